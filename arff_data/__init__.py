@@ -1,0 +1,1 @@
+"""Small example data sets. README.md has their credits."""

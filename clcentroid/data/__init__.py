@@ -1,0 +1,1 @@
+"""Tables in memory and in files. Nothing here knows about classifiers or devices."""

@@ -1,0 +1,1 @@
+"""Weka's ARFF format: `reader` and `writer` are the ways in and out."""

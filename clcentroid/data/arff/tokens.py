@@ -1,0 +1,63 @@
+"""ARFF's words: splitting a line into them, and quoting text so that it stays one."""
+
+import re
+from enum import Enum
+
+from clcentroid.errors import ClcentroidError, quoted
+
+
+class Mark(Enum):
+    """Tokens with a meaning of their own. The same characters in quotes are plain text."""
+
+    COMMA = ","
+    OPEN = "{"
+    CLOSE = "}"
+    MISSING = "?"
+    COMMENT = "%"
+
+
+Token = str | Mark
+
+_MARKS = {mark.value: mark for mark in Mark}
+_TOKEN = re.compile(
+    r"""[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*+     # a bare word
+      | '(?:[^'\\]++|\\.)*+' | "(?:[^"\\]++|\\.)*+"
+      | %.* | [,{}'"]                            # a lone quote was never closed
+    """,
+    re.VERBOSE,
+)
+_ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
+_UNESCAPED = {"n": "\n", "r": "\r", "t": "\t", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
+_NEEDS_QUOTES = re.compile(r"""[\x00-\x20,{}%'"\\]|^\??$""")
+_ESCAPED = str.maketrans(
+    {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": r"\\", "'": r"\'", '"': r"\"", "%": r"\%"}
+)
+
+
+def tokenize(line: str, keep_comment: bool = False) -> list[Token]:
+    """The tokens of one line, unquoted."""
+    words = _TOKEN.findall(line)
+    if words and words[-1][0] == "%":
+        words[-1:] = ["%"] if keep_comment else []
+    if "'" in words or '"' in words:
+        raise ClcentroidError("a quote is opened and never closed")
+    return [_unquote(word) if word[0] in "'\"" else _MARKS.get(word, word) for word in words]
+
+
+def show(token: Token) -> str:
+    """A token, for a message."""
+    return quoted(token if isinstance(token, str) else token.value)
+
+
+def quote(text: str) -> str:
+    """`text` as one token, quoted where Weka would quote it."""
+    return f"'{text.translate(_ESCAPED)}'" if _NEEDS_QUOTES.search(text) else text
+
+
+def _unquote(word: str) -> str:
+    return _ESCAPE.sub(_unescape, word[1:-1]) if "\\" in word else word[1:-1]
+
+
+def _unescape(match: re.Match[str]) -> str:
+    code = match[1]
+    return chr(int(code, 8)) if code[0] in "01234567" else _UNESCAPED.get(code, code)

@@ -1,0 +1,96 @@
+"""One column's name and type, and how its values are stored."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.errors import ClcentroidError, quoted
+
+AttributeType = Literal["numeric", "nominal", "date", "string", "relational"]
+Column = NDArray[Any]
+
+MISSING_CODE = -1
+DEFAULT_DATE_FORMAT = "yyyy-MM-dd'T'HH:mm:ss"
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A column's declaration.
+
+    | type       | stored as                          | missing |
+    |------------|------------------------------------|---------|
+    | numeric    | float64                            | NaN     |
+    | date       | float64, milliseconds from 1970    | NaN     |
+    | nominal    | int32, an index into `values`      | -1      |
+    | string     | object, a str                      | None    |
+    | relational | object, Instances of `attributes`  | None    |
+    """
+
+    name: str
+    type: AttributeType = "numeric"
+    values: tuple[str, ...] = ()
+    date_format: str = DEFAULT_DATE_FORMAT
+    attributes: tuple["Attribute", ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", tuple(self.values))
+        object.__setattr__(self, "attributes", tuple(self.attributes))
+        if not all(isinstance(text, str) for text in (self.name, self.date_format, *self.values)):
+            raise ClcentroidError(f"attribute {self.name!r}: names and labels must be text")
+        if self.type not in get_args(AttributeType):
+            raise ClcentroidError(f"attribute {quoted(self.name)} has unknown type {self.type!r}")
+        if len(self.codes) < len(self.values):
+            repeated = Counter(self.values).most_common(1)[0][0]
+            raise ClcentroidError(
+                f"attribute {quoted(self.name)} declares the label {quoted(repeated)} twice"
+            )
+
+    @property
+    def is_numeric(self) -> bool:
+        """True for dates too, as in Weka."""
+        return self.type in ("numeric", "date")
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.type == "nominal"
+
+    @property
+    def num_values(self) -> int:
+        return len(self.values)
+
+    def value(self, index: int) -> str:
+        return self.values[index]
+
+    def index_of(self, label: str) -> int:
+        """The label's position, or -1 if it is not declared."""
+        return self.codes.get(label, MISSING_CODE)
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {label: code for code, label in enumerate(self.values)}
+
+
+def missing_column(attribute: Attribute, rows: int) -> Column:
+    """A column of the attribute's storage type in which every value is missing."""
+    if attribute.is_numeric:
+        return np.full(rows, np.nan)
+    if attribute.is_nominal:
+        return np.full(rows, MISSING_CODE, np.int32)
+    return np.full(rows, None, object)
+
+
+def is_missing(column: Column) -> NDArray[np.bool_]:
+    if column.dtype == object:
+        return np.fromiter((value is None for value in column), bool, len(column))
+    missing: NDArray[np.bool_] = np.isnan(column) if column.dtype.kind == "f" else column < 0
+    return missing
+
+
+def labels_of(attribute: Attribute, codes: Column) -> NDArray[np.object_]:
+    """The label for each code, None for a missing one."""
+    labels: NDArray[np.object_] = np.array([*attribute.values, None], object)[codes]
+    return labels

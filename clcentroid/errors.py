@@ -1,0 +1,44 @@
+"""How the library speaks to its user: one exception, and one logger for notices."""
+
+import difflib
+import logging
+from collections.abc import Iterable, Sequence
+
+log = logging.getLogger("clcentroid")
+
+
+class ClcentroidError(Exception):
+    """A mistake that the user can correct. The message names the cause."""
+
+
+def located(source: str, line: int, cause: object) -> ClcentroidError:
+    """An error at a line of a file."""
+    return ClcentroidError(f"{source}, line {line}: {cause}")
+
+
+def quoted(text: str, most: int = 60) -> str:
+    """A user's text, safe to show within one line of a message."""
+    return repr(text if len(text) <= most else text[:most] + "...")
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """The first few names, and how many more there are."""
+    shown = ", ".join(quoted(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """' (did you mean ...?)' when `word` looks like a mistyped one of `known`, else ''."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f" (did you mean {quoted(by_folded[nearest[0]])}?)" if nearest else ""
+
+
+def describe(error: BaseException) -> str:
+    """One line about an exception from code that is not ours."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    first_line = next(iter(str(error).strip().splitlines()), "")
+    if isinstance(error, ClcentroidError):
+        return first_line
+    return f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__

@@ -1,0 +1,70 @@
+"""Writing files so that a failure never costs the user the old content."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from clcentroid.errors import ClcentroidError, describe
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """A stream whose content replaces `path` only if the block ends without an exception."""
+    try:
+        if _is_stream(path):
+            with Path(path).open("wb") as stream:
+                yield stream
+            return
+        target = Path(os.path.realpath(path))  # write through a link rather than replace it
+        partial = _partial_name(target)
+        try:
+            with partial.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ClcentroidError(f"cannot write {path}: {describe(error)}") from error
+
+
+def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse, before any long work, an output that cannot be written or is one of the inputs."""
+    if _is_stream(path):
+        return
+    target = Path(os.path.realpath(path))
+    try:
+        if target.is_dir():
+            raise ClcentroidError(f"cannot write {path}: it is a folder")
+        if target.exists():
+            if any(
+                source and Path(source).exists() and target.samefile(source) for source in inputs
+            ):
+                raise ClcentroidError(f"will not write over the input file {path}")
+            if not os.access(target, os.W_OK):
+                raise ClcentroidError(f"cannot write {path}: it is read-only")
+        trial = _partial_name(target)
+        trial.touch(exist_ok=False)
+        trial.unlink()
+    except OSError as error:
+        raise ClcentroidError(f"cannot write {path}: {describe(error)}") from error
+
+
+def _is_stream(path: PathLike) -> bool:
+    """Devices and pipes, such as /dev/null, must be written to and never replaced."""
+    return os.access(path, os.F_OK) and not (Path(path).is_file() or Path(path).is_dir())
+
+
+def _partial_name(target: Path) -> Path:
+    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")

@@ -1,0 +1,35 @@
+import pytest
+from helpers import cells, loaded
+
+from clcentroid import Attribute, ClcentroidError, Instances
+from clcentroid.data.matching import match
+
+HEADER = Instances(
+    [Attribute("x"), Attribute("k", "nominal", ("01", "b")), Attribute("c", "nominal", ("y",))]
+)
+
+
+def matched(declarations, rows):
+    lines = "".join(f"@attribute {line}\n" for line in declarations)
+    return cells(match(loaded(f"@relation r\n{lines}@data\n{rows}"), HEADER, [0, 1]))
+
+
+def test_names_decide_not_positions():
+    assert matched(["k {b,01}", "extra string", "x real"], "b,z,2\n") == [["2", "b", "?"]]
+
+
+def test_an_unseen_label_is_missing_with_one_notice(caplog):
+    assert matched(["x real", "k {b,new,unused}"], "1,new\n2,new\n3,b\n")[1] == ["2", "?", "?"]
+    assert [message.split(": ")[-1] for message in caplog.messages] == ["'new'"]
+
+
+def test_types_convert_where_the_values_allow():
+    assert matched(["x {1.5}", "k real"], "1.5,1\n") == [["1.5", "01", "?"]]
+    assert matched(["x string", "k date"], "?,?\n") == [["?", "?", "?"]]
+    with pytest.raises(ClcentroidError, match="'x' is numeric in the model and nominal here"):
+        matched(["x {tall}", "k {b}"], "tall,b\n")
+
+
+def test_an_absent_attribute_is_refused_by_name():
+    with pytest.raises(ClcentroidError, match=r"lacks the attribute 'x'.*did you mean 'X'"):
+        matched(["X real", "k {b}"], "1,b\n")

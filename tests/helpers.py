@@ -1,0 +1,64 @@
+from pathlib import Path
+
+import numpy as np
+
+import clcentroid
+from clcentroid import Capabilities, Classifier, Option, State
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "arff_data"
+IRIS = EXAMPLES / "iris.arff"
+PENGUINS = EXAMPLES / "penguins.arff"
+
+TINY = {"particles": 20, "iterations": 10}
+TINY_FLAGS = ["--particles", "20", "--iterations", "10"]
+
+
+def written(text, name="data.arff"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return name
+
+
+def loaded(text, name="data.arff", **options):
+    return clcentroid.load(written(text, name), **options)
+
+
+def cells(data):
+    return [[row.get_string_value(i) for i in range(data.num_attributes)] for row in data]
+
+
+def file_bytes(model):
+    model.save("compared.model")
+    return Path("compared.model").read_bytes()
+
+
+def accuracy(model, data):
+    return (model.classify_instances(data) == data.classes).mean()
+
+
+def assert_same_table(one, other):
+    assert one.attributes == other.attributes
+    np.testing.assert_array_equal(one.weights, other.weights)
+    for attribute, these, those in zip(one.attributes, one.columns, other.columns, strict=True):
+        if attribute.type != "relational":
+            np.testing.assert_array_equal(these, those)
+    assert cells(one) == cells(other)
+
+
+class Majority(Classifier):
+    """Always the class shares of the training data."""
+
+    capabilities = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
+    smoothing = Option(0.0, "added to each count", flag="-Z", minimum=0)
+
+    def _fit(self, data):
+        self.counts = np.bincount(data.classes, data.weights, data.num_classes) + self.smoothing
+
+    def _distributions(self, data):
+        return np.tile(self.counts / self.counts.sum(), (len(data), 1))
+
+    def _get_state(self):
+        return State(arrays={"counts": self.counts})
+
+    def _set_state(self, state):
+        self.counts = state.arrays["counts"]

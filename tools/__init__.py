@@ -1,0 +1,1 @@
+"""Development tools. They are run from a checkout and are not installed."""
