@@ -1,0 +1,106 @@
+"""One device in use: its queue, memory and built kernels."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike, NDArray
+
+from clcentroid.device.discovery import Device
+from clcentroid.device.plans import Plan
+from clcentroid.device.programs import assemble, build
+from clcentroid.errors import ClcentroidError, describe
+
+_LARGEST_BUFFER = 4 * (2**32 - 1)  # kernels index 4-byte elements with 32 bits
+
+
+class Context:
+    def __init__(self, device: Device, plan: Plan, contraction_fuses: bool) -> None:
+        self.device = device
+        self.handle = cl.Context([device.handle])
+        self.queue = cl.CommandQueue(self.handle)
+        self.largest_buffer = min(device.handle.max_mem_alloc_size, _LARGEST_BUFFER)
+        self.lock = threading.RLock()  # kernels hold their arguments, so threads take turns
+        self._contraction_fuses = contraction_fuses
+        self.plan = plan
+        self._kernels = self._build()
+
+    def launcher(self, name: str, items: int, *arguments: Any) -> "Launch":
+        """A kernel with its arguments set, for at least `items` work-items."""
+        return Launch(self, self._kernels[name], items, arguments)
+
+    def allocate(self, count: int, dtype: DTypeLike) -> cl.Buffer:
+        size = self._checked(max(count, 1) * np.dtype(dtype).itemsize)
+        return cl.Buffer(self.handle, cl.mem_flags.READ_WRITE, size)
+
+    def upload(self, array: NDArray[Any]) -> cl.Buffer:
+        self._checked(array.nbytes)
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        return cl.Buffer(self.handle, flags, hostbuf=np.ascontiguousarray(array))
+
+    def download(self, buffer: cl.Buffer, dtype: DTypeLike) -> NDArray[Any]:
+        array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
+        cl.enqueue_copy(self.queue, array, buffer)
+        return array
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Exclusive use, with a driver's failure turned into a message."""
+        with self.lock:
+            try:
+                yield
+            except cl.Error as error:
+                raise ClcentroidError(f"{self.device} failed: {describe(error)}") from error
+            except KeyboardInterrupt:
+                self.queue.finish()  # a driver may crash if the process exits under a kernel
+                raise
+
+    def _checked(self, size: int) -> int:
+        if size > self.largest_buffer:
+            raise ClcentroidError(
+                f"this needs a buffer of {size >> 20} MiB, but {self.device.name} allows "
+                f"{self.largest_buffer >> 20} MiB; use fewer rows, attributes or particles"
+            )
+        return size
+
+    def _build(self) -> dict[str, cl.Kernel]:
+        """Build, shrinking the plan's group until every built kernel can run with it."""
+        while True:
+            plan = self.plan
+            source = assemble(["move.cl", "bests.cl", f"fitness_{plan.shape}.cl"])
+            defines = {
+                "CONTRACTION_FUSES": self._contraction_fuses,
+                "GROUP": plan.group,
+                "LANES": plan.lanes,
+                "TILE_ROWS": plan.tile_rows,
+            }
+            kernels = build(self.handle, source, defines).all_kernels()
+            query = cl.kernel_work_group_info.WORK_GROUP_SIZE
+            limit = min(
+                cast(int, k.get_work_group_info(query, self.device.handle)) for k in kernels
+            )
+            if plan.group <= limit:
+                return {kernel.function_name: kernel for kernel in kernels}
+            self.plan = plan.within(limit)
+
+
+class Launch:
+    """Queues one kernel, again and again. Valid until that kernel is given other arguments."""
+
+    def __init__(
+        self, context: Context, kernel: cl.Kernel, items: int, arguments: Sequence[Any]
+    ) -> None:
+        group = context.plan.group
+        self._queue, self._kernel = context.queue, kernel
+        self._sizes = (-(-items // group) * group,), (group,)
+        self._arguments = arguments  # a kernel does not keep its buffers alive
+        for index, argument in enumerate(arguments):
+            kernel.set_arg(index, np.uint32(argument) if isinstance(argument, int) else argument)
+
+    def __call__(self, *last_arguments: int) -> cl.Event:
+        for index, argument in enumerate(last_arguments, start=len(self._arguments)):
+            self._kernel.set_arg(index, np.uint32(argument))
+        return cl.enqueue_nd_range_kernel(self._queue, self._kernel, *self._sizes)

@@ -1,0 +1,46 @@
+"""Launch shapes: how the same computation is cut up for different hardware."""
+
+import os
+from dataclasses import dataclass, replace
+
+from clcentroid.device.discovery import Device
+from clcentroid.errors import ClcentroidError, quoted
+
+SHAPE_VARIABLE = "CLCENTROID_KERNEL_SHAPE"
+BLOCK = 16  # particles that lie side by side in memory; see kernels/layout.cl
+
+
+@dataclass(frozen=True)
+class Plan:
+    shape: str  # names the fitness kernel's file
+    group: int  # work-items in a group
+    lanes: int  # particles that one work-item moves
+    tile_rows: int  # rows that one work-item scores; a multiple of 4 in the group shape
+    batch_bytes: int  # swarm state per batch: within the cache on a CPU, enough to fill a GPU
+
+    @property
+    def task_particles(self) -> int:
+        """Particles that one group of the fitness kernel takes."""
+        return BLOCK if self.shape == "vector" else 4 * min(self.group, 16)
+
+    def slots(self, particles: int) -> int:
+        """`particles`, rounded up to whole blocks and tasks."""
+        unit = max(BLOCK, self.task_particles)
+        return -(-particles // unit) * unit
+
+    def within(self, group_limit: int) -> "Plan":
+        """This plan with the largest power-of-two group that the limit allows."""
+        return replace(self, group=min(self.group, 1 << group_limit.bit_length() - 1))
+
+
+PLANS = {
+    "vector": Plan("vector", group=1, lanes=16, tile_rows=6, batch_bytes=8 << 20),
+    "group": Plan("group", group=256, lanes=1, tile_rows=8, batch_bytes=512 << 20),
+}
+
+
+def plan_for(device: Device) -> Plan:
+    shape = os.environ.get(SHAPE_VARIABLE) or ("vector" if device.kind == "cpu" else "group")
+    if shape not in PLANS:
+        raise ClcentroidError(f"{SHAPE_VARIABLE} must be vector or group, not {quoted(shape)}")
+    return PLANS[shape].within(device.handle.max_work_group_size)

@@ -1,0 +1,43 @@
+"""What a caller asks of the swarms, and what comes back. Plain arrays; no OpenCL."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class SwarmSettings:
+    particles: int
+    iterations: int
+    ring: bool  # otherwise every particle follows the best of the whole swarm
+    inertia: float
+    cognitive: float
+    social: float
+    velocity_min: float
+    velocity_max: float
+    position_min: float
+    position_max: float
+
+
+class RowSet(NamedTuple):
+    """Training rows of two or more classes, numbered from 0 without gaps."""
+
+    points: NDArray[np.float32]  # rows × attributes
+    classes: NDArray[np.integer[Any]]
+    weights: NDArray[np.float64]
+
+
+class Search(NamedTuple):
+    """One run of one swarm."""
+
+    row_set: int
+    classes: NDArray[np.intp]  # of each centroid: sorted, and every class at least once
+    start: NDArray[np.float32]  # centroids × attributes, in every particle; NaN for random
+    seed: int  # 64 bits
+
+
+class Found(NamedTuple):
+    centroids: NDArray[np.float32]
+    error_weight: float  # of the rows that these centroids get wrong or tie on

@@ -1,0 +1,65 @@
+"""Particle swarm optimisation of centroids: the door to the device layer."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from clcentroid.device.batch import Batch, state_floats
+from clcentroid.device.context import Context
+from clcentroid.device.problem import Found, RowSet, Search, SwarmSettings
+from clcentroid.device.tiles import DeviceRows
+
+_STATE_BYTES = 4 * 4  # per number: float32 in position, velocity, best and terms
+_PRODUCTS_AHEAD = 4 * 10**9  # how far the host may queue ahead; bounds the wait after Ctrl-C
+
+
+class Swarms:
+    """Row sets on a device, ready for any number of searches."""
+
+    def __init__(
+        self, context: Context, settings: SwarmSettings, row_sets: Sequence[RowSet]
+    ) -> None:
+        self._context, self._settings = context, settings
+        with context.in_use():
+            self._rows = DeviceRows(context, row_sets)
+
+    def run(
+        self, searches: Sequence[Search], advance: Callable[[int], object] = lambda done: None
+    ) -> list[Found]:
+        """Each search's best centroids. `advance` hears of iterations as they finish."""
+        with self._context.in_use():
+            return [found for part in self._batches(searches) for found in self._run(part, advance)]
+
+    def _batches(self, searches: Sequence[Search]) -> Iterator[Sequence[Search]]:
+        plan = self._context.plan
+        cap = min(plan.batch_bytes, self._context.device.handle.global_mem_size // 4)
+        first, used = 0, 0
+        for index, search in enumerate(searches):
+            size = _STATE_BYTES * state_floats(search, plan.slots(self._settings.particles))
+            if used and used + size > cap:
+                yield searches[first:index]
+                first, used = index, 0
+            used += size
+        if used:
+            yield searches[first:]
+
+    def _run(self, searches: Sequence[Search], advance: Callable[[int], object]) -> list[Found]:
+        batch = Batch(self._context, self._rows, self._settings, searches)
+        iterations = self._settings.iterations
+        stride = max(_PRODUCTS_AHEAD // batch.products, 1)
+        earlier, reported = None, 0
+        for step in range(iterations):
+            if step == 0:
+                batch.place()
+            else:
+                batch.move(step)
+            batch.count_errors()
+            event = batch.update_bests()
+            if (step + 1) % stride == 0:
+                # Waiting for the stride before this one leaves the device with work in hand.
+                if earlier is not None:
+                    earlier.wait()
+                    advance(stride * len(searches))
+                    reported += stride
+                earlier = event
+        winners = batch.winners()
+        advance((iterations - reported) * len(searches))
+        return winners

@@ -1,0 +1,44 @@
+// Arithmetic that rounds the same way on every device.
+//
+// Each product that feeds a sum goes through multiply_add, so nothing is left that a compiler
+// could choose to fuse or not.
+#pragma OPENCL FP_CONTRACT OFF
+
+#ifndef CONTRACTION_FUSES
+#define CONTRACTION_FUSES 0  // 1: a * b + c is known to fuse here (PoCL's fma() is far slower)
+#endif
+#ifndef LANES
+#define LANES 1  // particles that one work-item moves at once: 1 or 16
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("unroll")
+
+// sum += a * b, rounded once. A macro, because it serves scalars and vectors of any width.
+#if CONTRACTION_FUSES
+#define multiply_add(sum, a, b) { _Pragma("OPENCL FP_CONTRACT ON") sum = (a) * (b) + sum; }
+#else
+#define multiply_add(sum, a, b) { sum = fma(a, b, sum); }
+#endif
+
+// min() and max() pay for their rules about NaN, which never occurs here.
+#define lesser(a, b) ((a) < (b) ? (a) : (b))
+#define greater(a, b) ((a) > (b) ? (a) : (b))
+
+#if LANES == 16
+typedef float16 floats;
+typedef uint16 uints;
+#define to_floats(whole) convert_float16(as_int16(whole))
+#define LANE_NUMBERS (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+#define gather(from, at) (float16)( \
+    (from)[at.s0], (from)[at.s1], (from)[at.s2], (from)[at.s3], \
+    (from)[at.s4], (from)[at.s5], (from)[at.s6], (from)[at.s7], \
+    (from)[at.s8], (from)[at.s9], (from)[at.sa], (from)[at.sb], \
+    (from)[at.sc], (from)[at.sd], (from)[at.se], (from)[at.sf])
+#else
+typedef float floats;
+typedef uint uints;
+#define to_floats(whole) convert_float(whole)
+#define LANE_NUMBERS 0u
+#define gather(from, at) (from)[at]
+#endif

@@ -1,0 +1,56 @@
+// Where a batch of swarms keeps its data. A swarm has K centroids of D attributes, sorted by class.
+//
+// Particles lie side by side in blocks of 16. A "line" is one number for each particle of a block,
+// and a centroid takes D + 1 lines:
+//
+//   state[(first_line + (particle / 16 * K + k) * (D + 1) + line) * 16 + particle % 16]
+//
+//   buffer                      line 0     line 1 + d
+//   position, velocity, best    unused     attribute d
+//   terms                       |c|^2      -2 c[d], where c = position - centre
+//
+// The score of a centroid for a centred row x is terms[0] + sum of terms[1 + d] * x[d]: the
+// squared distance less |x|^2, which is the same for all centroids.
+//
+// Rows are centred and lie in tiles of TILE_ROWS rows of one class, padded with weight 0:
+//
+//   points[first_point + (tile * D + d) * TILE_ROWS + row]
+//   weights[(first_tile + tile) * TILE_ROWS + row],  tile_classes[first_tile + tile]
+//
+// Per-particle numbers are at [swarm * slots + particle]. `slots` is the particle count rounded
+// up for the launch; the spare particles move like the others, but nobody follows them.
+
+#include "arithmetic.cl"
+
+#ifndef TILE_ROWS
+#define TILE_ROWS 6  // rows that one work-item scores at once
+#endif
+#ifndef GROUP
+#define GROUP 1  // work-items in a group: a power of two
+#endif
+
+#define BLOCK 16
+#define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+
+typedef struct {
+    uint seed_low, seed_high;
+    uint attributes, centroids;
+    uint first_point, first_tile, first_centre;  // of its rows
+    uint first_line;                             // in the state buffers
+    uint first_class;  // class c has the centroids from class_starts[first_class + c] to the next
+    uint first_value;  // in `starts` and `winners`, each [k * D + d]
+} Swarm;
+
+// The work of one group of a fitness kernel: some particles on some tiles.
+typedef struct {
+    uint swarm, first_particle, first_tile, end_tile;
+} Task;
+
+INLINE uint lines_per_particle(const Swarm swarm) {
+    return swarm.centroids * (swarm.attributes + 1);
+}
+
+// The index of a particle's line 0 of centroid 0. Its further lines follow BLOCK apart.
+INLINE uint state_index(const Swarm swarm, uint particle) {
+    return (swarm.first_line + particle / BLOCK * lines_per_particle(swarm)) * BLOCK + particle % BLOCK;
+}

@@ -1,0 +1,29 @@
+from dataclasses import replace
+
+import pytest
+
+from clcentroid.device.checks import check
+from clcentroid.device.context import Context
+from clcentroid.device.plans import PLANS, plan_for
+from clcentroid.device.selection import choose
+
+SHAPES = {
+    "vector": PLANS["vector"],
+    "group-256": PLANS["group"],
+    "group-8": replace(PLANS["group"], group=8, tile_rows=4),
+    "group-1": replace(PLANS["group"], group=1),
+}
+
+
+@pytest.fixture(scope="session")
+def device():
+    """The one that training would use; CLCENTROID_DEVICE picks another."""
+    return choose()
+
+
+@pytest.fixture(scope="session", params=SHAPES)
+def context(request, device):
+    plan = SHAPES[request.param].within(device.handle.max_work_group_size)
+    # One shape always uses fma(), so that both forms of the multiply-add are tested.
+    fuses = check(device, plan_for(device)).contraction_fuses and request.param != "group-8"
+    return Context(device, plan, fuses)

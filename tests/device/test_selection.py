@@ -1,0 +1,102 @@
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from helpers import IRIS, TINY_FLAGS, written
+
+from clcentroid import ClcentroidError
+from clcentroid.device import checks, discovery, selection
+from clcentroid.device.plans import plan_for
+
+TRAIN = ["train", "single", "-t", IRIS, "-d", "m.model", *TINY_FLAGS]
+
+
+@pytest.fixture
+def machine(device, monkeypatch):
+    """A CPU and two GPUs. Returns the problems of its devices, by name, for the test to set."""
+    kinds = {"Plain Processor": "cpu", "First Card": "gpu", "Second Card": "gpu"}
+    devices = [
+        replace(device, number=n, name=name, kind=kinds[name]) for n, name in enumerate(kinds)
+    ]
+    problems = {}
+    monkeypatch.delenv(selection.DEVICE_VARIABLE, raising=False)
+    monkeypatch.setattr(selection, "inventory", lambda: discovery.Inventory(devices, [], 0))
+    monkeypatch.setattr(
+        selection, "check", lambda d, plan: checks.Verdict(problems.get(d.name, ""))
+    )
+    return problems
+
+
+@pytest.mark.parametrize(
+    ("wanted", "number"), [(None, 1), ("CPU", 0), ("gpu", 1), (2, 2), ("second", 2)]
+)
+def test_choosing(machine, wanted, number):
+    assert selection.choose(wanted).number == number
+
+
+def test_the_argument_overrides_the_environment(machine, monkeypatch):
+    monkeypatch.setenv("CLCENTROID_DEVICE", "cpu")
+    assert (selection.choose().number, selection.choose("auto").number) == (0, 1)
+
+
+def test_a_broken_gpu_is_passed_over_unless_it_was_asked_for(machine, caplog):
+    machine.update({"First Card": "on fire", "Second Card": "asleep"})
+    assert selection.choose().kind == "cpu"
+    assert "not using First Card: on fire" in caplog.messages
+    with pytest.raises(
+        ClcentroidError, match="no usable OpenCL device: First Card: on fire; Second"
+    ):
+        selection.choose("gpu")
+    with pytest.raises(ClcentroidError, match="no OpenCL device matches '7'; there is 0: Plain"):
+        selection.choose(7)
+
+
+@pytest.mark.parametrize(("problem", "runs"), [("", 1), ("crashed", 2)])
+def test_only_a_pass_is_remembered_and_per_driver(device, monkeypatch, problem, runs):
+    calls = []
+    monkeypatch.setenv(checks.CACHE_VARIABLE, "cache")
+    monkeypatch.setattr(
+        checks, "_check_in_child", lambda d: calls.append(d) or checks.Verdict(problem)
+    )
+    for candidate in (device, device, replace(device, driver="newer")):
+        monkeypatch.setattr(checks, "_verdicts", {})  # as in a new process
+        assert checks.check(candidate, plan_for(device)).problem == problem
+    assert len(calls) == runs + 1
+
+
+def test_pocl_without_a_linker_gives_advice_instead_of_aborting(device, process, tmp_path):
+    if not device.is_pocl:
+        pytest.skip("only PoCL calls the system's linker")
+    bare = {
+        "PATH": str(tmp_path),
+        "POCL_CACHE_DIR": str(tmp_path / "pocl"),
+        "CLCENTROID_DEVICE": str(device.number),
+    }
+    written("old", "m.model")
+    process(*TRAIN, **bare).refused("no usable OpenCL device", "linker", "apt install gcc")
+    assert Path("m.model").read_text() == "old"
+    assert "unusable: PoCL needs the linker" in process("devices", **bare).out
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses the variables of Linux's driver loader")
+def test_without_drivers_training_is_refused_but_predicting_works(cli, process):
+    assert cli(*TRAIN).status == 0
+    none = {"OCL_ICD_VENDORS": "/no/such/driver.icd", "OCL_ICD_FILENAMES": ""}
+    process(*TRAIN, **none).refused("no OpenCL device was found", "OCL_ICD_VENDORS")
+    written("raise ImportError('not installed')", "pyopencl.py")
+    assert process("predict", "-l", "m.model", "-T", IRIS, PYTHONPATH=".").out.count("\n") == 151
+    process(*TRAIN, PYTHONPATH=".").refused("training needs pyopencl")
+
+
+def test_a_forked_process_is_refused_rather_than_left_to_hang(device, monkeypatch):
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    with pytest.raises(ClcentroidError, match="forked"):
+        selection.open_device()
+
+
+def test_devices_lists_and_tests(cli, device):
+    outcome = cli("devices")
+    assert f"{device.number}: {device}" in outcome.out
+    assert outcome.out.endswith(f"Training will use device {device.number}.\n")

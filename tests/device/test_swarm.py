@@ -1,0 +1,163 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import swarm_reference as reference
+
+from clcentroid import ClcentroidError
+from clcentroid.classifiers.centroid.nearest import class_gaps
+from clcentroid.device import known_answer, swarm
+from clcentroid.device.batch import Batch
+from clcentroid.device.problem import RowSet, Search, SwarmSettings
+from clcentroid.device.swarm import Swarms
+from clcentroid.device.tiles import DeviceRows, fixed_point
+
+SETTINGS = SwarmSettings(21, 6, True, 0.7968, 1.4962, 1.3, -1, 1, 0, 1)
+
+
+def problem(rows, attributes, centroids, classes, row_set=0):
+    random = np.random.default_rng([rows, attributes])
+    points = random.random((rows, attributes), np.float32)
+    row_classes = random.permutation(np.arange(rows) % classes)
+    weights = random.integers(1, 9, rows) / 4
+    owners = np.sort([*range(classes), *random.integers(0, classes, centroids - classes)])
+    start = np.full((centroids, attributes), np.nan, np.float32)
+    return RowSet(points, row_classes, weights), Search(
+        row_set, owners, start, int(random.integers(2**63))
+    )
+
+
+def first_errors(context, settings, rows, search):
+    device_rows = DeviceRows(context, [rows])
+    batch = Batch(context, device_rows, settings, [search])
+    batch.place()
+    batch.count_errors()
+    return (
+        context.download(batch.errors, np.uint32)[: settings.particles]
+        * device_rows.weight_units[0]
+    )
+
+
+def assert_found(found, expected):
+    np.testing.assert_array_equal(found.centroids, expected[0])
+    assert found.error_weight == expected[1]
+
+
+def test_the_generator_is_threefry():
+    """The authors' known answer for 13 rounds. The other tests tie the kernels to the reference."""
+    assert [word[0] for word in reference.threefry((0, 0), (0, 0))] == [0x9D1C5EC6, 0x8BD50731]
+
+
+@pytest.mark.parametrize(
+    ("particles", "rows", "attributes", "centroids", "classes"),
+    [
+        (1, 2, 1, 2, 2),
+        (17, 7, 3, 5, 3),
+        (65, 93, 7, 9, 2),
+        (16, 144, 63, 2, 2),  # a centroid fills a slab of local memory exactly
+        (5, 31, 62, 3, 3),  # a slab ends on a centroid's first line
+        (3, 40, 301, 4, 3),
+        (33, 301, 2, 131, 29),
+    ],
+)
+def test_error_counts_at_awkward_sizes(context, particles, rows, attributes, centroids, classes):
+    row_set, search = problem(rows, attributes, centroids, classes)
+    settings = replace(SETTINGS, particles=particles)
+    expected = reference.error_weights(
+        row_set, search.classes, reference.place(settings, search)[0]
+    )
+    np.testing.assert_array_equal(first_errors(context, settings, row_set, search), expected)
+
+
+def test_rows_shared_among_several_tasks(context, monkeypatch):
+    monkeypatch.setattr("clcentroid.device.batch._VECTOR_TASK_PRODUCTS", 5000)
+    rows, search = problem(301, 3, 4, 2)
+    expected = reference.error_weights(rows, search.classes, reference.place(SETTINGS, search)[0])
+    np.testing.assert_array_equal(first_errors(context, SETTINGS, rows, search), expected)
+
+
+def test_a_tie_is_an_error(context):
+    rows, search = problem(20, 2, 2, 2)
+    same_place = search._replace(start=np.full((2, 2), 0.5, np.float32))
+    assert (first_errors(context, SETTINGS, rows, same_place) == rows.weights.sum()).all()
+
+
+@pytest.mark.parametrize("particles", [1, 2, 21, 70])
+@pytest.mark.parametrize("ring", [True, False])
+def test_whole_runs_equal_the_reference(context, particles, ring):
+    rows, search = problem(50, 3, 4, 3)
+    search.start[1] = 0.25, 0.5, 0.75
+    settings = replace(
+        SETTINGS, particles=particles, ring=ring, velocity_max=0.3, position_min=-0.2
+    )
+    (found,) = Swarms(context, settings, [rows]).run([search])
+    assert_found(found, reference.run_swarm(settings, rows, search))
+
+
+@pytest.mark.parametrize("batch_bytes", [1, 40_000, 1 << 30])
+def test_a_ragged_batch_gives_what_each_gives_alone(context, monkeypatch, batch_bytes):
+    monkeypatch.setattr(context, "plan", replace(context.plan, batch_bytes=batch_bytes))
+    sizes = [(40, 3, 4, 2), (5, 1, 2, 2), (77, 9, 6, 5)]
+    row_sets, searches = zip(
+        *(problem(*size, number) for number, size in enumerate(sizes)), strict=True
+    )
+    searches = [searches[2], *searches, searches[0]._replace(seed=7)]
+    for search, found in zip(
+        searches, Swarms(context, SETTINGS, row_sets).run(searches), strict=True
+    ):
+        assert_found(found, reference.run_swarm(SETTINGS, row_sets[search.row_set], search))
+
+
+def test_the_kernel_counts_what_predict_counts(context):
+    """On data that one outlier squeezes into a corner, where uncentred float32 scores cancel."""
+    rows, search = problem(400, 4, 6, 3)
+    points = (0.9 + rows.points * 1e-4).astype(np.float32)
+    points[0] = 0.8
+    rows = rows._replace(points=points)
+    settings = replace(SETTINGS, position_min=0.9, position_max=0.9001)
+    (found,) = Swarms(context, settings, [rows]).run([search])
+
+    gaps = class_gaps(points, found.centroids, search.classes)
+    wrong = rows.weights[gaps.argmin(axis=1) != rows.classes].sum()
+    near_ties = rows.weights[np.sort(gaps)[:, 1] < 1e-13].sum()
+    assert abs(found.error_weight - wrong) <= near_ties < 0.02 * wrong
+
+
+def test_progress_adds_up(context, monkeypatch):
+    monkeypatch.setattr(swarm, "_PRODUCTS_AHEAD", 1)
+    rows, search = problem(9, 2, 2, 2)
+    reports = []
+    Swarms(context, SETTINGS, [rows]).run([search, search], reports.append)
+    assert reports == [2] * SETTINGS.iterations
+
+
+def test_too_large_a_swarm_is_refused(context, monkeypatch):
+    monkeypatch.setattr(context, "largest_buffer", 1 << 20)
+    rows, search = problem(9, 100, 2, 2)
+    with pytest.raises(ClcentroidError, match="needs a buffer of 7 MiB"):
+        Swarms(context, replace(SETTINGS, particles=10_000), [rows]).run([search])
+
+
+@pytest.mark.parametrize(
+    "weights", [[1, 2, 3], [1e-300, 3e-300], [1e300, 1e300], [2**30, 2**30 - 1], [1e12, 1e-12]]
+)
+def test_fixed_point_weights_neither_overflow_nor_vanish(weights):
+    whole, unit = fixed_point(np.array(weights, float))
+    assert whole.min() > 0
+    assert 2**30 <= whole.sum(dtype=np.uint64) <= 2**31 + len(weights)
+    np.testing.assert_allclose(whole * unit, weights, rtol=0, atol=unit)
+
+
+def test_the_known_answer_is_the_reference_s():
+    centroids, errors = reference.run_swarm(
+        known_answer.SETTINGS, known_answer.ROWS, known_answer.SEARCH
+    )
+    np.testing.assert_allclose(known_answer.CENTROIDS, centroids, atol=1e-6)
+    assert errors == known_answer.ERROR_WEIGHT
+
+
+def test_a_wrong_answer_fails_the_check(context, monkeypatch):
+    known_answer.verify(context)
+    monkeypatch.setattr(known_answer, "SEARCH", known_answer.SEARCH._replace(seed=1))
+    with pytest.raises(ClcentroidError, match="wrong answer"):
+        known_answer.verify(context)
