@@ -1,0 +1,1 @@
+"""The classifier contract, the registry, model files, and the built-in families."""

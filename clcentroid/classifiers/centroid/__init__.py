@@ -1,0 +1,1 @@
+"""Nearest-centroid classifiers trained by particle swarms."""

@@ -1,0 +1,79 @@
+"""Centroids added one at a time (Cresswell-Miley, algorithm 2)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clcentroid.classifiers.centroid.nearest import class_gaps
+from clcentroid.classifiers.centroid.swarm_classifier import Fit, SwarmClassifier
+from clcentroid.classifiers.options import Option
+from clcentroid.classifiers.seeds import child_seed
+from clcentroid.data.splits import stratified_split
+from clcentroid.device.problem import Found, RowSet, Search
+from clcentroid.progress import progress_bar
+
+
+class Stepwise(SwarmClassifier):
+    """Adds centroids one at a time, placing all again by swarm, while held-out accuracy grows."""
+
+    validation = Option(0.34, "share of the rows held out to judge each step", above=0, below=1)
+    overstep = Option(10, "n: steps without gain before it stops", minimum=0)
+
+    def _search(self, fits: Sequence[Fit]) -> None:
+        growing = [_Growth(number, fit, self.validation) for number, fit in enumerate(fits)]
+        swarms = self._open_swarms([growth.training for growth in growing])
+        with progress_bar(self.run.progress, self.name, "it") as bar:
+            while growing:
+                bar.reset(len(growing) * self.iterations)
+                bar.set_postfix_str(
+                    growing[0].status() if len(fits) == 1 else f"{len(growing)} fits left"
+                )
+                results = swarms.run([growth.search for growth in growing], bar.update)
+                for growth, found in zip(growing, results, strict=True):
+                    growth.take(found)
+                # Nothing beats a model without errors, so further steps would change nothing.
+                growing = [g for g in growing if g.idle_steps < self.overstep and g.least_error > 0]
+
+
+class _Growth:
+    """The steps of one fit, which always holds the best model so far."""
+
+    def __init__(self, number: int, fit: Fit, validation: float) -> None:
+        self.fit = fit
+        kept, held_out = stratified_split(
+            fit.rows.classes, validation, child_seed(fit.seed, "split")
+        )
+        self.training = RowSet._make(array[kept] for array in fit.rows)
+        # With one row per class there is nothing to hold out.
+        self.held_out = (
+            RowSet._make(array[held_out] for array in fit.rows) if len(held_out) else fit.rows
+        )
+        self.step = self.idle_steps = 0
+        self.least_error = np.inf
+        self.search = Search(number, fit.classes, fit.centroids, child_seed(fit.seed, "swarm", 0))
+
+    def take(self, found: Found) -> None:
+        """Judge the finished step, and set up the next."""
+        classes, rows = self.search.classes, self.held_out
+        predicted = class_gaps(rows.points, found.centroids, classes).argmin(axis=1)
+        error = rows.weights[predicted != rows.classes].sum()
+        self.idle_steps += 1
+        if error < self.least_error * (1 - 1e-12):  # equal weights may sum differently
+            self.least_error, self.idle_steps = error, 0
+            self.fit.centroids, self.fit.classes = found.centroids, classes
+
+        self.step += 1
+        new_class = child_seed(self.fit.seed, "class", self.step) % (int(classes[-1]) + 1)
+        place = np.searchsorted(classes, new_class, side="right")
+        self.search = self.search._replace(
+            classes=np.insert(classes, place, new_class),
+            start=np.insert(found.centroids, place, np.nan, axis=0),
+            seed=child_seed(self.fit.seed, "swarm", self.step),
+        )
+
+    def status(self) -> str:
+        trying = f"trying {len(self.search.classes)} centroids"
+        if not self.step:
+            return trying
+        accuracy = 1 - self.least_error / self.held_out.weights.sum()
+        return f"{trying}, best {accuracy:.2%} with {len(self.fit.classes)}"

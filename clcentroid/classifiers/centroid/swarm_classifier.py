@@ -1,0 +1,155 @@
+"""What `single` and `stepwise` share: the swarm's options, the model, and training in batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.classifiers.base import Classifier, Probabilities
+from clcentroid.classifiers.capabilities import Capabilities
+from clcentroid.classifiers.centroid.nearest import class_gaps, fit_temperature, probabilities
+from clcentroid.classifiers.centroid.text import prototype_table
+from clcentroid.classifiers.centroid.unit_cube import UnitCube
+from clcentroid.classifiers.options import Option
+from clcentroid.classifiers.state import State
+from clcentroid.data.instances import Instances
+from clcentroid.device.problem import RowSet, SwarmSettings
+from clcentroid.errors import ClcentroidError
+
+if TYPE_CHECKING:
+    from clcentroid.device.swarm import Swarms
+
+_CELLS_AT_ONCE = 1 << 24  # encoded values of the fits that are in memory together
+
+
+@dataclass
+class Fit:
+    """One model in training. Its rows' classes are renumbered to those that occur."""
+
+    rows: RowSet
+    seed: int
+    centroids: NDArray[np.float32]
+    classes: NDArray[np.intp]  # of each centroid, sorted
+
+
+class SwarmClassifier(Classifier):
+    capabilities = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
+
+    particles = Option(500, "particles in the swarm", minimum=1, maximum=1_000_000)
+    iterations = Option(100, "fitness evaluations of each particle", minimum=1, maximum=2**31)
+    topology = Option("ring", "whose best a particle follows", choices=("ring", "global"))
+    inertia = Option(
+        0.7968, "w: the share of its velocity that a particle keeps", minimum=-10, maximum=10
+    )
+    cognitive = Option(1.4962, "c1: the pull of a particle's own best", minimum=0, maximum=100)
+    social = Option(1.4962, "c2: the pull of its neighbourhood's best", minimum=0, maximum=100)
+    velocity_min = Option(-1.0, "least velocity", minimum=-1000, maximum=1000)
+    velocity_max = Option(1.0, "greatest velocity", minimum=-1000, maximum=1000)
+    position_min = Option(
+        0.0, "least coordinate; the data span 0 to 1", minimum=-1000, maximum=1000
+    )
+    position_max = Option(1.0, "greatest coordinate", minimum=-1000, maximum=1000)
+
+    _cube: UnitCube
+    _labels: NDArray[np.intp]  # the classes that occur in training
+    _priors: NDArray[np.float64]  # their shares of the weight
+    _centroids: NDArray[np.float32]
+    _classes: NDArray[np.intp]  # of each centroid, as positions in _labels
+    _temperature: float
+
+    def prototypes(self) -> Instances:
+        """The centroids and their classes, in the data's own units."""
+        header = self.header
+        decoded = self._cube.decode(self._centroids, header)
+        columns = [
+            decoded.get(i, self._labels[self._classes]) for i in range(header.num_attributes)
+        ]
+        return Instances(
+            header.attributes, columns, class_index=header.class_index, relationname="prototypes"
+        )
+
+    def _search(self, fits: Sequence[Fit]) -> None:
+        """Replace each fit's centroids, which start as one unplaced centroid per class."""
+        raise NotImplementedError
+
+    def _check_options(self) -> None:
+        for name in ("velocity", "position"):
+            if getattr(self, f"{name}_min") >= getattr(self, f"{name}_max"):
+                raise ClcentroidError(f"option {name}_min must be below {name}_max")
+
+    def _open_swarms(self, row_sets: Sequence[RowSet]) -> Swarms:
+        # Imported late, so that a saved model predicts where OpenCL is absent.
+        from clcentroid.device.selection import open_device
+        from clcentroid.device.swarm import Swarms
+
+        values = self.options | {"ring": self.topology == "ring"}
+        settings = SwarmSettings(
+            **{field.name: values[field.name] for field in fields(SwarmSettings)}
+        )
+        return Swarms(open_device(self.run.device), settings, row_sets)
+
+    def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
+        waiting: list[tuple[Self, Fit]] = []
+        cells = 0
+        for model, table in zip(models, tables, strict=True):
+            fit = model._start(table)
+            if len(fit.classes) > 1 and fit.centroids.size:
+                waiting.append((model, fit))
+                cells += fit.rows.points.size
+            if waiting and (cells > _CELLS_AT_ONCE or model is models[-1]):
+                self._search([fit for _, fit in waiting])
+                for trained, fit in waiting:
+                    trained._finish(fit)
+                waiting, cells = [], 0
+
+    def _start(self, data: Instances) -> Fit:
+        """Set up the model that stands if one class, or no attribute, leaves nothing to search."""
+        self._cube = UnitCube.fit(data)
+        self._labels, classes = np.unique(data.classes, return_inverse=True)
+        self._priors = np.bincount(classes, data.weights) / data.weights.sum()
+        self._classes = np.arange(len(self._labels))
+        self._centroids = np.tile(self._cube.means.astype(np.float32), (len(self._labels), 1))
+        self._temperature = 1.0
+        rows = RowSet(self._cube.encode(data, np.float32), classes, data.weights)
+        return Fit(rows, self.seed, np.full_like(self._centroids, np.nan), self._classes)
+
+    def _finish(self, fit: Fit) -> None:
+        self._centroids, self._classes = fit.centroids, fit.classes
+        gaps = class_gaps(fit.rows.points, fit.centroids, fit.classes)
+        self._temperature = fit_temperature(gaps, fit.rows.classes, fit.rows.weights)
+
+    def _distributions(self, data: Instances) -> Probabilities:
+        distributions = np.zeros((len(data), data.num_classes))
+        if self._centroids.size:
+            gaps = class_gaps(self._cube.encode(data), self._centroids, self._classes)
+            distributions[:, self._labels] = probabilities(gaps, self._temperature)
+        else:
+            distributions[:, self._labels] = self._priors
+        return distributions
+
+    def _measures(self) -> dict[str, float]:
+        return {"centroids": len(self._centroids)}
+
+    def _describe(self) -> str:
+        title = f"Nearest-centroid model ({self.name})"
+        count = f"Number of centroids: {len(self._centroids)}"
+        return "\n".join(
+            [title, "-" * len(title), "", prototype_table(self.prototypes()), "", count, ""]
+        )
+
+    def _get_state(self) -> State:
+        arrays = {f"cube_{name}": array for name, array in vars(self._cube).items()}
+        arrays |= {"labels": self._labels, "priors": self._priors}
+        arrays |= {"centroids": self._centroids, "classes": self._classes}
+        return State({"temperature": self._temperature}, arrays)
+
+    def _set_state(self, state: State) -> None:
+        arrays = state.arrays
+        self._cube = UnitCube(*(arrays[f"cube_{field.name}"] for field in fields(UnitCube)))
+        self._labels, self._priors = arrays["labels"], arrays["priors"]
+        self._centroids, self._classes = arrays["centroids"], arrays["classes"]
+        self._temperature = float(state.values["temperature"])

@@ -1,0 +1,49 @@
+"""The base class of classifiers that are built around another one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.options import Option
+from clcentroid.classifiers.registry import create
+from clcentroid.errors import ClcentroidError
+
+
+class BaseOption(Option[Any]):
+    """The option `base`: a registry name, or a classifier whose options are copied."""
+
+    def __init__(self, default: str, help: str) -> None:
+        super().__init__(default, help, flag="-W")
+
+    def validate(self, value: Any) -> Classifier:
+        if isinstance(value, Classifier):
+            return value.make_copy()
+        if not isinstance(value, str):
+            raise ClcentroidError(f"option base must be a classifier or its name, not {value!r}")
+        return create(value)
+
+
+class Composite(Classifier):
+    """A subclass declares `base = BaseOption(...)`. `base__x=...` sets the base's option x."""
+
+    base: Any
+
+    def __init__(self, **options: Any) -> None:
+        nested = {
+            name.removeprefix("base__"): options.pop(name)
+            for name in list(options)
+            if name.startswith("base__")
+        }
+        super().__init__(**{"base": type(self).base.default} | options)
+        if nested:
+            self.base = self.base.make_copy(**nested)
+
+    def _check_options(self) -> None:
+        self.base._check_options()
+
+    def _new_base(self, **changes: Any) -> Classifier:
+        """An untrained base that runs where and how this classifier does."""
+        base: Classifier = self.base
+        device = base.run.device if self.run.device is None else self.run.device
+        return base.make_copy(**vars(self.run) | {"device": device} | changes)

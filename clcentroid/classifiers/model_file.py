@@ -1,0 +1,206 @@
+"""Model files: a zip archive of one JSON document and raw arrays. docs/models.md has the format."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.classifiers import registry
+from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.state import State
+from clcentroid.data.attribute import Attribute
+from clcentroid.data.instances import Instances
+from clcentroid.errors import ClcentroidError, describe, quoted
+from clcentroid.files import PathLike, atomic_write
+
+FORMAT = "clcentroid model"
+VERSION = 1
+
+_DOCUMENT = "model.json"
+_ARRAYS = "arrays.bin"
+_NUMBER_KINDS = "biuf"
+
+Json = dict[str, Any]
+
+
+def save_model(model: Classifier, path: PathLike) -> None:
+    check_savable(model)
+    packer = _Packer()
+    root = packer.pack(model)
+    document = {"format": FORMAT, "version": VERSION, "headers": packer.headers, "model": root}
+    try:
+        text = json.dumps(document, allow_nan=False, separators=(",", ":"))
+    except (TypeError, ValueError) as error:
+        raise ClcentroidError(f"the state of {model.name} is not JSON: {error}") from error
+    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        # ZipInfo's fixed date makes equal models equal files.
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo(_ARRAYS), packer.arrays, zipfile.ZIP_DEFLATED)
+
+
+def check_savable(model: Classifier) -> None:
+    """Refuse, even before training, a classifier that could not be saved or loaded again."""
+    if type(model)._get_state is Classifier._get_state:
+        raise ClcentroidError(f"{model.name} can be trained, but not saved: it gives no state")
+    if model._registered_as is None and registry.name_of(type(model)) is None:
+        raise ClcentroidError(f"{model.name} must be registered before it can be saved")
+    for value in model.options.values():
+        if isinstance(value, Classifier):
+            check_savable(value)
+
+
+def load_model(path: PathLike) -> Classifier:
+    """Read a saved model. This needs no OpenCL device, and runs no code from the file."""
+    document, arrays = _read_archive(path)
+    try:
+        if document["version"] > VERSION:
+            raise _UnsupportedError(
+                f"has format version {document['version']}; upgrade clcentroid to read it"
+            )
+        return _Unpacker(document["headers"], arrays).unpack(document["model"])
+    except _UnsupportedError as error:
+        raise ClcentroidError(f"{path} {error}") from None
+    except Exception as error:  # whatever a classifier makes of a state that it did not write
+        raise ClcentroidError(f"{path} is a damaged model file ({describe(error)})") from error
+
+
+def specification(model: Classifier) -> Json:
+    """The name and all options, so that a later change of defaults alters no saved model."""
+    options = {
+        name: specification(value) if isinstance(value, Classifier) else value
+        for name, value in model.options.items()
+    }
+    return {"name": model.name, "package": registry.provider(model.name), "options": options}
+
+
+class _UnsupportedError(Exception):
+    """The file is sound, but this installation cannot use it."""
+
+
+def _read_archive(path: PathLike) -> tuple[Json, bytes]:
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123
+            if file.read(2) != b"PK":
+                raise ClcentroidError(f"{path} is not a clcentroid model file")
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    document = json.loads(archive.read(_DOCUMENT))
+                    if isinstance(document, dict) and document.get("format") == FORMAT:
+                        return document, archive.read(_ARRAYS)
+            except (
+                zipfile.BadZipFile,
+                zlib.error,
+                EOFError,
+                KeyError,
+                OSError,
+                RuntimeError,
+                ValueError,
+            ) as error:
+                raise ClcentroidError(
+                    f"{path} is a damaged model file ({describe(error)})"
+                ) from error
+    except OSError as error:
+        raise ClcentroidError(f"cannot read {path}: {describe(error)}") from error
+    raise ClcentroidError(f"{path} is not a clcentroid model file")
+
+
+class _Packer:
+    def __init__(self) -> None:
+        self.headers: list[Json] = []  # each once, as hundreds of children may share one
+        self.arrays = bytearray()
+
+    def pack(self, model: Classifier) -> Json:
+        header = _header_json(model.header)
+        if header not in self.headers:
+            self.headers.append(header)
+        state = model._get_state()
+        return specification(model) | {
+            "header": self.headers.index(header),
+            "state_version": state.version,
+            "values": state.values,
+            "arrays": {name: self._array(name, array) for name, array in state.arrays.items()},
+            "children": {name: self.pack(child) for name, child in state.children.items()},
+        }
+
+    def _array(self, name: str, values: NDArray[Any]) -> Json:
+        array = np.asarray(values)
+        if array.dtype.kind not in _NUMBER_KINDS:
+            raise ClcentroidError(
+                f"the state's array {quoted(name)} must hold numbers, not {array.dtype}"
+            )
+        array = array.astype(array.dtype.newbyteorder("<"))
+        entry = {"type": array.dtype.str, "shape": array.shape, "offset": len(self.arrays)}
+        self.arrays += array.tobytes()
+        return entry
+
+
+class _Unpacker:
+    def __init__(self, headers: list[Json], arrays: bytes) -> None:
+        self._headers = list(map(_header, headers))
+        self._arrays = arrays
+
+    def unpack(self, entry: Json) -> Classifier:
+        model = self._create(entry)
+        if entry["state_version"] > model.state_version:
+            raise _UnsupportedError(
+                f"was saved by a newer {model.name}; upgrade {entry['package'] or 'it'}"
+            )
+        model._header = self._headers[entry["header"]]
+        arrays = {name: self._array(array) for name, array in entry["arrays"].items()}
+        children = {name: self.unpack(child) for name, child in entry["children"].items()}
+        model._set_state(State(entry["values"], arrays, children, entry["state_version"]))
+        _try_predicting(model)
+        return model
+
+    def _create(self, entry: Json) -> Classifier:
+        name, package = entry["name"], entry["package"]
+        if name not in registry.known_names():
+            remedy = f"install or upgrade {package}" if package else "register it first"
+            raise _UnsupportedError(f"needs the classifier {quoted(name)}; {remedy}")
+        options = {
+            key: self._create(value) if isinstance(value, dict) else value
+            for key, value in entry["options"].items()
+        }
+        try:
+            return registry.create(name, **options)
+        except ClcentroidError as error:
+            raise _UnsupportedError(f"cannot be used with this installation: {error}") from error
+
+    def _array(self, entry: Json) -> NDArray[Any]:
+        dtype = np.dtype(entry["type"])
+        if dtype.kind not in _NUMBER_KINDS:
+            raise ValueError(f"an array of {dtype}")
+        return np.ndarray(entry["shape"], dtype, self._arrays, entry["offset"]).copy()
+
+
+def _try_predicting(model: Classifier) -> None:
+    """A state whose parts do not fit together should fail now, not on the user's data."""
+    header = model.header
+    columns = [
+        [0 if attribute.is_numeric or attribute.values else -1] for attribute in header.attributes
+    ]
+    row = Instances(header.attributes, columns, class_index=header.class_index)
+    if model.distributions_for_instances(row).shape != (1, header.num_classes):
+        raise ValueError("its state does not fit its header")
+
+
+def _header_json(header: Instances) -> Json:
+    plain = asdict(Attribute(""))
+    attributes = [
+        {
+            key: value
+            for key, value in asdict(attribute).items()
+            if key == "name" or value != plain[key]
+        }
+        for attribute in header.attributes
+    ]
+    return {"relation": header.relationname, "attributes": attributes, "class": header.class_index}
+
+
+def _header(entry: Json) -> Instances:
+    attributes = [Attribute(**fields) for fields in entry["attributes"]]
+    return Instances(attributes, class_index=entry["class"], relationname=entry["relation"])

@@ -1,0 +1,39 @@
+"""A model's predictions as a table, one row for each row of the data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clcentroid.classifiers.base import Classifier, top_classes
+from clcentroid.data.attribute import Attribute, Column, missing_column
+from clcentroid.data.instances import Instances
+
+_DECIMALS = 6
+
+
+def prediction_table(
+    model: Classifier, data: Instances, distribution: bool = False, carried: Sequence[int] = ()
+) -> Instances:
+    """row, actual, predicted, confidence; each class's probability; the `carried` attributes."""
+    target = model.header.class_attribute
+    distributions = model.distributions_for_instances(data)
+    actual = target, missing_column(target, len(data))
+    if target.name in data.attribute_names():
+        actual = data.attribute_by_name(target.name), data.columns[data.index_of(target.name)]
+
+    columns: list[tuple[Attribute, Column]] = [
+        (Attribute("row"), np.arange(1, len(data) + 1)),
+        (replace(actual[0], name="actual"), actual[1]),
+        (replace(target, name="predicted"), top_classes(distributions)),
+        (Attribute("confidence"), distributions.max(axis=1).round(_DECIMALS)),
+    ]
+    if distribution:
+        for label, shares in zip(target.values, distributions.round(_DECIMALS).T, strict=True):
+            columns.append((Attribute(f"p_{label}"), shares))
+    for index in carried:
+        attribute = data.attributes[index]
+        while any(attribute.name == taken.name for taken, _ in columns):
+            attribute = replace(attribute, name=f"input_{attribute.name}")
+        columns.append((attribute, data.columns[index]))
+    return Instances(*zip(*columns, strict=True), class_index=None, relationname="predictions")
