@@ -1,0 +1,5 @@
+import sys
+
+from clcentroid.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,79 @@
+"""The flags with which `evaluate` lists predictions in place of its report."""
+
+import shlex
+from dataclasses import dataclass, replace
+
+from clcentroid.cli.parsing import Arguments, Flag, parse
+from clcentroid.data.instances import Instances
+from clcentroid.data.ranges import attribute_range
+from clcentroid.errors import ClcentroidError, quoted
+from clcentroid.evaluation.listing import Listing
+from clcentroid.evaluation.trial import Test
+from clcentroid.files import atomic_write
+
+PREDICTIONS = Flag(
+    "-p --predictions", "RANGE", "print only the predictions, with these attributes (0: none)"
+)
+DISTRIBUTION = Flag("-distribution --distribution", None, "with -p, the probability of every class")
+CLASSIFICATIONS = Flag(
+    "-classifications --classifications",
+    '"FORMAT ..."',
+    "like -p. FORMAT is PlainText or CSV, then any of -p RANGE, -distribution, -decimals N, "
+    "-file FILE, -suppress and, for CSV, -use-tab",
+)
+FLAGS = [PREDICTIONS, DISTRIBUTION, CLASSIFICATIONS]
+
+_DECIMALS = Flag("-decimals", "N", "decimals of a probability", int)
+_FILE = Flag("-file", "FILE", "also write to this file")
+_SUPPRESS = Flag("-suppress", None, "write only to the file")
+_TAB = Flag("-use-tab", None, "separate with tabs")
+_WEKA_PACKAGE = "weka.classifiers.evaluation.output.prediction"
+
+
+@dataclass(frozen=True)
+class Request:
+    listing: Listing
+    attributes: str
+    file: str | None
+    suppress: bool
+
+    def check(self, data: Instances) -> list[int]:
+        return attribute_range(self.attributes, data.attribute_names(), data.source)
+
+    def write(self, test: Test, data: Instances) -> None:
+        listing = replace(self.listing, attributes=self.check(data))
+        text = listing.text(test.evaluation.folds, data, test.evaluation.header.class_attribute)
+        if self.file:
+            with atomic_write(self.file) as stream:
+                stream.write(f"{text}\n".encode())
+        print(f"\n\n=== Predictions {test.where} ===\n\n{'' if self.suppress else text}")
+
+
+def request(arguments: Arguments) -> Request | None:
+    separator = None
+    if CLASSIFICATIONS in arguments:
+        try:
+            name, *words = shlex.split(arguments.get(CLASSIFICATIONS)) or [""]
+        except ValueError as error:
+            raise ClcentroidError(f"-classifications: {error}") from None
+        form = name.removeprefix(_WEKA_PACKAGE).lstrip(".").lower()
+        if form not in ("plaintext", "csv"):
+            raise ClcentroidError(
+                f"-classifications offers PlainText and CSV, not {quoted(name, 99)}"
+            )
+        flags = [PREDICTIONS, DISTRIBUTION, _DECIMALS, _FILE, _SUPPRESS, *[_TAB] * (form == "csv")]
+        arguments = parse(words, flags, f"-classifications {name}")
+        if arguments.names:
+            raise ClcentroidError(f"-classifications: unexpected {quoted(arguments.names[0])}")
+        if form == "csv":
+            separator = "\t" if _TAB in arguments else ","
+    elif PREDICTIONS not in arguments:
+        return None
+    decimals = arguments.get(_DECIMALS, 3)
+    if not 0 <= decimals <= 50:
+        raise ClcentroidError(f"-decimals must be from 0 to 50, not {decimals}")
+    listing = Listing(separator, (), DISTRIBUTION in arguments, decimals)
+    file = arguments.get(_FILE)
+    return Request(
+        listing, arguments.get(PREDICTIONS, "0"), file, bool(file) and _SUPPRESS in arguments
+    )

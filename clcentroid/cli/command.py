@@ -1,0 +1,114 @@
+"""A verb's declaration, and the help that follows from it."""
+
+import logging
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clcentroid.classifiers import registry
+from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.options import Option, declared_options
+from clcentroid.cli.main import VERBS
+from clcentroid.cli.parsing import Arguments, Flag, create_classifier, parse
+from clcentroid.data.ranges import position_or_name
+from clcentroid.errors import ClcentroidError, log, quoted
+
+HELP = Flag("-h --help", None, "show this help")
+QUIET = Flag("--quiet", None, "no progress bar, and no line about the device")
+TRAIN = Flag("-t --train", "FILE", "the training data, as ARFF or CSV")
+TEST = Flag("-T --test", "FILE", "the test data")
+CLASS = Flag(
+    "-c --class",
+    "ATTRIBUTE",
+    "the class: a name, or a position from 1 (default: last)",
+    position_or_name,
+)
+SAVE = Flag("-d --save", "MODEL", "where to save the model")
+LOAD = Flag("-l --load", "MODEL", "a saved model")
+DEVICE = Flag(
+    "--device", "DEVICE", "gpu, cpu, or a number or name from `clcentroid devices` (default: best)"
+)
+
+_HELP_COLUMN = 32
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: str
+    usage: str
+    example: str
+    flags: Sequence[Flag]
+    run: Callable[[Arguments], None]
+    takes_classifier: bool = False
+    most_names: int = 0
+
+    def __call__(self, words: Sequence[str]) -> None:
+        arguments = parse(words, [*self.flags, HELP], self.verb, self.takes_classifier)
+        if extra := arguments.names[self.most_names + self.takes_classifier :]:
+            raise ClcentroidError(
+                f"unexpected {quoted(extra[0])}; usage: clcentroid {self.verb} {self.usage}"
+            )
+        if HELP in arguments or "--help" in arguments.classifier_words:
+            print(self._help(arguments))
+            return
+        if QUIET in arguments:
+            log.setLevel(logging.WARNING)
+        self.run(arguments)
+
+    def _help(self, arguments: Arguments) -> str:
+        lines = [f"usage: clcentroid {self.verb} {self.usage}".rstrip(), ""]
+        lines += [f"{VERBS[self.verb][0].upper()}{VERBS[self.verb][1:]}.", ""]
+        lines += [
+            _entry(flag.spellings.split(), flag.value, flag.help) for flag in [*self.flags, HELP]
+        ]
+        if self.takes_classifier and arguments.names:
+            lines += ["", classifier_help(arguments.names[0])]
+        elif self.takes_classifier:
+            lines += [
+                "",
+                f"NAME is one of {', '.join(registry.known_names())}; add it to see its options.",
+            ]
+        name = arguments.names[0] if arguments.names else "stepwise"
+        return "\n".join(
+            [
+                *lines,
+                "",
+                f"example: clcentroid {self.verb} {self.example.format(name=name)}".rstrip(),
+            ]
+        )
+
+
+def chosen_classifier(arguments: Arguments) -> Classifier:
+    if not arguments.names:
+        raise ClcentroidError(f"name a classifier: {', '.join(registry.known_names())}")
+    return create_classifier(
+        arguments.names[0], arguments.classifier_words, arguments.get(DEVICE), QUIET in arguments
+    )
+
+
+def classifier_help(name: str) -> str:
+    classifier = registry.classifier_class(name)
+    lines = [f"{name.lower()}: {classifier.summary()}", f"Takes {classifier.capabilities}.", ""]
+    return "\n".join([*lines, *map(_option_entry, declared_options(classifier).values())])
+
+
+def _option_entry(option: Option[Any]) -> str:
+    if option.is_switch:
+        return _entry(
+            option.flags, None, f"do not {option.help}" if option.default else option.help
+        )
+    value = "|".join(option.choices) or {int: "N", float: "X"}.get(type(option.default), "TEXT")
+    default = "none" if option.default == "" else option.default
+    if option.name == "base":
+        return _entry(
+            option.flags, "NAME", f"{option.help}; its options follow -- (default: {default})"
+        )
+    return _entry(option.flags, value, f"{option.help} (default: {default})")
+
+
+def _entry(spellings: Sequence[str], value: str | None, text: str) -> str:
+    start = f"  {', '.join(spellings)} {value or ''}".rstrip()
+    indent = " " * _HELP_COLUMN
+    body = textwrap.fill(text, 100, initial_indent=indent, subsequent_indent=indent)
+    return start + (body[len(start) :] if len(start) < _HELP_COLUMN - 1 else "\n" + body)

@@ -1,0 +1,96 @@
+"""The `clcentroid` command: finds the verb, and turns failures into short messages."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+
+from clcentroid.errors import ClcentroidError, describe, log, quoted, suggestion
+
+VERBS = {
+    "train": "train a classifier and save the model",
+    "predict": "label rows with a saved model",
+    "evaluate": "test a classifier or a saved model, and report as Weka does",
+    "show": "print a saved model",
+    "list": "list the classifiers",
+    "devices": "list the OpenCL devices, and test them",
+}
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    try:
+        with _notices_to_stderr():
+            _dispatch(list(sys.argv[1:] if words is None else words))
+            sys.stdout.flush()
+    except ClcentroidError as error:
+        return _fail(str(error))
+    except MemoryError:
+        return _fail("there is not enough memory for this data and these options")
+    except KeyboardInterrupt:
+        return _fail("interrupted", 128 + signal.SIGINT)
+    except OSError as error:  # our files report for themselves, so this is standard output
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails again
+        return 141 if isinstance(error, BrokenPipeError) else _fail(describe(error))
+    return 0
+
+
+def _dispatch(words: list[str]) -> None:
+    if words[:1] == ["help"] and len(words) > 1:
+        words = [*words[1:], "--help"]
+    verb = words[0] if words else "--help"
+    if verb in ("-h", "--help", "help"):
+        print(_help())
+    elif verb == "--version":
+        from importlib.metadata import version
+
+        print(f"clcentroid {version('clcentroid')}")
+    elif verb in VERBS:
+        import_module(f"clcentroid.cli.{verb}").COMMAND(words[1:])
+    else:
+        hint = suggestion(verb, VERBS) or f"; there are {', '.join(VERBS)}"
+        raise ClcentroidError(f"unknown command {quoted(verb)}{hint}")
+
+
+def _help() -> str:
+    return "\n".join([
+        "usage: clcentroid COMMAND [options]",
+        "",
+        "Nearest-centroid classifiers, trained by particle swarms in OpenCL.",
+        "",
+        *(f"  {verb:10}{summary}" for verb, summary in VERBS.items()),
+        "",
+        "clcentroid COMMAND --help        the options of a command",
+        "clcentroid train NAME --help     and those of a classifier",
+        "clcentroid --version",
+    ])  # fmt: skip
+
+
+def _fail(message: str, status: int = 2) -> int:
+    print(f"clcentroid: {message}", file=sys.stderr)
+    return status
+
+
+@contextmanager
+def _notices_to_stderr() -> Iterator[None]:
+    """Each notice once, although every fold or block of rows may raise it."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(logging.Formatter("clcentroid: %(message)s"))
+    handler.addFilter(is_new)
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)

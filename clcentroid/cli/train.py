@@ -1,0 +1,29 @@
+from clcentroid.classifiers.model_file import check_savable
+from clcentroid.cli.command import CLASS, DEVICE, QUIET, SAVE, TRAIN, Command, chosen_classifier
+from clcentroid.cli.parsing import Arguments
+from clcentroid.data.loading import load
+from clcentroid.errors import log
+from clcentroid.files import check_writable
+
+
+def run(arguments: Arguments) -> None:
+    model = chosen_classifier(arguments)
+    source, target = arguments.required(TRAIN), arguments.required(SAVE)
+    check_savable(model)
+    check_writable(target, [source])
+    data = load(source, arguments.get(CLASS))
+    model.build_classifier(data).save(target)
+    sizes = "".join(
+        f", {name.replace('_', ' ')}: {value:g}" for name, value in model.measures().items()
+    )
+    log.info("saved %s (rows: %d%s)", target, len(data), sizes)
+
+
+COMMAND = Command(
+    "train",
+    "NAME -t TRAIN -d MODEL [options]",
+    "{name} -t iris.arff -d iris.model",
+    [TRAIN, SAVE, CLASS, DEVICE, QUIET],
+    run,
+    takes_classifier=True,
+)

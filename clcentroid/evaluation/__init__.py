@@ -1,0 +1,1 @@
+"""Weka's folds, measures and reports."""

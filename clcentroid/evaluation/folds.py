@@ -1,0 +1,86 @@
+"""Weka's folds and splits, row for row, for a given seed."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.data.splits import Indices
+from clcentroid.errors import ClcentroidError
+
+Fold = tuple[Indices, Indices]  # training rows, test rows
+
+_MULTIPLIER, _INCREMENT, _MASK = 0x5DEECE66D, 11, 2**48 - 1
+
+
+class JavaRandom:
+    """The stream of java.util.Random, many draws at a time."""
+
+    def __init__(self, seed: int) -> None:
+        self._state = (seed ^ _MULTIPLIER) & _MASK
+
+    def below(self, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+        """What nextInt gives for each bound in turn."""
+        # After k steps the state is a^k s + c (1 + a + ... + a^(k-1)), and uint64 wraps as needed.
+        powers = np.full(min(len(bounds), 1 << 14), _MULTIPLIER, np.uint64).cumprod()
+        shifts = (powers.cumsum() - powers + 1) * _INCREMENT
+        results = np.empty_like(bounds)
+        done = 0
+        while done < len(bounds):
+            limits = bounds[done : done + len(powers)]
+            states = ((powers * np.uint64(self._state) + shifts) & _MASK)[: len(limits)]
+            draws = (states >> 17).astype(np.int64)
+            is_power_of_two = limits & (limits - 1) == 0
+            values = np.where(is_power_of_two, limits * draws >> 31, draws % limits)
+            rejected = np.flatnonzero(~is_power_of_two & (draws - values + limits > 2**31))
+            good = int(rejected[0]) if len(rejected) else len(limits)
+            results[done : done + good] = values[:good]
+            self._state = int(states[min(good, len(limits) - 1)])  # a rejected draw is used up too
+            done += good
+        return results
+
+    def shuffled(self, rows: Indices) -> Indices:
+        bounds = np.arange(len(rows), 1, -1)
+        return _swapped(rows, bounds - 1, self.below(bounds))
+
+
+def cross_validation_folds(classes: NDArray[np.integer[Any]], count: int, seed: int) -> list[Fold]:
+    if not 2 <= count <= len(classes):
+        raise ClcentroidError(
+            f"cross-validation needs from 2 folds to one per row ({len(classes)}), not {count}"
+        )
+    random = JavaRandom(seed)
+    rows = random.shuffled(np.arange(len(classes)))
+    start = 0
+    while start < len(rows):  # gather by swapping, which a stable sort would not reproduce
+        members = start + np.flatnonzero(classes[rows[start:]] == classes[rows[start]])
+        rows = _swapped(rows, start + np.arange(len(members)), members)
+        start += len(members)
+    tests = [rows[fold::count] for fold in range(count)]
+    return [
+        (random.shuffled(np.concatenate(tests[:fold] + tests[fold + 1 :])), tests[fold])
+        for fold in range(count)
+    ]
+
+
+def percentage_split(rows: int, percentage: float, seed: int | None) -> Fold:
+    """Not stratified. Without a seed, the rows keep their order."""
+    if not 0 < percentage < 100:
+        raise ClcentroidError(
+            f"a split's percentage must be above 0 and below 100, not {percentage:g}"
+        )
+    order = np.arange(rows) if seed is None else JavaRandom(seed).shuffled(np.arange(rows))
+    size = math.floor(rows * percentage / 100 + 0.5)
+    if not 0 < size < rows:
+        part = "test" if size else "training"
+        raise ClcentroidError(f"splitting {rows} rows at {percentage:g}% leaves no {part} rows")
+    return order[:size], order[size:]
+
+
+def _swapped(rows: Indices, these: NDArray[Any], those: NDArray[Any]) -> Indices:
+    """Each swap depends on those before it, so this cannot be one array operation."""
+    items = rows.tolist()
+    for this, that in zip(these.tolist(), those.tolist(), strict=True):
+        items[this], items[that] = items[that], items[this]
+    return np.array(items, np.intp)

@@ -1,0 +1,97 @@
+"""Weka's row-by-row listing of predictions, as plain text or CSV."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.data.arff.tokens import quote
+from clcentroid.data.attribute import Attribute
+from clcentroid.data.instances import Instances
+from clcentroid.data.values import format_column
+from clcentroid.data.weka_numbers import trimmed
+from clcentroid.evaluation.scores import Predictions
+
+Texts = NDArray[np.object_]
+
+
+@dataclass(frozen=True)
+class Listing:
+    separator: str | None = None  # None for plain text
+    attributes: Sequence[int] = ()  # of the tested data, to show beside each row
+    distribution: bool = False
+    decimals: int = 3
+
+    def text(self, folds: Sequence[Predictions], data: Instances, target: Attribute) -> str:
+        """The rows of each fold are numbered from 1, as in Weka."""
+        shown = [index for index in self.attributes if data.attributes[index].name != target.name]
+        names = [data.attributes[index].name for index in shown]
+        lines = [self._heading(names, target)]
+        for fold in folds:
+            lines += self._lines(fold, data[fold.rows], shown, target)
+        return "".join(line + "\n" for line in lines)
+
+    def _heading(self, names: list[str], target: Attribute) -> str:
+        last = "distribution" if self.distribution else "prediction"
+        if self.separator is None:
+            return f"    inst#     actual  predicted error {last}" + (
+                f" ({','.join(names)})" if names else ""
+            )
+        blanks = [""] * (target.num_values - 1) * self.distribution
+        return self.separator.join(
+            ["inst#", "actual", "predicted", "error", last, *blanks, *map(self._field, names)]
+        )
+
+    def _lines(
+        self, fold: Predictions, data: Instances, shown: list[int], target: Attribute
+    ) -> Iterator[str]:
+        predicted, numbered = fold.predicted, list(enumerate(target.values, start=1))
+        actual_texts = [f"{number}:{quote(label)}" for number, label in numbered] + ["1:?"]
+        predicted_texts = [f"{number}:{self._field(label)}" for number, label in numbered] + ["?"]
+        wrong = (fold.actual >= 0) & (predicted >= 0) & (fold.actual != predicted)
+        values = [_values(data.attributes[index], data.columns[index]) for index in shown]
+        for row, shares in enumerate(self._probabilities(fold).tolist()):
+            actual, said = actual_texts[fold.actual[row]], predicted_texts[predicted[row]]
+            extras = [column[row] for column in values]
+            if self.separator is None:
+                width = 7 + self.decimals
+                mark = "  +  " if wrong[row] else "     "
+                start = f"{row + 1:9} {actual:>{width}} {said:>{width}} {mark} {','.join(shares)} "
+                yield start + (f"({','.join(extras)})" if extras else "")
+            else:
+                yield self.separator.join(
+                    [str(row + 1), actual, said, "+" * int(wrong[row]), *shares, *extras]
+                )
+
+    def _probabilities(self, fold: Predictions) -> Texts:
+        rows, predicted = np.arange(len(fold.rows)), fold.predicted
+        number = partial(trimmed, decimals=self.decimals)
+        if self.distribution:
+            texts = _each_distinct(number, fold.distributions)
+            texts[rows, predicted] = "*" + texts[rows, predicted]
+        else:
+            texts = _each_distinct(number, fold.distributions[rows, predicted, None])
+        texts[predicted < 0] = "?"
+        return texts
+
+    def _field(self, text: str) -> str:
+        """Weka leaves this text bare even when it holds the separator, which breaks its CSV."""
+        return quote(text) if self.separator and self.separator in text else text
+
+
+def _values(attribute: Attribute, column: NDArray[Any]) -> Sequence[str] | Texts:
+    if attribute.type == "numeric":
+        return _each_distinct(lambda value: "?" if np.isnan(value) else trimmed(value, 6), column)
+    return [
+        "?" if text is None else quote(text)
+        for text in format_column(attribute, column).to_pylist()
+    ]
+
+
+def _each_distinct(convert: Callable[[float], str], numbers: NDArray[Any]) -> Texts:
+    distinct, positions = np.unique(numbers, return_inverse=True)
+    texts: Texts = np.array(list(map(convert, distinct.tolist())), object)[positions]
+    return texts

@@ -1,0 +1,123 @@
+"""The blocks of Weka's report, character for character."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from clcentroid.data.weka_numbers import aligned, fixed
+from clcentroid.evaluation.curves import Floats, ratio
+from clcentroid.evaluation.scores import Scores
+
+_COLUMNS = {
+    "TP Rate": 9, "FP Rate": 9, "Precision": 11, "Recall": 9,
+    "F-Measure": 11, "MCC": 9, "ROC Area": 10, "PRC Area": 10,
+}  # fmt: skip
+
+
+def summary(scores: Scores, complexity: bool) -> str:
+    def count(title: str, weight: float) -> str:
+        return _line(title, weight, f"     {_number(scores.percent(weight))} %")
+
+    def bits(title: str, total: float) -> str:
+        return _line(
+            title, total, f" bits{_number(float(ratio(total, scores.answered)))} bits/instance"
+        )
+
+    lines = []
+    if scores.num_instances > 0:
+        lines += [
+            count("Correctly Classified Instances", scores.correct),
+            count("Incorrectly Classified Instances", scores.incorrect),
+            _line("Kappa statistic", scores.kappa),
+        ]
+        if not math.isnan(scores.total_cost):
+            lines.append(_line("Total Cost", scores.total_cost))
+            lines.append(_line("Average Cost", scores.total_cost / scores.num_instances))
+        if complexity:
+            relative = float(ratio(100 * scores.kb_information, scores.sf_prior_entropy))
+            lines += [
+                _line("K&B Relative Info Score", relative, " %"),
+                bits("K&B Information Score", scores.kb_information),
+                bits("Class complexity | order 0", scores.sf_prior_entropy),
+                bits("Class complexity | scheme", scores.sf_scheme_entropy),
+                bits(
+                    "Complexity improvement     (Sf)",
+                    scores.sf_prior_entropy - scores.sf_scheme_entropy,
+                ),
+            ]
+        lines.append(_line("Mean absolute error", scores.mean_absolute_error))
+        lines.append(_line("Root mean squared error", scores.root_mean_squared_error))
+        if not math.isnan(scores.sf_prior_entropy):
+            lines.append(_line("Relative absolute error", scores.relative_absolute_error, " %"))
+            lines.append(
+                _line("Root relative squared error", scores.root_relative_squared_error, " %")
+            )
+    if scores.unclassified > 0:
+        lines.append(count("UnClassified Instances", scores.unclassified))
+    lines.append(_line("Total Number of Instances", scores.num_instances))
+    if scores.missing_class > 0:
+        lines.append(_line("Ignored Class Unknown Instances".ljust(43), scores.missing_class))
+    return _text(lines)
+
+
+def class_details(scores: Scores, labels: Sequence[str]) -> str:
+    def row(start: str, cells: Sequence[str], end: str) -> str:
+        return start.ljust(17) + "".join(map(str.ljust, cells, _COLUMNS.values())) + end
+
+    measures = scores.by_class
+    lines = [row("", list(_COLUMNS), "Class")]
+    for index, label in enumerate(labels):
+        lines.append(row("", [fixed(values[index], 3) for values in measures.values()], label))
+    lines.append(row("Weighted Avg.", [fixed(scores.weighted(name), 3) for name in measures], ""))
+    return _text(lines)
+
+
+def confusion_matrix(matrix: Floats, labels: Sequence[str]) -> str:
+    # Weka shows decimals only if some cell lies above its nearest whole number.
+    decimals = 2 if (matrix - np.rint(matrix) >= 0.01).any() else 0
+    fraction = 3 if decimals else 0
+    width = 1 + max(_magnitude(matrix, fraction), int(math.log(len(labels), 26)))
+    letters = list(map(_letters, range(len(labels))))
+    heads = "".join(f" {_last(name, width - fraction)}{' ' * fraction}" for name in letters)
+    lines = [f"{heads}   <-- classified as"]
+    for cells, name, label in zip(_rows(matrix, width, decimals), letters, labels, strict=True):
+        lines.append(f"{cells} | {_last(name, width)} = {label}")
+    return _text(lines)
+
+
+def cost_matrix(costs: Floats) -> str:
+    decimals = 2 if (np.abs(costs - np.rint(costs)) >= 0.01).any() else 0
+    sizes = np.where(costs < 0, -11 * costs, costs)  # room for the sign
+    return _text(_rows(costs, 1 + _magnitude(sizes, 4 if decimals else 1) - 1, decimals))
+
+
+def _number(value: float) -> str:
+    return aligned(value, 12, 4)
+
+
+def _line(title: str, value: float, rest: str = "") -> str:
+    return f"{title:35}{_number(value)}{rest}"
+
+
+def _text(lines: Sequence[str]) -> str:
+    return "".join(line + "\n" for line in lines)
+
+
+def _rows(matrix: Floats, width: int, decimals: int) -> list[str]:
+    return [
+        "".join(" " + aligned(cell, width, decimals) for cell in row) for row in matrix.tolist()
+    ]
+
+
+def _magnitude(matrix: Floats, extra: int) -> int:
+    return max(int(math.log10(matrix.max()) + extra), 0) if matrix.max() > 0 else 0
+
+
+def _letters(index: int) -> str:
+    """a to z, then aa, ab and so on."""
+    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("a") + index % 26)
+
+
+def _last(text: str, width: int) -> str:
+    return text[-width:].rjust(width) if width > 0 else ""

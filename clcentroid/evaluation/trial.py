@@ -1,0 +1,142 @@
+"""One run of Weka's command line: a model on all training rows, its tests, and the report."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.model_file import specification
+from clcentroid.data.instances import Instances
+from clcentroid.data.matching import match
+from clcentroid.data.weka_numbers import trimmed
+from clcentroid.evaluation import report
+from clcentroid.evaluation.evaluation import Evaluation
+
+_CROSS_VALIDATION = "cross-validation"
+
+
+@dataclass(frozen=True)
+class Test:
+    kind: str  # training data, test data, test split or cross-validation
+    evaluation: Evaluation
+    seconds: float
+
+    @property
+    def where(self) -> str:
+        return f"{'under' if self.kind == _CROSS_VALIDATION else 'on'} {self.kind}"
+
+
+@dataclass
+class Trial:
+    """The main test is on `test`, else on a split, else by folds, else on the training data."""
+
+    model: Classifier  # already trained if there is no `train`
+    train: Instances | None
+    test: Instances | None = None
+    folds: int | None = 10
+    percentage: float | None = None
+    seed: int | None = 1
+    costs: str | None = None
+    tests: list[Test] = field(default_factory=list, init=False)
+    build_seconds: float | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        # Faults in the costs or the test data should show before any training.
+        self._costs = Evaluation(self.reference, self.costs).cost_matrix
+        if self.test is not None:
+            wanted = [
+                i for i, a in enumerate(self.reference.attributes) if a.is_numeric or a.is_nominal
+            ]
+            match(self.test.header(), self.reference, wanted)
+
+    @property
+    def tested_data(self) -> Instances:
+        return self.reference if self.test is None else self.test
+
+    def trained_model(self) -> Classifier:
+        if self.train is not None and self.build_seconds is None:
+            start = time.perf_counter()
+            self.model.build_classifier(self.train)
+            self.build_seconds = time.perf_counter() - start
+        return self.model
+
+    def run(self, with_model: bool, on_training: bool) -> None:
+        """Trains on all rows only if something needs that model."""
+        model, data, folds, percentage, seed = (
+            self.model,
+            self.reference,
+            self.folds,
+            self.percentage,
+            self.seed,
+        )
+        if self.test is not None:
+            self._test_trained("test data", self.test)
+        elif percentage is not None:
+            self._test(
+                "test split", lambda e: e.evaluate_train_test_split(model, data, percentage, seed)
+            )
+        elif folds is not None:
+            self._test(
+                _CROSS_VALIDATION, lambda e: e.crossvalidate_model(model, data, folds, seed or 0)
+            )
+        if on_training and self.train is not None:
+            self._test_trained("training data", self.train)
+        if with_model:
+            self.trained_model()
+
+    def main_test(self) -> Test:
+        if not self.tests:
+            self._test_trained("training data", self.reference)
+        return self.tests[0]
+
+    def report(
+        self, options: Sequence[str], with_model: bool, with_details: bool, with_information: bool
+    ) -> str:
+        text = ""
+        if with_model:
+            if options:
+                text += f"\nOptions: {' '.join(options)} \n"
+            text += f"\n=== Classifier model (full training set) ===\n\n{self.model}\n"
+            if self.build_seconds is not None:
+                text += f"\nTime taken to build model: {trimmed(self.build_seconds, 2)} seconds\n"
+        if self._costs is not None:
+            text += f"\n=== Evaluation Cost Matrix ===\n\n{report.cost_matrix(self._costs)}"
+        for test in reversed(self.tests):
+            work, title = f"test model on {test.kind}", f"=== Error on {test.kind} ===\n"
+            if test.kind == _CROSS_VALIDATION:
+                work, title = "perform cross-validation", "\n=== Stratified cross-validation ===\n"
+            text += f"\nTime taken to {work}: {trimmed(test.seconds, 2)} seconds\n\n"
+            text += test.evaluation.summary(title, with_information)
+            if with_details:
+                text += f"\n\n{test.evaluation.class_details()}"
+            text += f"\n\n{test.evaluation.matrix()}"
+        return text
+
+    def to_dict(self, with_model: bool) -> dict[str, Any]:
+        result: dict[str, Any] = {"classifier": specification(self.model)}
+        if with_model:
+            result["model"] = {
+                "text": str(self.model),
+                "measures": self.model.measures(),
+                "seconds": self.build_seconds,
+            }
+        for test in reversed(self.tests):
+            key = test.kind.replace(" ", "_").replace("-", "_")
+            result[key] = test.evaluation.to_dict() | {"seconds": test.seconds}
+        return result
+
+    @property
+    def reference(self) -> Instances:
+        """The table that declares the classes."""
+        return self.model.header if self.train is None else self.train
+
+    def _test_trained(self, kind: str, data: Instances) -> None:
+        model = self.trained_model()
+        self._test(kind, lambda evaluation: evaluation.test_model(model, data))
+
+    def _test(self, kind: str, run: Callable[[Evaluation], object]) -> None:
+        evaluation = Evaluation(self.reference, self._costs)
+        start = time.perf_counter()
+        run(evaluation)
+        self.tests.append(Test(kind, evaluation, time.perf_counter() - start))

@@ -1,0 +1,34 @@
+"""Run one or more suites, and print their tables as Markdown."""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+
+from tools.benchmark.common import Setup
+
+SUITES = {
+    "kernel": "the fitness kernel against NumPy's float32 matrix product",
+    "published": "test accuracy of single and stepwise beside the paper's",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m tools.benchmark",
+        description="\n".join(f"{name:12} {text}" for name, text in SUITES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("suites", nargs="+", choices=SUITES, metavar="SUITE")
+    parser.add_argument("--data", type=Path, help="folder of NAME.arff.gz files")
+    parser.add_argument("--sets", nargs="+", default=[], help="only these data sets")
+    parser.add_argument("--device", help="as for clcentroid train")
+    arguments = parser.parse_args()
+    for suite in arguments.suites:
+        print(f"\n## {suite}: {SUITES[suite]}\n", flush=True)
+        import_module(f"tools.benchmark.{suite}").run(
+            Setup(arguments.data, arguments.sets, arguments.device)
+        )
+
+
+if __name__ == "__main__":
+    main()

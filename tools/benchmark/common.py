@@ -1,0 +1,61 @@
+"""What the suites share: data, splits, timing and tables."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import clcentroid
+from clcentroid import Classifier, Instances
+from clcentroid.data.splits import stratified_split
+
+
+@dataclass(frozen=True)
+class Setup:
+    folder: Path | None
+    only: list[str]
+    device: str | None
+
+    def path(self, name: str) -> Path:
+        if self.folder is None:
+            raise SystemExit("this suite needs --data DIR")
+        return self.folder / f"{name}.arff.gz"
+
+    def chosen(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if not self.only or name in self.only]
+
+    def data_sets(self, names: Iterable[str]) -> Iterator[tuple[str, Instances]]:
+        return ((name, clcentroid.load(self.path(name))) for name in self.chosen(names))
+
+
+def splits(
+    data: Instances, count: int, test_share: float = 0.34
+) -> Iterator[tuple[int, Instances, Instances]]:
+    """Stratified splits with seeds from 1, as (seed, training rows, test rows)."""
+    for seed in range(1, count + 1):
+        train, test = stratified_split(data.classes, test_share, seed)
+        yield seed, data[train], data[test]
+
+
+def accuracy(model: Classifier, test: Instances) -> float:
+    return 100 * float((model.classify_instances(test) == test.classes).mean())
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The least of some wall-clock times, as disturbances only ever add."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def print_header(*titles: str) -> None:
+    print_row(*titles)
+    print("|---" + "|--:" * (len(titles) - 1) + "|")
+
+
+def print_row(*cells: object) -> None:
+    texts = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("| " + " | ".join(texts) + " |", flush=True)
