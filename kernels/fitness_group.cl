@@ -19,18 +19,16 @@
 #define ACROSS (GROUP < 16 ? GROUP : 16)
 #define EACH_ROW UNROLLED for (uint row = 0; row < TILE_ROWS; row++)
 
-kernel IN_GROUPS
-void count_errors(const uint slots, global const Task *restrict tasks, global const Swarm *restrict swarms,
-                  global const float *restrict points, global const uint *restrict weights,
-                  global const uint *restrict tile_classes, global const uint *restrict class_starts,
-                  global const float *restrict terms, global uint *errors) {
+kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     local float4 slab[SLAB * ACROSS];
     local uint totals[4 * ACROSS];
-    const Task task = tasks[get_group_id(0)];
+    const Task task = tasks[first_task + get_group_id(0)];
     const Swarm swarm = swarms[task.swarm];
     const uint item = get_local_id(0), across = item % ACROSS, down = item / ACROSS;
-    const uint lines = lines_per_particle(swarm);
-    global const float *own_terms = terms + state_index(swarm, task.first_particle + 4 * across);
+    const uint live = is_packed ? counts[task.swarm] : slots;
+    const uint lines = task.first_slot < live ? lines_per_particle(swarm) : 0;
+    global const float *own_terms =
+        (is_packed ? packed : terms) + state_index(swarm, task.first_slot + 4 * across);
 
     // A work-item beyond the last tile repeats that tile, so that it reaches every barrier.
     const uint tile = min(task.first_tile + down, task.end_tile - 1);
@@ -73,7 +71,7 @@ void count_errors(const uint slots, global const Task *restrict tasks, global co
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    if (task.first_tile + down < task.end_tile) {
+    if (lines && task.first_tile + down < task.end_tile) {
         global const uint *weight = weights + (swarm.first_tile + tile) * TILE_ROWS;
         uint4 wrong = 0;
         EACH_ROW wrong += as_uint4(nearest_own[row] >= nearest_other[row]) & weight[row];
@@ -83,6 +81,8 @@ void count_errors(const uint slots, global const Task *restrict tasks, global co
         atomic_add(totals + 4 * across + 3, wrong.w);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint at = item; at < 4 * ACROSS; at += GROUP)
-        atomic_add(errors + task.swarm * slots + task.first_particle + at, totals[at]);
+    for (uint slot = task.first_slot + item; slot < min(live, task.first_slot + 4 * ACROSS); slot += GROUP) {
+        const uint particle = is_packed ? contenders[task.swarm * slots + slot] : slot;
+        atomic_add(errors + task.swarm * slots + particle, totals[slot - task.first_slot]);
+    }
 }

@@ -32,13 +32,13 @@ INLINE void score_nearest(float16 *nearest, const Swarm swarm, global const floa
 }
 
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void count_errors(const uint slots, global const Task *restrict tasks, global const Swarm *restrict swarms,
-                  global const float *restrict points, global const uint *restrict weights,
-                  global const uint *restrict tile_classes, global const uint *restrict class_starts,
-                  global const float *restrict terms, global uint *errors) {
-    const Task task = tasks[get_global_id(0)];
+void count_errors(FITNESS_ARGUMENTS) {
+    const Task task = tasks[first_task + get_global_id(0)];
+    const uint live = is_packed ? counts[task.swarm] : slots;
+    if (task.first_slot >= live) return;
     const Swarm swarm = swarms[task.swarm];
-    global const float16 *block = (global const float16 *)(terms + state_index(swarm, task.first_particle));
+    global const float16 *block =
+        (global const float16 *)((is_packed ? packed : terms) + state_index(swarm, task.first_slot));
 
     uint16 wrong = 0;
     for (uint tile = task.first_tile; tile < task.end_tile; tile++) {
@@ -53,8 +53,10 @@ void count_errors(const uint slots, global const Task *restrict tasks, global co
         EACH_ROW wrong += as_uint16(nearest_own[row] >= nearest_other[row]) & weight[row];
     }
 
-    uint counts[BLOCK];
-    vstore16(wrong, 0, counts);
-    global uint *totals = errors + task.swarm * slots + task.first_particle;
-    for (uint lane = 0; lane < BLOCK; lane++) atomic_add(totals + lane, counts[lane]);
+    uint totals[BLOCK];
+    vstore16(wrong, 0, totals);
+    for (uint slot = task.first_slot; slot < min(live, task.first_slot + BLOCK); slot++) {
+        const uint particle = is_packed ? contenders[task.swarm * slots + slot] : slot;
+        atomic_add(errors + task.swarm * slots + particle, totals[slot % BLOCK]);
+    }
 }

@@ -7,7 +7,7 @@
 //
 //   buffer                      line 0     line 1 + d
 //   position, velocity, best    unused     attribute d
-//   terms                       |c|^2      -2 c[d], where c = position - centre
+//   terms, packed               |c|^2      -2 c[d], where c = position - centre
 //
 // The score of a centroid for a centred row x is terms[0] + sum of terms[1 + d] * x[d]: the
 // squared distance less |x|^2, which is the same for all centroids.
@@ -41,9 +41,9 @@ typedef struct {
     uint first_value;  // in `starts` and `winners`, each [k * D + d]
 } Swarm;
 
-// The work of one group of a fitness kernel: some particles on some tiles.
+// The work of one group of a fitness kernel: some slots on some tiles.
 typedef struct {
-    uint swarm, first_particle, first_tile, end_tile;
+    uint swarm, first_slot, first_tile, end_tile;
 } Task;
 
 INLINE uint lines_per_particle(const Swarm swarm) {
@@ -51,6 +51,16 @@ INLINE uint lines_per_particle(const Swarm swarm) {
 }
 
 // The index of a particle's line 0 of centroid 0. Its further lines follow BLOCK apart.
-INLINE uint state_index(const Swarm swarm, uint particle) {
-    return (swarm.first_line + particle / BLOCK * lines_per_particle(swarm)) * BLOCK + particle % BLOCK;
-}
+// A macro, because `particle` may be a vector.
+#define state_index(swarm, particle) \
+    ((swarm.first_line + (particle) / BLOCK * lines_per_particle(swarm)) * BLOCK + (particle) % BLOCK)
+
+// Both shapes of the fitness kernel take these. In the first stage of rows, slots are particles and
+// `terms` is read; in later ones, slots index `contenders` and `packed` is read (contenders.cl).
+#define FITNESS_ARGUMENTS \
+    const uint slots, global const Task *restrict tasks, global const Swarm *restrict swarms, \
+    global const float *restrict points, global const uint *restrict weights, \
+    global const uint *restrict tile_classes, global const uint *restrict class_starts, \
+    global const float *restrict terms, global const float *restrict packed, \
+    global const uint *restrict contenders, global const uint *restrict counts, \
+    global uint *errors, const uint first_task, const uint is_packed

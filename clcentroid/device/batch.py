@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
 
-from clcentroid.device.context import Context
-from clcentroid.device.plans import BLOCK, Plan
+from clcentroid.device.context import Context, Launch
+from clcentroid.device.plans import BLOCK
 from clcentroid.device.problem import Found, Search, SwarmSettings
-from clcentroid.device.tiles import DeviceRows, joined, offsets
+from clcentroid.device.stages import stages
+from clcentroid.device.tiles import DeviceRows, joined, members, offsets
 
 _MOTION = (
     "inertia",
@@ -21,11 +21,10 @@ _MOTION = (
     "position_min",
     "position_max",
 )
-_VECTOR_TASK_PRODUCTS = 1 << 22  # long enough to hide a task's set-up, short enough to share out
 
 
 def state_floats(search: Search, slots: int) -> int:
-    """A search's share of each of the four state buffers."""
+    """A search's share of each of the state buffers."""
     centroids, attributes = search.start.shape
     return int(slots * centroids * (attributes + 1))
 
@@ -71,37 +70,64 @@ class Batch:
         best_errors = context.upload(np.full(len(searches) * slots, 2**32 - 1, np.uint32))
         guides = context.allocate(len(searches) * slots, np.uint32)
 
-        motion = np.array([getattr(settings, name) for name in _MOTION], np.float32)
         owner_count = int(centroids.sum())
-        moving = (motion, slots, owner_count, self._table(*_members(centroids)), swarms)
-        moving_state = (rows.centres, position, velocity, terms)
-        movers = owner_count * slots // plan.lanes
-        self.place = context.launcher("place", movers, *moving, *moving_state, starts)
-        self.move = context.launcher("move", movers, *moving, *moving_state, best, guides)
+        owners = (owner_count, self._table(*members(centroids)), swarms)
+        per_owner, per_swarm = owner_count * slots // plan.lanes, len(searches) * plan.group
+        motion = np.array([getattr(settings, name) for name in _MOTION], np.float32)
+        moving = (motion, slots, *owners, rows.centres, position, velocity, terms)
+        self.place = context.launcher("place", per_owner, *moving, starts)
+        self.move = context.launcher("move", per_owner, *moving, best, guides)
 
         tile_products = centroids * attributes * plan.tile_rows
         self.products = int(tile_products @ rows.tile_counts[row_sets]) * slots
-        tasks = _tasks(plan, slots, rows.tile_counts[row_sets], tile_products)
-        self.count_errors = context.launcher(
+        tasks, self._stages = stages(
+            plan, slots, rows.tile_counts[row_sets], tile_products, settings.shortcuts
+        )
+        packed = context.allocate(sum(sizes) if len(self._stages) > 1 else 1, np.float32)
+        contenders = (
+            context.allocate(len(searches) * slots, np.uint32),
+            context.allocate(len(searches), np.uint32),
+        )
+        self._count_errors = context.launcher(
             "count_errors",
-            len(tasks[0]) * plan.group,
-            *(slots, self._table(*tasks), swarms, rows.points, rows.weights, rows.classes),
-            *(self._table(joined(class_starts)), terms, self.errors),
+            0,
+            *(slots, self._table(tasks), swarms, rows.points, rows.weights, rows.classes),
+            *(self._table(joined(class_starts)), terms, packed, *contenders, self.errors),
+        )
+        self._pack_terms = context.launcher(
+            "pack_terms", per_owner, slots, plan.task_particles, *owners, *contenders, terms, packed
         )
 
-        one_group_each = len(searches) * plan.group
-        self.update_bests = context.launcher(
+        def per_swarm_launcher(name: str, *buffers: cl.Buffer | int) -> Launch:
+            return context.launcher(name, per_swarm, settings.particles, slots, *buffers)
+
+        self._list_contenders = per_swarm_launcher(
+            "list_contenders", self.errors, best_errors, *contenders
+        )
+        self.update_bests = per_swarm_launcher(
             "update_bests",
-            one_group_each,
-            *(settings.particles, slots, int(settings.ring), swarms),
-            *(position, best, self.errors, best_errors, guides),
+            int(settings.ring),
+            swarms,
+            position,
+            best,
+            self.errors,
+            best_errors,
+            guides,
         )
-        self._take_winners = context.launcher(
-            "take_winners",
-            one_group_each,
-            *(settings.particles, slots, swarms, best, best_errors),
-            *(self._winners, self._winner_errors),
+        self._take_winners = per_swarm_launcher(
+            "take_winners", swarms, best, best_errors, self._winners, self._winner_errors
         )
+
+    def count_errors(self) -> None:
+        """Leaves in `errors` each particle's count, or enough of it to rule the particle out."""
+        for number, launches in enumerate(self._stages):
+            if number:
+                self._list_contenders()
+                self._pack_terms()
+            for tasks in launches:
+                self._count_errors(
+                    tasks.start, number > 0, items=len(tasks) * self._context.plan.group
+                )
 
     def winners(self) -> list[Found]:
         self._take_winners()
@@ -115,24 +141,3 @@ class Batch:
     def _table(self, *fields: Any) -> cl.Buffer:
         """An array of structs whose fields are all uint."""
         return self._context.upload(np.column_stack(fields).astype(np.uint32))
-
-
-def _members(counts: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For groups of these sizes: each member's group, and its number within the group."""
-    groups = np.repeat(np.arange(len(counts)), counts)
-    return groups, np.arange(len(groups)) - offsets(counts)[groups]
-
-
-def _tasks(
-    plan: Plan, slots: int, tile_counts: NDArray[np.int64], tile_products: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], ...]:
-    """The fields of Task in layout.cl: every run of tiles with every run of particles."""
-    if plan.shape == "vector":
-        task_tiles = np.maximum(_VECTOR_TASK_PRODUCTS // (tile_products * BLOCK), 1)
-    else:
-        task_tiles = np.full_like(tile_counts, 4 * plan.group // plan.task_particles)
-    particle_runs = slots // plan.task_particles
-    swarms, numbers = _members(-(-tile_counts // task_tiles) * particle_runs)
-    first_tiles = numbers // particle_runs * task_tiles[swarms]
-    end_tiles = np.minimum(first_tiles + task_tiles[swarms], tile_counts[swarms])
-    return swarms, numbers % particle_runs * plan.task_particles, first_tiles, end_tiles

@@ -70,7 +70,7 @@ class Context:
         """Build, shrinking the plan's group until every built kernel can run with it."""
         while True:
             plan = self.plan
-            source = assemble(["move.cl", "bests.cl", f"fitness_{plan.shape}.cl"])
+            source = assemble(["move.cl", "bests.cl", "contenders.cl", f"fitness_{plan.shape}.cl"])
             defines = {
                 "CONTRACTION_FUSES": self._contraction_fuses,
                 "GROUP": plan.group,
@@ -93,14 +93,14 @@ class Launch:
     def __init__(
         self, context: Context, kernel: cl.Kernel, items: int, arguments: Sequence[Any]
     ) -> None:
-        group = context.plan.group
-        self._queue, self._kernel = context.queue, kernel
-        self._sizes = (-(-items // group) * group,), (group,)
+        self._queue, self._kernel, self._group = context.queue, kernel, context.plan.group
+        self._items = items
         self._arguments = arguments  # a kernel does not keep its buffers alive
         for index, argument in enumerate(arguments):
             kernel.set_arg(index, np.uint32(argument) if isinstance(argument, int) else argument)
 
-    def __call__(self, *last_arguments: int) -> cl.Event:
+    def __call__(self, *last_arguments: int, items: int | None = None) -> cl.Event:
         for index, argument in enumerate(last_arguments, start=len(self._arguments)):
             self._kernel.set_arg(index, np.uint32(argument))
-        return cl.enqueue_nd_range_kernel(self._queue, self._kernel, *self._sizes)
+        size = -(-(items or self._items) // self._group) * self._group
+        return cl.enqueue_nd_range_kernel(self._queue, self._kernel, (size,), (self._group,))

@@ -17,6 +17,8 @@ class Plan:
     lanes: int  # particles that one work-item moves
     tile_rows: int  # rows that one work-item scores; a multiple of 4 in the group shape
     batch_bytes: int  # swarm state per batch: within the cache on a CPU, enough to fill a GPU
+    stage_products: int  # the least work that pays for the launches between two stages of rows
+    launch_products: int  # the most in one launch, so that a display's watchdog stays calm
 
     @property
     def task_particles(self) -> int:
@@ -34,8 +36,12 @@ class Plan:
 
 
 PLANS = {
-    "vector": Plan("vector", group=1, lanes=16, tile_rows=6, batch_bytes=8 << 20),
-    "group": Plan("group", group=256, lanes=1, tile_rows=8, batch_bytes=512 << 20),
+    "vector": Plan(
+        "vector", 1, 16, 6, batch_bytes=8 << 20, stage_products=1 << 23, launch_products=1 << 32
+    ),
+    "group": Plan(
+        "group", 256, 1, 8, batch_bytes=512 << 20, stage_products=1 << 29, launch_products=1 << 32
+    ),
 }
 
 

@@ -19,6 +19,7 @@ class SwarmSettings:
     velocity_max: float
     position_min: float
     position_max: float
+    shortcuts: bool = True  # merge identical rows and drop hopeless particles; changes no result
 
 
 class RowSet(NamedTuple):

@@ -7,7 +7,7 @@ from clcentroid.device.context import Context
 from clcentroid.device.problem import Found, RowSet, Search, SwarmSettings
 from clcentroid.device.tiles import DeviceRows
 
-_STATE_BYTES = 4 * 4  # per number: float32 in position, velocity, best and terms
+_STATE_BYTES = 5 * 4  # per number: float32 in position, velocity, best, terms and packed
 _PRODUCTS_AHEAD = 4 * 10**9  # how far the host may queue ahead; bounds the wait after Ctrl-C
 
 
@@ -19,7 +19,7 @@ class Swarms:
     ) -> None:
         self._context, self._settings = context, settings
         with context.in_use():
-            self._rows = DeviceRows(context, row_sets)
+            self._rows = DeviceRows(context, row_sets, settings.shortcuts)
 
     def run(
         self, searches: Sequence[Search], advance: Callable[[int], object] = lambda done: None

@@ -11,6 +11,11 @@ from clcentroid.device.problem import RowSet
 
 # Rounding adds at most 1 per row, so errors stay below 2**32 - 1 for up to 2**31 - 2 rows.
 _TOTAL_WEIGHT = 2**31
+_FEW_ROWS = 256  # below this, preparing the shortcuts costs more than they save
+
+Points = NDArray[np.float32]
+Classes = NDArray[np.integer[Any]]
+Whole = NDArray[np.uint32]
 
 
 class Tiles(NamedTuple):
@@ -24,8 +29,8 @@ class Tiles(NamedTuple):
 class DeviceRows:
     """Row sets, one after another in four buffers, and where each begins."""
 
-    def __init__(self, context: Context, row_sets: Sequence[RowSet]) -> None:
-        tiled = [make_tiles(rows, context.plan.tile_rows) for rows in row_sets]
+    def __init__(self, context: Context, row_sets: Sequence[RowSet], shortcuts: bool) -> None:
+        tiled = [make_tiles(rows, context.plan.tile_rows, shortcuts) for rows in row_sets]
         self.weight_units = [tiles.weight_unit for tiles in tiled]
         self.tile_counts = np.array([len(tiles.classes) for tiles in tiled])
         self.first_tiles = offsets(self.tile_counts)
@@ -37,24 +42,67 @@ class DeviceRows:
         self.centres = context.upload(joined([tiles.centre for tiles in tiled]))
 
 
-def make_tiles(rows: RowSet, tile_rows: int) -> Tiles:
+def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
     # Scores are differences of large terms unless the rows lie around the origin.
     centre = rows.points.mean(axis=0, dtype=np.float64).astype(np.float32)
-    whole_weights, unit = fixed_point(rows.weights)
+    weights, unit = fixed_point(rows.weights)
+    points, classes = rows.points - centre, rows.classes
+    urgency = np.zeros(len(points))
+    if shortcuts and len(points) >= _FEW_ROWS:
+        points, classes, weights = _merged(points, classes, weights)
+        urgency = _urgency(points, classes, weights)
 
-    order = np.argsort(rows.classes, kind="stable")
-    sizes = np.bincount(rows.classes)
+    order = np.lexsort((-urgency, classes))
+    sizes = np.bincount(classes)
     tile_counts = -(-sizes // tile_rows)
     places = np.arange(len(order)) + np.repeat(
         offsets(tile_counts) * tile_rows - offsets(sizes), sizes
     )
+    tile_order = np.argsort(-urgency[order[places % tile_rows == 0]], kind="stable")
+    tiles, lanes = np.argsort(tile_order)[places // tile_rows], places % tile_rows
 
-    points = np.zeros((tile_counts.sum(), len(centre), tile_rows), np.float32)
-    points[places // tile_rows, :, places % tile_rows] = rows.points[order] - centre
-    weights = np.zeros(len(points) * tile_rows, np.uint32)
-    weights[places] = whole_weights[order]
-    classes = np.repeat(np.arange(len(sizes), dtype=np.uint32), tile_counts)
-    return Tiles(points, weights, classes, centre, unit)
+    tile_points = np.zeros((len(tile_order), len(centre), tile_rows), np.float32)
+    tile_points[tiles, :, lanes] = points[order]
+    tile_weights = np.zeros((len(tile_order), tile_rows), np.uint32)
+    tile_weights[tiles, lanes] = weights[order]
+    tile_classes = np.repeat(np.arange(len(sizes), dtype=np.uint32), tile_counts)[tile_order]
+    return Tiles(tile_points, tile_weights, tile_classes, centre, unit)
+
+
+def _merged(points: Points, classes: Classes, weights: Whole) -> tuple[Points, Classes, Whole]:
+    """Identical rows of one class as one row of their total weight."""
+    # Sorting by a hash brings equal rows together; a collision only costs a missed merge.
+    factors = np.random.default_rng(0).integers(2**64, size=points.shape[1], dtype=np.uint64)
+    hashes = classes.astype(np.uint64)
+    for column, factor in zip(points.view(np.uint32).T, factors, strict=True):
+        hashes += column * factor
+    order = np.argsort(hashes)
+    later = 1 + np.flatnonzero(np.diff(hashes[order]) == 0)
+    rows, before = order[later], order[later - 1]
+    is_first = np.ones(len(order), bool)
+    is_first[later] = (points[rows] != points[before]).any(axis=1) | (
+        classes[rows] != classes[before]
+    )
+    firsts = np.flatnonzero(is_first)
+    return (
+        points[order[firsts]],
+        classes[order[firsts]],
+        np.add.reduceat(weights[order], firsts, dtype=np.uint32),
+    )
+
+
+def _urgency(points: Points, classes: Classes, weights: Whole) -> NDArray[np.float64]:
+    """Which rows to count first, so that a hopeless particle shows early: heavy ones, and those
+    nearer to another class's mean. Noise keeps every stage a sample of the whole space.
+    """
+    means = np.column_stack([np.bincount(classes, column) for column in points.T])
+    means = (means / np.bincount(classes)[:, None]).astype(np.float32)
+    # einsum, because BLAS's threads would spin on after a product and slow the kernels.
+    scores = (means**2).sum(axis=1) - 2 * np.einsum("rd,cd->rc", points, means)
+    is_hard = scores.argmin(axis=1) != classes
+    noise = np.random.default_rng(0).random(len(points))
+    urgency: NDArray[np.float64] = weights * (noise + is_hard)
+    return urgency
 
 
 def fixed_point(weights: NDArray[np.float64]) -> tuple[NDArray[np.uint32], float]:
@@ -70,6 +118,12 @@ def fixed_point(weights: NDArray[np.float64]) -> tuple[NDArray[np.uint32], float
 def offsets(sizes: Sequence[int] | NDArray[np.integer[Any]]) -> NDArray[np.int64]:
     """Where each of some consecutive parts begins."""
     return np.cumsum(sizes, dtype=np.int64) - sizes
+
+
+def members(counts: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For groups of these sizes: each member's group, and its number within the group."""
+    groups = np.repeat(np.arange(len(counts)), counts)
+    return groups, np.arange(len(groups)) - offsets(counts)[groups]
 
 
 def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:

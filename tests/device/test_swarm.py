@@ -28,7 +28,7 @@ def problem(rows, attributes, centroids, classes, row_set=0):
 
 
 def first_errors(context, settings, rows, search):
-    device_rows = DeviceRows(context, [rows])
+    device_rows = DeviceRows(context, [rows], settings.shortcuts)
     batch = Batch(context, device_rows, settings, [search])
     batch.place()
     batch.count_errors()
@@ -70,7 +70,7 @@ def test_error_counts_at_awkward_sizes(context, particles, rows, attributes, cen
 
 
 def test_rows_shared_among_several_tasks(context, monkeypatch):
-    monkeypatch.setattr("clcentroid.device.batch._VECTOR_TASK_PRODUCTS", 5000)
+    monkeypatch.setattr("clcentroid.device.stages._VECTOR_TASK_PRODUCTS", 5000)
     rows, search = problem(301, 3, 4, 2)
     expected = reference.error_weights(rows, search.classes, reference.place(SETTINGS, search)[0])
     np.testing.assert_array_equal(first_errors(context, SETTINGS, rows, search), expected)
@@ -121,6 +121,40 @@ def test_the_kernel_counts_what_predict_counts(context):
     wrong = rows.weights[gaps.argmin(axis=1) != rows.classes].sum()
     near_ties = rows.weights[np.sort(gaps)[:, 1] < 1e-13].sum()
     assert abs(found.error_weight - wrong) <= near_ties < 0.02 * wrong
+
+
+@pytest.mark.parametrize("ring", [True, False])
+def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
+    eager = replace(context.plan, stage_products=1, launch_products=200_000)
+    monkeypatch.setattr(context, "plan", eager)
+    monkeypatch.setattr("clcentroid.device.stages._STAGE_TILES", 1)
+    rows, search = problem(600, 2, 4, 2)
+    points = rows.points.round(1)
+    rows = RowSet(points, (points.sum(axis=1) > 1) ^ (np.arange(600) % 50 == 0) * 1, rows.weights)
+    small, small_search = problem(5, 1, 2, 2, row_set=1)
+    settings = replace(SETTINGS, particles=70, ring=ring)
+
+    for shortcuts in (True, False):
+        swarms = Swarms(context, replace(settings, shortcuts=shortcuts), [rows, small])
+        found, small_found = swarms.run([search, small_search])
+        assert_found(found, reference.run_swarm(settings, rows, search))
+        assert_found(small_found, reference.run_swarm(settings, small, small_search))
+
+    device_rows = DeviceRows(context, [rows], shortcuts=True)
+    assert device_rows.tile_counts[0] * eager.tile_rows < 200
+    batch = Batch(context, device_rows, settings, [search])
+    batch.place()
+    batch.count_errors()
+    batch.update_bests()
+    batch.move(1)
+    batch.count_errors()
+    partial = context.download(batch.errors, np.uint32)[:70]
+    batch.update_bests()
+    monkeypatch.setattr(batch, "_stages", [[tasks for stage in batch._stages for tasks in stage]])
+    batch.count_errors()
+    whole = context.download(batch.errors, np.uint32)[:70]
+    assert (partial <= whole).all()
+    assert (partial < whole).sum() > 5
 
 
 def test_progress_adds_up(context, monkeypatch):

@@ -17,7 +17,7 @@ SHAPES = {  # rows, attributes, centroids
     "magic": (12_553, 10, 2),
     "skin": (161_737, 3, 2),
 }
-SETTINGS = SwarmSettings(500, 100, True, 0.7968, 1.4962, 1.4962, -1, 1, 0, 1)
+SETTINGS = SwarmSettings(500, 100, True, 0.7968, 1.4962, 1.4962, -1, 1, 0, 1, shortcuts=False)
 ROUNDS = 15
 PRODUCT_SIZE = 2048
 
@@ -56,7 +56,7 @@ def _placed_batch(context: Context, rows: int, attributes: int, centroids: int) 
     search = Search(
         0, np.arange(centroids), np.full((centroids, attributes), np.nan, np.float32), 1
     )
-    batch = Batch(context, DeviceRows(context, [row_set]), SETTINGS, [search])
+    batch = Batch(context, DeviceRows(context, [row_set], shortcuts=False), SETTINGS, [search])
     batch.place()
     return batch
 
@@ -69,5 +69,5 @@ def _kernel_rate(context: Context, batch: Batch, operations: int) -> float:
             batch.count_errors()
         context.queue.finish()
 
-    batch.count_errors().wait()
+    count()
     return launches * operations / seconds(count)

@@ -86,9 +86,9 @@ class SwarmClassifier(Classifier):
         from clcentroid.device.selection import open_device
         from clcentroid.device.swarm import Swarms
 
-        values = self.options | {"ring": self.topology == "ring"}
+        shared = self.options.keys() & {field.name for field in fields(SwarmSettings)}
         settings = SwarmSettings(
-            **{field.name: values[field.name] for field in fields(SwarmSettings)}
+            ring=self.topology == "ring", **{name: getattr(self, name) for name in shared}
         )
         return Swarms(open_device(self.run.device), settings, row_sets)
 
