@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from clcentroid.classifiers.capabilities import Capabilities as Capabilities
     from clcentroid.classifiers.composite import BaseOption as BaseOption
     from clcentroid.classifiers.composite import Composite as Composite
+    from clcentroid.classifiers.conformance import check_classifier as check_classifier
     from clcentroid.classifiers.model_file import load_model as load_model
     from clcentroid.classifiers.options import Option as Option
     from clcentroid.classifiers.registry import available as available
@@ -38,6 +39,7 @@ _MODULES = {
     "Option": "classifiers.options",
     "State": "classifiers.state",
     "available": "classifiers.registry",
+    "check_classifier": "classifiers.conformance",
     "child_seed": "classifiers.seeds",
     "create": "classifiers.registry",
     "load": "data.loading",

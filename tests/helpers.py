@@ -7,6 +7,7 @@ from clcentroid import Capabilities, Classifier, Option, State
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "arff_data"
+WEKA = ROOT / "build" / "weka"
 IRIS = EXAMPLES / "iris.arff"
 PENGUINS = EXAMPLES / "penguins.arff"
 

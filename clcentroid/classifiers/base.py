@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.capabilities import (
     Capabilities,
     check_values,
@@ -23,9 +24,6 @@ from clcentroid.data.instances import Instance, Instances, Rows
 from clcentroid.data.matching import match
 from clcentroid.errors import ClcentroidError, suggestion
 from clcentroid.files import PathLike
-
-Probabilities = NDArray[np.floating[Any]]
-Codes = NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True)
@@ -117,19 +115,19 @@ class Classifier:
         """The label of each row; None where the classifier gives no answer."""
         return labels_of(self.header.class_attribute, self.classify_instances(data))
 
-    def classify_instances(self, data: Instances) -> Codes:
+    def classify_instances(self, data: Instances) -> Ints:
         """The index of each row's label; -1 where the classifier gives no answer."""
         return self._classify(self._matched(data))
 
-    def distributions_for_instances(self, data: Instances) -> Probabilities:
+    def distributions_for_instances(self, data: Instances) -> Floats:
         """Rows × classes, in the order of the training data's labels."""
         return self._distributions(self._matched(data))
 
     def classify_instance(self, instance: Instance) -> int:
         return int(self.classify_instances(instance.table)[0])
 
-    def distribution_for_instance(self, instance: Instance) -> Probabilities:
-        distribution: Probabilities = self.distributions_for_instances(instance.table)[0]
+    def distribution_for_instance(self, instance: Instance) -> Floats:
+        distribution: Floats = self.distributions_for_instances(instance.table)[0]
         return distribution
 
     # Looking at a model, and keeping it
@@ -173,17 +171,15 @@ class Classifier:
         for model, table in zip(models, tables, strict=True):
             model._fit(table)
 
-    def _distributions(self, data: Instances) -> Probabilities:
+    def _distributions(self, data: Instances) -> Floats:
         if type(self)._classify is Classifier._classify:
             raise NotImplementedError(
                 f"{type(self).__name__} must implement _distributions or _classify"
             )
-        certain: Probabilities = (
-            np.equal.outer(self._classify(data), np.arange(data.num_classes)) * 1.0
-        )
+        certain: Floats = np.equal.outer(self._classify(data), np.arange(data.num_classes)) * 1.0
         return certain
 
-    def _classify(self, data: Instances) -> Codes:
+    def _classify(self, data: Instances) -> Ints:
         return top_classes(self._distributions(data))
 
     def _check_options(self) -> None:
@@ -232,7 +228,7 @@ class Classifier:
         return [self.header.attributes[index].name for index in self.header.predictors]
 
 
-def top_classes(distributions: Probabilities) -> Codes:
+def top_classes(distributions: Floats) -> Ints:
     """Each row's first largest probability, or -1 where all are zero."""
     top = distributions.argmax(axis=1)
     return np.where(distributions[np.arange(len(top)), top] > 0, top, MISSING_CODE)

@@ -40,6 +40,7 @@ class Composite(Classifier):
             self.base = self.base.make_copy(**nested)
 
     def _check_options(self) -> None:
+        super()._check_options()
         self.base._check_options()
 
     def _new_base(self, **changes: Any) -> Classifier:

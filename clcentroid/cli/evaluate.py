@@ -49,7 +49,11 @@ JSON = Flag("--json", None, "print the report as JSON")
 _NEEDS = [(IN_ORDER, SPLIT), (CURVE_LABEL, CURVE), (LOAD, TEST), (INFORMATION, TRAIN)]
 _NEEDS += [(classifications.DISTRIBUTION, classifications.PREDICTIONS)]
 _EXCLUSIVE = [(SPLIT, TEST), (SPLIT, FOLDS), (LOAD, TRAIN), (LOAD, SAVE), (LOAD, CLASS)]
-_EXCLUSIVE += [(JSON, GRAPH), (classifications.PREDICTIONS, classifications.CLASSIFICATIONS)]
+_EXCLUSIVE += [
+    (JSON, GRAPH),
+    (GRAPH, CURVE),
+    (classifications.PREDICTIONS, classifications.CLASSIFICATIONS),
+]
 
 
 def run(arguments: Arguments) -> None:
@@ -67,19 +71,19 @@ def run(arguments: Arguments) -> None:
     reports = not (listing or GRAPH in arguments)
     if GRAPH in arguments:
         trial.model.check_drawable()
+    else:
+        trial.run(
+            reports and NO_MODEL not in arguments,
+            on_training=reports and NO_TRAINING not in arguments,
+        )
+
     if SAVE in arguments:
         trial.trained_model().save(arguments.get(SAVE))
-    if GRAPH in arguments:
-        print(trial.trained_model().graph)
-        return
-    trial.run(
-        with_model=reports and NO_MODEL not in arguments,
-        on_training=reports and NO_TRAINING not in arguments,
-    )
-
     if CURVE in arguments:
         save(trial.main_test().evaluation.threshold_curve(curve_class), arguments.get(CURVE))
-    if listing:
+    if GRAPH in arguments:
+        print(trial.trained_model().graph)
+    elif listing:
         listing.write(trial.main_test(), trial.tested_data)
     elif JSON in arguments:
         print(json.dumps(trial.to_dict(NO_MODEL not in arguments), indent=2))

@@ -16,6 +16,7 @@ VERBS = {
     "evaluate": "test a classifier or a saved model, and report as Weka does",
     "show": "print a saved model",
     "list": "list the classifiers",
+    "check": "test that a classifier keeps the contract",
     "devices": "list the OpenCL devices, and test them",
 }
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from clcentroid.arrays import Mask
 from clcentroid.errors import ClcentroidError, quoted
 
 AttributeType = Literal["numeric", "nominal", "date", "string", "relational"]
@@ -83,10 +84,10 @@ def missing_column(attribute: Attribute, rows: int) -> Column:
     return np.full(rows, None, object)
 
 
-def is_missing(column: Column) -> NDArray[np.bool_]:
+def is_missing(column: Column) -> Mask:
     if column.dtype == object:
         return np.fromiter((value is None for value in column), bool, len(column))
-    missing: NDArray[np.bool_] = np.isnan(column) if column.dtype.kind == "f" else column < 0
+    missing: Mask = np.isnan(column) if column.dtype.kind == "f" else column < 0
     return missing
 
 

@@ -10,17 +10,12 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clcentroid.data.attribute import (
-    MISSING_CODE,
-    Attribute,
-    Column,
-    is_missing,
-    missing_column,
-)
+from clcentroid.arrays import Ints, Mask
+from clcentroid.data.attribute import MISSING_CODE, Attribute, Column, is_missing, missing_column
 from clcentroid.data.values import format_column
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 
-Rows = slice | Sequence[int] | NDArray[np.integer[Any]] | NDArray[np.bool_]
+Rows = slice | Sequence[int] | Ints | Mask
 
 
 class Instances:

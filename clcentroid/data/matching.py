@@ -4,13 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from clcentroid.data.attribute import (
-    MISSING_CODE,
-    Attribute,
-    Column,
-    is_missing,
-    missing_column,
-)
+from clcentroid.data.attribute import MISSING_CODE, Attribute, Column, is_missing, missing_column
 from clcentroid.data.instances import Instances
 from clcentroid.data.values import format_column, parse_value, to_number
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from clcentroid.arrays import members, offsets
 from clcentroid.device.context import Context, Launch
 from clcentroid.device.plans import BLOCK
 from clcentroid.device.problem import Found, Search, SwarmSettings
 from clcentroid.device.stages import stages
-from clcentroid.device.tiles import DeviceRows, joined, members, offsets
+from clcentroid.device.tiles import DeviceRows, joined
 
 _MOTION = (
     "inertia",

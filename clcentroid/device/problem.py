@@ -1,10 +1,12 @@
 """What a caller asks of the swarms, and what comes back. Plain arrays; no OpenCL."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from clcentroid.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class RowSet(NamedTuple):
     """Training rows of two or more classes, numbered from 0 without gaps."""
 
     points: NDArray[np.float32]  # rows × attributes
-    classes: NDArray[np.integer[Any]]
+    classes: Ints
     weights: NDArray[np.float64]
 
 

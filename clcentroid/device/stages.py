@@ -7,12 +7,9 @@ task is the work of one group.
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clcentroid.arrays import Ints, members
 from clcentroid.device.plans import BLOCK, Plan
-from clcentroid.device.tiles import members
-
-Counts = NDArray[np.int64]
 
 _STAGE_ENDS = [1 / 128, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8]
 _STAGE_TILES = 16  # packing a particle costs about as much as scoring it on three tiles
@@ -20,8 +17,8 @@ _VECTOR_TASK_PRODUCTS = 1 << 20  # long enough to hide a task's set-up, short en
 
 
 def stages(
-    plan: Plan, slots: int, tile_counts: Counts, tile_products: Counts, shortcuts: bool
-) -> tuple[Counts, list[list[range]]]:
+    plan: Plan, slots: int, tile_counts: Ints, tile_products: Ints, shortcuts: bool
+) -> tuple[Ints, list[list[range]]]:
     """Rows of Task (layout.cl), and for each stage the range of them that each launch takes."""
     ends = [0.0]
     if shortcuts:
@@ -44,7 +41,7 @@ def stages(
     return np.concatenate(tables), launches
 
 
-def _tasks(plan: Plan, slots: int, starts: Counts, stops: Counts, tile_products: Counts) -> Counts:
+def _tasks(plan: Plan, slots: int, starts: Ints, stops: Ints, tile_products: Ints) -> Ints:
     """Every run of a swarm's tiles with every run of its slots."""
     if plan.shape == "vector":
         task_tiles = np.maximum(_VECTOR_TASK_PRODUCTS // (tile_products * BLOCK), 1)

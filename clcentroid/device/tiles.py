@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clcentroid.arrays import Ints, offsets
 from clcentroid.device.context import Context
 from clcentroid.device.problem import RowSet
 
@@ -14,7 +15,6 @@ _TOTAL_WEIGHT = 2**31
 _FEW_ROWS = 256  # below this, preparing the shortcuts costs more than they save
 
 Points = NDArray[np.float32]
-Classes = NDArray[np.integer[Any]]
 Whole = NDArray[np.uint32]
 
 
@@ -69,13 +69,13 @@ def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
     return Tiles(tile_points, tile_weights, tile_classes, centre, unit)
 
 
-def _merged(points: Points, classes: Classes, weights: Whole) -> tuple[Points, Classes, Whole]:
+def _merged(points: Points, classes: Ints, weights: Whole) -> tuple[Points, Ints, Whole]:
     """Identical rows of one class as one row of their total weight."""
     # Sorting by a hash brings equal rows together; a collision only costs a missed merge.
-    factors = np.random.default_rng(0).integers(2**64, size=points.shape[1], dtype=np.uint64)
     hashes = classes.astype(np.uint64)
-    for column, factor in zip(points.view(np.uint32).T, factors, strict=True):
-        hashes += column * factor
+    for column in points.view(np.uint32).T:
+        hashes = (hashes + column) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> 29
     order = np.argsort(hashes)
     later = 1 + np.flatnonzero(np.diff(hashes[order]) == 0)
     rows, before = order[later], order[later - 1]
@@ -91,7 +91,7 @@ def _merged(points: Points, classes: Classes, weights: Whole) -> tuple[Points, C
     )
 
 
-def _urgency(points: Points, classes: Classes, weights: Whole) -> NDArray[np.float64]:
+def _urgency(points: Points, classes: Ints, weights: Whole) -> NDArray[np.float64]:
     """Which rows to count first, so that a hopeless particle shows early: heavy ones, and those
     nearer to another class's mean. Noise keeps every stage a sample of the whole space.
     """
@@ -113,17 +113,6 @@ def fixed_point(weights: NDArray[np.float64]) -> tuple[NDArray[np.uint32], float
     exponent = int(np.frexp(weights.sum() / _TOTAL_WEIGHT)[1])
     whole = np.maximum(np.rint(np.ldexp(weights, -exponent)), weights > 0)
     return whole.astype(np.uint32), 2.0**exponent
-
-
-def offsets(sizes: Sequence[int] | NDArray[np.integer[Any]]) -> NDArray[np.int64]:
-    """Where each of some consecutive parts begins."""
-    return np.cumsum(sizes, dtype=np.int64) - sizes
-
-
-def members(counts: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For groups of these sizes: each member's group, and its number within the group."""
-    groups = np.repeat(np.arange(len(counts)), counts)
-    return groups, np.arange(len(groups)) - offsets(counts)[groups]
 
 
 def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:

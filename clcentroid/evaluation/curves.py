@@ -1,29 +1,20 @@
 """One class against the rest, at every threshold on its probability."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clcentroid.arrays import Floats, Mask, ratio, sum_by
 from clcentroid.data.attribute import Attribute
 from clcentroid.data.instances import Instances
 
-Floats = NDArray[np.floating[Any]]
-
-
-def ratio(part: Floats | float, whole: Floats | float) -> Floats:
-    """NaN where `whole` is 0."""
-    quotient: Floats = np.divide(part, np.where(whole == 0, np.nan, whole))
-    return quotient
-
 
 class Curve:
-    def __init__(self, scores: Floats, is_positive: NDArray[np.bool_], weights: Floats) -> None:
+    def __init__(self, scores: Floats, is_positive: Mask, weights: Floats) -> None:
         self.thresholds, levels = np.unique(scores, return_inverse=True)
         # The weight that scores at least each threshold, and then none.
         self.true, self.false = (
-            np.append(np.bincount(levels, weights * side)[::-1].cumsum()[::-1], 0.0)
+            np.append(sum_by(levels, weights * side)[::-1].cumsum()[::-1], 0.0)
             for side in (is_positive, ~is_positive)
         )
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clcentroid.classifiers.base import Classifier, Codes
+from clcentroid.arrays import Floats, Ints, ratio, sum_by
+from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import require_nominal_class
 from clcentroid.data.costs import cost_matrix as checked_costs
 from clcentroid.data.instances import Instances
 from clcentroid.data.matching import match
 from clcentroid.errors import ClcentroidError, listed, quoted
 from clcentroid.evaluation import report
-from clcentroid.evaluation.curves import Floats, ratio
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
 from clcentroid.evaluation.scores import Predictions, Scores
 from clcentroid.files import PathLike
@@ -73,7 +73,7 @@ class Evaluation:
         self.folds: list[Predictions] = []  # one for each test set, in the order of testing
         self._cached: Scores | None = None
 
-    def test_model(self, classifier: Classifier, data: Instances) -> Codes:
+    def test_model(self, classifier: Classifier, data: Instances) -> Ints:
         """Test a trained classifier, and return the index of each row's predicted label."""
         if not len(data):
             raise ClcentroidError(f"{data.source} has no rows to test on")
@@ -183,7 +183,7 @@ class Evaluation:
             for model, (train, test) in zip(models, folds, strict=True)
         ])  # fmt: skip
 
-    def _test(self, model: Classifier, data: Instances, rows: Codes, prior: Floats) -> Predictions:
+    def _test(self, model: Classifier, data: Instances, rows: Ints, prior: Floats) -> Predictions:
         ours, theirs = self.header.class_attribute, model.header.class_attribute
         if unknown := [label for label in theirs.values if label not in ours.codes]:
             raise ClcentroidError(
@@ -216,7 +216,7 @@ class Evaluation:
 
 def _prior(data: Instances) -> Floats:
     known = data.classes >= 0
-    counts: Floats = np.bincount(data.classes[known], data.weights[known], data.num_classes) + 1.0
+    counts: Floats = sum_by(data.classes[known], data.weights[known], data.num_classes) + 1.0
     return counts / float(counts.sum())
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.data.splits import Indices
+from clcentroid.arrays import Ints
 from clcentroid.errors import ClcentroidError
 
-Fold = tuple[Indices, Indices]  # training rows, test rows
+Fold = tuple[Ints, Ints]  # training rows, test rows
 
 _MULTIPLIER, _INCREMENT, _MASK = 0x5DEECE66D, 11, 2**48 - 1
 
@@ -40,12 +40,12 @@ class JavaRandom:
             done += good
         return results
 
-    def shuffled(self, rows: Indices) -> Indices:
+    def shuffled(self, rows: Ints) -> Ints:
         bounds = np.arange(len(rows), 1, -1)
         return _swapped(rows, bounds - 1, self.below(bounds))
 
 
-def cross_validation_folds(classes: NDArray[np.integer[Any]], count: int, seed: int) -> list[Fold]:
+def cross_validation_folds(classes: Ints, count: int, seed: int) -> list[Fold]:
     if not 2 <= count <= len(classes):
         raise ClcentroidError(
             f"cross-validation needs from 2 folds to one per row ({len(classes)}), not {count}"
@@ -78,7 +78,7 @@ def percentage_split(rows: int, percentage: float, seed: int | None) -> Fold:
     return order[:size], order[size:]
 
 
-def _swapped(rows: Indices, these: NDArray[Any], those: NDArray[Any]) -> Indices:
+def _swapped(rows: Ints, these: NDArray[Any], those: NDArray[Any]) -> Ints:
     """Each swap depends on those before it, so this cannot be one array operation."""
     items = rows.tolist()
     for this, that in zip(these.tolist(), those.tolist(), strict=True):

@@ -92,6 +92,8 @@ def _values(attribute: Attribute, column: NDArray[Any]) -> Sequence[str] | Texts
 
 
 def _each_distinct(convert: Callable[[float], str], numbers: NDArray[Any]) -> Texts:
-    distinct, positions = np.unique(numbers, return_inverse=True)
-    texts: Texts = np.array(list(map(convert, distinct.tolist())), object)[positions]
+    distinct, positions = np.unique(numbers.view(np.int64), return_inverse=True)  # 0 is not -0
+    texts: Texts = np.array(list(map(convert, distinct.view(np.float64).tolist())), object)[
+        positions
+    ]
     return texts

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from clcentroid.arrays import Floats, ratio
 from clcentroid.data.weka_numbers import aligned, fixed
-from clcentroid.evaluation.curves import Floats, ratio
 from clcentroid.evaluation.scores import Scores
 
 _COLUMNS = {

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcentroid.classifiers.base import Codes, top_classes
+from clcentroid.arrays import Floats, Ints, ratio, sum_by
+from clcentroid.classifiers.base import top_classes
 from clcentroid.data.costs import Costs
-from clcentroid.evaluation.curves import Curve, Floats, f_measure, ratio
+from clcentroid.evaluation.curves import Curve, f_measure
 
 _LEAST_PROBABILITY = 5e-324
 
@@ -16,14 +17,14 @@ _LEAST_PROBABILITY = 5e-324
 class Predictions(NamedTuple):
     """One entry per tested row. A class of -1 is unknown, or no answer."""
 
-    rows: Codes  # positions in the data that was given
-    actual: Codes
+    rows: Ints  # positions in the data that was given
+    actual: Ints
     distributions: Floats
     weights: Floats
     priors: Floats  # what a model without attributes would have said; NaN without training data
 
     @property
-    def predicted(self) -> Codes:
+    def predicted(self) -> Ints:
         return top_classes(self.distributions)
 
 
@@ -36,7 +37,7 @@ class Scores:
 
         classes = predictions.distributions.shape[1]
         cells = answered.actual * classes + predicted[is_answered]
-        matrix = np.bincount(cells, answered.weights, classes**2).reshape(classes, classes) * 1.0
+        matrix = sum_by(cells, answered.weights, classes**2).reshape(classes, classes) * 1.0
         self.confusion_matrix = matrix
         self.num_instances = float(self._labelled.weights.sum())
         self.missing_class = float(weights[actual < 0].sum())

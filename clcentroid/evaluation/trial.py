@@ -98,8 +98,7 @@ class Trial:
             if options:
                 text += f"\nOptions: {' '.join(options)} \n"
             text += f"\n=== Classifier model (full training set) ===\n\n{self.model}\n"
-            if self.build_seconds is not None:
-                text += f"\nTime taken to build model: {trimmed(self.build_seconds, 2)} seconds\n"
+            text += f"\nTime taken to build model: {trimmed(self.build_seconds or 0, 2)} seconds\n"
         if self._costs is not None:
             text += f"\n=== Evaluation Cost Matrix ===\n\n{report.cost_matrix(self._costs)}"
         for test in reversed(self.tests):

@@ -9,6 +9,9 @@ from tools.benchmark.common import Setup
 SUITES = {
     "kernel": "the fitness kernel against NumPy's float32 matrix product",
     "published": "test accuracy of single and stepwise beside the paper's",
+    "augmented": "the gains of sads and mads over j48 beside the paper's",
+    "tree": "the time of evaluate j48 against Weka's",
+    "batching": "the base fits of mads, batched and one by one",
 }
 
 

@@ -1,5 +1,6 @@
 """What the suites share: data, splits, timing and tables."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -49,6 +50,13 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def peak_memory(command: list[str]) -> tuple[float, float]:
+    """The seconds and the megabytes that a command takes, whatever its exit status."""
+    start = time.perf_counter()
+    _, _, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def print_header(*titles: str) -> None:

@@ -1,19 +1,16 @@
 """Prediction by nearest centroid, on the host. This defines what a model means."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Codes = NDArray[np.integer[Any]]
+from clcentroid.arrays import Floats, Ints
 
 _BLOCK_CELLS = 1 << 17
 _TEMPERATURE_ROWS = 20_000
 _LOG_TEMPERATURES = (-30.0, 10.0)
 
 
-def class_gaps(points: Floats, centroids: Floats, classes: Codes) -> NDArray[np.float64]:
+def class_gaps(points: Floats, centroids: Floats, classes: Ints) -> NDArray[np.float64]:
     """Rows × classes: how much further, in squared distance, each class's nearest centroid is
     than the nearest of all. `classes` is sorted and numbered from 0 without gaps.
     """
@@ -38,7 +35,7 @@ def probabilities(gaps: NDArray[np.float64], temperature: float) -> NDArray[np.f
 
 
 def fit_temperature(
-    gaps: NDArray[np.float64], classes: Codes, weights: NDArray[np.float64]
+    gaps: NDArray[np.float64], classes: Ints, weights: NDArray[np.float64]
 ) -> float:
     """The temperature of least log loss.
 

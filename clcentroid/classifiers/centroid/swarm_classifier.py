@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.classifiers.base import Classifier, Probabilities
+from clcentroid.arrays import Floats
+from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import Capabilities
 from clcentroid.classifiers.centroid.nearest import class_gaps, fit_temperature, probabilities
 from clcentroid.classifiers.centroid.text import prototype_table
@@ -122,7 +123,7 @@ class SwarmClassifier(Classifier):
         gaps = class_gaps(fit.rows.points, fit.centroids, fit.classes)
         self._temperature = fit_temperature(gaps, fit.rows.classes, fit.rows.weights)
 
-    def _distributions(self, data: Instances) -> Probabilities:
+    def _distributions(self, data: Instances) -> Floats:
         distributions = np.zeros((len(data), data.num_classes))
         if self._centroids.size:
             gaps = class_gaps(self._cube.encode(data), self._centroids, self._classes)

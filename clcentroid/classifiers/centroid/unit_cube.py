@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from clcentroid.arrays import Floats
 from clcentroid.data.attribute import MISSING_CODE, Column
 from clcentroid.data.instances import Instances
 
@@ -52,7 +53,7 @@ class UnitCube:
             np.array(attributes, np.int32), np.array(labels, np.int32), np.array(means), ranges
         )
 
-    def encode(self, data: Instances, dtype: DTypeLike = np.float64) -> NDArray[np.floating]:
+    def encode(self, data: Instances, dtype: DTypeLike = np.float64) -> Floats:
         """Rows × coordinates."""
         points = np.empty((len(self.means), len(data)), dtype)
         for index, span in self._spans().items():
@@ -65,7 +66,7 @@ class UnitCube:
                 points[span] = np.where(np.isnan(scaled), self.means[span], scaled)
         return points.T
 
-    def decode(self, points: NDArray[np.floating], header: Instances) -> dict[int, Column]:
+    def decode(self, points: Floats, header: Instances) -> dict[int, Column]:
         """Each predictor's column in its own units; for a nominal one, the leading label."""
         spans = self._spans()
         columns: dict[int, Column] = {}

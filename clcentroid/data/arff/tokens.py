@@ -51,7 +51,11 @@ def show(token: Token) -> str:
 
 def quote(text: str) -> str:
     """`text` as one token, quoted where Weka would quote it."""
-    return f"'{text.translate(_ESCAPED)}'" if _NEEDS_QUOTES.search(text) else text
+    return f"'{escape(text)}'" if _NEEDS_QUOTES.search(text) else text
+
+
+def escape(text: str) -> str:
+    return text.translate(_ESCAPED)
 
 
 def _unquote(word: str) -> str:

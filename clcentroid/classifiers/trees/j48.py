@@ -1,0 +1,98 @@
+"""The classifier `j48`, and the options that it shares with `sads` and `mads`."""
+
+from collections.abc import Sequence
+
+from clcentroid.arrays import Floats
+from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.capabilities import Capabilities
+from clcentroid.classifiers.options import Option
+from clcentroid.classifiers.state import State
+from clcentroid.classifiers.trees.growing import Rows, grow
+from clcentroid.classifiers.trees.pruning import collapse, prune
+from clcentroid.classifiers.trees.splits import Splitter
+from clcentroid.classifiers.trees.text import TreeText
+from clcentroid.classifiers.trees.tree import LEAF, Tree, value_matrix
+from clcentroid.data.attribute import Attribute
+from clcentroid.data.instances import Instances
+from clcentroid.errors import ClcentroidError, log
+
+
+class J48(Classifier):
+    """A C4.5 decision tree, the same as Weka's J48."""
+
+    # Rows of unknown class still supply thresholds.
+    capabilities = Capabilities(
+        numeric=True, nominal=True, missing_values=True, weights=True, idle_rows=True
+    )
+
+    confidence = Option(
+        0.25, "confidence of the pruning; lower prunes more", flag="-C", minimum=1e-15, below=1
+    )
+    min_instances = Option(2, "least weight in two branches of a test", flag="-M", minimum=0)
+    unpruned = Option(False, "do not prune", flag="-U")
+    subtree_raising = Option(True, "raise subtrees while pruning", flag="-S")
+    collapse = Option(True, "collapse subtrees that reduce no training error", flag="-O")
+    mdl_correction = Option(
+        True, "charge a numeric test for its number of possible cuts", flag="-J"
+    )
+    laplace = Option(False, "smooth the leaves' probabilities", flag="-A")
+    binary_splits = Option(False, "test one label against the rest", flag="-B")
+
+    _tree: Tree
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.unpruned and not (
+            self.subtree_raising and self.confidence == J48.confidence.default
+        ):
+            raise ClcentroidError(
+                "-S and -C concern pruning, so they cannot be used with -U (unpruned)"
+            )
+        if self.confidence > 0.5:
+            log.warning("with a confidence above 0.5, pruning goes by training errors alone")
+
+    def _fit(self, data: Instances) -> None:
+        rows = Rows(data, value_matrix(data))
+        tree = grow(
+            rows,
+            Splitter(
+                data, rows.values, self.min_instances, self.binary_splits, self.mdl_correction
+            ),
+        )
+        if self.collapse:
+            tree = collapse(tree)
+        self._tree = (
+            tree if self.unpruned else prune(tree, rows, self.confidence, self.subtree_raising)
+        )
+
+    def _distributions(self, data: Instances) -> Floats:
+        return self._tree.distributions(value_matrix(data), self.laplace)
+
+    def _measures(self) -> dict[str, float]:
+        return {"leaves": int((self._tree.tests == LEAF).sum()), "nodes": len(self._tree.tests)}
+
+    def _describe(self) -> str:
+        return self._text().indented(f"J48 {'unpruned' if self.unpruned else 'pruned'} tree")
+
+    def _graph(self) -> str:
+        return self._text().dot()
+
+    def _get_state(self) -> State:
+        return State(arrays={k: v for k, v in vars(self._tree).items() if k != "first_children"})
+
+    def _set_state(self, state: State) -> None:
+        counts = state.arrays["child_counts"]
+        tree = Tree(**state.arrays, first_children=1 + counts.cumsum() - counts)
+        tree.check(self._tree_attributes())
+        self._tree = tree
+
+    def _tree_attributes(self) -> Sequence[Attribute]:
+        return self.header.attributes
+
+    def _text(self) -> TreeText:
+        return TreeText(
+            self._tree,
+            self._tree_attributes(),
+            self.header.class_attribute.values,
+            self.binary_splits,
+        )

@@ -1,0 +1,79 @@
+"""A tree as Weka prints it: indented text, or a graph in the dot language."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from clcentroid.classifiers.trees.tree import EACH_LABEL, EPSILON, LEAF, THRESHOLD, Tree, majority
+from clcentroid.data.arff.tokens import escape
+from clcentroid.data.attribute import Attribute
+from clcentroid.data.weka_numbers import java_text, trimmed
+
+
+class TreeText:
+    def __init__(
+        self, tree: Tree, attributes: Sequence[Attribute], labels: Sequence[str], binary: bool
+    ) -> None:
+        self._tree, self._attributes, self._labels = tree, attributes, labels
+        self._binary = binary  # with -B, Weka prints thresholds in full
+        self._answers = tree.answering_counts()
+
+    def indented(self, title: str) -> str:
+        tree = self._tree
+        lines = [
+            f"{'|   ' * depth}{self._name(parent)} {self._branch(parent, node)}{self._ending(node)}"
+            for node, parent, depth in self._walk()
+        ]
+        body = "\n" + "\n".join(lines) if lines else self._ending(0)
+        leaves = f"Number of Leaves  : \t{(tree.tests == LEAF).sum()}"
+        return (
+            f"{title}\n{'-' * 18}\n{body}\n\n{leaves}\n\nSize of the tree : \t{len(tree.tests)}\n"
+        )
+
+    def dot(self) -> str:
+        numbers = {0: 0}
+        lines = ["digraph J48Tree {", self._dot_node(0, 0)]
+        for node, parent, _ in self._walk():
+            number = numbers[node] = len(numbers)
+            lines.append(
+                f'N{numbers[parent]}->N{number} [label="{escape(self._branch(parent, node))}"]'
+            )
+            lines.append(self._dot_node(node, number))
+        return "\n".join([*lines, "}", ""])
+
+    def _walk(self) -> Iterator[tuple[int, int, int]]:
+        """(node, parent, depth) for all but the root, depth first."""
+        waiting = [(0, 0, -1)]
+        while waiting:
+            node, parent, depth = waiting.pop()
+            if node:
+                yield node, parent, depth
+            waiting += [(child, node, depth + 1) for child in reversed(self._tree.children(node))]
+
+    def _name(self, node: int) -> str:
+        return self._attributes[int(self._tree.attributes[node])].name
+
+    def _branch(self, parent: int, node: int) -> str:
+        tree = self._tree
+        branch, value = node - tree.first_children[parent], float(tree.values[parent])
+        if tree.tests[parent] == THRESHOLD:
+            threshold = java_text(value) if self._binary else trimmed(value, 6)
+            return f"{('<=', '>')[branch]} {threshold}"
+        labels = self._attributes[tree.attributes[parent]].values
+        if tree.tests[parent] == EACH_LABEL:
+            return f"= {labels[branch]}"
+        return f"{('=', '!=')[branch]} {labels[int(value)]}"
+
+    def _ending(self, node: int) -> str:
+        return f": {self._leaf(node)}" if self._tree.tests[node] == LEAF else ""
+
+    def _leaf(self, node: int) -> str:
+        counts, label = self._tree.counts[node], majority(self._answers[node])
+        errors = counts.sum() - counts[label]
+        weights = [counts.sum(), errors] if errors > EPSILON else [counts.sum()]
+        shown = "/".join(java_text(math.floor(weight * 100 + 0.5) / 100) for weight in weights)
+        return f"{self._labels[label]} ({shown})"
+
+    def _dot_node(self, node: int, number: int) -> str:
+        if self._tree.tests[node] == LEAF:
+            return f'N{number} [label="{escape(self._leaf(node))}" shape=box style=filled ]'
+        return f'N{number} [label="{escape(self._name(node))}" ]'
