@@ -47,7 +47,8 @@ def run(setup: Setup) -> None:
 
 
 def _accuracies(setup: Setup, kind: str, data: Instances, count: int) -> np.ndarray:
-    return np.array([
-        accuracy(clcentroid.create(kind, seed=seed, device=setup.device).build_classifier(train), test)
-        for seed, train, test in splits(data, count)
-    ])  # fmt: skip
+    scores = []
+    for seed, train, test in splits(data, count):
+        model = clcentroid.create(kind, seed=seed, device=setup.device)
+        scores.append(accuracy(model.build_classifier(train), test))
+    return np.array(scores)
