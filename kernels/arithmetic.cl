@@ -8,10 +8,14 @@
 #define CONTRACTION_FUSES 0  // 1: a * b + c is known to fuse here (PoCL's fma() is far slower)
 #endif
 #ifndef LANES
-#define LANES 1  // particles that one work-item moves at once: 1 or 16
+#define LANES 1  // numbers that one work-item handles side by side: 1 or 16
+#endif
+#ifndef GROUP
+#define GROUP 1  // work-items in a group: a power of two
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 #define UNROLLED _Pragma("unroll")
 
 // sum += a * b, rounded once. A macro, because it serves scalars and vectors of any width.
@@ -25,11 +29,14 @@
 #define lesser(a, b) ((a) < (b) ? (a) : (b))
 #define greater(a, b) ((a) > (b) ? (a) : (b))
 
+#define SIXTEEN_NUMBERS (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+#define READ(buffer, at) (*(global const floats *)((buffer) + (at)))
+#define WRITE(buffer, at) (*(global floats *)((buffer) + (at)))
+
 #if LANES == 16
 typedef float16 floats;
 typedef uint16 uints;
-#define to_floats(whole) convert_float16(as_int16(whole))
-#define LANE_NUMBERS (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+#define LANE_NUMBERS SIXTEEN_NUMBERS
 #define gather(from, at) (float16)( \
     (from)[at.s0], (from)[at.s1], (from)[at.s2], (from)[at.s3], \
     (from)[at.s4], (from)[at.s5], (from)[at.s6], (from)[at.s7], \
@@ -38,7 +45,6 @@ typedef uint16 uints;
 #else
 typedef float floats;
 typedef uint uints;
-#define to_floats(whole) convert_float(whole)
 #define LANE_NUMBERS 0u
 #define gather(from, at) (from)[at]
 #endif

@@ -37,5 +37,5 @@ kernel IN_GROUPS void pack_terms(const uint slots, const uint task_slots, const 
     const uints from = state_index(swarm, particle);
     const uint to = state_index(swarm, slot), first_line = owners[owner].y * (swarm.attributes + 1);
     for (uint line = first_line; line <= first_line + swarm.attributes; line++)
-        *(global floats *)(packed + to + line * BLOCK) = gather(terms + line * BLOCK, from);
+        WRITE(packed, to + line * BLOCK) = gather(terms + line * BLOCK, from);
 }

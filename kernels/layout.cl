@@ -25,12 +25,8 @@
 #ifndef TILE_ROWS
 #define TILE_ROWS 6  // rows that one work-item scores at once
 #endif
-#ifndef GROUP
-#define GROUP 1  // work-items in a group: a power of two
-#endif
 
 #define BLOCK 16
-#define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 
 typedef struct {
     uint seed_low, seed_high;

@@ -10,8 +10,6 @@ typedef struct {
     float velocity_min, velocity_max, position_min, position_max;
 } Motion;
 
-#define LINE(buffer, at) (*(global floats *)((buffer) + (at)))
-
 INLINE floats confine(floats value, float low, float high) {
     value = greater(value, (floats)low);
     return lesser(value, (floats)high);
@@ -26,7 +24,7 @@ INLINE floats between(float low, float high, floats share) {
 // Stores one attribute's term, and adds its part of |c|^2 to `norm`.
 INLINE void store_term(global float *terms, uint at, floats position, float centre, floats *norm) {
     const floats centred = position - centre;
-    LINE(terms, at) = -2.0f * centred;
+    WRITE(terms, at) = -2.0f * centred;
     multiply_add(*norm, centred, centred);
 }
 
@@ -50,11 +48,11 @@ kernel IN_GROUPS void place(const Motion motion, const uint slots, const uint ow
         const float start = starts[swarm.first_value + dimension];
         const floats here =
             isnan(start) ? between(motion.position_min, motion.position_max, first) : (floats)start;
-        LINE(position, at) = here;
-        LINE(velocity, at) = between(motion.velocity_min, motion.velocity_max, second);
+        WRITE(position, at) = here;
+        WRITE(velocity, at) = between(motion.velocity_min, motion.velocity_max, second);
         store_term(terms, at, here, centres[swarm.first_centre + d], &norm);
     }
-    LINE(terms, norm_at) = norm;
+    WRITE(terms, norm_at) = norm;
 }
 
 // Steps from 1. `guides` holds the state_index of the best particle in each neighbourhood.
@@ -77,19 +75,19 @@ kernel IN_GROUPS void move(const Motion motion, const uint slots, const uint own
         const uint at = norm_at + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
         floats first, second;
         draw_pair(swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS, dimension, &first, &second);
-        const floats here = LINE(position, at);
-        const floats own_best = *(global const floats *)(best + at);
+        const floats here = READ(position, at);
+        const floats own_best = READ(best, at);
         const floats guide_best = gather(best + centroid_at + (d + 1) * BLOCK, guide);
 
-        floats speed = motion.inertia * LINE(velocity, at);
+        floats speed = motion.inertia * READ(velocity, at);
         multiply_add(speed, motion.cognitive * first, own_best - here);
         multiply_add(speed, motion.social * second, guide_best - here);
         speed = confine(speed, motion.velocity_min, motion.velocity_max);
         const floats there = confine(here + speed, motion.position_min, motion.position_max);
 
-        LINE(velocity, at) = speed;
-        LINE(position, at) = there;
+        WRITE(velocity, at) = speed;
+        WRITE(position, at) = there;
         store_term(terms, at, there, centres[swarm.first_centre + d], &norm);
     }
-    LINE(terms, norm_at) = norm;
+    WRITE(terms, norm_at) = norm;
 }

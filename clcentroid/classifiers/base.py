@@ -123,6 +123,10 @@ class Classifier:
         """Rows × classes, in the order of the training data's labels."""
         return self._distributions(self._matched(data))
 
+    def explain(self, data: Instances) -> Instances:
+        """For each row, what decided its class. Centroid models name the prototypes."""
+        return self._explain(self._matched(data))
+
     def classify_instance(self, instance: Instance) -> int:
         return int(self.classify_instances(instance.table)[0])
 
@@ -190,6 +194,9 @@ class Classifier:
 
     def _describe(self) -> str:
         return f"{self.name}: a trained model"
+
+    def _explain(self, data: Instances) -> Instances:
+        raise ClcentroidError(f"{self.name} cannot explain single predictions")
 
     def _graph(self) -> str:
         raise NotImplementedError

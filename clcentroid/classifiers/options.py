@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, Generic, Self, TypeVar, overload
 
+from clcentroid.data.costs import cost_matrix
 from clcentroid.errors import ClcentroidError
 
 Value = TypeVar("Value")
@@ -106,6 +107,19 @@ class Option(Generic[Value]):
             and (least is None or number >= least)
             and (most is None or number <= most)
         )
+
+
+class CostsOption(Option[str]):
+    """A cost matrix, from an array, a file or text. It is kept as text, so it needs no file later."""
+
+    def __init__(self, help: str) -> None:
+        super().__init__("", help)
+
+    def validate(self, value: Any) -> str:
+        if value is None or (isinstance(value, str) and not value):
+            return ""
+        rows = cost_matrix(value).tolist()
+        return f"[{'; '.join(' '.join(repr(cost).removesuffix('.0') for cost in row) for row in rows)}]"
 
 
 def declared_options(holder: type) -> dict[str, Option[Any]]:

@@ -13,9 +13,13 @@ _DECIMALS = 6
 
 
 def prediction_table(
-    model: Classifier, data: Instances, distribution: bool = False, carried: Sequence[int] = ()
+    model: Classifier,
+    data: Instances,
+    distribution: bool = False,
+    explain: bool = False,
+    carried: Sequence[int] = (),
 ) -> Instances:
-    """row, actual, predicted, confidence; each class's probability; the `carried` attributes."""
+    """row, actual, predicted, confidence; then probabilities, reasons and `carried` attributes."""
     target = model.header.class_attribute
     distributions = model.distributions_for_instances(data)
     actual = target, missing_column(target, len(data))
@@ -31,6 +35,9 @@ def prediction_table(
     if distribution:
         for label, shares in zip(target.values, distributions.round(_DECIMALS).T, strict=True):
             columns.append((Attribute(f"p_{label}"), shares))
+    if explain:
+        reasons = model.explain(data)
+        columns += zip(reasons.attributes, reasons.columns, strict=True)
     for index in carried:
         attribute = data.attributes[index]
         while any(attribute.name == taken.name for taken, _ in columns):

@@ -14,6 +14,7 @@ OUTPUT = Flag(
     "--output", "FILE", "write to this .csv or .arff file (default: CSV on standard output)"
 )
 DISTRIBUTION = Flag("-distribution --distribution", None, "add the probability of each class")
+EXPLAIN = Flag("--explain", None, "add the deciding prototype, and the nearest of another class")
 CARRY = Flag("-p --attributes", "RANGE", "add these attributes, such as 1,3-5 or id,name")
 
 
@@ -28,7 +29,7 @@ def run(arguments: Arguments) -> None:
     model = load_model(model_path)
     data = load(source, like=model.header)
     carried = attribute_range(arguments.get(CARRY, "0"), data.attribute_names(), source)
-    table = prediction_table(model, data, DISTRIBUTION in arguments, carried)
+    table = prediction_table(model, data, DISTRIBUTION in arguments, EXPLAIN in arguments, carried)
     if output is None:
         write_csv(table, sys.stdout.buffer)
     else:
@@ -39,6 +40,6 @@ COMMAND = Command(
     "predict",
     "-l MODEL -T DATA [options]",
     "-l iris.model -T new.csv --output labels.csv",
-    [LOAD, DATA, OUTPUT, DISTRIBUTION, CARRY],
+    [LOAD, DATA, OUTPUT, DISTRIBUTION, EXPLAIN, CARRY],
     run,
 )

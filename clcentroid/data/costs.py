@@ -14,7 +14,7 @@ from clcentroid.files import PathLike
 Costs = NDArray[np.float64]
 
 
-def cost_matrix(costs: ArrayLike | PathLike, classes: int) -> Costs:
+def cost_matrix(costs: ArrayLike | PathLike, classes: int | None = None) -> Costs:
     """From an array, a file, or text in brackets such as "[0 1; 5 0]"."""
     source = "the cost matrix"
     if isinstance(costs, str) and costs.lstrip().startswith("["):
@@ -26,7 +26,9 @@ def cost_matrix(costs: ArrayLike | PathLike, classes: int) -> Costs:
         matrix = np.array(costs, np.float64)
     except (TypeError, ValueError):
         raise ClcentroidError(f"{source} must be a square of numbers") from None
-    if matrix.shape != (classes, classes):
+    if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
+        raise ClcentroidError(f"{source} must be a square of numbers")
+    if classes is not None and len(matrix) != classes:
         shape = " × ".join(map(str, matrix.shape))
         raise ClcentroidError(f"{source} is {shape}, but the data has {classes} classes")
     if not np.isfinite(matrix).all():

@@ -76,8 +76,8 @@ class Batch:
         per_owner, per_swarm = owner_count * slots // plan.lanes, len(searches) * plan.group
         motion = np.array([getattr(settings, name) for name in _MOTION], np.float32)
         moving = (motion, slots, *owners, rows.centres, position, velocity, terms)
-        self.place = context.launcher("place", per_owner, *moving, starts)
-        self.move = context.launcher("move", per_owner, *moving, best, guides)
+        self.place = context.launcher("swarm.place", per_owner, *moving, starts)
+        self.move = context.launcher("swarm.move", per_owner, *moving, best, guides)
 
         tile_products = centroids * attributes * plan.tile_rows
         self.products = int(tile_products @ rows.tile_counts[row_sets]) * slots
@@ -90,17 +90,24 @@ class Batch:
             context.allocate(len(searches), np.uint32),
         )
         self._count_errors = context.launcher(
-            "count_errors",
+            "swarm.count_errors",
             0,
             *(slots, self._table(tasks), swarms, rows.points, rows.weights, rows.classes),
             *(self._table(joined(class_starts)), terms, packed, *contenders, self.errors),
         )
         self._pack_terms = context.launcher(
-            "pack_terms", per_owner, slots, plan.task_particles, *owners, *contenders, terms, packed
+            "swarm.pack_terms",
+            per_owner,
+            slots,
+            plan.task_particles,
+            *owners,
+            *contenders,
+            terms,
+            packed,
         )
 
         def per_swarm_launcher(name: str, *buffers: cl.Buffer | int) -> Launch:
-            return context.launcher(name, per_swarm, settings.particles, slots, *buffers)
+            return context.launcher(f"swarm.{name}", per_swarm, settings.particles, slots, *buffers)
 
         self._list_contenders = per_swarm_launcher(
             "list_contenders", self.errors, best_errors, *contenders

@@ -15,6 +15,10 @@ from clcentroid.device.programs import assemble, build
 from clcentroid.errors import ClcentroidError, describe
 
 _LARGEST_BUFFER = 4 * (2**32 - 1)  # kernels index 4-byte elements with 32 bits
+_FAMILIES = {
+    "swarm": ["move.cl", "bests.cl", "contenders.cl", "fitness_{shape}.cl"],
+    "cooperative": ["product.cl", "nearest.cl", "descent.cl", "local_swarms.cl"],
+}
 
 
 class Context:
@@ -26,10 +30,40 @@ class Context:
         self.lock = threading.RLock()  # kernels hold their arguments, so threads take turns
         self._contraction_fuses = contraction_fuses
         self.plan = plan
-        self._kernels = self._build()
+        self._programs: dict[str, cl.Program] = {}
+        self._kernels: dict[str, cl.Kernel] = {}
+
+    def prepare(self, family: str) -> None:
+        """Build a family's kernels. This may shrink the plan, so call it before reading that."""
+        while family not in self._programs:
+            plan = self.plan
+            source = assemble(name.format(shape=plan.shape) for name in _FAMILIES[family])
+            defines = {
+                "CONTRACTION_FUSES": self._contraction_fuses,
+                "GROUP": plan.group,
+                "LANES": plan.lanes,
+                "TILE_ROWS": plan.tile_rows,
+            }
+            program = build(self.handle, source, defines)
+            query = cl.kernel_work_group_info.WORK_GROUP_SIZE
+            limit = min(
+                cast(int, k.get_work_group_info(query, self.device.handle))
+                for k in program.all_kernels()
+            )
+            if plan.group <= limit:
+                self._programs[family] = program
+            else:
+                self.plan, self._programs, self._kernels = plan.within(limit), {}, {}
 
     def launcher(self, name: str, items: int, *arguments: Any) -> "Launch":
-        """A kernel with its arguments set, for at least `items` work-items."""
+        """A kernel with its arguments set, for at least `items` work-items.
+
+        `name` is "family.kernel". A further ".use" gives a kernel object of its own.
+        """
+        if name not in self._kernels:
+            family, kernel = name.split(".")[:2]
+            self.prepare(family)
+            self._kernels[name] = cl.Kernel(self._programs[family], kernel)
         return Launch(self, self._kernels[name], items, arguments)
 
     def allocate(self, count: int, dtype: DTypeLike) -> cl.Buffer:
@@ -65,26 +99,6 @@ class Context:
                 f"{self.largest_buffer >> 20} MiB; use fewer rows, attributes or particles"
             )
         return size
-
-    def _build(self) -> dict[str, cl.Kernel]:
-        """Build, shrinking the plan's group until every built kernel can run with it."""
-        while True:
-            plan = self.plan
-            source = assemble(["move.cl", "bests.cl", "contenders.cl", f"fitness_{plan.shape}.cl"])
-            defines = {
-                "CONTRACTION_FUSES": self._contraction_fuses,
-                "GROUP": plan.group,
-                "LANES": plan.lanes,
-                "TILE_ROWS": plan.tile_rows,
-            }
-            kernels = build(self.handle, source, defines).all_kernels()
-            query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-            limit = min(
-                cast(int, k.get_work_group_info(query, self.device.handle)) for k in kernels
-            )
-            if plan.group <= limit:
-                return {kernel.function_name: kernel for kernel in kernels}
-            self.plan = plan.within(limit)
 
 
 class Launch:

@@ -1,7 +1,8 @@
 """Prediction by nearest centroid, on the host. This defines what a model means."""
 
+from collections.abc import Iterator
+
 import numpy as np
-from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints
 
@@ -10,33 +11,37 @@ _TEMPERATURE_ROWS = 20_000
 _LOG_TEMPERATURES = (-30.0, 10.0)
 
 
-def class_gaps(points: Floats, centroids: Floats, classes: Ints) -> NDArray[np.float64]:
+def class_gaps(points: Floats, centroids: Floats, classes: Ints) -> Floats:
     """Rows × classes: how much further, in squared distance, each class's nearest centroid is
     than the nearest of all. `classes` is sorted and numbered from 0 without gaps.
     """
-    from scipy.spatial.distance import cdist
-
     starts = np.flatnonzero(np.diff(classes, prepend=-1))
-    gaps = np.empty((len(points), len(starts)))
-    step = max(_BLOCK_CELLS // len(centroids), 1)
-    for first in range(0, len(points), step):
-        distances = cdist(points[first : first + step], centroids, "sqeuclidean")
-        nearest = np.minimum.reduceat(distances, starts, axis=1)
-        gaps[first : first + step] = nearest - nearest.min(axis=1, keepdims=True)
+    blocks = [
+        np.minimum.reduceat(block, starts, axis=1) for block in distance_blocks(points, centroids)
+    ]
+    nearest = np.concatenate([np.empty((0, len(starts))), *blocks])
+    gaps: Floats = nearest - nearest.min(axis=1, keepdims=True)
     return gaps
 
 
-def probabilities(gaps: NDArray[np.float64], temperature: float) -> NDArray[np.float64]:
+def distance_blocks(points: Floats, centroids: Floats) -> Iterator[Floats]:
+    """Squared distances, rows × centroids, for one block of rows after another."""
+    from scipy.spatial.distance import cdist
+
+    step = max(_BLOCK_CELLS // len(centroids), 1)
+    for first in range(0, len(points), step):
+        yield cdist(points[first : first + step], centroids, "sqeuclidean")
+
+
+def probabilities(gaps: Floats, temperature: float) -> Floats:
     """A softmax whose first largest entry is always the class of the first nearest centroid."""
     # The cap keeps a gap that is tiny beside the temperature from rounding to a tie.
     odds = np.where(gaps > 0, np.minimum(np.exp(-gaps / temperature), 1 - 1e-12), 1)
-    shares: NDArray[np.float64] = odds / odds.sum(axis=1, keepdims=True)
+    shares: Floats = odds / odds.sum(axis=1, keepdims=True)
     return shares
 
 
-def fit_temperature(
-    gaps: NDArray[np.float64], classes: Ints, weights: NDArray[np.float64]
-) -> float:
+def fit_temperature(gaps: Floats, classes: Ints, weights: Floats) -> float:
     """The temperature of least log loss.
 
     The targets are smoothed by one row's worth, or separable data would drive it to zero.

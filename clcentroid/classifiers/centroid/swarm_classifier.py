@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import Capabilities
-from clcentroid.classifiers.centroid.nearest import class_gaps, fit_temperature, probabilities
+from clcentroid.classifiers.centroid.explaining import explanation
+from clcentroid.classifiers.centroid.nearest import (
+    class_gaps,
+    distance_blocks,
+    fit_temperature,
+    probabilities,
+)
 from clcentroid.classifiers.centroid.text import prototype_table
 from clcentroid.classifiers.centroid.unit_cube import UnitCube
 from clcentroid.classifiers.options import Option
@@ -136,11 +142,11 @@ class SwarmClassifier(Classifier):
         return {"centroids": len(self._centroids)}
 
     def _describe(self) -> str:
-        title = f"Nearest-centroid model ({self.name})"
-        count = f"Number of centroids: {len(self._centroids)}"
-        return "\n".join(
-            [title, "-" * len(title), "", prototype_table(self.prototypes()), "", count, ""]
-        )
+        return prototype_table(self.name, self.prototypes())
+
+    def _explain(self, data: Instances) -> Instances:
+        blocks = distance_blocks(self._cube.encode(data), self._centroids)
+        return explanation(blocks, self._labels[self._classes], data.class_attribute)
 
     def _get_state(self) -> State:
         arrays = {f"cube_{name}": array for name, array in vars(self._cube).items()}

@@ -11,8 +11,10 @@ from clcentroid.data.values import format_column
 _DIGITS = 4
 
 
-def prototype_table(prototypes: Instances, notes: Mapping[str, Sequence[str]] | None = None) -> str:
-    """One numbered line each: the class, any `notes` columns, then the attributes."""
+def prototype_table(
+    name: str, prototypes: Instances, notes: Mapping[str, Sequence[str]] | None = None
+) -> str:
+    """Under a title, one numbered line each: the class, any `notes`, then the attributes."""
     columns = [["#", *map(str, range(1, len(prototypes) + 1))]]
     columns.append(_cells(prototypes.class_attribute, prototypes.classes))
     columns += [[title, *cells] for title, cells in (notes or {}).items()]
@@ -20,14 +22,16 @@ def prototype_table(prototypes: Instances, notes: Mapping[str, Sequence[str]] | 
         _cells(prototypes.attributes[i], prototypes.columns[i]) for i in prototypes.predictors
     ]
     widths = [max(map(len, column)) for column in columns]
-    return "\n".join("  ".join(map(str.rjust, line, widths)) for line in zip(*columns, strict=True))
+    lines = ["  ".join(map(str.rjust, line, widths)) for line in zip(*columns, strict=True)]
+    title, count = f"Nearest-centroid model ({name})", f"Number of centroids: {len(prototypes)}"
+    return "\n".join([title, "-" * len(title), "", *lines, "", count, ""])
 
 
 def _cells(attribute: Attribute, column: Column) -> list[str]:
-    if attribute.type != "numeric" or np.isnan(column).any():
+    if attribute.type != "numeric" or np.isnan(column).all():
         return [attribute.name, *format_column(attribute, column).fill_null("?").to_pylist()]
     # Enough decimals to show how the prototypes differ, the same for the whole column.
-    scale = float(column.max()) - float(column.min()) or abs(float(column[0])) or 1.0
+    scale = float(np.nanmax(column)) - float(np.nanmin(column)) or abs(np.nanmax(column)) or 1.0
     decimals = _DIGITS - 1 - np.floor(np.log10(scale))
     style = f".{max(int(decimals), 0)}f" if -8 <= decimals <= 10 else f".{_DIGITS}g"
-    return [attribute.name, *(format(value, style) for value in column)]
+    return [attribute.name, *("?" if np.isnan(value) else format(value, style) for value in column)]

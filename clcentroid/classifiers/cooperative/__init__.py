@@ -1,0 +1,1 @@
+"""Our own nearest-centroid classifier. docs/algorithms.md describes the method."""

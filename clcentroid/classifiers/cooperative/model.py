@@ -1,0 +1,81 @@
+"""A trained `cooperative` model, and prediction with it on the host."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.centroid.explaining import winners_and_rivals
+from clcentroid.classifiers.cooperative.coding import Coding
+from clcentroid.data.instances import Instances
+
+LEAST_DISTANCE = 1e-5  # as in kernels/odds.cl
+
+_ROWS_AT_ONCE = 1 << 14
+_SCORES_AT_ONCE = 1 << 16  # small enough to stay in the cache
+
+
+@dataclass(frozen=True)
+class Model:
+    coding: Coding
+    centroids: Floats  # centroids × inputs
+    classes: Ints  # of each centroid: sorted, numbered from 0 without gaps
+    map: Floats  # inputs × mapped coordinates
+
+    def nearest(self, data: Instances) -> Ints:
+        """Each row's nearest centroid; the first, if several tie."""
+        return np.concatenate(
+            [np.empty(0, np.intp), *(scores.argmin(axis=1) for _, scores in self._scores(data))]
+        )
+
+    def distances(self, data: Instances) -> Iterator[Floats]:
+        """Squared distances, rows × centroids, for one block of rows after another."""
+        for inputs, scores in self._scores(data):
+            scores += ((inputs @ self.map) ** 2).sum(axis=1, keepdims=True)
+            yield np.maximum(scores, 0, out=scores)
+
+    def log_gaps(self, data: Instances) -> Floats:
+        starts = np.flatnonzero(np.diff(self.classes, prepend=-1))
+        blocks = [np.minimum.reduceat(block, starts, axis=1) for block in self.distances(data)]
+        return log_gaps(np.concatenate([np.empty((0, len(starts))), *blocks]) + LEAST_DISTANCE)
+
+    def relevance(self, data: Instances) -> Floats:
+        """Each coded attribute's share in what sets a row's nearest centroid ahead of the nearest
+        one of another class.
+        """
+        totals = np.zeros(len(self.coding.codes))
+        for inputs, scores in self._scores(data):
+            winners, rivals = winners_and_rivals(scores, self.classes)
+            middles = (self.centroids[winners] + self.centroids[rivals]) / 2
+            parts = (inputs - middles) * (self._slopes[:, winners] - self._slopes[:, rivals]).T
+            totals += np.abs(np.add.reduceat(parts, self.coding.starts, axis=1)).sum(axis=0)
+        return totals / (totals.sum() or 1)
+
+    @cached_property
+    def _mapped(self) -> Floats:
+        return self.centroids.astype(np.float64) @ self.map
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return -2 * self.map @ self._mapped.T
+
+    def _scores(self, data: Instances) -> Iterator[tuple[Floats, Floats]]:
+        """Inputs, and their squared distances less the part that all centroids share."""
+        norms = (self._mapped**2).sum(axis=1)
+        step = max(_SCORES_AT_ONCE // len(norms), 16)
+        for first in range(0, len(data), _ROWS_AT_ONCE):
+            inputs = self.coding.encode(data[first : first + _ROWS_AT_ONCE])
+            for start in range(0, len(inputs), step):
+                scores = inputs[start : start + step] @ self._slopes
+                scores += norms
+                yield inputs[start : start + step], scores
+
+
+def log_gaps(class_distances: Floats) -> Floats:
+    """Rows × classes: the logarithm of each class's distance over the least."""
+    gaps: Floats = np.log(
+        class_distances / class_distances.min(axis=1, keepdims=True), dtype=np.float64
+    )
+    return gaps
