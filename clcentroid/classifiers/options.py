@@ -110,7 +110,7 @@ class Option(Generic[Value]):
 
 
 class CostsOption(Option[str]):
-    """A cost matrix, from an array, a file or text. It is kept as text, so it needs no file later."""
+    """A cost matrix, from an array, a file or text. It is kept as text, which needs no file."""
 
     def __init__(self, help: str) -> None:
         super().__init__("", help)
@@ -118,8 +118,8 @@ class CostsOption(Option[str]):
     def validate(self, value: Any) -> str:
         if value is None or (isinstance(value, str) and not value):
             return ""
-        rows = cost_matrix(value).tolist()
-        return f"[{'; '.join(' '.join(repr(cost).removesuffix('.0') for cost in row) for row in rows)}]"
+        rows = [" ".join(map(repr, row)) for row in cost_matrix(value).tolist()]
+        return f"[{'; '.join(rows)}]"
 
 
 def declared_options(holder: type) -> dict[str, Option[Any]]:

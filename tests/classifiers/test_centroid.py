@@ -10,6 +10,7 @@ from clcentroid.classifiers.centroid import swarm_classifier
 from clcentroid.classifiers.centroid.nearest import fit_temperature, probabilities
 from clcentroid.device.swarm import Swarms
 
+every = pytest.mark.parametrize("name", ["single", "stepwise", "cooperative"])
 both = pytest.mark.parametrize("name", ["single", "stepwise"])
 
 
@@ -99,7 +100,7 @@ def test_the_temperature_is_recovered():
     random = np.random.default_rng(0)
     gaps = np.column_stack([np.zeros(20_000), random.exponential(0.02, 20_000)])
     classes = (random.random(20_000) < probabilities(gaps, 0.01)[:, 1]).astype(int)
-    assert fit_temperature(gaps, classes, np.ones(20_000)) == pytest.approx(0.01, rel=0.05)
+    assert fit_temperature(gaps, classes, np.ones(20_000)).value == pytest.approx(0.01, rel=0.05)
 
 
 def test_the_top_probability_is_the_nearest_class_however_close():
@@ -112,7 +113,7 @@ def test_weights_decide():
         assert trained("single", data).predict(data)[0] == label
 
 
-@both
+@every
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [
@@ -130,7 +131,7 @@ def test_degenerate_data_trains(name, rows, expected):
     data = loaded(
         "@relation r\n@attribute x real\n@attribute y real\n@attribute c {a,b,z}\n@data\n" + rows
     )
-    model = trained(name, data, particles=100)
+    model = clcentroid.create(name).build_classifier(data)
     model.save("m.model")
     assert "".join(clcentroid.load_model("m.model").predict(data)) == expected
     assert "Number of centroids" in str(model)

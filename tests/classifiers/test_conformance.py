@@ -11,7 +11,7 @@ def small(name):
     model = clcentroid.create(name)
     if "base" in model.options:
         return model.make_copy(base=small(model.base.name))
-    tiny = {"particles": 30, "iterations": 15, "overstep": 2}
+    tiny = {"particles": 30, "iterations": 15, "overstep": 2, "epochs": 2}
     return model.make_copy(**{key: tiny[key] for key in tiny.keys() & model.options.keys()})
 
 

@@ -7,6 +7,12 @@ from pathlib import Path
 from tools.benchmark.common import Setup
 
 SUITES = {
+    "forest": "the accuracy of cooperative against a random forest's",
+    "footprint": "its size and speed against the forest's",
+    "prototypes": "its accuracy against k-means and GLVQ with as many prototypes",
+    "objectives": "what each of its objectives gains",
+    "ablation": "what each of its parts contributes",
+    "cross_fit": "sads over it, cross-fitted, against j48",
     "kernel": "the fitness kernel against NumPy's float32 matrix product",
     "published": "test accuracy of single and stepwise beside the paper's",
     "augmented": "the gains of sads and mads over j48 beside the paper's",

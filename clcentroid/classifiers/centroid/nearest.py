@@ -1,6 +1,7 @@
 """Prediction by nearest centroid, on the host. This defines what a model means."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,11 @@ from clcentroid.arrays import Floats, Ints
 _BLOCK_CELLS = 1 << 17
 _TEMPERATURE_ROWS = 20_000
 _LOG_TEMPERATURES = (-30.0, 10.0)
+
+
+class Temperature(NamedTuple):
+    value: float
+    loss: float
 
 
 def class_gaps(points: Floats, centroids: Floats, classes: Ints) -> Floats:
@@ -41,7 +47,7 @@ def probabilities(gaps: Floats, temperature: float) -> Floats:
     return shares
 
 
-def fit_temperature(gaps: Floats, classes: Ints, weights: Floats) -> float:
+def fit_temperature(gaps: Floats, classes: Ints, weights: Floats) -> Temperature:
     """The temperature of least log loss.
 
     The targets are smoothed by one row's worth, or separable data would drive it to zero.
@@ -63,4 +69,5 @@ def fit_temperature(gaps: Floats, classes: Ints, weights: Floats) -> float:
     grid = np.arange(*_LOG_TEMPERATURES, 4.0)
     near = grid[np.argmin(list(map(loss, grid)))]
     best = minimize_scalar(loss, bounds=(near - 4, near + 4), options={"xatol": 1e-3})
-    return float(f"{np.exp(best.x):.3g}")  # further digits would differ between machines
+    # Further digits would differ between machines.
+    return Temperature(float(f"{np.exp(best.x):.3g}"), round(float(best.fun), 6))

@@ -127,7 +127,7 @@ class SwarmClassifier(Classifier):
     def _finish(self, fit: Fit) -> None:
         self._centroids, self._classes = fit.centroids, fit.classes
         gaps = class_gaps(fit.rows.points, fit.centroids, fit.classes)
-        self._temperature = fit_temperature(gaps, fit.rows.classes, fit.rows.weights)
+        self._temperature = fit_temperature(gaps, fit.rows.classes, fit.rows.weights).value
 
     def _distributions(self, data: Instances) -> Floats:
         distributions = np.zeros((len(data), data.num_classes))

@@ -10,10 +10,10 @@ from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import Capabilities
 from clcentroid.classifiers.centroid.explaining import explanation
-from clcentroid.classifiers.centroid.nearest import fit_temperature, probabilities
 from clcentroid.classifiers.centroid.text import prototype_table
+from clcentroid.classifiers.cooperative.calibration import Calibration, calibrate
 from clcentroid.classifiers.cooperative.coding import Coding, fit_coding
-from clcentroid.classifiers.cooperative.model import Model, log_gaps
+from clcentroid.classifiers.cooperative.model import Model
 from clcentroid.classifiers.cooperative.objectives import OBJECTIVES, Objective
 from clcentroid.classifiers.options import CostsOption, Option
 from clcentroid.classifiers.seeds import child_seed
@@ -50,7 +50,7 @@ class Cooperative(Classifier):
     _model: Model
     _labels: Ints  # the classes that occur in training
     _priors: Floats  # the probabilities when no attribute varies
-    _temperature: float
+    _calibration: Calibration
     _cover: Floats  # centroids × 2: the training weight that each wins, and wins rightly
     _relevance: Floats  # of each coded attribute
 
@@ -114,7 +114,7 @@ class Cooperative(Classifier):
             self._model = Model(
                 coding, means, np.arange(len(sizes)), np.ones((coding.width, 1), np.float32)
             )
-            self._temperature, self._relevance = 1.0, np.zeros(len(coding.codes))
+            self._calibration, self._relevance = Calibration(1.0, 1.0), np.zeros(len(coding.codes))
             winners = np.full(len(data), self._priors.argmax())
         right = self._model.classes[winners] == classes
         count = len(self._model.classes)
@@ -131,7 +131,7 @@ class Cooperative(Classifier):
         objective: Objective,
         started: float,
     ) -> Ints:
-        """Set the model and its temperature, and return each training row's nearest centroid."""
+        """Set the model and its calibration, and return each training row's nearest centroid."""
         # Imported late, so that a saved model predicts where OpenCL is absent.
         from clcentroid.classifiers.cooperative.selection import Selection
         from clcentroid.classifiers.cooperative.trainer import Recipe
@@ -162,9 +162,7 @@ class Cooperative(Classifier):
         )
         self._model = Model(coding, layout.centroids[busiest_first], layout.classes, layout.map)
         emphasis = weights[held_out] * objective.class_weights[classes[held_out]]
-        self._temperature = fit_temperature(
-            log_gaps(result.held_out_distances), classes[held_out], emphasis
-        )
+        self._calibration = calibrate(result.held_out_distances, classes[held_out], emphasis)
         return np.argsort(busiest_first)[result.assessment.winners]
 
     def _classify(self, data: Instances) -> Ints:
@@ -176,9 +174,8 @@ class Cooperative(Classifier):
         distributions = np.zeros((len(data), data.num_classes))
         distributions[:, self._labels] = self._priors
         if self._model.coding.width:
-            distributions[:, self._labels] = probabilities(
-                self._model.log_gaps(data), self._temperature
-            )
+            distances = self._model.class_distances(data)
+            distributions[:, self._labels] = self._calibration.probabilities(distances)
         return distributions
 
     def _explain(self, data: Instances) -> Instances:
@@ -198,7 +195,8 @@ class Cooperative(Classifier):
             prototypes.index_of(name) for name in (*relevance, prototypes.class_attribute.name)
         ]
         ranking = "".join(f"{share:7.1%}  {name}\n" for name, share in relevance.items())
-        return f"{prototype_table(self.name, prototypes.select(by_relevance), notes)}\nRelevance\n{ranking}"
+        table = prototype_table(self.name, prototypes.select(by_relevance), notes)
+        return f"{table}\nRelevance\n{ranking}"
 
     def _get_state(self) -> State:
         model = self._model
@@ -206,7 +204,7 @@ class Cooperative(Classifier):
         figures = {"labels": self._labels, "priors": self._priors, "cover": self._cover}
         relevance = {"relevance": self._relevance.round(6)}
         return State(
-            {"temperature": self._temperature}, model.coding.arrays() | arrays | figures | relevance
+            self._calibration._asdict(), model.coding.arrays() | arrays | figures | relevance
         )
 
     def _set_state(self, state: State) -> None:
@@ -215,4 +213,4 @@ class Cooperative(Classifier):
         self._model = Model(coding, arrays["centroids"], arrays["classes"], arrays["map"])
         self._labels, self._priors = arrays["labels"], arrays["priors"]
         self._cover, self._relevance = arrays["cover"], arrays["relevance"]
-        self._temperature = float(state.values["temperature"])
+        self._calibration = Calibration(**state.values)

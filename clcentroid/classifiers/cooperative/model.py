@@ -36,10 +36,11 @@ class Model:
             scores += ((inputs @ self.map) ** 2).sum(axis=1, keepdims=True)
             yield np.maximum(scores, 0, out=scores)
 
-    def log_gaps(self, data: Instances) -> Floats:
+    def class_distances(self, data: Instances) -> Floats:
         starts = np.flatnonzero(np.diff(self.classes, prepend=-1))
         blocks = [np.minimum.reduceat(block, starts, axis=1) for block in self.distances(data)]
-        return log_gaps(np.concatenate([np.empty((0, len(starts))), *blocks]) + LEAST_DISTANCE)
+        nearest: Floats = np.concatenate([np.empty((0, len(starts))), *blocks])
+        return nearest + LEAST_DISTANCE
 
     def relevance(self, data: Instances) -> Floats:
         """Each coded attribute's share in what sets a row's nearest centroid ahead of the nearest
@@ -71,11 +72,3 @@ class Model:
                 scores = inputs[start : start + step] @ self._slopes
                 scores += norms
                 yield inputs[start : start + step], scores
-
-
-def log_gaps(class_distances: Floats) -> Floats:
-    """Rows × classes: the logarithm of each class's distance over the least."""
-    gaps: Floats = np.log(
-        class_distances / class_distances.min(axis=1, keepdims=True), dtype=np.float64
-    )
-    return gaps

@@ -12,6 +12,7 @@ class Objective:
 
     def __init__(self, name: str, priors: Floats, costs: Floats | None) -> None:
         self.name = name
+        self._costs: Floats
         errors = 1 - np.eye(len(priors))
         if costs is not None:
             self._costs = costs - costs.min(axis=1, keepdims=True)
@@ -36,7 +37,8 @@ class Objective:
         sizes = _sizes(confusion)
         per_size = 2 * confusion.diagonal() / sizes**2
         costs: Floats = (per_size[:, None] + per_size - np.diag(2 / sizes)) / len(sizes)
-        return costs - costs.diagonal()[:, None]
+        costs -= costs.diagonal().copy()[:, None]
+        return costs
 
 
 def _sizes(confusion: Floats) -> Floats:
