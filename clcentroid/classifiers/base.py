@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -32,6 +33,13 @@ class RunSettings:
 
     device: str | int | None = None
     progress: bool = False
+    jobs: int = 1  # processes; -1 for one per core
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.jobs, Integral) and (self.jobs >= 1 or self.jobs == -1)):
+            raise ClcentroidError(
+                f"jobs must be 1 or more, or -1 for every core, not {self.jobs!r}"
+            )
 
 
 class Classifier:
@@ -41,15 +49,21 @@ class Classifier:
     Those methods get checked data with the attributes of `header`, all numeric or nominal.
     """
 
-    capabilities: ClassVar[Capabilities] = Capabilities()
+    capabilities = Capabilities()
+    uses_device = False  # if so, many fits are best made by one build_many in one process
     state_version: ClassVar[int] = 1  # the newest State.version that it can read
 
     seed = Option(1, "seed of the model's random numbers")
 
     def __init__(
-        self, *, device: str | int | None = None, progress: bool = False, **options: Any
+        self,
+        *,
+        device: str | int | None = None,
+        progress: bool = False,
+        jobs: int = 1,
+        **options: Any,
     ) -> None:
-        self.run = RunSettings(device, progress)
+        self.run = RunSettings(device, progress, jobs)
         self._header: Instances | None = None
         self._registered_as: str | None = None
         for name, value in options.items():

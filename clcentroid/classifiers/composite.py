@@ -38,6 +38,7 @@ class Composite(Classifier):
         super().__init__(**{"base": type(self).base.default} | options)
         if nested:
             self.base = self.base.make_copy(**nested)
+        self.uses_device = self.base.uses_device
 
     def _check_options(self) -> None:
         super()._check_options()

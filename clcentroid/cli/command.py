@@ -1,6 +1,7 @@
 """A verb's declaration, and the help that follows from it."""
 
 import logging
+import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ LOAD = Flag("-l --load", "MODEL", "a saved model")
 DEVICE = Flag(
     "--device", "DEVICE", "gpu, cpu, or a number or name from `clcentroid devices` (default: best)"
 )
+JOBS = Flag("--jobs", "N", "processes for the nodes of psbml; -1: one per core (default: 1)", int)
 
 _HELP_COLUMN = 32
 
@@ -41,9 +43,11 @@ class Command:
     flags: Sequence[Flag]
     run: Callable[[Arguments], None]
     takes_classifier: bool = False
+    classifier: str | None = None  # if the command always uses this one
     most_names: int = 0
 
     def __call__(self, words: Sequence[str]) -> None:
+        words = [self.classifier, *words] if self.classifier else words
         arguments = parse(words, [*self.flags, HELP], self.verb, self.takes_classifier)
         if extra := arguments.names[self.most_names + self.takes_classifier :]:
             raise ClcentroidError(
@@ -69,7 +73,7 @@ class Command:
                 "",
                 f"NAME is one of {', '.join(registry.known_names())}; add it to see its options.",
             ]
-        name = arguments.names[0] if arguments.names else "stepwise"
+        name = arguments.names[0] if arguments.names else "cooperative"
         return "\n".join(
             [
                 *lines,
@@ -82,8 +86,10 @@ class Command:
 def chosen_classifier(arguments: Arguments) -> Classifier:
     if not arguments.names:
         raise ClcentroidError(f"name a classifier: {', '.join(registry.known_names())}")
-    return create_classifier(
-        arguments.names[0], arguments.classifier_words, arguments.get(DEVICE), QUIET in arguments
+    model = create_classifier(arguments.names[0], arguments.classifier_words)
+    progress = QUIET not in arguments and sys.stderr.isatty()
+    return model.make_copy(
+        device=arguments.get(DEVICE), progress=progress, jobs=arguments.get(JOBS, 1)
     )
 
 

@@ -5,6 +5,7 @@ from clcentroid.cli import classifications
 from clcentroid.cli.command import (
     CLASS,
     DEVICE,
+    JOBS,
     LOAD,
     QUIET,
     SAVE,
@@ -145,7 +146,7 @@ COMMAND = Command(
     [
         *(TRAIN, TEST, CLASS, FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, SAVE, LOAD, COSTS),
         *(NO_TRAINING, NO_MODEL, NO_DETAILS, INFORMATION, *classifications.FLAGS),
-        *(CURVE, CURVE_LABEL, GRAPH, JSON, DEVICE, QUIET),
+        *(CURVE, CURVE_LABEL, GRAPH, JSON, JOBS, DEVICE, QUIET),
     ],
     run,
     takes_classifier=True,

@@ -14,6 +14,7 @@ VERBS = {
     "train": "train a classifier and save the model",
     "predict": "label rows with a saved model",
     "evaluate": "test a classifier or a saved model, and report as Weka does",
+    "reduce": "write the hard rows of a data set, as psbml finds them",
     "show": "print a saved model",
     "list": "list the classifiers",
     "check": "test that a classifier keeps the contract",

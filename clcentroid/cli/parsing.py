@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -76,9 +75,7 @@ def parse(
     return arguments
 
 
-def create_classifier(
-    name: str, words: Sequence[str], device: str | None = None, quiet: bool = True
-) -> Classifier:
+def create_classifier(name: str, words: Sequence[str]) -> Classifier:
     """The classifier that flags describe. What follows `--` is for its base, as in Weka."""
     options, left = _options_by_flag(name), _split_equals(words)
     values: dict[str, Any] = {}
@@ -96,9 +93,7 @@ def create_classifier(
         values[option.name] = (
             not option.default if option.is_switch else option.parse(_value(word, left))
         )
-    return registry.create(
-        name, device=device, progress=not quiet and sys.stderr.isatty(), **values
-    )
+    return registry.create(name, **values)
 
 
 def _options_by_flag(name: str) -> dict[str, Option[Any]]:

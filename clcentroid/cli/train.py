@@ -1,5 +1,14 @@
 from clcentroid.classifiers.model_file import check_savable
-from clcentroid.cli.command import CLASS, DEVICE, QUIET, SAVE, TRAIN, Command, chosen_classifier
+from clcentroid.cli.command import (
+    CLASS,
+    DEVICE,
+    JOBS,
+    QUIET,
+    SAVE,
+    TRAIN,
+    Command,
+    chosen_classifier,
+)
 from clcentroid.cli.parsing import Arguments
 from clcentroid.data.loading import load
 from clcentroid.errors import log
@@ -23,7 +32,7 @@ COMMAND = Command(
     "train",
     "NAME -t TRAIN -d MODEL [options]",
     "{name} -t iris.arff -d iris.model",
-    [TRAIN, SAVE, CLASS, DEVICE, QUIET],
+    [TRAIN, SAVE, CLASS, JOBS, DEVICE, QUIET],
     run,
     takes_classifier=True,
 )

@@ -7,7 +7,7 @@ from helpers import TINY, accuracy, cells, file_bytes, loaded
 import clcentroid
 from clcentroid import Instances
 from clcentroid.classifiers.centroid import swarm_classifier
-from clcentroid.classifiers.centroid.nearest import fit_temperature, probabilities
+from clcentroid.classifiers.softmax import fit_temperature, probabilities
 from clcentroid.device.swarm import Swarms
 
 every = pytest.mark.parametrize("name", ["single", "stepwise", "cooperative"])

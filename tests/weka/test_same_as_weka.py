@@ -232,3 +232,27 @@ def test_more_classes_than_letters(compare, tmp_path):
         tmp_path / "many.arff",
     )
     compare("-t", tmp_path / "many.arff", "-no-cv")
+
+
+@pytest.mark.parametrize("flags", [[], ["-D"]], ids=["normal", "discretised"])
+@pytest.mark.parametrize("name", ["diabetes", "glass", "labor", "soybean", "credit-g", 1, 2, 3])
+def test_naive_bayes(weka, cli, tmp_path, name, flags):
+    path = (
+        WEKA / "examples" / f"{name}.arff" if isinstance(name, str) else random_file(name, tmp_path)
+    )
+    words = (
+        "-t",
+        path,
+        "-x",
+        "3",
+        *flags,
+        "-classifications",
+        OUTPUT + "CSV -distribution -decimals 9",
+    )
+    ours, theirs = (
+        cli("evaluate", "naive-bayes", *words).out,
+        weka("weka.classifiers.bayes.NaiveBayes", *words),
+    )
+    assert len(probabilities(theirs)) == len(clcentroid.load(path))
+    # Far in a normal's tail, the difference of two cumulative shares is rounding noise in both.
+    assert (np.abs(probabilities(ours) - probabilities(theirs)).max(axis=1) < 1e-4).mean() >= 0.99

@@ -18,24 +18,30 @@ SUITES = {
     "augmented": "the gains of sads and mads over j48 beside the paper's",
     "tree": "the time of evaluate j48 against Weka's",
     "batching": "the base fits of mads, batched and one by one",
+    "boosting": "psbml over each base, beside the paper's table 2",
+    "boosting_peers": "AdaBoost and LightGBM on the same splits, beside the paper's table 3",
+    "spatial": "psbml on the circle, and by neighbourhood and replacement",
+    "jobs": "psbml's time by number of jobs, and its memory",
+    "bayes": "the agreement of naive-bayes with Weka's",
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m tools.benchmark",
-        description="\n".join(f"{name:12} {text}" for name, text in SUITES.items()),
+        description="\n".join(f"{name:16} {text}" for name, text in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("suites", nargs="+", choices=SUITES, metavar="SUITE")
     parser.add_argument("--data", type=Path, help="folder of NAME.arff.gz files")
     parser.add_argument("--sets", nargs="+", default=[], help="only these data sets")
     parser.add_argument("--device", help="as for clcentroid train")
+    parser.add_argument("--jobs", type=int, default=1, help="processes for the boosting suites")
     arguments = parser.parse_args()
     for suite in arguments.suites:
         print(f"\n## {suite}: {SUITES[suite]}\n", flush=True)
         import_module(f"tools.benchmark.{suite}").run(
-            Setup(arguments.data, arguments.sets, arguments.device)
+            Setup(arguments.data, arguments.sets, arguments.device, arguments.jobs)
         )
 
 

@@ -16,6 +16,7 @@ class Setup:
     folder: Path | None
     only: list[str]
     device: str | None
+    jobs: int
 
     def path(self, name: str) -> Path:
         if self.folder is None:

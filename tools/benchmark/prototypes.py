@@ -23,6 +23,7 @@ from tools.benchmark.peers import standardised
 
 GLVQ = """
 import sys, numpy as np, sklvq
+np.int = int  # sklvq still uses this alias
 data = np.load(sys.argv[1])
 model = sklvq.GLVQ(prototype_n_per_class=data["counts"], random_state=1)
 print(model.fit(data["known"], data["classes"]).score(data["unknown"], data["answers"]))

@@ -13,16 +13,12 @@ from clcentroid.arrays import Floats
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import Capabilities
 from clcentroid.classifiers.centroid.explaining import explanation
-from clcentroid.classifiers.centroid.nearest import (
-    class_gaps,
-    distance_blocks,
-    fit_temperature,
-    probabilities,
-)
+from clcentroid.classifiers.centroid.nearest import class_gaps, distance_blocks
 from clcentroid.classifiers.centroid.text import prototype_table
-from clcentroid.classifiers.centroid.unit_cube import UnitCube
 from clcentroid.classifiers.options import Option
+from clcentroid.classifiers.softmax import fit_temperature, probabilities
 from clcentroid.classifiers.state import State
+from clcentroid.classifiers.unit_cube import UnitCube
 from clcentroid.data.instances import Instances
 from clcentroid.device.problem import RowSet, SwarmSettings
 from clcentroid.errors import ClcentroidError
@@ -45,6 +41,7 @@ class Fit:
 
 class SwarmClassifier(Classifier):
     capabilities = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
+    uses_device = True
 
     particles = Option(500, "particles in the swarm", minimum=1, maximum=1_000_000)
     iterations = Option(100, "fitness evaluations of each particle", minimum=1, maximum=2**31)
@@ -149,14 +146,14 @@ class SwarmClassifier(Classifier):
         return explanation(blocks, self._labels[self._classes], data.class_attribute)
 
     def _get_state(self) -> State:
-        arrays = {f"cube_{name}": array for name, array in vars(self._cube).items()}
+        arrays = self._cube.arrays()
         arrays |= {"labels": self._labels, "priors": self._priors}
         arrays |= {"centroids": self._centroids, "classes": self._classes}
         return State({"temperature": self._temperature}, arrays)
 
     def _set_state(self, state: State) -> None:
         arrays = state.arrays
-        self._cube = UnitCube(*(arrays[f"cube_{field.name}"] for field in fields(UnitCube)))
+        self._cube = UnitCube.from_arrays(arrays)
         self._labels, self._priors = arrays["labels"], arrays["priors"]
         self._centroids, self._classes = arrays["centroids"], arrays["classes"]
         self._temperature = float(state.values["temperature"])

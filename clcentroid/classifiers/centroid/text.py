@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from clcentroid.classifiers.tables import aligned_table
 from clcentroid.data.attribute import Attribute, Column
 from clcentroid.data.instances import Instances
 from clcentroid.data.values import format_column
@@ -21,10 +22,8 @@ def prototype_table(
     columns += [
         _cells(prototypes.attributes[i], prototypes.columns[i]) for i in prototypes.predictors
     ]
-    widths = [max(map(len, column)) for column in columns]
-    lines = ["  ".join(map(str.rjust, line, widths)) for line in zip(*columns, strict=True)]
-    title, count = f"Nearest-centroid model ({name})", f"Number of centroids: {len(prototypes)}"
-    return "\n".join([title, "-" * len(title), "", *lines, "", count, ""])
+    table = aligned_table(f"Nearest-centroid model ({name})", zip(*columns, strict=True))
+    return f"{table}\nNumber of centroids: {len(prototypes)}\n"
 
 
 def _cells(attribute: Attribute, column: Column) -> list[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.centroid.nearest import fit_temperature, probabilities
+from clcentroid.classifiers.softmax import fit_temperature, probabilities
 
 _POWERS = (0.0, 0.25, 0.5, 1.0)
 

@@ -79,9 +79,10 @@ class Coding:
         self.width = sum(widths)
         self.starts = offsets(widths)
 
-    def encode(self, data: Instances) -> Floats:
-        """Rows × inputs."""
-        inputs = np.empty((self.width, len(data)))
+    def encode(self, data: Instances, ones: int = 0) -> Floats:
+        """Rows × inputs, then that many columns of ones."""
+        inputs = np.empty((self.width + ones, len(data)))
+        inputs[self.width :] = 1
         for index, code, span in self._parts():
             code.encode(data.columns[index], inputs[span])
         return inputs.T

@@ -32,6 +32,7 @@ class Cooperative(Classifier):
     """Recommended: readable prototypes under a learned distance, with no tuning needed."""
 
     capabilities = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
+    uses_device = True
 
     objective = Option("accuracy", "what to optimise; cost needs --cost-matrix", choices=OBJECTIVES)
     cost_matrix = CostsOption('a file, or "[0 1; 5 0]", with a row for each actual class')
@@ -41,7 +42,7 @@ class Cooperative(Classifier):
     )
     map = Option("full", "what is learned of the distance", choices=("full", "scaling", "none"))
     epochs = Option(
-        12, "passes of gradient steps after each growth; 0: swarms only", minimum=0, maximum=1000
+        20, "passes of gradient steps after each growth; 0: swarms only", minimum=0, maximum=1000
     )
     swarm_iterations = Option(
         12, "iterations of each centroid's swarm; 0: no swarms", minimum=0, maximum=1000

@@ -14,7 +14,7 @@ from clcentroid.data.instances import Instances
 LEAST_DISTANCE = 1e-5  # as in kernels/odds.cl
 
 _ROWS_AT_ONCE = 1 << 14
-_SCORES_AT_ONCE = 1 << 16  # small enough to stay in the cache
+_SCORES_AT_ONCE = 1 << 14  # small enough to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,9 @@ class Model:
 
     def _scores(self, data: Instances) -> Iterator[tuple[Floats, Floats]]:
         """Inputs, and their squared distances less the part that all centroids share."""
-        norms = (self._mapped**2).sum(axis=1)
-        step = max(_SCORES_AT_ONCE // len(norms), 16)
+        weights = np.vstack([self._slopes, (self._mapped**2).sum(axis=1)])
+        step = max(_SCORES_AT_ONCE // len(self.classes), 16)
         for first in range(0, len(data), _ROWS_AT_ONCE):
-            inputs = self.coding.encode(data[first : first + _ROWS_AT_ONCE])
+            inputs = self.coding.encode(data[first : first + _ROWS_AT_ONCE], ones=1)
             for start in range(0, len(inputs), step):
-                scores = inputs[start : start + step] @ self._slopes
-                scores += norms
-                yield inputs[start : start + step], scores
+                yield inputs[start : start + step, :-1], inputs[start : start + step] @ weights

@@ -16,12 +16,13 @@ from clcentroid.device.problem import Layout
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 2500  # rows; further folds are not trained
-_NOISES = (2.0, 8.0)  # divided by the root of the number of rows
-_FEW_ROWS = 3000  # above this, only the first noise is tried
+_NOISES = (3.0, 8.0)  # to try, each divided by the root of the number of rows
+_FEW_ROWS = 3000  # more rows need no noise
 _PATIENCE = 3  # doublings without gain
 _ROWS_PER_CENTROID = 3
-_CLEAR_GAIN = 0.5  # standard errors by which a larger model must win
+_CLEAR_GAIN = 0.25  # standard errors by which a larger model must win
 _SWEEPS = 2
+_FINAL_EFFORT = 2  # times the gradient steps of one growth
 
 
 @dataclass
@@ -64,9 +65,8 @@ class Selection:
         ]
 
     def run(self, report: Callable[[str], object]) -> Result:
-        noises = np.divide(
-            _NOISES[: 1 + (self._rows.count <= _FEW_ROWS)], np.sqrt(self._rows.count)
-        )
+        count = self._rows.count
+        noises = [noise / count**0.5 for noise in _NOISES] if count <= _FEW_ROWS else [0.0]
         if not self._folds:
             now = Assessment(
                 self._rows, self._trainer(self._weights, noise=noises[0], seed=-1).started()
@@ -94,7 +94,7 @@ class Selection:
         )
         if not self._recipe.is_late():
             report("fitting all rows")
-            layout = final.trained(layout, new=np.empty(0, np.intp))
+            layout = final.trained(layout, new=np.empty(0, np.intp), effort=_FINAL_EFFORT)
         if sweeps_help:
             layout = self._swept(final, layout)
 

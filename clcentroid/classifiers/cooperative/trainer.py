@@ -14,11 +14,11 @@ from clcentroid.device.local_swarms import run_local_swarms
 from clcentroid.device.mapped_rows import Assessment, MappedRows, padded_size
 from clcentroid.device.problem import Descent, Layout
 
-_BATCH = 256
-_STEPS_PER_EPOCH = (8, 400)  # the least and the most, however few or many the rows
+_BATCH = 512
+_STEPS_PER_EPOCH = (3, 200)  # the least and the most, however few or many the rows
 _RATE = 0.05
 _MIX_RATE = 0.3  # beside the others'
-_SHRINKAGE = (60.0, 10.0)  # of the mix and of the scales, in rows' worth of evidence
+_SHRINKAGE = (60.0, 3.0)  # of the mix and of the scales, in rows' worth of evidence
 _SWEEP_PARTS = 4  # centroids that move at once should seldom be neighbours
 _FULL_MAP_INPUTS = 128
 _REDUCED_RANK = 64
@@ -88,12 +88,12 @@ class Trainer:
             np.flatnonzero(order >= len(kept)),
         )
 
-    def trained(self, layout: Layout, new: Ints) -> Layout:
+    def trained(self, layout: Layout, new: Ints, effort: int = 1) -> Layout:
         """Swarms place the new centroids, and gradient steps then adjust everything."""
         if self._recipe.swarm_iterations and len(new):
             layout = self._swarmed(Assessment(self._rows, layout), new, None)
         if self._recipe.epochs:
-            return self._descended(layout)
+            return self._descended(layout, effort * self._recipe.epochs)
         for _ in range(3):
             layout = self.swept(layout, by_cost=False)
         return layout
@@ -129,9 +129,9 @@ class Trainer:
             now, chosen, weights, costs, self._recipe.swarm_iterations, self._next_seed()
         )
 
-    def _descended(self, layout: Layout) -> Layout:
+    def _descended(self, layout: Layout, epochs: int) -> Layout:
         batch = min(_BATCH, padded_size(self._count))
-        steps = self._recipe.epochs * int(np.clip(self._count // batch, *_STEPS_PER_EPOCH))
+        steps = epochs * int(np.clip(self._count // batch, *_STEPS_PER_EPOCH))
         # Evenly spaced draws give each row its share of the turns, so the kernels need no weights.
         ends = self._emphasis.cumsum()
         draws = (np.arange(steps * batch) + self._random.random()) * (ends[-1] / (steps * batch))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, Mask, sum_by
+from clcentroid.classifiers.entropy import total_entropy, xlogx
 from clcentroid.classifiers.trees.tree import EACH_LABEL, EPSILON, ONE_LABEL, THRESHOLD
 from clcentroid.data.instances import Instances
 
@@ -191,9 +192,11 @@ class Splitter:
 
         sizes = table.weights.sum(axis=1)
         gains = _gains(
-            _entropy(table.known) - sum_by(owners, _entropy(table.weights)), known, table.total
+            total_entropy(table.known) - sum_by(owners, total_entropy(table.weights)),
+            known,
+            table.total,
         )
-        ratios = _ratios(gains, sum_by(owners, _xlogx(sizes)), known, table.total)
+        ratios = _ratios(gains, sum_by(owners, xlogx(sizes)), known, table.total)
         valid = sum_by(owners, sizes > self._min_weight - EPSILON) >= 2
         return _Scores(valid, gains, ratios, np.zeros(len(known)))
 
@@ -208,9 +211,9 @@ def _two_way(
     left_sizes = left.sum(axis=1)
     valid = np.minimum(left_sizes, known - left_sizes) > least[owners] - EPSILON
     owners, left, known, left_sizes = owners[valid], left[valid], known[valid], left_sizes[valid]
-    sides = _xlogx(left_sizes) + _xlogx(known - left_sizes)
-    after = sides - (_xlogx(left) + _xlogx(table.known[owners] - left)).sum(axis=1)
-    return valid, _gains(_entropy(table.known)[owners] - after, known, table.total), sides
+    sides = xlogx(left_sizes) + xlogx(known - left_sizes)
+    after = sides - (xlogx(left) + xlogx(table.known[owners] - left)).sum(axis=1)
+    return valid, _gains(total_entropy(table.known)[owners] - after, known, table.total), sides
 
 
 def _first_best(scores: Floats, owners: Ints) -> tuple[Ints, Ints]:
@@ -241,17 +244,6 @@ def _spread(size: int, found: Ints, *columns: NDArray[Any] | bool) -> _Scores:
     return scores
 
 
-def _xlogx(weights: Floats) -> Floats:
-    products: Floats = weights * np.log2(np.where(weights < EPSILON, 1, weights))
-    return products
-
-
-def _entropy(weights: Floats) -> Floats:
-    """Of each row of class weights, times the row's total."""
-    entropies: Floats = _xlogx(weights.sum(axis=1)) - _xlogx(weights).sum(axis=1)
-    return entropies
-
-
 def _gains(saved_bits: Floats, known: Floats, total: float) -> Floats:
     gains = saved_bits / total
     return np.where(np.abs(gains * known) < EPSILON, 0, gains)
@@ -259,6 +251,6 @@ def _gains(saved_bits: Floats, known: Floats, total: float) -> Floats:
 
 def _ratios(gains: Floats, branch_xlogx: Floats, known: Floats, total: float) -> Floats:
     """Rows with a missing value are one more branch in the split information."""
-    information = total * np.log2(total) - branch_xlogx - _xlogx(total - known)
+    information = total * np.log2(total) - branch_xlogx - xlogx(total - known)
     ratios: Floats = gains * total / np.where(information < EPSILON, np.inf, information)
     return ratios

@@ -1,6 +1,8 @@
-"""The published models' view of a table: every attribute as coordinates in [0, 1]."""
+"""A table's attributes as coordinates in [0, 1]."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -82,6 +84,20 @@ class UnitCube:
                 share = points[:, spans[index].start].astype(np.float64)
                 columns[index] = low * (1 - share) + high * share
         return columns
+
+    def names(self, header: Instances) -> list[str]:
+        """Of the coordinates."""
+        pairs = zip(
+            map(header.attribute, self.attributes.tolist()), self.labels.tolist(), strict=True
+        )
+        return [a.name if label < 0 else f"{a.name} = {a.values[label]}" for a, label in pairs]
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {f"cube_{name}": array for name, array in vars(self).items()}
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> "UnitCube":
+        return UnitCube(*(arrays[f"cube_{field.name}"] for field in fields(UnitCube)))
 
     def _spans(self) -> dict[int, slice]:
         indices, starts, counts = np.unique(self.attributes, return_index=True, return_counts=True)

@@ -1,0 +1,1 @@
+"""Naive Bayes, as Weka's is observed to behave."""

@@ -1,0 +1,82 @@
+"""One attribute's likelihood under each class."""
+
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, ratio, sum_by
+from clcentroid.data.attribute import Column
+
+_LEAST_LIKELIHOOD = 1e-75
+_DEFAULT_PRECISION = 0.01  # of an attribute with one value
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Laplace counts of labels, or of the intervals between `cuts`."""
+
+    counts: Floats  # labels × classes, each begun at 1
+    cuts: Floats
+
+    @staticmethod
+    def fit(
+        codes: Ints, labels: int, classes: Ints, weights: Floats, class_count: int, cuts: Floats
+    ) -> "Counts":
+        counts = sum_by(codes * class_count + classes, weights, labels * class_count)
+        return Counts(counts.reshape(labels, class_count) + 1, cuts)
+
+    def log_likelihoods(self, column: Column) -> tuple[Floats, Ints]:
+        """A table with a column per class, and each row's place in it; -1 if it is missing."""
+        if column.dtype.kind == "f":
+            column = np.where(np.isnan(column), -1, np.searchsorted(self.cuts, column))
+        return np.log(self.counts / self.counts.sum(axis=0)), column
+
+
+@dataclass(frozen=True)
+class Normal:
+    """A normal distribution over values rounded to a precision: the mean gap between them."""
+
+    means: Floats
+    deviations: Floats  # at least a sixth of the precision
+    precision: Floats  # one number
+
+    @staticmethod
+    def fit(values: Floats, classes: Ints, weights: Floats, class_count: int) -> "Normal":
+        # Added one by one: the last bit decides where a value halfway between two steps goes.
+        half_gaps = np.diff(np.unique(values) / 2)
+        mean_gap = float(half_gaps.cumsum()[-1]) / len(half_gaps) * 2 if len(half_gaps) else 0
+        precision = min(mean_gap, sys.float_info.max) or _DEFAULT_PRECISION
+        steps, sizes = np.rint(values / precision), sum_by(classes, weights, class_count)
+        means = np.nan_to_num(ratio(sum_by(classes, weights * steps, class_count), sizes))
+        variances = np.nan_to_num(
+            ratio(sum_by(classes, weights * (steps - means[classes]) ** 2, class_count), sizes)
+        )
+        return Normal(
+            means * precision,
+            np.maximum(np.sqrt(variances), 1 / 6) * precision,
+            np.array([precision]),
+        )
+
+    def log_likelihoods(self, column: Column) -> tuple[Floats, Ints]:
+        from scipy.special import ndtr
+
+        with np.errstate(over="ignore"):
+            steps = np.rint(column / self.precision).clip(-1e100, 1e100)
+        known = ~np.isnan(steps)
+        steps, places = steps[known], np.full(len(column), -1)
+        if len(steps) and np.ptp(steps) < len(steps):  # the whole range is cheaper than sorting
+            places[known] = steps - steps.min()
+            steps = steps.min() + np.arange(places.max() + 1)
+        else:
+            steps, places[known] = np.unique(steps, return_inverse=True)
+        offsets, spreads = (
+            steps[:, None] - self.means / self.precision,
+            self.deviations / self.precision,
+        )
+        # Like Weka's, this difference vanishes far above the mean, where the floor takes over.
+        shares = ndtr((offsets + 0.5) / spreads) - ndtr((offsets - 0.5) / spreads)
+        return np.log(np.maximum(shares, _LEAST_LIKELIHOOD)), places
+
+
+Estimator = Counts | Normal

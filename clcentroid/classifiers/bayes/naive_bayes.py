@@ -1,0 +1,101 @@
+"""The classifier `naive-bayes`."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from itertools import pairwise
+
+import numpy as np
+
+from clcentroid.arrays import Floats, sum_by
+from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.bayes.discretise import cut_points
+from clcentroid.classifiers.bayes.estimators import Counts, Estimator, Normal
+from clcentroid.classifiers.capabilities import Capabilities
+from clcentroid.classifiers.options import Option
+from clcentroid.classifiers.state import State
+from clcentroid.classifiers.tables import aligned_table
+from clcentroid.data.attribute import is_missing
+from clcentroid.data.instances import Instances
+
+_ROWS_AT_ONCE = 1 << 14
+
+
+class NaiveBayes(Classifier):
+    """Naive Bayes: normal distributions for numbers, Laplace counts for labels."""
+
+    capabilities = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
+
+    discretize = Option(False, "cut numbers into intervals by Fayyad and Irani's rule", flag="-D")
+
+    _priors: Floats
+    _estimators: dict[int, Estimator]
+
+    def _fit(self, data: Instances) -> None:
+        counts = sum_by(data.classes, data.weights, data.num_classes) + 1
+        self._priors = counts / counts.sum()
+        self._estimators = {index: self._estimator(data, index) for index in data.predictors}
+
+    def _estimator(self, data: Instances, index: int) -> Estimator:
+        attribute, known = data.attributes[index], ~is_missing(data.columns[index])
+        column, rows = data.columns[index][known], (data.classes[known], data.weights[known])
+        if attribute.is_nominal:
+            return Counts.fit(column, attribute.num_values, *rows, data.num_classes, np.empty(0))
+        if not self.discretize:
+            return Normal.fit(column, *rows, data.num_classes)
+        cuts = cut_points(column, *rows)
+        return Counts.fit(
+            np.searchsorted(cuts, column), len(cuts) + 1, *rows, data.num_classes, cuts
+        )
+
+    def _distributions(self, data: Instances) -> Floats:
+        scores = np.tile(np.log(self._priors), (len(data), 1))
+        for first in range(0, len(data), _ROWS_AT_ONCE):
+            block = slice(first, first + _ROWS_AT_ONCE)
+            for index, estimator in self._estimators.items():
+                table, places = estimator.log_likelihoods(data.columns[index][block])
+                scores[block] += np.vstack([table, np.zeros(data.num_classes)]).take(places, axis=0)
+        scores -= scores.max(axis=1, keepdims=True)
+        np.exp(scores, out=scores)
+        scores /= scores.sum(axis=1, keepdims=True)
+        return scores
+
+    def _describe(self) -> str:
+        lines = [
+            ["", *self.header.class_attribute.values],
+            ["prior", *(f"{p:.4g}" for p in self._priors)],
+        ]
+        for index in self._estimators:
+            name = self.header.attributes[index].name
+            lines += [
+                [f"{name} {what}", *(f"{n:.4g}" for n in numbers)]
+                for what, numbers in self._figures(index)
+            ]
+        return aligned_table("Naive Bayes", lines)
+
+    def _figures(self, index: int) -> Iterator[tuple[str, Floats]]:
+        estimator, attribute = self._estimators[index], self.header.attributes[index]
+        if isinstance(estimator, Normal):
+            return iter([("mean", estimator.means), ("deviation", estimator.deviations)])
+        names = [f"= {label}" for label in attribute.values]
+        if attribute.is_numeric:
+            names = [
+                f"in ({low:g}, {high:g}]"
+                for low, high in pairwise([-np.inf, *estimator.cuts, np.inf])
+            ]
+        return zip(names, estimator.counts / estimator.counts.sum(axis=0), strict=True)
+
+    def _get_state(self) -> State:
+        arrays = {
+            f"{name} {index}": array
+            for index, e in self._estimators.items()
+            for name, array in vars(e).items()
+        }
+        return State(arrays=arrays | {"priors": self._priors})
+
+    def _set_state(self, state: State) -> None:
+        self._priors, self._estimators = state.arrays["priors"], {}
+        for index in self.header.predictors:
+            kind = Counts if f"counts {index}" in state.arrays else Normal
+            self._estimators[index] = kind(
+                *(state.arrays[f"{field.name} {index}"] for field in fields(kind))
+            )

@@ -1,0 +1,1 @@
+"""Parallel spatial boosting (Kamath, Kaers, Shehu and De Jong)."""

@@ -1,0 +1,56 @@
+"""The base fits of one epoch, spread over jobs or gathered into shared launches."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.base import Classifier, top_classes
+from clcentroid.data.instances import Instances
+from clcentroid.errors import ClcentroidError, describe
+from clcentroid.parallel import Runner
+
+
+class Order(NamedTuple):
+    """Train on some rows, and predict others."""
+
+    place: str  # for a message, such as "node 3 in epoch 2"
+    rows: Ints
+    seed: int
+    judged: Ints
+    wants_model: bool
+
+
+class Outcome(NamedTuple):
+    confidences: Floats
+    predicted: Ints | None
+    model: Classifier | None
+
+
+def carry_out(
+    base: Classifier, data: Instances, orders: Sequence[Order], run: Runner
+) -> list[Outcome]:
+    if base.uses_device:
+        return _fit(base, data, orders)
+    return [outcome for (outcome,) in run([partial(_fit, base, data, [order]) for order in orders])]
+
+
+def _fit(base: Classifier, data: Instances, orders: Sequence[Order]) -> list[Outcome]:
+    try:
+        models = base.build_many(
+            data, [order.rows for order in orders], [order.seed for order in orders]
+        )
+        return [_outcome(model, data, order) for model, order in zip(models, orders, strict=True)]
+    except Exception as error:
+        place = f" on {orders[0].place}" if len(orders) == 1 else ""
+        raise ClcentroidError(f"the base {base.name} failed{place}: {describe(error)}") from error
+
+
+def _outcome(model: Classifier, data: Instances, order: Order) -> Outcome:
+    distributions = model.distributions_for_instances(data[order.judged])
+    confidences = distributions.max(axis=1)
+    if not (confidences >= 0).all():
+        raise ClcentroidError("it gave probabilities that are not numbers")
+    if order.wants_model:
+        return Outcome(confidences, top_classes(distributions), model)
+    return Outcome(confidences, None, None)

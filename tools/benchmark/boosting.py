@@ -1,0 +1,61 @@
+"""PSBML over each base, as in table 2 of Kamath and others, tested on held-out rows."""
+
+import numpy as np
+
+import clcentroid
+from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
+
+SETS = [
+    "chess",
+    "spam",
+    "pendigits",
+    "magic",
+    "adult",
+    "w8a",
+    "cod-rna",
+    "covertype-sample",
+    "kdd99",
+]
+PUBLISHED = {  # with PSBML, in the order of SETS
+    "naive-bayes": [93, 94, 90, 83.1, 89.01, 98.1, 90.01, 85.1, 99.65],
+    "j48": [99.64, 96.1, 80.12, 86.1, 85.61],
+    "svm": [97.1, 78, 88.45, 80.12, 86.1],
+}
+BASES = [("naive-bayes", {}), ("naive-bayes", {"discretize": True}), ("j48", {}), ("svm", {})]
+SPLITS = 3
+
+
+def run(setup: Setup) -> None:
+    print_header("Data", "Base", "alone", "PSBML", "gain", "published", "hard rows", "share")
+    for name, data in setup.data_sets(SETS):
+        for kind, options in BASES:
+            published = dict(zip(SETS, PUBLISHED[kind], strict=False))
+            if name not in published:
+                continue
+            results = []
+            for seed, train, test in splits(data, SPLITS, 0.2):
+                base = clcentroid.create(kind, **options)
+                boosted = clcentroid.create(
+                    "psbml", base=base, seed=seed, jobs=setup.jobs
+                ).build_classifier(train)
+                hard = boosted.measures()["hard_rows"]
+                results.append(
+                    [
+                        accuracy(base.build_classifier(train), test),
+                        accuracy(boosted, test),
+                        hard,
+                        hard / len(train),
+                    ]
+                )
+            alone, with_psbml, hard, share = np.mean(results, axis=0)
+            label = kind + " -D" * bool(options)
+            print_row(
+                name,
+                label,
+                alone,
+                with_psbml,
+                with_psbml - alone,
+                float(published[name]),
+                f"{hard:,.0f}",
+                f"{share:.0%}",
+            )
