@@ -3,6 +3,8 @@
 import difflib
 import logging
 from collections.abc import Iterable, Sequence
+from types import UnionType
+from typing import get_args
 
 log = logging.getLogger("clcentroid")
 
@@ -14,6 +16,14 @@ class ClcentroidError(Exception):
 def located(source: str, line: int, cause: object) -> ClcentroidError:
     """An error at a line of a file."""
     return ClcentroidError(f"{source}, line {line}: {cause}")
+
+
+def require(value: object, kind: type | UnionType, role: str) -> None:
+    """Refuse an argument of the wrong type, before it fails obscurely further in."""
+    if not isinstance(value, kind):
+        kinds = get_args(kind) if isinstance(kind, UnionType) else (kind,)
+        wanted = " or ".join(option.__name__ for option in kinds)
+        raise ClcentroidError(f"{role} must be {wanted}, not {type(value).__name__}")
 
 
 def quoted(text: str, most: int = 60) -> str:

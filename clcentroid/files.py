@@ -39,8 +39,17 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise ClcentroidError(f"cannot write {path}: {describe(error)}") from error
 
 
-def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Refuse, before any long work, an output that cannot be written or is one of the inputs."""
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse, before any long work, outputs that cannot be written or would replace an input."""
+    sources, targets = list(inputs), set()
+    for path in (path for path in outputs if path is not None):
+        _check_writable(path, sources)
+        if os.path.realpath(path) in targets and not _is_stream(path):
+            raise ClcentroidError(f"two outputs would both be written to {path}")
+        targets.add(os.path.realpath(path))
+
+
+def _check_writable(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
     if _is_stream(path):
         return
     target = Path(os.path.realpath(path))
@@ -49,7 +58,8 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> No
             raise ClcentroidError(f"cannot write {path}: it is a folder")
         if target.exists():
             if any(
-                source and Path(source).exists() and target.samefile(source) for source in inputs
+                source and os.access(source, os.F_OK) and target.samefile(source)
+                for source in inputs
             ):
                 raise ClcentroidError(f"will not write over the input file {path}")
             if not os.access(target, os.W_OK):

@@ -1,5 +1,6 @@
 """Running independent tasks, in this process or in several."""
 
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -36,9 +37,18 @@ def task_runner(jobs: int) -> Iterator[Runner]:
 
     # These workers are spawned, not forked: a forked child hangs in OpenCL.
     with joblib.Parallel(
-        jobs, backend="loky", max_nbytes=_SHARED_BYTES, batch_size=1, pre_dispatch="all"
+        jobs,
+        backend="loky",
+        initializer=_leave_interrupts_to_the_parent,
+        max_nbytes=_SHARED_BYTES,
+        batch_size=1,
+        pre_dispatch="all",
     ) as pool:
         yield run
+
+
+def _leave_interrupts_to_the_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _result_or_error(task: Task) -> Any:

@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.capabilities import (
@@ -141,11 +141,11 @@ class Classifier:
         """For each row, what decided its class. Centroid models name the prototypes."""
         return self._explain(self._matched(data))
 
-    def classify_instance(self, instance: Instance) -> int:
-        return int(self.classify_instances(instance.table)[0])
+    def classify_instance(self, instance: Instance | ArrayLike) -> int:
+        return int(self.classify_instances(_one_row(instance))[0])
 
-    def distribution_for_instance(self, instance: Instance) -> Floats:
-        distribution: Floats = self.distributions_for_instances(instance.table)[0]
+    def distribution_for_instance(self, instance: Instance | ArrayLike) -> Floats:
+        distribution: Floats = self.distributions_for_instances(_one_row(instance))[0]
         return distribution
 
     # Looking at a model, and keeping it
@@ -238,15 +238,24 @@ class Classifier:
     def _matched(self, data: Instances) -> Instances:
         """The data as the model knows it, with the class hidden."""
         if not isinstance(data, Instances):
-            data = Instances.from_arrays(
-                data, names=None if hasattr(data, "columns") else self._predictor_names()
-            )
+            data = self._table_of(data)
         matched = match(data, self.header, self.header.predictors)
         check_values(matched, self.capabilities, self.name)
         return matched
 
-    def _predictor_names(self) -> list[str]:
-        return [self.header.attributes[index].name for index in self.header.predictors]
+    def _table_of(self, rows: Any) -> Instances:
+        """A frame is matched by its columns' names, and an array by their order."""
+        if isinstance(rows, Instance):
+            return rows.table
+        if any(isinstance(name, str) for name in getattr(rows, "columns", ())):
+            return Instances.from_frame(rows, None)
+        return Instances.from_arrays(
+            rows, names=[self.header.attributes[i].name for i in self.header.predictors]
+        )
+
+
+def _one_row(instance: Any) -> Any:
+    return instance if isinstance(instance, Instance) else [list(instance)]
 
 
 def top_classes(distributions: Floats) -> Ints:

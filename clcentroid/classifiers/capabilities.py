@@ -6,7 +6,7 @@ import numpy as np
 
 from clcentroid.data.attribute import Attribute, is_missing
 from clcentroid.data.instances import Instances
-from clcentroid.errors import ClcentroidError, listed, log, quoted
+from clcentroid.errors import ClcentroidError, listed, log, quoted, require
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,13 @@ def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Insta
             "string and relational attributes are left out of training: %s", listed(carried)
         )
     for attribute, column in zip(data.attributes, data.columns, strict=True):
-        if attribute.is_numeric and (infinite := np.flatnonzero(np.isinf(column))).size:
+        if attribute.is_numeric and np.isinf(column).any():
             raise ClcentroidError(
                 f"{data.source}: cannot train on the infinite value of "
-                f"{quoted(attribute.name)} in row {infinite[0] + 1}"
+                f"{quoted(attribute.name)} in row {np.isinf(column).argmax() + 1}"
             )
-    usable = data.select([i for i, attribute in enumerate(data.attributes) if is_usable(attribute)])
+    kept = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
+    usable = data.select(kept) if carried else data
     check_values(usable, capabilities, name)
     if not capabilities.weights and not np.isin(data.weights, (0, 1)).all():
         raise ClcentroidError(f"{data.source} has row weights, which {name} cannot use")
@@ -83,6 +84,7 @@ def check_values(data: Instances, capabilities: Capabilities, name: str) -> None
 
 
 def require_nominal_class(data: Instances) -> None:
+    require(data, Instances, "the data")
     target = data.class_attribute
     if not target.is_nominal:
         raise ClcentroidError(

@@ -19,7 +19,7 @@ from clcentroid.data.loading import load
 from clcentroid.data.saving import save
 from clcentroid.errors import ClcentroidError
 from clcentroid.evaluation.trial import Trial
-from clcentroid.files import check_writable
+from clcentroid.files import check_outputs
 
 FOLDS = Flag("-x --folds", "N", "folds of the cross-validation (default: 10)", int)
 SEED = Flag("-s --split-seed", "N", "seed of the folds or the split (default: 1)", int)
@@ -62,8 +62,7 @@ def run(arguments: Arguments) -> None:
     listing = classifications.request(arguments)
     inputs = [arguments.get(flag) for flag in (TRAIN, TEST, LOAD, COSTS)]
     outputs = [arguments.get(SAVE), arguments.get(CURVE), listing.file if listing else None]
-    for output in filter(None, outputs):
-        check_writable(output, inputs)
+    check_outputs(outputs, [*inputs, *arguments.classifier_words])
 
     trial = _trial(arguments)
     if listing:

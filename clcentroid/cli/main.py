@@ -1,5 +1,6 @@
 """The `clcentroid` command: finds the verb, and turns failures into short messages."""
 
+import io
 import logging
 import os
 import signal
@@ -23,6 +24,8 @@ VERBS = {
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale
     try:
         with _notices_to_stderr():
             _dispatch(list(sys.argv[1:] if words is None else words))

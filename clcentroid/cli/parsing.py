@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -121,6 +121,8 @@ def _converted(flag: Flag, word: str, text: str) -> Any:
         raise ClcentroidError(f"{word} needs {kind}, not {quoted(text)}") from None
 
 
-def _unknown(word: str, owner: str, known: Iterable[str]) -> ClcentroidError:
+def _unknown(word: str, owner: str, known: Collection[str]) -> ClcentroidError:
     hint = suggestion(word, known) if len(word) > 2 else ""
+    if "--base" in known:
+        hint += "; a base's options go after --"
     return ClcentroidError(f"{owner} has no option {word}{hint or '; see --help'}")

@@ -7,7 +7,7 @@ from clcentroid.cli.parsing import Arguments, Flag
 from clcentroid.data.loading import load
 from clcentroid.data.ranges import attribute_range
 from clcentroid.data.saving import save, write_csv
-from clcentroid.files import check_writable
+from clcentroid.files import check_outputs
 
 DATA = Flag("-T --test", "FILE", "the rows to label, as ARFF or CSV")
 OUTPUT = Flag(
@@ -24,8 +24,7 @@ def run(arguments: Arguments) -> None:
         arguments.required(DATA),
         arguments.get(OUTPUT),
     )
-    if output is not None:
-        check_writable(output, [model_path, source])
+    check_outputs([output], [model_path, source])
     model = load_model(model_path)
     data = load(source, like=model.header)
     carried = attribute_range(arguments.get(CARRY, "0"), data.attribute_names(), source)

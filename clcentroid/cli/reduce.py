@@ -7,7 +7,7 @@ from clcentroid.cli.parsing import Arguments, Flag
 from clcentroid.data.loading import load
 from clcentroid.data.saving import save, write_arff
 from clcentroid.errors import log
-from clcentroid.files import check_writable
+from clcentroid.files import check_outputs
 
 OUTPUT = Flag(
     "--output", "FILE", "write to this .arff or .csv file (default: ARFF on standard output)"
@@ -17,8 +17,7 @@ OUTPUT = Flag(
 def run(arguments: Arguments) -> None:
     model = cast(Psbml, chosen_classifier(arguments))
     source, output = arguments.required(TRAIN), arguments.get(OUTPUT)
-    if output is not None:
-        check_writable(output, [source])
+    check_outputs([output], [source, *arguments.classifier_words])
     data = load(source, arguments.get(CLASS))
     hard = data[model.build_classifier(data).hard_rows]
     if output is None:

@@ -12,14 +12,14 @@ from clcentroid.cli.command import (
 from clcentroid.cli.parsing import Arguments
 from clcentroid.data.loading import load
 from clcentroid.errors import log
-from clcentroid.files import check_writable
+from clcentroid.files import check_outputs
 
 
 def run(arguments: Arguments) -> None:
     model = chosen_classifier(arguments)
     source, target = arguments.required(TRAIN), arguments.required(SAVE)
     check_savable(model)
-    check_writable(target, [source])
+    check_outputs([target], [source, *arguments.classifier_words])
     data = load(source, arguments.get(CLASS))
     model.build_classifier(data).save(target)
     sizes = "".join(

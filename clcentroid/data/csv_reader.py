@@ -1,110 +1,93 @@
-"""Reading CSV and TSV files that have a header row."""
+"""Reading CSV and TSV files: from a sheet's text to typed columns."""
 
-import csv
-import io
-from collections.abc import Iterator, Mapping
-from typing import Any, TextIO
+from collections.abc import Mapping
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from clcentroid.data.attribute import Attribute, Column, missing_column
 from clcentroid.data.frames import is_whole, nominal_column
 from clcentroid.data.instances import Instances, find_attribute
-from clcentroid.data.values import parse_value, to_number
-from clcentroid.errors import ClcentroidError, located, quoted
+from clcentroid.data.sheet import Sheet
+from clcentroid.data.values import TextArray, parse_value
+from clcentroid.errors import ClcentroidError, located
 
-_SEPARATORS = "\t;,|"
 _MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
-_NUMBER_LIKE = r"^[^\pL\d]*\d[^\pL]*$"
+# Also near misses, such as "1,250", "$4" or "3.5 mm", which must not pass silently as labels.
+_NUMBER_LIKE = r"^[-+$€£]?\s?[\d.,']*\d[\d.,']*([eE][-+]?\d+|\s?%)?$|^-?\d+[.,]\d+\s?\pL{1,3}$"
+_SURE_DECIMAL_COMMA = r"^[-+]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)$"
 
 
 def read_csv(
     stream: TextIO, source: str, class_attribute: str | int | None, known: Mapping[str, Attribute]
 ) -> Instances:
-    """Columns named in `known` are read as those attributes; the others' types are inferred."""
-    sheet = _Sheet(stream.read(), source)
-    names = sheet.names
+    """Types are inferred unless a model's attributes are `known`; then other columns stay text."""
+    sheet = Sheet(stream.read(), source)
     class_index = (
-        None if class_attribute is None else find_attribute(names, class_attribute, source)
+        None if class_attribute is None else find_attribute(sheet.names, class_attribute, source)
     )
     pairs = [
-        sheet.column(index, known.get(name), is_class=index == class_index)
-        for index, name in enumerate(names)
+        _column(
+            sheet,
+            index,
+            known.get(name, Attribute(name, "nominal")) if known else None,
+            is_class=index == class_index,
+        )
+        for index, name in enumerate(sheet.names)
     ]
     return Instances(*zip(*pairs, strict=True), class_index=class_index)
 
 
-class _Sheet:
-    def __init__(self, text: str, source: str) -> None:
-        self.text, self.source = text, source
-        if not text.strip():
-            raise ClcentroidError(f"{source} is empty")
-        self.separator = max(_SEPARATORS, key=text.lstrip("\n").partition("\n")[0].count)
-        line, cells = next(self._records())
-        self.names = [cell.strip() for cell in cells]
-        if any("." in name and to_number(name) is not None for name in self.names):
-            raise located(source, line, "the first row must name the columns, but holds numbers")
-        for index, name in enumerate(self.names):
-            if not name or name in self.names[:index]:
-                raise located(source, line, f"column {index + 1} needs a name of its own")
-        self.cells = self._cells()
+def _column(
+    sheet: Sheet, index: int, known: Attribute | None, is_class: bool
+) -> tuple[Attribute, Column]:
+    name, texts = sheet.names[index], sheet.columns[index]
+    missing = [word for word in _MISSING if not (known and word in known.codes)]
+    texts = pc.if_else(pc.is_in(texts, pa.array(missing)), None, texts)
+    if known:
+        return (
+            (known, _numbers(sheet, known, texts))
+            if known.is_numeric
+            else nominal_column(name, texts)
+        )
 
-    def column(
-        self, index: int, known: Attribute | None, is_class: bool
-    ) -> tuple[Attribute, Column]:
-        name = self.names[index]
-        texts = pc.utf8_trim_whitespace(self.cells[index].combine_chunks())
-        missing = [word for word in _MISSING if not (known and word in known.codes)]
-        texts = pc.if_else(pc.is_in(texts, pa.array(missing)), None, texts)
-        if known is None:
-            numeric = pc.mean(pc.match_substring_regex(texts, _NUMBER_LIKE)).as_py()
-            known = Attribute(name, "numeric" if numeric is None or numeric > 0.5 else "nominal")
-        if known.is_numeric:
-            numbers = self._numbers(known, texts)
+    share = pc.mean(pc.match_substring_regex(texts, _NUMBER_LIKE)).as_py()
+    if share is None or share > 0.5:
+        try:
+            numbers = _numbers(sheet, Attribute(name), texts)
             if not (is_class and is_whole(numbers)):
-                return known, numbers
-        return nominal_column(name, texts)
+                return Attribute(name), numbers
+        except ClcentroidError:
+            if not is_class:  # classes such as 1, 2 and "other" are plain labels
+                raise
+    return nominal_column(name, texts)
 
-    def _numbers(self, attribute: Attribute, texts: Any) -> Column:
-        if attribute.type == "numeric":
-            try:
-                return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
-            except pa.ArrowInvalid:
-                pass
-        encoded = texts.dictionary_encode()
-        values = missing_column(attribute, len(encoded.dictionary) + 1)
-        for position, text in enumerate(encoded.dictionary.to_pylist()):
-            try:
-                values[position] = parse_value(attribute, text)
-            except ClcentroidError as error:
-                line = list(self._records())[texts.index(text).as_py() + 1][0]
-                raise located(self.source, line, error) from None
-        column: Column = values[encoded.indices.fill_null(-1).to_numpy()]
-        return column
 
-    def _cells(self) -> Any:
-        keys = [str(index) for index in range(len(self.names))]
+def _numbers(sheet: Sheet, attribute: Attribute, texts: TextArray) -> Column:
+    if attribute.type == "numeric":
+        if _has_decimal_commas(texts):
+            texts = pc.replace_substring(texts, ",", ".")
         try:
-            return pyarrow.csv.read_csv(
-                pa.py_buffer(self.text.encode()),
-                pyarrow.csv.ReadOptions(column_names=keys),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
-            )[1:]
-        except pa.ArrowInvalid as error:
-            for line, cells in self._records():
-                if len(cells) != len(keys):
-                    cause = f"the row has {len(cells)} values for {len(keys)} columns"
-                    raise located(self.source, line, cause) from None
-            raise ClcentroidError(f"{self.source}: {quoted(str(error))}") from error
-
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row with its line: slow, so only for the header and for placing an error."""
-        reader = csv.reader(io.StringIO(self.text), delimiter=self.separator)
+            return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        except pa.ArrowInvalid:
+            pass
+    encoded = texts.dictionary_encode()
+    values = missing_column(attribute, len(encoded.dictionary) + 1)
+    for position, text in enumerate(encoded.dictionary.to_pylist()):
         try:
-            yield from ((reader.line_num, cells) for cells in reader if cells)
-        except csv.Error as error:
-            raise located(self.source, reader.line_num, error) from None
+            values[position] = parse_value(attribute, text)
+        except ClcentroidError as error:
+            raise located(sheet.source, sheet.line_of(texts.index(text).as_py()), error) from None
+    column: Column = values[encoded.indices.fill_null(-1).to_numpy()]
+    return column
+
+
+def _has_decimal_commas(texts: TextArray) -> bool:
+    """Only if some value's comma cannot be a thousands mark, and no value has a point."""
+    return bool(
+        pc.any(pc.match_substring(texts, ",")).as_py()
+        and pc.any(pc.match_substring_regex(texts, _SURE_DECIMAL_COMMA)).as_py()
+        and not pc.any(pc.match_substring(texts, ".")).as_py()
+    )

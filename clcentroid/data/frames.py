@@ -20,7 +20,8 @@ def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | No
     if hasattr(rows, "toarray"):  # SciPy's sparse matrices
         rows = rows.toarray()
     if hasattr(rows, "iloc") and rows.ndim == 2:
-        names = names or [str(name) for name in rows.columns]
+        if names is None and all(isinstance(name, str) for name in rows.columns):
+            names = list(rows.columns)
         series = [rows.iloc[:, index] for index in range(rows.shape[1])]
     else:
         # NumPy would turn the numbers of a list that also holds text into text.
@@ -32,7 +33,7 @@ def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | No
         names = [f"x{number}" for number in range(1, len(series) + 1)]
     if len(names) != len(series):
         raise ClcentroidError(f"{len(names)} names for {len(series)} columns")
-    pairs = [_convert(name, values, False) for name, values in zip(names, series, strict=True)]
+    pairs = [_convert(str(name), values, False) for name, values in zip(names, series, strict=True)]
     if labels is not None:
         pairs.append(_convert("class", labels, is_class=True))
     return [attribute for attribute, _ in pairs], [column for _, column in pairs]
@@ -64,13 +65,17 @@ def is_whole(column: Column) -> bool:
 
 def _convert(name: str, values: Any, is_class: bool) -> tuple[Attribute, Column]:
     try:
-        array = pa.array(values, from_pandas=True)
+        array = pa.array(_with_plain_labels(values), from_pandas=True)
         if isinstance(array, pa.ChunkedArray):
             array = array.combine_chunks()
         kind = array.type
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
             ticks = array.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
             return Attribute(name, "date", date_format=_MILLISECOND_FORMAT), _floats(ticks)
+        if pa.types.is_duration(kind):
+            return Attribute(name), _floats(
+                array.cast(pa.duration("us"), safe=False).cast(pa.int64())
+            ) / 1e6
         is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
         if is_number or pa.types.is_decimal(kind) or pa.types.is_null(kind):
             numbers = _floats(array)
@@ -82,6 +87,17 @@ def _convert(name: str, values: Any, is_class: bool) -> tuple[Attribute, Column]
             f"column {quoted(name)} must hold only numbers, only labels or only dates "
             f"({describe(error)})"
         ) from error
+
+
+def _with_plain_labels(values: Any) -> Any:
+    """pandas' intervals and periods, as pd.cut and to_period make them, become their text."""
+    kinds = ("interval", "period")
+    if str(getattr(values, "dtype", "")).startswith(kinds):
+        values = values.astype("category")
+    categories = getattr(getattr(values, "dtype", None), "categories", None)
+    if categories is not None and str(categories.dtype).startswith(kinds):
+        return getattr(values, "cat", values).rename_categories(str)
+    return values
 
 
 def _floats(array: Any) -> Column:

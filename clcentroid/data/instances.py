@@ -18,6 +18,10 @@ from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 Rows = slice | Sequence[int] | Ints | Mask
 
 
+class _RowError(ClcentroidError, IndexError):
+    pass
+
+
 class Instances:
     """A read-only table. `Attribute` says how each type of column is stored.
 
@@ -71,6 +75,8 @@ class Instances:
         """A pandas DataFrame. Text, category and Boolean columns become nominal attributes."""
         from clcentroid.data.frames import frame_columns
 
+        if not hasattr(frame, "iloc") or frame.ndim != 2:
+            raise ClcentroidError(f"from_frame needs a DataFrame, not {type(frame).__name__}")
         names = [str(name) for name in frame.columns]
         index = None if class_attribute is None else find_attribute(names, class_attribute)
         return Instances(*frame_columns(frame, index), weights=weights, class_index=index)
@@ -178,7 +184,15 @@ class Instances:
     def __getitem__(self, rows: int | np.integer[Any] | Rows) -> Instance | Instances:
         if isinstance(rows, int | np.integer):
             return Instance(self[[int(rows)]])
-        return self._with_rows([column[rows] for column in self.columns], self.weights[rows])
+        try:
+            return self._with_rows([column[rows] for column in self.columns], self.weights[rows])
+        except IndexError as error:
+            hint = (
+                "; for a column, use values(name)"
+                if isinstance(rows, str | tuple)
+                else f" ({error})"
+            )
+            raise _RowError(f"these are not rows of a table of {len(self)}{hint}") from None
 
     def __iter__(self) -> Iterator[Instance]:
         return (self[row] for row in range(len(self)))

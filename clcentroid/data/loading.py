@@ -1,5 +1,6 @@
 """Loading a table from a file of any supported format."""
 
+import os
 from importlib import resources
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from clcentroid.data.arff.reader import read_arff
 from clcentroid.data.csv_reader import read_csv
 from clcentroid.data.instances import Instances
 from clcentroid.data.text import open_text
-from clcentroid.errors import ClcentroidError, listed, quoted
+from clcentroid.errors import ClcentroidError, listed, quoted, require
 from clcentroid.files import PathLike
 
 
@@ -20,6 +21,7 @@ def load(
     A CSV file's columns take their types from the attributes of the same names in `like`, such
     as a model's header, instead of having them inferred.
     """
+    require(path, str | os.PathLike, "the file to load")
     source = str(path)
     name = Path(source.lower().removesuffix(".gz"))
     with open_text(path) as stream:

@@ -42,6 +42,13 @@ def _convert(data: Instances, index: int, target: Attribute) -> Column:
     values = missing_column(target, len(texts) + 1)
     if target.is_nominal:
         values[:-1] = _label_codes(texts, target, as_numbers=given.type == "numeric")
+        if given.type == "numeric" and not any(
+            to_number(label) is not None for label in target.values
+        ):
+            raise ClcentroidError(
+                f"{data.source}: attribute {quoted(target.name)} holds numbers, "
+                f"but the model needs labels such as {listed(target.values, 3)}"
+            )
         if unseen := [texts[position] for position in np.flatnonzero(values[:-1] < 0)]:
             log.warning(
                 "%s: labels of %s that the model does not know count as missing: %s",

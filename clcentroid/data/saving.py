@@ -2,6 +2,8 @@
 
 import gzip
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -10,15 +12,22 @@ import pyarrow.compute as pc
 from clcentroid.data.arff.writer import format_header, format_rows
 from clcentroid.data.instances import Instances
 from clcentroid.data.values import TextArray, format_column
+from clcentroid.errors import require
 from clcentroid.files import PathLike, atomic_write
 
 _BLOCK_CELLS = 1 << 20
 
 
 def save(data: Instances, path: PathLike) -> None:
-    """Write ARFF if the name ends in .arff, else CSV; with .gz after that, compressed."""
+    """By the name's ending: .arff, .tsv, or else CSV; with .gz after that, compressed."""
+    require(data, Instances, "the table to save")
     name = str(path).lower()
-    write = write_arff if name.removesuffix(".gz").endswith(".arff") else write_csv
+    suffix = Path(name.removesuffix(".gz")).suffix
+    write = (
+        write_arff
+        if suffix == ".arff"
+        else partial(write_csv, separator="\t" if suffix == ".tsv" else ",")
+    )
     with atomic_write(path) as stream:
         if name.endswith(".gz"):
             with gzip.GzipFile("", "wb", fileobj=stream, mtime=0) as compressed:
@@ -33,14 +42,14 @@ def write_arff(data: Instances, stream: BinaryIO | gzip.GzipFile) -> None:
         stream.write(_joined(format_rows(block)))
 
 
-def write_csv(data: Instances, stream: BinaryIO | gzip.GzipFile) -> None:
+def write_csv(data: Instances, stream: BinaryIO | gzip.GzipFile, separator: str = ",") -> None:
     """Quotes only where they are needed, and `?` for a missing value."""
     stream.write(
-        (",".join(_csv_fields(pa.array(data.attribute_names())).to_pylist()) + "\n").encode()
+        (separator.join(_csv_fields(pa.array(data.attribute_names())).to_pylist()) + "\n").encode()
     )
     for block in _blocks(data):
         fields = map(_csv_fields, map(format_column, block.attributes, block.columns))
-        stream.write(_joined(pc.binary_join_element_wise(*fields, ",")))
+        stream.write(_joined(pc.binary_join_element_wise(*fields, separator)))
 
 
 def _blocks(data: Instances) -> Iterator[Instances]:
@@ -54,4 +63,6 @@ def _joined(lines: TextArray) -> bytes:
 
 def _csv_fields(texts: TextArray) -> TextArray:
     in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(texts, '[,"\r\n]'), in_quotes, texts).fill_null("?")
+    return pc.if_else(pc.match_substring_regex(texts, '[,;|"\t\r\n]'), in_quotes, texts).fill_null(
+        "?"
+    )

@@ -40,7 +40,7 @@ def descend(
     else:
         runs = np.column_stack([layout.classes, np.arange(centroids), np.arange(centroids) + 1])
 
-    half_widths = padded(np.full((1, inputs), descent.noise * 6**0.5))
+    half_widths = padded(descent.noise[None] * 6**0.5)
     draw_batch = context.launcher(
         "cooperative.draw_batch",
         batch * span // lanes,

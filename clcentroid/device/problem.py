@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.arrays import Ints
+from clcentroid.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Descent(NamedTuple):
     """One run of gradient steps."""
 
     order: Ints  # steps × batch: the rows of each step; the batch is a multiple of 16
-    noise: float  # standard deviation of what is added to each input
+    noise: Floats  # standard deviation of what is added to each input
     rates: tuple[float, float, float]  # first step sizes for centroids, mix and scales
     shrinkage: tuple[float, float]  # per row, of the mix to `first_mix` and of the scales to 1
     first_mix: NDArray[np.float32]

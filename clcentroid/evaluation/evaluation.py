@@ -13,7 +13,7 @@ from clcentroid.classifiers.capabilities import require_nominal_class
 from clcentroid.data.costs import cost_matrix as checked_costs
 from clcentroid.data.instances import Instances
 from clcentroid.data.matching import match
-from clcentroid.errors import ClcentroidError, listed, quoted
+from clcentroid.errors import ClcentroidError, listed, quoted, require
 from clcentroid.evaluation import report
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
 from clcentroid.evaluation.scores import Predictions, Scores
@@ -75,6 +75,8 @@ class Evaluation:
 
     def test_model(self, classifier: Classifier, data: Instances) -> Ints:
         """Test a trained classifier, and return the index of each row's predicted label."""
+        require(classifier, Classifier, "the model to test")
+        require(data, Instances, "the test data")
         if not len(data):
             raise ClcentroidError(f"{data.source} has no rows to test on")
         self._record([self._test(classifier, data, np.arange(len(data)), self._prior)])
@@ -91,6 +93,7 @@ class Evaluation:
         self, classifier: Classifier, data: Instances, percentage: float, seed: int | None = 1
     ) -> None:
         """Train a fresh copy on `percentage` of the rows; with no seed, on the first rows."""
+        require_nominal_class(data)
         self._run(classifier, data, [percentage_split(len(data), percentage, seed)])
 
     num_instances = _Figure()
@@ -174,6 +177,7 @@ class Evaluation:
         }
 
     def _run(self, classifier: Classifier, data: Instances, folds: list[Fold]) -> None:
+        require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
         models = classifier.build_many(
             data, [train for train, _ in folds], [classifier.seed] * len(folds)
         )

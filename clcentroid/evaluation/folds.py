@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Ints
-from clcentroid.errors import ClcentroidError
+from clcentroid.errors import ClcentroidError, require
 
 Fold = tuple[Ints, Ints]  # training rows, test rows
 
@@ -18,7 +18,8 @@ class JavaRandom:
     """The stream of java.util.Random, many draws at a time."""
 
     def __init__(self, seed: int) -> None:
-        self._state = (seed ^ _MULTIPLIER) & _MASK
+        require(seed, int | np.integer, "the seed")
+        self._state = (int(seed) ^ _MULTIPLIER) & _MASK
 
     def below(self, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
         """What nextInt gives for each bound in turn."""
@@ -46,6 +47,7 @@ class JavaRandom:
 
 
 def cross_validation_folds(classes: Ints, count: int, seed: int) -> list[Fold]:
+    require(count, int | np.integer, "the number of folds")
     if not 2 <= count <= len(classes):
         raise ClcentroidError(
             f"cross-validation needs from 2 folds to one per row ({len(classes)}), not {count}"

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import TINY, Majority, loaded
 
@@ -102,3 +103,44 @@ def test_trained_models_can_cross_to_other_processes(iris):
 def test_child_seeds_are_fixed_for_good():
     assert clcentroid.child_seed(1, "swarm", 0) == 808106651658418704
     assert len({clcentroid.child_seed(*parts) for parts in [(1, 23), (12, 3), (1, 2, 3)]}) == 3
+
+
+def test_rows_in_any_form(iris):
+    model, rows = clcentroid.create("j48").build_classifier(iris), iris.to_numpy()[:, :4]
+    named = pd.DataFrame(rows, columns=iris.attribute_names()[:4]).iloc[:, ::-1]
+    for form in (rows, rows.tolist(), pd.DataFrame(rows), named):
+        assert (model.predict(form) == model.predict(iris)).all()
+    assert model.classify_instance(rows[60]) == 1
+    assert model.predict(iris[60]).tolist() == ["versicolor"]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model, data: model.predict(data.to_numpy()[:, :-1]), "'island' holds numbers"),
+        (lambda model, data: clcentroid.Evaluation(data.to_numpy()), "must be Instances"),
+        (
+            lambda model, data: clcentroid.Evaluation(data).test_model(data, model),
+            "must be Classifier",
+        ),
+        (
+            lambda model, data: clcentroid.Evaluation(data).crossvalidate_model("j48", data),
+            "not str",
+        ),
+        (
+            lambda model, data: clcentroid.Evaluation(data).crossvalidate_model(model, data, 2.5),
+            "folds",
+        ),
+        (lambda model, data: clcentroid.save("x.arff", data), "must be Instances"),
+        (lambda model, data: clcentroid.load(data), "must be str or PathLike"),
+        (lambda model, data: Instances.from_frame(data), "needs a DataFrame"),
+        (lambda model, data: data["sex"], "use values"),
+        (
+            lambda model, data: model.build_many(data, [range(1000)], [1]),
+            "not rows of a table of 344",
+        ),
+    ],
+)
+def test_mistaken_arguments(penguins, call, message):
+    with pytest.raises(ClcentroidError, match=message):
+        call(Majority().build_classifier(penguins), penguins)

@@ -63,6 +63,19 @@ def test_it_grows_only_as_far_as_the_data_ask(random):
     )
 
 
+def test_easy_data_gets_one_centroid_per_class(random, iris):
+    classes = np.arange(600) % 3
+    blobs = Instances.from_arrays(random.normal(size=(600, 4)) + 10 * classes[:, None], classes)
+    assert [trained(data).measures()["centroids"] for data in (blobs, iris[:100])] == [3, 2]
+
+
+@pytest.mark.parametrize("rows_each", [1, 5])
+def test_many_tiny_classes_close_together(random, rows_each):
+    classes = np.repeat(np.arange(12), rows_each)
+    data = Instances.from_arrays(random.normal(classes, 0.02)[:, None], classes)
+    assert accuracy(trained(data), data) == 1
+
+
 def test_the_time_limit_keeps_the_best_so_far(monkeypatch, caplog):
     clock = itertools.count()
     for module in (cooperative, trainer):

@@ -30,6 +30,11 @@ def test_thresholds_keep_double_precision():
     assert "x1 <= 1000000000.375: a (4.0)" in str(tree(data))
 
 
+def test_huge_weights(iris):
+    heavy = Instances(iris.attributes, iris.columns, weights=np.full(150, 1e12))
+    assert (tree(heavy).classify_instances(iris) == iris.classes).mean() > 0.97
+
+
 def test_the_error_estimate_matches_its_definition():
     assert estimated_errors(np.array([[6.0, 0]]), 0.25)[0] == pytest.approx(
         6 * (1 - 0.25 ** (1 / 6))

@@ -107,6 +107,9 @@ def test_show(cli, model):
         ("predict -l m.model -T bad.arff --output old.csv", ["bad.arff, line 6"]),
         ("predict -l m.model -T old.csv", ["lacks the attribute 'x'"]),
         ("predict -l m.model -T data.arff --output m.model", ["will not write over"]),
+        ("train cooperative -t data.arff --cost-matrix a.cost -d a.cost", ["over the input"]),
+        ("evaluate j48 -t data.arff -d old.csv -threshold-file old.csv", ["two outputs"]),
+        ("reduce -t data.arff -W j48 -C 0.1", ["options go after --"]),
         ("trian", ["did you mean 'train'"]),
     ],
 )
@@ -114,6 +117,7 @@ def test_mistakes_are_explained_and_touch_no_file(cli, model, line, causes):
     written(HEADER + "1,a\none,a\n", "bad.arff")
     written(HEADER, "empty.arff")
     written("y\n1\n", "old.csv")
+    written("2 2\n0 1\n1 0\n", "a.cost")
     written(Path(model).read_bytes()[:200], "cut.model")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     cli(*line.split()).refused(*causes)
@@ -138,6 +142,12 @@ def test_the_first_help_imports_nothing_heavy(process):
     imports = process("--help", PYTHONPROFILEIMPORTTIME="1").err
     assert "clcentroid.cli.main" in imports
     assert not any(name in imports for name in ("numpy", "pyopencl", "pyarrow"))
+
+
+def test_labels_that_the_locale_cannot_show(process):
+    written(HEADER.replace("{a,", "{猫,") + "1,猫\n")
+    outcome = process("evaluate", "j48", "-t", "data.arff", "-no-cv", PYTHONIOENCODING="ascii")
+    assert (outcome.status, "\\u732b" in outcome.out) == (0, True)
 
 
 def test_a_closed_pipe_is_silent(cli):

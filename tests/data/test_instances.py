@@ -41,6 +41,18 @@ def test_from_frame():
     assert data.columns[4][0] == 86_400_000
 
 
+def test_durations_are_seconds_and_bins_are_labels():
+    frame = pd.DataFrame({
+        "wait": pd.to_timedelta([1.5, None], "min"),
+        "month": pd.period_range("2020-01", periods=2, freq="M"),
+        "band": pd.cut([1, 9], [0, 5, 10]),
+    })  # fmt: skip
+    assert cells(Instances.from_frame(frame)) == [
+        ["90", "2020-01", "(0, 5]"],
+        ["?", "2020-02", "(5, 10]"],
+    ]
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [

@@ -65,7 +65,14 @@ def unit_rows(matrix):
 
 def descent_of(layout, rows, steps, noise=0.0, shrinkage=(0, 0)):
     order = np.resize(np.arange(rows), (steps, 96))
-    return Descent(order, noise, (0.01, 0.01, 0.01), shrinkage, layout.mix * 0.5, seed=2**40 + 3)
+    return Descent(
+        order,
+        np.full(len(layout.mix), noise),
+        (0.01, 0.01, 0.01),
+        shrinkage,
+        layout.mix * 0.5,
+        seed=2**40 + 3,
+    )
 
 
 @sizes

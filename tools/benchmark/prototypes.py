@@ -17,10 +17,12 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 
 import clcentroid
+from tools.benchmark import forest
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
-from tools.benchmark.forest import SETS
 from tools.benchmark.peers import standardised
 
+# sklvq takes minutes on each of these, so they run only if --sets names them.
+LARGE = ["magic", "shuttle", "letter", "skin", "pendigits", "adult"]
 GLVQ = """
 import sys, numpy as np, sklvq
 np.int = int  # sklvq still uses this alias
@@ -33,7 +35,7 @@ print(model.fit(data["known"], data["classes"]).score(data["unknown"], data["ans
 def run(setup: Setup) -> None:
     print_header("Data", "prototypes", "cooperative", "k-means", "GLVQ")
     table = []
-    for name, data in setup.data_sets(SETS):
+    for name, data in setup.data_sets(n for n in forest.SETS if setup.only or n not in LARGE):
         _, train, test = next(splits(data, 1))
         model = clcentroid.create("cooperative", device=setup.device).build_classifier(train)
         known, unknown = standardised(train, test)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, ratio, sum_by
+from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.data.attribute import Column
 
 _LEAST_LIKELIHOOD = 1e-75
@@ -47,11 +47,10 @@ class Normal:
         half_gaps = np.diff(np.unique(values) / 2)
         mean_gap = float(half_gaps.cumsum()[-1]) / len(half_gaps) * 2 if len(half_gaps) else 0
         precision = min(mean_gap, sys.float_info.max) or _DEFAULT_PRECISION
-        steps, sizes = np.rint(values / precision), sum_by(classes, weights, class_count)
-        means = np.nan_to_num(ratio(sum_by(classes, weights * steps, class_count), sizes))
-        variances = np.nan_to_num(
-            ratio(sum_by(classes, weights * (steps - means[classes]) ** 2, class_count), sizes)
-        )
+        steps = np.rint(values / precision)
+        sizes = np.maximum(sum_by(classes, weights, class_count), sys.float_info.min)
+        means = sum_by(classes, weights * steps, class_count) / sizes
+        variances = sum_by(classes, weights * (steps - means[classes]) ** 2, class_count) / sizes
         return Normal(
             means * precision,
             np.maximum(np.sqrt(variances), 1 / 6) * precision,

@@ -8,7 +8,13 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.cooperative.objectives import Objective
-from clcentroid.classifiers.cooperative.trainer import Recipe, Trainer, confusion, first_mix
+from clcentroid.classifiers.cooperative.trainer import (
+    Recipe,
+    Trainer,
+    class_means,
+    confusion,
+    first_mix,
+)
 from clcentroid.classifiers.seeds import child_seed
 from clcentroid.data.splits import stratified_folds
 from clcentroid.device.mapped_rows import Assessment, MappedRows
@@ -21,6 +27,7 @@ _FEW_ROWS = 3000  # more rows need no noise
 _PATIENCE = 3  # doublings without gain
 _ROWS_PER_CENTROID = 3
 _CLEAR_GAIN = 0.25  # standard errors by which a larger model must win
+_LEAST_GAIN = 0.5  # in errors; growing merely to be surer is not worth a longer model
 _SWEEPS = 2
 _FINAL_EFFORT = 2  # times the gradient steps of one growth
 
@@ -66,7 +73,10 @@ class Selection:
 
     def run(self, report: Callable[[str], object]) -> Result:
         count = self._rows.count
-        noises = [noise / count**0.5 for noise in _NOISES] if count <= _FEW_ROWS else [0.0]
+        noises = [np.zeros(self._rows.inputs)]
+        if count <= _FEW_ROWS:
+            blur = _spread_within_classes(self._rows.points, self._classes) / count**0.5
+            noises = [blur * size for size in _NOISES]
         if not self._folds:
             now = Assessment(
                 self._rows, self._trainer(self._weights, noise=noises[0], seed=-1).started()
@@ -106,7 +116,7 @@ class Selection:
             (swept if sweeps_help else best).distances,
         )
 
-    def _best_size(self, noise: float, report: Callable[[str], object]) -> Candidate:
+    def _best_size(self, noise: Floats, report: Callable[[str], object]) -> Candidate:
         """Double the number of centroids until that stops paying."""
         trainers = [
             self._trainer(
@@ -122,7 +132,9 @@ class Selection:
         current = [self._assess(trainer.started()) for trainer in trainers]
         best = self._judged(trainers, current)
         least_loss, idle = best.losses.sum(), 0
-        while size < limit and idle < _PATIENCE and not self._recipe.is_late():
+        while size < limit and idle < _PATIENCE and best.losses.sum() > _LEAST_GAIN:
+            if self._recipe.is_late():
+                break
             size = min(2 * size, limit)
             report(f"{size} centroids")
             current = [
@@ -131,7 +143,7 @@ class Selection:
             ]
             candidate = self._judged(trainers, current)
             gains = best.losses - candidate.losses
-            if gains.mean() > _CLEAR_GAIN * gains.std() / np.sqrt(len(gains)):
+            if gains.sum() > max(_CLEAR_GAIN * gains.std() * np.sqrt(len(gains)), _LEAST_GAIN):
                 best = candidate
             idle = 0 if candidate.losses.sum() < 0.99 * least_loss else idle + 1
             least_loss = min(least_loss, candidate.losses.sum())
@@ -164,3 +176,10 @@ class Selection:
 
     def _assess(self, layout: Layout) -> Assessment:
         return Assessment(self._rows, layout)
+
+
+def _spread_within_classes(points: Floats, classes: Ints) -> Floats:
+    """Each input's, as a share of its whole spread. Noise should not blur what is clear-cut."""
+    means = class_means(points, classes, np.ones(len(classes)))
+    shares: Floats = (points - means[classes]).std(axis=0) / np.maximum(points.std(axis=0), 1e-9)
+    return shares

@@ -48,7 +48,7 @@ class Trainer:
         objective: Objective,
         recipe: Recipe,
         first_mix: NDArray[np.float32],
-        noise: float,
+        noise: Floats,
         seed: int,
     ) -> None:
         self.noise = noise
@@ -60,16 +60,10 @@ class Trainer:
 
     def started(self) -> Layout:
         """The class means, trained."""
-        sizes = sum_by(self._classes, self._weights)
-        means = np.array(
-            [
-                sum_by(self._classes, self._weights * column) / sizes
-                for column in self._rows.points.T
-            ]
-        )
-        scales = np.tile(np.array([1, 0], np.float32), (len(means), 1))
-        layout = Layout(means.T.astype(np.float32), np.arange(len(sizes)), self._first_mix, scales)
-        return self.trained(layout, np.arange(len(sizes)))
+        means = class_means(self._rows.points, self._classes, self._weights).astype(np.float32)
+        scales = np.tile(np.array([1, 0], np.float32), (self._rows.inputs, 1))
+        classes = np.arange(len(means))
+        return self.trained(Layout(means, classes, self._first_mix, scales), new=classes)
 
     def grown(self, now: Assessment, size: int) -> Layout:
         """With new centroids, up to `size`, at rows drawn by their loss; then trained."""
@@ -157,6 +151,12 @@ class Trainer:
 
     def _next_seed(self) -> int:
         return int(self._random.integers(2**63))
+
+
+def class_means(points: Floats, classes: Ints, weights: Floats) -> Floats:
+    sums = np.column_stack([sum_by(classes, weights * column) for column in points.T])
+    means: Floats = sums / sum_by(classes, weights)[:, None]
+    return means
 
 
 def confusion(actual: Ints, predicted: Ints, weights: Floats, classes: int) -> Floats:

@@ -1,7 +1,9 @@
 """The classifier `psbml`."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +24,6 @@ from clcentroid.parallel import Runner, task_runner
 from clcentroid.progress import progress_bar
 
 _NODE_ROWS = 10  # the fewest that make a node worth having
-_CLEAR_LEAD = 0.75  # standard errors by which the hard rows must beat all rows
 
 
 class Epoch(NamedTuple):
@@ -38,6 +39,8 @@ class _Contender(NamedTuple):
     rows: Ints
     model: Classifier
     mistakes: Mask  # on the held-out rows
+    validation_error: float
+    overall_error: float  # on every row, held out or not
 
 
 class Psbml(Composite):
@@ -109,7 +112,7 @@ class Psbml(Composite):
             )
             if self.keep:
                 self._shrink(data, every, grid, run)
-            elif grid and len(held_out) and self._boost(data, held_out, grid, run):
+            elif grid and len(held_out) and self._boost(data, every, held_out, grid, run):
                 return
         last = Order(
             "the final rows", self._hard_rows if self.keep else every, self.seed, every[:0], True
@@ -117,53 +120,60 @@ class Psbml(Composite):
         with task_runner(1) as run:
             self._model = _model_of(carry_out(self._new_base(), data, [last], run)[0])
 
-    def _boost(self, data: Instances, held_out: Ints, grid: Grid, run: Runner) -> bool:
-        """Find the hard rows, and return whether their model is better than that of all rows."""
-        shares = data.weights[held_out] / data.weights[held_out].sum()
-        start: _Contender | None = None
-        best: _Contender | None = None
+    def _boost(self, data: Instances, every: Ints, held_out: Ints, grid: Grid, run: Runner) -> bool:
+        """Find the hard rows, and return whether their model is better than that of all rows.
+
+        A tenth of the rows is a noisy judge among many epochs. So the error on all rows, most of
+        which a late model has not seen either, nominates one, and the held-out rows confirm it.
+        """
+        contenders = self._contenders(data, every, held_out, grid, run)
+        start = next(contenders)
+        by_validation = overall = next(contenders)
+        last_gain = 1
+        for now in contenders:
+            if (
+                now.validation_error < by_validation.validation_error
+                or now.overall_error < overall.overall_error
+            ):
+                last_gain = now.epoch
+            # Of equals, the later one has fewer rows.
+            by_validation = min(now, by_validation, key=attrgetter("validation_error"))
+            overall = min(now, overall, key=attrgetter("overall_error"))
+            if self.patience and now.epoch - last_gain >= self.patience:
+                break
+
+        leads = data.weights[held_out] * (1.0 * start.mistakes - overall.mistakes)
+        if overall.overall_error < start.overall_error and leads.sum() > 0:
+            self._model, self._epoch, self._hard_rows = overall.model, overall.epoch, overall.rows
+            return True
+        self._hard_rows = by_validation.rows
+        return False
+
+    def _contenders(
+        self, data: Instances, every: Ints, held_out: Ints, grid: Grid, run: Runner
+    ) -> Iterator[_Contender]:
+        """The model of each epoch's rows, trained beside the nodes that lead to the next epoch."""
+        is_held_out, weights = np.isin(every, held_out), data.weights[every]
         with progress_bar(self.run.progress, self.name, " epochs", self.epochs) as bar:
             for epoch in range(self.epochs + 1):
-                # This epoch's own model is trained beside the nodes that lead to the next.
-                rows = grid.survivors()
-                order = Order(
-                    f"the hard rows of epoch {epoch}",
-                    rows,
-                    child_seed(self.seed, "hard", epoch),
-                    held_out,
-                    True,
-                )
+                rows, seed = grid.survivors(), child_seed(self.seed, "hard", epoch)
+                order = Order(f"the hard rows of epoch {epoch}", rows, seed, every, True)
                 (outcome,) = self._advance(
                     data, grid, epoch, run, [order], move_on=epoch < self.epochs
                 )
-                now = _Contender(
-                    epoch, rows, _model_of(outcome), data.classes[held_out] != outcome.predicted
-                )
-                error = float(shares[now.mistakes].sum())
+                wrong: Mask = data.classes[every] != outcome.predicted
+                error = float(np.average(wrong[is_held_out], weights=weights[is_held_out]))
                 self._history.append(Epoch(epoch, len(rows), error))
-                if epoch == 0:
-                    start = now
-                elif best is None or error <= self._history[best.epoch].validation_error + 1e-12:
-                    best = now  # of equals, the one with fewer rows
                 bar.set_postfix_str(f"{len(rows)} rows, error {error:.2%}", refresh=False)
                 bar.update(epoch > 0)
-                first_least = (
-                    int(
-                        np.argmin([round(e.validation_error, 12) for e in self._history[1:]] or [0])
-                    )
-                    + 1
+                yield _Contender(
+                    epoch,
+                    rows,
+                    _model_of(outcome),
+                    wrong[is_held_out],
+                    error,
+                    float(np.average(wrong, weights=weights)),
                 )
-                if self.patience and epoch - first_least >= self.patience:
-                    break
-        assert start is not None and best is not None  # noqa: PT018
-        self._hard_rows = best.rows
-
-        # The best of many noisy scores flatters its model, so a narrow lead proves nothing.
-        leads = shares * (1.0 * start.mistakes - best.mistakes)
-        if leads.sum() <= _CLEAR_LEAD * np.linalg.norm(leads):
-            return False
-        self._model, self._epoch = best.model, best.epoch
-        return True
 
     def _shrink(self, data: Instances, every: Ints, grid: Grid | None, run: Runner) -> None:
         """Keep the rows that survive longest, and among those the ones with most copies."""

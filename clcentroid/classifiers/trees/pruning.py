@@ -61,7 +61,7 @@ def prune(tree: Tree, rows: Rows, confidence: float, raising: bool) -> Tree:
         as_leaf = estimated_errors(tree.counts[node, None], confidence)[0]
         as_subtree = estimates[children].sum()
         sizes = tree.counts[children].sum(axis=1)
-        heaviest = children.start + int(np.flatnonzero(sizes > sizes.max() - EPSILON)[-1])
+        heaviest = children.start + int(np.flatnonzero(sizes >= sizes.max() - EPSILON)[-1])
         as_child = np.inf
         if raising and tree.tests[heaviest] != LEAF:
             as_child = _estimate_through(tree, heaviest, rows, flow, confidence)
