@@ -52,7 +52,7 @@ typedef struct {
     floats own_share;
 } Standing;
 
-INLINE Standing standing(global const float *distances, uint rows, uint classes, uint row, uints own_class) {
+INLINE void find_standing(Standing *out, global const float *distances, uint rows, uint classes, uint row, uints own_class) {
     floats least = INFINITY, total = 0.0f, own = 0.0f;
     for (uint group = 0; group < classes; group++) least = lesser(READ(distances, group * rows + row), least);
     for (uint group = 0; group < classes; group++) {
@@ -61,7 +61,7 @@ INLINE Standing standing(global const float *distances, uint rows, uint classes,
         own = own_class == group ? odds : own;
     }
     const floats root = inverse_roots(total);
-    return (Standing){least, root * root, own * root * root};
+    out->least = least, out->inverse_total = root * root, out->own_share = own * root * root;
 }
 
 // Each row's nearest centroid with its distance, its own class's nearest, and that class's share.
@@ -72,7 +72,8 @@ kernel IN_GROUPS void judge(const uint rows, const uint classes, global const ui
     const uint row = get_global_id(0) * LANES;
     if (row >= rows) return;
     const uints own_class = *(global const uints *)(row_classes + row);
-    const Standing now = standing(distances, rows, classes, row, own_class);
+    Standing now;
+    find_standing(&now, distances, rows, classes, row, own_class);
     uints winner = 0, own_choice = 0;
     for (uint group = classes; group-- > 0;) {
         const uints choice = *(global const uints *)(choices + group * rows + row);
@@ -92,7 +93,8 @@ kernel IN_GROUPS void find_pulls(const uint rows, const uint classes, global con
     const uint row = get_global_id(0) * LANES;
     if (row >= rows) return;
     const uints own_class = *(global const uints *)(row_classes + row);
-    const Standing now = standing(distances, rows, classes, row, own_class);
+    Standing now;
+    find_standing(&now, distances, rows, classes, row, own_class);
     const floats strength = 8.0f * inverse_roots(inverse_roots(now.own_share));
     for (uint group = 0; group < classes; group++) {
         const floats root = inverse_roots(READ(distances, group * rows + row));

@@ -26,11 +26,12 @@ class Counts:
         counts = sum_by(codes * class_count + classes, weights, labels * class_count)
         return Counts(counts.reshape(labels, class_count) + 1, cuts)
 
-    def log_likelihoods(self, column: Column) -> tuple[Floats, Ints]:
-        """A table with a column per class, and each row's place in it; -1 if it is missing."""
+    def log_likelihoods(self, column: Column, classes: Ints) -> tuple[Floats, Ints]:
+        """A table with a column for each of `classes`, and each row's place in it, or -1."""
         if column.dtype.kind == "f":
             column = np.where(np.isnan(column), -1, np.searchsorted(self.cuts, column))
-        return np.log(self.counts / self.counts.sum(axis=0)), column
+        counts = self.counts[:, classes]
+        return np.log(counts / counts.sum(axis=0)), column
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Normal:
             np.array([precision]),
         )
 
-    def log_likelihoods(self, column: Column) -> tuple[Floats, Ints]:
+    def log_likelihoods(self, column: Column, classes: Ints) -> tuple[Floats, Ints]:
         from scipy.special import ndtr
 
         with np.errstate(over="ignore"):
@@ -70,8 +71,8 @@ class Normal:
         else:
             steps, places[known] = np.unique(steps, return_inverse=True)
         offsets, spreads = (
-            steps[:, None] - self.means / self.precision,
-            self.deviations / self.precision,
+            steps[:, None] - self.means[classes] / self.precision,
+            self.deviations[classes] / self.precision,
         )
         # Like Weka's, this difference vanishes far above the mean, where the floor takes over.
         shares = ndtr((offsets + 0.5) / spreads) - ndtr((offsets - 0.5) / spreads)

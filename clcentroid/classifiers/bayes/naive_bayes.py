@@ -27,12 +27,11 @@ class NaiveBayes(Classifier):
 
     discretize = Option(False, "cut numbers into intervals by Fayyad and Irani's rule", flag="-D")
 
-    _priors: Floats
+    _sizes: Floats  # the weight of each class
     _estimators: dict[int, Estimator]
 
     def _fit(self, data: Instances) -> None:
-        counts = sum_by(data.classes, data.weights, data.num_classes) + 1
-        self._priors = counts / counts.sum()
+        self._sizes = sum_by(data.classes, data.weights, data.num_classes)
         self._estimators = {index: self._estimator(data, index) for index in data.predictors}
 
     def _estimator(self, data: Instances, index: int) -> Estimator:
@@ -48,16 +47,22 @@ class NaiveBayes(Classifier):
         )
 
     def _distributions(self, data: Instances) -> Floats:
-        scores = np.tile(np.log(self._priors), (len(data), 1))
+        # Classes without training rows are all alike, so one of them stands for the rest.
+        stand_ins = np.where(self._sizes > 0, np.arange(data.num_classes), self._sizes.argmin())
+        classes, columns = np.unique(stand_ins, return_inverse=True)
+        scores = np.tile(np.log(self._priors[classes]), (len(data), 1))
         for first in range(0, len(data), _ROWS_AT_ONCE):
             block = slice(first, first + _ROWS_AT_ONCE)
             for index, estimator in self._estimators.items():
-                table, places = estimator.log_likelihoods(data.columns[index][block])
-                scores[block] += np.vstack([table, np.zeros(data.num_classes)]).take(places, axis=0)
-        scores -= scores.max(axis=1, keepdims=True)
-        np.exp(scores, out=scores)
-        scores /= scores.sum(axis=1, keepdims=True)
-        return scores
+                table, places = estimator.log_likelihoods(data.columns[index][block], classes)
+                scores[block] += np.vstack([table, np.zeros(len(classes))]).take(places, axis=0)
+        odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))[:, columns]
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
+
+    @property
+    def _priors(self) -> Floats:
+        return (self._sizes + 1) / float((self._sizes + 1).sum())
 
     def _describe(self) -> str:
         lines = [
@@ -90,10 +95,10 @@ class NaiveBayes(Classifier):
             for index, e in self._estimators.items()
             for name, array in vars(e).items()
         }
-        return State(arrays=arrays | {"priors": self._priors})
+        return State(arrays=arrays | {"sizes": self._sizes})
 
     def _set_state(self, state: State) -> None:
-        self._priors, self._estimators = state.arrays["priors"], {}
+        self._sizes, self._estimators = state.arrays["sizes"], {}
         for index in self.header.predictors:
             kind = Counts if f"counts {index}" in state.arrays else Normal
             self._estimators[index] = kind(
