@@ -15,7 +15,8 @@ INLINE uint find_leader(global const uint *errors, uint particles, local uint *l
     leaders[item] = leader;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint half_size = GROUP / 2; half_size > 0; half_size /= 2) {
-        if (item < half_size) leaders[item] = better(errors, leaders[item], leaders[item + half_size]);
+        if (item < half_size)
+            leaders[item] = better(errors, leaders[item], leaders[item + half_size]);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     return leaders[0];
@@ -24,9 +25,9 @@ INLINE uint find_leader(global const uint *errors, uint particles, local uint *l
 // Takes in the errors just counted, and clears them for the next count.
 kernel IN_GROUPS void update_bests(const uint particles, const uint slots, const uint ring,
                                    global const Swarm *restrict swarms,
-                                   global const float *restrict position, global float *restrict best,
-                                   global uint *restrict errors, global uint *best_errors,
-                                   global uint *restrict guides) {
+                                   global const float *restrict position,
+                                   global float *restrict best, global uint *restrict errors,
+                                   global uint *best_errors, global uint *restrict guides) {
     local uint leaders[GROUP];
     const Swarm swarm = swarms[get_group_id(0)];
     const uint first_slot = get_group_id(0) * slots;
@@ -59,9 +60,11 @@ kernel IN_GROUPS void update_bests(const uint particles, const uint slots, const
 
 // Copies out each swarm's best position and its errors.
 kernel IN_GROUPS void take_winners(const uint particles, const uint slots,
-                                   global const Swarm *restrict swarms, global const float *restrict best,
+                                   global const Swarm *restrict swarms,
+                                   global const float *restrict best,
                                    global const uint *restrict best_errors,
-                                   global float *restrict winners, global uint *restrict winner_errors) {
+                                   global float *restrict winners,
+                                   global uint *restrict winner_errors) {
     local uint leaders[GROUP];
     const Swarm swarm = swarms[get_group_id(0)];
     global const uint *own_errors = best_errors + get_group_id(0) * slots;

@@ -9,7 +9,8 @@
 kernel IN_GROUPS void list_contenders(const uint particles, const uint slots,
                                       global const uint *restrict errors,
                                       global const uint *restrict best_errors,
-                                      global uint *restrict contenders, global uint *restrict counts) {
+                                      global uint *restrict contenders,
+                                      global uint *restrict counts) {
     local uint count;
     const uint first_slot = get_group_id(0) * slots;
     if (get_local_id(0) == 0) count = 0;
@@ -25,9 +26,12 @@ kernel IN_GROUPS void list_contenders(const uint particles, const uint slots,
 
 // One work-item handles one centroid of LANES slots. A fitness task reads `task_slots` at once.
 kernel IN_GROUPS void pack_terms(const uint slots, const uint task_slots, const uint owner_count,
-                                 global const uint2 *restrict owners, global const Swarm *restrict swarms,
-                                 global const uint *restrict contenders, global const uint *restrict counts,
-                                 global const float *restrict terms, global float *restrict packed) {
+                                 global const uint2 *restrict owners,
+                                 global const Swarm *restrict swarms,
+                                 global const uint *restrict contenders,
+                                 global const uint *restrict counts,
+                                 global const float *restrict terms,
+                                 global float *restrict packed) {
     const uint owner = get_global_id(0) / (slots / LANES);
     if (owner >= owner_count) return;
     const uint slot = get_global_id(0) % (slots / LANES) * LANES, number = owners[owner].x;

@@ -33,7 +33,8 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     // A work-item beyond the last tile repeats that tile, so that it reaches every barrier.
     const uint tile = min(task.first_tile + down, task.end_tile - 1);
     global const float *values = points + swarm.first_point + tile * swarm.attributes * TILE_ROWS;
-    global const uint *own = class_starts + swarm.first_class + tile_classes[swarm.first_tile + tile];
+    global const uint *own =
+        class_starts + swarm.first_class + tile_classes[swarm.first_tile + tile];
     const uint own_start = own[0], own_end = own[1];
 
     float4 scores[TILE_ROWS], nearest_own[TILE_ROWS], nearest_other[TILE_ROWS];
@@ -43,11 +44,13 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     for (uint first_line = 0; first_line < lines; first_line += SLAB) {
         const uint count = min((uint)SLAB, lines - first_line);
         for (uint line = down; line < count; line += GROUP / ACROSS)
-            slab[line * ACROSS + across] = *(global const float4 *)(own_terms + (first_line + line) * BLOCK);
+            slab[line * ACROSS + across] =
+                *(global const float4 *)(own_terms + (first_line + line) * BLOCK);
         barrier(CLK_LOCAL_MEM_FENCE);
 
         // A centroid may begin in one slab and end in a later one.
-        uint centroid = first_line / (swarm.attributes + 1), done = first_line % (swarm.attributes + 1);
+        uint centroid = first_line / (swarm.attributes + 1),
+             done = first_line % (swarm.attributes + 1);
         for (uint line = 0; line < count; centroid++, done = 0) {
             if (done == 0) {
                 EACH_ROW scores[row] = slab[line * ACROSS + across];
@@ -58,7 +61,8 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
                 const float4 term = slab[line * ACROSS + across];
                 float tile_values[TILE_ROWS];
                 UNROLLED for (uint row = 0; row < TILE_ROWS; row += 4)
-                    vstore4(*(global const float4 *)(values + (done - 1) * TILE_ROWS + row), 0, tile_values + row);
+                    vstore4(*(global const float4 *)(values + (done - 1) * TILE_ROWS + row), 0,
+                            tile_values + row);
                 EACH_ROW multiply_add(scores[row], term, (float4)tile_values[row]);
             }
             if (done <= swarm.attributes) break;
@@ -81,7 +85,8 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
         atomic_add(totals + 4 * across + 3, wrong.w);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint slot = task.first_slot + item; slot < min(live, task.first_slot + 4 * ACROSS); slot += GROUP) {
+    for (uint slot = task.first_slot + item; slot < min(live, task.first_slot + 4 * ACROSS);
+         slot += GROUP) {
         const uint particle = is_packed ? contenders[task.swarm * slots + slot] : slot;
         atomic_add(errors + task.swarm * slots + particle, totals[slot - task.first_slot]);
     }

@@ -8,7 +8,8 @@
 
 #define EACH_ROW UNROLLED for (uint row = 0; row < TILE_ROWS; row++)
 
-INLINE void score(float16 *scores, global const float16 *line, global const float *values, uint attributes) {
+INLINE void score(float16 *scores, global const float16 *line, global const float *values,
+                  uint attributes) {
     global const float16 *last_line = line + attributes;
     EACH_ROW scores[row] = *line;
     _Pragma("nounroll") do {
@@ -37,18 +38,22 @@ void count_errors(FITNESS_ARGUMENTS) {
     const uint live = is_packed ? counts[task.swarm] : slots;
     if (task.first_slot >= live) return;
     const Swarm swarm = swarms[task.swarm];
-    global const float16 *block =
-        (global const float16 *)((is_packed ? packed : terms) + state_index(swarm, task.first_slot));
+    global const float16 *block = (global const float16 *)((is_packed ? packed : terms) +
+                                                           state_index(swarm, task.first_slot));
 
     uint16 wrong = 0;
     for (uint tile = task.first_tile; tile < task.end_tile; tile++) {
-        global const float *values = points + swarm.first_point + tile * swarm.attributes * TILE_ROWS;
-        global const uint *own = class_starts + swarm.first_class + tile_classes[swarm.first_tile + tile];
-        const uint own_count = own[1] - own[0], first_other = own[1] == swarm.centroids ? 0 : own[1];
+        global const float *values =
+            points + swarm.first_point + tile * swarm.attributes * TILE_ROWS;
+        global const uint *own =
+            class_starts + swarm.first_class + tile_classes[swarm.first_tile + tile];
+        const uint own_count = own[1] - own[0],
+                   first_other = own[1] == swarm.centroids ? 0 : own[1];
 
         float16 nearest_own[TILE_ROWS], nearest_other[TILE_ROWS];
         score_nearest(nearest_own, swarm, block, values, own[0], own_count);
-        score_nearest(nearest_other, swarm, block, values, first_other, swarm.centroids - own_count);
+        score_nearest(nearest_other, swarm, block, values, first_other,
+                      swarm.centroids - own_count);
         global const uint *weight = weights + (swarm.first_tile + tile) * TILE_ROWS;
         EACH_ROW wrong += as_uint16(nearest_own[row] >= nearest_other[row]) & weight[row];
     }

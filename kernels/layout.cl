@@ -49,7 +49,8 @@ INLINE uint lines_per_particle(const Swarm swarm) {
 // The index of a particle's line 0 of centroid 0. Its further lines follow BLOCK apart.
 // A macro, because `particle` may be a vector.
 #define state_index(swarm, particle) \
-    ((swarm.first_line + (particle) / BLOCK * lines_per_particle(swarm)) * BLOCK + (particle) % BLOCK)
+    ((swarm.first_line + (particle) / BLOCK * lines_per_particle(swarm)) * BLOCK + \
+     (particle) % BLOCK)
 
 // Both shapes of the fitness kernel take these. In the first stage of rows, slots are particles and
 // `terms` is read; in later ones, slots index `contenders` and `packed` is read (contenders.cl).

@@ -15,7 +15,7 @@
 
 #define DIRECTIONS 8
 #define REACH 2.5f     // a row is near if this centroid is within so many times its least distance
-#define UNIT 0x1p17f   // losses are summed as whole numbers, in any order; 2^13 rows cannot overflow
+#define UNIT 0x1p17f  // losses are summed as whole numbers, in any order; 2^13 rows cannot overflow
 
 typedef struct {
     float towards[DIRECTIONS];  // -2 (row - centroid) . direction
@@ -26,12 +26,15 @@ typedef struct {
 } Neighbour;
 
 // One work-item per swarm. Rows are in random order, so the first `most` are a fair sample.
-kernel IN_GROUPS void find_neighbours(const uint swarms, const uint most, const uint rows, const uint width,
-                                      global const uint *restrict members, global const float *restrict mapped,
-                                      global const float *restrict weights, global uint *restrict neighbours,
+kernel IN_GROUPS void find_neighbours(const uint swarms, const uint most, const uint rows,
+                                      const uint width, global const uint *restrict members,
+                                      global const float *restrict mapped,
+                                      global const float *restrict weights,
+                                      global uint *restrict neighbours,
                                       global uint *restrict counts, global uint *restrict anchors,
                                       const uint rank, global const float *restrict turned,
-                                      global const float *restrict least, global const float *restrict own_shares) {
+                                      global const float *restrict least,
+                                      global const float *restrict own_shares) {
     const uint swarm = get_global_id(0);
     if (swarm >= swarms) return;
     global const float *centroid = mapped + members[2 * swarm] * width;
@@ -52,7 +55,7 @@ kernel IN_GROUPS void find_neighbours(const uint swarms, const uint most, const 
         vstore16(is_near, 0, flags);
         for (uint row = first; row < first + 16 && count < most; row++) {
             if (!flags[row - first]) continue;
-            // Rows in doubt make the most useful directions; any near row serves until one is found.
+            // Rows in doubt make the most useful directions; until then any near row serves.
             if (count == 0) for (uint j = 0; j < DIRECTIONS; j++) anchor[j] = row;
             if (own_shares[row] < 0.7f && doubtful < DIRECTIONS - 2) anchor[doubtful++] = row;
             else if (count < DIRECTIONS - doubtful) anchor[DIRECTIONS - 1 - count] = row;
@@ -63,29 +66,34 @@ kernel IN_GROUPS void find_neighbours(const uint swarms, const uint most, const 
 }
 
 // One work-item per neighbour. `costs[actual * classes + predicted]` lies in [0, 1].
-kernel IN_GROUPS void describe_neighbours(const uint swarms, const uint most, const uint rows, const uint width,
-                                          global const uint *restrict members, global const float *restrict mapped,
-                                          global const float *restrict weights, global const uint *restrict neighbours,
-                                          global const uint *restrict counts, global const uint *restrict anchors,
-                                          global const float *restrict mapped_rows, const uint classes,
-                                          global const uint *restrict class_starts, global const uint *restrict row_classes,
-                                          global const float *restrict distances, global const uint *restrict choices,
-                                          const uint by_cost, global const float *restrict costs,
-                                          global Neighbour *restrict described) {
+kernel IN_GROUPS void describe_neighbours(
+    const uint swarms, const uint most, const uint rows, const uint width,
+    global const uint *restrict members, global const float *restrict mapped,
+    global const float *restrict weights, global const uint *restrict neighbours,
+    global const uint *restrict counts, global const uint *restrict anchors,
+    global const float *restrict mapped_rows, const uint classes,
+    global const uint *restrict class_starts, global const uint *restrict row_classes,
+    global const float *restrict distances, global const uint *restrict choices, const uint by_cost,
+    global const float *restrict costs, global Neighbour *restrict described) {
     const uint swarm = get_global_id(0) / most;
     if (swarm >= swarms || get_global_id(0) % most >= counts[swarm]) return;
-    const uint row = neighbours[get_global_id(0)], k = members[2 * swarm], home = members[2 * swarm + 1];
+    const uint row = neighbours[get_global_id(0)], k = members[2 * swarm],
+               home = members[2 * swarm + 1];
     global const float *centroid = mapped + k * width, *point = mapped_rows + row * width;
     global Neighbour *out = described + get_global_id(0);
     for (uint j = 0; j < DIRECTIONS; j++)
-        out->towards[j] = -2.0f * dot_from(centroid, point, mapped_rows + anchors[swarm * DIRECTIONS + j] * width, width);
+        out->towards[j] =
+            -2.0f *
+            dot_from(centroid, point, mapped_rows + anchors[swarm * DIRECTIONS + j] * width, width);
     out->distance = dot_from(centroid, point, point, width) + LEAST_DISTANCE;
 
     float sibling = distances[home * rows + row];  // the nearest other centroid of the same class
     if (choices[home * rows + row] == k) {
         sibling = MAXFLOAT;
         for (uint other = class_starts[home]; other < class_starts[home + 1]; other++)
-            if (other != k) sibling = min(sibling, dot_from(mapped + other * width, point, point, width) + LEAST_DISTANCE);
+            if (other != k)
+                sibling = min(sibling, dot_from(mapped + other * width, point, point, width) +
+                                           LEAST_DISTANCE);
     }
     float foreign = MAXFLOAT;
     uint foreign_class = 0;
@@ -96,7 +104,8 @@ kernel IN_GROUPS void describe_neighbours(const uint swarms, const uint most, co
     const uint actual = row_classes[row];
     float other_odds = 0.0f, own_odds = -1.0f;
     for (uint group = 0; group < classes; group++) {
-        const float odds = group == home ? 0.0f : odds1(foreign, inverse_root(distances[group * rows + row]));
+        const float odds =
+            group == home ? 0.0f : odds1(foreign, inverse_root(distances[group * rows + row]));
         other_odds += odds;
         if (group == actual && group != home) own_odds = odds;
     }
@@ -108,9 +117,11 @@ kernel IN_GROUPS void describe_neighbours(const uint swarms, const uint most, co
 }
 
 // One row's loss for each particle. `lengths` are the squared lengths of the particles' moves.
-INLINE int16 losses(global const Neighbour *row, local const float16 *position, float16 lengths, uint by_cost) {
+INLINE int16 losses(global const Neighbour *row, local const float16 *position, float16 lengths,
+                    uint by_cost) {
     float16 distance = lengths + row->distance;
-    UNROLLED for (uint j = 0; j < DIRECTIONS; j++) multiply_add(distance, position[j], (float16)row->towards[j]);
+    UNROLLED for (uint j = 0; j < DIRECTIONS; j++)
+        multiply_add(distance, position[j], (float16)row->towards[j]);
     if (by_cost) return (distance < row->rival) & (int)row->weight;
 
     distance = lesser(distance, (float16)row->rival);
@@ -125,12 +136,12 @@ INLINE int16 losses(global const Neighbour *row, local const float16 *position, 
 
 // One group per swarm: its work-items share out the rows, and each scores all 16 particles.
 // Particle 0 starts where the centroid stands and wins ties, so a move is always a gain.
-kernel IN_GROUPS void run_local_swarms(const uint most, const uint width, global const uint *restrict members,
-                                       global const float *restrict mapped, global const uint *restrict counts,
-                                       global const uint *restrict anchors, global const float *restrict mapped_rows,
-                                       global const Neighbour *restrict described, const uint by_cost,
-                                       const uint iterations, const uint seed_low, const uint seed_high,
-                                       global float *restrict moves) {
+kernel IN_GROUPS void run_local_swarms(
+    const uint most, const uint width, global const uint *restrict members,
+    global const float *restrict mapped, global const uint *restrict counts,
+    global const uint *restrict anchors, global const float *restrict mapped_rows,
+    global const Neighbour *restrict described, const uint by_cost, const uint iterations,
+    const uint seed_low, const uint seed_high, global float *restrict moves) {
     local float16 position[DIRECTIONS], velocity[DIRECTIONS], best[DIRECTIONS];
     local float overlaps[DIRECTIONS * DIRECTIONS];
     local int totals[16], best_totals[16], improved[16];
@@ -155,14 +166,17 @@ kernel IN_GROUPS void run_local_swarms(const uint most, const uint width, global
         float16 lengths = 0.0f;
         for (uint i = 0; i < DIRECTIONS; i++) {
             float16 along = 0.0f;
-            for (uint j = 0; j < DIRECTIONS; j++) multiply_add(along, position[j], (float16)overlaps[i * DIRECTIONS + j]);
+            for (uint j = 0; j < DIRECTIONS; j++)
+                multiply_add(along, position[j], (float16)overlaps[i * DIRECTIONS + j]);
             multiply_add(lengths, along, position[i]);
         }
         int16 sum = 0;
-        EACH_SHARED(n, counts[swarm]) sum += losses(described + swarm * most + n, position, lengths, by_cost);
+        EACH_SHARED (n, counts[swarm])
+            sum += losses(described + swarm * most + n, position, lengths, by_cost);
         int sums[16];
         vstore16(sum, 0, sums);
-        for (uint particle = 0; particle < 16; particle++) atomic_add(totals + particle, sums[particle]);
+        for (uint particle = 0; particle < 16; particle++)
+            atomic_add(totals + particle, sums[particle]);
         barrier(CLK_LOCAL_MEM_FENCE);
 
         if (get_local_id(0) == 0) {
@@ -180,7 +194,8 @@ kernel IN_GROUPS void run_local_swarms(const uint most, const uint width, global
         EACH_SHARED(j, DIRECTIONS) {
             best[j] = vload16(0, improved) != 0 ? position[j] : best[j];
             float16 first, second, speed = 0.6f * velocity[j];
-            draw_pair16(seed_low, seed_high, step, SIXTEEN_NUMBERS, k * DIRECTIONS + j, &first, &second);
+            draw_pair16(seed_low, seed_high, step, SIXTEEN_NUMBERS, k * DIRECTIONS + j, &first,
+                        &second);
             multiply_add(speed, 1.4f * first, best[j] - position[j]);
             multiply_add(speed, 1.4f * second, ((local float *)(best + j))[leader] - position[j]);
             velocity[j] = speed;

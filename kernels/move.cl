@@ -30,7 +30,8 @@ INLINE void store_term(global float *terms, uint at, floats position, float cent
 
 // Step 0. Velocities are random, and so is each position whose entry in `starts` is NaN.
 kernel IN_GROUPS void place(const Motion motion, const uint slots, const uint owner_count,
-                            global const uint2 *restrict owners, global const Swarm *restrict swarms,
+                            global const uint2 *restrict owners,
+                            global const Swarm *restrict swarms,
                             global const float *restrict centres, global float *restrict position,
                             global float *restrict velocity, global float *restrict terms,
                             global const float *restrict starts) {
@@ -44,7 +45,8 @@ kernel IN_GROUPS void place(const Motion motion, const uint slots, const uint ow
     for (uint d = 0; d < swarm.attributes; d++) {
         const uint at = norm_at + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
         floats first, second;
-        draw_pair(swarm.seed_low, swarm.seed_high, 0, particle + LANE_NUMBERS, dimension, &first, &second);
+        draw_pair(swarm.seed_low, swarm.seed_high, 0, particle + LANE_NUMBERS, dimension, &first,
+                  &second);
         const float start = starts[swarm.first_value + dimension];
         const floats here =
             isnan(start) ? between(motion.position_min, motion.position_max, first) : (floats)start;
@@ -74,7 +76,8 @@ kernel IN_GROUPS void move(const Motion motion, const uint slots, const uint own
     for (uint d = 0; d < swarm.attributes; d++) {
         const uint at = norm_at + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
         floats first, second;
-        draw_pair(swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS, dimension, &first, &second);
+        draw_pair(swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS, dimension, &first,
+                  &second);
         const floats here = READ(position, at);
         const floats own_best = READ(best, at);
         const floats guide_best = gather(best + centroid_at + (d + 1) * BLOCK, guide);

@@ -9,10 +9,12 @@
 
 #define EACH_OF_FOUR UNROLLED for (uint i = 0; i < 4; i++)
 
-kernel IN_GROUPS void find_nearest(const uint rows, const uint classes, const uint rank, const uint width,
-                                   global const float *restrict turned, global const float *restrict mapped,
-                                   const uint first_centroid, global const uint *restrict class_starts,
-                                   global float *restrict distances, global uint *restrict choices) {
+kernel IN_GROUPS void find_nearest(const uint rows, const uint classes, const uint rank,
+                                   const uint width, global const float *restrict turned,
+                                   global const float *restrict mapped, const uint first_centroid,
+                                   global const uint *restrict class_starts,
+                                   global float *restrict distances,
+                                   global uint *restrict choices) {
 #if LANES == 16  // classes differ in size, so a CPU's threads must each get some of every class
     const uint group = get_global_id(0) % classes, row = get_global_id(0) / classes * LANES;
 #else
@@ -52,9 +54,11 @@ typedef struct {
     floats own_share;
 } Standing;
 
-INLINE void find_standing(Standing *out, global const float *distances, uint rows, uint classes, uint row, uints own_class) {
+INLINE void find_standing(Standing *out, global const float *distances, uint rows, uint classes,
+                          uint row, uints own_class) {
     floats least = INFINITY, total = 0.0f, own = 0.0f;
-    for (uint group = 0; group < classes; group++) least = lesser(READ(distances, group * rows + row), least);
+    for (uint group = 0; group < classes; group++)
+        least = lesser(READ(distances, group * rows + row), least);
     for (uint group = 0; group < classes; group++) {
         const floats odds = lane_odds(least, inverse_roots(READ(distances, group * rows + row)));
         total += odds;
@@ -65,10 +69,12 @@ INLINE void find_standing(Standing *out, global const float *distances, uint row
 }
 
 // Each row's nearest centroid with its distance, its own class's nearest, and that class's share.
-kernel IN_GROUPS void judge(const uint rows, const uint classes, global const uint *restrict row_classes,
-                            global const float *restrict distances, global const uint *restrict choices,
-                            global float *restrict least, global uint *restrict winners,
-                            global uint *restrict own_choices, global float *restrict own_shares) {
+kernel IN_GROUPS void judge(const uint rows, const uint classes,
+                            global const uint *restrict row_classes,
+                            global const float *restrict distances,
+                            global const uint *restrict choices, global float *restrict least,
+                            global uint *restrict winners, global uint *restrict own_choices,
+                            global float *restrict own_shares) {
     const uint row = get_global_id(0) * LANES;
     if (row >= rows) return;
     const uints own_class = *(global const uints *)(row_classes + row);
@@ -88,8 +94,10 @@ kernel IN_GROUPS void judge(const uint rows, const uint classes, global const ui
 
 // pulls[class * rows + row] * (row - centroid) is that class's part of the gradient, with respect
 // to the row, of 4 × its loss.
-kernel IN_GROUPS void find_pulls(const uint rows, const uint classes, global const uint *restrict row_classes,
-                                 global const float *restrict distances, global float *restrict pulls) {
+kernel IN_GROUPS void find_pulls(const uint rows, const uint classes,
+                                 global const uint *restrict row_classes,
+                                 global const float *restrict distances,
+                                 global float *restrict pulls) {
     const uint row = get_global_id(0) * LANES;
     if (row >= rows) return;
     const uints own_class = *(global const uints *)(row_classes + row);

@@ -49,11 +49,13 @@ INLINE float sum16(float16 x) {
 }
 
 // The sum of (a - origin) * (b - origin) over rows of `width` numbers, a multiple of 16.
-INLINE float dot_from(global const float *origin, global const float *a, global const float *b, uint width) {
+INLINE float dot_from(global const float *origin, global const float *a, global const float *b,
+                      uint width) {
     float16 sum = 0.0f;
     for (uint at = 0; at < width / 16; at++) {
         const float16 from = ((global const float16 *)origin)[at];
-        multiply_add(sum, ((global const float16 *)a)[at] - from, ((global const float16 *)b)[at] - from);
+        multiply_add(sum, ((global const float16 *)a)[at] - from,
+                     ((global const float16 *)b)[at] - from);
     }
     return sum16(sum);
 }

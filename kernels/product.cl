@@ -1,6 +1,7 @@
 // A matrix product in a fixed order of summation:
 //
-//   out[i * width + j] = sum over t < depth of left[i * row_step + t * depth_step] * right[t * width + j]
+//   out[i * width + j] = sum over t < depth of
+//       left[i * row_step + t * depth_step] * right[t * width + j]
 //
 // `width` is a multiple of 16. A work-item computes 4 rows × LANES columns. The first
 // `turned_rows` rows are also written to turned[j * turned_rows + i].
