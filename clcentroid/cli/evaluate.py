@@ -47,14 +47,21 @@ CURVE_LABEL = Flag(
 GRAPH = Flag("-g --graph", None, "print only the model's graph, as dot text")
 JSON = Flag("--json", None, "print the report as JSON")
 
-_NEEDS = [(IN_ORDER, SPLIT), (CURVE_LABEL, CURVE), (LOAD, TEST), (INFORMATION, TRAIN)]
-_NEEDS += [(classifications.DISTRIBUTION, classifications.PREDICTIONS)]
-_EXCLUSIVE = [(SPLIT, TEST), (SPLIT, FOLDS), (LOAD, TRAIN), (LOAD, SAVE), (LOAD, CLASS)]
-_EXCLUSIVE += [
-    (JSON, GRAPH),
-    (GRAPH, CURVE),
-    (classifications.PREDICTIONS, classifications.CLASSIFICATIONS),
-]
+_LISTINGS = [classifications.PREDICTIONS, classifications.CLASSIFICATIONS]
+_NEEDS = {
+    IN_ORDER: SPLIT,
+    CURVE_LABEL: CURVE,
+    LOAD: TEST,
+    INFORMATION: TRAIN,
+    classifications.DISTRIBUTION: classifications.PREDICTIONS,
+}
+_EXCLUDES = {
+    SPLIT: [TEST, FOLDS],
+    LOAD: [TRAIN, SAVE, CLASS],
+    JSON: [GRAPH, *_LISTINGS],
+    GRAPH: [CURVE, *_LISTINGS],
+    classifications.PREDICTIONS: [classifications.CLASSIFICATIONS],
+}
 
 
 def run(arguments: Arguments) -> None:
@@ -102,11 +109,10 @@ def _check_flags(arguments: Arguments) -> None:
     def short(flag: Flag) -> str:
         return flag.spellings.split()[0]
 
-    listings = [(JSON, classifications.PREDICTIONS), (JSON, classifications.CLASSIFICATIONS)]
-    for flag, other in _EXCLUSIVE + listings:
+    for flag, other in ((flag, other) for flag in _EXCLUDES for other in _EXCLUDES[flag]):
         if flag in arguments and other in arguments:
             raise ClcentroidError(f"{short(flag)} cannot be used with {short(other)}")
-    for flag, needed in _NEEDS:
+    for flag, needed in _NEEDS.items():
         if flag in arguments and needed not in arguments:
             raise ClcentroidError(f"{short(flag)} needs {short(needed)}")
 

@@ -72,15 +72,9 @@ class Selection:
         ]
 
     def run(self, report: Callable[[str], object]) -> Result:
-        count = self._rows.count
-        noises = [np.zeros(self._rows.inputs)]
-        if count <= _FEW_ROWS:
-            blur = _spread_within_classes(self._rows.points, self._classes) / count**0.5
-            noises = [blur * size for size in _NOISES]
+        noises = self._noises()
         if not self._folds:
-            now = Assessment(
-                self._rows, self._trainer(self._weights, noise=noises[0], seed=-1).started()
-            )
+            now = self._assess(self._final_trainer(noises[0]).started())
             return Result(now, np.arange(self._rows.count), now.class_distances())
 
         best = self._best_size(noises[0], report)
@@ -90,31 +84,29 @@ class Selection:
                 best = other if other.losses.sum() < best.losses.sum() else best
 
         report("fitting the objective")
-        swept = self._judged(
-            best.trainers,
-            [
-                self._assess(self._swept(t, layout))
-                for t, layout in zip(best.trainers, best.layouts, strict=True)
-            ],
-        )
+        layouts = map(self._swept, best.trainers, best.layouts)
+        swept = self._judged(best.trainers, list(map(self._assess, layouts)))
         sweeps_help = swept.objective < best.objective
-        final, layout = (
-            self._trainer(self._weights, noise=best.trainers[0].noise, seed=-1),
-            best.layouts[0],
-        )
+
+        final, layout = self._final_trainer(best.trainers[0].noise), best.layouts[0]
         if not self._recipe.is_late():
             report("fitting all rows")
             layout = final.trained(layout, new=np.empty(0, np.intp), effort=_FINAL_EFFORT)
         if sweeps_help:
             layout = self._swept(final, layout)
-
         kept = final.busy_centroids(self._assess(layout))
         layout = layout._replace(centroids=layout.centroids[kept], classes=layout.classes[kept])
-        return Result(
-            self._assess(layout),
-            np.concatenate(self._folds),
-            (swept if sweeps_help else best).distances,
-        )
+        distances = (swept if sweeps_help else best).distances
+        return Result(self._assess(layout), np.concatenate(self._folds), distances)
+
+    def _noises(self) -> list[Floats]:
+        if self._rows.count > _FEW_ROWS:
+            return [np.zeros(self._rows.inputs)]
+        blur = _spread_within_classes(self._rows.points, self._classes) / self._rows.count**0.5
+        return [blur * size for size in _NOISES]
+
+    def _final_trainer(self, noise: Floats) -> Trainer:
+        return self._trainer(self._weights, noise=noise, seed=-1)
 
     def _best_size(self, noise: Floats, report: Callable[[str], object]) -> Candidate:
         """Double the number of centroids until that stops paying."""

@@ -1,6 +1,7 @@
 """The base fits of one epoch, spread over jobs or gathered into shared launches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -35,14 +36,24 @@ def carry_out(
     return [outcome for (outcome,) in run([partial(_fit, base, data, [order]) for order in orders])]
 
 
+def trained(base: Classifier, data: Instances, rows: Ints, seed: int) -> Classifier:
+    with _blaming(base, " on the final rows"):
+        return base.build_many(data, [rows], [seed])[0]
+
+
 def _fit(base: Classifier, data: Instances, orders: Sequence[Order]) -> list[Outcome]:
-    try:
+    with _blaming(base, f" on {orders[0].place}" if len(orders) == 1 else ""):
         models = base.build_many(
             data, [order.rows for order in orders], [order.seed for order in orders]
         )
         return [_outcome(model, data, order) for model, order in zip(models, orders, strict=True)]
+
+
+@contextmanager
+def _blaming(base: Classifier, place: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
-        place = f" on {orders[0].place}" if len(orders) == 1 else ""
         raise ClcentroidError(f"the base {base.name} failed{place}: {describe(error)}") from error
 
 

@@ -1,46 +1,28 @@
 """The classifier `psbml`."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, Mask
+from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import Capabilities
 from clcentroid.classifiers.composite import BaseOption, Composite
 from clcentroid.classifiers.options import Option
-from clcentroid.classifiers.psbml.fits import Order, Outcome, carry_out
+from clcentroid.classifiers.psbml.evolution import Choice, Epoch, Evolution, best_rows
+from clcentroid.classifiers.psbml.fits import trained
 from clcentroid.classifiers.psbml.grid import NEIGHBOURHOODS, Grid
 from clcentroid.classifiers.seeds import child_seed
 from clcentroid.classifiers.state import State
 from clcentroid.data.instances import Instances
 from clcentroid.data.splits import stratified_split
 from clcentroid.errors import log
-from clcentroid.parallel import Runner, task_runner
+from clcentroid.parallel import task_runner
 from clcentroid.progress import progress_bar
 
 _NODE_ROWS = 10  # the fewest that make a node worth having
-
-
-class Epoch(NamedTuple):
-    """Epoch 0 is the start. The error is NaN where no rows were held out."""
-
-    epoch: int
-    distinct_rows: int
-    validation_error: float
-
-
-class _Contender(NamedTuple):
-    epoch: int
-    rows: Ints
-    model: Classifier
-    mistakes: Mask  # on the held-out rows
-    validation_error: float
-    overall_error: float  # on every row, held out or not
 
 
 class Psbml(Composite):
@@ -86,148 +68,48 @@ class Psbml(Composite):
 
     def _fit(self, data: Instances) -> None:
         every = np.flatnonzero((data.classes >= 0) & (data.weights > 0))
-        rows, held_out = every, every[:0]
+        self._history = []
+        self._hard_rows, self._epoch, model = self._choose(data, every)
+        rows = self._hard_rows if self.keep else every
+        self._model = model or trained(self._new_base(), data, rows, self.seed)
+
+    def _choose(self, data: Instances, every: Ints) -> Choice:
+        rows, held_out, size = every, every[:0], round(self.keep * len(data))
         if not self.keep:
-            parts = stratified_split(
-                data.classes[every], self.validation, child_seed(self.seed, "split")
+            seed = child_seed(self.seed, "split")
+            rows, held_out = (
+                every[part] for part in stratified_split(data.classes[every], self.validation, seed)
             )
-            rows, held_out = every[parts[0]], every[parts[1]]
-        side = min(self.grid, math.isqrt(len(rows) // _NODE_ROWS))
+        side = self._fitting_side(len(rows))
+        if side < 2 or not (self.keep or len(held_out)):
+            return Choice(best_rows(data, every, size, self.seed) if self.keep else every)
+
+        grid = Grid(rows, data.classes, side, self.neighborhood, child_seed(self.seed, "deal"))
+        base = self._new_base(progress=False, jobs=1)
+        with (
+            task_runner(1 if base.uses_device else self.run.jobs) as run,
+            progress_bar(self.run.progress, self.name, " epochs", self.epochs) as bar,
+        ):
+
+            def report(now: Epoch) -> None:
+                self._history.append(now)
+                error = "" if self.keep else f", error {now.validation_error:.2%}"
+                bar.set_postfix_str(f"{now.distinct_rows} rows{error}", refresh=False)
+                bar.update(now.epoch > 0)
+
+            evolution = Evolution(
+                data, every, grid, base, self.replacement, self.epochs, self.seed, run, report
+            )
+            return evolution.shrink(size) if self.keep else evolution.boost(held_out, self.patience)
+
+    def _fitting_side(self, rows: int) -> int:
+        side = min(self.grid, math.isqrt(rows // _NODE_ROWS))
         if side < self.grid:
-            remedy = (
-                f"the grid shrinks to {side} × {side}"
-                if side > 1
-                else f"{self.base.name} is trained alone"
-            )
-            log.warning(
-                "too few rows for a grid of %d × %d nodes, so %s", self.grid, self.grid, remedy
-            )
-
-        self._history, self._hard_rows, self._epoch = [], every, 0
-        with task_runner(1 if self.uses_device else self.run.jobs) as run:
-            grid = (
-                Grid(rows, data.classes, side, self.neighborhood, child_seed(self.seed, "deal"))
-                if side > 1
-                else None
-            )
-            if self.keep:
-                self._shrink(data, every, grid, run)
-            elif grid and len(held_out) and self._boost(data, every, held_out, grid, run):
-                return
-        last = Order(
-            "the final rows", self._hard_rows if self.keep else every, self.seed, every[:0], True
-        )
-        with task_runner(1) as run:
-            self._model = _model_of(carry_out(self._new_base(), data, [last], run)[0])
-
-    def _boost(self, data: Instances, every: Ints, held_out: Ints, grid: Grid, run: Runner) -> bool:
-        """Find the hard rows, and return whether their model is better than that of all rows.
-
-        A tenth of the rows is a noisy judge among many epochs. So the error on all rows, most of
-        which a late model has not seen either, nominates one, and the held-out rows confirm it.
-        """
-        contenders = self._contenders(data, every, held_out, grid, run)
-        start = next(contenders)
-        by_validation = overall = next(contenders)
-        last_gain = 1
-        for now in contenders:
-            if (
-                now.validation_error < by_validation.validation_error
-                or now.overall_error < overall.overall_error
-            ):
-                last_gain = now.epoch
-            # Of equals, the later one has fewer rows.
-            by_validation = min(now, by_validation, key=attrgetter("validation_error"))
-            overall = min(now, overall, key=attrgetter("overall_error"))
-            if self.patience and now.epoch - last_gain >= self.patience:
-                break
-
-        leads = data.weights[held_out] * (1.0 * start.mistakes - overall.mistakes)
-        if overall.overall_error < start.overall_error and leads.sum() > 0:
-            self._model, self._epoch, self._hard_rows = overall.model, overall.epoch, overall.rows
-            return True
-        self._hard_rows = by_validation.rows
-        return False
-
-    def _contenders(
-        self, data: Instances, every: Ints, held_out: Ints, grid: Grid, run: Runner
-    ) -> Iterator[_Contender]:
-        """The model of each epoch's rows, trained beside the nodes that lead to the next epoch."""
-        is_held_out, weights = np.isin(every, held_out), data.weights[every]
-        with progress_bar(self.run.progress, self.name, " epochs", self.epochs) as bar:
-            for epoch in range(self.epochs + 1):
-                rows, seed = grid.survivors(), child_seed(self.seed, "hard", epoch)
-                order = Order(f"the hard rows of epoch {epoch}", rows, seed, every, True)
-                (outcome,) = self._advance(
-                    data, grid, epoch, run, [order], move_on=epoch < self.epochs
-                )
-                wrong: Mask = data.classes[every] != outcome.predicted
-                error = float(np.average(wrong[is_held_out], weights=weights[is_held_out]))
-                self._history.append(Epoch(epoch, len(rows), error))
-                bar.set_postfix_str(f"{len(rows)} rows, error {error:.2%}", refresh=False)
-                bar.update(epoch > 0)
-                yield _Contender(
-                    epoch,
-                    rows,
-                    _model_of(outcome),
-                    wrong[is_held_out],
-                    error,
-                    float(np.average(wrong, weights=weights)),
-                )
-
-    def _shrink(self, data: Instances, every: Ints, grid: Grid | None, run: Runner) -> None:
-        """Keep the rows that survive longest, and among those the ones with most copies."""
-        classes = data.classes[every]
-        size = max(round(self.keep * len(data)), len(np.unique(classes)))
-        last_epoch, copies = np.zeros(len(data)), np.zeros(len(data))
-        with progress_bar(self.run.progress, self.name, " epochs") as bar:
-            while grid:
-                rows = grid.survivors()
-                self._history.append(Epoch(self._epoch, len(rows), math.nan))
-                last_epoch[rows], copies[rows] = self._epoch, np.bincount(grid.slots)[rows]
-                if len(rows) <= size or self._epoch == self.epochs:
-                    break
-                self._advance(data, grid, self._epoch, run, [], move_on=True)
-                self._epoch += 1
-                bar.update()
-        lots = np.random.default_rng(child_seed(self.seed, "ties")).random(len(every))
-        ranked = np.lexsort((lots, -copies[every], -last_epoch[every]))
-        first_of_class = np.zeros(len(every), bool)
-        first_of_class[np.unique(classes[ranked], return_index=True)[1]] = True
-        self._hard_rows = np.sort(every[ranked[np.argsort(~first_of_class, kind="stable")[:size]]])
-
-    def _advance(
-        self,
-        data: Instances,
-        grid: Grid,
-        epoch: int,
-        run: Runner,
-        others: list[Order],
-        move_on: bool,
-    ) -> list[Outcome]:
-        """Take the grid to the next epoch, carrying out `others` meanwhile."""
-        judged = grid.rows_to_judge() if move_on else []
-        nodes = [
-            Order(
-                f"node {node + 1} in epoch {epoch + 1}",
-                rows,
-                child_seed(self.seed, "node", epoch, node),
-                theirs,
-                False,
-            )
-            for node, (rows, theirs) in enumerate(zip(grid.node_rows(), judged, strict=False))
-        ]
-        outcomes = carry_out(self._new_base(progress=False, jobs=1), data, others + nodes, run)
-        if move_on:
-            weights = grid.hardness(
-                judged, [outcome.confidences for outcome in outcomes[len(others) :]]
-            )
-            grid.select(
-                weights,
-                self.replacement,
-                np.random.default_rng(child_seed(self.seed, "select", epoch)),
-            )
-        return outcomes[: len(others)]
+            remedy = f"the grid shrinks to {side} × {side}"
+            if side < 2:
+                remedy = f"{self.base.name} is trained alone"
+            log.warning("too few rows for a grid of %d nodes, so %s", self.grid**2, remedy)
+        return side
 
     def _distributions(self, data: Instances) -> Floats:
         return self._model.distributions_for_instances(data)
@@ -240,7 +122,7 @@ class Psbml(Composite):
 
     def _describe(self) -> str:
         count = len(self._hard_rows)
-        basis = f"all rows, as the {count} hard rows did not do clearly better"
+        basis = f"all rows, as the {count} hard rows did no better"
         if self._epoch or self.keep:
             basis = f"the {count} hard rows of epoch {self._epoch}"
         return f"PSBML over {self.base.name}\nThe model was trained on {basis}.\n\n{self._model}"
@@ -256,8 +138,3 @@ class Psbml(Composite):
             Epoch(int(epoch), int(rows), error)
             for epoch, rows, error in state.arrays["history"].tolist()
         ]
-
-
-def _model_of(outcome: Outcome) -> Classifier:
-    assert outcome.model is not None
-    return outcome.model

@@ -1,0 +1,21 @@
+"""The files in saved/ must open for good. Add to them, but never rewrite one."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clcentroid
+from clcentroid.classifiers.registry import known_names
+
+FILES = sorted(Path(__file__).with_name("saved").glob("*.model"))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_it_predicts_as_it_did(path, penguins):
+    shares = clcentroid.load_model(path).distributions_for_instances(penguins[3::40])
+    np.testing.assert_allclose(shares, np.loadtxt(path.with_suffix(".txt")), atol=1e-8)
+
+
+def test_every_built_in_has_one():
+    assert {clcentroid.load_model(path).name for path in FILES} == set(known_names())
