@@ -109,9 +109,9 @@ def _check_flags(arguments: Arguments) -> None:
     def short(flag: Flag) -> str:
         return flag.spellings.split()[0]
 
-    for flag, other in ((flag, other) for flag in _EXCLUDES for other in _EXCLUDES[flag]):
-        if flag in arguments and other in arguments:
-            raise ClcentroidError(f"{short(flag)} cannot be used with {short(other)}")
+    for flag, others in _EXCLUDES.items():
+        if flag in arguments and (clashes := [other for other in others if other in arguments]):
+            raise ClcentroidError(f"{short(flag)} cannot be used with {short(clashes[0])}")
     for flag, needed in _NEEDS.items():
         if flag in arguments and needed not in arguments:
             raise ClcentroidError(f"{short(flag)} needs {short(needed)}")

@@ -24,6 +24,17 @@ def test_naive_bayes_by_its_definition():
     np.testing.assert_allclose(shares, [odds / odds.sum(), [3 / 8, 5 / 8], [3 / 8, 5 / 8]])
 
 
+def test_exact_tails_still_tell_classes_apart_far_from_both():
+    data = Instances.from_arrays([[0], [1], [2], [3]], list("aabb"))
+    floored, exact = (
+        clcentroid.create("naive-bayes", exact_tails=on).build_classifier(data)
+        for on in (False, True)
+    )
+    assert floored.distribution_for_instance([50]).tolist() == [0.5, 0.5]
+    assert exact.distribution_for_instance([50])[1] > 0.999
+    assert exact.distribution_for_instance([1])[0] == pytest.approx(1 / (1 + np.exp(-4)))
+
+
 def test_only_cuts_that_pay_are_made():
     values = np.arange(90.0)
     assert cut_points(values, np.arange(90) // 30, np.ones(90)).tolist() == [29.5, 59.5]

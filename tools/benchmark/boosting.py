@@ -3,6 +3,7 @@
 import numpy as np
 
 import clcentroid
+from clcentroid.cli.parsing import create_classifier
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
 
 SETS = [
@@ -21,20 +22,21 @@ PUBLISHED = {  # with PSBML, in the order of SETS
     "j48": [99.64, 96.1, 80.12, 86.1, 85.61],
     "svm": [97.1, 78, 88.45, 80.12, 86.1],
 }
-BASES = [("naive-bayes", {}), ("naive-bayes", {"discretize": True}), ("j48", {}), ("svm", {})]
+BASES = ["naive-bayes", "naive-bayes --exact-tails", "naive-bayes -D", "j48", "svm"]
 SPLITS = 3
 
 
 def run(setup: Setup) -> None:
     print_header("Data", "Base", "alone", "PSBML", "gain", "published", "hard rows", "share")
     for name, data in setup.data_sets(SETS):
-        for kind, options in BASES:
+        for label in BASES:
+            kind, *flags = label.split()
             published = dict(zip(SETS, PUBLISHED[kind], strict=False))
             if name not in published:
                 continue
             results = []
             for seed, train, test in splits(data, SPLITS, 0.2):
-                base = clcentroid.create(kind, **options)
+                base = create_classifier(kind, flags)
                 boosted = clcentroid.create(
                     "psbml", base=base, seed=seed, jobs=setup.jobs
                 ).build_classifier(train)
@@ -48,7 +50,6 @@ def run(setup: Setup) -> None:
                     ]
                 )
             alone, with_psbml, hard, share = np.mean(results, axis=0)
-            label = kind + " -D" * bool(options)
             print_row(
                 name,
                 label,

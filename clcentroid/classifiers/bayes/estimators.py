@@ -58,7 +58,9 @@ class Normal:
             np.array([precision]),
         )
 
-    def log_likelihoods(self, column: Column, classes: Ints) -> tuple[Floats, Ints]:
+    def log_likelihoods(
+        self, column: Column, classes: Ints, exact_tails: bool
+    ) -> tuple[Floats, Ints]:
         from scipy.special import ndtr
 
         with np.errstate(over="ignore"):
@@ -74,6 +76,8 @@ class Normal:
             steps[:, None] - self.means[classes] / self.precision,
             self.deviations[classes] / self.precision,
         )
+        if exact_tails:
+            return -0.5 * (offsets / spreads) ** 2 - np.log(spreads), places
         # Like Weka's, this difference vanishes far above the mean, where the floor takes over.
         shares = ndtr((offsets + 0.5) / spreads) - ndtr((offsets - 0.5) / spreads)
         return np.log(np.maximum(shares, _LEAST_LIKELIHOOD)), places

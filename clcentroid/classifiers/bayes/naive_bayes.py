@@ -26,6 +26,7 @@ class NaiveBayes(Classifier):
     capabilities = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
 
     discretize = Option(False, "cut numbers into intervals by Fayyad and Irani's rule", flag="-D")
+    exact_tails = Option(False, "use the normal density however far out a value lies, unlike Weka")
 
     _sizes: Floats  # the weight of each class
     _estimators: dict[int, Estimator]
@@ -54,7 +55,11 @@ class NaiveBayes(Classifier):
         for first in range(0, len(data), _ROWS_AT_ONCE):
             block = slice(first, first + _ROWS_AT_ONCE)
             for index, estimator in self._estimators.items():
-                table, places = estimator.log_likelihoods(data.columns[index][block], classes)
+                column = data.columns[index][block]
+                if isinstance(estimator, Normal):
+                    table, places = estimator.log_likelihoods(column, classes, self.exact_tails)
+                else:
+                    table, places = estimator.log_likelihoods(column, classes)
                 scores[block] += np.vstack([table, np.zeros(len(classes))]).take(places, axis=0)
         odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))[:, columns]
         odds /= odds.sum(axis=1, keepdims=True)
