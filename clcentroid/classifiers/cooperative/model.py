@@ -14,7 +14,7 @@ from clcentroid.data.instances import Instances
 LEAST_DISTANCE = 1e-5  # as in kernels/odds.cl
 
 _ROWS_AT_ONCE = 1 << 14
-_SCORES_AT_ONCE = 1 << 14  # small enough to stay in the cache
+_SCORES_AT_ONCE = 1 << 19  # enough for BLAS to use its threads, few enough to stay in the cache
 
 
 @dataclass(frozen=True)
