@@ -115,7 +115,10 @@ class Cooperative(Classifier):
             self._model = Model(
                 coding, means, np.arange(len(sizes)), np.ones((coding.width, 1), np.float32)
             )
-            self._calibration, self._relevance = Calibration(1.0, 1.0), np.zeros(len(coding.codes))
+            self._calibration, self._relevance = (
+                Calibration(1.0, 1.0, 1.0),
+                np.zeros(len(coding.codes)),
+            )
             winners = np.full(len(data), self._priors.argmax())
         right = self._model.classes[winners] == classes
         count = len(self._model.classes)
