@@ -89,7 +89,7 @@ def confusion_matrix(matrix: Floats, labels: Sequence[str]) -> str:
 def cost_matrix(costs: Floats) -> str:
     decimals = 2 if (np.abs(costs - np.rint(costs)) >= 0.01).any() else 0
     sizes = np.where(costs < 0, -11 * costs, costs)  # room for the sign
-    return _text(_rows(costs, 1 + _magnitude(sizes, 4 if decimals else 1) - 1, decimals))
+    return _text(_rows(costs, _magnitude(sizes, 4 if decimals else 1), decimals))
 
 
 def _number(value: float) -> str:

@@ -1,6 +1,6 @@
 """Prediction by nearest centroid, on the host. This defines what a model means."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -13,13 +13,16 @@ def class_gaps(points: Floats, centroids: Floats, classes: Ints) -> Floats:
     """Rows × classes: how much further, in squared distance, each class's nearest centroid is
     than the nearest of all. `classes` is sorted and numbered from 0 without gaps.
     """
-    starts = np.flatnonzero(np.diff(classes, prepend=-1))
-    blocks = [
-        np.minimum.reduceat(block, starts, axis=1) for block in distance_blocks(points, centroids)
-    ]
-    nearest = np.concatenate([np.empty((0, len(starts))), *blocks])
+    nearest = class_minima(distance_blocks(points, centroids), classes)
     gaps: Floats = nearest - nearest.min(axis=1, keepdims=True)
     return gaps
+
+
+def class_minima(blocks: Iterable[Floats], classes: Ints) -> Floats:
+    """From blocks of rows × centroids, each class's least distance: rows × classes."""
+    starts = np.flatnonzero(np.diff(classes, prepend=-1))
+    minima = [np.minimum.reduceat(block, starts, axis=1) for block in blocks]
+    return np.concatenate([np.empty((0, len(starts))), *minima])
 
 
 def distance_blocks(points: Floats, centroids: Floats) -> Iterator[Floats]:

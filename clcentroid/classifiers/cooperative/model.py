@@ -8,6 +8,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.centroid.explaining import winners_and_rivals
+from clcentroid.classifiers.centroid.nearest import class_minima
 from clcentroid.classifiers.cooperative.coding import Coding
 from clcentroid.data.instances import Instances
 
@@ -37,10 +38,7 @@ class Model:
             yield np.maximum(scores, 0, out=scores)
 
     def class_distances(self, data: Instances) -> Floats:
-        starts = np.flatnonzero(np.diff(self.classes, prepend=-1))
-        blocks = [np.minimum.reduceat(block, starts, axis=1) for block in self.distances(data)]
-        nearest: Floats = np.concatenate([np.empty((0, len(starts))), *blocks])
-        return nearest + LEAST_DISTANCE
+        return class_minima(self.distances(data), self.classes) + LEAST_DISTANCE
 
     def relevance(self, data: Instances) -> Floats:
         """Each coded attribute's share in what sets a row's nearest centroid ahead of the nearest
