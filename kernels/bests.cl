@@ -6,6 +6,19 @@ INLINE uint better(global const uint *errors, uint a, uint b) {
     return errors[a] < errors[b] || (errors[a] == errors[b] && a < b) ? a : b;
 }
 
+// The state_index of whom a particle follows: the best of it and its two neighbours if it is on
+// the ring, and otherwise the leader.
+INLINE uint guide_index(const Swarm swarm, global const uint *errors, uint particle, uint ring_size,
+                        uint leader) {
+    uint guide = leader;
+    if (particle < ring_size) {
+        const uint left = (particle == 0 ? ring_size : particle) - 1;
+        const uint right = particle + 1 == ring_size ? 0 : particle + 1;
+        guide = better(errors, better(errors, left, right), particle);
+    }
+    return state_index(swarm, guide);
+}
+
 // The best particle of the swarm. Every work-item of the group must call it.
 INLINE uint find_leader(global const uint *errors, uint particles, local uint *leaders) {
     const uint item = get_local_id(0);
@@ -23,7 +36,7 @@ INLINE uint find_leader(global const uint *errors, uint particles, local uint *l
 }
 
 // Takes in the errors just counted, and clears them for the next count.
-kernel IN_GROUPS void update_bests(const uint particles, const uint slots, const uint ring,
+kernel IN_GROUPS void update_bests(const uint particles, const uint slots, const uint ring_size,
                                    global const Swarm *restrict swarms,
                                    global const float *restrict position,
                                    global float *restrict best, global uint *restrict errors,
@@ -46,16 +59,9 @@ kernel IN_GROUPS void update_bests(const uint particles, const uint slots, const
     }
     barrier(CLK_GLOBAL_MEM_FENCE);
 
-    const uint leader = find_leader(own_errors, ring ? 0 : particles, leaders);
-    for (uint particle = get_local_id(0); particle < slots; particle += GROUP) {
-        uint guide = leader;
-        if (ring && particle < particles) {
-            const uint left = (particle == 0 ? particles : particle) - 1;
-            const uint right = particle + 1 == particles ? 0 : particle + 1;
-            guide = better(own_errors, better(own_errors, left, right), particle);
-        }
-        guides[first_slot + particle] = state_index(swarm, guide);
-    }
+    const uint leader = find_leader(own_errors, ring_size ? 0 : particles, leaders);
+    for (uint particle = get_local_id(0); particle < slots; particle += GROUP)
+        guides[first_slot + particle] = guide_index(swarm, own_errors, particle, ring_size, leader);
 }
 
 // Copies out each swarm's best position and its errors.

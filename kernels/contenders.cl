@@ -24,22 +24,17 @@ kernel IN_GROUPS void list_contenders(const uint particles, const uint slots,
     if (get_local_id(0) == 0) counts[get_group_id(0)] = count;
 }
 
-// One work-item handles one centroid of LANES slots. A fitness task reads `task_slots` at once.
-kernel IN_GROUPS void pack_terms(const uint slots, const uint task_slots, const uint owner_count,
-                                 global const uint2 *restrict owners,
-                                 global const Swarm *restrict swarms,
+// A fitness task reads `task_slots` at once.
+kernel IN_GROUPS void pack_terms(OWNER_ARGUMENTS, const uint task_slots,
                                  global const uint *restrict contenders,
                                  global const uint *restrict counts,
                                  global const float *restrict terms,
                                  global float *restrict packed) {
-    const uint owner = get_global_id(0) / (slots / LANES);
-    if (owner >= owner_count) return;
-    const uint slot = get_global_id(0) % (slots / LANES) * LANES, number = owners[owner].x;
-    if (slot - slot % task_slots >= counts[number]) return;
-    const Swarm swarm = swarms[number];
+    FIND_OWNER
+    if (centroid == 0 || slot - slot % task_slots >= counts[number]) return;
     const uints particle = *(global const uints *)(contenders + number * slots + slot);
     const uints from = state_index(swarm, particle);
-    const uint to = state_index(swarm, slot), first_line = owners[owner].y * (swarm.attributes + 1);
+    const uint to = state_index(swarm, slot), first_line = centroid * (swarm.attributes + 1);
     for (uint line = first_line; line <= first_line + swarm.attributes; line++)
         WRITE(packed, to + line * BLOCK) = gather(terms + line * BLOCK, from);
 }

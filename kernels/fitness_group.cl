@@ -26,19 +26,22 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     const Swarm swarm = swarms[task.swarm];
     const uint item = get_local_id(0), across = item % ACROSS, down = item / ACROSS;
     const uint live = is_packed ? counts[task.swarm] : slots;
-    const uint lines = task.first_slot < live ? lines_per_particle(swarm) : 0;
-    global const float *own_terms =
-        (is_packed ? packed : terms) + state_index(swarm, task.first_slot + 4 * across);
+    const uint lines =
+        task.first_slot < live ? (swarm.centroids - 1) * (swarm.attributes + 1) : 0;
+    global const float *own_terms = (is_packed ? packed : terms) + centroid_offset(swarm, 1) +
+                                    state_index(swarm, task.first_slot + 4 * across);
 
     // A work-item beyond the last tile repeats that tile, so that it reaches every barrier.
-    const uint tile = min(task.first_tile + down, task.end_tile - 1);
-    global const float *values = points + swarm.first_point + tile * swarm.attributes * TILE_ROWS;
+    const uint tile = min(down, task.tiles - 1);
+    global const float *values = points + task.first_point + tile * swarm.attributes * TILE_ROWS;
     global const uint *own =
-        class_starts + swarm.first_class + tile_classes[swarm.first_tile + tile];
+        class_starts + swarm.first_class + tile_classes[task.first_tile + tile];
     const uint own_start = own[0], own_end = own[1];
 
     float4 scores[TILE_ROWS], nearest_own[TILE_ROWS], nearest_other[TILE_ROWS];
-    EACH_ROW scores[row] = nearest_own[row] = nearest_other[row] = INFINITY;
+    EACH_ROW scores[row] = 0.0f;  // of the first centroid
+    EACH_ROW nearest_own[row] = own_start == 0 ? 0.0f : INFINITY;
+    EACH_ROW nearest_other[row] = own_start == 0 ? INFINITY : 0.0f;
     for (uint at = item; at < 4 * ACROSS; at += GROUP) totals[at] = 0;
 
     for (uint first_line = 0; first_line < lines; first_line += SLAB) {
@@ -49,7 +52,7 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
         barrier(CLK_LOCAL_MEM_FENCE);
 
         // A centroid may begin in one slab and end in a later one.
-        uint centroid = first_line / (swarm.attributes + 1),
+        uint centroid = 1 + first_line / (swarm.attributes + 1),
              done = first_line % (swarm.attributes + 1);
         for (uint line = 0; line < count; centroid++, done = 0) {
             if (done == 0) {
@@ -75,8 +78,8 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    if (lines && task.first_tile + down < task.end_tile) {
-        global const uint *weight = weights + (swarm.first_tile + tile) * TILE_ROWS;
+    if (lines && down < task.tiles) {
+        global const uint *weight = weights + (task.first_tile + tile) * TILE_ROWS;
         uint4 wrong = 0;
         EACH_ROW wrong += as_uint4(nearest_own[row] >= nearest_other[row]) & weight[row];
         atomic_add(totals + 4 * across, wrong.x);

@@ -34,12 +34,13 @@ def fma(a, b, c):
 def error_weights(rows, classes, positions):
     """For particles × centroids × attributes, each particle's weight of wrong or tied rows."""
     centre = rows.points.mean(axis=0, dtype=np.float64).astype(F)
-    points, centroids = rows.points - centre, positions - centre
+    points, first = rows.points - centre, positions[:, :1]
+    apart, together = positions - first, (positions - centre) + (first - centre)
     scores = np.zeros((*positions.shape[:2], 1), F)
     for d in range(len(centre)):
-        scores = fma(centroids[:, :, d, None], centroids[:, :, d, None], scores)
+        scores = fma(apart[:, :, d, None], together[:, :, d, None], scores)
     for d in range(len(centre)):
-        scores = fma(-2 * centroids[:, :, d, None], points[:, d], scores)
+        scores = fma(-2 * apart[:, :, d, None], points[:, d], scores)
     is_own = classes[:, None] == rows.classes
     own = np.where(is_own, scores, np.inf).min(axis=1)
     other = np.where(is_own, np.inf, scores).min(axis=1)
@@ -73,6 +74,7 @@ def run_swarm(settings, rows, search):
                 F(s.social) * second, best[guides(best_errors, s.ring)] - position, velocity
             )
             velocity = velocity.clip(F(s.velocity_min), F(s.velocity_max))
+            velocity[abs(velocity) < 2.0**-40] = 0
             position = (position + velocity).clip(F(s.position_min), F(s.position_max))
         errors = error_weights(rows, search.classes, position)
         improved = errors < best_errors

@@ -1,4 +1,4 @@
-"""The buffers and launches of searches that run together."""
+"""The state of searches that run together, and how it begins and ends."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,10 +8,11 @@ import pyopencl as cl
 
 from clcentroid.arrays import members, offsets
 from clcentroid.device.context import Context, Launch
+from clcentroid.device.device_rows import DeviceRows, joined
 from clcentroid.device.plans import BLOCK
 from clcentroid.device.problem import Found, Search, SwarmSettings
-from clcentroid.device.stages import stages
-from clcentroid.device.tiles import DeviceRows, joined
+
+STATE_BYTES = 5 * 4  # per number: float32 in position, velocity, best, terms and one more
 
 _MOTION = (
     "inertia",
@@ -31,7 +32,7 @@ def state_floats(search: Search, slots: int) -> int:
 
 
 class Batch:
-    """Call `place`, then `count_errors`, `update_bests` and `move` in turn, then `winners`."""
+    """Placed particles, in the buffers of kernels/layout.cl. See `iterations` for what follows."""
 
     def __init__(
         self,
@@ -40,112 +41,78 @@ class Batch:
         settings: SwarmSettings,
         searches: Sequence[Search],
     ) -> None:
-        self._context, self._rows, self._searches = context, rows, searches
-        plan = context.plan
-        slots = plan.slots(settings.particles)
-        sizes = [state_floats(search, slots) for search in searches]
-        position, velocity, terms, best = (
-            context.allocate(sum(sizes), np.float32) for _ in range(4)
-        )
+        self.context, self.rows, self.settings, self._searches = context, rows, settings, searches
+        self.slots = context.plan.slots(settings.particles)
+        self.ring_size = settings.particles if settings.ring else 0
+        self.motion = np.array([getattr(settings, name) for name in _MOTION], np.float32)
+        self.row_sets = np.array([search.row_set for search in searches])
 
-        row_sets = [search.row_set for search in searches]
+        sizes = [state_floats(search, self.slots) for search in searches]
+        self._floats = sum(sizes)
+        context.check_room(rows.size + STATE_BYTES * self._floats)
+        self.position, self.velocity, self.terms, self.best = (self.state() for _ in range(4))
+        self.best_errors = self.per_slot(2**32 - 1)
+
         centroids, attributes = np.array([search.start.shape for search in searches]).T
-        class_starts = [np.cumsum([0, *np.bincount(search.classes)]) for search in searches]
+        self.tile_products = centroids * attributes * context.plan.tile_rows
+        self.products = int(self.tile_products @ rows.tile_counts[self.row_sets]) * self.slots
+        class_starts = [
+            np.searchsorted(search.classes, np.arange(search.classes[-1] + 2))
+            for search in searches
+        ]
+        self.class_starts = self.table(joined(class_starts))
         self._first_values = offsets(centroids * attributes)
-        swarms = self._table(  # the fields of Swarm in layout.cl
+        self.swarms = self.table(  # the fields of Swarm in layout.cl
             [search.seed % 2**32 for search in searches],
             [search.seed >> 32 for search in searches],
             attributes,
             centroids,
-            rows.first_points[row_sets],
-            rows.first_tiles[row_sets],
-            rows.first_centres[row_sets],
+            rows.first_centres[self.row_sets],
             offsets(sizes) // BLOCK,
             offsets([len(starts) for starts in class_starts]),
             self._first_values,
         )
-        starts = context.upload(joined([search.start for search in searches]))
-        self._winners = context.allocate(starts.size // 4, np.float32)
-        self._winner_errors = context.allocate(len(searches), np.uint32)
-        self.errors = context.upload(np.zeros(len(searches) * slots, np.uint32))
-        best_errors = context.upload(np.full(len(searches) * slots, 2**32 - 1, np.uint32))
-        guides = context.allocate(len(searches) * slots, np.uint32)
+        self._owner_count, self._owners = int(centroids.sum()), self.table(*members(centroids))
 
-        owner_count = int(centroids.sum())
-        owners = (owner_count, self._table(*members(centroids)), swarms)
-        per_owner, per_swarm = owner_count * slots // plan.lanes, len(searches) * plan.group
-        motion = np.array([getattr(settings, name) for name in _MOTION], np.float32)
-        moving = (motion, slots, *owners, rows.centres, position, velocity, terms)
-        self.place = context.launcher("swarm.place", per_owner, *moving, starts)
-        self.move = context.launcher("swarm.move", per_owner, *moving, best, guides)
+        self._starts = context.upload(joined([search.start for search in searches]))
+        self.by_centroids(
+            "place", self.motion, self.position, self.velocity, self.best, self._starts
+        )()
 
-        tile_products = centroids * attributes * plan.tile_rows
-        self.products = int(tile_products @ rows.tile_counts[row_sets]) * slots
-        tasks, self._stages = stages(
-            plan, slots, rows.tile_counts[row_sets], tile_products, settings.shortcuts
-        )
-        packed = context.allocate(sum(sizes) if len(self._stages) > 1 else 1, np.float32)
-        contenders = (
-            context.allocate(len(searches) * slots, np.uint32),
-            context.allocate(len(searches), np.uint32),
-        )
-        self._count_errors = context.launcher(
-            "swarm.count_errors",
-            0,
-            *(slots, self._table(tasks), swarms, rows.points, rows.weights, rows.classes),
-            *(self._table(joined(class_starts)), terms, packed, *contenders, self.errors),
-        )
-        self._pack_terms = context.launcher(
-            "swarm.pack_terms",
-            per_owner,
-            slots,
-            plan.task_particles,
-            *owners,
-            *contenders,
-            terms,
-            packed,
-        )
-
-        def per_swarm_launcher(name: str, *buffers: cl.Buffer | int) -> Launch:
-            return context.launcher(f"swarm.{name}", per_swarm, settings.particles, slots, *buffers)
-
-        self._list_contenders = per_swarm_launcher(
-            "list_contenders", self.errors, best_errors, *contenders
-        )
-        self.update_bests = per_swarm_launcher(
-            "update_bests",
-            int(settings.ring),
-            swarms,
-            position,
-            best,
-            self.errors,
-            best_errors,
-            guides,
-        )
-        self._take_winners = per_swarm_launcher(
-            "take_winners", swarms, best, best_errors, self._winners, self._winner_errors
-        )
-
-    def count_errors(self) -> None:
-        """Leaves in `errors` each particle's count, or enough of it to rule the particle out."""
-        for number, launches in enumerate(self._stages):
-            if number:
-                self._list_contenders()
-                self._pack_terms()
-            for tasks in launches:
-                self._count_errors(
-                    tasks.start, number > 0, items=len(tasks) * self._context.plan.group
-                )
+    def __len__(self) -> int:
+        return len(self._searches)
 
     def winners(self) -> list[Found]:
-        self._take_winners()
-        values = np.split(self._context.download(self._winners, np.float32), self._first_values[1:])
-        errors = self._context.download(self._winner_errors, np.uint32).tolist()
+        context = self.context
+        positions = context.allocate(self._starts.size // 4, np.float32)
+        errors = context.allocate(len(self), np.uint32)
+        self.by_swarms(
+            "take_winners", self.swarms, self.best, self.best_errors, positions, errors
+        )()
+        values = np.split(context.download(positions, np.float32), self._first_values[1:])
+        counts = context.download(errors, np.uint32).tolist()
         return [
-            Found(flat.reshape(search.start.shape), count * self._rows.weight_units[search.row_set])
-            for search, flat, count in zip(self._searches, values, errors, strict=True)
+            Found(flat.reshape(search.start.shape), count * self.rows.weight_units[search.row_set])
+            for search, flat, count in zip(self._searches, values, counts, strict=True)
         ]
 
-    def _table(self, *fields: Any) -> cl.Buffer:
+    def by_centroids(self, name: str, *arguments: Any) -> Launch:
+        """A kernel that begins with OWNER_ARGUMENTS."""
+        items = self._owner_count * self.slots // self.context.plan.lanes
+        owners = self.slots, self._owner_count, self._owners, self.swarms
+        return self.context.launcher(f"swarm.{name}", items, *owners, *arguments)
+
+    def by_swarms(self, name: str, *arguments: Any) -> Launch:
+        """A kernel with a group for each swarm."""
+        items, sizes = len(self) * self.context.plan.group, (self.settings.particles, self.slots)
+        return self.context.launcher(f"swarm.{name}", items, *sizes, *arguments)
+
+    def state(self) -> cl.Buffer:
+        return self.context.allocate(self._floats, np.float32)
+
+    def per_slot(self, value: int) -> cl.Buffer:
+        return self.context.upload(np.full(len(self) * self.slots, value, np.uint32))
+
+    def table(self, *fields: Any) -> cl.Buffer:
         """An array of structs whose fields are all uint."""
-        return self._context.upload(np.column_stack(fields).astype(np.uint32))
+        return self.context.upload(np.array(fields, np.uint32).T)

@@ -16,8 +16,12 @@ from clcentroid.errors import ClcentroidError, describe
 
 _LARGEST_BUFFER = 4 * (2**32 - 1)  # kernels index 4-byte elements with 32 bits
 _FAMILIES = {
-    "swarm": ["move.cl", "bests.cl", "contenders.cl", "fitness_{shape}.cl"],
+    "swarm": ["move.cl", "terms.cl", "bests.cl", "contenders.cl"],
     "cooperative": ["product.cl", "nearest.cl", "descent.cl", "local_swarms.cl"],
+}
+_ONLY_IN = {
+    ("swarm", "vector"): ["fitness_vector.cl", "whole_iteration.cl"],
+    ("swarm", "group"): ["fitness_group.cl"],
 }
 
 
@@ -27,6 +31,7 @@ class Context:
         self.handle = cl.Context([device.handle])
         self.queue = cl.CommandQueue(self.handle)
         self.largest_buffer = min(device.handle.max_mem_alloc_size, _LARGEST_BUFFER)
+        self.memory: int = device.handle.global_mem_size
         self.lock = threading.RLock()  # kernels hold their arguments, so threads take turns
         self._contraction_fuses = contraction_fuses
         self.plan = plan
@@ -37,7 +42,7 @@ class Context:
         """Build a family's kernels. This may shrink the plan, so call it before reading that."""
         while family not in self._programs:
             plan = self.plan
-            source = assemble(name.format(shape=plan.shape) for name in _FAMILIES[family])
+            source = assemble(_FAMILIES[family] + _ONLY_IN.get((family, plan.shape), []))
             defines = {
                 "CONTRACTION_FUSES": self._contraction_fuses,
                 "GROUP": plan.group,
@@ -80,12 +85,25 @@ class Context:
         cl.enqueue_copy(self.queue, array, buffer)
         return array
 
+    def check_room(self, size: int) -> None:
+        """Refuse work whose buffers would not fit together. Drivers find out late, or swap."""
+        if size > self.memory:
+            raise ClcentroidError(
+                f"this needs {size >> 20} MiB on the device, but {self.device.name} has "
+                f"{self.memory >> 20} MiB; use fewer rows or attributes, or another device"
+            )
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Exclusive use, with a driver's failure turned into a message."""
         with self.lock:
             try:
                 yield
+            except cl.MemoryError as error:
+                raise ClcentroidError(
+                    f"{self.device} ran out of memory; use fewer rows or attributes, or another "
+                    "device"
+                ) from error
             except cl.Error as error:
                 raise ClcentroidError(f"{self.device} failed: {describe(error)}") from error
             except KeyboardInterrupt:
@@ -107,14 +125,31 @@ class Launch:
     def __init__(
         self, context: Context, kernel: cl.Kernel, items: int, arguments: Sequence[Any]
     ) -> None:
-        self._queue, self._kernel, self._group = context.queue, kernel, context.plan.group
-        self._items = items
+        self._context, self._kernel, self._items = context, kernel, items
         self._arguments = arguments  # a kernel does not keep its buffers alive
-        for index, argument in enumerate(arguments):
-            kernel.set_arg(index, np.uint32(argument) if isinstance(argument, int) else argument)
+        self._set(0, arguments)
 
-    def __call__(self, *last_arguments: int, items: int | None = None) -> cl.Event:
-        for index, argument in enumerate(last_arguments, start=len(self._arguments)):
-            self._kernel.set_arg(index, np.uint32(argument))
-        size = -(-(items or self._items) // self._group) * self._group
-        return cl.enqueue_nd_range_kernel(self._queue, self._kernel, (size,), (self._group,))
+    def __call__(self, *last_arguments: Any, items: int | None = None) -> cl.Event:
+        self._set(len(self._arguments), last_arguments)
+        return self._enqueue(0, items or self._items)
+
+    def in_short_launches(self, products: int) -> None:
+        """For a kernel that goes by global ids alone, and does so many products in all."""
+        plan = self._context.plan
+        groups = -(-self._items // plan.group)
+        step = max(groups * plan.launch_products // max(products, 1), 1) * plan.group
+        for first in range(0, self._items, step):
+            self._enqueue(first, min(step, self._items - first))
+
+    def _set(self, first: int, arguments: Sequence[Any]) -> None:
+        for index, argument in enumerate(arguments, first):
+            self._kernel.set_arg(
+                index, np.uint32(argument) if isinstance(argument, int) else argument
+            )
+
+    def _enqueue(self, first: int, items: int) -> cl.Event:
+        group = self._context.plan.group
+        size = -(-items // group) * group
+        return cl.enqueue_nd_range_kernel(
+            self._context.queue, self._kernel, (size,), (group,), (first,)
+        )

@@ -19,6 +19,7 @@ class Plan:
     batch_bytes: int  # swarm state per batch: within the cache on a CPU, enough to fill a GPU
     stage_products: int  # the least work that pays for the launches between two stages of rows
     launch_products: int  # the most in one launch, so that a display's watchdog stays calm
+    whole_iteration_tiles: int  # up to so many tiles, one launch makes a whole iteration
 
     @property
     def task_particles(self) -> int:
@@ -37,10 +38,25 @@ class Plan:
 
 PLANS = {
     "vector": Plan(
-        "vector", 1, 16, 6, batch_bytes=8 << 20, stage_products=1 << 23, launch_products=1 << 32
+        shape="vector",
+        group=1,
+        lanes=16,
+        tile_rows=6,
+        batch_bytes=8 << 20,
+        stage_products=1 << 23,
+        launch_products=1 << 32,
+        whole_iteration_tiles=128,
     ),
+    # The default for whatever is not a CPU: within every limit that OpenCL 1.2 promises.
     "group": Plan(
-        "group", 256, 1, 8, batch_bytes=512 << 20, stage_products=1 << 29, launch_products=1 << 32
+        shape="group",
+        group=256,
+        lanes=1,
+        tile_rows=8,
+        batch_bytes=512 << 20,
+        stage_products=1 << 29,
+        launch_products=1 << 32,
+        whole_iteration_tiles=0,
     ),
 }
 

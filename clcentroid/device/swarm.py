@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from clcentroid.device.batch import Batch, state_floats
+from clcentroid.device.batch import STATE_BYTES, Batch, state_floats
 from clcentroid.device.context import Context
+from clcentroid.device.device_rows import DeviceRows
+from clcentroid.device.iterations import iteration_for
 from clcentroid.device.problem import Found, RowSet, Search, SwarmSettings
-from clcentroid.device.tiles import DeviceRows
 
-_STATE_BYTES = 5 * 4  # per number: float32 in position, velocity, best, terms and packed
 _PRODUCTS_AHEAD = 4 * 10**9  # how far the host may queue ahead; bounds the wait after Ctrl-C
 
 
@@ -31,10 +31,14 @@ class Swarms:
 
     def _batches(self, searches: Sequence[Search]) -> Iterator[Sequence[Search]]:
         plan = self._context.plan
-        cap = min(plan.batch_bytes, self._context.device.handle.global_mem_size // 4)
+        cap = min(
+            plan.batch_bytes,
+            (self._context.memory - self._rows.size) // 4,
+            self._context.largest_buffer,
+        )
         first, used = 0, 0
         for index, search in enumerate(searches):
-            size = _STATE_BYTES * state_floats(search, plan.slots(self._settings.particles))
+            size = STATE_BYTES * state_floats(search, plan.slots(self._settings.particles))
             if used and used + size > cap:
                 yield searches[first:index]
                 first, used = index, 0
@@ -44,16 +48,11 @@ class Swarms:
 
     def _run(self, searches: Sequence[Search], advance: Callable[[int], object]) -> list[Found]:
         batch = Batch(self._context, self._rows, self._settings, searches)
-        iterations = self._settings.iterations
+        iterate, iterations = iteration_for(batch), self._settings.iterations
         stride = max(_PRODUCTS_AHEAD // batch.products, 1)
         earlier, reported = None, 0
         for step in range(iterations):
-            if step == 0:
-                batch.place()
-            else:
-                batch.move(step)
-            batch.count_errors()
-            event = batch.update_bests()
+            event = iterate(step)
             if (step + 1) % stride == 0:
                 # Waiting for the stride before this one leaves the device with work in hand.
                 if earlier is not None:

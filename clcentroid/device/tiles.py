@@ -1,13 +1,11 @@
 """Laying rows out for the fitness kernels, as kernels/layout.cl describes."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Ints, offsets
-from clcentroid.device.context import Context
 from clcentroid.device.problem import RowSet
 
 # Rounding adds at most 1 per row, so errors stay below 2**32 - 1 for up to 2**31 - 2 rows.
@@ -24,22 +22,6 @@ class Tiles(NamedTuple):
     classes: NDArray[np.uint32]
     centre: NDArray[np.float32]
     weight_unit: float
-
-
-class DeviceRows:
-    """Row sets, one after another in four buffers, and where each begins."""
-
-    def __init__(self, context: Context, row_sets: Sequence[RowSet], shortcuts: bool) -> None:
-        tiled = [make_tiles(rows, context.plan.tile_rows, shortcuts) for rows in row_sets]
-        self.weight_units = [tiles.weight_unit for tiles in tiled]
-        self.tile_counts = np.array([len(tiles.classes) for tiles in tiled])
-        self.first_tiles = offsets(self.tile_counts)
-        self.first_points = offsets([tiles.points.size for tiles in tiled])
-        self.first_centres = offsets([tiles.centre.size for tiles in tiled])
-        self.points = context.upload(joined([tiles.points for tiles in tiled]))
-        self.weights = context.upload(joined([tiles.weights for tiles in tiled]))
-        self.classes = context.upload(joined([tiles.classes for tiles in tiled]))
-        self.centres = context.upload(joined([tiles.centre for tiles in tiled]))
 
 
 def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
@@ -113,7 +95,3 @@ def fixed_point(weights: NDArray[np.float64]) -> tuple[NDArray[np.uint32], float
     exponent = int(np.frexp(weights.sum() / _TOTAL_WEIGHT)[1])
     whole = np.maximum(np.rint(np.ldexp(weights, -exponent)), weights > 0)
     return whole.astype(np.uint32), 2.0**exponent
-
-
-def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    return arrays[0].ravel() if len(arrays) == 1 else np.concatenate(arrays, axis=None)

@@ -9,6 +9,7 @@ from clcentroid.device.selection import choose
 
 SHAPES = {
     "vector": PLANS["vector"],
+    "vector-staged": replace(PLANS["vector"], whole_iteration_tiles=0),
     "group-256": PLANS["group"],
     "group-8": replace(PLANS["group"], group=8, tile_rows=4),
     "group-1": replace(PLANS["group"], group=1),

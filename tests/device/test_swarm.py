@@ -8,9 +8,11 @@ from clcentroid import ClcentroidError
 from clcentroid.classifiers.centroid.nearest import class_gaps
 from clcentroid.device import known_answer, swarm
 from clcentroid.device.batch import Batch
+from clcentroid.device.device_rows import DeviceRows
+from clcentroid.device.iterations import StagedIteration
 from clcentroid.device.problem import RowSet, Search, SwarmSettings
 from clcentroid.device.swarm import Swarms
-from clcentroid.device.tiles import DeviceRows, fixed_point
+from clcentroid.device.tiles import fixed_point
 
 SETTINGS = SwarmSettings(21, 6, True, 0.7968, 1.4962, 1.3, -1, 1, 0, 1)
 
@@ -29,13 +31,11 @@ def problem(rows, attributes, centroids, classes, row_set=0):
 
 def first_errors(context, settings, rows, search):
     device_rows = DeviceRows(context, [rows], settings.shortcuts)
-    batch = Batch(context, device_rows, settings, [search])
-    batch.place()
-    batch.count_errors()
-    return (
-        context.download(batch.errors, np.uint32)[: settings.particles]
-        * device_rows.weight_units[0]
-    )
+    iteration = StagedIteration(Batch(context, device_rows, settings, [search]))
+    iteration.make_terms()
+    iteration.count_errors()
+    errors = context.download(iteration.errors, np.uint32)[: settings.particles]
+    return errors * device_rows.weight_units[0]
 
 
 def assert_found(found, expected):
@@ -125,7 +125,9 @@ def test_the_kernel_counts_what_predict_counts(context):
 
 @pytest.mark.parametrize("ring", [True, False])
 def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
-    eager = replace(context.plan, stage_products=1, launch_products=200_000)
+    eager = replace(
+        context.plan, stage_products=1, launch_products=200_000, whole_iteration_tiles=0
+    )
     monkeypatch.setattr(context, "plan", eager)
     monkeypatch.setattr("clcentroid.device.stages._STAGE_TILES", 1)
     rows, search = problem(600, 2, 4, 2)
@@ -142,17 +144,16 @@ def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
 
     device_rows = DeviceRows(context, [rows], shortcuts=True)
     assert device_rows.tile_counts[0] * eager.tile_rows < 200
-    batch = Batch(context, device_rows, settings, [search])
-    batch.place()
-    batch.count_errors()
-    batch.update_bests()
-    batch.move(1)
-    batch.count_errors()
-    partial = context.download(batch.errors, np.uint32)[:70]
-    batch.update_bests()
-    monkeypatch.setattr(batch, "_stages", [[tasks for stage in batch._stages for tasks in stage]])
-    batch.count_errors()
-    whole = context.download(batch.errors, np.uint32)[:70]
+    iteration = StagedIteration(Batch(context, device_rows, settings, [search]))
+    iteration(0)
+    iteration.move(1)
+    iteration.make_terms()
+    iteration.count_errors()
+    partial = context.download(iteration.errors, np.uint32)[:70]
+    iteration.update_bests()
+    iteration._stages = [[launch for stage in iteration._stages for launch in stage]]
+    iteration.count_errors()
+    whole = context.download(iteration.errors, np.uint32)[:70]
     assert (partial <= whole).all()
     assert (partial < whole).sum() > 5
 
@@ -163,6 +164,37 @@ def test_progress_adds_up(context, monkeypatch):
     reports = []
     Swarms(context, SETTINGS, [rows]).run([search, search], reports.append)
     assert reports == [2] * SETTINGS.iterations
+
+
+@pytest.mark.parametrize("largest", [1 << 14, 20_000])
+def test_rows_above_the_largest_allocation_are_split(context, monkeypatch, largest):
+    monkeypatch.setattr(context, "largest_buffer", largest)
+    monkeypatch.setattr(context, "plan", replace(context.plan, stage_products=1))
+    sizes = [(1100, 9, 3, 2), (5, 1, 2, 2), (700, 7, 4, 3)]
+    row_sets, searches = zip(
+        *(problem(*size, number) for number, size in enumerate(sizes)), strict=True
+    )
+    settings = replace(SETTINGS, particles=9, iterations=3)
+    swarms = Swarms(context, settings, row_sets)
+    assert len(swarms._rows.shards) >= 3
+    for rows, search, found in zip(row_sets, searches, swarms.run(searches), strict=True):
+        assert_found(found, reference.run_swarm(settings, rows, search))
+
+
+def test_rows_that_cannot_fit_are_refused(context, monkeypatch):
+    monkeypatch.setattr(context, "memory", 1 << 20)
+    with pytest.raises(ClcentroidError, match=r"needs 3 MiB on the device, but .* has 1 MiB"):
+        Swarms(context, SETTINGS, [problem(8000, 100, 2, 2)[0]])
+
+
+def test_a_speed_that_decays_stops_before_it_is_denormal(context):
+    rows, search = problem(4, 1, 2, 2)
+    settings = replace(SETTINGS, particles=1, inertia=1e-8, cognitive=0, social=0)
+    batch = Batch(context, DeviceRows(context, [rows], False), settings, [search])
+    iteration = StagedIteration(batch)
+    for step in range(6):
+        iteration(step)
+    assert not context.download(batch.velocity, np.float32).reshape(-1, 2, 16)[:, 1].any()
 
 
 def test_too_large_a_swarm_is_refused(context, monkeypatch):

@@ -6,9 +6,10 @@ import numpy as np
 
 from clcentroid.device.batch import Batch
 from clcentroid.device.context import Context
+from clcentroid.device.device_rows import DeviceRows
+from clcentroid.device.iterations import StagedIteration
 from clcentroid.device.problem import RowSet, Search, SwarmSettings
 from clcentroid.device.selection import open_device
-from clcentroid.device.tiles import DeviceRows
 from tools.benchmark.common import Setup, print_header, print_row, seconds
 
 SHAPES = {  # rows, attributes, centroids
@@ -18,7 +19,7 @@ SHAPES = {  # rows, attributes, centroids
     "skin": (161_737, 3, 2),
 }
 SETTINGS = SwarmSettings(500, 100, True, 0.7968, 1.4962, 1.4962, -1, 1, 0, 1, shortcuts=False)
-ROUNDS = 15
+ROUNDS = 7
 PRODUCT_SIZE = 2048
 
 
@@ -57,8 +58,9 @@ def _placed_batch(context: Context, rows: int, attributes: int, centroids: int) 
         0, np.arange(centroids), np.full((centroids, attributes), np.nan, np.float32), 1
     )
     batch = Batch(context, DeviceRows(context, [row_set], shortcuts=False), SETTINGS, [search])
-    batch.place()
-    return batch
+    iteration = StagedIteration(batch)
+    iteration.make_terms()
+    return iteration
 
 
 def _kernel_rate(context: Context, batch: Batch, operations: int) -> float:
