@@ -23,6 +23,7 @@ _MOTION = (
     "position_min",
     "position_max",
 )
+_MOTION_TYPE = np.dtype([(name, np.float32) for name in _MOTION])
 
 
 def state_floats(search: Search, slots: int) -> int:
@@ -44,7 +45,7 @@ class Batch:
         self.context, self.rows, self.settings, self._searches = context, rows, settings, searches
         self.slots = context.plan.slots(settings.particles)
         self.ring_size = settings.particles if settings.ring else 0
-        self.motion = np.array([getattr(settings, name) for name in _MOTION], np.float32)
+        self.motion = np.void(tuple(getattr(settings, name) for name in _MOTION), _MOTION_TYPE)
         self.row_sets = np.array([search.row_set for search in searches])
 
         sizes = [state_floats(search, self.slots) for search in searches]

@@ -1,8 +1,10 @@
 """One device in use: its queue, memory and built kernels."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.device.discovery import Device
+from clcentroid.device.kernel import Kernel
 from clcentroid.device.plans import Plan
 from clcentroid.device.programs import assemble, build
 from clcentroid.errors import ClcentroidError, describe
@@ -33,10 +36,11 @@ class Context:
         self.largest_buffer = min(device.handle.max_mem_alloc_size, _LARGEST_BUFFER)
         self.memory: int = device.handle.global_mem_size
         self.lock = threading.RLock()  # kernels hold their arguments, so threads take turns
+        self.events: list[tuple[Kernel, cl.Event]] | None = None  # a list while `timing`
         self._contraction_fuses = contraction_fuses
         self.plan = plan
         self._programs: dict[str, cl.Program] = {}
-        self._kernels: dict[str, cl.Kernel] = {}
+        self._kernels: dict[str, Kernel] = {}
 
     def prepare(self, family: str) -> None:
         """Build a family's kernels. This may shrink the plan, so call it before reading that."""
@@ -61,14 +65,11 @@ class Context:
                 self.plan, self._programs, self._kernels = plan.within(limit), {}, {}
 
     def launcher(self, name: str, items: int, *arguments: Any) -> "Launch":
-        """A kernel with its arguments set, for at least `items` work-items.
-
-        `name` is "family.kernel". A further ".use" gives a kernel object of its own.
-        """
+        """The kernel "family.name" with its first arguments, for at least `items` work-items."""
         if name not in self._kernels:
-            family, kernel = name.split(".")[:2]
+            family, kernel = name.split(".")
             self.prepare(family)
-            self._kernels[name] = cl.Kernel(self._programs[family], kernel)
+            self._kernels[name] = Kernel(cl.Kernel(self._programs[family], kernel), self.plan.group)
         return Launch(self, self._kernels[name], items, arguments)
 
     def allocate(self, count: int, dtype: DTypeLike) -> cl.Buffer:
@@ -110,6 +111,20 @@ class Context:
                 self.queue.finish()  # a driver may crash if the process exits under a kernel
                 raise
 
+    @contextmanager
+    def timing(self) -> Iterator[dict[str, float]]:
+        """For benchmarks. After the block, the dictionary has the seconds spent in each kernel."""
+        usual, seconds = self.queue, defaultdict[str, float](float)
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        self.queue, self.events = cl.CommandQueue(self.handle, properties=profiling), []
+        try:
+            yield seconds
+            self.queue.finish()
+            for kernel, event in self.events:
+                seconds[kernel.name] += (event.profile.end - event.profile.start) / 1e9
+        finally:
+            self.queue, self.events = usual, None
+
     def _checked(self, size: int) -> int:
         if size > self.largest_buffer:
             raise ClcentroidError(
@@ -119,37 +134,28 @@ class Context:
         return size
 
 
+@dataclass(frozen=True)
 class Launch:
-    """Queues one kernel, again and again. Valid until that kernel is given other arguments."""
+    """Queues one kernel, again and again."""
 
-    def __init__(
-        self, context: Context, kernel: cl.Kernel, items: int, arguments: Sequence[Any]
-    ) -> None:
-        self._context, self._kernel, self._items = context, kernel, items
-        self._arguments = arguments  # a kernel does not keep its buffers alive
-        self._set(0, arguments)
+    context: Context
+    kernel: Kernel
+    items: int
+    arguments: Sequence[Any]
 
     def __call__(self, *last_arguments: Any, items: int | None = None) -> cl.Event:
-        self._set(len(self._arguments), last_arguments)
-        return self._enqueue(0, items or self._items)
+        return self._enqueue(0, items or self.items, (*self.arguments, *last_arguments))
 
     def in_short_launches(self, products: int) -> None:
         """For a kernel that goes by global ids alone, and does so many products in all."""
-        plan = self._context.plan
-        groups = -(-self._items // plan.group)
+        plan = self.context.plan
+        groups = -(-self.items // plan.group)
         step = max(groups * plan.launch_products // max(products, 1), 1) * plan.group
-        for first in range(0, self._items, step):
-            self._enqueue(first, min(step, self._items - first))
+        for first in range(0, self.items, step):
+            self._enqueue(first, min(step, self.items - first), self.arguments)
 
-    def _set(self, first: int, arguments: Sequence[Any]) -> None:
-        for index, argument in enumerate(arguments, first):
-            self._kernel.set_arg(
-                index, np.uint32(argument) if isinstance(argument, int) else argument
-            )
-
-    def _enqueue(self, first: int, items: int) -> cl.Event:
-        group = self._context.plan.group
-        size = -(-items // group) * group
-        return cl.enqueue_nd_range_kernel(
-            self._context.queue, self._kernel, (size,), (group,), (first,)
-        )
+    def _enqueue(self, first: int, items: int, arguments: Sequence[Any]) -> cl.Event:
+        event = self.kernel.enqueue(self.context.queue, first, items, arguments)
+        if self.context.events is not None:
+            self.context.events.append((self.kernel, event))
+        return event

@@ -49,7 +49,6 @@ def descend(
     )
     find_gradients = [
         rows.product(
-            "forward",
             (total, inputs, width),
             (points, 0, span, 1),
             linear_map,
@@ -81,9 +80,8 @@ def descend(
             *(batch, classes, width, len(runs), upload(runs.astype(np.uint32))),
             *(mapped, choices, pulls, slopes),
         ),
-        rows.product("map", (inputs, total, width), (points, 0, 1, span), slopes, map_slopes),
+        rows.product((inputs, total, width), (points, 0, 1, span), slopes, map_slopes),
         rows.product(
-            "centroids",
             (centroids, rank, span),
             (slopes, batch * width, width, 1),
             turned_map,

@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 
+from clcentroid.device.nvidia import LOADER_VARIABLES, nvidia_made_visible
 from clcentroid.errors import ClcentroidError, describe
 
 try:
@@ -59,7 +60,7 @@ def linker_advice() -> str:
 
 
 def driver_advice() -> str:
-    for variable in ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"):
+    for variable in LOADER_VARIABLES:
         if variable in os.environ:
             return f"{variable} is set and may hide drivers: correct or unset it"
     remedy = "conda install -c conda-forge pocl"
@@ -73,7 +74,8 @@ def _discover() -> Inventory:
     devices: list[Device] = []
     problems: list[str] = []
     try:
-        platforms = cl.get_platforms()
+        with nvidia_made_visible():
+            platforms = cl.get_platforms()
     except cl.Error:
         platforms = []
     for platform in platforms:

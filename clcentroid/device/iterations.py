@@ -78,21 +78,17 @@ class WholeIteration:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         tasks = whole_tasks(batch)
-        self._bests = [(batch.best, batch.best_errors), (batch.state(), batch.per_slot(0))]
-        shared = (
+        self._spare = batch.state(), batch.per_slot(0)
+        self._iterate = batch.context.launcher(
+            "swarm.iterate",
+            len(tasks),
             *(batch.settings.particles, batch.slots, batch.ring_size, batch.motion),
             *(batch.table(*tasks.T), batch.swarms, batch.class_starts, batch.rows.centres),
             *(*batch.rows.shards[0].buffers, batch.position, batch.velocity, batch.terms),
         )
-        self._launches = [
-            batch.context.launcher(
-                f"swarm.iterate.{parity}",
-                len(tasks),
-                *(*shared, *self._bests[parity], *self._bests[1 - parity]),
-            )
-            for parity in (0, 1)
-        ]
 
     def __call__(self, step: int) -> cl.Event:
-        self._batch.best, self._batch.best_errors = self._bests[1 - step % 2]
-        return self._launches[step % 2](step)
+        batch, (next_best, next_errors) = self._batch, self._spare
+        self._spare = batch.best, batch.best_errors
+        batch.best, batch.best_errors = next_best, next_errors
+        return self._iterate(*self._spare, next_best, next_errors, step)

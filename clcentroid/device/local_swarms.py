@@ -47,7 +47,7 @@ def run_local_swarms(
         now.turned,
         now.least,
         now.shares,
-    )()
+    ).in_short_launches(swarms * rows.slots * now.rank)
     cost_buffer = context.upload(unit_costs.astype(np.float32))
     context.launcher(
         "cooperative.describe_neighbours",

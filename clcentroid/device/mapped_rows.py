@@ -32,12 +32,13 @@ class MappedRows:
         self.slots, self.span = padded_size(self.count), padded_size(self.inputs)
         self.class_count = int(classes.max()) + 1
         self.box = np.array([points.min(axis=0), points.max(axis=0)])
+        # The rows, and for two layouts at once their mapped forms and distances.
+        context.check_room(4 * self.slots * (5 * self.span + 4 * self.class_count + 9))
         self.buffer = context.upload(padded(points, self.slots))
         self.classes = context.upload(np.resize(classes, self.slots).astype(np.uint32))
 
     def product(
         self,
-        use: str,
         shape: tuple[int, int, int],
         left: tuple[cl.Buffer, int, int, int],
         right: cl.Buffer,
@@ -47,7 +48,7 @@ class MappedRows:
         """See kernels/product.cl. `shape` is rows, depth, width; `left` has its start and steps."""
         items = -(-shape[0] // 4) * shape[2] // self.context.plan.lanes
         return self.context.launcher(
-            f"cooperative.product.{use}", items, *shape, *left, right, out, *turned
+            "cooperative.product", items, *shape, *left, right, out, *turned
         )
 
     def class_starts(self, layout: Layout) -> Ints:
@@ -81,16 +82,15 @@ class Assessment:
             (centroids, len(layout.classes), self.mapped, (None, 0)),
         ):
             rows.product(
-                "all",
                 (count, rows.inputs, width),
                 (source, 0, rows.span, 1),
                 linear_map,
                 out,
                 turned,
-            )()
+            ).in_short_launches(count * rows.inputs * width)
         nearest = self.distances, self.choices
         context.launcher(
-            "cooperative.find_nearest.all",
+            "cooperative.find_nearest",
             slots // context.plan.lanes * classes,
             *(
                 slots,
@@ -103,7 +103,7 @@ class Assessment:
                 self.class_starts,
                 *nearest,
             ),
-        )()
+        ).in_short_launches(slots * len(layout.classes) * self.rank)
         context.launcher(
             "cooperative.judge",
             slots // context.plan.lanes,

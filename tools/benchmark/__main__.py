@@ -13,7 +13,10 @@ SUITES = {
     "objectives": "what each of its objectives gains",
     "ablation": "what each of its parts contributes",
     "cross_fit": "sads over it, cross-fitted, against j48",
-    "kernel": "the fitness kernel against NumPy's float32 matrix product",
+    "kernel": "the fitness kernel against a float32 matrix product, and Numba",
+    "fits": "a whole single fit against sequential C, pyswarms and, on a GPU, PyTorch",
+    "scaling": "its time and memory by rows and attributes",
+    "overhead": "the time of a small stepwise fit outside kernels",
     "published": "test accuracy of single and stepwise beside the paper's",
     "augmented": "the gains of sads and mads over j48 beside the paper's",
     "tree": "the time of evaluate j48 against Weka's",
@@ -24,6 +27,7 @@ SUITES = {
     "jobs": "psbml's time by number of jobs, and its memory",
     "bayes": "the agreement of naive-bayes with Weka's",
 }
+SPEED = ["kernel", "fits", "scaling", "overhead"]
 
 
 def main() -> None:
@@ -32,16 +36,27 @@ def main() -> None:
         description="\n".join(f"{name:16} {text}" for name, text in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("suites", nargs="+", choices=SUITES, metavar="SUITE")
+    parser.add_argument(
+        "suites",
+        nargs="+",
+        choices=[*SUITES, "speed"],
+        metavar="SUITE",
+        help=f"speed: {', '.join(SPEED)}",
+    )
     parser.add_argument("--data", type=Path, help="folder of NAME.arff.gz files")
     parser.add_argument("--sets", nargs="+", default=[], help="only these data sets")
     parser.add_argument("--device", help="as for clcentroid train")
     parser.add_argument("--jobs", type=int, default=1, help="processes for the boosting suites")
+    parser.add_argument("--pictures", type=Path, default=Path("build"), help="folder for plots")
     arguments = parser.parse_args()
-    for suite in arguments.suites:
+    for suite in (
+        one for name in arguments.suites for one in (SPEED if name == "speed" else [name])
+    ):
         print(f"\n## {suite}: {SUITES[suite]}\n", flush=True)
         import_module(f"tools.benchmark.{suite}").run(
-            Setup(arguments.data, arguments.sets, arguments.device, arguments.jobs)
+            Setup(
+                arguments.data, arguments.sets, arguments.device, arguments.jobs, arguments.pictures
+            )
         )
 
 

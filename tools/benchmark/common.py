@@ -4,11 +4,14 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 import clcentroid
 from clcentroid import Classifier, Instances
 from clcentroid.data.splits import stratified_split
+from clcentroid.device.discovery import Device
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,16 @@ class Setup:
     only: list[str]
     device: str | None
     jobs: int
+    pictures: Path = Path("build")
 
     def path(self, name: str) -> Path:
         if self.folder is None:
             raise SystemExit("this suite needs --data DIR")
         return self.folder / f"{name}.arff.gz"
+
+    def output(self, name: str) -> Path:
+        self.pictures.mkdir(parents=True, exist_ok=True)
+        return self.pictures / name
 
     def chosen(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if not self.only or name in self.only]
@@ -58,6 +66,15 @@ def peak_memory(command: list[str]) -> tuple[float, float]:
     start = time.perf_counter()
     _, _, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
     return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def torch_peer(device: Device) -> ModuleType | None:
+    """The peer for a GPU, if that is our device and PyTorch has one too."""
+    if device.kind != "gpu" or not find_spec("torch"):
+        return None
+    from tools.benchmark.swarm_peers import with_torch
+
+    return with_torch if with_torch.torch.cuda.is_available() else None
 
 
 def print_header(*titles: str) -> None:

@@ -1,6 +1,8 @@
 """The fitness kernel's rate on random data in the shapes of the paper's large training sets."""
 
 import time
+from collections.abc import Callable
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from clcentroid.device.device_rows import DeviceRows
 from clcentroid.device.iterations import StagedIteration
 from clcentroid.device.problem import RowSet, Search, SwarmSettings
 from clcentroid.device.selection import open_device
-from tools.benchmark.common import Setup, print_header, print_row, seconds
+from tools.benchmark.common import Setup, print_header, print_row, seconds, torch_peer
 
 SHAPES = {  # rows, attributes, centroids
     "letter": (13_200, 16, 26),
@@ -19,31 +21,40 @@ SHAPES = {  # rows, attributes, centroids
     "skin": (161_737, 3, 2),
 }
 SETTINGS = SwarmSettings(500, 100, True, 0.7968, 1.4962, 1.4962, -1, 1, 0, 1, shortcuts=False)
-ROUNDS = 7
+ROUNDS = 9
 PRODUCT_SIZE = 2048
+
+Rate = Callable[[], float]  # measures operations per second, afresh at each call
 
 
 def run(setup: Setup) -> None:
     context = open_device(setup.device)
-    print(f"{context.device}; medians of {ROUNDS} alternating rounds\n")
+    torch = torch_peer(context.device)
+    product = torch.product_rate if torch else _numpy_rate
+    print(f"{context.device}; GFLOP/s, as medians of {ROUNDS} alternating rounds.")
+    print(f"The product is {'PyTorch on the GPU' if torch else 'NumPy on the CPU'}.\n")
     print_header(
-        "Shape", "rows × attributes × centroids", "kernel GFLOP/s", "NumPy GFLOP/s", "ratio"
+        *("Shape", "rows × attributes × centroids", "kernel", "product", "ratio"),
+        *("ratio of work done", "Numba", "lead"),
     )
     for name in setup.chosen(SHAPES):
-        shape = SHAPES[name]
-        batch = _placed_batch(context, *shape)
-        operations = 2 * SETTINGS.particles * int(np.prod(shape))
-        rates = np.array(
-            [(_kernel_rate(context, batch, operations), product_rate()) for _ in range(ROUNDS)]
-        )
-        kernel, product = np.median(rates, axis=0) / 1e9
-        ratio = np.median(rates[:, 0] / rates[:, 1])
+        rows, attributes, centroids = shape = SHAPES[name]
+        points = np.random.default_rng(0).random((rows, attributes), np.float32)
+        row_set = RowSet(points, np.arange(rows) % centroids, np.ones(rows))
+        operations = 2 * SETTINGS.particles * rows * attributes * centroids
+        rates = [_kernel_rate(context, row_set, operations), product]
+        rates.append(_numba_rate(row_set, operations) if find_spec("numba") else lambda: np.nan)
+        rounds = np.array([[rate() for rate in rates] for _ in range(ROUNDS)]) / 1e9
+        ours, by_product, by_numba = (f"{rate:.0f}" for rate in np.median(rounds, axis=0))
+        _, ratio, lead = np.median(rounds[:, :1] / rounds, axis=0)
+        done = ratio * (centroids - 1) / centroids  # the first centroid takes no products
         print_row(
-            name, " × ".join(map(str, shape)), f"{kernel:.0f}", f"{product:.0f}", f"{ratio:.0%}"
+            *(name, " × ".join(map(str, shape)), ours, by_product),
+            *(f"{ratio:.0%}", f"{done:.0%}", by_numba, f"{lead:.1f}"),
         )
 
 
-def product_rate() -> float:
+def _numpy_rate() -> float:
     matrix = np.random.default_rng(0).random((PRODUCT_SIZE, PRODUCT_SIZE), np.float32)
     result = matrix @ matrix
     rate = 2 * PRODUCT_SIZE**3 / seconds(lambda: np.matmul(matrix, matrix, out=result))
@@ -51,25 +62,32 @@ def product_rate() -> float:
     return rate
 
 
-def _placed_batch(context: Context, rows: int, attributes: int, centroids: int) -> Batch:
-    points = np.random.default_rng(0).random((rows, attributes), np.float32)
-    row_set = RowSet(points, np.arange(rows) % centroids, np.ones(rows))
-    search = Search(
-        0, np.arange(centroids), np.full((centroids, attributes), np.nan, np.float32), 1
+def _kernel_rate(context: Context, rows: RowSet, operations: int) -> Rate:
+    classes = np.unique(rows.classes)
+    start = np.full((len(classes), rows.points.shape[1]), np.nan, np.float32)
+    device_rows = DeviceRows(context, [rows], shortcuts=False)
+    iteration = StagedIteration(
+        Batch(context, device_rows, SETTINGS, [Search(0, classes, start, 1)])
     )
-    batch = Batch(context, DeviceRows(context, [row_set], shortcuts=False), SETTINGS, [search])
-    iteration = StagedIteration(batch)
     iteration.make_terms()
-    return iteration
-
-
-def _kernel_rate(context: Context, batch: Batch, operations: int) -> float:
-    launches = max(2 * PRODUCT_SIZE**3 // operations, 1)  # as much work as the product
+    launches = max(2 * PRODUCT_SIZE**3 // operations, 2)  # as much work as the product
 
     def count() -> None:
         for _ in range(launches):
-            batch.count_errors()
+            iteration.count_errors()
         context.queue.finish()
 
-    count()
-    return launches * operations / seconds(count)
+    def rate() -> float:
+        count()
+        return launches * operations / seconds(count)
+
+    return rate
+
+
+def _numba_rate(rows: RowSet, operations: int) -> Rate:
+    from tools.benchmark.swarm_peers.with_numba import count_errors
+
+    shape = SETTINGS.particles, rows.classes.max() + 1, rows.points.shape[1]
+    positions = np.random.default_rng(1).random(shape, np.float32)
+    arguments = rows.points.T.copy(), rows.classes.astype(np.int32), positions
+    return lambda: operations / seconds(lambda: count_errors(*arguments), repeats=2)
