@@ -7,6 +7,9 @@
 #ifndef CONTRACTION_FUSES
 #define CONTRACTION_FUSES 0  // 1: a * b + c is known to fuse here (PoCL's fma() is far slower)
 #endif
+#ifndef FORBIDS_UNROLLING
+#define FORBIDS_UNROLLING 0  // 1: a loop marked ROLLED is kept so (rusticl 22 aborts on that hint)
+#endif
 #ifndef LANES
 #define LANES 1  // numbers that one work-item handles side by side: 1 or 16
 #endif
@@ -17,6 +20,11 @@
 #define INLINE static inline __attribute__((always_inline))
 #define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 #define UNROLLED _Pragma("unroll")
+#if FORBIDS_UNROLLING
+#define ROLLED _Pragma("nounroll")
+#else
+#define ROLLED
+#endif
 
 // sum += a * b, rounded once. A macro, because it serves scalars and vectors of any width.
 #if CONTRACTION_FUSES

@@ -12,7 +12,7 @@ INLINE void score(float16 *scores, global const float16 *line, global const floa
                   uint attributes) {
     global const float16 *last_line = line + attributes;
     EACH_ROW scores[row] = *line;
-    _Pragma("nounroll") do {
+    ROLLED do {
         const float16 term = *++line;
         EACH_ROW multiply_add(scores[row], term, (float16)values[row]);
         values += TILE_ROWS;

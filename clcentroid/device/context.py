@@ -49,16 +49,16 @@ class Context:
             source = assemble(_FAMILIES[family] + _ONLY_IN.get((family, plan.shape), []))
             defines = {
                 "CONTRACTION_FUSES": self._contraction_fuses,
+                "FORBIDS_UNROLLING": self.device.is_pocl,
                 "GROUP": plan.group,
                 "LANES": plan.lanes,
                 "TILE_ROWS": plan.tile_rows,
             }
             program = build(self.handle, source, defines)
-            query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-            limit = min(
-                cast(int, k.get_work_group_info(query, self.device.handle))
-                for k in program.all_kernels()
-            )
+            needs = [self._needs(kernel) for kernel in program.all_kernels()]
+            limit = min(group for group, _, _ in needs)
+            if max(local for _, local, _ in needs) > self.device.handle.local_mem_size:
+                limit = min(limit, max(plan.group // 2, 1))  # smaller groups need less
             if plan.group <= limit:
                 self._programs[family] = program
             else:
@@ -71,6 +71,16 @@ class Context:
             self.prepare(family)
             self._kernels[name] = Kernel(cl.Kernel(self._programs[family], kernel), self.plan.group)
         return Launch(self, self._kernels[name], items, arguments)
+
+    def kernel_needs(self) -> dict[str, tuple[int, int, int]]:
+        """Of every kernel: the largest group it allows, and its local and private bytes."""
+        for family in _FAMILIES:
+            self.prepare(family)
+        return {
+            kernel.function_name: self._needs(kernel)
+            for program in self._programs.values()
+            for kernel in program.all_kernels()
+        }
 
     def allocate(self, count: int, dtype: DTypeLike) -> cl.Buffer:
         size = self._checked(max(count, 1) * np.dtype(dtype).itemsize)
@@ -124,6 +134,14 @@ class Context:
                 seconds[kernel.name] += (event.profile.end - event.profile.start) / 1e9
         finally:
             self.queue, self.events = usual, None
+
+    def _needs(self, kernel: cl.Kernel) -> tuple[int, int, int]:
+        info = cl.kernel_work_group_info
+        group, local, private = (
+            cast(int, kernel.get_work_group_info(query, self.device.handle))
+            for query in (info.WORK_GROUP_SIZE, info.LOCAL_MEM_SIZE, info.PRIVATE_MEM_SIZE)
+        )
+        return group, local, private
 
     def _checked(self, size: int) -> int:
         if size > self.largest_buffer:

@@ -17,6 +17,7 @@ SETS = [
     "covertype-sample",
     "kdd99",
 ]
+SLOW_SETS = SETS[5:]
 PUBLISHED = {  # with PSBML, in the order of SETS
     "naive-bayes": [93, 94, 90, 83.1, 89.01, 98.1, 90.01, 85.1, 99.65],
     "j48": [99.64, 96.1, 80.12, 86.1, 85.61],
@@ -32,7 +33,7 @@ def run(setup: Setup) -> None:
         for label in BASES:
             kind, *flags = label.split()
             published = dict(zip(SETS, PUBLISHED[kind], strict=False))
-            if name not in published:
+            if name not in published or ("--exact-tails" in flags and name in SLOW_SETS):
                 continue
             results = []
             for seed, train, test in splits(data, SPLITS, 0.2):

@@ -1,0 +1,81 @@
+"""Check and benchmark every OpenCL device of this machine, and print a report to send in."""
+
+import argparse
+import platform
+from functools import partial
+from importlib.metadata import version
+
+import clcentroid
+from clcentroid import ClcentroidError
+from clcentroid.device.checks import check
+from clcentroid.device.discovery import Device, driver_advice, inventory
+from clcentroid.device.plans import plan_for
+from clcentroid.device.selection import open_device
+from tools.benchmark import kernel
+from tools.benchmark.common import Setup, accuracy, print_header, print_row, seconds, splits
+from tools.fingerprints import fingerprints
+
+_LIMITS = """max_compute_units max_clock_frequency max_work_group_size local_mem_size
+    max_mem_alloc_size global_mem_size opencl_c_version"""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m tools.report", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="check, but do not benchmark")
+    quick = parser.parse_args().quick
+
+    print("# clcentroid device report\n")
+    print(f"{platform.platform()}, Python {platform.python_version()}", end=", ")
+    print(", ".join(f"{name} {version(name)}" for name in ("clcentroid", "pyopencl", "numpy")))
+    found, models, faults = inventory(), [], []
+    for device in found.devices:
+        print(f"\n## {device.number}: {device}\n\n- driver: {device.driver}")
+        for name in _LIMITS.split():
+            print(f"- {name}: {getattr(device.handle, name)}")
+        try:
+            models.append(_check(device))
+            if not quick:
+                _benchmark(device)
+        except ClcentroidError as error:
+            faults.append(f"device {device.number}: {error}")
+    if not found.devices:
+        faults.append(f"there is no device: {driver_advice()}")
+    if any(digests != models[0] for digests in models):
+        faults.append("the devices train different models")
+    print("\n## Verdict\n")
+    for line in [*found.problems, *(faults or ["every device passes"])]:
+        print(f"- {line}")
+    return bool(faults)
+
+
+def _check(device: Device) -> dict[str, str]:
+    verdict = check(device, plan_for(device), afresh=True)
+    if verdict.problem:
+        raise ClcentroidError(verdict.problem)
+    context = open_device(device.number)
+    needs, digests = context.kernel_needs(), fingerprints(device.number)
+    print(f"- {context.plan}\n- contraction fuses: {verdict.contraction_fuses}")
+    print(f"- known answer: right\n- model digests: {digests}\n")
+    print_header("Kernel", "largest group", "local bytes", "private bytes")
+    for name, figures in needs.items():
+        print_row(name, *figures)
+    return digests
+
+
+def _benchmark(device: Device) -> None:
+    print()
+    kernel.run(Setup(None, [], str(device.number), 1))
+    _, train, test = next(splits(clcentroid.load_example("wdbc"), 1))
+    context = open_device(device.number)
+    print()
+    print_header("Fit on wdbc", "accuracy", "seconds", "in kernels", "slowest kernel")
+    for name in ("single", "stepwise", "cooperative"):
+        model = clcentroid.create(name, device=device.number).build_classifier(train)
+        with context.timing() as spent:
+            took = seconds(partial(model.build_classifier, train))
+        slowest = max(spent, key=spent.__getitem__)
+        print_row(name, accuracy(model, test), took, f"{sum(spent.values()) / took:.0%}", slowest)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
