@@ -1,6 +1,8 @@
 """Centroids added one at a time (Cresswell-Miley, algorithm 2)."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -8,9 +10,25 @@ from clcentroid.classifiers.centroid.nearest import class_gaps
 from clcentroid.classifiers.centroid.swarm_classifier import Fit, SwarmClassifier
 from clcentroid.classifiers.options import Option
 from clcentroid.classifiers.seeds import child_seed
+from clcentroid.classifiers.state import State
+from clcentroid.data.instances import Instances
 from clcentroid.data.splits import stratified_split
 from clcentroid.device.problem import Found, RowSet, Search
 from clcentroid.progress import progress_bar
+
+
+class Step(NamedTuple):
+    """One size that was tried. The errors are shares of the rows' weight."""
+
+    centroids: int
+    training_error: float
+    validation_error: float
+    chosen: bool
+
+
+@dataclass
+class _RecordedFit(Fit):
+    history: list[Step]
 
 
 class Stepwise(SwarmClassifier):
@@ -19,8 +37,24 @@ class Stepwise(SwarmClassifier):
     validation = Option(0.34, "share of the rows held out to judge each step", above=0, below=1)
     overstep = Option(10, "n: steps without gain before it stops", minimum=0)
 
+    _history: list[Step]
+
+    @property
+    def history(self) -> list[Step]:
+        """Empty if there was nothing to search, or if the model's file holds none."""
+        self._require_trained()
+        size = len(self._centroids)
+        return [step._replace(chosen=step.centroids == size) for step in self._history]
+
+    def _start(self, data: Instances) -> Fit:
+        self._history = []
+        return _RecordedFit(**vars(super()._start(data)), history=self._history)
+
     def _search(self, fits: Sequence[Fit]) -> None:
-        growing = [_Growth(number, fit, self.validation) for number, fit in enumerate(fits)]
+        growing = [
+            _Growth(number, cast(_RecordedFit, fit), self.validation)
+            for number, fit in enumerate(fits)
+        ]
         swarms = self._open_swarms([growth.training for growth in growing])
         with progress_bar(self.run.progress, self.name, "it") as bar:
             while growing:
@@ -34,11 +68,20 @@ class Stepwise(SwarmClassifier):
                 # Nothing beats a model without errors, so further steps would change nothing.
                 growing = [g for g in growing if g.idle_steps < self.overstep and g.least_error > 0]
 
+    def _get_state(self) -> State:
+        state = super()._get_state()
+        state.values["history"] = self.history
+        return state
+
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        self._history = list(map(Step._make, state.values.get("history", [])))
+
 
 class _Growth:
     """The steps of one fit, which always holds the best model so far."""
 
-    def __init__(self, number: int, fit: Fit, validation: float) -> None:
+    def __init__(self, number: int, fit: _RecordedFit, validation: float) -> None:
         self.fit = fit
         kept, held_out = stratified_split(
             fit.rows.classes, validation, child_seed(fit.seed, "split")
@@ -57,6 +100,9 @@ class _Growth:
         classes, rows = self.search.classes, self.held_out
         predicted = class_gaps(rows.points, found.centroids, classes).argmin(axis=1)
         error = rows.weights[predicted != rows.classes].sum()
+        shares = (found.error_weight / self.training.weights.sum(), error / rows.weights.sum())
+        training_error, validation_error = np.round(shares, 6).tolist()
+        self.fit.history.append(Step(len(classes), training_error, validation_error, False))
         self.idle_steps += 1
         if error < self.least_error * (1 - 1e-12):  # equal weights may sum differently
             self.least_error, self.idle_steps = error, 0

@@ -13,6 +13,7 @@ from clcentroid.classifiers.centroid.explaining import explanation
 from clcentroid.classifiers.centroid.text import prototype_table
 from clcentroid.classifiers.cooperative.calibration import Calibration, calibrate
 from clcentroid.classifiers.cooperative.coding import Coding, fit_coding
+from clcentroid.classifiers.cooperative.history import Stage
 from clcentroid.classifiers.cooperative.model import Model
 from clcentroid.classifiers.cooperative.objectives import OBJECTIVES, Objective
 from clcentroid.classifiers.options import CostsOption, Option
@@ -54,6 +55,13 @@ class Cooperative(Classifier):
     _calibration: Calibration
     _cover: Floats  # centroids × 2: the training weight that each wins, and wins rightly
     _relevance: Floats  # of each coded attribute
+    _history: list[Stage]
+
+    @property
+    def history(self) -> list[Stage]:
+        """Empty if there was nothing to search, or if the model's file holds none."""
+        self._require_trained()
+        return list(self._history)
 
     def prototypes(self) -> Instances:
         """The centroids in the data's own units. A row's weight is the training weight it wins."""
@@ -89,7 +97,7 @@ class Cooperative(Classifier):
             )
 
     def _fit(self, data: Instances) -> None:
-        started = time.monotonic()
+        started, self._history = time.monotonic(), []
         data = data[np.random.default_rng(child_seed(self.seed, "order")).permutation(len(data))]
         self._labels, classes = np.unique(data.classes, return_inverse=True)
         sizes = sum_by(classes, data.weights)
@@ -160,6 +168,7 @@ class Cooperative(Classifier):
         if recipe.is_late():
             log.warning("the time limit was reached, so this is the best model so far")
 
+        self._history = result.history
         layout, held_out = result.assessment.layout, result.held_out
         busiest_first = np.lexsort(
             (-sum_by(result.assessment.winners, weights, len(layout.classes)), layout.classes)
@@ -207,9 +216,8 @@ class Cooperative(Classifier):
         arrays = {"centroids": model.centroids, "classes": model.classes, "map": model.map}
         figures = {"labels": self._labels, "priors": self._priors, "cover": self._cover}
         relevance = {"relevance": self._relevance.round(6)}
-        return State(
-            self._calibration._asdict(), model.coding.arrays() | arrays | figures | relevance
-        )
+        values = self._calibration._asdict() | {"history": self._history}
+        return State(values, model.coding.arrays() | arrays | figures | relevance)
 
     def _set_state(self, state: State) -> None:
         arrays = state.arrays
@@ -217,4 +225,6 @@ class Cooperative(Classifier):
         self._model = Model(coding, arrays["centroids"], arrays["classes"], arrays["map"])
         self._labels, self._priors = arrays["labels"], arrays["priors"]
         self._cover, self._relevance = arrays["cover"], arrays["relevance"]
-        self._calibration = Calibration(**state.values)
+        values = dict(state.values)
+        self._history = list(map(Stage._make, values.pop("history", [])))
+        self._calibration = Calibration(**values)

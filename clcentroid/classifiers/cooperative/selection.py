@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.cooperative.history import Stage
 from clcentroid.classifiers.cooperative.objectives import Objective
 from clcentroid.classifiers.cooperative.trainer import (
     Recipe,
@@ -41,6 +42,8 @@ class Candidate:
     losses: Floats  # of each held-out row
     distances: Floats  # held-out rows × classes
     objective: float
+    error: float
+    stage: int = -1  # its place in the history
 
 
 @dataclass
@@ -48,6 +51,7 @@ class Result:
     assessment: Assessment  # of the final layout
     held_out: Ints
     held_out_distances: Floats
+    history: list[Stage]
 
 
 class Selection:
@@ -64,6 +68,7 @@ class Selection:
             recipe=recipe,
             first_mix=first_mix(rows.points, classes),
         )
+        self._history: list[Stage] = []
         folds = stratified_folds(classes, _FOLDS, child_seed(recipe.seed, "folds"))
         folds[np.bincount(classes)[classes] == 1] = -1  # a class's only row is never held out
         wanted = -(-_ENOUGH_HELD_OUT * _FOLDS // rows.count)
@@ -75,13 +80,14 @@ class Selection:
         noises = self._noises()
         if not self._folds:
             now = self._assess(self._final_trainer(noises[0]).started())
-            return Result(now, np.arange(self._rows.count), now.class_distances())
+            return Result(now, np.arange(self._rows.count), now.class_distances(), [])
 
         best = self._best_size(noises[0], report)
         for noise in noises[1:]:
             if not self._recipe.is_late():
                 other = self._best_size(noise, report)
                 best = other if other.losses.sum() < best.losses.sum() else best
+        self._history[best.stage] = self._history[best.stage]._replace(chosen=True)
 
         report("fitting the objective")
         layouts = map(self._swept, best.trainers, best.layouts)
@@ -97,7 +103,7 @@ class Selection:
         kept = final.busy_centroids(self._assess(layout))
         layout = layout._replace(centroids=layout.centroids[kept], classes=layout.classes[kept])
         distances = (swept if sweeps_help else best).distances
-        return Result(self._assess(layout), np.concatenate(self._folds), distances)
+        return Result(self._assess(layout), np.concatenate(self._folds), distances, self._history)
 
     def _noises(self) -> list[Floats]:
         if self._rows.count > _FEW_ROWS:
@@ -122,7 +128,7 @@ class Selection:
         limit = min(self._recipe.max_centroids, self._rows.count // _ROWS_PER_CENTROID)
         report(f"{size} centroids")
         current = [self._assess(trainer.started()) for trainer in trainers]
-        best = self._judged(trainers, current)
+        best = self._recorded(size, self._judged(trainers, current))
         least_loss, idle = best.losses.sum(), 0
         while size < limit and idle < _PATIENCE and best.losses.sum() > _LEAST_GAIN:
             if self._recipe.is_late():
@@ -133,13 +139,18 @@ class Selection:
                 self._assess(trainer.grown(now, size))
                 for trainer, now in zip(trainers, current, strict=True)
             ]
-            candidate = self._judged(trainers, current)
+            candidate = self._recorded(size, self._judged(trainers, current))
             gains = best.losses - candidate.losses
             if gains.sum() > max(_CLEAR_GAIN * gains.std() * np.sqrt(len(gains)), _LEAST_GAIN):
                 best = candidate
             idle = 0 if candidate.losses.sum() < 0.99 * least_loss else idle + 1
             least_loss = min(least_loss, candidate.losses.sum())
         return best
+
+    def _recorded(self, size: int, candidate: Candidate) -> Candidate:
+        candidate.stage = len(self._history)
+        self._history.append(Stage(size, round(candidate.error, 6), chosen=False))
+        return candidate
 
     def _judged(self, trainers: list[Trainer], assessments: list[Assessment]) -> Candidate:
         pairs = list(zip(assessments, self._folds, strict=True))
@@ -159,6 +170,7 @@ class Selection:
             losses,
             np.concatenate([now.class_distances()[fold] for now, fold in pairs]),
             self._objective.loss(confusion(actual, predicted, weights, self._rows.class_count)),
+            float(np.average(predicted != actual, weights=weights)),
         )
 
     def _swept(self, trainer: Trainer, layout: Layout) -> Layout:
