@@ -13,7 +13,8 @@ from clcentroid.classifiers.state import State
 from clcentroid.classifiers.tables import aligned_table
 from clcentroid.classifiers.unit_cube import UnitCube
 from clcentroid.data.instances import Instances
-from clcentroid.errors import ClcentroidError, log
+from clcentroid.errors import log
+from clcentroid.extras import needs_extra
 
 
 class Svm(Classifier):
@@ -47,13 +48,9 @@ class Svm(Classifier):
             self._temperature = 1.0
 
     def _solve(self, points: Floats, classes: Ints, weights: Floats) -> Floats:
-        try:
+        with needs_extra("sklearn", "training svm"):
             from sklearn.exceptions import ConvergenceWarning
             from sklearn.svm import LinearSVC
-        except ImportError as error:
-            raise ClcentroidError(
-                "training svm needs scikit-learn: pip install scikit-learn"
-            ) from error
 
         machine = LinearSVC(C=self.complexity, dual=False)  # the primal solver uses no randomness
         with warnings.catch_warnings():
