@@ -7,11 +7,12 @@ from typing import Any
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.options import Option
 from clcentroid.classifiers.registry import create
-from clcentroid.errors import ClcentroidError
+from clcentroid.classifiers.wrapped import Wrapped, as_classifier, is_estimator
+from clcentroid.errors import ClcentroidError, log
 
 
 class BaseOption(Option[Any]):
-    """The option `base`: a registry name, or a classifier whose options are copied."""
+    """The option `base`: a registry name, or a classifier to copy, ours or scikit-learn's."""
 
     def __init__(self, default: str, help: str) -> None:
         super().__init__(default, help, flag="-W")
@@ -19,6 +20,11 @@ class BaseOption(Option[Any]):
     def validate(self, value: Any) -> Classifier:
         if isinstance(value, Classifier):
             return value.make_copy()
+        if is_estimator(value):
+            base = as_classifier(value)
+            if isinstance(base, Wrapped):
+                log.warning("a model around %s can be trained, but not saved", base.name)
+            return base
         if not isinstance(value, str):
             raise ClcentroidError(f"option base must be a classifier or its name, not {value!r}")
         return create(value)

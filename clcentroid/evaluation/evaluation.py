@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import require_nominal_class
+from clcentroid.classifiers.wrapped import Prefitted, as_classifier, is_estimator
 from clcentroid.data.costs import cost_matrix as checked_costs
 from clcentroid.data.instances import Instances
 from clcentroid.data.matching import match
@@ -61,6 +62,7 @@ class Evaluation:
 
     `data` gives the classes, and its rows the prior that relative errors are measured against.
     `cost_matrix` is an array or the path of a cost file, with a row for each actual class.
+    A classifier to test is one of ours, or any of scikit-learn's.
     """
 
     def __init__(self, data: Instances, cost_matrix: ArrayLike | PathLike | None = None) -> None:
@@ -73,8 +75,10 @@ class Evaluation:
         self.folds: list[Predictions] = []  # one for each test set, in the order of testing
         self._cached: Scores | None = None
 
-    def test_model(self, classifier: Classifier, data: Instances) -> Ints:
+    def test_model(self, classifier: Classifier | Any, data: Instances) -> Ints:
         """Test a trained classifier, and return the index of each row's predicted label."""
+        if is_estimator(classifier):
+            classifier = Prefitted(classifier, self.header)
         require(classifier, Classifier, "the model to test")
         require(data, Instances, "the test data")
         if not len(data):
@@ -83,14 +87,14 @@ class Evaluation:
         return self.folds[-1].predicted
 
     def crossvalidate_model(
-        self, classifier: Classifier, data: Instances, num_folds: int = 10, seed: int = 1
+        self, classifier: Classifier | Any, data: Instances, num_folds: int = 10, seed: int = 1
     ) -> None:
         """Train and test fresh copies on Weka's stratified folds for this seed."""
         require_nominal_class(data)
         self._run(classifier, data, cross_validation_folds(data.classes, num_folds, seed))
 
     def evaluate_train_test_split(
-        self, classifier: Classifier, data: Instances, percentage: float, seed: int | None = 1
+        self, classifier: Classifier | Any, data: Instances, percentage: float, seed: int | None = 1
     ) -> None:
         """Train a fresh copy on `percentage` of the rows; with no seed, on the first rows."""
         require_nominal_class(data)
@@ -177,6 +181,8 @@ class Evaluation:
         }
 
     def _run(self, classifier: Classifier, data: Instances, folds: list[Fold]) -> None:
+        if is_estimator(classifier):
+            classifier = as_classifier(classifier)
         require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
         models = classifier.build_many(
             data, [train for train, _ in folds], [classifier.seed] * len(folds)

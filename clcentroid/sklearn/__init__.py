@@ -1,0 +1,46 @@
+"""The classifiers as scikit-learn estimators. Subclass `Estimator` to add a plugin's."""
+
+from clcentroid.extras import needs_extra
+
+with needs_extra("sklearn", "clcentroid.sklearn"):
+    from clcentroid.sklearn.estimator import Estimator
+
+__all__ = [
+    "CooperativeClassifier",
+    "Estimator",
+    "J48Classifier",
+    "MadsClassifier",
+    "NaiveBayesClassifier",
+    "PsbmlClassifier",
+    "SadsClassifier",
+    "SingleCentroidClassifier",
+    "StepwiseClassifier",
+    "SvmClassifier",
+]
+
+
+class CooperativeClassifier(Estimator, classifier="cooperative"): ...
+
+
+class SingleCentroidClassifier(Estimator, classifier="single"): ...
+
+
+class StepwiseClassifier(Estimator, classifier="stepwise"): ...
+
+
+class J48Classifier(Estimator, classifier="j48"): ...
+
+
+class SadsClassifier(Estimator, classifier="sads"): ...
+
+
+class MadsClassifier(Estimator, classifier="mads"): ...
+
+
+class NaiveBayesClassifier(Estimator, classifier="naive-bayes"): ...
+
+
+class SvmClassifier(Estimator, classifier="svm"): ...
+
+
+class PsbmlClassifier(Estimator, classifier="psbml"): ...

@@ -1,0 +1,142 @@
+"""A classifier behind scikit-learn's interface, using only its public API."""
+
+# ruff: noqa: N803 - X is the name that scikit-learn's callers use
+
+from contextlib import suppress
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from clcentroid.arrays import Floats
+from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.composite import Composite
+from clcentroid.classifiers.registry import classifier_class, create
+from clcentroid.classifiers.wrapped import as_classifier, is_estimator
+from clcentroid.data.instances import Instances
+from clcentroid.errors import ClcentroidError
+from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
+from clcentroid.sklearn.tables import as_input_errors, checked_rows, predictor_table, training_table
+
+
+class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The base of the estimators. A subclass names its classifier, or gives its class:
+
+        class MeansClassifier(Estimator, classifier="means"): ...
+
+    Its parameters and docstring then follow from the classifier's options.
+    """
+
+    _classifier: ClassVar[type[Classifier]] = Classifier
+
+    classes_: NDArray[Any]
+    model_: Classifier
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **parameters: Any) -> None: ...
+
+    def __init_subclass__(
+        cls, classifier: str | type[Classifier] | None = None, **keywords: Any
+    ) -> None:
+        if classifier is not None:
+            # The class is kept rather than its name, which a worker process may not know.
+            if isinstance(classifier, type) and issubclass(classifier, Classifier):
+                cls._classifier = classifier
+            else:
+                cls._classifier = classifier_class(classifier)
+            cls.__init__ = constructor(cls._classifier)  # type: ignore[method-assign]
+            cls.__doc__ = cls.__doc__ or documentation(cls._classifier)
+            takes_weights = cls._classifier.capabilities.weights
+            if not (takes_weights or issubclass(cls._classifier, Composite) or "fit" in vars(cls)):
+                cls.fit = _fit_unweighted  # type: ignore[assignment, method-assign]
+        super().__init_subclass__(**keywords)
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on rows × attributes. Text, category and Boolean columns of a frame are nominal."""
+        with as_input_errors():
+            classifier = self._unwrapped()
+            rows = checked_rows(X, self)
+            validate_data(self, X, y, skip_check_array=True)
+            table, classes = training_table(rows, y, sample_weight)
+            self.model_, self.classes_ = classifier.build_classifier(table), classes
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """One of `classes_` for each row; the first, where the classifier gives no answer."""
+        with as_input_errors():
+            table = self._table(X)
+            return self.classes_.take(self.model_.classify_instances(table).clip(min=0))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Rows × `classes_`; all equal, where the classifier gives no answer."""
+        with as_input_errors():
+            table = self._table(X)
+            shares = self.model_.distributions_for_instances(table)
+        return np.where(shares.any(axis=1, keepdims=True), shares, 1 / len(self.classes_))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        parameters: dict[str, Any] = super().get_params(deep)
+        if deep and self._is_our_base(parameters.get("base")):
+            with suppress(ClcentroidError):  # an unknown name is for fit to report
+                parameters |= nested_parameters(_untrained(parameters["base"]), "base")
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """`base__x` also works where the base is a name, or a classifier from `create`."""
+        base: Any = parameters.get("base", getattr(self, "base", None))
+        nested = [name for name in parameters if name.startswith("base__")]
+        if nested and self._is_our_base(base):
+            options = {name.removeprefix("base__"): parameters.pop(name) for name in nested}
+            with as_input_errors():
+                parameters["base"] = _untrained(base).make_copy(**options)
+        super().set_params(**parameters)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        able = self._classifier.capabilities
+        tags.input_tags.allow_nan = able.missing_values
+        tags.input_tags.sparse = able.numeric
+        return tags
+
+    def _unwrapped(self) -> Classifier:
+        """The untrained classifier that the parameters describe."""
+        if self._classifier is Classifier:
+            raise ClcentroidError('subclass Estimator with classifier="NAME" to get an estimator')
+        options = {name: getattr(self, name) for name in own_options(self._classifier)}
+        if is_estimator(options.get("base")):
+            options["base"] = as_classifier(options["base"])
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        jobs = 1 if self.n_jobs is None else self.n_jobs
+        return self._classifier(
+            seed=seed, device=self.device, jobs=jobs, progress=bool(self.verbose), **options
+        )
+
+    def _is_our_base(self, base: Any) -> bool:
+        """As opposed to an estimator, whose parameters scikit-learn can reach by itself."""
+        return isinstance(base, str | Classifier) and issubclass(self._classifier, Composite)
+
+    def _table(self, X: Any) -> Instances:
+        check_is_fitted(self)
+        rows = checked_rows(X, self)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return predictor_table(rows, self.model_.header.attribute_names()[:-1])
+
+
+def _fit_unweighted(self: Estimator, X: Any, y: ArrayLike) -> Estimator:
+    """Train. Ensembles tell from this signature that they must resample instead of weighting."""
+    return Estimator.fit(self, X, y)
+
+
+def _untrained(base: str | Classifier) -> Classifier:
+    return create(base) if isinstance(base, str) else base

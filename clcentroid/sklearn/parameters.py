@@ -1,0 +1,71 @@
+"""An estimator's constructor and documentation, from its classifier's declared options."""
+
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from typing import Any
+
+from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.composite import BaseOption
+from clcentroid.classifiers.options import CostsOption, Option, declared_options
+
+# The seed and the run-time settings, under the names that scikit-learn's tools look for.
+_GENERAL = {
+    "random_state": (Classifier.seed.default, "The seed. None or a RandomState draws one."),
+    "device": (None, '"gpu", "cpu", or a number or name from `clcentroid devices`.'),
+    "n_jobs": (None, "Processes for the nodes of psbml; -1 for one per core."),
+    "verbose": (False, "Show a progress bar."),
+}
+
+
+def own_options(classifier: type[Classifier]) -> dict[str, Option[Any]]:
+    """The options that are parameters under their own names."""
+    return {name: option for name, option in declared_options(classifier).items() if name != "seed"}
+
+
+def constructor(classifier: type[Classifier]) -> Callable[..., None]:
+    """An `__init__` that only stores its arguments. scikit-learn reads its signature."""
+    defaults = {name: option.default for name, option in own_options(classifier).items()}
+    defaults |= {name: default for name, (default, _) in _GENERAL.items() if name not in defaults}
+
+    def store(self: Any, **parameters: Any) -> None:
+        if unknown := [name for name in parameters if name not in defaults]:
+            raise TypeError(
+                f"{type(self).__name__} has no parameter {unknown[0]!r}; "
+                f"it has {', '.join(defaults)}"
+            )
+        vars(self).update(defaults | parameters)
+
+    keywords = [Parameter(k, Parameter.KEYWORD_ONLY, default=v) for k, v in defaults.items()]
+    store.__name__ = store.__qualname__ = "__init__"
+    store.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *keywords]
+    )
+    return store
+
+
+def documentation(classifier: type[Classifier]) -> str:
+    lines = [classifier.summary(), "", "Parameters", "----------"]
+    for name, option in own_options(classifier).items():
+        lines += [f"{name} : {_allowed(option)}, default={option.default!r}", f"    {option.help}"]
+    for name, (default, text) in _GENERAL.items():
+        lines += [f"{name} : default={default!r}", f"    {text}"]
+    lines += ["", "Attributes", "----------"]
+    lines += ["classes_ : ndarray of shape (n_classes,)", "    The labels, sorted."]
+    lines += ["model_ : clcentroid.Classifier", "    The trained model, to print, plot or save."]
+    return "\n".join(lines)
+
+
+def nested_parameters(classifier: Classifier, prefix: str) -> dict[str, Any]:
+    """The options of a base, and of its base in turn, as `base__x`."""
+    parameters = {}
+    for name in own_options(type(classifier)):
+        value = parameters[f"{prefix}__{name}"] = getattr(classifier, name)
+        if isinstance(value, Classifier):
+            parameters |= nested_parameters(value, f"{prefix}__{name}")
+    return parameters
+
+
+def _allowed(option: Option[Any]) -> str:
+    if isinstance(option, BaseOption):
+        return "a classifier's name, or any classifier"
+    return "an array, a file or text" if isinstance(option, CostsOption) else option.allowed

@@ -1,0 +1,85 @@
+"""scikit-learn's X, y and sample_weight as a table, checked as its users expect."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+
+from clcentroid.data.attribute import Attribute
+from clcentroid.data.instances import Instances
+from clcentroid.errors import ClcentroidError
+
+
+class InputError(ClcentroidError, ValueError, TypeError):
+    """scikit-learn's tools and users expect one of the latter two."""
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except ClcentroidError as error:
+        raise InputError(str(error)) from error
+
+
+def checked_rows(rows: Any, estimator: Any) -> Any:
+    """A frame as it is, so that its columns keep their types; anything else as an array."""
+    if hasattr(rows, "iloc") and rows.ndim == 2 and rows.size:
+        return rows
+    if isinstance(rows, list | tuple) and np.asarray(rows).dtype.kind == "U":
+        rows = np.array(rows, object)  # or the numbers among the text would become text
+    array = check_array(
+        rows,
+        accept_sparse="csr",
+        dtype=None,
+        ensure_all_finite="allow-nan",
+        estimator=estimator,
+        input_name="X",
+    )
+    return array.astype(np.float64) if array.dtype == bool else array
+
+
+def predictor_table(rows: Any, names: Sequence[str] | None) -> Instances:
+    try:
+        return Instances.from_arrays(rows, names=names)
+    except ClcentroidError as error:
+        if isinstance(rows, np.ndarray) and rows.dtype == object:
+            raise InputError(
+                f"each value of the X argument must be a string or a number: {error}"
+            ) from error
+        raise
+
+
+def training_table(rows: Any, y: Any, weights: Any) -> tuple[Instances, NDArray[Any]]:
+    """The table, and the values of `y` that its class's labels stand for."""
+    predictors = predictor_table(rows, None)
+    name = y.name if isinstance(getattr(y, "name", None), str) else "class"
+    while name in predictors.attribute_names():
+        name += "'"
+    classes, codes = _classes(y)
+    check_consistent_length(rows, codes)
+    if isinstance(weights, Real):
+        weights = np.full(len(codes), weights)
+    table = Instances(
+        [*predictors.attributes, Attribute(name, "nominal", tuple(map(str, classes)))],
+        [*predictors.columns, codes],
+        weights=weights,
+    )
+    if not table.weights.any():
+        raise InputError("every sample weight is zero")
+    return table, classes
+
+
+def _classes(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    has_gaps = hasattr(y, "isna") and np.asarray(y.isna()).any()
+    labels = None if has_gaps else column_or_1d(y, warn=True)
+    if labels is None or (labels.dtype == object and None in labels):
+        raise InputError("y has missing labels; leave those rows out")
+    check_array(labels, ensure_2d=False, dtype=None, input_name="y")
+    check_classification_targets(labels)
+    return np.unique(labels, return_inverse=True)
