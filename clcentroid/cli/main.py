@@ -17,6 +17,7 @@ VERBS = {
     "evaluate": "test a classifier or a saved model, and report as Weka does",
     "reduce": "write the hard rows of a data set, as psbml finds them",
     "show": "print a saved model",
+    "plot": "draw a saved model's regions, prototypes, history or test results",
     "list": "list the classifiers",
     "check": "test that a classifier keeps the contract",
     "devices": "list the OpenCL devices, and test them",

@@ -1,0 +1,18 @@
+"""Pictures of models and of their tests.
+
+Each function draws on the matplotlib Axes `ax`, or else on a figure of its own that pyplot does
+not track, and returns the figure.
+"""
+
+from clcentroid.extras import needs_extra
+
+with needs_extra("plot", "plotting"):
+    import matplotlib as _matplotlib  # noqa: F401
+
+from clcentroid.plots.decision_regions import regions
+from clcentroid.plots.prototype_profiles import profiles
+from clcentroid.plots.results import confusion, roc
+from clcentroid.plots.saving import save
+from clcentroid.plots.training_history import history
+
+__all__ = ["confusion", "history", "profiles", "regions", "roc", "save"]

@@ -1,0 +1,120 @@
+"""What the pictures share: figures, safe text, the classes' colours, and legends."""
+
+import io
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from clcentroid.arrays import Floats
+from clcentroid.errors import require
+
+DISTINCT_COLOURS = 10  # beyond these, colour alone no longer tells classes apart
+GREY = (0.45, 0.45, 0.45)
+
+_LEGEND_ROWS = 21
+_LEGEND_ENTRIES = 3 * _LEGEND_ROWS
+_MOST_TICKS = 60
+_INCHES_PER_LETTER = 0.075
+
+
+class _OwnFigure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Notebooks show figures by themselves only once pyplot has been used."""
+        stream = io.BytesIO()
+        self.savefig(stream, format="png")
+        return stream.getvalue()
+
+
+def axes(ax: Axes | None, width: float = 6.4, height: float = 5.2) -> Axes:
+    """The caller's axes, or else those of a new figure of this size in inches."""
+    if ax is None:
+        return _OwnFigure((width, height), layout="constrained").add_subplot()
+    require(ax, Axes, "ax")
+    return ax
+
+
+def finished(ax: Axes, title: str, *notes: str) -> Figure:
+    """Add the title, with small notes under it, and give the whole figure."""
+    lines = [note for note in notes if note]
+    ax.set_title(title, loc="left", pad=6 + 10.5 * len(lines))
+    if lines:
+        ax.annotate(
+            "\n".join(lines),
+            (0, 1),
+            (0, 4),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            va="bottom",
+            fontsize=8,
+            color="0.3",
+        )
+    return ax.figure.figure  # the axes may be in a subfigure
+
+
+def plain(text: str, most: int = 28) -> str:
+    """A user's text on one short line, in which "$" starts no formula."""
+    line = "".join(letter if letter.isprintable() else " " for letter in text)
+    if len(line) > most:
+        line = f"{line[: most // 2]}…{line[most // 2 + 1 - most :]}"
+    return line.replace("$", r"\$") if line.strip() else f"'{line}'"
+
+
+def plain_names(texts: Sequence[str], most: int = 28) -> list[str]:
+    """Those that shortening has made alike get their positions, from 1."""
+    names = [plain(text, most) for text in texts]
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} #{n}" for n, name in enumerate(names, 1)]
+
+
+def inches(texts: Sequence[str]) -> float:
+    """About the width of the longest, in small print."""
+    return _INCHES_PER_LETTER * max(map(len, texts), default=0)
+
+
+def class_colours(count: int) -> Floats:
+    """Classes × red, green and blue."""
+    paired, shaded = (colormaps[name](np.arange(20))[:, :3] for name in ("tab20", "tab20b"))
+    palette = np.vstack([paired[::2], shaded[::4], shaded[2::4], paired[1::2], shaded[1::2]])
+    colours: Floats = palette[np.arange(count) % len(palette)]
+    return colours
+
+
+def label_ticks(axis: Axis, names: Sequence[str], slanted: bool = False) -> None:
+    """Names at 0, 1, 2...; only some of them if they are very many."""
+    step = max(math.ceil(len(names) / _MOST_TICKS), 1)
+    style: dict[str, Any] = {"fontsize": 9 if len(names) <= 30 else 7}
+    if slanted:
+        style |= {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axis.set_ticks(range(0, len(names), step), names[::step], **style)
+
+
+def legend(
+    ax: Axes,
+    entries: Sequence[tuple[Artist, str]],
+    title: str | None = None,
+    inside: Literal["best", "lower right"] = "best",
+) -> None:
+    """Beside a figure of our own, which grows to make room; within the caller's axes."""
+    if len(entries) > _LEGEND_ENTRIES:
+        title = f"{title} (first {_LEGEND_ENTRIES})"
+    handles, names = zip(*entries[:_LEGEND_ENTRIES], strict=True)
+    columns = math.ceil(len(names) / _LEGEND_ROWS)
+    # matplotlib drops entries whose label begins with "_", so the texts are set afterwards.
+    stand_ins = ["-"] * len(names)
+    style: dict[str, Any] = {"title": title, "ncols": columns, "fontsize": 9, "alignment": "left"}
+    if isinstance(figure := ax.figure, _OwnFigure):
+        box = figure.legend(handles, stand_ins, loc="outside right center", frameon=False, **style)
+        width = max(columns * (0.7 + inches(names)), inches([title or ""]))
+        figure.set_figwidth(figure.get_figwidth() + width)
+    else:
+        box = ax.legend(handles, stand_ins, loc=inside, **style)
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set_text(name)

@@ -1,0 +1,175 @@
+"""A centroid model's prototypes, attribute by attribute."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+
+from clcentroid.arrays import Floats
+from clcentroid.classifiers.base import Classifier
+from clcentroid.data.attribute import Attribute
+from clcentroid.data.instances import Instances
+from clcentroid.data.values import format_column
+from clcentroid.errors import ClcentroidError
+from clcentroid.plots import canvas
+from clcentroid.plots.rows import chosen_attributes, rows_like, trained_header
+
+_MOST_ATTRIBUTES = 30
+_MOST_LINES = 40
+_MOST_MARKS = 12  # labels along one attribute
+
+
+class _Scale(NamedTuple):
+    """One attribute, with its range laid from 0 to 1."""
+
+    heights: Floats  # of each prototype; NaN where it has no value
+    marks: dict[float, str]  # texts by height
+
+
+def profiles(
+    model: Classifier,
+    data: Instances | None = None,
+    *,
+    attributes: Sequence[str | int] | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """A line across the attributes for each prototype; a heat map if lines would be too many.
+
+    Each attribute spans the range of `data`, or without that the prototypes' own.
+    """
+    header = trained_header(model)
+    if not hasattr(model, "prototypes"):
+        raise ClcentroidError(
+            f"{model.name} has no prototypes; cooperative, single and stepwise have"
+        )
+    prototypes: Instances = model.prototypes()
+    prototypes = prototypes[np.argsort(prototypes.classes, kind="stable")]
+    rows = header if data is None else rows_like(header, data)
+    if attributes is None:
+        indices, note = _leading_attributes(model)
+    else:
+        indices, note = chosen_attributes(header, attributes), ""
+    scales = [
+        _scale(header.attributes[index], prototypes.values(index), rows.values(index))
+        for index in indices
+    ]
+    names = canvas.plain_names([header.attributes[index].name for index in indices])
+
+    classes = len(np.unique(prototypes.classes))
+    width, below = max(6.4, 1.5 + 0.5 * len(names)), 0.7 * canvas.inches(names)
+    if len(prototypes) <= _MOST_LINES and classes <= canvas.DISTINCT_COLOURS:
+        ax = canvas.axes(ax, width, 4.6 + below)
+        _draw_lines(ax, prototypes, scales)
+    else:
+        width += canvas.inches(canvas.plain_names(header.class_attribute.values))
+        ax = canvas.axes(ax, width, float(np.clip(0.3 * classes, 5, 12)) + below)
+        _draw_heat_map(ax, prototypes, scales)
+    canvas.label_ticks(ax.xaxis, names, slanted=True)
+    span = f"Each attribute spans the range of the {'prototypes' if data is None else 'data'}"
+    title = f"The {len(prototypes)} prototypes of {canvas.plain(model.name)}"
+    return canvas.finished(ax, title, span, note)
+
+
+def _leading_attributes(model: Classifier) -> tuple[list[int], str]:
+    """And a note on how they were chosen."""
+    indices, note = model.header.predictors, ""
+    which = f"first {_MOST_ATTRIBUTES}"
+    if hasattr(model, "relevance"):
+        indices, note = list(map(model.header.index_of, model.relevance())), "Most relevant first"
+        which = f"{_MOST_ATTRIBUTES} most relevant"
+    if len(indices) > _MOST_ATTRIBUTES:
+        note = f"The {which} of {len(indices)} attributes"
+    return indices[:_MOST_ATTRIBUTES], note
+
+
+def _scale(attribute: Attribute, values: Floats, others: Floats) -> _Scale:
+    known = np.unique(np.concatenate([values, others]))
+    known = known[~np.isnan(known)]
+    if not len(known):
+        return _Scale(values, {})
+    if attribute.is_nominal:
+        if len(known) > _MOST_MARKS:
+            known = np.unique(np.nan_to_num(values, nan=known[0]))
+        texts = canvas.plain_names([attribute.values[int(code)] for code in known], 12)
+    else:
+        known = np.unique(known[[0, -1]])
+        texts = [_short_number(value) for value in known]
+        if attribute.type == "date":
+            texts = [canvas.plain(t[:10]) for t in format_column(attribute, known).to_pylist()]
+    levels = np.linspace(0, 1, len(known)) if len(known) > 1 else np.array([0.5])
+    heights = np.where(np.isnan(values), np.nan, np.interp(values / 2, known / 2, levels))
+    return _Scale(heights, dict(zip(levels.tolist(), texts, strict=True)))
+
+
+def _short_number(value: float) -> str:
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def _draw_lines(ax: Axes, prototypes: Instances, scales: Sequence[_Scale]) -> None:
+    target = prototypes.class_attribute
+    colours, labels = canvas.class_colours(target.num_values), canvas.plain_names(target.values)
+    heights = np.column_stack([scale.heights for scale in scales])
+    gap = -0.16  # the height of a missing value
+    for line, code in zip(np.nan_to_num(heights, nan=gap), prototypes.classes, strict=True):
+        ax.plot(line, color=colours[code], marker="o", markersize=4, alpha=0.8)
+    halo = [withStroke(linewidth=2.5, foreground="white")]
+    for place, scale in enumerate(scales):
+        ax.plot([place, place], [0, 1], color="0.75", linewidth=0.8, zorder=1)
+        for height, text in scale.marks.items():
+            ax.annotate(
+                text,
+                (place, height),
+                (0, -11 if height == 0 else 5),
+                textcoords="offset points",
+                ha="center",
+                fontsize=7.5,
+                path_effects=halo,
+            )
+    has_gaps = bool(np.isnan(heights).any())
+    ax.set_yticks([gap] * has_gaps, ["missing"] * has_gaps)
+    ax.set(xlim=(-0.5, len(scales) - 0.5), ylim=(gap * has_gaps - 0.08, 1.08))
+    ax.spines[["left", "right", "top"]].set_visible(False)
+    entries: list[tuple[Artist, str]] = [
+        (Line2D([], [], color=tuple(colours[code]), marker="o", markersize=4), labels[code])
+        for code in np.unique(prototypes.classes)
+    ]
+    canvas.legend(ax, entries, canvas.plain(target.name))
+
+
+def _draw_heat_map(ax: Axes, prototypes: Instances, scales: Sequence[_Scale]) -> None:
+    """A band of equal height for each class, which its prototypes share."""
+    target = prototypes.class_attribute
+    codes, counts = np.unique(prototypes.classes, return_counts=True)
+    edges = np.concatenate([[0], np.repeat(1 / counts, counts).cumsum()]) - 0.5
+    heights = np.column_stack([scale.heights for scale in scales])
+    mesh = ax.pcolormesh(
+        np.arange(len(scales) + 1) - 0.5,
+        edges,
+        heights,
+        cmap=colormaps["viridis"].with_extremes(bad="0.85"),
+        vmin=0,
+        vmax=1,
+        rasterized=True,
+    )
+    ax.hlines(np.arange(1, len(codes)) - 0.5, -0.5, len(scales) - 0.5, "white", linewidth=1.5)
+    ax.invert_yaxis()
+    labels = canvas.plain_names(target.values)
+    canvas.label_ticks(
+        ax.yaxis, [f"{labels[code]} ({count})" for code, count in zip(codes, counts, strict=True)]
+    )
+    ax.set_ylabel(f"{canvas.plain(target.name)} (prototypes)")
+    notes = {
+        "labels are in their declared order": any(
+            prototypes.attributes[index].is_nominal for index in prototypes.predictors
+        ),
+        "grey is missing": np.isnan(heights).any(),
+    }
+    label = "; ".join(note for note, applies in notes.items() if applies)
+    bar = ax.figure.colorbar(mesh, ax=ax, shrink=0.6, label=label)
+    bar.set_ticks([0, 1], labels=["least", "greatest"])

@@ -1,0 +1,46 @@
+"""The rows and attributes that a picture of a model shows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clcentroid.classifiers.base import Classifier
+from clcentroid.data.instances import Instances, find_attribute
+from clcentroid.data.matching import match
+from clcentroid.errors import ClcentroidError, quoted, require
+
+
+def trained_header(model: Classifier) -> Instances:
+    require(model, Classifier, "the model (of an estimator, its model_)")
+    if not model.header.predictors:
+        raise ClcentroidError("the model has no attributes to plot")
+    return model.header
+
+
+def rows_like(header: Instances, data: Instances) -> Instances:
+    """`data` under a model's attributes, unweighted. It need not have the class."""
+    require(data, Instances, "the data")
+    if not len(data):
+        raise ClcentroidError(f"{data.source} has no rows to plot")
+    has_class = header.class_attribute.name in data.attribute_names()
+    matched = match(data, header, range(header.num_attributes) if has_class else header.predictors)
+    columns = [
+        np.where(np.isinf(column), np.nan, column) if attribute.is_numeric else column
+        for attribute, column in zip(matched.attributes, matched.columns, strict=True)
+    ]
+    rows = Instances(header.attributes, columns, class_index=header.class_index)
+    rows.source = data.source
+    return rows
+
+
+def chosen_attributes(header: Instances, attributes: Sequence[str | int]) -> list[int]:
+    """The positions of attributes given by name, or by position from 0."""
+    wanted = [attributes] if isinstance(attributes, str) else attributes
+    indices = [find_attribute(header.attribute_names(), each, "the model") for each in wanted]
+    if header.class_index in indices:
+        raise ClcentroidError(
+            f"{quoted(header.class_attribute.name)} is the class; choose other attributes"
+        )
+    if not indices or len(set(indices)) < len(indices):
+        raise ClcentroidError("name at least one attribute, and each only once")
+    return indices
