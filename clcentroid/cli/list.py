@@ -5,7 +5,8 @@ from clcentroid.cli.parsing import Arguments
 
 def run(arguments: Arguments) -> None:
     if arguments.names:
-        print(classifier_help(arguments.names[0]))
+        name = arguments.names[0].lower()
+        print(f"{classifier_help(name)}\n\nexample: clcentroid evaluate {name} -t iris.arff")
         return
     names = registry.available()
     for name in names:
