@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from clcentroid.data.saving import save as save
     from clcentroid.errors import ClcentroidError as ClcentroidError
     from clcentroid.evaluation.evaluation import Evaluation as Evaluation
+    from clcentroid.evaluation.experiments.compare import compare as compare
 
 _MODULES = {
     "Attribute": "data.attribute",
@@ -41,6 +42,7 @@ _MODULES = {
     "available": "classifiers.registry",
     "check_classifier": "classifiers.conformance",
     "child_seed": "classifiers.seeds",
+    "compare": "evaluation.experiments.compare",
     "create": "classifiers.registry",
     "load": "data.loading",
     "load_example": "data.loading",

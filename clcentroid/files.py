@@ -8,9 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import platformdirs
+
 from clcentroid.errors import ClcentroidError, describe
 
 PathLike = str | os.PathLike[str]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CLCENTROID_CACHE_DIR") or platformdirs.user_cache_dir("clcentroid"))
 
 
 @contextmanager
@@ -57,10 +63,8 @@ def _check_writable(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
         if target.is_dir():
             raise ClcentroidError(f"cannot write {path}: it is a folder")
         if target.exists():
-            if any(
-                source and os.access(source, os.F_OK) and target.samefile(source)
-                for source in inputs
-            ):
+            sources = ("/dev/stdin" if source == "-" else source for source in inputs)
+            if any(s and os.access(s, os.F_OK) and target.samefile(s) for s in sources):
                 raise ClcentroidError(f"will not write over the input file {path}")
             if not os.access(target, os.W_OK):
                 raise ClcentroidError(f"cannot write {path}: it is read-only")

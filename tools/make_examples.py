@@ -18,7 +18,7 @@ def write(name: str, frame: pd.DataFrame, *credits: str) -> None:
     data.relationname = name
     with (FOLDER / f"{name}.arff").open("wb") as stream:
         stream.write("".join(f"% {line}\n" for line in credits).encode())
-        write_arff(data, stream)
+        write_arff([data], stream)
 
 
 def from_scikit_learn(bunch: dict[str, np.ndarray], class_name: str) -> pd.DataFrame:

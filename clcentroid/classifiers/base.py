@@ -23,7 +23,7 @@ from clcentroid.classifiers.state import State
 from clcentroid.data.attribute import MISSING_CODE, labels_of
 from clcentroid.data.instances import Instance, Instances, Rows
 from clcentroid.data.matching import match
-from clcentroid.errors import ClcentroidError, suggestion
+from clcentroid.errors import ClcentroidError, require, suggestion
 from clcentroid.files import PathLike
 
 
@@ -34,12 +34,21 @@ class RunSettings:
     device: str | int | None = None
     progress: bool = False
     jobs: int = 1  # processes; -1 for one per core
+    scheduler: str | None = None  # the address of a Dask cluster, to use in their place
 
     def __post_init__(self) -> None:
         if not (isinstance(self.jobs, Integral) and (self.jobs >= 1 or self.jobs == -1)):
             raise ClcentroidError(
                 f"jobs must be 1 or more, or -1 for every core, not {self.jobs!r}"
             )
+        if self.scheduler is not None:
+            require(self.scheduler, str, "the scheduler's address")
+            if self.jobs != 1:
+                raise ClcentroidError("jobs cannot be used with a scheduler, whose workers count")
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.jobs != 1 or self.scheduler is not None
 
 
 class Classifier:
@@ -61,9 +70,10 @@ class Classifier:
         device: str | int | None = None,
         progress: bool = False,
         jobs: int = 1,
+        scheduler: str | None = None,
         **options: Any,
     ) -> None:
-        self.run = RunSettings(device, progress, jobs)
+        self.run = RunSettings(device, progress, jobs, scheduler)
         self._header: Instances | None = None
         self._registered_as: str | None = None
         for name, value in options.items():

@@ -89,5 +89,6 @@ def require_nominal_class(data: Instances) -> None:
     if not target.is_nominal:
         raise ClcentroidError(
             f"{data.source}: the class attribute {quoted(target.name)} is {target.type}, but "
-            "classifiers need a nominal one; choose another with -c (in Python, class_attribute)"
+            "classifiers need a nominal one; choose another with -c, or make its values labels "
+            "with --nominal (in Python, class_attribute or nominal)"
         )

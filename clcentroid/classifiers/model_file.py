@@ -1,9 +1,11 @@
 """Model files: a zip archive of one JSON document and raw arrays. docs/models.md has the format."""
 
+import io
 import json
+import os
 import zipfile
-import zlib
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,12 @@ from numpy.typing import NDArray
 
 from clcentroid.classifiers import registry
 from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.capabilities import is_usable, require_nominal_class
 from clcentroid.classifiers.state import State
 from clcentroid.data.attribute import Attribute
+from clcentroid.data.dates import date_pattern
 from clcentroid.data.instances import Instances
-from clcentroid.errors import ClcentroidError, describe, quoted
+from clcentroid.errors import ClcentroidError, describe, quoted, require
 from clcentroid.files import PathLike, atomic_write
 
 FORMAT = "clcentroid model"
@@ -23,11 +27,19 @@ VERSION = 1
 _DOCUMENT = "model.json"
 _ARRAYS = "arrays.bin"
 _NUMBER_KINDS = "biuf"
+_MOST_DOCUMENT_BYTES = 256 << 20
+_MOST_ARRAY_BYTES = 1 << 30
 
 Json = dict[str, Any]
 
 
 def save_model(model: Classifier, path: PathLike) -> None:
+    content = model_bytes(model)
+    with atomic_write(path) as stream:
+        stream.write(content)
+
+
+def model_bytes(model: Classifier) -> bytes:
     check_savable(model)
     packer = _Packer()
     root = packer.pack(model)
@@ -36,10 +48,20 @@ def save_model(model: Classifier, path: PathLike) -> None:
         text = json.dumps(document, allow_nan=False, separators=(",", ":"))
     except (TypeError, ValueError) as error:
         raise ClcentroidError(f"the state of {model.name} is not JSON: {error}") from error
-    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    _check_size(f"the model of {model.name}", len(text), len(packer.arrays))
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         # ZipInfo's fixed date makes equal models equal files.
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo(_ARRAYS), packer.arrays, zipfile.ZIP_DEFLATED)
+    return stream.getvalue()
+
+
+def is_savable(model: Classifier) -> bool:
+    try:
+        check_savable(model)
+    except ClcentroidError:
+        return False
+    return True
 
 
 def check_savable(model: Classifier) -> None:
@@ -57,15 +79,12 @@ def load_model(path: PathLike) -> Classifier:
     """Read a saved model. This needs no OpenCL device, and runs no code from the file."""
     document, arrays = _read_archive(path)
     try:
-        if document["version"] > VERSION:
-            raise _UnsupportedError(
-                f"has format version {document['version']}; upgrade clcentroid to read it"
-            )
-        return _Unpacker(document["headers"], arrays).unpack(document["model"])
+        with np.errstate(all="ignore"):  # a trial prediction shows what wrong numbers lead to
+            return _Unpacker(document["headers"], arrays).unpack(document["model"])
     except _UnsupportedError as error:
         raise ClcentroidError(f"{path} {error}") from None
     except Exception as error:  # whatever a classifier makes of a state that it did not write
-        raise ClcentroidError(f"{path} is a damaged model file ({describe(error)})") from error
+        raise _damaged(path, error) from error
 
 
 def specification(model: Classifier) -> Json:
@@ -82,30 +101,55 @@ class _UnsupportedError(Exception):
 
 
 def _read_archive(path: PathLike) -> tuple[Json, bytes]:
+    require(path, str | os.PathLike, "the model file")
     try:
-        with open(path, "rb") as file:  # noqa: PTH123
+        with Path(path).open("rb") as file:
             if file.read(2) != b"PK":
                 raise ClcentroidError(f"{path} is not a clcentroid model file")
             try:
                 with zipfile.ZipFile(file) as archive:
-                    document = json.loads(archive.read(_DOCUMENT))
-                    if isinstance(document, dict) and document.get("format") == FORMAT:
-                        return document, archive.read(_ARRAYS)
-            except (
-                zipfile.BadZipFile,
-                zlib.error,
-                EOFError,
-                KeyError,
-                OSError,
-                RuntimeError,
-                ValueError,
-            ) as error:
-                raise ClcentroidError(
-                    f"{path} is a damaged model file ({describe(error)})"
-                ) from error
+                    return _members(archive, str(path))
+            except ClcentroidError:
+                raise
+            except Exception as error:  # zipfile has one for each way that an archive can break
+                raise _damaged(path, error) from error
     except OSError as error:
         raise ClcentroidError(f"cannot read {path}: {describe(error)}") from error
-    raise ClcentroidError(f"{path} is not a clcentroid model file")
+
+
+def _members(archive: zipfile.ZipFile, path: str) -> tuple[Json, bytes]:
+    sizes = {member.filename: member.file_size for member in archive.infolist()}
+    _check_size(path, sizes.get(_DOCUMENT, 0), sizes.get(_ARRAYS, 0))
+
+    def read(name: str) -> bytes:
+        if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError("an unknown compression")
+        with archive.open(name) as member:
+            return member.read(sizes[name] + 1)  # bounded, even if the stated size is false
+
+    document = json.loads(read(_DOCUMENT)) if _DOCUMENT in sizes else None
+    if not (isinstance(document, dict) and document.get("format") == FORMAT):
+        raise ClcentroidError(f"{path} is not a clcentroid model file")
+    if document["version"] > VERSION:
+        raise ClcentroidError(
+            f"{path} has format version {document['version']}; upgrade clcentroid to read it"
+        )
+    return document, read(_ARRAYS)
+
+
+def _check_size(subject: str, document_bytes: int, array_bytes: int) -> None:
+    for what, size, most in (
+        ("text", document_bytes, _MOST_DOCUMENT_BYTES),
+        ("numbers", array_bytes, _MOST_ARRAY_BYTES),
+    ):
+        if size > most:
+            raise ClcentroidError(
+                f"{subject} holds {size >> 20} MiB of {what}; a model file's limit is {most >> 20}"
+            )
+
+
+def _damaged(path: PathLike, error: Exception) -> ClcentroidError:
+    return ClcentroidError(f"{path} is a damaged model file ({describe(error)})")
 
 
 class _Packer:
@@ -141,7 +185,7 @@ class _Packer:
 class _Unpacker:
     def __init__(self, headers: list[Json], arrays: bytes) -> None:
         self._headers = list(map(_header, headers))
-        self._arrays = arrays
+        self._arrays, self._bytes_left = arrays, len(arrays)
 
     def unpack(self, entry: Json) -> Classifier:
         model = self._create(entry)
@@ -149,7 +193,7 @@ class _Unpacker:
             raise _UnsupportedError(
                 f"was saved by a newer {model.name}; upgrade {entry['package'] or 'it'}"
             )
-        model._header = self._headers[entry["header"]]
+        model._header = dict(enumerate(self._headers))[entry["header"]]
         arrays = {name: self._array(array) for name, array in entry["arrays"].items()}
         children = {name: self.unpack(child) for name, child in entry["children"].items()}
         model._set_state(State(entry["values"], arrays, children, entry["state_version"]))
@@ -174,7 +218,13 @@ class _Unpacker:
         dtype = np.dtype(entry["type"])
         if dtype.kind not in _NUMBER_KINDS:
             raise ValueError(f"an array of {dtype}")
-        return np.ndarray(entry["shape"], dtype, self._arrays, entry["offset"]).copy()
+        if entry["offset"] < 0 or not all(0 <= n <= _MOST_ARRAY_BYTES for n in entry["shape"]):
+            raise ValueError("an array lies outside the file")
+        array = np.ndarray(entry["shape"], dtype, self._arrays, entry["offset"])
+        self._bytes_left -= array.nbytes
+        if self._bytes_left < 0:
+            raise ValueError("its arrays overlap")
+        return array.copy()
 
 
 def _try_predicting(model: Classifier) -> None:
@@ -184,7 +234,8 @@ def _try_predicting(model: Classifier) -> None:
         [0 if attribute.is_numeric or attribute.values else -1] for attribute in header.attributes
     ]
     row = Instances(header.attributes, columns, class_index=header.class_index)
-    if model.distributions_for_instances(row).shape != (1, header.num_classes):
+    shares = model.distributions_for_instances(row)
+    if shares.shape != (1, header.num_classes) or not ((shares >= 0) & (shares <= 1.001)).all():
         raise ValueError("its state does not fit its header")
 
 
@@ -203,4 +254,10 @@ def _header_json(header: Instances) -> Json:
 
 def _header(entry: Json) -> Instances:
     attributes = [Attribute(**fields) for fields in entry["attributes"]]
-    return Instances(attributes, class_index=entry["class"], relationname=entry["relation"])
+    header = Instances(attributes, class_index=entry["class"], relationname=str(entry["relation"]))
+    require_nominal_class(header)
+    if not all(map(is_usable, attributes)):
+        raise ValueError("an attribute is neither numeric nor nominal")
+    for attribute in attributes:
+        date_pattern(attribute.date_format)
+    return header

@@ -8,6 +8,7 @@ import numpy as np
 from clcentroid.classifiers.base import Classifier, top_classes
 from clcentroid.data.attribute import Attribute, Column, missing_column
 from clcentroid.data.instances import Instances
+from clcentroid.data.matching import position_of
 
 _DECIMALS = 6
 
@@ -18,16 +19,17 @@ def prediction_table(
     distribution: bool = False,
     explain: bool = False,
     carried: Sequence[int] = (),
+    first_row: int = 1,
 ) -> Instances:
     """row, actual, predicted, confidence; then probabilities, reasons and `carried` attributes."""
     target = model.header.class_attribute
     distributions = model.distributions_for_instances(data)
     actual = target, missing_column(target, len(data))
-    if target.name in data.attribute_names():
-        actual = data.attribute_by_name(target.name), data.columns[data.index_of(target.name)]
+    if (position := position_of(target.name, data)) >= 0:
+        actual = data.attributes[position], data.columns[position]
 
     columns: list[tuple[Attribute, Column]] = [
-        (Attribute("row"), np.arange(1, len(data) + 1)),
+        (Attribute("row"), first_row + np.arange(len(data))),
         (replace(actual[0], name="actual"), actual[1]),
         (replace(target, name="predicted"), top_classes(distributions)),
         (Attribute("confidence"), distributions.max(axis=1).round(_DECIMALS)),

@@ -20,7 +20,7 @@ RESERVED_FLAGS = frozenset(
     --preserve-order -s --split-seed -split-percentage --split-percentage -t --train -T --test
     -threshold-file --threshold-file -threshold-label --threshold-label -v --no-training-statistics
     -x --folds --device --ignore --jobs --json --nominal --numeric --output --quiet
-    --scheduler --version --
+    --scheduler --separator --decimal --header-line --version --
     """.split()  # noqa: SIM905 - a list of these would take a page
 )
 
@@ -28,7 +28,7 @@ _registered: dict[str, type[Classifier]] = {}
 
 
 def create(name: str, /, **options: Any) -> Classifier:
-    """An untrained classifier. Besides its options it takes `device`, `jobs` and `progress`."""
+    """An untrained classifier. It also takes `device`, `jobs`, `scheduler` and `progress`."""
     model = classifier_class(name)(**options)
     model._registered_as = name.lower()
     model._check_options()

@@ -9,28 +9,26 @@ from typing import Any
 
 from clcentroid.classifiers import registry
 from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.flags import create_classifier
 from clcentroid.classifiers.options import Option, declared_options
 from clcentroid.cli.main import VERBS
-from clcentroid.cli.parsing import Arguments, Flag, create_classifier, parse
-from clcentroid.data.ranges import position_or_name
+from clcentroid.cli.parsing import Arguments, Flag, parse
 from clcentroid.errors import ClcentroidError, log, quoted
 
 HELP = Flag("-h --help", None, "show this help")
 QUIET = Flag("--quiet", None, "no progress bar, and no line about the device")
-TRAIN = Flag("-t --train", "FILE", "the training data, as ARFF or CSV")
+TRAIN = Flag("-t --train", "FILE", "the training data, as ARFF, CSV or Parquet; -: standard input")
 TEST = Flag("-T --test", "FILE", "the test data")
-CLASS = Flag(
-    "-c --class",
-    "ATTRIBUTE",
-    "the class: a name, or a position from 1 (default: last)",
-    position_or_name,
-)
 SAVE = Flag("-d --save", "MODEL", "where to save the model")
 LOAD = Flag("-l --load", "MODEL", "a saved model")
 DEVICE = Flag(
     "--device", "DEVICE", "gpu, cpu, or a number or name from `clcentroid devices` (default: best)"
 )
-JOBS = Flag("--jobs", "N", "processes for the nodes of psbml; -1: one per core (default: 1)", int)
+JOBS = Flag(
+    "--jobs", "N", "processes for runs, folds or psbml's nodes; -1: one per core (default: 1)", int
+)
+SCHEDULER = Flag("--scheduler", "ADDRESS", "do that work on this Dask cluster instead")
+RUNNING = [JOBS, SCHEDULER, DEVICE, QUIET]
 
 _HELP_COLUMN = 32
 
@@ -87,10 +85,16 @@ def chosen_classifier(arguments: Arguments) -> Classifier:
     if not arguments.names:
         raise ClcentroidError(f"name a classifier: {', '.join(registry.known_names())}")
     model = create_classifier(arguments.names[0], arguments.classifier_words)
-    progress = QUIET not in arguments and sys.stderr.isatty()
-    return model.make_copy(
-        device=arguments.get(DEVICE), progress=progress, jobs=arguments.get(JOBS, 1)
-    )
+    return model.make_copy(**run_settings(arguments))
+
+
+def run_settings(arguments: Arguments) -> dict[str, Any]:
+    return {
+        "device": arguments.get(DEVICE),
+        "progress": QUIET not in arguments and sys.stderr.isatty(),
+        "jobs": arguments.get(JOBS, 1),
+        "scheduler": arguments.get(SCHEDULER),
+    }
 
 
 def classifier_help(name: str) -> str:

@@ -3,11 +3,8 @@ import json
 from clcentroid.classifiers.model_file import check_savable, load_model
 from clcentroid.cli import classifications
 from clcentroid.cli.command import (
-    CLASS,
-    DEVICE,
-    JOBS,
     LOAD,
-    QUIET,
+    RUNNING,
     SAVE,
     TEST,
     TRAIN,
@@ -15,8 +12,11 @@ from clcentroid.cli.command import (
     chosen_classifier,
 )
 from clcentroid.cli.parsing import Arguments, Flag
-from clcentroid.data.loading import load
-from clcentroid.data.saving import save
+from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading, training_data
+from clcentroid.data.instances import Instances
+from clcentroid.data.loading import load_all
+from clcentroid.data.saving import save, writer_for
+from clcentroid.data.text import STANDARD_INPUT
 from clcentroid.errors import ClcentroidError
 from clcentroid.evaluation.trial import Trial
 from clcentroid.files import check_outputs
@@ -57,7 +57,7 @@ _NEEDS = {
 }
 _EXCLUDES = {
     SPLIT: [TEST, FOLDS],
-    LOAD: [TRAIN, SAVE, CLASS],
+    LOAD: [TRAIN, SAVE, *COLUMN_FLAGS],
     JSON: [GRAPH, *_LISTINGS],
     GRAPH: [CURVE, *_LISTINGS],
     classifications.PREDICTIONS: [classifications.CLASSIFICATIONS],
@@ -70,10 +70,11 @@ def run(arguments: Arguments) -> None:
     inputs = [arguments.get(flag) for flag in (TRAIN, TEST, LOAD, COSTS)]
     outputs = [arguments.get(SAVE), arguments.get(CURVE), listing.file if listing else None]
     check_outputs(outputs, [*inputs, *arguments.classifier_words])
+    writer_for(arguments.get(CURVE, ""))
 
-    trial = _trial(arguments)
+    trial, listed = _trial(arguments)
     if listing:
-        listing.check(trial.tested_data)
+        listing.check(listed)
     curve_class = trial.reference.class_code(arguments.get(CURVE_LABEL, 0))
     reports = not (listing or GRAPH in arguments)
     if GRAPH in arguments:
@@ -91,7 +92,7 @@ def run(arguments: Arguments) -> None:
     if GRAPH in arguments:
         print(trial.trained_model().graph)
     elif listing:
-        listing.write(trial.main_test(), trial.tested_data)
+        listing.write(trial.main_test(), listed)
     elif JSON in arguments:
         print(json.dumps(trial.to_dict(NO_MODEL not in arguments), indent=2))
     else:
@@ -106,19 +107,19 @@ def run(arguments: Arguments) -> None:
 
 
 def _check_flags(arguments: Arguments) -> None:
-    def short(flag: Flag) -> str:
-        return flag.spellings.split()[0]
-
     for flag, others in _EXCLUDES.items():
         if flag in arguments and (clashes := [other for other in others if other in arguments]):
-            raise ClcentroidError(f"{short(flag)} cannot be used with {short(clashes[0])}")
+            raise ClcentroidError(f"{flag.name} cannot be used with {clashes[0].name}")
     for flag, needed in _NEEDS.items():
         if flag in arguments and needed not in arguments:
-            raise ClcentroidError(f"{short(flag)} needs {short(needed)}")
+            raise ClcentroidError(f"{flag.name} needs {needed.name}")
 
 
-def _trial(arguments: Arguments) -> Trial:
-    train = None
+def _trial(arguments: Arguments) -> tuple[Trial, Instances]:
+    """The trial, and its tested rows with every attribute of their file."""
+    train = listed = test = None
+    if arguments.get(TRAIN) == arguments.get(TEST) == STANDARD_INPUT:
+        raise ClcentroidError("only one of -t and -T can be standard input")
     if LOAD in arguments:
         model = load_model(arguments.get(LOAD))
         if arguments.classifier_words:
@@ -131,17 +132,21 @@ def _trial(arguments: Arguments) -> Trial:
         model = chosen_classifier(arguments)
         if SAVE in arguments:
             check_savable(model)
-        train = load(arguments.required(TRAIN), arguments.get(CLASS))
-    like = model.header if train is None else train
-    return Trial(
+        train, listed = training_data(arguments.required(TRAIN), arguments)
+    if TEST in arguments:
+        like = model.header if train is None else train
+        listed = test = load_all(arguments.get(TEST), reading(arguments, like))
+    assert listed is not None
+    trial = Trial(
         model,
         train,
-        test=load(arguments.get(TEST), like=like) if TEST in arguments else None,
+        test=test,
         folds=None if NO_CV in arguments else arguments.get(FOLDS, 10),
         percentage=arguments.get(SPLIT),
         seed=None if IN_ORDER in arguments else arguments.get(SEED, 1),
         costs=arguments.get(COSTS),
     )
+    return trial, listed
 
 
 COMMAND = Command(
@@ -149,9 +154,9 @@ COMMAND = Command(
     "NAME -t TRAIN [-T TEST | -x FOLDS | -split-percentage P] [options] | -l MODEL -T TEST",
     "{name} -t iris.arff -x 5",
     [
-        *(TRAIN, TEST, CLASS, FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, SAVE, LOAD, COSTS),
+        *(TRAIN, TEST, *READING, FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, SAVE, LOAD, COSTS),
         *(NO_TRAINING, NO_MODEL, NO_DETAILS, INFORMATION, *classifications.FLAGS),
-        *(CURVE, CURVE_LABEL, GRAPH, JSON, JOBS, DEVICE, QUIET),
+        *(CURVE, CURVE_LABEL, GRAPH, JSON, *RUNNING),
     ],
     run,
     takes_classifier=True,

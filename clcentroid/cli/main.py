@@ -5,8 +5,9 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 from clcentroid.errors import ClcentroidError, describe, log, quoted, suggestion
@@ -15,6 +16,7 @@ VERBS = {
     "train": "train a classifier and save the model",
     "predict": "label rows with a saved model",
     "evaluate": "test a classifier or a saved model, and report as Weka does",
+    "compare": "run an experiment: classifiers × data sets × splits",
     "reduce": "write the hard rows of a data set, as psbml finds them",
     "show": "print a saved model",
     "plot": "draw a saved model's regions, prototypes, history or test results",
@@ -28,7 +30,7 @@ def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale
     try:
-        with _notices_to_stderr():
+        with _notices_to_stderr(), _tidy_when_terminated():
             _dispatch(list(sys.argv[1:] if words is None else words))
             sys.stdout.flush()
     except ClcentroidError as error:
@@ -37,6 +39,8 @@ def main(words: Sequence[str] | None = None) -> int:
         return _fail("there is not enough memory for this data and these options")
     except KeyboardInterrupt:
         return _fail("interrupted", 128 + signal.SIGINT)
+    except _TerminatedError as stop:
+        return _fail("terminated", 128 + int(stop.args[0]))
     except OSError as error:  # our files report for themselves, so this is standard output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails again
         return 141 if isinstance(error, BrokenPipeError) else _fail(describe(error))
@@ -79,14 +83,34 @@ def _fail(message: str, status: int = 2) -> int:
     return status
 
 
+class _TerminatedError(BaseException):
+    pass
+
+
+@contextmanager
+def _tidy_when_terminated() -> Iterator[None]:
+    """As after Ctrl-C, so that no partial file or worker is left behind."""
+
+    def stop(number: int, frame: object) -> None:
+        raise _TerminatedError(number)
+
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    with ExitStack() as undo:
+        for number in numbers * (threading.current_thread() is threading.main_thread()):
+            if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+                undo.callback(signal.signal, number, signal.signal(number, stop))
+        yield
+
+
 @contextmanager
 def _notices_to_stderr() -> Iterator[None]:
     """Each notice once, although every fold or block of rows may raise it."""
     said: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
+        topic = getattr(record, "topic", record.getMessage())
+        new = topic not in said
+        said.add(topic)
         return new
 
     handler = logging.StreamHandler(sys.stderr)

@@ -1,11 +1,10 @@
-import sys
-
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.model_file import load_model
-from clcentroid.cli.command import DEVICE, JOBS, LOAD, QUIET, Command
+from clcentroid.cli.command import DEVICE, JOBS, LOAD, QUIET, SCHEDULER, Command, run_settings
 from clcentroid.cli.parsing import Arguments, Flag
+from clcentroid.cli.reading import CSV_FLAGS, reading
 from clcentroid.data.instances import Instances
-from clcentroid.data.loading import load
+from clcentroid.data.loading import load_all
 from clcentroid.data.matching import match
 from clcentroid.data.ranges import attribute_range
 from clcentroid.errors import ClcentroidError, quoted, suggestion
@@ -28,7 +27,7 @@ AXES = Flag(
 FOLDS = Flag("-x --folds", "N", "folds of the cross-validation (default: 10)", int)
 SEED = Flag("-s --split-seed", "N", "seed of the folds (default: 1)", int)
 
-_VALIDATING = [FOLDS, SEED, JOBS, DEVICE]
+_VALIDATING = [FOLDS, SEED, JOBS, SCHEDULER, DEVICE]
 _KINDS = {  # and the flags that each takes, beyond those that all do
     "regions": [TEST, TRAIN, AXES],
     "profiles": [TEST, TRAIN, AXES],
@@ -50,7 +49,7 @@ def run(arguments: Arguments) -> None:
     image_format(output)
     check_outputs([output], [model_path, source])
     model = load_model(model_path)
-    data = None if source is None else load(source, like=model.header)
+    data = None if source is None else load_all(source, reading(arguments, model.header))
     attributes = None
     if AXES in arguments:
         names = model.header.attribute_names()
@@ -82,11 +81,10 @@ def _kind(arguments: Arguments) -> str:
 
 def _check_flags(arguments: Arguments, kind: str) -> None:
     for flag in arguments.values:
-        spelling = flag.spellings.split()[0]
-        if flag not in (LOAD, OUTPUT, QUIET, *_KINDS[kind]):
-            raise ClcentroidError(f"plot {kind} has no use for {spelling}")
+        if flag not in (LOAD, OUTPUT, QUIET, *CSV_FLAGS, *_KINDS[kind]):
+            raise ClcentroidError(f"plot {kind} has no use for {flag.name}")
         if flag in _VALIDATING and TRAIN not in arguments:
-            raise ClcentroidError(f"{spelling} needs -t")
+            raise ClcentroidError(f"{flag.name} needs -t")
     if TEST in arguments and TRAIN in arguments:
         raise ClcentroidError("-t cannot be used with -T")
 
@@ -97,11 +95,8 @@ def _evaluation(model: Classifier, data: Instances, arguments: Arguments) -> Eva
     if TEST in arguments:
         evaluation.test_model(model, data)
         return evaluation
-    progress = QUIET not in arguments and sys.stderr.isatty()
     evaluation.crossvalidate_model(
-        model.make_copy(
-            device=arguments.get(DEVICE), progress=progress, jobs=arguments.get(JOBS, 1)
-        ),
+        model.make_copy(**run_settings(arguments)),
         match(data, header, range(header.num_attributes)),
         arguments.get(FOLDS, 10),
         arguments.get(SEED, 1),
@@ -113,7 +108,7 @@ COMMAND = Command(
     "plot",
     f"{'|'.join(_KINDS)} -l MODEL [-T TEST | -t TRAIN] --output FILE",
     "regions -l iris.model -T iris.arff --output iris.png",
-    [LOAD, OUTPUT, TEST, TRAIN, AXES, *_VALIDATING, QUIET],
+    [LOAD, OUTPUT, TEST, TRAIN, AXES, *CSV_FLAGS, *_VALIDATING, QUIET],
     run,
     most_names=1,
 )

@@ -1,15 +1,19 @@
 import sys
+from collections.abc import Iterator
 
 from clcentroid.classifiers.model_file import load_model
 from clcentroid.classifiers.prediction_table import prediction_table
 from clcentroid.cli.command import LOAD, Command
 from clcentroid.cli.parsing import Arguments, Flag
-from clcentroid.data.loading import load
+from clcentroid.cli.reading import CSV_FLAGS, reading
+from clcentroid.data.instances import Instances
+from clcentroid.data.loading import read_blocks
 from clcentroid.data.ranges import attribute_range
-from clcentroid.data.saving import save, write_csv
+from clcentroid.data.saving import save_blocks, write_csv
+from clcentroid.errors import ClcentroidError
 from clcentroid.files import check_outputs
 
-DATA = Flag("-T --test", "FILE", "the rows to label, as ARFF or CSV")
+DATA = Flag("-T --test", "FILE", "the rows to label, as ARFF, CSV or Parquet; -: standard input")
 OUTPUT = Flag(
     "--output", "FILE", "write to this .csv or .arff file (default: CSV on standard output)"
 )
@@ -26,19 +30,31 @@ def run(arguments: Arguments) -> None:
     )
     check_outputs([output], [model_path, source])
     model = load_model(model_path)
-    data = load(source, like=model.header)
-    carried = attribute_range(arguments.get(CARRY, "0"), data.attribute_names(), source)
-    table = prediction_table(model, data, DISTRIBUTION in arguments, EXPLAIN in arguments, carried)
-    if output is None:
-        write_csv(table, sys.stdout.buffer)
-    else:
-        save(table, output)
+    done = 0
+
+    def tables() -> Iterator[Instances]:
+        nonlocal done
+        for block in read_blocks(source, reading(arguments, model.header)):
+            names = block.attribute_names()
+            carried = attribute_range(arguments.get(CARRY, "0"), names, block.source)
+            extras = DISTRIBUTION in arguments, EXPLAIN in arguments, carried
+            yield prediction_table(model, block, *extras, first_row=done + 1)
+            done += len(block)
+
+    try:
+        if output is None:
+            write_csv(tables(), sys.stdout.buffer)
+        else:
+            save_blocks(tables(), output)
+    except ClcentroidError as error:
+        outcome = f"{output} was not written" if output else f"{done} rows were printed"
+        raise ClcentroidError(f"{error}; {outcome}") from error
 
 
 COMMAND = Command(
     "predict",
     "-l MODEL -T DATA [options]",
     "-l iris.model -T new.csv --output labels.csv",
-    [LOAD, DATA, OUTPUT, DISTRIBUTION, EXPLAIN, CARRY],
+    [LOAD, DATA, OUTPUT, DISTRIBUTION, EXPLAIN, CARRY, *CSV_FLAGS],
     run,
 )

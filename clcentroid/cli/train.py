@@ -1,16 +1,13 @@
 from clcentroid.classifiers.model_file import check_savable
 from clcentroid.cli.command import (
-    CLASS,
-    DEVICE,
-    JOBS,
-    QUIET,
+    RUNNING,
     SAVE,
     TRAIN,
     Command,
     chosen_classifier,
 )
 from clcentroid.cli.parsing import Arguments
-from clcentroid.data.loading import load
+from clcentroid.cli.reading import READING, training_data
 from clcentroid.errors import log
 from clcentroid.files import check_outputs
 
@@ -20,7 +17,7 @@ def run(arguments: Arguments) -> None:
     source, target = arguments.required(TRAIN), arguments.required(SAVE)
     check_savable(model)
     check_outputs([target], [source, *arguments.classifier_words])
-    data = load(source, arguments.get(CLASS))
+    data, _ = training_data(source, arguments)
     model.build_classifier(data).save(target)
     sizes = "".join(
         f", {name.replace('_', ' ')}: {value:g}" for name, value in model.measures().items()
@@ -32,7 +29,7 @@ COMMAND = Command(
     "train",
     "NAME -t TRAIN -d MODEL [options]",
     "{name} -t iris.arff -d iris.model",
-    [TRAIN, SAVE, CLASS, JOBS, DEVICE, QUIET],
+    [TRAIN, SAVE, *READING, *RUNNING],
     run,
     takes_classifier=True,
 )

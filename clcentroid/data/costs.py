@@ -6,7 +6,7 @@ import re
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clcentroid.data.text import open_text
+from clcentroid.data.text import read_text
 from clcentroid.data.values import to_number
 from clcentroid.errors import ClcentroidError, located, quoted
 from clcentroid.files import PathLike
@@ -38,8 +38,7 @@ def cost_matrix(costs: ArrayLike | PathLike, classes: int | None = None) -> Cost
 
 def read_costs(path: PathLike) -> list[list[float]]:
     """Weka's format: the numbers of rows and columns, then the rows. Brackets work too."""
-    with open_text(path) as stream:
-        return _parse(stream.read(), str(path))
+    return _parse(read_text(path), str(path))
 
 
 def _parse(text: str, source: str) -> list[list[float]]:

@@ -9,6 +9,9 @@ from functools import lru_cache
 
 from clcentroid.errors import ClcentroidError, quoted
 
+MILLISECOND_FORMAT = "yyyy-MM-dd'T'HH:mm:ss.SSS"
+ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?$"
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _MONTHS = (

@@ -7,18 +7,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from clcentroid.data import limits
 from clcentroid.data.attribute import MISSING_CODE, Attribute, Column
+from clcentroid.data.dates import MILLISECOND_FORMAT
 from clcentroid.data.values import to_number
 from clcentroid.errors import ClcentroidError, describe, quoted
 
 Table = tuple[Sequence[Attribute], Sequence[Column]]
 
-_MILLISECOND_FORMAT = "yyyy-MM-dd'T'HH:mm:ss.SSS"
-
 
 def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | None) -> Table:
     if hasattr(rows, "toarray"):  # SciPy's sparse matrices
-        rows = rows.toarray()
+        limits.check_cells(rows.shape[0], rows.shape[-1], "the sparse matrix")
+        rows = rows.toarray(order="F")
     if hasattr(rows, "iloc") and rows.ndim == 2:
         if names is None and all(isinstance(name, str) for name in rows.columns):
             names = list(rows.columns)
@@ -33,15 +34,15 @@ def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | No
         names = [f"x{number}" for number in range(1, len(series) + 1)]
     if len(names) != len(series):
         raise ClcentroidError(f"{len(names)} names for {len(series)} columns")
-    pairs = [_convert(str(name), values, False) for name, values in zip(names, series, strict=True)]
+    pairs = [convert(str(name), values) for name, values in zip(names, series, strict=True)]
     if labels is not None:
-        pairs.append(_convert("class", labels, is_class=True))
+        pairs.append(convert("class", labels, is_class=True))
     return [attribute for attribute, _ in pairs], [column for _, column in pairs]
 
 
 def frame_columns(frame: Any, class_index: int | None) -> Table:
     pairs = [
-        _convert(str(name), frame.iloc[:, index], index == class_index)
+        convert(str(name), frame.iloc[:, index], index == class_index)
         for index, name in enumerate(frame.columns)
     ]
     return [attribute for attribute, _ in pairs], [column for _, column in pairs]
@@ -51,7 +52,7 @@ def nominal_column(name: str, values: Any) -> tuple[Attribute, Column]:
     """Labels from an Arrow array: a categorical's own, or else those present, sorted."""
     encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     labels = encoded.dictionary.cast(pa.string()).to_pylist()
-    ordered = labels if encoded is values else sorted(labels, key=_label_order)
+    ordered = labels if encoded is values else sorted(labels, key=label_order)
     attribute = Attribute(name, "nominal", tuple(ordered))
     codes = np.array([*map(attribute.index_of, labels), MISSING_CODE], np.int32)
     return attribute, codes[encoded.indices.cast(pa.int32()).fill_null(MISSING_CODE).to_numpy()]
@@ -63,15 +64,17 @@ def is_whole(column: Column) -> bool:
     return bool(np.isfinite(present).all() and (present == np.floor(present)).all())
 
 
-def _convert(name: str, values: Any, is_class: bool) -> tuple[Attribute, Column]:
+def convert(name: str, values: Any, is_class: bool = False) -> tuple[Attribute, Column]:
     try:
-        array = pa.array(_with_plain_labels(values), from_pandas=True)
+        array = values
+        if not isinstance(values, pa.Array | pa.ChunkedArray):
+            array = pa.array(_with_plain_labels(values), from_pandas=True)
         if isinstance(array, pa.ChunkedArray):
             array = array.combine_chunks()
         kind = array.type
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
             ticks = array.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
-            return Attribute(name, "date", date_format=_MILLISECOND_FORMAT), _floats(ticks)
+            return Attribute(name, "date", date_format=MILLISECOND_FORMAT), _floats(ticks)
         if pa.types.is_duration(kind):
             return Attribute(name), _floats(
                 array.cast(pa.duration("us"), safe=False).cast(pa.int64())
@@ -90,8 +93,12 @@ def _convert(name: str, values: Any, is_class: bool) -> tuple[Attribute, Column]
 
 
 def _with_plain_labels(values: Any) -> Any:
-    """pandas' intervals and periods, as pd.cut and to_period make them, become their text."""
+    """pandas' intervals and periods, as pd.cut and to_period make them, become their text,
+    and its sparse columns dense.
+    """
     kinds = ("interval", "period")
+    if str(getattr(values, "dtype", "")).startswith("Sparse"):
+        return np.asarray(values)
     if str(getattr(values, "dtype", "")).startswith(kinds):
         values = values.astype("category")
     categories = getattr(getattr(values, "dtype", None), "categories", None)
@@ -104,7 +111,7 @@ def _floats(array: Any) -> Column:
     return np.array(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
-def _label_order(label: str) -> tuple[bool, float, str]:
+def label_order(label: str) -> tuple[bool, float, str]:
     """Numbers by value, so that class 10 follows class 9; then text."""
     number = to_number(label)
     return (True, 0.0, label) if number is None or np.isnan(number) else (False, number, label)

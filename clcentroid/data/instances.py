@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -80,6 +80,19 @@ class Instances:
         names = [str(name) for name in frame.columns]
         index = None if class_attribute is None else find_attribute(names, class_attribute)
         return Instances(*frame_columns(frame, index), weights=weights, class_index=index)
+
+    @staticmethod
+    def from_arff_dict(dictionary: Mapping[str, Any]) -> Instances:
+        """What liac-arff's `load` returns, dense or sparse, with labels or their indices."""
+        from clcentroid.data.dictionaries import from_dictionary
+
+        return from_dictionary(dictionary)
+
+    def to_arff_dict(self) -> dict[str, Any]:
+        """What liac-arff's `dump` takes. Dates become text."""
+        from clcentroid.data.dictionaries import to_dictionary
+
+        return to_dictionary(self)
 
     @property
     def num_instances(self) -> int:
@@ -241,14 +254,6 @@ class Instance:
 
     def __repr__(self) -> str:
         return ",".join(map(self.get_string_value, range(self.table.num_attributes)))
-
-
-def concatenate(blocks: Sequence[Instances]) -> Instances:
-    """The rows of tables that share one header."""
-    if len(blocks) == 1:
-        return blocks[0]
-    columns = [np.concatenate(parts) for parts in zip(*(b.columns for b in blocks), strict=True)]
-    return blocks[0]._with_rows(columns, np.concatenate([block.weights for block in blocks]))
 
 
 def find_attribute(names: Sequence[str], wanted: str | int, source: str = "the data") -> int:

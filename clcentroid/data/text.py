@@ -1,18 +1,150 @@
-"""Opening a data file as text, whatever its compression, encoding and line ends."""
+"""Reading a file as blocks of whole lines, whatever its compression, encoding and line ends."""
 
 import codecs
 import gzip
 import io
+import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, cast
 
-from clcentroid.errors import ClcentroidError, describe
+import numpy as np
+
+from clcentroid.data import limits
+from clcentroid.errors import ClcentroidError, describe, located
 from clcentroid.files import PathLike
 
+BLOCK_BYTES = 2 << 20
+STANDARD_INPUT = "-"
+
 _GZIP_MAGIC = b"\x1f\x8b"
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive, a spreadsheet or a model; unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel file; save it as CSV",
+    b"\xfd7zXZ": "compressed with xz; unpack it, or use gzip",
+    b"BZh91AY": "compressed with bzip2; unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
+}
+
+
+class Block(NamedTuple):
+    """Whole lines in UTF-8, ending in "\\n" unless the file ends without one."""
+
+    text: bytes
+    line: int  # the number of the first
+    lines: int  # how many line ends it has
+
+    def from_line(self, line: int) -> "Block":
+        skipped = min(line - self.line, self.lines)
+        rest = self.text.split(b"\n", skipped)[-1] if line - self.line == skipped else b""
+        return Block(rest, line, self.lines - skipped)
+
+
+def source_name(path: PathLike) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+@contextmanager
+def open_input(path: PathLike) -> Iterator[io.BufferedReader]:
+    if path == STANDARD_INPUT:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise ClcentroidError("no data is piped to standard input")
+        yield cast(io.BufferedReader, sys.stdin.buffer)
+        return
+    with _reporting(str(path)):
+        file = Path(path).open("rb")  # noqa: SIM115 - the caller's errors are not about this file
+    with file:
+        yield file
+
+
+def read_text(path: PathLike) -> str:
+    with open_input(path) as file:
+        return "".join(block.text.decode() for block in line_blocks(file, source_name(path)))
+
+
+def line_blocks(file: io.BufferedReader, source: str) -> Iterator[Block]:
+    """UTF-8, or UTF-16 after its byte-order mark. Bytes that are not UTF-8 are Windows-1252."""
+    with _reporting(source):
+        read, rest, line = _byte_reader(file, source), b"", 1
+        while more := read():
+            # A last \r may be half of a line end.
+            end = max(more.rfind(b"\n"), more.rfind(b"\r", 0, -1)) + 1
+            if not end and len(rest) + len(more) > limits.LINE_BYTES:
+                cause = f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB"
+                raise located(source, line, cause)
+            if end:
+                text = _normalised(b"".join([rest, memoryview(more)[:end]]), is_first=line == 1)
+                yield (block := Block(text, line, _count_lines(text)))
+                rest, line = b"", line + block.lines
+            rest += more[end:]
+        if rest:
+            text = _normalised(rest, is_first=line == 1)
+            yield Block(text, line, _count_lines(text))
+
+
+def _count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # bytes.count is slow
+
+
+def _byte_reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
+    stream: io.BufferedReader | gzip.GzipFile = file
+    if file.peek(2)[:2] == _GZIP_MAGIC:
+        stream = _BoundedGzip(file, source)
+    start = stream.peek(8)
+    for magic, kind in _OTHER_FORMATS.items():
+        if start.startswith(magic):
+            raise ClcentroidError(f"{source} is {kind}")
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = codecs.getreader("utf-16")(stream)
+        return lambda: text.read(BLOCK_BYTES).encode()
+    if start[:4].count(0) >= 2:
+        raise ClcentroidError(f"{source} is not text, or is UTF-16 without a byte-order mark")
+    return lambda: stream.read(BLOCK_BYTES)
+
+
+def _normalised(text: bytes, is_first: bool) -> bytes:
+    if not text.isascii():
+        text = text.decode("utf-8-sig" if is_first else "utf-8", "clcentroid-cp1252").encode()
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+class _BoundedGzip(gzip.GzipFile):
+    def __init__(self, file: io.BufferedReader, source: str) -> None:
+        self._source, self._packed = source, _CountingReader(file)
+        super().__init__(fileobj=cast(io.BufferedReader, self._packed), mode="rb")
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        if self.tell() > max(limits.FREE_EXPANSION_BYTES, limits.EXPANSION * self._packed.count):
+            raise ClcentroidError(
+                f"{self._source} expands over {limits.EXPANSION} times, which is the limit; "
+                "if it is sound, unpack it first"
+            )
+        return data
+
+
+class _CountingReader:
+    """A pipe cannot tell its position."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file, self.count = file, 0
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(size)
+        self.count += len(data)
+        return data
+
+
+@contextmanager
+def _reporting(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ClcentroidError(f"{source}: the compressed data is damaged or cut off") from error
+    except (OSError, ValueError) as error:
+        raise ClcentroidError(f"cannot read {source}: {describe(error)}") from error
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
@@ -21,19 +153,3 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
 
 
 codecs.register_error("clcentroid-cp1252", _as_windows_1252)
-
-
-@contextmanager
-def open_text(path: PathLike) -> Iterator[TextIO]:
-    """UTF-8, or UTF-16 after its byte-order mark. Bytes that are not UTF-8 are Windows-1252."""
-    try:
-        with Path(path).open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
-            if stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                yield io.TextIOWrapper(stream, "utf-16")
-            else:
-                yield io.TextIOWrapper(stream, "utf-8-sig", "clcentroid-cp1252")
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ClcentroidError(f"{path}: the compressed data is damaged or cut off") from error
-    except (OSError, UnicodeError) as error:
-        raise ClcentroidError(f"cannot read {path}: {describe(error)}") from error

@@ -10,15 +10,12 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import platformdirs
-
 from clcentroid.device.discovery import Device, linker_advice
 from clcentroid.device.plans import Plan
 from clcentroid.device.programs import kernel_files
 from clcentroid.errors import ClcentroidError, describe
-from clcentroid.files import atomic_write
+from clcentroid.files import atomic_write, cache_folder
 
-CACHE_VARIABLE = "CLCENTROID_CACHE_DIR"
 _TIME_LIMIT_SECONDS = 180
 
 
@@ -56,8 +53,7 @@ def _recall_or_check(device: Device, record: Path, afresh: bool) -> Verdict:
 def _record_path(device: Device, plan: Plan) -> Path:
     linker = device.is_pocl and bool(shutil.which("ld"))
     facts = device.name, device.driver, linker, plan, sorted(kernel_files().items())
-    folder = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("clcentroid")
-    return Path(folder, f"device-{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}.json")
+    return cache_folder() / f"device-{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}.json"
 
 
 def _check_in_child(device: Device) -> Verdict:

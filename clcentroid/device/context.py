@@ -117,7 +117,7 @@ class Context:
                 ) from error
             except cl.Error as error:
                 raise ClcentroidError(f"{self.device} failed: {describe(error)}") from error
-            except KeyboardInterrupt:
+            except BaseException:  # such as Ctrl-C
                 self.queue.finish()  # a driver may crash if the process exits under a kernel
                 raise
 

@@ -31,6 +31,18 @@ def choose(wanted: str | int | None = None) -> Device:
     raise ClcentroidError(f"no usable OpenCL device: {'; '.join(refusals)}")
 
 
+def choose_equals(wanted: str | int | None = None) -> list[Device]:
+    """`choose`'s device, and the other usable ones of its kind and driver, to share work among."""
+    best = choose(wanted)
+    return [
+        device
+        for device in _candidates(wanted)
+        if (device.kind, device.platform) == (best.kind, best.platform)
+        and device.handle.host_unified_memory == best.handle.host_unified_memory
+        and not check(device, plan_for(device)).problem
+    ]
+
+
 def _candidates(wanted: str | int | None) -> list[Device]:
     """Best first. `wanted` is auto, gpu, cpu, a device's number, or part of its name."""
     found = inventory()

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import require_nominal_class
+from clcentroid.classifiers.jobs import build_in_jobs
 from clcentroid.classifiers.wrapped import Prefitted, as_classifier, is_estimator
 from clcentroid.data.costs import cost_matrix as checked_costs
 from clcentroid.data.instances import Instances
@@ -184,9 +185,7 @@ class Evaluation:
         if is_estimator(classifier):
             classifier = as_classifier(classifier)
         require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
-        models = classifier.build_many(
-            data, [train for train, _ in folds], [classifier.seed] * len(folds)
-        )
+        models = build_in_jobs(classifier, data, [train for train, _ in folds])
         classes = self._class_column(data)
         self._record([
             self._test(model, data[test], test, _prior(classes[train]))

@@ -1,17 +1,20 @@
 """Weka's row-by-row listing of predictions, as plain text or CSV."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from clcentroid.data.arff.tokens import quote
 from clcentroid.data.attribute import Attribute
+from clcentroid.data.csv.writer import text_fields
 from clcentroid.data.instances import Instances
-from clcentroid.data.values import format_column
+from clcentroid.data.values import format_column, to_number
 from clcentroid.data.weka_numbers import trimmed
 from clcentroid.evaluation.scores import Predictions
 
@@ -49,8 +52,10 @@ class Listing:
         self, fold: Predictions, data: Instances, shown: list[int], target: Attribute
     ) -> Iterator[str]:
         predicted, numbered = fold.predicted, list(enumerate(target.values, start=1))
-        actual_texts = [f"{number}:{quote(label)}" for number, label in numbered] + ["1:?"]
-        predicted_texts = [f"{number}:{self._field(label)}" for number, label in numbered] + ["?"]
+        actual_texts = [self._field(f"{number}:{quote(label)}") for number, label in numbered] + [
+            "1:?"
+        ]
+        predicted_texts = [self._field(f"{number}:{label}") for number, label in numbered] + ["?"]
         wrong = (fold.actual >= 0) & (predicted >= 0) & (fold.actual != predicted)
         values = [_values(data.attributes[index], data.columns[index]) for index in shown]
         for row, shares in enumerate(self._probabilities(fold).tolist()):
@@ -63,7 +68,14 @@ class Listing:
                 yield start + (f"({','.join(extras)})" if extras else "")
             else:
                 yield self.separator.join(
-                    [str(row + 1), actual, said, "+" * int(wrong[row]), *shares, *extras]
+                    [
+                        str(row + 1),
+                        actual,
+                        said,
+                        "+" * int(wrong[row]),
+                        *shares,
+                        *map(self._field, extras),
+                    ]
                 )
 
     def _probabilities(self, fold: Predictions) -> Texts:
@@ -78,8 +90,19 @@ class Listing:
         return texts
 
     def _field(self, text: str) -> str:
-        """Weka leaves this text bare even when it holds the separator, which breaks its CSV."""
-        return quote(text) if self.separator and self.separator in text else text
+        """Weka's CSV lets text break out of its field, or be a formula. Other text is as there."""
+        return text if self.separator is None else _csv_field(text, self.separator)
+
+
+def _csv_field(text: str, separator: str) -> str:
+    if re.search(f"[{separator}\\r\\n]|^[^\\w?]", text) and to_number(text) is None:
+        return _guarded(text)
+    return text
+
+
+@lru_cache(maxsize=4096)
+def _guarded(text: str) -> str:
+    return str(text_fields(pa.array([text]))[0])
 
 
 def _values(attribute: Attribute, column: NDArray[Any]) -> Sequence[str] | Texts:

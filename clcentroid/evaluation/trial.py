@@ -50,10 +50,6 @@ class Trial:
             ]
             match(self.test.header(), self.reference, wanted)
 
-    @property
-    def tested_data(self) -> Instances:
-        return self.reference if self.test is None else self.test
-
     def trained_model(self) -> Classifier:
         if self.train is not None and self.build_seconds is None:
             start = time.perf_counter()

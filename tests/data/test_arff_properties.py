@@ -92,7 +92,7 @@ def test_the_bulk_path_agrees_with_the_general_parser():
     )
     def compare(lines):
         text = "\n".join(lines) + "\n"
-        if bulk := parse_bulk(text, MIXED.attributes):
+        if (bulk := parse_bulk(text.encode(), MIXED.attributes)) is not None:
             taken.append(text)
             assert_same_table(bulk, parse_lines(text, MIXED, 1))
 

@@ -14,7 +14,7 @@ from clcentroid.classifiers.psbml.fits import Order, Outcome, carry_out
 from clcentroid.classifiers.psbml.grid import Grid
 from clcentroid.classifiers.seeds import child_seed
 from clcentroid.data.instances import Instances
-from clcentroid.parallel import Runner
+from clcentroid.parallel.runner import Runner
 
 
 class Epoch(NamedTuple):
@@ -46,7 +46,7 @@ class Evolution:
     replacement: float
     epochs: int
     seed: int
-    run: Runner
+    runner: Runner
     report: Callable[[Epoch], object]
 
     def boost(self, held_out: Ints, patience: int) -> Choice:
@@ -98,7 +98,7 @@ class Evolution:
             if epoch < self.epochs:
                 (outcome,) = self._advance(epoch, [order])
             else:
-                (outcome,) = carry_out(self.base, self.data, [order], self.run)
+                (outcome,) = carry_out(self.base, self.data, [order], self.runner)
             wrong = np.asarray(outcome.predicted) != self.data.classes[self.every]
             error = float(np.average(wrong[is_held_out], weights=weights[is_held_out]))
             self.report(Epoch(epoch, len(rows), error))
@@ -114,7 +114,7 @@ class Evolution:
                 child_seed(self.seed, "node", epoch, node),
             )
             orders.append(Order(place, rows, seed, judged[node], False))
-        outcomes = carry_out(self.base, self.data, orders, self.run)
+        outcomes = carry_out(self.base, self.data, orders, self.runner)
         confidences = [outcome.confidences for outcome in outcomes[len(others) :]]
         random = np.random.default_rng(child_seed(self.seed, "select", epoch))
         self.grid.select(self.grid.hardness(judged, confidences), self.replacement, random)

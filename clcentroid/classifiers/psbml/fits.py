@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import NamedTuple
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.base import Classifier, top_classes
 from clcentroid.data.instances import Instances
 from clcentroid.errors import ClcentroidError, describe
-from clcentroid.parallel import Runner
+from clcentroid.parallel.runner import Runner, Task
 
 
 class Order(NamedTuple):
@@ -29,11 +28,15 @@ class Outcome(NamedTuple):
 
 
 def carry_out(
-    base: Classifier, data: Instances, orders: Sequence[Order], run: Runner
+    base: Classifier, data: Instances, orders: Sequence[Order], runner: Runner
 ) -> list[Outcome]:
-    if base.uses_device:
-        return _fit(base, data, orders)
-    return [outcome for (outcome,) in run([partial(_fit, base, data, [order]) for order in orders])]
+    """Fits that use a device share launches, in one batch for each worker."""
+    size = -(-len(orders) // runner.width) if base.uses_device else 1
+    tasks = [
+        Task(_fit, data, (base, orders[first : first + size]), base.uses_device)
+        for first in range(0, len(orders), size)
+    ]
+    return [outcome for outcomes in runner.results(tasks) for outcome in outcomes]
 
 
 def trained(base: Classifier, data: Instances, rows: Ints, seed: int) -> Classifier:
@@ -41,7 +44,7 @@ def trained(base: Classifier, data: Instances, rows: Ints, seed: int) -> Classif
         return base.build_many(data, [rows], [seed])[0]
 
 
-def _fit(base: Classifier, data: Instances, orders: Sequence[Order]) -> list[Outcome]:
+def _fit(data: Instances, base: Classifier, orders: Sequence[Order]) -> list[Outcome]:
     with _blaming(base, f" on {orders[0].place}" if len(orders) == 1 else ""):
         models = base.build_many(
             data, [order.rows for order in orders], [order.seed for order in orders]

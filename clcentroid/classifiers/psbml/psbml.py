@@ -10,6 +10,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import Capabilities
 from clcentroid.classifiers.composite import BaseOption, Composite
+from clcentroid.classifiers.jobs import for_worker, runner_for
 from clcentroid.classifiers.options import Option
 from clcentroid.classifiers.psbml.evolution import Choice, Epoch, Evolution, best_rows
 from clcentroid.classifiers.psbml.fits import trained
@@ -19,7 +20,6 @@ from clcentroid.classifiers.state import State
 from clcentroid.data.instances import Instances
 from clcentroid.data.splits import stratified_split
 from clcentroid.errors import log
-from clcentroid.parallel import task_runner
 from clcentroid.progress import progress_bar
 
 _NODE_ROWS = 10  # the fewest that make a node worth having
@@ -85,9 +85,9 @@ class Psbml(Composite):
             return Choice(best_rows(data, every, size, self.seed) if self.keep else every)
 
         grid = Grid(rows, data.classes, side, self.neighborhood, child_seed(self.seed, "deal"))
-        base = self._new_base(progress=False, jobs=1)
+        base = for_worker(self._new_base(), self.run)
         with (
-            task_runner(1 if base.uses_device else self.run.jobs) as run,
+            runner_for(self.run, base.uses_device) as runner,
             progress_bar(self.run.progress, self.name, " epochs", self.epochs) as bar,
         ):
 
@@ -98,7 +98,7 @@ class Psbml(Composite):
                 bar.update(now.epoch > 0)
 
             evolution = Evolution(
-                data, every, grid, base, self.replacement, self.epochs, self.seed, run, report
+                data, every, grid, base, self.replacement, self.epochs, self.seed, runner, report
             )
             return evolution.shrink(size) if self.keep else evolution.boost(held_out, self.patience)
 

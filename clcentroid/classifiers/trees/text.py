@@ -1,6 +1,7 @@
 """A tree as Weka prints it: indented text, or a graph in the dot language."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from clcentroid.classifiers.trees.tree import EACH_LABEL, EPSILON, LEAF, THRESHOLD, Tree, majority
@@ -35,7 +36,7 @@ class TreeText:
         for node, parent, _ in self._walk():
             number = numbers[node] = len(numbers)
             lines.append(
-                f'N{numbers[parent]}->N{number} [label="{escape(self._branch(parent, node))}"]'
+                f'N{numbers[parent]}->N{number} [label="{_dot_text(self._branch(parent, node))}"]'
             )
             lines.append(self._dot_node(node, number))
         return "\n".join([*lines, "}", ""])
@@ -75,5 +76,10 @@ class TreeText:
 
     def _dot_node(self, node: int, number: int) -> str:
         if self._tree.tests[node] == LEAF:
-            return f'N{number} [label="{escape(self._leaf(node))}" shape=box style=filled ]'
-        return f'N{number} [label="{escape(self._name(node))}" ]'
+            return f'N{number} [label="{_dot_text(self._leaf(node))}" shape=box style=filled ]'
+        return f'N{number} [label="{_dot_text(self._name(node))}" ]'
+
+
+def _dot_text(text: str) -> str:
+    """Graphviz would also read &lt; and its like."""
+    return escape(re.sub(r"&(?=#?\w+;)", "&amp;", text))

@@ -1,25 +1,20 @@
 """Reading an ARFF file as far as `@data`."""
 
+import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TextIO
 
+from clcentroid.data import limits
 from clcentroid.data.arff.tokens import Mark, Token, show, tokenize
 from clcentroid.data.attribute import Attribute
 from clcentroid.data.dates import date_pattern
 from clcentroid.data.instances import Instances
+from clcentroid.data.text import Block
 from clcentroid.errors import ClcentroidError, located, quoted
-
-MAX_NESTING = 16
 
 _NUMERIC_TYPE = re.compile(r"(numeric|real|integer|continuous)(\[.*)?", re.IGNORECASE)
 _DATA_KEYWORD = re.compile(r"\s*@data(?![^\s%{])", re.IGNORECASE)
-
-
-class Header(NamedTuple):
-    table: Instances  # without rows
-    line: int  # the line of `@data`
-    rest: str  # what follows `@data` on that line
 
 
 @dataclass
@@ -31,21 +26,22 @@ class _Scope:
     lines: dict[str, int] = field(default_factory=dict)
 
 
-def read_header(stream: TextIO, source: str) -> Header:
-    declarations = _Declarations()
-    number = 0
-    for number, line in enumerate(iter(stream.readline, ""), start=1):
-        try:
-            if keyword := _DATA_KEYWORD.match(line):
-                table = declarations.table()
-                table.source = source
-                return Header(table, number, line[keyword.end() :])
-            if tokens := tokenize(line):
-                declarations.add(tokens, number)
-        except ClcentroidError as error:
-            raise located(source, number, error) from None
-    if number == 0:
-        raise ClcentroidError(f"{source} is empty")
+def read_header(blocks: Iterator[Block], source: str) -> tuple[Instances, list[Block]]:
+    """A table without rows, and what the blocks that were taken hold after `@data`."""
+    declarations, number = _Declarations(), 1
+    for block in blocks:
+        for number, encoded in enumerate(io.BytesIO(block.text), start=block.line):
+            try:
+                if keyword := _DATA_KEYWORD.match(line := encoded.decode()):
+                    table = declarations.table()
+                    table.source = source
+                    same_line = line[keyword.end() :]
+                    rest = [Block(same_line.encode(), number, 1)] if same_line.strip() else []
+                    return table, [*rest, block.from_line(number + 1)]
+                if tokens := tokenize(line):
+                    declarations.add(tokens, number)
+            except ClcentroidError as error:
+                raise located(source, number, error) from None
     raise located(source, number, "the file ends before @data")
 
 
@@ -53,6 +49,7 @@ class _Declarations:
     def __init__(self) -> None:
         self.scopes = [_Scope("data")]
         self.outputs: list[Token] = []
+        self.count = 0
 
     def add(self, tokens: list[Token], line: int) -> None:
         keyword = tokens[0].lower() if isinstance(tokens[0], str) else ""
@@ -87,11 +84,13 @@ class _Declarations:
                 f"attribute {quoted(attribute.name)} is already declared "
                 f"on line {scope.lines[attribute.name]}"
             )
+        self.count += 1
+        limits.check_attributes(self.count)
         scope.lines[attribute.name] = line
         scope.attributes.append(attribute)
         if attribute.type == "relational":
-            if len(self.scopes) > MAX_NESTING:
-                raise ClcentroidError(f"relational attributes nest more than {MAX_NESTING} deep")
+            if len(self.scopes) > limits.NESTING:
+                raise ClcentroidError(f"relational attributes nest more than {limits.NESTING} deep")
             self.scopes.append(_Scope(attribute.name))
 
 

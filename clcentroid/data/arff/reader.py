@@ -1,24 +1,32 @@
-"""Reading a whole ARFF file, a block of lines at a time."""
+"""Reading an ARFF file, a block of lines at a time."""
 
-from collections.abc import Iterator
-from typing import TextIO
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 
+from clcentroid.data import limits
 from clcentroid.data.arff.bulk import parse_bulk
 from clcentroid.data.arff.header import read_header
 from clcentroid.data.arff.rows import RowParser
-from clcentroid.data.instances import Instances, concatenate
+from clcentroid.data.instances import Instances
+from clcentroid.data.text import Block
+from clcentroid.data.threads import map_ahead
 from clcentroid.errors import ClcentroidError, located
 
-BLOCK_CHARACTERS = 1 << 22
+_CELLS_AT_ONCE = 1 << 22
 
 
-def read_arff(stream: TextIO, source: str) -> Instances:
-    header, line, rest = read_header(stream, source)
-    blocks = [header]
-    for text in _line_blocks(rest, stream):
-        blocks.append(parse_bulk(text, header.attributes) or parse_lines(text, header, line))
-        line += text.count("\n")
-    return concatenate(blocks)
+def read_arff(blocks: Iterator[Block], source: str, whole: bool) -> Iterator[Instances]:
+    """A table without rows, and then the rows. With `whole`, all must fit in memory together."""
+    header, rest = read_header(blocks, source)
+    yield header
+    body: Iterable[Block] = chain(rest, blocks)
+    if whole and any(b"\n{" in block.text for block in rest):
+        body = list(body)  # sparse rows are small as text, so count them before they are made dense
+        rows = sum(block.text.count(b"\n{") for block in body)
+        limits.check_cells(rows, header.num_attributes, source)
+    pieces = (piece for block in body for piece in _pieces(block, header.num_attributes))
+    yield from map_ahead(partial(_parse, header), pieces)
 
 
 def parse_lines(text: str, header: Instances, first_line: int) -> Instances:
@@ -35,7 +43,20 @@ def parse_lines(text: str, header: Instances, first_line: int) -> Instances:
     return rows.table()
 
 
-def _line_blocks(first: str, stream: TextIO) -> Iterator[str]:
-    yield first
-    while text := stream.read(BLOCK_CHARACTERS):
-        yield text + stream.readline()
+def _parse(header: Instances, block: Block) -> Instances:
+    table = parse_bulk(block.text, header.attributes)
+    if table is None:
+        table = parse_lines(block.text.decode(), header, block.line)
+    return header._with_rows(table.columns, table.weights)
+
+
+def _pieces(block: Block, attributes: int) -> Iterator[Block]:
+    """A block of dense rows whole; one of sparse rows, or of blank lines, in parts."""
+    most = max(_CELLS_AT_ONCE // attributes, 64)
+    if block.lines <= most:
+        yield block
+        return
+    lines = block.text.splitlines(keepends=True)
+    for first in range(0, len(lines), most):
+        part = lines[first : first + most]
+        yield Block(b"".join(part), block.line + first, len(part))

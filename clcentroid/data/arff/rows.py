@@ -29,7 +29,7 @@ class RowParser:
         tokens = tokenize(line)
         if not tokens:
             return
-        weight = _take_weight(tokens)
+        weight = take_weight(tokens)
         cells = self._sparse(tokens) if tokens[0] is Mark.OPEN else self._dense(tokens)
         row = len(self._weights)
         for index, token in cells:
@@ -99,7 +99,7 @@ def parse_token(attribute: Attribute, token: Token) -> Any:
     return bag.table().with_class(None)
 
 
-def _take_weight(tokens: list[Token]) -> float:
+def take_weight(tokens: list[Token]) -> float:
     """Remove a final `{weight}`, and the one comma that may end a row."""
     if tokens[-2:] == [Mark.CLOSE, Mark.COMMA]:
         tokens.pop()

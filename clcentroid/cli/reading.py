@@ -1,0 +1,41 @@
+"""The flags that say how to read a data file."""
+
+from clcentroid.cli.parsing import Arguments, Flag
+from clcentroid.data.instances import Instances
+from clcentroid.data.loading import load_all, without_ignored
+from clcentroid.data.ranges import position_or_name
+from clcentroid.data.reading import Reading
+
+CLASS = Flag(
+    "-c --class",
+    "ATTRIBUTE",
+    "the class: a name, or a position from 1 (default: last)",
+    position_or_name,
+)
+IGNORE = Flag("--ignore", "RANGE", "leave out these attributes, such as 1,3-5 or id,name")
+NOMINAL = Flag("--nominal", "RANGE", "take the values of these attributes as labels")
+NUMERIC = Flag("--numeric", "RANGE", "take the values of these attributes as numbers")
+SEPARATOR = Flag("--separator", "CHARACTER", "of a CSV file, or tab (default: found)")
+DECIMAL = Flag("--decimal", "MARK", "a CSV file's decimal mark, . or , (default: found)")
+HEADER_LINE = Flag(
+    "--header-line", "N", "a CSV file's line of names; 0: it has none (default: found)", int
+)
+
+CSV_FLAGS = [SEPARATOR, DECIMAL, HEADER_LINE]
+COLUMN_FLAGS = [CLASS, IGNORE, NOMINAL, NUMERIC]
+READING = [*COLUMN_FLAGS, *CSV_FLAGS]
+
+
+def reading(arguments: Arguments, like: Instances | None = None) -> Reading:
+    """With `like`, for rows to predict: the training data has settled the columns' roles."""
+    csv = [arguments.get(flag) for flag in CSV_FLAGS]
+    if like is not None:
+        return Reading(None, like, (), (), (), *csv)
+    ignore, nominal, numeric = (arguments.get(flag, ()) for flag in (IGNORE, NOMINAL, NUMERIC))
+    return Reading(arguments.get(CLASS), None, ignore, nominal, numeric, *csv)
+
+
+def training_data(path: str, arguments: Arguments) -> tuple[Instances, Instances]:
+    """What to train on, and the same rows with the ignored attributes too."""
+    whole = load_all(path, reading(arguments))
+    return without_ignored(whole, reading(arguments)), whole

@@ -1,0 +1,156 @@
+"""Finding the table in a CSV file: its separator, and its header below any titles."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from clcentroid.data import limits
+from clcentroid.data.csv.writer import without_guards
+from clcentroid.data.reading import Reading
+from clcentroid.data.values import to_number
+from clcentroid.errors import ClcentroidError, located, quoted
+
+_SEPARATORS = "\t;|,"  # between equals the comma loses, as it may be a decimal mark
+_SAMPLE_ROWS = 100
+_NOTE = re.compile(r"#\s.*|#|sep=.?|```\w*", re.DOTALL)
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+
+
+class Record(NamedTuple):
+    line: int  # on which it begins
+    last_line: int
+    cells: list[str]
+
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str]  # empty for a column without one
+    header_line: int  # the last line before the rows
+
+
+def records(text: str, separator: str, source: str, first_line: int = 1) -> Iterator[Record]:
+    """The rows that are not empty. Slow, so not for the bulk of a regular file."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = first_line
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                yield Record(line, first_line + reader.line_num - 1, [c.strip() for c in cells])
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise located(source, line, error) from None
+
+
+def find_layout(text: str, source: str, reading: Reading) -> Layout:
+    """From the first block of a file."""
+    samples = {
+        separator: list(islice(records(text, separator, source), _SAMPLE_ROWS))
+        for separator in reading.separator or _SEPARATORS
+    }
+    separator = max(samples, key=lambda separator: _fit(samples[separator]))
+    sample = samples[separator]
+    if not sample:
+        raise ClcentroidError(f"{source} is empty")
+    if reading.separator is None and _usual_width(sample) == 1 and _has_blanks_between(text):
+        return find_layout(text, source, replace(reading, separator=" "))
+
+    if reading.header_line == 0:
+        names = [f"x{number}" for number in range(1, len(sample[0].cells) + 1)]
+        return Layout(separator, names, 0)
+    if reading.header_line is None:
+        header = _guess_header(sample, source)
+    else:
+        rows = records(text, separator, source)
+        header = next((row for row in rows if row.line >= reading.header_line), sample[0])
+        if header.line != reading.header_line:
+            raise located(source, reading.header_line, "there is no header here")
+    return Layout(separator, _checked_names(header, sample, source), header.last_line)
+
+
+def _usual_width(sample: list[Record]) -> int:
+    widths = Counter(len(record.cells) for record in sample)
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def _fit(sample: list[Record]) -> int:
+    """How many rows share their commonest number of cells, if that is more than one."""
+    width = _usual_width(sample) if sample else 1
+    return sum(len(record.cells) == width > 1 for record in sample)
+
+
+def _has_blanks_between(text: str) -> bool:
+    """Whether every row is the same several words, and those below the first hold numbers."""
+    rows = [line.split() for line in text.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS] if line.strip()]
+    is_regular = len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    return is_regular and any(to_number(word) is not None for row in rows[1:] for word in row)
+
+
+def _guess_header(sample: list[Record], source: str) -> Record:
+    width = _usual_width(sample)
+    for index, record in enumerate(sample):
+        first, *others = record.cells
+        is_title = width > 1 and not any(others)
+        is_note = _NOTE.fullmatch(first) and len(record.cells) != width
+        is_short = sum(map(bool, record.cells)) < width - 1 and _is_all_words(
+            sample[index + 1 :], width
+        )
+        if not (is_title or is_note or is_short):
+            if _holds_values(record.cells):
+                raise located(
+                    source,
+                    record.line,
+                    "the first row must name the columns, but holds numbers; "
+                    "give --header-line 0 if there is no header, or else the header's line",
+                )
+            return record
+    raise ClcentroidError(f"{source} has no row that names the columns")
+
+
+def _is_all_words(sample: list[Record], width: int) -> bool:
+    """Whether one of the first rows has a name for every column, and numbers follow it."""
+    return any(
+        len(row.cells) == width
+        and all(cell and to_number(cell) is None for cell in row.cells)
+        and any(to_number(cell) is not None for cell in after.cells)
+        for row, after in pairwise(sample[:10])
+    )
+
+
+def _holds_values(cells: list[str]) -> bool:
+    """Numbers may name columns, as years do, but then they are whole and rise in equal steps."""
+    numbers = [
+        number for cell in cells if (number := to_number(cell.replace(",", "."))) is not None
+    ]
+    if 2 * len(numbers) < len(cells) - 1 and all(number.is_integer() for number in numbers):
+        return False
+    steps = {after - before for before, after in pairwise(numbers)}
+    is_series = len(steps) == 1 and min(steps) > 0 and all(n.is_integer() for n in numbers)
+    return bool(numbers) and not is_series and numbers != [0]
+
+
+def _checked_names(header: Record, sample: list[Record], source: str) -> list[str]:
+    names = without_guards(pa.array(header.cells, pa.string())).to_pylist()
+    rows = [row.cells for row in sample if row.line > header.line]
+    if len(rows) > 1 and all(len(row) == len(names) + 1 for row in rows):
+        if not any(row[-1] for row in rows):  # every row ends in a separator
+            names = [*names, ""]
+        elif [row[0] for row in rows] == [str(n) for n in range(1, len(rows) + 1)]:
+            names = ["", *names]  # R leaves out the name of its row numbers
+    try:
+        limits.check_attributes(len(names))
+    except ClcentroidError as error:
+        raise located(source, header.line, error) from None
+    first_places: dict[str, int] = {}
+    for index, name in enumerate(names):
+        if name and first_places.setdefault(name, index) != index:
+            cause = f"column {index + 1} needs a name of its own, as {quoted(name)} is taken"
+            raise located(source, header.line, cause)
+    return names

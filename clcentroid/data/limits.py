@@ -1,0 +1,25 @@
+"""Limits on what is read, set above real use. docs/data.md lists them."""
+
+from clcentroid.errors import ClcentroidError
+
+LINE_BYTES = 64 << 20
+ATTRIBUTES = 200_000
+NESTING = 16
+CELLS = 1 << 31  # of a table in memory, where even sparse data is dense: 16 GiB
+
+# Compressed text may expand freely up to this size, and beyond it only by this factor.
+FREE_EXPANSION_BYTES = 256 << 20
+EXPANSION = 500
+
+
+def check_attributes(count: int) -> None:
+    if count > ATTRIBUTES:
+        raise ClcentroidError(f"there are more than {ATTRIBUTES:,} attributes, which is the limit")
+
+
+def check_cells(rows: int, attributes: int, source: str) -> None:
+    if rows * attributes > CELLS:
+        raise ClcentroidError(
+            f"{source}: {rows:,} rows of {attributes:,} attributes are over the limit of "
+            f"{CELLS:,} values in memory, where sparse data is held dense"
+        )

@@ -1,0 +1,165 @@
+"""Laying out an experiment, and carrying out what is not stored yet."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from numbers import Integral
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from clcentroid.classifiers.base import Classifier, RunSettings
+from clcentroid.classifiers.capabilities import require_nominal_class
+from clcentroid.classifiers.flags import classifier_from, words_of
+from clcentroid.classifiers.jobs import for_worker, runner_for
+from clcentroid.data.instances import Instances
+from clcentroid.data.loading import load
+from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.evaluation.experiments.comparison import Comparison
+from clcentroid.evaluation.experiments.runs import Measures, Result, Split, measure
+from clcentroid.evaluation.experiments.store import Store, data_digest, run_key
+from clcentroid.files import PathLike
+from clcentroid.parallel.runner import Task
+from clcentroid.progress import progress_bar
+
+Classifiers = Iterable[str | Classifier] | Mapping[str, str | Classifier]
+DataSets = Iterable[PathLike | Instances] | Mapping[str, PathLike | Instances]
+
+
+class _Run(NamedTuple):
+    place: tuple[str, str, int, int]  # the first fields of its Result
+    key: str
+    task: Task
+
+
+def compare(
+    classifiers: Classifiers,
+    data_sets: DataSets,
+    *,
+    runs: int = 10,
+    folds: int | None = None,
+    percentage: float = 66,
+    seed: int = 1,
+    store: PathLike | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    device: str | int | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Test each classifier on each data set, on the same splits.
+
+    A classifier is an object, or its command-line words, such as "j48 -C 0.1". A data set is a
+    table or a path. Dictionaries give them names of your own.
+
+    Each run is a stratified split with `percentage` for training, or a cross-validation of `folds`.
+    The seeds of the splits, from `seed`, and of the models, from their own, go up by 1 with each
+    run. With `store`, a file, finished runs are kept at once and never repeated.
+    """
+    settings = RunSettings(device, progress, jobs, scheduler)
+    splits = _splits(runs, folds, percentage, seed)
+    models, tables = _models(classifiers), _tables(data_sets)
+    plan = []
+    for data_name, data in tables.items():
+        digest = data_digest(data)
+        for name, model in models.items():
+            for split in splits:
+                number = split.seed - seed
+                seeded = for_worker(model, settings).make_copy(seed=model.seed + number)
+                task = Task(measure, data, (seeded, split), model.uses_device)
+                place = data_name, name, number + 1, split.fold + 1
+                plan.append(_Run(place, run_key(digest, seeded, split), task))
+
+    with closing(Store(store)) as kept:
+        outcomes = _carry_out({run.key: run.task for run in plan}, kept, settings)
+    return Comparison(
+        Result(*run.place, error=str(outcome))
+        if isinstance(outcome := outcomes[run.key], ClcentroidError)
+        else Result(*run.place, outcome)
+        for run in plan
+    )
+
+
+def _carry_out(
+    tasks: dict[str, Task], store: Store, settings: RunSettings
+) -> dict[str, Measures | ClcentroidError]:
+    """A failure is not stored, as its cause may be gone the next time."""
+    outcomes: dict[str, Measures | ClcentroidError] = {
+        key: measures for key in tasks if (measures := store.get(key)) is not None
+    }
+    if outcomes:
+        log.info("%d of %d runs are in the store already", len(outcomes), len(tasks))
+    keys = [key for key in tasks if key not in outcomes]
+    if not keys:
+        return outcomes
+    with (
+        runner_for(settings, any(tasks[key].uses_device for key in keys)) as runner,
+        progress_bar(settings.progress, "compare", " runs", len(keys)) as bar,
+    ):
+        for index, outcome in runner.as_completed([tasks[key] for key in keys]):
+            outcomes[keys[index]] = outcome
+            if not isinstance(outcome, ClcentroidError):
+                store.put(keys[index], outcome)
+            bar.update()
+    return outcomes
+
+
+def _splits(runs: int, folds: int | None, percentage: float, seed: int) -> list[Split]:
+    for name, value, least in (("runs", runs, 1), ("folds", folds, 2), ("seed", seed, -(2**63))):
+        if value is not None and not (isinstance(value, Integral) and value >= least):
+            bound = f", at least {least}" if least > 0 else ""
+            raise ClcentroidError(f"{name} must be a whole number{bound}, not {value!r}")
+    if not 0 < percentage < 100:
+        raise ClcentroidError(f"the percentage must be above 0 and below 100, not {percentage:g}")
+    seeds = range(seed, seed + runs)
+    if folds is None:
+        return [Split(seed, float(percentage)) for seed in seeds]
+    return [Split(seed, folds=int(folds), fold=fold) for seed in seeds for fold in range(folds)]
+
+
+def _models(classifiers: Classifiers) -> dict[str, Classifier]:
+    pairs = []
+    for name, given in _entries(classifiers, "classifier"):
+        model = classifier_from(given)
+        usual = given if isinstance(given, str) else " ".join(words_of(model))
+        pairs.append((name or usual, model))
+    return _by_name(pairs, "classifiers")
+
+
+def names_of_files(paths: Sequence[PathLike]) -> list[str]:
+    """Without folder and ending, unless that confuses them, as with a/train.csv and b/train.csv."""
+    names = [Path(str(path).removesuffix(".gz")).stem for path in paths]
+    if len(set(names)) < len(names):
+        names = list(_by_name([(str(path), path) for path in paths], "data sets"))
+    return names
+
+
+def _tables(data_sets: DataSets) -> dict[str, Instances]:
+    entries = _entries(data_sets, "data set")
+    tables = [given if isinstance(given, Instances) else load(given) for _, given in entries]
+    files = iter(
+        names_of_files([v for name, v in entries if not (name or isinstance(v, Instances))])
+    )
+    pairs = []
+    for (name, given), data in zip(entries, tables, strict=True):
+        require_nominal_class(data)
+        pairs.append((name or (data.relationname if data is given else next(files)), data))
+    return _by_name(pairs, "data sets")
+
+
+def _entries(given: Any, kind: str) -> list[tuple[str | None, Any]]:
+    if isinstance(given, Mapping):
+        entries: list[tuple[str | None, Any]] = [(str(name), v) for name, v in given.items()]
+    elif isinstance(given, str | os.PathLike | Instances) or not isinstance(given, Iterable):
+        entries = [(None, given)]
+    else:
+        entries = [(None, value) for value in given]
+    if not entries:
+        raise ClcentroidError(f"name at least one {kind}")
+    return entries
+
+
+def _by_name(pairs: list[tuple[str, Any]], kind: str) -> dict[str, Any]:
+    name, count = Counter(name for name, _ in pairs).most_common(1)[0]
+    if count > 1:
+        raise ClcentroidError(f"two {kind} are both named {quoted(name)}")
+    return dict(pairs)

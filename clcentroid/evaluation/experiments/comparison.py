@@ -1,0 +1,121 @@
+"""The results of an experiment, and their summary."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from clcentroid.arrays import Floats
+from clcentroid.data.instances import Instances
+from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
+from clcentroid.evaluation.experiments.formats import FORMATS, Cell, Summary, records_table
+from clcentroid.evaluation.experiments.runs import MEASURES, Result
+from clcentroid.evaluation.experiments.significance import p_value
+
+USUAL_MEASURES = ("percent_correct", "training_seconds", "model_bytes")
+TESTS = {"corrected": "corrected resampled t-test", "paired": "paired t-test"}
+
+
+class Comparison:
+    """What `compare` returns. `results` has every run, in the order of data and classifiers."""
+
+    def __init__(self, results: Iterable[Result]) -> None:
+        self.results = list(results)
+        self.data_sets = list(dict.fromkeys(result.data for result in self.results))
+        self.classifiers = list(dict.fromkeys(result.classifier for result in self.results))
+        present = (name for result in self.results for name in result.measures)
+        self.measures = list(dict.fromkeys([*MEASURES, *present]))
+        self._cells = defaultdict[tuple[str, str], list[Result]](list)
+        for result in self.results:
+            self._cells[result.data, result.classifier].append(result)
+
+    def scores(self, data: str, classifier: str, measure: str = "percent_correct") -> Floats:
+        """One for each run and fold; NaN where it failed, or has no such measure."""
+        check_choice(data, self.data_sets, "data set")
+        check_choice(classifier, self.classifiers, "classifier")
+        check_choice(measure, self.measures, "measure")
+        return np.array([r.measures.get(measure, math.nan) for r in self._cells[data, classifier]])
+
+    def p_value(
+        self,
+        data: str,
+        classifier: str,
+        baseline: str,
+        measure: str = "percent_correct",
+        test: str = "corrected",
+    ) -> float:
+        """On the splits where both have a score. `test` is "corrected" or "paired"."""
+        check_choice(test, TESTS, "test")
+        differences = self._differences(data, classifier, baseline, measure)
+        both = ~np.isnan(differences)
+        tested, trained = (
+            self.scores(data, baseline, rows)[both].sum() for rows in ("test_rows", "training_rows")
+        )
+        return p_value(differences[both], tested / trained if trained and test != "paired" else 0)
+
+    def report(
+        self,
+        format: str = "text",
+        *,
+        measures: Sequence[str] = USUAL_MEASURES,
+        baseline: str | None = None,
+        test: str = "corrected",
+        significance: float = 0.05,
+    ) -> str:
+        """As text, markdown, csv or latex. The baseline is the first classifier unless named."""
+        check_report(format, test, significance)
+        base = self.classifiers[0] if baseline is None else baseline
+        cells = {
+            (measure, data, name): self._cell(data, name, base, measure, test, significance)
+            for measure in ([measures] if isinstance(measures, str) else measures)
+            for data in self.data_sets
+            for name in self.classifiers
+        }
+        return FORMATS[format](Summary(cells, base, f"{TESTS[test]}, p < {significance:g}"))
+
+    def to_instances(self) -> Instances:
+        """A row for each run and fold, to save or to analyse elsewhere."""
+        return records_table([
+            {"data": r.data, "classifier": r.classifier, "run": r.run, "fold": r.fold}
+            | {name: r.measures.get(name, math.nan) for name in self.measures}
+            | {"error": r.error}
+            for r in self.results
+        ])  # fmt: skip
+
+    def __str__(self) -> str:
+        return self.report()
+
+    def _differences(self, data: str, classifier: str, baseline: str, measure: str) -> Floats:
+        return self.scores(data, classifier, measure) - self.scores(data, baseline, measure)
+
+    def _cell(
+        self, data: str, name: str, baseline: str, measure: str, test: str, significance: float
+    ) -> Cell:
+        scores = self.scores(data, name, measure)
+        scores = scores[~np.isnan(scores)]
+        p = math.nan if name == baseline else self.p_value(data, name, baseline, measure, test)
+        mark = ""
+        if p < significance:
+            mark = "v" if np.nansum(self._differences(data, name, baseline, measure)) > 0 else "*"
+        return Cell(
+            runs=len(self._cells[data, name]),
+            mean=float(scores.mean()) if len(scores) else math.nan,
+            deviation=float(scores.std(ddof=1)) if len(scores) > 1 else math.nan,
+            p_value=p,
+            mark=mark,
+            errors=[result.error for result in self._cells[data, name] if result.error is not None],
+        )
+
+
+def check_report(format: str, test: str, significance: float) -> None:
+    check_choice(format, FORMATS, "format")
+    check_choice(test, TESTS, "test")
+    if not 0 < significance < 1:
+        raise ClcentroidError(f"the significance must be above 0 and below 1, not {significance:g}")
+
+
+def check_choice(name: str, known: Iterable[str], kind: str) -> None:
+    if name not in (names := list(known)):
+        hint = suggestion(str(name), names) or f"; there are {listed(names, 20)}"
+        raise ClcentroidError(f"there is no {kind} {quoted(str(name))}{hint}")

@@ -1,0 +1,105 @@
+"""Tasks on an existing Dask cluster. This process only connects out; it listens on no port."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
+from clcentroid.errors import ClcentroidError, describe, quoted
+from clcentroid.extras import needs_extra
+from clcentroid.parallel.runner import Runner, Task, work
+
+with needs_extra("dask", "using a scheduler"):
+    import distributed
+
+_PATIENCE_SECONDS = 4
+
+
+class Cluster(Runner):
+    """Dask itself repeats the tasks of a worker that dies."""
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._shared: dict[int, tuple[Any, ...]] = {}  # by id: the future, then what to hold on to
+        with self._reporting("cannot reach"):
+            self._client = distributed.Client(
+                address, timeout=_PATIENCE_SECONDS, set_as_default=False
+            )
+        try:
+            self.width = self._checked_workers()
+        except BaseException:
+            self.close()
+            raise
+
+    def as_completed(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
+        with self._reporting("lost"):
+            positions = {self._submit(task): index for index, task in enumerate(tasks)}
+        for future in distributed.as_completed(list(positions), loop=self._client.loop):
+            with self._reporting("lost"):
+                try:
+                    result = future.result().opened()
+                except distributed.KilledWorker:
+                    result = ClcentroidError("its workers kept dying, perhaps for lack of memory")
+            yield positions.pop(future), result
+            future.release()
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _checked_workers(self) -> int:
+        try:
+            self._client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+        except TimeoutError:
+            raise ClcentroidError(
+                f"the scheduler {self._address} has no workers; start one with: "
+                f"dask worker {self._address}"
+            ) from None
+        versions = self._client.run(version, "clcentroid", on_error="return")
+        for worker, theirs in versions.items():
+            if theirs != version("clcentroid"):
+                has = f"version {theirs}" if isinstance(theirs, str) else "none"
+                raise ClcentroidError(
+                    f"the worker {worker} needs clcentroid {version('clcentroid')}, but has {has}"
+                )
+        return len(versions)
+
+    def _submit(self, task: Task) -> Any:
+        # Wrapped, or Dask would search the arguments for tasks of its own.
+        call = _Call(task._replace(shared=None))
+        return self._client.submit(call.run, self._future_of(task.shared), pure=False)
+
+    def _future_of(self, shared: object) -> Any:
+        """As a task's result, which unlike scattered data survives the loss of every worker."""
+        if id(shared) not in self._shared:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                future = self._client.submit(_Call(Task(id, shared)).shared, pure=False)
+            # Dask drops a worker's copy when no task waits for it. These wait for ever.
+            waiters = [
+                self._client.submit(id, future, resources={"clcentroid-never": 1}, pure=False)
+                for _ in range(self.width)
+            ]
+            self._shared[id(shared)] = future, shared, waiters
+        return self._shared[id(shared)][0]
+
+    @contextmanager
+    def _reporting(self, fault: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, distributed.CancelledError) as error:
+            cause = "no answer" if isinstance(error, OSError) else describe(error)
+            raise ClcentroidError(
+                f"{fault} the scheduler {quoted(self._address)}: {cause}"
+            ) from error
+
+
+class _Call:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+
+    def shared(self) -> object:
+        return self._task.shared
+
+    def run(self, shared: object) -> Any:
+        return work(self._task.function, shared, self._task.arguments)

@@ -1,0 +1,1 @@
+"""Cresswell-Miley's experiments, with the published figures beside ours."""
