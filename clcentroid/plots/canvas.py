@@ -12,12 +12,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats
 from clcentroid.errors import require
 
 DISTINCT_COLOURS = 10  # beyond these, colour alone no longer tells classes apart
-GREY = (0.45, 0.45, 0.45)
+DARK_GREY = (0.2, 0.2, 0.2)
 
 _LEGEND_ROWS = 21
 _LEGEND_ENTRIES = 3 * _LEGEND_ROWS
@@ -79,11 +80,14 @@ def inches(texts: Sequence[str]) -> float:
     return _INCHES_PER_LETTER * max(map(len, texts), default=0)
 
 
-def class_colours(count: int) -> Floats:
-    """Classes × red, green and blue."""
+def class_colours(count: int, drawn: ArrayLike = ()) -> Floats:
+    """Classes × red, green and blue. Where strong colours are too few, `drawn` classes get them."""
     paired, shaded = (colormaps[name](np.arange(20))[:, :3] for name in ("tab20", "tab20b"))
     palette = np.vstack([paired[::2], shaded[::4], shaded[2::4], paired[1::2], shaded[1::2]])
-    colours: Floats = palette[np.arange(count) % len(palette)]
+    order = np.arange(count)
+    if count > DISTINCT_COLOURS:
+        order = np.argsort(~np.isin(order, drawn), kind="stable").argsort()
+    colours: Floats = palette[order % len(palette)]
     return colours
 
 

@@ -76,14 +76,15 @@ def regions(
         )
 
     ax = canvas.axes(ax, height=5.6 if len(plane.axes) == 2 else 3.5)
-    picture = _Picture(ax, header.class_attribute, limits)
+    drawn = np.concatenate([cells[cells >= 0], rows.classes, prototypes.classes])
+    picture = _Picture(ax, header.class_attribute, np.unique(drawn), limits)
     picture.fill(cells)
     is_discrete = [*(attribute.is_nominal for attribute in plane.axes), True][:2]
     picture.dot(points + is_discrete * random.uniform(-0.35, 0.35, points.shape), rows.classes)
     if len(prototypes):
         nudges = is_discrete * random.uniform(-0.15, 0.15, centroids.shape)
         picture.mark(centroids + nudges, prototypes.classes)
-    picture.name_classes(cells, np.concatenate([rows.classes, prototypes.classes]), len(prototypes))
+    picture.name_classes(cells, len(prototypes))
     for axis, attribute in zip((ax.xaxis, ax.yaxis), [*plane.axes, None], strict=False):
         _describe_axis(axis, attribute)
     ax.set(xlim=limits[0], ylim=limits[1])
@@ -153,10 +154,12 @@ def _describe_axis(axis: Axis, attribute: Attribute | None) -> None:
 class _Picture:
     """The layers of the drawing. The class -1 is no answer in a region, and unknown in a row."""
 
-    def __init__(self, ax: Axes, target: Attribute, limits: Sequence[Limits]) -> None:
+    def __init__(self, ax: Axes, target: Attribute, drawn: Ints, limits: Sequence[Limits]) -> None:
         self._ax, self._title, self._limits = ax, canvas.plain(target.name), limits
         self._names = [*canvas.plain_names(target.values), "class unknown"]
-        self._colours = np.vstack([canvas.class_colours(target.num_values), canvas.GREY])
+        self._drawn = np.sort(drawn % len(self._names))
+        colours = canvas.class_colours(target.num_values, drawn)
+        self._colours = np.vstack([colours, canvas.DARK_GREY])
         self._markers = [_MARKERS[code % len(_MARKERS)] for code in range(target.num_values)]
         self._markers.append("X")
 
@@ -199,20 +202,18 @@ class _Picture:
             zorder=2.2,
         )
 
-    def name_classes(self, cells: Ints, drawn: Ints, centroids: int) -> None:
+    def name_classes(self, cells: Ints, centroids: int) -> None:
         """In a legend; and also within the regions, if colours are not enough."""
-        answers = np.unique(cells[cells >= 0])
-        codes = np.unique(np.concatenate([answers, drawn]) % len(self._names))
         entries: list[tuple[Artist, str]] = [
             (Line2D([], [], ls="", marker=self._markers[c], color=self._colours[c]), self._names[c])
-            for c in codes
+            for c in self._drawn
         ]
         if centroids:
             star = Line2D([], [], ls="", marker="*", ms=13, color="black", mfc="white")
             entries.append((star, f"centroids ({centroids})"))
         canvas.legend(self._ax, entries, self._title)
-        if len(codes) > canvas.DISTINCT_COLOURS:
-            for code in answers:
+        if len(self._drawn) > canvas.DISTINCT_COLOURS:
+            for code in np.unique(cells[cells >= 0]):
                 self._name_region(cells, code)
 
     def _name_region(self, cells: Ints, code: int) -> None:

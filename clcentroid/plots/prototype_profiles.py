@@ -113,7 +113,8 @@ def _short_number(value: float) -> str:
 
 def _draw_lines(ax: Axes, prototypes: Instances, scales: Sequence[_Scale]) -> None:
     target = prototypes.class_attribute
-    colours, labels = canvas.class_colours(target.num_values), canvas.plain_names(target.values)
+    colours = canvas.class_colours(target.num_values, prototypes.classes)
+    labels = canvas.plain_names(target.values)
     heights = np.column_stack([scale.heights for scale in scales])
     gap = -0.16  # the height of a missing value
     for line, code in zip(np.nan_to_num(heights, nan=gap), prototypes.classes, strict=True):

@@ -64,15 +64,16 @@ def roc(evaluation: Evaluation, *, ax: Axes | None = None) -> Figure:
         raise ClcentroidError("ROC curves need tested rows of at least two known classes")
 
     ax = canvas.axes(ax, 5.6, 5.6)
-    colours, names = canvas.class_colours(target.num_values), canvas.plain_names(target.values)
+    colours = canvas.class_colours(target.num_values, codes)
+    names = canvas.plain_names(target.values)
     entries: list[tuple[Artist, str]] = []
-    for code in codes:
+    for number, code in enumerate(codes):
         curve = evaluation.threshold_curve(code)
         (line,) = ax.plot(
             curve.values("False Positive Rate"),
             curve.values("True Positive Rate"),
             color=colours[code],
-            ls=_DASHES[code // canvas.DISTINCT_COLOURS % len(_DASHES)],
+            ls=_DASHES[number // canvas.DISTINCT_COLOURS % len(_DASHES)],
         )
         entries.append((line, f"{names[code]} ({areas[code]:.3f})"))
     ax.plot([0, 1], [0, 1], color="0.6", ls=":", lw=1)

@@ -33,7 +33,7 @@ CHECKED = [
     pytest.param(ours.PsbmlClassifier(grid=2, epochs=2), None, marks=SLOW),
     pytest.param(ours.SvmClassifier(), SMOOTHED, marks=SLOW),
     pytest.param(ours.SingleCentroidClassifier(**TINY), SMOOTHED, marks=SLOW),
-    pytest.param(ours.StepwiseClassifier(**TINY, overstep=2), HELD_OUT),
+    pytest.param(ours.StepwiseClassifier(**TINY, overstep=2), HELD_OUT, marks=SLOW),
     pytest.param(ours.SadsClassifier(base=SMALL_BASE), None, marks=SLOW),
     pytest.param(ours.MadsClassifier(base=SMALL_BASE), None, marks=SLOW),
     pytest.param(

@@ -134,6 +134,7 @@ def test_many_classes():
     data = Instances.from_arrays(np.column_stack([classes % 6, classes // 6]), classes)
     model = trained("single", data)
     assert len(np.unique(class_colours(26), axis=0)) == 26
+    assert (class_colours(26, [17, 25])[[17, 25]] == class_colours(2)).all()
     (mesh,) = (c for c in plots.profiles(model).axes[0].collections if isinstance(c, QuadMesh))
     assert mesh.get_array().shape == (26, 2)
     named = plots.regions(trained("j48", data), data).axes[0].texts
