@@ -1,0 +1,73 @@
+"""Being Weka's child: keeping the pipes clean, and never outliving it."""
+
+import io
+import logging
+import os
+import subprocess
+import sys
+import threading
+import traceback
+from queue import SimpleQueue
+from typing import BinaryIO
+
+from clcentroid.errors import log
+from clcentroid.weka_bridge.protocol import Message, read_message
+
+
+def take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Standard input and output, moved out of the reach of print, drivers and child processes."""
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    return pipes
+
+
+def take_children_along() -> None:
+    """However this process ends, even by SIGKILL, its workers and device checks end too."""
+    if sys.platform == "win32":
+        return
+    if os.getpgrp() != os.getpid():
+        os.setsid()
+    # The shell's read returns when our end of the pipe closes, which only our exit does. SIGTERM
+    # spares joblib's resource tracker, which then removes its shared memory and leaves by itself.
+    theirs, _ours = os.pipe()
+    subprocess.Popen(["/bin/sh", "-c", f"read line; kill -s TERM -- -{os.getpid()}"], stdin=theirs)
+    os.close(theirs)
+
+
+def listen(from_weka: BinaryIO) -> SimpleQueue[Message]:
+    """Requests as they come. A thread reads them, to see Weka's end even during a long fit."""
+    requests: SimpleQueue[Message] = SimpleQueue()
+
+    def read() -> None:
+        try:
+            while True:
+                requests.put(read_message(from_weka))
+        except EOFError:
+            os._exit(0)
+        except Exception:
+            traceback.print_exc()
+        finally:
+            os._exit(1)  # or Weka would wait for ever
+
+    threading.Thread(target=read, daemon=True).start()
+    return requests
+
+
+def send_notices_to_stderr() -> None:
+    """Weka shows that stream. A notice that every fold raises is said once."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("clcentroid: %(message)s"))
+    handler.addFilter(is_new)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)

@@ -1,0 +1,77 @@
+"""Answering Weka's requests."""
+
+import re
+import traceback
+from collections.abc import Callable, Sequence
+
+from clcentroid.classifiers import registry
+from clcentroid.classifiers.model_file import check_savable
+from clcentroid.classifiers.options import declared_options
+from clcentroid.cli.parsing import create_classifier
+from clcentroid.errors import ClcentroidError, describe
+from clcentroid.weka_bridge.models import Models, UnknownModelError
+from clcentroid.weka_bridge.protocol import Field, Message
+from clcentroid.weka_bridge.tables import read_table, row_blocks
+
+
+class Service:
+    def __init__(self) -> None:
+        self._models = Models()
+        self._handlers: dict[str, Callable[[Message], Sequence[Field]]] = {
+            "train": self._train,
+            "load": self._load,
+            "predict": self._predict,
+            "graph": self._graph,
+        }
+
+    def answer(self, request: Message) -> Sequence[Field]:
+        try:
+            return ["ok", *self._handlers[request.text()](request)]
+        except UnknownModelError:
+            return ["unknown"]
+        except ClcentroidError as error:
+            return ["error", str(error)]
+        except MemoryError:
+            return ["error", "there is not enough memory for this data and these options"]
+        except Exception as error:  # a fault of ours or of a plugin: the trace is for its report
+            traceback.print_exc()
+            return ["error", describe(error)]
+
+    def _train(self, request: Message) -> Sequence[Field]:
+        name, device, jobs = request.text(), request.text(), request.number()
+        model = create_classifier(name, _with_our_dashes(name, request.words()))
+        model = model.make_copy(device=device or None, jobs=jobs)
+        check_savable(model)
+        model.build_classifier(read_table(request))
+        measures = [text for k, v in model.measures().items() for text in (k, _java_number(v))]
+        return [*self._models.add(model), str(model), *measures]
+
+    def _load(self, request: Message) -> Sequence[Field]:
+        self._models.load(request.raw())
+        return []
+
+    def _predict(self, request: Message) -> Sequence[Field]:
+        model = self._models.get(request.text())
+        return row_blocks(model.distributions_for_instances(read_table(request)))
+
+    def _graph(self, request: Message) -> Sequence[Field]:
+        return [self._models.get(request.text()).graph]
+
+
+def _with_our_dashes(name: str, words: Sequence[str]) -> list[str]:
+    """Weka's long flags have one dash. Those that a classifier declares that way stay so."""
+    named = {word.lower() for word in (name, *words)}.intersection(registry.known_names())
+    declared = {
+        flag
+        for classifier in map(registry.classifier_class, named)
+        for option in declared_options(classifier).values()
+        for flag in option.flags
+    }
+    return [
+        "-" + word if re.fullmatch(r"-[a-zA-Z][\w-]+", word) and word not in declared else word
+        for word in words
+    ]
+
+
+def _java_number(value: float) -> str:
+    return repr(float(value)).replace("inf", "Infinity").replace("nan", "NaN")
