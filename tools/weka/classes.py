@@ -4,20 +4,21 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from clcentroid import BaseOption, ClcentroidError, Classifier, Option
+from clcentroid import BaseOption, Classifier, ClcentroidError, Option
 from clcentroid.classifiers.options import declared_options
 from clcentroid.classifiers.registry import classifier_class
 
 JAVA_PACKAGE = "weka.classifiers.clcentroid"
 
 # The classifiers on offer, and their measures, which the Experimenter asks for before training.
+# psbml passes on those of its base; one that the base lacks is missing in the results.
 OFFERED = {
     "cooperative": ["centroids"],
     "single": ["centroids"],
     "stepwise": ["centroids"],
     "sads": ["leaves", "nodes", "base_models"],
     "mads": ["leaves", "nodes", "base_models"],
-    "psbml": ["hard_rows", "epoch"],
+    "psbml": ["hard_rows", "epoch", "centroids", "leaves", "nodes", "base_models"],
 }
 
 # What Weka's command line, AbstractClassifier and BridgedClassifier use already.

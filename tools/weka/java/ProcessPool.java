@@ -4,7 +4,10 @@ import java.util.Deque;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedDeque;
-import java.util.concurrent.Semaphore;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 
 /**
  * The Python processes, shared by all classifiers so that a fold costs no start. There is one for
@@ -16,7 +19,8 @@ final class ProcessPool {
         T with(PythonProcess python) throws Exception;
     }
 
-    private static final Semaphore SLOTS = new Semaphore(Runtime.getRuntime().availableProcessors(), true);
+    private static final ExecutorService THREADS =
+            Executors.newFixedThreadPool(Runtime.getRuntime().availableProcessors(), PythonProcess::daemon);
     private static final Set<PythonProcess> ALL = ConcurrentHashMap.newKeySet();
     private static final Deque<PythonProcess> IDLE = new ConcurrentLinkedDeque<>();
 
@@ -27,21 +31,33 @@ final class ProcessPool {
 
     private ProcessPool() {}
 
-    /** A process that fails or is interrupted is ended, which also stops its training. */
+    /**
+     * The Explorer's Stop button interrupts its thread and then stops it at any point, even in a
+     * finally block. So the processes are handled only by threads of our own.
+     */
     static <T> T converse(Conversation<T> conversation) throws Exception {
-        SLOTS.acquire();
-        PythonProcess busy = null;
+        Thread client = Thread.currentThread();
+        Future<T> result = THREADS.submit(() -> hold(conversation, client));
         try {
-            busy = take();
-            T result = conversation.with(busy);
-            IDLE.push(busy);
-            busy = null;
-            return result;
+            return result.get();
+        } catch (ExecutionException error) {
+            throw error.getCause() instanceof Exception ? (Exception) error.getCause() : error;
         } finally {
-            if (busy != null) {
-                discard(busy);
-            }
-            SLOTS.release();
+            result.cancel(true);
+        }
+    }
+
+    /** A process that fails or is interrupted is ended, which also stops its training. */
+    private static <T> T hold(Conversation<T> conversation, Thread client) throws Exception {
+        PythonProcess python = take();
+        try {
+            python.serve(client);
+            T result = conversation.with(python);
+            IDLE.push(python);
+            return result;
+        } catch (Exception | Error failure) {
+            discard(python);
+            throw failure;
         }
     }
 

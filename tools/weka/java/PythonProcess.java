@@ -29,6 +29,7 @@ final class PythonProcess {
     private final ExecutorService talker = Executors.newSingleThreadExecutor(PythonProcess::daemon);
     private volatile String lastWords = "";
     private boolean greeted;
+    private Thread client;
 
     PythonProcess() throws WekaException, IOException {
         python = Interpreter.path();
@@ -41,6 +42,11 @@ final class PythonProcess {
         }
         wire = new Wire(process);
         relay.start();
+    }
+
+    /** Work is given up if this thread, which wants the result, is gone. */
+    void serve(Thread client) {
+        this.client = client;
     }
 
     /** After an exception, the process must be closed. */
@@ -87,6 +93,9 @@ final class PythonProcess {
                 if (!wasAlive) { // and something that it started holds the pipe open
                     throw ended();
                 }
+                if (!client.isAlive()) {
+                    throw new InterruptedException();
+                }
                 long limit = Interpreter.startSeconds();
                 if (!greeted && System.nanoTime() - start > SECONDS.toNanos(limit)) {
                     throw cannotStart("no answer in " + limit + " s");
@@ -128,7 +137,7 @@ final class PythonProcess {
         }
     }
 
-    private static Thread daemon(Runnable work) {
+    static Thread daemon(Runnable work) {
         Thread thread = new Thread(work, "clcentroid");
         thread.setDaemon(true);
         return thread;
