@@ -10,30 +10,36 @@ from helpers import WEKA
 
 
 @pytest.fixture(scope="session")
-def weka(tmp_path_factory):
-    """Runs a class of Weka's with arguments, and returns what it printed."""
+def java():
+    """The start of a command line that runs Weka offline, in English and in UTC."""
     if not ((WEKA / "weka.jar").exists() and shutil.which("javac")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs a JDK and tools/fetch-weka")
-    settings = [
+    return [
+        "java",
         "-Dweka.packageManager.offline=true",
         "-Duser.language=en",
         "-Duser.timezone=UTC",
         "-Dfile.encoding=UTF-8",
     ]
+
+
+@pytest.fixture(scope="session")
+def weka(java, tmp_path_factory):
+    """Runs a class of Weka's with arguments, and returns what it printed."""
     with subprocess.Popen(
-        ["java", *settings, "-cp", WEKA / "weka.jar", Path(__file__).with_name("Runner.java")],
+        [*java, "-cp", WEKA / "weka.jar", Path(__file__).with_name("Runner.java")],
         env=os.environ | {"WEKA_HOME": str(tmp_path_factory.mktemp("weka"))},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         encoding="utf-8",
-    ) as java:
+    ) as runner:
 
         def run(*words):
-            print(*words, sep="\t", file=java.stdin, flush=True)
+            print(*words, sep="\t", file=runner.stdin, flush=True)
             text = ""
             while not text.endswith("\0\n"):
-                text += java.stdout.readline() or pytest.fail("Weka has stopped")
+                text += runner.stdout.readline() or pytest.fail("Weka has stopped")
             return text.removesuffix("\0\n")
 
         yield run
