@@ -412,6 +412,7 @@ def test_strings_are_refused_or_left_out(weka, tmp_path):
         ("single", "-device abacus", "no OpenCL device matches 'abacus'"),
         ("psbml", "-jobs 0", "jobs must be 1 or more"),
         ("sads", "-W stepwize", "did you mean 'stepwise'"),
+        ("sads", '-W "single', """unknown classifier '"single'"""),
         ("sads", "-W single -- -overstep 2", "single has no option --overstep"),
         ("sads", "-W unruly -- -misdeed raise", "RuntimeError: out of luck"),
     ],

@@ -152,7 +152,7 @@ def java_class(name: str) -> str:
         package=JAVA_PACKAGE,
         java_name=java_name(name),
         interfaces=f" implements {', '.join(interfaces)}" if interfaces else "",
-        info=_literal(f"{classifier.summary()}\n\nThis runs clcentroid's {name} in Python."),
+        info=_literal(_info(name, classifier)),
         settings=", ".join(map(_constant, options)),
         capabilities=", ".join(_capabilities(classifier)),
         measures="".join(
@@ -161,6 +161,12 @@ def java_class(name: str) -> str:
         ),
         members="".join(map(_property, options)) + _GRAPH * is_tree,
     )
+
+
+def _info(name: str, classifier: type[Classifier]) -> str:
+    # Weka shows the text up to its first full stop, which must not be the one in "C4.5".
+    summary = re.sub(r"\.(?=\d)", "\N{ONE DOT LEADER}", classifier.summary())
+    return f"{summary}\n\nThis runs clcentroid's {name} in Python."
 
 
 def _refuse_clashes(name: str, options: list[Option[Any]]) -> None:

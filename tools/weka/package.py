@@ -48,6 +48,7 @@ def build_package(weka_jar: Path, output: Path, names: Iterable[str]) -> None:
 def _compile(sources: Path, classes: Path, weka_jar: Path) -> None:
     # Release 8, so that the package runs on every Java that Weka runs on.
     options = ["--release", "8", "-Xlint:-options", "-proc:none", "-encoding", "UTF-8"]
+    options.append("-J-XX:TieredStopAtLevel=1")  # javac is done before optimising it would pay
     done = subprocess.run(
         ["javac", *options, "-cp", weka_jar, "-d", classes, *sources.iterdir()],
         capture_output=True,

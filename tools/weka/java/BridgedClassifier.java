@@ -180,9 +180,6 @@ public abstract class BridgedClassifier extends AbstractClassifier
     }
 
     void set(Setting setting, Object value) {
-        if (setting.kind == Setting.Kind.BASE) {
-            nameAndOptions(value.toString()); // refused now, as getOptions has no way to refuse
-        }
         values.put(setting.name, value.toString());
     }
 
@@ -206,17 +203,14 @@ public abstract class BridgedClassifier extends AbstractClassifier
         return words;
     }
 
+    /** Text that cannot be split, as while it is being typed, is a name for training to refuse. */
     private static List<String> nameAndOptions(String base) {
-        String[] words;
         try {
-            words = Utils.splitOptions(base);
-        } catch (Exception error) {
-            throw new IllegalArgumentException("Cannot read the base " + base + ": " + error.getMessage());
+            String[] words = Utils.splitOptions(base);
+            return words.length == 0 ? Collections.singletonList(base) : Arrays.asList(words);
+        } catch (Exception openQuotes) {
+            return Collections.singletonList(base);
         }
-        if (words.length == 0) {
-            throw new IllegalArgumentException("The base needs the name of a clcentroid classifier");
-        }
-        return Arrays.asList(words);
     }
 
     private List<Setting> allSettings() {
