@@ -11,7 +11,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.base import Classifier, top_classes
-from clcentroid.classifiers.model_file import check_savable, load_model
+from clcentroid.classifiers.model_file import check_savable, gives_state, load_model
 from clcentroid.classifiers.registry import create
 from clcentroid.data.attribute import MISSING_CODE, Attribute, Column, missing_column
 from clcentroid.data.instances import Instances
@@ -218,7 +218,7 @@ class _Checks:
         self.require_alike(pickle.loads(pickle.dumps(model)), model, "the copy predicts otherwise")
 
     def saves(self) -> None:
-        if type(self.model)._get_state is Classifier._get_state:
+        if not gives_state(self.model):
             return  # being savable is optional
         check_savable(self.model)
         model = self.trained(self.data)

@@ -64,6 +64,12 @@ def is_savable(model: Classifier) -> bool:
     return True
 
 
+def gives_state(model: Classifier) -> bool:
+    """Whether it and its bases implement saving, registered or not."""
+    bases = [value for value in model.options.values() if isinstance(value, Classifier)]
+    return type(model)._get_state is not Classifier._get_state and all(map(gives_state, bases))
+
+
 def check_savable(model: Classifier) -> None:
     """Refuse, even before training, a classifier that could not be saved or loaded again."""
     if type(model)._get_state is Classifier._get_state:

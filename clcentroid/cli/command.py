@@ -27,7 +27,9 @@ DEVICE = Flag(
 JOBS = Flag(
     "--jobs", "N", "processes for runs, folds or psbml's nodes; -1: one per core (default: 1)", int
 )
-SCHEDULER = Flag("--scheduler", "ADDRESS", "do that work on this Dask cluster instead")
+SCHEDULER = Flag(
+    "--scheduler", "ADDRESS", "do that work on this Dask cluster instead (default: none)"
+)
 RUNNING = [JOBS, SCHEDULER, DEVICE, QUIET]
 
 _HELP_COLUMN = 32

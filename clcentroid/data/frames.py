@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from clcentroid.data import limits
 from clcentroid.data.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.dates import MILLISECOND_FORMAT
-from clcentroid.data.values import to_number
+from clcentroid.data.values import spread, to_number
 from clcentroid.errors import ClcentroidError, describe, quoted
 
 Table = tuple[Sequence[Attribute], Sequence[Column]]
@@ -36,7 +36,10 @@ def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | No
         raise ClcentroidError(f"{len(names)} names for {len(series)} columns")
     pairs = [convert(str(name), values) for name, values in zip(names, series, strict=True)]
     if labels is not None:
-        pairs.append(convert("class", labels, is_class=True))
+        name = "class"
+        while name in names:
+            name += "_"
+        pairs.append(convert(name, labels, is_class=True))
     return [attribute for attribute, _ in pairs], [column for _, column in pairs]
 
 
@@ -55,7 +58,7 @@ def nominal_column(name: str, values: Any) -> tuple[Attribute, Column]:
     ordered = labels if encoded is values else sorted(labels, key=label_order)
     attribute = Attribute(name, "nominal", tuple(ordered))
     codes = np.array([*map(attribute.index_of, labels), MISSING_CODE], np.int32)
-    return attribute, codes[encoded.indices.cast(pa.int32()).fill_null(MISSING_CODE).to_numpy()]
+    return attribute, spread(codes, encoded)
 
 
 def is_whole(column: Column) -> bool:

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _MOST_THREADS = 8
 

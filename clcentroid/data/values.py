@@ -45,6 +45,15 @@ def parse_value(attribute: Attribute, text: str) -> float | int | str:
     return text
 
 
+def spread(values: Column, encoded: Any) -> Column:
+    """For each row of a dictionary array, its entry in `values`; for a null, the last."""
+    indices = encoded.indices
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(-1)
+    column: Column = values.take(indices.to_numpy())
+    return column
+
+
 def format_column(attribute: Attribute, column: Column) -> TextArray:
     """Plain text for each value; numbers get the shortest form that reads back exactly."""
     if attribute.type == "numeric":

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -138,7 +138,7 @@ class Context:
     def _needs(self, kernel: cl.Kernel) -> tuple[int, int, int]:
         info = cl.kernel_work_group_info
         group, local, private = (
-            cast(int, kernel.get_work_group_info(query, self.device.handle))
+            kernel.get_work_group_info(query, self.device.handle)
             for query in (info.WORK_GROUP_SIZE, info.LOCAL_MEM_SIZE, info.PRIVATE_MEM_SIZE)
         )
         return group, local, private

@@ -61,8 +61,21 @@ PLANS = {
 }
 
 
+# The first row that fits a device's kind and platform gives its shape.
+_SHAPES = [
+    ("cpu", "rusticl", "group"),  # it runs work-items in vector lanes itself, as a GPU does
+    ("cpu", "", "vector"),
+    ("", "", "group"),
+]
+
+
 def plan_for(device: Device) -> Plan:
-    shape = os.environ.get(SHAPE_VARIABLE) or ("vector" if device.kind == "cpu" else "group")
+    shape = os.environ.get(SHAPE_VARIABLE) or next(
+        shape
+        for kind, platform, shape in _SHAPES
+        if device.kind.startswith(kind) and device.platform.startswith(platform)
+    )
     if shape not in PLANS:
         raise ClcentroidError(f"{SHAPE_VARIABLE} must be vector or group, not {quoted(shape)}")
-    return PLANS[shape].within(device.handle.max_work_group_size)
+    handle = device.handle
+    return PLANS[shape].within(min(handle.max_work_group_size, handle.max_work_item_sizes[0]))

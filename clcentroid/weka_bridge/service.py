@@ -5,9 +5,9 @@ import traceback
 from collections.abc import Callable, Sequence
 
 from clcentroid.classifiers import registry
+from clcentroid.classifiers.flags import create_classifier
 from clcentroid.classifiers.model_file import check_savable
 from clcentroid.classifiers.options import declared_options
-from clcentroid.cli.parsing import create_classifier
 from clcentroid.errors import ClcentroidError, describe
 from clcentroid.weka_bridge.models import Models, UnknownModelError
 from clcentroid.weka_bridge.protocol import Field, Message

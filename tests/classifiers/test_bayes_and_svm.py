@@ -55,5 +55,5 @@ def test_only_training_an_svm_needs_scikit_learn(penguins, monkeypatch):
     clcentroid.create("svm").build_classifier(penguins).save("m.model")
     monkeypatch.setitem(sys.modules, "sklearn.svm", None)
     assert accuracy(clcentroid.load_model("m.model"), penguins) > 0.98
-    with pytest.raises(ClcentroidError, match="pip install scikit-learn"):
+    with pytest.raises(ClcentroidError, match=r'pip install "\.\[sklearn\]"'):
         clcentroid.create("svm").build_classifier(penguins)

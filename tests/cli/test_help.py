@@ -10,15 +10,16 @@ import pytest
 from helpers import ROOT
 
 from clcentroid import ClcentroidError
+from clcentroid.classifiers.flags import create_classifier
 from clcentroid.classifiers.options import declared_options
 from clcentroid.classifiers.registry import classifier_class, known_names
 from clcentroid.cli.main import VERBS
-from clcentroid.cli.parsing import create_classifier, parse
+from clcentroid.cli.parsing import parse
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 # Flags with a value but no default: they name a file, or ask for something that is otherwise off.
-WITHOUT_DEFAULT = {"FILE", "MODEL", "RANGE", "P", '"FORMAT ..."'}
+WITHOUT_DEFAULT = {"FILE", "FILE...", "MODEL", "RANGE", "P", '"FORMAT ..."'}
 
 
 def command_of(verb):

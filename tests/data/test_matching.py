@@ -20,7 +20,7 @@ def test_names_decide_not_positions():
 
 def test_an_unseen_label_is_missing_with_one_notice(caplog):
     assert matched(["x real", "k {b,new,unused}"], "1,new\n2,new\n3,b\n")[1] == ["2", "?", "?"]
-    assert [message.split(": ")[-1] for message in caplog.messages] == ["'new'"]
+    assert [message.split(": ")[-1] for message in caplog.messages] == ["'new' of 'k'"]
 
 
 def test_types_convert_where_the_values_allow():

@@ -1,7 +1,5 @@
-import os
 from dataclasses import replace
 
-import pyopencl
 import pytest
 
 from clcentroid.device.checks import check
@@ -30,18 +28,3 @@ def context(request, device):
     # One shape always uses fma(), so that both forms of the multiply-add are tested.
     fuses = check(device, plan_for(device)).contraction_fuses and request.param != "group-8"
     return Context(device, plan, fuses)
-
-
-@pytest.fixture(autouse=True, scope="session")
-def _buffers_outlive_their_use():
-    """Oclgrind takes a new buffer for a released one when it tracks uninitialised values."""
-    kept, make = [], pyopencl.Buffer
-
-    def make_and_keep(*arguments, **options):
-        kept.append(make(*arguments, **options))
-        return kept[-1]
-
-    with pytest.MonkeyPatch.context() as patch:
-        if "OCLGRIND_UNINITIALIZED" in os.environ:
-            patch.setattr(pyopencl, "Buffer", make_and_keep)
-        yield

@@ -1,12 +1,15 @@
 """The kernels of `cooperative` against double-precision NumPy, and against each other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from kernel_problems import descent_of, layout_problem, worked
 
+from clcentroid import ClcentroidError
 from clcentroid.device.descent import descend, schedule
 from clcentroid.device.local_swarms import run_local_swarms
 from clcentroid.device.mapped_rows import Assessment, MappedRows
-from clcentroid.device.problem import Descent, Layout
 from clcentroid.device.selection import open_device
 
 SIZES = [
@@ -15,21 +18,6 @@ SIZES = [
     (50, 37, 19, 9, 7),
 ]  # rows, inputs, rank, centroids, classes
 sizes = pytest.mark.parametrize("size", SIZES, ids=str)
-
-
-def problem(rows, inputs, rank, centroids, classes):
-    random = np.random.default_rng(rows)
-    row_classes = random.permutation(np.arange(rows) % classes)
-    points = random.normal(size=(rows, inputs)) + random.normal(size=(classes, inputs))[row_classes]
-    owners = np.sort([*range(classes), *random.integers(0, classes, centroids - classes)])
-    logs = random.normal(0, 0.2, inputs)
-    layout = Layout(
-        (0.5 * points[:centroids] + 0.5 * points.mean(axis=0)).astype(np.float32),
-        owners,
-        random.normal(size=(inputs, rank)).astype(np.float32),
-        np.column_stack([np.exp(logs), logs]).astype(np.float32),
-    )
-    return points.astype(np.float32), row_classes, layout
 
 
 def distances(points, centroids, linear_map):
@@ -63,21 +51,9 @@ def unit_rows(matrix):
     return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
 
 
-def descent_of(layout, rows, steps, noise=0.0, shrinkage=(0, 0)):
-    order = np.resize(np.arange(rows), (steps, 96))
-    return Descent(
-        order,
-        np.full(len(layout.mix), noise),
-        (0.01, 0.01, 0.01),
-        shrinkage,
-        layout.mix * 0.5,
-        seed=2**40 + 3,
-    )
-
-
 @sizes
 def test_assessments(context, size):
-    points, classes, layout = problem(*size)
+    points, classes, layout = layout_problem(*size)
     now = Assessment(MappedRows(context, points, classes), layout)
     every = distances(points, layout.centroids, layout.map)
     np.testing.assert_array_equal(now.winners, every.argmin(axis=1))
@@ -89,7 +65,7 @@ def test_assessments(context, size):
 
 @sizes
 def test_a_first_step_goes_down_the_numerical_gradient(context, size):
-    points, classes, layout = problem(*size)
+    points, classes, layout = layout_problem(*size)
     descent = descent_of(layout, len(points), 1, shrinkage=(0.01, 0.02))
     after = descend(MappedRows(context, points, classes), layout, descent, lambda: False)
 
@@ -115,14 +91,14 @@ def test_a_first_step_goes_down_the_numerical_gradient(context, size):
 
 
 def test_the_rates_fall_to_nothing():
-    rates = schedule(descent_of(problem(*SIZES[1])[2], 93, 400))[:, 2]
+    rates = schedule(descent_of(layout_problem(*SIZES[1])[2], 93, 400))[:, 2]
     assert rates[199] == pytest.approx(0.005, rel=0.02)
     assert rates[-1] < 1e-4
 
 
 @sizes
 def test_each_swarm_lowers_what_it_is_asked_to(context, size):
-    points, classes, layout = problem(*size)
+    points, classes, layout = layout_problem(*size)
     now = Assessment(MappedRows(context, points, classes), layout)
     weights = np.ones(len(points))
     costs = np.random.default_rng(0).integers(1, 5, (size[4], size[4])) * (1 - np.eye(size[4]))
@@ -150,7 +126,7 @@ def test_each_swarm_lowers_what_it_is_asked_to(context, size):
 
 
 def test_rows_of_weight_zero_do_not_sway_a_swarm(context):
-    points, classes, layout = problem(*SIZES[1])
+    points, classes, layout = layout_problem(*SIZES[1])
     weights = np.arange(93) % 2.0
     results = [
         run_local_swarms(
@@ -168,18 +144,22 @@ def test_rows_of_weight_zero_do_not_sway_a_swarm(context):
 
 @sizes
 def test_every_shape_gives_the_same_bits(context, size):
-    points, classes, layout = problem(*size)
-
-    def worked(on):
-        rows = MappedRows(on, points, classes)
-        result = descend(
-            rows, layout, descent_of(layout, len(points), 6, 0.3, (0.01, 0.02)), lambda: False
-        )
-        for costs in (None, 1 - np.eye(size[4])):
-            result = run_local_swarms(
-                Assessment(rows, result), np.arange(size[3]), np.ones(len(points)), costs, 3, 7
-            )
-        return result
-
-    for these, those in zip(worked(context), worked(open_device()), strict=True):
+    for these, those in zip(worked(context, size), worked(open_device(), size), strict=True):
         np.testing.assert_array_equal(these, those)
+
+
+def test_short_launches_change_nothing(context, monkeypatch):
+    with context.timing():
+        expected, few = worked(context, SIZES[1]), len(context.events)
+    monkeypatch.setattr(context, "plan", replace(context.plan, launch_products=300))
+    with context.timing():
+        result, many = worked(context, SIZES[1]), len(context.events)
+    assert many > few
+    for these, those in zip(result, expected, strict=True):
+        np.testing.assert_array_equal(these, those)
+
+
+def test_rows_that_cannot_fit_are_refused(context, monkeypatch):
+    monkeypatch.setattr(context, "memory", 1 << 20)
+    with pytest.raises(ClcentroidError, match="MiB on the device"):
+        MappedRows(context, *layout_problem(9000, 20, 2, 2, 2)[:2])

@@ -7,7 +7,7 @@ import pytest
 from helpers import IRIS, TINY_FLAGS, written
 
 from clcentroid import ClcentroidError
-from clcentroid.device import checks, discovery, selection
+from clcentroid.device import checks, discovery, nvidia, selection
 from clcentroid.device.plans import plan_for
 
 TRAIN = ["train", "single", "-t", IRIS, "-d", "m.model", *TINY_FLAGS]
@@ -100,3 +100,37 @@ def test_devices_lists_and_tests(cli, device):
     outcome = cli("devices")
     assert f"{device.number}: {device}" in outcome.out
     assert outcome.out.endswith(f"Training will use device {device.number}.\n")
+
+
+@pytest.mark.parametrize(
+    ("kind", "platform", "shape"),
+    [("cpu", "Any", "vector"), ("cpu", "rusticl", "group"), ("other", "Any", "group")],
+)
+def test_the_shape_follows_the_device(device, monkeypatch, kind, platform, shape):
+    monkeypatch.delenv("CLCENTROID_KERNEL_SHAPE", raising=False)
+    assert plan_for(replace(device, kind=kind, platform=platform)).shape == shape
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists drivers in .icd files")
+def test_a_driver_without_its_icd_file_is_found(monkeypatch, tmp_path):
+    """The C library stands in for NVIDIA's."""
+    Path("other.icd").write_text("libother.so\n")
+    monkeypatch.setattr(nvidia, "_VENDOR_FOLDERS", [tmp_path])
+    for variable in nvidia.LOADER_VARIABLES:
+        monkeypatch.delenv(variable, raising=False)
+
+    def seen_by_the_loader():
+        with nvidia.nvidia_made_visible():
+            folder = os.environ.get("OCL_ICD_VENDORS")
+            return folder and sorted(file.read_text() for file in Path(folder).glob("*.icd"))
+
+    monkeypatch.setattr(nvidia, "LIBRARY", "libabsent.so.1")
+    assert seen_by_the_loader() is None
+    monkeypatch.setattr(nvidia, "LIBRARY", "libc.so.6")
+    assert seen_by_the_loader() == ["libc.so.6\n", "libother.so\n"]
+    assert "OCL_ICD_VENDORS" not in os.environ
+    Path("listed.icd").write_text("/usr/lib/libc.so.6\n")
+    assert seen_by_the_loader() is None
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "mine"))
+    Path("listed.icd").unlink()
+    assert seen_by_the_loader() == []

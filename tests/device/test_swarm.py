@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import swarm_reference as reference
+from kernel_problems import SETTINGS, assert_found, problem
 
 from clcentroid import ClcentroidError
 from clcentroid.classifiers.centroid.nearest import class_gaps
@@ -10,23 +11,9 @@ from clcentroid.device import known_answer, swarm
 from clcentroid.device.batch import Batch
 from clcentroid.device.device_rows import DeviceRows
 from clcentroid.device.iterations import StagedIteration
-from clcentroid.device.problem import RowSet, Search, SwarmSettings
+from clcentroid.device.problem import RowSet
 from clcentroid.device.swarm import Swarms
 from clcentroid.device.tiles import fixed_point
-
-SETTINGS = SwarmSettings(21, 6, True, 0.7968, 1.4962, 1.3, -1, 1, 0, 1)
-
-
-def problem(rows, attributes, centroids, classes, row_set=0):
-    random = np.random.default_rng([rows, attributes])
-    points = random.random((rows, attributes), np.float32)
-    row_classes = random.permutation(np.arange(rows) % classes)
-    weights = random.integers(1, 9, rows) / 4
-    owners = np.sort([*range(classes), *random.integers(0, classes, centroids - classes)])
-    start = np.full((centroids, attributes), np.nan, np.float32)
-    return RowSet(points, row_classes, weights), Search(
-        row_set, owners, start, int(random.integers(2**63))
-    )
 
 
 def first_errors(context, settings, rows, search):
@@ -36,11 +23,6 @@ def first_errors(context, settings, rows, search):
     iteration.count_errors()
     errors = context.download(iteration.errors, np.uint32)[: settings.particles]
     return errors * device_rows.weight_units[0]
-
-
-def assert_found(found, expected):
-    np.testing.assert_array_equal(found.centroids, expected[0])
-    assert found.error_weight == expected[1]
 
 
 def test_the_generator_is_threefry():

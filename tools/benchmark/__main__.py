@@ -25,6 +25,9 @@ SUITES = {
     "boosting_peers": "AdaBoost and LightGBM on the same splits, beside the paper's table 3",
     "spatial": "psbml on the circle, and by neighbourhood and replacement",
     "jobs": "psbml's time by number of jobs, and its memory",
+    "bridge": "cross-validation through the Weka package against evaluate",
+    "loading": "reading ARFF against pyarrow and liac-arff, in time and memory",
+    "experiment": "compare with one job and with two",
     "bayes": "the agreement of naive-bayes with Weka's",
 }
 SPEED = ["kernel", "fits", "scaling", "overhead"]

@@ -17,6 +17,7 @@ from clcentroid.data.arff.rows import parse_token, take_weight
 from clcentroid.data.arff.tokens import Mark, tokenize
 from clcentroid.data.attribute import Attribute, Column, missing_column
 from clcentroid.data.instances import Instances
+from clcentroid.data.values import spread
 from clcentroid.errors import ClcentroidError
 
 _FIELDS = pa.dictionary(pa.int32(), pa.string())
@@ -86,7 +87,7 @@ def _column(attribute: Attribute, fields: Any) -> Column:
             raise ClcentroidError("not one value")
         if tokens[0] is not Mark.MISSING:
             values[index] = parse_token(attribute, tokens[0])
-    return values.take(fields.indices.to_numpy())
+    return spread(values, fields)
 
 
 def _weights(fields: Any) -> Column:
@@ -96,7 +97,7 @@ def _weights(fields: Any) -> Column:
         values.append(take_weight(tokens))
         if tokens != [Mark.COMMA] or "{" not in field:
             raise ClcentroidError("not a weight")
-    return np.array(values, np.float64).take(fields.indices.to_numpy())
+    return spread(np.array(values, np.float64), fields)
 
 
 def _with_escaped_commas(text: bytes) -> bytes:

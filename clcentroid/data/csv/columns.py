@@ -15,7 +15,7 @@ from clcentroid.data.csv.numbers import number_share, plain_numbers, shown_marks
 from clcentroid.data.csv.writer import without_guards
 from clcentroid.data.dates import ISO_DATE, MILLISECOND_FORMAT
 from clcentroid.data.frames import nominal_column
-from clcentroid.data.values import TextArray, parse_value, to_number
+from clcentroid.data.values import TextArray, parse_value, spread, to_number
 from clcentroid.errors import ClcentroidError, located, quoted
 
 BLANK = ("", "?")
@@ -80,7 +80,7 @@ class ColumnReader:
         if None in values:
             row = pc.index(encoded.indices, values.index(None)).as_py()
             raise located(self.source, lines[row], self._refusal(texts[row].as_py()))
-        return np.array([*values, np.nan]).take(encoded.indices.fill_null(-1).to_numpy())
+        return spread(np.array([*values, np.nan]), encoded)
 
     def _refusal(self, text: str) -> str:
         cause = f"{quoted(self.name)} needs a number, not {quoted(text)}"
@@ -107,7 +107,7 @@ class ColumnReader:
                     line = lines[texts.index(text).as_py()]
                     raise located(self.source, line, f"{quoted(self.name)}: {error}") from None
                 values[position] = moment[0]
-        return values.take(encoded.indices.fill_null(-1).to_numpy())
+        return spread(values, encoded)
 
 
 def _without(texts: TextArray, missing: tuple[str, ...]) -> TextArray:
@@ -140,7 +140,6 @@ def _as_moments(texts: TextArray) -> Column | None:
     for zone in (None, "UTC"):
         with contextlib.suppress(pa.ArrowInvalid):
             ticks = texts.cast(pa.timestamp("us", zone)).cast(pa.int64())
-            return np.floor(
-                ticks.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False) / 1000
-            )
+            micro: Column = ticks.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            return micro // 1000
     return None

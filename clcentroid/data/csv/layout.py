@@ -137,7 +137,7 @@ def _holds_values(cells: list[str]) -> bool:
 
 
 def _checked_names(header: Record, sample: list[Record], source: str) -> list[str]:
-    names = without_guards(pa.array(header.cells, pa.string())).to_pylist()
+    names: list[str] = without_guards(pa.array(header.cells, pa.string())).to_pylist()
     rows = [row.cells for row in sample if row.line > header.line]
     if len(rows) > 1 and all(len(row) == len(names) + 1 for row in rows):
         if not any(row[-1] for row in rows):  # every row ends in a separator

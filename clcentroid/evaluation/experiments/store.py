@@ -30,8 +30,8 @@ def data_digest(data: Instances) -> str:
     for attribute, column in zip(data.attributes, data.columns, strict=True):
         digest.update(json.dumps([attribute.name, attribute.type, attribute.values]).encode())
         if attribute.is_numeric or attribute.is_nominal:
-            digest.update(np.where(np.isnan(column), np.nan, column).astype("<f8"))  # one NaN
-    digest.update(data.weights.astype("<f8"))
+            digest.update(np.where(np.isnan(column), np.nan, column).astype("<f8").data)  # one NaN
+    digest.update(data.weights.astype("<f8").data)
     return digest.hexdigest()
 
 

@@ -1,0 +1,55 @@
+"""The kernels on other OpenCL implementations, from tools/fetch-drivers."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import ROOT
+from kernel_problems import worked
+
+from clcentroid.device.selection import open_device
+
+pytestmark = pytest.mark.drivers
+
+RACE = """
+import pyopencl as cl
+queue = cl.CommandQueue(context := cl.create_some_context(False))
+program = cl.Program(context, "kernel void race(global int *a) { *a = get_global_id(0); }").build()
+program.race(queue, (4,), None, cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)).wait()
+"""
+
+
+def with_driver(driver, *words, **environment):
+    return subprocess.run(
+        [ROOT / "tools" / "with-driver", driver, sys.executable, *words],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+
+
+# rusticl emulates fma(), and takes minutes to compile kernels that unroll many of them.
+@pytest.mark.parametrize(
+    ("driver", "chosen"),
+    [("oclgrind", "not thin"), ("rusticl", "swarms and (thin or group)")],
+)
+def test_the_kernels_pass(driver, chosen):
+    np.savez("layout.npz", **worked(open_device(), (19, 3, 2, 3, 2), 2, 2)._asdict())
+    done = with_driver(
+        *(driver, "-m", "pytest", "-q", "--durations=8", "-k", chosen),
+        Path(__file__).with_name("small_kernel_tests.py"),
+        EXPECTED_PLATFORM=driver,
+        EXPECTED_LAYOUT=str(Path("layout.npz").resolve()),
+    )
+    print(done.stdout)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_race_on_oclgrind_is_a_failure():
+    done = with_driver("oclgrind", "-c", RACE)
+    assert done.returncode == 1
+    assert "data race" in done.stderr
