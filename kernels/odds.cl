@@ -43,9 +43,9 @@ DEFINE_ODDS(odds16, float16)
 DEFINE_ODDS(lane_odds, floats)
 
 INLINE float sum16(float16 x) {
-    const float8 eight = x.lo + x.hi;
-    const float4 four = eight.lo + eight.hi;
-    return (four.x + four.z) + (four.y + four.w);
+    // Not by .lo and .hi, which Oclgrind takes for uninitialised.
+    return (((x.s0 + x.s8) + (x.s4 + x.sc)) + ((x.s2 + x.sa) + (x.s6 + x.se))) +
+           (((x.s1 + x.s9) + (x.s5 + x.sd)) + ((x.s3 + x.sb) + (x.s7 + x.sf)));
 }
 
 // The sum of (a - origin) * (b - origin) over rows of `width` numbers, a multiple of 16.

@@ -1,4 +1,4 @@
-"""Installs the project as users do. Slow, so only `pytest -m packaging` runs these."""
+"""Installs the project as users do. Slow, so only `pytest -m slow` runs these."""
 
 import shutil
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-pytestmark = pytest.mark.packaging
+pytestmark = pytest.mark.slow
 
 
 def run(*command):

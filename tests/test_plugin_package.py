@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import EXAMPLES, ROOT
 
-pytestmark = pytest.mark.packaging
+pytestmark = pytest.mark.slow
 
 PAGE = (ROOT / "docs" / "plugins.md").read_text()
 

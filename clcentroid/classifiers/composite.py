@@ -7,6 +7,7 @@ from typing import Any
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.options import Option
 from clcentroid.classifiers.registry import create
+from clcentroid.classifiers.state import State
 from clcentroid.classifiers.wrapped import Wrapped, as_classifier, is_estimator
 from clcentroid.errors import ClcentroidError, log
 
@@ -55,3 +56,11 @@ class Composite(Classifier):
         base: Classifier = self.base
         device = base.run.device if self.run.device is None else self.run.device
         return base.make_copy(**vars(self.run) | {"device": device} | changes)
+
+    def _check_children(self, state: State) -> None:
+        """For `_set_state`, if the children are bases that were trained on our attributes."""
+        ours = set(self.header.attributes)
+        for child in state.children.values():
+            is_same_class = child.header.class_attribute == self.header.class_attribute
+            if not (is_same_class and ours.issuperset(child.header.attributes)):
+                raise ValueError("a base has other attributes")

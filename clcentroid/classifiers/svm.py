@@ -87,6 +87,7 @@ class Svm(Classifier):
         return State({"temperature": self._temperature}, arrays)
 
     def _set_state(self, state: State) -> None:
-        self._cube = UnitCube.from_arrays(state.arrays)
-        self._labels, self._planes = state.arrays["labels"], state.arrays["planes"]
-        self._temperature = float(state.values["temperature"])
+        self._cube = UnitCube.from_state(state, self.header)
+        self._labels = state.indices("labels", None, below=self.header.num_classes)
+        self._planes = state.numbers("planes", len(self._cube.means) + 1, len(self._labels))
+        self._temperature = state.positive("temperature")

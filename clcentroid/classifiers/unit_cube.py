@@ -1,13 +1,13 @@
 """A table's attributes as coordinates in [0, 1]."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.arrays import Floats
+from clcentroid.classifiers.state import State
 from clcentroid.data.attribute import MISSING_CODE, Column
 from clcentroid.data.instances import Instances
 
@@ -96,8 +96,23 @@ class UnitCube:
         return {f"cube_{name}": array for name, array in vars(self).items()}
 
     @staticmethod
-    def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> "UnitCube":
-        return UnitCube(*(arrays[f"cube_{field.name}"] for field in fields(UnitCube)))
+    def from_state(state: State, header: Instances) -> "UnitCube":
+        count = header.num_attributes
+        attributes = state.indices("cube_attributes", None, below=count)
+        label_counts = np.array([attribute.num_values for attribute in header.attributes])
+        labels = state.indices("cube_labels", len(attributes), least=-1, below=label_counts.max())
+        ranges = state.numbers("cube_ranges", count, 2, gaps=True)
+        is_nominal = np.array([attribute.is_nominal for attribute in header.attributes])
+        if not (
+            (np.diff(attributes) >= ~is_nominal[attributes[1:]]).all()
+            and header.class_index not in attributes
+            and ((labels >= 0) == is_nominal[attributes]).all()
+            and (labels < label_counts[attributes]).all()
+            and (ranges[attributes, 0] < ranges[attributes, 1]).all()
+            and not (is_nominal & ((ranges[:, 0] < 0) | (ranges[:, 0] >= label_counts))).any()
+        ):
+            raise ValueError("the coordinates do not fit the attributes")
+        return UnitCube(attributes, labels, state.numbers("cube_means", len(attributes)), ranges)
 
     def _spans(self) -> dict[int, slice]:
         indices, starts, counts = np.unique(self.attributes, return_index=True, return_counts=True)

@@ -33,12 +33,12 @@ class DatePattern:
     """Reads and writes one pattern, such as `yyyy-MM-dd HH:mm`."""
 
     def __init__(self, pattern: str) -> None:
-        self.pattern = pattern
         pieces = [match[0] for match in _PIECE.finditer(pattern)]
         # Authors write YYYY-MM-DD for yyyy-MM-dd; Java's week year and day of year are not meant.
         has_month = any(piece[0] in "ML" for piece in pieces)
         meant = str.maketrans("YLD", "yMd" if has_month else "yMD")
         self._pieces = [piece if piece[0] == "'" else piece.translate(meant) for piece in pieces]
+        self.pattern = "".join(self._pieces)  # as Java must be told it
         self._fields = [piece for piece in self._pieces if _is_field(piece)]
         for field in self._fields:
             if field[0] not in _NUMBERS + _ZONES + "Ea":

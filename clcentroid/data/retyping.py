@@ -1,5 +1,7 @@
 """Turning a loaded column of numbers into labels, or the other way round."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
@@ -55,8 +57,7 @@ def _as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
     if len(numbers) > _MOST_FRACTIONAL_CLASSES and not is_whole(values):
         return Attribute(attribute.name), values.take(column)
     # 1 and 1.0 are one class, but 1 and 01 may be two codes.
-    if any("." in label for label in attribute.values) and is_whole(values):
-        return nominal_column(
-            attribute.name, pa.array(values.take(column), from_pandas=True).cast(pa.string())
-        )
+    short = [re.sub(r"(?<=\d)\.0+$", "", label) for label in attribute.values]
+    if short != list(attribute.values) and is_whole(values):
+        return nominal_column(attribute.name, pa.array(short).take(pa.array(column, mask=column < 0)))
     return attribute, column

@@ -71,14 +71,14 @@ def line_blocks(file: io.BufferedReader, source: str) -> Iterator[Block]:
         while more := read():
             # A last \r may be half of a line end.
             end = max(more.rfind(b"\n"), more.rfind(b"\r", 0, -1)) + 1
-            if not end and len(rest) + len(more) > limits.LINE_BYTES:
-                cause = f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB"
-                raise located(source, line, cause)
             if end:
                 text = _normalised(b"".join([rest, memoryview(more)[:end]]), is_first=line == 1)
                 yield (block := Block(text, line, _count_lines(text)))
                 rest, line = b"", line + block.lines
             rest += more[end:]
+            if len(rest) > limits.LINE_BYTES:
+                cause = f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB"
+                raise located(source, line, cause)
         if rest:
             text = _normalised(rest, is_first=line == 1)
             yield Block(text, line, _count_lines(text))

@@ -27,8 +27,8 @@ ERROR_WEIGHT = 8
 
 
 def contraction_fuses(device: Device) -> bool:
-    """Whether a * b + c may stand in for fma(). On a GPU, fma() is as fast and is certain."""
-    if device.kind != "cpu":
+    """Whether a * b + c may stand in for fma(), which only PoCL makes slow."""
+    if not (device.is_pocl and device.kind == "cpu"):
         return False
     near_one = 1 + 2.0**-12
     operands = np.repeat(np.array([near_one, near_one, -(1 + 2.0**-11)], np.float32), 16)

@@ -24,7 +24,7 @@ from clcentroid.data.attribute import labels_of
 SMOOTHED = "probabilities are smoothed by one row's worth, which depends on the number of rows"
 HELD_OUT = "rows are held out whole, whereas the copies of a row can fall on both sides"
 SMALL_BASE = ours.StepwiseClassifier(**TINY, overstep=1)
-SLOW = pytest.mark.packaging
+SLOW = pytest.mark.slow
 
 # Each estimator, and why a weight does not act exactly like repeating the row, if it does not.
 CHECKED = [

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, Majority, file_bytes
+from helpers import ROOT, TINY, Majority, file_bytes
 
 import clcentroid
 from clcentroid import BaseOption, Classifier, ClcentroidError, Composite, State
@@ -114,3 +114,33 @@ def test_a_failed_save_keeps_the_old_file(saved, iris, get_state, message):
     with pytest.raises(ClcentroidError, match=message):
         clcentroid.create("odd").build_classifier(iris).save("m.model")
     assert Path("m.model").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "tests/classifiers/saved").glob("*.model")), ids=lambda p: p.stem
+)
+def test_every_array_is_checked_for_its_shape_and_its_indices(path):
+    with zipfile.ZipFile(path) as archive:
+        text, arrays = archive.read("model.json"), archive.read("arrays.bin")
+
+    def refuses(document, content):
+        with zipfile.ZipFile("m.model", "w") as archive:
+            archive.writestr("model.json", json.dumps(document))
+            archive.writestr("arrays.bin", content)
+        with pytest.raises(ClcentroidError, match="damaged"):
+            clcentroid.load_model("m.model")
+
+    for name, entry in json.loads(text)["model"]["arrays"].items():
+        document, start = json.loads(text), entry["offset"]
+        document["model"]["arrays"][name]["shape"].append(1)
+        refuses(document, arrays)
+        if np.prod(entry["shape"]):
+            wrong = np.array(np.inf if "f" in entry["type"] else -2, entry["type"]).tobytes()
+            refuses(json.loads(text), arrays[:start] + wrong + arrays[start + len(wrong) :])
+
+
+def test_the_size_limit_holds_for_saving_and_loading(saved, monkeypatch):
+    monkeypatch.setattr("clcentroid.classifiers.model_file._MOST_ARRAY_BYTES", 10)
+    for attempt in (saved.save, clcentroid.load_model):
+        with pytest.raises(ClcentroidError, match="MiB of numbers; a model file's limit"):
+            attempt("m.model")

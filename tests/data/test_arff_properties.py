@@ -1,5 +1,6 @@
 import arff
 import numpy as np
+import pytest
 from helpers import assert_same_table
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -72,17 +73,43 @@ FIELDS = st.sampled_from(
     ]
 )
 WORDS = st.sampled_from(
-    ["a", "'a'", " b", "'b c'", "b c", "?", "'?'", "", "'a", "a%", "{1}", "a {2}", "'a,b'"]
+    [
+        "a",
+        "'a'",
+        " b",
+        "'b c'",
+        "b c",
+        "?",
+        "'?'",
+        "",
+        "'a",
+        "a%",
+        "{1}",
+        "a {2}",
+        "'a,b'",
+        "a,{2}",
+        "a,{x}",
+        "',',{3}",
+        "'a,b,'",
+        '"a,b"',
+        "a'",
+        "'\\',a'",
+        "'{'",
+    ]
 )
 MIXED = Instances(
-    [Attribute("n"), Attribute("s", "string"), Attribute("c", "nominal", ("a", "b", "b c"))]
+    [
+        Attribute("n"),
+        Attribute("s", "string"),
+        Attribute("c", "nominal", ("a", "b", "b c", "a,b", ",")),
+    ]
 )
 
 
 def test_the_bulk_path_agrees_with_the_general_parser():
     taken = []
 
-    @settings(max_examples=1500)
+    @settings(max_examples=2500)
     @given(
         st.lists(
             st.tuples(FIELDS, WORDS, WORDS).map(",".join) | st.sampled_from(["", "% x,y,z", " "]),
@@ -98,6 +125,11 @@ def test_the_bulk_path_agrees_with_the_general_parser():
 
     compare()
     assert len(taken) > 50
+
+
+@pytest.mark.parametrize("text", ["1,'x,y,z','a,b'\n?,\"p,q\",a\n", "1,s,a,{2}\n2,t,b\n"])
+def test_quoted_commas_and_weights_take_the_bulk_path(text):
+    assert_same_table(parse_bulk(text.encode(), MIXED.attributes), parse_lines(text, MIXED, 1))
 
 
 def test_liac_arff_reads_what_we_write(penguins):

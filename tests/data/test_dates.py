@@ -1,7 +1,10 @@
 from datetime import datetime
+from pathlib import Path
 
 import pytest
+from helpers import loaded
 
+import clcentroid
 from clcentroid import ClcentroidError
 from clcentroid.data.dates import DatePattern
 
@@ -35,3 +38,9 @@ def test_zones(zone):
 def test_impossible_dates_are_refused(text):
     with pytest.raises(ClcentroidError, match="is not a date of the form 'yyyy-MM-dd'"):
         DatePattern("yyyy-MM-dd").parse(text)
+
+
+def test_a_mistyped_pattern_is_written_as_it_was_meant():
+    data = loaded("@relation r\n@attribute t date YYYY-MM-DD\n@data\n2021-03-04\n")
+    clcentroid.save(data, "out.arff")
+    assert "date yyyy-MM-dd\n" in Path("out.arff").read_text()

@@ -33,3 +33,15 @@ def test_types_convert_where_the_values_allow():
 def test_an_absent_attribute_is_refused_by_name():
     with pytest.raises(ClcentroidError, match=r"lacks the attribute 'x'.*did you mean 'X'"):
         matched(["X real", "k {b}"], "1,b\n")
+
+
+@pytest.mark.parametrize(
+    ("known", "given", "code"),
+    [(("0", "1"), "1.0", 1), (("1", "2"), "01", -1), (("False", "True"), "TRUE", 1),
+     (("a", "e\u0301"), "\xe9", 1), (("a", "b"), "B", -1), (("1", "1.0"), "1.00", -1)],
+)  # fmt: skip
+def test_a_label_finds_its_only_other_spelling(known, given, code):
+    header, data = (
+        Instances([Attribute("k", "nominal", labels)], [[0]]) for labels in (known, (given,))
+    )
+    assert match(data, header, [0]).columns[0].tolist() == [code]

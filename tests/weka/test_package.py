@@ -1,4 +1,4 @@
-"""The package of tools/weka, installed into real Weka. Only `pytest -m packaging` runs these."""
+"""The package of tools/weka, installed into real Weka. Only `pytest -m slow` runs these."""
 
 import csv
 import json
@@ -23,7 +23,7 @@ from clcentroid.classifiers.registry import classifier_class
 from clcentroid.weka_bridge.protocol import VERSION
 from tools.weka.classes import JAVA_PACKAGE, OFFERED, TAKEN_FLAGS, java_name
 
-pytestmark = pytest.mark.packaging
+pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
 PATIENCE_SECONDS = 90  # after which Weka counts as hanging

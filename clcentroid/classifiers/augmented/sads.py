@@ -142,7 +142,15 @@ class Sads(Composite, J48):
         self._conditions = [
             tuple((i, label) for i, label in pairs) for pairs in state.values["conditions"]
         ]
+        attributes = self.header.attributes
+        if not all(
+            i >= 0 and 0 <= label < attributes[i].num_values
+            for pairs in self._conditions
+            for i, label in pairs
+        ):
+            raise ValueError("a condition does not fit the attributes")
         self._experts = [state.children[str(number)] for number in range(len(self._conditions))]
+        self._check_children(state)
         super()._set_state(state)
 
 

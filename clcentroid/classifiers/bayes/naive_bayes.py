@@ -1,7 +1,6 @@
 """The classifier `naive-bayes`."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from itertools import pairwise
 
 import numpy as np
@@ -103,9 +102,19 @@ class NaiveBayes(Classifier):
         return State(arrays=arrays | {"sizes": self._sizes})
 
     def _set_state(self, state: State) -> None:
-        self._sizes, self._estimators = state.arrays["sizes"], {}
-        for index in self.header.predictors:
-            kind = Counts if f"counts {index}" in state.arrays else Normal
-            self._estimators[index] = kind(
-                *(state.arrays[f"{field.name} {index}"] for field in fields(kind))
+        self._sizes = state.numbers("sizes", self.header.num_classes)
+        self._estimators = {index: self._stored(state, index) for index in self.header.predictors}
+
+    def _stored(self, state: State, index: int) -> Estimator:
+        attribute, classes = self.header.attributes[index], self.header.num_classes
+        if attribute.is_numeric and not self.discretize:
+            means, deviations = (
+                state.numbers(f"{n} {index}", classes) for n in ("means", "deviations")
             )
+            return Normal(means, deviations, state.numbers(f"precision {index}", 1))
+        cuts = state.numbers(f"cuts {index}", None)
+        labels = attribute.num_values if attribute.is_nominal else len(cuts) + 1
+        counts = state.numbers(f"counts {index}", labels, classes)
+        if (counts < 1).any():
+            raise ValueError("a count is below 1")
+        return Counts(counts, cuts)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.state import State
 
 _BLOCK_CELLS = 1 << 17
 
@@ -32,3 +33,13 @@ def distance_blocks(points: Floats, centroids: Floats) -> Iterator[Floats]:
     step = max(_BLOCK_CELLS // len(centroids), 1)
     for first in range(0, len(points), step):
         yield cdist(points[first : first + step], centroids, "sqeuclidean")
+
+
+def stored_classes(state: State, class_count: int) -> tuple[Ints, Ints]:
+    """From a file: the classes that occur in training, and each centroid's place among them."""
+    labels = state.indices("labels", None, below=class_count)
+    classes = state.indices("classes", None, below=len(labels))
+    is_ordered = (np.diff(labels) > 0).all() and (np.diff(classes) >= 0).all()
+    if not (is_ordered and len(np.unique(classes)) == len(labels) > 0):
+        raise ValueError("the centroids' classes are not in order")
+    return labels, classes

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.arrays import Floats
+from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import Capabilities
 from clcentroid.classifiers.centroid.explaining import explanation
-from clcentroid.classifiers.centroid.nearest import class_gaps, distance_blocks
+from clcentroid.classifiers.centroid.nearest import class_gaps, distance_blocks, stored_classes
 from clcentroid.classifiers.centroid.text import prototype_table
 from clcentroid.classifiers.options import Option
 from clcentroid.classifiers.softmax import fit_temperature, probabilities
@@ -59,10 +59,10 @@ class SwarmClassifier(Classifier):
     position_max = Option(1.0, "greatest coordinate", minimum=-1000, maximum=1000)
 
     _cube: UnitCube
-    _labels: NDArray[np.intp]  # the classes that occur in training
-    _priors: NDArray[np.float64]  # their shares of the weight
-    _centroids: NDArray[np.float32]
-    _classes: NDArray[np.intp]  # of each centroid, as positions in _labels
+    _labels: Ints  # the classes that occur in training
+    _priors: Floats  # their shares of the weight
+    _centroids: Floats
+    _classes: Ints  # of each centroid, as positions in _labels
     _temperature: float
 
     def prototypes(self) -> Instances:
@@ -119,7 +119,12 @@ class SwarmClassifier(Classifier):
         self._centroids = np.tile(self._cube.means.astype(np.float32), (len(self._labels), 1))
         self._temperature = 1.0
         rows = RowSet(self._cube.encode(data, np.float32), classes, data.weights)
-        return Fit(rows, self.seed, np.full_like(self._centroids, np.nan), self._classes)
+        return Fit(
+            rows,
+            self.seed,
+            np.full(self._centroids.shape, np.nan, np.float32),
+            np.arange(len(self._labels)),
+        )
 
     def _finish(self, fit: Fit) -> None:
         self._centroids, self._classes = fit.centroids, fit.classes
@@ -152,8 +157,8 @@ class SwarmClassifier(Classifier):
         return State({"temperature": self._temperature}, arrays)
 
     def _set_state(self, state: State) -> None:
-        arrays = state.arrays
-        self._cube = UnitCube.from_arrays(arrays)
-        self._labels, self._priors = arrays["labels"], arrays["priors"]
-        self._centroids, self._classes = arrays["centroids"], arrays["classes"]
-        self._temperature = float(state.values["temperature"])
+        self._cube = UnitCube.from_state(state, self.header)
+        self._labels, self._classes = stored_classes(state, self.header.num_classes)
+        self._priors = state.numbers("priors", len(self._labels))
+        self._centroids = state.numbers("centroids", len(self._classes), len(self._cube.means))
+        self._temperature = state.positive("temperature")

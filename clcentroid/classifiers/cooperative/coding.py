@@ -1,6 +1,6 @@
 """Attributes as inputs of comparable spread, whatever their tails, labels or gaps."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, offsets, sum_by
+from clcentroid.classifiers.state import State
 from clcentroid.data.attribute import MISSING_CODE, Column
 from clcentroid.data.instances import Instances
 
@@ -98,13 +99,19 @@ class Coding:
         }
 
     @staticmethod
-    def from_arrays(arrays: Mapping[str, NDArray[Any]], indices: Sequence[int]) -> "Coding":
+    def from_state(state: State, header: Instances) -> "Coding":
         codes: dict[int, Code] = {}
-        for index in indices:
-            if f"knots {index}" in arrays:
-                codes[index] = NumberCode(arrays[f"knots {index}"], arrays[f"gap_share {index}"])
-            elif f"table {index}" in arrays:
-                codes[index] = LabelCode(arrays[f"table {index}"], arrays[f"shown {index}"])
+        for index in header.predictors:
+            attribute = header.attributes[index]
+            if attribute.is_numeric and f"knots {index}" in state.arrays:
+                knots = state.numbers(f"knots {index}", 2, None)
+                codes[index] = NumberCode(knots, state.numbers(f"gap_share {index}", None))
+            elif attribute.is_nominal and f"table {index}" in state.arrays:
+                labels = attribute.num_values
+                codes[index] = LabelCode(
+                    state.numbers(f"table {index}", None, labels + 1),
+                    state.indices(f"shown {index}", None, least=MISSING_CODE, below=labels),
+                )
         return Coding(codes)
 
     def _parts(self) -> Iterator[tuple[int, Code, slice]]:

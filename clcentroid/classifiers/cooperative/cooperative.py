@@ -10,6 +10,7 @@ from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import Capabilities
 from clcentroid.classifiers.centroid.explaining import explanation
+from clcentroid.classifiers.centroid.nearest import stored_classes
 from clcentroid.classifiers.centroid.text import prototype_table
 from clcentroid.classifiers.cooperative.calibration import Calibration, calibrate
 from clcentroid.classifiers.cooperative.coding import Coding, fit_coding
@@ -220,11 +221,17 @@ class Cooperative(Classifier):
         return State(values, model.coding.arrays() | arrays | figures | relevance)
 
     def _set_state(self, state: State) -> None:
-        arrays = state.arrays
-        coding = Coding.from_arrays(arrays, self.header.predictors)
-        self._model = Model(coding, arrays["centroids"], arrays["classes"], arrays["map"])
-        self._labels, self._priors = arrays["labels"], arrays["priors"]
-        self._cover, self._relevance = arrays["cover"], arrays["relevance"]
-        values = dict(state.values)
-        self._history = list(map(Stage._make, values.pop("history", [])))
-        self._calibration = Calibration(**values)
+        coding = Coding.from_state(state, self.header)
+        self._labels, classes = stored_classes(state, self.header.num_classes)
+        centroids = state.numbers("centroids", len(classes), coding.width)
+        self._model = Model(coding, centroids, classes, state.numbers("map", coding.width, None))
+        self._priors = state.numbers("priors", len(self._labels))
+        self._cover = state.numbers("cover", len(classes), 2)
+        self._relevance = state.numbers("relevance", len(coding.codes))
+        self._history = [
+            Stage(int(size), float(error), bool(chosen))
+            for size, error, chosen in state.values.get("history", [])
+        ]
+        self._calibration = Calibration(
+            float(state.values["power"]), state.positive("bend"), state.positive("temperature")
+        )

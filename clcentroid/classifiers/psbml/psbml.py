@@ -1,6 +1,7 @@
 """The classifier `psbml`."""
 
 import math
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -132,9 +133,10 @@ class Psbml(Composite):
         return State({"epoch": self._epoch}, arrays, {"model": self._model})
 
     def _set_state(self, state: State) -> None:
+        self._check_children(state)
         self._model, self._epoch = state.children["model"], int(state.values["epoch"])
-        self._hard_rows = state.arrays["hard_rows"]
+        self._hard_rows = state.indices("hard_rows", None, below=sys.maxsize)
         self._history = [
             Epoch(int(epoch), int(rows), error)
-            for epoch, rows, error in state.arrays["history"].tolist()
+            for epoch, rows, error in state.numbers("history", None, 3, gaps=True).tolist()
         ]

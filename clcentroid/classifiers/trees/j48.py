@@ -81,9 +81,20 @@ class J48(Classifier):
         return State(arrays={k: v for k, v in vars(self._tree).items() if k != "first_children"})
 
     def _set_state(self, state: State) -> None:
-        counts = state.arrays["child_counts"]
-        tree = Tree(**state.arrays, first_children=1 + counts.cumsum() - counts)
-        tree.check(self._tree_attributes())
+        attributes = self._tree_attributes()
+        tests = state.indices("tests", None, below=4)
+        size = len(tests)
+        fans = state.indices("child_counts", size, below=size)
+        tree = Tree(
+            tests,
+            state.indices("attributes", size, below=len(attributes)),
+            state.numbers("values", size),
+            1 + fans.cumsum() - fans,
+            fans,
+            state.numbers("shares", size),
+            state.numbers("counts", size, self.header.num_classes),
+        )
+        tree.check(attributes)
         self._tree = tree
 
     def _tree_attributes(self) -> Sequence[Attribute]:

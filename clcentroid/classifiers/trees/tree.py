@@ -77,9 +77,13 @@ class Tree:
         nodes = np.arange(len(self.tests))
         labels = np.array([attribute.num_values for attribute in attributes])[self.attributes]
         fans = np.choose(self.tests, [0, 2, labels, 2])
-        is_tree = len(self.parents()) == len(nodes) and (self.parents() < nodes)[1:].all()
+        is_tree = self.child_counts.sum() + 1 == len(nodes) and (self.parents() < nodes)[1:].all()
         if not (is_tree and (fans == self.child_counts).all()):
             raise ValueError("the nodes do not form a tree")
+        is_label = (self.values >= 0) & (self.values < labels)
+        fits = np.choose(self.tests, [True, labels == 0, labels > 0, is_label])
+        if not (fits.all() and (self.counts >= 0).all() and (self.shares >= 0).all()):
+            raise ValueError("a node does not fit its attribute")
 
     def step(self, values: Floats, flow: Flow, relearn: bool) -> Flow:
         """Move parts that are at tests to the children. `values` is attributes × rows.

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from clcentroid.data.arff.tokens import quote
 from clcentroid.data.attribute import Attribute, Column
+from clcentroid.data.dates import date_pattern
 from clcentroid.data.instances import Instances
 from clcentroid.data.values import TextArray, format_column
 
@@ -32,7 +33,7 @@ def _declare(attribute: Attribute) -> Iterator[str]:
     if attribute.is_nominal:
         yield f"{start} {{{','.join(map(quote, attribute.values))}}}"
     elif attribute.type == "date":
-        yield f"{start} date {quote(attribute.date_format)}"
+        yield f"{start} date {quote(date_pattern(attribute.date_format).pattern)}"
     else:
         yield f"{start} {attribute.type}"
     if attribute.type == "relational":

@@ -80,10 +80,13 @@ def _usual_width(sample: list[Record]) -> int:
     return max(widths, key=lambda width: (widths[width], width))
 
 
-def _fit(sample: list[Record]) -> int:
-    """How many rows share their commonest number of cells, if that is more than one."""
+def _fit(sample: list[Record]) -> tuple[int, int]:
+    """How many rows share their commonest number of cells, if that is more than one; and how few
+    quotes are left in the cells, as they are when a cell is cut in the wrong place.
+    """
     width = _usual_width(sample) if sample else 1
-    return sum(len(record.cells) == width > 1 for record in sample)
+    quotes = sum("".join(record.cells).count('"') for record in sample)
+    return sum(len(record.cells) == width > 1 for record in sample), -quotes
 
 
 def _has_blanks_between(text: str) -> bool:

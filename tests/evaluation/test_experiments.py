@@ -1,0 +1,165 @@
+import csv
+import shutil
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.stats
+from helpers import IRIS, PENGUINS, ROOT, Majority, accuracy
+from sklearn.tree import DecisionTreeClassifier
+
+import clcentroid
+from clcentroid import ClcentroidError, Evaluation, Instances
+from clcentroid.data.splits import stratified_split
+from clcentroid.evaluation.experiments.comparison import Comparison
+from clcentroid.evaluation.experiments.runs import Result
+from clcentroid.evaluation.experiments.store import Store
+
+COMPARE = ["compare", "j48", "naive-bayes -D", "-t", IRIS, PENGUINS, "--runs", "3", "--no-store"]
+
+
+@pytest.fixture
+def fits():
+    """Registers "counted", and returns the seeds that it has been trained with."""
+    seeds = []
+
+    class Counted(Majority):
+        def _fit(self, data):
+            seeds.append(self.seed)
+            if self.smoothing == 7 and self.seed == 2:
+                raise ZeroDivisionError("unlucky")
+            super()._fit(data)
+
+    clcentroid.register("counted", Counted)
+    return seeds
+
+
+def made_up(**scores):
+    sizes = {"test_rows": 1, "training_rows": 2}
+    return Comparison(
+        Result("d_1", name, run, 1, sizes | {"percent_correct": score})
+        for name, values in scores.items()
+        for run, score in enumerate(values)
+    )
+
+
+def test_a_run_is_a_stratified_split_with_the_next_seed(iris):
+    comparison = clcentroid.compare(["j48 -M 9", DecisionTreeClassifier()], [iris], runs=2, seed=4)
+    train, test = stratified_split(iris.classes, 0.34, 5)
+    model = clcentroid.create("j48", seed=2, min_instances=9).build_classifier(iris[train])
+    model.save("m.model")
+    measures = comparison.results[1].measures
+    assert measures["percent_correct"] == pytest.approx(100 * accuracy(model, iris[test]))
+    assert measures["leaves"] == model.measures()["leaves"]
+    assert measures["model_bytes"] == Path("m.model").stat().st_size
+    assert comparison.scores("iris", "DecisionTreeClassifier()").min() > 85
+
+
+def test_folds_are_those_of_evaluate(iris):
+    evaluation = Evaluation(iris)
+    evaluation.crossvalidate_model(clcentroid.create("j48"), iris, 5, seed=1)
+    scores = clcentroid.compare("j48", IRIS, runs=1, folds=5).scores("iris", "j48")
+    assert (len(scores), scores.mean()) == (5, pytest.approx(evaluation.percent_correct))
+
+
+def test_the_two_tests_of_significance():
+    a, b = [70, 72, 71, 69, 73], [71, 74, 71, 71, 74]
+    comparison, plain = made_up(a=a, b=b, same=a), scipy.stats.ttest_rel(a, b)
+    assert comparison.p_value("d_1", "b", "a", test="paired") == pytest.approx(plain.pvalue)
+    corrected = 2 * scipy.stats.t.sf(abs(plain.statistic) * np.sqrt(0.2 / 0.7), 4)
+    assert comparison.p_value("d_1", "b", "a") == pytest.approx(corrected)
+    assert comparison.p_value("d_1", "same", "a") == 1
+    report = comparison.report
+    assert "72.20 ± 1.64 v" in report(test="paired")
+    assert "71.00 ± 1.58 *" in report(test="paired", baseline="b")
+    assert "72.20 ± 1.64 v" not in report()
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"),
+    [
+        ("markdown", r"| d\_1 | 1.50 ± 0.71 |"),
+        ("markdown", r"| =a\|b\_\& 5% |"),
+        ("latex", r"d\_1 & 1.50 $\pm$ 0.71 \\"),
+        ("latex", r"& =a\textbar{}b\_\& 5\% \\"),
+        ("csv", 'percent_correct,d_1,"\'=a|b_& 5%",2,0,1.5,'),
+    ],
+)
+def test_names_are_escaped(form, expected):
+    assert expected in made_up(**{"=a|b_& 5%": [1, 2]}).report(form)
+
+
+def test_stored_runs_are_not_repeated(fits, iris):
+    def new_fits(name="counted", data=iris, **options):
+        fits.clear()
+        clcentroid.compare([name], [data], store="runs.db", **{"runs": 2} | options)
+        return fits
+
+    assert new_fits() == [1, 2]
+    assert new_fits(runs=3) == [3]
+    clcentroid.save(iris, "renamed.csv")
+    assert new_fits("COUNTED -Z 0", "renamed.csv") == []
+    assert new_fits("counted -Z 1") == new_fits(percentage=50) == new_fits(seed=9) == [1, 2]
+    assert new_fits(data=iris[1:]) == [1, 2]
+    weighted = Instances(iris.attributes, iris.columns, weights=iris.weights * 2)
+    assert new_fits(data=weighted) == [1, 2]
+
+
+def test_a_failed_run_stays_in_its_cell_and_is_tried_again(fits, iris):
+    for _ in range(2):
+        comparison = clcentroid.compare(["counted -Z 7", "j48"], [iris], runs=3, store="runs.db")
+    assert fits == [1, 2, 3, 2]
+    assert "33.33 ± 0.00 1 of 3 failed [1]" in str(comparison)
+    assert "[1] ZeroDivisionError: unlucky" in str(comparison)
+    assert comparison.p_value("iris", "j48", "counted -Z 7") < 0.1
+
+
+def test_a_store_of_format_1_opens():
+    shutil.copy(ROOT / "tests/evaluation/saved/runs-v1.sqlite", "runs.db")
+    ((key,),) = sqlite3.connect("runs.db").execute("SELECT key FROM runs")
+    assert Store("runs.db").get(key)["training_rows"] == 99
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [("PRAGMA user_version = 2", "upgrade clcentroid"), ("CREATE TABLE t (x)", "another program")],
+)
+def test_other_databases_are_left_alone(iris, statement, message):
+    sqlite3.connect("runs.db", isolation_level=None).execute(statement)
+    before = Path("runs.db").read_bytes()
+    with pytest.raises(ClcentroidError, match=message):
+        clcentroid.compare(["j48"], [iris], store="runs.db")
+    assert Path("runs.db").read_bytes() == before
+
+
+def test_the_command(cli):
+    outcome = cli(*COMPARE, "--format", "csv", "--measure", "kappa,leaves", "--results", "all.arff")
+    rows = list(csv.DictReader(outcome.out.splitlines()))
+    assert [row["data"] for row in rows] == ["iris", "iris", "penguins", "penguins"] * 2
+    runs = clcentroid.load("all.arff")
+    assert float(rows[1]["mean"]) == pytest.approx(runs.values("kappa")[3:6].mean())
+
+
+def test_the_command_stores_its_runs_unless_told_not_to(cli):
+    assert "12 of 12 runs are in the store" in [cli(*COMPARE[:-1]) for _ in range(2)][1].err
+    assert cli(*COMPARE).err == ""
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (["--baseline", "j4"], "did you mean 'j48'"),
+        (["--format", "tex"], "no format 'tex'"),
+        (["--measure", "kapa"], "did you mean 'kappa'"),
+        (["-x", "1"], "folds must be a whole number, at least 2"),
+        (["-x", "999"], "every run failed: cross-validation needs"),
+        (["-x", "2", "-split-percentage", "50"], "cannot be used with"),
+        (["j48"], "two classifiers are both named"),
+        (["j48 -Q"], "j48 has no option -Q"),
+        (["--output", IRIS], "will not write over the input"),
+        (["--jobs", "2", "--scheduler", "x"], "jobs cannot be used with a scheduler"),
+    ],
+)
+def test_mistakes(cli, more, cause):
+    cli(*COMPARE, *more).refused(cause)
