@@ -1,7 +1,9 @@
 """Tasks on an existing Dask cluster. This process only connects out; it listens on no port."""
 
+import asyncio
 import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
@@ -23,6 +25,8 @@ class Cluster(Runner):
         self._address = address
         self._shared: dict[int, tuple[Any, ...]] = {}  # by id: the future, then what to hold on to
         with self._reporting("cannot reach"):
+            with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has a loop already
+                thread.submit(asyncio.run, _greet(address)).result()
             self._client = distributed.Client(
                 address, timeout=_PATIENCE_SECONDS, set_as_default=False
             )
@@ -92,6 +96,15 @@ class Cluster(Runner):
             raise ClcentroidError(
                 f"{fault} the scheduler {quoted(self._address)}: {cause}"
             ) from error
+
+
+async def _greet(address: str) -> None:
+    """A Client would wait for ever on a port that accepts a connection and says nothing."""
+    arguments = distributed.Security().get_connection_args("client")
+    async with distributed.rpc(address, connection_args=arguments) as peer:
+        identity = await asyncio.wait_for(peer.identity(), _PATIENCE_SECONDS)
+    if identity.get("type") != "Scheduler":
+        raise ValueError(f"this is the address of a {identity.get('type')}")
 
 
 class _Call:

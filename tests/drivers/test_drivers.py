@@ -36,7 +36,10 @@ def with_driver(driver, *words, **environment):
 # rusticl emulates fma(), and takes minutes to compile kernels that unroll many of them.
 @pytest.mark.parametrize(
     ("driver", "chosen"),
-    [("oclgrind", "not thin and not (cooperative and 256)"), ("rusticl", "swarms and (thin or group)")],
+    [
+        ("oclgrind", "not thin and not (cooperative and 256)"),
+        ("rusticl", "swarms and (thin or group)"),
+    ],
 )
 def test_the_kernels_pass(driver, chosen):
     np.savez("layout.npz", **worked(open_device(), (19, 3, 2, 3, 2), 2, 2)._asdict())

@@ -114,7 +114,7 @@ def test_folds_are_identical_and_notices_arrive(parallel, iris, caplog):
     assert reports[0] == reports[1]
 
 
-def test_each_worker_receives_the_data_once(parallel, tmp_path):
+def test_each_worker_receives_the_data_once(scheduler, tmp_path):
     class Traced:
         def __reduce__(self):
             return arrive, ()
@@ -129,8 +129,8 @@ def test_each_worker_receives_the_data_once(parallel, tmp_path):
         return os.getpid()
 
     tasks, workers = [Task(slowly, Traced())] * 8, set()
-    with task_runner(**parallel) as runner:
-        for pause in (2.5 * ("scheduler" in parallel), 0):  # Dask tidies every 2 seconds
+    with task_runner(scheduler=scheduler) as runner:
+        for pause in (2.5, 0):  # Dask tidies every 2 seconds
             workers |= set(runner.results(tasks))
             time.sleep(pause)
     assert len(workers) == 2

@@ -17,8 +17,6 @@ SUITES = {
     "fits": "a whole single fit against sequential C, pyswarms and, on a GPU, PyTorch",
     "scaling": "its time and memory by rows and attributes",
     "overhead": "the time of a small stepwise fit outside kernels",
-    "published": "test accuracy of single and stepwise beside the paper's",
-    "augmented": "the gains of sads and mads over j48 beside the paper's",
     "tree": "the time of evaluate j48 against Weka's",
     "batching": "the base fits of mads, batched and one by one",
     "boosting": "psbml over each base, beside the paper's table 2",

@@ -1,6 +1,7 @@
 """What the suites share: data, splits, timing and tables."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -66,6 +67,11 @@ def peak_memory(command: list[str]) -> tuple[float, float]:
     start = time.perf_counter()
     _, _, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
     return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def peak_megabytes() -> float:
+    """Of this process so far, on Linux. Unlike getrusage, it leaves out the parent's."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 def torch_peer(device: Device) -> ModuleType | None:

@@ -1,7 +1,6 @@
 """How a `single` fit grows with random data of two classes: the paper's figure 5.1, and beyond."""
 
 import multiprocessing
-import re
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import clcentroid
-from tools.benchmark.common import Setup, print_header, print_row, seconds
+from tools.benchmark.common import Setup, peak_megabytes, print_header, print_row, seconds
 from tools.benchmark.fits import peer_timer
 from tools.benchmark.swarm_peers import sequential
 
@@ -60,13 +59,9 @@ def _cost(rows: int, device: str | None) -> tuple[float, float]:
     model = clcentroid.create("single", device=device)
     model.build_classifier(_random_table(2000, 10))
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before = _peak_megabytes()
+    before = peak_megabytes()
     took = seconds(partial(model.build_classifier, _random_table(rows, 10)))
-    return took, _peak_megabytes() - before
-
-
-def _peak_megabytes() -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    return took, peak_megabytes() - before
 
 
 def _random_table(rows: int, attributes: int) -> clcentroid.Instances:
