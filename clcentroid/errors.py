@@ -13,6 +13,25 @@ class ClcentroidError(Exception):
     """A mistake that the user can correct. The message names the cause."""
 
 
+def notice_handler() -> logging.Handler:
+    """To standard error, and each notice once, although every fold or block of rows may raise it.
+
+    Notices with the same `topic` count as one.
+    """
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        topic = getattr(record, "topic", record.getMessage())
+        new = topic not in said
+        said.add(topic)
+        return new
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("clcentroid: %(message)s"))
+    handler.addFilter(is_new)
+    return handler
+
+
 def located(source: str, line: int, cause: object) -> ClcentroidError:
     """An error at a line of a file."""
     return ClcentroidError(f"{source}, line {line}: {cause}")

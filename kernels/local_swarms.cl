@@ -26,6 +26,7 @@ typedef struct {
 } Neighbour;
 
 // One work-item per swarm. Rows are in random order, so the first `most` are a fair sample.
+// Each launch goes on from where the one before it ended.
 kernel IN_GROUPS void find_neighbours(const uint swarms, const uint most, const uint rows,
                                       const uint width, global const uint *restrict members,
                                       global const float *restrict mapped,
@@ -34,15 +35,17 @@ kernel IN_GROUPS void find_neighbours(const uint swarms, const uint most, const 
                                       global uint *restrict counts, global uint *restrict anchors,
                                       const uint rank, global const float *restrict turned,
                                       global const float *restrict least,
-                                      global const float *restrict own_shares) {
+                                      global const float *restrict own_shares,
+                                      global uint *restrict doubtful_counts, const uint first_row,
+                                      const uint end_row) {
     const uint swarm = get_global_id(0);
     if (swarm >= swarms) return;
     global const float *centroid = mapped + members[2 * swarm] * width;
     global uint *anchor = anchors + swarm * DIRECTIONS;
-    for (uint j = 0; j < DIRECTIONS; j++) anchor[j] = 0;
+    uint count = first_row ? counts[swarm] : 0, doubtful = first_row ? doubtful_counts[swarm] : 0;
+    if (first_row == 0) for (uint j = 0; j < DIRECTIONS; j++) anchor[j] = 0;
 
-    uint count = 0, doubtful = 0;
-    for (uint first = 0; first < rows && count < most; first += 16) {
+    for (uint first = first_row; first < end_row && count < most; first += 16) {
         float16 distances = 0.0f;
         for (uint r = 0; r < rank; r++) {
             const float16 gap = *(global const float16 *)(turned + r * rows + first) - centroid[r];
@@ -62,7 +65,7 @@ kernel IN_GROUPS void find_neighbours(const uint swarms, const uint most, const 
             neighbours[swarm * most + count++] = row;
         }
     }
-    counts[swarm] = count;
+    counts[swarm] = count, doubtful_counts[swarm] = doubtful;
 }
 
 // One work-item per neighbour. `costs[actual * classes + predicted]` lies in [0, 1].
@@ -146,7 +149,7 @@ kernel IN_GROUPS void run_local_swarms(
     local float overlaps[DIRECTIONS * DIRECTIONS];
     local int totals[16], best_totals[16], improved[16];
     local uint leader;
-    const uint swarm = get_group_id(0), k = members[2 * swarm];
+    const uint swarm = get_global_id(0) / GROUP, k = members[2 * swarm];
     global const uint *anchor = anchors + swarm * DIRECTIONS;
 
     EACH_SHARED(at, DIRECTIONS * DIRECTIONS)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
-from clcentroid.errors import ClcentroidError, describe, log, quoted, suggestion
+from clcentroid.errors import ClcentroidError, describe, log, notice_handler, quoted, suggestion
 
 VERBS = {
     "train": "train a classifier and save the model",
@@ -104,19 +104,7 @@ def _tidy_when_terminated() -> Iterator[None]:
 
 @contextmanager
 def _notices_to_stderr() -> Iterator[None]:
-    """Each notice once, although every fold or block of rows may raise it."""
-    said: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        topic = getattr(record, "topic", record.getMessage())
-        new = topic not in said
-        said.add(topic)
-        return new
-
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(logging.Formatter("clcentroid: %(message)s"))
-    handler.addFilter(is_new)
-    level = log.level
+    handler, level = notice_handler(), log.level
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:

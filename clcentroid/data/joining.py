@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from clcentroid.data.attribute import MISSING_CODE, Attribute, Column, is_missing, missing_column
 from clcentroid.data.frames import label_order
@@ -17,7 +18,7 @@ def concatenate(blocks: Sequence[Instances]) -> Instances:
     def joined(index: int) -> tuple[Attribute, Column]:
         pairs = [(block.attributes[index], block.columns[index]) for block in blocks]
         attribute = _common_attribute(pairs)
-        return attribute, np.concatenate([_recoded(*pair, attribute) for pair in pairs])
+        return attribute, _joined([_recoded(*pair, attribute) for pair in pairs])
 
     # Threads pay only for long columns.
     each = map_ahead if sum(map(len, blocks)) > 50_000 else map
@@ -49,6 +50,14 @@ def _common_attribute(pairs: Sequence[tuple[Attribute, Column]]) -> Attribute:
         return telling[0]
     labels = {label for attribute, _ in pairs for label in attribute.values}
     return Attribute(first.name, "nominal", tuple(sorted(labels, key=label_order)))
+
+
+def _joined(parts: list[Column]) -> Column:
+    """In pyarrow's memory, which parsing has just released. Fresh memory is slow to touch."""
+    if parts[0].dtype == object:
+        return np.concatenate(parts)
+    room = pa.allocate_buffer(sum(part.nbytes for part in parts))
+    return np.concatenate(parts, out=np.frombuffer(room, parts[0].dtype))
 
 
 def _recoded(attribute: Attribute, column: Column, common: Attribute) -> Column:

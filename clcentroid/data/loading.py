@@ -2,30 +2,26 @@
 
 import os
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import resources
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
 from clcentroid.data import limits
 from clcentroid.data.arff.reader import read_arff
-from clcentroid.data.attribute import Attribute
 from clcentroid.data.csv.reader import read_csv
+from clcentroid.data.doubts import notice_doubtful_labels
 from clcentroid.data.instances import Instances
 from clcentroid.data.joining import concatenate
 from clcentroid.data.parquet import MAGIC, read_parquet
 from clcentroid.data.reading import Attributes, Reading
 from clcentroid.data.retyping import retyped
 from clcentroid.data.text import Block, line_blocks, open_input, source_name
-from clcentroid.errors import ClcentroidError, listed, log, quoted, require
+from clcentroid.errors import ClcentroidError, listed, quoted, require
 from clcentroid.files import PathLike
 
 _ARFF_START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+(?:@(?:relation|attribute)|\Z)", re.IGNORECASE)
-_MANY_ROWS = 50  # with as many labels, a column is hardly anything but an identifier
 
 
 def load(
@@ -58,17 +54,18 @@ def load(
 
 def load_all(path: PathLike, reading: Reading) -> Instances:
     """With the attributes that are to be ignored still in place."""
-    blocks, rows, is_inferred = [], 0, False
-    for block, is_inferred in _blocks(path, reading, whole=True):  # noqa: B007 - the last one counts
-        blocks.append(block)
-        limits.check_cells(rows := rows + len(block), block.num_attributes, block.source)
+    blocks, rows = [], 0
+    with _opened(path, reading, whole=True) as (tables, is_arff):
+        for block in tables:
+            blocks.append(block)
+            limits.check_cells(rows := rows + len(block), block.num_attributes, block.source)
     data = concatenate(blocks)
     del blocks
     roles = reading.roles(data.attribute_names(), data.source, data.class_index)
-    is_new = is_inferred and reading.like is None
-    data = retyped(data.with_class(roles.class_index), roles, settles_class=is_new)
-    if is_new:
-        _notice_doubtful_labels(data)
+    is_inferred = not is_arff and reading.like is None
+    data = retyped(data.with_class(roles.class_index), roles, settles_class=is_inferred)
+    if is_inferred:
+        notice_doubtful_labels(data)
     return data
 
 
@@ -80,14 +77,11 @@ def without_ignored(data: Instances, reading: Reading) -> Instances:
 
 def read_blocks(path: PathLike, reading: Reading) -> Iterator[Instances]:
     """At least one table. They have the same names, but may differ in their labels."""
-    empty, has_rows = None, False
-    for block, _ in _blocks(path, reading, whole=False):
-        if len(block):
-            has_rows = True
-            yield block
-        empty = block.header()
-    if empty is not None and not has_rows:
-        yield empty
+    with _opened(path, reading, whole=False) as (tables, _):
+        first = next(tables)
+        filled = filter(len, chain([first], tables))
+        yield next(filled, first)
+        yield from filled
 
 
 def load_example(name: str) -> Instances:
@@ -103,55 +97,32 @@ def load_example(name: str) -> Instances:
         return load(path)
 
 
-def _blocks(path: PathLike, reading: Reading, whole: bool) -> Iterator[tuple[Instances, bool]]:
-    """Each with whether its format leaves the labels to be inferred."""
+@contextmanager
+def _opened(
+    path: PathLike, reading: Reading, whole: bool
+) -> Iterator[tuple[Iterator[Instances], bool]]:
+    """A file's blocks, and whether it is ARFF. With `whole`, all must fit in memory together."""
     require(path, str | os.PathLike, "the file to load")
     source, name = source_name(path), Path(str(path).removesuffix(".gz"))
+
+    def named(table: Instances) -> Instances:
+        table.source, table.relationname = source, name.stem if name.stem.strip("-") else "data"
+        return table
+
     with open_input(path) as file:
-        is_arff = False
         if file.peek(4).startswith(MAGIC):
-            tables = read_parquet(file, source, reading, whole)
+            yield map(named, read_parquet(file, source, reading, whole)), False
+            return
+        blocks = line_blocks(file, source)
+        if (first := next(blocks, None)) is None:
+            raise ClcentroidError(f"{source} is empty")
+        if _is_arff(first, name):
+            yield read_arff(chain([first], blocks), source, whole), True
         else:
-            blocks = line_blocks(file, source)
-            first = next(blocks, None)
-            if first is None:
-                raise ClcentroidError(f"{source} is empty")
-            is_arff, blocks = _is_arff(first, name), chain([first], blocks)
-            tables = (
-                read_arff(blocks, source, whole) if is_arff else read_csv(blocks, source, reading)
-            )
-        for table in tables:
-            table.source = source
-            if not is_arff:
-                table.relationname = name.stem if name.stem.strip("-") else "data"
-            yield table, not is_arff
+            yield map(named, read_csv(chain([first], blocks), source, reading)), False
 
 
 def _is_arff(first: Block, name: Path) -> bool:
     if name.suffix.lower() == ".arff":
         return True
     return bool(first.text.strip() and _ARFF_START.match(first.text))
-
-
-def _notice_doubtful_labels(data: Instances) -> None:
-    for attribute, column in zip(data.attributes, data.columns, strict=True):
-        if _MANY_ROWS <= attribute.num_values == np.count_nonzero(column >= 0):
-            log.warning(
-                "%s: every row has its own label in %s; if it is an identifier, give --ignore",
-                *(data.source, quoted(attribute.name)),
-            )
-        elif twins := _twins(attribute):
-            log.warning(
-                "%s: %s has labels that differ only in spelling, and count as different: %s",
-                *(data.source, quoted(attribute.name), listed(twins)),
-            )
-
-
-def _twins(attribute: Attribute) -> list[str]:
-    folded = [
-        " ".join(unicodedata.normalize("NFKC", v).casefold().split()) for v in attribute.values
-    ]
-    counts = Counter(folded)
-    # Single letters often differ by case on purpose.
-    pairs = zip(attribute.values, folded, strict=True)
-    return [label for label, key in pairs if counts[key] > 1 and len(key) > 1]

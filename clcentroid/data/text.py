@@ -16,7 +16,7 @@ from clcentroid.data import limits
 from clcentroid.errors import ClcentroidError, describe, located
 from clcentroid.files import PathLike
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 1 << 20
 STANDARD_INPUT = "-"
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -85,7 +85,10 @@ def line_blocks(file: io.BufferedReader, source: str) -> Iterator[Block]:
 
 
 def _count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # bytes.count is slow
+    """Faster than bytes.count, and in parts so that no fresh memory is touched."""
+    codes, step = np.frombuffer(text, np.uint8), 1 << 16
+    parts = (codes[at : at + step] for at in range(0, len(text), step))
+    return sum(int(np.count_nonzero(part == ord("\n"))) for part in parts)
 
 
 def _byte_reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:

@@ -14,18 +14,10 @@ from numpy.typing import DTypeLike, NDArray
 from clcentroid.device.discovery import Device
 from clcentroid.device.kernel import Kernel
 from clcentroid.device.plans import Plan
-from clcentroid.device.programs import assemble, build
+from clcentroid.device.programs import FAMILIES, build, family_source
 from clcentroid.errors import ClcentroidError, describe
 
 _LARGEST_BUFFER = 4 * (2**32 - 1)  # kernels index 4-byte elements with 32 bits
-_FAMILIES = {
-    "swarm": ["move.cl", "terms.cl", "bests.cl", "contenders.cl"],
-    "cooperative": ["product.cl", "nearest.cl", "descent.cl", "local_swarms.cl"],
-}
-_ONLY_IN = {
-    ("swarm", "vector"): ["fitness_vector.cl", "whole_iteration.cl"],
-    ("swarm", "group"): ["fitness_group.cl"],
-}
 
 
 class Context:
@@ -46,15 +38,11 @@ class Context:
         """Build a family's kernels. This may shrink the plan, so call it before reading that."""
         while family not in self._programs:
             plan = self.plan
-            source = assemble(_FAMILIES[family] + _ONLY_IN.get((family, plan.shape), []))
-            defines = {
+            defines = plan.defines | {
                 "CONTRACTION_FUSES": self._contraction_fuses,
                 "FORBIDS_UNROLLING": self.device.is_pocl,
-                "GROUP": plan.group,
-                "LANES": plan.lanes,
-                "TILE_ROWS": plan.tile_rows,
             }
-            program = build(self.handle, source, defines)
+            program = build(self.handle, family_source(family, plan.shape), defines)
             needs = [self._needs(kernel) for kernel in program.all_kernels()]
             limit = min(group for group, _, _ in needs)
             if max(local for _, local, _ in needs) > self.device.handle.local_mem_size:
@@ -74,7 +62,7 @@ class Context:
 
     def kernel_needs(self) -> dict[str, tuple[int, int, int]]:
         """Of every kernel: the largest group it allows, and its local and private bytes."""
-        for family in _FAMILIES:
+        for family in FAMILIES:
             self.prepare(family)
         return {
             kernel.function_name: self._needs(kernel)

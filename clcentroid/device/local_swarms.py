@@ -3,10 +3,12 @@
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.device.mapped_rows import Assessment
+from clcentroid.device.mapped_rows import Assessment, padded_size
 from clcentroid.device.problem import Layout
 
 DIRECTIONS = 8
+_PARTICLES = 16
+_FULL_DEVICE = 4096  # work-items
 _NEIGHBOUR_FLOATS = DIRECTIONS + 6
 _NEIGHBOURS = (512, 8192)  # the least and the most that a swarm has room for
 
@@ -38,7 +40,7 @@ def run_local_swarms(
     )
     shared = (swarms, most, rows.slots, now.width, members, now.mapped)
     shared_lists = (context.upload(unit_weights.astype(np.float32)), neighbours, counts, anchors)
-    context.launcher(
+    find_neighbours = context.launcher(
         "cooperative.find_neighbours",
         swarms,
         *shared,
@@ -47,7 +49,12 @@ def run_local_swarms(
         now.turned,
         now.least,
         now.shares,
-    ).in_short_launches(swarms * rows.slots * now.rank)
+        rows.floats(swarms),
+    )
+    # A work-item goes through the rows alone, so few swarms take as long as a full device.
+    step = padded_size(context.plan.launch_products // (max(swarms, _FULL_DEVICE) * now.rank) + 1)
+    for first in range(0, rows.slots, step):
+        find_neighbours(first, min(first + step, rows.slots))
     cost_buffer = context.upload(unit_costs.astype(np.float32))
     context.launcher(
         "cooperative.describe_neighbours",
@@ -60,7 +67,7 @@ def run_local_swarms(
         swarms * context.plan.group,
         *(most, now.width, members, now.mapped, counts, anchors, now.mapped_rows, described),
         *(by_cost, iterations, seed % 2**32, seed >> 32, moves),
-    )()
+    ).in_short_launches(swarms * most * iterations * _PARTICLES * DIRECTIONS)
 
     lengths = context.download(moves, np.float32).reshape(swarms, DIRECTIONS, 1)
     targets = rows.points[context.download(anchors, np.int32).reshape(swarms, DIRECTIONS)]

@@ -22,6 +22,10 @@ class Plan:
     whole_iteration_tiles: int  # up to so many tiles, one launch makes a whole iteration
 
     @property
+    def defines(self) -> dict[str, int]:
+        return {"GROUP": self.group, "LANES": self.lanes, "TILE_ROWS": self.tile_rows}
+
+    @property
     def task_particles(self) -> int:
         """Particles that one group of the fitness kernel takes."""
         return BLOCK if self.shape == "vector" else 4 * min(self.group, 16)

@@ -9,12 +9,24 @@ import pyopencl as cl
 
 from clcentroid.errors import ClcentroidError
 
+FAMILIES = {
+    "swarm": ["move.cl", "terms.cl", "bests.cl", "contenders.cl"],
+    "cooperative": ["product.cl", "nearest.cl", "descent.cl", "local_swarms.cl"],
+}
+_ONLY_IN = {
+    ("swarm", "vector"): ["fitness_vector.cl", "whole_iteration.cl"],
+    ("swarm", "group"): ["fitness_group.cl"],
+}
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
 
 def kernel_files() -> dict[str, str]:
     files = resources.files("clcentroid.kernels").iterdir()
     return {file.name: file.read_text("utf-8") for file in files if file.name.endswith(".cl")}
+
+
+def family_source(family: str, shape: str) -> str:
+    return assemble(FAMILIES[family] + _ONLY_IN.get((family, shape), []))
 
 
 def assemble(names: Iterable[str]) -> str:

@@ -115,7 +115,7 @@ def _follow_parent(parent: int, folder: str) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            time.sleep(0.2)
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 

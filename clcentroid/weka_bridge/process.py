@@ -10,7 +10,7 @@ import traceback
 from queue import SimpleQueue
 from typing import BinaryIO
 
-from clcentroid.errors import log
+from clcentroid.errors import log, notice_handler
 from clcentroid.weka_bridge.protocol import Message, read_message
 
 
@@ -32,7 +32,7 @@ def take_children_along() -> None:
     if os.getpgrp() != os.getpid():
         os.setsid()
     # The shell's read returns when our end of the pipe closes, which only our exit does. SIGTERM
-    # spares joblib's resource tracker, which then removes its shared memory and leaves by itself.
+    # spares joblib's resource tracker, which then tidies up and leaves by itself.
     theirs, _ours = os.pipe()
     subprocess.Popen(["/bin/sh", "-c", f"read line; kill -s TERM -- -{os.getpid()}"], stdin=theirs)
     os.close(theirs)
@@ -58,16 +58,6 @@ def listen(from_weka: BinaryIO) -> SimpleQueue[Message]:
 
 
 def send_notices_to_stderr() -> None:
-    """Weka shows that stream. A notice that every fold raises is said once."""
-    said: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
-        return new
-
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("clcentroid: %(message)s"))
-    handler.addFilter(is_new)
-    log.addHandler(handler)
+    """Weka shows that stream."""
+    log.addHandler(notice_handler())
     log.setLevel(logging.INFO)

@@ -64,6 +64,7 @@ FIELDS = st.sampled_from(
         "? ",
         "",
         "nan",
+        "nan(1)",
         "Inf",
         "1e999",
         "0x1",

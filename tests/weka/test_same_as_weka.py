@@ -9,6 +9,7 @@ from helpers import WEKA, written
 import clcentroid
 from clcentroid import Attribute, Instances
 from clcentroid.cli.main import main
+from clcentroid.evaluation.experiments.significance import p_value
 from clcentroid.evaluation.folds import cross_validation_folds
 from clcentroid.evaluation.scores import Predictions, Scores
 
@@ -256,3 +257,11 @@ def test_naive_bayes(weka, cli, tmp_path, name, flags):
     assert len(probabilities(theirs)) == len(clcentroid.load(path))
     # Far in a normal's tail, the difference of two cumulative shares is rounding noise in both.
     assert (np.abs(probabilities(ours) - probabilities(theirs)).max(axis=1) < 1e-4).mean() >= 0.99
+
+
+@pytest.mark.parametrize("runs", [2, 10, 100])
+def test_the_corrected_t_test(weka, runs):
+    random = np.random.default_rng(runs)
+    ours, theirs = random.normal(80, 2, runs), random.normal(81, 2, runs)
+    expected = float(weka("corrected-t-test", 34 / 66, *np.column_stack([ours, theirs]).ravel()))
+    assert p_value(ours - theirs, 34 / 66) == pytest.approx(expected, rel=1e-6)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tools.benchmark.common import Setup, print_header, print_row, seconds
 
-SETS = ["letter", "magic", "adult"]
+SETS = ["letter", "magic"]
 ROUNDS = 3
 
 

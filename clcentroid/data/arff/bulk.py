@@ -6,6 +6,7 @@ leaves the block, and any message, to the general parser.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from clcentroid.data.arff.rows import parse_token, take_weight
-from clcentroid.data.arff.tokens import Mark, tokenize
+from clcentroid.data.arff.tokens import Mark, Token, tokenize
 from clcentroid.data.attribute import Attribute, Column, missing_column
 from clcentroid.data.instances import Instances
 from clcentroid.data.values import spread
@@ -31,8 +32,8 @@ _MOST_QUOTED_COMMAS = 8
 def parse_bulk(text: bytes, attributes: Sequence[Attribute]) -> Instances | None:
     if b"%" in text:
         text = _replaced(text, _COMMENT_LINE, "")
-    if text.startswith("\ufeff".encode()) or (b"(" in text and b"nan(" in text.lower()):
-        return None  # pyarrow would drop the first and accept the second
+    if text.startswith("\ufeff".encode()):  # pyarrow would drop it
+        return None
     if b"{" not in text or (table := _parse(_with_weights(text), attributes, True)) is None:
         table = _parse(text, attributes, False)
     return table
@@ -48,7 +49,7 @@ def _parse(text: bytes, attributes: Sequence[Attribute], weighted: bool) -> Inst
     fields = _split(text, types)
     if fields is None and (b"'" in text or b'"' in text):
         fields = _split(_with_escaped_commas(text), types)
-    if fields is None:
+    if fields is None or (b"(" in text and any(map(_has_nan, fields))):  # pyarrow takes nan(x)
         return None
     try:
         weights = _weights(fields[-1]) if weighted else None
@@ -77,17 +78,26 @@ def _split(text: bytes, types: list[Any]) -> list[Any] | None:
     return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
 
+def _has_nan(fields: Any) -> bool:
+    return fields.type == pa.float64() and bool(pc.is_nan(fields).true_count)
+
+
 def _column(attribute: Attribute, fields: Any) -> Column:
     if attribute.type == "numeric":
         return np.asarray(fields.to_numpy(zero_copy_only=False))
     values = missing_column(attribute, len(fields.dictionary))
     for index, field in enumerate(fields.dictionary.to_pylist()):
-        tokens = tokenize(field, keep_comment=True)
-        if len(tokens) != 1:
-            raise ClcentroidError("not one value")
-        if tokens[0] is not Mark.MISSING:
-            values[index] = parse_token(attribute, tokens[0])
+        if (token := _only_token(field)) is not Mark.MISSING:
+            values[index] = parse_token(attribute, token)
     return spread(values, fields)
+
+
+@lru_cache(maxsize=4096)  # every block has much the same labels
+def _only_token(field: str) -> Token:
+    tokens = tokenize(field, keep_comment=True)
+    if len(tokens) != 1:
+        raise ClcentroidError("not one value")
+    return tokens[0]
 
 
 def _weights(fields: Any) -> Column:

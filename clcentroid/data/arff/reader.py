@@ -21,7 +21,7 @@ def read_arff(blocks: Iterator[Block], source: str, whole: bool) -> Iterator[Ins
     header, rest = read_header(blocks, source)
     yield header
     body: Iterable[Block] = chain(rest, blocks)
-    if whole and any(b"\n{" in block.text for block in rest):
+    if whole and any(b"{" in block.text and b"\n{" in block.text for block in rest):
         body = list(body)  # sparse rows are small as text, so count them before they are made dense
         rows = sum(block.text.count(b"\n{") for block in body)
         limits.check_cells(rows, header.num_attributes, source)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from clcentroid.data import limits
@@ -20,8 +22,6 @@ from clcentroid.errors import ClcentroidError, located, quoted
 _SEPARATORS = "\t;|,"  # between equals the comma loses, as it may be a decimal mark
 _SAMPLE_ROWS = 100
 _NOTE = re.compile(r"#\s.*|#|sep=.?|```\w*", re.DOTALL)
-
-csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
 class Record(NamedTuple):
@@ -38,6 +38,7 @@ class Layout(NamedTuple):
 
 def records(text: str, separator: str, source: str, first_line: int = 1) -> Iterator[Record]:
     """The rows that are not empty. Slow, so not for the bulk of a regular file."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     line = first_line
     try:
@@ -106,11 +107,11 @@ def _guess_header(sample: list[Record], source: str) -> Record:
             sample[index + 1 :], width
         )
         if not (is_title or is_note or is_short):
-            if _holds_values(record.cells):
+            if _holds_values(record.cells, sample[index + 1 :]):
                 raise located(
                     source,
                     record.line,
-                    "the first row must name the columns, but holds numbers; "
+                    "the first row must name the columns, but looks like data; "
                     "give --header-line 0 if there is no header, or else the header's line",
                 )
             return record
@@ -127,16 +128,29 @@ def _is_all_words(sample: list[Record], width: int) -> bool:
     )
 
 
-def _holds_values(cells: list[str]) -> bool:
-    """Numbers may name columns, as years do, but then they are whole and rise in equal steps."""
-    numbers = [
-        number for cell in cells if (number := to_number(cell.replace(",", "."))) is not None
-    ]
-    if 2 * len(numbers) < len(cells) - 1 and all(number.is_integer() for number in numbers):
-        return False
-    steps = {after - before for before, after in pairwise(numbers)}
-    is_series = len(steps) == 1 and min(steps) > 0 and all(n.is_integer() for n in numbers)
-    return bool(numbers) and not is_series and numbers != [0]
+def _holds_values(cells: list[str], below: list[Record]) -> bool:
+    """Whether a first row is like the rows below it, rather than their names."""
+    rows = [row.cells for row in below if len(row.cells) == len(cells) and row.cells != cells]
+    numbers, numeric_columns, repeats = [], 0, []
+    for index, cell in enumerate(cells):
+        values = [row[index] for row in rows]
+        if not rows or 2 * sum(_number(value) is not None for value in values) > len(values):
+            numeric_columns += 1
+            if (number := _number(cell)) is not None:
+                numbers.append(number)
+        elif cell:
+            repeats.append(cell in values)
+    if repeats and all(repeats) and len(numbers) == numeric_columns and len(cells) > 1:
+        return True
+    # Numbers may name columns, as years do, but then they are whole and rise in equal steps.
+    steps = np.unique(np.diff(numbers))
+    is_series = len(steps) == 1 and steps[0] > 0 and not np.any(np.mod(numbers, 1))
+    return 2 * len(numbers) > numeric_columns and not is_series and numbers != [0]
+
+
+def _number(cell: str) -> float | None:
+    number = to_number(cell.replace(",", "."))
+    return number if number is not None and math.isfinite(number) else None
 
 
 def _checked_names(header: Record, sample: list[Record], source: str) -> list[str]:

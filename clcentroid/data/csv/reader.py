@@ -75,7 +75,7 @@ def _reader(
     elif place in roles.ignored or reading.like is not None or not is_named:
         reader.kind = "string"
     elif place == roles.class_index:
-        reader.kind = "nominal"  # until all of it is read: see `loading`
+        reader.kind = "nominal"  # until all of it is read: see `retyping`
     return reader
 
 
