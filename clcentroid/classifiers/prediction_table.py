@@ -8,7 +8,7 @@ import numpy as np
 from clcentroid.classifiers.base import Classifier, top_classes
 from clcentroid.data.attribute import Attribute, Column, missing_column
 from clcentroid.data.instances import Instances
-from clcentroid.data.matching import position_of
+from clcentroid.data.matching import places_of
 
 _DECIMALS = 6
 
@@ -25,7 +25,8 @@ def prediction_table(
     target = model.header.class_attribute
     distributions = model.distributions_for_instances(data)
     actual = target, missing_column(target, len(data))
-    if (position := position_of(target.name, data)) >= 0:
+    places = places_of(model.header, data.attribute_names())
+    if (position := places[model.header.index_of(target.name)]) >= 0:
         actual = data.attributes[position], data.columns[position]
 
     columns: list[tuple[Attribute, Column]] = [

@@ -24,8 +24,8 @@ class UnitCube:
 
     attributes: NDArray[np.int32]  # of each coordinate, ascending
     labels: NDArray[np.int32]  # of each coordinate; -1 for a numeric attribute
-    means: NDArray[np.float64]  # of each coordinate
-    ranges: NDArray[np.float64]  # of each attribute: least and greatest value, or NaN
+    means: Floats  # of each coordinate
+    ranges: Floats  # of each attribute: least and greatest value, or NaN
 
     @staticmethod
     def fit(data: Instances) -> "UnitCube":

@@ -8,7 +8,7 @@ from clcentroid.cli.command import (
 )
 from clcentroid.cli.parsing import Arguments
 from clcentroid.cli.reading import READING, training_data
-from clcentroid.errors import log
+from clcentroid.errors import log, quoted
 from clcentroid.files import check_outputs
 
 
@@ -22,7 +22,8 @@ def run(arguments: Arguments) -> None:
     sizes = "".join(
         f", {name.replace('_', ' ')}: {value:g}" for name, value in model.measures().items()
     )
-    log.info("saved %s (rows: %d%s)", target, len(data), sizes)
+    name = quoted(data.class_attribute.name)
+    log.info("saved %s (class: %s, rows: %d%s)", target, name, len(data), sizes)
 
 
 COMMAND = Command(

@@ -28,7 +28,8 @@ def notice_doubtful_labels(data: Instances) -> None:
 
 def _twins(attribute: Attribute) -> list[str]:
     folded = [
-        " ".join(unicodedata.normalize("NFKC", v).casefold().split()) for v in attribute.values
+        " ".join(unicodedata.normalize("NFKC", v).casefold().rstrip(".").split())
+        for v in attribute.values
     ]
     counts = Counter(folded)
     # Single letters often differ by case on purpose.

@@ -8,7 +8,7 @@ NESTING = 16
 CELLS = 1 << 31  # of a table in memory, where even sparse data is dense: 16 GiB
 
 # Compressed text may expand freely up to this size, and beyond it only by this factor.
-FREE_EXPANSION_BYTES = 256 << 20
+FREE_EXPANSION_BYTES = 64 << 20
 EXPANSION = 500
 
 

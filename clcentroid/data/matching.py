@@ -1,8 +1,9 @@
 """Fitting other data to a model's attributes, by attribute and label names."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -40,21 +41,27 @@ def converted(given: Attribute, column: Column, target: Attribute) -> Column:
     else:
         # A column of numbers has lost its spelling: 1 may stand for the label "01" or "1.0".
         by_number = to_number if given.type == "numeric" else _number_with_point
-        values[:-1] = _positions(texts, target.values, spelling, by_number, _truth)
+        values[:-1] = _positions(texts, target.values, _spelling, by_number, _truth)
     return values.take(places)
 
 
-def position_of(name: str, data: Instances) -> int:
-    """Of the attribute that goes by a model's name for it; -1 if there is none."""
-    return _positions([name], data.attribute_names(), spelling)[0]
+def places_of(header: Instances, names: Sequence[str]) -> list[int]:
+    """For each of a model's attributes, the position in `names` that stands for it, or -1."""
+    ours = header.attribute_names()
+    places = _positions(ours, names, _spelling, _words)
+    claims = Counter(places)
+    return [
+        place if place >= 0 and (claims[place] == 1 or names[place] == name) else -1
+        for name, place in zip(ours, places, strict=True)
+    ]
 
 
 def _columns_by_name(
     data: Instances, header: Instances, wanted: Collection[int]
 ) -> dict[int, Column]:
-    names = [header.attributes[index].name for index in wanted]
-    places = _positions(names, data.attribute_names(), spelling)
-    if absent := [name for name, place in zip(names, places, strict=True) if place < 0]:
+    every_place = places_of(header, data.attribute_names())
+    places = [every_place[index] for index in wanted]
+    if absent := [header.attributes[index].name for index in wanted if every_place[index] < 0]:
         unused = set(data.attribute_names()) - set(header.attribute_names())
         raise ClcentroidError(
             f"{data.source} lacks the attribute {listed(absent)}, which the model needs"
@@ -115,9 +122,14 @@ def _positions(
     return positions
 
 
-def spelling(text: str) -> str:
+def _spelling(text: str) -> str:
     """What remains of a name or a label in a CSV file: no padding, and one form of accents."""
     return unicodedata.normalize("NFC", text.strip())
+
+
+def _words(name: str) -> str:
+    """Other programs change a name's case, and what parts its words."""
+    return re.sub(r"[\s_.]+", " ", _spelling(name).casefold())
 
 
 def _number_with_point(text: str) -> float | None:

@@ -50,10 +50,11 @@ def _tables(parquet: Any, source: str, reading: Reading, whole: bool) -> Iterato
     limits.check_attributes(len(names))
     limits.check_cells(parquet.metadata.num_rows * whole, len(names), source)
     roles = reading.roles(names, source)
-    needed = names if reading.like is None else reading.like.attribute_names()
-    carried = {names[place] for place in roles.ignored} | (set(names) - set(needed))
     if reading.like is None:
+        carried = {names[place] for place in roles.ignored}
         carried |= set(filter(index.__contains__, names)) - {names[roles.class_index]}
+    else:
+        carried = set(names) - {names[place] for place in reading.model_attributes(names)}
 
     def table(batch: Any) -> Instances:
         pairs = [

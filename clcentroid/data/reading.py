@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from clcentroid.data.attribute import Attribute
 from clcentroid.data.instances import Instances, find_attribute
-from clcentroid.data.matching import spelling
+from clcentroid.data.matching import places_of
 from clcentroid.data.ranges import attribute_range
 from clcentroid.errors import ClcentroidError, quoted
 
@@ -48,10 +47,12 @@ class Reading:
         if self.header_line is not None and self.header_line < 0:
             raise ClcentroidError(f"the header's line must be 0 or more, not {self.header_line}")
 
-    @cached_property
-    def model_attributes(self) -> dict[str, Attribute]:
-        attributes = () if self.like is None else self.like.attributes
-        return {spelling(attribute.name): attribute for attribute in attributes}
+    def model_attributes(self, names: Sequence[str]) -> dict[int, Attribute]:
+        """By the position in `names` that stands for each."""
+        if self.like is None:
+            return {}
+        pairs = zip(places_of(self.like, names), self.like.attributes, strict=True)
+        return {place: attribute for place, attribute in pairs if place >= 0}
 
     def roles(self, names: Sequence[str], source: str, usual_class: int | None = None) -> Roles:
         """Unless it is named, the class is `usual_class`, or the last attribute not ignored."""

@@ -14,7 +14,7 @@ from clcentroid.classifiers.jobs import build_in_jobs
 from clcentroid.classifiers.wrapped import Prefitted, as_classifier, is_estimator
 from clcentroid.data.costs import cost_matrix as checked_costs
 from clcentroid.data.instances import Instances
-from clcentroid.data.matching import match
+from clcentroid.data.matching import match, places_of
 from clcentroid.errors import ClcentroidError, listed, quoted, require
 from clcentroid.evaluation import report
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
@@ -209,7 +209,7 @@ class Evaluation:
 
     def _class_column(self, data: Instances) -> Instances:
         target = self.header.class_attribute
-        if target.name not in data.attribute_names():
+        if places_of(Instances([target]), data.attribute_names()) == [-1]:
             raise ClcentroidError(f"{data.source} lacks the class attribute {quoted(target.name)}")
         return match(data, Instances([target]), [0])
 

@@ -117,7 +117,10 @@ def test_rows_in_any_form(iris):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda model, data: model.predict(data.to_numpy()[:, :-1]), "'island' holds numbers"),
+        (
+            lambda model, data: model.predict(data.to_numpy()[:, :-1]),
+            "'island' is nominal in the model and numeric here",
+        ),
         (lambda model, data: clcentroid.Evaluation(data.to_numpy()), "must be Instances"),
         (
             lambda model, data: clcentroid.Evaluation(data).test_model(data, model),

@@ -9,6 +9,7 @@ from clcentroid import ClcentroidError, Instances
 from clcentroid.classifiers.psbml.grid import Grid, neighbours
 from clcentroid.device.swarm import Swarms
 from clcentroid.parallel import task_runner
+from clcentroid.parallel.runner import Task
 from tools.benchmark.radius import Radius, circle, radii
 
 
@@ -90,10 +91,11 @@ def test_the_number_of_jobs_changes_nothing(slanted):
 
 
 def test_workers_share_the_data_and_their_death_is_reported(slanted):
-    with task_runner(2) as run:
-        assert run([lambda: isinstance(slanted.columns[0], np.memmap)] * 2) == [True, True]
-    with pytest.raises(ClcentroidError, match="worker process died"), task_runner(2) as run:
-        run([lambda: sys.modules["os"]._exit(1)])
+    with task_runner(2) as runner:
+        is_mapped = Task(lambda data: isinstance(data.columns[0], np.memmap), slanted)
+        assert runner.results([is_mapped] * 2) == [True, True]
+        with pytest.raises(ClcentroidError, match="worker process died"):
+            runner.results([Task(lambda data: sys.modules["os"]._exit(1), None)])
 
 
 def test_centroid_bases_share_launches_across_nodes(slanted, monkeypatch):
@@ -101,7 +103,7 @@ def test_centroid_bases_share_launches_across_nodes(slanted, monkeypatch):
     monkeypatch.setattr(
         Swarms, "run", lambda self, s, advance: sizes.append(len(s)) or run(self, s, advance)
     )
-    boosted(slanted, base=clcentroid.create("single", **TINY), epochs=2, jobs=2)
+    boosted(slanted, base=clcentroid.create("single", **TINY), epochs=2)
     assert sizes[:3] == [26, 26, 1]
 
 

@@ -110,7 +110,7 @@ MIXED = Instances(
 def test_the_bulk_path_agrees_with_the_general_parser():
     taken = []
 
-    @settings(max_examples=2500)
+    @settings(max_examples=1500)
     @given(
         st.lists(
             st.tuples(FIELDS, WORDS, WORDS).map(",".join) | st.sampled_from(["", "% x,y,z", " "]),

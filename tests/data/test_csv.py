@@ -151,6 +151,7 @@ def test_row_names_are_carried_but_not_trained_on(header):
     ("text", "notice"),
     [
         ("k,c\nYes,a\nyes,b\n", "differ only in spelling, and count as different: 'Yes', 'yes'"),
+        ("k,c\nyes,a\nyes.,b\n", "differ only in spelling"),
         ("k,c\nNA,a\nDE,b\n", "NA counts as missing in 'k'; --nominal"),
         ("k,c\n" + "".join(f"id{n},a\n" for n in range(60)), "give --ignore"),
         ("k,x,c\nu,1,a\nTotal,1,\n", "line 3: this row of totals is left out"),

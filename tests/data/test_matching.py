@@ -45,3 +45,11 @@ def test_a_label_finds_its_only_other_spelling(known, given, code):
         Instances([Attribute("k", "nominal", labels)], [[0]]) for labels in (known, (given,))
     )
     assert match(data, header, [0]).columns[0].tolist() == [code]
+
+
+def test_an_attribute_finds_its_only_other_spelling():
+    header = Instances([Attribute("bill_length"), Attribute("x"), Attribute("X")])
+    data = loaded("x,Bill Length\n1,2\n", "data.csv", like=header)
+    assert cells(match(data, header, [0, 1])) == [["2", "1", "?"]]
+    with pytest.raises(ClcentroidError, match="lacks the attribute 'X'"):
+        match(data, header, [2])

@@ -56,7 +56,7 @@ def test_a_broken_gpu_is_passed_over_unless_it_was_asked_for(machine, caplog):
 @pytest.mark.parametrize(("problem", "runs"), [("", 1), ("crashed", 2)])
 def test_only_a_pass_is_remembered_and_per_driver(device, monkeypatch, problem, runs):
     calls = []
-    monkeypatch.setenv(checks.CACHE_VARIABLE, "cache")
+    monkeypatch.setenv("CLCENTROID_CACHE_DIR", "cache")
     monkeypatch.setattr(
         checks, "_check_in_child", lambda d: calls.append(d) or checks.Verdict(problem)
     )

@@ -112,7 +112,7 @@ def test_json(cli):
 def test_a_label_with_a_comma_does_not_break_the_csv_listing(cli):
     written(HEADER.replace("a,b", "'a,x',b") + "1,'a,x'\n")
     assert (
-        "1,1:'a,x',1:'a,x',,1"
+        """1,"1:'a,x'","1:a,x",,1"""
         in cli("evaluate", "j48", "-t", "data.arff", "-no-cv", "-classifications", "CSV").out
     )
 

@@ -153,7 +153,8 @@ def test_the_command_stores_its_runs_unless_told_not_to(cli):
         (["--format", "tex"], "no format 'tex'"),
         (["--measure", "kapa"], "did you mean 'kappa'"),
         (["-x", "1"], "folds must be a whole number, at least 2"),
-        (["-x", "999"], "every run failed: cross-validation needs"),
+        (["-x", "999"], "iris has 150 rows, too few for 999 folds"),
+        (["-split-percentage", "100"], "above 0 and below 100"),
         (["-x", "2", "-split-percentage", "50"], "cannot be used with"),
         (["j48"], "two classifiers are both named"),
         (["j48 -Q"], "j48 has no option -Q"),
@@ -163,3 +164,8 @@ def test_the_command_stores_its_runs_unless_told_not_to(cli):
 )
 def test_mistakes(cli, more, cause):
     cli(*COMPARE, *more).refused(cause)
+
+
+def test_the_command_fails_if_every_run_does(cli):
+    Path("two.csv").write_text("x,c\n1,a\n2,b\n")
+    cli("compare", "j48", "-t", "two.csv").refused("every run failed", "leaves no test rows")

@@ -1,6 +1,5 @@
 """Reading an ARFF file as far as `@data`."""
 
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from clcentroid.data.text import Block
 from clcentroid.errors import ClcentroidError, located, quoted
 
 _NUMERIC_TYPE = re.compile(r"(numeric|real|integer|continuous)(\[.*)?", re.IGNORECASE)
+_STATEMENT = re.compile(rb"^[ \t]*+[^%\n].*\n?", re.MULTILINE)
 _DATA_KEYWORD = re.compile(r"\s*@data(?![^\s%{])", re.IGNORECASE)
 
 
@@ -30,9 +30,9 @@ def read_header(blocks: Iterator[Block], source: str) -> tuple[Instances, list[B
     """A table without rows, and what the blocks that were taken hold after `@data`."""
     declarations, number = _Declarations(), 1
     for block in blocks:
-        for number, encoded in enumerate(io.BytesIO(block.text), start=block.line):
+        for number, line in _statements(block):
             try:
-                if keyword := _DATA_KEYWORD.match(line := encoded.decode()):
+                if keyword := _DATA_KEYWORD.match(line):
                     table = declarations.table()
                     table.source = source
                     same_line = line[keyword.end() :]
@@ -42,7 +42,16 @@ def read_header(blocks: Iterator[Block], source: str) -> tuple[Instances, list[B
                     declarations.add(tokens, number)
             except ClcentroidError as error:
                 raise located(source, number, error) from None
+        number = block.line + block.lines - block.text.endswith(b"\n")
     raise located(source, number, "the file ends before @data")
+
+
+def _statements(block: Block) -> Iterator[tuple[int, str]]:
+    """The lines that are neither blank nor comments, with their numbers."""
+    number, counted = block.line, 0
+    for found in _STATEMENT.finditer(block.text):
+        number, counted = number + block.text.count(b"\n", counted, found.start()), found.start()
+        yield number, found[0].decode()
 
 
 class _Declarations:

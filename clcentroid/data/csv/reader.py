@@ -7,11 +7,11 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clcentroid.data.attribute import Attribute
 from clcentroid.data.csv.cells import Cells, cut, pieces
 from clcentroid.data.csv.columns import BLANK, MISSING, ColumnReader
 from clcentroid.data.csv.layout import Layout, find_layout
 from clcentroid.data.instances import Instances
-from clcentroid.data.matching import spelling
 from clcentroid.data.reading import Reading, Roles
 from clcentroid.data.text import Block
 from clcentroid.data.threads import map_ahead
@@ -33,10 +33,11 @@ def read_csv(blocks: Iterator[Block], source: str, reading: Reading) -> Iterator
     cells = next(parts)
     names = _names(layout, cells, source)
     roles = reading.roles(list(names.values()), source)
-    readers = {
-        index: _reader(name, source, reading, place, roles, is_named=bool(layout.names[index]))
-        for place, (index, name) in enumerate(names.items())
-    }
+    known, readers = reading.model_attributes(list(names.values())), {}
+    for place, (index, name) in enumerate(names.items()):
+        reader = readers[index] = ColumnReader(name, source, decimal=reading.decimal)
+        is_carried = reading.like is not None or not layout.names[index]
+        _set_type(reader, known.get(place), place, roles, is_carried)
     _notice_missing_words(readers, cells, source)
     for part in chain([cells], parts):
         for index in set(range(len(layout.names))) - set(names):
@@ -60,11 +61,9 @@ def _names(layout: Layout, cells: Cells, source: str) -> dict[int, str]:
     return names
 
 
-def _reader(
-    name: str, source: str, reading: Reading, place: int, roles: Roles, is_named: bool
-) -> ColumnReader:
-    reader = ColumnReader(name, source, decimal=reading.decimal)
-    known = reading.model_attributes.get(spelling(name))
+def _set_type(
+    reader: ColumnReader, known: Attribute | None, place: int, roles: Roles, is_carried: bool
+) -> None:
     if known is not None and known.type != "relational":
         reader.known, reader.kind = known, known.type
         reader.missing = tuple(word for word in MISSING if word not in known.codes)
@@ -72,11 +71,10 @@ def _reader(
         reader.kind = "numeric"
     elif place in roles.nominal:
         reader.kind, reader.missing = "nominal", BLANK
-    elif place in roles.ignored or reading.like is not None or not is_named:
+    elif place in roles.ignored or is_carried:
         reader.kind = "string"
     elif place == roles.class_index:
         reader.kind = "nominal"  # until all of it is read: see `retyping`
-    return reader
 
 
 def _decide(readers: dict[int, ColumnReader], cells: Cells, separator: str) -> None:

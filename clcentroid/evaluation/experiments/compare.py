@@ -60,6 +60,8 @@ def compare(
     models, tables = _models(classifiers), _tables(data_sets)
     plan = []
     for data_name, data in tables.items():
+        if folds is not None and folds > len(data):
+            raise ClcentroidError(f"{data_name} has {len(data)} rows, too few for {folds} folds")
         digest = data_digest(data)
         for name, model in models.items():
             for split in splits:
