@@ -1,11 +1,6 @@
-"""Model files: a zip archive of one JSON document and raw arrays. docs/models.md has the format."""
+"""Classifiers into model files and back. docs/models.md has the format."""
 
-import io
-import json
-import os
-import zipfile
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,23 +9,21 @@ from numpy.typing import NDArray
 from clcentroid.classifiers import registry
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.capabilities import is_usable, require_nominal_class
+from clcentroid.classifiers.model_archive import (
+    MOST_ARRAY_BYTES,
+    Json,
+    archive_bytes,
+    damaged,
+    read_archive,
+)
 from clcentroid.classifiers.state import State
 from clcentroid.data.attribute import Attribute
 from clcentroid.data.dates import date_pattern
 from clcentroid.data.instances import Instances
-from clcentroid.errors import ClcentroidError, describe, quoted, require
+from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.files import PathLike, atomic_write
 
-FORMAT = "clcentroid model"
-VERSION = 1
-
-_DOCUMENT = "model.json"
-_ARRAYS = "arrays.bin"
 _NUMBER_KINDS = "biuf"
-_MOST_DOCUMENT_BYTES = 256 << 20
-_MOST_ARRAY_BYTES = 1 << 30
-
-Json = dict[str, Any]
 
 
 def save_model(model: Classifier, path: PathLike) -> None:
@@ -43,17 +36,7 @@ def model_bytes(model: Classifier) -> bytes:
     check_savable(model)
     packer = _Packer()
     root = packer.pack(model)
-    document = {"format": FORMAT, "version": VERSION, "headers": packer.headers, "model": root}
-    try:
-        text = json.dumps(document, allow_nan=False, separators=(",", ":"))
-    except (TypeError, ValueError) as error:
-        raise ClcentroidError(f"the state of {model.name} is not JSON: {error}") from error
-    _check_size(f"the model of {model.name}", len(text), len(packer.arrays))
-    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
-        # ZipInfo's fixed date makes equal models equal files.
-        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
-        archive.writestr(zipfile.ZipInfo(_ARRAYS), packer.arrays, zipfile.ZIP_DEFLATED)
-    return stream.getvalue()
+    return archive_bytes({"headers": packer.headers, "model": root}, packer.arrays, model.name)
 
 
 def is_savable(model: Classifier) -> bool:
@@ -83,14 +66,14 @@ def check_savable(model: Classifier) -> None:
 
 def load_model(path: PathLike) -> Classifier:
     """Read a saved model. This needs no OpenCL device, and runs no code from the file."""
-    document, arrays = _read_archive(path)
+    document, arrays = read_archive(path)
     try:
         with np.errstate(all="ignore"):  # a trial prediction shows what wrong numbers lead to
             return _Unpacker(document["headers"], arrays).unpack(document["model"])
     except _UnsupportedError as error:
         raise ClcentroidError(f"{path} {error}") from None
     except Exception as error:  # whatever a classifier makes of a state that it did not write
-        raise _damaged(path, error) from error
+        raise damaged(path, error) from error
 
 
 def specification(model: Classifier) -> Json:
@@ -104,58 +87,6 @@ def specification(model: Classifier) -> Json:
 
 class _UnsupportedError(Exception):
     """The file is sound, but this installation cannot use it."""
-
-
-def _read_archive(path: PathLike) -> tuple[Json, bytes]:
-    require(path, str | os.PathLike, "the model file")
-    try:
-        with Path(path).open("rb") as file:
-            if file.read(2) != b"PK":
-                raise ClcentroidError(f"{path} is not a clcentroid model file")
-            try:
-                with zipfile.ZipFile(file) as archive:
-                    return _members(archive, str(path))
-            except ClcentroidError:
-                raise
-            except Exception as error:  # zipfile has one for each way that an archive can break
-                raise _damaged(path, error) from error
-    except OSError as error:
-        raise ClcentroidError(f"cannot read {path}: {describe(error)}") from error
-
-
-def _members(archive: zipfile.ZipFile, path: str) -> tuple[Json, bytes]:
-    sizes = {member.filename: member.file_size for member in archive.infolist()}
-    _check_size(path, sizes.get(_DOCUMENT, 0), sizes.get(_ARRAYS, 0))
-
-    def read(name: str) -> bytes:
-        if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError("an unknown compression")
-        with archive.open(name) as member:
-            return member.read(sizes[name] + 1)  # bounded, even if the stated size is false
-
-    document = json.loads(read(_DOCUMENT)) if _DOCUMENT in sizes else None
-    if not (isinstance(document, dict) and document.get("format") == FORMAT):
-        raise ClcentroidError(f"{path} is not a clcentroid model file")
-    if document["version"] > VERSION:
-        raise ClcentroidError(
-            f"{path} has format version {document['version']}; upgrade clcentroid to read it"
-        )
-    return document, read(_ARRAYS)
-
-
-def _check_size(subject: str, document_bytes: int, array_bytes: int) -> None:
-    for what, size, most in (
-        ("text", document_bytes, _MOST_DOCUMENT_BYTES),
-        ("numbers", array_bytes, _MOST_ARRAY_BYTES),
-    ):
-        if size > most:
-            raise ClcentroidError(
-                f"{subject} holds {size >> 20} MiB of {what}; a model file's limit is {most >> 20}"
-            )
-
-
-def _damaged(path: PathLike, error: Exception) -> ClcentroidError:
-    return ClcentroidError(f"{path} is a damaged model file ({describe(error)})")
 
 
 class _Packer:
@@ -224,7 +155,7 @@ class _Unpacker:
         dtype = np.dtype(entry["type"])
         if dtype.kind not in _NUMBER_KINDS:
             raise ValueError(f"an array of {dtype}")
-        if entry["offset"] < 0 or not all(0 <= n <= _MOST_ARRAY_BYTES for n in entry["shape"]):
+        if entry["offset"] < 0 or not all(0 <= n <= MOST_ARRAY_BYTES for n in entry["shape"]):
             raise ValueError("an array lies outside the file")
         array = np.ndarray(entry["shape"], dtype, self._arrays, entry["offset"])
         self._bytes_left -= array.nbytes

@@ -140,7 +140,7 @@ def test_every_array_is_checked_for_its_shape_and_its_indices(path):
 
 
 def test_the_size_limit_holds_for_saving_and_loading(saved, monkeypatch):
-    monkeypatch.setattr("clcentroid.classifiers.model_file._MOST_ARRAY_BYTES", 10)
+    monkeypatch.setattr("clcentroid.classifiers.model_archive.MOST_ARRAY_BYTES", 10)
     for attempt in (saved.save, clcentroid.load_model):
         with pytest.raises(ClcentroidError, match="MiB of numbers; a model file's limit"):
             attempt("m.model")

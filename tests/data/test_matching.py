@@ -31,8 +31,8 @@ def test_types_convert_where_the_values_allow():
 
 
 def test_an_absent_attribute_is_refused_by_name():
-    with pytest.raises(ClcentroidError, match=r"lacks the attribute 'x'.*did you mean 'X'"):
-        matched(["X real", "k {b}"], "1,b\n")
+    with pytest.raises(ClcentroidError, match=r"lacks the attribute 'x'.*did you mean 'x2'"):
+        matched(["x2 real", "k {b}"], "1,b\n")
 
 
 @pytest.mark.parametrize(
