@@ -18,7 +18,7 @@ VERBS = {
     "evaluate": "test a classifier or a saved model, and report as Weka does",
     "compare": "run an experiment: classifiers × data sets × splits",
     "reduce": "write the hard rows of a data set, as psbml finds them",
-    "show": "print a saved model",
+    "show": "print a saved model, or the stored runs of experiments",
     "plot": "draw a saved model's regions, prototypes, history or test results",
     "list": "list the classifiers",
     "check": "test that a classifier keeps the contract",

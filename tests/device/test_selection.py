@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -134,3 +135,23 @@ def test_a_driver_without_its_icd_file_is_found(monkeypatch, tmp_path):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "mine"))
     Path("listed.icd").unlink()
     assert seen_by_the_loader() == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_real_fork_trains_or_is_refused():
+    script = """
+import multiprocessing, clcentroid
+def fit():
+    try:
+        clcentroid.create("single", iterations=2).build_classifier(clcentroid.load_example("iris"))
+        return "trained"
+    except clcentroid.ClcentroidError as error:
+        return str(error)
+for _ in range(2):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(pool.apply_async(fit).get(120))
+    fit()
+"""
+    before, after = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert before == "trained"
+    assert "forked after its first use" in after

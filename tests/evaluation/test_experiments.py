@@ -14,7 +14,6 @@ from clcentroid import ClcentroidError, Evaluation, Instances
 from clcentroid.data.splits import stratified_split
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Result
-from clcentroid.evaluation.experiments.store import Store
 
 COMPARE = ["compare", "j48", "naive-bayes -D", "-t", IRIS, PENGUINS, "--runs", "3", "--no-store"]
 
@@ -115,10 +114,13 @@ def test_a_failed_run_stays_in_its_cell_and_is_tried_again(fits, iris):
     assert comparison.p_value("iris", "j48", "counted -Z 7") < 0.1
 
 
-def test_a_store_of_format_1_opens():
+def test_a_store_of_format_1_opens_and_grows(cli, fits, iris):
     shutil.copy(ROOT / "tests/evaluation/saved/runs-v1.sqlite", "runs.db")
-    ((key,),) = sqlite3.connect("runs.db").execute("SELECT key FROM runs")
-    assert Store("runs.db").get(key)["training_rows"] == 99
+    clcentroid.compare(["counted"], [iris], runs=1, store="runs.db")
+    old, new = csv.DictReader(cli("show", "runs.db").out.splitlines())
+    assert (old["data"], old["classifier"], old["training_rows"]) == ("iris", "j48", "99")
+    assert '"confidence": 0.25' in old["key"]
+    assert (new["classifier"], new["leaves"]) == ("counted", "?")
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def compare(
                 plan.append(_Run(place, run_key(digest, seeded, split), task))
 
     with closing(Store(store)) as kept:
-        outcomes = _carry_out({run.key: run.task for run in plan}, kept, settings)
+        outcomes = _carry_out({run.key: run for run in plan}, kept, settings)
     return Comparison(
         Result(*run.place, error=str(outcome))
         if isinstance(outcome := outcomes[run.key], ClcentroidError)
@@ -82,25 +82,25 @@ def compare(
 
 
 def _carry_out(
-    tasks: dict[str, Task], store: Store, settings: RunSettings
+    runs: dict[str, _Run], store: Store, settings: RunSettings
 ) -> dict[str, Measures | ClcentroidError]:
     """A failure is not stored, as its cause may be gone the next time."""
     outcomes: dict[str, Measures | ClcentroidError] = {
-        key: measures for key in tasks if (measures := store.get(key)) is not None
+        key: measures for key in runs if (measures := store.get(key)) is not None
     }
     if outcomes:
-        log.info("%d of %d runs are in the store already", len(outcomes), len(tasks))
-    keys = [key for key in tasks if key not in outcomes]
-    if not keys:
+        log.info("%d of %d runs are in the store already", len(outcomes), len(runs))
+    left = [run for key, run in runs.items() if key not in outcomes]
+    if not left:
         return outcomes
     with (
-        runner_for(settings, any(tasks[key].uses_device for key in keys)) as runner,
-        progress_bar(settings.progress, "compare", " runs", len(keys)) as bar,
+        runner_for(settings, any(run.task.uses_device for run in left)) as runner,
+        progress_bar(settings.progress, "compare", " runs", len(left)) as bar,
     ):
-        for index, outcome in runner.as_completed([tasks[key] for key in keys]):
-            outcomes[keys[index]] = outcome
+        for index, outcome in runner.as_completed([run.task for run in left]):
+            outcomes[left[index].key] = outcome
             if not isinstance(outcome, ClcentroidError):
-                store.put(keys[index], outcome)
+                store.put(left[index].key, Result(*left[index].place, outcome))
             bar.update()
     return outcomes
 

@@ -4,10 +4,11 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -15,13 +16,16 @@ import numpy as np
 
 from clcentroid.classifiers import registry
 from clcentroid.classifiers.base import Classifier
+from clcentroid.data.attribute import Attribute
 from clcentroid.data.instances import Instances
 from clcentroid.errors import ClcentroidError
-from clcentroid.evaluation.experiments.runs import Measures, Split
+from clcentroid.evaluation.experiments.comparison import Comparison
+from clcentroid.evaluation.experiments.runs import Measures, Result, Split
 from clcentroid.files import PathLike
 
 VERSION = 1
 _APPLICATION = int.from_bytes(b"clce")
+_COLUMNS = "key TEXT PRIMARY KEY, data TEXT, classifier TEXT, run INT, fold INT, measures TEXT"
 
 
 def data_digest(data: Instances) -> str:
@@ -50,56 +54,80 @@ class Store:
 
     def __init__(self, path: PathLike | None) -> None:
         self._path = path
-        with self._reporting():
+        with _reporting(path), ExitStack() as undo:
             self._database = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
-            try:
-                self._prepare()
-            except BaseException:
-                self.close()
-                raise
+            undo.callback(self.close)
+            execute = self._database.execute
+            execute("BEGIN IMMEDIATE")  # finds a file that cannot be written before any training
+            _check_format(self._database, path)
+            execute(f"CREATE TABLE IF NOT EXISTS runs ({_COLUMNS})")
+            execute(f"PRAGMA application_id = {_APPLICATION}")
+            execute(f"PRAGMA user_version = {VERSION}")
+            execute("COMMIT")
+            undo.pop_all()
 
     def get(self, key: str) -> Measures | None:
-        with self._reporting():
+        with _reporting(self._path):
             rows = self._database.execute("SELECT measures FROM runs WHERE key = ?", [key])
             return next((json.loads(text) for (text,) in rows.fetchall()), None)
 
-    def put(self, key: str, measures: Measures) -> None:
-        with self._reporting():
-            self._database.execute(
-                "INSERT OR IGNORE INTO runs VALUES (?, ?)", [key, json.dumps(measures)]
-            )
+    def put(self, key: str, result: Result) -> None:
+        row = (
+            key,
+            result.data,
+            result.classifier,
+            result.run,
+            result.fold,
+            json.dumps(result.measures),
+        )
+        with _reporting(self._path):
+            self._database.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def close(self) -> None:
         self._database.close()
 
-    def _prepare(self) -> None:
-        execute = self._database.execute
-        execute("BEGIN IMMEDIATE")  # finds a file that cannot be written before any training
-        (application,), (stored_version,), (tables,) = (
-            execute(query).fetchone()
-            for query in (
-                "PRAGMA application_id",
-                "PRAGMA user_version",
-                "SELECT count(*) FROM sqlite_master",
-            )
-        )
-        if tables and application != _APPLICATION:
-            raise ClcentroidError(f"{self._path} is a database of another program")
-        if stored_version > VERSION:
-            raise ClcentroidError(
-                f"{self._path} has format version {stored_version}; upgrade clcentroid to read it"
-            )
-        execute("CREATE TABLE IF NOT EXISTS runs (key TEXT PRIMARY KEY, measures TEXT NOT NULL)")
-        execute(f"PRAGMA application_id = {_APPLICATION}")
-        execute(f"PRAGMA user_version = {VERSION}")
-        execute("COMMIT")
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, json.JSONDecodeError) as error:
-            raise ClcentroidError(f"cannot use {self._path} as a store: {error}") from error
+def is_store(path: PathLike) -> bool:
+    with suppress(OSError), Path(path).open("rb") as file:
+        return file.read(15) == b"SQLite format 3"
+    return False
+
+
+def stored_runs(path: PathLike) -> Instances:
+    """Every run, of whatever version, under the names that it first had."""
+    with _reporting(path), closing(sqlite3.connect(path, timeout=60)) as database:
+        _check_format(database, path)
+        rows = database.execute("SELECT * FROM runs ORDER BY rowid").fetchall()
+        results = [
+            Result(data, name, run, fold, json.loads(measures))
+            for _, data, name, run, fold, measures in rows
+        ]
+    if not results:
+        raise ClcentroidError(f"{path} holds no runs")
+    table = Comparison(results).to_instances()
+    keys = np.array([key for key, *_ in rows], object)
+    return table.with_columns(
+        [*table.attributes, Attribute("key", "string")], [*table.columns, keys], None
+    )
+
+
+def _check_format(database: sqlite3.Connection, path: PathLike | None) -> None:
+    queries = "PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master"
+    application, stored_version, tables = (database.execute(q).fetchone()[0] for q in queries)
+    if tables and application != _APPLICATION:
+        raise ClcentroidError(f"{path} is a database of another program")
+    if stored_version > VERSION:
+        raise ClcentroidError(
+            f"{path} has format version {stored_version}; upgrade clcentroid to read it"
+        )
+
+
+@contextmanager
+def _reporting(path: PathLike | None) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, json.JSONDecodeError) as error:
+        raise ClcentroidError(f"cannot use {path} as a store: {error}") from error
 
 
 def _as_json(value: Any) -> Any:
