@@ -1,5 +1,6 @@
 """One column's name and type, and how its values are stored."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,8 @@ Column = NDArray[Any]
 
 MISSING_CODE = -1
 DEFAULT_DATE_FORMAT = "yyyy-MM-dd'T'HH:mm:ss"
+
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Attribute:
         object.__setattr__(self, "attributes", tuple(self.attributes))
         if not all(isinstance(text, str) for text in (self.name, self.date_format, *self.values)):
             raise ClcentroidError(f"attribute {self.name!r}: names and labels must be text")
+        if _HALF_CHARACTER.search("".join((self.name, self.date_format, *self.values))):
+            raise ClcentroidError(f"attribute {self.name!a} has text that is not valid Unicode")
         if self.type not in get_args(AttributeType):
             raise ClcentroidError(f"attribute {quoted(self.name)} has unknown type {self.type!r}")
         if len(self.codes) < len(self.values):

@@ -139,6 +139,12 @@ def test_every_array_is_checked_for_its_shape_and_its_indices(path):
             refuses(json.loads(text), arrays[:start] + wrong + arrays[start + len(wrong) :])
 
 
+def test_text_that_cannot_be_printed_is_refused(saved):
+    edit(lambda document: document["headers"][0]["attributes"][0].update(name="\ud800"))
+    with pytest.raises(ClcentroidError, match="not valid Unicode"):
+        clcentroid.load_model("m.model")
+
+
 def test_the_size_limit_holds_for_saving_and_loading(saved, monkeypatch):
     monkeypatch.setattr("clcentroid.classifiers.model_archive.MOST_ARRAY_BYTES", 10)
     for attempt in (saved.save, clcentroid.load_model):

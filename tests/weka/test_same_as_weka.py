@@ -13,6 +13,8 @@ from clcentroid.evaluation.experiments.significance import p_value
 from clcentroid.evaluation.folds import cross_validation_folds
 from clcentroid.evaluation.scores import Predictions, Scores
 
+pytestmark = pytest.mark.slow
+
 J48 = "weka.classifiers.trees.J48"
 OUTPUT = "weka.classifiers.evaluation.output.prediction."
 EXAMPLES = [

@@ -15,7 +15,8 @@ from clcentroid.data.values import TextArray, format_column
 
 def format_header(data: Instances) -> str:
     declarations = [line for attribute in data.attributes for line in _declare(attribute)]
-    return "\n".join([f"@relation {quote(data.relationname)}", "", *declarations, "", "@data", ""])
+    relation = data.relationname.encode(errors="replace").decode()  # it may be a file's name
+    return "\n".join([f"@relation {quote(relation)}", "", *declarations, "", "@data", ""])
 
 
 def format_rows(data: Instances) -> TextArray:
