@@ -1,10 +1,12 @@
 """Tables 5.1 to 5.4. The published figures are in brackets."""
 
+from functools import partial
+
 import numpy as np
 
 import clcentroid
 from clcentroid.evaluation.experiments.comparison import Comparison
-from tools.benchmark.common import print_header, print_row, splits
+from tools.benchmark.common import print_header, print_row, seconds, splits
 from tools.benchmark.fits import peer_timer
 from tools.benchmark.swarm_peers import sequential
 from tools.reproduce import published
@@ -14,18 +16,19 @@ from tools.reproduce.experiment import Experiment
 def table_5_1(experiment: Experiment) -> None:
     print("\n## Table 5.1: seconds\n")
     print_header("Data", "stepwise", "sequential, quoted", "single", "sequential C", "speed-up")
-    warm_up = clcentroid.load_example("quadratic")
-    clcentroid.create("single", iterations=2, device=experiment.device).build_classifier(warm_up)
+    model = clcentroid.create("single", device=experiment.device)
+    model.build_classifier(clcentroid.load_example("iris"))  # compiles the kernels
     for name, data in experiment.data_sets(published.SECONDS):
-        runs = experiment.compare(["single", "stepwise"], name, data, 1)
-        single, stepwise = (runs.scores(name, c, "training_seconds")[0] for c in runs.classifiers)
+        runs = experiment.compare(["stepwise"], name, data, 1)
+        (stepwise,) = runs.scores(name, "stepwise", "training_seconds")
         _, train, _ = next(splits(data, 1))
+        single = seconds(partial(model.build_classifier, train), repeats=2)  # beside its peer
         in_c = peer_timer(sequential.fit, 1 if len(data) > 4000 else 100, train)()
         their_stepwise, quoted, their_single, their_c = published.SECONDS[name]
         print_row(
             *(name, f"{stepwise:.3g} ({their_stepwise:.3g})", f"({quoted:,.0f})"),
             *(f"{single:.3g} ({their_single:.3g})", f"{in_c:.3g} ({their_c:.3g})"),
-            f"{in_c / single:.0f} ({their_c / their_single:.2g})",
+            f"{in_c / single:.0f} ({their_c / their_single:.1f})",
         )
 
 
