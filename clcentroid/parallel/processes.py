@@ -111,7 +111,7 @@ def _mapped(path: Path) -> object:
 
 
 def _follow_parent(parent: int, folder: str) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
+    """Leave signals to the parent. If it is killed, tidy up for it and follow it."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -121,4 +121,5 @@ def _follow_parent(parent: int, folder: str) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":  # elsewhere a process never learns of a new parent
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         threading.Thread(target=watch, daemon=True).start()

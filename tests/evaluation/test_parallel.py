@@ -165,7 +165,8 @@ def test_jobs_share_out_the_cores_and_the_devices():
     assert 0 < 2 * results[0][1] <= os.cpu_count()
 
 
-def test_a_killed_command_resumes(process):
+def test_a_killed_command_resumes(process, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     words = ["compare", "j48", "-t", PENGUINS, "--runs", "150", "--measure", "kappa", "leaves"]
 
     def stored():
@@ -179,9 +180,12 @@ def test_a_killed_command_resumes(process):
     wait_for(lambda: Path("runs.db").exists() and stored() > 3)
     family = [first, *first.children(recursive=True)]
     assert not any(member.net_connections() for member in family)
+    assert list(tmp_path.glob("clcentroid-*"))
     first.kill()
     first.wait()
     wait_for(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))
+
+    assert not list(tmp_path.glob("clcentroid-*"))
 
     before = stored()
     assert before < 150
