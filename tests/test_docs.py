@@ -20,7 +20,6 @@ def commands(page):
     return re.findall(r"(?m)^clcentroid (.*)", "".join(blocks(page, "sh")))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if commands(p) or blocks(p, "python")], ids=lambda p: p.name
 )
