@@ -2,7 +2,7 @@
 
 import difflib
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from types import UnionType
 from typing import get_args
 
@@ -61,6 +61,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
     nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     return f" (did you mean {quoted(by_folded[nearest[0]])}?)" if nearest else ""
+
+
+def suggestion_or_choices(word: str, known: Collection[str]) -> str:
+    """For the few names that are our own: the nearest, or else all of them."""
+    return suggestion(word, known) or f"; there are {', '.join(known)}"
 
 
 def describe(error: BaseException) -> str:

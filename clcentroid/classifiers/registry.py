@@ -7,7 +7,7 @@ from typing import Any
 
 from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.options import declared_options
-from clcentroid.errors import ClcentroidError, describe, log, quoted, suggestion
+from clcentroid.errors import ClcentroidError, describe, log, quoted, suggestion_or_choices
 
 GROUP = "clcentroid.classifiers"
 
@@ -60,7 +60,7 @@ def known_names() -> list[str]:
 
 def classifier_class(name: str) -> type[Classifier]:
     if not isinstance(name, str) or name.lower() not in known_names():
-        hint = suggestion(str(name), known_names()) or f"; there are {', '.join(known_names())}"
+        hint = suggestion_or_choices(str(name), known_names())
         raise ClcentroidError(f"unknown classifier {quoted(str(name))}{hint}")
     return _registered.get(name.lower()) or _load(_installed()[name.lower()])
 

@@ -36,9 +36,8 @@ RESULTS = Flag("--results", "FILE", "also write every run to this .csv or .arff 
 def run(arguments: Arguments) -> None:
     paths, form = arguments.required(DATA), arguments.get(FORMAT, "text")
     test, level = arguments.get(TEST, "corrected"), arguments.get(LEVEL, 0.05)
-    for flag, other in ((FOLDS, SPLIT), (STORE, NO_STORE)):
-        if flag in arguments and other in arguments:
-            raise ClcentroidError(f"{flag.name} cannot be used with {other.name}")
+    arguments.refuse_together(FOLDS, SPLIT)
+    arguments.refuse_together(STORE, NO_STORE)
     check_report(form, test, level)
     for name in arguments.names:
         classifier_from(name)

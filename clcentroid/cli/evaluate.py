@@ -108,8 +108,7 @@ def run(arguments: Arguments) -> None:
 
 def _check_flags(arguments: Arguments) -> None:
     for flag, others in _EXCLUDES.items():
-        if flag in arguments and (clashes := [other for other in others if other in arguments]):
-            raise ClcentroidError(f"{flag.name} cannot be used with {clashes[0].name}")
+        arguments.refuse_together(flag, *others)
     for flag, needed in _NEEDS.items():
         if flag in arguments and needed not in arguments:
             raise ClcentroidError(f"{flag.name} needs {needed.name}")

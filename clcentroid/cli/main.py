@@ -10,7 +10,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
-from clcentroid.errors import ClcentroidError, describe, log, notice_handler, quoted, suggestion
+from clcentroid.errors import (
+    ClcentroidError,
+    describe,
+    log,
+    notice_handler,
+    quoted,
+    suggestion_or_choices,
+)
 
 VERBS = {
     "train": "train a classifier and save the model",
@@ -60,7 +67,7 @@ def _dispatch(words: list[str]) -> None:
     elif verb in VERBS:
         import_module(f"clcentroid.cli.{verb}").COMMAND(words[1:])
     else:
-        hint = suggestion(verb, VERBS) or f"; there are {', '.join(VERBS)}"
+        hint = suggestion_or_choices(verb, VERBS)
         raise ClcentroidError(f"unknown command {quoted(verb)}{hint}")
 
 

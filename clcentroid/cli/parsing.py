@@ -38,6 +38,10 @@ class Arguments:
     def get(self, flag: Flag, default: Any = None) -> Any:
         return self.values.get(flag, default)
 
+    def refuse_together(self, flag: Flag, *others: Flag) -> None:
+        if flag in self and (clashes := [other for other in others if other in self]):
+            raise ClcentroidError(f"{flag.name} cannot be used with {clashes[0].name}")
+
     def required(self, flag: Flag) -> Any:
         if flag not in self:
             raise ClcentroidError(f"missing {flag.name} {flag.value}: {flag.help}")

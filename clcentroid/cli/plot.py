@@ -7,7 +7,7 @@ from clcentroid.data.instances import Instances
 from clcentroid.data.loading import load_all
 from clcentroid.data.matching import match
 from clcentroid.data.ranges import attribute_range
-from clcentroid.errors import ClcentroidError, quoted, suggestion
+from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.files import check_outputs
 
@@ -74,7 +74,7 @@ def _kind(arguments: Arguments) -> str:
         raise ClcentroidError(f"name a picture: {', '.join(_KINDS)}")
     kind = arguments.names[0].lower()
     if kind not in _KINDS:
-        hint = suggestion(kind, _KINDS) or f"; there are {', '.join(_KINDS)}"
+        hint = suggestion_or_choices(kind, _KINDS)
         raise ClcentroidError(f"unknown picture {quoted(arguments.names[0])}{hint}")
     return kind
 
@@ -85,8 +85,7 @@ def _check_flags(arguments: Arguments, kind: str) -> None:
             raise ClcentroidError(f"plot {kind} has no use for {flag.name}")
         if flag in _VALIDATING and TRAIN not in arguments:
             raise ClcentroidError(f"{flag.name} needs -t")
-    if TEST in arguments and TRAIN in arguments:
-        raise ClcentroidError("-t cannot be used with -T")
+    arguments.refuse_together(TRAIN, TEST)
 
 
 def _evaluation(model: Classifier, data: Instances, arguments: Arguments) -> Evaluation:

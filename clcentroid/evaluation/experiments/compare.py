@@ -64,9 +64,10 @@ def compare(
             raise ClcentroidError(f"{data_name} has {len(data)} rows, too few for {folds} folds")
         digest = data_digest(data)
         for name, model in models.items():
+            in_worker = for_worker(model, settings)
             for split in splits:
                 number = split.seed - seed
-                seeded = for_worker(model, settings).make_copy(seed=model.seed + number)
+                seeded = in_worker.make_copy(seed=model.seed + number)
                 task = Task(measure, data, (seeded, split), model.uses_device)
                 place = data_name, name, number + 1, split.fold + 1
                 plan.append(_Run(place, run_key(digest, seeded, split), task))

@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from clcentroid.classifiers import registry
@@ -132,6 +131,8 @@ def _reporting(path: PathLike | None) -> Iterator[None]:
 
 def _as_json(value: Any) -> Any:
     if not isinstance(value, Classifier):
+        import joblib  # late, as `show` loads this module for every model
+
         return joblib.hash(value)
     package = registry.provider(value.name)
     return {"name": value.name, "version": package and _version(package), "options": value.options}
