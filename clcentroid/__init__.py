@@ -7,48 +7,48 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clcentroid.classifiers.base import Classifier as Classifier
-    from clcentroid.classifiers.capabilities import Capabilities as Capabilities
-    from clcentroid.classifiers.composite import BaseOption as BaseOption
-    from clcentroid.classifiers.composite import Composite as Composite
-    from clcentroid.classifiers.conformance import check_classifier as check_classifier
-    from clcentroid.classifiers.model_file import load_model as load_model
-    from clcentroid.classifiers.options import Option as Option
-    from clcentroid.classifiers.registry import available as available
-    from clcentroid.classifiers.registry import create as create
-    from clcentroid.classifiers.registry import register as register
-    from clcentroid.classifiers.seeds import child_seed as child_seed
-    from clcentroid.classifiers.state import State as State
-    from clcentroid.data.attribute import Attribute as Attribute
-    from clcentroid.data.instances import Instances as Instances
-    from clcentroid.data.loading import load as load
-    from clcentroid.data.loading import load_example as load_example
-    from clcentroid.data.saving import save as save
+    from clcentroid.classifiers.contract.base import Classifier as Classifier
+    from clcentroid.classifiers.contract.capabilities import Capabilities as Capabilities
+    from clcentroid.classifiers.contract.composite import BaseOption as BaseOption
+    from clcentroid.classifiers.contract.composite import Composite as Composite
+    from clcentroid.classifiers.contract.conformance import check_classifier as check_classifier
+    from clcentroid.classifiers.contract.options import Option as Option
+    from clcentroid.classifiers.contract.registry import available as available
+    from clcentroid.classifiers.contract.registry import create as create
+    from clcentroid.classifiers.contract.registry import register as register
+    from clcentroid.classifiers.contract.seeds import child_seed as child_seed
+    from clcentroid.classifiers.persistence.model_file import load_model as load_model
+    from clcentroid.classifiers.persistence.state import State as State
+    from clcentroid.data.formats.loading import load as load
+    from clcentroid.data.formats.loading import load_example as load_example
+    from clcentroid.data.formats.saving import save as save
+    from clcentroid.data.table.attribute import Attribute as Attribute
+    from clcentroid.data.table.instances import Instances as Instances
     from clcentroid.errors import ClcentroidError as ClcentroidError
     from clcentroid.evaluation.evaluation import Evaluation as Evaluation
     from clcentroid.evaluation.experiments.compare import compare as compare
 
 _MODULES = {
-    "Attribute": "data.attribute",
-    "BaseOption": "classifiers.composite",
-    "Capabilities": "classifiers.capabilities",
-    "Classifier": "classifiers.base",
+    "Attribute": "data.table.attribute",
+    "BaseOption": "classifiers.contract.composite",
+    "Capabilities": "classifiers.contract.capabilities",
+    "Classifier": "classifiers.contract.base",
     "ClcentroidError": "errors",
-    "Composite": "classifiers.composite",
+    "Composite": "classifiers.contract.composite",
     "Evaluation": "evaluation.evaluation",
-    "Instances": "data.instances",
-    "Option": "classifiers.options",
-    "State": "classifiers.state",
-    "available": "classifiers.registry",
-    "check_classifier": "classifiers.conformance",
-    "child_seed": "classifiers.seeds",
+    "Instances": "data.table.instances",
+    "Option": "classifiers.contract.options",
+    "State": "classifiers.persistence.state",
+    "available": "classifiers.contract.registry",
+    "check_classifier": "classifiers.contract.conformance",
+    "child_seed": "classifiers.contract.seeds",
     "compare": "evaluation.experiments.compare",
-    "create": "classifiers.registry",
-    "load": "data.loading",
-    "load_example": "data.loading",
-    "load_model": "classifiers.model_file",
-    "register": "classifiers.registry",
-    "save": "data.saving",
+    "create": "classifiers.contract.registry",
+    "load": "data.formats.loading",
+    "load_example": "data.formats.loading",
+    "load_model": "classifiers.persistence.model_file",
+    "register": "classifiers.contract.registry",
+    "save": "data.formats.saving",
 }
 __all__ = list(_MODULES)
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import clcentroid
-from clcentroid.classifiers import registry
+from clcentroid.classifiers.contract import registry
 from clcentroid.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

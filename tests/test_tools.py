@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT, cells, written
 
 import clcentroid
-from tools.benchmark.swarm_peers import sequential
+from tools.benchmark.speed.swarm_peers import sequential
 from tools.reproduce import prepare
 
 

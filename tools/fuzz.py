@@ -18,9 +18,9 @@ import atheris
 with atheris.instrument_imports(include=["clcentroid"]):
     import clcentroid
     from clcentroid import ClcentroidError, Instances
-    from clcentroid.classifiers.prediction_table import prediction_table
-    from clcentroid.data.attribute import missing_column
-    from clcentroid.data.saving import write_arff
+    from clcentroid.classifiers.contract.prediction_table import prediction_table
+    from clcentroid.data.formats.saving import write_arff
+    from clcentroid.data.table.attribute import missing_column
 
     clcentroid.available()
     clcentroid.load_example("iris")

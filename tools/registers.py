@@ -11,8 +11,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from clcentroid.device.plans import PLANS
-from clcentroid.device.programs import FAMILIES, family_source
+from clcentroid.device.runtime.plans import PLANS
+from clcentroid.device.runtime.programs import FAMILIES, family_source
 from tools.benchmark.common import print_header, print_row
 
 USR = Path("build/drivers/usr")

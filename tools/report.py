@@ -7,12 +7,12 @@ from importlib.metadata import version
 
 import clcentroid
 from clcentroid import ClcentroidError
-from clcentroid.device.checks import check
-from clcentroid.device.discovery import Device, driver_advice, inventory
-from clcentroid.device.plans import plan_for
-from clcentroid.device.selection import open_device
-from tools.benchmark import kernel
+from clcentroid.device.runtime.checks import check
+from clcentroid.device.runtime.discovery import Device, driver_advice, inventory
+from clcentroid.device.runtime.plans import plan_for
+from clcentroid.device.runtime.selection import open_device
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, seconds, splits
+from tools.benchmark.speed import kernel
 from tools.fingerprints import fingerprints
 
 _LIMITS = """max_compute_units max_clock_frequency max_work_group_size local_mem_size

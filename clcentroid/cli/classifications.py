@@ -4,8 +4,8 @@ import shlex
 from dataclasses import dataclass, replace
 
 from clcentroid.cli.parsing import Arguments, Flag, parse
-from clcentroid.data.instances import Instances
-from clcentroid.data.ranges import attribute_range
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.ranges import attribute_range
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.evaluation.listing import Listing
 from clcentroid.evaluation.trial import Test

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from clcentroid.classifiers import registry
-from clcentroid.classifiers.base import Classifier
-from clcentroid.classifiers.flags import create_classifier
-from clcentroid.classifiers.options import Option, declared_options
+from clcentroid.classifiers.contract import registry
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.flags import create_classifier
+from clcentroid.classifiers.contract.options import Option, declared_options
 from clcentroid.cli.main import VERBS
 from clcentroid.cli.parsing import Arguments, Flag, parse
 from clcentroid.errors import ClcentroidError, log, quoted

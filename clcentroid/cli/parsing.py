@@ -6,8 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from clcentroid.classifiers.flags import options_by_flag, split_equals, take_value, unknown_flag
-from clcentroid.classifiers.options import Option
+from clcentroid.classifiers.contract.flags import (
+    options_by_flag,
+    split_equals,
+    take_value,
+    unknown_flag,
+)
+from clcentroid.classifiers.contract.options import Option
 from clcentroid.errors import ClcentroidError, quoted
 
 

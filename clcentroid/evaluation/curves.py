@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from clcentroid.arrays import Floats, Mask, ratio, sum_by
-from clcentroid.data.attribute import Attribute
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.table.instances import Instances
 
 
 class Curve:

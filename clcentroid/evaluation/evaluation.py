@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
-from clcentroid.classifiers.base import Classifier
-from clcentroid.classifiers.capabilities import require_nominal_class
-from clcentroid.classifiers.jobs import build_in_jobs
-from clcentroid.classifiers.wrapped import Prefitted, as_classifier, is_estimator
-from clcentroid.data.costs import cost_matrix as checked_costs
-from clcentroid.data.instances import Instances
-from clcentroid.data.matching import match, places_of
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.capabilities import require_nominal_class
+from clcentroid.classifiers.contract.jobs import build_in_jobs
+from clcentroid.classifiers.external.wrapped import Prefitted, as_classifier, is_estimator
+from clcentroid.data.table.costs import cost_matrix as checked_costs
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import match, places_of
 from clcentroid.errors import ClcentroidError, listed, quoted, require
 from clcentroid.evaluation import report
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split

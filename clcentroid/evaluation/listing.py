@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clcentroid.data.arff.tokens import quote
-from clcentroid.data.attribute import Attribute
-from clcentroid.data.csv.writer import text_fields
-from clcentroid.data.instances import Instances
-from clcentroid.data.values import format_column, to_number
-from clcentroid.data.weka_numbers import trimmed
+from clcentroid.data.formats.arff.tokens import quote
+from clcentroid.data.formats.csv.writer import text_fields
+from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.values import format_column, to_number
+from clcentroid.data.table.weka_numbers import trimmed
 from clcentroid.evaluation.scores import Predictions
 
 Texts = NDArray[np.object_]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
-from clcentroid.classifiers.base import top_classes
-from clcentroid.data.costs import Costs
+from clcentroid.classifiers.contract.base import top_classes
+from clcentroid.data.table.costs import Costs
 from clcentroid.evaluation.curves import Curve, f_measure
 
 _LEAST_PROBABILITY = 5e-324

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from clcentroid.classifiers.base import Classifier
-from clcentroid.classifiers.model_file import specification
-from clcentroid.data.instances import Instances
-from clcentroid.data.matching import match
-from clcentroid.data.weka_numbers import trimmed
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.persistence.model_file import specification
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import match
+from clcentroid.data.table.weka_numbers import trimmed
 from clcentroid.evaluation import report
 from clcentroid.evaluation.evaluation import Evaluation
 

@@ -13,9 +13,9 @@ from matplotlib.patheffects import withStroke
 from scipy.ndimage import distance_transform_edt
 
 from clcentroid.arrays import Floats, Ints, Mask
-from clcentroid.classifiers.base import Classifier
-from clcentroid.data.attribute import MISSING_CODE, Attribute
-from clcentroid.data.instances import Instances
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.data.table.attribute import MISSING_CODE, Attribute
+from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.plots import canvas
 from clcentroid.plots.planes import AttributePlane, Plane, Projection

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.unit_cube import UnitCube
-from clcentroid.data.attribute import Attribute, Column, missing_column
-from clcentroid.data.instances import Instances
+from clcentroid.classifiers.common.unit_cube import UnitCube
+from clcentroid.data.table.attribute import Attribute, Column, missing_column
+from clcentroid.data.table.instances import Instances
 
 _DAY = 86_400_000  # matplotlib counts days from 1970, and we milliseconds
 _MAIN_AXES = 60  # among which the classes' directions are sought

@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.base import Classifier
-from clcentroid.data.attribute import Attribute
-from clcentroid.data.instances import Instances
-from clcentroid.data.values import format_column
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.values import format_column
 from clcentroid.errors import ClcentroidError
 from clcentroid.plots import canvas
 from clcentroid.plots.rows import chosen_attributes, rows_like, trained_header

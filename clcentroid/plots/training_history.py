@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from clcentroid.arrays import Floats, Mask
-from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.plots import canvas
 

@@ -13,11 +13,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.base import Classifier
-from clcentroid.classifiers.composite import Composite
-from clcentroid.classifiers.registry import classifier_class, create
-from clcentroid.classifiers.wrapped import as_classifier, is_estimator
-from clcentroid.data.instances import Instances
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.composite import Composite
+from clcentroid.classifiers.contract.registry import classifier_class, create
+from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
+from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import as_input_errors, checked_rows, predictor_table, training_table

@@ -4,10 +4,10 @@ import re
 import traceback
 from collections.abc import Callable, Sequence
 
-from clcentroid.classifiers import registry
-from clcentroid.classifiers.flags import create_classifier
-from clcentroid.classifiers.model_file import check_savable
-from clcentroid.classifiers.options import declared_options
+from clcentroid.classifiers.contract import registry
+from clcentroid.classifiers.contract.flags import create_classifier
+from clcentroid.classifiers.contract.options import declared_options
+from clcentroid.classifiers.persistence.model_file import check_savable
 from clcentroid.errors import ClcentroidError, describe
 from clcentroid.weka_bridge.models import Models, UnknownModelError
 from clcentroid.weka_bridge.protocol import Field, Message

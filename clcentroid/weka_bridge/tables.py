@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.data.attribute import MISSING_CODE, Attribute, Column, missing_column
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.attribute import MISSING_CODE, Attribute, Column, missing_column
+from clcentroid.data.table.instances import Instances
 from clcentroid.weka_bridge.protocol import Message
 
 _DOUBLE = np.dtype(">f8")

@@ -18,8 +18,8 @@ from sklearn.utils.validation import has_fit_parameter
 import clcentroid
 import clcentroid.sklearn as ours
 from clcentroid import Capabilities, ClcentroidError
-from clcentroid.classifiers.registry import known_names
-from clcentroid.data.attribute import labels_of
+from clcentroid.classifiers.contract.registry import known_names
+from clcentroid.data.table.attribute import labels_of
 
 SMOOTHED = "probabilities are smoothed by one row's worth, which depends on the number of rows"
 HELD_OUT = "rows are held out whole, whereas the copies of a row can fall on both sides"

@@ -19,8 +19,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import clcentroid
 from clcentroid import ClcentroidError, Evaluation, Instances
-from clcentroid.classifiers.wrapped import as_classifier
-from clcentroid.data.attribute import labels_of
+from clcentroid.classifiers.external.wrapped import as_classifier
+from clcentroid.data.table.attribute import labels_of
 from clcentroid.evaluation.folds import cross_validation_folds
 from clcentroid.sklearn import J48Classifier
 

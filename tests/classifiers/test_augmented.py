@@ -7,7 +7,7 @@ from helpers import PENGUINS, TINY, Majority, accuracy
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
 from clcentroid.classifiers.augmented.subsets import find_subsets
-from clcentroid.device.swarm import Swarms
+from clcentroid.device.pso.swarm import Swarms
 
 QUICK = {"base__particles": 100, "base__iterations": 40, "base__overstep": 3}
 

@@ -7,8 +7,8 @@ from helpers import TINY, accuracy, cells, file_bytes, loaded
 import clcentroid
 from clcentroid import Instances
 from clcentroid.classifiers.centroid import swarm_classifier
-from clcentroid.classifiers.softmax import fit_temperature, probabilities
-from clcentroid.device.swarm import Swarms
+from clcentroid.classifiers.common.softmax import fit_temperature, probabilities
+from clcentroid.device.pso.swarm import Swarms
 
 every = pytest.mark.parametrize("name", ["single", "stepwise", "cooperative"])
 both = pytest.mark.parametrize("name", ["single", "stepwise"])

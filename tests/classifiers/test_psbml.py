@@ -7,10 +7,10 @@ from helpers import PENGUINS, TINY, Majority, accuracy, cells, file_bytes, loade
 import clcentroid
 from clcentroid import ClcentroidError, Instances
 from clcentroid.classifiers.psbml.grid import Grid, neighbours
-from clcentroid.device.swarm import Swarms
+from clcentroid.device.pso.swarm import Swarms
 from clcentroid.parallel import task_runner
 from clcentroid.parallel.runner import Task
-from tools.benchmark.radius import Radius, circle, radii
+from tools.benchmark.papers.radius import Radius, circle, radii
 
 
 def boosted(data, **options):

@@ -10,7 +10,7 @@ import pytest
 from helpers import IRIS, PENGUINS, TINY, TINY_FLAGS, cells, file_bytes, written
 
 import clcentroid
-from clcentroid.classifiers.registry import RESERVED_FLAGS
+from clcentroid.classifiers.contract.registry import RESERVED_FLAGS
 from clcentroid.cli.main import VERBS
 
 HEADER = "@relation r\n@attribute x numeric\n@attribute c {a,'b, c'}\n@data\n"
@@ -126,7 +126,7 @@ def test_mistakes_are_explained_and_touch_no_file(cli, model, line, causes):
 
 @pytest.mark.parametrize("verb", VERBS)
 def test_help_covers_every_flag(cli, verb):
-    command = import_module(f"clcentroid.cli.{verb}").COMMAND
+    command = import_module(f"clcentroid.cli.commands.{verb}").COMMAND
     text = cli(verb, "--help").out
     spellings = {spelling for flag in command.flags for spelling in flag.spellings.split()}
     assert all(spelling in text for spelling in spellings)

@@ -10,9 +10,9 @@ import pytest
 from helpers import ROOT
 
 from clcentroid import ClcentroidError
-from clcentroid.classifiers.flags import create_classifier
-from clcentroid.classifiers.options import declared_options
-from clcentroid.classifiers.registry import classifier_class, known_names
+from clcentroid.classifiers.contract.flags import create_classifier
+from clcentroid.classifiers.contract.options import declared_options
+from clcentroid.classifiers.contract.registry import classifier_class, known_names
 from clcentroid.cli.main import VERBS
 from clcentroid.cli.parsing import parse
 
@@ -23,7 +23,7 @@ WITHOUT_DEFAULT = {"FILE", "FILE...", "MODEL", "RANGE", "P", '"FORMAT ..."'}
 
 
 def command_of(verb):
-    return import_module(f"clcentroid.cli.{verb}").COMMAND
+    return import_module(f"clcentroid.cli.commands.{verb}").COMMAND
 
 
 def entries(text):

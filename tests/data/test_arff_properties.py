@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import clcentroid
 from clcentroid import Attribute, Instances
-from clcentroid.data.arff.bulk import parse_bulk
-from clcentroid.data.arff.reader import parse_lines
+from clcentroid.data.formats.arff.bulk import parse_bulk
+from clcentroid.data.formats.arff.reader import parse_lines
 
 TEXT = st.text(st.sampled_from("ab ,'\"\\%{}?@\n\r\t\0é猫\ufeff1"), max_size=4) | st.text(
     max_size=3

@@ -4,8 +4,8 @@ import pytest
 from helpers import cells
 
 from clcentroid import Attribute, ClcentroidError, Instances
-from clcentroid.data.ranges import attribute_range
-from clcentroid.data.splits import stratified_split
+from clcentroid.data.table.ranges import attribute_range
+from clcentroid.data.table.splits import stratified_split
 
 
 def test_weka_names(iris):

@@ -2,7 +2,7 @@ import pytest
 from helpers import cells, loaded
 
 from clcentroid import Attribute, ClcentroidError, Instances
-from clcentroid.data.matching import match
+from clcentroid.data.table.matching import match
 
 HEADER = Instances(
     [Attribute("x"), Attribute("k", "nominal", ("01", "b")), Attribute("c", "nominal", ("y",))]

@@ -12,14 +12,14 @@ from helpers import PENGUINS, assert_same_table, cells, loaded, written
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
-from clcentroid.data import limits
+from clcentroid.data.table import limits
 
 SPARSE = "@relation r\n@attribute x numeric\n@attribute c {a,b}\n@data\n{0 2}\n{0 ?,1 b}\n{1 b}\n"
 
 
 @pytest.mark.parametrize("batch", [1, 1 << 20])
 def test_parquet(monkeypatch, batch):
-    monkeypatch.setattr("clcentroid.data.parquet._CELLS_AT_ONCE", batch)
+    monkeypatch.setattr("clcentroid.data.formats.parquet._CELLS_AT_ONCE", batch)
     frame = pd.DataFrame({"x": np.arange(200) / 2, "k": ["z"] * 150 + [None, "a"] * 25})
     frame = frame.assign(when=pd.Timestamp("2020-01-01"), c=np.arange(200) // 70)
     frame.set_index(np.arange(200)[::-1] ** 2).to_parquet("data.bin")
@@ -115,7 +115,7 @@ def test_limits(monkeypatch, limit, value, content, message):
 
 
 def test_sparse_rows_are_counted_before_they_are_made_dense(monkeypatch):
-    monkeypatch.setattr("clcentroid.data.arff.reader.RowParser", None)
+    monkeypatch.setattr("clcentroid.data.formats.arff.reader.RowParser", None)
     header = "".join(f"@attribute a{number} numeric\n" for number in range(3000))
     written(f"@relation wide\n{header}@data\n" + "{1 1}\n" * 10**6)
     with pytest.raises(ClcentroidError, match=r"rows of 3,000 attributes are over the limit"):

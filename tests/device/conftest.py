@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from clcentroid.device.checks import check
-from clcentroid.device.context import Context
-from clcentroid.device.plans import PLANS, plan_for
-from clcentroid.device.selection import choose
+from clcentroid.device.runtime.checks import check
+from clcentroid.device.runtime.context import Context
+from clcentroid.device.runtime.plans import PLANS, plan_for
+from clcentroid.device.runtime.selection import choose
 
 SHAPES = {
     "vector": PLANS["vector"],

@@ -7,10 +7,10 @@ import pytest
 from kernel_problems import descent_of, layout_problem, worked
 
 from clcentroid import ClcentroidError
-from clcentroid.device.descent import descend, schedule
-from clcentroid.device.local_swarms import run_local_swarms
-from clcentroid.device.mapped_rows import Assessment, MappedRows
-from clcentroid.device.selection import open_device
+from clcentroid.device.gradient.descent import descend, schedule
+from clcentroid.device.gradient.local_swarms import run_local_swarms
+from clcentroid.device.gradient.mapped_rows import Assessment, MappedRows
+from clcentroid.device.runtime.selection import open_device
 
 SIZES = [
     (5, 1, 1, 2, 2),

@@ -8,8 +8,8 @@ import pytest
 from helpers import IRIS, TINY_FLAGS, written
 
 from clcentroid import ClcentroidError
-from clcentroid.device import checks, discovery, nvidia, selection
-from clcentroid.device.plans import plan_for
+from clcentroid.device.runtime import checks, discovery, nvidia, selection
+from clcentroid.device.runtime.plans import plan_for
 
 TRAIN = ["train", "single", "-t", IRIS, "-d", "m.model", *TINY_FLAGS]
 

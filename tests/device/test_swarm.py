@@ -7,13 +7,14 @@ from kernel_problems import SETTINGS, assert_found, problem
 
 from clcentroid import ClcentroidError
 from clcentroid.classifiers.centroid.nearest import class_gaps
-from clcentroid.device import known_answer, swarm
-from clcentroid.device.batch import Batch
-from clcentroid.device.device_rows import DeviceRows
-from clcentroid.device.iterations import StagedIteration
-from clcentroid.device.problem import RowSet
-from clcentroid.device.swarm import Swarms
-from clcentroid.device.tiles import fixed_point
+from clcentroid.device.pso import swarm
+from clcentroid.device.pso.batch import Batch
+from clcentroid.device.pso.device_rows import DeviceRows
+from clcentroid.device.pso.iterations import StagedIteration
+from clcentroid.device.pso.problem import RowSet
+from clcentroid.device.pso.swarm import Swarms
+from clcentroid.device.pso.tiles import fixed_point
+from clcentroid.device.runtime import known_answer
 
 
 def first_errors(context, settings, rows, search):
@@ -52,7 +53,7 @@ def test_error_counts_at_awkward_sizes(context, particles, rows, attributes, cen
 
 
 def test_rows_shared_among_several_tasks(context, monkeypatch):
-    monkeypatch.setattr("clcentroid.device.stages._VECTOR_TASK_PRODUCTS", 5000)
+    monkeypatch.setattr("clcentroid.device.pso.stages._VECTOR_TASK_PRODUCTS", 5000)
     rows, search = problem(301, 3, 4, 2)
     expected = reference.error_weights(rows, search.classes, reference.place(SETTINGS, search)[0])
     np.testing.assert_array_equal(first_errors(context, SETTINGS, rows, search), expected)
@@ -111,7 +112,7 @@ def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
         context.plan, stage_products=1, launch_products=200_000, whole_iteration_tiles=0
     )
     monkeypatch.setattr(context, "plan", eager)
-    monkeypatch.setattr("clcentroid.device.stages._STAGE_TILES", 1)
+    monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_TILES", 1)
     rows, search = problem(600, 2, 4, 2)
     points = rows.points.round(1)
     rows = RowSet(points, (points.sum(axis=1) > 1) ^ (np.arange(600) % 50 == 0) * 1, rows.weights)

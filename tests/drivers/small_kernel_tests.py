@@ -9,10 +9,10 @@ import pytest
 import swarm_reference as reference
 from kernel_problems import SETTINGS, assert_found, problem, worked
 
-from clcentroid.device.context import Context
-from clcentroid.device.discovery import inventory
-from clcentroid.device.plans import PLANS
-from clcentroid.device.swarm import Swarms
+from clcentroid.device.pso.swarm import Swarms
+from clcentroid.device.runtime.context import Context
+from clcentroid.device.runtime.discovery import inventory
+from clcentroid.device.runtime.plans import PLANS
 
 SHAPES = {
     "vector": PLANS["vector"],
@@ -59,8 +59,8 @@ def test_swarms_in_a_ragged_batch(context, ring):
 def test_swarms_in_stages(context, monkeypatch):
     eager = replace(context.plan, stage_products=1, whole_iteration_tiles=0)
     monkeypatch.setattr(context, "plan", eager)
-    monkeypatch.setattr("clcentroid.device.stages._STAGE_ENDS", [0.5])
-    monkeypatch.setattr("clcentroid.device.stages._STAGE_TILES", 1)
+    monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_ENDS", [0.5])
+    monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_TILES", 1)
     settings = replace(SETTINGS, particles=9, iterations=3)
     assert_swarms_equal_the_reference(context, settings, [(30, 2, 3, 2)])
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT
 from kernel_problems import worked
 
-from clcentroid.device.selection import open_device
+from clcentroid.device.runtime.selection import open_device
 
 pytestmark = pytest.mark.drivers
 

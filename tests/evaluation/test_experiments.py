@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import clcentroid
 from clcentroid import ClcentroidError, Evaluation, Instances
-from clcentroid.data.splits import stratified_split
+from clcentroid.data.table.splits import stratified_split
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Result
 

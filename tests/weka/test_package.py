@@ -18,8 +18,8 @@ import pytest
 from helpers import IRIS, PENGUINS, ROOT, WEKA, file_bytes, written
 
 import clcentroid
-from clcentroid.classifiers.options import declared_options
-from clcentroid.classifiers.registry import classifier_class
+from clcentroid.classifiers.contract.options import declared_options
+from clcentroid.classifiers.contract.registry import classifier_class
 from clcentroid.weka_bridge.protocol import VERSION
 from tools.weka.classes import JAVA_PACKAGE, OFFERED, TAKEN_FLAGS, java_name
 

@@ -31,6 +31,11 @@ SUITES = {
 SPEED = ["kernel", "fits", "scaling", "overhead"]
 
 
+def _module_of(suite: str) -> str:
+    (file,) = Path(__file__).parent.glob(f"*/{suite}.py")
+    return f"tools.benchmark.{file.parent.name}.{suite}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m tools.benchmark",
@@ -54,7 +59,7 @@ def main() -> None:
         one for name in arguments.suites for one in (SPEED if name == "speed" else [name])
     ):
         print(f"\n## {suite}: {SUITES[suite]}\n", flush=True)
-        import_module(f"tools.benchmark.{suite}").run(
+        import_module(_module_of(suite)).run(
             Setup(
                 arguments.data, arguments.sets, arguments.device, arguments.jobs, arguments.pictures
             )

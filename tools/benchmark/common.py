@@ -11,8 +11,8 @@ from types import ModuleType
 
 import clcentroid
 from clcentroid import Classifier, Instances
-from clcentroid.data.splits import stratified_split
-from clcentroid.device.discovery import Device
+from clcentroid.data.table.splits import stratified_split
+from clcentroid.device.runtime.discovery import Device
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def torch_peer(device: Device) -> ModuleType | None:
     """The peer for a GPU, if that is our device and PyTorch has one too."""
     if device.kind != "gpu" or not find_spec("torch"):
         return None
-    from tools.benchmark.swarm_peers import with_torch
+    from tools.benchmark.speed.swarm_peers import with_torch
 
     return with_torch if with_torch.torch.cuda.is_available() else None
 

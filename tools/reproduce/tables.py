@@ -7,8 +7,8 @@ import numpy as np
 import clcentroid
 from clcentroid.evaluation.experiments.comparison import Comparison
 from tools.benchmark.common import print_header, print_row, seconds, splits
-from tools.benchmark.fits import peer_timer
-from tools.benchmark.swarm_peers import sequential
+from tools.benchmark.speed.fits import peer_timer
+from tools.benchmark.speed.swarm_peers import sequential
 from tools.reproduce import published
 from tools.reproduce.experiment import Experiment
 

@@ -5,8 +5,8 @@ import re
 from typing import Any, NamedTuple
 
 from clcentroid import BaseOption, Classifier, ClcentroidError, Option
-from clcentroid.classifiers.options import declared_options
-from clcentroid.classifiers.registry import classifier_class
+from clcentroid.classifiers.contract.options import declared_options
+from clcentroid.classifiers.contract.registry import classifier_class
 
 JAVA_PACKAGE = "weka.classifiers.clcentroid"
 

@@ -2,8 +2,8 @@
 
 from clcentroid.classifiers.augmented.sads import Sads
 from clcentroid.classifiers.augmented.subsets import Subset, find_subsets
-from clcentroid.classifiers.options import Option
-from clcentroid.data.instances import Instances
+from clcentroid.classifiers.contract.options import Option
+from clcentroid.data.table.instances import Instances
 
 
 class Mads(Sads):

@@ -7,16 +7,16 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.augmented.subsets import Conditions, Subset
-from clcentroid.classifiers.base import Classifier
-from clcentroid.classifiers.composite import BaseOption, Composite
-from clcentroid.classifiers.options import Option
-from clcentroid.classifiers.seeds import child_seed
-from clcentroid.classifiers.state import State
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.composite import BaseOption, Composite
+from clcentroid.classifiers.contract.options import Option
+from clcentroid.classifiers.contract.seeds import child_seed
+from clcentroid.classifiers.persistence.state import State
 from clcentroid.classifiers.trees.j48 import J48
 from clcentroid.classifiers.trees.tree import LEAF
-from clcentroid.data.attribute import Attribute, Column, missing_column
-from clcentroid.data.instances import Instances
-from clcentroid.data.splits import stratified_folds
+from clcentroid.data.table.attribute import Attribute, Column, missing_column
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.splits import stratified_folds
 from clcentroid.errors import ClcentroidError
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Ints
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 
 Conditions = tuple[tuple[int, int], ...]  # (attribute, label) pairs

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
-from clcentroid.classifiers.entropy import total_entropy
+from clcentroid.classifiers.common.entropy import total_entropy
 
 
 def cut_points(values: Floats, classes: Ints, weights: Floats) -> Floats:

@@ -6,15 +6,15 @@ from itertools import pairwise
 import numpy as np
 
 from clcentroid.arrays import Floats, sum_by
-from clcentroid.classifiers.base import Classifier
 from clcentroid.classifiers.bayes.discretise import cut_points
 from clcentroid.classifiers.bayes.estimators import Counts, Estimator, Normal
-from clcentroid.classifiers.capabilities import Capabilities
-from clcentroid.classifiers.options import Option
-from clcentroid.classifiers.state import State
-from clcentroid.classifiers.tables import aligned_table
-from clcentroid.data.attribute import is_missing
-from clcentroid.data.instances import Instances
+from clcentroid.classifiers.common.tables import aligned_table
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.capabilities import Capabilities
+from clcentroid.classifiers.contract.options import Option
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.table.attribute import is_missing
+from clcentroid.data.table.instances import Instances
 
 _ROWS_AT_ONCE = 1 << 14
 

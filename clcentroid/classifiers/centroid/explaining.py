@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.data.attribute import Attribute
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.table.instances import Instances
 
 
 def winners_and_rivals(distances: Floats, classes: Ints) -> tuple[Ints, Ints]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from clcentroid.classifiers.centroid.swarm_classifier import Fit, SwarmClassifier
-from clcentroid.classifiers.seeds import child_seed
-from clcentroid.device.problem import Search
+from clcentroid.classifiers.contract.seeds import child_seed
+from clcentroid.device.pso.problem import Search
 from clcentroid.progress import progress_bar
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from clcentroid.classifiers.centroid.nearest import class_gaps
 from clcentroid.classifiers.centroid.swarm_classifier import Fit, SwarmClassifier
-from clcentroid.classifiers.options import Option
-from clcentroid.classifiers.seeds import child_seed
-from clcentroid.classifiers.state import State
-from clcentroid.data.instances import Instances
-from clcentroid.data.splits import stratified_split
-from clcentroid.device.problem import Found, RowSet, Search
+from clcentroid.classifiers.contract.options import Option
+from clcentroid.classifiers.contract.seeds import child_seed
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.splits import stratified_split
+from clcentroid.device.pso.problem import Found, RowSet, Search
 from clcentroid.progress import progress_bar
 
 

@@ -10,21 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.base import Classifier
-from clcentroid.classifiers.capabilities import Capabilities
 from clcentroid.classifiers.centroid.explaining import explanation
 from clcentroid.classifiers.centroid.nearest import class_gaps, distance_blocks, stored_classes
 from clcentroid.classifiers.centroid.text import prototype_table
-from clcentroid.classifiers.options import Option
-from clcentroid.classifiers.softmax import fit_temperature, probabilities
-from clcentroid.classifiers.state import State
-from clcentroid.classifiers.unit_cube import UnitCube
-from clcentroid.data.instances import Instances
-from clcentroid.device.problem import RowSet, SwarmSettings
+from clcentroid.classifiers.common.softmax import fit_temperature, probabilities
+from clcentroid.classifiers.common.unit_cube import UnitCube
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.capabilities import Capabilities
+from clcentroid.classifiers.contract.options import Option
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.table.instances import Instances
+from clcentroid.device.pso.problem import RowSet, SwarmSettings
 from clcentroid.errors import ClcentroidError
 
 if TYPE_CHECKING:
-    from clcentroid.device.swarm import Swarms
+    from clcentroid.device.pso.swarm import Swarms
 
 _CELLS_AT_ONCE = 1 << 24  # encoded values of the fits that are in memory together
 
@@ -87,8 +87,8 @@ class SwarmClassifier(Classifier):
 
     def _open_swarms(self, row_sets: Sequence[RowSet]) -> Swarms:
         # Imported late, so that a saved model predicts where OpenCL is absent.
-        from clcentroid.device.selection import open_device
-        from clcentroid.device.swarm import Swarms
+        from clcentroid.device.pso.swarm import Swarms
+        from clcentroid.device.runtime.selection import open_device
 
         shared = self.options.keys() & {field.name for field in fields(SwarmSettings)}
         settings = SwarmSettings(

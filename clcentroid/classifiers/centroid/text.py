@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from clcentroid.classifiers.tables import aligned_table
-from clcentroid.data.attribute import Attribute, Column
-from clcentroid.data.instances import Instances
-from clcentroid.data.values import format_column
+from clcentroid.classifiers.common.tables import aligned_table
+from clcentroid.data.table.attribute import Attribute, Column
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.values import format_column
 
 _DIGITS = 4
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.softmax import fit_temperature, probabilities
+from clcentroid.classifiers.common.softmax import fit_temperature, probabilities
 
 _POWERS = (0.0, 0.5, 1.0)
 _BENDS = (1.0, 0.75, 0.5)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, offsets, sum_by
-from clcentroid.classifiers.state import State
-from clcentroid.data.attribute import MISSING_CODE, Column
-from clcentroid.data.instances import Instances
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.table.attribute import MISSING_CODE, Column
+from clcentroid.data.table.instances import Instances
 
 _KNOTS = 48
 _TAIL = 5.0  # standard deviations beyond which only a value's rank counts

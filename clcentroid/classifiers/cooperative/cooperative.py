@@ -7,23 +7,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
-from clcentroid.classifiers.base import Classifier
-from clcentroid.classifiers.capabilities import Capabilities
 from clcentroid.classifiers.centroid.explaining import explanation
 from clcentroid.classifiers.centroid.nearest import stored_classes
 from clcentroid.classifiers.centroid.text import prototype_table
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.capabilities import Capabilities
+from clcentroid.classifiers.contract.options import CostsOption, Option
+from clcentroid.classifiers.contract.seeds import child_seed
 from clcentroid.classifiers.cooperative.calibration import Calibration, calibrate
 from clcentroid.classifiers.cooperative.coding import Coding, fit_coding
 from clcentroid.classifiers.cooperative.history import Stage
 from clcentroid.classifiers.cooperative.model import Model
 from clcentroid.classifiers.cooperative.objectives import OBJECTIVES, Objective
-from clcentroid.classifiers.options import CostsOption, Option
-from clcentroid.classifiers.seeds import child_seed
-from clcentroid.classifiers.state import State
-from clcentroid.data.attribute import missing_column
-from clcentroid.data.costs import cost_matrix
-from clcentroid.data.instances import Instances
-from clcentroid.data.weka_numbers import trimmed
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.table.attribute import missing_column
+from clcentroid.data.table.costs import cost_matrix
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.weka_numbers import trimmed
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.progress import progress_bar
 
@@ -148,8 +148,8 @@ class Cooperative(Classifier):
         # Imported late, so that a saved model predicts where OpenCL is absent.
         from clcentroid.classifiers.cooperative.selection import Selection
         from clcentroid.classifiers.cooperative.trainer import Recipe
-        from clcentroid.device.mapped_rows import MappedRows
-        from clcentroid.device.selection import open_device
+        from clcentroid.device.gradient.mapped_rows import MappedRows
+        from clcentroid.device.runtime.selection import open_device
 
         deadline = started + (self.time_limit or math.inf)
         recipe = Recipe(

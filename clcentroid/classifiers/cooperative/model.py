@@ -10,9 +10,9 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.centroid.explaining import winners_and_rivals
 from clcentroid.classifiers.centroid.nearest import class_minima
 from clcentroid.classifiers.cooperative.coding import Coding
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.instances import Instances
 
-LEAST_DISTANCE = 1e-5  # as in kernels/odds.cl
+LEAST_DISTANCE = 1e-5  # as in kernels/gradient/odds.cl
 
 _ROWS_AT_ONCE = 1 << 14
 _SCORES_AT_ONCE = 1 << 19  # enough for BLAS to use its threads, few enough to stay in the cache

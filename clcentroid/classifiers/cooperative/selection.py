@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.contract.seeds import child_seed
 from clcentroid.classifiers.cooperative.history import Stage
 from clcentroid.classifiers.cooperative.objectives import Objective
 from clcentroid.classifiers.cooperative.trainer import (
@@ -16,10 +17,9 @@ from clcentroid.classifiers.cooperative.trainer import (
     confusion,
     first_mix,
 )
-from clcentroid.classifiers.seeds import child_seed
-from clcentroid.data.splits import stratified_folds
-from clcentroid.device.mapped_rows import Assessment, MappedRows
-from clcentroid.device.problem import Layout
+from clcentroid.data.table.splits import stratified_folds
+from clcentroid.device.gradient.mapped_rows import Assessment, MappedRows
+from clcentroid.device.pso.problem import Layout
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 2500  # rows; further folds are not trained

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.classifiers.contract.seeds import child_seed
 from clcentroid.classifiers.cooperative.objectives import Objective
-from clcentroid.classifiers.seeds import child_seed
-from clcentroid.device.descent import descend
-from clcentroid.device.local_swarms import run_local_swarms
-from clcentroid.device.mapped_rows import Assessment, MappedRows, padded_size
-from clcentroid.device.problem import Descent, Layout
+from clcentroid.device.gradient.descent import descend
+from clcentroid.device.gradient.local_swarms import run_local_swarms
+from clcentroid.device.gradient.mapped_rows import Assessment, MappedRows, padded_size
+from clcentroid.device.pso.problem import Descent, Layout
 
 _BATCH = 512
 _STEPS_PER_EPOCH = (3, 200)  # the least and the most, however few or many the rows

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.base import Classifier
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.seeds import child_seed
 from clcentroid.classifiers.psbml.fits import Order, Outcome, carry_out
 from clcentroid.classifiers.psbml.grid import Grid
-from clcentroid.classifiers.seeds import child_seed
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.instances import Instances
 from clcentroid.parallel.runner import Runner
 
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.data.splits import stratified_folds
+from clcentroid.data.table.splits import stratified_folds
 
 _NEAR = list(product(range(-2, 3), repeat=2))
 NEIGHBOURHOODS = {

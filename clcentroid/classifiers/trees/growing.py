@@ -7,7 +7,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.classifiers.trees.splits import Split, Splitter
 from clcentroid.classifiers.trees.tree import EPSILON, LEAF, Flow, Tree
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.instances import Instances
 
 
 class Rows:

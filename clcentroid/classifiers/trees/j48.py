@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.base import Classifier
-from clcentroid.classifiers.capabilities import Capabilities
-from clcentroid.classifiers.options import Option
-from clcentroid.classifiers.state import State
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.capabilities import Capabilities
+from clcentroid.classifiers.contract.options import Option
+from clcentroid.classifiers.persistence.state import State
 from clcentroid.classifiers.trees.growing import Rows, grow
 from clcentroid.classifiers.trees.pruning import collapse, prune
 from clcentroid.classifiers.trees.splits import Splitter
 from clcentroid.classifiers.trees.text import TreeText
 from clcentroid.classifiers.trees.tree import LEAF, Tree, value_matrix
-from clcentroid.data.attribute import Attribute
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, Mask, sum_by
-from clcentroid.classifiers.entropy import total_entropy, xlogx
+from clcentroid.classifiers.common.entropy import total_entropy, xlogx
 from clcentroid.classifiers.trees.tree import EACH_LABEL, EPSILON, ONE_LABEL, THRESHOLD
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.instances import Instances
 
 _LEAST_GAP = 1e-5  # no cut between closer values
 _TABLE_CELLS = 1 << 21

@@ -8,12 +8,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from clcentroid.classifiers.base import Classifier, RunSettings
-from clcentroid.classifiers.capabilities import require_nominal_class
-from clcentroid.classifiers.flags import classifier_from, words_of
-from clcentroid.classifiers.jobs import for_worker, runner_for
-from clcentroid.data.instances import Instances
-from clcentroid.data.loading import load
+from clcentroid.classifiers.contract.base import Classifier, RunSettings
+from clcentroid.classifiers.contract.capabilities import require_nominal_class
+from clcentroid.classifiers.contract.flags import classifier_from, words_of
+from clcentroid.classifiers.contract.jobs import for_worker, runner_for
+from clcentroid.data.formats.loading import load
+from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Measures, Result, Split, measure

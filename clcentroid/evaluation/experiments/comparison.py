@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.data.instances import Instances
+from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 from clcentroid.evaluation.experiments.formats import FORMATS, Cell, Summary, records_table
 from clcentroid.evaluation.experiments.runs import MEASURES, Result

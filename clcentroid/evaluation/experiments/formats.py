@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from clcentroid.data.attribute import Attribute
-from clcentroid.data.instances import Instances
-from clcentroid.data.saving import write_csv
+from clcentroid.data.formats.saving import write_csv
+from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.table.instances import Instances
 
 Grid = list[list[str]]
 

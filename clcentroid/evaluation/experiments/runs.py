@@ -3,10 +3,10 @@
 import time
 from dataclasses import dataclass, field
 
-from clcentroid.classifiers.base import Classifier
-from clcentroid.classifiers.model_file import is_savable, model_bytes
-from clcentroid.data.instances import Instances
-from clcentroid.data.splits import stratified_split
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.persistence.model_file import is_savable, model_bytes
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.splits import stratified_split
 from clcentroid.errors import ClcentroidError, describe
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.folds import Fold, cross_validation_folds
@@ -67,7 +67,7 @@ def measure(data: Instances, model: Classifier, split: Split) -> Measures:
 def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
     on_test, on_training = Evaluation(train), Evaluation(train)
     if model.uses_device:  # so that the first run's time leaves out finding and checking it
-        from clcentroid.device.selection import open_device
+        from clcentroid.device.runtime.selection import open_device
 
         open_device(model.run.device)
     start = time.perf_counter()

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from clcentroid.classifiers import registry
-from clcentroid.classifiers.base import Classifier
-from clcentroid.data.attribute import Attribute
-from clcentroid.data.instances import Instances
+from clcentroid.classifiers.contract import registry
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Measures, Result, Split

@@ -1,0 +1,131 @@
+"""A table's attributes as coordinates in [0, 1]."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from clcentroid.arrays import Floats
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.table.attribute import MISSING_CODE, Column
+from clcentroid.data.table.instances import Instances
+
+_FAR = 1e6  # in training ranges; keeps distances finite for any value
+
+
+@dataclass(frozen=True)
+class UnitCube:
+    """A numeric attribute is scaled by its training range; a nominal one has a 0/1 coordinate for
+    each label seen in training. A missing value or another label takes the training mean.
+
+    An attribute that is constant in training tells nothing, and has no coordinate.
+    """
+
+    attributes: NDArray[np.int32]  # of each coordinate, ascending
+    labels: NDArray[np.int32]  # of each coordinate; -1 for a numeric attribute
+    means: Floats  # of each coordinate
+    ranges: Floats  # of each attribute: least and greatest value, or NaN
+
+    @staticmethod
+    def fit(data: Instances) -> "UnitCube":
+        ranges = np.full((data.num_attributes, 2), np.nan)
+        attributes: list[int] = []
+        labels: list[int] = []
+        means: list[float] = []
+        for index in data.predictors:
+            column = data.columns[index]
+            is_nominal = data.attributes[index].is_nominal
+            known = column >= 0 if is_nominal else ~np.isnan(column)
+            column, weights = column[known], data.weights[known]
+            if not len(column):
+                continue
+            low, high = ranges[index] = column.min(), column.max()
+            if low / 2 == high / 2:
+                continue
+            if is_nominal:
+                shares = np.bincount(column, weights) / weights.sum()
+                labels += np.flatnonzero(shares).tolist()
+                means += shares[shares > 0].tolist()
+            else:
+                labels.append(MISSING_CODE)
+                means.append((_scaled(column, low, high) * weights).sum() / weights.sum())
+            attributes += [index] * (len(labels) - len(attributes))
+        return UnitCube(
+            np.array(attributes, np.int32), np.array(labels, np.int32), np.array(means), ranges
+        )
+
+    def encode(self, data: Instances, dtype: DTypeLike = np.float64) -> Floats:
+        """Rows × coordinates."""
+        points = np.empty((len(self.means), len(data)), dtype)
+        for index, span in self._spans().items():
+            column = data.columns[index]
+            if data.attributes[index].is_nominal:
+                matches = self.labels[span, None] == column
+                points[span] = np.where(matches.any(axis=0), matches, self.means[span, None])
+            else:
+                scaled = _scaled(column, *self.ranges[index])
+                points[span] = np.where(np.isnan(scaled), self.means[span], scaled)
+        return points.T
+
+    def decode(self, points: Floats, header: Instances) -> dict[int, Column]:
+        """Each predictor's column in its own units; for a nominal one, the leading label."""
+        spans = self._spans()
+        columns: dict[int, Column] = {}
+        for index in header.predictors:
+            low, high = self.ranges[index]
+            is_nominal = header.attributes[index].is_nominal
+            if index not in spans:
+                constant = int(np.nan_to_num(low, nan=MISSING_CODE)) if is_nominal else low
+                columns[index] = np.full(len(points), constant)
+            elif is_nominal:
+                columns[index] = self.labels[spans[index]][points[:, spans[index]].argmax(axis=1)]
+            else:
+                share = points[:, spans[index].start].astype(np.float64)
+                columns[index] = low * (1 - share) + high * share
+        return columns
+
+    def names(self, header: Instances) -> list[str]:
+        """Of the coordinates."""
+        pairs = zip(
+            map(header.attribute, self.attributes.tolist()), self.labels.tolist(), strict=True
+        )
+        return [a.name if label < 0 else f"{a.name} = {a.values[label]}" for a, label in pairs]
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {f"cube_{name}": array for name, array in vars(self).items()}
+
+    @staticmethod
+    def from_state(state: State, header: Instances) -> "UnitCube":
+        count = header.num_attributes
+        attributes = state.indices("cube_attributes", None, below=count)
+        label_counts = np.array([attribute.num_values for attribute in header.attributes])
+        labels = state.indices("cube_labels", len(attributes), least=-1, below=label_counts.max())
+        ranges = state.numbers("cube_ranges", count, 2, gaps=True)
+        is_nominal = np.array([attribute.is_nominal for attribute in header.attributes])
+        if not (
+            (np.diff(attributes) >= ~is_nominal[attributes[1:]]).all()
+            and header.class_index not in attributes
+            and ((labels >= 0) == is_nominal[attributes]).all()
+            and (labels < label_counts[attributes]).all()
+            and (ranges[attributes, 0] < ranges[attributes, 1]).all()
+            and not (is_nominal & ((ranges[:, 0] < 0) | (ranges[:, 0] >= label_counts))).any()
+        ):
+            raise ValueError("the coordinates do not fit the attributes")
+        return UnitCube(attributes, labels, state.numbers("cube_means", len(attributes)), ranges)
+
+    def _spans(self) -> dict[int, slice]:
+        indices, starts, counts = np.unique(self.attributes, return_index=True, return_counts=True)
+        return dict(
+            zip(
+                indices.tolist(),
+                map(slice, starts.tolist(), (starts + counts).tolist()),
+                strict=True,
+            )
+        )
+
+
+def _scaled(column: Column, low: float, high: float) -> NDArray[np.float64]:
+    with np.errstate(over="ignore"):  # halves, as the widest ranges exceed the largest float
+        scaled: NDArray[np.float64] = (column / 2 - low / 2) / (high / 2 - low / 2)
+    return scaled.clip(-_FAR, _FAR)

@@ -1,0 +1,1 @@
+"""The contract between classifiers and their users: base classes, options and the registry."""

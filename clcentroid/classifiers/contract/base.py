@@ -1,0 +1,274 @@
+"""The contract between classifiers and everything that uses them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.contract.capabilities import (
+    Capabilities,
+    check_values,
+    training_rows,
+    usable_part,
+)
+from clcentroid.classifiers.contract.options import Option, declared_options
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.table.attribute import MISSING_CODE, labels_of
+from clcentroid.data.table.instances import Instance, Instances, Rows
+from clcentroid.data.table.matching import match
+from clcentroid.errors import ClcentroidError, require, suggestion
+from clcentroid.files import PathLike
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """How to run, as opposed to what to learn. They change no result and are never saved."""
+
+    device: str | int | None = None
+    progress: bool = False
+    jobs: int = 1  # processes; -1 for one per core
+    scheduler: str | None = None  # the address of a Dask cluster, to use in their place
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.jobs, Integral) and (self.jobs >= 1 or self.jobs == -1)):
+            raise ClcentroidError(
+                f"jobs must be 1 or more, or -1 for every core, not {self.jobs!r}"
+            )
+        if self.scheduler is not None:
+            require(self.scheduler, str, "the scheduler's address")
+            if self.jobs != 1:
+                raise ClcentroidError("jobs cannot be used with a scheduler, whose workers count")
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.jobs != 1 or self.scheduler is not None
+
+
+class Classifier:
+    """A subclass declares `capabilities` and its options, and implements `_fit` and one or both
+    of `_distributions` and `_classify`. With `_get_state` and `_set_state` it can be saved.
+
+    Those methods get checked data with the attributes of `header`, all numeric or nominal.
+    """
+
+    capabilities = Capabilities()
+    uses_device = False  # if so, many fits are best made by one build_many in one process
+    state_version: ClassVar[int] = 1  # the newest State.version that it can read
+
+    seed = Option(1, "seed of the model's random numbers")
+
+    def __init__(
+        self,
+        *,
+        device: str | int | None = None,
+        progress: bool = False,
+        jobs: int = 1,
+        scheduler: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.run = RunSettings(device, progress, jobs, scheduler)
+        self._header: Instances | None = None
+        self._registered_as: str | None = None
+        for name, value in options.items():
+            self._set_option(name, value)
+
+    # Options
+
+    @property
+    def name(self) -> str:
+        """The name in the registry, or else the class's."""
+        from clcentroid.classifiers.contract.registry import name_of
+
+        return self._registered_as or name_of(type(self)) or type(self).__name__
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in declared_options(type(self))}
+
+    @classmethod
+    def summary(cls) -> str:
+        """The first line of the class's own docstring."""
+        return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+
+    def make_copy(self, **changes: Any) -> Self:
+        """An untrained copy with the same options and run-time settings, but for `changes`."""
+        twin = type(self)(**vars(self.run) | self.options | changes)
+        twin._registered_as = self._registered_as
+        return twin
+
+    # Training
+
+    def build_classifier(self, data: Instances) -> Self:
+        """Train. If that fails, an earlier model is kept."""
+        (trained,) = self.build_many(data, [slice(None)], [self.seed])
+        vars(self).update(vars(trained))
+        return self
+
+    def build_many(
+        self, data: Instances, row_sets: Sequence[Rows], seeds: Sequence[int]
+    ) -> list[Self]:
+        """One trained copy per row set and seed, each as `build_classifier` would make it."""
+        if len(row_sets) != len(seeds):
+            raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
+        usable = usable_part(data, self.capabilities, self.name)
+        header = usable.header()
+        models = [self.make_copy(seed=seed) for seed in seeds]
+        for model in models:
+            model._check_options()
+            model._header = header
+        self._fit_many(
+            models, (training_rows(usable[rows], self.capabilities) for rows in row_sets)
+        )
+        return models
+
+    # Predicting
+
+    @property
+    def header(self) -> Instances:
+        """The attributes that the model was trained with, without rows."""
+        return self._require_trained()
+
+    def predict(self, data: Instances) -> NDArray[np.object_]:
+        """The label of each row; None where the classifier gives no answer."""
+        return labels_of(self.header.class_attribute, self.classify_instances(data))
+
+    def classify_instances(self, data: Instances) -> Ints:
+        """The index of each row's label; -1 where the classifier gives no answer."""
+        return self._classify(self._matched(data))
+
+    def distributions_for_instances(self, data: Instances) -> Floats:
+        """Rows × classes, in the order of the training data's labels."""
+        return self._distributions(self._matched(data))
+
+    def explain(self, data: Instances) -> Instances:
+        """For each row, what decided its class. Centroid models name the prototypes."""
+        return self._explain(self._matched(data))
+
+    def classify_instance(self, instance: Instance | ArrayLike) -> int:
+        return int(self.classify_instances(_one_row(instance))[0])
+
+    def distribution_for_instance(self, instance: Instance | ArrayLike) -> Floats:
+        distribution: Floats = self.distributions_for_instances(_one_row(instance))[0]
+        return distribution
+
+    # Looking at a model, and keeping it
+
+    def measures(self) -> dict[str, float]:
+        """Figures about the trained model, such as its size."""
+        self._require_trained()
+        return self._measures()
+
+    @property
+    def graph(self) -> str:
+        """The model in Graphviz's dot language, for classifiers that implement `_graph`."""
+        self.check_drawable()
+        self._require_trained()
+        return self._graph()
+
+    def check_drawable(self) -> None:
+        if type(self)._graph is Classifier._graph:
+            raise ClcentroidError(f"{self.name} cannot be drawn as a graph")
+
+    def save(self, path: PathLike) -> None:
+        from clcentroid.classifiers.persistence.model_file import save_model
+
+        save_model(self, path)
+
+    def __str__(self) -> str:
+        return f"{self.name}: not trained yet" if self._header is None else self._describe()
+
+    def __repr__(self) -> str:
+        declared = declared_options(type(self))
+        changed = [f"{k}={v!r}" for k, v in self.options.items() if v != declared[k].default]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    # For subclasses
+
+    def _fit(self, data: Instances) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must implement _fit")
+
+    def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
+        """Override to share work between fits. The models differ only in their seeds."""
+        for model, table in zip(models, tables, strict=True):
+            model._fit(table)
+
+    def _distributions(self, data: Instances) -> Floats:
+        if type(self)._classify is Classifier._classify:
+            raise NotImplementedError(
+                f"{type(self).__name__} must implement _distributions or _classify"
+            )
+        certain: Floats = np.equal.outer(self._classify(data), np.arange(data.num_classes)) * 1.0
+        return certain
+
+    def _classify(self, data: Instances) -> Ints:
+        return top_classes(self._distributions(data))
+
+    def _check_options(self) -> None:
+        """Override to refuse combinations of options that are each legal alone."""
+
+    def _measures(self) -> dict[str, float]:
+        return {}
+
+    def _describe(self) -> str:
+        return f"{self.name}: a trained model"
+
+    def _explain(self, data: Instances) -> Instances:
+        raise ClcentroidError(f"{self.name} cannot explain single predictions")
+
+    def _graph(self) -> str:
+        raise NotImplementedError
+
+    def _get_state(self) -> State:
+        raise NotImplementedError
+
+    def _set_state(self, state: State) -> None:
+        raise NotImplementedError
+
+    # Not for subclasses
+
+    def _require_trained(self) -> Instances:
+        if self._header is None:
+            raise ClcentroidError(f"{self.name} is not trained yet; call build_classifier first")
+        return self._header
+
+    def _set_option(self, name: str, value: Any) -> None:
+        declared = declared_options(type(self))
+        if name not in declared:
+            hint = suggestion(name, declared) or f"; it has {', '.join(declared)}"
+            raise ClcentroidError(f"{self.name} has no option {name!r}{hint}")
+        setattr(self, name, value)
+
+    def _matched(self, data: Instances) -> Instances:
+        """The data as the model knows it, with the class hidden."""
+        if not isinstance(data, Instances):
+            data = self._table_of(data)
+        matched = match(data, self.header, self.header.predictors)
+        check_values(matched, self.capabilities, self.name)
+        return matched
+
+    def _table_of(self, rows: Any) -> Instances:
+        """A frame is matched by its columns' names, and an array by their order."""
+        if isinstance(rows, Instance):
+            return rows.table
+        if any(isinstance(name, str) for name in getattr(rows, "columns", ())):
+            return Instances.from_frame(rows, None)
+        return Instances.from_arrays(
+            rows, names=[self.header.attributes[i].name for i in self.header.predictors]
+        )
+
+
+def _one_row(instance: Any) -> Any:
+    return instance if isinstance(instance, Instance) else [list(instance)]
+
+
+def top_classes(distributions: Floats) -> Ints:
+    """Each row's first largest probability, or -1 where all are zero."""
+    top = distributions.argmax(axis=1)
+    return np.where(distributions[np.arange(len(top)), top] > 0, top, MISSING_CODE)

@@ -1,0 +1,94 @@
+"""What data a classifier can learn from, and the checks that follow from that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clcentroid.data.table.attribute import Attribute, is_missing
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, listed, log, quoted, require
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """Nothing is assumed. Data beyond these is refused before the classifier sees it."""
+
+    numeric: bool = False  # dates too
+    nominal: bool = False
+    missing_values: bool = False
+    weights: bool = False
+    idle_rows: bool = False  # wants to see rows of unknown class or zero weight as well
+
+    def __str__(self) -> str:
+        words = {
+            "numeric attributes": self.numeric,
+            "nominal attributes": self.nominal,
+            "missing values": self.missing_values,
+            "row weights": self.weights,
+        }
+        return ", ".join(word for word, able in words.items() if able) or "nothing"
+
+
+def is_usable(attribute: Attribute) -> bool:
+    """String and relational attributes are carried along, but no classifier is given them."""
+    return attribute.is_numeric or attribute.is_nominal
+
+
+def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Instances:
+    """The attributes that the classifier `name` is given, once they are found fit for it."""
+    if not isinstance(data, Instances):
+        raise ClcentroidError(
+            f"training needs Instances, not {type(data).__name__}; "
+            "see clcentroid.load, Instances.from_arrays and Instances.from_frame"
+        )
+    require_nominal_class(data)
+    if carried := [attribute.name for attribute in data.attributes if not is_usable(attribute)]:
+        log.warning(
+            "string and relational attributes are left out of training: %s", listed(carried)
+        )
+    for attribute, column in zip(data.attributes, data.columns, strict=True):
+        if attribute.is_numeric and np.isinf(column).any():
+            raise ClcentroidError(
+                f"{data.source}: cannot train on the infinite value of "
+                f"{quoted(attribute.name)} in row {np.isinf(column).argmax() + 1}"
+            )
+    kept = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
+    usable = data.select(kept) if carried else data
+    check_values(usable, capabilities, name)
+    if not capabilities.weights and not np.isin(data.weights, (0, 1)).all():
+        raise ClcentroidError(f"{data.source} has row weights, which {name} cannot use")
+    return usable
+
+
+def training_rows(data: Instances, capabilities: Capabilities) -> Instances:
+    if not len(data):
+        raise ClcentroidError(f"{data.source} has no rows to train on")
+    counts = (data.classes >= 0) & (data.weights > 0)
+    if not counts.any():
+        raise ClcentroidError(f"{data.source} has no rows with a known class and a weight above 0")
+    return data if capabilities.idle_rows or counts.all() else data[counts]
+
+
+def check_values(data: Instances, capabilities: Capabilities, name: str) -> None:
+    for index in data.predictors:
+        attribute = data.attributes[index]
+        if not (capabilities.numeric if attribute.is_numeric else capabilities.nominal):
+            fault = f"is {attribute.type}"
+        elif not capabilities.missing_values and is_missing(data.columns[index]).any():
+            fault = "has missing values"
+        else:
+            continue
+        raise ClcentroidError(
+            f"{data.source}: attribute {quoted(attribute.name)} {fault}, which {name} cannot handle"
+        )
+
+
+def require_nominal_class(data: Instances) -> None:
+    require(data, Instances, "the data")
+    target = data.class_attribute
+    if not target.is_nominal:
+        raise ClcentroidError(
+            f"{data.source}: the class attribute {quoted(target.name)} is {target.type}, but "
+            "classifiers need a nominal one; choose another with -c, or make its values labels "
+            "with --nominal (in Python, class_attribute or nominal)"
+        )

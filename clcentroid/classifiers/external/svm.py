@@ -1,0 +1,93 @@
+"""The classifier `svm`. scikit-learn trains it; its plain arrays predict without that."""
+
+import warnings
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.classifiers.common.softmax import fit_temperature, probabilities
+from clcentroid.classifiers.common.tables import aligned_table
+from clcentroid.classifiers.common.unit_cube import UnitCube
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.capabilities import Capabilities
+from clcentroid.classifiers.contract.options import Option
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import log
+from clcentroid.extras import needs_extra
+
+
+class Svm(Classifier):
+    """A linear support vector machine, one class against the rest; needs scikit-learn to train."""
+
+    capabilities = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
+
+    complexity = Option(
+        1.0, "the price of errors beside a wide margin", flag="-C", above=0, maximum=1e12
+    )
+
+    _cube: UnitCube
+    _labels: Ints  # the classes that occur in training
+    _planes: Floats  # (coordinates + 1) × those classes; the last row holds the intercepts
+    _temperature: float
+
+    def _fit(self, data: Instances) -> None:
+        self._cube = UnitCube.fit(data)
+        self._labels, classes = np.unique(data.classes, return_inverse=True)
+        points = self._cube.encode(data)
+        if points.size and len(self._labels) > 1:
+            self._planes = self._solve(points, classes, data.weights)
+            self._temperature = fit_temperature(self._gaps(points), classes, data.weights).value
+        else:  # the class shares
+            self._planes = np.vstack(
+                [
+                    np.zeros((points.shape[1], len(self._labels))),
+                    np.log(sum_by(classes, data.weights)),
+                ]
+            )
+            self._temperature = 1.0
+
+    def _solve(self, points: Floats, classes: Ints, weights: Floats) -> Floats:
+        with needs_extra("sklearn", "training svm"):
+            from sklearn.exceptions import ConvergenceWarning
+            from sklearn.svm import LinearSVC
+
+        machine = LinearSVC(C=self.complexity, dual=False)  # the primal solver uses no randomness
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            machine.fit(points, classes, sample_weight=np.array(weights))
+        if machine.n_iter_ >= machine.max_iter:
+            log.warning("svm stopped before it had converged; a lower -C would help")
+        planes = np.vstack([machine.coef_.T, machine.intercept_])
+        return np.hstack([-planes, planes]) if planes.shape[1] == 1 else planes
+
+    def _gaps(self, points: Floats) -> Floats:
+        scores = points @ self._planes[:-1] + self._planes[-1]
+        gaps: Floats = scores.max(axis=1, keepdims=True) - scores
+        return gaps
+
+    def _distributions(self, data: Instances) -> Floats:
+        distributions = np.zeros((len(data), data.num_classes))
+        distributions[:, self._labels] = probabilities(
+            self._gaps(self._cube.encode(data)), self._temperature
+        )
+        return distributions
+
+    def _describe(self) -> str:
+        labels = [self.header.class_attribute.values[code] for code in self._labels]
+        names = [*self._cube.names(self.header), "intercept"]
+        lines = [
+            [name, *(f"{weight:.4f}" for weight in row)]
+            for name, row in zip(names, self._planes, strict=True)
+        ]
+        return aligned_table("Linear SVM, on attributes scaled to [0, 1]", [["", *labels], *lines])
+
+    def _get_state(self) -> State:
+        arrays = self._cube.arrays() | {"labels": self._labels, "planes": self._planes}
+        return State({"temperature": self._temperature}, arrays)
+
+    def _set_state(self, state: State) -> None:
+        self._cube = UnitCube.from_state(state, self.header)
+        self._labels = state.indices("labels", None, below=self.header.num_classes)
+        self._planes = state.numbers("planes", len(self._cube.means) + 1, len(self._labels))
+        self._temperature = state.positive("temperature")

@@ -1,0 +1,240 @@
+"""scikit-learn's classifiers behind our contract, as bases and for `Evaluation`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.common.softmax import probabilities
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.capabilities import Capabilities, usable_part
+from clcentroid.classifiers.contract.options import Option
+from clcentroid.classifiers.contract.seeds import child_seed
+from clcentroid.data.table.attribute import Attribute, is_missing, labels_of
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.values import to_number
+from clcentroid.errors import ClcentroidError, describe, listed
+from clcentroid.extras import needs_extra
+
+_ANY_DATA = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
+
+
+def is_estimator(value: object) -> bool:
+    """Told without importing scikit-learn, which is slow to load and may be absent."""
+    return hasattr(value, "fit") and hasattr(value, "get_params")
+
+
+def as_classifier(estimator: Any) -> Classifier:
+    """An untrained classifier that does what `estimator` would."""
+    _require_classifier(estimator)
+    if hasattr(estimator, "_unwrapped"):  # one of clcentroid.sklearn
+        ours: Classifier = estimator._unwrapped()
+        return ours
+    return Wrapped(estimator=estimator)
+
+
+class _EstimatorOption(Option[Any]):
+    def validate(self, value: Any) -> Any:
+        from sklearn.base import clone
+
+        return clone(value)
+
+
+class Wrapped(Classifier):
+    """A scikit-learn classifier. Its parameters serve as further options."""
+
+    estimator = _EstimatorOption(None, "what to train copies of")
+
+    _labels: Ints  # the classes that occur in training
+    _seen: dict[int, Ints]  # the labels that each nominal attribute has in training
+    _fillers: Floats  # what stands for a missing value in each column of the matrix
+    _fitted: Any  # None where the classes' shares are all there is to learn
+    _shares: Floats
+
+    def __init__(self, *, estimator: Any, **options: Any) -> None:
+        from sklearn.utils.validation import has_fit_parameter
+
+        super().__init__(estimator=estimator, **options)
+        self.capabilities = replace(
+            _ANY_DATA, weights=has_fit_parameter(self.estimator, "sample_weight")
+        )
+
+    @property
+    def name(self) -> str:
+        return type(self.estimator).__name__
+
+    def __repr__(self) -> str:
+        return repr(self.estimator)
+
+    def _set_option(self, name: str, value: Any) -> None:
+        if name in ("estimator", "seed"):
+            super()._set_option(name, value)
+            return
+        try:
+            self.estimator.set_params(**{name: value})
+        except (ValueError, AttributeError) as error:
+            raise ClcentroidError(f"{self.name} has no parameter {name!r}") from error
+
+    def _fit(self, data: Instances) -> None:
+        from sklearn.utils import get_tags
+
+        self._labels, classes = np.unique(data.classes, return_inverse=True)
+        self._shares = np.bincount(classes, data.weights) / data.weights.sum()
+        self._seen = {
+            index: np.unique(column[column >= 0])
+            for index, column in enumerate(data.columns)
+            if data.attributes[index].is_nominal and index != data.class_index
+        }
+        matrix = self._matrix(data)
+        known = data.weights @ ~np.isnan(matrix)
+        means = data.weights @ np.nan_to_num(matrix) / np.where(known > 0, known, 1)
+        keeps_gaps = get_tags(self.estimator).input_tags.allow_nan
+        self._fillers = np.where(keeps_gaps & (known > 0), np.nan, means)
+
+        # A node of psbml may hold one class only, which most estimators refuse.
+        self._fitted = self._seeded() if len(self._labels) > 1 and matrix.size else None
+        if self._fitted is not None:
+            weights = {} if (data.weights == 1).all() else {"sample_weight": data.weights.copy()}
+            _call(self._fitted, "fit", self._filled(matrix), data.classes.copy(), **weights)
+
+    def _seeded(self) -> Any:
+        """A copy in which our seed decides every random state that the user left open."""
+        from sklearn.base import clone
+
+        seeds = {
+            name: child_seed(self.seed, name) % 2**31
+            for name, value in self.estimator.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        }
+        return clone(self.estimator).set_params(**seeds)
+
+    def _matrix(self, data: Instances) -> Floats:
+        """Numbers as they are, and a 0/1 column for each label."""
+        blocks = [np.empty((len(data), 0))]
+        for index in data.predictors:
+            column = data.columns[index][:, None]
+            if index in self._seen:
+                column = np.where(is_missing(column), np.nan, column == self._seen[index])
+            blocks.append(column)
+        return np.hstack(blocks)
+
+    def _filled(self, matrix: Floats) -> Floats:
+        return np.where(np.isnan(matrix), self._fillers, matrix)
+
+    def _distributions(self, data: Instances) -> Floats:
+        distributions = np.zeros((len(data), data.num_classes))
+        if self._fitted is None or not len(data):
+            distributions[:, self._labels] = self._shares
+        else:
+            matrix = self._filled(self._matrix(data))
+            distributions[:, self._labels] = _class_shares(self._fitted, matrix, self._labels)
+        return distributions
+
+    def _describe(self) -> str:
+        return f"scikit-learn's {self.estimator!r}\n"
+
+
+class Prefitted(Classifier):
+    """A scikit-learn classifier that its user has fitted, on the attributes of `data`.
+
+    If it knows its features' names it gets a frame of those, and else all attributes in order.
+    """
+
+    capabilities = _ANY_DATA
+
+    def __init__(self, estimator: Any, data: Instances) -> None:
+        super().__init__()
+        _require_classifier(estimator)
+        self._estimator = estimator
+        if not hasattr(estimator, "classes_"):
+            raise ClcentroidError(f"{self.name} is not fitted yet; call its fit first")
+        self._names = list(getattr(estimator, "feature_names_in_", ()))
+        header = data.header()
+        if self._names:
+            header = header.select(
+                list(map(data.index_of, [*self._names, data.class_attribute.name]))
+            )
+        self._header = usable_part(header, self.capabilities, self.name)
+        self._labels = _label_indices(np.asarray(estimator.classes_), data.class_attribute)
+
+    @property
+    def name(self) -> str:
+        return type(self._estimator).__name__
+
+    def _distributions(self, data: Instances) -> Floats:
+        rows = _frame(data) if self._names else data.to_numpy()[:, data.predictors]
+        distributions = np.zeros((len(data), data.num_classes))
+        distributions[:, self._labels] = _class_shares(
+            self._estimator, rows, self._estimator.classes_
+        )
+        return distributions
+
+
+def _require_classifier(estimator: Any) -> None:
+    with needs_extra("sklearn", "using a scikit-learn classifier"):
+        from sklearn.base import is_classifier
+
+    if isinstance(estimator, type):
+        raise ClcentroidError(f"give an instance, {estimator.__name__}(), instead of the class")
+    if not (hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)):
+        raise ClcentroidError(f"{type(estimator).__name__} is not a scikit-learn classifier")
+
+
+def _class_shares(estimator: Any, rows: Any, classes: Any) -> Floats:
+    """Rows × `classes`, from the most telling method that the estimator has."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(_call(estimator, "predict_proba", rows), np.float64)
+    is_predicted = np.equal.outer(np.ravel(_call(estimator, "predict", rows)), classes)
+    if hasattr(estimator, "decision_function"):
+        scores = np.asarray(_call(estimator, "decision_function", rows), np.float64)
+        if scores.ndim == 1:
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        elif getattr(estimator, "decision_function_shape", "") == "ovo":
+            scores = scores[:, :0]  # they are about pairs of classes
+        if scores.shape == is_predicted.shape:
+            # Where one-against-one votes tie, the predicted class may not have the top score.
+            gaps = np.maximum(scores[is_predicted][:, None] - scores, 1e-9)
+            return probabilities(np.where(is_predicted, 0, gaps), 1.0)
+    certain: Floats = is_predicted * 1.0
+    return certain
+
+
+def _call(estimator: Any, method: str, *arguments: Any, **keywords: Any) -> Any:
+    """scikit-learn reports bad parameters and unfit data by these two exceptions."""
+    try:
+        return getattr(estimator, method)(*arguments, **keywords)
+    except (ValueError, TypeError) as error:
+        raise ClcentroidError(
+            f"{type(estimator).__name__}.{method} failed: {describe(error)}"
+        ) from error
+
+
+def _label_indices(classes: Any, target: Attribute) -> list[int]:
+    """An estimator's classes are the labels, or numbers that they spell, or else their indices."""
+    by_number = {to_number(label): code for label, code in target.codes.items()}
+    by_text = {label.lower(): code for label, code in target.codes.items()} | target.codes
+    indices = [
+        by_text.get(str(label), by_text.get(str(label).lower(), by_number.get(label, -1)))
+        for label in classes.tolist()
+    ]
+    if -1 not in indices:
+        return indices
+    if classes.dtype.kind in "iuf" and np.isin(classes, range(target.num_values)).all():
+        return [int(label) for label in classes]
+    unknown = [str(label) for label, index in zip(classes, indices, strict=True) if index < 0]
+    raise ClcentroidError(f"the model has classes that this evaluation lacks: {listed(unknown)}")
+
+
+def _frame(data: Instances) -> Any:
+    import pandas as pd  # present, or the estimator would hardly know its features' names
+
+    def series(attribute: Attribute, column: Any) -> Any:
+        if attribute.is_nominal:
+            return pd.Categorical(labels_of(attribute, column), attribute.values)
+        return pd.to_datetime(column, unit="ms") if attribute.type == "date" else column
+
+    pairs = [(data.attributes[index], data.columns[index]) for index in data.predictors]
+    return pd.DataFrame({attribute.name: series(attribute, column) for attribute, column in pairs})

@@ -1,0 +1,103 @@
+import sys
+
+from clcentroid.classifiers.contract.flags import classifier_from
+from clcentroid.cli.command import RUNNING, Command, run_settings
+from clcentroid.cli.parsing import Arguments, Flag
+from clcentroid.cli.reading import READING, training_data
+from clcentroid.data.formats.saving import save, writer_for
+from clcentroid.errors import ClcentroidError, log
+from clcentroid.evaluation.experiments.compare import compare, names_of_files
+from clcentroid.evaluation.experiments.comparison import USUAL_MEASURES, check_choice, check_report
+from clcentroid.files import atomic_write, cache_folder, check_outputs
+
+DATA = Flag("-t --train", "FILE...", "the data sets, as ARFF, CSV or Parquet", takes_many=True)
+RUNS = Flag("--runs", "N", "repetitions, each with the next seed (default: 10)", int)
+FOLDS = Flag("-x --folds", "N", "cross-validate in each run (default: one stratified split)", int)
+SPLIT = Flag(
+    "-split-percentage --split-percentage", "P", "train on P% of each class (default: 66)", float
+)
+SEED = Flag("-s --split-seed", "N", "seed of the first run's split or folds (default: 1)", int)
+STORE = Flag("--store", "FILE", "where finished runs are kept (default: in the cache folder)")
+NO_STORE = Flag("--no-store", None, "neither use nor keep stored runs")
+MEASURE = Flag(
+    "--measure",
+    "NAME...",
+    f"what to report; also kappa, leaves and more (default: {' '.join(USUAL_MEASURES)})",
+    takes_many=True,
+)
+BASELINE = Flag("--baseline", "NAME", "the classifier to test the others against (default: first)")
+TEST = Flag("--t-test", "corrected|paired", "the test of significance (default: corrected)")
+LEVEL = Flag("--significance", "X", "its level (default: 0.05)", float)
+FORMAT = Flag("--format", "text|markdown|csv|latex", "of the report (default: text)")
+OUTPUT = Flag("--output", "FILE", "write the report here (default: standard output)")
+RESULTS = Flag("--results", "FILE", "also write every run to this .csv or .arff file")
+
+
+def run(arguments: Arguments) -> None:
+    paths, form = arguments.required(DATA), arguments.get(FORMAT, "text")
+    test, level = arguments.get(TEST, "corrected"), arguments.get(LEVEL, 0.05)
+    arguments.refuse_together(FOLDS, SPLIT)
+    arguments.refuse_together(STORE, NO_STORE)
+    check_report(form, test, level)
+    for name in arguments.names:
+        classifier_from(name)
+    if BASELINE in arguments:
+        check_choice(arguments.get(BASELINE), arguments.names, "classifier")
+    store = None if NO_STORE in arguments else arguments.get(STORE) or _usual_store()
+    check_outputs([arguments.get(OUTPUT), arguments.get(RESULTS), store], paths)
+    writer_for(arguments.get(RESULTS, ""))
+
+    names = names_of_files(paths)
+    comparison = compare(
+        arguments.names,
+        {name: training_data(path, arguments)[0] for name, path in zip(names, paths, strict=True)},
+        runs=arguments.get(RUNS, 10),
+        folds=arguments.get(FOLDS),
+        percentage=arguments.get(SPLIT, 66),
+        seed=arguments.get(SEED, 1),
+        store=store,
+        **run_settings(arguments),
+    )
+    if RESULTS in arguments:
+        save(comparison.to_instances(), arguments.get(RESULTS))
+    errors = [result.error for result in comparison.results if result.error is not None]
+    if len(errors) == len(comparison.results):
+        raise ClcentroidError(f"every run failed: {errors[0]}")
+    if errors:
+        log.warning("%d of %d runs failed", len(errors), len(comparison.results))
+    report = comparison.report(
+        form,
+        measures=[
+            name for word in arguments.get(MEASURE, USUAL_MEASURES) for name in word.split(",")
+        ],
+        baseline=arguments.get(BASELINE),
+        test=test,
+        significance=level,
+    )
+    if OUTPUT in arguments:
+        with atomic_write(arguments.get(OUTPUT)) as stream:
+            stream.write(report.encode())
+    else:
+        sys.stdout.write(report)
+
+
+def _usual_store() -> str | None:
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        log.warning("runs are not stored, as %s cannot be made; give --store", error.filename)
+        return None
+    return str(cache_folder() / "experiments.sqlite")
+
+
+COMMAND = Command(
+    "compare",
+    "NAME... -t DATA... [options]",
+    'j48 "j48 -C 0.1" cooperative -t iris.arff wdbc.arff --runs 5',
+    [
+        *(DATA, *READING, RUNS, FOLDS, SPLIT, SEED, STORE, NO_STORE),
+        *(MEASURE, BASELINE, TEST, LEVEL, FORMAT, OUTPUT, RESULTS, *RUNNING),
+    ],
+    run,
+    most_names=sys.maxsize,
+)

@@ -1,0 +1,162 @@
+import json
+
+from clcentroid.classifiers.persistence.model_file import check_savable, load_model
+from clcentroid.cli import classifications
+from clcentroid.cli.command import (
+    LOAD,
+    RUNNING,
+    SAVE,
+    TEST,
+    TRAIN,
+    Command,
+    chosen_classifier,
+)
+from clcentroid.cli.parsing import Arguments, Flag
+from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading, training_data
+from clcentroid.data.formats.loading import load_all
+from clcentroid.data.formats.saving import save, writer_for
+from clcentroid.data.formats.text import STANDARD_INPUT
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError
+from clcentroid.evaluation.trial import Trial
+from clcentroid.files import check_outputs
+
+FOLDS = Flag("-x --folds", "N", "folds of the cross-validation (default: 10)", int)
+SEED = Flag("-s --split-seed", "N", "seed of the folds or the split (default: 1)", int)
+NO_CV = Flag("-no-cv --no-cv", None, "no cross-validation")
+SPLIT = Flag(
+    "-split-percentage --split-percentage",
+    "P",
+    "train on P% of the rows, and test on the rest",
+    float,
+)
+IN_ORDER = Flag("-preserve-order --preserve-order", None, "split without shuffling")
+COSTS = Flag("-m --costs", "FILE", "a cost matrix, with a row for each actual class")
+NO_TRAINING = Flag("-v --no-training-statistics", None, "leave out the test on the training data")
+NO_MODEL = Flag("-o --no-model", None, "leave out the model")
+NO_DETAILS = Flag(
+    "-do-not-output-per-class-statistics --no-class-details", None, "leave out the table by class"
+)
+INFORMATION = Flag("-k --information", None, "add information-theoretic measures")
+CURVE = Flag(
+    "-threshold-file --threshold-file", "FILE", "write a threshold curve, as .arff or .csv"
+)
+CURVE_LABEL = Flag(
+    "-threshold-label --threshold-label", "LABEL", "the class of that curve (default: first)"
+)
+GRAPH = Flag("-g --graph", None, "print only the model's graph, as dot text")
+JSON = Flag("--json", None, "print the report as JSON")
+
+_LISTINGS = [classifications.PREDICTIONS, classifications.CLASSIFICATIONS]
+_NEEDS = {
+    IN_ORDER: SPLIT,
+    CURVE_LABEL: CURVE,
+    LOAD: TEST,
+    INFORMATION: TRAIN,
+    classifications.DISTRIBUTION: classifications.PREDICTIONS,
+}
+_EXCLUDES = {
+    SPLIT: [TEST, FOLDS],
+    LOAD: [TRAIN, SAVE, *COLUMN_FLAGS],
+    JSON: [GRAPH, *_LISTINGS],
+    GRAPH: [CURVE, *_LISTINGS],
+    classifications.PREDICTIONS: [classifications.CLASSIFICATIONS],
+}
+
+
+def run(arguments: Arguments) -> None:
+    _check_flags(arguments)
+    listing = classifications.request(arguments)
+    inputs = [arguments.get(flag) for flag in (TRAIN, TEST, LOAD, COSTS)]
+    outputs = [arguments.get(SAVE), arguments.get(CURVE), listing.file if listing else None]
+    check_outputs(outputs, [*inputs, *arguments.classifier_words])
+    writer_for(arguments.get(CURVE, ""))
+
+    trial, listed = _trial(arguments)
+    if listing:
+        listing.check(listed)
+    curve_class = trial.reference.class_code(arguments.get(CURVE_LABEL, 0))
+    reports = not (listing or GRAPH in arguments)
+    if GRAPH in arguments:
+        trial.model.check_drawable()
+    else:
+        trial.run(
+            reports and NO_MODEL not in arguments,
+            on_training=reports and NO_TRAINING not in arguments,
+        )
+
+    if SAVE in arguments:
+        trial.trained_model().save(arguments.get(SAVE))
+    if CURVE in arguments:
+        save(trial.main_test().evaluation.threshold_curve(curve_class), arguments.get(CURVE))
+    if GRAPH in arguments:
+        print(trial.trained_model().graph)
+    elif listing:
+        listing.write(trial.main_test(), listed)
+    elif JSON in arguments:
+        print(json.dumps(trial.to_dict(NO_MODEL not in arguments), indent=2))
+    else:
+        print(
+            trial.report(
+                arguments.classifier_words,
+                with_model=NO_MODEL not in arguments,
+                with_details=NO_DETAILS not in arguments,
+                with_information=INFORMATION in arguments,
+            )
+        )
+
+
+def _check_flags(arguments: Arguments) -> None:
+    for flag, others in _EXCLUDES.items():
+        arguments.refuse_together(flag, *others)
+    for flag, needed in _NEEDS.items():
+        if flag in arguments and needed not in arguments:
+            raise ClcentroidError(f"{flag.name} needs {needed.name}")
+
+
+def _trial(arguments: Arguments) -> tuple[Trial, Instances]:
+    """The trial, and its tested rows with every attribute of their file."""
+    train = listed = test = None
+    if arguments.get(TRAIN) == arguments.get(TEST) == STANDARD_INPUT:
+        raise ClcentroidError("only one of -t and -T can be standard input")
+    if LOAD in arguments:
+        model = load_model(arguments.get(LOAD))
+        if arguments.classifier_words:
+            raise ClcentroidError(f"{arguments.classifier_words[0]} cannot change a saved model")
+        if arguments.names and arguments.names[0].lower() != model.name:
+            raise ClcentroidError(
+                f"{arguments.get(LOAD)} holds {model.name}, not {arguments.names[0]}"
+            )
+    else:
+        model = chosen_classifier(arguments)
+        if SAVE in arguments:
+            check_savable(model)
+        train, listed = training_data(arguments.required(TRAIN), arguments)
+    if TEST in arguments:
+        like = model.header if train is None else train
+        listed = test = load_all(arguments.get(TEST), reading(arguments, like))
+    assert listed is not None
+    trial = Trial(
+        model,
+        train,
+        test=test,
+        folds=None if NO_CV in arguments else arguments.get(FOLDS, 10),
+        percentage=arguments.get(SPLIT),
+        seed=None if IN_ORDER in arguments else arguments.get(SEED, 1),
+        costs=arguments.get(COSTS),
+    )
+    return trial, listed
+
+
+COMMAND = Command(
+    "evaluate",
+    "NAME -t TRAIN [-T TEST | -x FOLDS | -split-percentage P] [options] | -l MODEL -T TEST",
+    "{name} -t iris.arff -x 5",
+    [
+        *(TRAIN, TEST, *READING, FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, SAVE, LOAD, COSTS),
+        *(NO_TRAINING, NO_MODEL, NO_DETAILS, INFORMATION, *classifications.FLAGS),
+        *(CURVE, CURVE_LABEL, GRAPH, JSON, *RUNNING),
+    ],
+    run,
+    takes_classifier=True,
+)

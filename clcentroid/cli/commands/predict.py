@@ -1,0 +1,60 @@
+import sys
+from collections.abc import Iterator
+
+from clcentroid.classifiers.contract.prediction_table import prediction_table
+from clcentroid.classifiers.persistence.model_file import load_model
+from clcentroid.cli.command import LOAD, Command
+from clcentroid.cli.parsing import Arguments, Flag
+from clcentroid.cli.reading import CSV_FLAGS, reading
+from clcentroid.data.formats.loading import read_blocks
+from clcentroid.data.formats.saving import save_blocks, write_csv
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.ranges import attribute_range
+from clcentroid.errors import ClcentroidError
+from clcentroid.files import check_outputs
+
+DATA = Flag("-T --test", "FILE", "the rows to label, as ARFF, CSV or Parquet; -: standard input")
+OUTPUT = Flag(
+    "--output", "FILE", "write to this .csv or .arff file (default: CSV on standard output)"
+)
+DISTRIBUTION = Flag("-distribution --distribution", None, "add the probability of each class")
+EXPLAIN = Flag("--explain", None, "add the deciding prototype, and the nearest of another class")
+CARRY = Flag("-p --attributes", "RANGE", "add these attributes, such as 1,3-5 or id,name")
+
+
+def run(arguments: Arguments) -> None:
+    model_path, source, output = (
+        arguments.required(LOAD),
+        arguments.required(DATA),
+        arguments.get(OUTPUT),
+    )
+    check_outputs([output], [model_path, source])
+    model = load_model(model_path)
+    done = 0
+
+    def tables() -> Iterator[Instances]:
+        nonlocal done
+        for block in read_blocks(source, reading(arguments, model.header)):
+            names = block.attribute_names()
+            carried = attribute_range(arguments.get(CARRY, "0"), names, block.source)
+            extras = DISTRIBUTION in arguments, EXPLAIN in arguments, carried
+            yield prediction_table(model, block, *extras, first_row=done + 1)
+            done += len(block)
+
+    try:
+        if output is None:
+            write_csv(tables(), sys.stdout.buffer)
+        else:
+            save_blocks(tables(), output)
+    except ClcentroidError as error:
+        outcome = f"{output} was not written" if output else f"{done} rows were printed"
+        raise ClcentroidError(f"{error}; {outcome}") from error
+
+
+COMMAND = Command(
+    "predict",
+    "-l MODEL -T DATA [options]",
+    "-l iris.model -T new.csv --output labels.csv",
+    [LOAD, DATA, OUTPUT, DISTRIBUTION, EXPLAIN, CARRY, *CSV_FLAGS],
+    run,
+)

@@ -1,0 +1,39 @@
+import sys
+from typing import cast
+
+from clcentroid.classifiers.psbml.psbml import Psbml
+from clcentroid.cli.command import RUNNING, TRAIN, Command, chosen_classifier
+from clcentroid.cli.parsing import Arguments, Flag
+from clcentroid.cli.reading import READING, training_data
+from clcentroid.data.formats.saving import save, write_arff, writer_for
+from clcentroid.errors import log
+from clcentroid.files import check_outputs
+
+OUTPUT = Flag(
+    "--output", "FILE", "write to this .arff or .csv file (default: ARFF on standard output)"
+)
+
+
+def run(arguments: Arguments) -> None:
+    model = cast(Psbml, chosen_classifier(arguments))
+    source, output = arguments.required(TRAIN), arguments.get(OUTPUT)
+    check_outputs([output], [source, *arguments.classifier_words])
+    writer_for(output or "")
+    data, whole = training_data(source, arguments)
+    hard = whole[model.build_classifier(data).hard_rows]
+    if output is None:
+        write_arff([hard], sys.stdout.buffer)
+    else:
+        save(hard, output)
+    log.info("kept %d of %d rows", len(hard), len(data))
+
+
+COMMAND = Command(
+    "reduce",
+    "-t DATA [--output FILE] [options]",
+    "-t big.arff --output hard.arff --keep 0.1 -W j48",
+    [TRAIN, OUTPUT, *READING, *RUNNING],
+    run,
+    takes_classifier=True,
+    classifier="psbml",
+)

@@ -1,0 +1,1 @@
+"""Tables in files: `loading` and `saving` are the ways in and out."""

@@ -1,0 +1,125 @@
+"""The general parser for ARFF rows: dense or sparse, weighted, quoted, commented.
+
+It defines what a file means. `bulk` is a faster way to the same result for plain rows.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from clcentroid.data.formats.arff.tokens import Mark, Token, show, tokenize
+from clcentroid.data.table.attribute import Attribute, Column, missing_column
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.values import parse_value, to_number
+from clcentroid.errors import ClcentroidError, quoted
+
+Cells = Iterable[tuple[int, Token]]
+
+
+class RowParser:
+    """Collects rows line by line. Its errors give the cause; the caller knows the line."""
+
+    def __init__(self, attributes: Sequence[Attribute], most_rows: int) -> None:
+        self._attributes = attributes
+        self._columns = [_omitted_column(attribute, most_rows) for attribute in attributes]
+        self._missing = [missing_column(attribute, 1)[0] for attribute in attributes]
+        self._weights: list[float] = []
+
+    def add(self, line: str) -> None:
+        tokens = tokenize(line)
+        if not tokens:
+            return
+        weight = take_weight(tokens)
+        cells = self._sparse(tokens) if tokens[0] is Mark.OPEN else self._dense(tokens)
+        row = len(self._weights)
+        for index, token in cells:
+            self._columns[index][row] = (
+                self._missing[index]
+                if token is Mark.MISSING
+                else parse_token(self._attributes[index], token)
+            )
+        self._weights.append(weight)
+
+    def table(self) -> Instances:
+        columns = [column[: len(self._weights)] for column in self._columns]
+        return Instances(self._attributes, columns, weights=self._weights)
+
+    def _dense(self, tokens: list[Token]) -> Cells:
+        values: list[Token] = []
+        previous: Token = Mark.COMMA
+        for token in tokens:
+            if token is not Mark.COMMA:
+                values.append(token)
+            elif previous is Mark.COMMA:  # an empty field
+                values.append(Mark.MISSING)
+            previous = token
+        expected = len(self._attributes)
+        if len(values) < expected:
+            raise ClcentroidError(f"the row has {len(values)} of {expected} values")
+        if len(values) > expected:
+            spaced = 0 < tokens.count(Mark.COMMA) < expected
+            hint = "; put a value that has spaces in quotes" if spaced else ""
+            raise ClcentroidError(
+                f"the row has {len(values)} values for {expected} attributes{hint}"
+            )
+        return enumerate(values)
+
+    def _sparse(self, tokens: list[Token]) -> Cells:
+        if tokens[-1] is not Mark.CLOSE:
+            raise ClcentroidError("a sparse row must end with '}'")
+        words = [token for token in tokens[1:-1] if token is not Mark.COMMA]
+        if len(words) % 2:
+            raise ClcentroidError("a sparse row needs pairs of index and value")
+        cells: dict[int, Token] = {}
+        for word, value in zip(words[::2], words[1::2], strict=True):
+            is_index = isinstance(word, str) and word.isdecimal() and len(word) < 10
+            index = int(str(word)) if is_index else -1
+            if not 0 <= index < len(self._attributes):
+                last = len(self._attributes) - 1
+                raise ClcentroidError(f"sparse indices run from 0 to {last}, not {show(word)}")
+            if index in cells:
+                raise ClcentroidError(f"the sparse index {index} appears twice")
+            cells[index] = value
+        return cells.items()
+
+
+def parse_token(attribute: Attribute, token: Token) -> Any:
+    """The stored form of a token that is not the missing mark."""
+    if not isinstance(token, str):
+        raise ClcentroidError(f"unexpected {show(token)} as the value of {quoted(attribute.name)}")
+    if attribute.type != "relational":
+        return parse_value(attribute, token)
+    lines = token.replace("\r", "\n").split("\n")
+    bag = RowParser(attribute.attributes, len(lines))
+    try:
+        for line in lines:
+            bag.add(line)
+    except ClcentroidError as error:
+        raise ClcentroidError(f"inside {quoted(attribute.name)}: {error}") from None
+    return bag.table().with_class(None)
+
+
+def take_weight(tokens: list[Token]) -> float:
+    """Remove a final `{weight}`, and the one comma that may end a row."""
+    if tokens[-2:] == [Mark.CLOSE, Mark.COMMA]:
+        tokens.pop()
+    if len(tokens) < 4 or tokens[-3] is not Mark.OPEN or tokens[-1] is not Mark.CLOSE:
+        return 1.0
+    word = tokens[-2]
+    weight = to_number(word) if isinstance(word, str) else None
+    if weight is None or not 0 <= weight < math.inf:
+        raise ClcentroidError(f"a row's weight must be a number, 0 or more, not {show(word)}")
+    del tokens[-3:]
+    if tokens[-2:] == [Mark.CLOSE, Mark.COMMA]:
+        tokens.pop()
+    return weight
+
+
+def _omitted_column(attribute: Attribute, rows: int) -> Column:
+    """What a sparse row leaves out is zero, the first label or empty text, never missing."""
+    column = missing_column(attribute, rows)
+    if attribute.is_numeric or attribute.values:
+        column[:] = 0
+    elif attribute.type == "string":
+        column[:] = ""
+    return column

@@ -1,0 +1,75 @@
+"""Making one table of the blocks of a file, whose labels may differ."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from clcentroid.data.formats.threads import map_ahead
+from clcentroid.data.interop.frames import label_order
+from clcentroid.data.table.attribute import (
+    MISSING_CODE,
+    Attribute,
+    Column,
+    is_missing,
+    missing_column,
+)
+from clcentroid.data.table.instances import Instances
+
+
+def concatenate(blocks: Sequence[Instances]) -> Instances:
+    first = blocks[0]
+    blocks = [block for block in blocks if len(block)] or [first]
+
+    def joined(index: int) -> tuple[Attribute, Column]:
+        pairs = [(block.attributes[index], block.columns[index]) for block in blocks]
+        attribute = _common_attribute(pairs)
+        return attribute, _joined([_recoded(*pair, attribute) for pair in pairs])
+
+    # Threads pay only for long columns.
+    each = map_ahead if sum(map(len, blocks)) > 50_000 else map
+    attributes, columns = zip(*each(joined, range(first.num_attributes)), strict=True)
+    header = first.header()
+    if attributes != first.attributes:
+        header = header.with_columns(attributes, [c[:0] for c in columns], first.class_index)
+    return header._with_rows(columns, np.concatenate([block.weights for block in blocks]))
+
+
+def common_header(header: Instances, block: Instances) -> Instances:
+    """`header`, with any labels that `block` adds."""
+    attributes = [
+        _common_attribute([(known, empty), (attribute, column)])
+        for known, empty, attribute, column in zip(
+            header.attributes, header.columns, block.attributes, block.columns, strict=True
+        )
+    ]
+    return Instances(attributes, class_index=header.class_index, relationname=header.relationname)
+
+
+def _common_attribute(pairs: Sequence[tuple[Attribute, Column]]) -> Attribute:
+    """With the labels of all. A block without any value has no say in the type."""
+    first = pairs[0][0]
+    if all(attribute is first or attribute == first for attribute, _ in pairs):
+        return first
+    telling = [attribute for attribute, column in pairs if not is_missing(column).all()] or [first]
+    if not telling[0].is_nominal:
+        return telling[0]
+    labels = {label for attribute, _ in pairs for label in attribute.values}
+    return Attribute(first.name, "nominal", tuple(sorted(labels, key=label_order)))
+
+
+def _joined(parts: list[Column]) -> Column:
+    """In pyarrow's memory, which parsing has just released. Fresh memory is slow to touch."""
+    if parts[0].dtype == object:
+        return np.concatenate(parts)
+    room = pa.allocate_buffer(sum(part.nbytes for part in parts))
+    return np.concatenate(parts, out=np.frombuffer(room, parts[0].dtype))
+
+
+def _recoded(attribute: Attribute, column: Column, common: Attribute) -> Column:
+    if attribute is common or attribute == common:
+        return column
+    if not (attribute.is_nominal and common.is_nominal):
+        return missing_column(common, len(column))
+    codes = np.array([*map(common.index_of, attribute.values), MISSING_CODE], np.int32)
+    return codes.take(column)

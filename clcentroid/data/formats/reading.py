@@ -1,0 +1,87 @@
+"""What the user says about a file: its class, its columns' types, and those to ignore."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.table.instances import Instances, find_attribute
+from clcentroid.data.table.matching import places_of
+from clcentroid.data.table.ranges import attribute_range
+from clcentroid.errors import ClcentroidError, quoted
+
+Attributes = str | Sequence[str | int]  # a range such as "1,3-5,age"; or names and positions from 0
+
+
+class Roles(NamedTuple):
+    """Positions in the file."""
+
+    class_index: int
+    ignored: set[int]
+    nominal: set[int]
+    numeric: set[int]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The arguments of `load`."""
+
+    class_attribute: str | int | None = None
+    like: Instances | None = None
+    ignore: Attributes = ()
+    nominal: Attributes = ()
+    numeric: Attributes = ()
+    separator: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ClcentroidError(f"the decimal mark must be . or , not {self.decimal!r}")
+        if self.separator in ("tab", r"\t"):
+            object.__setattr__(self, "separator", "\t")
+        if (mark := self.separator) is not None and not (
+            len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
+        ):
+            raise ClcentroidError(f"the separator must be one character or tab, not {mark!r}")
+        if self.header_line is not None and self.header_line < 0:
+            raise ClcentroidError(f"the header's line must be 0 or more, not {self.header_line}")
+
+    def model_attributes(self, names: Sequence[str]) -> dict[int, Attribute]:
+        """By the position in `names` that stands for each."""
+        if self.like is None:
+            return {}
+        pairs = zip(places_of(self.like, names), self.like.attributes, strict=True)
+        return {place: attribute for place, attribute in pairs if place >= 0}
+
+    def roles(self, names: Sequence[str], source: str, usual_class: int | None = None) -> Roles:
+        """Unless it is named, the class is `usual_class`, or the last attribute not ignored."""
+        ignored, nominal, numeric = (
+            _positions(wanted, names, source)
+            for wanted in (self.ignore, self.nominal, self.numeric)
+        )
+        if both := nominal & numeric:
+            raise ClcentroidError(f"{quoted(names[min(both)])} cannot be both nominal and numeric")
+        kept = [index for index in range(len(names)) if index not in ignored]
+        if not kept:
+            raise ClcentroidError(f"every attribute of {source} is ignored")
+        if self.class_attribute is not None:
+            class_index = find_attribute(names, self.class_attribute, source)
+        elif (target := self._model_class()) in names:
+            class_index = names.index(str(target))
+        else:
+            class_index = usual_class if usual_class in kept else kept[-1]
+        if class_index in ignored:
+            raise ClcentroidError(f"the class {quoted(names[class_index])} cannot be ignored")
+        return Roles(class_index, ignored, nominal, numeric)
+
+    def _model_class(self) -> str | None:
+        if self.like is None or self.like.class_index is None:
+            return None
+        return self.like.class_attribute.name
+
+
+def _positions(wanted: Attributes, names: Sequence[str], source: str) -> set[int]:
+    if isinstance(wanted, str):
+        return set(attribute_range(wanted, names, source))
+    return {find_attribute(names, one, source) for one in wanted}

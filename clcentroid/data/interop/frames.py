@@ -1,0 +1,120 @@
+"""Attributes and columns from NumPy arrays, pandas frames and Arrow arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from clcentroid.data.table import limits
+from clcentroid.data.table.attribute import MISSING_CODE, Attribute, Column
+from clcentroid.data.table.dates import MILLISECOND_FORMAT
+from clcentroid.data.table.values import spread, to_number
+from clcentroid.errors import ClcentroidError, describe, quoted
+
+Table = tuple[Sequence[Attribute], Sequence[Column]]
+
+
+def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | None) -> Table:
+    if hasattr(rows, "toarray"):  # SciPy's sparse matrices
+        limits.check_cells(rows.shape[0], rows.shape[-1], "the sparse matrix")
+        rows = rows.toarray(order="F")
+    if hasattr(rows, "iloc") and rows.ndim == 2:
+        if names is None and all(isinstance(name, str) for name in rows.columns):
+            names = list(rows.columns)
+        series = [rows.iloc[:, index] for index in range(rows.shape[1])]
+    else:
+        # NumPy would turn the numbers of a list that also holds text into text.
+        matrix = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
+        if matrix.ndim != 2:
+            raise ClcentroidError(f"X must be rows × attributes, not of shape {matrix.shape}")
+        series = list(np.asarray(matrix).T)
+    if names is None:
+        names = [f"x{number}" for number in range(1, len(series) + 1)]
+    if len(names) != len(series):
+        raise ClcentroidError(f"{len(names)} names for {len(series)} columns")
+    pairs = [convert(str(name), values) for name, values in zip(names, series, strict=True)]
+    if labels is not None:
+        name = "class"
+        while name in names:
+            name += "_"
+        pairs.append(convert(name, labels, is_class=True))
+    return [attribute for attribute, _ in pairs], [column for _, column in pairs]
+
+
+def frame_columns(frame: Any, class_index: int | None) -> Table:
+    pairs = [
+        convert(str(name), frame.iloc[:, index], index == class_index)
+        for index, name in enumerate(frame.columns)
+    ]
+    return [attribute for attribute, _ in pairs], [column for _, column in pairs]
+
+
+def nominal_column(name: str, values: Any) -> tuple[Attribute, Column]:
+    """Labels from an Arrow array: a categorical's own, or else those present, sorted."""
+    encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
+    labels = encoded.dictionary.cast(pa.string()).to_pylist()
+    ordered = labels if encoded is values else sorted(labels, key=label_order)
+    attribute = Attribute(name, "nominal", tuple(ordered))
+    codes = np.array([*map(attribute.index_of, labels), MISSING_CODE], np.int32)
+    return attribute, spread(codes, encoded)
+
+
+def is_whole(column: Column) -> bool:
+    """Whether a numeric column could be the codes of classes."""
+    present = column[~np.isnan(column)]
+    return bool(np.isfinite(present).all() and (present == np.floor(present)).all())
+
+
+def convert(name: str, values: Any, is_class: bool = False) -> tuple[Attribute, Column]:
+    try:
+        array = values
+        if not isinstance(values, pa.Array | pa.ChunkedArray):
+            array = pa.array(_with_plain_labels(values), from_pandas=True)
+        if isinstance(array, pa.ChunkedArray):
+            array = array.combine_chunks()
+        kind = array.type
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            ticks = array.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
+            return Attribute(name, "date", date_format=MILLISECOND_FORMAT), _floats(ticks)
+        if pa.types.is_duration(kind):
+            return Attribute(name), _floats(
+                array.cast(pa.duration("us"), safe=False).cast(pa.int64())
+            ) / 1e6
+        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        if is_number or pa.types.is_decimal(kind) or pa.types.is_null(kind):
+            numbers = _floats(array)
+            if not (is_class and is_number and is_whole(numbers)):
+                return Attribute(name), numbers
+        return nominal_column(name, array)
+    except (pa.ArrowException, TypeError, OverflowError) as error:
+        raise ClcentroidError(
+            f"column {quoted(name)} must hold only numbers, only labels or only dates "
+            f"({describe(error)})"
+        ) from error
+
+
+def _with_plain_labels(values: Any) -> Any:
+    """pandas' intervals and periods, as pd.cut and to_period make them, become their text,
+    and its sparse columns dense.
+    """
+    kinds = ("interval", "period")
+    if str(getattr(values, "dtype", "")).startswith("Sparse"):
+        return np.asarray(values)
+    if str(getattr(values, "dtype", "")).startswith(kinds):
+        values = values.astype("category")
+    categories = getattr(getattr(values, "dtype", None), "categories", None)
+    if categories is not None and str(categories.dtype).startswith(kinds):
+        return getattr(values, "cat", values).rename_categories(str)
+    return values
+
+
+def _floats(array: Any) -> Column:
+    return np.array(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def label_order(label: str) -> tuple[bool, float, str]:
+    """Numbers by value, so that class 10 follows class 9; then text."""
+    number = to_number(label)
+    return (True, 0.0, label) if number is None or np.isnan(number) else (False, number, label)

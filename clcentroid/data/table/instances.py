@@ -1,0 +1,316 @@
+"""The table that everything else reads: columns, their attributes, and row weights."""
+
+from __future__ import annotations
+
+import copy
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from clcentroid.arrays import Ints, Mask
+from clcentroid.data.table.attribute import (
+    MISSING_CODE,
+    Attribute,
+    Column,
+    is_missing,
+    missing_column,
+)
+from clcentroid.data.table.values import format_column
+from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
+
+Rows = slice | Sequence[int] | Ints | Mask
+
+
+class _RowError(ClcentroidError, IndexError):
+    pass
+
+
+class Instances:
+    """A read-only table. `Attribute` says how each type of column is stored.
+
+    `class_index` counts from 0, or from the end when negative; None means no class.
+    """
+
+    def __init__(
+        self,
+        attributes: Sequence[Attribute],
+        columns: Sequence[ArrayLike] | None = None,
+        *,
+        weights: ArrayLike | None = None,
+        class_index: int | None = -1,
+        relationname: str = "data",
+    ) -> None:
+        self.attributes = tuple(attributes)
+        self.relationname = relationname
+        self.source = "the data"  # what messages call this table: its file, when it has one
+        _check_names(self.attribute_names())
+        if columns is None:
+            columns = [missing_column(attribute, 0) for attribute in self.attributes]
+        if len(columns) != len(self.attributes):
+            raise ClcentroidError(f"{len(columns)} columns for {len(self.attributes)} attributes")
+        self.columns = tuple(map(_checked_column, self.attributes, columns))
+        lengths = sorted({len(column) for column in self.columns})
+        if len(lengths) > 1:
+            raise ClcentroidError(f"columns differ in length: {lengths[0]} and {lengths[-1]} rows")
+        self.weights = _checked_weights(weights, lengths[0])
+        self.class_index = None if class_index is None else self.index_of(class_index)
+
+    @staticmethod
+    def from_arrays(
+        X: Any,  # noqa: N803 - the name that scikit-learn users know
+        y: ArrayLike | None = None,
+        *,
+        weights: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+    ) -> Instances:
+        """Rows × attributes `X` and one label per row. Attributes are named x1, x2, ..."""
+        from clcentroid.data.interop.frames import array_columns
+
+        attributes, columns = array_columns(X, y, names)
+        return Instances(
+            attributes, columns, weights=weights, class_index=None if y is None else -1
+        )
+
+    @staticmethod
+    def from_frame(
+        frame: Any, class_attribute: str | int | None = -1, *, weights: ArrayLike | None = None
+    ) -> Instances:
+        """A pandas DataFrame. Text, category and Boolean columns become nominal attributes."""
+        from clcentroid.data.interop.frames import frame_columns
+
+        if not hasattr(frame, "iloc") or frame.ndim != 2:
+            raise ClcentroidError(f"from_frame needs a DataFrame, not {type(frame).__name__}")
+        names = [str(name) for name in frame.columns]
+        index = None if class_attribute is None else find_attribute(names, class_attribute)
+        return Instances(*frame_columns(frame, index), weights=weights, class_index=index)
+
+    @staticmethod
+    def from_arff_dict(dictionary: Mapping[str, Any]) -> Instances:
+        """What liac-arff's `load` returns, dense or sparse, with labels or their indices."""
+        from clcentroid.data.interop.dictionaries import from_dictionary
+
+        return from_dictionary(dictionary)
+
+    def to_arff_dict(self) -> dict[str, Any]:
+        """What liac-arff's `dump` takes. Dates become text."""
+        from clcentroid.data.interop.dictionaries import to_dictionary
+
+        return to_dictionary(self)
+
+    @property
+    def num_instances(self) -> int:
+        return len(self.weights)
+
+    @property
+    def num_attributes(self) -> int:
+        return len(self.attributes)
+
+    @property
+    def class_attribute(self) -> Attribute:
+        return self.attributes[self._class_position()]
+
+    @property
+    def classes(self) -> Column:
+        """The class column: each row's label index, -1 where it is missing."""
+        return self.columns[self._class_position()]
+
+    @property
+    def num_classes(self) -> int:
+        return self.class_attribute.num_values
+
+    @property
+    def predictors(self) -> list[int]:
+        """The positions of all attributes but the class."""
+        return [index for index in range(self.num_attributes) if index != self.class_index]
+
+    def attribute(self, index: int) -> Attribute:
+        return self.attributes[self.index_of(index)]
+
+    def attribute_by_name(self, name: str) -> Attribute:
+        return self.attributes[self.index_of(name)]
+
+    def attribute_names(self) -> list[str]:
+        return [attribute.name for attribute in self.attributes]
+
+    def index_of(self, attribute: str | int) -> int:
+        """The position of an attribute given by name or by (possibly negative) position."""
+        return find_attribute(self.attribute_names(), attribute, self.source)
+
+    def values(self, attribute: str | int) -> NDArray[np.float64]:
+        """A numeric or nominal column as Weka holds it: floats, NaN where missing."""
+        column = self.columns[self.index_of(attribute)]
+        if column.dtype == object:
+            raise ClcentroidError(f"attribute {attribute!r} is neither numeric nor nominal")
+        return np.where(is_missing(column), np.nan, column)
+
+    def to_numpy(self) -> NDArray[np.float64]:
+        """`values` of every attribute, as rows × attributes."""
+        return np.column_stack([self.values(index) for index in range(self.num_attributes)])
+
+    def with_class(self, attribute: str | int | None) -> Instances:
+        """The same table with another class attribute."""
+        table = copy.copy(self)
+        table.class_index = None if attribute is None else self.index_of(attribute)
+        return table
+
+    def with_columns(
+        self, attributes: Sequence[Attribute], columns: Sequence[Column], class_index: int | None
+    ) -> Instances:
+        """The same rows and weights, described by other attributes."""
+        table = Instances(
+            attributes,
+            columns,
+            weights=self.weights,
+            class_index=class_index,
+            relationname=self.relationname,
+        )
+        table.source = self.source
+        return table
+
+    def select(self, indices: Sequence[int]) -> Instances:
+        """Only these attributes, in this order."""
+        kept = list(indices)
+        return self.with_columns(
+            [self.attributes[index] for index in kept],
+            [self.columns[index] for index in kept],
+            kept.index(self.class_index) if self.class_index in kept else None,
+        )
+
+    def header(self) -> Instances:
+        """The same attributes, without rows."""
+        return self[np.empty(0, np.intp)]  # unlike a slice, this keeps no hold on the data
+
+    def class_code(self, wanted: int | str) -> int:
+        """The index of a class given by label or by index."""
+        target = self.class_attribute
+        code = target.index_of(wanted) if isinstance(wanted, str) else wanted
+        if not 0 <= code < target.num_values:
+            raise ClcentroidError(
+                f"there is no class {wanted!r}; there are {listed(target.values)}"
+            )
+        return code
+
+    def __len__(self) -> int:
+        return self.num_instances
+
+    @overload
+    def __getitem__(self, rows: int | np.integer[Any]) -> Instance: ...
+    @overload
+    def __getitem__(self, rows: Rows) -> Instances: ...
+    def __getitem__(self, rows: int | np.integer[Any] | Rows) -> Instance | Instances:
+        if isinstance(rows, int | np.integer):
+            return Instance(self[[int(rows)]])
+        try:
+            return self._with_rows([column[rows] for column in self.columns], self.weights[rows])
+        except IndexError as error:
+            hint = (
+                "; for a column, use values(name)"
+                if isinstance(rows, str | tuple)
+                else f" ({error})"
+            )
+            raise _RowError(f"these are not rows of a table of {len(self)}{hint}") from None
+
+    def __iter__(self) -> Iterator[Instance]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        size = f"{self.num_instances} rows, {self.num_attributes} attributes"
+        return f"<Instances {self.relationname!r}: {size}>"
+
+    def _with_rows(self, columns: Sequence[Column], weights: NDArray[np.float64]) -> Instances:
+        """Other rows under this header, for values that have passed the checks already."""
+        table = copy.copy(self)
+        table.columns = tuple(map(_read_only, columns))
+        table.weights = _read_only(weights)
+        return table
+
+    def _class_position(self) -> int:
+        if self.class_index is None:
+            raise ClcentroidError(f"{self.source} has no class attribute")
+        return self.class_index
+
+
+class Instance:
+    """One row, for Weka's per-row calls."""
+
+    def __init__(self, table: Instances) -> None:
+        self.table = table
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        row: NDArray[np.float64] = self.table.to_numpy()[0]
+        return row
+
+    @property
+    def weight(self) -> float:
+        return float(self.table.weights[0])
+
+    def get_value(self, index: int) -> float:
+        return float(self.table.values(index)[0])
+
+    def get_string_value(self, index: int) -> str:
+        texts = format_column(self.table.attribute(index), self.table.columns[index])
+        return str(texts.fill_null("?")[0])
+
+    def is_missing(self, index: int) -> bool:
+        return bool(is_missing(self.table.columns[self.table.index_of(index)])[0])
+
+    def __repr__(self) -> str:
+        return ",".join(map(self.get_string_value, range(self.table.num_attributes)))
+
+
+def find_attribute(names: Sequence[str], wanted: str | int, source: str = "the data") -> int:
+    """The position among `names` of a name, or of a position that may count from the end."""
+    if isinstance(wanted, str):
+        if wanted not in names:
+            hint = suggestion(wanted, names) or f"; it has {listed(names)}"
+            raise ClcentroidError(f"{source} has no attribute {quoted(wanted)}{hint}")
+        return names.index(wanted)
+    if not -len(names) <= wanted < len(names):
+        raise ClcentroidError(f"{source} has only {len(names)} attributes")
+    return int(wanted) % len(names)
+
+
+def _check_names(names: Sequence[str]) -> None:
+    if not names:
+        raise ClcentroidError("a table needs at least one attribute")
+    if len(set(names)) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise ClcentroidError(f"two attributes are named {quoted(repeated)}")
+
+
+def _checked_column(attribute: Attribute, values: ArrayLike) -> Column:
+    name = f"attribute {quoted(attribute.name)}"
+    storage = missing_column(attribute, 0).dtype
+    try:
+        column = np.asarray(values, None if attribute.is_nominal else storage)
+    except (TypeError, ValueError) as error:
+        raise ClcentroidError(f"{name}: {error}") from error
+    if column.ndim != 1:
+        raise ClcentroidError(f"{name} needs one value per row, not shape {column.shape}")
+    if attribute.is_nominal and column.size:
+        whole = column.dtype.kind in "iu"
+        if not whole or column.min() < MISSING_CODE or column.max() >= attribute.num_values:
+            raise ClcentroidError(f"{name} needs the indices of its labels, or -1 for missing")
+    return _read_only(column.astype(storage, copy=False))
+
+
+def _checked_weights(values: ArrayLike | None, rows: int) -> NDArray[np.float64]:
+    try:
+        weights = np.ones(rows) if values is None else np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ClcentroidError(f"row weights: {error}") from error
+    if weights.shape != (rows,):
+        raise ClcentroidError(f"{rows} rows need {rows} weights, not shape {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ClcentroidError("row weights must be finite and not negative")
+    return _read_only(weights)
+
+
+def _read_only(array: Column) -> Column:
+    view = array.view()
+    view.flags.writeable = False
+    return view

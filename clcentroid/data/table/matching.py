@@ -1,0 +1,148 @@
+"""Fitting other data to a model's attributes, by attribute and label names."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+
+import numpy as np
+
+from clcentroid.data.table.attribute import (
+    MISSING_CODE,
+    Attribute,
+    Column,
+    is_missing,
+    missing_column,
+)
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.values import format_column, parse_value, to_number
+from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
+
+
+def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instances:
+    """`data` under the attributes of `header`. Those not `wanted` are left missing."""
+    if data.attributes == header.attributes:
+        columns = {index: data.columns[index] for index in wanted}
+    else:
+        columns = _columns_by_name(data, header, wanted)
+    filled = [
+        columns[index] if index in columns else missing_column(attribute, len(data))
+        for index, attribute in enumerate(header.attributes)
+    ]
+    return data.with_columns(header.attributes, filled, header.class_index)
+
+
+def converted(given: Attribute, column: Column, target: Attribute) -> Column:
+    """The same values as another attribute stores them. An unknown label becomes missing."""
+    if given == target or (given.type == target.type and not given.is_nominal):
+        return column
+    if is_missing(column).all():
+        return missing_column(target, len(column))
+    texts, places = _distinct_texts(given, column)
+    values = missing_column(target, len(texts) + 1)
+    if not target.is_nominal:
+        values[:-1] = [parse_value(target, text) for text in texts]
+    elif given.type == "numeric" and all(to_number(label) is None for label in target.values):
+        raise ClcentroidError(f"it needs labels such as {listed(target.values, 3)}")
+    else:
+        # A column of numbers has lost its spelling: 1 may stand for the label "01" or "1.0".
+        by_number = to_number if given.type == "numeric" else _number_with_point
+        values[:-1] = _positions(texts, target.values, _spelling, by_number, _truth)
+    return values.take(places)
+
+
+def places_of(header: Instances, names: Sequence[str]) -> list[int]:
+    """For each of a model's attributes, the position in `names` that stands for it, or -1."""
+    ours = header.attribute_names()
+    places = _positions(ours, names, _spelling, _words)
+    claims = Counter(places)
+    return [
+        place if place >= 0 and (claims[place] == 1 or names[place] == name) else -1
+        for name, place in zip(ours, places, strict=True)
+    ]
+
+
+def _columns_by_name(
+    data: Instances, header: Instances, wanted: Collection[int]
+) -> dict[int, Column]:
+    every_place = places_of(header, data.attribute_names())
+    places = [every_place[index] for index in wanted]
+    if absent := [header.attributes[index].name for index in wanted if every_place[index] < 0]:
+        unused = set(data.attribute_names()) - set(header.attribute_names())
+        raise ClcentroidError(
+            f"{data.source} lacks the attribute {listed(absent)}, which the model needs"
+            f"{suggestion(absent[0], unused)}"
+        )
+    columns, unseen = {}, []
+    for index, place in zip(wanted, places, strict=True):
+        given, column, target = (
+            data.attributes[place],
+            data.columns[place],
+            header.attributes[index],
+        )
+        try:
+            columns[index] = converted(given, column, target)
+        except ClcentroidError as error:
+            raise ClcentroidError(
+                f"{data.source}: attribute {quoted(target.name)} is {target.type} in the model "
+                f"and {given.type} here ({error})"
+            ) from None
+        if target.is_nominal and (lost := (columns[index] < 0) & ~is_missing(column)).any():
+            labels = _distinct_texts(given, column[lost])[0]
+            unseen.append(f"{listed(labels, 4)} of {quoted(target.name)}")
+    if unseen:
+        log.warning(
+            "%s: labels that the model does not know count as missing: %s",
+            *(data.source, "; ".join(unseen[:4]) + "; and more" * (len(unseen) > 4)),
+            extra={"topic": f"unseen labels in {data.source}"},
+        )
+    return columns
+
+
+def _distinct_texts(attribute: Attribute, column: Column) -> tuple[list[str], Column]:
+    """Those that occur, and each row's place among them, or -1."""
+    if attribute.is_nominal:
+        used = np.flatnonzero(np.bincount(column[column >= 0], minlength=attribute.num_values))
+        places = np.full(attribute.num_values + 1, MISSING_CODE)
+        places[used] = np.arange(len(used))
+        return [attribute.values[code] for code in used], places.take(column)
+    distinct = format_column(attribute, column).dictionary_encode()
+    return distinct.dictionary.to_pylist(), distinct.indices.fill_null(-1).to_numpy()
+
+
+def _positions(
+    texts: Iterable[str], known: Collection[str], *likenesses: Callable[[str], Hashable]
+) -> list[int]:
+    """Of each text in `known`, or else of the only one that is like it, or else -1."""
+    texts, exact = list(texts), {text: position for position, text in enumerate(known)}
+    positions = [exact.get(text, MISSING_CODE) for text in texts]
+    for key in likenesses:
+        if MISSING_CODE in positions:
+            keys = list(map(key, known))
+            counts = Counter(keys)
+            alike = {k: place for place, k in enumerate(keys) if k is not None and counts[k] == 1}
+            positions = [
+                alike.get(key(text), MISSING_CODE) if position < 0 else position
+                for text, position in zip(texts, positions, strict=True)
+            ]
+    return positions
+
+
+def _spelling(text: str) -> str:
+    """What remains of a name or a label in a CSV file: no padding, and one form of accents."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _words(name: str) -> str:
+    """Other programs change a name's case, and what parts its words."""
+    return re.sub(r"[\s_.]+", " ", _spelling(name).casefold())
+
+
+def _number_with_point(text: str) -> float | None:
+    """So that 1.0 finds 1, while 01 does not."""
+    return None if text[:1] == "0" and text[1:2].isdigit() else to_number(text)
+
+
+def _truth(text: str) -> str | None:
+    """Python, R and spreadsheets each capitalise these in their own way."""
+    return text.lower() if text.lower() in ("true", "false") else None

@@ -1,0 +1,65 @@
+"""Turning a loaded column of numbers into labels, or the other way round."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from clcentroid.data.formats.reading import Roles
+from clcentroid.data.interop.frames import is_whole, nominal_column
+from clcentroid.data.table.attribute import Attribute, Column
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import converted
+from clcentroid.data.table.values import format_column, to_number
+from clcentroid.errors import ClcentroidError, quoted
+
+_MOST_FRACTIONAL_CLASSES = 20  # ratings such as 3.5 are classes, but prices are not
+
+
+def retyped(data: Instances, roles: Roles, settles_class: bool) -> Instances:
+    """With `settles_class`, the class gets the type that its values suggest."""
+    pairs = list(zip(data.attributes, data.columns, strict=True))
+    for index in roles.nominal:
+        if not data.attributes[index].is_nominal:
+            pairs[index] = _as_nominal(*pairs[index])
+    for index in roles.numeric:
+        pairs[index] = _as_numeric(*pairs[index], data.source)
+    if settles_class and roles.class_index not in roles.nominal | roles.numeric:
+        pairs[roles.class_index] = _as_class(*pairs[roles.class_index])
+    attributes, columns = zip(*pairs, strict=True)
+    if attributes == data.attributes:
+        return data
+    return data.with_columns(attributes, columns, data.class_index)
+
+
+def _as_nominal(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
+    return nominal_column(attribute.name, format_column(attribute, column))
+
+
+def _as_numeric(attribute: Attribute, column: Column, source: str) -> tuple[Attribute, Column]:
+    numeric = Attribute(attribute.name)
+    try:
+        return numeric, column if attribute.is_numeric else converted(attribute, column, numeric)
+    except ClcentroidError as error:
+        raise ClcentroidError(
+            f"{source}: {quoted(attribute.name)} cannot be numeric: {error}"
+        ) from None
+
+
+def _as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
+    if attribute.type == "numeric":
+        is_class = is_whole(column) or len(np.unique(column)) <= _MOST_FRACTIONAL_CLASSES
+        return _as_nominal(attribute, column) if is_class else (attribute, column)
+    numbers = [to_number(label) for label in attribute.values]
+    if not attribute.is_nominal or None in numbers:
+        return attribute, column
+    values = np.array([*numbers, np.nan])
+    if len(numbers) > _MOST_FRACTIONAL_CLASSES and not is_whole(values):
+        return Attribute(attribute.name), values.take(column)
+    # 1 and 1.0 are one class, but 1 and 01 may be two codes.
+    short = [re.sub(r"(?<=\d)\.0+$", "", label) for label in attribute.values]
+    if short != list(attribute.values) and is_whole(values):
+        return nominal_column(
+            attribute.name, pa.array(short).take(pa.array(column, mask=column < 0))
+        )
+    return attribute, column

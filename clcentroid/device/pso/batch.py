@@ -1,0 +1,119 @@
+"""The state of searches that run together, and how it begins and ends."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from clcentroid.arrays import members, offsets
+from clcentroid.device.pso.device_rows import DeviceRows, joined
+from clcentroid.device.pso.problem import Found, Search, SwarmSettings
+from clcentroid.device.runtime.context import Context, Launch
+from clcentroid.device.runtime.plans import BLOCK
+
+STATE_BYTES = 5 * 4  # per number: float32 in position, velocity, best, terms and one more
+
+_MOTION = (
+    "inertia",
+    "cognitive",
+    "social",
+    "velocity_min",
+    "velocity_max",
+    "position_min",
+    "position_max",
+)
+_MOTION_TYPE = np.dtype([(name, np.float32) for name in _MOTION])
+
+
+def state_floats(search: Search, slots: int) -> int:
+    """A search's share of each of the state buffers."""
+    centroids, attributes = search.start.shape
+    return int(slots * centroids * (attributes + 1))
+
+
+class Batch:
+    """Placed particles, in the buffers of kernels/pso/layout.cl. `iterations` moves them."""
+
+    def __init__(
+        self,
+        context: Context,
+        rows: DeviceRows,
+        settings: SwarmSettings,
+        searches: Sequence[Search],
+    ) -> None:
+        self.context, self.rows, self.settings, self._searches = context, rows, settings, searches
+        self.slots = context.plan.slots(settings.particles)
+        self.ring_size = settings.particles if settings.ring else 0
+        self.motion = np.void(tuple(getattr(settings, name) for name in _MOTION), _MOTION_TYPE)
+        self.row_sets = np.array([search.row_set for search in searches])
+
+        sizes = [state_floats(search, self.slots) for search in searches]
+        self._floats = sum(sizes)
+        context.check_room(rows.size + STATE_BYTES * self._floats)
+        self.position, self.velocity, self.terms, self.best = (self.state() for _ in range(4))
+        self.best_errors = self.per_slot(2**32 - 1)
+
+        centroids, attributes = np.array([search.start.shape for search in searches]).T
+        self.tile_products = centroids * attributes * context.plan.tile_rows
+        self.products = int(self.tile_products @ rows.tile_counts[self.row_sets]) * self.slots
+        class_starts = [
+            np.searchsorted(search.classes, np.arange(search.classes[-1] + 2))
+            for search in searches
+        ]
+        self.class_starts = self.table(joined(class_starts))
+        self._first_values = offsets(centroids * attributes)
+        self.swarms = self.table(  # the fields of Swarm in layout.cl
+            [search.seed % 2**32 for search in searches],
+            [search.seed >> 32 for search in searches],
+            attributes,
+            centroids,
+            rows.first_centres[self.row_sets],
+            offsets(sizes) // BLOCK,
+            offsets([len(starts) for starts in class_starts]),
+            self._first_values,
+        )
+        self._owner_count, self._owners = int(centroids.sum()), self.table(*members(centroids))
+
+        self._starts = context.upload(joined([search.start for search in searches]))
+        self.by_centroids(
+            "place", self.motion, self.position, self.velocity, self.best, self._starts
+        )()
+
+    def __len__(self) -> int:
+        return len(self._searches)
+
+    def winners(self) -> list[Found]:
+        context = self.context
+        positions = context.allocate(self._starts.size // 4, np.float32)
+        errors = context.allocate(len(self), np.uint32)
+        self.by_swarms(
+            "take_winners", self.swarms, self.best, self.best_errors, positions, errors
+        )()
+        values = np.split(context.download(positions, np.float32), self._first_values[1:])
+        counts = context.download(errors, np.uint32).tolist()
+        return [
+            Found(flat.reshape(search.start.shape), count * self.rows.weight_units[search.row_set])
+            for search, flat, count in zip(self._searches, values, counts, strict=True)
+        ]
+
+    def by_centroids(self, name: str, *arguments: Any) -> Launch:
+        """A kernel that begins with OWNER_ARGUMENTS."""
+        items = self._owner_count * self.slots // self.context.plan.lanes
+        owners = self.slots, self._owner_count, self._owners, self.swarms
+        return self.context.launcher(f"swarm.{name}", items, *owners, *arguments)
+
+    def by_swarms(self, name: str, *arguments: Any) -> Launch:
+        """A kernel with a group for each swarm."""
+        items, sizes = len(self) * self.context.plan.group, (self.settings.particles, self.slots)
+        return self.context.launcher(f"swarm.{name}", items, *sizes, *arguments)
+
+    def state(self) -> cl.Buffer:
+        return self.context.allocate(self._floats, np.float32)
+
+    def per_slot(self, value: int) -> cl.Buffer:
+        return self.context.upload(np.full(len(self) * self.slots, value, np.uint32))
+
+    def table(self, *fields: Any) -> cl.Buffer:
+        """An array of structs whose fields are all uint."""
+        return self.context.upload(np.array(fields, np.uint32).T)

@@ -1,0 +1,94 @@
+"""The two ways to take a batch through an iteration. Both give the same result."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyopencl as cl
+
+from clcentroid.device.pso.batch import Batch
+from clcentroid.device.pso.stages import stages, whole_tasks
+
+
+def iteration_for(batch: Batch) -> Callable[[int], cl.Event]:
+    """A function that queues the iteration of a number, counted from 0."""
+    plan, rows = batch.context.plan, batch.rows
+    is_small = (
+        rows.tile_counts[batch.row_sets].max() <= plan.whole_iteration_tiles
+        and batch.products <= plan.launch_products
+        and len(rows.shards) == 1
+    )
+    return WholeIteration(batch) if is_small else StagedIteration(batch)
+
+
+class StagedIteration:
+    """A launch for each phase, with the rows in stages and tasks that any device can share out."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._context = context = batch.context
+        tasks, self._stages = stages(batch)
+        self.errors, guides, contenders = (batch.per_slot(0) for _ in range(3))
+        listed = contenders, context.allocate(len(batch), np.uint32)
+        packed = batch.state() if len(self._stages) > 1 else context.allocate(1, np.float32)
+
+        self.move = batch.by_centroids(
+            "move", batch.motion, batch.position, batch.velocity, batch.best, guides
+        )
+        self.make_terms = batch.by_centroids(
+            "make_terms", batch.rows.centres, batch.position, batch.terms
+        )
+        self._count_errors = context.launcher(
+            "swarm.count_errors",
+            0,
+            *(batch.slots, batch.table(*tasks.T), batch.swarms, batch.class_starts),
+            *(batch.terms, packed, *listed, self.errors),
+        )
+        self._list_contenders = batch.by_swarms(
+            "list_contenders", self.errors, batch.best_errors, *listed
+        )
+        self._pack_terms = batch.by_centroids(
+            "pack_terms", context.plan.task_particles, *listed, batch.terms, packed
+        )
+        self.update_bests = batch.by_swarms(
+            "update_bests",
+            *(batch.ring_size, batch.swarms, batch.position, batch.best),
+            *(self.errors, batch.best_errors, guides),
+        )
+
+    def __call__(self, step: int) -> cl.Event:
+        if step:
+            self.move(step)
+        self.make_terms()
+        self.count_errors()
+        return self.update_bests()
+
+    def count_errors(self) -> None:
+        """Leaves in `errors` each particle's count, or enough of it to rule the particle out."""
+        for number, launches in enumerate(self._stages):
+            if number:
+                self._list_contenders()
+                self._pack_terms()
+            for shard, tasks in launches:
+                items = len(tasks) * self._context.plan.group
+                self._count_errors(*shard.buffers, tasks.start, number > 0, items=items)
+
+
+class WholeIteration:
+    """One launch: kernels/pso/whole_iteration.cl."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        tasks = whole_tasks(batch)
+        self._spare = batch.state(), batch.per_slot(0)
+        self._iterate = batch.context.launcher(
+            "swarm.iterate",
+            len(tasks),
+            *(batch.settings.particles, batch.slots, batch.ring_size, batch.motion),
+            *(batch.table(*tasks.T), batch.swarms, batch.class_starts, batch.rows.centres),
+            *(*batch.rows.shards[0].buffers, batch.position, batch.velocity, batch.terms),
+        )
+
+    def __call__(self, step: int) -> cl.Event:
+        batch, (next_best, next_errors) = self._batch, self._spare
+        self._spare = batch.best, batch.best_errors
+        batch.best, batch.best_errors = next_best, next_errors
+        return self._iterate(*self._spare, next_best, next_errors, step)

@@ -1,0 +1,81 @@
+"""Cutting one iteration's fitness work into stages of rows, launches and tasks.
+
+Between stages, hopeless particles are dropped (kernels/pso/contenders.cl). A launch stays short. A
+task is the work of one group.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from clcentroid.arrays import Ints, members
+from clcentroid.device.pso.batch import Batch
+from clcentroid.device.pso.device_rows import Shard
+from clcentroid.device.runtime.plans import BLOCK
+
+_STAGE_ENDS = [1 / 128, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8]
+_STAGE_TILES = 16  # packing a particle costs about as much as scoring it on three tiles
+_VECTOR_TASK_PRODUCTS = 1 << 20  # long enough to hide a task's set-up, short enough to share out
+
+Stage = list[tuple[Shard, range]]  # for each launch, its rows and the tasks that it takes
+
+
+def stages(batch: Batch) -> tuple[Ints, list[Stage]]:
+    """Rows of Task (layout.cl), and the stages that they make up."""
+    plan = batch.context.plan
+    if plan.shape == "vector":
+        task_tiles = np.maximum(_VECTOR_TASK_PRODUCTS // (batch.tile_products * BLOCK), 1)
+    else:
+        task_tiles = np.full(len(batch), 4 * plan.group // plan.task_particles)
+
+    tables, result, first = [], [], 0
+    for starts, stops in pairwise(_stage_edges(batch)):
+        stage: Stage = []
+        for shard in batch.rows.shards:
+            tasks = _tasks(batch, shard, starts, stops, task_tiles)
+            work = tasks[:, -1] * batch.tile_products[tasks[:, 0]] * plan.task_particles
+            cuts = np.flatnonzero(np.diff(work.cumsum() // plan.launch_products, prepend=-1))
+            bounds = (first + np.append(cuts, len(tasks))).tolist()
+            stage += [(shard, range(start, stop)) for start, stop in pairwise(bounds)]
+            tables.append(tasks)
+            first += len(tasks)
+        result.append(stage)
+    return np.concatenate(tables), result
+
+
+def whole_tasks(batch: Batch) -> Ints:
+    """A task for each block of particles, on all the rows of its swarm."""
+    counts = batch.rows.tile_counts[batch.row_sets]
+    return _tasks(batch, batch.rows.shards[0], np.zeros_like(counts), counts, counts)
+
+
+def _stage_edges(batch: Batch) -> list[Ints]:
+    """From 0 to the end: the tile of each swarm at which one stage gives way to the next."""
+    counts, ends = batch.rows.tile_counts[batch.row_sets], [0.0]
+    if batch.settings.shortcuts:
+        least = max(
+            batch.context.plan.stage_products / batch.products, _STAGE_TILES / counts.mean()
+        )
+        for end in _STAGE_ENDS:
+            if min(end - ends[-1], 1 - end) >= least:
+                ends.append(end)
+    return [np.ceil(end * counts).astype(np.int64) for end in [*ends, 1]]
+
+
+def _tasks(batch: Batch, shard: Shard, starts: Ints, stops: Ints, task_tiles: Ints) -> Ints:
+    """Every run of a swarm's tiles that the shard holds, with every run of its slots."""
+    sets, task_particles = batch.row_sets, batch.context.plan.task_particles
+    starts, stops = (
+        np.clip(edge, shard.starts[sets], shard.stops[sets]) - shard.starts[sets]
+        for edge in (starts, stops)
+    )
+    slot_runs = batch.slots // task_particles
+    swarms, numbers = members(-((starts - stops) // task_tiles) * slot_runs)
+    tiles, sets = starts[swarms] + numbers // slot_runs * task_tiles[swarms], sets[swarms]
+    return np.column_stack([
+        swarms,
+        numbers % slot_runs * task_particles,
+        shard.first_points[sets] + tiles * batch.rows.tile_points[sets],
+        shard.first_tiles[sets] + tiles,
+        np.minimum(task_tiles[swarms], stops[swarms] - tiles),
+    ])  # fmt: skip

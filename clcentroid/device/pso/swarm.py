@@ -1,0 +1,65 @@
+"""Particle swarm optimisation of centroids: the door to the device layer."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from clcentroid.device.pso.batch import STATE_BYTES, Batch, state_floats
+from clcentroid.device.pso.device_rows import DeviceRows
+from clcentroid.device.pso.iterations import iteration_for
+from clcentroid.device.pso.problem import Found, RowSet, Search, SwarmSettings
+from clcentroid.device.runtime.context import Context
+
+_PRODUCTS_AHEAD = 4 * 10**9  # how far the host may queue ahead; bounds the wait after Ctrl-C
+
+
+class Swarms:
+    """Row sets on a device, ready for any number of searches."""
+
+    def __init__(
+        self, context: Context, settings: SwarmSettings, row_sets: Sequence[RowSet]
+    ) -> None:
+        self._context, self._settings = context, settings
+        with context.in_use():
+            context.prepare("swarm")
+            self._rows = DeviceRows(context, row_sets, settings.shortcuts)
+
+    def run(
+        self, searches: Sequence[Search], advance: Callable[[int], object] = lambda done: None
+    ) -> list[Found]:
+        """Each search's best centroids. `advance` hears of iterations as they finish."""
+        with self._context.in_use():
+            return [found for part in self._batches(searches) for found in self._run(part, advance)]
+
+    def _batches(self, searches: Sequence[Search]) -> Iterator[Sequence[Search]]:
+        plan = self._context.plan
+        cap = min(
+            plan.batch_bytes,
+            (self._context.memory - self._rows.size) // 4,
+            self._context.largest_buffer,
+        )
+        first, used = 0, 0
+        for index, search in enumerate(searches):
+            size = STATE_BYTES * state_floats(search, plan.slots(self._settings.particles))
+            if used and used + size > cap:
+                yield searches[first:index]
+                first, used = index, 0
+            used += size
+        if used:
+            yield searches[first:]
+
+    def _run(self, searches: Sequence[Search], advance: Callable[[int], object]) -> list[Found]:
+        batch = Batch(self._context, self._rows, self._settings, searches)
+        iterate, iterations = iteration_for(batch), self._settings.iterations
+        stride = max(_PRODUCTS_AHEAD // batch.products, 1)
+        earlier, reported = None, 0
+        for step in range(iterations):
+            event = iterate(step)
+            if (step + 1) % stride == 0:
+                # Waiting for the stride before this one leaves the device with work in hand.
+                if earlier is not None:
+                    earlier.wait()
+                    advance(stride * len(searches))
+                    reported += stride
+                earlier = event
+        winners = batch.winners()
+        advance((iterations - reported) * len(searches))
+        return winners

@@ -1,0 +1,97 @@
+"""Laying rows out for the fitness kernels, as kernels/pso/layout.cl describes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.arrays import Ints, offsets
+from clcentroid.device.pso.problem import RowSet
+
+# Rounding adds at most 1 per row, so errors stay below 2**32 - 1 for up to 2**31 - 2 rows.
+_TOTAL_WEIGHT = 2**31
+_FEW_ROWS = 256  # below this, preparing the shortcuts costs more than they save
+
+Points = NDArray[np.float32]
+Whole = NDArray[np.uint32]
+
+
+class Tiles(NamedTuple):
+    points: NDArray[np.float32]
+    weights: NDArray[np.uint32]
+    classes: NDArray[np.uint32]
+    centre: NDArray[np.float32]
+    weight_unit: float
+
+
+def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
+    # Scores are differences of large terms unless the rows lie around the origin.
+    centre = rows.points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    weights, unit = fixed_point(rows.weights)
+    points, classes = rows.points - centre, rows.classes
+    urgency = np.zeros(len(points))
+    if shortcuts and len(points) >= _FEW_ROWS:
+        points, classes, weights = _merged(points, classes, weights)
+        urgency = _urgency(points, classes, weights)
+
+    order = np.lexsort((-urgency, classes))
+    sizes = np.bincount(classes)
+    tile_counts = -(-sizes // tile_rows)
+    places = np.arange(len(order)) + np.repeat(
+        offsets(tile_counts) * tile_rows - offsets(sizes), sizes
+    )
+    tile_order = np.argsort(-urgency[order[places % tile_rows == 0]], kind="stable")
+    tiles, lanes = np.argsort(tile_order)[places // tile_rows], places % tile_rows
+
+    tile_points = np.zeros((len(tile_order), len(centre), tile_rows), np.float32)
+    tile_points[tiles, :, lanes] = points[order]
+    tile_weights = np.zeros((len(tile_order), tile_rows), np.uint32)
+    tile_weights[tiles, lanes] = weights[order]
+    tile_classes = np.repeat(np.arange(len(sizes), dtype=np.uint32), tile_counts)[tile_order]
+    return Tiles(tile_points, tile_weights, tile_classes, centre, unit)
+
+
+def _merged(points: Points, classes: Ints, weights: Whole) -> tuple[Points, Ints, Whole]:
+    """Identical rows of one class as one row of their total weight."""
+    # Sorting by a hash brings equal rows together; a collision only costs a missed merge.
+    hashes = classes.astype(np.uint64)
+    for column in points.view(np.uint32).T:
+        hashes = (hashes + column) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> 29
+    order = np.argsort(hashes)
+    later = 1 + np.flatnonzero(np.diff(hashes[order]) == 0)
+    rows, before = order[later], order[later - 1]
+    is_first = np.ones(len(order), bool)
+    is_first[later] = (points[rows] != points[before]).any(axis=1) | (
+        classes[rows] != classes[before]
+    )
+    firsts = np.flatnonzero(is_first)
+    return (
+        points[order[firsts]],
+        classes[order[firsts]],
+        np.add.reduceat(weights[order], firsts, dtype=np.uint32),
+    )
+
+
+def _urgency(points: Points, classes: Ints, weights: Whole) -> NDArray[np.float64]:
+    """Which rows to count first, so that a hopeless particle shows early: heavy ones, and those
+    nearer to another class's mean. Noise keeps every stage a sample of the whole space.
+    """
+    means = np.column_stack([np.bincount(classes, column) for column in points.T])
+    means = (means / np.bincount(classes)[:, None]).astype(np.float32)
+    # einsum, because BLAS's threads would spin on after a product and slow the kernels.
+    scores = (means**2).sum(axis=1) - 2 * np.einsum("rd,cd->rc", points, means)
+    is_hard = scores.argmin(axis=1) != classes
+    noise = np.random.default_rng(0).random(len(points))
+    urgency: NDArray[np.float64] = weights * (noise + is_hard)
+    return urgency
+
+
+def fixed_point(weights: NDArray[np.float64]) -> tuple[NDArray[np.uint32], float]:
+    """Weights as whole multiples of a unit, so that their sum does not depend on its order.
+
+    The unit is a power of two, which keeps whole weights exact while they total under 2**31.
+    """
+    exponent = int(np.frexp(weights.sum() / _TOTAL_WEIGHT)[1])
+    whole = np.maximum(np.rint(np.ldexp(weights, -exponent)), weights > 0)
+    return whole.astype(np.uint32), 2.0**exponent

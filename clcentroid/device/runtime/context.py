@@ -1,0 +1,167 @@
+"""One device in use: its queue, memory and built kernels."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike, NDArray
+
+from clcentroid.device.runtime.discovery import Device
+from clcentroid.device.runtime.kernel import Kernel
+from clcentroid.device.runtime.plans import Plan
+from clcentroid.device.runtime.programs import FAMILIES, build, family_source
+from clcentroid.errors import ClcentroidError, describe
+
+_LARGEST_BUFFER = 4 * (2**32 - 1)  # kernels index 4-byte elements with 32 bits
+
+
+class Context:
+    def __init__(self, device: Device, plan: Plan, contraction_fuses: bool) -> None:
+        self.device = device
+        self.handle = cl.Context([device.handle])
+        self.queue = cl.CommandQueue(self.handle)
+        self.largest_buffer = min(device.handle.max_mem_alloc_size, _LARGEST_BUFFER)
+        self.memory: int = device.handle.global_mem_size
+        self.lock = threading.RLock()  # kernels hold their arguments, so threads take turns
+        self.events: list[tuple[Kernel, cl.Event]] | None = None  # a list while `timing`
+        self._contraction_fuses = contraction_fuses
+        self.plan = plan
+        self._programs: dict[str, cl.Program] = {}
+        self._kernels: dict[str, Kernel] = {}
+
+    def prepare(self, family: str) -> None:
+        """Build a family's kernels. This may shrink the plan, so call it before reading that."""
+        while family not in self._programs:
+            plan = self.plan
+            defines = plan.defines | {
+                "CONTRACTION_FUSES": self._contraction_fuses,
+                "FORBIDS_UNROLLING": self.device.is_pocl,
+            }
+            program = build(self.handle, family_source(family, plan.shape), defines)
+            needs = [self._needs(kernel) for kernel in program.all_kernels()]
+            limit = min(group for group, _, _ in needs)
+            if max(local for _, local, _ in needs) > self.device.handle.local_mem_size:
+                limit = min(limit, max(plan.group // 2, 1))  # smaller groups need less
+            if plan.group <= limit:
+                self._programs[family] = program
+            else:
+                self.plan, self._programs, self._kernels = plan.within(limit), {}, {}
+
+    def launcher(self, name: str, items: int, *arguments: Any) -> "Launch":
+        """The kernel "family.name" with its first arguments, for at least `items` work-items."""
+        if name not in self._kernels:
+            family, kernel = name.split(".")
+            self.prepare(family)
+            self._kernels[name] = Kernel(cl.Kernel(self._programs[family], kernel), self.plan.group)
+        return Launch(self, self._kernels[name], items, arguments)
+
+    def kernel_needs(self) -> dict[str, tuple[int, int, int]]:
+        """Of every kernel: the largest group it allows, and its local and private bytes."""
+        for family in FAMILIES:
+            self.prepare(family)
+        return {
+            kernel.function_name: self._needs(kernel)
+            for program in self._programs.values()
+            for kernel in program.all_kernels()
+        }
+
+    def allocate(self, count: int, dtype: DTypeLike) -> cl.Buffer:
+        size = self._checked(max(count, 1) * np.dtype(dtype).itemsize)
+        return cl.Buffer(self.handle, cl.mem_flags.READ_WRITE, size)
+
+    def upload(self, array: NDArray[Any]) -> cl.Buffer:
+        self._checked(array.nbytes)
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        return cl.Buffer(self.handle, flags, hostbuf=np.ascontiguousarray(array))
+
+    def download(self, buffer: cl.Buffer, dtype: DTypeLike) -> NDArray[Any]:
+        array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
+        cl.enqueue_copy(self.queue, array, buffer)
+        return array
+
+    def check_room(self, size: int) -> None:
+        """Refuse work whose buffers would not fit together. Drivers find out late, or swap."""
+        if size > self.memory:
+            raise ClcentroidError(
+                f"this needs {size >> 20} MiB on the device, but {self.device.name} has "
+                f"{self.memory >> 20} MiB; use fewer rows or attributes, or another device"
+            )
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Exclusive use, with a driver's failure turned into a message."""
+        with self.lock:
+            try:
+                yield
+            except cl.MemoryError as error:
+                raise ClcentroidError(
+                    f"{self.device} ran out of memory; use fewer rows or attributes, or another "
+                    "device"
+                ) from error
+            except cl.Error as error:
+                raise ClcentroidError(f"{self.device} failed: {describe(error)}") from error
+            except BaseException:  # such as Ctrl-C
+                self.queue.finish()  # a driver may crash if the process exits under a kernel
+                raise
+
+    @contextmanager
+    def timing(self) -> Iterator[dict[str, float]]:
+        """For benchmarks. After the block, the dictionary has the seconds spent in each kernel."""
+        usual, seconds = self.queue, defaultdict[str, float](float)
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        self.queue, self.events = cl.CommandQueue(self.handle, properties=profiling), []
+        try:
+            yield seconds
+            self.queue.finish()
+            for kernel, event in self.events:
+                seconds[kernel.name] += (event.profile.end - event.profile.start) / 1e9
+        finally:
+            self.queue, self.events = usual, None
+
+    def _needs(self, kernel: cl.Kernel) -> tuple[int, int, int]:
+        info = cl.kernel_work_group_info
+        group, local, private = (
+            kernel.get_work_group_info(query, self.device.handle)
+            for query in (info.WORK_GROUP_SIZE, info.LOCAL_MEM_SIZE, info.PRIVATE_MEM_SIZE)
+        )
+        return group, local, private
+
+    def _checked(self, size: int) -> int:
+        if size > self.largest_buffer:
+            raise ClcentroidError(
+                f"this needs a buffer of {size >> 20} MiB, but {self.device.name} allows "
+                f"{self.largest_buffer >> 20} MiB; use fewer rows, attributes or particles"
+            )
+        return size
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Queues one kernel, again and again."""
+
+    context: Context
+    kernel: Kernel
+    items: int
+    arguments: Sequence[Any]
+
+    def __call__(self, *last_arguments: Any, items: int | None = None) -> cl.Event:
+        return self._enqueue(0, items or self.items, (*self.arguments, *last_arguments))
+
+    def in_short_launches(self, products: int) -> None:
+        """For a kernel that goes by global ids alone, and does so many products in all."""
+        plan = self.context.plan
+        groups = -(-self.items // plan.group)
+        step = max(groups * plan.launch_products // max(products, 1), 1) * plan.group
+        for first in range(0, self.items, step):
+            self._enqueue(first, min(step, self.items - first), self.arguments)
+
+    def _enqueue(self, first: int, items: int, arguments: Sequence[Any]) -> cl.Event:
+        event = self.kernel.enqueue(self.context.queue, first, items, arguments)
+        if self.context.events is not None:
+            self.context.events.append((self.kernel, event))
+        return event

@@ -1,0 +1,96 @@
+// Weighted errors of every particle, in the shape for GPUs.
+//
+// A group is a grid of work-items, each of which scores 4 particles on one tile in registers:
+//
+//               ACROSS work-items = 4 * ACROSS particles
+//             +----------------------------------------+
+//   tile      |  the particles' terms pass through     |   GROUP / ACROSS tiles
+//   tile + 1  |  local memory, SLAB lines at a time    |
+//             +----------------------------------------+
+//
+// Local memory does not depend on the numbers of attributes or centroids. Scores are summed in the
+// same order as in fitness_vector.cl, so both shapes count the same errors.
+#include "pso/layout.cl"
+
+#ifndef SLAB
+#define SLAB 64  // lines of terms in local memory
+#endif
+
+#define ACROSS (GROUP < 16 ? GROUP : 16)
+#define EACH_ROW UNROLLED for (uint row = 0; row < TILE_ROWS; row++)
+
+kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
+    local float4 slab[SLAB * ACROSS];
+    local uint totals[4 * ACROSS];
+    const Task task = tasks[first_task + get_group_id(0)];
+    const Swarm swarm = swarms[task.swarm];
+    const uint item = get_local_id(0), across = item % ACROSS, down = item / ACROSS;
+    const uint live = is_packed ? counts[task.swarm] : slots;
+    const uint lines =
+        task.first_slot < live ? (swarm.centroids - 1) * (swarm.attributes + 1) : 0;
+    global const float *own_terms = (is_packed ? packed : terms) + centroid_offset(swarm, 1) +
+                                    state_index(swarm, task.first_slot + 4 * across);
+
+    // A work-item beyond the last tile repeats that tile, so that it reaches every barrier.
+    const uint tile = min(down, task.tiles - 1);
+    global const float *values = points + task.first_point + tile * swarm.attributes * TILE_ROWS;
+    global const uint *own =
+        class_starts + swarm.first_class + tile_classes[task.first_tile + tile];
+    const uint own_start = own[0], own_end = own[1];
+
+    float4 scores[TILE_ROWS], nearest_own[TILE_ROWS], nearest_other[TILE_ROWS];
+    EACH_ROW scores[row] = 0.0f;  // of the first centroid
+    EACH_ROW nearest_own[row] = own_start == 0 ? 0.0f : INFINITY;
+    EACH_ROW nearest_other[row] = own_start == 0 ? INFINITY : 0.0f;
+    for (uint at = item; at < 4 * ACROSS; at += GROUP) totals[at] = 0;
+
+    for (uint first_line = 0; first_line < lines; first_line += SLAB) {
+        const uint count = min((uint)SLAB, lines - first_line);
+        for (uint line = down; line < count; line += GROUP / ACROSS)
+            slab[line * ACROSS + across] =
+                *(global const float4 *)(own_terms + (first_line + line) * BLOCK);
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        // A centroid may begin in one slab and end in a later one.
+        uint centroid = 1 + first_line / (swarm.attributes + 1),
+             done = first_line % (swarm.attributes + 1);
+        for (uint line = 0; line < count; centroid++, done = 0) {
+            if (done == 0) {
+                EACH_ROW scores[row] = slab[line * ACROSS + across];
+                line++, done++;
+            }
+            const uint end = min(count, line + swarm.attributes + 1 - done);
+            for (; line < end; line++, done++) {
+                const float4 term = slab[line * ACROSS + across];
+                float tile_values[TILE_ROWS];
+                UNROLLED for (uint row = 0; row < TILE_ROWS; row += 4)
+                    vstore4(*(global const float4 *)(values + (done - 1) * TILE_ROWS + row), 0,
+                            tile_values + row);
+                EACH_ROW multiply_add(scores[row], term, (float4)tile_values[row]);
+            }
+            if (done <= swarm.attributes) break;
+            if (own_start <= centroid && centroid < own_end) {
+                EACH_ROW nearest_own[row] = fmin(scores[row], nearest_own[row]);
+            } else {
+                EACH_ROW nearest_other[row] = fmin(scores[row], nearest_other[row]);
+            }
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+
+    if (lines && down < task.tiles) {
+        global const uint *weight = weights + (task.first_tile + tile) * TILE_ROWS;
+        uint4 wrong = 0;
+        EACH_ROW wrong += as_uint4(nearest_own[row] >= nearest_other[row]) & weight[row];
+        atomic_add(totals + 4 * across, wrong.x);
+        atomic_add(totals + 4 * across + 1, wrong.y);
+        atomic_add(totals + 4 * across + 2, wrong.z);
+        atomic_add(totals + 4 * across + 3, wrong.w);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint slot = task.first_slot + item; slot < min(live, task.first_slot + 4 * ACROSS);
+         slot += GROUP) {
+        const uint particle = is_packed ? contenders[task.swarm * slots + slot] : slot;
+        atomic_add(errors + task.swarm * slots + particle, totals[slot - task.first_slot]);
+    }
+}

@@ -1,0 +1,80 @@
+// Where a batch of swarms keeps its data. A swarm has K centroids of D attributes, sorted by class.
+//
+// Particles lie side by side in blocks of 16. A "line" is one number for each particle of a block,
+// and a centroid takes D + 1 lines:
+//
+//   state[(first_line + (particle / 16 * K + k) * (D + 1) + line) * 16 + particle % 16]
+//
+//   buffer                      line 0             line 1 + d
+//   position, velocity, best    unused             attribute d
+//   terms, packed               |c|^2 - |f|^2      -2 (c[d] - f[d])
+//
+// Here c is the centroid and f the particle's first centroid, both less the centre of the rows.
+// The score of c for a centred row x is terms[0] + sum of terms[1 + d] * x[d], which is
+// |x - c|^2 - |x - f|^2. So the first centroid always scores 0, and has no terms.
+//
+// Rows are centred and lie in tiles of TILE_ROWS rows of one class, padded with weight 0:
+//
+//   points[task.first_point + (tile * D + d) * TILE_ROWS + row]
+//   weights[(task.first_tile + tile) * TILE_ROWS + row],  tile_classes[task.first_tile + tile]
+//
+// Per-particle numbers are at [swarm * slots + particle]. `slots` is the particle count rounded
+// up for the launch; the spare particles move like the others, but nobody follows them.
+
+#include "common/arithmetic.cl"
+
+#ifndef TILE_ROWS
+#define TILE_ROWS 6  // rows that one work-item scores at once
+#endif
+
+#define BLOCK 16
+
+typedef struct {
+    uint seed_low, seed_high;
+    uint attributes, centroids;
+    uint first_centre;  // of its rows
+    uint first_line;    // in the state buffers
+    uint first_class;  // class c has the centroids from class_starts[first_class + c] to the next
+    uint first_value;  // in `starts` and `winners`, each [k * D + d]
+} Swarm;
+
+// The work of one group of a fitness kernel: some slots on some tiles.
+typedef struct {
+    uint swarm, first_slot, first_point, first_tile, tiles;
+} Task;
+
+// One work-item's share of a kernel that goes by centroids: that centroid of LANES particles.
+// `owners` lists (swarm, centroid) for every centroid of the batch.
+#define OWNER_ARGUMENTS \
+    const uint slots, const uint owner_count, global const uint2 *restrict owners, \
+    global const Swarm *restrict swarms
+#define FIND_OWNER \
+    const uint owner = get_global_id(0) / (slots / LANES); \
+    if (owner >= owner_count) return; \
+    const uint slot = get_global_id(0) % (slots / LANES) * LANES; \
+    const uint number = owners[owner].x, centroid = owners[owner].y; \
+    const Swarm swarm = swarms[number];
+
+INLINE uint lines_per_particle(const Swarm swarm) {
+    return swarm.centroids * (swarm.attributes + 1);
+}
+
+// The index of a particle's line 0 of centroid 0. Its further lines follow BLOCK apart.
+// A macro, because `particle` may be a vector.
+#define state_index(swarm, particle) \
+    ((swarm.first_line + (particle) / BLOCK * lines_per_particle(swarm)) * BLOCK + \
+     (particle) % BLOCK)
+
+INLINE uint centroid_offset(const Swarm swarm, uint centroid) {
+    return centroid * (swarm.attributes + 1) * BLOCK;
+}
+
+// Both shapes of the fitness kernel take these. In the first stage of rows, slots are particles and
+// `terms` is read; in later ones, slots index `contenders` and `packed` is read (contenders.cl).
+#define FITNESS_ARGUMENTS \
+    const uint slots, global const Task *restrict tasks, global const Swarm *restrict swarms, \
+    global const uint *restrict class_starts, global const float *restrict terms, \
+    global const float *restrict packed, global const uint *restrict contenders, \
+    global const uint *restrict counts, global uint *errors, global const float *restrict points, \
+    global const uint *restrict weights, global const uint *restrict tile_classes, \
+    const uint first_task, const uint is_packed

@@ -1,0 +1,78 @@
+// Placing and moving particles.
+#include "pso/layout.cl"
+#include "common/random.cl"
+
+// A slower particle stops. Otherwise its speed would decay into the denormal numbers, which some
+// devices lack.
+#define LEAST_SPEED 0x1p-40f
+
+typedef struct {
+    float inertia, cognitive, social;
+    float velocity_min, velocity_max, position_min, position_max;
+} Motion;
+
+INLINE floats confine(floats value, float low, float high) {
+    value = greater(value, (floats)low);
+    return lesser(value, (floats)high);
+}
+
+INLINE floats between(float low, float high, floats share) {
+    floats value = low;
+    multiply_add(value, (floats)(high - low), share);
+    return value;
+}
+
+// Step 0. Velocities are random, and so is each position whose entry in `starts` is NaN.
+kernel IN_GROUPS void place(OWNER_ARGUMENTS, const Motion motion, global float *restrict position,
+                            global float *restrict velocity, global float *restrict best,
+                            global const float *restrict starts) {
+    FIND_OWNER
+    const uint line_0 = state_index(swarm, slot) + centroid_offset(swarm, centroid);
+    for (uint d = 0; d < swarm.attributes; d++) {
+        const uint at = line_0 + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
+        floats first, second;
+        draw_pair(swarm.seed_low, swarm.seed_high, 0, slot + LANE_NUMBERS, dimension, &first,
+                  &second);
+        const float start = starts[swarm.first_value + dimension];
+        const floats here =
+            isnan(start) ? between(motion.position_min, motion.position_max, first) : (floats)start;
+        WRITE(position, at) = here;
+        WRITE(best, at) = here;
+        WRITE(velocity, at) = between(motion.velocity_min, motion.velocity_max, second);
+    }
+}
+
+// One centroid of LANES particles. `guide` is the state_index of each one's best neighbour.
+INLINE void move_centroid(const Swarm swarm, const Motion motion, uint step, uint particle,
+                          uint centroid, uints guide, global float *position,
+                          global float *velocity, global const float *best) {
+    const uint offset = centroid_offset(swarm, centroid);
+    const uint line_0 = state_index(swarm, particle) + offset;
+    for (uint d = 0; d < swarm.attributes; d++) {
+        const uint at = line_0 + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
+        floats first, second;
+        draw_pair(swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS, dimension, &first,
+                  &second);
+        const floats here = READ(position, at);
+        const floats own_best = READ(best, at);
+        const floats guide_best = gather(best + offset + (d + 1) * BLOCK, guide);
+
+        floats speed = motion.inertia * READ(velocity, at);
+        multiply_add(speed, motion.cognitive * first, own_best - here);
+        multiply_add(speed, motion.social * second, guide_best - here);
+        speed = confine(speed, motion.velocity_min, motion.velocity_max);
+        speed = greater(speed, -speed) < LEAST_SPEED ? (floats)0.0f : speed;
+
+        WRITE(velocity, at) = speed;
+        WRITE(position, at) = confine(here + speed, motion.position_min, motion.position_max);
+    }
+}
+
+// Steps from 1.
+kernel IN_GROUPS void move(OWNER_ARGUMENTS, const Motion motion, global float *restrict position,
+                           global float *restrict velocity, global const float *restrict best,
+                           global const uint *restrict guides, const uint step) {
+    FIND_OWNER
+    const uints guide = *(global const uints *)(guides + number * slots + slot);
+    move_centroid(swarm, motion, step, slot, centroid, guide, position, velocity, best);
+}

@@ -1,0 +1,1 @@
+"""The PSBML paper's experiments."""

@@ -1,0 +1,55 @@
+"""A whole `single` fit against other implementations of its swarm."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+import clcentroid
+from clcentroid.classifiers.common.unit_cube import UnitCube
+from clcentroid.device.runtime.selection import choose
+from tools.benchmark.common import Setup, print_header, print_row, seconds, splits, torch_peer
+from tools.benchmark.speed.swarm_peers import sequential, with_pyswarms
+
+SETS = ["magic", "shuttle", "letter", "skin"]
+PARTICLES, ITERATIONS = 500, 100
+ROUNDS = 3
+
+
+def run(setup: Setup) -> None:
+    device = choose(setup.device)
+    peers = {"sequential C": (sequential.fit, 1), "pyswarms": (with_pyswarms.fit, 3)}
+    if torch := torch_peer(device):
+        peers["PyTorch"] = torch.fit, ITERATIONS
+    print(f"{device}; seconds, as medians of {ROUNDS} alternating rounds.")
+    for name, (_, iterations) in peers.items():
+        if iterations < ITERATIONS:
+            print(f"{name} is timed for {iterations} of {ITERATIONS} iterations, and scaled.")
+    print()
+    print_header("Data", "single", *(title for name in peers for title in (name, "lead")))
+    for name, data in setup.data_sets(SETS):
+        _, train, _ = next(splits(data, 1))
+        model = clcentroid.create("single", device=setup.device)
+        model.make_copy(iterations=2).build_classifier(train)
+        timers = [partial(seconds, partial(model.build_classifier, train))]
+        timers += [peer_timer(fit, iterations, train) for fit, iterations in peers.values()]
+        rounds = np.array([[timer() for timer in timers] for _ in range(ROUNDS)])
+        times, leads = np.median(rounds, axis=0), np.median(rounds / rounds[:, :1], axis=0)
+        cells = [(f"{took:.1f}", f"{lead:.0f}") for took, lead in zip(times, leads, strict=True)]
+        print_row(name, times[0], *(cell for pair in cells[1:] for cell in pair))
+
+
+def peer_timer(
+    fit: Callable[..., object], iterations: int, train: clcentroid.Instances
+) -> Callable[[], float]:
+    """The seconds of a whole fit, from those of some iterations on rows that are ready."""
+    points = np.ascontiguousarray(UnitCube.fit(train).encode(train, np.float32))
+    fit(points[:100], train.classes[:100], PARTICLES, 1)
+
+    def timer() -> float:
+        took = seconds(lambda: fit(points, train.classes, PARTICLES, iterations))
+        time.sleep(0.2)  # BLAS threads spin for a while
+        return took * ITERATIONS / iterations
+
+    return timer

@@ -1,0 +1,74 @@
+"""Reading ARFF against pyarrow on the same rows as CSV, and against liac-arff."""
+
+import gzip
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import arff
+import numpy as np
+import pyarrow.csv
+
+import clcentroid
+from clcentroid.data.formats.saving import save_blocks
+from tools.benchmark.common import Setup, peak_megabytes, print_header, print_row, seconds
+
+ROWS, ATTRIBUTES = 500_000, 20
+LIAC_ROWS = 50_000
+ROUNDS = 7
+
+
+def run(setup: Setup) -> None:
+    print(f"Medians of {ROUNDS} alternating rounds. liac-arff reads {LIAC_ROWS:,} rows, scaled.\n")
+    print_header(
+        *("Data", "seconds", "pyarrow's", "ratio", "lead over liac-arff"),
+        *("arrays, MB", "peak above the interpreter's", "ratio"),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "data.arff")
+        for blocks in (1, 10):
+            save_blocks(map(_numbers, range(blocks)), path)
+            _measure(f"{blocks * ROWS:,} × {ATTRIBUTES}", path, 3 if blocks > 1 else ROUNDS)
+        for name in setup.chosen(["adult", "kdd99"]):
+            path.write_bytes(gzip.decompress(setup.path(name).read_bytes()))
+            _measure(name, path, ROUNDS)
+
+
+def _numbers(seed: int) -> clcentroid.Instances:
+    values = np.random.default_rng(seed).normal(size=(ROWS, ATTRIBUTES))
+    return clcentroid.Instances.from_arrays(values.round(6))
+
+
+def _measure(name: str, path: Path, rounds: int) -> None:
+    header, _, rows = path.read_bytes().partition(b"@data\n")
+    as_csv, sample = path.with_suffix(".csv"), rows.split(b"\n", LIAC_ROWS)[:-1]
+    as_csv.write_bytes(rows)
+    share = len(sample) / rows.count(b"\n")
+    liac = seconds(partial(arff.loads, b"\n".join([header + b"@data", *sample]).decode())) / share
+    del rows
+
+    peer = partial(
+        pyarrow.csv.read_csv,
+        as_csv,
+        pyarrow.csv.ReadOptions(autogenerate_column_names=True),
+        pyarrow.csv.ParseOptions(quote_char="'"),
+        pyarrow.csv.ConvertOptions(null_values=["?"], strings_can_be_null=True),
+    )
+    works = partial(clcentroid.load, path), peer
+    times = np.array([[seconds(work) for work in works] for _ in range(rounds + 1)])[1:]
+    ours, theirs = np.median(times, axis=0)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        arrays, peak = process.submit(_memory, path).result()
+    print_row(
+        *(name, f"{ours:.3f}", f"{theirs:.3f}", np.median(times[:, 0] / times[:, 1])),
+        *(f"{liac / ours:.0f}", f"{arrays:.0f}", f"{peak:.0f}", peak / arrays),
+    )
+
+
+def _memory(path: Path) -> tuple[float, float]:
+    clcentroid.load_example("penguins")
+    before, data = peak_megabytes(), clcentroid.load(path)
+    size = sum(column.nbytes for column in (*data.columns, data.weights))
+    return size / 2**20, peak_megabytes() - before
