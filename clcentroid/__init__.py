@@ -19,17 +19,17 @@ if TYPE_CHECKING:
     from clcentroid.classifiers.contract.seeds import child_seed as child_seed
     from clcentroid.classifiers.persistence.model_file import load_model as load_model
     from clcentroid.classifiers.persistence.state import State as State
+    from clcentroid.data.columns.attribute import Attribute as Attribute
     from clcentroid.data.formats.loading import load as load
     from clcentroid.data.formats.loading import load_example as load_example
     from clcentroid.data.formats.saving import save as save
-    from clcentroid.data.table.attribute import Attribute as Attribute
     from clcentroid.data.table.instances import Instances as Instances
     from clcentroid.errors import ClcentroidError as ClcentroidError
     from clcentroid.evaluation.evaluation import Evaluation as Evaluation
     from clcentroid.evaluation.experiments.compare import compare as compare
 
 _MODULES = {
-    "Attribute": "data.table.attribute",
+    "Attribute": "data.columns.attribute",
     "BaseOption": "classifiers.contract.composite",
     "Capabilities": "classifiers.contract.capabilities",
     "Classifier": "classifiers.contract.base",

@@ -19,8 +19,8 @@ with atheris.instrument_imports(include=["clcentroid"]):
     import clcentroid
     from clcentroid import ClcentroidError, Instances
     from clcentroid.classifiers.contract.prediction_table import prediction_table
+    from clcentroid.data.columns.attribute import missing_column
     from clcentroid.data.formats.saving import write_arff
-    from clcentroid.data.table.attribute import missing_column
 
     clcentroid.available()
     clcentroid.load_example("iris")

@@ -7,8 +7,8 @@ from clcentroid.cli.parsing import Arguments, Flag, parse
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.ranges import attribute_range
 from clcentroid.errors import ClcentroidError, quoted
-from clcentroid.evaluation.listing import Listing
-from clcentroid.evaluation.trial import Test
+from clcentroid.evaluation.reports.listing import Listing
+from clcentroid.evaluation.run import TimedTest
 from clcentroid.files import atomic_write
 
 PREDICTIONS = Flag(
@@ -40,7 +40,7 @@ class Request:
     def check(self, data: Instances) -> list[int]:
         return attribute_range(self.attributes, data.attribute_names(), data.source)
 
-    def write(self, test: Test, data: Instances) -> None:
+    def write(self, test: TimedTest, data: Instances) -> None:
         listing = replace(self.listing, attributes=self.check(data))
         text = listing.text(test.evaluation.folds, data, test.evaluation.header.class_attribute)
         if self.file:

@@ -2,7 +2,7 @@
 
 from clcentroid.cli.parsing import Arguments, Flag
 from clcentroid.data.formats.loading import load_all, without_ignored
-from clcentroid.data.formats.reading import Reading
+from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.ranges import position_or_name
 
@@ -26,13 +26,13 @@ COLUMN_FLAGS = [CLASS, IGNORE, NOMINAL, NUMERIC]
 READING = [*COLUMN_FLAGS, *CSV_FLAGS]
 
 
-def reading(arguments: Arguments, like: Instances | None = None) -> Reading:
+def reading(arguments: Arguments, like: Instances | None = None) -> LoadOptions:
     """With `like`, for rows to predict: the training data has settled the columns' roles."""
     csv = [arguments.get(flag) for flag in CSV_FLAGS]
     if like is not None:
-        return Reading(None, like, (), (), (), *csv)
+        return LoadOptions(None, like, (), (), (), *csv)
     ignore, nominal, numeric = (arguments.get(flag, ()) for flag in (IGNORE, NOMINAL, NUMERIC))
-    return Reading(arguments.get(CLASS), None, ignore, nominal, numeric, *csv)
+    return LoadOptions(arguments.get(CLASS), None, ignore, nominal, numeric, *csv)
 
 
 def training_data(path: str, arguments: Arguments) -> tuple[Instances, Instances]:

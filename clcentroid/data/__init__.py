@@ -1,1 +1,4 @@
-"""Tables in memory and in files. Nothing here knows about classifiers or devices."""
+"""Tables in memory and in files. Nothing here knows about classifiers or devices.
+
+Imports run one way: `formats` → `table` → `interop` → `columns`.
+"""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from clcentroid.arrays import Floats, Mask, ratio, sum_by
-from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 
 

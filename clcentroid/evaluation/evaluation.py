@@ -16,8 +16,8 @@ from clcentroid.data.table.costs import cost_matrix as checked_costs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match, places_of
 from clcentroid.errors import ClcentroidError, listed, quoted, require
-from clcentroid.evaluation import report
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
+from clcentroid.evaluation.reports import statistics
 from clcentroid.evaluation.scores import Predictions, Scores
 from clcentroid.files import PathLike
 
@@ -157,16 +157,15 @@ class Evaluation:
         return self._scores().curve(self.header.class_code(class_index)).table()
 
     def summary(self, title: str = "", complexity: bool = False) -> str:
-        return f"{title}\n{report.summary(self._scores(), complexity)}"
+        return f"{title}\n{statistics.summary(self._scores(), complexity)}"
 
     def class_details(self, title: str = "=== Detailed Accuracy By Class ===\n") -> str:
-        return (
-            f"{title}\n{report.class_details(self._scores(), self.header.class_attribute.values)}"
-        )
+        labels = self.header.class_attribute.values
+        return f"{title}\n{statistics.class_details(self._scores(), labels)}"
 
     def matrix(self, title: str = "=== Confusion Matrix ===\n") -> str:
         labels = self.header.class_attribute.values
-        return f"{title}\n{report.confusion_matrix(self.confusion_matrix, labels)}"
+        return f"{title}\n{statistics.confusion_matrix(self.confusion_matrix, labels)}"
 
     def to_dict(self) -> dict[str, Any]:
         """Every measure as JSON values, with None for what is undefined."""

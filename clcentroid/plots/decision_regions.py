@@ -14,7 +14,7 @@ from scipy.ndimage import distance_transform_edt
 
 from clcentroid.arrays import Floats, Ints, Mask
 from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.data.table.attribute import MISSING_CODE, Attribute
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.plots import canvas

@@ -6,7 +6,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.unit_cube import UnitCube
-from clcentroid.data.table.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 
 _DAY = 86_400_000  # matplotlib counts days from 1970, and we milliseconds

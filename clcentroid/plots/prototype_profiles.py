@@ -13,9 +13,9 @@ from matplotlib.patheffects import withStroke
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.values import format_column
 from clcentroid.errors import ClcentroidError
 from clcentroid.plots import canvas
 from clcentroid.plots.rows import chosen_attributes, rows_like, trained_header

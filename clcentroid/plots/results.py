@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from clcentroid.arrays import ratio
-from clcentroid.data.table.weka_numbers import trimmed
+from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.plots import canvas

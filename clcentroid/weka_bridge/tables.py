@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.data.table.attribute import MISSING_CODE, Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.weka_bridge.protocol import Message
 

@@ -19,7 +19,7 @@ import clcentroid
 import clcentroid.sklearn as ours
 from clcentroid import Capabilities, ClcentroidError
 from clcentroid.classifiers.contract.registry import known_names
-from clcentroid.data.table.attribute import labels_of
+from clcentroid.data.columns.attribute import labels_of
 
 SMOOTHED = "probabilities are smoothed by one row's worth, which depends on the number of rows"
 HELD_OUT = "rows are held out whole, whereas the copies of a row can fall on both sides"

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 import clcentroid
 from clcentroid import ClcentroidError, Evaluation, Instances
 from clcentroid.classifiers.external.wrapped import as_classifier
-from clcentroid.data.table.attribute import labels_of
+from clcentroid.data.columns.attribute import labels_of
 from clcentroid.evaluation.folds import cross_validation_folds
 from clcentroid.sklearn import J48Classifier
 

@@ -113,7 +113,7 @@ def test_refusals_name_file_line_and_cause(text, message):
 
 
 def test_blocks_change_neither_rows_nor_line_numbers(monkeypatch, iris):
-    monkeypatch.setattr("clcentroid.data.formats.text.BLOCK_BYTES", 100)
+    monkeypatch.setattr("clcentroid.data.text.BLOCK_BYTES", 100)
     assert_same_table(clcentroid.load(IRIS), iris)
     with pytest.raises(ClcentroidError, match="line 205:"):
         loaded(HEADER + "1,low\n% note\n" * 100 + "1,wrong\n")

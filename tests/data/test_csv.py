@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
+from clcentroid.data.columns.values import to_number
 from clcentroid.data.formats.csv.cells import _cut_any, _cut_regular
 from clcentroid.data.formats.csv.layout import Layout
-from clcentroid.data.formats.text import Block
-from clcentroid.data.table.values import to_number
+from clcentroid.data.text import Block
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -169,7 +169,7 @@ def test_the_two_forms_of_an_accent_are_one_label():
 
 @pytest.mark.parametrize("size", [24, 31, 50, 1000])
 def test_blocks_change_neither_rows_nor_line_numbers(monkeypatch, size):
-    monkeypatch.setattr("clcentroid.data.formats.text.BLOCK_BYTES", size)
+    monkeypatch.setattr("clcentroid.data.text.BLOCK_BYTES", size)
     rows = [["?", "?", "z"]] * 9 + [["2.5", 'two\nlines, "q"', "b"], ["3", "k", "a"]] * 5
     text = "x,late,c\r\n" + ",,z\r\n" * 9 + '2.5,"two\r\nlines, ""q""",b\r\n3,k,a\r\n' * 5
     data = loaded(text, "data.csv")

@@ -6,7 +6,7 @@ from helpers import loaded
 
 import clcentroid
 from clcentroid import ClcentroidError
-from clcentroid.data.table.dates import DatePattern
+from clcentroid.data.columns.dates import DatePattern
 
 
 @pytest.mark.parametrize(

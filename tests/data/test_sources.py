@@ -12,7 +12,7 @@ from helpers import PENGUINS, assert_same_table, cells, loaded, written
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
-from clcentroid.data.table import limits
+from clcentroid.data import limits
 
 SPARSE = "@relation r\n@attribute x numeric\n@attribute c {a,b}\n@data\n{0 2}\n{0 ?,1 b}\n{1 b}\n"
 

@@ -5,14 +5,11 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
 
 import clcentroid
 from clcentroid import Classifier, Instances
 from clcentroid.data.table.splits import stratified_split
-from clcentroid.device.runtime.discovery import Device
 
 
 @dataclass(frozen=True)
@@ -72,15 +69,6 @@ def peak_memory(command: list[str]) -> tuple[float, float]:
 def peak_megabytes() -> float:
     """Of this process so far, on Linux. Unlike getrusage, it leaves out the parent's."""
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-
-
-def torch_peer(device: Device) -> ModuleType | None:
-    """The peer for a GPU, if that is our device and PyTorch has one too."""
-    if device.kind != "gpu" or not find_spec("torch"):
-        return None
-    from tools.benchmark.speed.swarm_peers import with_torch
-
-    return with_torch if with_torch.torch.cuda.is_available() else None
 
 
 def print_header(*titles: str) -> None:

@@ -14,7 +14,7 @@ from clcentroid.classifiers.contract.seeds import child_seed
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.classifiers.trees.j48 import J48
 from clcentroid.classifiers.trees.tree import LEAF
-from clcentroid.data.table.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_folds
 from clcentroid.errors import ClcentroidError

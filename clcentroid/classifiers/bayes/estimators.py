@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
-from clcentroid.data.table.attribute import Column
+from clcentroid.data.columns.attribute import Column
 
 _LEAST_LIKELIHOOD = 1e-75
 _DEFAULT_PRECISION = 0.01  # of an attribute with one value

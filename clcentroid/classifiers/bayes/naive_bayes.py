@@ -13,7 +13,7 @@ from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.classifiers.contract.capabilities import Capabilities
 from clcentroid.classifiers.contract.options import Option
 from clcentroid.classifiers.persistence.state import State
-from clcentroid.data.table.attribute import is_missing
+from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.instances import Instances
 
 _ROWS_AT_ONCE = 1 << 14

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 
 

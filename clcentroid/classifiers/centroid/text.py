@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from clcentroid.classifiers.common.tables import aligned_table
-from clcentroid.data.table.attribute import Attribute, Column
+from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.values import format_column
 
 _DIGITS = 4
 

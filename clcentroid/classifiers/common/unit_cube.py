@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.persistence.state import State
-from clcentroid.data.table.attribute import MISSING_CODE, Column
+from clcentroid.data.columns.attribute import MISSING_CODE, Column
 from clcentroid.data.table.instances import Instances
 
 _FAR = 1e6  # in training ranges; keeps distances finite for any value

@@ -20,7 +20,7 @@ from clcentroid.classifiers.contract.capabilities import (
 )
 from clcentroid.classifiers.contract.options import Option, declared_options
 from clcentroid.classifiers.persistence.state import State
-from clcentroid.data.table.attribute import MISSING_CODE, labels_of
+from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError, require, suggestion

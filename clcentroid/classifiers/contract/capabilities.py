@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clcentroid.data.table.attribute import Attribute, is_missing
+from clcentroid.data.columns.attribute import Attribute, is_missing
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed, log, quoted, require
 

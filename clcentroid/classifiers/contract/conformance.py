@@ -13,7 +13,7 @@ from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract.base import Classifier, top_classes
 from clcentroid.classifiers.contract.registry import create
 from clcentroid.classifiers.persistence.model_file import check_savable, gives_state, load_model
-from clcentroid.data.table.attribute import MISSING_CODE, Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, log
 

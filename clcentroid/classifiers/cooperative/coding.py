@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, offsets, sum_by
 from clcentroid.classifiers.persistence.state import State
-from clcentroid.data.table.attribute import MISSING_CODE, Column
+from clcentroid.data.columns.attribute import MISSING_CODE, Column
 from clcentroid.data.table.instances import Instances
 
 _KNOTS = 48

@@ -20,10 +20,10 @@ from clcentroid.classifiers.cooperative.history import Stage
 from clcentroid.classifiers.cooperative.model import Model
 from clcentroid.classifiers.cooperative.objectives import OBJECTIVES, Objective
 from clcentroid.classifiers.persistence.state import State
-from clcentroid.data.table.attribute import missing_column
+from clcentroid.data.columns.attribute import missing_column
+from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.weka_numbers import trimmed
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.progress import progress_bar
 

@@ -13,9 +13,9 @@ from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.classifiers.contract.capabilities import Capabilities, usable_part
 from clcentroid.classifiers.contract.options import Option
 from clcentroid.classifiers.contract.seeds import child_seed
-from clcentroid.data.table.attribute import Attribute, is_missing, labels_of
+from clcentroid.data.columns.attribute import Attribute, is_missing, labels_of
+from clcentroid.data.columns.values import to_number
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.values import to_number
 from clcentroid.errors import ClcentroidError, describe, listed
 from clcentroid.extras import needs_extra
 

@@ -17,8 +17,8 @@ from clcentroid.classifiers.persistence.model_archive import (
     read_archive,
 )
 from clcentroid.classifiers.persistence.state import State
-from clcentroid.data.table.attribute import Attribute
-from clcentroid.data.table.dates import date_pattern
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.dates import date_pattern
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.files import PathLike, atomic_write

@@ -12,7 +12,7 @@ from clcentroid.classifiers.trees.pruning import collapse, prune
 from clcentroid.classifiers.trees.splits import Splitter
 from clcentroid.classifiers.trees.text import TreeText
 from clcentroid.classifiers.trees.tree import LEAF, Tree, value_matrix
-from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
 

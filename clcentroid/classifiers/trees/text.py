@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from clcentroid.classifiers.trees.tree import EACH_LABEL, EPSILON, LEAF, THRESHOLD, Tree, majority
-from clcentroid.data.formats.arff.tokens import escape
-from clcentroid.data.table.attribute import Attribute
-from clcentroid.data.table.weka_numbers import java_text, trimmed
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.values import escape
+from clcentroid.data.columns.weka_numbers import java_text, trimmed
 
 
 class TreeText:

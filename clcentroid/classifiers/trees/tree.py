@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, members, sum_by
-from clcentroid.data.table.attribute import Attribute, is_missing
+from clcentroid.data.columns.attribute import Attribute, is_missing
 from clcentroid.data.table.instances import Instances
 
 EPSILON = 1e-6  # C4.5's tolerance: smaller differences count as none

@@ -15,10 +15,10 @@ from clcentroid.cli.parsing import Arguments, Flag
 from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading, training_data
 from clcentroid.data.formats.loading import load_all
 from clcentroid.data.formats.saving import save, writer_for
-from clcentroid.data.formats.text import STANDARD_INPUT
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.text import STANDARD_INPUT
 from clcentroid.errors import ClcentroidError
-from clcentroid.evaluation.trial import Trial
+from clcentroid.evaluation.run import EvaluationRun
 from clcentroid.files import check_outputs
 
 FOLDS = Flag("-x --folds", "N", "folds of the cross-validation (default: 10)", int)
@@ -72,32 +72,32 @@ def run(arguments: Arguments) -> None:
     check_outputs(outputs, [*inputs, *arguments.classifier_words])
     writer_for(arguments.get(CURVE, ""))
 
-    trial, listed = _trial(arguments)
+    planned, listed = _planned(arguments)
     if listing:
         listing.check(listed)
-    curve_class = trial.reference.class_code(arguments.get(CURVE_LABEL, 0))
+    curve_class = planned.reference.class_code(arguments.get(CURVE_LABEL, 0))
     reports = not (listing or GRAPH in arguments)
     if GRAPH in arguments:
-        trial.model.check_drawable()
+        planned.model.check_drawable()
     else:
-        trial.run(
+        planned.run(
             reports and NO_MODEL not in arguments,
             on_training=reports and NO_TRAINING not in arguments,
         )
 
     if SAVE in arguments:
-        trial.trained_model().save(arguments.get(SAVE))
+        planned.trained_model().save(arguments.get(SAVE))
     if CURVE in arguments:
-        save(trial.main_test().evaluation.threshold_curve(curve_class), arguments.get(CURVE))
+        save(planned.main_test().evaluation.threshold_curve(curve_class), arguments.get(CURVE))
     if GRAPH in arguments:
-        print(trial.trained_model().graph)
+        print(planned.trained_model().graph)
     elif listing:
-        listing.write(trial.main_test(), listed)
+        listing.write(planned.main_test(), listed)
     elif JSON in arguments:
-        print(json.dumps(trial.to_dict(NO_MODEL not in arguments), indent=2))
+        print(json.dumps(planned.to_dict(NO_MODEL not in arguments), indent=2))
     else:
         print(
-            trial.report(
+            planned.report(
                 arguments.classifier_words,
                 with_model=NO_MODEL not in arguments,
                 with_details=NO_DETAILS not in arguments,
@@ -114,8 +114,8 @@ def _check_flags(arguments: Arguments) -> None:
             raise ClcentroidError(f"{flag.name} needs {needed.name}")
 
 
-def _trial(arguments: Arguments) -> tuple[Trial, Instances]:
-    """The trial, and its tested rows with every attribute of their file."""
+def _planned(arguments: Arguments) -> tuple[EvaluationRun, Instances]:
+    """The run, and its tested rows with every attribute of their file."""
     train = listed = test = None
     if arguments.get(TRAIN) == arguments.get(TEST) == STANDARD_INPUT:
         raise ClcentroidError("only one of -t and -T can be standard input")
@@ -136,7 +136,7 @@ def _trial(arguments: Arguments) -> tuple[Trial, Instances]:
         like = model.header if train is None else train
         listed = test = load_all(arguments.get(TEST), reading(arguments, like))
     assert listed is not None
-    trial = Trial(
+    planned = EvaluationRun(
         model,
         train,
         test=test,
@@ -145,7 +145,7 @@ def _trial(arguments: Arguments) -> tuple[Trial, Instances]:
         seed=None if IN_ORDER in arguments else arguments.get(SEED, 1),
         costs=arguments.get(COSTS),
     )
-    return trial, listed
+    return planned, listed
 
 
 COMMAND = Command(

@@ -8,16 +8,15 @@ from importlib import resources
 from itertools import chain
 from pathlib import Path
 
+from clcentroid.data import limits
 from clcentroid.data.formats.arff.reader import read_arff
 from clcentroid.data.formats.csv.reader import read_csv
-from clcentroid.data.formats.doubts import notice_doubtful_labels
-from clcentroid.data.formats.joining import concatenate
+from clcentroid.data.formats.inference import retyped, warn_about_labels
+from clcentroid.data.formats.options import Attributes, LoadOptions
 from clcentroid.data.formats.parquet import MAGIC, read_parquet
-from clcentroid.data.formats.reading import Attributes, Reading
-from clcentroid.data.formats.text import Block, line_blocks, open_input, source_name
-from clcentroid.data.table import limits
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.retyping import retyped
+from clcentroid.data.table.joining import concatenate
+from clcentroid.data.text import Block, line_blocks, open_input, source_name
 from clcentroid.errors import ClcentroidError, listed, quoted, require
 from clcentroid.files import PathLike
 
@@ -46,38 +45,38 @@ def load(
     a model's header. Its `separator`, `decimal` mark and `header_line` (0: there is no header) are
     found unless given.
     """
-    reading = Reading(
+    options = LoadOptions(
         class_attribute, like, ignore, nominal, numeric, separator, decimal, header_line
     )
-    return without_ignored(load_all(path, reading), reading)
+    return without_ignored(load_all(path, options), options)
 
 
-def load_all(path: PathLike, reading: Reading) -> Instances:
+def load_all(path: PathLike, options: LoadOptions) -> Instances:
     """With the attributes that are to be ignored still in place."""
     blocks, rows = [], 0
-    with _opened(path, reading, whole=True) as (tables, is_arff):
+    with _opened(path, options, whole=True) as (tables, is_arff):
         for block in tables:
             blocks.append(block)
             limits.check_cells(rows := rows + len(block), block.num_attributes, block.source)
     data = concatenate(blocks)
     del blocks
-    roles = reading.roles(data.attribute_names(), data.source, data.class_index)
-    is_inferred = not is_arff and reading.like is None
-    data = retyped(data.with_class(roles.class_index), roles, settles_class=is_inferred)
+    roles = options.roles(data.attribute_names(), data.source, data.class_index)
+    is_inferred = not is_arff and options.like is None
+    data = retyped(data.with_class(roles.class_index), roles, infer_class=is_inferred)
     if is_inferred:
-        notice_doubtful_labels(data)
+        warn_about_labels(data)
     return data
 
 
-def without_ignored(data: Instances, reading: Reading) -> Instances:
-    ignored = reading.roles(data.attribute_names(), data.source, data.class_index).ignored
+def without_ignored(data: Instances, options: LoadOptions) -> Instances:
+    ignored = options.roles(data.attribute_names(), data.source, data.class_index).ignored
     kept = [index for index in range(data.num_attributes) if index not in ignored]
     return data.select(kept) if ignored else data
 
 
-def read_blocks(path: PathLike, reading: Reading) -> Iterator[Instances]:
+def read_blocks(path: PathLike, options: LoadOptions) -> Iterator[Instances]:
     """At least one table. They have the same names, but may differ in their labels."""
-    with _opened(path, reading, whole=False) as (tables, _):
+    with _opened(path, options, whole=False) as (tables, _):
         first = next(tables)
         filled = filter(len, chain([first], tables))
         yield next(filled, first)
@@ -99,7 +98,7 @@ def load_example(name: str) -> Instances:
 
 @contextmanager
 def _opened(
-    path: PathLike, reading: Reading, whole: bool
+    path: PathLike, options: LoadOptions, whole: bool
 ) -> Iterator[tuple[Iterator[Instances], bool]]:
     """A file's blocks, and whether it is ARFF. With `whole`, all must fit in memory together."""
     require(path, str | os.PathLike, "the file to load")
@@ -111,7 +110,7 @@ def _opened(
 
     with open_input(path) as file:
         if file.peek(4).startswith(MAGIC):
-            yield map(named, read_parquet(file, source, reading, whole)), False
+            yield map(named, read_parquet(file, source, options, whole)), False
             return
         blocks = line_blocks(file, source)
         if (first := next(blocks, None)) is None:
@@ -119,7 +118,7 @@ def _opened(
         if _is_arff(first, name):
             yield read_arff(chain([first], blocks), source, whole), True
         else:
-            yield map(named, read_csv(chain([first], blocks), source, reading)), False
+            yield map(named, read_csv(chain([first], blocks), source, options)), False
 
 
 def _is_arff(first: Block, name: Path) -> bool:

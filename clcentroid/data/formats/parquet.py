@@ -9,10 +9,10 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from clcentroid.data.formats.reading import Reading
+from clcentroid.data import limits
+from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.interop.frames import convert
-from clcentroid.data.table import limits
-from clcentroid.data.table.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe
 
@@ -22,7 +22,7 @@ _CELLS_AT_ONCE = 1 << 20
 
 
 def read_parquet(
-    file: io.BufferedReader, source: str, reading: Reading, whole: bool
+    file: io.BufferedReader, source: str, options: LoadOptions, whole: bool
 ) -> Iterator[Instances]:
     """One table or more. Each has only the labels that occur in it."""
     import pyarrow.parquet
@@ -34,12 +34,12 @@ def read_parquet(
                 seekable = files.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(file, seekable)
             parquet = pyarrow.parquet.ParquetFile(seekable, buffer_size=1 << 16, pre_buffer=False)
-            yield from _tables(parquet, source, reading, whole)
+            yield from _tables(parquet, source, options, whole)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise ClcentroidError(f"cannot read {source} as Parquet: {describe(error)}") from error
 
 
-def _tables(parquet: Any, source: str, reading: Reading, whole: bool) -> Iterator[Instances]:
+def _tables(parquet: Any, source: str, options: LoadOptions, whole: bool) -> Iterator[Instances]:
     schema = parquet.schema_arrow
     # pandas stores its index last, where it would be taken for the class.
     index = (schema.pandas_metadata or {}).get("index_columns", [])
@@ -49,12 +49,12 @@ def _tables(parquet: Any, source: str, reading: Reading, whole: bool) -> Iterato
     )
     limits.check_attributes(len(names))
     limits.check_cells(parquet.metadata.num_rows * whole, len(names), source)
-    roles = reading.roles(names, source)
-    if reading.like is None:
+    roles = options.roles(names, source)
+    if options.like is None:
         carried = {names[place] for place in roles.ignored}
         carried |= set(filter(index.__contains__, names)) - {names[roles.class_index]}
     else:
-        carried = set(names) - {names[place] for place in reading.model_attributes(names)}
+        carried = set(names) - {names[place] for place in options.model_attributes(names)}
 
     def table(batch: Any) -> Instances:
         pairs = [

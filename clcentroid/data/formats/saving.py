@@ -11,11 +11,11 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clcentroid.data.columns.values import TextArray, arff_rows
 from clcentroid.data.formats.arff import writer as arff
 from clcentroid.data.formats.csv import writer as csv
-from clcentroid.data.formats.joining import common_header
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.values import TextArray
+from clcentroid.data.table.joining import common_header
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.files import PathLike, atomic_write
 
@@ -67,7 +67,7 @@ def write_arff(blocks: Iterable[Instances], stream: Stream) -> None:
         for block in blocks:
             header = block.header() if header is None else common_header(header, block)
             for part in _parts(block):
-                rows.write(_joined(arff.format_rows(part)))
+                rows.write(_joined(arff_rows(part.attributes, part.columns, part.weights)))
         assert header is not None
         stream.write(arff.format_header(header).encode())
         rows.seek(0)

@@ -1,1 +1,1 @@
-"""Tables to and from other libraries' objects."""
+"""Attributes and columns to and from other libraries' objects."""

@@ -1,23 +1,21 @@
 """The dictionaries of liac-arff: relation, attributes as (name, type or labels), and data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from clcentroid.data.table import limits
-from clcentroid.data.table.attribute import MISSING_CODE, Attribute, Column, labels_of
-from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.matching import converted
+from clcentroid.data import limits
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, labels_of
+from clcentroid.data.columns.values import format_column
 from clcentroid.errors import ClcentroidError, describe, quoted
 
-_TYPES: dict[str, Any] = dict.fromkeys(["NUMERIC", "REAL", "INTEGER"], "numeric") | {
-    "STRING": "string"
-}
+_TYPES: dict[str, Any] = dict.fromkeys(["NUMERIC", "REAL", "INTEGER"], "numeric")
+_TYPES["STRING"] = "string"
 _OMITTED = object()  # from a sparse row
 
 
-def from_dictionary(dictionary: Mapping[str, Any]) -> Instances:
+def dictionary_columns(dictionary: Mapping[str, Any]) -> tuple[list[Attribute], list[Column]]:
     try:
         attributes = [
             Attribute(name, _TYPES[kind.upper()])
@@ -30,14 +28,14 @@ def from_dictionary(dictionary: Mapping[str, Any]) -> Instances:
         raise ClcentroidError(
             f"this is not a dictionary of liac-arff ({describe(error)})"
         ) from error
-    return Instances(attributes, columns, relationname=dictionary.get("relation", "data"))
+    return attributes, columns
 
 
-def to_dictionary(data: Instances) -> dict[str, Any]:
-    if (data.weights != 1).any():
-        raise ClcentroidError("liac-arff's dictionaries cannot hold row weights")
-    attributes, columns = [], []
-    for attribute, column in zip(data.attributes, data.columns, strict=True):
+def to_dictionary(
+    relation: str, attributes: Sequence[Attribute], columns: Sequence[Column]
+) -> dict[str, Any]:
+    declared, values = [], []
+    for attribute, column in zip(attributes, columns, strict=True):
         kind: Any = "STRING"
         if attribute.type == "relational":
             raise ClcentroidError(
@@ -48,16 +46,11 @@ def to_dictionary(data: Instances) -> dict[str, Any]:
         elif attribute.is_nominal:
             kind, column = list(attribute.values), labels_of(attribute, column)
         else:  # it has no dates either
-            column = converted(attribute, column, Attribute(attribute.name, "string"))
-        attributes.append((attribute.name, kind))
-        columns.append(column)
-    rows = np.column_stack(columns).tolist()
-    return {
-        "description": "",
-        "relation": data.relationname,
-        "attributes": attributes,
-        "data": rows,
-    }
+            column = format_column(attribute, column).to_numpy(zero_copy_only=False)
+        declared.append((attribute.name, kind))
+        values.append(column)
+    rows = np.column_stack(values).tolist()
+    return {"description": "", "relation": relation, "attributes": declared, "data": rows}
 
 
 def _matrix(rows: Any, width: int) -> Column:

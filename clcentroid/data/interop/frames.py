@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from clcentroid.data.table import limits
-from clcentroid.data.table.attribute import MISSING_CODE, Attribute, Column
-from clcentroid.data.table.dates import MILLISECOND_FORMAT
-from clcentroid.data.table.values import spread, to_number
+from clcentroid.data import limits
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
+from clcentroid.data.columns.dates import MILLISECOND_FORMAT
+from clcentroid.data.columns.values import spread, to_number
 from clcentroid.errors import ClcentroidError, describe, quoted
 
 Table = tuple[Sequence[Attribute], Sequence[Column]]

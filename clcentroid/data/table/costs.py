@@ -6,8 +6,8 @@ import re
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clcentroid.data.formats.text import read_text
-from clcentroid.data.table.values import to_number
+from clcentroid.data.columns.values import to_number
+from clcentroid.data.text import read_text
 from clcentroid.errors import ClcentroidError, located, quoted
 from clcentroid.files import PathLike
 

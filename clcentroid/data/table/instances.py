@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Ints, Mask
-from clcentroid.data.table.attribute import (
+from clcentroid.data.columns.attribute import (
     MISSING_CODE,
     Attribute,
     Column,
     is_missing,
     missing_column,
 )
-from clcentroid.data.table.values import format_column
+from clcentroid.data.columns.values import format_column
+from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
+from clcentroid.data.interop.frames import array_columns, frame_columns
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 
 Rows = slice | Sequence[int] | Ints | Mask
@@ -67,8 +69,6 @@ class Instances:
         names: Sequence[str] | None = None,
     ) -> Instances:
         """Rows × attributes `X` and one label per row. Attributes are named x1, x2, ..."""
-        from clcentroid.data.interop.frames import array_columns
-
         attributes, columns = array_columns(X, y, names)
         return Instances(
             attributes, columns, weights=weights, class_index=None if y is None else -1
@@ -79,8 +79,6 @@ class Instances:
         frame: Any, class_attribute: str | int | None = -1, *, weights: ArrayLike | None = None
     ) -> Instances:
         """A pandas DataFrame. Text, category and Boolean columns become nominal attributes."""
-        from clcentroid.data.interop.frames import frame_columns
-
         if not hasattr(frame, "iloc") or frame.ndim != 2:
             raise ClcentroidError(f"from_frame needs a DataFrame, not {type(frame).__name__}")
         names = [str(name) for name in frame.columns]
@@ -90,15 +88,14 @@ class Instances:
     @staticmethod
     def from_arff_dict(dictionary: Mapping[str, Any]) -> Instances:
         """What liac-arff's `load` returns, dense or sparse, with labels or their indices."""
-        from clcentroid.data.interop.dictionaries import from_dictionary
-
-        return from_dictionary(dictionary)
+        attributes, columns = dictionary_columns(dictionary)
+        return Instances(attributes, columns, relationname=dictionary.get("relation", "data"))
 
     def to_arff_dict(self) -> dict[str, Any]:
         """What liac-arff's `dump` takes. Dates become text."""
-        from clcentroid.data.interop.dictionaries import to_dictionary
-
-        return to_dictionary(self)
+        if (self.weights != 1).any():
+            raise ClcentroidError("liac-arff's dictionaries cannot hold row weights")
+        return to_dictionary(self.relationname, self.attributes, self.columns)
 
     @property
     def num_instances(self) -> int:

@@ -7,15 +7,15 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 import numpy as np
 
-from clcentroid.data.table.attribute import (
+from clcentroid.data.columns.attribute import (
     MISSING_CODE,
     Attribute,
     Column,
     is_missing,
     missing_column,
 )
+from clcentroid.data.columns.values import format_column, parse_value, to_number
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.values import format_column, parse_value, to_number
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 
 

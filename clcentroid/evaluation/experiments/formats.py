@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.formats.saving import write_csv
-from clcentroid.data.table.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 
 Grid = list[list[str]]

@@ -15,7 +15,7 @@ import numpy as np
 
 from clcentroid.classifiers.contract import registry
 from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.evaluation.experiments.comparison import Comparison

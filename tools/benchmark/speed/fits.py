@@ -3,13 +3,16 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
+from types import ModuleType
 
 import numpy as np
 
 import clcentroid
 from clcentroid.classifiers.common.unit_cube import UnitCube
+from clcentroid.device.runtime.discovery import Device
 from clcentroid.device.runtime.selection import choose
-from tools.benchmark.common import Setup, print_header, print_row, seconds, splits, torch_peer
+from tools.benchmark.common import Setup, print_header, print_row, seconds, splits
 from tools.benchmark.speed.swarm_peers import sequential, with_pyswarms
 
 SETS = ["magic", "shuttle", "letter", "skin"]
@@ -53,3 +56,12 @@ def peer_timer(
         return took * ITERATIONS / iterations
 
     return timer
+
+
+def torch_peer(device: Device) -> ModuleType | None:
+    """The peer for a GPU, if that is our device and PyTorch has one too."""
+    if device.kind != "gpu" or not find_spec("torch"):
+        return None
+    from tools.benchmark.speed.swarm_peers import with_torch
+
+    return with_torch if with_torch.torch.cuda.is_available() else None

@@ -12,7 +12,8 @@ from clcentroid.device.pso.iterations import StagedIteration
 from clcentroid.device.pso.problem import RowSet, Search, SwarmSettings
 from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.selection import open_device
-from tools.benchmark.common import Setup, print_header, print_row, seconds, torch_peer
+from tools.benchmark.common import Setup, print_header, print_row, seconds
+from tools.benchmark.speed.fits import torch_peer
 
 SHAPES = {  # rows, attributes, centroids
     "letter": (13_200, 16, 26),

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.values import spread
 from clcentroid.data.formats.arff.rows import parse_token, take_weight
 from clcentroid.data.formats.arff.tokens import Mark, Token, tokenize
-from clcentroid.data.table.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.values import spread
 from clcentroid.errors import ClcentroidError
 
 _FIELDS = pa.dictionary(pa.int32(), pa.string())

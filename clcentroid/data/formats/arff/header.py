@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from clcentroid.data import limits
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.dates import date_pattern
 from clcentroid.data.formats.arff.tokens import Mark, Token, show, tokenize
-from clcentroid.data.formats.text import Block
-from clcentroid.data.table import limits
-from clcentroid.data.table.attribute import Attribute
-from clcentroid.data.table.dates import date_pattern
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.text import Block
 from clcentroid.errors import ClcentroidError, located, quoted
 
 _NUMERIC_TYPE = re.compile(r"(numeric|real|integer|continuous)(\[.*)?", re.IGNORECASE)

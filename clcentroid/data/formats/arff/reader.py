@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 
+from clcentroid.data import limits
 from clcentroid.data.formats.arff.bulk import parse_bulk
 from clcentroid.data.formats.arff.header import read_header
 from clcentroid.data.formats.arff.rows import RowParser
-from clcentroid.data.formats.text import Block
-from clcentroid.data.formats.threads import map_ahead
-from clcentroid.data.table import limits
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.text import Block
+from clcentroid.data.threads import map_ahead
 from clcentroid.errors import ClcentroidError, located
 
 _CELLS_AT_ONCE = 1 << 22

@@ -7,10 +7,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.values import parse_value, to_number
 from clcentroid.data.formats.arff.tokens import Mark, Token, show, tokenize
-from clcentroid.data.table.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.values import parse_value, to_number
 from clcentroid.errors import ClcentroidError, quoted
 
 Cells = Iterable[tuple[int, Token]]

@@ -1,4 +1,4 @@
-"""ARFF's words: splitting a line into them, and quoting text so that it stays one."""
+"""Splitting a line of ARFF into tokens."""
 
 import re
 from enum import Enum
@@ -28,10 +28,6 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
 _UNESCAPED = {"n": "\n", "r": "\r", "t": "\t", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
-_NEEDS_QUOTES = re.compile(r"""[\x00-\x20,{}%'"\\]|^\??$""")
-_ESCAPED = str.maketrans(
-    {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": r"\\", "'": r"\'", '"': r"\"", "%": r"\%"}
-)
 
 
 def tokenize(line: str, keep_comment: bool = False) -> list[Token]:
@@ -47,15 +43,6 @@ def tokenize(line: str, keep_comment: bool = False) -> list[Token]:
 def show(token: Token) -> str:
     """A token, for a message."""
     return quoted(token if isinstance(token, str) else token.value)
-
-
-def quote(text: str) -> str:
-    """`text` as one token, quoted where Weka would quote it."""
-    return f"'{escape(text)}'" if _NEEDS_QUOTES.search(text) else text
-
-
-def escape(text: str) -> str:
-    return text.translate(_ESCAPED)
 
 
 def _unquote(word: str) -> str:

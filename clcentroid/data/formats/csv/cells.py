@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from clcentroid.arrays import Ints
+from clcentroid.data import limits
+from clcentroid.data.columns.values import TextArray
 from clcentroid.data.formats.csv.layout import Layout, records
-from clcentroid.data.formats.text import Block
-from clcentroid.data.table import limits
-from clcentroid.data.table.values import TextArray
+from clcentroid.data.text import Block
 from clcentroid.errors import located, log, quoted
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcentroid.arrays import Ints
+from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.dates import ISO_DATE, MILLISECOND_FORMAT
+from clcentroid.data.columns.values import TextArray, parse_value, spread, to_number
 from clcentroid.data.formats.csv.numbers import number_share, plain_numbers, shown_marks
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.interop.frames import nominal_column
-from clcentroid.data.table.attribute import Attribute, Column, missing_column
-from clcentroid.data.table.dates import ISO_DATE, MILLISECOND_FORMAT
-from clcentroid.data.table.values import TextArray, parse_value, spread, to_number
 from clcentroid.errors import ClcentroidError, located, quoted
 
 BLANK = ("", "?")

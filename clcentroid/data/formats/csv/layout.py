@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from clcentroid.data import limits
+from clcentroid.data.columns.values import to_number
 from clcentroid.data.formats.csv.writer import without_guards
-from clcentroid.data.formats.reading import Reading
-from clcentroid.data.table import limits
-from clcentroid.data.table.values import to_number
+from clcentroid.data.formats.options import LoadOptions
 from clcentroid.errors import ClcentroidError, located, quoted
 
 _SEPARATORS = "\t;|,"  # between equals the comma loses, as it may be a decimal mark
@@ -50,29 +50,29 @@ def records(text: str, separator: str, source: str, first_line: int = 1) -> Iter
         raise located(source, line, error) from None
 
 
-def find_layout(text: str, source: str, reading: Reading) -> Layout:
+def find_layout(text: str, source: str, options: LoadOptions) -> Layout:
     """From the first block of a file."""
     samples = {
         separator: list(islice(records(text, separator, source), _SAMPLE_ROWS))
-        for separator in reading.separator or _SEPARATORS
+        for separator in options.separator or _SEPARATORS
     }
     separator = max(samples, key=lambda separator: _fit(samples[separator]))
     sample = samples[separator]
     if not sample:
         raise ClcentroidError(f"{source} is empty")
-    if reading.separator is None and _usual_width(sample) == 1 and _has_blanks_between(text):
-        return find_layout(text, source, replace(reading, separator=" "))
+    if options.separator is None and _usual_width(sample) == 1 and _has_blanks_between(text):
+        return find_layout(text, source, replace(options, separator=" "))
 
-    if reading.header_line == 0:
+    if options.header_line == 0:
         names = [f"x{number}" for number in range(1, len(sample[0].cells) + 1)]
         return Layout(separator, names, 0)
-    if reading.header_line is None:
+    if options.header_line is None:
         header = _guess_header(sample, source)
     else:
         rows = records(text, separator, source)
-        header = next((row for row in rows if row.line >= reading.header_line), sample[0])
-        if header.line != reading.header_line:
-            raise located(source, reading.header_line, "there is no header here")
+        header = next((row for row in rows if row.line >= options.header_line), sample[0])
+        if header.line != options.header_line:
+            raise located(source, options.header_line, "there is no header here")
     return Layout(separator, _checked_names(header, sample, source), header.last_line)
 
 

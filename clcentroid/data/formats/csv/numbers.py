@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.data.table.values import TextArray
+from clcentroid.data.columns.values import TextArray
 
 # Also near misses, such as "$4" or "3.5 mm", which must not pass silently as labels.
 _NUMBER_LIKE = (

@@ -7,36 +7,36 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.formats.csv.cells import Cells, cut, pieces
 from clcentroid.data.formats.csv.columns import BLANK, MISSING, ColumnReader
 from clcentroid.data.formats.csv.layout import Layout, find_layout
-from clcentroid.data.formats.reading import Reading, Roles
-from clcentroid.data.formats.text import Block
-from clcentroid.data.formats.threads import map_ahead
-from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.formats.options import LoadOptions, Roles
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.text import Block
+from clcentroid.data.threads import map_ahead
 from clcentroid.errors import listed, located, log
 
 _ROW_NAMES = "row name"
 
 
-def read_csv(blocks: Iterator[Block], source: str, reading: Reading) -> Iterator[Instances]:
+def read_csv(blocks: Iterator[Block], source: str, options: LoadOptions) -> Iterator[Instances]:
     """One table or more. Each has only the labels that occur in it.
 
-    A column's first values decide its type, unless `reading` does.
+    A column's first values decide its type, unless `options` does.
     """
     first = next(blocks)
-    layout = find_layout(first.text.decode(), source, reading)
+    layout = find_layout(first.text.decode(), source, options)
     parts = map_ahead(
         partial(cut, layout=layout, source=source), pieces(chain([first], blocks), layout, source)
     )
     cells = next(parts)
     names = _names(layout, cells, source)
-    roles = reading.roles(list(names.values()), source)
-    known, readers = reading.model_attributes(list(names.values())), {}
+    roles = options.roles(list(names.values()), source)
+    known, readers = options.model_attributes(list(names.values())), {}
     for place, (index, name) in enumerate(names.items()):
-        reader = readers[index] = ColumnReader(name, source, decimal=reading.decimal)
-        is_carried = reading.like is not None or not layout.names[index]
+        reader = readers[index] = ColumnReader(name, source, decimal=options.decimal)
+        is_carried = options.like is not None or not layout.names[index]
         _set_type(reader, known.get(place), place, roles, is_carried)
     _notice_missing_words(readers, cells, source)
     for part in chain([cells], parts):
@@ -74,7 +74,7 @@ def _set_type(
     elif place in roles.ignored or is_carried:
         reader.kind = "string"
     elif place == roles.class_index:
-        reader.kind = "nominal"  # until all of it is read: see `retyping`
+        reader.kind = "nominal"  # until all of it is read: see `inference`
 
 
 def _decide(readers: dict[int, ColumnReader], cells: Cells, separator: str) -> None:

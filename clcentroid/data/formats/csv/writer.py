@@ -3,9 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.data.table.attribute import Attribute, Column
+from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.values import TextArray, format_column
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.values import TextArray, format_column
 
 # A spreadsheet would run this as a formula, unless an apostrophe guards it. Text that has such a
 # guard already gets another, so that reading can always take one away.

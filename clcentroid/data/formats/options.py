@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from clcentroid.data.table.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances, find_attribute
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.ranges import attribute_range
@@ -23,7 +23,7 @@ class Roles(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class LoadOptions:
     """The arguments of `load`."""
 
     class_attribute: str | int | None = None

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from clcentroid.data.formats.threads import map_ahead
-from clcentroid.data.interop.frames import label_order
-from clcentroid.data.table.attribute import (
+from clcentroid.data.columns.attribute import (
     MISSING_CODE,
     Attribute,
     Column,
     is_missing,
     missing_column,
 )
+from clcentroid.data.interop.frames import label_order
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.threads import map_ahead
 
 
 def concatenate(blocks: Sequence[Instances]) -> Instances:

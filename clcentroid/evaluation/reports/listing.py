@@ -10,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clcentroid.data.formats.arff.tokens import quote
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.values import format_column, quote, to_number
+from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.formats.csv.writer import text_fields
-from clcentroid.data.table.attribute import Attribute
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.values import format_column, to_number
-from clcentroid.data.table.weka_numbers import trimmed
 from clcentroid.evaluation.scores import Predictions
 
 Texts = NDArray[np.object_]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clcentroid.arrays import Floats, ratio
-from clcentroid.data.table.weka_numbers import aligned, fixed
+from clcentroid.data.columns.weka_numbers import aligned, fixed
 from clcentroid.evaluation.scores import Scores
 
 _COLUMNS = {

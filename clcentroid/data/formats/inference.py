@@ -1,30 +1,33 @@
-"""Turning a loaded column of numbers into labels, or the other way round."""
+"""The types of a loaded table: those asked for, that of the class, and warnings about labels."""
 
 import re
+import unicodedata
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 
-from clcentroid.data.formats.reading import Roles
+from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.values import format_column, to_number
+from clcentroid.data.formats.options import Roles
 from clcentroid.data.interop.frames import is_whole, nominal_column
-from clcentroid.data.table.attribute import Attribute, Column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import converted
-from clcentroid.data.table.values import format_column, to_number
-from clcentroid.errors import ClcentroidError, quoted
+from clcentroid.errors import ClcentroidError, listed, log, quoted
 
 _MOST_FRACTIONAL_CLASSES = 20  # ratings such as 3.5 are classes, but prices are not
+_MANY_ROWS = 50  # with as many labels, a column is hardly anything but an identifier
 
 
-def retyped(data: Instances, roles: Roles, settles_class: bool) -> Instances:
-    """With `settles_class`, the class gets the type that its values suggest."""
+def retyped(data: Instances, roles: Roles, infer_class: bool) -> Instances:
+    """With `infer_class`, the class gets the type that its values suggest."""
     pairs = list(zip(data.attributes, data.columns, strict=True))
     for index in roles.nominal:
         if not data.attributes[index].is_nominal:
             pairs[index] = _as_nominal(*pairs[index])
     for index in roles.numeric:
         pairs[index] = _as_numeric(*pairs[index], data.source)
-    if settles_class and roles.class_index not in roles.nominal | roles.numeric:
+    if infer_class and roles.class_index not in roles.nominal | roles.numeric:
         pairs[roles.class_index] = _as_class(*pairs[roles.class_index])
     attributes, columns = zip(*pairs, strict=True)
     if attributes == data.attributes:
@@ -63,3 +66,29 @@ def _as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
             attribute.name, pa.array(short).take(pa.array(column, mask=column < 0))
         )
     return attribute, column
+
+
+def warn_about_labels(data: Instances) -> None:
+    """Inferred labels may not be what the user meant."""
+    for attribute, column in zip(data.attributes, data.columns, strict=True):
+        if _MANY_ROWS <= attribute.num_values == np.count_nonzero(column >= 0):
+            log.warning(
+                "%s: every row has its own label in %s; if it is an identifier, give --ignore",
+                *(data.source, quoted(attribute.name)),
+            )
+        elif alike := _near_duplicates(attribute):
+            log.warning(
+                "%s: %s has labels that differ only in spelling, and count as different: %s",
+                *(data.source, quoted(attribute.name), listed(alike)),
+            )
+
+
+def _near_duplicates(attribute: Attribute) -> list[str]:
+    folded = [
+        " ".join(unicodedata.normalize("NFKC", v).casefold().rstrip(".").split())
+        for v in attribute.values
+    ]
+    counts = Counter(folded)
+    # Single letters often differ by case on purpose.
+    pairs = zip(attribute.values, folded, strict=True)
+    return [label for label, key in pairs if counts[key] > 1 and len(key) > 1]

@@ -1,13 +1,15 @@
 """Values to text and back, the same for every file format."""
 
 import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from clcentroid.data.table.attribute import Attribute, Column, is_missing, labels_of
-from clcentroid.data.table.dates import date_pattern
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing, labels_of
+from clcentroid.data.columns.dates import date_pattern
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 
 TextArray = Any  # a pyarrow array of strings, null where a value is missing
@@ -16,6 +18,10 @@ TextArray = Any  # a pyarrow array of strings, null where a value is missing
 _NUMBER = re.compile(
     r"\s*(?:([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)[df]?|([+-]?(?:inf|infinity|nan)))\s*",
     re.ASCII | re.IGNORECASE,
+)
+_NEEDS_QUOTES = re.compile(r"""[\x00-\x20,{}%'"\\]|^\??$""")
+_ESCAPED = str.maketrans(
+    {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": r"\\", "'": r"\'", '"': r"\"", "%": r"\%"}
 )
 
 
@@ -54,6 +60,13 @@ def spread(values: Column, encoded: Any) -> Column:
     return column
 
 
+def map_distinct(function: Callable[[str], str], texts: TextArray) -> TextArray:
+    """`function` of every text, called once for each distinct one."""
+    encoded = texts.dictionary_encode()
+    results = pa.array(map(function, encoded.dictionary.to_pylist()), pa.string())
+    return results.take(encoded.indices)
+
+
 def format_column(attribute: Attribute, column: Column) -> TextArray:
     """Plain text for each value; numbers get the shortest form that reads back exactly."""
     if attribute.type == "numeric":
@@ -65,10 +78,41 @@ def format_column(attribute: Attribute, column: Column) -> TextArray:
         texts = np.array(list(map(date_pattern(attribute.date_format).format, moments)), object)
         return pa.array(texts[positions], pa.string(), mask=is_missing(column))
     if attribute.type == "relational":
-        from clcentroid.data.formats.arff.writer import (
-            format_rows,  # a bag's text is ARFF in any file
-        )
-
-        bags = [bag if bag is None else "\n".join(format_rows(bag).to_pylist()) for bag in column]
-        return pa.array(bags, pa.string())
+        return pa.array(map(_bag_text, column), pa.string())
     return pa.array(column, pa.string())
+
+
+def quote(text: str) -> str:
+    """`text` as one ARFF token, quoted where Weka would quote it."""
+    return f"'{escape(text)}'" if _NEEDS_QUOTES.search(text) else text
+
+
+def escape(text: str) -> str:
+    return text.translate(_ESCAPED)
+
+
+def arff_rows(
+    attributes: Sequence[Attribute], columns: Sequence[Column], weights: Column
+) -> TextArray:
+    """One line, without its end, for each row."""
+    fields = list(map(_arff_fields, attributes, columns))
+    if (weights != 1).any():
+        texts = pa.array(weights, mask=weights == 1).cast(pa.string())
+        fields.append(pc.binary_join_element_wise("{", texts, "}", ""))
+    return pc.binary_join_element_wise(*fields, ",", null_handling="skip")
+
+
+def _arff_fields(attribute: Attribute, column: Column) -> TextArray:
+    texts = format_column(attribute, column)
+    if attribute.type != "numeric":
+        texts = map_distinct(quote, texts)
+    elif np.isinf(column).any():
+        texts = pc.replace_substring(texts, "inf", "Infinity")  # the only spelling Java reads
+    return texts.fill_null("?")
+
+
+def _bag_text(bag: Any) -> str | None:
+    """A relational value is a table, which is written as ARFF rows in any file."""
+    if bag is None:
+        return None
+    return "\n".join(arff_rows(bag.attributes, bag.columns, bag.weights).to_pylist())

@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from clcentroid.data.table import limits
+from clcentroid.data import limits
 from clcentroid.errors import ClcentroidError, describe, located
 from clcentroid.files import PathLike
 

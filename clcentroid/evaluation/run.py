@@ -7,17 +7,17 @@ from typing import Any
 
 from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.classifiers.persistence.model_file import specification
+from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
-from clcentroid.data.table.weka_numbers import trimmed
-from clcentroid.evaluation import report
 from clcentroid.evaluation.evaluation import Evaluation
+from clcentroid.evaluation.reports import statistics
 
 _CROSS_VALIDATION = "cross-validation"
 
 
 @dataclass(frozen=True)
-class Test:
+class TimedTest:
     kind: str  # training data, test data, test split or cross-validation
     evaluation: Evaluation
     seconds: float
@@ -28,7 +28,7 @@ class Test:
 
 
 @dataclass
-class Trial:
+class EvaluationRun:
     """The main test is on `test`, else on a split, else by folds, else on the training data."""
 
     model: Classifier  # already trained if there is no `train`
@@ -38,7 +38,7 @@ class Trial:
     percentage: float | None = None
     seed: int | None = 1
     costs: str | None = None
-    tests: list[Test] = field(default_factory=list, init=False)
+    tests: list[TimedTest] = field(default_factory=list, init=False)
     build_seconds: float | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -81,7 +81,7 @@ class Trial:
         if with_model:
             self.trained_model()
 
-    def main_test(self) -> Test:
+    def main_test(self) -> TimedTest:
         if not self.tests:
             self._test_trained("training data", self.reference)
         return self.tests[0]
@@ -96,7 +96,7 @@ class Trial:
             text += f"\n=== Classifier model (full training set) ===\n\n{self.model}\n"
             text += f"\nTime taken to build model: {trimmed(self.build_seconds or 0, 2)} seconds\n"
         if self._costs is not None:
-            text += f"\n=== Evaluation Cost Matrix ===\n\n{report.cost_matrix(self._costs)}"
+            text += f"\n=== Evaluation Cost Matrix ===\n\n{statistics.cost_matrix(self._costs)}"
         for test in reversed(self.tests):
             work, title = f"test model on {test.kind}", f"=== Error on {test.kind} ===\n"
             if test.kind == _CROSS_VALIDATION:
@@ -134,4 +134,4 @@ class Trial:
         evaluation = Evaluation(self.reference, self._costs)
         start = time.perf_counter()
         run(evaluation)
-        self.tests.append(Test(kind, evaluation, time.perf_counter() - start))
+        self.tests.append(TimedTest(kind, evaluation, time.perf_counter() - start))

@@ -1,0 +1,1 @@
+"""A single column: its attribute, and its values as text."""

@@ -1,0 +1,1 @@
+"""Test results as text, in Weka's layout."""
