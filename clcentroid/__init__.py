@@ -6,6 +6,8 @@ The names below are the public interface. They load on first use, so `--help` st
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from clcentroid.compatibility import forward_moved_modules
+
 if TYPE_CHECKING:
     from clcentroid.classifiers.contract.base import Classifier as Classifier
     from clcentroid.classifiers.contract.capabilities import Capabilities as Capabilities
@@ -51,6 +53,8 @@ _MODULES = {
     "save": "data.formats.saving",
 }
 __all__ = list(_MODULES)
+
+forward_moved_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.classifiers.contract.options import declared_options
+from clcentroid.compatibility import MOVED
 from clcentroid.errors import ClcentroidError, describe, log, quoted, suggestion_or_choices
 
 GROUP = "clcentroid.classifiers"
@@ -68,7 +69,7 @@ def classifier_class(name: str) -> type[Classifier]:
 def name_of(classifier: type[Classifier]) -> str | None:
     target = f"{classifier.__module__}:{classifier.__qualname__}"
     names = [name for name, known in _registered.items() if known is classifier]
-    names += [name for name, entry in _installed().items() if entry.value == target]
+    names += [name for name, entry in _installed().items() if _target(entry) == target]
     return names[0] if names else None
 
 
@@ -101,6 +102,11 @@ def _load(entry: EntryPoint) -> type[Classifier]:
             f"the classifier {quoted(entry.name)} of package {_package(entry)} "
             f"cannot be loaded: {describe(error)}"
         ) from error
+
+
+def _target(entry: EntryPoint) -> str:
+    """After `git pull`, an editable install still has the entry points that it began with."""
+    return f"{MOVED.get(entry.module, entry.module)}:{entry.attr}"
 
 
 def _package(entry: EntryPoint) -> str:

@@ -1,0 +1,55 @@
+"""Pickles that release 2a4a8bf wrote must open for good."""
+
+import io
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from release_objects import observed
+
+import clcentroid
+
+# The pickles hold an estimator of whichever scikit-learn the release had.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+with zipfile.ZipFile(Path(__file__).with_name("saved") / "pickles.zip") as _archive:
+    FILES = {name: _archive.read(name) for name in _archive.namelist()}
+EXPECTED = json.loads(FILES.pop("expected.json"))
+
+
+def opened(file):
+    return joblib.load(io.BytesIO(FILES[file]))  # which reads plain pickles too
+
+
+def assert_as_recorded(thing, name):
+    texts, numbers = observed(name, thing)
+    assert texts == EXPECTED[name][0]
+    np.testing.assert_allclose(numbers, EXPECTED[name][1], atol=1e-8)
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_it_opens_and_answers_as_recorded(file):
+    assert_as_recorded(opened(file), Path(file).stem)
+
+
+@pytest.mark.parametrize("name", ["sads-cooperative", "mads", "psbml-sads", "stepwise"])
+def test_an_opened_model_can_be_saved(name):
+    opened(f"trained-{name}.pickle").save("m.model")
+    assert_as_recorded(clcentroid.load_model("m.model"), f"trained-{name}")
+
+
+@pytest.mark.parametrize("name", ["mads", "psbml-sads", "psbml-wrapped"])
+def test_an_untrained_one_trains_to_the_same_model(name, penguins):
+    model = opened(f"untrained-{name}.pickle").build_classifier(penguins[::3])
+    assert_as_recorded(model, f"trained-{name}")
+
+
+def test_opening_needs_no_import_beforehand():
+    Path("m.pickle").write_bytes(FILES["trained-svm.pickle"])
+    program = "import pickle; print(pickle.load(open('m.pickle', 'rb')))"
+    assert subprocess.check_output([sys.executable, "-c", program]).startswith(b"Linear SVM")
