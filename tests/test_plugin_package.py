@@ -1,4 +1,4 @@
-"""The example of docs/plugins.md, built and installed by pip as a package of its own."""
+"""The example of docs/how-to/plugins.md, built and installed by pip as a package of its own."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ from helpers import EXAMPLES, ROOT
 
 pytestmark = pytest.mark.slow
 
-PAGE = (ROOT / "docs" / "plugins.md").read_text()
+PAGE = (ROOT / "docs" / "how-to" / "plugins.md").read_text()
 
 
 def test_the_documented_plugin(process):

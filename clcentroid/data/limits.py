@@ -1,4 +1,4 @@
-"""Limits on what is read, set above real use. docs/data.md lists them."""
+"""Limits on what is read, set above real use. docs/reference/data.md lists them."""
 
 from clcentroid.errors import ClcentroidError
 

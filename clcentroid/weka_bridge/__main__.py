@@ -5,7 +5,7 @@ from clcentroid.weka_bridge import process, protocol
 
 def main() -> None:
     if sys.stdin.isatty():
-        sys.exit("This process is for Weka to start; see docs/weka-package.md.")
+        sys.exit("This process is for Weka to start; see docs/how-to/weka-package.md.")
     from_weka, to_weka = process.take_pipes()
     process.take_children_along()
     requests = process.listen(from_weka)

@@ -1,1 +1,1 @@
-"""Measurements behind docs/benchmarks.md. Run `python -m tools.benchmark --help`."""
+"""Measurements behind docs/benchmarks/. Run `python -m tools.benchmark --help`."""

@@ -1,1 +1,1 @@
-"""The Weka package: `python -m tools.weka` builds it. docs/weka-package.md is its manual."""
+"""The Weka package: `python -m tools.weka` builds it. docs/how-to/weka-package.md is its manual."""

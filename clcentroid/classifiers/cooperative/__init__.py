@@ -1,1 +1,1 @@
-"""Our own nearest-centroid classifier. docs/algorithms.md describes the method."""
+"""Our own nearest-centroid classifier. docs/methods/cooperative.md describes the method."""

@@ -1,4 +1,4 @@
-"""Classifiers into model files and back. docs/models.md has the format."""
+"""Classifiers into model files and back. docs/reference/stored-files.md has the format."""
 
 from dataclasses import asdict
 from typing import Any

@@ -1,4 +1,4 @@
-"""Finished runs in an SQLite file. docs/experiments.md has the format."""
+"""Finished runs in an SQLite file. docs/reference/stored-files.md has the format."""
 
 import hashlib
 import json
