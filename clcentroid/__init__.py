@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 from clcentroid.compatibility import forward_moved_modules
 
 if TYPE_CHECKING:
+    from clcentroid.classifiers.common.seeds import child_seed as child_seed
+    from clcentroid.classifiers.composite import BaseOption as BaseOption
+    from clcentroid.classifiers.composite import Composite as Composite
     from clcentroid.classifiers.contract.base import Classifier as Classifier
     from clcentroid.classifiers.contract.capabilities import Capabilities as Capabilities
-    from clcentroid.classifiers.contract.composite import BaseOption as BaseOption
-    from clcentroid.classifiers.contract.composite import Composite as Composite
     from clcentroid.classifiers.contract.conformance import check_classifier as check_classifier
+    from clcentroid.classifiers.contract.loading import load_model as load_model
     from clcentroid.classifiers.contract.options import Option as Option
     from clcentroid.classifiers.contract.registry import available as available
     from clcentroid.classifiers.contract.registry import create as create
     from clcentroid.classifiers.contract.registry import register as register
-    from clcentroid.classifiers.contract.seeds import child_seed as child_seed
-    from clcentroid.classifiers.persistence.model_file import load_model as load_model
     from clcentroid.classifiers.persistence.state import State as State
     from clcentroid.data.columns.attribute import Attribute as Attribute
     from clcentroid.data.formats.loading import load as load
@@ -32,23 +32,23 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Attribute": "data.columns.attribute",
-    "BaseOption": "classifiers.contract.composite",
+    "BaseOption": "classifiers.composite",
     "Capabilities": "classifiers.contract.capabilities",
     "Classifier": "classifiers.contract.base",
     "ClcentroidError": "errors",
-    "Composite": "classifiers.contract.composite",
+    "Composite": "classifiers.composite",
     "Evaluation": "evaluation.evaluation",
     "Instances": "data.table.instances",
     "Option": "classifiers.contract.options",
     "State": "classifiers.persistence.state",
     "available": "classifiers.contract.registry",
     "check_classifier": "classifiers.contract.conformance",
-    "child_seed": "classifiers.contract.seeds",
+    "child_seed": "classifiers.common.seeds",
     "compare": "evaluation.experiments.compare",
     "create": "classifiers.contract.registry",
     "load": "data.formats.loading",
     "load_example": "data.formats.loading",
-    "load_model": "classifiers.persistence.model_file",
+    "load_model": "classifiers.contract.loading",
     "register": "classifiers.contract.registry",
     "save": "data.formats.saving",
 }

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import clcentroid
-from clcentroid.classifiers.contract import registry
+from clcentroid.classifiers.contract import catalogue
 from clcentroid.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -36,7 +36,7 @@ def _private_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(registry, "_registered", {})
+    monkeypatch.setattr(catalogue, "registered", {})
 
 
 @pytest.fixture

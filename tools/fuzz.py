@@ -18,7 +18,7 @@ import atheris
 with atheris.instrument_imports(include=["clcentroid"]):
     import clcentroid
     from clcentroid import ClcentroidError, Instances
-    from clcentroid.classifiers.contract.prediction_table import prediction_table
+    from clcentroid.cli.prediction_table import prediction_table
     from clcentroid.data.columns.attribute import missing_column
     from clcentroid.data.formats.saving import write_arff
 

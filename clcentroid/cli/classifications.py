@@ -3,13 +3,13 @@
 import shlex
 from dataclasses import dataclass, replace
 
-from clcentroid.cli.parsing import Arguments, Flag, parse
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.ranges import attribute_range
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.evaluation.reports.listing import Listing
 from clcentroid.evaluation.run import TimedTest
 from clcentroid.files import atomic_write
+from clcentroid.parsing import Arguments, Flag, parse
 
 PREDICTIONS = Flag(
     "-p --predictions", "RANGE", "print only the predictions, with these attributes (0: none)"

@@ -65,7 +65,7 @@ def _dispatch(words: list[str]) -> None:
 
         print(f"clcentroid {version('clcentroid')}")
     elif verb in VERBS:
-        import_module(f"clcentroid.cli.commands.{verb}").COMMAND(words[1:])
+        import_module(f"clcentroid.cli.commands.{verb}").COMMAND(words[1:], VERBS[verb])
     else:
         hint = suggestion_or_choices(verb, VERBS)
         raise ClcentroidError(f"unknown command {quoted(verb)}{hint}")

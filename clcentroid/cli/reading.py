@@ -1,10 +1,10 @@
 """The flags that say how to read a data file."""
 
-from clcentroid.cli.parsing import Arguments, Flag
 from clcentroid.data.formats.loading import load_all, without_ignored
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.ranges import position_or_name
+from clcentroid.parsing import Arguments, Flag
 
 CLASS = Flag(
     "-c --class",

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.persistence.model_file import specification
+from clcentroid.classifiers.contract.base import Classifier, specification
 from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match

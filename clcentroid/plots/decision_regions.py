@@ -13,7 +13,8 @@ from matplotlib.patheffects import withStroke
 from scipy.ndimage import distance_transform_edt
 
 from clcentroid.arrays import Floats, Ints, Mask
-from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.protocols import HasPrototypes
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
@@ -49,7 +50,7 @@ def regions(
     plane = _plane(rows, attributes, predicted)
 
     points = plane.locate(rows)
-    prototypes = model.prototypes() if hasattr(model, "prototypes") else header
+    prototypes = model.prototypes() if isinstance(model, HasPrototypes) else header
     centroids = plane.locate(prototypes)
     limits = [
         _limits(attribute, points[:, axis], centroids[:, axis])

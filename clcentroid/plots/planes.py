@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.common.unit_cube import UnitCube
+from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 
@@ -21,8 +21,8 @@ class Plane:
 
     def __init__(self, rows: Instances) -> None:
         self._header = rows.header()
-        self._cube = UnitCube.fit(rows)
-        self.width = len(self._cube.means)
+        self._encoder = Encoder.fit(rows)
+        self.width = len(self._encoder.means)
 
     def locate(self, rows: Instances) -> Floats:
         """Rows × 2; NaN where a row has no place."""
@@ -45,8 +45,8 @@ class AttributePlane(Plane):
         self._indices = indices
         self.axes = [rows.attributes[index] for index in indices]
         self._units = [_DAY if attribute.type == "date" else 1 for attribute in self.axes]
-        self._is_shown = np.isin(self._cube.attributes, indices)
-        centred = self._cube.encode(rows) - self._cube.means
+        self._is_shown = np.isin(self._encoder.attributes, indices)
+        centred = self._encoder.encode(rows) - self._encoder.means
         self._slopes = np.linalg.lstsq(centred[:, self._is_shown], centred, rcond=1e-9)[0]
 
     def locate(self, rows: Instances) -> Floats:
@@ -61,9 +61,9 @@ class AttributePlane(Plane):
             shown[index] = points[:, axis] * self._units[axis]
             if attribute.is_nominal:
                 shown[index] = shown[index].round().clip(0, attribute.num_values - 1).astype(int)
-        centred = self._cube.encode(self._table(shown, len(points))) - self._cube.means
-        typical = self._cube.means + centred[:, self._is_shown] @ self._slopes
-        return self._table(self._cube.decode(typical, self._header) | shown, len(points))
+        centred = self._encoder.encode(self._table(shown, len(points))) - self._encoder.means
+        typical = self._encoder.means + centred[:, self._is_shown] @ self._slopes
+        return self._table(self._encoder.decode(typical, self._header) | shown, len(points))
 
 
 class Projection(Plane):
@@ -74,19 +74,19 @@ class Projection(Plane):
     def __init__(self, rows: Instances, classes: Ints) -> None:
         super().__init__(rows)
         self.axes = [Attribute("projection 1"), Attribute("projection 2")]
-        centred = self._cube.encode(rows) - self._cube.means
+        centred = self._encoder.encode(rows) - self._encoder.means
         # A rare label's 0/1 column would swamp the others if it were standardised too.
-        spreads = np.where(self._cube.labels < 0, centred.std(axis=0), 0.5)
+        spreads = np.where(self._encoder.labels < 0, centred.std(axis=0), 0.5)
         self._directions = _directions(centred / spreads, classes) / spreads[:, None]
         self._slopes = np.linalg.lstsq(centred @ self._directions, centred, rcond=1e-9)[0]
 
     def locate(self, rows: Instances) -> Floats:
-        points: Floats = (self._cube.encode(rows) - self._cube.means) @ self._directions
+        points: Floats = (self._encoder.encode(rows) - self._encoder.means) @ self._directions
         return points
 
     def rows_at(self, points: Floats) -> Instances:
-        typical = self._cube.means + points @ self._slopes
-        return self._table(self._cube.decode(typical, self._header), len(points))
+        typical = self._encoder.means + points @ self._slopes
+        return self._table(self._encoder.decode(typical, self._header), len(points))
 
 
 def _directions(centred: Floats, classes: Ints) -> Floats:

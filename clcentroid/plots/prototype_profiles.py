@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.protocols import HasPrototypes, HasRelevance
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
@@ -44,11 +45,11 @@ def profiles(
     Each attribute spans the range of `data`, or without that the prototypes' own.
     """
     header = trained_header(model)
-    if not hasattr(model, "prototypes"):
+    if not isinstance(model, HasPrototypes):
         raise ClcentroidError(
             f"{model.name} has no prototypes; cooperative, single and stepwise have"
         )
-    prototypes: Instances = model.prototypes()
+    prototypes = model.prototypes()
     prototypes = prototypes[np.argsort(prototypes.classes, kind="stable")]
     rows = header if data is None else rows_like(header, data)
     if attributes is None:
@@ -80,7 +81,7 @@ def _leading_attributes(model: Classifier) -> tuple[list[int], str]:
     """And a note on how they were chosen."""
     indices, note = model.header.predictors, ""
     which = f"first {_MOST_ATTRIBUTES}"
-    if hasattr(model, "relevance"):
+    if isinstance(model, HasRelevance):
         indices, note = list(map(model.header.index_of, model.relevance())), "Most relevant first"
         which = f"{_MOST_ATTRIBUTES} most relevant"
     if len(indices) > _MOST_ATTRIBUTES:

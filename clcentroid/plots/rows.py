@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract import Classifier
 from clcentroid.data.table.instances import Instances, find_attribute
 from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError, quoted, require

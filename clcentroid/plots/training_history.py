@@ -1,8 +1,4 @@
-"""How the errors went in training.
-
-A model's `history` is a list of named tuples. The first field runs along the picture, fields that
-end in `_error` are shares, `chosen` marks the entry that was kept, and any others are counts.
-"""
+"""How the errors went in training."""
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -11,7 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from clcentroid.arrays import Floats, Mask
-from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.protocols import HasHistory
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.plots import canvas
 
@@ -21,7 +18,7 @@ Entries = list[tuple[Artist, str]]
 def history(model: Classifier, *, ax: Axes | None = None) -> Figure:
     """The held-out error at each size of `cooperative` or `stepwise`, or each epoch of `psbml`."""
     require(model, Classifier, "the model (of an estimator, its model_)")
-    if not hasattr(model, "history"):
+    if not isinstance(model, HasHistory):
         raise ClcentroidError(
             f"{model.name} keeps no training history; cooperative, stepwise and psbml do"
         )

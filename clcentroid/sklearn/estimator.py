@@ -13,8 +13,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.composite import Composite
+from clcentroid.classifiers.composite import Composite
+from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
 from clcentroid.data.table.instances import Instances

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from inspect import Parameter, Signature
 from typing import Any
 
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.composite import BaseOption
-from clcentroid.classifiers.contract.options import CostsOption, Option, declared_options
+from clcentroid.classifiers.composite import BaseOption
+from clcentroid.classifiers.contract import Classifier, Option
+from clcentroid.classifiers.contract.options import CostsOption, declared_options
 
 # The seed and the run-time settings, under the names that scikit-learn's tools look for.
 _GENERAL = {

@@ -5,8 +5,8 @@ from collections import OrderedDict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.persistence.model_file import load_model
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.loading import load_model
 
 # Enough for an ensemble that asks its members in turn, row by row.
 _MOST_MODELS = 1000

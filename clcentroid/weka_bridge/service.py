@@ -4,10 +4,10 @@ import re
 import traceback
 from collections.abc import Callable, Sequence
 
-from clcentroid.classifiers.contract import registry
-from clcentroid.classifiers.contract.flags import create_classifier
+from clcentroid.classifiers.contract import catalogue, registry
+from clcentroid.classifiers.contract.base import check_savable
 from clcentroid.classifiers.contract.options import declared_options
-from clcentroid.classifiers.persistence.model_file import check_savable
+from clcentroid.classifiers.flags import create_classifier
 from clcentroid.errors import ClcentroidError, describe
 from clcentroid.weka_bridge.models import Models, UnknownModelError
 from clcentroid.weka_bridge.protocol import Field, Message
@@ -60,7 +60,7 @@ class Service:
 
 def _with_our_dashes(name: str, words: Sequence[str]) -> list[str]:
     """Weka's long flags have one dash. Those that a classifier declares that way stay so."""
-    named = {word.lower() for word in (name, *words)}.intersection(registry.known_names())
+    named = {word.lower() for word in (name, *words)}.intersection(catalogue.known_names())
     declared = {
         flag
         for classifier in map(registry.classifier_class, named)

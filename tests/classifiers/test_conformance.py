@@ -4,7 +4,7 @@ from helpers import Majority
 
 import clcentroid
 from clcentroid import Capabilities, Classifier, ClcentroidError, State
-from clcentroid.classifiers.contract.registry import known_names
+from clcentroid.classifiers.contract.catalogue import known_names
 
 
 def small(name):

@@ -146,7 +146,7 @@ def test_text_that_cannot_be_printed_is_refused(saved):
 
 
 def test_the_size_limit_holds_for_saving_and_loading(saved, monkeypatch):
-    monkeypatch.setattr("clcentroid.classifiers.persistence.model_archive.MOST_ARRAY_BYTES", 10)
+    monkeypatch.setattr("clcentroid.classifiers.persistence.archive.MOST_ARRAY_BYTES", 10)
     for attempt in (saved.save, clcentroid.load_model):
         with pytest.raises(ClcentroidError, match="MiB of numbers; a model file's limit"):
             attempt("m.model")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clcentroid
-from clcentroid.classifiers.contract.registry import known_names
+from clcentroid.classifiers.contract.catalogue import known_names
 
 FILES = sorted(Path(__file__).with_name("saved").glob("*.model"))
 

@@ -10,11 +10,11 @@ import pytest
 from helpers import ROOT
 
 from clcentroid import ClcentroidError
-from clcentroid.classifiers.contract.flags import create_classifier
+from clcentroid.classifiers.contract.catalogue import known_names
 from clcentroid.classifiers.contract.options import declared_options
-from clcentroid.classifiers.contract.registry import classifier_class, known_names
+from clcentroid.classifiers.contract.registry import classifier_class
+from clcentroid.classifiers.flags import configured
 from clcentroid.cli.main import VERBS
-from clcentroid.cli.parsing import parse
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
@@ -35,10 +35,9 @@ def parsed_example(text):
     (example,) = re.findall(r"(?m)^example: clcentroid (.*)", text)
     verb, *words = shlex.split(example)
     command = command_of(verb)
-    words = [command.classifier, *words] if command.classifier else words
-    arguments = parse(words, command.flags, verb, command.takes_classifier)
+    arguments = command.parse(words)
     if command.takes_classifier:
-        create_classifier(arguments.names[0], arguments.classifier_words)
+        configured(arguments.names[0], arguments)
     return verb, arguments.names
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from clcentroid import BaseOption, Classifier, ClcentroidError, Option
 from clcentroid.classifiers.contract.options import declared_options
 from clcentroid.classifiers.contract.registry import classifier_class
+from clcentroid.classifiers.trees.j48 import TreeClassifier
 
 JAVA_PACKAGE = "weka.classifiers.clcentroid"
 
@@ -144,7 +145,7 @@ def java_class(name: str) -> str:
     classifier = classifier_class(name)
     options = list(declared_options(classifier).values())
     _refuse_clashes(name, options)
-    is_tree = issubclass(classifier, classifier_class("j48"))
+    is_tree = issubclass(classifier, TreeClassifier)
     interfaces = ["WeightedInstancesHandler"] * classifier.capabilities.weights
     interfaces += ["Drawable"] * is_tree
     return _CLASS.format(

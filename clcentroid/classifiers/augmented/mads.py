@@ -2,7 +2,7 @@
 
 from clcentroid.classifiers.augmented.sads import Sads
 from clcentroid.classifiers.augmented.subsets import Subset, find_subsets
-from clcentroid.classifiers.contract.options import Option
+from clcentroid.classifiers.contract import Option
 from clcentroid.data.table.instances import Instances
 
 

@@ -1,4 +1,4 @@
-"""A tree that may ask base classifiers for their opinions."""
+"""A tree that may ask base classifiers for their predictions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,12 +7,10 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.augmented.subsets import Conditions, Subset
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.composite import BaseOption, Composite
-from clcentroid.classifiers.contract.options import Option
-from clcentroid.classifiers.contract.seeds import child_seed
-from clcentroid.classifiers.persistence.state import State
-from clcentroid.classifiers.trees.j48 import J48
+from clcentroid.classifiers.composite import BaseOption, Composite
+from clcentroid.classifiers.contract import Classifier, Option, State, child_seed
+from clcentroid.classifiers.contract.options import declared_options
+from clcentroid.classifiers.trees.j48 import J48, TreeClassifier
 from clcentroid.classifiers.trees.tree import LEAF
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
@@ -20,7 +18,7 @@ from clcentroid.data.table.splits import stratified_folds
 from clcentroid.errors import ClcentroidError
 
 
-class Sads(Composite, J48):
+class Sads(Composite, TreeClassifier):
     """C4.5, with one more attribute: what a base classifier predicts from the numeric ones."""
 
     base = BaseOption("stepwise", "the classifier that sees the numeric attributes")
@@ -28,7 +26,8 @@ class Sads(Composite, J48):
         0, "grow the tree on out-of-fold predictions from this many folds; 0: off", minimum=0
     )
 
-    _experts: list[Classifier]  # one for each added attribute that the tree tests
+    _j48: J48  # over the attributes of the data, and then the added ones
+    _base_models: list[Classifier]  # one for each added attribute that the tree tests
     _conditions: list[Conditions]  # which rows each was trained on
 
     def _subsets(self, data: Instances) -> list[Subset]:
@@ -45,19 +44,24 @@ class Sads(Composite, J48):
         subsets = self._subsets(data[counting]) if numeric.predictors else []
         subsets = [subset._replace(rows=counting[subset.rows]) for subset in subsets]
         if self.cross_fit:
-            experts, opinions = [], self._cross_fitted(numeric, subsets)
+            models, predictions = [], self._cross_fitted(numeric, subsets)
         else:
-            experts = self._train(numeric, subsets)
-            opinions = [expert.classify_instances(numeric) for expert in experts]
+            models = self._train(numeric, subsets)
+            predictions = [model.classify_instances(numeric) for model in models]
         self._conditions = [subset.conditions for subset in subsets]
-        super()._fit(self._augmented(data, opinions))
+        grown = self._new_j48().build_classifier(self._augmented(data, predictions))._get_state()
 
-        used = self._keep_used_attributes()
+        # Keep only the added attributes that the tree tests, and number them anew.
+        tested, original = grown.arrays["attributes"], data.num_attributes
+        is_added = (grown.arrays["tests"] != LEAF) & (tested >= original)
+        used, numbers = np.unique(tested[is_added] - original, return_inverse=True)
+        tested[is_added] = original + numbers
         self._conditions = [self._conditions[index] for index in used]
+        self._restore_j48(grown)
         if self.cross_fit:
-            self._experts = self._train(numeric, [subsets[index] for index in used])
+            self._base_models = self._train(numeric, [subsets[index] for index in used])
         else:
-            self._experts = [experts[index] for index in used]
+            self._base_models = [models[index] for index in used]
 
     def _train(
         self, numeric: Instances, subsets: Sequence[Subset], *identity: str | int
@@ -73,30 +77,27 @@ class Sads(Composite, J48):
     def _cross_fitted(self, numeric: Instances, subsets: Sequence[Subset]) -> list[Column]:
         """Each row's prediction by a model that was not trained on it; missing if there is none."""
         folds = stratified_folds(numeric.classes, self.cross_fit, child_seed(self.seed, "folds"))
-        opinions = [missing_column(numeric.class_attribute, len(numeric)) for _ in subsets]
+        predictions = [missing_column(numeric.class_attribute, len(numeric)) for _ in subsets]
         for fold in np.unique(folds).tolist():
             held_out: Ints = np.flatnonzero(folds == fold)
-            rests = [
-                subset._replace(rows=subset.rows[folds[subset.rows] != fold]) for subset in subsets
-            ]
+            rests = [Subset(conditions, rows[folds[rows] != fold]) for conditions, rows in subsets]
             able = [index for index, rest in enumerate(rests) if len(rest.rows)]
-            experts = self._train(numeric, [rests[index] for index in able], "fold", fold)
-            for index, expert in zip(able, experts, strict=True):
-                opinions[index][held_out] = expert.classify_instances(numeric[held_out])
-        return opinions
+            models = self._train(numeric, [rests[index] for index in able], "fold", fold)
+            for index, model in zip(able, models, strict=True):
+                predictions[index][held_out] = model.classify_instances(numeric[held_out])
+        return predictions
 
-    def _keep_used_attributes(self) -> list[int]:
-        """Renumber the added attributes that the tree tests, and return their old numbers."""
-        tree, original = self._tree, self.header.num_attributes
-        is_added = (tree.tests != LEAF) & (tree.attributes >= original)
-        used, numbers = np.unique(tree.attributes[is_added] - original, return_inverse=True)
-        tree.attributes[is_added] = original + numbers
-        return list(used.tolist())
+    def _new_j48(self) -> J48:
+        return J48(**{name: getattr(self, name) for name in declared_options(J48)})
 
-    def _augmented(self, data: Instances, opinions: Sequence[Column]) -> Instances:
-        return data.with_columns(
-            self._tree_attributes(), [*data.columns, *opinions], data.class_index
-        )
+    def _restore_j48(self, state: State) -> None:
+        header = Instances(self._tree_attributes(), class_index=self.header.class_index)
+        self._j48 = self._new_j48()
+        self._j48._restore(header, state)
+
+    def _augmented(self, data: Instances, predictions: Sequence[Column]) -> Instances:
+        columns = [*data.columns, *predictions]
+        return data.with_columns(self._tree_attributes(), columns, data.class_index)
 
     def _tree_attributes(self) -> Sequence[Attribute]:
         attributes, taken = list(self.header.attributes), set(self.header.attribute_names())
@@ -112,30 +113,31 @@ class Sads(Composite, J48):
         return attributes
 
     def _distributions(self, data: Instances) -> Floats:
-        opinions = [expert.classify_instances(data) for expert in self._experts]
-        return super()._distributions(self._augmented(data, opinions))
+        predictions = [model.classify_instances(data) for model in self._base_models]
+        return self._j48._distributions(self._augmented(data, predictions))
 
     def _measures(self) -> dict[str, float]:
-        return super()._measures() | {"base_models": len(self._experts)}
+        return self._j48.measures() | {"base_models": len(self._base_models)}
 
     def _describe(self) -> str:
         base = self.base.name
         note = "The tree tests no added attribute."
-        if self._experts:
+        if self._base_models:
             note = f"{base}[ROWS] is what {base}, trained on those rows' numbers, predicts."
-        added = self._tree_attributes()[self.header.num_attributes :]
-        models = [
-            f"{attribute.name}:\n\n{expert}"
-            for attribute, expert in zip(added, self._experts, strict=True)
+        added = self._j48.header.attributes[self.header.num_attributes :]
+        texts = [
+            f"{attribute.name}:\n\n{model}"
+            for attribute, model in zip(added, self._base_models, strict=True)
         ]
-        return "\n".join(
-            [f"{self.name.upper()} over {base}\n{note}\n", super()._describe(), *models]
-        )
+        return "\n".join([f"{self.name.upper()} over {base}\n{note}\n", str(self._j48), *texts])
+
+    def _graph(self) -> str:
+        return self._j48.graph
 
     def _get_state(self) -> State:
-        state = super()._get_state()
+        state = self._j48._get_state()
         state.values["conditions"] = self._conditions
-        state.children = {str(number): expert for number, expert in enumerate(self._experts)}
+        state.children = {str(number): model for number, model in enumerate(self._base_models)}
         return state
 
     def _set_state(self, state: State) -> None:
@@ -149,9 +151,9 @@ class Sads(Composite, J48):
             for i, label in pairs
         ):
             raise ValueError("a condition does not fit the attributes")
-        self._experts = [state.children[str(number)] for number in range(len(self._conditions))]
+        self._base_models = [state.children[str(number)] for number in range(len(self._conditions))]
         self._check_children(state)
-        super()._set_state(state)
+        self._restore_j48(state)
 
 
 def _numeric_part(data: Instances) -> Instances:

@@ -9,10 +9,7 @@ from clcentroid.arrays import Floats, sum_by
 from clcentroid.classifiers.bayes.discretise import cut_points
 from clcentroid.classifiers.bayes.estimators import Counts, Estimator, Normal
 from clcentroid.classifiers.common.tables import aligned_table
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import Capabilities
-from clcentroid.classifiers.contract.options import Option
-from clcentroid.classifiers.persistence.state import State
+from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.instances import Instances
 
@@ -107,7 +104,7 @@ class NaiveBayes(Classifier):
 
     def _stored(self, state: State, index: int) -> Estimator:
         attribute, classes = self.header.attributes[index], self.header.num_classes
-        if attribute.is_numeric and not self.discretize:
+        if attribute.is_numeric and f"means {index}" in state.arrays:
             means, deviations = (
                 state.numbers(f"{n} {index}", classes) for n in ("means", "deviations")
             )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.persistence.state import State
+from clcentroid.classifiers.contract import State
 
 _BLOCK_CELLS = 1 << 17
 

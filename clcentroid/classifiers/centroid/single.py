@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from clcentroid.classifiers.centroid.swarm_classifier import Fit, SwarmClassifier
-from clcentroid.classifiers.contract.seeds import child_seed
+from clcentroid.classifiers.contract import child_seed
 from clcentroid.device.pso.problem import Search
 from clcentroid.progress import progress_bar
 

@@ -8,9 +8,7 @@ import numpy as np
 
 from clcentroid.classifiers.centroid.nearest import class_gaps
 from clcentroid.classifiers.centroid.swarm_classifier import Fit, SwarmClassifier
-from clcentroid.classifiers.contract.options import Option
-from clcentroid.classifiers.contract.seeds import child_seed
-from clcentroid.classifiers.persistence.state import State
+from clcentroid.classifiers.contract import Option, State, child_seed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.device.pso.problem import Found, RowSet, Search

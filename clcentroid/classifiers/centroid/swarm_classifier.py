@@ -13,12 +13,9 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.centroid.explaining import explanation
 from clcentroid.classifiers.centroid.nearest import class_gaps, distance_blocks, stored_classes
 from clcentroid.classifiers.centroid.text import prototype_table
+from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.classifiers.common.softmax import fit_temperature, probabilities
-from clcentroid.classifiers.common.unit_cube import UnitCube
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import Capabilities
-from clcentroid.classifiers.contract.options import Option
-from clcentroid.classifiers.persistence.state import State
+from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
 from clcentroid.data.table.instances import Instances
 from clcentroid.device.pso.problem import RowSet, SwarmSettings
 from clcentroid.errors import ClcentroidError
@@ -58,7 +55,7 @@ class SwarmClassifier(Classifier):
     )
     position_max = Option(1.0, "greatest coordinate", minimum=-1000, maximum=1000)
 
-    _cube: UnitCube
+    _encoder: Encoder
     _labels: Ints  # the classes that occur in training
     _priors: Floats  # their shares of the weight
     _centroids: Floats
@@ -68,7 +65,7 @@ class SwarmClassifier(Classifier):
     def prototypes(self) -> Instances:
         """The centroids and their classes, in the data's own units."""
         header = self.header
-        decoded = self._cube.decode(self._centroids, header)
+        decoded = self._encoder.decode(self._centroids, header)
         columns = [
             decoded.get(i, self._labels[self._classes]) for i in range(header.num_attributes)
         ]
@@ -112,13 +109,13 @@ class SwarmClassifier(Classifier):
 
     def _start(self, data: Instances) -> Fit:
         """Set up the model that stands if one class, or no attribute, leaves nothing to search."""
-        self._cube = UnitCube.fit(data)
+        self._encoder = Encoder.fit(data)
         self._labels, classes = np.unique(data.classes, return_inverse=True)
         self._priors = np.bincount(classes, data.weights) / data.weights.sum()
         self._classes = np.arange(len(self._labels))
-        self._centroids = np.tile(self._cube.means.astype(np.float32), (len(self._labels), 1))
+        self._centroids = np.tile(self._encoder.means.astype(np.float32), (len(self._labels), 1))
         self._temperature = 1.0
-        rows = RowSet(self._cube.encode(data, np.float32), classes, data.weights)
+        rows = RowSet(self._encoder.encode(data, np.float32), classes, data.weights)
         return Fit(
             rows,
             self.seed,
@@ -134,7 +131,7 @@ class SwarmClassifier(Classifier):
     def _distributions(self, data: Instances) -> Floats:
         distributions = np.zeros((len(data), data.num_classes))
         if self._centroids.size:
-            gaps = class_gaps(self._cube.encode(data), self._centroids, self._classes)
+            gaps = class_gaps(self._encoder.encode(data), self._centroids, self._classes)
             distributions[:, self._labels] = probabilities(gaps, self._temperature)
         else:
             distributions[:, self._labels] = self._priors
@@ -147,18 +144,18 @@ class SwarmClassifier(Classifier):
         return prototype_table(self.name, self.prototypes())
 
     def _explain(self, data: Instances) -> Instances:
-        blocks = distance_blocks(self._cube.encode(data), self._centroids)
+        blocks = distance_blocks(self._encoder.encode(data), self._centroids)
         return explanation(blocks, self._labels[self._classes], data.class_attribute)
 
     def _get_state(self) -> State:
-        arrays = self._cube.arrays()
+        arrays = self._encoder.arrays()
         arrays |= {"labels": self._labels, "priors": self._priors}
         arrays |= {"centroids": self._centroids, "classes": self._classes}
         return State({"temperature": self._temperature}, arrays)
 
     def _set_state(self, state: State) -> None:
-        self._cube = UnitCube.from_state(state, self.header)
+        self._encoder = Encoder.from_state(state, self.header)
         self._labels, self._classes = stored_classes(state, self.header.num_classes)
         self._priors = state.numbers("priors", len(self._labels))
-        self._centroids = state.numbers("centroids", len(self._classes), len(self._cube.means))
+        self._centroids = state.numbers("centroids", len(self._classes), len(self._encoder.means))
         self._temperature = state.positive("temperature")

@@ -1,1 +1,1 @@
-"""Arithmetic and text that several classifiers share."""
+"""Encoding, seeds and arithmetic that several classifiers share."""

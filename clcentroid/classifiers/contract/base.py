@@ -1,17 +1,18 @@
 """The contract between classifiers and everything that uses them."""
 
-from __future__ import annotations
-
 import inspect
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from clcentroid import compatibility
 from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.contract import catalogue
 from clcentroid.classifiers.contract.capabilities import (
     Capabilities,
     check_values,
@@ -19,12 +20,13 @@ from clcentroid.classifiers.contract.capabilities import (
     usable_part,
 )
 from clcentroid.classifiers.contract.options import Option, declared_options
+from clcentroid.classifiers.persistence import model_file
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError, require, suggestion
-from clcentroid.files import PathLike
+from clcentroid.files import PathLike, atomic_write
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,7 @@ class Classifier:
     @property
     def name(self) -> str:
         """The name in the registry, or else the class's."""
-        from clcentroid.classifiers.contract.registry import name_of
-
-        return self._registered_as or name_of(type(self)) or type(self).__name__
+        return self._registered_as or catalogue.name_of(type(self)) or type(self).__name__
 
     @property
     def options(self) -> dict[str, Any]:
@@ -123,9 +123,8 @@ class Classifier:
         for model in models:
             model._check_options()
             model._header = header
-        self._fit_many(
-            models, (training_rows(usable[rows], self.capabilities) for rows in row_sets)
-        )
+        tables = (training_rows(usable[rows], self.capabilities) for rows in row_sets)
+        self._fit_many(models, tables)
         return models
 
     # Predicting
@@ -177,9 +176,33 @@ class Classifier:
             raise ClcentroidError(f"{self.name} cannot be drawn as a graph")
 
     def save(self, path: PathLike) -> None:
-        from clcentroid.classifiers.persistence.model_file import save_model
+        content = model_bytes(self)
+        with atomic_write(path) as stream:
+            stream.write(content)
 
-        save_model(self, path)
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A built-in is pickled as its name, options and state, which outlast changes of code."""
+        name = catalogue.installed_name(type(self))
+        if catalogue.provider(name) != "clcentroid":
+            return super().__reduce_ex__(protocol)
+        # What a user has attached to the model goes along.
+        fields = {k: v for k, v in vars(self).items() if not (k[0] == "_" or k in dir(type(self)))}
+        arguments = vars(fields.pop("run")) | self.options
+        fields["_registered_as"] = self._registered_as
+        if self._header is not None:
+            state = self._get_state()
+            fields[compatibility.STATE] = vars(state) | {
+                "values": json.loads(json.dumps(state.values)),  # without our named tuples
+                "header": model_file.header_to_json(self._header),
+            }
+        return compatibility.new_classifier, (name, arguments), fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(compatibility.upgraded(type(self), fields))
+        if state := vars(self).pop(compatibility.STATE, None):
+            header = state.pop("header", None)
+            header = model_file.header_from_json(header) if header else self.header
+            self._restore(header, State(**state))
 
     def __str__(self) -> str:
         return f"{self.name}: not trained yet" if self._header is None else self._describe()
@@ -238,6 +261,10 @@ class Classifier:
             raise ClcentroidError(f"{self.name} is not trained yet; call build_classifier first")
         return self._header
 
+    def _restore(self, header: Instances, state: State) -> None:
+        self._header = header
+        self._set_state(state)
+
     def _set_option(self, name: str, value: Any) -> None:
         declared = declared_options(type(self))
         if name not in declared:
@@ -259,9 +286,54 @@ class Classifier:
             return rows.table
         if any(isinstance(name, str) for name in getattr(rows, "columns", ())):
             return Instances.from_frame(rows, None)
-        return Instances.from_arrays(
-            rows, names=[self.header.attributes[i].name for i in self.header.predictors]
-        )
+        names = [self.header.attributes[index].name for index in self.header.predictors]
+        return Instances.from_arrays(rows, names=names)
+
+
+def specification(model: Classifier) -> dict[str, Any]:
+    """The name and all options, so that a later change of defaults alters no saved model."""
+    options = model.options | {name: specification(base) for name, base in bases(model).items()}
+    return {"name": model.name, "package": catalogue.provider(model.name), "options": options}
+
+
+def bases(model: Classifier) -> dict[str, Classifier]:
+    """The options that are classifiers themselves."""
+    return {name: value for name, value in model.options.items() if isinstance(value, Classifier)}
+
+
+def gives_state(model: Classifier) -> bool:
+    """Whether it and its bases implement saving, registered or not."""
+    is_implemented = type(model)._get_state is not Classifier._get_state
+    return is_implemented and all(map(gives_state, bases(model).values()))
+
+
+def check_savable(model: Classifier) -> None:
+    """Refuse, even before training, a classifier that could not be saved or loaded again."""
+    if type(model)._get_state is Classifier._get_state:
+        raise ClcentroidError(f"{model.name} can be trained, but not saved: it gives no state")
+    if model._registered_as is None and catalogue.name_of(type(model)) is None:
+        raise ClcentroidError(f"{model.name} must be registered before it can be saved")
+    for base in bases(model).values():
+        check_savable(base)
+
+
+def is_savable(model: Classifier) -> bool:
+    try:
+        check_savable(model)
+    except ClcentroidError:
+        return False
+    return True
+
+
+def model_bytes(model: Classifier) -> bytes:
+    check_savable(model)
+    return model_file.file_bytes(_saved(model))
+
+
+def _saved(model: Classifier) -> model_file.SavedModel:
+    header, state = model.header, model._get_state()
+    children = {name: _saved(child) for name, child in state.children.items()}
+    return model_file.SavedModel(specification(model), header, replace(state, children=children))
 
 
 def _one_row(instance: Any) -> Any:

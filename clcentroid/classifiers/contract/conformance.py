@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.contract.base import Classifier, top_classes
+from clcentroid.classifiers.contract.base import Classifier, check_savable, gives_state, top_classes
+from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.classifiers.contract.registry import create
-from clcentroid.classifiers.persistence.model_file import check_savable, gives_state, load_model
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, log

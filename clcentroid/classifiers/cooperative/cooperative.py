@@ -10,10 +10,10 @@ from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.classifiers.centroid.explaining import explanation
 from clcentroid.classifiers.centroid.nearest import stored_classes
 from clcentroid.classifiers.centroid.text import prototype_table
+from clcentroid.classifiers.common.seeds import child_seed
 from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.classifiers.contract.capabilities import Capabilities
 from clcentroid.classifiers.contract.options import CostsOption, Option
-from clcentroid.classifiers.contract.seeds import child_seed
 from clcentroid.classifiers.cooperative.calibration import Calibration, calibrate
 from clcentroid.classifiers.cooperative.coding import Coding, fit_coding
 from clcentroid.classifiers.cooperative.history import Stage

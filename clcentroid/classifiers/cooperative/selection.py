@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.contract.seeds import child_seed
+from clcentroid.classifiers.common.seeds import child_seed
 from clcentroid.classifiers.cooperative.history import Stage
 from clcentroid.classifiers.cooperative.objectives import Objective
 from clcentroid.classifiers.cooperative.trainer import (

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, sum_by
-from clcentroid.classifiers.contract.seeds import child_seed
+from clcentroid.classifiers.common.seeds import child_seed
 from clcentroid.classifiers.cooperative.objectives import Objective
 from clcentroid.device.gradient.descent import descend
 from clcentroid.device.gradient.local_swarms import run_local_swarms

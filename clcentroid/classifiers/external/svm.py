@@ -5,13 +5,10 @@ import warnings
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.classifiers.common.softmax import fit_temperature, probabilities
 from clcentroid.classifiers.common.tables import aligned_table
-from clcentroid.classifiers.common.unit_cube import UnitCube
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import Capabilities
-from clcentroid.classifiers.contract.options import Option
-from clcentroid.classifiers.persistence.state import State
+from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import log
 from clcentroid.extras import needs_extra
@@ -26,15 +23,15 @@ class Svm(Classifier):
         1.0, "the price of errors beside a wide margin", flag="-C", above=0, maximum=1e12
     )
 
-    _cube: UnitCube
+    _encoder: Encoder
     _labels: Ints  # the classes that occur in training
     _planes: Floats  # (coordinates + 1) × those classes; the last row holds the intercepts
     _temperature: float
 
     def _fit(self, data: Instances) -> None:
-        self._cube = UnitCube.fit(data)
+        self._encoder = Encoder.fit(data)
         self._labels, classes = np.unique(data.classes, return_inverse=True)
-        points = self._cube.encode(data)
+        points = self._encoder.encode(data)
         if points.size and len(self._labels) > 1:
             self._planes = self._solve(points, classes, data.weights)
             self._temperature = fit_temperature(self._gaps(points), classes, data.weights).value
@@ -69,13 +66,13 @@ class Svm(Classifier):
     def _distributions(self, data: Instances) -> Floats:
         distributions = np.zeros((len(data), data.num_classes))
         distributions[:, self._labels] = probabilities(
-            self._gaps(self._cube.encode(data)), self._temperature
+            self._gaps(self._encoder.encode(data)), self._temperature
         )
         return distributions
 
     def _describe(self) -> str:
         labels = [self.header.class_attribute.values[code] for code in self._labels]
-        names = [*self._cube.names(self.header), "intercept"]
+        names = [*self._encoder.names(self.header), "intercept"]
         lines = [
             [name, *(f"{weight:.4f}" for weight in row)]
             for name, row in zip(names, self._planes, strict=True)
@@ -83,11 +80,11 @@ class Svm(Classifier):
         return aligned_table("Linear SVM, on attributes scaled to [0, 1]", [["", *labels], *lines])
 
     def _get_state(self) -> State:
-        arrays = self._cube.arrays() | {"labels": self._labels, "planes": self._planes}
+        arrays = self._encoder.arrays() | {"labels": self._labels, "planes": self._planes}
         return State({"temperature": self._temperature}, arrays)
 
     def _set_state(self, state: State) -> None:
-        self._cube = UnitCube.from_state(state, self.header)
+        self._encoder = Encoder.from_state(state, self.header)
         self._labels = state.indices("labels", None, below=self.header.num_classes)
-        self._planes = state.numbers("planes", len(self._cube.means) + 1, len(self._labels))
+        self._planes = state.numbers("planes", len(self._encoder.means) + 1, len(self._labels))
         self._temperature = state.positive("temperature")

@@ -1,25 +1,29 @@
 """scikit-learn's classifiers behind our contract, as bases and for `Evaluation`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.classifiers.common.softmax import probabilities
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import Capabilities, usable_part
-from clcentroid.classifiers.contract.options import Option
-from clcentroid.classifiers.contract.seeds import child_seed
-from clcentroid.data.columns.attribute import Attribute, is_missing, labels_of
+from clcentroid.classifiers.contract import Capabilities, Classifier, Option, child_seed
+from clcentroid.classifiers.contract.capabilities import usable_part
+from clcentroid.data.columns.attribute import Attribute, labels_of
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, listed
 from clcentroid.extras import needs_extra
 
 _ANY_DATA = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
+
+
+@runtime_checkable
+class _OurEstimator(Protocol):
+    """One of `clcentroid.sklearn`, which only stands for a classifier."""
+
+    def _unwrapped(self) -> Classifier: ...
 
 
 def is_estimator(value: object) -> bool:
@@ -30,9 +34,8 @@ def is_estimator(value: object) -> bool:
 def as_classifier(estimator: Any) -> Classifier:
     """An untrained classifier that does what `estimator` would."""
     _require_classifier(estimator)
-    if hasattr(estimator, "_unwrapped"):  # one of clcentroid.sklearn
-        ours: Classifier = estimator._unwrapped()
-        return ours
+    if isinstance(estimator, _OurEstimator):
+        return estimator._unwrapped()
     return Wrapped(estimator=estimator)
 
 
@@ -49,8 +52,7 @@ class Wrapped(Classifier):
     estimator = _EstimatorOption(None, "what to train copies of")
 
     _labels: Ints  # the classes that occur in training
-    _seen: dict[int, Ints]  # the labels that each nominal attribute has in training
-    _fillers: Floats  # what stands for a missing value in each column of the matrix
+    _encoder: Encoder
     _fitted: Any  # None where the classes' shares are all there is to learn
     _shares: Floats
 
@@ -58,9 +60,8 @@ class Wrapped(Classifier):
         from sklearn.utils.validation import has_fit_parameter
 
         super().__init__(estimator=estimator, **options)
-        self.capabilities = replace(
-            _ANY_DATA, weights=has_fit_parameter(self.estimator, "sample_weight")
-        )
+        takes_weights = has_fit_parameter(self.estimator, "sample_weight")
+        self.capabilities = replace(_ANY_DATA, weights=takes_weights)
 
     @property
     def name(self) -> str:
@@ -83,22 +84,16 @@ class Wrapped(Classifier):
 
         self._labels, classes = np.unique(data.classes, return_inverse=True)
         self._shares = np.bincount(classes, data.weights) / data.weights.sum()
-        self._seen = {
-            index: np.unique(column[column >= 0])
-            for index, column in enumerate(data.columns)
-            if data.attributes[index].is_nominal and index != data.class_index
-        }
+        self._encoder = encoder = Encoder.fit(data, scaled=False)
+        if get_tags(self.estimator).input_tags.allow_nan:  # impute only where nothing is known
+            encoder.means[~np.isnan(encoder.ranges[encoder.attributes, 0])] = np.nan
         matrix = self._matrix(data)
-        known = data.weights @ ~np.isnan(matrix)
-        means = data.weights @ np.nan_to_num(matrix) / np.where(known > 0, known, 1)
-        keeps_gaps = get_tags(self.estimator).input_tags.allow_nan
-        self._fillers = np.where(keeps_gaps & (known > 0), np.nan, means)
 
         # A node of psbml may hold one class only, which most estimators refuse.
         self._fitted = self._seeded() if len(self._labels) > 1 and matrix.size else None
         if self._fitted is not None:
             weights = {} if (data.weights == 1).all() else {"sample_weight": data.weights.copy()}
-            _call(self._fitted, "fit", self._filled(matrix), data.classes.copy(), **weights)
+            _call(self._fitted, "fit", matrix, data.classes.copy(), **weights)
 
     def _seeded(self) -> Any:
         """A copy in which our seed decides every random state that the user left open."""
@@ -112,24 +107,14 @@ class Wrapped(Classifier):
         return clone(self.estimator).set_params(**seeds)
 
     def _matrix(self, data: Instances) -> Floats:
-        """Numbers as they are, and a 0/1 column for each label."""
-        blocks = [np.empty((len(data), 0))]
-        for index in data.predictors:
-            column = data.columns[index][:, None]
-            if index in self._seen:
-                column = np.where(is_missing(column), np.nan, column == self._seen[index])
-            blocks.append(column)
-        return np.hstack(blocks)
-
-    def _filled(self, matrix: Floats) -> Floats:
-        return np.where(np.isnan(matrix), self._fillers, matrix)
+        return np.ascontiguousarray(self._encoder.encode(data))
 
     def _distributions(self, data: Instances) -> Floats:
         distributions = np.zeros((len(data), data.num_classes))
         if self._fitted is None or not len(data):
             distributions[:, self._labels] = self._shares
         else:
-            matrix = self._filled(self._matrix(data))
+            matrix = self._matrix(data)
             distributions[:, self._labels] = _class_shares(self._fitted, matrix, self._labels)
         return distributions
 
@@ -154,9 +139,8 @@ class Prefitted(Classifier):
         self._names = list(getattr(estimator, "feature_names_in_", ()))
         header = data.header()
         if self._names:
-            header = header.select(
-                list(map(data.index_of, [*self._names, data.class_attribute.name]))
-            )
+            names = [*self._names, data.class_attribute.name]
+            header = header.select(list(map(data.index_of, names)))
         self._header = usable_part(header, self.capabilities, self.name)
         self._labels = _label_indices(np.asarray(estimator.classes_), data.class_attribute)
 
@@ -167,9 +151,8 @@ class Prefitted(Classifier):
     def _distributions(self, data: Instances) -> Floats:
         rows = _frame(data) if self._names else data.to_numpy()[:, data.predictors]
         distributions = np.zeros((len(data), data.num_classes))
-        distributions[:, self._labels] = _class_shares(
-            self._estimator, rows, self._estimator.classes_
-        )
+        classes = self._estimator.classes_
+        distributions[:, self._labels] = _class_shares(self._estimator, rows, classes)
         return distributions
 
 

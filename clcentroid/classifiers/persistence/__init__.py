@@ -1,1 +1,1 @@
-"""Trained classifiers in files."""
+"""Model files, as plain data. `contract` turns classifiers into such data, and back."""

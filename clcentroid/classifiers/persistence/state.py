@@ -1,18 +1,13 @@
 """What a trained classifier hands over to be saved."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats
-
-if TYPE_CHECKING:
-    from clcentroid.classifiers.contract.base import Classifier
 
 
 @dataclass
@@ -26,7 +21,7 @@ class State:
 
     values: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
-    children: dict[str, Classifier] = field(default_factory=dict)
+    children: dict[str, Any] = field(default_factory=dict)
     version: int = 1
 
     def numbers(self, name: str, *shape: int | None, gaps: bool = False) -> Floats:

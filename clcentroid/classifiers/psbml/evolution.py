@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.seeds import child_seed
+from clcentroid.classifiers.contract import Classifier, child_seed
 from clcentroid.classifiers.psbml.fits import Order, Outcome, carry_out
 from clcentroid.classifiers.psbml.grid import Grid
 from clcentroid.data.table.instances import Instances

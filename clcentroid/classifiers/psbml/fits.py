@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.contract.base import Classifier, top_classes
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.base import top_classes
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe
 from clcentroid.parallel.runner import Runner, Task

@@ -8,13 +8,9 @@ from typing import Any
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import Capabilities
-from clcentroid.classifiers.contract.composite import BaseOption, Composite
+from clcentroid.classifiers.composite import BaseOption, Composite
+from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State, child_seed
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
-from clcentroid.classifiers.contract.options import Option
-from clcentroid.classifiers.contract.seeds import child_seed
-from clcentroid.classifiers.persistence.state import State
 from clcentroid.classifiers.psbml.evolution import Choice, Epoch, Evolution, best_rows
 from clcentroid.classifiers.psbml.fits import trained
 from clcentroid.classifiers.psbml.grid import NEIGHBOURHOODS, Grid

@@ -1,24 +1,18 @@
 """The classifier `j48`, and the options that it shares with `sads` and `mads`."""
 
-from collections.abc import Sequence
-
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import Capabilities
-from clcentroid.classifiers.contract.options import Option
-from clcentroid.classifiers.persistence.state import State
+from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
 from clcentroid.classifiers.trees.growing import Rows, grow
 from clcentroid.classifiers.trees.pruning import collapse, prune
 from clcentroid.classifiers.trees.splits import Splitter
 from clcentroid.classifiers.trees.text import TreeText
 from clcentroid.classifiers.trees.tree import LEAF, Tree, value_matrix
-from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
 
 
-class J48(Classifier):
-    """A C4.5 decision tree, the same as Weka's J48."""
+class TreeClassifier(Classifier):
+    """The options of a classifier that ends in a C4.5 tree."""
 
     # Rows of unknown class still supply thresholds.
     capabilities = Capabilities(
@@ -38,32 +32,31 @@ class J48(Classifier):
     laplace = Option(False, "smooth the leaves' probabilities", flag="-A")
     binary_splits = Option(False, "test one label against the rest", flag="-B")
 
-    _tree: Tree
-
     def _check_options(self) -> None:
         super()._check_options()
-        if self.unpruned and not (
-            self.subtree_raising and self.confidence == J48.confidence.default
-        ):
+        sets_pruning = not self.subtree_raising or self.confidence != J48.confidence.default
+        if self.unpruned and sets_pruning:
             raise ClcentroidError(
                 "-S and -C concern pruning, so they cannot be used with -U (unpruned)"
             )
         if self.confidence > 0.5:
             log.warning("with a confidence above 0.5, pruning goes by training errors alone")
 
+
+class J48(TreeClassifier):
+    """A C4.5 decision tree, the same as Weka's J48."""
+
+    _tree: Tree
+
     def _fit(self, data: Instances) -> None:
-        rows = Rows(data, value_matrix(data))
-        tree = grow(
-            rows,
-            Splitter(
-                data, rows.values, self.min_instances, self.binary_splits, self.mdl_correction
-            ),
-        )
+        values = value_matrix(data)
+        rows = Rows(data, values)
+        splits = Splitter(data, values, self.min_instances, self.binary_splits, self.mdl_correction)
+        self._tree = grow(rows, splits)
         if self.collapse:
-            tree = collapse(tree)
-        self._tree = (
-            tree if self.unpruned else prune(tree, rows, self.confidence, self.subtree_raising)
-        )
+            self._tree = collapse(self._tree)
+        if not self.unpruned:
+            self._tree = prune(self._tree, rows, self.confidence, self.subtree_raising)
 
     def _distributions(self, data: Instances) -> Floats:
         return self._tree.distributions(value_matrix(data), self.laplace)
@@ -81,7 +74,7 @@ class J48(Classifier):
         return State(arrays={k: v for k, v in vars(self._tree).items() if k != "first_children"})
 
     def _set_state(self, state: State) -> None:
-        attributes = self._tree_attributes()
+        attributes = self.header.attributes
         tests = state.indices("tests", None, below=4)
         size = len(tests)
         fans = state.indices("child_counts", size, below=size)
@@ -97,13 +90,5 @@ class J48(Classifier):
         tree.check(attributes)
         self._tree = tree
 
-    def _tree_attributes(self) -> Sequence[Attribute]:
-        return self.header.attributes
-
     def _text(self) -> TreeText:
-        return TreeText(
-            self._tree,
-            self._tree_attributes(),
-            self.header.class_attribute.values,
-            self.binary_splits,
-        )
+        return TreeText(self._tree, self.header, self.binary_splits)

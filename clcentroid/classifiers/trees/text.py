@@ -2,19 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from clcentroid.classifiers.trees.tree import EACH_LABEL, EPSILON, LEAF, THRESHOLD, Tree, majority
-from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import escape
 from clcentroid.data.columns.weka_numbers import java_text, trimmed
+from clcentroid.data.table.instances import Instances
 
 
 class TreeText:
-    def __init__(
-        self, tree: Tree, attributes: Sequence[Attribute], labels: Sequence[str], binary: bool
-    ) -> None:
-        self._tree, self._attributes, self._labels = tree, attributes, labels
+    def __init__(self, tree: Tree, header: Instances, binary: bool) -> None:
+        self._tree, self._attributes = tree, header.attributes
+        self._labels = header.class_attribute.values
         self._binary = binary  # with -B, Weka prints thresholds in full
         self._answers = tree.answering_counts()
 

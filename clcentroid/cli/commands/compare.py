@@ -1,14 +1,14 @@
 import sys
 
-from clcentroid.classifiers.contract.flags import classifier_from
+from clcentroid.classifiers.flags import classifier_from
 from clcentroid.cli.command import RUNNING, Command, run_settings
-from clcentroid.cli.parsing import Arguments, Flag
 from clcentroid.cli.reading import READING, training_data
 from clcentroid.data.formats.saving import save, writer_for
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.evaluation.experiments.compare import compare, names_of_files
 from clcentroid.evaluation.experiments.comparison import USUAL_MEASURES, check_choice, check_report
 from clcentroid.files import atomic_write, cache_folder, check_outputs
+from clcentroid.parsing import Arguments, Flag
 
 DATA = Flag("-t --train", "FILE...", "the data sets, as ARFF, CSV or Parquet", takes_many=True)
 RUNS = Flag("--runs", "N", "repetitions, each with the next seed (default: 10)", int)

@@ -1,5 +1,5 @@
 from clcentroid.cli.command import DEVICE, Command
-from clcentroid.cli.parsing import Arguments
+from clcentroid.parsing import Arguments
 
 
 def run(arguments: Arguments) -> None:

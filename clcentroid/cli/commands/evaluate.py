@@ -1,6 +1,7 @@
 import json
 
-from clcentroid.classifiers.persistence.model_file import check_savable, load_model
+from clcentroid.classifiers.contract.base import check_savable
+from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli import classifications
 from clcentroid.cli.command import (
     LOAD,
@@ -11,7 +12,6 @@ from clcentroid.cli.command import (
     Command,
     chosen_classifier,
 )
-from clcentroid.cli.parsing import Arguments, Flag
 from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading, training_data
 from clcentroid.data.formats.loading import load_all
 from clcentroid.data.formats.saving import save, writer_for
@@ -20,6 +20,7 @@ from clcentroid.data.text import STANDARD_INPUT
 from clcentroid.errors import ClcentroidError
 from clcentroid.evaluation.run import EvaluationRun
 from clcentroid.files import check_outputs
+from clcentroid.parsing import Arguments, Flag
 
 FOLDS = Flag("-x --folds", "N", "folds of the cross-validation (default: 10)", int)
 SEED = Flag("-s --split-seed", "N", "seed of the folds or the split (default: 1)", int)

@@ -1,6 +1,6 @@
-from clcentroid.classifiers.contract import registry
+from clcentroid.classifiers.contract import catalogue, registry
 from clcentroid.cli.command import Command, classifier_help
-from clcentroid.cli.parsing import Arguments
+from clcentroid.parsing import Arguments
 
 
 def run(arguments: Arguments) -> None:
@@ -10,7 +10,7 @@ def run(arguments: Arguments) -> None:
         return
     names = registry.available()
     for name in names:
-        package = registry.provider(name)
+        package = catalogue.provider(name)
         origin = f" [{package}]" if package not in (None, "clcentroid") else ""
         print(f"{name:{max(map(len, names))}}  {registry.classifier_class(name).summary()}{origin}")
 

@@ -1,7 +1,6 @@
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.persistence.model_file import load_model
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli.command import DEVICE, JOBS, LOAD, QUIET, SCHEDULER, Command, run_settings
-from clcentroid.cli.parsing import Arguments, Flag
 from clcentroid.cli.reading import CSV_FLAGS, reading
 from clcentroid.data.formats.loading import load_all
 from clcentroid.data.table.instances import Instances
@@ -10,6 +9,7 @@ from clcentroid.data.table.ranges import attribute_range
 from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.files import check_outputs
+from clcentroid.parsing import Arguments, Flag
 
 OUTPUT = Flag("--output", "FILE", "write to this .png or .svg file")
 TEST = Flag("-T --test", "FILE", "the rows to draw; for confusion and roc, to test the model on")

@@ -1,10 +1,9 @@
 import sys
 from collections.abc import Iterator
 
-from clcentroid.classifiers.contract.prediction_table import prediction_table
-from clcentroid.classifiers.persistence.model_file import load_model
+from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli.command import LOAD, Command
-from clcentroid.cli.parsing import Arguments, Flag
+from clcentroid.cli.prediction_table import prediction_table
 from clcentroid.cli.reading import CSV_FLAGS, reading
 from clcentroid.data.formats.loading import read_blocks
 from clcentroid.data.formats.saving import save_blocks, write_csv
@@ -12,6 +11,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.ranges import attribute_range
 from clcentroid.errors import ClcentroidError
 from clcentroid.files import check_outputs
+from clcentroid.parsing import Arguments, Flag
 
 DATA = Flag("-T --test", "FILE", "the rows to label, as ARFF, CSV or Parquet; -: standard input")
 OUTPUT = Flag(

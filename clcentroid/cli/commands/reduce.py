@@ -3,11 +3,11 @@ from typing import cast
 
 from clcentroid.classifiers.psbml.psbml import Psbml
 from clcentroid.cli.command import RUNNING, TRAIN, Command, chosen_classifier
-from clcentroid.cli.parsing import Arguments, Flag
 from clcentroid.cli.reading import READING, training_data
 from clcentroid.data.formats.saving import save, write_arff, writer_for
 from clcentroid.errors import log
 from clcentroid.files import check_outputs
+from clcentroid.parsing import Arguments, Flag
 
 OUTPUT = Flag(
     "--output", "FILE", "write to this .arff or .csv file (default: ARFF on standard output)"

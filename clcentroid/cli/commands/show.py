@@ -1,12 +1,12 @@
 import sys
 
-from clcentroid.classifiers.contract.flags import words_of
-from clcentroid.classifiers.persistence.model_file import load_model
+from clcentroid.classifiers.contract.loading import load_model
+from clcentroid.classifiers.flags import words_of
 from clcentroid.cli.command import LOAD, Command
-from clcentroid.cli.parsing import Arguments
 from clcentroid.data.formats.saving import write_csv
 from clcentroid.errors import listed, quoted
 from clcentroid.evaluation.experiments.store import is_store, stored_runs
+from clcentroid.parsing import Arguments
 
 
 def run(arguments: Arguments) -> None:

@@ -1,4 +1,4 @@
-from clcentroid.classifiers.persistence.model_file import check_savable
+from clcentroid.classifiers.contract.base import check_savable
 from clcentroid.cli.command import (
     RUNNING,
     SAVE,
@@ -6,10 +6,10 @@ from clcentroid.cli.command import (
     Command,
     chosen_classifier,
 )
-from clcentroid.cli.parsing import Arguments
 from clcentroid.cli.reading import READING, training_data
 from clcentroid.errors import log, quoted
 from clcentroid.files import check_outputs
+from clcentroid.parsing import Arguments
 
 
 def run(arguments: Arguments) -> None:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from clcentroid.classifiers.contract.base import Classifier, RunSettings
 from clcentroid.classifiers.contract.capabilities import require_nominal_class
-from clcentroid.classifiers.contract.flags import classifier_from, words_of
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
+from clcentroid.classifiers.flags import classifier_from, words_of
 from clcentroid.data.formats.loading import load
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log, quoted

@@ -3,8 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.persistence.model_file import is_savable, model_bytes
+from clcentroid.classifiers.contract.base import Classifier, is_savable, model_bytes
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.errors import ClcentroidError, describe

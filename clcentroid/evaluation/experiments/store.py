@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from clcentroid.classifiers.contract import registry
+from clcentroid.classifiers.contract import catalogue
 from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
@@ -134,7 +134,7 @@ def _as_json(value: Any) -> Any:
         import joblib  # late, as `show` loads this module for every model
 
         return joblib.hash(value)
-    package = registry.provider(value.name)
+    package = catalogue.provider(value.name)
     return {"name": value.name, "version": package and _version(package), "options": value.options}
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import clcentroid
-from clcentroid.classifiers.contract.flags import create_classifier
+from clcentroid.classifiers.flags import create_classifier
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
 
 SETS = [

@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 
 import clcentroid
-from clcentroid.classifiers.common.unit_cube import UnitCube
+from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.device.runtime.discovery import Device
 from clcentroid.device.runtime.selection import choose
 from tools.benchmark.common import Setup, print_header, print_row, seconds, splits
@@ -47,7 +47,7 @@ def peer_timer(
     fit: Callable[..., object], iterations: int, train: clcentroid.Instances
 ) -> Callable[[], float]:
     """The seconds of a whole fit, from those of some iterations on rows that are ready."""
-    points = np.ascontiguousarray(UnitCube.fit(train).encode(train, np.float32))
+    points = np.ascontiguousarray(Encoder.fit(train).encode(train, np.float32))
     fit(points[:100], train.classes[:100], PARTICLES, 1)
 
     def timer() -> float:

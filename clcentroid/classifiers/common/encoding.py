@@ -1,4 +1,4 @@
-"""A table's attributes as coordinates in [0, 1]."""
+"""A table's attributes as coordinates: min-max scaling, one-hot labels and mean imputation."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,20 +15,24 @@ _FAR = 1e6  # in training ranges; keeps distances finite for any value
 
 
 @dataclass(frozen=True)
-class UnitCube:
+class Encoder:
     """A numeric attribute is scaled by its training range; a nominal one has a 0/1 coordinate for
     each label seen in training. A missing value or another label takes the training mean.
 
     An attribute that is constant in training tells nothing, and has no coordinate.
+
+    Unless `scaled`, numbers stay as they are, constant attributes are kept, and a label that
+    training did not see is all zeros. That is what scikit-learn's estimators expect.
     """
 
     attributes: NDArray[np.int32]  # of each coordinate, ascending
     labels: NDArray[np.int32]  # of each coordinate; -1 for a numeric attribute
     means: Floats  # of each coordinate
     ranges: Floats  # of each attribute: least and greatest value, or NaN
+    scaled: bool = True
 
     @staticmethod
-    def fit(data: Instances) -> "UnitCube":
+    def fit(data: Instances, scaled: bool = True) -> "Encoder":
         ranges = np.full((data.num_attributes, 2), np.nan)
         attributes: list[int] = []
         labels: list[int] = []
@@ -38,10 +42,10 @@ class UnitCube:
             is_nominal = data.attributes[index].is_nominal
             known = column >= 0 if is_nominal else ~np.isnan(column)
             column, weights = column[known], data.weights[known]
-            if not len(column):
-                continue
-            low, high = ranges[index] = column.min(), column.max()
-            if low / 2 == high / 2:
+            if len(column):
+                ranges[index] = column.min(), column.max()
+            low, high = ranges[index]
+            if scaled and not low / 2 < high / 2:
                 continue
             if is_nominal:
                 shares = np.bincount(column, weights) / weights.sum()
@@ -49,11 +53,11 @@ class UnitCube:
                 means += shares[shares > 0].tolist()
             else:
                 labels.append(MISSING_CODE)
-                means.append((_scaled(column, low, high) * weights).sum() / weights.sum())
+                values = _scaled(column, low, high) if scaled else column
+                means.append((values * weights).sum() / (weights.sum() or 1))
             attributes += [index] * (len(labels) - len(attributes))
-        return UnitCube(
-            np.array(attributes, np.int32), np.array(labels, np.int32), np.array(means), ranges
-        )
+        coordinates = np.array(attributes, np.int32), np.array(labels, np.int32), np.array(means)
+        return Encoder(*coordinates, ranges, scaled)
 
     def encode(self, data: Instances, dtype: DTypeLike = np.float64) -> Floats:
         """Rows × coordinates."""
@@ -62,10 +66,11 @@ class UnitCube:
             column = data.columns[index]
             if data.attributes[index].is_nominal:
                 matches = self.labels[span, None] == column
-                points[span] = np.where(matches.any(axis=0), matches, self.means[span, None])
+                known = matches.any(axis=0) if self.scaled else column >= 0
+                points[span] = np.where(known, matches, self.means[span, None])
             else:
-                scaled = _scaled(column, *self.ranges[index])
-                points[span] = np.where(np.isnan(scaled), self.means[span], scaled)
+                values = _scaled(column, *self.ranges[index]) if self.scaled else column
+                points[span] = np.where(np.isnan(values), self.means[span], values)
         return points.T
 
     def decode(self, points: Floats, header: Instances) -> dict[int, Column]:
@@ -87,16 +92,14 @@ class UnitCube:
 
     def names(self, header: Instances) -> list[str]:
         """Of the coordinates."""
-        pairs = zip(
-            map(header.attribute, self.attributes.tolist()), self.labels.tolist(), strict=True
-        )
+        pairs = zip(map(header.attribute, self.attributes), self.labels, strict=True)
         return [a.name if label < 0 else f"{a.name} = {a.values[label]}" for a, label in pairs]
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {f"cube_{name}": array for name, array in vars(self).items()}
+        return {f"cube_{name}": array for name, array in vars(self).items() if name != "scaled"}
 
     @staticmethod
-    def from_state(state: State, header: Instances) -> "UnitCube":
+    def from_state(state: State, header: Instances) -> "Encoder":
         count = header.num_attributes
         attributes = state.indices("cube_attributes", None, below=count)
         label_counts = np.array([attribute.num_values for attribute in header.attributes])
@@ -112,17 +115,12 @@ class UnitCube:
             and not (is_nominal & ((ranges[:, 0] < 0) | (ranges[:, 0] >= label_counts))).any()
         ):
             raise ValueError("the coordinates do not fit the attributes")
-        return UnitCube(attributes, labels, state.numbers("cube_means", len(attributes)), ranges)
+        return Encoder(attributes, labels, state.numbers("cube_means", len(attributes)), ranges)
 
     def _spans(self) -> dict[int, slice]:
         indices, starts, counts = np.unique(self.attributes, return_index=True, return_counts=True)
-        return dict(
-            zip(
-                indices.tolist(),
-                map(slice, starts.tolist(), (starts + counts).tolist()),
-                strict=True,
-            )
-        )
+        spans = map(slice, starts.tolist(), (starts + counts).tolist())
+        return dict(zip(indices.tolist(), spans, strict=True))
 
 
 def _scaled(column: Column, low: float, high: float) -> NDArray[np.float64]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from clcentroid.classifiers.contract.base import Classifier, top_classes
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.base import top_classes
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of

@@ -1,14 +1,10 @@
 """The base class of classifiers that are built around another one."""
 
-from __future__ import annotations
-
 from typing import Any
 
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.options import Option
+from clcentroid.classifiers.contract import Classifier, Option, State
 from clcentroid.classifiers.contract.registry import create
 from clcentroid.classifiers.external.wrapped import Wrapped, as_classifier, is_estimator
-from clcentroid.classifiers.persistence.state import State
 from clcentroid.errors import ClcentroidError, log
 
 

@@ -1,0 +1,32 @@
+"""What some classifiers offer beyond the contract. Adapters ask with `isinstance`.
+
+A classifier need not inherit from these: having the member is enough.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from clcentroid.data.table.instances import Instances
+
+
+@runtime_checkable
+class HasPrototypes(Protocol):
+    def prototypes(self) -> Instances:
+        """A row for each prototype, with the training attributes, in the data's own units."""
+
+
+@runtime_checkable
+class HasRelevance(Protocol):
+    def relevance(self) -> dict[str, float]:
+        """Each attribute's share in the decisions, by name, largest first."""
+
+
+@runtime_checkable
+class HasHistory(Protocol):
+    @property
+    def history(self) -> Sequence[Any]:
+        """A named tuple for each step of training.
+
+        The first field counts the steps, fields that end in `_error` are shares, `chosen` marks
+        the step that was kept, and any others are counts.
+        """
