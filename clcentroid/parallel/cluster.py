@@ -10,7 +10,7 @@ from typing import Any
 
 from clcentroid.errors import ClcentroidError, describe, quoted
 from clcentroid.extras import needs_extra
-from clcentroid.parallel.runner import Runner, Task, work
+from clcentroid.parallel.runner import Reply, Runner, Task, work
 
 with needs_extra("dask", "using a scheduler"):
     import distributed
@@ -69,17 +69,21 @@ class Cluster(Runner):
         return len(versions)
 
     def _submit(self, task: Task) -> Any:
-        # Wrapped, or Dask would search the arguments for tasks of its own.
-        call = _Call(task._replace(shared=None))
-        return self._client.submit(call.run, self._future_of(task.shared), pure=False)
+        bare = task._replace(shared=None)
+
+        def run(shared: object) -> Reply:  # Dask would search plain arguments for tasks of its own
+            return work(bare, shared)
+
+        return self._client.submit(run, self._future_of(task.shared), pure=False)
 
     def _future_of(self, shared: object) -> Any:
         """As a task's result, which unlike scattered data survives the loss of every worker."""
         if id(shared) not in self._shared:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                future = self._client.submit(_Call(Task(id, shared)).shared, pure=False)
-            # Dask drops a worker's copy when no task waits for it. These wait for ever.
+                future = self._client.submit(lambda: shared, pure=False)
+            # Dask drops a worker's copy, even a scattered one, when no task waits for it. These
+            # wait for ever. A WorkerPlugin would keep the data too, but outlive a killed client.
             waiters = [
                 self._client.submit(id, future, resources={"clcentroid-never": 1}, pure=False)
                 for _ in range(self.width)
@@ -105,14 +109,3 @@ async def _greet(address: str) -> None:
         identity = await asyncio.wait_for(peer.identity(), _PATIENCE_SECONDS)
     if identity.get("type") != "Scheduler":
         raise ValueError(f"this is the address of a {identity.get('type')}")
-
-
-class _Call:
-    def __init__(self, task: Task) -> None:
-        self._task = task
-
-    def shared(self) -> object:
-        return self._task.shared
-
-    def run(self, shared: object) -> Any:
-        return work(self._task.function, shared, self._task.arguments)

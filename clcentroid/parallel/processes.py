@@ -1,95 +1,107 @@
-"""Tasks in processes of this machine. They are spawned, as a forked child hangs in OpenCL."""
+"""Tasks in joblib's worker processes. They are spawned, as a forked child hangs in OpenCL."""
 
+import atexit
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, closing, suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import joblib
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from clcentroid.errors import ClcentroidError, describe, log
 from clcentroid.parallel.runner import Reply, Runner, Task, work
 
-_ATTEMPTS = 2
-_THREAD_LIMITS = """OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS VECLIB_MAXIMUM_THREADS
-    POCL_MAX_PTHREAD_COUNT POCL_CPU_MAX_CU_COUNT"""
+Devices = Sequence[Mapping[str, str]]  # for each, the environment variables that choose it
+
+_DIED = "a worker process died, perhaps for lack of memory; try fewer jobs"
+_POOL_LOCK = threading.RLock()  # joblib has one pool for the whole program
 
 
 class Processes(Runner):
-    """Each job has a process and a share of the cores, so one that dies takes no other with it.
+    """Each job gets a share of the cores and, if there are `devices`, one of them."""
 
-    `devices` has, for each device that a job should have to itself, the environment variables
-    that choose it. If there are any, tasks that use a device run only in those jobs.
-    """
-
-    def __init__(self, jobs: int, devices: Sequence[Mapping[str, str]]) -> None:
+    def __init__(self, jobs: int, devices: Devices) -> None:
         cores = joblib.cpu_count()
         if jobs > cores:
             log.warning("this machine has %d cores, so only as many jobs run at once", cores)
         self.width = cores if jobs == -1 else min(jobs, cores)
-        self._threads = dict.fromkeys(_THREAD_LIMITS.split(), str(cores // self.width))
-        self._devices = devices
-        self._pools: dict[int, ProcessPoolExecutor] = {}
-        self._folder = tempfile.TemporaryDirectory(prefix="clcentroid-", ignore_cleanup_errors=True)
+        self._threads, self._devices = cores // self.width, devices
         self._files: dict[int, tuple[object, Path]] = {}  # by id; holding an object keeps it unique
+        self._idle: Any = None  # the last call, if its workers are still there
+        self._cleanup = ExitStack()
+        self._cleanup.enter_context(_POOL_LOCK)
+        self._folder = tempfile.mkdtemp(prefix="clcentroid-")
+        self._cleanup.callback(shutil.rmtree, self._folder, ignore_errors=True)
+        self._cleanup.callback(self._stop_workers)
 
     def as_completed(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-        waiting, deaths = dict(enumerate(tasks)), Counter[int]()
-        running: dict[Future[Reply], tuple[int, int]] = {}
-        while waiting or running:
-            for job in sorted(set(range(self.width)) - {job for job, _ in running.values()}):
-                index = next((i for i, task in waiting.items() if self._suits(task, job)), None)
-                if index is not None:
-                    running[self._start(waiting.pop(index), job)] = job, index
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                job, index = running.pop(future)
-                if not isinstance(future.exception(), BrokenProcessPool):
-                    yield index, future.result().opened()
-                    continue
-                self._pools.pop(job).shutdown(kill_workers=True)
-                deaths[index] += 1
-                if deaths[index] < _ATTEMPTS:
-                    waiting = {index: tasks[index]} | waiting
-                else:
-                    cause = "a worker process died, perhaps for lack of memory; try fewer jobs"
-                    yield index, ClcentroidError(cause)
+        left = {i: task._replace(shared=self._file_of(task.shared)) for i, task in enumerate(tasks)}
+        devices = self._devices
+        if 0 < len(devices) < self.width:  # tasks that need a device go first, in fewer jobs
+            on_device = {i: left.pop(i) for i, task in enumerate(tasks) if task.uses_device}
+            yield from self._run(on_device, len(devices), devices)
+            devices = ()
+        yield from self._run(left, self.width, devices)
 
     def close(self) -> None:
-        for pool in self._pools.values():
-            pool.shutdown(kill_workers=True)
-        self._folder.cleanup()
+        with warnings.catch_warnings(action="ignore"):  # joblib warns when tasks are cancelled
+            self._cleanup.close()
 
-    def _suits(self, task: Task, job: int) -> bool:
-        return not (task.uses_device and 0 < len(self._devices) <= job)
+    def _run(self, left: dict[int, Task], jobs: int, devices: Devices) -> Iterator[tuple[int, Any]]:
+        """A worker's death ends all running tasks. Each is repeated alone, to find the cause."""
+        suspects: list[int] = []
+        while left:
+            alone = bool(suspects)
+            batch = [suspects.pop(0)] if alone else list(left)
+            try:
+                parallel, self._idle = self._parallel(jobs, devices), None
+                replies = parallel([joblib.delayed(_work_on_file)(i, left[i]) for i in batch])
+                for index, reply in self._cleanup.enter_context(closing(replies)):
+                    del left[index]
+                    yield index, reply.opened()
+                self._idle = parallel
+            except BrokenExecutor:
+                if alone:
+                    del left[batch[0]]
+                    yield batch[0], ClcentroidError(_DIED)
+                else:
+                    suspects = list(left)[:jobs]
 
-    def _start(self, task: Task, job: int) -> "Future[Reply]":
-        if job not in self._pools:
-            self._pools[job] = ProcessPoolExecutor(
-                max_workers=1,
-                env=self._threads | dict(self._devices[job] if job < len(self._devices) else {}),
-                initializer=_follow_parent,
-                initargs=(os.getpid(), self._folder.name),
+    def _parallel(self, jobs: int, devices: Devices) -> Any:
+        with joblib.parallel_config(
+            "loky",
+            inner_max_num_threads=self._threads,
+            initializer=_prepare_worker,
+            initargs=(os.getpid(), self._folder, self._threads, devices),
+        ):
+            return joblib.Parallel(
+                max(jobs, 2),  # joblib would run a single job in this process
+                pre_dispatch=jobs,
+                batch_size=1,
+                return_as="generator_unordered",
+                max_nbytes=None,
             )
-        future: Future[Reply] = Future()
-        try:
-            call = task.function, self._file_of(task.shared), task.arguments
-            future = self._pools[job].submit(_work_on_file, *call)
-        except BrokenProcessPool as error:  # it died while idle
-            future.set_exception(error)
-        return future
+
+    def _stop_workers(self) -> None:
+        """joblib keeps idle workers, with their device memory, until a task raises."""
+        if self._idle is not None:
+            with suppress(SystemExit):
+                list(self._idle([joblib.delayed(sys.exit)()]))
 
     def _file_of(self, shared: object) -> Path:
         if id(shared) not in self._files:
-            path = Path(self._folder.name, str(len(self._files)))
+            path = Path(self._folder, str(len(self._files)))
             try:
                 joblib.dump(shared, path)
             except OSError as error:
@@ -100,8 +112,8 @@ class Processes(Runner):
         return self._files[id(shared)][1]
 
 
-def _work_on_file(function: Callable[..., Any], path: Path, arguments: tuple[Any, ...]) -> Reply:
-    return work(function, _mapped(path), arguments)
+def _work_on_file(index: int, task: Task) -> tuple[int, Reply]:
+    return index, work(task, _mapped(task.shared))
 
 
 @cache
@@ -110,16 +122,29 @@ def _mapped(path: Path) -> object:
     return joblib.load(path, mmap_mode="r")
 
 
-def _follow_parent(parent: int, folder: str) -> None:
-    """Leave signals to the parent. If it is killed, tidy up for it and follow it."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        shutil.rmtree(folder, ignore_errors=True)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _prepare_worker(parent: int, folder: str, threads: int, devices: Devices) -> None:
+    os.environ["POCL_MAX_PTHREAD_COUNT"] = os.environ["POCL_CPU_MAX_CU_COUNT"] = str(threads)
+    if devices:
+        os.environ.update(devices[_claim_number(folder) % len(devices)])
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # signals are left to the parent
     if os.name == "posix":  # elsewhere a process never learns of a new parent
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=_exit_with, args=(parent, folder), daemon=True).start()
+
+
+def _claim_number(folder: str) -> int:
+    """The lowest that no other worker has."""
+    for number in count():
+        with suppress(FileExistsError):
+            (claim := Path(folder, f"worker-{number}")).mkdir()
+            break
+    atexit.register(shutil.rmtree, claim, ignore_errors=True)
+    return number
+
+
+def _exit_with(parent: int, folder: str) -> None:
+    """If the parent is killed, tidy up for it."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)

@@ -12,9 +12,15 @@ class Task(NamedTuple):
     """The call `function(shared, *arguments)`. A worker receives each `shared` object once."""
 
     function: Callable[..., Any]
-    shared: object
+    shared: Any
     arguments: tuple[Any, ...] = ()
     uses_device: bool = False
+
+    def result_or_error(self, shared: object) -> Any:
+        try:
+            return self.function(shared, *self.arguments)
+        except ClcentroidError as error:
+            return error
 
 
 class Runner:
@@ -35,7 +41,7 @@ class Runner:
     def as_completed(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
         """Each task's position, with its result or with the ClcentroidError that ended it."""
         for index, task in enumerate(tasks):
-            yield index, _result_or_error(task.function, task.shared, task.arguments)
+            yield index, task.result_or_error(task.shared)
 
     def close(self) -> None:
         pass
@@ -53,22 +59,13 @@ class Reply(NamedTuple):
         return self.result
 
 
-def work(function: Callable[..., Any], shared: object, arguments: tuple[Any, ...]) -> Reply:
+def work(task: Task, shared: object) -> Reply:
     """Carry out a task in a worker, whose notices the user would not see otherwise."""
     kept = BufferingHandler(capacity=10_000)
     kept.setLevel(logging.WARNING)
     log.addHandler(kept)
     try:
-        result = _result_or_error(function, shared, arguments)
+        result = task.result_or_error(shared)
     finally:
         log.removeHandler(kept)
     return Reply(result, list(dict.fromkeys(record.getMessage() for record in kept.buffer)))
-
-
-def _result_or_error(
-    function: Callable[..., Any], shared: object, arguments: tuple[Any, ...]
-) -> Any:
-    try:
-        return function(shared, *arguments)
-    except ClcentroidError as error:
-        return error

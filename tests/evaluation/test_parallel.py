@@ -2,10 +2,13 @@
 
 import json
 import os
+import signal
 import socket
 import sqlite3
+import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -42,6 +45,13 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def stored():
+    if Path("runs.db").exists():
+        with suppress(sqlite3.Error), closing(sqlite3.connect("runs.db")) as database:
+            return database.execute("SELECT count(*) FROM runs").fetchone()[0]
+    return 0
 
 
 def fatal_once(marker):
@@ -128,13 +138,31 @@ def test_each_worker_receives_the_data_once(scheduler, tmp_path):
         time.sleep(0.1)
         return os.getpid()
 
-    tasks, workers = [Task(slowly, Traced())] * 8, set()
+    tasks = [Task(slowly, Traced())] * 24
     with task_runner(scheduler=scheduler) as runner:
-        for pause in (2.5, 0):  # Dask tidies every 2 seconds
-            workers |= set(runner.results(tasks))
+        for pause in (2.5, 0):  # every 2 seconds, Dask drops copies that no task waits for
+            wait_for(lambda: len(set(runner.results(tasks))) == 2)
             time.sleep(pause)
-    assert len(workers) == 2
-    assert [(tmp_path / str(worker)).read_text() for worker in workers] == ["x", "x"]
+    assert {file.read_text() for file in tmp_path.iterdir()} == {"x"}
+
+
+def test_a_lost_client_leaves_no_data_on_the_cluster(scheduler):
+    import distributed
+
+    def held(dask_worker):
+        return len(dask_worker.data), sorted(dask_worker.plugins)
+
+    program = f"""if True:
+        import os
+        from clcentroid.parallel import task_runner
+        from clcentroid.parallel.runner import Task
+        with task_runner(scheduler={scheduler!r}) as runner:
+            os._exit(sum(runner.results([Task(len, "abc")] * 2)))
+    """
+    with distributed.Client(scheduler, set_as_default=False) as client:
+        empty = {worker: (0, plugins) for worker, (_, plugins) in client.run(held).items()}
+        assert subprocess.run([sys.executable, "-c", program]).returncode == 6
+        wait_for(lambda: client.run(held) == empty)
 
 
 def test_a_killed_worker_loses_nothing(parallel, iris, tmp_path):
@@ -165,19 +193,75 @@ def test_jobs_share_out_the_cores_and_the_devices():
     assert 0 < 2 * results[0][1] <= os.cpu_count()
 
 
+def test_a_device_serves_one_task_at_a_time(tmp_path):
+    def use(shared):
+        (busy := tmp_path / os.environ["WHICH"]).mkdir()  # raises if another task has the card
+        time.sleep(0.2)
+        busy.rmdir()
+        return os.environ["WHICH"]
+
+    with task_runner(2, devices=[{"WHICH": "card"}]) as runner:
+        assert runner.results([Task(use, None, (), True)] * 6) == ["card"] * 6
+
+
+def test_each_job_has_its_own_device_and_ends_with_the_runner(tmp_path):
+    def meet(shared):
+        (tmp_path / os.environ["WHICH"]).touch()
+        while len(list(tmp_path.glob("card*"))) < 2 and time.time() < shared:
+            time.sleep(0.02)
+        return os.environ["WHICH"], os.getpid()
+
+    with task_runner(2, devices=[{"WHICH": "card0"}, {"WHICH": "card1"}]) as runner:
+        workers = dict(runner.results([Task(meet, time.time() + 60, (), True)] * 2))
+    assert sorted(workers) == ["card0", "card1"]
+    assert not any(map(psutil.pid_exists, workers.values()))
+
+
+def test_an_error_ends_the_other_jobs(recwarn):
+    def refuse_or_wait(shared, seconds):
+        time.sleep(seconds)
+        raise ClcentroidError(f"after {seconds}")
+
+    with pytest.raises(ClcentroidError, match=r"after 0$"), task_runner(2) as runner:
+        runner.results([Task(refuse_or_wait, None, (seconds,)) for seconds in (0, 600, 600)])
+    assert not recwarn.list
+
+
+def test_two_threads_can_use_jobs(iris):
+    def experiment(jobs):
+        return timeless(clcentroid.compare(["j48"], [iris], runs=8, jobs=jobs))
+
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(experiment, [2, 2])) == [experiment(1)] * 2
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_an_interrupted_command_leaves_no_worker(monkeypatch, tmp_path, name):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    words = ["compare", "j48", "-t", PENGUINS, "--runs", "2000", "--store", "runs.db"]
+    command = psutil.Popen(
+        [sys.executable, "-m", "clcentroid", *words, "--jobs", "2"],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_for(lambda: stored() > 20)
+    family = command.children(recursive=True)
+    os.killpg(command.pid, getattr(signal, name))
+    assert command.communicate()[1] in ("clcentroid: interrupted\n", "clcentroid: terminated\n")
+    wait_for(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))
+    assert not list(tmp_path.glob("clcentroid-*"))
+
+
 def test_a_killed_command_resumes(process, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     words = ["compare", "j48", "-t", PENGUINS, "--runs", "150", "--measure", "kappa", "leaves"]
 
-    def stored():
-        with suppress(sqlite3.Error), closing(sqlite3.connect("runs.db")) as database:
-            return database.execute("SELECT count(*) FROM runs").fetchone()[0]
-        return 0
-
     first = psutil.Popen(
         [sys.executable, "-m", "clcentroid", *words, "--store", "runs.db", "--jobs", "2"]
     )
-    wait_for(lambda: Path("runs.db").exists() and stored() > 3)
+    wait_for(lambda: stored() > 3)
     family = [first, *first.children(recursive=True)]
     assert not any(member.net_connections() for member in family)
     assert list(tmp_path.glob("clcentroid-*"))
