@@ -11,8 +11,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from clcentroid.device.runtime.families import FAMILIES
 from clcentroid.device.runtime.plans import PLANS
-from clcentroid.device.runtime.programs import FAMILIES, family_source
+from clcentroid.device.runtime.programs import family_source
 from tools.benchmark.common import print_header, print_row
 
 USR = Path("build/drivers/usr")
@@ -40,6 +41,6 @@ def assembler_report(source: str) -> str:
 if __name__ == "__main__":
     print_header("Kernel", "registers", "spilled bytes", "local bytes")
     for family in FAMILIES:
-        for entry in assembler_report(family_source(family, "group")).split("Compiling entry")[1:]:
+        for entry in assembler_report(family_source(family)).split("Compiling entry")[1:]:
             patterns = r"'(\w+)'", r"(\d+) registers", r"(\d+) bytes spill st", r"(\d+) bytes smem"
             print_row(*([*re.findall(pattern, entry), 0][0] for pattern in patterns))

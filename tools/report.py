@@ -8,8 +8,9 @@ from importlib.metadata import version
 import clcentroid
 from clcentroid import ClcentroidError
 from clcentroid.device.runtime.checks import check
-from clcentroid.device.runtime.discovery import Device, driver_advice, inventory
-from clcentroid.device.runtime.plans import plan_for
+from clcentroid.device.runtime.discovery import Device, inventory
+from clcentroid.device.runtime.drivers import driver_advice
+from clcentroid.device.runtime.families import FAMILIES
 from clcentroid.device.runtime.selection import open_device
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, seconds, splits
 from tools.benchmark.speed import kernel
@@ -49,13 +50,16 @@ def main() -> int:
 
 
 def _check(device: Device) -> dict[str, str]:
-    verdict = check(device, plan_for(device), afresh=True)
-    if verdict.problem:
-        raise ClcentroidError(verdict.problem)
-    context = open_device(device.number)
-    needs, digests = context.kernel_needs(), fingerprints(device.number)
-    print(f"- {context.plan}\n- contraction fuses: {verdict.contraction_fuses}")
-    print(f"- known answer: right\n- model digests: {digests}\n")
+    needs = {}
+    for family in FAMILIES:
+        result = check(device, family, afresh=True)
+        if not result.shape:
+            raise ClcentroidError(result.problem)
+        context = open_device(device.number, family)
+        needs |= context.kernel_needs()
+        print(f"- {family} kernels: {result}, {context.plan}")
+    digests = fingerprints(device.number)
+    print(f"- model digests: {digests}\n")
     print_header("Kernel", "largest group", "local bytes", "private bytes")
     for name, figures in needs.items():
         print_row(name, *figures)
@@ -66,12 +70,11 @@ def _benchmark(device: Device) -> None:
     print()
     kernel.run(Setup(None, [], str(device.number), 1))
     _, train, test = next(splits(clcentroid.load_example("wdbc"), 1))
-    context = open_device(device.number)
     print()
     print_header("Fit on wdbc", "accuracy", "seconds", "in kernels", "slowest kernel")
-    for name in ("single", "stepwise", "cooperative"):
+    for name, family in {"single": "pso", "stepwise": "pso", "cooperative": "gradient"}.items():
         model = clcentroid.create(name, device=device.number).build_classifier(train)
-        with context.timing() as spent:
+        with open_device(device.number, family).timing() as spent:
             took = seconds(partial(model.build_classifier, train))
         slowest = max(spent, key=spent.__getitem__)
         print_row(name, accuracy(model, test), took, f"{sum(spent.values()) / took:.0%}", slowest)

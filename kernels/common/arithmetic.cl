@@ -1,7 +1,13 @@
-// Arithmetic that rounds the same way on every device.
+// Arithmetic that every driver can compile, and that rounds the same way on all of them.
 //
-// Each product that feeds a sum goes through multiply_add, so nothing is left that a compiler
-// could choose to fuse or not.
+// Rounding: multiply_add rounds once, and the pragma below forbids all other fusing of a * b + c.
+// In case a driver ignores it, a family must either send every inexact product that feeds a sum
+// through multiply_add, or run probe.cl in its check.
+//
+// Compiling: never pass 16 lanes to a built-in function (vload16, convert_float16, fabs, clamp,
+// any, ...). On AMD's Zen 4, PoCL 3.0 compiles our code for AVX2 but links built-ins made for
+// AVX-512, and then aborts or hangs. Operators, pointer casts, as_type and the macros of this file
+// are safe. tests/drivers/test_processors.py reproduces the fault on any x86-64 processor.
 #pragma OPENCL FP_CONTRACT OFF
 
 #ifndef CONTRACTION_FUSES
@@ -36,14 +42,37 @@
 // min() and max() pay for their rules about NaN, which never occurs here.
 #define lesser(a, b) ((a) < (b) ? (a) : (b))
 #define greater(a, b) ((a) > (b) ? (a) : (b))
+#define magnitude(a) greater(a, -(a))
+#define clamped(a, low, high) lesser(greater(a, low), high)
+
+// convert(x, float16) is convert_float16(x). Where the compiler can, it does that with no call.
+#ifdef __has_builtin
+#if __has_builtin(__builtin_convertvector)
+#define convert(vector, Type) __builtin_convertvector(vector, Type)
+#endif
+#endif
+#ifndef convert
+#define convert(vector, Type) convert_##Type(vector)
+#endif
+
+// A private or local array that a pointer cast reads or writes as a vector must be declared so.
+#define ALIGNED __attribute__((aligned(64)))
 
 #define SIXTEEN_NUMBERS (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
 #define READ(buffer, at) (*(global const floats *)((buffer) + (at)))
 #define WRITE(buffer, at) (*(global floats *)((buffer) + (at)))
 
+// One number for each lane. to_floats and to_ints convert values (toward zero); as_floats, as_ints
+// and as_uints keep the bits. A comparison gives -1 in a vector's lanes, but 1 if LANES is 1.
 #if LANES == 16
 typedef float16 floats;
+typedef int16 ints;
 typedef uint16 uints;
+#define to_floats(x) convert(x, float16)
+#define to_ints(x) convert(x, int16)
+#define as_floats as_float16
+#define as_ints as_int16
+#define as_uints as_uint16
 #define LANE_NUMBERS SIXTEEN_NUMBERS
 #define gather(from, at) (float16)( \
     (from)[at.s0], (from)[at.s1], (from)[at.s2], (from)[at.s3], \
@@ -52,7 +81,13 @@ typedef uint16 uints;
     (from)[at.sc], (from)[at.sd], (from)[at.se], (from)[at.sf])
 #else
 typedef float floats;
+typedef int ints;
 typedef uint uints;
+#define to_floats(x) ((float)(x))
+#define to_ints(x) ((int)(x))
+#define as_floats as_float
+#define as_ints as_int
+#define as_uints as_uint
 #define LANE_NUMBERS 0u
 #define gather(from, at) (from)[at]
 #endif

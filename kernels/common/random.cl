@@ -21,9 +21,10 @@
         *second = to_float(as_signed(b >> 8)) * 0x1p-24f; \
     }
 
-DEFINE_DRAW_PAIR(draw_pair16, float16, uint16, as_int16, convert_float16)
+#define to_float16(x) convert(x, float16)
+DEFINE_DRAW_PAIR(draw_pair16, float16, uint16, as_int16, to_float16)
 #if LANES == 16
 #define draw_pair draw_pair16
 #else
-DEFINE_DRAW_PAIR(draw_pair, float, uint, as_int, convert_float)
+DEFINE_DRAW_PAIR(draw_pair, float, uint, as_int, to_floats)
 #endif

@@ -53,9 +53,8 @@ kernel IN_GROUPS void find_neighbours(const uint swarms, const uint most, const 
         }
         const int16 is_near = (distances <= REACH * *(global const float16 *)(least + first))
                             & (*(global const float16 *)(weights + first) > 0.0f);
-        if (!any(is_near)) continue;
-        int flags[16];
-        vstore16(is_near, 0, flags);
+        int flags[16] ALIGNED;
+        *(int16 *)flags = is_near;
         for (uint row = first; row < first + 16 && count < most; row++) {
             if (!flags[row - first]) continue;
             // Rows in doubt make the most useful directions; until then any near row serves.
@@ -132,7 +131,7 @@ INLINE int16 losses(global const Neighbour *row, local const float16 *position, 
     const float16 odds = odds16(row->unit, inverse_root16(distance));
     const float16 root = inverse_root16(odds + row->other_odds);
     const float16 share = (row->own_odds < 0 ? odds : (float16)row->own_odds) * root * root;
-    return convert_int16(row->weight * (1.0f - inverse_root16(inverse_root16(share))));
+    return convert(row->weight * (1.0f - inverse_root16(inverse_root16(share))), int16);
 }
 
 #define EACH_SHARED(j, count) for (uint j = get_local_id(0); j < (count); j += GROUP)
@@ -147,7 +146,7 @@ kernel IN_GROUPS void run_local_swarms(
     const uint seed_low, const uint seed_high, global float *restrict moves) {
     local float16 position[DIRECTIONS], velocity[DIRECTIONS], best[DIRECTIONS];
     local float overlaps[DIRECTIONS * DIRECTIONS];
-    local int totals[16], best_totals[16], improved[16];
+    local int totals[16], best_totals[16], improved[16] ALIGNED;
     local uint leader;
     const uint swarm = get_global_id(0) / GROUP, k = members[2 * swarm];
     global const uint *anchor = anchors + swarm * DIRECTIONS;
@@ -158,7 +157,7 @@ kernel IN_GROUPS void run_local_swarms(
     EACH_SHARED(j, DIRECTIONS) {
         float16 first, second;
         draw_pair16(seed_low, seed_high, 0, SIXTEEN_NUMBERS, k * DIRECTIONS + j, &first, &second);
-        const float16 spread = convert_float16(SIXTEEN_NUMBERS) * (by_cost ? 0.01f : 0.04f);
+        const float16 spread = to_float16(SIXTEEN_NUMBERS) * (by_cost ? 0.01f : 0.04f);
         best[j] = position[j] = (first - 0.5f) * spread;
         velocity[j] = (second - 0.5f) * spread;
     }
@@ -176,8 +175,8 @@ kernel IN_GROUPS void run_local_swarms(
         int16 sum = 0;
         EACH_SHARED (n, counts[swarm])
             sum += losses(described + swarm * most + n, position, lengths, by_cost);
-        int sums[16];
-        vstore16(sum, 0, sums);
+        int sums[16] ALIGNED;
+        *(int16 *)sums = sum;
         for (uint particle = 0; particle < 16; particle++)
             atomic_add(totals + particle, sums[particle]);
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -195,14 +194,14 @@ kernel IN_GROUPS void run_local_swarms(
         barrier(CLK_LOCAL_MEM_FENCE);
 
         EACH_SHARED(j, DIRECTIONS) {
-            best[j] = vload16(0, improved) != 0 ? position[j] : best[j];
+            best[j] = *(local int16 *)improved != 0 ? position[j] : best[j];
             float16 first, second, speed = 0.6f * velocity[j];
             draw_pair16(seed_low, seed_high, step, SIXTEEN_NUMBERS, k * DIRECTIONS + j, &first,
                         &second);
             multiply_add(speed, 1.4f * first, best[j] - position[j]);
             multiply_add(speed, 1.4f * second, ((local float *)(best + j))[leader] - position[j]);
             velocity[j] = speed;
-            position[j] = clamp(position[j] + speed, -1.0f, 1.0f);
+            position[j] = clamped(position[j] + speed, (float16)-1.0f, (float16)1.0f);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

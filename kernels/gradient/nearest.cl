@@ -108,7 +108,7 @@ kernel IN_GROUPS void find_pulls(const uint rows, const uint classes,
         const floats root = inverse_roots(READ(distances, group * rows + row));
         floats surplus = own_class == group ? (floats)1.0f : (floats)0.0f;
         multiply_add(surplus, -lane_odds(now.least, root), now.inverse_total);
-        surplus = fabs(surplus) < 1e-4f ? (floats)0.0f : surplus;  // later kernels skip zeros
+        surplus = magnitude(surplus) < 1e-4f ? (floats)0.0f : surplus;  // later kernels skip zeros
         WRITE(pulls, group * rows + row) = strength * surplus * root * root;
     }
 }

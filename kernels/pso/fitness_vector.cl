@@ -74,9 +74,8 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     const Swarm swarm = swarms[task.swarm];
     global const float *block = (is_packed ? packed : terms) + state_index(swarm, task.first_slot);
 
-    uint totals[BLOCK];
-    vstore16(count_block(swarm, task, block, class_starts, points, weights, tile_classes), 0,
-             totals);
+    uint totals[BLOCK] ALIGNED;
+    *(uint16 *)totals = count_block(swarm, task, block, class_starts, points, weights, tile_classes);
     for (uint slot = task.first_slot; slot < min(live, task.first_slot + BLOCK); slot++) {
         const uint particle = is_packed ? contenders[task.swarm * slots + slot] : slot;
         atomic_add(errors + task.swarm * slots + particle, totals[slot % BLOCK]);

@@ -61,7 +61,7 @@ INLINE void move_centroid(const Swarm swarm, const Motion motion, uint step, uin
         multiply_add(speed, motion.cognitive * first, own_best - here);
         multiply_add(speed, motion.social * second, guide_best - here);
         speed = confine(speed, motion.velocity_min, motion.velocity_max);
-        speed = greater(speed, -speed) < LEAST_SPEED ? (floats)0.0f : speed;
+        speed = magnitude(speed) < LEAST_SPEED ? (floats)0.0f : speed;
 
         WRITE(velocity, at) = speed;
         WRITE(position, at) = confine(here + speed, motion.position_min, motion.position_max);

@@ -23,12 +23,12 @@ kernel IN_GROUPS void iterate(
     global const uint *own_errors = best_errors + task.swarm * slots;
 
     const uint leader = find_leader(own_errors, ring_size ? 0 : particles, leaders);
-    uint guides[BLOCK];
+    uint guides[BLOCK] ALIGNED;
     for (uint lane = 0; lane < BLOCK; lane++)
         guides[lane] = guide_index(swarm, own_errors, task.first_slot + lane, ring_size, leader);
     for (uint centroid = 0; centroid < swarm.centroids; centroid++) {
         if (step)
-            move_centroid(swarm, motion, step, task.first_slot, centroid, vload16(0, guides),
+            move_centroid(swarm, motion, step, task.first_slot, centroid, *(uint16 *)guides,
                           position, velocity, best);
         if (centroid)
             make_centroid_terms(swarm, task.first_slot, centroid, centres, position, terms);

@@ -4,7 +4,7 @@ import pytest
 
 from clcentroid.device.runtime.checks import check
 from clcentroid.device.runtime.context import Context
-from clcentroid.device.runtime.plans import PLANS, plan_for
+from clcentroid.device.runtime.plans import PLANS
 from clcentroid.device.runtime.selection import choose
 
 SHAPES = {
@@ -19,12 +19,12 @@ SHAPES = {
 @pytest.fixture(scope="session")
 def device():
     """The one that training would use; CLCENTROID_DEVICE picks another."""
-    return choose()
+    return choose(None, "pso")
 
 
 @pytest.fixture(scope="session", params=SHAPES)
 def context(request, device):
     plan = SHAPES[request.param].within(device.handle.max_work_group_size)
     # One shape always uses fma(), so that both forms of the multiply-add are tested.
-    fuses = check(device, plan_for(device)).contraction_fuses and request.param != "group-8"
+    fuses = check(device, "pso").contraction_fuses and request.param != "group-8"
     return Context(device, plan, fuses)

@@ -1,14 +1,11 @@
 """The kernels on other OpenCL implementations, from tools/fetch-drivers."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT
 from kernel_problems import worked
+from other_drivers import with_driver
 
 from clcentroid.device.runtime.selection import open_device
 
@@ -22,16 +19,6 @@ program.race(queue, (4,), None, cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)).
 """
 
 
-def with_driver(driver, *words, **environment):
-    return subprocess.run(
-        [ROOT / "tools" / "with-driver", driver, sys.executable, *words],
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-
-
 # Oclgrind takes a minute over the groups of 256 of cooperative.
 # rusticl emulates fma(), and takes minutes to compile kernels that unroll many of them.
 @pytest.mark.parametrize(
@@ -42,7 +29,9 @@ def with_driver(driver, *words, **environment):
     ],
 )
 def test_the_kernels_pass(driver, chosen):
-    np.savez("layout.npz", **worked(open_device(), (19, 3, 2, 3, 2), 2, 2)._asdict())
+    np.savez(
+        "layout.npz", **worked(open_device(None, "gradient"), (19, 3, 2, 3, 2), 2, 2)._asdict()
+    )
     done = with_driver(
         *(driver, "-m", "pytest", "-q", "--durations=8", "-k", chosen),
         Path(__file__).with_name("small_kernel_tests.py"),

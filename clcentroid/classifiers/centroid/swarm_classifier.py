@@ -91,7 +91,7 @@ class SwarmClassifier(Classifier):
         settings = SwarmSettings(
             ring=self.topology == "ring", **{name: getattr(self, name) for name in shared}
         )
-        return Swarms(open_device(self.run.device), settings, row_sets)
+        return Swarms(open_device(self.run.device, "pso"), settings, row_sets)
 
     def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
         waiting: list[tuple[Self, Fit]] = []

@@ -155,7 +155,7 @@ class Cooperative(Classifier):
         recipe = Recipe(
             self.map, self.epochs, self.swarm_iterations, self.max_centroids, deadline, self.seed
         )
-        context = open_device(self.run.device)
+        context = open_device(self.run.device, "gradient")
         with context.in_use(), progress_bar(self.run.progress, self.name, " stages") as bar:
 
             def report(stage: str) -> None:

@@ -1,26 +1,37 @@
 from clcentroid.cli.command import DEVICE, Command
-from clcentroid.parsing import Arguments
+from clcentroid.parsing import Arguments, Flag
+
+INSTALL = Flag(
+    "--install-driver", None, "first download a current PoCL, the driver for CPUs (Linux x86-64)"
+)
 
 
 def run(arguments: Arguments) -> None:
     from clcentroid.device.runtime.checks import check
     from clcentroid.device.runtime.discovery import inventory
-    from clcentroid.device.runtime.plans import plan_for
+    from clcentroid.device.runtime.drivers import install_pocl
+    from clcentroid.device.runtime.families import FAMILIES
     from clcentroid.device.runtime.selection import choose
 
+    if INSTALL in arguments:
+        install_pocl()
     for device in inventory().devices:
-        handle, plan = device.handle, plan_for(device)
-        problem = check(device, plan, afresh=True).problem
+        memory = f"{device.handle.global_mem_size / 2**30:.1f} GiB"
         print(f"{device.number}: {device}")
-        memory = f"{handle.global_mem_size / 2**30:.1f} GiB"
-        print(f"   {handle.max_compute_units} compute units, {memory}, {plan.shape} shape")
-        print(
-            f"   unusable: {problem}" if problem else "   usable: it gave the known answer",
-            flush=True,
-        )
+        print(f"   {device.handle.max_compute_units} compute units, {memory}", flush=True)
+        for family in FAMILIES:
+            result = check(device, family, afresh=True)
+            for shape, problem in result.failures.items():
+                print(f"   {family} kernels: failed in the {shape} shape: {problem}", flush=True)
+            if result.shape:
+                print(f"   {family} kernels: passed in the {result.shape} shape", flush=True)
     for problem in inventory().problems:
         print(f"-: {problem}")
-    print(f"Training will use device {choose(arguments.get(DEVICE)).number}.")
+    chosen = {family: choose(arguments.get(DEVICE), family).number for family in FAMILIES}
+    uses = [f"device {number} for the {family} kernels" for family, number in chosen.items()]
+    if len(numbers := set(chosen.values())) == 1:
+        uses = [f"device {numbers.pop()}"]
+    print(f"Training will use {' and '.join(uses)}.")
 
 
-COMMAND = Command("devices", "[--device DEVICE]", "", [DEVICE], run)
+COMMAND = Command("devices", "[--device DEVICE] [--install-driver]", "", [DEVICE, INSTALL], run)

@@ -42,7 +42,7 @@ def descend(
 
     half_widths = padded(descent.noise[None] * 6**0.5)
     draw_batch = context.launcher(
-        "cooperative.draw_batch",
+        "gradient.draw_batch",
         batch * span // lanes,
         *(batch, span, descent.seed % 2**32, descent.seed >> 32, rows.buffer, rows.classes),
         *(upload(descent.order.astype(np.uint32)), upload(half_widths), points, row_classes),
@@ -56,7 +56,7 @@ def descend(
             (turned, batch),
         ),
         context.launcher(
-            "cooperative.find_nearest",
+            "gradient.find_nearest",
             batch // lanes * classes,
             *(
                 batch,
@@ -72,10 +72,10 @@ def descend(
             ),
         ),
         context.launcher(
-            "cooperative.find_pulls", batch // lanes, batch, classes, row_classes, distances, pulls
+            "gradient.find_pulls", batch // lanes, batch, classes, row_classes, distances, pulls
         ),
         context.launcher(
-            "cooperative.find_slopes",
+            "gradient.find_slopes",
             (len(runs) + batch) * width // lanes,
             *(batch, classes, width, len(runs), upload(runs.astype(np.uint32))),
             *(mapped, choices, pulls, slopes),
@@ -89,7 +89,7 @@ def descend(
         ),
     ]
     take_step = context.launcher(
-        "cooperative.take_step",
+        "gradient.take_step",
         centroids + inputs,
         *(
             batch,

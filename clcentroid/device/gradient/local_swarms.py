@@ -41,7 +41,7 @@ def run_local_swarms(
     shared = (swarms, most, rows.slots, now.width, members, now.mapped)
     shared_lists = (context.upload(unit_weights.astype(np.float32)), neighbours, counts, anchors)
     find_neighbours = context.launcher(
-        "cooperative.find_neighbours",
+        "gradient.find_neighbours",
         swarms,
         *shared,
         *shared_lists,
@@ -57,13 +57,13 @@ def run_local_swarms(
         find_neighbours(first, min(first + step, rows.slots))
     cost_buffer = context.upload(unit_costs.astype(np.float32))
     context.launcher(
-        "cooperative.describe_neighbours",
+        "gradient.describe_neighbours",
         swarms * most,
         *(*shared, *shared_lists, now.mapped_rows, rows.class_count, now.class_starts),
         *(rows.classes, now.distances, now.choices, by_cost, cost_buffer, described),
     )()
     context.launcher(
-        "cooperative.run_local_swarms",
+        "gradient.run_local_swarms",
         swarms * context.plan.group,
         *(most, now.width, members, now.mapped, counts, anchors, now.mapped_rows, described),
         *(by_cost, iterations, seed % 2**32, seed >> 32, moves),

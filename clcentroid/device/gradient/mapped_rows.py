@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.device.pso.problem import Layout
 from clcentroid.device.runtime.context import Context, Launch
+from clcentroid.device.runtime.opencl import cl
 
 
 def padded_size(size: int) -> int:
@@ -26,7 +26,7 @@ class MappedRows:
     """Training rows, uploaded once. They should be in random order."""
 
     def __init__(self, context: Context, points: NDArray[np.float32], classes: Ints) -> None:
-        context.prepare("cooperative")
+        context.prepare("gradient")
         self.context, self.points = context, points
         self.count, self.inputs = points.shape
         self.slots, self.span = padded_size(self.count), padded_size(self.inputs)
@@ -47,9 +47,7 @@ class MappedRows:
     ) -> Launch:
         """`shape` is rows, depth, width; `left` has its start and steps. See product.cl."""
         items = -(-shape[0] // 4) * shape[2] // self.context.plan.lanes
-        return self.context.launcher(
-            "cooperative.product", items, *shape, *left, right, out, *turned
-        )
+        return self.context.launcher("gradient.product", items, *shape, *left, right, out, *turned)
 
     def class_starts(self, layout: Layout) -> Ints:
         return np.searchsorted(layout.classes, np.arange(self.class_count + 1)).astype(np.uint32)
@@ -90,7 +88,7 @@ class Assessment:
             ).in_short_launches(count * rows.inputs * width)
         nearest = self.distances, self.choices
         context.launcher(
-            "cooperative.find_nearest",
+            "gradient.find_nearest",
             slots // context.plan.lanes * classes,
             *(
                 slots,
@@ -105,7 +103,7 @@ class Assessment:
             ),
         ).in_short_launches(slots * len(layout.classes) * self.rank)
         context.launcher(
-            "cooperative.judge",
+            "gradient.judge",
             slots // context.plan.lanes,
             *(
                 slots,

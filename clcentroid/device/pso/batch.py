@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
 
 from clcentroid.arrays import members, offsets
 from clcentroid.device.pso.device_rows import DeviceRows, joined
 from clcentroid.device.pso.problem import Found, Search, SwarmSettings
 from clcentroid.device.runtime.context import Context, Launch
+from clcentroid.device.runtime.opencl import cl
 from clcentroid.device.runtime.plans import BLOCK
 
 STATE_BYTES = 5 * 4  # per number: float32 in position, velocity, best, terms and one more
@@ -101,12 +101,12 @@ class Batch:
         """A kernel that begins with OWNER_ARGUMENTS."""
         items = self._owner_count * self.slots // self.context.plan.lanes
         owners = self.slots, self._owner_count, self._owners, self.swarms
-        return self.context.launcher(f"swarm.{name}", items, *owners, *arguments)
+        return self.context.launcher(f"pso.{name}", items, *owners, *arguments)
 
     def by_swarms(self, name: str, *arguments: Any) -> Launch:
         """A kernel with a group for each swarm."""
         items, sizes = len(self) * self.context.plan.group, (self.settings.particles, self.slots)
-        return self.context.launcher(f"swarm.{name}", items, *sizes, *arguments)
+        return self.context.launcher(f"pso.{name}", items, *sizes, *arguments)
 
     def state(self) -> cl.Buffer:
         return self.context.allocate(self._floats, np.float32)

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Ints, offsets
 from clcentroid.device.pso.problem import RowSet
 from clcentroid.device.pso.tiles import Tiles, make_tiles
 from clcentroid.device.runtime.context import Context
+from clcentroid.device.runtime.opencl import cl
 
 
 class Shard(NamedTuple):

@@ -1,12 +1,12 @@
 """The two ways to take a batch through an iteration. Both give the same result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import pyopencl as cl
 
 from clcentroid.device.pso.batch import Batch
-from clcentroid.device.pso.stages import stages, whole_tasks
+from clcentroid.device.pso.stages import stage_edges, stages, whole_tasks
+from clcentroid.device.runtime.opencl import cl
 
 
 def iteration_for(batch: Batch) -> Callable[[int], cl.Event]:
@@ -23,9 +23,9 @@ def iteration_for(batch: Batch) -> Callable[[int], cl.Event]:
 class StagedIteration:
     """A launch for each phase, with the rows in stages and tasks that any device can share out."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch, edges: Sequence[float] = ()) -> None:
         self._context = context = batch.context
-        tasks, self._stages = stages(batch)
+        tasks, self._stages = stages(batch, edges or stage_edges(batch))
         self.errors, guides, contenders = (batch.per_slot(0) for _ in range(3))
         listed = contenders, context.allocate(len(batch), np.uint32)
         packed = batch.state() if len(self._stages) > 1 else context.allocate(1, np.float32)
@@ -37,7 +37,7 @@ class StagedIteration:
             "make_terms", batch.rows.centres, batch.position, batch.terms
         )
         self._count_errors = context.launcher(
-            "swarm.count_errors",
+            "pso.count_errors",
             0,
             *(batch.slots, batch.table(*tasks.T), batch.swarms, batch.class_starts),
             *(batch.terms, packed, *listed, self.errors),
@@ -80,7 +80,7 @@ class WholeIteration:
         tasks = whole_tasks(batch)
         self._spare = batch.state(), batch.per_slot(0)
         self._iterate = batch.context.launcher(
-            "swarm.iterate",
+            "pso.iterate",
             len(tasks),
             *(batch.settings.particles, batch.slots, batch.ring_size, batch.motion),
             *(batch.table(*tasks.T), batch.swarms, batch.class_starts, batch.rows.centres),

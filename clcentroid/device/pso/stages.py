@@ -4,6 +4,7 @@ Between stages, hopeless particles are dropped (kernels/pso/contenders.cl). A la
 task is the work of one group.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +21,7 @@ _VECTOR_TASK_PRODUCTS = 1 << 20  # long enough to hide a task's set-up, short en
 Stage = list[tuple[Shard, range]]  # for each launch, its rows and the tasks that it takes
 
 
-def stages(batch: Batch) -> tuple[Ints, list[Stage]]:
+def stages(batch: Batch, edges: Sequence[float]) -> tuple[Ints, list[Stage]]:
     """Rows of Task (layout.cl), and the stages that they make up."""
     plan = batch.context.plan
     if plan.shape == "vector":
@@ -29,7 +30,8 @@ def stages(batch: Batch) -> tuple[Ints, list[Stage]]:
         task_tiles = np.full(len(batch), 4 * plan.group // plan.task_particles)
 
     tables, result, first = [], [], 0
-    for starts, stops in pairwise(_stage_edges(batch)):
+    counts = batch.rows.tile_counts[batch.row_sets]
+    for starts, stops in pairwise(np.ceil(edge * counts).astype(np.int64) for edge in edges):
         stage: Stage = []
         for shard in batch.rows.shards:
             tasks = _tasks(batch, shard, starts, stops, task_tiles)
@@ -49,8 +51,8 @@ def whole_tasks(batch: Batch) -> Ints:
     return _tasks(batch, batch.rows.shards[0], np.zeros_like(counts), counts, counts)
 
 
-def _stage_edges(batch: Batch) -> list[Ints]:
-    """From 0 to the end: the tile of each swarm at which one stage gives way to the next."""
+def stage_edges(batch: Batch) -> list[float]:
+    """From 0 to 1: the shares of the rows at which one stage gives way to the next."""
     counts, ends = batch.rows.tile_counts[batch.row_sets], [0.0]
     if batch.settings.shortcuts:
         least = max(
@@ -59,7 +61,7 @@ def _stage_edges(batch: Batch) -> list[Ints]:
         for end in _STAGE_ENDS:
             if min(end - ends[-1], 1 - end) >= least:
                 ends.append(end)
-    return [np.ceil(end * counts).astype(np.int64) for end in [*ends, 1]]
+    return [*ends, 1]
 
 
 def _tasks(batch: Batch, shard: Shard, starts: Ints, stops: Ints, task_tiles: Ints) -> Ints:

@@ -19,7 +19,7 @@ class Swarms:
     ) -> None:
         self._context, self._settings = context, settings
         with context.in_use():
-            context.prepare("swarm")
+            context.prepare("pso")
             self._rows = DeviceRows(context, row_sets, settings.shortcuts)
 
     def run(

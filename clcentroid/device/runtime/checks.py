@@ -1,96 +1,126 @@
-"""Trying a device in a child process, so that a driver that aborts cannot take us with it."""
+"""Trying a device in a child process, so that a driver that aborts or hangs cannot stop us."""
 
-import contextlib
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 import sys
-from dataclasses import asdict, dataclass
+import tempfile
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from importlib import resources
 from pathlib import Path
+from typing import Any
 
-from clcentroid.device.runtime.discovery import Device, linker_advice
-from clcentroid.device.runtime.plans import Plan
-from clcentroid.device.runtime.programs import kernel_files
-from clcentroid.errors import ClcentroidError, describe
+from clcentroid.device.runtime.caches import is_intact, locked, pocl_cache, publish_builds, writable
+from clcentroid.device.runtime.discovery import Device
+from clcentroid.device.runtime.drivers import pocl_advice
+from clcentroid.device.runtime.plans import plan_for, shapes_for
+from clcentroid.device.runtime.programs import family_source
+from clcentroid.errors import ClcentroidError, describe, quoted
 from clcentroid.files import atomic_write, cache_folder
 
-_TIME_LIMIT_SECONDS = 180
+TIME_LIMIT_VARIABLE = "CLCENTROID_CHECK_SECONDS"
+_PASSING_CAUSES = ("was killed", "ran out of memory")  # these say nothing about the next try
+_CHILD = [sys.executable, "-P", "-m", "clcentroid.device.runtime.trial"]
 
 
-@dataclass(frozen=True)
-class Verdict:
-    problem: str = ""  # empty when the device is usable
+@dataclass
+class CheckResult:
+    shape: str = ""  # the first that passed; empty if none did
+    failures: dict[str, str] = field(default_factory=dict)  # why the shapes before it did not
     contraction_fuses: bool = False
+    builds: list[str] = field(default_factory=list)  # what it left in PoCL's cache
+    is_fresh: bool = False  # found by this process, rather than remembered
+
+    @property
+    def problem(self) -> str:
+        return next(iter(self.failures.values()), "")
 
 
-_verdicts: dict[tuple[Device, Plan], Verdict] = {}
+_results: dict[tuple[Device, str, tuple[str, ...]], CheckResult] = {}
 
 
-def check(device: Device, plan: Plan, afresh: bool = False) -> Verdict:
-    if afresh or (device, plan) not in _verdicts:
-        _verdicts[device, plan] = _recall_or_check(device, _record_path(device, plan), afresh)
-    return _verdicts[device, plan]
+def check(device: Device, family: str, afresh: bool = False) -> CheckResult:
+    """The widest shape in which the device gives the family's known answer."""
+    key = device, family, shapes_for(device)
+    if afresh or key not in _results:
+        record = writable(cache_folder()) / f"device-{_version(*key)}.json"
+        with locked(record.with_suffix(".lock")):  # of several processes, only the first checks
+            result = None if afresh else _remembered(record)
+            if result is None:
+                result = _try_shapes(*key)
+                _remember(result, record)
+        _results[key] = result
+    return _results[key]
 
 
-def _recall_or_check(device: Device, record: Path, afresh: bool) -> Verdict:
-    """Only a pass is kept on disk, so a device that was mended is noticed at once."""
-    if not afresh:
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            return Verdict(**json.loads(record.read_bytes()))
-    verdict = _check_in_child(device)
-    with contextlib.suppress(OSError, ClcentroidError):  # without a cache we just check again
-        if verdict.problem:
-            record.unlink()
-        else:
-            record.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(record) as stream:
-                stream.write(json.dumps(asdict(verdict)).encode())
-    return verdict
+def _version(device: Device, family: str, shapes: tuple[str, ...]) -> str:
+    """A digest of everything that the result depends on."""
+    plans = [plan_for(device, shape) for shape in shapes]
+    engine = resources.files(f"clcentroid.device.{family}").iterdir()
+    host = sorted(file.read_bytes() for file in engine if file.name.endswith(".py"))
+    # PyOpenCL gives the compiler its own path, so each installation has builds of its own.
+    facts = device.identity, plans, family_source(family), host, sys.prefix
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 
-def _record_path(device: Device, plan: Plan) -> Path:
-    linker = device.is_pocl and bool(shutil.which("ld"))
-    facts = device.name, device.driver, linker, plan, sorted(kernel_files().items())
-    return cache_folder() / f"device-{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}.json"
+def _remember(result: CheckResult, record: Path) -> None:
+    if not any(cause in str(result.failures) for cause in _PASSING_CAUSES):
+        with suppress(ClcentroidError), atomic_write(record) as stream:
+            stream.write(json.dumps(asdict(result) | {"is_fresh": False}).encode())
 
 
-def _check_in_child(device: Device) -> Verdict:
+def _remembered(record: Path) -> CheckResult | None:
+    with suppress(OSError, ValueError, TypeError):
+        result = CheckResult(**json.loads(record.read_bytes()))
+        if all(map(is_intact, result.builds)):
+            return result
+    return None
+
+
+def _try_shapes(device: Device, family: str, shapes: tuple[str, ...]) -> CheckResult:
+    result = CheckResult(is_fresh=True)
+    for shape in shapes:
+        with tempfile.TemporaryDirectory(dir=pocl_cache(), ignore_cleanup_errors=True) as staging:
+            reply, output = _run_child(device, family, shape, staging)
+            if "problem" not in reply:
+                result.shape, result.contraction_fuses = shape, reply["contraction_fuses"]
+                with suppress(OSError):  # then this process compiles for itself
+                    result.builds = publish_builds(Path(staging))
+                break
+        advice = device.is_pocl and pocl_advice(output)
+        result.failures[shape] = advice or reply["problem"]
+        if advice:  # no other shape would help
+            break
+    return result
+
+
+def _run_child(device: Device, family: str, shape: str, staging: str) -> tuple[dict[str, Any], str]:
+    """The reply of trial.py, and all that it printed."""
+    seconds = os.environ.get(TIME_LIMIT_VARIABLE) or "120"
+    if not (seconds.isdecimal() and 0 < int(seconds) < 10**6):
+        raise ClcentroidError(f"{TIME_LIMIT_VARIABLE} must be 1 to 999999, not {quoted(seconds)}")
+    request = {"number": device.number, "identity": device.identity, "family": family}
+    path = os.pathsep.join(filter(None, sys.path))
     try:
         child = subprocess.run(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "clcentroid.device.runtime.known_answer",
-                str(device.number),
-            ],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            [*_CHILD, json.dumps(request | {"shape": shape, "seconds": int(seconds)})],
+            env=os.environ | {"PYTHONPATH": path, "POCL_CACHE_DIR": staging},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_TIME_LIMIT_SECONDS,
+            timeout=int(seconds),
             check=False,
         )
     except subprocess.TimeoutExpired:
-        return Verdict(f"it did not finish a small test in {_TIME_LIMIT_SECONDS} s")
+        return {"problem": f"it did not finish a small test in {seconds} s"}, ""
     except OSError as error:
-        return Verdict(f"cannot start Python to test it: {describe(error)}")
-    try:
-        verdict = Verdict(**json.loads(child.stdout.splitlines()[-1]))
-    except (IndexError, ValueError, TypeError):
-        last_words = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
-        verdict = Verdict(f"a small test crashed ({last_words})")
-    if verdict.problem and device.is_pocl:
-        return Verdict(_pocl_advice(verdict.problem + child.stderr) or verdict.problem)
-    return verdict
-
-
-def _pocl_advice(output: str) -> str:
-    if "unknown target CPU" in output:
-        return "this PoCL is older than the processor (conda install -c conda-forge pocl)"
-    if not shutil.which("ld") or "link" in output.lower():
-        return linker_advice()
-    return ""
+        raise ClcentroidError(f"cannot start Python to test {device}: {describe(error)}") from error
+    if replies := [line for line in child.stdout.splitlines() if line.startswith('{"')]:
+        return json.loads(replies[-1]), child.stdout + child.stderr
+    if child.returncode in (-9, -15):  # SIGKILL and SIGTERM come from outside
+        return {"problem": "a small test was killed"}, ""
+    last_words = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
+    return {"problem": f"a small test crashed ({last_words})"}, child.stderr

@@ -3,18 +3,18 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.device.runtime.discovery import Device
 from clcentroid.device.runtime.kernel import Kernel
+from clcentroid.device.runtime.opencl import cl, is_out_of_memory
 from clcentroid.device.runtime.plans import Plan
-from clcentroid.device.runtime.programs import FAMILIES, build, family_source
+from clcentroid.device.runtime.programs import build, family_source
 from clcentroid.errors import ClcentroidError, describe
 
 _LARGEST_BUFFER = 4 * (2**32 - 1)  # kernels index 4-byte elements with 32 bits
@@ -23,8 +23,9 @@ _LARGEST_BUFFER = 4 * (2**32 - 1)  # kernels index 4-byte elements with 32 bits
 class Context:
     def __init__(self, device: Device, plan: Plan, contraction_fuses: bool) -> None:
         self.device = device
-        self.handle = cl.Context([device.handle])
-        self.queue = cl.CommandQueue(self.handle)
+        with _driver_errors(device):
+            self.handle = cl.Context([device.handle])
+            self.queue = cl.CommandQueue(self.handle)
         self.largest_buffer = min(device.handle.max_mem_alloc_size, _LARGEST_BUFFER)
         self.memory: int = device.handle.global_mem_size
         self.lock = threading.RLock()  # kernels hold their arguments, so threads take turns
@@ -42,7 +43,7 @@ class Context:
                 "CONTRACTION_FUSES": self._contraction_fuses,
                 "FORBIDS_UNROLLING": self.device.is_pocl,
             }
-            program = build(self.handle, family_source(family, plan.shape), defines)
+            program = build(self.handle, family_source(family), defines)
             needs = [self._needs(kernel) for kernel in program.all_kernels()]
             limit = min(group for group, _, _ in needs)
             if max(local for _, local, _ in needs) > self.device.handle.local_mem_size:
@@ -61,9 +62,7 @@ class Context:
         return Launch(self, self._kernels[name], items, arguments)
 
     def kernel_needs(self) -> dict[str, tuple[int, int, int]]:
-        """Of every kernel: the largest group it allows, and its local and private bytes."""
-        for family in FAMILIES:
-            self.prepare(family)
+        """Of every built kernel: the largest group it allows, and its local and private bytes."""
         return {
             kernel.function_name: self._needs(kernel)
             for program in self._programs.values()
@@ -95,18 +94,12 @@ class Context:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Exclusive use, with a driver's failure turned into a message."""
-        with self.lock:
+        with self.lock, _driver_errors(self.device):
             try:
                 yield
-            except cl.MemoryError as error:
-                raise ClcentroidError(
-                    f"{self.device} ran out of memory; use fewer rows or attributes, or another "
-                    "device"
-                ) from error
-            except cl.Error as error:
-                raise ClcentroidError(f"{self.device} failed: {describe(error)}") from error
             except BaseException:  # such as Ctrl-C
-                self.queue.finish()  # a driver may crash if the process exits under a kernel
+                with suppress(cl.Error):
+                    self.queue.finish()  # a driver may crash if the process exits under a kernel
                 raise
 
     @contextmanager
@@ -138,6 +131,16 @@ class Context:
                 f"{self.largest_buffer >> 20} MiB; use fewer rows, attributes or particles"
             )
         return size
+
+
+@contextmanager
+def _driver_errors(device: Device) -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        advice = "ran out of memory; use fewer rows or attributes, or another device"
+        cause = advice if is_out_of_memory(error) else f"failed: {describe(error)}"
+        raise ClcentroidError(f"{device} {cause}") from error
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,13 @@
 """Finding the OpenCL devices of this machine."""
 
 import os
-import shutil
-import sys
 from dataclasses import dataclass
 from functools import cache
 
-from clcentroid.device.runtime.nvidia import LOADER_VARIABLES, nvidia_made_visible
-from clcentroid.errors import ClcentroidError, describe
-
-try:
-    import pyopencl as cl
-except (ImportError, OSError) as _error:
-    raise ClcentroidError(f"training needs pyopencl: {describe(_error)}") from _error
+from clcentroid.device.runtime.caches import pocl_cache
+from clcentroid.device.runtime.drivers import extra_drivers
+from clcentroid.device.runtime.opencl import cl, environment
+from clcentroid.errors import ClcentroidError
 
 
 @dataclass(frozen=True)
@@ -26,6 +21,10 @@ class Device:
 
     def __str__(self) -> str:
         return f"{self.name} ({self.kind}, {self.platform})"
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name}; {self.driver}"
 
     @property
     def is_pocl(self) -> bool:
@@ -49,54 +48,32 @@ def inventory() -> Inventory:
     return found
 
 
-def linker_advice() -> str:
-    """PoCL links each kernel with the system's tools, and aborts the process if it cannot."""
-    cause = (
-        "PoCL needs the C library's development files"
-        if shutil.which("ld")
-        else "PoCL needs the linker 'ld'"
-    )
-    return f"{cause} (Debian, Ubuntu: apt install gcc libc6-dev; Fedora: dnf install gcc)"
-
-
-def driver_advice() -> str:
-    for variable in LOADER_VARIABLES:
-        if variable in os.environ:
-            return f"{variable} is set and may hide drivers: correct or unset it"
-    remedy = "conda install -c conda-forge pocl"
-    if sys.platform == "win32":
-        remedy = "Intel's CPU runtime for OpenCL"
-    return f"install your GPU's OpenCL driver, or one for the CPU ({remedy})"
-
-
 @cache
 def _discover() -> Inventory:
     devices: list[Device] = []
     problems: list[str] = []
     try:
-        with nvidia_made_visible():
-            platforms = cl.get_platforms()
+        with extra_drivers(), environment(POCL_CACHE_DIR=str(pocl_cache())):
+            platforms = [(platform, _devices_of(platform)) for platform in cl.get_platforms()]
     except cl.Error:
         platforms = []
-    for platform in platforms:
+    for platform, handles in platforms:
         title = f"{platform.name.strip()}, {' '.join(platform.version.split()[:4])}"
-        try:
-            handles = platform.get_devices()
-        except cl.Error:
-            handles = []
         if not handles:
-            hint = (
-                "; its cache folder (POCL_CACHE_DIR) must be writable"
-                if "pocl" in title.lower()
-                else ""
-            )
-            problems.append(f"{title} offers no device{hint}")
+            problems.append(f"{title} offers no device")
         for handle in handles:
             driver = f"{platform.version} {handle.version} {handle.driver_version}"
             devices.append(
                 Device(len(devices), _kind(handle), handle.name.strip(), title, driver, handle)
             )
     return Inventory(devices, problems, os.getpid())
+
+
+def _devices_of(platform: cl.Platform) -> list[cl.Device]:
+    try:
+        return platform.get_devices()
+    except cl.Error:
+        return []
 
 
 def _kind(handle: cl.Device) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
+
+from clcentroid.device.runtime.opencl import cl
 
 
 class Kernel:

@@ -12,7 +12,7 @@ BLOCK = 16  # particles that lie side by side in memory; see kernels/pso/layout.
 
 @dataclass(frozen=True)
 class Plan:
-    shape: str  # names the fitness kernel's file
+    shape: str  # how the kernels share out the work: "vector" or "group"
     group: int  # work-items in a group
     lanes: int  # particles that one work-item moves
     tile_rows: int  # rows that one work-item scores; a multiple of 4 in the group shape
@@ -63,23 +63,21 @@ PLANS = {
         whole_iteration_tiles=0,
     ),
 }
+PLANS["small-group"] = replace(PLANS["group"], group=32)  # the last resort
 
 
-# The first row that fits a device's kind and platform gives its shape.
-_SHAPES = [
-    ("cpu", "rusticl", "group"),  # it runs work-items in vector lanes itself, as a GPU does
-    ("cpu", "", "vector"),
-    ("", "", "group"),
-]
+def shapes_for(device: Device) -> tuple[str, ...]:
+    """The names of the plans to try, from the fastest to the one that asks least of a driver."""
+    if forced := os.environ.get(SHAPE_VARIABLE):
+        if forced not in PLANS:
+            names = ", ".join(PLANS)
+            raise ClcentroidError(f"{SHAPE_VARIABLE} must be one of {names}, not {quoted(forced)}")
+        return (forced,)
+    # rusticl runs work-items in vector lanes itself, as a GPU does.
+    has_vectors = device.kind == "cpu" and not device.platform.startswith("rusticl")
+    return tuple(name for name, plan in PLANS.items() if has_vectors or plan.lanes == 1)
 
 
-def plan_for(device: Device) -> Plan:
-    shape = os.environ.get(SHAPE_VARIABLE) or next(
-        shape
-        for kind, platform, shape in _SHAPES
-        if device.kind.startswith(kind) and device.platform.startswith(platform)
-    )
-    if shape not in PLANS:
-        raise ClcentroidError(f"{SHAPE_VARIABLE} must be vector or group, not {quoted(shape)}")
+def plan_for(device: Device, shape: str) -> Plan:
     handle = device.handle
     return PLANS[shape].within(min(handle.max_work_group_size, handle.max_work_item_sizes[0]))

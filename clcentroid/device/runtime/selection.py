@@ -1,45 +1,69 @@
 """Choosing the device to train on."""
 
 import os
+from contextlib import suppress
 from functools import cache
 
 from clcentroid.device.runtime.checks import check
 from clcentroid.device.runtime.context import Context
-from clcentroid.device.runtime.discovery import Device, driver_advice, inventory
-from clcentroid.device.runtime.plans import Plan, plan_for
+from clcentroid.device.runtime.discovery import Device, inventory
+from clcentroid.device.runtime.drivers import driver_advice, installed_pocl
+from clcentroid.device.runtime.families import FAMILIES
+from clcentroid.device.runtime.plans import plan_for
 from clcentroid.errors import ClcentroidError, log, quoted
 
 DEVICE_VARIABLE = "CLCENTROID_DEVICE"
 _PREFERENCE = ["gpu", "cpu", "other"]
 
 
-def open_device(wanted: str | int | None = None) -> Context:
-    device = choose(wanted)
-    return _context(device, plan_for(device))
+def open_device(wanted: str | int | None, family: str) -> Context:
+    """`choose`'s device, with the family's kernels built in the shape that passed the check."""
+    device = choose(wanted, family)
+    result = check(device, family)
+    return _context(device, family, result.shape, result.contraction_fuses)
 
 
-def choose(wanted: str | int | None = None) -> Device:
+def warm_up(wanted: str | int | None) -> None:
+    """Check and build ahead of a fit that is timed. That fit reports any failure."""
+    for family in FAMILIES:
+        with suppress(ClcentroidError):
+            open_device(wanted, family)
+
+
+def choose(wanted: str | int | None, family: str) -> Device:
     """The best usable device among those that `wanted`, or else the environment, asks for."""
-    refusals: list[str] = []
-    for device in _candidates(wanted):
-        problem = check(device, plan_for(device)).problem
-        if not problem:
-            for refusal in refusals:
-                log.warning("not using %s", refusal)
-            return device
-        refusals.append(f"{device.name}: {problem}")
-    raise ClcentroidError(f"no usable OpenCL device: {'; '.join(refusals)}")
+    candidates = _candidates(wanted)
+    best = next((device for device in candidates if check(device, family).shape), None)
+    if best is None:  # the cause of a remembered failure may have been mended since
+        stale = (device for device in candidates if not check(device, family).is_fresh)
+        best = next((device for device in stale if check(device, family, afresh=True).shape), None)
+    refused = candidates[: candidates.index(best)] if best else candidates
+    refusals = [f"{device.name}: {check(device, family).problem}" for device in refused]
+    if best is None:
+        raise ClcentroidError(f"no usable OpenCL device: {'; '.join(refusals)}")
+    notices = [f"not using {refusal}" for refusal in refusals]
+    if (result := check(best, family)).failures:
+        notices.append(f"using the slower {result.shape} shape on {best.name}: {result.problem}")
+    for notice in notices:
+        _warn_once(f"{notice}; `clcentroid devices` checks again")
+    return best
 
 
 def choose_equals(wanted: str | int | None = None) -> list[Device]:
-    """`choose`'s device, and the other usable ones of its kind and driver, to share work among."""
-    best = choose(wanted)
+    """The devices to share jobs among: the best that runs every family, and others like it."""
+    candidates = _candidates(wanted)
+    if len(candidates) == 1:  # with nothing to choose, each job checks just the family it needs
+        return candidates
+    best = candidates[0]
+    for family in FAMILIES:
+        with suppress(ClcentroidError):  # a job that needs this family will report it
+            best = max(best, choose(wanted, family), key=candidates.index)
     return [
         device
-        for device in _candidates(wanted)
+        for device in candidates
         if (device.kind, device.platform) == (best.kind, best.platform)
         and device.handle.host_unified_memory == best.handle.host_unified_memory
-        and not check(device, plan_for(device)).problem
+        and (device == best or all(check(device, family).shape for family in FAMILIES))
     ]
 
 
@@ -59,8 +83,13 @@ def _candidates(wanted: str | int | None) -> list[Device]:
         raise ClcentroidError(
             f"no OpenCL device matches {quoted(text)}{origin}; there is {present}"
         )
+    return sorted(matching, key=_rank)
+
+
+def _rank(device: Device) -> tuple[int, bool, bool]:
     # A card with its own memory usually outruns the graphics built into a processor.
-    return sorted(matching, key=lambda d: (_PREFERENCE.index(d.kind), d.handle.host_unified_memory))
+    is_superseded = "PoCL 3.0" in device.platform and bool(installed_pocl())
+    return _PREFERENCE.index(device.kind), bool(device.handle.host_unified_memory), is_superseded
 
 
 def _matches(device: Device, wanted: str) -> bool:
@@ -72,6 +101,14 @@ def _matches(device: Device, wanted: str) -> bool:
 
 
 @cache
-def _context(device: Device, plan: Plan) -> Context:
+def _warn_once(notice: str) -> None:
+    log.warning("%s", notice)
+
+
+@cache
+def _context(device: Device, family: str, shape: str, contraction_fuses: bool) -> Context:
     log.info("training on %s", device)
-    return Context(device, plan, check(device, plan).contraction_fuses)
+    context = Context(device, plan_for(device, shape), contraction_fuses)
+    with context.in_use():
+        context.prepare(family)
+    return context

@@ -66,9 +66,9 @@ def measure(data: Instances, model: Classifier, split: Split) -> Measures:
 def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
     on_test, on_training = Evaluation(train), Evaluation(train)
     if model.uses_device:  # so that the first run's time leaves out finding and checking it
-        from clcentroid.device.runtime.selection import open_device
+        from clcentroid.device.runtime.selection import warm_up
 
-        open_device(model.run.device)
+        warm_up(model.run.device)
     start = time.perf_counter()
     model.build_classifier(train)
     trained = time.perf_counter()

@@ -21,7 +21,7 @@ ROUNDS = 3
 
 
 def run(setup: Setup) -> None:
-    device = choose(setup.device)
+    device = choose(setup.device, "pso")
     peers = {"sequential C": (sequential.fit, 1), "pyswarms": (with_pyswarms.fit, 3)}
     if torch := torch_peer(device):
         peers["PyTorch"] = torch.fit, ITERATIONS

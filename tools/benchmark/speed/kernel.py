@@ -29,7 +29,7 @@ Rate = Callable[[], float]  # measures operations per second, afresh at each cal
 
 
 def run(setup: Setup) -> None:
-    context = open_device(setup.device)
+    context = open_device(setup.device, "pso")
     torch = torch_peer(context.device)
     product = torch.product_rate if torch else _numpy_rate
     print(f"{context.device}; GFLOP/s, as medians of {ROUNDS} alternating rounds.")

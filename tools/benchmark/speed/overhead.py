@@ -13,7 +13,7 @@ ROUNDS = 5
 
 
 def run(setup: Setup) -> None:
-    context = open_device(setup.device)
+    context = open_device(setup.device, "pso")
     print(f"{context.device}; medians of {ROUNDS} seeds, by the driver's clock for kernels\n")
     print_header("Data", "rows", "ms", "outside kernels")
     for name, data in setup.data_sets(SETS):

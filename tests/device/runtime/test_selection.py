@@ -8,10 +8,14 @@ import pytest
 from helpers import IRIS, TINY_FLAGS, written
 
 from clcentroid import ClcentroidError
-from clcentroid.device.runtime import checks, discovery, nvidia, selection
-from clcentroid.device.runtime.plans import plan_for
+from clcentroid.device.runtime import checks, discovery, drivers, selection
+from clcentroid.device.runtime.plans import shapes_for
 
 TRAIN = ["train", "single", "-t", IRIS, "-d", "m.model", *TINY_FLAGS]
+
+
+def choose(wanted=None):
+    return selection.choose(wanted, "pso")
 
 
 @pytest.fixture
@@ -24,9 +28,12 @@ def machine(device, monkeypatch):
     problems = {}
     monkeypatch.delenv(selection.DEVICE_VARIABLE, raising=False)
     monkeypatch.setattr(selection, "inventory", lambda: discovery.Inventory(devices, [], 0))
-    monkeypatch.setattr(
-        selection, "check", lambda d, plan: checks.Verdict(problems.get(d.name, ""))
-    )
+
+    def check(device, family):
+        failures = {"group": problems[device.name]} if device.name in problems else {}
+        return checks.CheckResult("" if failures else "group", failures, is_fresh=True)
+
+    monkeypatch.setattr(selection, "check", check)
     return problems
 
 
@@ -34,37 +41,24 @@ def machine(device, monkeypatch):
     ("wanted", "number"), [(None, 1), ("CPU", 0), ("gpu", 1), (2, 2), ("second", 2)]
 )
 def test_choosing(machine, wanted, number):
-    assert selection.choose(wanted).number == number
+    assert choose(wanted).number == number
 
 
 def test_the_argument_overrides_the_environment(machine, monkeypatch):
     monkeypatch.setenv("CLCENTROID_DEVICE", "cpu")
-    assert (selection.choose().number, selection.choose("auto").number) == (0, 1)
+    assert (choose().number, choose("auto").number) == (0, 1)
 
 
 def test_a_broken_gpu_is_passed_over_unless_it_was_asked_for(machine, caplog):
     machine.update({"First Card": "on fire", "Second Card": "asleep"})
-    assert selection.choose().kind == "cpu"
-    assert "not using First Card: on fire" in caplog.messages
+    assert choose().kind == "cpu"
+    assert "not using First Card: on fire" in caplog.text
     with pytest.raises(
         ClcentroidError, match="no usable OpenCL device: First Card: on fire; Second"
     ):
-        selection.choose("gpu")
+        choose("gpu")
     with pytest.raises(ClcentroidError, match="no OpenCL device matches '7'; there is 0: Plain"):
-        selection.choose(7)
-
-
-@pytest.mark.parametrize(("problem", "runs"), [("", 1), ("crashed", 2)])
-def test_only_a_pass_is_remembered_and_per_driver(device, monkeypatch, problem, runs):
-    calls = []
-    monkeypatch.setenv("CLCENTROID_CACHE_DIR", "cache")
-    monkeypatch.setattr(
-        checks, "_check_in_child", lambda d: calls.append(d) or checks.Verdict(problem)
-    )
-    for candidate in (device, device, replace(device, driver="newer")):
-        monkeypatch.setattr(checks, "_verdicts", {})  # as in a new process
-        assert checks.check(candidate, plan_for(device)).problem == problem
-    assert len(calls) == runs + 1
+        choose(7)
 
 
 def test_pocl_without_a_linker_gives_advice_instead_of_aborting(device, process, tmp_path):
@@ -78,7 +72,7 @@ def test_pocl_without_a_linker_gives_advice_instead_of_aborting(device, process,
     written("old", "m.model")
     process(*TRAIN, **bare).refused("no usable OpenCL device", "linker", "apt install gcc")
     assert Path("m.model").read_text() == "old"
-    assert "unusable: PoCL needs the linker" in process("devices", **bare).out
+    assert "vector shape: PoCL needs the linker" in process("devices", **bare).out
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses the variables of Linux's driver loader")
@@ -94,7 +88,7 @@ def test_without_drivers_training_is_refused_but_predicting_works(cli, process):
 def test_a_forked_process_is_refused_rather_than_left_to_hang(device, monkeypatch):
     monkeypatch.setattr(os, "getpid", lambda: -1)
     with pytest.raises(ClcentroidError, match="forked"):
-        selection.open_device()
+        selection.open_device(None, "pso")
 
 
 def test_devices_lists_and_tests(cli, device):
@@ -109,29 +103,33 @@ def test_devices_lists_and_tests(cli, device):
 )
 def test_the_shape_follows_the_device(device, monkeypatch, kind, platform, shape):
     monkeypatch.delenv("CLCENTROID_KERNEL_SHAPE", raising=False)
-    assert plan_for(replace(device, kind=kind, platform=platform)).shape == shape
+    assert shapes_for(replace(device, kind=kind, platform=platform))[0] == shape
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists drivers in .icd files")
 def test_a_driver_without_its_icd_file_is_found(monkeypatch, tmp_path):
     """The C library stands in for NVIDIA's."""
     Path("other.icd").write_text("libother.so\n")
-    monkeypatch.setattr(nvidia, "_VENDOR_FOLDERS", [tmp_path])
-    for variable in nvidia.LOADER_VARIABLES:
+    monkeypatch.setattr(drivers, "_VENDOR_FOLDERS", [tmp_path])
+    monkeypatch.setattr(drivers, "_INSTALL_FOLDERS", [tmp_path / "installed"])
+    for variable in drivers.LOADER_VARIABLES:
         monkeypatch.delenv(variable, raising=False)
 
     def seen_by_the_loader():
-        with nvidia.nvidia_made_visible():
+        with drivers.extra_drivers():
             folder = os.environ.get("OCL_ICD_VENDORS")
             return folder and sorted(file.read_text() for file in Path(folder).glob("*.icd"))
 
-    monkeypatch.setattr(nvidia, "LIBRARY", "libabsent.so.1")
+    monkeypatch.setattr(drivers, "NVIDIA_LIBRARY", "libabsent.so.1")
     assert seen_by_the_loader() is None
-    monkeypatch.setattr(nvidia, "LIBRARY", "libc.so.6")
+    monkeypatch.setattr(drivers, "NVIDIA_LIBRARY", "libc.so.6")
     assert seen_by_the_loader() == ["libc.so.6\n", "libother.so\n"]
     assert "OCL_ICD_VENDORS" not in os.environ
     Path("listed.icd").write_text("/usr/lib/libc.so.6\n")
     assert seen_by_the_loader() is None
+    Path("installed").mkdir()
+    Path("installed/pocl.icd").write_text("libpocl.so")
+    assert seen_by_the_loader() == ["/usr/lib/libc.so.6\n", "libother.so\n", "libpocl.so"]
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "mine"))
     Path("listed.icd").unlink()
     assert seen_by_the_loader() == []

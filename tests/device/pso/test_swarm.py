@@ -7,14 +7,14 @@ from kernel_problems import SETTINGS, assert_found, problem
 
 from clcentroid import ClcentroidError
 from clcentroid.classifiers.centroid.nearest import class_gaps
-from clcentroid.device.pso import swarm
+from clcentroid.device.pso import known_answer, swarm
 from clcentroid.device.pso.batch import Batch
 from clcentroid.device.pso.device_rows import DeviceRows
 from clcentroid.device.pso.iterations import StagedIteration
 from clcentroid.device.pso.problem import RowSet
 from clcentroid.device.pso.swarm import Swarms
 from clcentroid.device.pso.tiles import fixed_point
-from clcentroid.device.runtime import known_answer
+from clcentroid.device.runtime.families import expect
 
 
 def first_errors(context, settings, rows, search):
@@ -201,8 +201,7 @@ def test_the_known_answer_is_the_reference_s():
     centroids, errors = reference.run_swarm(
         known_answer.SETTINGS, known_answer.ROWS, known_answer.SEARCH
     )
-    np.testing.assert_allclose(known_answer.CENTROIDS, centroids, atol=1e-6)
-    assert errors == known_answer.ERROR_WEIGHT
+    expect(known_answer.DIGEST, [centroids, errors])
 
 
 def test_a_wrong_answer_fails_the_check(context, monkeypatch):

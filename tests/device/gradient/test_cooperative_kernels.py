@@ -10,6 +10,8 @@ from clcentroid import ClcentroidError
 from clcentroid.device.gradient.descent import descend, schedule
 from clcentroid.device.gradient.local_swarms import run_local_swarms
 from clcentroid.device.gradient.mapped_rows import Assessment, MappedRows
+from clcentroid.device.runtime.checks import check
+from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.selection import open_device
 
 SIZES = [
@@ -18,6 +20,12 @@ SIZES = [
     (50, 37, 19, 9, 7),
 ]  # rows, inputs, rank, centroids, classes
 sizes = pytest.mark.parametrize("size", SIZES, ids=str)
+
+
+@pytest.fixture(scope="module")
+def context(context, device):
+    """These kernels have 16 lanes in every shape, which Zen 4's PoCL cannot pass to fma()."""
+    return Context(device, context.plan, check(device, "gradient").contraction_fuses)
 
 
 def distances(points, centroids, linear_map):
@@ -144,7 +152,9 @@ def test_rows_of_weight_zero_do_not_sway_a_swarm(context):
 
 @sizes
 def test_every_shape_gives_the_same_bits(context, size):
-    for these, those in zip(worked(context, size), worked(open_device(), size), strict=True):
+    for these, those in zip(
+        worked(context, size), worked(open_device(None, "gradient"), size), strict=True
+    ):
         np.testing.assert_array_equal(these, those)
 
 

@@ -1,0 +1,30 @@
+"""A small search whose result is known. The tests derive it from a NumPy reference."""
+
+import numpy as np
+
+from clcentroid.device.pso.batch import Batch
+from clcentroid.device.pso.device_rows import DeviceRows
+from clcentroid.device.pso.iterations import StagedIteration, iteration_for
+from clcentroid.device.pso.problem import RowSet, Search, SwarmSettings
+from clcentroid.device.runtime.context import Context
+from clcentroid.device.runtime.families import expect
+
+_POINTS = (np.arange(1, 102)[:, None] * [37, 59] % 101 / 101).astype(np.float32)
+ROWS = RowSet(
+    _POINTS, (_POINTS[:, 1] > _POINTS[:, 0] ** 2).astype(int), np.resize([1.0, 2.0, 3.0], 101)
+)
+SETTINGS = SwarmSettings(70, 6, True, 0.75, 1.5, 1.25, -1, 1, 0, 1)
+SEARCH = Search(0, np.array([0, 1, 1]), np.full((3, 2), np.nan, np.float32), 0x0123456789ABCDEF)
+DIGEST = "3dc354691d1a57e4"
+
+
+def verify(context: Context) -> None:
+    context.prepare("pso")
+    rows = DeviceRows(context, [ROWS], SETTINGS.shortcuts)
+    for in_stages in (False, True):  # as for few rows, and as for many
+        batch = Batch(context, rows, SETTINGS, [SEARCH])
+        iterate = StagedIteration(batch, [0, 0.5, 1]) if in_stages else iteration_for(batch)
+        for step in range(SETTINGS.iterations):
+            iterate(step)
+        (found,) = batch.winners()
+        expect(DIGEST, [found.centroids, np.array(found.error_weight)])

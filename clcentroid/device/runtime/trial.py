@@ -1,0 +1,45 @@
+"""The child process of `checks`: one family's known answer, on one device in one shape."""
+
+import faulthandler
+import json
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from clcentroid.device.runtime.context import Context
+from clcentroid.device.runtime.discovery import inventory
+from clcentroid.device.runtime.families import WrongAnswerError
+from clcentroid.device.runtime.plans import plan_for
+from clcentroid.errors import describe
+
+
+def trial(number: int, identity: str, shape: str, family: str) -> bool:
+    """Raises unless the answer is right. Returns whether a * b + c can stand in for fma()."""
+    # The parent may number the devices differently, if other code started OpenCL there.
+    twins = [device for device in inventory().devices if device.identity == identity]
+    device = min(twins, key=lambda twin: abs(twin.number - number))
+
+    def verify(contraction_fuses: bool) -> bool:
+        context = Context(device, plan_for(device, shape), contraction_fuses)
+        with context.in_use():
+            import_module(f"clcentroid.device.{family}.known_answer").verify(context)
+        return contraction_fuses
+
+    if device.is_pocl and device.kind == "cpu":  # only there is fma() slow
+        with suppress(WrongAnswerError):
+            return verify(contraction_fuses=True)
+    return verify(contraction_fuses=False)
+
+
+def main(seconds: float, **request: Any) -> None:
+    faulthandler.dump_traceback_later(2 * seconds, exit=True)  # in case the parent is killed
+    try:
+        reply: dict[str, object] = {"contraction_fuses": trial(**request)}
+    except Exception as error:
+        reply = {"problem": describe(error)}
+    print("\n" + json.dumps(reply), flush=True)  # a driver may have printed before us
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))

@@ -1,0 +1,9 @@
+// The kernels that differ between the shapes.
+#include "pso/layout.cl"
+
+#if LANES == 16
+#include "pso/fitness_vector.cl"
+#include "pso/whole_iteration.cl"
+#else
+#include "pso/fitness_group.cl"
+#endif
