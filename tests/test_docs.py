@@ -118,6 +118,12 @@ def test_the_readme_lists_every_page():
     assert {page.resolve() for page in others} <= {file for file, _ in links(readme)}
 
 
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_code_that_a_page_names_exists(page):
+    for name in re.findall(r"`((?:clcentroid|kernels|tests|tools)/[\w./-]+)`", prose(page)):
+        assert (ROOT / name).exists()
+
+
 def test_pages_that_the_code_names_exist():
     for folder in ("clcentroid", "kernels", "tests", "tools"):
         for source in (ROOT / folder).rglob("*"):
