@@ -5,12 +5,14 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from clcentroid.data import limits
 from clcentroid.errors import ClcentroidError, describe, located
@@ -82,6 +84,27 @@ def line_blocks(file: io.BufferedReader, source: str) -> Iterator[Block]:
         if rest:
             text = _normalised(rest, is_first=line == 1)
             yield Block(text, line, _count_lines(text))
+
+
+def split_columns(text: bytes, types: Sequence[Any], **dialect: Any) -> list[Any] | None:
+    """With pyarrow's reader; None if that refuses the text. A number written as ? is null."""
+    if text.startswith(codecs.BOM_UTF8):  # pyarrow would drop it
+        return None
+    schema = {str(index): kind for index, kind in enumerate(types)}
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(text),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(text) + 1, column_names=list(schema)
+            ),
+            pyarrow.csv.ParseOptions(**dialect),
+            pyarrow.csv.ConvertOptions(
+                column_types=schema, null_values=["?", " ?"], check_utf8=False
+            ),
+        )
+    except pa.ArrowException:
+        return None
+    return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
 
 def _count_lines(text: bytes) -> int:

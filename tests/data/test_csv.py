@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
 from clcentroid.data.columns.values import to_number
-from clcentroid.data.formats.csv.cells import _cut_any, _cut_regular
-from clcentroid.data.formats.csv.layout import Layout
+from clcentroid.data.formats.csv.cells import Layout, _cut_any, _cut_regular
 from clcentroid.data.text import Block
 
 
@@ -214,3 +213,11 @@ def test_both_ways_of_cutting_agree(text):
             for way in (regular, _cut_any(block, layout, "data"))
         ]
         assert rows[0] == rows[1]
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_pyarrow_cuts_cells_of_several_lines(end):
+    text = f'1,"a\n\nb"\n\n"c\n",d\n3,e{end}'
+    cells = _cut_regular(Block(text.encode(), 2, text.count("\n")), Layout(",", ["p", "q"], 1))
+    assert cells.lines.tolist() == [2, 5, 6, 8]
+    assert cells.columns[1].to_pylist() == ["a\n\nb", "", "d", "e"]

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.columns.values import spread
 from clcentroid.data.formats.arff.rows import parse_token, take_weight
 from clcentroid.data.formats.arff.tokens import Mark, Token, tokenize
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.text import split_columns
 from clcentroid.errors import ClcentroidError
 
 _FIELDS = pa.dictionary(pa.int32(), pa.string())
@@ -32,23 +32,19 @@ _MOST_QUOTED_COMMAS = 8
 def parse_bulk(text: bytes, attributes: Sequence[Attribute]) -> Instances | None:
     if b"%" in text:
         text = _replaced(text, _COMMENT_LINE, "")
-    if text.startswith("\ufeff".encode()):  # pyarrow would drop it
-        return None
-    if b"{" not in text or (table := _parse(_with_weights(text), attributes, True)) is None:
-        table = _parse(text, attributes, False)
-    return table
-
-
-def _with_weights(text: bytes) -> bytes:
-    return _replaced(text, _UNWEIGHTED_END, r"\1,{1}")
+    if b"{" in text:
+        table = _parse(_replaced(text, _UNWEIGHTED_END, r"\1,{1}"), attributes, weighted=True)
+        if table is not None:
+            return table
+    return _parse(text, attributes, weighted=False)
 
 
 def _parse(text: bytes, attributes: Sequence[Attribute], weighted: bool) -> Instances | None:
     types = [pa.float64() if attribute.type == "numeric" else _FIELDS for attribute in attributes]
     types += [_FIELDS] * weighted
-    fields = _split(text, types)
+    fields = split_columns(text, types, quote_char=False)
     if fields is None and (b"'" in text or b'"' in text):
-        fields = _split(_with_escaped_commas(text), types)
+        fields = split_columns(_with_escaped_commas(text), types, quote_char=False)
     if fields is None or (b"(" in text and any(map(_has_nan, fields))):  # pyarrow takes nan(x)
         return None
     try:
@@ -56,26 +52,6 @@ def _parse(text: bytes, attributes: Sequence[Attribute], weighted: bool) -> Inst
         return Instances(attributes, list(map(_column, attributes, fields)), weights=weights)
     except ClcentroidError:
         return None
-
-
-def _split(text: bytes, types: list[Any]) -> list[Any] | None:
-    names = list(map(str, range(len(types))))
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(text),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=len(text) + 1
-            ),
-            pyarrow.csv.ParseOptions(quote_char=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict(zip(names, types, strict=True)),
-                null_values=["?", " ?"],
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowException:
-        return None
-    return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
 
 def _has_nan(fields: Any) -> bool:

@@ -1,4 +1,4 @@
 """CSV and TSV: `reader` and `writer` are the ways in and out.
 
-`layout` finds the table in the file, `cells` cuts its rows into text, and `columns` types that.
+`cells` cuts rows into text and `columns` converts it. Both are told how, by `guessing`.
 """

@@ -1,5 +1,7 @@
 """Cutting the rows of a CSV file into columns of text."""
 
+import csv
+import io
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -8,22 +10,38 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from clcentroid.arrays import Ints
+from clcentroid.arrays import Ints, offsets
 from clcentroid.data import limits
 from clcentroid.data.columns.values import TextArray
-from clcentroid.data.formats.csv.layout import Layout, records
-from clcentroid.data.text import Block
-from clcentroid.errors import located, log, quoted
+from clcentroid.data.text import Block, split_columns
+from clcentroid.errors import located, quoted
 
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _FENCE = re.compile(rb"(?<![^\n])```\s*\Z")  # ends a table that was copied from Markdown
+
+
+class Record(NamedTuple):
+    line: int  # on which it begins
+    last_line: int
+    cells: list[str]
+
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str]  # empty for a column without one
+    header_line: int  # the last line before the rows
 
 
 class Cells(NamedTuple):
     columns: list[TextArray]  # without padding
     lines: Ints  # of each row
+
+    def rows_equal_to(self, texts: list[str]) -> Ints:
+        rows = np.flatnonzero(pc.equal(self.columns[0], texts[0]))
+        for column, text in zip(self.columns[1:], texts[1:], strict=True):
+            if len(rows):
+                rows = rows[np.asarray(pc.equal(column.take(rows), text))]
+        return rows
 
     def without(self, rows: Ints) -> "Cells":
         if not len(rows):
@@ -32,17 +50,26 @@ class Cells(NamedTuple):
         return Cells([column.take(kept) for column in self.columns], self.lines[kept])
 
 
-class Piece(NamedTuple):
-    """Whole rows, which may be more than whole lines, as a quoted cell can hold line ends."""
+def records(text: str, separator: str, source: str, first_line: int = 1) -> Iterator[Record]:
+    """The rows that are not empty. Slow, so not for the bulk of a regular file."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = first_line
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                yield Record(line, first_line + reader.line_num - 1, [c.strip() for c in cells])
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise located(source, line, error) from None
 
-    block: Block
-    is_last: bool
 
-
-def pieces(blocks: Iterator[Block], layout: Layout, source: str) -> Iterator[Piece]:
+def whole_rows(
+    blocks: Iterator[Block], layout: Layout, source: str
+) -> Iterator[tuple[Block, bool]]:
+    """The blocks, joined where a quoted cell spans two; and whether each is the last."""
     open_quote = _patterns(layout.separator)[1]
-    held = next(blocks)
-    held = held.from_line(layout.header_line + 1)
+    held = next(blocks).from_line(layout.header_line + 1)
     for block in chain(blocks, [None]):
         if b'"' in held.text and _matches(held.text, open_quote):
             if block is None or len(held.text) > limits.LINE_BYTES:
@@ -51,48 +78,28 @@ def pieces(blocks: Iterator[Block], layout: Layout, source: str) -> Iterator[Pie
             held = Block(held.text + block.text, held.line, held.lines + block.lines)
         elif block is None:
             text = _FENCE.sub(b"", held.text) if b"```" in held.text else held.text
-            yield Piece(held._replace(text=text), True)
+            yield held._replace(text=text), True
         else:
-            yield Piece(held, False)
+            yield held, False
             held = block
 
 
-def cut(piece: Piece, layout: Layout, source: str) -> Cells:
-    """Empty rows, repeats of the header and a last row of totals are left out."""
-    cells = _cut_regular(piece.block, layout) or _cut_any(piece.block, layout, source)
-    for idle in {("",) * len(layout.names), tuple(layout.names)}:
-        rows = np.flatnonzero(pc.equal(cells.columns[0], idle[0]))
-        for column, text in zip(cells.columns[1:], idle[1:], strict=True):
-            if len(rows):
-                rows = rows[np.asarray(pc.equal(column.take(rows), text))]
-        cells = cells.without(rows if layout.header_line or not any(idle) else rows[:0])
-    if piece.is_last and len(cells.lines) > 1:
-        last = [column[-1].as_py() for column in cells.columns]
-        is_alone = pc.sum(pc.equal(cells.columns[0], last[0])).as_py() == 1
-        if _TOTAL.fullmatch(last[0]) and is_alone and "" in last:
-            log.warning("%s, line %d: this row of totals is left out", source, cells.lines[-1])
-            return cells.without(np.array([-1]))
-    return cells
+def cut(block: Block, layout: Layout, source: str) -> Cells:
+    return _cut_regular(block, layout) or _cut_any(block, layout, source)
 
 
 def _cut_regular(block: Block, layout: Layout) -> Cells | None:
-    """With pyarrow, if each line is one row and quotes stand only around whole cells."""
-    text, keys = block.text, list(map(str, range(len(layout.names))))
-    if layout.separator == " " or text.startswith("\ufeff".encode()):
+    """With pyarrow, if every row has all its cells and quotes stand only around whole ones."""
+    text, separator = block.text, layout.separator
+    if separator == " " or (b'"' in text and not _matches(text, _patterns(separator)[0])):
         return None
-    if b'"' in text and not _matches(text, _patterns(layout.separator)[0]):
+    dialect = {"delimiter": separator, "newlines_in_values": True, "ignore_empty_lines": False}
+    if (columns := split_columns(text, [pa.string()] * len(layout.names), **dialect)) is None:
         return None
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(text),
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(text) + 1),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
-    return Cells(columns, block.line + np.arange(table.num_rows))
+    heights = np.ones(len(columns[0]), np.intp)  # the lines that each row takes
+    if len(heights) < block.lines + (not text.endswith(b"\n")):
+        heights += sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+    return Cells(list(map(pc.utf8_trim_whitespace, columns)), block.line + offsets(heights))
 
 
 def _cut_any(block: Block, layout: Layout, source: str) -> Cells:
@@ -126,7 +133,7 @@ def _patterns(separator: str) -> tuple[str, str, str]:
     mark = rf"\x{ord(separator):02x}"
     end, bare = rf"[{mark}\n]", rf'(?: *[^ "{mark}\n][^{mark}\n]*| *)'
     inside = '(?:[^"]|"")*'
-    regular = rf'(?:"(?:[^"\n]|"")*"|{bare})'
+    regular = rf'(?:"{inside}"|{bare})'
     padded = rf'(?: *"{inside}" *|{bare})'
     any_cell = rf'(?: *"{inside}"(?:[^"{mark}\n][^{mark}\n]*)?|{bare})'
     return (

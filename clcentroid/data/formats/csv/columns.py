@@ -1,8 +1,9 @@
-"""Giving a CSV column its type, and converting its text."""
+"""Converting the text of a CSV column to its type."""
 
 import contextlib
 import unicodedata
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,9 +12,8 @@ import pyarrow.compute as pc
 
 from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
-from clcentroid.data.columns.dates import ISO_DATE, MILLISECOND_FORMAT
-from clcentroid.data.columns.values import TextArray, parse_value, spread, to_number
-from clcentroid.data.formats.csv.numbers import number_share, plain_numbers, shown_marks
+from clcentroid.data.columns.dates import MILLISECOND_FORMAT
+from clcentroid.data.columns.values import TextArray, map_distinct, parse_value, spread, to_number
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.interop.frames import nominal_column
 from clcentroid.errors import ClcentroidError, located, quoted
@@ -21,12 +21,12 @@ from clcentroid.errors import ClcentroidError, located, quoted
 BLANK = ("", "?")
 MISSING = (*BLANK, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
 # These could be labels, but not numbers.
-_NO_NUMBER = (
+NO_NUMBER = (
     *MISSING,
     *("-", "--", "–", "—", ".", "na", "n.a.", "N.A.", "NaT", "None", "none", "nil", "missing"),
     *("Missing", "unknown", "Unknown", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!"),
 )
-_SAMPLE = 200  # rows that nearly always show the decimal mark
+THOUSANDS = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}
 
 Kind = Literal["numeric", "nominal", "date", "string", "undecided"]
 
@@ -39,41 +39,29 @@ class ColumnReader:
     missing: tuple[str, ...] = MISSING  # in a nominal column
     known: Attribute | None = None  # the model's
     decimal: str | None = None
-    doubts_points: bool = False  # whether "1.250" needs proof, as "1,250" always does
-
-    def decide(self, texts: TextArray) -> None:
-        """Settle what these values settle of the type and the decimal mark."""
-        if self.kind == "undecided" and len(present := _present(texts)):
-            is_date = pc.all(pc.match_substring_regex(present, ISO_DATE)).as_py()
-            is_number = _as_floats(present) is not None or number_share(present) > 0.5
-            self.kind = "date" if is_date else "numeric" if is_number else "nominal"
-        elif self.kind == "undecided" and len(_without(texts, MISSING).drop_null()):
-            self.kind = "nominal"
-        if self.kind == "numeric" and self.decimal is None:
-            marks = shown_marks(texts[:_SAMPLE]) or shown_marks(texts)
-            self.decimal = marks.pop() if len(marks) == 1 else None
+    point_is_ambiguous: bool = False  # whether "1.250" needs proof, as "1,250" always does
 
     def read(self, texts: TextArray, lines: Ints) -> tuple[Attribute, Column]:
         if self.kind == "nominal":
-            return nominal_column(self.name, _labels(_without(texts, self.missing)))
+            return nominal_column(self.name, _labels(nulled(texts, self.missing)))
         if self.kind == "string":
-            labels = _labels(_without(texts, BLANK))
+            labels = _labels(nulled(texts, BLANK))
             return Attribute(self.name, "string"), labels.to_numpy(zero_copy_only=False)
-        texts = _without(texts, _NO_NUMBER)
+        texts = nulled(texts, NO_NUMBER)
         if self.kind == "date":
             attribute = self.known or Attribute(self.name, "date", date_format=MILLISECOND_FORMAT)
             return attribute, self._dates(attribute, texts, lines)
         return Attribute(self.name), self._numbers(texts, lines)
 
     def _numbers(self, texts: TextArray, lines: Ints) -> Column:
-        if self.decimal is None and self.doubts_points:
-            doubtful = pc.match_substring_regex(texts, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
-            if (row := pc.index(doubtful, True).as_py()) >= 0:
+        if self.decimal is None and self.point_is_ambiguous:
+            ambiguous = pc.match_substring_regex(texts, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+            if (row := pc.index(ambiguous, True).as_py()) >= 0:
                 raise located(self.source, lines[row], self._refusal(texts[row].as_py()))
-        if self.decimal != "," and (numbers := _as_floats(texts)) is not None:
+        if self.decimal != "," and (numbers := as_floats(texts)) is not None:
             return numbers
-        plain = plain_numbers(texts, self.decimal)
-        if (numbers := _as_floats(plain)) is not None:
+        plain = _plain_numbers(texts, self.decimal)
+        if (numbers := as_floats(plain)) is not None:
             return numbers
         encoded = plain.dictionary_encode()
         values = [to_number(text) for text in encoded.dictionary.to_pylist()]
@@ -92,11 +80,9 @@ class ColumnReader:
 
     def _dates(self, attribute: Attribute, texts: TextArray, lines: Ints) -> Column:
         """In the model's format, or else in ISO 8601."""
-        if (
-            attribute.date_format == MILLISECOND_FORMAT
-            and (all_iso := _as_moments(texts)) is not None
-        ):
-            return all_iso
+        is_iso = attribute.date_format == MILLISECOND_FORMAT
+        if is_iso and (moments := _as_moments(texts)) is not None:
+            return moments
         encoded = texts.dictionary_encode()
         values = missing_column(attribute, len(encoded.dictionary) + 1)
         for position, text in enumerate(encoded.dictionary.to_pylist()):
@@ -110,13 +96,9 @@ class ColumnReader:
         return spread(values, encoded)
 
 
-def _without(texts: TextArray, missing: tuple[str, ...]) -> TextArray:
+def nulled(texts: TextArray, missing: tuple[str, ...]) -> TextArray:
     is_missing = pc.is_in(texts, pa.array(missing, pa.string()))
     return pc.if_else(is_missing, None, texts) if is_missing.true_count else texts
-
-
-def _present(texts: TextArray) -> TextArray:
-    return _without(texts, _NO_NUMBER).drop_null()
 
 
 def _labels(texts: TextArray) -> TextArray:
@@ -124,12 +106,25 @@ def _labels(texts: TextArray) -> TextArray:
     texts = without_guards(texts)
     if pc.all(pc.string_is_ascii(texts)).as_py() in (True, None):
         return texts
-    encoded = texts.dictionary_encode()
-    composed = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
-    return pa.array(composed, pa.string()).take(encoded.indices)
+    return map_distinct(partial(unicodedata.normalize, "NFC"), texts)
 
 
-def _as_floats(texts: TextArray) -> Column | None:
+def _plain_numbers(texts: TextArray, decimal: str | None) -> TextArray:
+    """Without thousands marks, and with a decimal point. Whatever is not a number stays wrong."""
+    texts = pc.replace_substring(texts, "−", "-")
+    marks = THOUSANDS[decimal] if decimal else r"['’\pZ]"
+    is_grouped = pc.match_substring_regex(
+        texts, rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+(\{decimal or '.'}\d*)?$"
+    )
+    if pc.any(is_grouped).as_py():
+        texts = pc.if_else(is_grouped, pc.replace_substring_regex(texts, marks, ""), texts)
+    if decimal != ",":
+        return texts
+    wrong = pa.scalar("not a number")
+    return pc.if_else(pc.match_substring(texts, "."), wrong, pc.replace_substring(texts, ",", "."))
+
+
+def as_floats(texts: TextArray) -> Column | None:
     try:
         return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
     except pa.ArrowInvalid:

@@ -1,56 +1,29 @@
-"""Finding the table in a CSV file: its separator, and its header below any titles."""
+"""Finding the table in a CSV file: its separator, its header, and the rows that are data."""
 
-import csv
-import io
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clcentroid.data import limits
 from clcentroid.data.columns.values import to_number
+from clcentroid.data.formats.csv.cells import Cells, Layout, Record, records
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.formats.options import LoadOptions
-from clcentroid.errors import ClcentroidError, located, quoted
+from clcentroid.errors import ClcentroidError, located, log, quoted
 
 _SEPARATORS = "\t;|,"  # between equals the comma loses, as it may be a decimal mark
 _SAMPLE_ROWS = 100
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _NOTE = re.compile(r"#\s.*|#|sep=.?|```\w*", re.DOTALL)
 
 
-class Record(NamedTuple):
-    line: int  # on which it begins
-    last_line: int
-    cells: list[str]
-
-
-class Layout(NamedTuple):
-    separator: str
-    names: list[str]  # empty for a column without one
-    header_line: int  # the last line before the rows
-
-
-def records(text: str, separator: str, source: str, first_line: int = 1) -> Iterator[Record]:
-    """The rows that are not empty. Slow, so not for the bulk of a regular file."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    line = first_line
-    try:
-        for cells in reader:
-            if "".join(cells).strip():
-                yield Record(line, first_line + reader.line_num - 1, [c.strip() for c in cells])
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        raise located(source, line, error) from None
-
-
-def find_layout(text: str, source: str, options: LoadOptions) -> Layout:
+def guess_layout(text: str, source: str, options: LoadOptions) -> Layout:
     """From the first block of a file."""
     samples = {
         separator: list(islice(records(text, separator, source), _SAMPLE_ROWS))
@@ -61,7 +34,7 @@ def find_layout(text: str, source: str, options: LoadOptions) -> Layout:
     if not sample:
         raise ClcentroidError(f"{source} is empty")
     if options.separator is None and _usual_width(sample) == 1 and _has_blanks_between(text):
-        return find_layout(text, source, replace(options, separator=" "))
+        return guess_layout(text, source, replace(options, separator=" "))
 
     if options.header_line == 0:
         names = [f"x{number}" for number in range(1, len(sample[0].cells) + 1)]
@@ -74,6 +47,20 @@ def find_layout(text: str, source: str, options: LoadOptions) -> Layout:
         if header.line != options.header_line:
             raise located(source, options.header_line, "there is no header here")
     return Layout(separator, _checked_names(header, sample, source), header.last_line)
+
+
+def data_rows(cells: Cells, layout: Layout, source: str, is_last: bool) -> Cells:
+    """Without empty rows, repeats of the header and a last row of totals."""
+    cells = cells.without(cells.rows_equal_to([""] * len(layout.names)))
+    if layout.header_line:
+        cells = cells.without(cells.rows_equal_to(layout.names))
+    if is_last and len(cells.lines) > 1:
+        last = [column[-1].as_py() for column in cells.columns]
+        is_alone = pc.equal(cells.columns[0], last[0]).true_count == 1
+        if _TOTAL.fullmatch(last[0]) and is_alone and "" in last:
+            log.warning("%s, line %d: this row of totals is left out", source, cells.lines[-1])
+            return cells.without(np.array([-1]))
+    return cells
 
 
 def _usual_width(sample: list[Record]) -> int:
