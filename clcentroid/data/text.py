@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -74,16 +75,14 @@ def line_blocks(file: io.BufferedReader, source: str) -> Iterator[Block]:
             # A last \r may be half of a line end.
             end = max(more.rfind(b"\n"), more.rfind(b"\r", 0, -1)) + 1
             if end:
-                text = _normalised(b"".join([rest, memoryview(more)[:end]]), is_first=line == 1)
-                yield (block := Block(text, line, _count_lines(text)))
+                yield (block := _block(b"".join([rest, memoryview(more)[:end]]), line))
                 rest, line = b"", line + block.lines
             rest += more[end:]
             if len(rest) > limits.LINE_BYTES:
                 cause = f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB"
                 raise located(source, line, cause)
         if rest:
-            text = _normalised(rest, is_first=line == 1)
-            yield Block(text, line, _count_lines(text))
+            yield _block(rest, line)
 
 
 def split_columns(text: bytes, types: Sequence[Any], **dialect: Any) -> list[Any] | None:
@@ -107,13 +106,6 @@ def split_columns(text: bytes, types: Sequence[Any], **dialect: Any) -> list[Any
     return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
 
-def _count_lines(text: bytes) -> int:
-    """Faster than bytes.count, and in parts so that no fresh memory is touched."""
-    codes, step = np.frombuffer(text, np.uint8), 1 << 16
-    parts = (codes[at : at + step] for at in range(0, len(text), step))
-    return sum(int(np.count_nonzero(part == ord("\n"))) for part in parts)
-
-
 def _byte_reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
     stream: io.BufferedReader | gzip.GzipFile = file
     if file.peek(2)[:2] == _GZIP_MAGIC:
@@ -130,36 +122,34 @@ def _byte_reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
     return lambda: stream.read(BLOCK_BYTES)
 
 
-def _normalised(text: bytes, is_first: bool) -> bytes:
+def _block(text: bytes, line: int) -> Block:
     if not text.isascii():
-        text = text.decode("utf-8-sig" if is_first else "utf-8", "clcentroid-cp1252").encode()
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+        text = text.decode("utf-8-sig" if line == 1 else "utf-8", "clcentroid-cp1252").encode()
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Faster than bytes.count, and in parts so that no fresh memory is touched.
+    codes, step = np.frombuffer(text, np.uint8), 1 << 16
+    parts = (codes[at : at + step] for at in range(0, len(text), step))
+    return Block(text, line, sum(int(np.count_nonzero(part == ord("\n"))) for part in parts))
 
 
 class _BoundedGzip(gzip.GzipFile):
     def __init__(self, file: io.BufferedReader, source: str) -> None:
-        self._source, self._packed = source, _CountingReader(file)
-        super().__init__(fileobj=cast(io.BufferedReader, self._packed), mode="rb")
+        self._source, self._packed_bytes = source, 0
+
+        def counted(size: int) -> bytes:  # a pipe cannot tell its position
+            self._packed_bytes += len(data := file.read(size))
+            return data
+
+        super().__init__(fileobj=SimpleNamespace(read=counted), mode="rb")
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
-        if self.tell() > max(limits.FREE_EXPANSION_BYTES, limits.EXPANSION * self._packed.count):
+        if self.tell() > max(limits.FREE_EXPANSION_BYTES, limits.EXPANSION * self._packed_bytes):
             raise ClcentroidError(
                 f"{self._source} expands over {limits.EXPANSION} times, which is the limit; "
                 "if it is sound, unpack it first"
             )
-        return data
-
-
-class _CountingReader:
-    """A pipe cannot tell its position."""
-
-    def __init__(self, file: io.BufferedReader) -> None:
-        self._file, self.count = file, 0
-
-    def read(self, size: int) -> bytes:
-        data = self._file.read(size)
-        self.count += len(data)
         return data
 
 

@@ -30,11 +30,11 @@ _TOTALS = (
 )  # fmt: skip
 
 
-class _Figure:
-    """A read-only number, worked out from the scores; by default, the one of the same name."""
+class _Measure:
+    """A read-only number, computed from the scores; by default, the one of the same name."""
 
-    def __init__(self, work_out: Callable[[Scores], Any] | None = None) -> None:
-        self._work_out = work_out
+    def __init__(self, compute: Callable[[Scores], Any] | None = None) -> None:
+        self._compute = compute
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -43,7 +43,7 @@ class _Figure:
         if evaluation is None:
             return self  # type: ignore[return-value]
         scores = evaluation._scores()
-        return float(self._work_out(scores) if self._work_out else getattr(scores, self._name))
+        return float(self._compute(scores) if self._compute else getattr(scores, self._name))
 
 
 def _per_class(measure: str) -> Callable[["Evaluation", int | str], float]:
@@ -54,8 +54,8 @@ def _per_class(measure: str) -> Callable[["Evaluation", int | str], float]:
     return method
 
 
-def _weighted(measure: str) -> _Figure:
-    return _Figure(lambda scores: scores.weighted(measure))
+def _weighted(measure: str) -> _Measure:
+    return _Measure(lambda scores: scores.weighted(measure))
 
 
 class Evaluation:
@@ -101,25 +101,25 @@ class Evaluation:
         require_nominal_class(data)
         self._run(classifier, data, [percentage_split(len(data), percentage, seed)])
 
-    num_instances = _Figure()
-    correct = _Figure()
-    incorrect = _Figure()
-    unclassified = _Figure()
-    missing_class = _Figure()
-    percent_correct = _Figure(lambda scores: scores.percent(scores.correct))
-    percent_incorrect = _Figure(lambda scores: scores.percent(scores.incorrect))
-    percent_unclassified = _Figure(lambda scores: scores.percent(scores.unclassified))
-    error_rate = _Figure(lambda scores: ratio(scores.incorrect, scores.num_instances))
-    kappa = _Figure()
-    mean_absolute_error = _Figure()
-    root_mean_squared_error = _Figure()
-    relative_absolute_error = _Figure()
-    root_relative_squared_error = _Figure()
-    total_cost = _Figure()
-    avg_cost = _Figure(lambda scores: ratio(scores.total_cost, scores.num_instances))
-    kb_information = _Figure()
-    sf_prior_entropy = _Figure()
-    sf_scheme_entropy = _Figure()
+    num_instances = _Measure()
+    correct = _Measure()
+    incorrect = _Measure()
+    unclassified = _Measure()
+    missing_class = _Measure()
+    percent_correct = _Measure(lambda scores: scores.percent(scores.correct))
+    percent_incorrect = _Measure(lambda scores: scores.percent(scores.incorrect))
+    percent_unclassified = _Measure(lambda scores: scores.percent(scores.unclassified))
+    error_rate = _Measure(lambda scores: ratio(scores.incorrect, scores.num_instances))
+    kappa = _Measure()
+    mean_absolute_error = _Measure()
+    root_mean_squared_error = _Measure()
+    relative_absolute_error = _Measure()
+    root_relative_squared_error = _Measure()
+    total_cost = _Measure()
+    avg_cost = _Measure(lambda scores: ratio(scores.total_cost, scores.num_instances))
+    kb_information = _Measure()
+    sf_prior_entropy = _Measure()
+    sf_scheme_entropy = _Measure()
 
     true_positive_rate = _per_class("true_positive_rate")
     false_positive_rate = _per_class("false_positive_rate")

@@ -44,9 +44,8 @@ class EvaluationRun:
         # Faults in the costs or the test data should show before any training.
         self._costs = Evaluation(self.reference, self.costs).cost_matrix
         if self.test is not None:
-            wanted = [
-                i for i, a in enumerate(self.reference.attributes) if a.is_numeric or a.is_nominal
-            ]
+            attributes = enumerate(self.reference.attributes)
+            wanted = [index for index, a in attributes if a.is_numeric or a.is_nominal]
             match(self.test.header(), self.reference, wanted)
 
     def trained_model(self) -> Classifier:
@@ -58,31 +57,22 @@ class EvaluationRun:
 
     def run(self, with_model: bool, on_training: bool) -> None:
         """Trains on all rows only if something needs that model."""
-        model, data, folds, percentage, seed = (
-            self.model,
-            self.reference,
-            self.folds,
-            self.percentage,
-            self.seed,
-        )
         if self.test is not None:
-            self._test_trained("test data", self.test)
-        elif percentage is not None:
-            self._test(
-                "test split", lambda e: e.evaluate_train_test_split(model, data, percentage, seed)
-            )
-        elif folds is not None:
-            self._test(
-                _CROSS_VALIDATION, lambda e: e.crossvalidate_model(model, data, folds, seed or 0)
-            )
+            self._test("test data", Evaluation.test_model, self.trained_model(), self.test)
+        elif self.percentage is not None:
+            arguments = self.model, self.reference, self.percentage, self.seed
+            self._test("test split", Evaluation.evaluate_train_test_split, *arguments)
+        elif self.folds is not None:
+            arguments = self.model, self.reference, self.folds, self.seed or 0
+            self._test(_CROSS_VALIDATION, Evaluation.crossvalidate_model, *arguments)
         if on_training and self.train is not None:
-            self._test_trained("training data", self.train)
+            self._test_on_training_data()
         if with_model:
             self.trained_model()
 
     def main_test(self) -> TimedTest:
         if not self.tests:
-            self._test_trained("training data", self.reference)
+            self._test_on_training_data()
         return self.tests[0]
 
     def report(
@@ -125,12 +115,11 @@ class EvaluationRun:
         """The table that declares the classes."""
         return self.model.header if self.train is None else self.train
 
-    def _test_trained(self, kind: str, data: Instances) -> None:
-        model = self.trained_model()
-        self._test(kind, lambda evaluation: evaluation.test_model(model, data))
+    def _test_on_training_data(self) -> None:
+        self._test("training data", Evaluation.test_model, self.trained_model(), self.reference)
 
-    def _test(self, kind: str, run: Callable[[Evaluation], object]) -> None:
+    def _test(self, kind: str, method: Callable[..., object], *arguments: object) -> None:
         evaluation = Evaluation(self.reference, self._costs)
         start = time.perf_counter()
-        run(evaluation)
+        method(evaluation, *arguments)
         self.tests.append(TimedTest(kind, evaluation, time.perf_counter() - start))

@@ -46,36 +46,27 @@ class Scores:
         self.incorrect = float(matrix[~np.eye(classes, dtype=bool)].sum())
         self.total_cost = math.nan if costs is None else float((costs * matrix).sum())
         if costs is not None:  # giving no answer costs as much as the worst one
-            self.total_cost += float(
-                weights[~is_answered] @ np.append(costs.max(axis=1), 0)[actual[~is_answered]]
-            )
+            worst = np.append(costs.max(axis=1), 0)
+            self.total_cost += float(weights[~is_answered] @ worst[actual[~is_answered]])
 
         self.answered = float(matrix.sum())
         chance = float(ratio(matrix.sum(axis=0) @ matrix.sum(axis=1), self.answered**2))
         self.kappa = (self.correct / self.answered - chance) / (1 - chance) if chance < 1 else 1.0
 
         truth = np.equal.outer(answered.actual, np.arange(classes))
-        self.mean_absolute_error, self.root_mean_squared_error = _errors(
-            answered.distributions - truth, answered.weights
-        )
+        absolute, squared = _errors(answered.distributions - truth, answered.weights)
+        self.mean_absolute_error, self.root_mean_squared_error = absolute, squared
         prior_absolute, prior_squared = _errors(answered.priors - truth, answered.weights)
         # Weka spreads the prior's absolute error over unclassified rows too.
         prior_absolute *= float(ratio(self.answered, self.num_instances))
-        self.relative_absolute_error = float(ratio(100 * self.mean_absolute_error, prior_absolute))
-        self.root_relative_squared_error = float(
-            ratio(100 * self.root_mean_squared_error, prior_squared)
-        )
+        self.relative_absolute_error = float(ratio(100 * absolute, prior_absolute))
+        self.root_relative_squared_error = float(ratio(100 * squared, prior_squared))
 
-        said, prior = (
-            np.maximum(p[truth], _LEAST_PROBABILITY)
-            for p in (answered.distributions, answered.priors)
-        )
+        said = np.maximum(answered.distributions[truth], _LEAST_PROBABILITY)
+        prior = np.maximum(answered.priors[truth], _LEAST_PROBABILITY)
         with np.errstate(divide="ignore", invalid="ignore"):
-            gained = np.where(
-                said >= prior,
-                np.log2(said) - np.log2(prior),
-                np.log2(1 - prior) - np.log2(1 - said),
-            )
+            lost = np.log2(1 - prior) - np.log2(1 - said)
+            gained = np.where(said >= prior, np.log2(said) - np.log2(prior), lost)
         self.kb_information = float(gained @ answered.weights)
         self.sf_prior_entropy = float(0 - np.log2(prior) @ answered.weights)
         self.sf_scheme_entropy = float(0 - np.log2(said) @ answered.weights)

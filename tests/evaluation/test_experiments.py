@@ -14,6 +14,7 @@ from clcentroid import ClcentroidError, Evaluation, Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Result
+from clcentroid.evaluation.folds import cross_validation_folds
 
 COMPARE = ["compare", "j48", "naive-bayes -D", "-t", IRIS, PENGUINS, "--runs", "3", "--no-store"]
 
@@ -60,6 +61,18 @@ def test_folds_are_those_of_evaluate(iris):
     evaluation.crossvalidate_model(clcentroid.create("j48"), iris, 5, seed=1)
     scores = clcentroid.compare("j48", IRIS, runs=1, folds=5).scores("iris", "j48")
     assert (len(scores), scores.mean()) == (5, pytest.approx(evaluation.percent_correct))
+
+
+def test_the_folds_of_a_run_are_worked_out_once(iris, monkeypatch):
+    seeds = []
+
+    def counted(classes, folds, seed):
+        seeds.append(seed)
+        return cross_validation_folds(classes, folds, seed)
+
+    monkeypatch.setattr("clcentroid.evaluation.experiments.runs.cross_validation_folds", counted)
+    assert len(clcentroid.compare("naive-bayes", iris, runs=2, folds=5).results) == 10
+    assert seeds == [1, 2]
 
 
 def test_the_two_tests_of_significance():

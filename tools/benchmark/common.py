@@ -1,15 +1,24 @@
 """What the suites share: data, splits, timing and tables."""
 
+import multiprocessing
 import os
 import re
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 import clcentroid
 from clcentroid import Classifier, Instances
 from clcentroid.data.table.splits import stratified_split
+
+COMMAND = [sys.executable, "-m", "clcentroid"]
 
 
 @dataclass(frozen=True)
@@ -25,15 +34,14 @@ class Setup:
             raise SystemExit("this suite needs --data DIR")
         return self.folder / f"{name}.arff.gz"
 
-    def output(self, name: str) -> Path:
-        self.pictures.mkdir(parents=True, exist_ok=True)
-        return self.pictures / name
-
     def chosen(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if not self.only or name in self.only]
 
     def data_sets(self, names: Iterable[str]) -> Iterator[tuple[str, Instances]]:
         return ((name, clcentroid.load(self.path(name))) for name in self.chosen(names))
+
+    def trained(self, name: str, data: Instances, **options: Any) -> Classifier:
+        return clcentroid.create(name, device=self.device, **options).build_classifier(data)
 
 
 def splits(
@@ -43,6 +51,10 @@ def splits(
     for seed in range(1, count + 1):
         train, test = stratified_split(data.classes, test_share, seed)
         yield seed, data[train], data[test]
+
+
+def first_split(data: Instances, test_share: float = 0.34) -> tuple[Instances, Instances]:
+    return next(splits(data, 1, test_share))[1:]
 
 
 def accuracy(model: Classifier, test: Instances) -> float:
@@ -59,11 +71,23 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
-def peak_memory(command: list[str]) -> tuple[float, float]:
-    """The seconds and the megabytes that a command takes, whatever its exit status."""
-    start = time.perf_counter()
-    _, _, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+def alternating(works: list[Callable[[], object]], rounds: int) -> np.ndarray:
+    """Seconds, as rounds × works. They take turns, so that a drifting machine slows all alike."""
+    return np.array([[seconds(work) for work in works] for _ in range(rounds)])
+
+
+def training_cost(classifier: str, data: Path) -> tuple[float, float]:
+    """The seconds and the megabytes that the command `train` takes, whatever its exit status."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*COMMAND, "train", classifier, "-t", data, "-d", f"{folder}/model"]
+        start = time.perf_counter()
+        _, _, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+        return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def in_new_process(function: Callable[..., Any], *arguments: object) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def peak_megabytes() -> float:

@@ -5,17 +5,23 @@ import subprocess
 from pathlib import Path
 
 FOLDER = Path(__file__).parents[2] / "build" / "weka"
+_JAVA = [
+    "java",
+    "--add-opens=java.base/java.lang=ALL-UNNAMED",
+    "-Dweka.packageManager.offline=true",
+    "-Duser.language=en",
+    *("-cp", str(FOLDER / "weka.jar")),
+]
+
+
+def run_java(*words: str, expected: str = "", **environment: str) -> str:
+    """What a main class of Weka's prints. It exits with 0 on errors too."""
+    environment = os.environ | {"WEKA_HOME": str(FOLDER / "home")} | environment
+    done = subprocess.run([*_JAVA, *words], env=environment, capture_output=True, text=True)
+    if done.returncode or not done.stdout.strip() or expected not in done.stdout:
+        raise SystemExit(done.stderr)
+    return done.stdout
 
 
 def run_weka(classifier: str, *words: str) -> str:
-    java = ["java", "-Dweka.packageManager.offline=true", "-cp", str(FOLDER / "weka.jar")]
-    done = subprocess.run(
-        [*java, f"weka.classifiers.{classifier}", *words],
-        env=os.environ | {"WEKA_HOME": str(FOLDER / "home")},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if "===" not in done.stdout:  # Weka exits with 0 on errors too
-        raise SystemExit(done.stderr)
-    return done.stdout
+    return run_java(f"weka.classifiers.{classifier}", *words, expected="===")

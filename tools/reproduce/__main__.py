@@ -15,12 +15,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="folder of NAME.arff.gz files")
     parser.add_argument("--quick", action="store_true", help="two runs, on the smallest sets only")
     parser.add_argument("--sets", nargs="+", default=[], help="only these data sets")
-    parser.add_argument(
-        "--output",
-        type=Path,
-        default=Path("build/reproduction"),
-        help="folder for the figure, and for the stored runs from which it resumes",
-    )
+    purpose = "folder for the figure, and for the stored runs from which it resumes"
+    parser.add_argument("--output", type=Path, default=Path("build/reproduction"), help=purpose)
     parser.add_argument("--jobs", type=int, default=1, help="for all but the timed runs")
     parser.add_argument("--device", help="as for clcentroid train")
     arguments = parser.parse_args()

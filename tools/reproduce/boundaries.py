@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 import clcentroid
 from clcentroid import plots
-from tools.benchmark.common import accuracy, print_header, print_row, splits
+from tools.benchmark.common import accuracy, first_split, print_header, print_row
 from tools.reproduce.published import BOUNDARIES
 
 
@@ -16,7 +16,7 @@ def figure_5_2(path: Path, device: str | None) -> None:
     print_header("Data", "test accuracy", "centroids")
     figure = Figure((11, 4.6), layout="constrained")
     for axes, (name, theirs) in zip(figure.subplots(1, 2), BOUNDARIES.items(), strict=True):
-        _, train, test = next(splits(clcentroid.load_example(name), 1))
+        train, test = first_split(clcentroid.load_example(name))
         model = clcentroid.create("stepwise", device=device).build_classifier(train)
         plots.regions(model, test, ax=axes)
         print_row(name, f"{accuracy(model, test):.1f} ({theirs})", model.measures()["centroids"])

@@ -6,7 +6,7 @@ import numpy as np
 
 import clcentroid
 from clcentroid.evaluation.experiments.comparison import Comparison
-from tools.benchmark.common import print_header, print_row, seconds, splits
+from tools.benchmark.common import first_split, print_header, print_row, seconds
 from tools.benchmark.speed.fits import peer_timer
 from tools.benchmark.speed.swarm_peers import sequential
 from tools.reproduce import published
@@ -21,7 +21,7 @@ def table_5_1(experiment: Experiment) -> None:
     for name, data in experiment.data_sets(published.SECONDS):
         runs = experiment.compare(["stepwise"], name, data, 1)
         (stepwise,) = runs.scores(name, "stepwise", "training_seconds")
-        _, train, _ = next(splits(data, 1))
+        train, _ = first_split(data)
         single = seconds(partial(model.build_classifier, train), repeats=2)  # beside its peer
         in_c = peer_timer(sequential.fit, 1 if len(data) > 4000 else 100, train)()
         their_stepwise, quoted, their_single, their_c = published.SECONDS[name]

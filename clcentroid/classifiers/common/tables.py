@@ -1,11 +1,17 @@
-"""Tables in a model's text."""
+"""Tables as plain text."""
 
 from collections.abc import Iterable, Sequence
 
 
-def aligned_table(title: str, rows: Iterable[Sequence[str]]) -> str:
-    """An underlined title, then the rows with their columns aligned to the right."""
+def aligned_lines(rows: Iterable[Sequence[str]], left: int = 0) -> list[str]:
+    """The first `left` columns are aligned to the left, and the others to the right."""
     rows = list(rows)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
-    return "\n".join([title, "-" * len(title), "", *lines, ""])
+    return [
+        "  ".join([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])])
+        for row in rows
+    ]
+
+
+def aligned_table(title: str, rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join([title, "-" * len(title), "", *aligned_lines(rows), ""])

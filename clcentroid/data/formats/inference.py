@@ -62,9 +62,8 @@ def _as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
     # 1 and 1.0 are one class, but 1 and 01 may be two codes.
     short = [re.sub(r"(?<=\d)\.0+$", "", label) for label in attribute.values]
     if short != list(attribute.values) and is_whole(values):
-        return nominal_column(
-            attribute.name, pa.array(short).take(pa.array(column, mask=column < 0))
-        )
+        labels = pa.array(short).take(pa.array(column, mask=column < 0))
+        return nominal_column(attribute.name, labels)
     return attribute, column
 
 

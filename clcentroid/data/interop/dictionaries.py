@@ -76,9 +76,8 @@ def _matrix(rows: Any, width: int) -> Column:
 
 def _column(attribute: Attribute, values: Column) -> Column:
     if not attribute.is_nominal:
-        values = np.where(
-            values == _OMITTED, np.array(0 if attribute.is_numeric else "", object), values
-        )
+        omitted = np.array(0 if attribute.is_numeric else "", object)
+        values = np.where(values == _OMITTED, omitted, values)
         return values.astype(np.float64) if attribute.is_numeric else values
     # With encode_nominal, liac-arff gives a label's index in its place.
     codes: dict[Any, int] = {index: index for index in range(attribute.num_values)}

@@ -13,10 +13,10 @@ from clcentroid.data.columns.dates import MILLISECOND_FORMAT
 from clcentroid.data.columns.values import spread, to_number
 from clcentroid.errors import ClcentroidError, describe, quoted
 
-Table = tuple[Sequence[Attribute], Sequence[Column]]
+Pairs = list[tuple[Attribute, Column]]
 
 
-def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | None) -> Table:
+def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | None) -> Pairs:
     if hasattr(rows, "toarray"):  # SciPy's sparse matrices
         limits.check_cells(rows.shape[0], rows.shape[-1], "the sparse matrix")
         rows = rows.toarray(order="F")
@@ -40,15 +40,7 @@ def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | No
         while name in names:
             name += "_"
         pairs.append(convert(name, labels, is_class=True))
-    return [attribute for attribute, _ in pairs], [column for _, column in pairs]
-
-
-def frame_columns(frame: Any, class_index: int | None) -> Table:
-    pairs = [
-        convert(str(name), frame.iloc[:, index], index == class_index)
-        for index, name in enumerate(frame.columns)
-    ]
-    return [attribute for attribute, _ in pairs], [column for _, column in pairs]
+    return pairs
 
 
 def nominal_column(name: str, values: Any) -> tuple[Attribute, Column]:
@@ -79,9 +71,8 @@ def convert(name: str, values: Any, is_class: bool = False) -> tuple[Attribute, 
             ticks = array.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
             return Attribute(name, "date", date_format=MILLISECOND_FORMAT), _floats(ticks)
         if pa.types.is_duration(kind):
-            return Attribute(name), _floats(
-                array.cast(pa.duration("us"), safe=False).cast(pa.int64())
-            ) / 1e6
+            ticks = array.cast(pa.duration("us"), safe=False).cast(pa.int64())
+            return Attribute(name), _floats(ticks) / 1e6
         is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
         if is_number or pa.types.is_decimal(kind) or pa.types.is_null(kind):
             numbers = _floats(array)

@@ -21,7 +21,7 @@ def cost_matrix(costs: ArrayLike | PathLike, classes: int | None = None) -> Cost
         costs = _parse(costs, source)
     elif isinstance(costs, str | os.PathLike):
         source = f"the cost matrix in {costs}"
-        costs = read_costs(costs)
+        costs = _parse(read_text(costs), str(costs))
     try:
         matrix = np.array(costs, np.float64)
     except (TypeError, ValueError):
@@ -36,12 +36,8 @@ def cost_matrix(costs: ArrayLike | PathLike, classes: int | None = None) -> Cost
     return matrix
 
 
-def read_costs(path: PathLike) -> list[list[float]]:
-    """Weka's format: the numbers of rows and columns, then the rows. Brackets work too."""
-    return _parse(read_text(path), str(path))
-
-
 def _parse(text: str, source: str) -> list[list[float]]:
+    """Weka's format: the numbers of rows and columns, then the rows. Brackets work too."""
     text = re.sub("%.*", "", text)
     rows = []
     for number, line in enumerate(text.split("\n"), start=1):

@@ -20,7 +20,7 @@ from clcentroid.data.columns.attribute import (
 )
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
-from clcentroid.data.interop.frames import array_columns, frame_columns
+from clcentroid.data.interop.frames import Pairs, array_columns, convert
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 
 Rows = slice | Sequence[int] | Ints | Mask
@@ -69,10 +69,7 @@ class Instances:
         names: Sequence[str] | None = None,
     ) -> Instances:
         """Rows × attributes `X` and one label per row. Attributes are named x1, x2, ..."""
-        attributes, columns = array_columns(X, y, names)
-        return Instances(
-            attributes, columns, weights=weights, class_index=None if y is None else -1
-        )
+        return _of_pairs(array_columns(X, y, names), weights, None if y is None else -1)
 
     @staticmethod
     def from_frame(
@@ -83,7 +80,8 @@ class Instances:
             raise ClcentroidError(f"from_frame needs a DataFrame, not {type(frame).__name__}")
         names = [str(name) for name in frame.columns]
         index = None if class_attribute is None else find_attribute(names, class_attribute)
-        return Instances(*frame_columns(frame, index), weights=weights, class_index=index)
+        pairs = [convert(name, frame.iloc[:, i], i == index) for i, name in enumerate(names)]
+        return _of_pairs(pairs, weights, index)
 
     @staticmethod
     def from_arff_dict(dictionary: Mapping[str, Any]) -> Instances:
@@ -203,11 +201,8 @@ class Instances:
         try:
             return self._with_rows([column[rows] for column in self.columns], self.weights[rows])
         except IndexError as error:
-            hint = (
-                "; for a column, use values(name)"
-                if isinstance(rows, str | tuple)
-                else f" ({error})"
-            )
+            is_column = isinstance(rows, str | tuple)
+            hint = "; for a column, use values(name)" if is_column else f" ({error})"
             raise _RowError(f"these are not rows of a table of {len(self)}{hint}") from None
 
     def __iter__(self) -> Iterator[Instance]:
@@ -269,6 +264,11 @@ def find_attribute(names: Sequence[str], wanted: str | int, source: str = "the d
     if not -len(names) <= wanted < len(names):
         raise ClcentroidError(f"{source} has only {len(names)} attributes")
     return int(wanted) % len(names)
+
+
+def _of_pairs(pairs: Pairs, weights: ArrayLike | None, class_index: int | None) -> Instances:
+    attributes, columns = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    return Instances(attributes, columns, weights=weights, class_index=class_index)
 
 
 def _check_names(names: Sequence[str]) -> None:

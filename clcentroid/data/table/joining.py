@@ -37,12 +37,8 @@ def concatenate(blocks: Sequence[Instances]) -> Instances:
 
 def common_header(header: Instances, block: Instances) -> Instances:
     """`header`, with any labels that `block` adds."""
-    attributes = [
-        _common_attribute([(known, empty), (attribute, column)])
-        for known, empty, attribute, column in zip(
-            header.attributes, header.columns, block.attributes, block.columns, strict=True
-        )
-    ]
+    pairs = (zip(table.attributes, table.columns, strict=True) for table in (header, block))
+    attributes = list(map(_common_attribute, zip(*pairs, strict=True)))
     return Instances(attributes, class_index=header.class_index, relationname=header.relationname)
 
 
@@ -51,9 +47,9 @@ def _common_attribute(pairs: Sequence[tuple[Attribute, Column]]) -> Attribute:
     first = pairs[0][0]
     if all(attribute is first or attribute == first for attribute, _ in pairs):
         return first
-    telling = [attribute for attribute, column in pairs if not is_missing(column).all()] or [first]
-    if not telling[0].is_nominal:
-        return telling[0]
+    typed = next((attribute for attribute, column in pairs if not is_missing(column).all()), first)
+    if not typed.is_nominal:
+        return typed
     labels = {label for attribute, _ in pairs for label in attribute.values}
     return Attribute(first.name, "nominal", tuple(sorted(labels, key=label_order)))
 

@@ -65,21 +65,17 @@ def places_of(header: Instances, names: Sequence[str]) -> list[int]:
 def _columns_by_name(
     data: Instances, header: Instances, wanted: Collection[int]
 ) -> dict[int, Column]:
-    every_place = places_of(header, data.attribute_names())
-    places = [every_place[index] for index in wanted]
-    if absent := [header.attributes[index].name for index in wanted if every_place[index] < 0]:
+    places = places_of(header, data.attribute_names())
+    if absent := [header.attributes[index].name for index in wanted if places[index] < 0]:
         unused = set(data.attribute_names()) - set(header.attribute_names())
         raise ClcentroidError(
             f"{data.source} lacks the attribute {listed(absent)}, which the model needs"
             f"{suggestion(absent[0], unused)}"
         )
     columns, unseen = {}, []
-    for index, place in zip(wanted, places, strict=True):
-        given, column, target = (
-            data.attributes[place],
-            data.columns[place],
-            header.attributes[index],
-        )
+    for index in wanted:
+        given, column = data.attributes[places[index]], data.columns[places[index]]
+        target = header.attributes[index]
         try:
             columns[index] = converted(given, column, target)
         except ClcentroidError as error:
@@ -111,12 +107,12 @@ def _distinct_texts(attribute: Attribute, column: Column) -> tuple[list[str], Co
 
 
 def _positions(
-    texts: Iterable[str], known: Collection[str], *likenesses: Callable[[str], Hashable]
+    texts: Iterable[str], known: Collection[str], *normalisers: Callable[[str], Hashable]
 ) -> list[int]:
     """Of each text in `known`, or else of the only one that is like it, or else -1."""
     texts, exact = list(texts), {text: position for position, text in enumerate(known)}
     positions = [exact.get(text, MISSING_CODE) for text in texts]
-    for key in likenesses:
+    for key in normalisers:
         if MISSING_CODE in positions:
             keys = list(map(key, known))
             counts = Counter(keys)

@@ -16,7 +16,7 @@ from clcentroid.data.formats.loading import load
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.evaluation.experiments.comparison import Comparison
-from clcentroid.evaluation.experiments.runs import Measures, Result, Split, measure
+from clcentroid.evaluation.experiments.runs import Measures, Result, Split, Splitter, measure
 from clcentroid.evaluation.experiments.store import Store, data_digest, run_key
 from clcentroid.files import PathLike
 from clcentroid.parallel.runner import Task
@@ -24,12 +24,18 @@ from clcentroid.progress import progress_bar
 
 Classifiers = Iterable[str | Classifier] | Mapping[str, str | Classifier]
 DataSets = Iterable[PathLike | Instances] | Mapping[str, PathLike | Instances]
+Outcome = Measures | ClcentroidError
 
 
 class _Run(NamedTuple):
     place: tuple[str, str, int, int]  # the first fields of its Result
     key: str
     task: Task
+
+    def result(self, outcome: Outcome) -> Result:
+        if isinstance(outcome, ClcentroidError):
+            return Result(*self.place, error=str(outcome))
+        return Result(*self.place, outcome)
 
 
 def compare(
@@ -62,33 +68,24 @@ def compare(
     for data_name, data in tables.items():
         if folds is not None and folds > len(data):
             raise ClcentroidError(f"{data_name} has {len(data)} rows, too few for {folds} folds")
-        digest = data_digest(data)
+        digest, splitter = data_digest(data), Splitter(data)
         for name, model in models.items():
             in_worker = for_worker(model, settings)
             for split in splits:
                 number = split.seed - seed
                 seeded = in_worker.make_copy(seed=model.seed + number)
-                task = Task(measure, data, (seeded, split), model.uses_device)
+                task = Task(measure, splitter, (seeded, split), model.uses_device)
                 place = data_name, name, number + 1, split.fold + 1
                 plan.append(_Run(place, run_key(digest, seeded, split), task))
 
     with closing(Store(store)) as kept:
-        outcomes = _carry_out({run.key: run for run in plan}, kept, settings)
-    return Comparison(
-        Result(*run.place, error=str(outcome))
-        if isinstance(outcome := outcomes[run.key], ClcentroidError)
-        else Result(*run.place, outcome)
-        for run in plan
-    )
+        outcomes = _run_missing({run.key: run for run in plan}, kept, settings)
+    return Comparison(run.result(outcomes[run.key]) for run in plan)
 
 
-def _carry_out(
-    runs: dict[str, _Run], store: Store, settings: RunSettings
-) -> dict[str, Measures | ClcentroidError]:
+def _run_missing(runs: dict[str, _Run], store: Store, settings: RunSettings) -> dict[str, Outcome]:
     """A failure is not stored, as its cause may be gone the next time."""
-    outcomes: dict[str, Measures | ClcentroidError] = {
-        key: measures for key in runs if (measures := store.get(key)) is not None
-    }
+    outcomes: dict[str, Outcome] = {key: kept for key in runs if (kept := store.get(key))}
     if outcomes:
         log.info("%d of %d runs are in the store already", len(outcomes), len(runs))
     left = [run for key, run in runs.items() if key not in outcomes]
@@ -101,7 +98,7 @@ def _carry_out(
         for index, outcome in runner.as_completed([run.task for run in left]):
             outcomes[left[index].key] = outcome
             if not isinstance(outcome, ClcentroidError):
-                store.put(left[index].key, Result(*left[index].place, outcome))
+                store.put(left[index].key, left[index].result(outcome))
             bar.update()
     return outcomes
 
@@ -139,13 +136,11 @@ def names_of_files(paths: Sequence[PathLike]) -> list[str]:
 def _tables(data_sets: DataSets) -> dict[str, Instances]:
     entries = _entries(data_sets, "data set")
     tables = [given if isinstance(given, Instances) else load(given) for _, given in entries]
-    files = iter(
-        names_of_files([v for name, v in entries if not (name or isinstance(v, Instances))])
-    )
-    pairs = []
+    paths = [given for name, given in entries if not (name or isinstance(given, Instances))]
+    file_names, pairs = iter(names_of_files(paths)), []
     for (name, given), data in zip(entries, tables, strict=True):
         require_nominal_class(data)
-        pairs.append((name or (data.relationname if data is given else next(files)), data))
+        pairs.append((name or (data.relationname if data is given else next(file_names)), data))
     return _by_name(pairs, "data sets")
 
 

@@ -3,10 +3,11 @@
 import io
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from clcentroid.classifiers.common.tables import aligned_lines
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.formats.saving import write_csv
 from clcentroid.data.table.instances import Instances
@@ -85,11 +86,7 @@ def as_text(summary: Summary) -> str:
             [_one_line(first), *(_one_line(c) + "  " * (c[-2:] not in (" v", " *")) for c in cells)]
             for first, *cells in grid
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            "  ".join([first.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
-            for first, *cells in rows
-        ]
+        lines = [line.rstrip() for line in aligned_lines(rows, left=1)]
         blocks.append([lines[0], "-" * max(map(len, lines)), *lines[1:]])
     return _joined([*blocks, list(map(_one_line, summary.notes()))])
 
@@ -147,9 +144,4 @@ def _joined(blocks: list[list[str]]) -> str:
     return "\n\n".join("\n".join(lines) for lines in blocks if lines) + "\n"
 
 
-FORMATS: dict[str, Callable[[Summary], str]] = {
-    "text": as_text,
-    "markdown": as_markdown,
-    "csv": as_csv,
-    "latex": as_latex,
-}
+FORMATS = {"text": as_text, "markdown": as_markdown, "csv": as_csv, "latex": as_latex}

@@ -13,11 +13,8 @@ from clcentroid.evaluation.folds import Fold, cross_validation_folds
 Measures = dict[str, float]
 
 _SCORES = (
-    "percent_correct",
-    "kappa",
-    "root_mean_squared_error",
-    "weighted_f_measure",
-    "weighted_area_under_roc",
+    *("percent_correct", "kappa", "root_mean_squared_error"),
+    *("weighted_f_measure", "weighted_area_under_roc"),
 )
 MEASURES = (  # and those of the model itself, such as "centroids"
     *_SCORES,
@@ -35,12 +32,24 @@ class Split:
     folds: int = 0
     fold: int = 0
 
-    def rows(self, data: Instances) -> Fold:
-        if self.folds:
-            return cross_validation_folds(data.classes, self.folds, self.seed)[self.fold]
-        train, test = stratified_split(data.classes, (100 - self.percentage) / 100, self.seed)
+
+class Splitter:
+    """A data set that keeps its latest cross-validation, as the folds are asked for one by one."""
+
+    def __init__(self, data: Instances) -> None:
+        self.data = data
+        self._latest: dict[tuple[int, int], list[Fold]] = {}
+
+    def rows(self, split: Split) -> Fold:
+        if split.folds:
+            key = split.folds, split.seed
+            folds = self._latest.get(key) or cross_validation_folds(self.data.classes, *key)
+            self._latest = {key: folds}
+            return folds[split.fold]
+        held_out = (100 - split.percentage) / 100
+        train, test = stratified_split(self.data.classes, held_out, split.seed)
         if not len(test):
-            raise ClcentroidError(f"splitting at {self.percentage:g}% leaves no test rows")
+            raise ClcentroidError(f"splitting at {split.percentage:g}% leaves no test rows")
         return train, test
 
 
@@ -56,9 +65,9 @@ class Result:
     error: str | None = None
 
 
-def measure(data: Instances, model: Classifier, split: Split) -> Measures:
+def measure(splitter: Splitter, model: Classifier, split: Split) -> Measures:
     try:
-        return _measure(model.make_copy(), *(data[rows] for rows in split.rows(data)))
+        return _measure(model.make_copy(), *(splitter.data[rows] for rows in splitter.rows(split)))
     except Exception as error:  # whatever a plugin raises must not stop the other runs
         raise ClcentroidError(describe(error)) from error
 

@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -39,12 +39,8 @@ def data_digest(data: Instances) -> str:
 
 
 def run_key(digest: str, model: Classifier, split: Split) -> str:
-    facts = {
-        "data": digest,
-        "classifier": model,
-        "split": asdict(split),
-        "version": _version("clcentroid"),
-    }
+    facts = {"data": digest, "classifier": model, "split": asdict(split)}
+    facts["version"] = _version("clcentroid")
     return json.dumps(facts, sort_keys=True, default=_as_json)
 
 
@@ -71,14 +67,7 @@ class Store:
             return next((json.loads(text) for (text,) in rows.fetchall()), None)
 
     def put(self, key: str, result: Result) -> None:
-        row = (
-            key,
-            result.data,
-            result.classifier,
-            result.run,
-            result.fold,
-            json.dumps(result.measures),
-        )
+        row = key, *astuple(result)[:4], json.dumps(result.measures)
         with _reporting(self._path):
             self._database.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 

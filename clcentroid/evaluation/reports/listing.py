@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.columns.values import format_column, quote, to_number
+from clcentroid.data.columns.values import format_column, map_distinct, quote, to_number
 from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.formats.csv.writer import text_fields
 from clcentroid.data.table.instances import Instances
@@ -39,43 +39,29 @@ class Listing:
     def _heading(self, names: list[str], target: Attribute) -> str:
         last = "distribution" if self.distribution else "prediction"
         if self.separator is None:
-            return f"    inst#     actual  predicted error {last}" + (
-                f" ({','.join(names)})" if names else ""
-            )
+            return f"    inst#     actual  predicted error {last} {_bracketed(names)}".rstrip()
         blanks = [""] * (target.num_values - 1) * self.distribution
-        return self.separator.join(
-            ["inst#", "actual", "predicted", "error", last, *blanks, *map(self._field, names)]
-        )
+        titles = ["inst#", "actual", "predicted", "error", last, *blanks]
+        return self.separator.join([*titles, *map(self._field, names)])
 
     def _lines(
         self, fold: Predictions, data: Instances, shown: list[int], target: Attribute
     ) -> Iterator[str]:
         predicted, numbered = fold.predicted, list(enumerate(target.values, start=1))
-        actual_texts = [self._field(f"{number}:{quote(label)}") for number, label in numbered] + [
-            "1:?"
-        ]
-        predicted_texts = [self._field(f"{number}:{label}") for number, label in numbered] + ["?"]
+        actual_texts = [*(self._field(f"{n}:{quote(label)}") for n, label in numbered), "1:?"]
+        predicted_texts = [*(self._field(f"{n}:{label}") for n, label in numbered), "?"]
         wrong = (fold.actual >= 0) & (predicted >= 0) & (fold.actual != predicted)
         values = [_values(data.attributes[index], data.columns[index]) for index in shown]
+        width = 7 + self.decimals
         for row, shares in enumerate(self._probabilities(fold).tolist()):
             actual, said = actual_texts[fold.actual[row]], predicted_texts[predicted[row]]
-            extras = [column[row] for column in values]
+            mark, extras = "+" if wrong[row] else "", [column[row] for column in values]
             if self.separator is None:
-                width = 7 + self.decimals
-                mark = "  +  " if wrong[row] else "     "
-                start = f"{row + 1:9} {actual:>{width}} {said:>{width}} {mark} {','.join(shares)} "
-                yield start + (f"({','.join(extras)})" if extras else "")
+                start = f"{row + 1:9} {actual:>{width}} {said:>{width}} {mark:^5}"
+                yield f"{start} {','.join(shares)} {_bracketed(extras)}"
             else:
-                yield self.separator.join(
-                    [
-                        str(row + 1),
-                        actual,
-                        said,
-                        "+" * int(wrong[row]),
-                        *shares,
-                        *map(self._field, extras),
-                    ]
-                )
+                fields = [str(row + 1), actual, said, mark, *shares, *map(self._field, extras)]
+                yield self.separator.join(fields)
 
     def _probabilities(self, fold: Predictions) -> Texts:
         rows, predicted = np.arange(len(fold.rows)), fold.predicted
@@ -90,13 +76,12 @@ class Listing:
 
     def _field(self, text: str) -> str:
         """Weka's CSV lets text break out of its field, or be a formula. Other text is as there."""
-        return text if self.separator is None else _csv_field(text, self.separator)
+        is_risky = self.separator and re.search(f"[{self.separator}\\r\\n]|^[^\\w?]", text)
+        return _guarded(text) if is_risky and to_number(text) is None else text
 
 
-def _csv_field(text: str, separator: str) -> str:
-    if re.search(f"[{separator}\\r\\n]|^[^\\w?]", text) and to_number(text) is None:
-        return _guarded(text)
-    return text
+def _bracketed(texts: list[str]) -> str:
+    return f"({','.join(texts)})" if texts else ""
 
 
 @lru_cache(maxsize=4096)
@@ -107,15 +92,10 @@ def _guarded(text: str) -> str:
 def _values(attribute: Attribute, column: NDArray[Any]) -> Sequence[str] | Texts:
     if attribute.type == "numeric":
         return _each_distinct(lambda value: "?" if np.isnan(value) else trimmed(value, 6), column)
-    return [
-        "?" if text is None else quote(text)
-        for text in format_column(attribute, column).to_pylist()
-    ]
+    return list(map_distinct(quote, format_column(attribute, column)).fill_null("?").to_pylist())
 
 
 def _each_distinct(convert: Callable[[float], str], numbers: NDArray[Any]) -> Texts:
     distinct, positions = np.unique(numbers.view(np.int64), return_inverse=True)  # 0 is not -0
-    texts: Texts = np.array(list(map(convert, distinct.view(np.float64).tolist())), object)[
-        positions
-    ]
-    return texts
+    texts = np.array(list(map(convert, distinct.view(np.float64).tolist())), object)
+    return texts.take(positions)

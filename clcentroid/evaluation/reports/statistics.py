@@ -16,48 +16,42 @@ _COLUMNS = {
 
 
 def summary(scores: Scores, complexity: bool) -> str:
-    def count(title: str, weight: float) -> str:
-        return _line(title, weight, f"     {_number(scores.percent(weight))} %")
-
-    def bits(title: str, total: float) -> str:
-        return _line(
-            title, total, f" bits{_number(float(ratio(total, scores.answered)))} bits/instance"
-        )
-
     lines = []
+
+    def add(title: str, value: float, rest: str = "") -> None:
+        lines.append(f"{title:35}{_number(value)}{rest}")
+
+    def add_count(title: str, weight: float) -> None:
+        add(title, weight, f"     {_number(scores.percent(weight))} %")
+
+    def add_bits(title: str, total: float) -> None:
+        add(title, total, f" bits{_number(float(ratio(total, scores.answered)))} bits/instance")
+
     if scores.num_instances > 0:
-        lines += [
-            count("Correctly Classified Instances", scores.correct),
-            count("Incorrectly Classified Instances", scores.incorrect),
-            _line("Kappa statistic", scores.kappa),
-        ]
+        prior_entropy = scores.sf_prior_entropy
+        add_count("Correctly Classified Instances", scores.correct)
+        add_count("Incorrectly Classified Instances", scores.incorrect)
+        add("Kappa statistic", scores.kappa)
         if not math.isnan(scores.total_cost):
-            lines.append(_line("Total Cost", scores.total_cost))
-            lines.append(_line("Average Cost", scores.total_cost / scores.num_instances))
+            add("Total Cost", scores.total_cost)
+            add("Average Cost", scores.total_cost / scores.num_instances)
         if complexity:
-            relative = float(ratio(100 * scores.kb_information, scores.sf_prior_entropy))
-            lines += [
-                _line("K&B Relative Info Score", relative, " %"),
-                bits("K&B Information Score", scores.kb_information),
-                bits("Class complexity | order 0", scores.sf_prior_entropy),
-                bits("Class complexity | scheme", scores.sf_scheme_entropy),
-                bits(
-                    "Complexity improvement     (Sf)",
-                    scores.sf_prior_entropy - scores.sf_scheme_entropy,
-                ),
-            ]
-        lines.append(_line("Mean absolute error", scores.mean_absolute_error))
-        lines.append(_line("Root mean squared error", scores.root_mean_squared_error))
-        if not math.isnan(scores.sf_prior_entropy):
-            lines.append(_line("Relative absolute error", scores.relative_absolute_error, " %"))
-            lines.append(
-                _line("Root relative squared error", scores.root_relative_squared_error, " %")
-            )
+            relative = float(ratio(100 * scores.kb_information, prior_entropy))
+            add("K&B Relative Info Score", relative, " %")
+            add_bits("K&B Information Score", scores.kb_information)
+            add_bits("Class complexity | order 0", prior_entropy)
+            add_bits("Class complexity | scheme", scores.sf_scheme_entropy)
+            add_bits("Complexity improvement     (Sf)", prior_entropy - scores.sf_scheme_entropy)
+        add("Mean absolute error", scores.mean_absolute_error)
+        add("Root mean squared error", scores.root_mean_squared_error)
+        if not math.isnan(prior_entropy):
+            add("Relative absolute error", scores.relative_absolute_error, " %")
+            add("Root relative squared error", scores.root_relative_squared_error, " %")
     if scores.unclassified > 0:
-        lines.append(count("UnClassified Instances", scores.unclassified))
-    lines.append(_line("Total Number of Instances", scores.num_instances))
+        add_count("UnClassified Instances", scores.unclassified)
+    add("Total Number of Instances", scores.num_instances)
     if scores.missing_class > 0:
-        lines.append(_line("Ignored Class Unknown Instances".ljust(43), scores.missing_class))
+        add("Ignored Class Unknown Instances".ljust(43), scores.missing_class)
     return _text(lines)
 
 
@@ -94,10 +88,6 @@ def cost_matrix(costs: Floats) -> str:
 
 def _number(value: float) -> str:
     return aligned(value, 12, 4)
-
-
-def _line(title: str, value: float, rest: str = "") -> str:
-    return f"{title:35}{_number(value)}{rest}"
 
 
 def _text(lines: Sequence[str]) -> str:

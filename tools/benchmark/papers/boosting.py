@@ -2,22 +2,11 @@
 
 import numpy as np
 
-import clcentroid
 from clcentroid.classifiers.flags import create_classifier
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
 
-SETS = [
-    "chess",
-    "spam",
-    "pendigits",
-    "magic",
-    "adult",
-    "w8a",
-    "cod-rna",
-    "covertype-sample",
-    "kdd99",
-]
-SLOW_SETS = SETS[5:]
+SLOW_SETS = ["w8a", "cod-rna", "covertype-sample", "kdd99"]
+SETS = ["chess", "spam", "pendigits", "magic", "adult", *SLOW_SETS]
 PUBLISHED = {  # with PSBML, in the order of SETS
     "naive-bayes": [93, 94, 90, 83.1, 89.01, 98.1, 90.01, 85.1, 99.65],
     "j48": [99.64, 96.1, 80.12, 86.1, 85.61],
@@ -38,26 +27,10 @@ def run(setup: Setup) -> None:
             results = []
             for seed, train, test in splits(data, SPLITS, 0.2):
                 base = create_classifier(kind, flags)
-                boosted = clcentroid.create(
-                    "psbml", base=base, seed=seed, jobs=setup.jobs
-                ).build_classifier(train)
+                boosted = setup.trained("psbml", train, base=base, seed=seed, jobs=setup.jobs)
                 hard = boosted.measures()["hard_rows"]
-                results.append(
-                    [
-                        accuracy(base.build_classifier(train), test),
-                        accuracy(boosted, test),
-                        hard,
-                        hard / len(train),
-                    ]
-                )
+                alone = accuracy(base.build_classifier(train), test)
+                results.append([alone, accuracy(boosted, test), hard, hard / len(train)])
             alone, with_psbml, hard, share = np.mean(results, axis=0)
-            print_row(
-                name,
-                label,
-                alone,
-                with_psbml,
-                with_psbml - alone,
-                float(published[name]),
-                f"{hard:,.0f}",
-                f"{share:.0%}",
-            )
+            accuracies = alone, with_psbml, with_psbml - alone, float(published[name])
+            print_row(name, label, *accuracies, f"{hard:,.0f}", f"{share:.0%}")

@@ -25,18 +25,8 @@ def run(setup: Setup) -> None:
             peers = [LGBMClassifier(reg_lambda=1, random_state=seed, n_jobs=setup.jobs, verbose=-1)]
             if len(data) <= ADABOOST_ROWS:
                 peers.append(AdaBoostClassifier(GaussianNB(), random_state=seed))
-            scores.append(
-                [
-                    100 * peer.fit(known, train.classes).score(unknown, test.classes)
-                    for peer in peers
-                ]
-            )
+            fitted = [peer.fit(known, train.classes) for peer in peers]
+            scores.append([100 * peer.score(unknown, test.classes) for peer in fitted])
         lightgbm, *adaboost = np.mean(scores, axis=0)
-        position = SETS.index(name)
-        print_row(
-            name,
-            *adaboost or [""],
-            PUBLISHED_ADABOOST[position],
-            PUBLISHED_PARALLELBOOST[position],
-            lightgbm,
-        )
+        published = PUBLISHED_ADABOOST[SETS.index(name)], PUBLISHED_PARALLELBOOST[SETS.index(name)]
+        print_row(name, *adaboost or [""], *published, lightgbm)

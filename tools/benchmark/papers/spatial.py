@@ -15,16 +15,10 @@ def run(setup: Setup) -> None:
     clcentroid.register("radius", Radius)
     points = circle(10_000)
     for keep in (1, 0.3, 0.1, 0.03, 0.01):
-        model = clcentroid.create("psbml", base="radius", keep=keep, epochs=100).build_classifier(
-            points
-        )
+        model = setup.trained("psbml", points, base="radius", keep=keep, epochs=100)
         distances = radii(points[model.hard_rows])
-        print_row(
-            len(distances),
-            model.measures()["epoch"],
-            f"{distances.mean():.3f}",
-            f"{np.abs(distances - 0.4).mean():.3f}",
-        )
+        means = distances.mean(), np.abs(distances - 0.4).mean()
+        print_row(len(distances), model.measures()["epoch"], *(f"{mean:.3f}" for mean in means))
 
     print("\nchess, means of 5 splits: validation error in percent (distinct rows) by epoch\n")
     print_header("Setting", *map(str, EPOCHS), "test accuracy")
@@ -33,13 +27,9 @@ def run(setup: Setup) -> None:
     for option, value in settings + [("replacement", share) for share in (0.1, 0.4, 0.8)]:
         histories, scores = [], []
         for seed, train, test in splits(chess, 5, 0.2):
-            model = clcentroid.create(
-                "psbml", seed=seed, patience=0, **{option: value}
-            ).build_classifier(train)
+            model = setup.trained("psbml", train, seed=seed, patience=0, **{option: value})
             histories.append(model.history)
             scores.append(accuracy(model, test))
-        cells = [
-            f"{100 * error:.1f} ({rows:.0f})"
-            for _, rows, error in np.mean(histories, axis=0)[EPOCHS]
-        ]
+        epochs = np.mean(histories, axis=0)[EPOCHS]
+        cells = [f"{100 * error:.1f} ({rows:.0f})" for _, rows, error in epochs]
         print_row(f"{option} {value}", *cells, np.mean(scores))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-import clcentroid
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
 
 SETS = ["letter", "magic", "shuttle", "pendigits", "spam", "balance", "heart"]
@@ -24,13 +23,8 @@ def run(setup: Setup) -> None:
         for data in tables.values():
             results = []
             for seed, train, test in splits(data, 2 if len(data) > 2000 else 5):
-                model = clcentroid.create(
-                    "cooperative", seed=seed, device=setup.device, **options
-                ).build_classifier(train)
+                model = setup.trained("cooperative", train, seed=seed, **options)
                 results.append((accuracy(model, test), model.measures()["centroids"]))
             means.append(np.mean(results, axis=0))
-        print_row(
-            variant,
-            *(f"{right:.2f} ({size:.0f})" for right, size in means),
-            np.mean(means, axis=0)[0],
-        )
+        cells = [f"{right:.2f} ({size:.0f})" for right, size in means]
+        print_row(variant, *cells, np.mean(means, axis=0)[0])

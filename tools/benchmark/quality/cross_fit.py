@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import stats
 
-import clcentroid
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
 
 SETS = ["australian", "credit-approval", "tae", "hepatitis", "heart", "abalone"]
@@ -16,15 +15,8 @@ def run(setup: Setup) -> None:
     for name, data in setup.data_sets(SETS):
         scores = []
         for seed, train, test in splits(data, SPLITS):
-            sads = clcentroid.create(
-                "sads", base="cooperative", cross_fit=5, seed=seed, device=setup.device
-            )
-            scores.append(
-                [
-                    accuracy(model.build_classifier(train), test)
-                    for model in (clcentroid.create("j48"), sads)
-                ]
-            )
+            sads = setup.trained("sads", train, base="cooperative", cross_fit=5, seed=seed)
+            scores.append([accuracy(setup.trained("j48", train), test), accuracy(sads, test)])
         tree, augmented = np.transpose(scores)
         table.append([tree.mean(), augmented.mean(), (augmented - tree).mean()])
         print_row(name, *table[-1], float(stats.ttest_rel(augmented, tree).pvalue))

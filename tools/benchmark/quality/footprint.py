@@ -4,14 +4,13 @@ The forest is given its one-hot matrix ready made, while our times include codin
 """
 
 import pickle
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
 import clcentroid
 from clcentroid import Instances
-from tools.benchmark.common import Setup, print_header, print_row, seconds, splits
+from clcentroid.classifiers.contract.base import model_bytes
+from tools.benchmark.common import Setup, first_split, print_header, print_row, seconds
 from tools.benchmark.quality.peers import forest, one_hot
 
 ROUNDS = 3
@@ -19,20 +18,11 @@ ROUNDS = 3
 
 def run(setup: Setup) -> None:
     print_header(
-        "Data",
-        "file, kB",
-        "forest's",
-        "ratio",
-        "fit, s",
-        "forest's",
-        "ratio",
-        "predict, ms",
-        "forest's",
-        "speed-up",
+        *("Data", "file, kB", "forest's", "ratio", "fit, s", "forest's", "ratio"),
+        *("predict, ms", "forest's", "speed-up"),
     )
     for name, data in setup.data_sets(["letter", "magic", "adult"]):
-        _, train, test = next(splits(data, 1))
-        print_row(name, *_measure(setup, train, test))
+        print_row(name, *_measure(setup, *first_split(data)))
 
 
 def _measure(setup: Setup, train: Instances, test: Instances) -> list[object]:
@@ -47,9 +37,7 @@ def _measure(setup: Setup, train: Instances, test: Instances) -> list[object]:
     times = [[seconds(work, repeats) for work, repeats in works] for _ in range(ROUNDS + 1)]
     fit, peer_fit, predict, peer_predict = np.median(times[1:], axis=0)
 
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(Path(folder, "model"))
-        size, peer_size = Path(folder, "model").stat().st_size, len(pickle.dumps(peer))
+    size, peer_size = len(model_bytes(model)), len(pickle.dumps(peer))
     return [
         *(f"{size / 1000:.0f}", f"{peer_size / 1000:,.0f}", f"1/{peer_size / size:,.0f}"),
         *(fit, peer_fit, fit / peer_fit),

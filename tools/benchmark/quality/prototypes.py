@@ -16,8 +16,8 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 
-import clcentroid
-from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
+from clcentroid.arrays import Floats, Ints
+from tools.benchmark.common import Setup, accuracy, first_split, print_header, print_row
 from tools.benchmark.quality import forest
 from tools.benchmark.quality.peers import standardised
 
@@ -28,7 +28,7 @@ import sys, numpy as np, sklvq
 np.int = int  # sklvq still uses this alias
 data = np.load(sys.argv[1])
 model = sklvq.GLVQ(prototype_n_per_class=data["counts"], random_state=1)
-print(model.fit(data["known"], data["classes"]).score(data["unknown"], data["answers"]))
+print(*model.fit(data["known"], data["classes"]).predict(data["unknown"]))
 """
 
 
@@ -36,25 +36,18 @@ def run(setup: Setup) -> None:
     print_header("Data", "prototypes", "cooperative", "k-means", "GLVQ")
     table = []
     for name, data in setup.data_sets(n for n in forest.SETS if setup.only or n not in LARGE):
-        _, train, test = next(splits(data, 1))
-        model = clcentroid.create("cooperative", device=setup.device).build_classifier(train)
+        train, test = first_split(data)
+        model = setup.trained("cooperative", train)
         known, unknown = standardised(train, test)
         labels, sizes = np.unique(train.classes, return_counts=True)
         ours = np.bincount(model.prototypes().classes)[labels]
-        allotments = {
-            tuple(np.minimum(counts, sizes)) for counts in (ours, _by_size(sizes, ours.sum()))
-        }
-        problem = {
-            "known": known,
-            "classes": train.classes,
-            "unknown": unknown,
-            "answers": test.classes,
-        }
+        by_size = _by_size(sizes, ours.sum())
+        allotments = np.unique(np.minimum([ours, by_size], sizes), axis=0)
         peers = [
-            max(100 * peer(np.array(counts), **problem) for counts in allotments)
+            max(np.mean(peer(n, known, train.classes, unknown) == test.classes) for n in allotments)
             for peer in (_k_means, _glvq)
         ]
-        table.append([accuracy(model, test), *peers])
+        table.append([accuracy(model, test), *np.multiply(peers, 100)])
         print_row(name, ours.sum(), *table[-1])
     print_row("**mean**", "", *np.mean(table, axis=0))
 
@@ -66,29 +59,20 @@ def _by_size(sizes: np.ndarray, total: int) -> np.ndarray:
     return counts
 
 
-def _k_means(
-    counts: np.ndarray,
-    known: np.ndarray,
-    classes: np.ndarray,
-    unknown: np.ndarray,
-    answers: np.ndarray,
-) -> float:
+def _k_means(counts: Ints, known: Floats, classes: Ints, unknown: Floats) -> Ints:
     labels = np.unique(classes)
     centres = [
         KMeans(count, n_init=3, random_state=1).fit(known[classes == label]).cluster_centers_
         for label, count in zip(labels, counts, strict=True)
     ]
-    return float(
-        np.mean(
-            np.repeat(labels, counts)[pairwise_distances_argmin(unknown, np.vstack(centres))]
-            == answers
-        )
-    )
+    return np.repeat(labels, counts)[pairwise_distances_argmin(unknown, np.vstack(centres))]
 
 
-def _glvq(counts: np.ndarray, **problem: np.ndarray) -> float:
+def _glvq(counts: Ints, known: Floats, classes: Ints, unknown: Floats) -> Ints:
     if "SKLVQ_PYTHON" not in os.environ:
         raise SystemExit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(path := Path(folder, "problem.npz"), counts=counts, **problem)
-        return float(subprocess.check_output([os.environ["SKLVQ_PYTHON"], "-c", GLVQ, path]))
+        path = Path(folder, "problem.npz")
+        np.savez(path, counts=counts, known=known, classes=classes, unknown=unknown)
+        printed = subprocess.check_output([os.environ["SKLVQ_PYTHON"], "-c", GLVQ, path])
+    return np.array(printed.split(), int)

@@ -6,16 +6,14 @@ Java's start-up is the same command with ZeroR, which learns nothing, on Weka's 
 
 import os
 import re
-import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
+from subprocess import check_output
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from tools.benchmark.common import Setup, print_header, print_row
-from tools.benchmark.weka import FOLDER
+from tools.benchmark.common import COMMAND, Setup, alternating, print_header, print_row
+from tools.benchmark.weka import FOLDER, run_java
 from tools.weka.classes import JAVA_PACKAGE, OFFERED, java_name
 from tools.weka.package import build_package
 
@@ -24,21 +22,15 @@ ROUNDS = 2
 DATA = "iris"
 FOLDS = {"single": 10, "stepwise": 10, "cooperative": 2, "psbml": 2}
 
-_JAVA = [
-    "java",
-    "--add-opens=java.base/java.lang=ALL-UNNAMED",
-    "-Dweka.packageManager.offline=true",
-    "-Duser.language=en",
-    *("-cp", str(FOLDER / "weka.jar")),
-]
-
 
 def run(setup: Setup) -> None:
     with TemporaryDirectory() as home:
-        environment = os.environ | {"WEKA_HOME": home, "CLCENTROID_PYTHON": sys.executable}
+        environment = {"WEKA_HOME": home, "CLCENTROID_PYTHON": sys.executable}
         if setup.device:
             environment["CLCENTROID_DEVICE"] = setup.device
-        _install(Path(home, "package.zip"), environment)
+        build_package(FOLDER / "weka.jar", package := Path(home, "package.zip"), OFFERED)
+        manager = "weka.core.WekaPackageManager"
+        run_java(manager, "-offline", "-install-package", str(package), **environment)
         print_header(
             *("Data", "Classifier", "Folds", "evaluate, s", "Weka, s", "Java's start-up, s"),
             *("ratio without it", "same summary"),
@@ -49,31 +41,18 @@ def run(setup: Setup) -> None:
                 print_row(data, name, folds, *_compare(name, flags, environment))
 
 
-def _install(package: Path, environment: dict[str, str]) -> None:
-    build_package(FOLDER / "weka.jar", package, OFFERED)
-    manager = [*_JAVA, "weka.core.WekaPackageManager", "-offline"]
-    _timed([*manager, "-install-package", str(package)], environment)
-
-
 def _compare(name: str, flags: list[str], environment: dict[str, str]) -> list[object]:
-    weka, smallest = [*_JAVA, "weka.Run"], FOLDER / "examples" / "weather.nominal.arff"
-    commands = [
-        [sys.executable, "-m", "clcentroid", "evaluate", name, *flags],
-        [*weka, f"{JAVA_PACKAGE}.{java_name(name)}", *flags],
-        [*weka, "weka.classifiers.rules.ZeroR", "-t", str(smallest)],
+    command = [*COMMAND, "evaluate", name, *flags]
+    weka = partial(run_java, "weka.Run", **environment)
+    smallest, reports = str(FOLDER / "examples" / "weather.nominal.arff"), []
+    works = [
+        lambda: reports.append(check_output(command, env=os.environ | environment, text=True)),
+        lambda: reports.append(weka(f"{JAVA_PACKAGE}.{java_name(name)}", *flags)),
+        lambda: weka("weka.classifiers.rules.ZeroR", "-t", smallest),
     ]
-    rounds = [[_timed(command, environment) for command in commands] for _ in range(ROUNDS)]
-    ours, wekas, start_up = np.min([[seconds for seconds, _ in row] for row in rounds], axis=0)
-    same = all(_summary(row[0][1]) == _summary(row[1][1]) for row in rounds)
+    ours, wekas, start_up = alternating(works, ROUNDS).min(axis=0)
+    same = len(set(map(_summary, reports))) == 1
     return [ours, wekas, start_up, (wekas - start_up) / ours, "yes" if same else "no"]
-
-
-def _timed(command: list[str], environment: dict[str, str]) -> tuple[float, str]:
-    start = time.perf_counter()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    if done.returncode or not done.stdout.strip():  # Weka exits with 0 on errors too
-        raise SystemExit(done.stderr)
-    return time.perf_counter() - start, done.stdout
 
 
 def _summary(report: str) -> str:

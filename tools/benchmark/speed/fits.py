@@ -12,7 +12,7 @@ import clcentroid
 from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.device.runtime.discovery import Device
 from clcentroid.device.runtime.selection import choose
-from tools.benchmark.common import Setup, print_header, print_row, seconds, splits
+from tools.benchmark.common import Setup, first_split, print_header, print_row, seconds
 from tools.benchmark.speed.swarm_peers import sequential, with_pyswarms
 
 SETS = ["magic", "shuttle", "letter", "skin"]
@@ -32,7 +32,7 @@ def run(setup: Setup) -> None:
     print()
     print_header("Data", "single", *(title for name in peers for title in (name, "lead")))
     for name, data in setup.data_sets(SETS):
-        _, train, _ = next(splits(data, 1))
+        train, _ = first_split(data)
         model = clcentroid.create("single", device=setup.device)
         model.make_copy(iterations=2).build_classifier(train)
         timers = [partial(seconds, partial(model.build_classifier, train))]

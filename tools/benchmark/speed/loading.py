@@ -1,9 +1,7 @@
 """Reading ARFF against pyarrow on the same rows as CSV, and against liac-arff."""
 
 import gzip
-import multiprocessing
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +11,15 @@ import pyarrow.csv
 
 import clcentroid
 from clcentroid.data.formats.saving import save_blocks
-from tools.benchmark.common import Setup, peak_megabytes, print_header, print_row, seconds
+from tools.benchmark.common import (
+    Setup,
+    alternating,
+    in_new_process,
+    peak_megabytes,
+    print_header,
+    print_row,
+    seconds,
+)
 
 ROWS, ATTRIBUTES = 500_000, 20
 LIAC_ROWS = 50_000
@@ -56,11 +62,9 @@ def _measure(name: str, path: Path, rounds: int) -> None:
         pyarrow.csv.ParseOptions(quote_char="'"),
         pyarrow.csv.ConvertOptions(null_values=["?"], strings_can_be_null=True),
     )
-    works = partial(clcentroid.load, path), peer
-    times = np.array([[seconds(work) for work in works] for _ in range(rounds + 1)])[1:]
+    times = alternating([partial(clcentroid.load, path), peer], rounds + 1)[1:]
     ours, theirs = np.median(times, axis=0)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        arrays, peak = process.submit(_memory, path).result()
+    arrays, peak = in_new_process(_memory, path)
     print_row(
         *(name, f"{ours:.3f}", f"{theirs:.3f}", np.median(times[:, 0] / times[:, 1])),
         *(f"{liac / ours:.0f}", f"{arrays:.0f}", f"{peak:.0f}", peak / arrays),

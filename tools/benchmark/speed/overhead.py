@@ -6,7 +6,7 @@ import numpy as np
 
 import clcentroid
 from clcentroid.device.runtime.selection import open_device
-from tools.benchmark.common import Setup, print_header, print_row, seconds, splits
+from tools.benchmark.common import Setup, first_split, print_header, print_row, seconds
 
 SETS = ["iris", "breast-cancer", "banknote", "spectf", "wdbc"]
 ROUNDS = 5
@@ -17,8 +17,8 @@ def run(setup: Setup) -> None:
     print(f"{context.device}; medians of {ROUNDS} seeds, by the driver's clock for kernels\n")
     print_header("Data", "rows", "ms", "outside kernels")
     for name, data in setup.data_sets(SETS):
-        _, train, _ = next(splits(data, 1))
-        clcentroid.create("stepwise", device=setup.device).build_classifier(train)
+        train, _ = first_split(data)
+        setup.trained("stepwise", train)
         rounds = []
         for seed in range(ROUNDS):
             model = clcentroid.create("stepwise", device=setup.device, seed=seed)

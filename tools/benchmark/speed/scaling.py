@@ -1,15 +1,20 @@
 """How a `single` fit grows with random data of two classes: the paper's figure 5.1, and beyond."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-import clcentroid
-from tools.benchmark.common import Setup, peak_megabytes, print_header, print_row, seconds
+from clcentroid import Instances
+from tools.benchmark.common import (
+    Setup,
+    in_new_process,
+    peak_megabytes,
+    print_header,
+    print_row,
+    seconds,
+)
 from tools.benchmark.speed.fits import peer_timer
 from tools.benchmark.speed.swarm_peers import sequential
 
@@ -21,8 +26,7 @@ LARGE_ROWS = [20_000, 200_000, 2_000_000]
 
 
 def run(setup: Setup) -> None:
-    model = clcentroid.create("single", device=setup.device)
-    model.build_classifier(_random_table(1000, 10))
+    model = setup.trained("single", _random_table(1000, 10))
     figure = Figure((9, 6), layout="constrained")
     print("Seconds. Sequential C is timed for 1 of 100 iterations, and scaled.")
     for panels, (what, shapes) in zip(figure.subplots(2, 2).T, EXPERIMENTS.items(), strict=True):
@@ -38,34 +42,31 @@ def run(setup: Setup) -> None:
         for axes, title, line in zip(panels, titles, np.transpose(times), strict=True):
             axes.plot(sizes, line, "o-")
             axes.set(title=title, xlabel=what, ylabel="seconds", xlim=0, ylim=0)
-    figure.savefig(picture := setup.output("scaling.png"))
+    setup.pictures.mkdir(parents=True, exist_ok=True)
+    figure.savefig(picture := setup.pictures / "scaling.png")
     print(f"\nPlotted in {picture}\n")
     _ten_times_the_rows(setup)
 
 
 def _ten_times_the_rows(setup: Setup) -> None:
     print_header("Rows", "seconds", "growth", "MB, with the table", "growth")
-    spawn, before = multiprocessing.get_context("spawn"), np.full(2, np.nan)
+    before = np.full(2, np.nan)
     for rows in LARGE_ROWS:
-        with ProcessPoolExecutor(1, spawn) as process:
-            now = np.array(process.submit(_cost, rows, setup.device).result())
+        now = np.array(in_new_process(_cost, rows, setup))
         growth = ["" if np.isnan(factor) else f"{factor:.1f}" for factor in now / before]
         print_row(f"{rows:,}", now[0], growth[0], f"{now[1]:.0f}", growth[1])
         before = now
 
 
-def _cost(rows: int, device: str | None) -> tuple[float, float]:
+def _cost(rows: int, setup: Setup) -> tuple[float, float]:
     """The seconds of a fit, and the most memory that it adds to a warm process. Linux only."""
-    model = clcentroid.create("single", device=device)
-    model.build_classifier(_random_table(2000, 10))
+    model = setup.trained("single", _random_table(2000, 10))
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = peak_megabytes()
     took = seconds(partial(model.build_classifier, _random_table(rows, 10)))
     return took, peak_megabytes() - before
 
 
-def _random_table(rows: int, attributes: int) -> clcentroid.Instances:
+def _random_table(rows: int, attributes: int) -> Instances:
     random = np.random.default_rng(0)
-    return clcentroid.Instances.from_arrays(
-        random.random((rows, attributes)), random.integers(2, size=rows)
-    )
+    return Instances.from_arrays(random.random((rows, attributes)), random.integers(2, size=rows))

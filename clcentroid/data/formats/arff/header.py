@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from clcentroid.data import limits
-from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute, AttributeType
 from clcentroid.data.columns.dates import date_pattern
-from clcentroid.data.formats.arff.tokens import Mark, Token, show, tokenize
+from clcentroid.data.formats.arff.tokens import Mark, Token, show, text_of, tokenize
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.text import Block
 from clcentroid.errors import ClcentroidError, located, quoted
@@ -111,15 +112,13 @@ def _attribute(tokens: list[Token]) -> Attribute:
     kind, *rest = tokens[1:]
     if kind is Mark.OPEN:
         return Attribute(name, "nominal", _labels(name, rest))
-    if isinstance(kind, str):
-        if _NUMERIC_TYPE.fullmatch(kind):  # a range may follow; like Weka, we do not enforce it
-            return Attribute(name)
-        if kind.lower() == "string":
-            return Attribute(name, "string")
-        if kind.lower() == "relational":
-            return Attribute(name, "relational")
-        if kind.lower() == "date":
-            return _date(name, rest)
+    word = kind.lower() if isinstance(kind, str) else ""
+    if _NUMERIC_TYPE.fullmatch(word):  # a range may follow; like Weka, we do not enforce it
+        return Attribute(name)
+    if word in ("string", "relational"):
+        return Attribute(name, cast(AttributeType, word))
+    if word == "date":
+        return _date(name, rest)
     hint = "; put a name that has spaces in quotes" if rest else ""
     raise ClcentroidError(f"attribute {quoted(name)} has the unknown type {show(kind)}{hint}")
 
@@ -136,8 +135,4 @@ def _labels(name: str, tokens: list[Token]) -> tuple[str, ...]:
     inside = tokens[: tokens.index(Mark.CLOSE)] if Mark.CLOSE in tokens else [Mark.OPEN]
     if Mark.OPEN in inside:
         raise ClcentroidError(f"the labels of {quoted(name)} need a closing brace on this line")
-    return tuple(
-        token if isinstance(token, str) else token.value
-        for token in inside
-        if token is not Mark.COMMA
-    )
+    return tuple(text_of(token) for token in inside if token is not Mark.COMMA)

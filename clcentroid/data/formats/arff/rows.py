@@ -33,11 +33,10 @@ class RowParser:
         cells = self._sparse(tokens) if tokens[0] is Mark.OPEN else self._dense(tokens)
         row = len(self._weights)
         for index, token in cells:
-            self._columns[index][row] = (
-                self._missing[index]
-                if token is Mark.MISSING
-                else parse_token(self._attributes[index], token)
-            )
+            if token is Mark.MISSING:
+                self._columns[index][row] = self._missing[index]
+            else:
+                self._columns[index][row] = parse_token(self._attributes[index], token)
         self._weights.append(weight)
 
     def table(self) -> Instances:

@@ -40,9 +40,12 @@ def tokenize(line: str, keep_comment: bool = False) -> list[Token]:
     return [_unquote(word) if word[0] in "'\"" else _MARKS.get(word, word) for word in words]
 
 
+def text_of(token: Token) -> str:
+    return token if isinstance(token, str) else token.value
+
+
 def show(token: Token) -> str:
-    """A token, for a message."""
-    return quoted(token if isinstance(token, str) else token.value)
+    return quoted(text_of(token))
 
 
 def _unquote(word: str) -> str:
