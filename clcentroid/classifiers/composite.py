@@ -33,11 +33,8 @@ class Composite(Classifier):
     base: Any
 
     def __init__(self, **options: Any) -> None:
-        nested = {
-            name.removeprefix("base__"): options.pop(name)
-            for name in list(options)
-            if name.startswith("base__")
-        }
+        names = [name for name in options if name.startswith("base__")]
+        nested = {name.removeprefix("base__"): options.pop(name) for name in names}
         super().__init__(**{"base": type(self).base.default} | options)
         if nested:
             self.base = self.base.make_copy(**nested)

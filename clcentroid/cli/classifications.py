@@ -74,6 +74,5 @@ def request(arguments: Arguments) -> Request | None:
         raise ClcentroidError(f"-decimals must be from 0 to 50, not {decimals}")
     listing = Listing(separator, (), DISTRIBUTION in arguments, decimals)
     file = arguments.get(_FILE)
-    return Request(
-        listing, arguments.get(PREDICTIONS, "0"), file, bool(file) and _SUPPRESS in arguments
-    )
+    suppress = bool(file) and _SUPPRESS in arguments
+    return Request(listing, arguments.get(PREDICTIONS, "0"), file, suppress)

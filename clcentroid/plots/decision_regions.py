@@ -52,29 +52,22 @@ def regions(
     points = plane.locate(rows)
     prototypes = model.prototypes() if isinstance(model, HasPrototypes) else header
     centroids = plane.locate(prototypes)
-    limits = [
-        _limits(attribute, points[:, axis], centroids[:, axis])
-        for axis, attribute in enumerate(plane.axes)
-    ]
+    limits = list(map(_limits, plane.axes, points.T, centroids.T))
     limits = [*limits, (-0.5, 0.5)][:2]  # a single attribute is drawn as a strip
     cells = _classified_cells(model, plane, limits)
 
     is_shown = _within(limits, points)
-    notes = [
-        f"{shown.sum():,} of {total:,} {things} are shown"
-        for things, shown, total in [
-            ("rows", is_shown, len(data)),
-            ("centroids", _within(limits, centroids), len(centroids)),
-        ]
-        if shown.sum() < total
-    ]
+    notes = []
     if len(plane.axes) < len(header.predictors) and is_shown.any():
         same = _classified(model, plane, points[is_shown]) == predicted[is_shown]
-        notes.insert(
-            0,
+        notes.append(
             f"A plane through {len(header.predictors)} attributes: "
-            f"{same.mean():.0%} of the rows lie in the region of their predicted class",
+            f"{same.mean():.0%} of the rows lie in the region of their predicted class"
         )
+    if (shown := is_shown.sum()) < len(data):
+        notes.append(f"{shown:,} of {len(data):,} rows are shown")
+    if (shown := _within(limits, centroids).sum()) < len(centroids):
+        notes.append(f"{shown:,} of {len(centroids):,} centroids are shown")
 
     ax = canvas.axes(ax, height=5.6 if len(plane.axes) == 2 else 3.5)
     drawn = np.concatenate([cells[cells >= 0], rows.classes, prototypes.classes])

@@ -6,7 +6,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.encoding import Encoder
-from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.instances import Instances
 
 _DAY = 86_400_000  # matplotlib counts days from 1970, and we milliseconds
@@ -30,11 +30,6 @@ class Plane:
 
     def rows_at(self, points: Floats) -> Instances:
         raise NotImplementedError
-
-    def _table(self, columns: dict[int, Column], count: int) -> Instances:
-        header = self._header
-        filled = [columns.get(i, missing_column(a, count)) for i, a in enumerate(header.attributes)]
-        return Instances(header.attributes, filled, class_index=header.class_index)
 
 
 class AttributePlane(Plane):
@@ -61,9 +56,10 @@ class AttributePlane(Plane):
             shown[index] = points[:, axis] * self._units[axis]
             if attribute.is_nominal:
                 shown[index] = shown[index].round().clip(0, attribute.num_values - 1).astype(int)
-        centred = self._encoder.encode(self._table(shown, len(points))) - self._encoder.means
+        means = np.broadcast_to(self._encoder.means, (len(points), self.width))
+        centred = self._encoder.encode(self._encoder.decode(means, self._header, shown)) - means
         typical = self._encoder.means + centred[:, self._is_shown] @ self._slopes
-        return self._table(self._encoder.decode(typical, self._header) | shown, len(points))
+        return self._encoder.decode(typical, self._header, shown)
 
 
 class Projection(Plane):
@@ -86,7 +82,7 @@ class Projection(Plane):
 
     def rows_at(self, points: Floats) -> Instances:
         typical = self._encoder.means + points @ self._slopes
-        return self._table(self._encoder.decode(typical, self._header), len(points))
+        return self._encoder.decode(typical, self._header, {})
 
 
 def _directions(centred: Floats, classes: Ints) -> Floats:

@@ -56,10 +56,7 @@ def profiles(
         indices, note = _leading_attributes(model)
     else:
         indices, note = chosen_attributes(header, attributes), ""
-    scales = [
-        _scale(header.attributes[index], prototypes.values(index), rows.values(index))
-        for index in indices
-    ]
+    scales = [_scale(header.attributes[i], prototypes.values(i), rows.values(i)) for i in indices]
     names = canvas.plain_names([header.attributes[index].name for index in indices])
 
     classes = len(np.unique(prototypes.classes))
@@ -162,16 +159,11 @@ def _draw_heat_map(ax: Axes, prototypes: Instances, scales: Sequence[_Scale]) ->
     ax.hlines(np.arange(1, len(codes)) - 0.5, -0.5, len(scales) - 0.5, "white", linewidth=1.5)
     ax.invert_yaxis()
     labels = canvas.plain_names(target.values)
-    canvas.label_ticks(
-        ax.yaxis, [f"{labels[code]} ({count})" for code, count in zip(codes, counts, strict=True)]
-    )
+    ticks = [f"{labels[code]} ({count})" for code, count in zip(codes, counts, strict=True)]
+    canvas.label_ticks(ax.yaxis, ticks)
     ax.set_ylabel(f"{canvas.plain(target.name)} (prototypes)")
-    notes = {
-        "labels are in their declared order": any(
-            prototypes.attributes[index].is_nominal for index in prototypes.predictors
-        ),
-        "grey is missing": np.isnan(heights).any(),
-    }
-    label = "; ".join(note for note, applies in notes.items() if applies)
-    bar = ax.figure.colorbar(mesh, ax=ax, shrink=0.6, label=label)
+    has_labels = any(prototypes.attributes[index].is_nominal for index in prototypes.predictors)
+    notes = ["labels are in their declared order"] if has_labels else []
+    notes += ["grey is missing"] if np.isnan(heights).any() else []
+    bar = ax.figure.colorbar(mesh, ax=ax, shrink=0.6, label="; ".join(notes))
     bar.set_ticks([0, 1], labels=["least", "greatest"])

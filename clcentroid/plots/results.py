@@ -38,9 +38,7 @@ def confusion(evaluation: Evaluation, *, ax: Axes | None = None) -> Figure:
         image, ax=ax, shrink=0.7, label="share of the actual class", format=PercentFormatter(1)
     )
     if len(used) <= _MOST_NUMBERED:
-        texts = {
-            (row, column): trimmed(matrix[row, column], 1) for row, column in np.argwhere(matrix)
-        }
+        texts = {(i, j): trimmed(matrix[i, j], 1) for i, j in np.argwhere(matrix)}
         size = min(11, 100 * side / len(used) / max(3, *map(len, texts.values())))
         for (row, column), text in texts.items():
             colour = "white" if shares[row, column] > 0.55 else "black"
@@ -69,12 +67,9 @@ def roc(evaluation: Evaluation, *, ax: Axes | None = None) -> Figure:
     entries: list[tuple[Artist, str]] = []
     for number, code in enumerate(codes):
         curve = evaluation.threshold_curve(code)
-        (line,) = ax.plot(
-            curve.values("False Positive Rate"),
-            curve.values("True Positive Rate"),
-            color=colours[code],
-            ls=_DASHES[number // canvas.DISTINCT_COLOURS % len(_DASHES)],
-        )
+        rates = curve.values("False Positive Rate"), curve.values("True Positive Rate")
+        dashes = _DASHES[number // canvas.DISTINCT_COLOURS % len(_DASHES)]
+        (line,) = ax.plot(*rates, color=colours[code], ls=dashes)
         entries.append((line, f"{names[code]} ({areas[code]:.3f})"))
     ax.plot([0, 1], [0, 1], color="0.6", ls=":", lw=1)
     ax.set(xlabel="false positive rate", ylabel="true positive rate")

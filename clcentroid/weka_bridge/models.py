@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.base import model_bytes
 from clcentroid.classifiers.contract.loading import load_model
 
 # Enough for an ensemble that asks its members in turn, row by row.
@@ -25,10 +26,7 @@ class Models:
 
     def add(self, model: Classifier) -> tuple[str, bytes]:
         """Returns the model's key and its file."""
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "weka.model")
-            model.save(path)
-            file = path.read_bytes()
+        file = model_bytes(model)
         return self._remember(model, file), file
 
     def load(self, file: bytes) -> None:

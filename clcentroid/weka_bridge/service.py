@@ -2,12 +2,11 @@
 
 import re
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from clcentroid.classifiers.contract import catalogue, registry
+from clcentroid.classifiers.contract import catalogue
 from clcentroid.classifiers.contract.base import check_savable
-from clcentroid.classifiers.contract.options import declared_options
-from clcentroid.classifiers.flags import create_classifier
+from clcentroid.classifiers.flags import create_classifier, flags_of
 from clcentroid.errors import ClcentroidError, describe
 from clcentroid.weka_bridge.models import Models, UnknownModelError
 from clcentroid.weka_bridge.protocol import Field, Message
@@ -17,16 +16,10 @@ from clcentroid.weka_bridge.tables import read_table, row_blocks
 class Service:
     def __init__(self) -> None:
         self._models = Models()
-        self._handlers: dict[str, Callable[[Message], Sequence[Field]]] = {
-            "train": self._train,
-            "load": self._load,
-            "predict": self._predict,
-            "graph": self._graph,
-        }
 
     def answer(self, request: Message) -> Sequence[Field]:
         try:
-            return ["ok", *self._handlers[request.text()](request)]
+            return ["ok", *self._reply(request)]
         except UnknownModelError:
             return ["unknown"]
         except ClcentroidError as error:
@@ -37,6 +30,21 @@ class Service:
             traceback.print_exc()
             return ["error", describe(error)]
 
+    def _reply(self, request: Message) -> Sequence[Field]:
+        match request.text():
+            case "train":
+                return self._train(request)
+            case "load":
+                self._models.load(request.raw())
+                return []
+            case "predict":
+                model = self._models.get(request.text())
+                return row_blocks(model.distributions_for_instances(read_table(request)))
+            case "graph":
+                return [self._models.get(request.text()).graph]
+            case other:
+                raise KeyError(other)
+
     def _train(self, request: Message) -> Sequence[Field]:
         name, device, jobs = request.text(), request.text(), request.number()
         model = create_classifier(name, _with_our_dashes(name, request.words()))
@@ -46,27 +54,11 @@ class Service:
         measures = [text for k, v in model.measures().items() for text in (k, _java_number(v))]
         return [*self._models.add(model), str(model), *measures]
 
-    def _load(self, request: Message) -> Sequence[Field]:
-        self._models.load(request.raw())
-        return []
-
-    def _predict(self, request: Message) -> Sequence[Field]:
-        model = self._models.get(request.text())
-        return row_blocks(model.distributions_for_instances(read_table(request)))
-
-    def _graph(self, request: Message) -> Sequence[Field]:
-        return [self._models.get(request.text()).graph]
-
 
 def _with_our_dashes(name: str, words: Sequence[str]) -> list[str]:
     """Weka's long flags have one dash. Those that a classifier declares that way stay so."""
     named = {word.lower() for word in (name, *words)}.intersection(catalogue.known_names())
-    declared = {
-        flag
-        for classifier in map(registry.classifier_class, named)
-        for option in declared_options(classifier).values()
-        for flag in option.flags
-    }
+    declared = {s for name in named for flag in flags_of(name) for s in flag.spellings.split()}
     return [
         "-" + word if re.fullmatch(r"-[a-zA-Z][\w-]+", word) and word not in declared else word
         for word in words

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.augmented.subsets import Conditions, Subset
 from clcentroid.classifiers.composite import BaseOption, Composite
 from clcentroid.classifiers.contract import Classifier, Option, State, child_seed
+from clcentroid.classifiers.contract.capabilities import labelled_rows
 from clcentroid.classifiers.contract.options import declared_options
 from clcentroid.classifiers.trees.j48 import J48, TreeClassifier
 from clcentroid.classifiers.trees.tree import LEAF
@@ -39,10 +41,11 @@ class Sads(Composite, TreeClassifier):
             raise ClcentroidError("option cross_fit needs at least 2 folds, or 0 for none")
 
     def _fit(self, data: Instances) -> None:
-        counting = np.flatnonzero((data.classes >= 0) & (data.weights > 0))
-        numeric = _numeric_part(data)
-        subsets = self._subsets(data[counting]) if numeric.predictors else []
-        subsets = [subset._replace(rows=counting[subset.rows]) for subset in subsets]
+        labelled = labelled_rows(data)
+        kept = [i for i, a in enumerate(data.attributes) if a.is_numeric or i == data.class_index]
+        numeric = data.select(kept)
+        subsets = self._subsets(data[labelled]) if numeric.predictors else []
+        subsets = [subset._replace(rows=labelled[subset.rows]) for subset in subsets]
         if self.cross_fit:
             models, predictions = [], self._cross_fitted(numeric, subsets)
         else:
@@ -102,9 +105,7 @@ class Sads(Composite, TreeClassifier):
     def _tree_attributes(self) -> Sequence[Attribute]:
         attributes, taken = list(self.header.attributes), set(self.header.attribute_names())
         for conditions in self._conditions:
-            parts = [
-                f"{attributes[i].name}={attributes[i].values[label]}" for i, label in conditions
-            ]
+            parts = [f"{attributes[i].name}={attributes[i].values[k]}" for i, k in conditions]
             name = f"{self.base.name}[{', '.join(parts) or 'all rows'}]"
             while name in taken:
                 name += "'"
@@ -141,22 +142,10 @@ class Sads(Composite, TreeClassifier):
         return state
 
     def _set_state(self, state: State) -> None:
-        self._conditions = [
-            tuple((i, label) for i, label in pairs) for pairs in state.values["conditions"]
-        ]
-        attributes = self.header.attributes
-        if not all(
-            i >= 0 and 0 <= label < attributes[i].num_values
-            for pairs in self._conditions
-            for i, label in pairs
-        ):
+        self._conditions = [tuple(map(tuple, pairs)) for pairs in state.values["conditions"]]
+        attributes, pairs = self.header.attributes, chain.from_iterable(self._conditions)
+        if not all(i >= 0 and 0 <= label < attributes[i].num_values for i, label in pairs):
             raise ValueError("a condition does not fit the attributes")
         self._base_models = [state.children[str(number)] for number in range(len(self._conditions))]
         self._check_children(state)
         self._restore_j48(state)
-
-
-def _numeric_part(data: Instances) -> Instances:
-    return data.select(
-        [i for i, a in enumerate(data.attributes) if a.is_numeric or i == data.class_index]
-    )

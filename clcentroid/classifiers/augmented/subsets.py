@@ -28,7 +28,7 @@ class _Grouping(NamedTuple):
     attributes: tuple[int, ...]
     rows: Ints
     groups: Ints  # of each row
-    new_groups: Ints  # those whose row set no other grouping has given
+    new_groups: list[int]  # those whose row set no other grouping has given
 
 
 def find_subsets(
@@ -64,11 +64,10 @@ def _too_many(count: str, max_count: int) -> ClcentroidError:
 def _groupings(data: Instances, min_rows: int, max_conditions: int) -> Iterator[_Grouping]:
     nominal = [index for index in data.predictors if data.attributes[index].is_nominal]
     # Equal row sets have equal sums of these, and different ones all but never.
-    marks = np.random.default_rng(0).random(len(data))
-    everything = _Grouping(
-        (), np.arange(len(data)), np.zeros(len(data), np.intp), np.empty(0, np.intp)
-    )
-    first_depths = {(len(data), np.bincount(everything.groups, marks)[0]): 0}
+    hashes = np.random.default_rng(0).random(len(data))
+    one_group = np.zeros(len(data), np.intp)
+    everything = _Grouping((), np.arange(len(data)), one_group, [])
+    first_depths = {(len(data), np.bincount(one_group, hashes)[0]): 0}
 
     level = [everything]
     for depth in range(1, min(max_conditions, len(nominal)) + 1):
@@ -82,23 +81,16 @@ def _groupings(data: Instances, min_rows: int, max_conditions: int) -> Iterator[
                     keys, return_index=True, return_inverse=True, return_counts=True
                 )
                 classes = data.classes[rows]
-                is_kept = (sizes >= min_rows) & (
-                    np.bincount(groups, classes != classes[firsts][groups]) > 0
-                )
-                sums, new_groups = np.bincount(groups, marks[rows]), []
+                is_mixed = np.bincount(groups, classes != classes[firsts][groups]) > 0
+                is_kept = is_mixed & (sizes >= min_rows)
+                sums, new_groups = np.bincount(groups, hashes[rows]), []
                 for group in np.flatnonzero(is_kept).tolist():
                     identity = int(sizes[group]), sums[group]
                     if identity not in first_depths:
                         new_groups.append(group)
                     # Whatever refines a set that fewer conditions describe is found from those.
                     is_kept[group] = first_depths.setdefault(identity, depth) == depth
-                kept = is_kept[groups]
-                grouping = _Grouping(
-                    (*parent.attributes, index),
-                    rows[kept],
-                    groups[kept],
-                    np.array(new_groups, np.intp),
-                )
-                if kept.any():
-                    level.append(grouping)
-                    yield grouping
+                if (kept := is_kept[groups]).any():
+                    attributes = (*parent.attributes, index)
+                    level.append(_Grouping(attributes, rows[kept], groups[kept], new_groups))
+                    yield level[-1]

@@ -8,6 +8,8 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.data.columns.attribute import Column
 
+Shape = tuple[int, int]  # labels, classes
+
 _LEAST_LIKELIHOOD = 1e-75
 _DEFAULT_PRECISION = 0.01  # of an attribute with one value
 
@@ -20,11 +22,9 @@ class Counts:
     cuts: Floats
 
     @staticmethod
-    def fit(
-        codes: Ints, labels: int, classes: Ints, weights: Floats, class_count: int, cuts: Floats
-    ) -> "Counts":
-        counts = sum_by(codes * class_count + classes, weights, labels * class_count)
-        return Counts(counts.reshape(labels, class_count) + 1, cuts)
+    def fit(codes: Ints, classes: Ints, weights: Floats, shape: Shape, cuts: Floats) -> "Counts":
+        counts = sum_by(codes * shape[1] + classes, weights, shape[0] * shape[1])
+        return Counts(counts.reshape(shape) + 1, cuts)
 
     def log_likelihoods(self, column: Column, classes: Ints) -> tuple[Floats, Ints]:
         """A table with a column for each of `classes`, and each row's place in it, or -1."""
@@ -52,11 +52,8 @@ class Normal:
         sizes = np.maximum(sum_by(classes, weights, class_count), sys.float_info.min)
         means = sum_by(classes, weights * steps, class_count) / sizes
         variances = sum_by(classes, weights * (steps - means[classes]) ** 2, class_count) / sizes
-        return Normal(
-            means * precision,
-            np.maximum(np.sqrt(variances), 1 / 6) * precision,
-            np.array([precision]),
-        )
+        deviations = np.maximum(np.sqrt(variances), 1 / 6)
+        return Normal(means * precision, deviations * precision, np.array([precision]))
 
     def log_likelihoods(
         self, column: Column, classes: Ints, exact_tails: bool
@@ -72,10 +69,8 @@ class Normal:
             steps = steps.min() + np.arange(places.max() + 1)
         else:
             steps, places[known] = np.unique(steps, return_inverse=True)
-        offsets, spreads = (
-            steps[:, None] - self.means[classes] / self.precision,
-            self.deviations[classes] / self.precision,
-        )
+        offsets = steps[:, None] - self.means[classes] / self.precision
+        spreads = self.deviations[classes] / self.precision
         if exact_tails:
             return -0.5 * (offsets / spreads) ** 2 - np.log(spreads), places
         # Like Weka's, this difference vanishes far above the mean, where the floor takes over.

@@ -35,13 +35,12 @@ class NaiveBayes(Classifier):
         attribute, known = data.attributes[index], ~is_missing(data.columns[index])
         column, rows = data.columns[index][known], (data.classes[known], data.weights[known])
         if attribute.is_nominal:
-            return Counts.fit(column, attribute.num_values, *rows, data.num_classes, np.empty(0))
+            return Counts.fit(column, *rows, (attribute.num_values, data.num_classes), np.empty(0))
         if not self.discretize:
             return Normal.fit(column, *rows, data.num_classes)
         cuts = cut_points(column, *rows)
-        return Counts.fit(
-            np.searchsorted(cuts, column), len(cuts) + 1, *rows, data.num_classes, cuts
-        )
+        shape = len(cuts) + 1, data.num_classes
+        return Counts.fit(np.searchsorted(cuts, column), *rows, shape, cuts)
 
     def _distributions(self, data: Instances) -> Floats:
         # Classes without training rows are all alike, so one of them stands for the rest.
@@ -66,16 +65,12 @@ class NaiveBayes(Classifier):
         return (self._sizes + 1) / float((self._sizes + 1).sum())
 
     def _describe(self) -> str:
-        lines = [
-            ["", *self.header.class_attribute.values],
-            ["prior", *(f"{p:.4g}" for p in self._priors)],
-        ]
+        figures = [("prior", self._priors)]
         for index in self._estimators:
             name = self.header.attributes[index].name
-            lines += [
-                [f"{name} {what}", *(f"{n:.4g}" for n in numbers)]
-                for what, numbers in self._figures(index)
-            ]
+            figures += [(f"{name} {what}", numbers) for what, numbers in self._figures(index)]
+        lines = [["", *self.header.class_attribute.values]]
+        lines += [[title, *(f"{n:.4g}" for n in numbers)] for title, numbers in figures]
         return aligned_table("Naive Bayes", lines)
 
     def _figures(self, index: int) -> Iterator[tuple[str, Floats]]:
@@ -84,18 +79,14 @@ class NaiveBayes(Classifier):
             return iter([("mean", estimator.means), ("deviation", estimator.deviations)])
         names = [f"= {label}" for label in attribute.values]
         if attribute.is_numeric:
-            names = [
-                f"in ({low:g}, {high:g}]"
-                for low, high in pairwise([-np.inf, *estimator.cuts, np.inf])
-            ]
+            bounds = [-np.inf, *estimator.cuts, np.inf]
+            names = [f"in ({low:g}, {high:g}]" for low, high in pairwise(bounds)]
         return zip(names, estimator.counts / estimator.counts.sum(axis=0), strict=True)
 
     def _get_state(self) -> State:
-        arrays = {
-            f"{name} {index}": array
-            for index, e in self._estimators.items()
-            for name, array in vars(e).items()
-        }
+        arrays: dict[str, Floats] = {}
+        for index, estimator in self._estimators.items():
+            arrays |= {f"{name} {index}": array for name, array in vars(estimator).items()}
         return State(arrays=arrays | {"sizes": self._sizes})
 
     def _set_state(self, state: State) -> None:
@@ -105,9 +96,8 @@ class NaiveBayes(Classifier):
     def _stored(self, state: State, index: int) -> Estimator:
         attribute, classes = self.header.attributes[index], self.header.num_classes
         if attribute.is_numeric and f"means {index}" in state.arrays:
-            means, deviations = (
-                state.numbers(f"{n} {index}", classes) for n in ("means", "deviations")
-            )
+            means = state.numbers(f"means {index}", classes)
+            deviations = state.numbers(f"deviations {index}", classes)
             return Normal(means, deviations, state.numbers(f"precision {index}", 1))
         cuts = state.numbers(f"cuts {index}", None)
         labels = attribute.num_values if attribute.is_nominal else len(cuts) + 1

@@ -33,6 +33,4 @@ def explanation(blocks: Iterable[Floats], classes: Ints, target: Attribute) -> I
         replace(target, name="rival_class"): rival_classes,
         Attribute("rival_distance"): far,
     }
-    return Instances(
-        list(columns), list(columns.values()), class_index=None, relationname="explanation"
-    )
+    return Instances([*columns], [*columns.values()], class_index=None, relationname="explanation")

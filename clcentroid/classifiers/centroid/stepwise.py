@@ -1,8 +1,7 @@
 """Centroids added one at a time (Cresswell-Miley, algorithm 2)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,11 +23,6 @@ class Step(NamedTuple):
     chosen: bool
 
 
-@dataclass
-class _RecordedFit(Fit):
-    history: list[Step]
-
-
 class Stepwise(SwarmClassifier):
     """Adds centroids one at a time, placing all again by swarm, while held-out accuracy grows."""
 
@@ -45,21 +39,18 @@ class Stepwise(SwarmClassifier):
         return [step._replace(chosen=step.centroids == size) for step in self._history]
 
     def _start(self, data: Instances) -> Fit:
-        self._history = []
-        return _RecordedFit(**vars(super()._start(data)), history=self._history)
+        fit = super()._start(data)
+        self._history = fit.history
+        return fit
 
     def _search(self, fits: Sequence[Fit]) -> None:
-        growing = [
-            _Growth(number, cast(_RecordedFit, fit), self.validation)
-            for number, fit in enumerate(fits)
-        ]
+        growing = [_Growth(number, fit, self.validation) for number, fit in enumerate(fits)]
         swarms = self._open_swarms([growth.training for growth in growing])
         with progress_bar(self.run.progress, self.name, "it") as bar:
             while growing:
                 bar.reset(len(growing) * self.iterations)
-                bar.set_postfix_str(
-                    growing[0].status() if len(fits) == 1 else f"{len(growing)} fits left"
-                )
+                status = growing[0].status() if len(fits) == 1 else f"{len(growing)} fits left"
+                bar.set_postfix_str(status)
                 results = swarms.run([growth.search for growth in growing], bar.update)
                 for growth, found in zip(growing, results, strict=True):
                     growth.take(found)
@@ -79,16 +70,13 @@ class Stepwise(SwarmClassifier):
 class _Growth:
     """The steps of one fit, which always holds the best model so far."""
 
-    def __init__(self, number: int, fit: _RecordedFit, validation: float) -> None:
+    def __init__(self, number: int, fit: Fit, validation: float) -> None:
         self.fit = fit
-        kept, held_out = stratified_split(
-            fit.rows.classes, validation, child_seed(fit.seed, "split")
-        )
+        split_seed = child_seed(fit.seed, "split")
+        kept, held_out = stratified_split(fit.rows.classes, validation, split_seed)
         self.training = RowSet._make(array[kept] for array in fit.rows)
-        # With one row per class there is nothing to hold out.
-        self.held_out = (
-            RowSet._make(array[held_out] for array in fit.rows) if len(held_out) else fit.rows
-        )
+        validated = held_out if len(held_out) else slice(None)  # one row per class leaves none
+        self.held_out = RowSet._make(array[validated] for array in fit.rows)
         self.step = self.idle_steps = 0
         self.least_error = np.inf
         self.search = Search(number, fit.classes, fit.centroids, child_seed(fit.seed, "swarm", 0))

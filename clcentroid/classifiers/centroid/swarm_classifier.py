@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,7 @@ class Fit:
     seed: int
     centroids: NDArray[np.float32]
     classes: NDArray[np.intp]  # of each centroid, sorted
+    history: list[Any]  # for a search to fill
 
 
 class SwarmClassifier(Classifier):
@@ -65,13 +66,10 @@ class SwarmClassifier(Classifier):
     def prototypes(self) -> Instances:
         """The centroids and their classes, in the data's own units."""
         header = self.header
-        decoded = self._encoder.decode(self._centroids, header)
-        columns = [
-            decoded.get(i, self._labels[self._classes]) for i in range(header.num_attributes)
-        ]
-        return Instances(
-            header.attributes, columns, class_index=header.class_index, relationname="prototypes"
-        )
+        classes = {header.index_of(header.class_attribute.name): self._labels[self._classes]}
+        prototypes = self._encoder.decode(self._centroids, header, classes)
+        prototypes.relationname = "prototypes"
+        return prototypes
 
     def _search(self, fits: Sequence[Fit]) -> None:
         """Replace each fit's centroids, which start as one unplaced centroid per class."""
@@ -116,12 +114,8 @@ class SwarmClassifier(Classifier):
         self._centroids = np.tile(self._encoder.means.astype(np.float32), (len(self._labels), 1))
         self._temperature = 1.0
         rows = RowSet(self._encoder.encode(data, np.float32), classes, data.weights)
-        return Fit(
-            rows,
-            self.seed,
-            np.full(self._centroids.shape, np.nan, np.float32),
-            np.arange(len(self._labels)),
-        )
+        unplaced = np.full(self._centroids.shape, np.nan, np.float32)
+        return Fit(rows, self.seed, unplaced, np.arange(len(self._labels)), history=[])
 
     def _finish(self, fit: Fit) -> None:
         self._centroids, self._classes = fit.centroids, fit.classes

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from clcentroid.classifiers.common.tables import aligned_table
-from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 
@@ -17,16 +16,15 @@ def prototype_table(
 ) -> str:
     """Under a title, one numbered line each: the class, any `notes`, then the attributes."""
     columns = [["#", *map(str, range(1, len(prototypes) + 1))]]
-    columns.append(_cells(prototypes.class_attribute, prototypes.classes))
+    columns.append(_cells(prototypes, prototypes.index_of(prototypes.class_attribute.name)))
     columns += [[title, *cells] for title, cells in (notes or {}).items()]
-    columns += [
-        _cells(prototypes.attributes[i], prototypes.columns[i]) for i in prototypes.predictors
-    ]
+    columns += [_cells(prototypes, index) for index in prototypes.predictors]
     table = aligned_table(f"Nearest-centroid model ({name})", zip(*columns, strict=True))
     return f"{table}\nNumber of centroids: {len(prototypes)}\n"
 
 
-def _cells(attribute: Attribute, column: Column) -> list[str]:
+def _cells(prototypes: Instances, index: int) -> list[str]:
+    attribute, column = prototypes.attributes[index], prototypes.columns[index]
     if attribute.type != "numeric" or np.isnan(column).all():
         return [attribute.name, *format_column(attribute, column).fill_null("?").to_pylist()]
     # Enough decimals to show how the prototypes differ, the same for the whole column.

@@ -1,5 +1,6 @@
 """A table's attributes as coordinates: min-max scaling, one-hot labels and mean imputation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.persistence.state import State
-from clcentroid.data.columns.attribute import MISSING_CODE, Column
+from clcentroid.data.columns.attribute import MISSING_CODE, Column, missing_column
 from clcentroid.data.table.instances import Instances
 
 _FAR = 1e6  # in training ranges; keeps distances finite for any value
@@ -73,10 +74,10 @@ class Encoder:
                 points[span] = np.where(np.isnan(values), self.means[span], values)
         return points.T
 
-    def decode(self, points: Floats, header: Instances) -> dict[int, Column]:
-        """Each predictor's column in its own units; for a nominal one, the leading label."""
+    def decode(self, points: Floats, header: Instances, given: Mapping[int, Column]) -> Instances:
+        """Rows in the data's own units, with the `given` columns. Of labels, the largest wins."""
         spans = self._spans()
-        columns: dict[int, Column] = {}
+        columns = [missing_column(attribute, len(points)) for attribute in header.attributes]
         for index in header.predictors:
             low, high = self.ranges[index]
             is_nominal = header.attributes[index].is_nominal
@@ -88,7 +89,8 @@ class Encoder:
             else:
                 share = points[:, spans[index].start].astype(np.float64)
                 columns[index] = low * (1 - share) + high * share
-        return columns
+        columns = [given.get(index, column) for index, column in enumerate(columns)]
+        return Instances(header.attributes, columns, class_index=header.class_index)
 
     def names(self, header: Instances) -> list[str]:
         """Of the coordinates."""

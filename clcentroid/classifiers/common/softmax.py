@@ -32,16 +32,16 @@ def fit_temperature(gaps: Floats, classes: Ints, weights: Floats) -> Temperature
 
     sample = slice(None, None, -(-len(gaps) // _TEMPERATURE_ROWS))
     gaps, classes, shares = gaps[sample], classes[sample], weights[sample] / weights[sample].sum()
-    doubt = 1 / (len(gaps) + 1)
-    targets = (1 - doubt) * gaps[np.arange(len(gaps)), classes] + doubt * gaps.mean(axis=1)
+    smoothing = 1 / (len(gaps) + 1)
+    targets = (1 - smoothing) * gaps[np.arange(len(gaps)), classes] + smoothing * gaps.mean(axis=1)
     target_gap = (shares * targets).sum()
 
     def loss(log_temperature: float) -> float:
-        sharpness = np.exp(-log_temperature)
-        spread = np.log(np.exp(-sharpness * gaps).sum(axis=1))
-        return float(sharpness * target_gap + (shares * spread).sum())
+        inverse = np.exp(-log_temperature)
+        log_sums = np.log(np.exp(-inverse * gaps).sum(axis=1))
+        return float(inverse * target_gap + (shares * log_sums).sum())
 
-    # The loss is convex in the sharpness, but flat at high temperatures: bracket it first.
+    # The loss is convex in 1 / temperature, but flat at high temperatures: bracket it first.
     grid = np.arange(*_LOG_TEMPERATURES, 4.0)
     near = grid[np.argmin(list(map(loss, grid)))]
     best = minimize_scalar(loss, bounds=(near - 4, near + 4), options={"xatol": 1e-3})

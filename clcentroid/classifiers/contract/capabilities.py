@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Attribute, is_missing
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed, log, quoted, require
@@ -60,13 +61,17 @@ def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Insta
     return usable
 
 
+def labelled_rows(data: Instances) -> Ints:
+    """The positions of the rows with a known class and a weight above 0."""
+    return np.flatnonzero((data.classes >= 0) & (data.weights > 0))
+
+
 def training_rows(data: Instances, capabilities: Capabilities) -> Instances:
     if not len(data):
         raise ClcentroidError(f"{data.source} has no rows to train on")
-    counts = (data.classes >= 0) & (data.weights > 0)
-    if not counts.any():
+    if not len(rows := labelled_rows(data)):
         raise ClcentroidError(f"{data.source} has no rows with a known class and a weight above 0")
-    return data if capabilities.idle_rows or counts.all() else data[counts]
+    return data if capabilities.idle_rows or len(rows) == len(data) else data[rows]
 
 
 def check_values(data: Instances, capabilities: Capabilities, name: str) -> None:

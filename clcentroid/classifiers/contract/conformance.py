@@ -5,7 +5,6 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,49 +12,37 @@ from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract.base import Classifier, check_savable, gives_state, top_classes
 from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.classifiers.contract.registry import create
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, log
 
 _ROWS = 90
 
 
-class Finding(NamedTuple):
-    check: str
-    problem: str  # empty if the check passed
-
-
 def check_classifier(classifier: Classifier | str) -> None:
     """Raise a ClcentroidError that lists every way in which the classifier breaks the contract."""
     model = create(classifier) if isinstance(classifier, str) else classifier
-    if failed := [finding for finding in findings(model) if finding.problem]:
-        lines = "".join(f"\n  {check}: {problem}" for check, problem in failed)
-        raise ClcentroidError(f"{model.name} fails {len(failed)} checks:{lines}")
+    if failed := [f"\n  {check}: {problem}" for check, problem in findings(model) if problem]:
+        raise ClcentroidError(f"{model.name} fails {len(failed)} checks:{''.join(failed)}")
 
 
-def findings(model: Classifier) -> Iterator[Finding]:
-    """Each check's result. Only declared capabilities are tried."""
+def findings(model: Classifier) -> Iterator[tuple[str, str]]:
+    """Each check's title, and its problem or "". Only declared capabilities are tried."""
     for title, check in _Checks(model).all().items():
         level, problem = log.level, ""
         log.setLevel(logging.ERROR)  # notices about this odd data would only confuse
         try:
             check()
-        except _BreachError as breach:
-            problem = str(breach)
         except Exception as error:
             problem = describe(error)
         finally:
             log.setLevel(level)
-        yield Finding(title, problem)
-
-
-class _BreachError(Exception):
-    pass
+        yield title, problem
 
 
 def _require(condition: object, otherwise: str) -> None:
     if not condition:
-        raise _BreachError(otherwise)
+        raise ClcentroidError(otherwise)
 
 
 def _require_same(these: Floats, those: Floats, otherwise: str) -> None:
@@ -73,9 +60,8 @@ def _sample(numeric: bool, nominal: bool, seed: int = 0) -> Instances:
             pairs.append((Attribute(f"x{number}"), signal + random.normal(size=_ROWS)))
         if nominal:
             labels = np.where(random.random(_ROWS) < 0.9, (classes + number) % 3, 3)
-            pairs.append(
-                (Attribute(f"n{number}", "nominal", ("p", "q", "r", "s", "unused")), labels)
-            )
+            values = ("p", "q", "r", "s", "unused")
+            pairs.append((Attribute(f"n{number}", "nominal", values), labels))
     pairs.append((Attribute("class", "nominal", ("a", "b", "c", "unused")), classes))
     return Instances(*zip(*pairs, strict=True))
 
@@ -89,18 +75,15 @@ class _Checks:
     def all(self) -> dict[str, Callable[[], object]]:
         able, data = self.model.capabilities, self.data
         first_of_each = np.unique(data.classes, return_index=True)[1]
-        last = data.num_attributes - 1
+        last, has_types = data.num_attributes - 1, able.numeric or able.nominal
+        constant = self.changed(lambda index, column: column * (index == last))
         checks: dict[str, Callable[[], object]] = {
-            "declares its attribute types": lambda: _require(
-                able.numeric or able.nominal, "it declares none"
-            ),
+            "declares its attribute types": lambda: _require(has_types, "it declares none"),
             "has a summary": lambda: _require(self.model.summary(), "the class has no docstring"),
             "learns": self.learns,
             "class in the first column": lambda: self.answers(data.select([last, *range(last)])),
             "no attributes but the class": lambda: self.answers(data.select([last])),
-            "constant attributes": lambda: self.answers(
-                self.changed(lambda i, c: c if i == last else c * 0)
-            ),
+            "constant attributes": lambda: self.answers(constant),
             "one class": lambda: self.answers(data[data.classes == 1]),
             "one row per class": lambda: self.answers(data[first_of_each]),
             "some classes unknown": lambda: self.answers(self.with_missing([last], 0.3)),
@@ -117,15 +100,10 @@ class _Checks:
             checks["numeric attributes alone"] = lambda: self.answers(_sample(True, False))
             checks["nominal attributes alone"] = lambda: self.answers(_sample(False, True))
         if able.missing_values:
-            checks["some values missing"] = lambda: self.answers(
-                self.with_missing(data.predictors, 0.3)
-            )
-            checks["all values missing"] = lambda: self.answers(
-                self.with_missing(data.predictors, 1)
-            )
-            checks["values missing only in tests"] = lambda: self.answers(
-                data, self.with_missing(data.predictors, 0.5)
-            )
+            some, every, half = (self.with_missing(data.predictors, p) for p in (0.3, 1, 0.5))
+            checks["some values missing"] = lambda: self.answers(some)
+            checks["all values missing"] = lambda: self.answers(every)
+            checks["values missing only in tests"] = lambda: self.answers(data, half)
         if able.weights:
             checks["uses weights"] = self.uses_weights
         return checks
@@ -137,9 +115,8 @@ class _Checks:
         test = train if test is None else test
         model = self.trained(train)
         shares = np.asarray(model.distributions_for_instances(test))
-        _require(
-            shares.shape == (len(test), train.num_classes), f"distributions of shape {shares.shape}"
-        )
+        wanted_shape = len(test), train.num_classes
+        _require(shares.shape == wanted_shape, f"distributions of shape {shares.shape}")
         _require((shares >= 0).all(), "a probability is negative or NaN")
         sums = shares.sum(axis=1)
         _require((np.isclose(sums, 1) | (sums == 0)).all(), "probabilities do not sum to 1")
@@ -163,50 +140,34 @@ class _Checks:
         _require(right > 0.5, f"only {right:.0%} right on easy data")
 
     def refuses_no_rows(self) -> None:
-        for data in (
-            self.data[:0],
-            self.changed(lambda i, c: c * 0 + MISSING_CODE if i == self.data.class_index else c),
-        ):
+        for data in self.data[:0], self.with_missing([self.data.num_attributes - 1], 1):
             try:
                 self.trained(data)
             except ClcentroidError:
                 continue
-            raise _BreachError("it trains without any labelled row")
+            raise ClcentroidError("it trains without any labelled row")
 
     def repeats(self) -> None:
         before = self.data.to_numpy()
         again = self.trained(self.other).build_classifier(self.data)
-        shares = again.distributions_for_instances(self.other)
-        _require_same(
-            shares, self.answers(self.data, self.other), "a second fit gives another model"
-        )
-        _require(
-            again.options.keys() == self.model.options.keys() and repr(again) == repr(self.model),
-            "training changes the options",
-        )
+        self.require_alike(again, self.trained(self.data), "a second fit gives another model")
+        _require(repr(again) == repr(self.model), "training changes the options")
         _require((before == self.data.to_numpy()).all(), "training changes the data")
 
     def builds_many(self) -> None:
-        row_sets = [np.arange(60), np.arange(20, _ROWS, 2)]
-        for model, rows, seed in zip(
-            self.model.build_many(self.data, row_sets, [5, 6]), row_sets, [5, 6], strict=True
-        ):
+        row_sets, seeds = [np.arange(60), np.arange(20, _ROWS, 2)], [5, 6]
+        models = self.model.build_many(self.data, row_sets, seeds)
+        for model, rows, seed in zip(models, row_sets, seeds, strict=True):
             alone = self.model.make_copy(seed=seed).build_classifier(self.data[rows])
             self.require_alike(model, alone, "a model of a batch differs from one built alone")
 
     def ignores_other_rows(self) -> None:
         model, some = self.trained(self.data), [7, 3, 3, 50]
         whole = model.distributions_for_instances(self.other)
-        _require_same(
-            model.distributions_for_instances(self.other[some]),
-            whole[some],
-            "a row's result depends on the others",
-        )
-        _require_same(
-            model.distribution_for_instance(self.other[7]),
-            whole[7],
-            "a row alone gets another result",
-        )
+        part = model.distributions_for_instances(self.other[some])
+        _require_same(part, whole[some], "a row's result depends on the others")
+        alone = model.distribution_for_instance(self.other[7])
+        _require_same(alone, whole[7], "a row alone gets another result")
 
     def describes(self) -> None:
         model = self.trained(self.data)
@@ -226,23 +187,18 @@ class _Checks:
             model.save(Path(folder, "model"))
             loaded = load_model(Path(folder, "model"))
         self.require_alike(loaded, model, "the loaded model predicts otherwise")
-        _require(
-            (str(loaded), loaded.measures()) == (str(model), model.measures()),
-            "the loaded model describes itself otherwise",
-        )
+        is_same = str(loaded) == str(model) and loaded.measures() == model.measures()
+        _require(is_same, "the loaded model describes itself otherwise")
 
     def uses_weights(self) -> None:
         """Every row appears with two classes, so only the weights can decide."""
         twice = self.data[np.tile(np.arange(_ROWS), 2)]
         classes = np.repeat([0, 1], _ROWS)
         for heavy in (0, 1):
-            data = Instances(
-                twice.attributes, [*twice.columns[:-1], classes], weights=1 + 9 * (classes == heavy)
-            )
-            _require(
-                np.mean(top_classes(self.answers(data)) == heavy) > 0.7,
-                "heavier rows do not prevail",
-            )
+            weights = np.where(classes == heavy, 10, 1)
+            data = Instances(twice.attributes, [*twice.columns[:-1], classes], weights=weights)
+            agreeing = np.mean(top_classes(self.answers(data)) == heavy)
+            _require(agreeing > 0.7, "heavier rows do not prevail")
 
     def require_alike(self, one: Classifier, other: Classifier, otherwise: str) -> None:
         these, those = (model.distributions_for_instances(self.other) for model in (one, other))

@@ -1,7 +1,5 @@
 """Options, declared once. Their flags, help, validation and saved form all follow from that."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from numbers import Integral, Real

@@ -36,12 +36,8 @@ class Svm(Classifier):
             self._planes = self._solve(points, classes, data.weights)
             self._temperature = fit_temperature(self._gaps(points), classes, data.weights).value
         else:  # the class shares
-            self._planes = np.vstack(
-                [
-                    np.zeros((points.shape[1], len(self._labels))),
-                    np.log(sum_by(classes, data.weights)),
-                ]
-            )
+            self._planes = np.zeros((points.shape[1] + 1, len(self._labels)))
+            self._planes[-1] = np.log(sum_by(classes, data.weights))
             self._temperature = 1.0
 
     def _solve(self, points: Floats, classes: Ints, weights: Floats) -> Floats:
@@ -65,9 +61,8 @@ class Svm(Classifier):
 
     def _distributions(self, data: Instances) -> Floats:
         distributions = np.zeros((len(data), data.num_classes))
-        distributions[:, self._labels] = probabilities(
-            self._gaps(self._encoder.encode(data)), self._temperature
-        )
+        gaps = self._gaps(self._encoder.encode(data))
+        distributions[:, self._labels] = probabilities(gaps, self._temperature)
         return distributions
 
     def _describe(self) -> str:

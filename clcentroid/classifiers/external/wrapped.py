@@ -190,9 +190,8 @@ def _call(estimator: Any, method: str, *arguments: Any, **keywords: Any) -> Any:
     try:
         return getattr(estimator, method)(*arguments, **keywords)
     except (ValueError, TypeError) as error:
-        raise ClcentroidError(
-            f"{type(estimator).__name__}.{method} failed: {describe(error)}"
-        ) from error
+        name = type(estimator).__name__
+        raise ClcentroidError(f"{name}.{method} failed: {describe(error)}") from error
 
 
 def _label_indices(classes: Any, target: Attribute) -> list[int]:

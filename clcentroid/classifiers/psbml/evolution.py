@@ -10,7 +10,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.contract import Classifier, child_seed
-from clcentroid.classifiers.psbml.fits import Order, Outcome, carry_out
+from clcentroid.classifiers.psbml.fits import FitResult, FitTask, run_fits
 from clcentroid.classifiers.psbml.grid import Grid
 from clcentroid.data.table.instances import Instances
 from clcentroid.parallel.runner import Runner
@@ -30,7 +30,7 @@ class Choice(NamedTuple):
     model: Classifier | None = None  # that model, if it is trained already
 
 
-class _Contender(NamedTuple):
+class _Candidate(NamedTuple):
     choice: Choice
     validation_error: float
     overall_error: float  # on every row, held out or not
@@ -54,16 +54,13 @@ class Evolution:
         A tenth of the rows is a noisy judge among many epochs. So the error on all rows, most of
         which a late model has not seen either, nominates one, and the held-out rows confirm it.
         """
-        contenders = self._contenders(held_out)
-        start = next(contenders)
-        validated = overall = next(contenders)
+        candidates = self._candidates(held_out)
+        start = next(candidates)
+        validated = overall = next(candidates)
         idle = 0
-        for now in contenders:
-            gains = (
-                now.validation_error < validated.validation_error
-                or now.overall_error < overall.overall_error
-            )
-            idle = 0 if gains else idle + 1
+        for now in candidates:
+            validates_better = now.validation_error < validated.validation_error
+            idle = 0 if validates_better or now.overall_error < overall.overall_error else idle + 1
             # Of equals, the later one has fewer rows.
             validated = min(now, validated, key=attrgetter("validation_error"))
             overall = min(now, overall, key=attrgetter("overall_error"))
@@ -84,40 +81,37 @@ class Evolution:
             if len(rows) <= size or epoch == self.epochs:
                 break
             self._advance(epoch, [])
-        return Choice(
-            best_rows(self.data, self.every, size, self.seed, [last_epochs, copies]), epoch
-        )
+        kept = best_rows(self.data, self.every, size, self.seed, [last_epochs, copies])
+        return Choice(kept, epoch)
 
-    def _contenders(self, held_out: Ints) -> Iterator[_Contender]:
+    def _candidates(self, held_out: Ints) -> Iterator[_Candidate]:
         """The model of each epoch's rows, trained beside the nodes that lead to the next epoch."""
         is_held_out, weights = np.isin(self.every, held_out), self.data.weights[self.every]
         for epoch in range(self.epochs + 1):
             rows, seed = self.grid.survivors(), child_seed(self.seed, "hard", epoch)
-            order = Order(f"the hard rows of epoch {epoch}", rows, seed, self.every, True)
+            fit = FitTask(f"the hard rows of epoch {epoch}", rows, seed, self.every, True)
             if epoch < self.epochs:
-                (outcome,) = self._advance(epoch, [order])
+                (result,) = self._advance(epoch, [fit])
             else:
-                (outcome,) = carry_out(self.base, self.data, [order], self.runner)
-            wrong = np.asarray(outcome.predicted) != self.data.classes[self.every]
+                (result,) = run_fits(self.base, self.data, [fit], self.runner)
+            wrong = np.asarray(result.predicted) != self.data.classes[self.every]
             error = float(np.average(wrong[is_held_out], weights=weights[is_held_out]))
             self.report(Epoch(epoch, len(rows), error))
             overall_error = float(np.average(wrong, weights=weights))
-            yield _Contender(Choice(rows, epoch, outcome.model), error, overall_error)
+            yield _Candidate(Choice(rows, epoch, result.model), error, overall_error)
 
-    def _advance(self, epoch: int, others: list[Order]) -> list[Outcome]:
-        """Take the grid to the next epoch, carrying out `others` meanwhile."""
-        judged, orders = self.grid.rows_to_judge(), list(others)
+    def _advance(self, epoch: int, others: list[FitTask]) -> list[FitResult]:
+        """Take the grid to the next epoch, making the `others` fits meanwhile."""
+        test_rows, fits = self.grid.rows_to_judge(), list(others)
         for node, rows in enumerate(self.grid.node_rows()):
-            place, seed = (
-                f"node {node + 1} in epoch {epoch + 1}",
-                child_seed(self.seed, "node", epoch, node),
-            )
-            orders.append(Order(place, rows, seed, judged[node], False))
-        outcomes = carry_out(self.base, self.data, orders, self.runner)
-        confidences = [outcome.confidences for outcome in outcomes[len(others) :]]
+            place = f"node {node + 1} in epoch {epoch + 1}"
+            seed = child_seed(self.seed, "node", epoch, node)
+            fits.append(FitTask(place, rows, seed, test_rows[node], False))
+        results = run_fits(self.base, self.data, fits, self.runner)
+        confidences = [result.confidences for result in results[len(others) :]]
         random = np.random.default_rng(child_seed(self.seed, "select", epoch))
-        self.grid.select(self.grid.hardness(judged, confidences), self.replacement, random)
-        return outcomes[: len(others)]
+        self.grid.select(self.grid.hardness(test_rows, confidences), self.replacement, random)
+        return results[: len(others)]
 
 
 def best_rows(

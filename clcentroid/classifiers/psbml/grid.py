@@ -20,13 +20,11 @@ _LEAST_CLASS_ROWS = 5  # distinct rows of each class that always survive
 
 def neighbours(side: int, neighbourhood: str) -> list[list[int]]:
     """Each node's neighbours, without itself, and once each where a small torus wraps onto them."""
-    return [
-        sorted(
-            {(x + dx) % side * side + (y + dy) % side for dx, dy in NEIGHBOURHOODS[neighbourhood]}
-            - {x * side + y}
-        )
-        for x, y in product(range(side), repeat=2)
-    ]
+    offsets, result = NEIGHBOURHOODS[neighbourhood], []
+    for x, y in product(range(side), repeat=2):
+        near = {(x + dx) % side * side + (y + dy) % side for dx, dy in offsets}
+        result.append(sorted(near - {x * side + y}))
+    return result
 
 
 class Grid:
@@ -69,12 +67,10 @@ class Grid:
         refilled = self.slots.copy()
         for node, span in enumerate(self._spans):
             pool = self._slots_of([node, *self._neighbours[node]])
-            emptied = span.start + np.flatnonzero(
-                random.random(span.stop - span.start) < replacement
-            )
-            refilled[emptied] = self.slots[
-                random.choice(pool, len(emptied), p=weights[pool] / weights[pool].sum())
-            ]
+            draws = random.random(span.stop - span.start)
+            emptied = span.start + np.flatnonzero(draws < replacement)
+            chances = weights[pool] / weights[pool].sum()
+            refilled[emptied] = self.slots[random.choice(pool, len(emptied), p=chances)]
 
         # Undoing a refill may take a row from another class, so this may need several rounds.
         while (dying := self._class_sizes(refilled) < self._least_rows).any():

@@ -10,6 +10,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.composite import BaseOption, Composite
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State, child_seed
+from clcentroid.classifiers.contract.capabilities import labelled_rows
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
 from clcentroid.classifiers.psbml.evolution import Choice, Epoch, Evolution, best_rows
 from clcentroid.classifiers.psbml.fits import trained
@@ -64,7 +65,7 @@ class Psbml(Composite):
         return list(self._history)
 
     def _fit(self, data: Instances) -> None:
-        every = np.flatnonzero((data.classes >= 0) & (data.weights > 0))
+        every = labelled_rows(data)
         self._history = []
         self._hard_rows, self._epoch, model = self._choose(data, every)
         rows = self._hard_rows if self.keep else every
@@ -74,9 +75,8 @@ class Psbml(Composite):
         rows, held_out, size = every, every[:0], round(self.keep * len(data))
         if not self.keep:
             seed = child_seed(self.seed, "split")
-            rows, held_out = (
-                every[part] for part in stratified_split(data.classes[every], self.validation, seed)
-            )
+            parts = stratified_split(data.classes[every], self.validation, seed)
+            rows, held_out = (every[part] for part in parts)
         side = self._fitting_side(len(rows))
         if side < 2 or not (self.keep or len(held_out)):
             return Choice(best_rows(data, every, size, self.seed) if self.keep else every)
@@ -132,7 +132,5 @@ class Psbml(Composite):
         self._check_children(state)
         self._model, self._epoch = state.children["model"], int(state.values["epoch"])
         self._hard_rows = state.indices("hard_rows", None, below=sys.maxsize)
-        self._history = [
-            Epoch(int(epoch), int(rows), error)
-            for epoch, rows, error in state.numbers("history", None, 3, gaps=True).tolist()
-        ]
+        history = state.numbers("history", None, 3, gaps=True).tolist()
+        self._history = [Epoch(int(epoch), int(rows), error) for epoch, rows, error in history]

@@ -24,17 +24,14 @@ class Rows:
     def divide(self, tree: Tree, node: int, flow: Flow) -> Iterator[tuple[int, Flow]]:
         """Each child with its rows, after setting the children's counts and shares from them."""
         children = tree.children(node)
+        span = slice(children.start, children.stop)
         moved = tree.step(self.values, flow, relearn=True)
         branches = moved.nodes - children.start
         cells = branches * self.class_count + self.classes[moved.rows]
-        counts = sum_by(cells, moved.weights, len(children) * self.class_count).reshape(
-            len(children), -1
-        )
-        tree.counts[children.start : children.stop] = counts
+        counts = sum_by(cells, moved.weights, len(children) * self.class_count)
+        tree.counts[span] = counts.reshape(len(children), -1)
         sizes = sum_by(branches, moved.weights, len(children))
-        tree.shares[children.start : children.stop] = np.where(
-            sizes > EPSILON, sizes / flow.weights.sum(), 0
-        )
+        tree.shares[span] = np.where(sizes > EPSILON, sizes / flow.weights.sum(), 0)
 
         order: Ints = np.argsort(branches, kind="stable")
         ends = np.bincount(branches, minlength=len(children)).cumsum().tolist()

@@ -33,12 +33,10 @@ def estimated_errors(counts: Floats, confidence: float) -> Floats:
     n, at_least_one = np.maximum(sizes, EPSILON), np.maximum(errors, 1)
 
     rate = np.minimum((at_least_one + 0.5) / n, 1)
-    wilson = (rate + z * z / (2 * n) + z * np.sqrt(rate * (1 - rate) / n + (z / (2 * n)) ** 2)) / (
-        1 + z * z / n
-    )
-    extra = np.where(
-        at_least_one + 0.5 >= n, np.maximum(n - at_least_one, 0), n * wilson - at_least_one
-    )
+    margin = z * np.sqrt(rate * (1 - rate) / n + (z / (2 * n)) ** 2)
+    wilson = (rate + z * z / (2 * n) + margin) / (1 + z * z / n)
+    all_others = np.maximum(n - at_least_one, 0)
+    extra = np.where(at_least_one + 0.5 >= n, all_others, n * wilson - at_least_one)
     without_errors = n * (1 - confidence ** (1 / n))
     extra = np.where(errors < 1, without_errors + errors * (extra - without_errors), extra)
     return np.where(sizes < EPSILON, 0, errors + extra)

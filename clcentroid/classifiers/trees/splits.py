@@ -52,12 +52,13 @@ class Splitter:
         self._data, self._min_weight, self._binary, self._mdl = data, min_weight, binary, mdl
         self._numeric = [index for index in data.predictors if data.attributes[index].is_numeric]
         self._nominal = [index for index in data.predictors if data.attributes[index].is_nominal]
-        self._column_order = np.argsort(self._numeric + self._nominal)
+        predictors = self._numeric + self._nominal
+        self._column_order = np.argsort(predictors)
 
         levels: list[Floats] = []
         self._first_bins = [0]
         self._bins = np.empty((len(data.predictors), len(data)), np.int32)
-        for bins, index in zip(self._bins, self._numeric + self._nominal, strict=True):
+        for bins, index in zip(self._bins, predictors, strict=True):
             _, firsts, ranks = np.unique(values[index], return_index=True, return_inverse=True)
             distinct = values[index, firsts]  # of 0 and -0, Weka prints the first
             bins[:] = ranks + self._first_bins[-1]
@@ -67,9 +68,7 @@ class Splitter:
         self._bin_owners = np.repeat(np.arange(len(levels)), np.diff(self._first_bins))
 
         # A nominal attribute with nearly a label per row would spoil the average gain.
-        label_counts = np.array(
-            [data.attributes[i].num_values for i in self._numeric + self._nominal]
-        )
+        label_counts = np.array([data.attributes[index].num_values for index in predictors])
         self._in_average = label_counts < 0.3 * len(data) - EPSILON
         self._in_average[: len(self._numeric)] = True
         if not self._in_average.any():
@@ -77,11 +76,8 @@ class Splitter:
 
     def best(self, rows: Ints, weights: Floats, counts: Floats) -> Split | None:
         total = counts.sum()
-        if (
-            total < 2 * self._min_weight - EPSILON
-            or total - counts.max() < EPSILON
-            or not len(self._bins)
-        ):
+        is_pure = total - counts.max() < EPSILON
+        if is_pure or total < 2 * self._min_weight - EPSILON or not len(self._bins):
             return None
         present = np.flatnonzero(counts)
         classes = np.searchsorted(present, self._data.classes[rows]).clip(max=len(present) - 1)
@@ -111,12 +107,8 @@ class Splitter:
         value = scores.values[winner]
         if winner < len(self._numeric):  # lower the threshold to a value that occurs in training
             levels = self._bin_values[self._first_bins[winner] : self._first_bins[winner + 1]]
-            return Split(
-                THRESHOLD,
-                self._numeric[winner],
-                levels[np.searchsorted(levels, value, "right") - 1],
-                2,
-            )
+            threshold = levels[np.searchsorted(levels, value, "right") - 1]
+            return Split(THRESHOLD, self._numeric[winner], threshold, 2)
         index = self._nominal[winner - len(self._numeric)]
         if self._binary:
             return Split(ONE_LABEL, index, value, 2)
@@ -141,18 +133,15 @@ class Splitter:
         is_known = ~np.isnan(self._bin_values[bins])
         table[~is_known] = 0
         starts = np.searchsorted(owners, np.arange(end - first))
-        known, known_rows = (
-            np.add.reduceat(table, starts),
-            np.add.reduceat(sizes * is_known, starts),
-        )
+        known = np.add.reduceat(table, starts)
+        known_rows = np.add.reduceat(sizes * is_known, starts)
         return _Table(bins, owners, table, known, known_rows, total)
 
     def _score_numeric(self, table: _Table) -> _Scores:
         known = table.known.sum(axis=1)
         least = 0.1 * known / self._data.num_classes
-        least = np.where(
-            least < self._min_weight + EPSILON, self._min_weight, np.minimum(least, 25)
-        )
+        is_small = least < self._min_weight + EPSILON
+        least = np.where(is_small, self._min_weight, np.minimum(least, 25))
         least[table.known_rows < 2 * least - EPSILON] = np.inf
 
         values, owners = self._bin_values[table.bins], table.owners
@@ -169,14 +158,8 @@ class Splitter:
         lower, upper = values[cuts[best]], values[cuts[best] + 1]
         middle = lower / 2 + upper / 2
         ratios = _ratios(gains, sides[best], known[found], table.total)
-        return _spread(
-            len(known),
-            found,
-            gains >= EPSILON,
-            gains,
-            ratios,
-            np.where(middle == upper, lower, middle),
-        )
+        thresholds = np.where(middle == upper, lower, middle)
+        return _spread(len(known), found, gains >= EPSILON, gains, ratios, thresholds)
 
     def _score_nominal(self, table: _Table) -> _Scores:
         known, owners = table.known.sum(axis=1), table.owners
@@ -191,11 +174,8 @@ class Splitter:
             return scores
 
         sizes = table.weights.sum(axis=1)
-        gains = _gains(
-            total_entropy(table.known) - sum_by(owners, total_entropy(table.weights)),
-            known,
-            table.total,
-        )
+        saved_bits = total_entropy(table.known) - sum_by(owners, total_entropy(table.weights))
+        gains = _gains(saved_bits, known, table.total)
         ratios = _ratios(gains, sum_by(owners, xlogx(sizes)), known, table.total)
         valid = sum_by(owners, sizes > self._min_weight - EPSILON) >= 2
         return _Scores(valid, gains, ratios, np.zeros(len(known)))

@@ -25,18 +25,16 @@ class TreeText:
         ]
         body = "\n" + "\n".join(lines) if lines else self._ending(0)
         leaves = f"Number of Leaves  : \t{(tree.tests == LEAF).sum()}"
-        return (
-            f"{title}\n{'-' * 18}\n{body}\n\n{leaves}\n\nSize of the tree : \t{len(tree.tests)}\n"
-        )
+        size = f"Size of the tree : \t{len(tree.tests)}"
+        return f"{title}\n{'-' * 18}\n{body}\n\n{leaves}\n\n{size}\n"
 
     def dot(self) -> str:
         numbers = {0: 0}
         lines = ["digraph J48Tree {", self._dot_node(0, 0)]
         for node, parent, _ in self._walk():
             number = numbers[node] = len(numbers)
-            lines.append(
-                f'N{numbers[parent]}->N{number} [label="{_dot_text(self._branch(parent, node))}"]'
-            )
+            label = _dot_text(self._branch(parent, node))
+            lines.append(f'N{numbers[parent]}->N{number} [label="{label}"]')
             lines.append(self._dot_node(node, number))
         return "\n".join([*lines, "}", ""])
 

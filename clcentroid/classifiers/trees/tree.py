@@ -49,14 +49,8 @@ class Tree:
         self.tests[node], self.child_counts[node] = LEAF, 0
 
     def raise_child(self, node: int, child: int) -> None:
-        for array in (
-            self.tests,
-            self.attributes,
-            self.values,
-            self.first_children,
-            self.child_counts,
-        ):
-            array[node] = array[child]
+        for name in ("tests", "attributes", "values", "first_children", "child_counts"):
+            getattr(self, name)[node] = getattr(self, name)[child]
 
     def parents(self) -> Ints:
         """Of a compact tree. The root is its own parent."""
@@ -92,40 +86,29 @@ class Tree:
         training rows' were.
         """
         nodes = flow.nodes
-        tested, tests, limits = (
-            values[self.attributes[nodes], flow.rows],
-            self.tests[nodes],
-            self.values[nodes],
-        )
-        branches = np.where(
-            tests == THRESHOLD,
-            tested > limits,
-            np.where(tests == ONE_LABEL, tested != limits, tested),
-        )
+        tested = values[self.attributes[nodes], flow.rows]
+        tests, limits = self.tests[nodes], self.values[nodes]
+        by_label = np.where(tests == ONE_LABEL, tested != limits, tested)
+        branches = np.where(tests == THRESHOLD, tested > limits, by_label)
         unknown = np.isnan(tested)
         if not unknown.any():
             return flow._replace(nodes=self.first_children[nodes] + branches.astype(np.intp))
 
         known, lost = flow.where(~unknown), flow.where(unknown)
-        known = known._replace(
-            nodes=self.first_children[known.nodes] + branches[~unknown].astype(np.intp)
-        )
+        known_children = self.first_children[known.nodes] + branches[~unknown].astype(np.intp)
         origins, branches = members(self.child_counts[lost.nodes])
         copies = lost.where(origins)
         children = self.first_children[copies.nodes] + branches
         shares = self.shares[children]
         if relearn:
-            reached = sum_by(known.nodes, known.weights, len(self.tests))
-            totals = sum_by(nodes[~unknown], known.weights, len(self.tests))[copies.nodes]
-            shares = np.where(
-                totals > EPSILON,
-                reached[children] / np.maximum(totals, EPSILON),
-                1 / self.child_counts[copies.nodes],
-            )
-        shared = Flow(copies.rows, children, copies.weights * shares).where(
-            shares > EPSILON * relearn
-        )
-        return joined([known, shared])
+            reached = sum_by(known_children, known.weights, len(self.tests))
+            totals = sum_by(known.nodes, known.weights, len(self.tests))[copies.nodes]
+            even = 1 / self.child_counts[copies.nodes]
+            observed = reached[children] / np.maximum(totals, EPSILON)
+            shares = np.where(totals > EPSILON, observed, even)
+        shared = Flow(copies.rows, children, copies.weights * shares)
+        kept = shared.where(shares > EPSILON * relearn)
+        return joined([known._replace(nodes=known_children), kept])
 
     def arrivals(self, values: Floats, flow: Flow, relearn: bool) -> Iterator[Flow]:
         """The parts that reach leaves, level by level."""

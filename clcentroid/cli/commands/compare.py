@@ -65,14 +65,9 @@ def run(arguments: Arguments) -> None:
         raise ClcentroidError(f"every run failed: {errors[0]}")
     if errors:
         log.warning("%d of %d runs failed", len(errors), len(comparison.results))
+    measures = ",".join(arguments.get(MEASURE, USUAL_MEASURES)).split(",")
     report = comparison.report(
-        form,
-        measures=[
-            name for word in arguments.get(MEASURE, USUAL_MEASURES) for name in word.split(",")
-        ],
-        baseline=arguments.get(BASELINE),
-        test=test,
-        significance=level,
+        form, measures=measures, baseline=arguments.get(BASELINE), test=test, significance=level
     )
     if OUTPUT in arguments:
         with atomic_write(arguments.get(OUTPUT)) as stream:

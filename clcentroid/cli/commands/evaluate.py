@@ -3,15 +3,7 @@ import json
 from clcentroid.classifiers.contract.base import check_savable
 from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli import classifications
-from clcentroid.cli.command import (
-    LOAD,
-    RUNNING,
-    SAVE,
-    TEST,
-    TRAIN,
-    Command,
-    chosen_classifier,
-)
+from clcentroid.cli.command import LOAD, RUNNING, SAVE, TEST, TRAIN, Command, chosen_classifier
 from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading, training_data
 from clcentroid.data.formats.loading import load_all
 from clcentroid.data.formats.saving import save, writer_for
@@ -77,14 +69,12 @@ def run(arguments: Arguments) -> None:
     if listing:
         listing.check(listed)
     curve_class = planned.reference.class_code(arguments.get(CURVE_LABEL, 0))
+    with_model = NO_MODEL not in arguments
     reports = not (listing or GRAPH in arguments)
     if GRAPH in arguments:
         planned.model.check_drawable()
     else:
-        planned.run(
-            reports and NO_MODEL not in arguments,
-            on_training=reports and NO_TRAINING not in arguments,
-        )
+        planned.run(reports and with_model, on_training=reports and NO_TRAINING not in arguments)
 
     if SAVE in arguments:
         planned.trained_model().save(arguments.get(SAVE))
@@ -95,16 +85,10 @@ def run(arguments: Arguments) -> None:
     elif listing:
         listing.write(planned.main_test(), listed)
     elif JSON in arguments:
-        print(json.dumps(planned.to_dict(NO_MODEL not in arguments), indent=2))
+        print(json.dumps(planned.to_dict(with_model), indent=2))
     else:
-        print(
-            planned.report(
-                arguments.classifier_words,
-                with_model=NO_MODEL not in arguments,
-                with_details=NO_DETAILS not in arguments,
-                with_information=INFORMATION in arguments,
-            )
-        )
+        details, information = NO_DETAILS not in arguments, INFORMATION in arguments
+        print(planned.report(arguments.classifier_words, with_model, details, information))
 
 
 def _check_flags(arguments: Arguments) -> None:

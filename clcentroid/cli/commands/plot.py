@@ -93,13 +93,11 @@ def _evaluation(model: Classifier, data: Instances, arguments: Arguments) -> Eva
     evaluation = Evaluation(header)
     if TEST in arguments:
         evaluation.test_model(model, data)
-        return evaluation
-    evaluation.crossvalidate_model(
-        model.make_copy(**run_settings(arguments)),
-        match(data, header, range(header.num_attributes)),
-        arguments.get(FOLDS, 10),
-        arguments.get(SEED, 1),
-    )
+    else:
+        rows = match(data, header, range(header.num_attributes))
+        folds, seed = arguments.get(FOLDS, 10), arguments.get(SEED, 1)
+        untrained = model.make_copy(**run_settings(arguments))
+        evaluation.crossvalidate_model(untrained, rows, folds, seed)
     return evaluation
 
 

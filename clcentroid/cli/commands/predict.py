@@ -23,11 +23,8 @@ CARRY = Flag("-p --attributes", "RANGE", "add these attributes, such as 1,3-5 or
 
 
 def run(arguments: Arguments) -> None:
-    model_path, source, output = (
-        arguments.required(LOAD),
-        arguments.required(DATA),
-        arguments.get(OUTPUT),
-    )
+    model_path, source = arguments.required(LOAD), arguments.required(DATA)
+    output = arguments.get(OUTPUT)
     check_outputs([output], [model_path, source])
     model = load_model(model_path)
     done = 0

@@ -1,11 +1,5 @@
 from clcentroid.classifiers.contract.base import check_savable
-from clcentroid.cli.command import (
-    RUNNING,
-    SAVE,
-    TRAIN,
-    Command,
-    chosen_classifier,
-)
+from clcentroid.cli.command import RUNNING, SAVE, TRAIN, Command, chosen_classifier
 from clcentroid.cli.reading import READING, training_data
 from clcentroid.errors import log, quoted
 from clcentroid.files import check_outputs
@@ -19,9 +13,7 @@ def run(arguments: Arguments) -> None:
     check_outputs([target], [source, *arguments.classifier_words])
     data, _ = training_data(source, arguments)
     model.build_classifier(data).save(target)
-    sizes = "".join(
-        f", {name.replace('_', ' ')}: {value:g}" for name, value in model.measures().items()
-    )
+    sizes = "".join(f", {k.replace('_', ' ')}: {v:g}" for k, v in model.measures().items())
     name = quoted(data.class_attribute.name)
     log.info("saved %s (class: %s, rows: %d%s)", target, name, len(data), sizes)
 
