@@ -1,7 +1,9 @@
-"""Pickles that release 2a4a8bf wrote must open for good."""
+"""Pickles that release 2a4a8bf wrote must open for good, and so must today's."""
 
 import io
 import json
+import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -10,9 +12,10 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from release_objects import observed
+from compatibility.release_objects import observed
 
 import clcentroid
+from clcentroid import compatibility
 
 # The pickles hold an estimator of whichever scikit-learn the release had.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -53,3 +56,31 @@ def test_opening_needs_no_import_beforehand():
     Path("m.pickle").write_bytes(FILES["trained-svm.pickle"])
     program = "import pickle; print(pickle.load(open('m.pickle', 'rb')))"
     assert subprocess.check_output([sys.executable, "-c", program]).startswith(b"Linear SVM")
+
+
+@pytest.mark.parametrize("name", ["cooperative", "sads-cooperative"])
+def test_the_table_can_stand_in_for_the_parts_of_cooperative(name):
+    class ByTable(pickle.Unpickler):
+        def find_class(self, module, name):
+            if compatibility.MOVED.get(module) == compatibility.__name__:
+                return getattr(compatibility, name)
+            return super().find_class(module, name)
+
+    model = ByTable(io.BytesIO(FILES[f"trained-{name}.pickle"])).load()
+    assert_as_recorded(model, f"trained-{name}")
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if "trained" in name])
+def test_pickling_it_again_names_no_module_that_may_move(name):
+    content = pickle.dumps(opened(f"{name}.pickle"), protocol=2)  # whose names are lines of text
+    assert_as_recorded(pickle.loads(content), name)
+    if "wrapped" not in name:  # scikit-learn's estimators give no state
+        assert set(re.findall(rb"c(clcentroid\S*)\n", content)) == {b"clcentroid.compatibility"}
+
+
+def test_a_pickle_keeps_settings_and_what_the_user_attached(iris):
+    clcentroid.register("tree", type(clcentroid.create("j48")))
+    model = clcentroid.create("tree", jobs=2, device="cpu").build_classifier(iris)
+    model.note = "first try"
+    again = pickle.loads(pickle.dumps(model))
+    assert (again.name, again.run, again.note) == ("tree", model.run, "first try")

@@ -1,14 +1,13 @@
-"""The files in saved/ must open for good. Add to them, but never rewrite one."""
-
-from pathlib import Path
+"""The files in tests/classifiers/saved must open for good. Add to them, but never rewrite one."""
 
 import numpy as np
 import pytest
+from helpers import ROOT
 
 import clcentroid
 from clcentroid.classifiers.contract.catalogue import known_names
 
-FILES = sorted(Path(__file__).with_name("saved").glob("*.model"))
+FILES = sorted((ROOT / "tests/classifiers/saved").glob("*.model"))
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)

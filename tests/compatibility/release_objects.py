@@ -1,7 +1,7 @@
 """What users pickle, and what each object must still say once it is opened.
 
 Run by release 2a4a8bf, `python release_objects.py pickles.zip` wrote the archive in
-compatibility/saved. That archive must open for good, so never write it again.
+saved/. That archive must open for good, so never write it again.
 """
 
 import io

@@ -1,0 +1,176 @@
+"""In Weka, the classifiers learn what they learn here."""
+
+import csv
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import IRIS, PENGUINS, file_bytes, written
+from weka.package.harness import (
+    QUICK,
+    TINY,
+    our_flags,
+    wait_until,
+    weka_class,
+)
+
+import clcentroid
+from tools.weka.classes import OFFERED, java_name
+
+pytestmark = pytest.mark.slow
+
+AWKWARD = r"""
+@relation 'odd, "data"'
+@attribute 'größe\tin cm' numeric
+@attribute seen date
+@attribute 'a,b' {'','?',' x ','it\'s','line\nbreak','日本🐧'}
+@attribute constant {only}
+@attribute 'the class' {'100%','{é}','never used'}
+@data
+1.5,2020-01-01T00:00:00,'',only,'100%',{2.5}
+?,2021-06-01T12:00:00,'?',only,'100%'
+2.25,?,' x ',?,'100%',{0}
+7,1960-02-03T04:05:06,?,only,'{é}',{0.125}
+8e-7,1999-12-31T23:59:59,'日本🐧',only,'{é}'
+9,2001-01-01T00:00:00,'line\nbreak',only,?
+{0 3, 1 2002-02-02T00:00:00, 2 'it\'s', 4 '{é}'},{3}
+"""
+
+
+@pytest.mark.parametrize("name", ["single", "sads"])
+def test_check_classifier(weka, name):
+    report = weka(
+        "weka.classifiers.CheckClassifier", "-W", weka_class(name), "--", *QUICK[name].split()
+    )
+    results = dict(re.findall(r"(?m)^(.*)\.\.\.(.*)", report))
+    assert results.pop("updateable classifier") == results.pop("multi-instance classifier") == "no"
+    undeclared = (
+        r"(numeric|date|string|relational) class|(string|relational) predictors"
+        r"|zero training instances|100% missing class"  # at least one row is declared
+    )
+    declared = [check for check in results if not re.search(undeclared, check)]
+    assert len(declared) == 18, report
+    for check, result in results.items():
+        if check not in declared:
+            assert result == "no (OK error message)", report
+        elif check.startswith("basic predict"):  # its data are random, so ZeroR may well win
+            assert result in ("yes", "warning: performs worse than ZeroR"), report
+        else:
+            assert result == "yes", report
+
+
+@pytest.mark.parametrize("name", OFFERED)
+def test_cross_validation_is_that_of_evaluate(weka, cli, name):
+    def without_times(report):
+        return re.sub(r"Options: .*|[\d.]+ seconds", "", report).strip()
+
+    general = ["-t", PENGUINS, "-x", 3, "-s", 5]
+    ours = cli("evaluate", name, *general, *our_flags(QUICK[name])).out
+    assert "=== Stratified cross-validation ===" in ours
+    assert without_times(weka.run(name, QUICK[name], *general)) == without_times(ours)
+
+
+@pytest.mark.parametrize("name", OFFERED)
+def test_awkward_data_give_the_same_model(weka, cli, tmp_path, name):
+    """Weights, missing values, dates, a sparse row and odd labels."""
+    data = written(AWKWARD, tmp_path / "awkward.arff")
+    assert cli("train", name, "-t", data, "-d", "ours", *our_flags(QUICK[name])).status == 0
+    weka.run(name, QUICK[name], "-t", data, "-no-cv", "-d", tmp_path / "wekas.model")
+    assert Path("ours").read_bytes() in Path("wekas.model").read_bytes()
+
+    model = clcentroid.load_model("ours")
+    expected = model.distributions_for_instances(clcentroid.load(data)).tolist()
+    weka.create(name, QUICK[name])
+    assert weka.probe("train", data) == "trained"
+    weka.probe("copy")
+    assert json.loads(weka.probe("predict", data)) == expected
+    measures = {f"measure{java_name(key)}": value for key, value in model.measures().items()}
+    lines = map(str.split, weka.probe("measures").splitlines())
+    assert {key: float(value) for key, value in lines if value != "NaN"} == measures
+
+
+def test_rows_one_by_one_from_many_threads(weka, penguins):
+    model = clcentroid.create("sads", base="naive-bayes").build_classifier(penguins)
+    weka.create("sads", "-W naive-bayes")
+    weka.probe("train", PENGUINS)
+    theirs = json.loads(weka.probe("predictSparseRowsInThreads", PENGUINS))
+    assert theirs == model.distributions_for_instances(penguins).tolist()
+    assert len(weka.bridges()) <= os.cpu_count()
+
+
+def test_more_rows_than_one_block_holds(weka, tmp_path):
+    points = np.random.default_rng(1).random((50_000, 2)).round(3)
+    data = clcentroid.Instances.from_arrays(
+        points, np.array([*"abc"])[(points.sum(1) * 1.4).astype(int)]
+    )
+    clcentroid.save(data, path := tmp_path / "long.arff")
+    model = clcentroid.create("single", particles=20, iterations=10).build_classifier(data)
+    weka.create("single", TINY)
+    weka.probe("train", path)
+    assert (
+        json.loads(weka.probe("predict", path)) == model.distributions_for_instances(data).tolist()
+    )
+
+
+def test_bagging_in_threads_equals_bagging_in_line(weka):
+    def bagged(slots):
+        words = f"-o -v -x 2 -I 6 -num-slots {slots} -W {weka_class('sads')} -- -W single -- {TINY}"
+        report = weka("weka.classifiers.meta.Bagging", "-t", IRIS, *words.split())
+        return report[report.index("=== Stratified") :]
+
+    assert bagged(3) == bagged(1)
+
+
+def test_an_experiment(weka, cli, tmp_path):
+    weka(
+        *("weka.experiment.Experiment", "-r", "-T", IRIS, "-L", 1, "-U", 1),
+        *("-D", f"weka.experiment.CSVResultListener -O {tmp_path / 'results.csv'}"),
+        *("-P", "weka.experiment.CrossValidationResultProducer", "--", "-X", 3),
+        *("-W", "weka.experiment.ClassifierSplitEvaluator", "--"),
+        *("-W", weka_class("single"), "--", *TINY.split()),
+    )
+    with Path("results.csv").open() as file:
+        folds = list(csv.DictReader(file, quotechar="'"))
+    assert [float(fold["measureCentroids"]) for fold in folds] == [3, 3, 3]
+    assert min(float(fold["Percent_correct"]) for fold in folds) > 60
+
+
+def test_the_tree_is_drawn(weka, cli):
+    general = ["-t", IRIS, "-g"]
+    ours = cli("evaluate", "sads", *general, "-W", "naive-bayes").out
+    assert ours.startswith("digraph")
+    assert weka.run("sads", "-W naive-bayes", *general).strip() == ours.strip()
+
+
+def test_another_weka_loads_a_saved_model(weka, start_weka, tmp_path, penguins):
+    saved, listing = tmp_path / "wekas.model", ["-T", PENGUINS, "-p", 0, "-distribution"]
+    before = weka.run("single", TINY, "-t", PENGUINS, "-d", saved, *listing)
+    assert len(before.splitlines()) > len(penguins)
+    model = clcentroid.create("single", particles=20, iterations=10).build_classifier(penguins)
+    assert file_bytes(model) in saved.read_bytes()
+    assert sys.executable.encode() not in saved.read_bytes()
+    with start_weka(CLCENTROID_DEVICE="none such") as other:  # so it cannot have trained again
+        assert other.run("single", "", "-l", saved, *listing) == before
+
+
+def test_strings_are_refused_or_left_out(weka, tmp_path):
+    text = "@relation r\n@attribute s string\n@attribute x numeric\n@attribute c {a,b}\n@data\n"
+    data = written(text + "one,1,a\ntwo,2,b\n", tmp_path / "strings.arff")
+    weka.create("single", TINY)
+    assert "Cannot handle string attributes" in weka.probe("train", data)
+    weka.create("single", f"{TINY} -do-not-check-capabilities")
+    assert weka.probe("train", data) == "trained"
+    wait_until(lambda: "left out of training: 's'" in weka.errors)
+    assert np.argmax(json.loads(weka.probe("predict", data)), axis=1).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["cooperative", "psbml"])
+def test_models_that_weka_saved_with_release_2a4a8bf(weka, tmp_path, penguins, name):
+    saved = Path(__file__).with_name("saved") / f"{name}.model"
+    clcentroid.save(penguins[3::40], rows := tmp_path / "few.arff")
+    listing = weka.run(name, "", "-l", saved, "-T", rows, "-p", 0, "-distribution")
+    assert listing.strip() == saved.with_suffix(".txt").read_text().strip()
