@@ -9,6 +9,7 @@ from hypothesis import settings
 import clcentroid
 from clcentroid.classifiers.contract import catalogue
 from clcentroid.cli.main import main
+from clcentroid.files import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,6 +38,7 @@ def _private_cache(tmp_path_factory):
 def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(catalogue, "registered", {})
+    (cache_folder() / "experiments.sqlite").unlink(missing_ok=True)  # an earlier test's runs
 
 
 @pytest.fixture
