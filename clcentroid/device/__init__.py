@@ -1,17 +1,18 @@
 """The only code that talks to OpenCL. It sees arrays, never tables or models.
 
-What is computed: for each particle of each swarm, the weight of the rows whose nearest centroid
-has the wrong class. That is a matrix product followed by minima, and the product is never stored:
-a tile of it lives in registers (kernels/fitness_*.cl). Around it, particle swarm optimisation
-runs as a few launches per iteration, which the host queues without waiting.
+Two engines train on a device. Each has a family of kernels, in the folder of its name in kernels/.
 
-Who hands over to whom:
+    pso/        particle swarms. A particle's fitness is the weight of the rows whose nearest
+                centroid has the wrong class: a matrix product followed by minima. The product is
+                never stored, as a tile of it lives in registers. `swarm` is the way in.
+    gradient/   gradient descent on prototypes and their distance.
 
-    selection   picks a Device from `discovery`, once `checks` has seen it give a known answer
-    context     holds its queue, and builds `programs` in the shape that `plans` chooses
-    swarm       the door for classifiers: uploads `device_rows` once, then runs any searches
-    batch       the state of the searches that run together
-    iterations  their launches, over the `stages` of the rows
+runtime/ serves both. `selection.open_device(wanted, family)` is the way in, and hands over thus:
+
+    discovery   lists the devices, with those of the `drivers` that the loader would miss
+    checks      has a child process, `trial`, solve the family's known problem in each of the
+                `plans` until one passes. It remembers that, and `caches` keeps the builds intact
+    context     holds the queue, builds the `programs` of the `families`, and launches kernels
 
 Results do not depend on the device, the shape or the batch. Random numbers are keyed by what they
 are for, sums have a fixed order, errors are integers, and ties go to the lowest index.

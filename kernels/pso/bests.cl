@@ -7,32 +7,32 @@ INLINE uint better(global const uint *errors, uint a, uint b) {
 }
 
 // The state_index of whom a particle follows: the best of it and its two neighbours if it is on
-// the ring, and otherwise the leader.
-INLINE uint guide_index(const Swarm swarm, global const uint *errors, uint particle, uint ring_size,
-                        uint leader) {
-    uint guide = leader;
+// the ring, and otherwise the global best.
+INLINE uint neighbour_index(const Swarm swarm, global const uint *errors, uint particle,
+                            uint ring_size, uint global_best) {
+    uint neighbour = global_best;
     if (particle < ring_size) {
         const uint left = (particle == 0 ? ring_size : particle) - 1;
         const uint right = particle + 1 == ring_size ? 0 : particle + 1;
-        guide = better(errors, better(errors, left, right), particle);
+        neighbour = better(errors, better(errors, left, right), particle);
     }
-    return state_index(swarm, guide);
+    return state_index(swarm, neighbour);
 }
 
 // The best particle of the swarm. Every work-item of the group must call it.
-INLINE uint find_leader(global const uint *errors, uint particles, local uint *leaders) {
+INLINE uint find_global_best(global const uint *errors, uint particles, local uint *candidates) {
     const uint item = get_local_id(0);
-    uint leader = 0;
+    uint global_best = 0;
     for (uint particle = item; particle < particles; particle += GROUP)
-        leader = better(errors, leader, particle);
-    leaders[item] = leader;
+        global_best = better(errors, global_best, particle);
+    candidates[item] = global_best;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint half_size = GROUP / 2; half_size > 0; half_size /= 2) {
         if (item < half_size)
-            leaders[item] = better(errors, leaders[item], leaders[item + half_size]);
+            candidates[item] = better(errors, candidates[item], candidates[item + half_size]);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    return leaders[0];
+    return candidates[0];
 }
 
 // Takes in the errors just counted, and clears them for the next count.
@@ -40,8 +40,8 @@ kernel IN_GROUPS void update_bests(const uint particles, const uint slots, const
                                    global const Swarm *restrict swarms,
                                    global const float *restrict position,
                                    global float *restrict best, global uint *restrict errors,
-                                   global uint *best_errors, global uint *restrict guides) {
-    local uint leaders[GROUP];
+                                   global uint *best_errors, global uint *restrict neighbours) {
+    local uint candidates[GROUP];
     const Swarm swarm = swarms[get_group_id(0)];
     const uint first_slot = get_group_id(0) * slots;
     global uint *own_errors = best_errors + first_slot;
@@ -59,26 +59,28 @@ kernel IN_GROUPS void update_bests(const uint particles, const uint slots, const
     }
     barrier(CLK_GLOBAL_MEM_FENCE);
 
-    const uint leader = find_leader(own_errors, ring_size ? 0 : particles, leaders);
+    const uint global_best = find_global_best(own_errors, ring_size ? 0 : particles, candidates);
     for (uint particle = get_local_id(0); particle < slots; particle += GROUP)
-        guides[first_slot + particle] = guide_index(swarm, own_errors, particle, ring_size, leader);
+        neighbours[first_slot + particle] =
+            neighbour_index(swarm, own_errors, particle, ring_size, global_best);
 }
 
 // Copies out each swarm's best position and its errors.
-kernel IN_GROUPS void take_winners(const uint particles, const uint slots,
-                                   global const Swarm *restrict swarms,
-                                   global const float *restrict best,
-                                   global const uint *restrict best_errors,
-                                   global float *restrict winners,
-                                   global uint *restrict winner_errors) {
-    local uint leaders[GROUP];
+kernel IN_GROUPS void read_global_bests(const uint particles, const uint slots,
+                                        global const Swarm *restrict swarms,
+                                        global const float *restrict best,
+                                        global const uint *restrict best_errors,
+                                        global float *restrict global_bests,
+                                        global uint *restrict global_errors) {
+    local uint candidates[GROUP];
     const Swarm swarm = swarms[get_group_id(0)];
     global const uint *own_errors = best_errors + get_group_id(0) * slots;
-    const uint leader = find_leader(own_errors, particles, leaders);
+    const uint global_best = find_global_best(own_errors, particles, candidates);
 
     for (uint value = get_local_id(0); value < swarm.centroids * swarm.attributes; value += GROUP) {
         const uint line = value + value / swarm.attributes + 1;
-        winners[swarm.first_value + value] = best[state_index(swarm, leader) + line * BLOCK];
+        global_bests[swarm.first_value + value] =
+            best[state_index(swarm, global_best) + line * BLOCK];
     }
-    if (get_local_id(0) == 0) winner_errors[get_group_id(0)] = own_errors[leader];
+    if (get_local_id(0) == 0) global_errors[get_group_id(0)] = own_errors[global_best];
 }

@@ -4,7 +4,7 @@
 //
 //               ACROSS work-items = 4 * ACROSS particles
 //             +----------------------------------------+
-//   tile      |  the particles' terms pass through     |   GROUP / ACROSS tiles
+//   tile      |  their coefficients pass through       |   GROUP / ACROSS tiles
 //   tile + 1  |  local memory, SLAB lines at a time    |
 //             +----------------------------------------+
 //
@@ -13,7 +13,7 @@
 #include "pso/layout.cl"
 
 #ifndef SLAB
-#define SLAB 64  // lines of terms in local memory
+#define SLAB 64  // lines of coefficients in local memory
 #endif
 
 #define ACROSS (GROUP < 16 ? GROUP : 16)
@@ -25,11 +25,12 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     const Task task = tasks[first_task + get_group_id(0)];
     const Swarm swarm = swarms[task.swarm];
     const uint item = get_local_id(0), across = item % ACROSS, down = item / ACROSS;
-    const uint live = is_packed ? counts[task.swarm] : slots;
+    const uint active_count = is_packed ? counts[task.swarm] : slots;
     const uint lines =
-        task.first_slot < live ? (swarm.centroids - 1) * (swarm.attributes + 1) : 0;
-    global const float *own_terms = (is_packed ? packed : terms) + centroid_offset(swarm, 1) +
-                                    state_index(swarm, task.first_slot + 4 * across);
+        task.first_slot < active_count ? (swarm.centroids - 1) * (swarm.attributes + 1) : 0;
+    global const float *own_coefficients =
+        (is_packed ? packed : coefficients) + centroid_offset(swarm, 1) +
+        state_index(swarm, task.first_slot + 4 * across);
 
     // A work-item beyond the last tile repeats that tile, so that it reaches every barrier.
     const uint tile = min(down, task.tiles - 1);
@@ -48,7 +49,7 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
         const uint count = min((uint)SLAB, lines - first_line);
         for (uint line = down; line < count; line += GROUP / ACROSS)
             slab[line * ACROSS + across] =
-                *(global const float4 *)(own_terms + (first_line + line) * BLOCK);
+                *(global const float4 *)(own_coefficients + (first_line + line) * BLOCK);
         barrier(CLK_LOCAL_MEM_FENCE);
 
         // A centroid may begin in one slab and end in a later one.
@@ -61,12 +62,12 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
             }
             const uint end = min(count, line + swarm.attributes + 1 - done);
             for (; line < end; line++, done++) {
-                const float4 term = slab[line * ACROSS + across];
+                const float4 coefficient = slab[line * ACROSS + across];
                 float tile_values[TILE_ROWS];
                 UNROLLED for (uint row = 0; row < TILE_ROWS; row += 4)
                     vstore4(*(global const float4 *)(values + (done - 1) * TILE_ROWS + row), 0,
                             tile_values + row);
-                EACH_ROW multiply_add(scores[row], term, (float4)tile_values[row]);
+                EACH_ROW multiply_add(scores[row], coefficient, (float4)tile_values[row]);
             }
             if (done <= swarm.attributes) break;
             if (own_start <= centroid && centroid < own_end) {
@@ -88,9 +89,9 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
         atomic_add(totals + 4 * across + 3, wrong.w);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint slot = task.first_slot + item; slot < min(live, task.first_slot + 4 * ACROSS);
+    for (uint slot = task.first_slot + item; slot < min(active_count, task.first_slot + 4 * ACROSS);
          slot += GROUP) {
-        const uint particle = is_packed ? contenders[task.swarm * slots + slot] : slot;
+        const uint particle = is_packed ? active[task.swarm * slots + slot] : slot;
         atomic_add(errors + task.swarm * slots + particle, totals[slot - task.first_slot]);
     }
 }

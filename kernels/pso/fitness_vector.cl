@@ -1,9 +1,9 @@
 // Weighted errors of every particle, in the shape for CPUs.
 //
 // A work-item takes one block of 16 particles through a run of tiles. Its innermost loop is that
-// of a matrix product: TILE_ROWS vectors of scores stay in registers, while each line of terms is
-// loaded once and each value of a row is broadcast. A row is an error unless a centroid of its own
-// class is strictly the nearest.
+// of a matrix product: TILE_ROWS vectors of scores stay in registers, while each line of
+// coefficients is loaded once and each value of a row is broadcast. A row is an error unless a
+// centroid of its own class is strictly the nearest.
 #include "pso/layout.cl"
 
 #define EACH_ROW UNROLLED for (uint row = 0; row < TILE_ROWS; row++)
@@ -13,15 +13,15 @@ INLINE void score(float16 *scores, global const float16 *line, global const floa
     global const float16 *last_line = line + attributes;
     EACH_ROW scores[row] = *line;
     ROLLED do {
-        const float16 term = *++line;
-        EACH_ROW multiply_add(scores[row], term, (float16)values[row]);
+        const float16 coefficient = *++line;
+        EACH_ROW multiply_add(scores[row], coefficient, (float16)values[row]);
         values += TILE_ROWS;
     } while (line != last_line);
 }
 
 // Lowers `nearest` to the scores of the centroids from `first` up to `end`.
-INLINE void lower(float16 *nearest, const Swarm swarm, global const float16 *block,
-                  global const float *values, uint first, uint end) {
+INLINE void take_minima(float16 *nearest, const Swarm swarm, global const float16 *block,
+                        global const float *values, uint first, uint end) {
     for (uint centroid = first; centroid < end; centroid++) {
         float16 scores[TILE_ROWS];
         score(scores, block + centroid * (swarm.attributes + 1), values, swarm.attributes);
@@ -29,11 +29,11 @@ INLINE void lower(float16 *nearest, const Swarm swarm, global const float16 *blo
     }
 }
 
-// The errors of the block of particles whose terms begin at `terms`, on a task's tiles.
-INLINE uint16 count_block(const Swarm swarm, const Task task, global const float *terms,
+// The errors of the block of particles that begins at `coefficients`, on a task's tiles.
+INLINE uint16 count_block(const Swarm swarm, const Task task, global const float *coefficients,
                           global const uint *class_starts, global const float *points,
                           global const uint *weights, global const uint *tile_classes) {
-    global const float16 *block = (global const float16 *)terms;
+    global const float16 *block = (global const float16 *)coefficients;
     global const float *values = points + task.first_point;
     uint16 wrong = 0;
     for (uint tile = task.first_tile; tile < task.first_tile + task.tiles; tile++) {
@@ -51,15 +51,15 @@ INLINE uint16 count_block(const Swarm swarm, const Task task, global const float
         } else {
             if (own[0] == 0) {
                 EACH_ROW nearest_own[row] = 0.0f, nearest_other[row] = INFINITY;
-                lower(nearest_own, swarm, block, values, 1, own[1]);
+                take_minima(nearest_own, swarm, block, values, 1, own[1]);
             } else {
                 score(nearest_own, block + own[0] * (swarm.attributes + 1), values,
                       swarm.attributes);
-                lower(nearest_own, swarm, block, values, own[0] + 1, own[1]);
+                take_minima(nearest_own, swarm, block, values, own[0] + 1, own[1]);
                 EACH_ROW nearest_other[row] = 0.0f;
-                lower(nearest_other, swarm, block, values, 1, own[0]);
+                take_minima(nearest_other, swarm, block, values, 1, own[0]);
             }
-            lower(nearest_other, swarm, block, values, own[1], swarm.centroids);
+            take_minima(nearest_other, swarm, block, values, own[1], swarm.centroids);
             EACH_ROW wrong += as_uint16(nearest_own[row] >= nearest_other[row]) & weight[row];
         }
         values += swarm.attributes * TILE_ROWS;
@@ -69,15 +69,17 @@ INLINE uint16 count_block(const Swarm swarm, const Task task, global const float
 
 kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     const Task task = tasks[first_task + get_global_id(0)];
-    const uint live = is_packed ? counts[task.swarm] : slots;
-    if (task.first_slot >= live) return;
+    const uint active_count = is_packed ? counts[task.swarm] : slots;
+    if (task.first_slot >= active_count) return;
     const Swarm swarm = swarms[task.swarm];
-    global const float *block = (is_packed ? packed : terms) + state_index(swarm, task.first_slot);
+    global const float *block =
+        (is_packed ? packed : coefficients) + state_index(swarm, task.first_slot);
 
     uint totals[BLOCK] ALIGNED;
-    *(uint16 *)totals = count_block(swarm, task, block, class_starts, points, weights, tile_classes);
-    for (uint slot = task.first_slot; slot < min(live, task.first_slot + BLOCK); slot++) {
-        const uint particle = is_packed ? contenders[task.swarm * slots + slot] : slot;
+    *(uint16 *)totals =
+        count_block(swarm, task, block, class_starts, points, weights, tile_classes);
+    for (uint slot = task.first_slot; slot < min(active_count, task.first_slot + BLOCK); slot++) {
+        const uint particle = is_packed ? active[task.swarm * slots + slot] : slot;
         atomic_add(errors + task.swarm * slots + particle, totals[slot % BLOCK]);
     }
 }

@@ -7,11 +7,11 @@
 //
 //   buffer                      line 0             line 1 + d
 //   position, velocity, best    unused             attribute d
-//   terms, packed               |c|^2 - |f|^2      -2 (c[d] - f[d])
+//   coefficients, packed        |c|^2 - |f|^2      -2 (c[d] - f[d])
 //
 // Here c is the centroid and f the particle's first centroid, both less the centre of the rows.
-// The score of c for a centred row x is terms[0] + sum of terms[1 + d] * x[d], which is
-// |x - c|^2 - |x - f|^2. So the first centroid always scores 0, and has no terms.
+// The score of c for a centred row x is line 0 + the sum of (line 1 + d) * x[d], which is
+// |x - c|^2 - |x - f|^2. So the first centroid always scores 0, and has no coefficients.
 //
 // Rows are centred and lie in tiles of TILE_ROWS rows of one class, padded with weight 0:
 //
@@ -35,7 +35,7 @@ typedef struct {
     uint first_centre;  // of its rows
     uint first_line;    // in the state buffers
     uint first_class;  // class c has the centroids from class_starts[first_class + c] to the next
-    uint first_value;  // in `starts` and `winners`, each [k * D + d]
+    uint first_value;  // in `starts` and `global_bests`, each [k * D + d]
 } Swarm;
 
 // The work of one group of a fitness kernel: some slots on some tiles.
@@ -44,15 +44,15 @@ typedef struct {
 } Task;
 
 // One work-item's share of a kernel that goes by centroids: that centroid of LANES particles.
-// `owners` lists (swarm, centroid) for every centroid of the batch.
-#define OWNER_ARGUMENTS \
-    const uint slots, const uint owner_count, global const uint2 *restrict owners, \
+// `centroid_ids` lists (swarm, centroid) for every centroid of the batch.
+#define CENTROID_ARGUMENTS \
+    const uint slots, const uint centroid_count, global const uint2 *restrict centroid_ids, \
     global const Swarm *restrict swarms
-#define FIND_OWNER \
-    const uint owner = get_global_id(0) / (slots / LANES); \
-    if (owner >= owner_count) return; \
+#define FIND_CENTROID \
+    const uint id = get_global_id(0) / (slots / LANES); \
+    if (id >= centroid_count) return; \
     const uint slot = get_global_id(0) % (slots / LANES) * LANES; \
-    const uint number = owners[owner].x, centroid = owners[owner].y; \
+    const uint number = centroid_ids[id].x, centroid = centroid_ids[id].y; \
     const Swarm swarm = swarms[number];
 
 INLINE uint lines_per_particle(const Swarm swarm) {
@@ -70,11 +70,11 @@ INLINE uint centroid_offset(const Swarm swarm, uint centroid) {
 }
 
 // Both shapes of the fitness kernel take these. In the first stage of rows, slots are particles and
-// `terms` is read; in later ones, slots index `contenders` and `packed` is read (contenders.cl).
+// `coefficients` is read; in later ones, slots index `active` and `packed` is read (pruning.cl).
 #define FITNESS_ARGUMENTS \
     const uint slots, global const Task *restrict tasks, global const Swarm *restrict swarms, \
-    global const uint *restrict class_starts, global const float *restrict terms, \
-    global const float *restrict packed, global const uint *restrict contenders, \
+    global const uint *restrict class_starts, global const float *restrict coefficients, \
+    global const float *restrict packed, global const uint *restrict active, \
     global const uint *restrict counts, global uint *errors, global const float *restrict points, \
     global const uint *restrict weights, global const uint *restrict tile_classes, \
     const uint first_task, const uint is_packed

@@ -9,24 +9,23 @@
 typedef struct {
     float inertia, cognitive, social;
     float velocity_min, velocity_max, position_min, position_max;
-} Motion;
+} Parameters;
 
-INLINE floats confine(floats value, float low, float high) {
-    value = greater(value, (floats)low);
-    return lesser(value, (floats)high);
+INLINE floats clip(floats value, float low, float high) {
+    return clamped(value, (floats)low, (floats)high);
 }
 
-INLINE floats between(float low, float high, floats share) {
+INLINE floats lerp(float low, float high, floats share) {
     floats value = low;
     multiply_add(value, (floats)(high - low), share);
     return value;
 }
 
 // Step 0. Velocities are random, and so is each position whose entry in `starts` is NaN.
-kernel IN_GROUPS void place(OWNER_ARGUMENTS, const Motion motion, global float *restrict position,
-                            global float *restrict velocity, global float *restrict best,
-                            global const float *restrict starts) {
-    FIND_OWNER
+kernel IN_GROUPS void initialise(CENTROID_ARGUMENTS, const Parameters params,
+                                 global float *restrict position, global float *restrict velocity,
+                                 global float *restrict best, global const float *restrict starts) {
+    FIND_CENTROID
     const uint line_0 = state_index(swarm, slot) + centroid_offset(swarm, centroid);
     for (uint d = 0; d < swarm.attributes; d++) {
         const uint at = line_0 + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
@@ -35,16 +34,16 @@ kernel IN_GROUPS void place(OWNER_ARGUMENTS, const Motion motion, global float *
                   &second);
         const float start = starts[swarm.first_value + dimension];
         const floats here =
-            isnan(start) ? between(motion.position_min, motion.position_max, first) : (floats)start;
+            isnan(start) ? lerp(params.position_min, params.position_max, first) : (floats)start;
         WRITE(position, at) = here;
         WRITE(best, at) = here;
-        WRITE(velocity, at) = between(motion.velocity_min, motion.velocity_max, second);
+        WRITE(velocity, at) = lerp(params.velocity_min, params.velocity_max, second);
     }
 }
 
-// One centroid of LANES particles. `guide` is the state_index of each one's best neighbour.
-INLINE void move_centroid(const Swarm swarm, const Motion motion, uint step, uint particle,
-                          uint centroid, uints guide, global float *position,
+// One centroid of LANES particles. `neighbour` is the state_index of each one's best neighbour.
+INLINE void move_centroid(const Swarm swarm, const Parameters params, uint step, uint particle,
+                          uint centroid, uints neighbour, global float *position,
                           global float *velocity, global const float *best) {
     const uint offset = centroid_offset(swarm, centroid);
     const uint line_0 = state_index(swarm, particle) + offset;
@@ -55,24 +54,25 @@ INLINE void move_centroid(const Swarm swarm, const Motion motion, uint step, uin
                   &second);
         const floats here = READ(position, at);
         const floats own_best = READ(best, at);
-        const floats guide_best = gather(best + offset + (d + 1) * BLOCK, guide);
+        const floats neighbour_best = gather(best + offset + (d + 1) * BLOCK, neighbour);
 
-        floats speed = motion.inertia * READ(velocity, at);
-        multiply_add(speed, motion.cognitive * first, own_best - here);
-        multiply_add(speed, motion.social * second, guide_best - here);
-        speed = confine(speed, motion.velocity_min, motion.velocity_max);
+        floats speed = params.inertia * READ(velocity, at);
+        multiply_add(speed, params.cognitive * first, own_best - here);
+        multiply_add(speed, params.social * second, neighbour_best - here);
+        speed = clip(speed, params.velocity_min, params.velocity_max);
         speed = magnitude(speed) < LEAST_SPEED ? (floats)0.0f : speed;
 
         WRITE(velocity, at) = speed;
-        WRITE(position, at) = confine(here + speed, motion.position_min, motion.position_max);
+        WRITE(position, at) = clip(here + speed, params.position_min, params.position_max);
     }
 }
 
 // Steps from 1.
-kernel IN_GROUPS void move(OWNER_ARGUMENTS, const Motion motion, global float *restrict position,
-                           global float *restrict velocity, global const float *restrict best,
-                           global const uint *restrict guides, const uint step) {
-    FIND_OWNER
-    const uints guide = *(global const uints *)(guides + number * slots + slot);
-    move_centroid(swarm, motion, step, slot, centroid, guide, position, velocity, best);
+kernel IN_GROUPS void move(CENTROID_ARGUMENTS, const Parameters params,
+                           global float *restrict position, global float *restrict velocity,
+                           global const float *restrict best,
+                           global const uint *restrict neighbours, const uint step) {
+    FIND_CENTROID
+    const uints neighbour = *(global const uints *)(neighbours + number * slots + slot);
+    move_centroid(swarm, params, step, slot, centroid, neighbour, position, velocity, best);
 }

@@ -57,7 +57,7 @@ def test_swarms_in_a_ragged_batch(context, ring):
 
 
 def test_swarms_in_stages(context, monkeypatch):
-    eager = replace(context.plan, stage_products=1, whole_iteration_tiles=0)
+    eager = replace(context.plan, stage_products=1, fused_iteration_tiles=0)
     monkeypatch.setattr(context, "plan", eager)
     monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_ENDS", [0.5])
     monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_TILES", 1)

@@ -10,7 +10,7 @@ from clcentroid.classifiers.centroid.swarm_classifier import Fit, SwarmClassifie
 from clcentroid.classifiers.contract import Option, State, child_seed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
-from clcentroid.device.pso.problem import Found, RowSet, Search
+from clcentroid.device.pso.problem import RowSet, Search, SearchResult
 from clcentroid.progress import progress_bar
 
 
@@ -81,7 +81,7 @@ class _Growth:
         self.least_error = np.inf
         self.search = Search(number, fit.classes, fit.centroids, child_seed(fit.seed, "swarm", 0))
 
-    def take(self, found: Found) -> None:
+    def take(self, found: SearchResult) -> None:
         """Judge the finished step, and set up the next."""
         classes, rows = self.search.classes, self.held_out
         predicted = class_gaps(rows.points, found.centroids, classes).argmin(axis=1)

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from clcentroid.arrays import members, offsets
-from clcentroid.device.pso.device_rows import DeviceRows, joined
-from clcentroid.device.pso.problem import Found, Search, SwarmSettings
+from clcentroid.device.pso.device_rows import DeviceRows, concatenated
+from clcentroid.device.pso.problem import Search, SearchResult, SwarmSettings
 from clcentroid.device.runtime.context import Context, Launch
 from clcentroid.device.runtime.opencl import cl
 from clcentroid.device.runtime.plans import BLOCK
 
-STATE_BYTES = 5 * 4  # per number: float32 in position, velocity, best, terms and one more
+STATE_BYTES = 5 * 4  # per number: float32 in position, velocity, best, coefficients and one more
 
-_MOTION = (
+_PARAMETERS = (
     "inertia",
     "cognitive",
     "social",
@@ -23,7 +23,7 @@ _MOTION = (
     "position_min",
     "position_max",
 )
-_MOTION_TYPE = np.dtype([(name, np.float32) for name in _MOTION])
+_PARAMETERS_TYPE = np.dtype([(name, np.float32) for name in _PARAMETERS])
 
 
 def state_floats(search: Search, slots: int) -> int:
@@ -45,13 +45,17 @@ class Batch:
         self.context, self.rows, self.settings, self._searches = context, rows, settings, searches
         self.slots = context.plan.slots(settings.particles)
         self.ring_size = settings.particles if settings.ring else 0
-        self.motion = np.void(tuple(getattr(settings, name) for name in _MOTION), _MOTION_TYPE)
+        self.parameters = np.void(
+            tuple(getattr(settings, name) for name in _PARAMETERS), _PARAMETERS_TYPE
+        )
         self.row_sets = np.array([search.row_set for search in searches])
 
         sizes = [state_floats(search, self.slots) for search in searches]
         self._floats = sum(sizes)
         context.check_room(rows.size + STATE_BYTES * self._floats)
-        self.position, self.velocity, self.terms, self.best = (self.state() for _ in range(4))
+        self.position, self.velocity, self.coefficients, self.best = (
+            self.state() for _ in range(4)
+        )
         self.best_errors = self.per_slot(2**32 - 1)
 
         centroids, attributes = np.array([search.start.shape for search in searches]).T
@@ -61,7 +65,7 @@ class Batch:
             np.searchsorted(search.classes, np.arange(search.classes[-1] + 2))
             for search in searches
         ]
-        self.class_starts = self.table(joined(class_starts))
+        self.class_starts = self.table(concatenated(class_starts))
         self._first_values = offsets(centroids * attributes)
         self.swarms = self.table(  # the fields of Swarm in layout.cl
             [search.seed % 2**32 for search in searches],
@@ -73,35 +77,40 @@ class Batch:
             offsets([len(starts) for starts in class_starts]),
             self._first_values,
         )
-        self._owner_count, self._owners = int(centroids.sum()), self.table(*members(centroids))
+        self._centroid_count, self._centroid_ids = (
+            int(centroids.sum()),
+            self.table(*members(centroids)),
+        )
 
-        self._starts = context.upload(joined([search.start for search in searches]))
+        self._starts = context.upload(concatenated([search.start for search in searches]))
         self.by_centroids(
-            "place", self.motion, self.position, self.velocity, self.best, self._starts
+            "initialise", self.parameters, self.position, self.velocity, self.best, self._starts
         )()
 
     def __len__(self) -> int:
         return len(self._searches)
 
-    def winners(self) -> list[Found]:
+    def global_bests(self) -> list[SearchResult]:
         context = self.context
         positions = context.allocate(self._starts.size // 4, np.float32)
         errors = context.allocate(len(self), np.uint32)
         self.by_swarms(
-            "take_winners", self.swarms, self.best, self.best_errors, positions, errors
+            "read_global_bests", self.swarms, self.best, self.best_errors, positions, errors
         )()
         values = np.split(context.download(positions, np.float32), self._first_values[1:])
         counts = context.download(errors, np.uint32).tolist()
         return [
-            Found(flat.reshape(search.start.shape), count * self.rows.weight_units[search.row_set])
+            SearchResult(
+                flat.reshape(search.start.shape), count * self.rows.weight_units[search.row_set]
+            )
             for search, flat, count in zip(self._searches, values, counts, strict=True)
         ]
 
     def by_centroids(self, name: str, *arguments: Any) -> Launch:
-        """A kernel that begins with OWNER_ARGUMENTS."""
-        items = self._owner_count * self.slots // self.context.plan.lanes
-        owners = self.slots, self._owner_count, self._owners, self.swarms
-        return self.context.launcher(f"pso.{name}", items, *owners, *arguments)
+        """A kernel that begins with CENTROID_ARGUMENTS."""
+        items = self._centroid_count * self.slots // self.context.plan.lanes
+        centroid_ids = self.slots, self._centroid_count, self._centroid_ids, self.swarms
+        return self.context.launcher(f"pso.{name}", items, *centroid_ids, *arguments)
 
     def by_swarms(self, name: str, *arguments: Any) -> Launch:
         """A kernel with a group for each swarm."""

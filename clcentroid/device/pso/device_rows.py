@@ -32,7 +32,7 @@ class DeviceRows:
         self.tile_counts = np.array([len(tiles.classes) for tiles in tiled])
         self.tile_points = np.array([tiles.points[0].size for tiles in tiled])
         self.first_centres = offsets([tiles.centre.size for tiles in tiled])
-        self.centres = context.upload(joined([tiles.centre for tiles in tiled]))
+        self.centres = context.upload(concatenated([tiles.centre for tiles in tiled]))
         self.shards = [
             self._shard(context, tiled, starts, stops)
             for starts, stops in self._cuts(context.largest_buffer // 4)
@@ -54,11 +54,11 @@ class DeviceRows:
             (tiles.points[start:stop], tiles.weights[start:stop], tiles.classes[start:stop])
             for tiles, start, stop in zip(tiled, starts, stops, strict=True)
         ]
-        points, weights, classes = map(context.upload, map(joined, zip(*parts, strict=True)))
+        points, weights, classes = map(context.upload, map(concatenated, zip(*parts, strict=True)))
         counts = stops - starts
         firsts = offsets(counts * self.tile_points), offsets(counts)
         return Shard((points, weights, classes), starts, stops, *firsts)
 
 
-def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+def concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return arrays[0].ravel() if len(arrays) == 1 else np.concatenate(arrays, axis=None)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from clcentroid.device.pso.batch import Batch
-from clcentroid.device.pso.stages import stage_edges, stages, whole_tasks
+from clcentroid.device.pso.stages import fused_tasks, stage_edges, stages
 from clcentroid.device.runtime.opencl import cl
 
 
@@ -13,11 +13,11 @@ def iteration_for(batch: Batch) -> Callable[[int], cl.Event]:
     """A function that queues the iteration of a number, counted from 0."""
     plan, rows = batch.context.plan, batch.rows
     is_small = (
-        rows.tile_counts[batch.row_sets].max() <= plan.whole_iteration_tiles
+        rows.tile_counts[batch.row_sets].max() <= plan.fused_iteration_tiles
         and batch.products <= plan.launch_products
         and len(rows.shards) == 1
     )
-    return WholeIteration(batch) if is_small else StagedIteration(batch)
+    return FusedIteration(batch) if is_small else StagedIteration(batch)
 
 
 class StagedIteration:
@@ -26,38 +26,36 @@ class StagedIteration:
     def __init__(self, batch: Batch, edges: Sequence[float] = ()) -> None:
         self._context = context = batch.context
         tasks, self._stages = stages(batch, edges or stage_edges(batch))
-        self.errors, guides, contenders = (batch.per_slot(0) for _ in range(3))
-        listed = contenders, context.allocate(len(batch), np.uint32)
+        self.errors, neighbours, active = (batch.per_slot(0) for _ in range(3))
+        listed = active, context.allocate(len(batch), np.uint32)
         packed = batch.state() if len(self._stages) > 1 else context.allocate(1, np.float32)
 
         self.move = batch.by_centroids(
-            "move", batch.motion, batch.position, batch.velocity, batch.best, guides
+            "move", batch.parameters, batch.position, batch.velocity, batch.best, neighbours
         )
-        self.make_terms = batch.by_centroids(
-            "make_terms", batch.rows.centres, batch.position, batch.terms
+        self.compute_coefficients = batch.by_centroids(
+            "compute_coefficients", batch.rows.centres, batch.position, batch.coefficients
         )
         self._count_errors = context.launcher(
             "pso.count_errors",
             0,
             *(batch.slots, batch.table(*tasks.T), batch.swarms, batch.class_starts),
-            *(batch.terms, packed, *listed, self.errors),
+            *(batch.coefficients, packed, *listed, self.errors),
         )
-        self._list_contenders = batch.by_swarms(
-            "list_contenders", self.errors, batch.best_errors, *listed
-        )
-        self._pack_terms = batch.by_centroids(
-            "pack_terms", context.plan.task_particles, *listed, batch.terms, packed
+        self._list_active = batch.by_swarms("list_active", self.errors, batch.best_errors, *listed)
+        self._pack_coefficients = batch.by_centroids(
+            "pack_coefficients", context.plan.task_particles, *listed, batch.coefficients, packed
         )
         self.update_bests = batch.by_swarms(
             "update_bests",
             *(batch.ring_size, batch.swarms, batch.position, batch.best),
-            *(self.errors, batch.best_errors, guides),
+            *(self.errors, batch.best_errors, neighbours),
         )
 
     def __call__(self, step: int) -> cl.Event:
         if step:
             self.move(step)
-        self.make_terms()
+        self.compute_coefficients()
         self.count_errors()
         return self.update_bests()
 
@@ -65,26 +63,26 @@ class StagedIteration:
         """Leaves in `errors` each particle's count, or enough of it to rule the particle out."""
         for number, launches in enumerate(self._stages):
             if number:
-                self._list_contenders()
-                self._pack_terms()
+                self._list_active()
+                self._pack_coefficients()
             for shard, tasks in launches:
                 items = len(tasks) * self._context.plan.group
                 self._count_errors(*shard.buffers, tasks.start, number > 0, items=items)
 
 
-class WholeIteration:
-    """One launch: kernels/pso/whole_iteration.cl."""
+class FusedIteration:
+    """One launch: kernels/pso/fused_iteration.cl."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        tasks = whole_tasks(batch)
+        tasks = fused_tasks(batch)
         self._spare = batch.state(), batch.per_slot(0)
         self._iterate = batch.context.launcher(
             "pso.iterate",
             len(tasks),
-            *(batch.settings.particles, batch.slots, batch.ring_size, batch.motion),
+            *(batch.settings.particles, batch.slots, batch.ring_size, batch.parameters),
             *(batch.table(*tasks.T), batch.swarms, batch.class_starts, batch.rows.centres),
-            *(*batch.rows.shards[0].buffers, batch.position, batch.velocity, batch.terms),
+            *(*batch.rows.shards[0].buffers, batch.position, batch.velocity, batch.coefficients),
         )
 
     def __call__(self, step: int) -> cl.Event:

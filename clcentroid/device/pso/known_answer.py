@@ -26,5 +26,5 @@ def verify(context: Context) -> None:
         iterate = StagedIteration(batch, [0, 0.5, 1]) if in_stages else iteration_for(batch)
         for step in range(SETTINGS.iterations):
             iterate(step)
-        (found,) = batch.winners()
+        (found,) = batch.global_bests()
         expect(DIGEST, [found.centroids, np.array(found.error_weight)])

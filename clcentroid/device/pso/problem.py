@@ -65,6 +65,6 @@ class Descent(NamedTuple):
     seed: int
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     centroids: NDArray[np.float32]
     error_weight: float  # of the rows that these centroids get wrong or tie on

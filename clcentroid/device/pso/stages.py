@@ -1,6 +1,6 @@
 """Cutting one iteration's fitness work into stages of rows, launches and tasks.
 
-Between stages, hopeless particles are dropped (kernels/pso/contenders.cl). A launch stays short. A
+Between stages, hopeless particles are dropped (kernels/pso/pruning.cl). A launch stays short. A
 task is the work of one group.
 """
 
@@ -45,7 +45,7 @@ def stages(batch: Batch, edges: Sequence[float]) -> tuple[Ints, list[Stage]]:
     return np.concatenate(tables), result
 
 
-def whole_tasks(batch: Batch) -> Ints:
+def fused_tasks(batch: Batch) -> Ints:
     """A task for each block of particles, on all the rows of its swarm."""
     counts = batch.rows.tile_counts[batch.row_sets]
     return _tasks(batch, batch.rows.shards[0], np.zeros_like(counts), counts, counts)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from clcentroid.device.pso.batch import STATE_BYTES, Batch, state_floats
 from clcentroid.device.pso.device_rows import DeviceRows
 from clcentroid.device.pso.iterations import iteration_for
-from clcentroid.device.pso.problem import Found, RowSet, Search, SwarmSettings
+from clcentroid.device.pso.problem import RowSet, Search, SearchResult, SwarmSettings
 from clcentroid.device.runtime.context import Context
 
 _PRODUCTS_AHEAD = 4 * 10**9  # how far the host may queue ahead; bounds the wait after Ctrl-C
@@ -24,7 +24,7 @@ class Swarms:
 
     def run(
         self, searches: Sequence[Search], advance: Callable[[int], object] = lambda done: None
-    ) -> list[Found]:
+    ) -> list[SearchResult]:
         """Each search's best centroids. `advance` hears of iterations as they finish."""
         with self._context.in_use():
             return [found for part in self._batches(searches) for found in self._run(part, advance)]
@@ -46,7 +46,9 @@ class Swarms:
         if used:
             yield searches[first:]
 
-    def _run(self, searches: Sequence[Search], advance: Callable[[int], object]) -> list[Found]:
+    def _run(
+        self, searches: Sequence[Search], advance: Callable[[int], object]
+    ) -> list[SearchResult]:
         batch = Batch(self._context, self._rows, self._settings, searches)
         iterate, iterations = iteration_for(batch), self._settings.iterations
         stride = max(_PRODUCTS_AHEAD // batch.products, 1)
@@ -60,6 +62,6 @@ class Swarms:
                     advance(stride * len(searches))
                     reported += stride
                 earlier = event
-        winners = batch.winners()
+        global_bests = batch.global_bests()
         advance((iterations - reported) * len(searches))
-        return winners
+        return global_bests

@@ -13,7 +13,7 @@ _TOTAL_WEIGHT = 2**31
 _FEW_ROWS = 256  # below this, preparing the shortcuts costs more than they save
 
 Points = NDArray[np.float32]
-Whole = NDArray[np.uint32]
+Counts = NDArray[np.uint32]
 
 
 class Tiles(NamedTuple):
@@ -29,18 +29,18 @@ def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
     centre = rows.points.mean(axis=0, dtype=np.float64).astype(np.float32)
     weights, unit = fixed_point(rows.weights)
     points, classes = rows.points - centre, rows.classes
-    urgency = np.zeros(len(points))
+    priority = np.zeros(len(points))
     if shortcuts and len(points) >= _FEW_ROWS:
-        points, classes, weights = _merged(points, classes, weights)
-        urgency = _urgency(points, classes, weights)
+        points, classes, weights = _deduplicated(points, classes, weights)
+        priority = _priority(points, classes, weights)
 
-    order = np.lexsort((-urgency, classes))
+    order = np.lexsort((-priority, classes))
     sizes = np.bincount(classes)
     tile_counts = -(-sizes // tile_rows)
     places = np.arange(len(order)) + np.repeat(
         offsets(tile_counts) * tile_rows - offsets(sizes), sizes
     )
-    tile_order = np.argsort(-urgency[order[places % tile_rows == 0]], kind="stable")
+    tile_order = np.argsort(-priority[order[places % tile_rows == 0]], kind="stable")
     tiles, lanes = np.argsort(tile_order)[places // tile_rows], places % tile_rows
 
     tile_points = np.zeros((len(tile_order), len(centre), tile_rows), np.float32)
@@ -51,7 +51,7 @@ def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
     return Tiles(tile_points, tile_weights, tile_classes, centre, unit)
 
 
-def _merged(points: Points, classes: Ints, weights: Whole) -> tuple[Points, Ints, Whole]:
+def _deduplicated(points: Points, classes: Ints, weights: Counts) -> tuple[Points, Ints, Counts]:
     """Identical rows of one class as one row of their total weight."""
     # Sorting by a hash brings equal rows together; a collision only costs a missed merge.
     hashes = classes.astype(np.uint64)
@@ -73,7 +73,7 @@ def _merged(points: Points, classes: Ints, weights: Whole) -> tuple[Points, Ints
     )
 
 
-def _urgency(points: Points, classes: Ints, weights: Whole) -> NDArray[np.float64]:
+def _priority(points: Points, classes: Ints, weights: Counts) -> NDArray[np.float64]:
     """Which rows to count first, so that a hopeless particle shows early: heavy ones, and those
     nearer to another class's mean. Noise keeps every stage a sample of the whole space.
     """
@@ -83,8 +83,8 @@ def _urgency(points: Points, classes: Ints, weights: Whole) -> NDArray[np.float6
     scores = (means**2).sum(axis=1) - 2 * np.einsum("rd,cd->rc", points, means)
     is_hard = scores.argmin(axis=1) != classes
     noise = np.random.default_rng(0).random(len(points))
-    urgency: NDArray[np.float64] = weights * (noise + is_hard)
-    return urgency
+    priority: NDArray[np.float64] = weights * (noise + is_hard)
+    return priority
 
 
 def fixed_point(weights: NDArray[np.float64]) -> tuple[NDArray[np.uint32], float]:

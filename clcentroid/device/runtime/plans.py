@@ -19,7 +19,7 @@ class Plan:
     batch_bytes: int  # swarm state per batch: within the cache on a CPU, enough to fill a GPU
     stage_products: int  # the least work that pays for the launches between two stages of rows
     launch_products: int  # the most in one launch, so that a display's watchdog stays calm
-    whole_iteration_tiles: int  # up to so many tiles, one launch makes a whole iteration
+    fused_iteration_tiles: int  # up to so many tiles, one launch makes a whole iteration
 
     @property
     def defines(self) -> dict[str, int]:
@@ -49,7 +49,7 @@ PLANS = {
         batch_bytes=8 << 20,
         stage_products=1 << 23,
         launch_products=1 << 32,
-        whole_iteration_tiles=128,
+        fused_iteration_tiles=128,
     ),
     # The default for whatever is not a CPU: within every limit that OpenCL 1.2 promises.
     "group": Plan(
@@ -60,7 +60,7 @@ PLANS = {
         batch_bytes=512 << 20,
         stage_products=1 << 29,
         launch_products=1 << 32,
-        whole_iteration_tiles=0,
+        fused_iteration_tiles=0,
     ),
 }
 PLANS["small-group"] = replace(PLANS["group"], group=32)  # the last resort

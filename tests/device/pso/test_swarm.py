@@ -20,7 +20,7 @@ from clcentroid.device.runtime.families import expect
 def first_errors(context, settings, rows, search):
     device_rows = DeviceRows(context, [rows], settings.shortcuts)
     iteration = StagedIteration(Batch(context, device_rows, settings, [search]))
-    iteration.make_terms()
+    iteration.compute_coefficients()
     iteration.count_errors()
     errors = context.download(iteration.errors, np.uint32)[: settings.particles]
     return errors * device_rows.weight_units[0]
@@ -109,7 +109,7 @@ def test_the_kernel_counts_what_predict_counts(context):
 @pytest.mark.parametrize("ring", [True, False])
 def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
     eager = replace(
-        context.plan, stage_products=1, launch_products=200_000, whole_iteration_tiles=0
+        context.plan, stage_products=1, launch_products=200_000, fused_iteration_tiles=0
     )
     monkeypatch.setattr(context, "plan", eager)
     monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_TILES", 1)
@@ -130,7 +130,7 @@ def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
     iteration = StagedIteration(Batch(context, device_rows, settings, [search]))
     iteration(0)
     iteration.move(1)
-    iteration.make_terms()
+    iteration.compute_coefficients()
     iteration.count_errors()
     partial = context.download(iteration.errors, np.uint32)[:70]
     iteration.update_bests()

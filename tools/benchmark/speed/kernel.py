@@ -70,7 +70,7 @@ def _kernel_rate(context: Context, rows: RowSet, operations: int) -> Rate:
     iteration = StagedIteration(
         Batch(context, device_rows, SETTINGS, [Search(0, classes, start, 1)])
     )
-    iteration.make_terms()
+    iteration.compute_coefficients()
     launches = max(2 * PRODUCT_SIZE**3 // operations, 2)  # as much work as the product
 
     def count() -> None:
