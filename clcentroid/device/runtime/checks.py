@@ -98,29 +98,45 @@ def _try_shapes(device: Device, family: str, shapes: tuple[str, ...]) -> CheckRe
 
 def _run_child(device: Device, family: str, shape: str, staging: str) -> tuple[dict[str, Any], str]:
     """The reply of trial.py, and all that it printed."""
-    seconds = os.environ.get(TIME_LIMIT_VARIABLE) or "120"
+    seconds = os.environ.get(TIME_LIMIT_VARIABLE) or "90"
     if not (seconds.isdecimal() and 0 < int(seconds) < 10**6):
         raise ClcentroidError(f"{TIME_LIMIT_VARIABLE} must be 1 to 999999, not {quoted(seconds)}")
     request = {"number": device.number, "identity": device.identity, "family": family}
     path = os.pathsep.join(filter(None, sys.path))
     try:
-        child = subprocess.run(
+        child = subprocess.Popen(
             [*_CHILD, json.dumps(request | {"shape": shape, "seconds": int(seconds)})],
             env=os.environ | {"PYTHONPATH": path, "POCL_CACHE_DIR": staging},
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            timeout=int(seconds),
-            check=False,
         )
-    except subprocess.TimeoutExpired:
-        return {"problem": f"it did not finish a small test in {seconds} s"}, ""
     except OSError as error:
         raise ClcentroidError(f"cannot start Python to test {device}: {describe(error)}") from error
-    if replies := [line for line in child.stdout.splitlines() if line.startswith('{"')]:
-        return json.loads(replies[-1]), child.stdout + child.stderr
+    output = _output_unless_stuck(child, staging, int(seconds))
+    if output is None:
+        return {"problem": f"a small test hung for {seconds} s"}, ""
+    if replies := [line for line in output.splitlines() if line.startswith('{"')]:
+        return json.loads(replies[-1]), output
     if child.returncode in (-9, -15):  # SIGKILL and SIGTERM come from outside
         return {"problem": "a small test was killed"}, ""
-    last_words = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
-    return {"problem": f"a small test crashed ({last_words})"}, child.stderr
+    last_words = output.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
+    return {"problem": f"a small test crashed ({last_words})"}, output
+
+
+def _output_unless_stuck(child: subprocess.Popen[str], staging: str, seconds: int) -> str | None:
+    """Each kernel that PoCL compiles starts the clock again, so a slow machine is not a hang."""
+    most_folders, waited = 0, 0
+    with child:
+        try:
+            while waited < seconds:
+                with suppress(subprocess.TimeoutExpired):
+                    return child.communicate(timeout=1)[0]
+                folders = len(list(os.walk(staging)))
+                waited = 1 if folders > most_folders else waited + 1
+                most_folders = max(folders, most_folders)
+        finally:
+            child.kill()
+    return None

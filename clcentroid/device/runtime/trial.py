@@ -33,7 +33,7 @@ def trial(number: int, identity: str, shape: str, family: str) -> bool:
 
 
 def main(seconds: float, **request: Any) -> None:
-    faulthandler.dump_traceback_later(2 * seconds, exit=True)  # in case the parent is killed
+    faulthandler.dump_traceback_later(10 * seconds, exit=True)  # in case the parent is killed
     try:
         reply: dict[str, object] = {"contraction_fuses": trial(**request)}
     except Exception as error:

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX sign
 TRAIN = ["train", "single", "-t", IRIS, *TINY_FLAGS, "--quiet", "-d"]
 CAUSES = {
     "abort": "a small test crashed (LLVM ERROR: out of cheese)",
-    "hang": "it did not finish a small test in 2 s",
+    "hang": "a small test hung for 2 s",
     "wrong": "it gives a wrong answer to a known problem",
 }
 
