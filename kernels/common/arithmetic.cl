@@ -16,6 +16,9 @@
 #ifndef FORBIDS_UNROLLING
 #define FORBIDS_UNROLLING 0  // 1: a loop marked ROLLED is kept so (rusticl 22 aborts on that hint)
 #endif
+#ifndef SPLITS_WIDE_FMA
+#define SPLITS_WIDE_FMA 0  // 1: fma() gets 16 lanes in two halves, for the reason above
+#endif
 #ifndef LANES
 #define LANES 1  // numbers that one work-item handles side by side: 1 or 16
 #endif
@@ -35,6 +38,13 @@
 // sum += a * b, rounded once. A macro, because it serves scalars and vectors of any width.
 #if CONTRACTION_FUSES
 #define multiply_add(sum, a, b) { _Pragma("OPENCL FP_CONTRACT ON") sum = (a) * (b) + sum; }
+#elif SPLITS_WIDE_FMA
+#define FUSED(T) INLINE __attribute__((overloadable)) T fused(T a, T b, T c)
+FUSED(float) { return fma(a, b, c); }
+FUSED(float4) { return fma(a, b, c); }
+FUSED(float8) { return fma(a, b, c); }
+FUSED(float16) { return (float16)(fused(a.lo, b.lo, c.lo), fused(a.hi, b.hi, c.hi)); }
+#define multiply_add(sum, a, b) { sum = fused(a, b, sum); }
 #else
 #define multiply_add(sum, a, b) { sum = fma(a, b, sum); }
 #endif

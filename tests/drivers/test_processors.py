@@ -57,6 +57,6 @@ def test_on_zen_5_the_error_s_command_leads_to_a_model(cli, monkeypatch, tmp_pat
     monkeypatch.setattr(drivers, "_INSTALL_FOLDERS", [tmp_path / "clcentroid"] * 2)
     assert cli("devices", "--install-driver").status == 0
     done = with_driver("zen5", *train)
-    (notice,) = done.stderr.splitlines()
-    assert "PoCL 7" in notice
+    assert "PoCL 7" in done.stderr.splitlines()[0]
+    assert "clcentroid devices" not in done.stderr  # no notice of a failure
     assert Path("m").exists()

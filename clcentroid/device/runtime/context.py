@@ -42,6 +42,7 @@ class Context:
             defines = plan.defines | {
                 "CONTRACTION_FUSES": self._contraction_fuses,
                 "FORBIDS_UNROLLING": self.device.is_pocl,
+                "SPLITS_WIDE_FMA": self.device.is_pocl,
             }
             program = build(self.handle, family_source(family), defines)
             needs = [self._needs(kernel) for kernel in program.all_kernels()]

@@ -108,7 +108,8 @@ def driver_advice() -> str:
 def pocl_advice(output: str) -> str:
     """If what PoCL printed shows that it can build no kernel at all, the cause and the remedy."""
     if "unknown target CPU" in output:
-        return f"this PoCL is older than the processor; for a newer one, run: {_GET_POCL}"
+        remedy = "" if installed_pocl() else f"; for a newer one, run: {_GET_POCL}"
+        return f"this PoCL is older than the processor{remedy}"
     packages = "(Debian, Ubuntu: apt install gcc libc6-dev; Fedora: dnf install gcc)"
     if not shutil.which("ld"):
         return f"PoCL needs the linker 'ld' {packages}"

@@ -10,8 +10,6 @@ from clcentroid import ClcentroidError
 from clcentroid.device.gradient.descent import descend, schedule
 from clcentroid.device.gradient.local_swarms import run_local_swarms
 from clcentroid.device.gradient.mapped_rows import Assessment, MappedRows
-from clcentroid.device.runtime.checks import check
-from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.selection import open_device
 
 SIZES = [
@@ -20,12 +18,6 @@ SIZES = [
     (50, 37, 19, 9, 7),
 ]  # rows, inputs, rank, centroids, classes
 sizes = pytest.mark.parametrize("size", SIZES, ids=str)
-
-
-@pytest.fixture(scope="module")
-def context(context, device):
-    """These kernels have 16 lanes in every shape, which Zen 4's PoCL cannot pass to fma()."""
-    return Context(device, context.plan, check(device, "gradient").contraction_fuses)
 
 
 def distances(points, centroids, linear_map):
