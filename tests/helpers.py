@@ -63,3 +63,43 @@ class Majority(Classifier):
 
     def _set_state(self, state):
         self.counts = state.arrays["counts"]
+
+
+class Linear(Classifier):
+    """Least squares on the numeric attributes: a regressor as a plugin's author would write it."""
+
+    capabilities = Capabilities(
+        numeric=True,
+        nominal=True,
+        missing_values=True,
+        weights=True,
+        nominal_class=False,
+        numeric_class=True,
+    )
+    slopes = Option(True, "use the attributes; without them it predicts the mean")
+
+    def _fit(self, data):
+        points, roots = self._points(data), np.sqrt(data.weights)
+        self.mean = np.average(data.classes, weights=data.weights)
+        targets = (data.classes - self.mean) * roots
+        self.coefficients = np.linalg.lstsq(points * roots[:, None], targets, rcond=None)[0]
+        self.errors = np.abs(data.classes - self._predict_numbers(data))
+
+    def _predict_numbers(self, data):
+        return self.mean + self._points(data) @ self.coefficients
+
+    def _intervals(self, data, coverage):
+        radius = np.quantile(self.errors, coverage)
+        return self._predict_numbers(data)[:, None] + [-radius, radius]
+
+    def _points(self, data):
+        used = [i for i in data.predictors if self.slopes and data.attributes[i].is_numeric]
+        return np.column_stack([np.ones(len(data)), np.nan_to_num(data.to_numpy()[:, used])])
+
+    def _get_state(self):
+        arrays = {"coefficients": self.coefficients, "errors": self.errors}
+        return State({"mean": self.mean}, arrays)
+
+    def _set_state(self, state):
+        self.mean = state.values["mean"]
+        self.coefficients, self.errors = state.arrays["coefficients"], state.arrays["errors"]

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self, SupportsIndex
 
 import numpy as np
@@ -25,7 +25,7 @@ from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.matching import match
-from clcentroid.errors import ClcentroidError, require, suggestion
+from clcentroid.errors import ClcentroidError, quoted, require, suggestion
 from clcentroid.files import PathLike, atomic_write
 
 
@@ -56,6 +56,7 @@ class RunSettings:
 class Classifier:
     """A subclass declares `capabilities` and its options, and implements `_fit` and one or both
     of `_distributions` and `_classify`. With `_get_state` and `_set_state` it can be saved.
+    For a numeric class it implements `_predict_numbers`, and optionally `_intervals`.
 
     Those methods get checked data with the attributes of `header`, all numeric or nominal.
     """
@@ -117,7 +118,7 @@ class Classifier:
         """One trained copy per row set and seed, each as `build_classifier` would make it."""
         if len(row_sets) != len(seeds):
             raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
-        usable = usable_part(data, self.capabilities, self.name)
+        usable = usable_part(data, capabilities_of(self), self.name)
         header = usable.header()
         models = [self.make_copy(seed=seed) for seed in seeds]
         for model in models:
@@ -134,24 +135,39 @@ class Classifier:
         """The attributes that the model was trained with, without rows."""
         return self._require_trained()
 
-    def predict(self, data: Instances) -> NDArray[np.object_]:
-        """The label of each row; None where the classifier gives no answer."""
-        return labels_of(self.header.class_attribute, self.classify_instances(data))
+    def predict(self, data: Instances) -> NDArray[Any]:
+        """Each row's label or number; None or NaN where the classifier gives no answer."""
+        target, answers = self.header.class_attribute, self.classify_instances(data)
+        return answers if target.is_numeric else labels_of(target, answers)
 
-    def classify_instances(self, data: Instances) -> Ints:
-        """The index of each row's label; -1 where the classifier gives no answer."""
+    def classify_instances(self, data: Instances) -> NDArray[Any]:
+        """The index of each row's label, -1 for no answer; for a numeric class, the number."""
+        if self.header.class_attribute.is_numeric:
+            return np.asarray(self._predict_numbers(self._matched(data)), np.float64)
         return self._classify(self._matched(data))
 
     def distributions_for_instances(self, data: Instances) -> Floats:
-        """Rows × classes, in the order of the training data's labels."""
+        """Rows × classes, in the order of the training data's labels.
+
+        For a numeric class, as in Weka, one column that holds the predicted number.
+        """
+        if self.header.class_attribute.is_numeric:
+            return self.classify_instances(data)[:, None]
         return self._distributions(self._matched(data))
+
+    def predict_interval(self, data: Instances, coverage: float = 0.9) -> Floats:
+        """Rows × 2: bounds that should hold the actual number in the share `coverage` of rows."""
+        check_intervals(self, coverage)
+        return np.asarray(self._intervals(self._matched(data), float(coverage)), np.float64)
 
     def explain(self, data: Instances) -> Instances:
         """For each row, what decided its class. Centroid models name the prototypes."""
         return self._explain(self._matched(data))
 
-    def classify_instance(self, instance: Instance | ArrayLike) -> int:
-        return int(self.classify_instances(_one_row(instance))[0])
+    def classify_instance(self, instance: Instance | ArrayLike) -> Any:
+        """An int for a nominal class, and a float for a numeric one."""
+        answer = self.classify_instances(_one_row(instance))[0]
+        return float(answer) if self.header.class_attribute.is_numeric else int(answer)
 
     def distribution_for_instance(self, instance: Instance | ArrayLike) -> Floats:
         distribution: Floats = self.distributions_for_instances(_one_row(instance))[0]
@@ -233,6 +249,13 @@ class Classifier:
     def _classify(self, data: Instances) -> Ints:
         return top_classes(self._distributions(data))
 
+    def _predict_numbers(self, data: Instances) -> Floats:
+        raise NotImplementedError(f"{type(self).__name__} must implement _predict_numbers")
+
+    def _intervals(self, data: Instances, coverage: float) -> Floats:
+        """Rows × 2, the lower bound first. `coverage` is above 0 and below 1."""
+        raise NotImplementedError
+
     def _check_options(self) -> None:
         """Override to refuse combinations of options that are each legal alone."""
 
@@ -288,6 +311,31 @@ class Classifier:
             return Instances.from_frame(rows, None)
         names = [self.header.attributes[index].name for index in self.header.predictors]
         return Instances.from_arrays(rows, names=names)
+
+
+def capabilities_of(model: Classifier) -> Capabilities:
+    """One that takes over its base's capabilities is not made a regressor by that."""
+    if type(model)._predict_numbers is Classifier._predict_numbers:
+        return replace(model.capabilities, numeric_class=False)
+    return model.capabilities
+
+
+def gives_intervals(model: Classifier) -> bool:
+    return type(model)._intervals is not Classifier._intervals
+
+
+def check_intervals(model: Classifier, coverage: float) -> None:
+    """Refuse, before any data is read, intervals that the model cannot give."""
+    if (target := model.header.class_attribute).is_nominal:
+        raise ClcentroidError(
+            f"prediction intervals need a numeric class, but {quoted(target.name)} is nominal"
+        )
+    if not gives_intervals(model):
+        raise ClcentroidError(f"{model.name} gives no prediction intervals")
+    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        raise ClcentroidError(
+            f"an interval's coverage must be above 0 and below 1, such as 0.9, not {coverage!r}"
+        )
 
 
 def specification(model: Classifier) -> dict[str, Any]:

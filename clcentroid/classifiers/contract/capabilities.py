@@ -19,6 +19,13 @@ class Capabilities:
     missing_values: bool = False
     weights: bool = False
     idle_rows: bool = False  # wants to see rows of unknown class or zero weight as well
+    nominal_class: bool = True
+    numeric_class: bool = False  # a regressor
+
+    @property
+    def class_kinds(self) -> str:
+        kinds = ["nominal"] * self.nominal_class + ["numeric"] * self.numeric_class
+        return " or ".join(kinds)
 
     def __str__(self) -> str:
         words = {
@@ -42,7 +49,7 @@ def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Insta
             f"training needs Instances, not {type(data).__name__}; "
             "see clcentroid.load, Instances.from_arrays and Instances.from_frame"
         )
-    require_nominal_class(data)
+    check_class(data, capabilities, name)
     if carried := [attribute.name for attribute in data.attributes if not is_usable(attribute)]:
         log.warning(
             "string and relational attributes are left out of training: %s", listed(carried)
@@ -58,12 +65,13 @@ def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Insta
     check_values(usable, capabilities, name)
     if not capabilities.weights and not np.isin(data.weights, (0, 1)).all():
         raise ClcentroidError(f"{data.source} has row weights, which {name} cannot use")
+    warn_about_class(data)
     return usable
 
 
 def labelled_rows(data: Instances) -> Ints:
     """The positions of the rows with a known class and a weight above 0."""
-    return np.flatnonzero((data.classes >= 0) & (data.weights > 0))
+    return np.flatnonzero(~is_missing(data.classes) & (data.weights > 0))
 
 
 def training_rows(data: Instances, capabilities: Capabilities) -> Instances:
@@ -88,12 +96,45 @@ def check_values(data: Instances, capabilities: Capabilities, name: str) -> None
         )
 
 
-def require_nominal_class(data: Instances) -> None:
+def check_class(data: Instances, capabilities: Capabilities, name: str) -> None:
+    """Refuse a kind of class that `name` cannot predict, and say what to do instead."""
     require(data, Instances, "the data")
     target = data.class_attribute
-    if not target.is_nominal:
-        raise ClcentroidError(
-            f"{data.source}: the class attribute {quoted(target.name)} is {target.type}, but "
-            "classifiers need a nominal one; choose another with -c, or make its values labels "
-            "with --nominal (in Python, class_attribute or nominal)"
+    taken = {"nominal": capabilities.nominal_class, "numeric": capabilities.numeric_class}
+    if taken.get(target.type):
+        return
+    remedies = ["use cooperative to predict numbers"] * (target.type == "numeric")
+    remedies.append("choose another class with -c")
+    arguments = ["class_attribute"]
+    for kind, values in ("nominal", "labels"), ("numeric", "numbers"):
+        if taken[kind]:
+            remedies.append(f"make its values {values} with --{kind}")
+            arguments.append(kind)
+    raise ClcentroidError(
+        f"{data.source}: the class attribute {quoted(target.name)} is {target.type}, but {name} "
+        f"needs a {capabilities.class_kinds} one; {', or '.join(remedies)} "
+        f"(in Python, {' or '.join(arguments)})"
+    )
+
+
+def require_class(data: Instances) -> None:
+    """Refuse a class that no classifier could predict."""
+    check_class(data, Capabilities(numeric_class=True), "a classifier")
+
+
+def require_nominal_class(data: Instances, name: str = "this") -> None:
+    """For what has no meaning in a regression. `name` says what that is."""
+    require_class(data)
+    if not (target := data.class_attribute).is_nominal:
+        raise ClcentroidError(f"{name} needs a nominal class, but {quoted(target.name)} is numeric")
+
+
+def warn_about_class(data: Instances) -> None:
+    """Before training, so that the user can stop a fit that was not meant."""
+    target, name = data.class_attribute, quoted(data.class_attribute.name)
+    if target.is_numeric and (missing := np.count_nonzero(is_missing(data.classes))):
+        log.warning(
+            "%s: the class %s is missing in %d of %d rows, which are left out of training",
+            *(data.source, name, missing, len(data)),
+            extra={"topic": f"missing classes in {data.source}"},
         )

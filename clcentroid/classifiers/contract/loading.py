@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from clcentroid.classifiers.contract import catalogue, registry
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import is_usable, require_nominal_class
+from clcentroid.classifiers.contract.base import Classifier, capabilities_of
+from clcentroid.classifiers.contract.capabilities import check_class, is_usable
 from clcentroid.classifiers.persistence.archive import Json, damaged
 from clcentroid.classifiers.persistence.model_file import SavedModel, read_model_file
 from clcentroid.data.columns.dates import date_pattern
@@ -37,6 +37,7 @@ def _trained(saved: SavedModel) -> Classifier:
     if saved.state.version > model.state_version:
         package = saved.specification["package"]
         raise _UnsupportedError(f"was saved by a newer {model.name}; upgrade {package or 'it'}")
+    check_class(saved.header, capabilities_of(model), model.name)
     children = {name: _trained(child) for name, child in saved.state.children.items()}
     model._restore(saved.header, replace(saved.state, children=children))
     _try_predicting(model)
@@ -59,7 +60,6 @@ def _untrained(specification: Json) -> Classifier:
 
 
 def _check_header(header: Instances) -> None:
-    require_nominal_class(header)
     for attribute in header.attributes:
         if not is_usable(attribute):
             raise ValueError("an attribute is neither numeric nor nominal")
@@ -73,6 +73,10 @@ def _try_predicting(model: Classifier) -> None:
         [0 if attribute.is_numeric or attribute.values else -1] for attribute in header.attributes
     ]
     row = Instances(header.attributes, columns, class_index=header.class_index)
-    shares = model.distributions_for_instances(row)
-    if shares.shape != (1, header.num_classes) or not ((shares >= 0) & (shares <= 1.001)).all():
+    said = model.distributions_for_instances(row)
+    if header.class_attribute.is_numeric:
+        fits = said.shape == (1, 1) and not np.isinf(said).any()
+    else:
+        fits = said.shape == (1, header.num_classes) and bool(((said >= 0) & (said <= 1.001)).all())
+    if not fits:
         raise ValueError("its state does not fit its header")

@@ -51,7 +51,7 @@ class Psbml(Composite):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.capabilities = replace(self.base.capabilities, idle_rows=True)
+        self.capabilities = replace(self.base.capabilities, idle_rows=True, numeric_class=False)
 
     @property
     def hard_rows(self) -> Ints:

@@ -16,7 +16,9 @@ from clcentroid.errors import ClcentroidError, describe, quoted
 Pairs = list[tuple[Attribute, Column]]
 
 
-def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | None) -> Pairs:
+def array_columns(
+    rows: Any, labels: ArrayLike | None, names: Sequence[str] | None, numeric_class: bool = False
+) -> Pairs:
     if hasattr(rows, "toarray"):  # SciPy's sparse matrices
         limits.check_cells(rows.shape[0], rows.shape[-1], "the sparse matrix")
         rows = rows.toarray(order="F")
@@ -39,8 +41,21 @@ def array_columns(rows: Any, labels: ArrayLike | None, names: Sequence[str] | No
         name = "class"
         while name in names:
             name += "_"
-        pairs.append(convert(name, labels, is_class=True))
+        pairs.append(class_column(name, labels, numeric_class))
     return pairs
+
+
+def class_column(name: str, values: Any, numeric: bool) -> tuple[Attribute, Column]:
+    attribute, column = convert(name, values, is_class=not numeric)
+    if not numeric:
+        return attribute, column
+    if attribute.is_nominal:  # numbers as text, or as categories
+        numbers = [to_number(label) for label in attribute.values]
+        if None in numbers:
+            label = quoted(attribute.values[numbers.index(None)])
+            raise ClcentroidError(f"{quoted(name)} cannot be numeric: {label} is not a number")
+        column = np.array([*numbers, np.nan]).take(column)
+    return Attribute(name), column
 
 
 def nominal_column(name: str, values: Any) -> tuple[Attribute, Column]:

@@ -20,7 +20,7 @@ from clcentroid.data.columns.attribute import (
 )
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
-from clcentroid.data.interop.frames import Pairs, array_columns, convert
+from clcentroid.data.interop.frames import Pairs, array_columns, class_column, convert
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 
 Rows = slice | Sequence[int] | Ints | Mask
@@ -67,20 +67,37 @@ class Instances:
         *,
         weights: ArrayLike | None = None,
         names: Sequence[str] | None = None,
+        numeric_class: bool = False,
     ) -> Instances:
-        """Rows × attributes `X` and one label per row. Attributes are named x1, x2, ..."""
-        return _of_pairs(array_columns(X, y, names), weights, None if y is None else -1)
+        """Rows × attributes `X` and one class per row. Attributes are named x1, x2, ...
+
+        Whole numbers in `y` are taken for labels, unless `numeric_class` is set.
+        """
+        pairs = array_columns(X, y, names, numeric_class)
+        return _of_pairs(pairs, weights, None if y is None else -1)
 
     @staticmethod
     def from_frame(
-        frame: Any, class_attribute: str | int | None = -1, *, weights: ArrayLike | None = None
+        frame: Any,
+        class_attribute: str | int | None = -1,
+        *,
+        weights: ArrayLike | None = None,
+        numeric_class: bool = False,
     ) -> Instances:
-        """A pandas DataFrame. Text, category and Boolean columns become nominal attributes."""
+        """A pandas DataFrame. Text, category and Boolean columns become nominal attributes.
+
+        So does a class of whole numbers, unless `numeric_class` is set.
+        """
         if not hasattr(frame, "iloc") or frame.ndim != 2:
             raise ClcentroidError(f"from_frame needs a DataFrame, not {type(frame).__name__}")
         names = [str(name) for name in frame.columns]
         index = None if class_attribute is None else find_attribute(names, class_attribute)
-        pairs = [convert(name, frame.iloc[:, i], i == index) for i, name in enumerate(names)]
+        pairs = [
+            class_column(name, frame.iloc[:, i], numeric_class)
+            if i == index
+            else convert(name, frame.iloc[:, i])
+            for i, name in enumerate(names)
+        ]
         return _of_pairs(pairs, weights, index)
 
     @staticmethod
@@ -109,7 +126,7 @@ class Instances:
 
     @property
     def classes(self) -> Column:
-        """The class column: each row's label index, -1 where it is missing."""
+        """The class column: each row's label index or number, -1 or NaN where it is missing."""
         return self.columns[self._class_position()]
 
     @property
