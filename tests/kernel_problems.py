@@ -1,10 +1,10 @@
 """Random problems for the kernels."""
 
 import numpy as np
-
 from clcentroid.device.gradient.descent import descend
 from clcentroid.device.gradient.local_swarms import run_local_swarms
 from clcentroid.device.gradient.mapped_rows import Assessment, MappedRows
+
 from clcentroid.device.pso.problem import Descent, Layout, RowSet, Search, SwarmSettings
 
 SETTINGS = SwarmSettings(21, 6, True, 0.7968, 1.4962, 1.3, -1, 1, 0, 1)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from clcentroid.classifiers.cooperative.coding import fit_coding
+from clcentroid.classifiers.cooperative.objectives import Objective
 from helpers import PENGUINS, accuracy, file_bytes, written
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
 from clcentroid.classifiers.cooperative import cooperative, trainer
-from clcentroid.classifiers.cooperative.coding import fit_coding
-from clcentroid.classifiers.cooperative.objectives import Objective
 
 
 def trained(data, **options):

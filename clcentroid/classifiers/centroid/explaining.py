@@ -10,19 +10,19 @@ from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 
 
-def winners_and_rivals(distances: Floats, classes: Ints) -> tuple[Ints, Ints]:
-    """Each row's nearest centroid, and the nearest of another class (any, if there is none)."""
-    winners = distances.argmin(axis=1)
-    return winners, np.where(classes[winners, None] == classes, np.inf, distances).argmin(axis=1)
-
-
 def explanation(blocks: Iterable[Floats], classes: Ints, target: Attribute) -> Instances:
-    """From squared distances, rows × centroids. Prototypes are numbered from 1, as `show` does."""
+    """From squared distances, rows × centroids: the nearest, and the nearest of another class."""
     parts = [np.empty((4, 0))]
     for distances in blocks:
-        pair, rows = winners_and_rivals(distances, classes), np.arange(len(distances))
-        parts.append(np.vstack([pair, np.sqrt(distances[rows, pair]).round(4)]))
-    winners, rivals, near, far = np.hstack(parts)
+        winners, rows = distances.argmin(axis=1), np.arange(len(distances))
+        rivals = np.where(classes[winners, None] == classes, np.inf, distances).argmin(axis=1)
+        parts.append(np.vstack([winners, rivals, distances[rows, (winners, rivals)]]))
+    return explanation_table(np.hstack(parts), classes, target)
+
+
+def explanation_table(found: Floats, classes: Ints, target: Attribute) -> Instances:
+    """From lines of winners, rivals and their squared distances. It numbers from 1, as `show` does."""
+    (winners, rivals), (near, far) = found[:2], np.sqrt(found[2:]).round(4)
     rival_classes = classes[rivals.astype(np.intp)]
     if classes.min() == classes.max():
         rivals, rival_classes, far = rivals * np.nan, rival_classes * 0 - 1, far * np.nan

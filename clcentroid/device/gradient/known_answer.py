@@ -1,16 +1,17 @@
-"""A small fit whose result is known, from drivers on which the kernels' tests pass."""
+"""Small fits whose results are known, from drivers on which the kernels' tests pass."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from clcentroid.device.gradient.descent import descend
-from clcentroid.device.gradient.local_swarms import run_local_swarms
-from clcentroid.device.gradient.mapped_rows import Assessment, MappedRows
-from clcentroid.device.pso.problem import Descent, Layout
+from clcentroid.arrays import Floats
+from clcentroid.device.gradient.problem import LOSSES, Fit, Parameters, Rates, Rows
+from clcentroid.device.gradient.training import train
 from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.families import expect
 from clcentroid.errors import ClcentroidError
 
-DIGEST = "81dd49fe1a623418"
+DIGEST = "1f7c51bcf09bed6d"
 
 
 def verify(context: Context) -> None:
@@ -20,12 +21,35 @@ def verify(context: Context) -> None:
     if context.download(numbers, np.float32)[0]:
         raise ClcentroidError("it fuses a * b + c where that is forbidden, which changes models")
 
-    points = (np.arange(1, 20)[:, None] * [37, 59, 71] % 101 / 101).astype(np.float32)
-    rows = MappedRows(context, points, np.arange(19) % 3)
-    scales = np.tile(np.array([1, 0], np.float32), (3, 1))
-    layout = Layout(points[8:12], np.array([0, 1, 2, 2]), points[4:7, :2], scales)
-    order, noise = np.resize(np.arange(19), (3, 16)), np.full(3, 0.25)
-    descent = Descent(order, noise, (0.01, 0.01, 0.01), (0.01, 0.02), points[:3, :2], seed=3)
-    now = Assessment(rows, descend(rows, layout, descent, lambda: False))
-    moved = run_local_swarms(now, np.arange(4), np.ones(19), None, 2, seed=7)
-    expect(DIGEST, [*moved, now.own_shares])
+    results: list[Floats] = []
+
+    def monitor(step: int, scores: Mapping[int, Floats]) -> list[int]:
+        results.extend(scores.values())
+        return []
+
+    fits = [_fit(loss, rank) for loss, rank in zip(LOSSES, (16, 4, 4, 4), strict=True)]
+    for parameters in train(context, fits, monitor=monitor):
+        results.extend(parameters)
+    expect(DIGEST, results)
+
+
+def _fit(loss: str, rank: int) -> Fit:
+    def numbers(*shape: int) -> Floats:
+        return (np.arange(np.prod(shape)) * 37 % 64 / 64).reshape(shape)
+
+    positions = np.column_stack([numbers(19), np.arange(19) % 3 - 1]).astype(np.float32)
+    ramps = np.array([-1.0, 1, 0, 0])
+    rows = Rows(positions, np.arange(19) % 2.0, np.array([0, 2, 4]), 1, np.full(4, 0.5), ramps)
+    table = np.array([[-1], [1], [0.5], [-0.5]]) * numbers(2 * rank + 2)
+    start = Parameters(table, numbers(2, 3, rank), np.zeros(2))
+    order = np.arange(32).reshape(2, 16) % 19
+    return Fit(
+        *(rows, loss, order, np.arange(3), start, np.array([0, 1, 1])),
+        steps=2,
+        seed=3,
+        rates=Rates(*[1 / 64] * 6),
+        input_dropout=0.25,
+        view_dropout=0.25,
+        decay=1 / 128,
+        sparsity=1 / 128,
+    )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.arrays import Floats, Ints
+from clcentroid.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -39,30 +39,6 @@ class Search(NamedTuple):
     classes: NDArray[np.intp]  # of each centroid: sorted, and every class at least once
     start: NDArray[np.float32]  # centroids × attributes, in every particle; NaN for random
     seed: int  # 64 bits
-
-
-class Layout(NamedTuple):
-    """Centroids, and the linear map under which their distances are measured."""
-
-    centroids: NDArray[np.float32]  # centroids × inputs, before the map
-    classes: Ints  # of each centroid: sorted, and every class at least once
-    mix: NDArray[np.float32]  # inputs × mapped coordinates
-    scales: NDArray[np.float32]  # inputs × 2: a factor for each row of `mix`, and its logarithm
-
-    @property
-    def map(self) -> NDArray[np.float32]:
-        return self.mix * self.scales[:, :1]
-
-
-class Descent(NamedTuple):
-    """One run of gradient steps."""
-
-    order: Ints  # steps × batch: the rows of each step; the batch is a multiple of 16
-    noise: Floats  # standard deviation of what is added to each input
-    rates: tuple[float, float, float]  # first step sizes for centroids, mix and scales
-    shrinkage: tuple[float, float]  # per row, of the mix to `first_mix` and of the scales to 1
-    first_mix: NDArray[np.float32]
-    seed: int
 
 
 class SearchResult(NamedTuple):

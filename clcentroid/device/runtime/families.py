@@ -23,13 +23,7 @@ FAMILIES = {
         "pso/pruning.cl",
         "pso/fitness.cl",
     ],
-    "gradient": [
-        "common/probe.cl",
-        "gradient/product.cl",
-        "gradient/nearest.cl",
-        "gradient/descent.cl",
-        "gradient/local_swarms.cl",
-    ],
+    "gradient": ["common/probe.cl", "gradient/steps.cl"],
 }
 
 

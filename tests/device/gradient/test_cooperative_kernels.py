@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from kernel_problems import descent_of, layout_problem, worked
-
-from clcentroid import ClcentroidError
 from clcentroid.device.gradient.descent import descend, schedule
 from clcentroid.device.gradient.local_swarms import run_local_swarms
 from clcentroid.device.gradient.mapped_rows import Assessment, MappedRows
+from kernel_problems import descent_of, layout_problem, worked
+
+from clcentroid import ClcentroidError
 from clcentroid.device.runtime.selection import open_device
 
 SIZES = [

@@ -1,4 +1,4 @@
-"""What a model is judged on. Each objective becomes costs that swarms can add up row by row."""
+"""What a model is judged on. Gradients see it as class weights, and a swarm sees it exactly."""
 
 import numpy as np
 
@@ -25,22 +25,10 @@ class Objective:
         self._costs /= stakes @ priors
         self.class_weights: Floats = stakes / (stakes @ priors)  # for the smooth loss
 
-    def loss(self, confusion: Floats) -> float:
+    def losses(self, confusions: Floats) -> Floats:
+        """Of each of some confusion matrices."""
+        losses: Floats = (self._costs * confusions).sum(axis=(1, 2))
         if self.name == "macro-f1":
-            return float(1 - np.mean(2 * confusion.diagonal() / _sizes(confusion)))
-        return float((self._costs * confusion).sum())
-
-    def costs(self, confusion: Floats) -> Floats:
-        """What a row in each cell adds to `loss`; for F1, that is to first order."""
-        if self.name != "macro-f1":
-            return self._costs
-        sizes = _sizes(confusion)
-        per_size = 2 * confusion.diagonal() / sizes**2
-        costs: Floats = (per_size[:, None] + per_size - np.diag(2 / sizes)) / len(sizes)
-        costs -= costs.diagonal().copy()[:, None]
-        return costs
-
-
-def _sizes(confusion: Floats) -> Floats:
-    sizes: Floats = np.maximum(confusion.sum(axis=0) + confusion.sum(axis=1), 1e-12)
-    return sizes
+            sizes = np.maximum(confusions.sum(axis=1) + confusions.sum(axis=2), 1e-12)
+            losses = 1 - np.mean(2 * confusions.diagonal(axis1=1, axis2=2) / sizes, axis=1)
+        return losses

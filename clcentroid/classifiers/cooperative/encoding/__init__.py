@@ -1,0 +1,1 @@
+"""From attributes to inputs: positions along knots, or among labels."""

@@ -1,0 +1,38 @@
+"""Training columns as codes of their distinct values, so that no fold has to sort them again."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.data.table.instances import Instances
+
+
+class CodedColumn(NamedTuple):
+    attribute: int
+    values: Floats | None  # a numeric attribute's distinct values, sorted, and then NaN
+    codes: Ints  # of each row; the last code is that of a missing value
+    size: int
+
+    def counts(self, rows: Ints) -> Ints:
+        return np.bincount(self.codes[rows], minlength=self.size)
+
+
+def coded_columns(data: Instances, attributes: Sequence[int]) -> list[CodedColumn]:
+    columns = []
+    for index in attributes:
+        attribute, column = data.attributes[index], data.columns[index]
+        if attribute.is_nominal:
+            size = attribute.num_values + 1
+            columns.append(CodedColumn(index, None, column % size, size))
+        else:
+            values, codes = np.unique(np.append(column, np.nan), return_inverse=True)
+            columns.append(CodedColumn(index, values, codes[:-1].astype(np.int32), len(values)))
+    return columns
+
+
+def quantile_places(counts: Ints, parts: int) -> Ints:
+    """The places in `counts` at which its total is cut into equal parts, with both ends."""
+    ends = counts.cumsum()
+    return np.unique(np.searchsorted(ends, np.linspace(1, ends[-1], parts + 1).round()))

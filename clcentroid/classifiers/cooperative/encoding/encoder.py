@@ -1,0 +1,154 @@
+"""Choosing the inputs, from the training rows alone. docs/methods/cooperative.md lists them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.classifiers.cooperative.encoding.columns import CodedColumn, quantile_places
+from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Input, Lookup, slot_starts
+from clcentroid.classifiers.cooperative.encoding.target_codes import (
+    TargetCode,
+    target_codes,
+    without_trend,
+)
+from clcentroid.device.gradient.problem import ABSENT, Rows
+
+_KNOTS = (4, 48)  # the least and the most for a number
+_ALL_KNOTS = 2000  # over all attributes, which keeps wide tables quick
+_CODE_KNOTS = 6
+_TAIL = 5.0  # standard deviations beyond which only a value's rank counts in its ramp
+_OWN_LABELS = 100  # the commonest labels get a slot each, and the others share one
+_MANY_VALUES = 16  # more labels or distinct numbers than this may get target codes
+_INTERVALS = 2000  # the most for a number's target code
+_EVIDENCE = {"labels": 1.0, "numbers": 2.5}  # that a target code needs, in standard errors
+
+
+class Encoding(NamedTuple):
+    inputs: list[Input]
+    rows: Rows  # all of them, held out or not
+
+
+class _Encoded(NamedTuple):
+    input: Input
+    positions: Floats  # of every row
+    frequencies: Floats
+    ramp: Floats | None  # None for labels
+
+
+class Encoder:
+    """`signals` are lines of numbers that stand for the target, such as a class's indicator."""
+
+    def __init__(self, targets: Floats, signals: Floats, weights: Floats, training: Ints) -> None:
+        self._targets, self._training, self._weights = targets, training, weights[training]
+        signals = signals[:, training]
+        self._signals = signals - np.average(signals, axis=1, weights=self._weights)[:, None]
+
+    def encode(self, columns: list[CodedColumn]) -> Encoding:
+        wanted = min(len(self._training) ** 0.5 / 2, _ALL_KNOTS / max(len(columns), 1))
+        knots = int(np.clip(wanted, *_KNOTS))
+        parts: list[_Encoded] = []
+        for column in columns:
+            counts = column.counts(self._training)
+            if column.values is None:
+                parts += self._labels(column, counts)
+            else:
+                parts += self._numbers(column, column.values, counts, knots)
+        parts.sort(key=lambda part: part.ramp is None)
+
+        inputs = [part.input for part in parts]
+        positions = np.array([part.positions for part in parts], np.float32)
+        ramps = [np.zeros(p.input.slots) if p.ramp is None else p.ramp for p in parts]
+        rows = Rows(
+            np.ascontiguousarray(positions.reshape(len(parts), len(self._targets)).T),
+            self._targets,
+            slot_starts(inputs),
+            sum(part.ramp is not None for part in parts),
+            np.concatenate([[], *(part.frequencies for part in parts)]),
+            np.concatenate([[], *ramps]),
+        )
+        return Encoding(inputs, rows)
+
+    def _numbers(
+        self, column: CodedColumn, values: Floats, counts: Ints, knots: int
+    ) -> Iterator[_Encoded]:
+        seen = np.flatnonzero(counts[:-1])
+        if len(seen) > 1:
+            curve = Curve(column.attribute, _knots(values[seen], counts[seen], knots))
+            places = curve.positions(values)
+            yield _Encoded(curve, places[column.codes], *_ramp(curve, places[seen], counts[seen]))
+        if len(seen) and counts[-1] > 1:
+            gaps = Lookup(column.attribute, 2, np.array([0.0, 1.0]), np.empty(0))
+            shares = np.array([counts[:-1].sum(), counts[-1]]) / counts.sum()
+            yield _Encoded(gaps, (column.codes == column.size - 1) * 1.0, shares, None)
+        if len(seen) > _MANY_VALUES:
+            # Some numbers matter value by value, as prices and codes do, which no curve can follow.
+            cuts = np.arange(len(seen))
+            if len(seen) > _INTERVALS:
+                cuts = quantile_places(counts[seen], _INTERVALS)
+            edges = values[seen[cuts[:-1]]] / 2 + values[seen[cuts[1:]]] / 2
+            size = len(edges) + 2
+            groups = np.append(np.searchsorted(edges, values[:-1]), size - 1)[column.codes]
+            known = groups[self._training]
+            residuals = without_trend(known, size, self._signals, self._weights)
+            for code in target_codes(known, size, residuals, self._weights, _EVIDENCE["numbers"]):
+                yield from self._coded(column.attribute, groups, code, edges)
+
+    def _labels(self, column: CodedColumn, counts: Ints) -> Iterator[_Encoded]:
+        commonest = np.argsort(-counts, kind="stable")[:_OWN_LABELS]
+        own = commonest[counts[commonest] > (np.count_nonzero(counts) > _MANY_VALUES)]
+        has_others = counts[own].sum() < counts.sum()
+        places = np.full(column.size, len(own) if has_others else ABSENT, np.float64)
+        places[own] = np.arange(len(own))
+        if (slots := len(own) + int(has_others)) > 1:
+            shares = sum_by(places[counts > 0].astype(np.intp), counts[counts > 0]) / counts.sum()
+            yield _Encoded(
+                Lookup(column.attribute, slots, places), places[column.codes], shares, None
+            )
+        if np.count_nonzero(counts) > _MANY_VALUES:
+            known = column.codes[self._training]
+            codes = [
+                *target_codes(known, column.size, self._signals, self._weights, _EVIDENCE["labels"])
+            ]
+            if codes and has_others:  # how common a label is says how far to trust its code
+                codes.append(TargetCode(np.log1p(counts), np.log(counts[known])))
+            for code in codes:
+                yield from self._coded(column.attribute, column.codes, code, None)
+
+    def _coded(
+        self, attribute: int, groups: Ints, code: TargetCode, edges: Floats | None
+    ) -> Iterator[_Encoded]:
+        """A curve over a code. The model keeps only each group's position on it."""
+        values, counts = np.unique(code.by_row.astype(np.float32), return_counts=True)
+        if len(values) > 1:
+            curve = Curve(attribute, _knots(values.astype(np.float64), counts, _CODE_KNOTS))
+            places = (curve.positions(code.by_group) * 32).round() / 32  # makes a smaller file
+            positions = places[groups]
+            positions[self._training] = curve.positions(code.by_row)
+            ramp = _ramp(curve, curve.positions(values), counts)
+            yield _Encoded(Lookup(attribute, curve.slots, places, edges), positions, *ramp)
+
+
+def _knots(values: Floats, counts: Ints, count: int) -> Floats:
+    """At quantiles of the rows, and a few at quantiles of the distinct values, for the tails."""
+    if len(values) <= count + 1:
+        return values
+    spread = quantile_places(np.ones(len(values), np.intp), count // 4 + 1)
+    return values[np.union1d(quantile_places(counts, count), spread)]
+
+
+def _ramp(curve: Curve, places: Floats, counts: Ints) -> tuple[Floats, Floats]:
+    """The knots' frequencies, and a straight curve: half a knot's rank, half its value."""
+    lower = places.astype(np.intp)
+    shares = sum_by(lower, counts * (lower + 1 - places), curve.slots + 1)
+    shares += sum_by(lower + 1, counts * (places - lower), curve.slots + 1)
+    shares = shares[:-1] / shares.sum()
+
+    def standardised(numbers: Floats) -> Floats:
+        centred = numbers - (shares * numbers).sum()
+        result: Floats = centred / (np.sqrt((shares * centred**2).sum()) or 1)
+        return result
+
+    plain = standardised(curve.knots / np.abs(curve.knots).max()).clip(-_TAIL, _TAIL)
+    return shares, standardised(standardised(shares.cumsum() - shares / 2) + standardised(plain))

@@ -1,0 +1,114 @@
+"""The inputs of a trained model. Each turns one attribute into a position among its slots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.columns.attribute import Column
+from clcentroid.data.table.instances import Instances
+from clcentroid.device.gradient.problem import ABSENT
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A number's place between knots. Beyond the outer knots it stays at the end."""
+
+    attribute: int
+    knots: Floats
+
+    @property
+    def slots(self) -> int:
+        return len(self.knots)
+
+    def positions(self, column: Column) -> Floats:
+        places = np.interp(column / 2, self.knots / 2, np.arange(self.slots))  # cannot overflow
+        return np.where(np.isnan(column), ABSENT, places)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A position for each label or, given `edges`, for each interval between them."""
+
+    attribute: int
+    slots: int
+    places: Floats  # the last is for a missing value or an unseen label
+    edges: Floats | None = None
+
+    def positions(self, column: Column) -> Floats:
+        if self.edges is not None:
+            column = np.where(np.isnan(column), -1, np.searchsorted(self.edges, column))
+        return self.places[column]
+
+
+Input = Curve | Lookup
+
+
+def slot_starts(inputs: Sequence[Input]) -> Ints:
+    return np.cumsum([0, *(one.slots for one in inputs)])
+
+
+def positions_of(inputs: Sequence[Input], data: Instances) -> Floats:
+    """Rows × inputs."""
+    lines = [one.positions(data.columns[one.attribute]) for one in inputs]
+    return np.array(lines, np.float64).reshape(len(inputs), len(data)).T
+
+
+def design_matrix(positions: Floats, starts: Ints) -> "csr_array":
+    """Rows × slots: how much of each line of the table a row takes."""
+    from scipy.sparse import csr_array
+
+    rows, inputs = positions.shape
+    slots, shares = np.empty((rows, inputs, 2), np.int32), np.empty((rows, inputs, 2))
+    lower = np.maximum(positions, 0).astype(np.int32)
+    shares[..., 1] = np.maximum(positions - lower, 0)
+    shares[..., 0] = (positions >= 0) - shares[..., 1]
+    slots[..., 0] = lower + starts[:-1]
+    slots[..., 1] = np.minimum(slots[..., 0] + 1, starts[1:] - 1)
+    ends = np.arange(rows + 1) * 2 * inputs
+    return csr_array((shares.ravel(), slots.ravel(), ends), (rows, starts[-1]))
+
+
+def input_arrays(inputs: Sequence[Input]) -> dict[str, NDArray[Any]]:
+    """For a model file: a line of `inputs` for each, and their arrays one after another."""
+    lines, bounds, places = [], [np.empty(0)], [np.empty(0, np.float32)]
+    for one in inputs:
+        if isinstance(one, Curve):
+            lines.append((one.attribute, one.slots, 0))
+            bounds.append(one.knots)
+        else:
+            lines.append((one.attribute, one.slots, len(one.places)))
+            places.append(one.places.astype(np.float32))
+            bounds += [] if one.edges is None else [one.edges]
+    return {
+        "inputs": np.array(lines, np.int32).reshape(-1, 3),
+        "bounds": np.concatenate(bounds),
+        "places": np.concatenate(places),
+    }
+
+
+def stored_inputs(state: State, header: Instances) -> list[Input]:
+    bounds, places = state.numbers("bounds", None), state.numbers("places", None)
+    inputs: list[Input] = []
+    for index, slots, size in state.indices("inputs", None, 3, below=2**31).tolist():
+        attribute = header.attributes[index]
+        wanted = 0 if attribute.is_nominal else size - 2 if size else slots
+        own_bounds, bounds = np.split(bounds, [wanted])
+        own_places, places = np.split(places, [size])
+        if not (
+            index != header.class_index
+            and (len(own_bounds), len(own_places)) == (wanted, size)
+            and (attribute.is_numeric or size == attribute.num_values + 1)
+            and 0 <= own_places.max(initial=0) <= slots - 1
+        ):
+            raise ValueError("an input does not fit its attribute")
+        edges = own_bounds if attribute.is_numeric else None
+        inputs.append(Lookup(index, slots, own_places, edges) if size else Curve(index, own_bounds))
+    return inputs

@@ -1,0 +1,148 @@
+"""From a model's scores to what users ask for: distributions, numbers, intervals and reasons."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.centroid.explaining import explanation_table
+from clcentroid.classifiers.common.softmax import probabilities
+from clcentroid.classifiers.cooperative.prediction.summary import Summary, stored_summary
+from clcentroid.classifiers.cooperative.prediction.views import Model, stored_model
+from clcentroid.classifiers.persistence.state import State
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.table.instances import Instances
+
+STATE_VERSION = 2
+
+
+class Scaling(NamedTuple):
+    """Between a numeric class and the number of about unit size that is learned in its place."""
+
+    offset: float
+    unit: float
+    is_logarithmic: bool  # the scores then give that number's logarithm
+
+    def numbers(self, scores: Floats) -> Floats:
+        values = scores[1] - scores[0]
+        numbers: Floats = np.exp(np.minimum(values, 30)) if self.is_logarithmic else values
+        return self.offset + self.unit * numbers
+
+
+class ErrorModel(NamedTuple):
+    """How large a regression's errors are. Its class column holds the predicted number."""
+
+    model: Model  # of the logarithm of the absolute error, but for a constant
+    quantiles: Floats  # of the held-out errors over that size, at even steps from 0 to 1
+
+    def sizes(self, data: Instances, predicted: Floats) -> Floats:
+        scores = self.model.scores_of(with_predictions(data, predicted))
+        return Scaling(0, 1, True).numbers(scores)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: Model
+    summary: Summary
+    labels: Ints  # the classes that occur in training; none for a numeric class
+    scaling: Scaling | None = None
+    errors: ErrorModel | None = None
+
+    def distributions(self, data: Instances) -> Floats:
+        scores = self.model.scores_of(data).T
+        distributions = np.zeros((len(data), data.num_classes))
+        distributions[:, self.labels] = probabilities(scores.max(axis=1, keepdims=True) - scores, 1)
+        return distributions
+
+    def numbers(self, data: Instances) -> Floats:
+        assert self.scaling is not None
+        return self.scaling.numbers(self.model.scores_of(data))
+
+    def intervals(self, data: Instances, coverage: float) -> Floats:
+        assert self.scaling is not None and self.errors is not None
+        predicted, quantiles = self.numbers(data), self.errors.quantiles
+        levels = np.linspace(0, 1, len(quantiles))
+        low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], levels, quantiles)
+        reach = np.outer(self.errors.sizes(data, predicted), [min(low, 0), max(high, 0)])
+        intervals: Floats = predicted[:, None] + reach
+        return intervals.clip(min=0) if self.scaling.is_logarithmic else intervals
+
+    def explain(self, data: Instances) -> Instances:
+        blocks = (self.model.points(positions) for positions in self.model.positions(data))
+        reasons = self._class_reasons if self.scaling is None else self._number_reasons
+        found = np.hstack([reasons(points) for block in blocks for points in block])
+        if self.scaling is not None:
+            attributes = [Attribute("prototype"), Attribute("distance")]
+            columns = [found[0] + 1, np.sqrt(found[1]).round(4)]
+            return Instances(attributes, columns, class_index=None, relationname="explanation")
+        return explanation_table(found, self.labels[self.model.classes], data.class_attribute)
+
+    @property
+    def state(self) -> State:
+        arrays = self.model.arrays() | self.summary.arrays()
+        if self.scaling is None or self.errors is None:
+            return State({}, arrays | {"labels": self.labels}, version=STATE_VERSION)
+        errors = self.errors.model.arrays() | {"quantiles": self.errors.quantiles}
+        arrays |= {f"error {name}": array for name, array in errors.items()}
+        return State(self.scaling._asdict(), arrays, version=STATE_VERSION)
+
+    def _class_reasons(self, points: Floats) -> Floats:
+        """In the view that most favours the predicted class over the next: their nearest prototypes,
+        the first one's squared distance, and that plus the log odds between the two classes.
+        """
+        scores, rows = self.model.scores_at(points), np.arange(points.shape[1])
+        pair = np.argsort(-scores, axis=0, kind="stable")[[0, min(1, len(scores) - 1)]]
+        found = []
+        for (view, own), first in zip(self.model.by_view(points), self.model.firsts, strict=True):
+            (winners, near), (rivals, _) = (view.nearest(own, classes) for classes in pair)
+            lead = np.subtract(*view.scores(own)[pair, rows])
+            found.append([lead, first + winners, first + rivals, near])
+        best = _of_best_view(np.array(found))
+        return np.vstack([best, best[2] + np.subtract(*scores[pair, rows])])
+
+    def _number_reasons(self, points: Floats) -> Floats:
+        """Of the views' nearest prototypes, the one whose rows are most alike in their numbers."""
+        return _of_best_view(np.array(list(self._nearest_by_view(points))))
+
+    def _nearest_by_view(self, points: Floats) -> Iterator[list[Floats]]:
+        for (view, own), first in zip(self.model.by_view(points), self.model.firsts, strict=True):
+            nearest, distances = view.nearest(own)
+            yield [-self.summary.cover[first + nearest, 1], (first + nearest) * 1.0, distances]
+
+
+def _of_best_view(found: Floats) -> Floats:
+    """From views × fields × rows, the other fields of the view whose first field is largest."""
+    best: Floats = found[found[:, 0].argmax(axis=0), 1:, np.arange(found.shape[2])].T
+    return best
+
+
+def with_predictions(data: Instances, predicted: Floats) -> Instances:
+    """A table without a class, in which the predictions stand in the class's place."""
+    columns = [predicted if i == data.class_index else c for i, c in enumerate(data.columns)]
+    return Instances(data.attributes, columns, class_index=None)
+
+
+def stored_predictor(state: State, header: Instances) -> Predictor:
+    is_nominal = header.class_attribute.is_nominal
+    labels = np.empty(0, np.intp)
+    if is_nominal:
+        labels = state.indices("labels", None, below=header.num_classes)
+        if not len(labels) or (np.diff(labels) <= 0).any():
+            raise ValueError("the classes are not in order")
+    model = stored_model(state, header, len(labels) if is_nominal else 2)
+    predictor = Predictor(model, stored_summary(state, header, model.view_numbers), labels)
+    if is_nominal:
+        return predictor
+
+    values = state.values
+    scaling = Scaling(
+        float(values["offset"]), float(values["unit"]), bool(values["is_logarithmic"])
+    )
+    own = State({}, {n.removeprefix("error "): a for n, a in state.arrays.items() if "error " in n})
+    error_model = stored_model(own, with_predictions(header, np.empty(0)), 2)
+    errors = ErrorModel(error_model, own.numbers("quantiles", None))
+    if not (len(errors.quantiles) and np.isfinite(scaling).all()):
+        raise ValueError("the class's scale is wrong")
+    return replace(predictor, scaling=scaling, errors=errors)

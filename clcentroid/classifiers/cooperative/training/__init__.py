@@ -1,0 +1,1 @@
+"""Choosing and training a model. `learner` is the way in."""

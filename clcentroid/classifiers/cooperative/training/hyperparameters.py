@@ -1,0 +1,98 @@
+"""The settings of one model, the candidates that are tried, and how hard each effort tries."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    views: int
+    prototypes: int  # in each view; every class gets at least one
+    rank: int  # of each view; a view that starts on the axes has no more than there are axes
+    on_axes: bool  # a view starts as the inputs themselves; otherwise as a random projection
+    is_additive: bool  # whether each input also adds to the scores directly
+    spread: float  # of the rows in a view at the start. Prototypes reach about 1 far
+    rate: float  # multiplies the learning rates
+    bending: float  # the curves' learning rate, beside the labels'
+    penalty: float  # in rows' worth of evidence
+    input_dropout: float
+    view_dropout: float
+    gain: float = 1.0  # of all views together
+    replica: int = 0  # tells apart models that differ only in their random numbers
+
+    @property
+    def size(self) -> int:
+        return self.views * self.prototypes
+
+
+def one_view(prototypes: int) -> Hyperparameters:
+    """Learning vector quantisation under a learned distance: best on smooth data."""
+    return Hyperparameters(
+        views=1,
+        prototypes=prototypes,
+        rank=32,
+        on_axes=True,
+        is_additive=False,
+        spread=1.2 * prototypes**0.33,
+        rate=1.0,
+        bending=0.3,
+        penalty=0.3,
+        input_dropout=0.0,
+        view_dropout=0.0,
+    )
+
+
+def several_views(views: int, prototypes: int) -> Hyperparameters:
+    """Small views with free curves: best on thresholds and unrelated interactions."""
+    return Hyperparameters(
+        views=views,
+        prototypes=prototypes,
+        rank=4,
+        on_axes=False,
+        is_additive=True,
+        spread=0.7,
+        rate=1.0,
+        bending=1.5,
+        penalty=1.5,
+        input_dropout=0.0,
+        view_dropout=0.3 if views > 2 else 0.0,
+    )
+
+
+def _normal_candidates(classes: int, is_numeric: bool) -> list[Hyperparameters]:
+    small = [one_view(4 * classes), several_views(1, classes), several_views(3, 2 * classes)]
+    plain, full = _fast_candidates(classes, is_numeric)
+    if is_numeric:
+        small[2] = replace(small[2], gain=0.4, view_dropout=0.0)
+        other = replace(full, views=3, rank=8, prototypes=32, penalty=0.25, view_dropout=0.0)
+    else:
+        other = replace(full, input_dropout=0.1, view_dropout=0.2)
+    return [plain, *small, other, full]
+
+
+def _fast_candidates(classes: int, is_numeric: bool) -> list[Hyperparameters]:
+    full = several_views(7, max(16, 2 * classes))
+    if is_numeric:  # scores are not logits here, and every wobble in them is an error
+        return [one_view(classes), replace(full, gain=0.4, view_dropout=0.05, penalty=0.7)]
+    return [replace(one_view(classes), input_dropout=0.1), full]
+
+
+class Effort(NamedTuple):
+    candidates: Callable[[int, bool], list[Hyperparameters]]  # by classes, and whether numeric
+    held_out_rows: int  # folds are trained until so many rows have been held out
+    most_steps: int  # unless the table is so large that these make fewer than ten passes
+    grows: bool = False  # whether a single view gets ever more prototypes
+    most_members: int = 1  # models whose scores may be averaged
+    least_evidence: float = 1.0  # standard errors by which more prototypes must win
+    least_gain: float = 0.004  # and the share of the loss that they must save
+    swarm_size: int = 0  # particles that search the hyperparameters
+
+
+EFFORTS = {
+    "fast": Effort(_fast_candidates, 500, 1000),
+    "normal": Effort(_normal_candidates, 3000, 4000, True, 3),
+    "best": Effort(_normal_candidates, 8000, 8000, True, 8, 0.25, 0.0005, 8),
+}
+# For the model of a regression's errors, on which its intervals rest.
+ERROR_EFFORT = Effort(lambda classes, _: [several_views(1, classes)], 4000, 150)

@@ -1,0 +1,167 @@
+"""From hyperparameters to a fit for the gradient engine, with the parameters that it starts from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, members, offsets, sum_by
+from clcentroid.classifiers.common.seeds import child_seed
+from clcentroid.classifiers.cooperative.encoding.encoder import Encoding
+from clcentroid.classifiers.cooperative.encoding.inputs import design_matrix
+from clcentroid.classifiers.cooperative.training.hyperparameters import Hyperparameters
+from clcentroid.classifiers.cooperative.training.losses import Targets
+from clcentroid.device.gradient.problem import Fit, Parameters, Rates
+
+_SAMPLE_ROWS = 1000  # on which the start is measured
+_LABEL_SIZE = 1.3  # of a label's axis, beside a number's standard deviation of 1
+_PULL = 0.3  # a prototype starts at a row of its class, moved so far towards the class's mean
+_LEAST_ORDER = 1 << 15  # draws of rows before they repeat
+_RATE = 0.015
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Rows to train on and rows to score, under an encoding that knows only the former."""
+
+    encoding: Encoding
+    targets: Targets
+    training: Ints  # in random order
+    held_out: Ints
+    batch_size: int
+    seed: int
+
+    def fit(self, settings: Hyperparameters, steps: int, map_kind: str) -> Fit:
+        """`map_kind` is the option `map`."""
+        seed = child_seed(self.seed, repr(settings))
+        classes, start = self._start(settings, np.random.default_rng(seed))
+        rate, is_full = _RATE * settings.rate, map_kind == "full"
+        rates = Rates(
+            slope=rate * is_full * (1 if settings.on_axes else 0.5),
+            curve=rate * is_full * settings.bending,
+            label=rate * is_full,
+            scale=rate * (map_kind != "none") * (3 if settings.on_axes else 1),
+            prototype=rate * max(3, settings.spread / 2),
+            bias=rate,
+        )
+        penalty = settings.penalty / len(self.training)
+        return Fit(
+            *(self.encoding.rows, self.targets.loss, self._order, self.held_out, start, classes),
+            steps=steps,
+            seed=seed,
+            rates=rates,
+            gain=settings.gain / settings.views**0.5,
+            input_dropout=settings.input_dropout,
+            view_dropout=settings.view_dropout,
+            decay=0.7 * penalty,
+            additive_decay=5 * penalty,
+            sparsity=0.05 * penalty,
+        )
+
+    def points(self, rows: Ints, table: Floats) -> Floats:
+        encoded = self.encoding.rows
+        points: Floats = design_matrix(encoded.positions[rows], encoded.starts) @ table
+        return points
+
+    def _start(
+        self, settings: Hyperparameters, random: np.random.Generator
+    ) -> tuple[Ints, Parameters]:
+        views, class_count = settings.views, len(self.targets.prior)
+        if settings.on_axes:
+            mix = np.tile(self._principal_axes(settings.rank), views)
+        else:
+            mix = random.normal(size=(self._axes.shape[1], views * settings.rank))
+        table = self._axes @ mix
+        sample = self._sample @ mix
+        table *= settings.spread / (np.sqrt(sample.var(axis=0).sum() / views) or 1)
+
+        sizes = np.bincount(self.targets.classes[self.training], minlength=class_count)
+        counts = _allotted(settings.prototypes, sizes)
+        classes, numbers = members(counts)
+        # Each view takes other rows of a class, in the order of `training`.
+        turns = numbers + counts[classes] * np.arange(views)[:, None] + random.integers(2**30)
+        rows = self._by_class[offsets(sizes)[classes] + turns % sizes[classes]]
+        own = np.arange(views)
+        points = self.points(rows.ravel(), table).reshape(views, len(classes), views, -1)[
+            own, :, own
+        ]
+        means = (self._class_means @ table).reshape(class_count, views, -1).swapaxes(0, 1)
+        pull = np.maximum(_PULL, 1 / counts)[classes, None]
+        prototypes = (1 - pull) * points + pull * means[:, classes]
+        prototypes += (
+            0.01 * random.normal(size=prototypes.shape) * table.any(axis=0).reshape(views, 1, -1)
+        )
+
+        gain = settings.gain * views**0.5
+        biases = self.targets.prior - gain * np.log(counts)
+        table = np.pad(table, ((0, 0), (0, class_count * settings.is_additive)))
+        return classes, Parameters(table, prototypes, biases)
+
+    @cached_property
+    def _axes(self) -> "Floats":
+        """Slots × axes, sparse: an axis for each curve's ramp, and one for each label."""
+        from scipy.sparse import block_diag
+
+        rows = self.encoding.rows
+        ramps, shares = (np.split(a, rows.starts[1:-1]) for a in (rows.ramps, rows.frequencies))
+        blocks = [ramp[:, None] for ramp in ramps[: rows.curves]]
+        for own in shares[rows.curves :]:
+            block = _LABEL_SIZE * (np.eye(len(own)) - own)
+            blocks.append(block if len(own) > 2 else block[:, :1] * 2**0.5)
+        axes: Floats = block_diag(blocks, "csr")  # type: ignore[assignment]
+        return axes
+
+    @cached_property
+    def _sample(self) -> Floats:
+        return self.points(self.training[:_SAMPLE_ROWS], self._axes).toarray()  # type: ignore[attr-defined,no-any-return]
+
+    @cached_property
+    def _by_class(self) -> Ints:
+        return self.training[np.argsort(self.targets.classes[self.training], kind="stable")]
+
+    @cached_property
+    def _class_means(self) -> Floats:
+        """Classes × slots, from each class's first rows."""
+        sizes = np.bincount(self.targets.classes[self.training])
+        classes, numbers = members(np.minimum(sizes, _SAMPLE_ROWS // 2))
+        encoded = self.encoding.rows
+        positions = encoded.positions[self._by_class[offsets(sizes)[classes] + numbers]]
+        design = design_matrix(positions, encoded.starts).tocoo()
+        cells = classes[design.coords[0]] * design.shape[1] + design.coords[1]
+        sums = sum_by(cells, design.data, len(sizes) * design.shape[1]).reshape(len(sizes), -1)
+        means: Floats = sums / np.bincount(classes)[:, None]
+        return means
+
+    def _principal_axes(self, rank: int) -> Floats:
+        """Axes × a multiple of 4. Where there are too many to keep, the class means lead."""
+        count = self._axes.shape[1]
+        if count <= rank:
+            return np.eye(count, -(-count // 4) * 4)
+        return self._components[:, :rank]
+
+    @cached_property
+    def _components(self) -> Floats:
+        means, sample = self._class_means @ self._axes, self._sample
+        stacked = np.vstack([means * np.linalg.norm(sample) / (np.linalg.norm(means) or 1), sample])
+        # A few rounds of subspace iteration, which cost far less than a decomposition.
+        basis = np.random.default_rng(self.seed).normal(size=(sample.shape[1], 32))
+        for _ in range(3):
+            basis = np.linalg.qr(stacked.T @ (stacked @ basis) + 1e-3 * basis).Q
+        return basis.round(6)  # the last bits would differ between machines
+
+    @cached_property
+    def _order(self) -> Ints:
+        """Evenly spaced draws give each row its share of the turns, so steps need no weights."""
+        random = np.random.default_rng(child_seed(self.seed, "order"))
+        count, ends = len(self.training), self.targets.weights[self.training].cumsum()
+        passes = max(min(_LEAST_ORDER // count, 64), 2)
+        draws = (np.arange(count) + random.random((passes, 1))) * (ends[-1] / count)
+        order = random.permuted(np.searchsorted(ends[:-1], draws, "right"), axis=1)
+        batches = -(-order.size // self.batch_size)
+        return np.resize(self.training[order], (batches, self.batch_size))
+
+
+def _allotted(total: int, sizes: Ints) -> Ints:
+    """Prototypes for each class: one, and of the rest a share by the root of its size."""
+    shares = np.sqrt(sizes).cumsum() / np.sqrt(sizes).sum()
+    return 1 + np.diff(np.round(shares * (total - len(sizes))), prepend=0).astype(np.intp)

@@ -1,0 +1,111 @@
+"""The losses on the host, where they judge held-out scores. Scores are classes × rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, sum_by
+
+_SHARPNESS = (0.02, 4.0)  # the least and the most
+_BRACKET = 1.25
+
+
+class Calibrated(NamedTuple):
+    sharpness: float  # the factor on scores less the prior's: one over the temperature
+    losses: Floats  # of each row, times its share of the weight
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.sum())
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What is to be learned. Numbers are split into two classes, low and high, for prototypes."""
+
+    loss: str
+    values: Floats  # classes from 0, or numbers of about unit size
+    classes: Ints
+    weights: Floats  # of mean 1
+    prior: Floats  # the best scores without any attribute
+
+    def __getitem__(self, rows: Ints) -> "Targets":
+        parts = (self.values[rows], self.classes[rows], self.weights[rows])
+        return Targets(self.loss, *parts, self.prior)
+
+    @property
+    def signals(self) -> Floats:
+        """What target codes are the means of: the number, or the commonest classes' indicators."""
+        if self.loss != "log":
+            return self.values[None]
+        commonest = np.argsort(-self.prior, kind="stable")[: min(len(self.prior) - 1, 8)]
+        indicators: Floats = np.equal.outer(commonest, self.classes) * 1.0
+        return indicators
+
+    def losses(self, scores: Floats) -> Floats:
+        """Of each row, times its share of the weight."""
+        if self.loss == "log":
+            gaps = scores.max(axis=0) - scores
+            # Smoothed by one row's worth, or separable classes would ask for certainty.
+            doubt = 1 / (len(self.values) + 2)
+            losses = np.log(np.exp(-gaps).sum(axis=0)) + doubt * gaps.mean(axis=0)
+            losses += (1 - doubt) * gaps.take(self._own_cells)
+        elif self.loss == "poisson":
+            logarithms = np.minimum(scores[1] - scores[0], 30)
+            losses = np.exp(logarithms) - self.values * logarithms + self._saturated
+        else:
+            losses = np.abs(scores[1] - scores[0] - self.values) ** (1 + (self.loss == "squared"))
+        weighted: Floats = losses * self._shares
+        return weighted
+
+    def sharpened(self, scores: Floats, sharpness: float) -> Floats:
+        return sharpness * scores + (1 - sharpness) * self.prior[:, None]
+
+    def calibrated(self, scores: Floats, sharpness: float = 1.0) -> Calibrated:
+        """Temperature scaling, by parabolas through three losses, from a first guess."""
+        for _ in range(8):
+            low, middle, high = (
+                self.losses(self.sharpened(scores, sharpness * _BRACKET**power)).sum()
+                for power in (-1, 0, 1)
+            )
+            move = (low - high) / 2 / max(low - 2 * middle + high, 1e-12)
+            sharpness = float(np.clip(sharpness * _BRACKET ** np.clip(move, -3, 3), *_SHARPNESS))
+            if abs(move) < 1.5 or sharpness in _SHARPNESS:
+                break
+        sharpness = float(f"{sharpness:.3g}")  # further digits would differ between machines
+        return Calibrated(sharpness, self.losses(self.sharpened(scores, sharpness)))
+
+    def error(self, scores: Floats) -> float:
+        """The share that is misclassified; for numbers, the share of the prior's loss."""
+        if self.loss == "log":
+            return float(self._shares @ (scores.argmax(axis=0) != self.classes))
+        return float(
+            self.losses(scores).sum() / (self.losses(self.sharpened(scores, 0)).sum() or 1)
+        )
+
+    @cached_property
+    def _shares(self) -> Floats:
+        shares: Floats = self.weights / self.weights.sum()
+        return shares
+
+    @cached_property
+    def _own_cells(self) -> Ints:
+        return self.classes * len(self.classes) + np.arange(len(self.classes))
+
+    @cached_property
+    def _saturated(self) -> Floats:
+        saturated: Floats = self.values * (np.log(np.where(self.values > 0, self.values, 1)) - 1)
+        return saturated
+
+
+def class_targets(classes: Ints, weights: Floats) -> Targets:
+    prior = np.log(sum_by(classes, weights) / weights.sum())
+    return Targets("log", classes * 1.0, classes, weights / weights.mean(), prior)
+
+
+def number_targets(loss: str, values: Floats, weights: Floats) -> Targets:
+    """`values` must be scaled so that a score of 0 is the best constant."""
+    is_high = np.argsort(np.argsort(values, kind="stable")) >= len(values) // 2
+    return Targets(loss, values, is_high * 1, weights / weights.mean(), np.zeros(2))

@@ -1,0 +1,116 @@
+"""Learning a nominal class or a number: what comes before and after the learner."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, sum_by
+from clcentroid.classifiers.common.seeds import child_seed
+from clcentroid.classifiers.cooperative.prediction.predictor import (
+    ErrorModel,
+    Predictor,
+    Scaling,
+    with_predictions,
+)
+from clcentroid.classifiers.cooperative.prediction.summary import Stage
+from clcentroid.classifiers.cooperative.training.description import described
+from clcentroid.classifiers.cooperative.training.hyperparameters import ERROR_EFFORT
+from clcentroid.classifiers.cooperative.training.learner import Learned, Learner, Options
+from clcentroid.classifiers.cooperative.training.losses import class_targets, number_targets
+from clcentroid.classifiers.cooperative.training.objectives import Objective
+from clcentroid.classifiers.cooperative.training.swarms import score_offsets
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, log, quoted
+
+_ERROR_ATTRIBUTES = 8  # the most relevant ones, which the model of the errors sees
+_QUANTILES = 201
+
+Report = Callable[[str], object]
+
+
+class Result(NamedTuple):
+    predictor: Predictor
+    history: list[Stage]
+
+
+def learn_classes(
+    data: Instances, objective_name: str, costs: Floats | None, options: Options, report: Report
+) -> Result:
+    labels, classes = np.unique(data.classes, return_inverse=True)
+    if len(labels) > options.max_centroids:
+        message = "each of the %d classes gets a centroid, although max_centroids is lower"
+        log.warning(message, len(labels))
+    sizes = sum_by(classes, data.weights)
+    costs = None if costs is None else costs[np.ix_(labels, labels)]
+    objective = Objective(objective_name, sizes / sizes.sum(), costs)
+    targets = class_targets(classes, data.weights * objective.class_weights[classes])
+    model, positions, held_out, scores, history = Learner(data, targets, options, report).run()
+
+    # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
+    if options.swarm_iterations and (costs is not None or objective_name != "accuracy"):
+        offsets = score_offsets(
+            *(scores, classes[held_out], data.weights[held_out], objective),
+            *(options.swarm_iterations, child_seed(options.seed, "objective")),
+        )
+        model = replace(model, biases=model.biases + offsets.round(6))
+    return Result(Predictor(*described(model, data, positions, targets), labels), history)
+
+
+def learn_numbers(data: Instances, loss: str, options: Options, report: Report) -> Result:
+    if loss == "poisson" and data.classes.min() < 0:
+        raise ClcentroidError(
+            f"{data.source}: the loss poisson is for counts, but "
+            f"{quoted(data.class_attribute.name)} goes down to {data.classes.min():g}"
+        )
+    scaling = _scaling(data.classes, data.weights, loss)
+    targets = number_targets(loss, _scaled(data.classes, scaling), data.weights)
+    learned = Learner(data, targets, options, report).run()
+    model, summary = described(learned.model, data, learned.positions, targets)
+    report("measuring the errors")
+    errors = _error_model(data, learned, scaling, summary.relevance, options)
+    return Result(Predictor(model, summary, np.empty(0, np.intp), scaling, errors), learned.history)
+
+
+def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:
+    """Such that a score of 0 predicts the best constant. The unit is 0 if the values are all alike."""
+    shares = weights / weights.sum()
+    median = float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+    mean = median + float((shares * (values - median)).sum())  # exact for 1e9 plus a little
+    if loss == "poisson":
+        return Scaling(0.0, mean, True)
+    centre, power = (median, 1) if loss == "absolute" else (mean, 2)
+    gaps = np.abs(values - centre)
+    largest = float(gaps.max())  # so that squares neither overflow nor vanish
+    unit = largest * float((shares * (gaps / (largest or 1)) ** power).sum()) ** (1 / power)
+    return Scaling(centre, unit, False)
+
+
+def _scaled(values: Floats, scaling: Scaling) -> Floats:
+    return (values - scaling.offset) / (scaling.unit or 1)
+
+
+def _error_model(
+    data: Instances, learned: Learned, scaling: Scaling, relevance: Floats, options: Options
+) -> ErrorModel:
+    """Normalised conformal prediction: the held-out errors are divided by a model of their size."""
+    order = np.argsort(learned.held_out)  # back to the random order of the rows
+    rows, predicted = data[learned.held_out[order]], scaling.numbers(learned.held_out_scores)[order]
+    errors = rows.classes - predicted
+    sizes = _scaling(np.abs(errors), rows.weights, "poisson")
+    targets = number_targets("poisson", _scaled(np.abs(errors), sizes), rows.weights)
+    leading = np.argsort(-relevance, kind="stable")[:_ERROR_ATTRIBUTES].tolist()
+    attributes = sorted({*leading, data.index_of(data.class_attribute.name)})
+    modest = replace(options, effort=ERROR_EFFORT, map="full", epochs=100, time_limit=0)
+    table = with_predictions(rows, predicted)
+    own = Learner(table, targets, modest, lambda _: None, attributes).run()
+
+    ratios = errors[own.held_out] / Scaling(0, 1, True).numbers(own.held_out_scores)
+    # Of n errors, the i-th largest is exceeded by a new one with chance i / (n + 1).
+    weights = rows.weights[own.held_out][np.argsort(ratios)]
+    levels = (weights.cumsum() - weights / 2 + weights.mean() / 2) / (
+        weights.sum() + weights.mean()
+    )
+    quantiles = np.interp(np.linspace(0, 1, _QUANTILES), levels, np.sort(ratios))
+    return ErrorModel(own.model, quantiles)

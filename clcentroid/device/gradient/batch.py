@@ -1,0 +1,209 @@
+"""Laying a batch of fits out in buffers, as kernels/gradient/layout.cl describes."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from clcentroid.arrays import Floats, members
+from clcentroid.device.gradient.problem import ABSENT, LOSSES, Fit, Parameters, Rows
+from clcentroid.device.runtime.context import Context
+from clcentroid.device.runtime.opencl import cl
+from clcentroid.device.runtime.plans import BLOCK
+from clcentroid.device.runtime.programs import family_source
+
+_WIDTH_UNIT = 32
+
+
+def rounded_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+@cache
+def _fit_type() -> np.dtype[Any]:
+    """The struct Fit, from its declaration in the kernels."""
+    source = re.sub(r"//.*", "", family_source("gradient"))
+    (body,) = re.findall(r"typedef struct \{([^}]*)\} Fit;", source)
+    lines = re.findall(r"(uint|float) ([^;]+);", body)
+    return np.dtype(
+        [(name.strip(), f"{kind}32") for kind, names in lines for name in names.split(",")]
+    )
+
+
+class _Arena:
+    """Arrays that are to lie one after another in a buffer, each aligned for 16 lanes."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self.size, self._dtype = 0, dtype
+        self._contents: list[tuple[int, NDArray[Any]]] = []
+
+    def add(self, content: NDArray[Any] | None = None, size: int = 0) -> int:
+        """The offset of `content`, followed by zeros up to `size`."""
+        offset = self.size
+        if content is not None:
+            self._contents.append((offset, content))
+        self.size += rounded_up(max(size, 0 if content is None else content.size), BLOCK)
+        return offset
+
+    def uploaded(self, context: Context) -> cl.Buffer:
+        array = np.zeros(max(self.size, 1), self._dtype)
+        for offset, content in self._contents:
+            array[offset : offset + content.size] = content.ravel()
+        return context.upload(array)
+
+
+class Batch:
+    def __init__(self, context: Context, fits: Sequence[Fit]) -> None:
+        self._context, self._fits = context, fits
+        self._rows, self._state, self._results = (_Arena(np.float32) for _ in range(3))
+        self._indices = _Arena(np.uint32)
+        shared = {rows: self._placed(rows) for rows in dict.fromkeys(fit.rows for fit in fits)}
+        self._fields = [
+            _settings(fit) | shared[fit.rows] | self._lists(fit) | self._parameters(fit)
+            for fit in fits
+        ]
+        for fields in self._fields:
+            fields |= self._workspace(fields)
+
+        arenas = self._rows, self._indices, self._state, self._results
+        context.check_room(4 * sum(arena.size for arena in arenas))
+        names = _fit_type().names or ()
+        records = [tuple(fields[name] for name in names) for fields in self._fields]
+        self.buffers = [
+            context.upload(np.array(records, _fit_type())),
+            *(arena.uploaded(context) for arena in arenas),
+        ]
+
+    def work(self, number: int) -> int:
+        """About how many products a step of a fit takes."""
+        f = self._fields[number]
+        per_row = 4 * f["inputs"] * f["width"] + f["views"] * f["per_view"] * (4 * f["rank"] + 16)
+        return int(f["batch"] * (per_row + 40 * f["classes"]) + 25 * f["slots"] * f["width"])
+
+    def held_out_scores(self, number: int) -> Floats:
+        """Rows × classes, as the last scoring pass left them."""
+        f = self._fields[number]
+        shape = f["classes"], rounded_up(f["held_out_size"], f["batch"])
+        return self._read(self.buffers[4], f["first_result"], shape)[:, : f["held_out_size"]].T
+
+    def mean_parameters(self, number: int) -> Parameters:
+        f, start, state = self._fields[number], self._fits[number].start, self.buffers[3]
+        table = self._read(state, f["mean_table"], (f["slots"], f["width"]))
+        return Parameters(
+            table[:, : start.table.shape[1]],
+            self._read(state, f["mean_prototypes"], start.prototypes.shape),
+            self._read(state, f["mean_biases"], start.biases.shape),
+        )
+
+    def _read(self, buffer: cl.Buffer, offset: int, shape: tuple[int, ...]) -> Floats:
+        array = np.empty(shape, np.float32)
+        if array.size:
+            cl.enqueue_copy(self._context.queue, array, buffer, src_offset=4 * offset)
+        return array
+
+    def _placed(self, rows: Rows) -> dict[str, Any]:
+        """What the fits on the same rows share."""
+        count, inputs = rows.positions.shape
+        stride = rounded_up(inputs, BLOCK)
+        positions = np.full((count, stride), ABSENT, np.float32)
+        positions[:, :inputs] = rows.positions
+        return {
+            "inputs": inputs,
+            "stride": stride,
+            "curves": rows.curves,
+            "slots": rows.starts[-1],
+            "first_position": self._rows.add(positions),
+            "first_target": self._rows.add(rows.targets),
+            "input_starts": self._indices.add(rows.starts),
+            "slot_inputs": self._indices.add(members(np.diff(rows.starts))[0]),
+            "ramps": self._state.add(rows.ramps),
+            "frequencies": self._state.add(rows.frequencies),
+        }
+
+    def _lists(self, fit: Fit) -> dict[str, int]:
+        lists = {
+            "order": fit.order,
+            "held_out": fit.held_out,
+            "prototype_classes": fit.classes,
+            "class_starts": np.searchsorted(fit.classes, np.arange(len(fit.start.biases) + 1)),
+        }
+        return {name: self._indices.add(content) for name, content in lists.items()}
+
+    def _parameters(self, fit: Fit) -> dict[str, int]:
+        (table, prototypes, biases), add = fit.start, self._state.add
+        table = np.pad(table, ((0, 0), (0, -table.shape[1] % _WIDTH_UNIT)))
+        slopes, increments = _taken_apart(table, fit.rows)
+        lines = table.size + 2 * table.shape[1]
+        return {
+            "width": table.shape[1],
+            "slopes": add(slopes, 3 * slopes.size),
+            "scales": add(np.ones_like(slopes), 3 * slopes.size),
+            "increments": add(increments),
+            "increment_moments": add(size=table.size),
+            "increment_squares": add(size=slopes.size),
+            "table": add(table, lines),
+            "mean_table": add(table, lines),
+            "table_gradient": add(size=lines),
+            "prototypes": add(prototypes, 3 * rounded_up(prototypes.size, BLOCK)),
+            "mean_prototypes": add(prototypes),
+            "prototype_gradient": add(size=prototypes.size * BLOCK // self._context.plan.lanes),
+            "biases": add(biases, 3 * rounded_up(biases.size, BLOCK)),
+            "mean_biases": add(biases),
+        }
+
+    def _workspace(self, f: dict[str, Any]) -> dict[str, int]:
+        per_row = {
+            "fractions": f["stride"],
+            "points": f["width"],
+            "point_gradient": f["width"],
+            "row_gradient": f["width"],
+            "closeness": f["views"] * f["per_view"],
+            "masses": f["views"] * f["classes"],
+            "mass_gradient": f["views"] * f["classes"],
+            "scores": f["classes"],
+        }
+        results = f["classes"] * rounded_up(f["held_out_size"], f["batch"])
+        return {name: self._state.add(size=size * f["batch"]) for name, size in per_row.items()} | {
+            "cells": self._indices.add(size=f["stride"] * f["batch"]),
+            "first_result": self._results.add(size=results),
+        }
+
+
+def _settings(fit: Fit) -> dict[str, Any]:
+    views, per_view, rank = fit.start.prototypes.shape
+    batch = fit.order.shape[1]
+    penalties = ("decay", "additive_decay", "sparsity")
+    return {
+        "seed": fit.seed % 2**32,
+        "loss": LOSSES.index(fit.loss),
+        "steps": fit.steps,
+        "batch": batch,
+        "views": views,
+        "rank": rank,
+        "per_view": per_view,
+        "classes": len(fit.start.biases),
+        "is_additive": fit.start.table.shape[1] > views * rank,
+        "order_size": fit.order.size,
+        "held_out_size": len(fit.held_out),
+        "input_dropout": int(fit.input_dropout * 2**24),
+        "view_dropout": int(fit.view_dropout * 2**24),
+        "input_boost": 1 / (1 - fit.input_dropout),
+        "view_boost": 1 / (1 - fit.view_dropout),
+        "gain": fit.gain,
+        **{f"{name}_rate": rate for name, rate in fit.rates._asdict().items()},
+        **{name: getattr(fit, name) * batch for name in penalties},
+    }
+
+
+def _taken_apart(table: Floats, rows: Rows) -> tuple[Floats, Floats]:
+    """The slopes and increments that make up a table. See kernels/gradient/update.cl."""
+    sizes = np.diff(rows.starts)
+    inputs, places = members(sizes)
+    slopes = np.add.reduceat((rows.frequencies * rows.ramps)[:, None] * table, rows.starts[:-1])
+    # Rounded, so that a straight curve has no increments whatever the last bits of its slope.
+    bends = (table - rows.ramps[:, None] * slopes[inputs]).round(9)
+    rises = np.diff(bends, axis=0, prepend=0) * (places > 0)[:, None] * np.sqrt(sizes)[inputs, None]
+    return slopes, np.where((inputs < rows.curves)[:, None], rises, table)

@@ -1,0 +1,62 @@
+"""What a caller asks of the gradient engine, and what comes back. Plain arrays; no OpenCL."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.arrays import Floats, Ints
+
+LOSSES = ("log", "squared", "absolute", "poisson")  # numbered as in kernels/gradient/layout.cl
+ABSENT = -1.0  # the position of an input that adds nothing to a row's point
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Encoded rows. An input has a slot for each of its knots or labels."""
+
+    positions: NDArray[np.float32]  # rows × inputs: a slot, plus a fraction of the way to the next
+    targets: Floats  # classes from 0, or numbers
+    starts: Ints  # each input's first slot, and then the number of slots
+    curves: int  # so many inputs, the first, have knots; the others have labels
+    frequencies: Floats  # of each slot; an input's add up to 1
+    ramps: Floats  # of each slot: a straight curve of mean 0 and variance 1, or 0 for a label
+
+
+class Parameters(NamedTuple):
+    table: Floats  # slots × (views × rank, then classes if there is an additive term)
+    prototypes: Floats  # views × prototypes × rank
+    biases: Floats  # of each class
+
+
+class Rates(NamedTuple):
+    """Adam's learning rates."""
+
+    slope: float  # of a curve's straight part
+    curve: float  # of its bends
+    label: float
+    scale: float  # of the logarithm of a factor on a whole curve
+    prototype: float
+    bias: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One model to train. A numeric target has two classes, and is their scores' difference."""
+
+    rows: Rows
+    loss: str
+    order: Ints  # batches × rows, a multiple of 16; steps take them in turn, and start over
+    held_out: Ints  # rows to score
+    start: Parameters  # each input's columns have mean 0, and the rank is a multiple of 4
+    classes: Ints  # of a view's prototypes: sorted, and every class at least once
+    steps: int
+    seed: int
+    rates: Rates
+    gain: float = 1.0  # of each view's part in the scores
+    input_dropout: float = 0.0
+    view_dropout: float = 0.0
+    decay: float = 0.0  # these three are penalties per row: L2 on the views' curves,
+    additive_decay: float = 0.0  # L2 on the additive term's,
+    sparsity: float = 0.0  # and L1 on the scales

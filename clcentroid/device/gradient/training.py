@@ -1,0 +1,97 @@
+"""Training a batch of fits side by side: the door to the gradient engine."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from clcentroid.arrays import Floats
+from clcentroid.device.gradient.batch import Batch
+from clcentroid.device.gradient.problem import Fit, Parameters
+from clcentroid.device.runtime.context import Context
+
+# From a step and the held-out scores of the fits that are still running, those that are to go on.
+Monitor = Callable[[int, Mapping[int, Floats]], Sequence[int]]
+
+_CHECKPOINTS = [round(10 * 1.5**power) for power in range(40)]
+_FORWARD = ["locate_rows", "embed_rows", "weigh_rows", "score_rows"]
+_BACKWARD = ["pull_together", "gather_gradients", "update_parameters"]
+_PRODUCTS_PER_ITEM = 2048  # in a step on a GPU, which sets the number of work-items
+_MOST_ITEMS = 1 << 16  # for each fit
+_MOST_STEPS_AHEAD = 256
+
+
+def train(
+    context: Context,
+    fits: Sequence[Fit],
+    monitor: Monitor | None = None,
+    must_stop: Callable[[], bool] = lambda: False,
+) -> list[Parameters]:
+    """Each fit's parameters after its last step. No fit's result depends on the others.
+
+    `monitor` is called whenever the steps have grown by half, and at the end. `must_stop` is asked
+    several times a second.
+    """
+    with context.in_use():
+        context.prepare("gradient")
+        run = _Run(context, Batch(context, fits))
+        last = max(fit.steps for fit in fits)
+        active, done = list(range(len(fits))), 0
+        for end in [*(step for step in _CHECKPOINTS if monitor and step < last), last]:
+            done = run.steps(active, done, end, True, must_stop)
+            if monitor is None:
+                break
+            batches = max(-(-len(fits[i].held_out) // fits[i].order.shape[1]) for i in active)
+            run.steps(active, 0, batches, False, lambda: False)
+            going = monitor(done, {i: run.batch.held_out_scores(i) for i in active})
+            active = [i for i in going if fits[i].steps > done]
+            if not active or done < end:
+                break
+        return [run.batch.mean_parameters(number) for number in range(len(fits))]
+
+
+class _Run:
+    def __init__(self, context: Context, batch: Batch) -> None:
+        self._context, self.batch = context, batch
+        self._schedule = context.upload(schedule()), len(schedule())
+
+    def steps(
+        self, active: list[int], first: int, end: int, training: bool, must_stop: Callable[[], bool]
+    ) -> int:
+        """Take the fits from step `first` to `end`, and return the step that they reached."""
+        context, plan = self._context, self._context.plan
+        active = sorted(active, key=self.batch.work, reverse=True)
+        listed = context.upload(np.array(active, np.uint32)), len(active)
+        arguments = (*self.batch.buffers, *self._schedule, *listed, int(training))
+        work = [self.batch.work(number) for number in active]
+        stride = int(np.clip(plan.launch_products // sum(work), 1, _MOST_STEPS_AHEAD))
+        while first < end:
+            stop = min(first + stride, end)
+            if plan.shape == "vector":
+                items = min(len(active), context.device.handle.max_compute_units)
+                queue = context.upload(np.zeros(1, np.uint32))
+                context.launcher("gradient.take_steps", items, *arguments, queue)(first, stop)
+            else:
+                groups = max(min(work[0] // _PRODUCTS_PER_ITEM, _MOST_ITEMS) // plan.group, 1)
+                launches = [
+                    context.launcher(
+                        f"gradient.{name}", len(active) * groups * plan.group, *arguments
+                    )
+                    for name in _FORWARD + _BACKWARD * training
+                ]
+                for step in range(first, stop):
+                    for launch in launches:
+                        launch(step)
+            context.queue.finish()
+            first = stop
+            if must_stop():
+                break
+        return first
+
+
+def schedule() -> Floats:
+    """For each step, until they settle: the correction of Adam's rates for its start from zero,
+    and the pace at which the mean parameters follow.
+    """
+    done = np.arange(1, 1001)
+    correction = np.sqrt(1 - 0.99**done) / (1 - 0.9**done)
+    return np.column_stack([correction, np.maximum(4 / (done + 3), 0.01)]).astype(np.float32)
