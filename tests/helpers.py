@@ -10,6 +10,7 @@ EXAMPLES = ROOT / "arff_data"
 WEKA = ROOT / "build" / "weka"
 IRIS = EXAMPLES / "iris.arff"
 PENGUINS = EXAMPLES / "penguins.arff"
+DIABETES = EXAMPLES / "diabetes.arff"
 
 TINY = {"particles": 20, "iterations": 10}
 TINY_FLAGS = ["--particles", "20", "--iterations", "10"]

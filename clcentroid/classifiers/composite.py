@@ -3,6 +3,7 @@
 from typing import Any
 
 from clcentroid.classifiers.contract import Classifier, Option, State
+from clcentroid.classifiers.contract.base import predicts_numbers
 from clcentroid.classifiers.contract.registry import create
 from clcentroid.classifiers.external.wrapped import Wrapped, as_classifier, is_estimator
 from clcentroid.errors import ClcentroidError, log
@@ -42,6 +43,10 @@ class Composite(Classifier):
 
     def _check_options(self) -> None:
         super()._check_options()
+        if not (self.base.capabilities.nominal_class or predicts_numbers(type(self))):
+            raise ClcentroidError(
+                f"{self.base.name} predicts only numbers, so it cannot be the base of {self.name}"
+            )
         self.base._check_options()
 
     def _new_base(self, **changes: Any) -> Classifier:

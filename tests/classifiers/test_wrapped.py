@@ -107,7 +107,8 @@ def test_our_own_estimators_are_unwrapped(penguins, caplog):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"base": LinearRegression()}, "LinearRegression is not a scikit-learn classifier"),
+        ({"base": LinearRegression()}, "LinearRegression predicts only numbers, so it cannot be"),
+        ({"base": StandardScaler()}, "StandardScaler is not a scikit-learn classifier"),
         ({"base": SVC}, r"give an instance, SVC\(\)"),
         ({"base": SVC(), "base__depth": 1}, "SVC has no parameter 'depth'"),
         ({"base": SVC(C=-1)}, "SVC.fit failed: .*'C' parameter"),

@@ -313,11 +313,20 @@ class Classifier:
         return Instances.from_arrays(rows, names=names)
 
 
+def predicts_numbers(classifier: type[Classifier]) -> bool:
+    return classifier._predict_numbers is not Classifier._predict_numbers
+
+
+def class_kinds(classifier: type[Classifier]) -> str:
+    """Nominal, numeric or both, in words."""
+    return classifier.capabilities.class_kinds if predicts_numbers(classifier) else "nominal"
+
+
 def capabilities_of(model: Classifier) -> Capabilities:
     """One that takes over its base's capabilities is not made a regressor by that."""
-    if type(model)._predict_numbers is Classifier._predict_numbers:
-        return replace(model.capabilities, numeric_class=False)
-    return model.capabilities
+    if predicts_numbers(type(model)) or not model.capabilities.nominal_class:
+        return model.capabilities
+    return replace(model.capabilities, numeric_class=False)
 
 
 def gives_intervals(model: Classifier) -> bool:

@@ -118,8 +118,13 @@ def check_class(data: Instances, capabilities: Capabilities, name: str) -> None:
 
 
 def require_class(data: Instances) -> None:
-    """Refuse a class that no classifier could predict."""
+    """Refuse a class that no classifier could learn, or be tested on."""
     check_class(data, Capabilities(numeric_class=True), "a classifier")
+    if (is_infinite := np.isinf(data.classes)).any():
+        raise ClcentroidError(
+            f"{data.source}: cannot use the infinite value of "
+            f"{quoted(data.class_attribute.name)} in row {is_infinite.argmax() + 1}"
+        )
 
 
 def require_nominal_class(data: Instances, name: str = "this") -> None:

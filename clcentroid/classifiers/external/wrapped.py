@@ -1,4 +1,4 @@
-"""scikit-learn's classifiers behind our contract, as bases and for `Evaluation`."""
+"""scikit-learn's classifiers and regressors behind our contract, as bases and for `Evaluation`."""
 
 from dataclasses import replace
 from typing import Any, Protocol, runtime_checkable
@@ -33,7 +33,7 @@ def is_estimator(value: object) -> bool:
 
 def as_classifier(estimator: Any) -> Classifier:
     """An untrained classifier that does what `estimator` would."""
-    _require_classifier(estimator)
+    _capabilities(estimator)
     if isinstance(estimator, _OurEstimator):
         return estimator._unwrapped()
     return Wrapped(estimator=estimator)
@@ -47,7 +47,7 @@ class _EstimatorOption(Option[Any]):
 
 
 class Wrapped(Classifier):
-    """A scikit-learn classifier. Its parameters serve as further options."""
+    """A scikit-learn classifier or regressor. Its parameters serve as further options."""
 
     estimator = _EstimatorOption(None, "what to train copies of")
 
@@ -55,13 +55,14 @@ class Wrapped(Classifier):
     _encoder: Encoder
     _fitted: Any  # None where the classes' shares are all there is to learn
     _shares: Floats
+    _mean: float  # in their place, for a numeric class
 
     def __init__(self, *, estimator: Any, **options: Any) -> None:
         from sklearn.utils.validation import has_fit_parameter
 
         super().__init__(estimator=estimator, **options)
         takes_weights = has_fit_parameter(self.estimator, "sample_weight")
-        self.capabilities = replace(_ANY_DATA, weights=takes_weights)
+        self.capabilities = replace(_capabilities(self.estimator), weights=takes_weights)
 
     @property
     def name(self) -> str:
@@ -82,15 +83,19 @@ class Wrapped(Classifier):
     def _fit(self, data: Instances) -> None:
         from sklearn.utils import get_tags
 
-        self._labels, classes = np.unique(data.classes, return_inverse=True)
-        self._shares = np.bincount(classes, data.weights) / data.weights.sum()
+        distinct, classes = np.unique(data.classes, return_inverse=True)
+        if data.class_attribute.is_numeric:
+            self._mean = float(np.average(data.classes, weights=data.weights))
+        else:
+            self._labels = distinct
+            self._shares = np.bincount(classes, data.weights) / data.weights.sum()
         self._encoder = encoder = Encoder.fit(data, scaled=False)
         if get_tags(self.estimator).input_tags.allow_nan:  # impute only where nothing is known
             encoder.means[~np.isnan(encoder.ranges[encoder.attributes, 0])] = np.nan
         matrix = self._matrix(data)
 
         # A node of psbml may hold one class only, which most estimators refuse.
-        self._fitted = self._seeded() if len(self._labels) > 1 and matrix.size else None
+        self._fitted = self._seeded() if len(distinct) > 1 and matrix.size else None
         if self._fitted is not None:
             weights = {} if (data.weights == 1).all() else {"sample_weight": data.weights.copy()}
             _call(self._fitted, "fit", matrix, data.classes.copy(), **weights)
@@ -118,23 +123,26 @@ class Wrapped(Classifier):
             distributions[:, self._labels] = _class_shares(self._fitted, matrix, self._labels)
         return distributions
 
+    def _predict_numbers(self, data: Instances) -> Floats:
+        if self._fitted is None or not len(data):
+            return np.full(len(data), self._mean)
+        return np.ravel(_call(self._fitted, "predict", self._matrix(data)))
+
     def _describe(self) -> str:
         return f"scikit-learn's {self.estimator!r}\n"
 
 
 class Prefitted(Classifier):
-    """A scikit-learn classifier that its user has fitted, on the attributes of `data`.
+    """A scikit-learn estimator that its user has fitted, on the attributes of `data`.
 
     If it knows its features' names it gets a frame of those, and else all attributes in order.
     """
 
-    capabilities = _ANY_DATA
-
     def __init__(self, estimator: Any, data: Instances) -> None:
         super().__init__()
-        _require_classifier(estimator)
+        self.capabilities = _capabilities(estimator)
         self._estimator = estimator
-        if not hasattr(estimator, "classes_"):
+        if not _is_fitted(estimator):
             raise ClcentroidError(f"{self.name} is not fitted yet; call its fit first")
         self._names = list(getattr(estimator, "feature_names_in_", ()))
         header = data.header()
@@ -142,28 +150,54 @@ class Prefitted(Classifier):
             names = [*self._names, data.class_attribute.name]
             header = header.select(list(map(data.index_of, names)))
         self._header = usable_part(header, self.capabilities, self.name)
-        self._labels = _label_indices(np.asarray(estimator.classes_), data.class_attribute)
+        if self.capabilities.nominal_class:
+            self._labels = _label_indices(np.asarray(estimator.classes_), data.class_attribute)
 
     @property
     def name(self) -> str:
         return type(self._estimator).__name__
 
+    def _rows(self, data: Instances) -> Any:
+        return _frame(data) if self._names else data.to_numpy()[:, data.predictors]
+
+    def _predict_numbers(self, data: Instances) -> Floats:
+        return np.ravel(_call(self._estimator, "predict", self._rows(data)))
+
     def _distributions(self, data: Instances) -> Floats:
-        rows = _frame(data) if self._names else data.to_numpy()[:, data.predictors]
         distributions = np.zeros((len(data), data.num_classes))
         classes = self._estimator.classes_
-        distributions[:, self._labels] = _class_shares(self._estimator, rows, classes)
+        distributions[:, self._labels] = _class_shares(self._estimator, self._rows(data), classes)
         return distributions
 
 
-def _require_classifier(estimator: Any) -> None:
+def _capabilities(estimator: Any) -> Capabilities:
+    """Refuses what is neither a classifier nor a regressor."""
     with needs_extra("sklearn", "using a scikit-learn classifier"):
-        from sklearn.base import is_classifier
+        from sklearn.base import is_classifier, is_regressor
 
     if isinstance(estimator, type):
         raise ClcentroidError(f"give an instance, {estimator.__name__}(), instead of the class")
-    if not (hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)):
-        raise ClcentroidError(f"{type(estimator).__name__} is not a scikit-learn classifier")
+    has_tags = hasattr(estimator, "__sklearn_tags__")
+    if has_tags and is_classifier(estimator):
+        return _ANY_DATA
+    if has_tags and is_regressor(estimator):
+        return replace(_ANY_DATA, nominal_class=False, numeric_class=True)
+    name = type(estimator).__name__
+    raise ClcentroidError(f"{name} is not a scikit-learn classifier or regressor")
+
+
+def _is_fitted(estimator: Any) -> bool:
+    from sklearn.base import is_classifier
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    if is_classifier(estimator):
+        return hasattr(estimator, "classes_")
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
 
 
 def _class_shares(estimator: Any, rows: Any, classes: Any) -> Floats:

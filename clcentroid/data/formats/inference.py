@@ -9,13 +9,18 @@ import pyarrow as pa
 
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.values import format_column, to_number
+from clcentroid.data.formats.csv.guessing.types import are_mostly_numbers
 from clcentroid.data.formats.options import Roles
-from clcentroid.data.interop.frames import is_whole, nominal_column
+from clcentroid.data.interop.frames import (
+    MOST_NUMBER_LABELS,
+    is_whole,
+    nominal_column,
+    warn_about_numbers,
+)
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import converted
 from clcentroid.errors import ClcentroidError, listed, log, quoted
 
-_MOST_FRACTIONAL_CLASSES = 20  # ratings such as 3.5 are classes, but prices are not
 _MANY_ROWS = 50  # with as many labels, a column is hardly anything but an identifier
 
 
@@ -51,13 +56,13 @@ def _as_numeric(attribute: Attribute, column: Column, source: str) -> tuple[Attr
 
 def _as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
     if attribute.type == "numeric":
-        is_class = is_whole(column) or len(np.unique(column)) <= _MOST_FRACTIONAL_CLASSES
+        is_class = is_whole(column) or len(np.unique(column)) <= MOST_NUMBER_LABELS
         return _as_nominal(attribute, column) if is_class else (attribute, column)
     numbers = [to_number(label) for label in attribute.values]
     if not attribute.is_nominal or None in numbers:
         return attribute, column
     values = np.array([*numbers, np.nan])
-    if len(numbers) > _MOST_FRACTIONAL_CLASSES and not is_whole(values):
+    if len(numbers) > MOST_NUMBER_LABELS and not is_whole(values):
         return Attribute(attribute.name), values.take(column)
     # 1 and 1.0 are one class, but 1 and 01 may be two codes.
     short = [re.sub(r"(?<=\d)\.0+$", "", label) for label in attribute.values]
@@ -67,10 +72,18 @@ def _as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
     return attribute, column
 
 
-def warn_about_labels(data: Instances) -> None:
+def warn_about_labels(data: Instances, roles: Roles) -> None:
     """Inferred labels may not be what the user meant."""
-    for attribute, column in zip(data.attributes, data.columns, strict=True):
-        if _MANY_ROWS <= attribute.num_values == np.count_nonzero(column >= 0):
+    for index, (attribute, column) in enumerate(zip(data.attributes, data.columns, strict=True)):
+        if index == roles.class_index and _has_many_numbers(attribute):
+            if index not in roles.nominal:
+                is_plain = attribute.name.isidentifier() and attribute.name not in ("first", "last")
+                word = attribute.name if is_plain else index + 1
+                python = f"numeric=[{quoted(attribute.name)}]"
+                warn_about_numbers(
+                    data.source, attribute, f"--numeric {word} (in Python, {python})"
+                )
+        elif _MANY_ROWS <= attribute.num_values == np.count_nonzero(column >= 0):
             log.warning(
                 "%s: every row has its own label in %s; if it is an identifier, give --ignore",
                 *(data.source, quoted(attribute.name)),
@@ -80,6 +93,12 @@ def warn_about_labels(data: Instances) -> None:
                 "%s: %s has labels that differ only in spelling, and count as different: %s",
                 *(data.source, quoted(attribute.name), listed(alike)),
             )
+
+
+def _has_many_numbers(attribute: Attribute) -> bool:
+    """Also as "1,5" or "$4", or with a few words among them."""
+    is_many = attribute.num_values > MOST_NUMBER_LABELS
+    return is_many and are_mostly_numbers(pa.array(attribute.values))
 
 
 def _near_duplicates(attribute: Attribute) -> list[str]:

@@ -64,7 +64,7 @@ def load_all(path: PathLike, options: LoadOptions) -> Instances:
     is_inferred = not is_arff and options.like is None
     data = retyped(data.with_class(roles.class_index), roles, infer_class=is_inferred)
     if is_inferred:
-        warn_about_labels(data)
+        warn_about_labels(data, roles)
     return data
 
 
@@ -84,7 +84,7 @@ def read_blocks(path: PathLike, options: LoadOptions) -> Iterator[Instances]:
 
 
 def load_example(name: str) -> Instances:
-    """One of the bundled data sets, such as "iris", "wdbc" or "penguins"."""
+    """One of the bundled data sets, such as "iris", "penguins" or "diabetes"."""
     files = {
         file.name.removesuffix(".arff"): file
         for file in resources.files("clcentroid.arff_data").iterdir()

@@ -11,9 +11,11 @@ from clcentroid.data import limits
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
 from clcentroid.data.columns.values import spread, to_number
-from clcentroid.errors import ClcentroidError, describe, quoted
+from clcentroid.errors import ClcentroidError, describe, log, quoted
 
 Pairs = list[tuple[Attribute, Column]]
+
+MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
 
 def array_columns(
@@ -46,8 +48,13 @@ def array_columns(
 
 
 def class_column(name: str, values: Any, numeric: bool) -> tuple[Attribute, Column]:
-    attribute, column = convert(name, values, is_class=not numeric)
+    """With `numeric`, whatever can be a number is one. Without it, whole numbers are labels."""
+    attribute, column = convert(name, values)
     if not numeric:
+        if attribute.type == "numeric":
+            attribute, column = convert(name, values, is_class=True)
+            if attribute.num_values > MOST_NUMBER_LABELS:
+                warn_about_numbers("the data", attribute, "numeric_class=True")
         return attribute, column
     if attribute.is_nominal:  # numbers as text, or as categories
         numbers = [to_number(label) for label in attribute.values]
@@ -56,6 +63,14 @@ def class_column(name: str, values: Any, numeric: bool) -> tuple[Attribute, Colu
             raise ClcentroidError(f"{quoted(name)} cannot be numeric: {label} is not a number")
         column = np.array([*numbers, np.nan]).take(column)
     return Attribute(name), column
+
+
+def warn_about_numbers(source: str, target: Attribute, remedy: str) -> None:
+    log.warning(
+        "%s: the class %s has %d different numbers, and each is taken for a label; "
+        "%s makes it a regression",
+        *(source, quoted(target.name), target.num_values, remedy),
+    )
 
 
 def nominal_column(name: str, values: Any) -> tuple[Attribute, Column]:

@@ -80,7 +80,7 @@ def _settle(reader: ColumnReader, texts: TextArray) -> None:
     """As much of the type and the decimal mark as these values show."""
     if reader.kind == "undecided" and len(present := nulled(texts, NO_NUMBER).drop_null()):
         is_date = pc.all(pc.match_substring_regex(present, ISO_DATE)).as_py()
-        is_number = as_floats(present) is not None or _are_mostly_numbers(present)
+        is_number = as_floats(present) is not None or are_mostly_numbers(present)
         reader.kind = "date" if is_date else "numeric" if is_number else "nominal"
     elif reader.kind == "undecided" and len(nulled(texts, MISSING).drop_null()):
         reader.kind = "nominal"
@@ -97,7 +97,7 @@ def _loses_a_code(reader: ColumnReader, texts: TextArray) -> bool:
     return bool(codes > 1 and pc.is_in(pa.scalar("NA"), texts).as_py())
 
 
-def _are_mostly_numbers(texts: TextArray) -> bool:
+def are_mostly_numbers(texts: TextArray) -> bool:
     has_digit = pc.match_substring_regex(texts, r"\d")
     numbers = pc.and_(has_digit, pc.match_substring_regex(texts, _NUMBER_LIKE))
     return bool(2 * numbers.true_count > len(texts))
