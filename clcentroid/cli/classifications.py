@@ -23,7 +23,7 @@ CLASSIFICATIONS = Flag(
 )
 FLAGS = [PREDICTIONS, DISTRIBUTION, CLASSIFICATIONS]
 
-_DECIMALS = Flag("-decimals", "N", "decimals of a probability", int)
+_DECIMALS = Flag("-decimals", "N", "decimals of a probability or a predicted number", int)
 _FILE = Flag("-file", "FILE", "also write to this file")
 _SUPPRESS = Flag("-suppress", None, "write only to the file")
 _TAB = Flag("-use-tab", None, "separate with tabs")

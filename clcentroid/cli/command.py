@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clcentroid.classifiers.contract import Classifier, catalogue, registry
+from clcentroid.classifiers.contract.base import class_kinds
 from clcentroid.classifiers.flags import configured, flags_of
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.parsing import Arguments, Flag, parse
@@ -94,7 +95,8 @@ def run_settings(arguments: Arguments) -> dict[str, Any]:
 
 def classifier_help(name: str) -> str:
     classifier = registry.classifier_class(name)
-    lines = [f"{name.lower()}: {classifier.summary()}", f"Takes {classifier.capabilities}.", ""]
+    takes = f"Takes {classifier.capabilities}. The class must be {class_kinds(classifier)}."
+    lines = [f"{name.lower()}: {classifier.summary()}", textwrap.fill(takes, 100), ""]
     return "\n".join([*lines, *map(_entry, flags_of(name))])
 
 

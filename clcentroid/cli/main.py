@@ -21,7 +21,7 @@ from clcentroid.errors import (
 
 VERBS = {
     "train": "train a classifier and save the model",
-    "predict": "label rows with a saved model",
+    "predict": "predict labels or numbers with a saved model",
     "evaluate": "test a classifier or a saved model, and report as Weka does",
     "compare": "run an experiment: classifiers × data sets × splits",
     "reduce": "write the hard rows of a data set, as psbml finds them",

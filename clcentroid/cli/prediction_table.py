@@ -7,7 +7,8 @@ import numpy as np
 
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import top_classes
-from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import Attribute, missing_column
+from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
 
@@ -21,24 +22,24 @@ def prediction_table(
     explain: bool = False,
     carried: Sequence[int] = (),
     first_row: int = 1,
+    coverage: float | None = None,
 ) -> Instances:
-    """row, actual, predicted, confidence; then probabilities, reasons and `carried` attributes."""
+    """row, actual, predicted; then how sure that is, reasons and `carried` attributes."""
     target = model.header.class_attribute
-    distributions = model.distributions_for_instances(data)
     actual = target, missing_column(target, len(data))
     places = places_of(model.header, data.attribute_names())
     if (position := places[model.header.index_of(target.name)]) >= 0:
         actual = data.attributes[position], data.columns[position]
 
-    columns: list[tuple[Attribute, Column]] = [
+    columns: Pairs = [
         (Attribute("row"), first_row + np.arange(len(data))),
         (replace(actual[0], name="actual"), actual[1]),
-        (replace(target, name="predicted"), top_classes(distributions)),
-        (Attribute("confidence"), distributions.max(axis=1).round(_DECIMALS)),
+        *(
+            _labels(model, data, distribution)
+            if target.is_nominal
+            else _numbers(model, data, coverage)
+        ),
     ]
-    if distribution:
-        for label, shares in zip(target.values, distributions.round(_DECIMALS).T, strict=True):
-            columns.append((Attribute(f"p_{label}"), shares))
     if explain:
         reasons = model.explain(data)
         columns += zip(reasons.attributes, reasons.columns, strict=True)
@@ -48,3 +49,24 @@ def prediction_table(
             attribute = replace(attribute, name=f"input_{attribute.name}")
         columns.append((attribute, data.columns[index]))
     return Instances(*zip(*columns, strict=True), class_index=None, relationname="predictions")
+
+
+def _labels(model: Classifier, data: Instances, distribution: bool) -> Pairs:
+    target, distributions = model.header.class_attribute, model.distributions_for_instances(data)
+    columns: Pairs = [
+        (replace(target, name="predicted"), top_classes(distributions)),
+        (Attribute("confidence"), distributions.max(axis=1).round(_DECIMALS)),
+    ]
+    if distribution:
+        for label, shares in zip(target.values, distributions.round(_DECIMALS).T, strict=True):
+            columns.append((Attribute(f"p_{label}"), shares))
+    return columns
+
+
+def _numbers(model: Classifier, data: Instances, coverage: float | None) -> Pairs:
+    """Not rounded, as the class may be of any size, and differ only in its last digits."""
+    columns = [(Attribute("predicted"), model.predict(data))]
+    if coverage is not None:
+        lower, upper = model.predict_interval(data, coverage).T
+        columns += [(Attribute("lower"), lower), (Attribute("upper"), upper)]
+    return columns

@@ -14,7 +14,9 @@ CLASS = Flag(
 )
 IGNORE = Flag("--ignore", "RANGE", "leave out these attributes, such as 1,3-5 or id,name")
 NOMINAL = Flag("--nominal", "RANGE", "take the values of these attributes as labels")
-NUMERIC = Flag("--numeric", "RANGE", "take the values of these attributes as numbers")
+NUMERIC = Flag(
+    "--numeric", "RANGE", "take these attributes as numbers; for the class, that is regression"
+)
 SEPARATOR = Flag("--separator", "CHARACTER", "of a CSV file, or tab (default: found)")
 DECIMAL = Flag("--decimal", "MARK", "a CSV file's decimal mark, . or , (default: found)")
 HEADER_LINE = Flag(

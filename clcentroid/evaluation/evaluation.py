@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import require_nominal_class
+from clcentroid.classifiers.contract.capabilities import require_class, require_nominal_class
 from clcentroid.classifiers.contract.jobs import build_in_jobs
 from clcentroid.classifiers.external.wrapped import Prefitted, as_classifier, is_estimator
+from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.costs import cost_matrix as checked_costs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match, places_of
 from clcentroid.errors import ClcentroidError, listed, quoted, require
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
+from clcentroid.evaluation.numeric_scores import NumericPredictions, NumericScores, weighted_mean
 from clcentroid.evaluation.reports import statistics
 from clcentroid.evaluation.scores import Predictions, Scores
 from clcentroid.files import PathLike
@@ -28,12 +30,19 @@ _TOTALS = (
     "relative_absolute_error", "root_relative_squared_error",
     "total_cost", "avg_cost", "kb_information", "sf_prior_entropy", "sf_scheme_entropy",
 )  # fmt: skip
+_NUMERIC_TOTALS = (
+    "num_instances", "unclassified", "missing_class", "percent_unclassified",
+    "correlation_coefficient", "mean_absolute_error", "root_mean_squared_error",
+    "relative_absolute_error", "root_relative_squared_error",
+)  # fmt: skip
+
+AnyPredictions = Predictions | NumericPredictions
 
 
 class _Measure:
     """A read-only number, computed from the scores; by default, the one of the same name."""
 
-    def __init__(self, compute: Callable[[Scores], Any] | None = None) -> None:
+    def __init__(self, compute: Callable[[Any], Any] | None = None) -> None:
         self._compute = compute
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -42,42 +51,62 @@ class _Measure:
     def __get__(self, evaluation: "Evaluation | None", owner: type) -> float:
         if evaluation is None:
             return self  # type: ignore[return-value]
-        scores = evaluation._scores()
+        scores = self._scores(evaluation)
         return float(self._compute(scores) if self._compute else getattr(scores, self._name))
+
+    def _scores(self, evaluation: "Evaluation") -> Scores | NumericScores:
+        return evaluation._scores()
+
+
+class _NominalMeasure(_Measure):
+    def _scores(self, evaluation: "Evaluation") -> Scores:
+        return evaluation._nominal_scores(self._name)
+
+
+class _NumericMeasure(_Measure):
+    def _scores(self, evaluation: "Evaluation") -> Scores | NumericScores:
+        if (target := evaluation.header.class_attribute).is_nominal:
+            raise ClcentroidError(
+                f"{self._name} needs a numeric class, but {quoted(target.name)} is nominal"
+            )
+        return evaluation._scores()
 
 
 def _per_class(measure: str) -> Callable[["Evaluation", int | str], float]:
     def method(self: "Evaluation", class_index: int | str) -> float:
         """For one class against the rest, given by index or label. NaN if undefined."""
-        return float(self._scores().by_class[measure][self.header.class_code(class_index)])
+        values = self._nominal_scores(measure).by_class[measure]
+        return float(values[self.header.class_code(class_index)])
 
     return method
 
 
 def _weighted(measure: str) -> _Measure:
-    return _Measure(lambda scores: scores.weighted(measure))
+    return _NominalMeasure(lambda scores: scores.weighted(measure))
 
 
 class Evaluation:
     """Pools the predictions of every test that it runs.
 
-    `data` gives the classes, and its rows the prior that relative errors are measured against.
+    `data` gives the class, and its rows the prior that relative errors are measured against.
     `cost_matrix` is an array or the path of a cost file, with a row for each actual class.
     A classifier to test is one of ours, or any of scikit-learn's.
     """
 
     def __init__(self, data: Instances, cost_matrix: ArrayLike | PathLike | None = None) -> None:
-        require_nominal_class(data)
+        require_class(data)
+        if cost_matrix is not None:
+            require_nominal_class(data, "a cost matrix")
         self.header = data.header()
         self.cost_matrix = (
             None if cost_matrix is None else checked_costs(cost_matrix, data.num_classes)
         )
-        self._prior = _prior(data) if len(data) else np.full(data.num_classes, np.nan)
-        self.folds: list[Predictions] = []  # one for each test set, in the order of testing
-        self._cached: Scores | None = None
+        self._prior = _prior(data)
+        self.folds: list[Any] = []  # the predictions for each test set, in the order of testing
+        self._cached: Scores | NumericScores | None = None
 
-    def test_model(self, classifier: Classifier | Any, data: Instances) -> Ints:
-        """Test a trained classifier, and return the index of each row's predicted label."""
+    def test_model(self, classifier: Classifier | Any, data: Instances) -> NDArray[Any]:
+        """Test a trained classifier, and return each row's predicted label index or number."""
         if is_estimator(classifier):
             classifier = Prefitted(classifier, self.header)
         require(classifier, Classifier, "the model to test")
@@ -85,41 +114,42 @@ class Evaluation:
         if not len(data):
             raise ClcentroidError(f"{data.source} has no rows to test on")
         self._record([self._test(classifier, data, np.arange(len(data)), self._prior)])
-        return self.folds[-1].predicted
+        return np.array(self.folds[-1].predicted)
 
     def crossvalidate_model(
         self, classifier: Classifier | Any, data: Instances, num_folds: int = 10, seed: int = 1
     ) -> None:
-        """Train and test fresh copies on Weka's stratified folds for this seed."""
-        require_nominal_class(data)
+        """Train and test fresh copies on Weka's folds for this seed."""
+        require_class(data)
         self._run(classifier, data, cross_validation_folds(data.classes, num_folds, seed))
 
     def evaluate_train_test_split(
         self, classifier: Classifier | Any, data: Instances, percentage: float, seed: int | None = 1
     ) -> None:
         """Train a fresh copy on `percentage` of the rows; with no seed, on the first rows."""
-        require_nominal_class(data)
+        require_class(data)
         self._run(classifier, data, [percentage_split(len(data), percentage, seed)])
 
     num_instances = _Measure()
-    correct = _Measure()
-    incorrect = _Measure()
+    correct = _NominalMeasure()
+    incorrect = _NominalMeasure()
     unclassified = _Measure()
     missing_class = _Measure()
-    percent_correct = _Measure(lambda scores: scores.percent(scores.correct))
-    percent_incorrect = _Measure(lambda scores: scores.percent(scores.incorrect))
+    percent_correct = _NominalMeasure(lambda scores: scores.percent(scores.correct))
+    percent_incorrect = _NominalMeasure(lambda scores: scores.percent(scores.incorrect))
     percent_unclassified = _Measure(lambda scores: scores.percent(scores.unclassified))
-    error_rate = _Measure(lambda scores: ratio(scores.incorrect, scores.num_instances))
-    kappa = _Measure()
+    error_rate = _Measure()
+    correlation_coefficient = _NumericMeasure()
+    kappa = _NominalMeasure()
     mean_absolute_error = _Measure()
     root_mean_squared_error = _Measure()
     relative_absolute_error = _Measure()
     root_relative_squared_error = _Measure()
-    total_cost = _Measure()
-    avg_cost = _Measure(lambda scores: ratio(scores.total_cost, scores.num_instances))
-    kb_information = _Measure()
-    sf_prior_entropy = _Measure()
-    sf_scheme_entropy = _Measure()
+    total_cost = _NominalMeasure()
+    avg_cost = _NominalMeasure(lambda scores: ratio(scores.total_cost, scores.num_instances))
+    kb_information = _NominalMeasure()
+    sf_prior_entropy = _NominalMeasure()
+    sf_scheme_entropy = _NominalMeasure()
 
     true_positive_rate = _per_class("true_positive_rate")
     false_positive_rate = _per_class("false_positive_rate")
@@ -142,26 +172,28 @@ class Evaluation:
     @property
     def confusion_matrix(self) -> Floats:
         """Row = actual class, column = predicted class."""
-        return self._scores().confusion_matrix.copy()
+        return self._nominal_scores("a confusion matrix").confusion_matrix.copy()
 
     @property
-    def predictions(self) -> Predictions:
+    def predictions(self) -> AnyPredictions:
         """Arrays `rows`, `actual`, `predicted`, `distributions` and `weights`, over all tests."""
         if not self.folds:
             raise ClcentroidError(
                 "nothing has been tested yet; call test_model or crossvalidate_model"
             )
-        return Predictions._make(map(np.concatenate, zip(*self.folds, strict=True)))
+        kind = Predictions if self.header.class_attribute.is_nominal else NumericPredictions
+        return kind._make(map(np.concatenate, zip(*self.folds, strict=True)))
 
     def threshold_curve(self, class_index: int | str = 0) -> Instances:
-        return self._scores().curve(self.header.class_code(class_index)).table()
+        scores = self._nominal_scores("a threshold curve")
+        return scores.curve(self.header.class_code(class_index)).table()
 
     def summary(self, title: str = "", complexity: bool = False) -> str:
         return f"{title}\n{statistics.summary(self._scores(), complexity)}"
 
     def class_details(self, title: str = "=== Detailed Accuracy By Class ===\n") -> str:
-        labels = self.header.class_attribute.values
-        return f"{title}\n{statistics.class_details(self._scores(), labels)}"
+        scores = self._nominal_scores("the table by class")
+        return f"{title}\n{statistics.class_details(scores, self.header.class_attribute.values)}"
 
     def matrix(self, title: str = "=== Confusion Matrix ===\n") -> str:
         labels = self.header.class_attribute.values
@@ -170,6 +202,8 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """Every measure as JSON values, with None for what is undefined."""
         scores, labels = self._scores(), self.header.class_attribute.values
+        if isinstance(scores, NumericScores):
+            return {name: _plain(getattr(self, name)) for name in _NUMERIC_TOTALS}
         return {name: _plain(getattr(self, name)) for name in _TOTALS} | {
             "labels": list(labels),
             "confusion_matrix": scores.confusion_matrix.tolist(),
@@ -191,8 +225,19 @@ class Evaluation:
             for model, (train, test) in zip(models, folds, strict=True)
         ])  # fmt: skip
 
-    def _test(self, model: Classifier, data: Instances, rows: Ints, prior: Floats) -> Predictions:
+    def _test(
+        self, model: Classifier, data: Instances, rows: Ints, prior: Floats
+    ) -> AnyPredictions:
         ours, theirs = self.header.class_attribute, model.header.class_attribute
+        if ours.type != theirs.type:
+            raise ClcentroidError(
+                f"the model's class is {theirs.type}, but this evaluation's is {ours.type}; "
+                "load the data with like=model.header"
+            )
+        actual = self._class_column(data).classes
+        if ours.is_numeric:
+            priors = np.broadcast_to(prior, len(data))
+            return NumericPredictions(rows, actual, model.predict(data), data.weights, priors)
         if unknown := [label for label in theirs.values if label not in ours.codes]:
             raise ClcentroidError(
                 f"the model has classes that this evaluation lacks: {listed(unknown)}"
@@ -202,28 +247,41 @@ class Evaluation:
             model.distributions_for_instances(data)
         )
         priors = np.broadcast_to(prior, distributions.shape)
-        return Predictions(
-            rows, self._class_column(data).classes, distributions, data.weights, priors
-        )
+        return Predictions(rows, actual, distributions, data.weights, priors)
 
     def _class_column(self, data: Instances) -> Instances:
         target = self.header.class_attribute
         if places_of(Instances([target]), data.attribute_names()) == [-1]:
             raise ClcentroidError(f"{data.source} lacks the class attribute {quoted(target.name)}")
-        return match(data, Instances([target]), [0])
+        column = match(data, Instances([target]), [0])
+        require_class(column)
+        return column
 
-    def _record(self, folds: list[Predictions]) -> None:
+    def _record(self, folds: list[AnyPredictions]) -> None:
         self.folds += folds
         self._cached = None
 
-    def _scores(self) -> Scores:
+    def _scores(self) -> Scores | NumericScores:
         if self._cached is None:
-            self._cached = Scores(self.predictions, self.cost_matrix)
+            pooled = self.predictions
+            if isinstance(pooled, NumericPredictions):
+                self._cached = NumericScores(pooled)
+            else:
+                self._cached = Scores(pooled, self.cost_matrix)
         return self._cached
+
+    def _nominal_scores(self, purpose: str) -> Scores:
+        require_nominal_class(self.header, purpose)
+        return cast(Scores, self._scores())
 
 
 def _prior(data: Instances) -> Floats:
-    known = data.classes >= 0
+    """What a model without attributes would say: the classes' shares, or the mean."""
+    known = ~is_missing(data.classes)
+    if data.class_attribute.is_numeric:
+        return np.array([weighted_mean(data.classes[known], data.weights[known])])
+    if not len(data):
+        return np.full(data.num_classes, np.nan)
     counts: Floats = sum_by(data.classes[known], data.weights[known], data.num_classes) + 1.0
     return counts / float(counts.sum())
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Ints
+from clcentroid.data.columns.attribute import Column
 from clcentroid.errors import ClcentroidError, require
 
 Fold = tuple[Ints, Ints]  # training rows, test rows
@@ -46,7 +47,8 @@ class JavaRandom:
         return _swapped(rows, bounds - 1, self.below(bounds))
 
 
-def cross_validation_folds(classes: Ints, count: int, seed: int) -> list[Fold]:
+def cross_validation_folds(classes: Column, count: int, seed: int) -> list[Fold]:
+    """Stratified, unless the class column is numeric."""
     require(count, int | np.integer, "the number of folds")
     if not 2 <= count <= len(classes):
         raise ClcentroidError(
@@ -54,12 +56,11 @@ def cross_validation_folds(classes: Ints, count: int, seed: int) -> list[Fold]:
         )
     random = JavaRandom(seed)
     rows = random.shuffled(np.arange(len(classes)))
-    start = 0
-    while start < len(rows):  # gather by swapping, which a stable sort would not reproduce
-        members = start + np.flatnonzero(classes[rows[start:]] == classes[rows[start]])
-        rows = _swapped(rows, start + np.arange(len(members)), members)
-        start += len(members)
-    tests = [rows[fold::count] for fold in range(count)]
+    if classes.dtype.kind == "f":
+        tests = np.array_split(rows, count)
+    else:
+        rows = _grouped_by_class(rows, classes)
+        tests = [rows[fold::count] for fold in range(count)]
     return [
         (random.shuffled(np.concatenate(tests[:fold] + tests[fold + 1 :])), tests[fold])
         for fold in range(count)
@@ -78,6 +79,15 @@ def percentage_split(rows: int, percentage: float, seed: int | None) -> Fold:
         part = "test" if size else "training"
         raise ClcentroidError(f"splitting {rows} rows at {percentage:g}% leaves no {part} rows")
     return order[:size], order[size:]
+
+
+def _grouped_by_class(rows: Ints, classes: Ints) -> Ints:
+    start = 0
+    while start < len(rows):  # gather by swapping, which a stable sort would not reproduce
+        members = start + np.flatnonzero(classes[rows[start:]] == classes[rows[start]])
+        rows = _swapped(rows, start + np.arange(len(members)), members)
+        start += len(members)
+    return rows
 
 
 def _swapped(rows: Ints, these: NDArray[Any], those: NDArray[Any]) -> Ints:

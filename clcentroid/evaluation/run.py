@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from clcentroid.classifiers.contract.base import Classifier, specification
+from clcentroid.classifiers.contract.base import Classifier, capabilities_of, specification
+from clcentroid.classifiers.contract.capabilities import check_class
 from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
@@ -41,7 +42,8 @@ class EvaluationRun:
     build_seconds: float | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        # Faults in the costs or the test data should show before any training.
+        # Faults in the class, the costs or the test data should show before any training.
+        check_class(self.reference, capabilities_of(self.model), self.model.name)
         self._costs = Evaluation(self.reference, self.costs).cost_matrix
         if self.test is not None:
             attributes = enumerate(self.reference.attributes)
@@ -78,7 +80,7 @@ class EvaluationRun:
     def report(
         self, options: Sequence[str], with_model: bool, with_details: bool, with_information: bool
     ) -> str:
-        text = ""
+        text, is_nominal = "", self.reference.class_attribute.is_nominal
         if with_model:
             if options:
                 text += f"\nOptions: {' '.join(options)} \n"
@@ -89,12 +91,14 @@ class EvaluationRun:
         for test in reversed(self.tests):
             work, title = f"test model on {test.kind}", f"=== Error on {test.kind} ===\n"
             if test.kind == _CROSS_VALIDATION:
-                work, title = "perform cross-validation", "\n=== Stratified cross-validation ===\n"
+                name = "Stratified cross-validation" if is_nominal else "Cross-validation"
+                work, title = "perform cross-validation", f"\n=== {name} ===\n"
             text += f"\nTime taken to {work}: {trimmed(test.seconds, 2)} seconds\n\n"
             text += test.evaluation.summary(title, with_information)
-            if with_details:
+            if is_nominal and with_details:
                 text += f"\n\n{test.evaluation.class_details()}"
-            text += f"\n\n{test.evaluation.matrix()}"
+            if is_nominal:
+                text += f"\n\n{test.evaluation.matrix()}"
         return text
 
     def to_dict(self, with_model: bool) -> dict[str, Any]:
@@ -112,7 +116,7 @@ class EvaluationRun:
 
     @property
     def reference(self) -> Instances:
-        """The table that declares the classes."""
+        """The table that declares the class."""
         return self.model.header if self.train is None else self.train
 
     def _test_on_training_data(self) -> None:

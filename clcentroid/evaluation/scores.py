@@ -44,6 +44,7 @@ class Scores:
         self.unclassified = float(weights[(actual >= 0) & ~is_answered].sum())
         self.correct = float(matrix.trace())
         self.incorrect = float(matrix[~np.eye(classes, dtype=bool)].sum())
+        self.error_rate = float(ratio(self.incorrect, self.num_instances))
         self.total_cost = math.nan if costs is None else float((costs * matrix).sum())
         if costs is not None:  # giving no answer costs as much as the worst one
             worst = np.append(costs.max(axis=1), 0)
@@ -70,6 +71,7 @@ class Scores:
         self.kb_information = float(gained @ answered.weights)
         self.sf_prior_entropy = float(0 - np.log2(prior) @ answered.weights)
         self.sf_scheme_entropy = float(0 - np.log2(said) @ answered.weights)
+        self.has_prior = not math.isnan(self.sf_prior_entropy)
 
     def percent(self, weight: float) -> float:
         return float(ratio(100 * weight, self.num_instances))

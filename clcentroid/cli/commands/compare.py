@@ -6,15 +6,15 @@ from clcentroid.cli.reading import READING, training_data
 from clcentroid.data.formats.saving import save, writer_for
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.evaluation.experiments.compare import compare, names_of_files
-from clcentroid.evaluation.experiments.comparison import USUAL_MEASURES, check_choice, check_report
+from clcentroid.evaluation.experiments.comparison import check_choice, check_report
 from clcentroid.files import atomic_write, cache_folder, check_outputs
 from clcentroid.parsing import Arguments, Flag
 
 DATA = Flag("-t --train", "FILE...", "the data sets, as ARFF, CSV or Parquet", takes_many=True)
 RUNS = Flag("--runs", "N", "repetitions, each with the next seed (default: 10)", int)
-FOLDS = Flag("-x --folds", "N", "cross-validate in each run (default: one stratified split)", int)
+FOLDS = Flag("-x --folds", "N", "cross-validate in each run (default: one split)", int)
 SPLIT = Flag(
-    "-split-percentage --split-percentage", "P", "train on P% of each class (default: 66)", float
+    "-split-percentage --split-percentage", "P", "train on P% of the rows (default: 66)", float
 )
 SEED = Flag("-s --split-seed", "N", "seed of the first run's split or folds (default: 1)", int)
 STORE = Flag("--store", "FILE", "where finished runs are kept (default: in the cache folder)")
@@ -22,7 +22,8 @@ NO_STORE = Flag("--no-store", None, "neither use nor keep stored runs")
 MEASURE = Flag(
     "--measure",
     "NAME...",
-    f"what to report; also kappa, leaves and more (default: {' '.join(USUAL_MEASURES)})",
+    "what to report, such as kappa or mean_absolute_error (default: percent_correct, or "
+    "root_mean_squared_error for a numeric class; training_seconds; model_bytes)",
     takes_many=True,
 )
 BASELINE = Flag("--baseline", "NAME", "the classifier to test the others against (default: first)")
@@ -65,7 +66,7 @@ def run(arguments: Arguments) -> None:
         raise ClcentroidError(f"every run failed: {errors[0]}")
     if errors:
         log.warning("%d of %d runs failed", len(errors), len(comparison.results))
-    measures = ",".join(arguments.get(MEASURE, USUAL_MEASURES)).split(",")
+    measures = ",".join(arguments.get(MEASURE)).split(",") if MEASURE in arguments else None
     report = comparison.report(
         form, measures=measures, baseline=arguments.get(BASELINE), test=test, significance=level
     )

@@ -1,6 +1,7 @@
 import json
 
 from clcentroid.classifiers.contract.base import check_savable
+from clcentroid.classifiers.contract.capabilities import require_nominal_class
 from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli import classifications
 from clcentroid.cli.command import LOAD, RUNNING, SAVE, TEST, TRAIN, Command, chosen_classifier
@@ -66,9 +67,16 @@ def run(arguments: Arguments) -> None:
     writer_for(arguments.get(CURVE, ""))
 
     planned, listed = _planned(arguments)
+    for flag in (CURVE, INFORMATION):
+        if flag in arguments:
+            require_nominal_class(planned.reference, flag.name)
     if listing:
         listing.check(listed)
-    curve_class = planned.reference.class_code(arguments.get(CURVE_LABEL, 0))
+        if listing.listing.distribution:
+            require_nominal_class(planned.reference, classifications.DISTRIBUTION.name)
+    curve_class = arguments.get(CURVE_LABEL, 0)
+    if CURVE in arguments:
+        planned.reference.class_code(curve_class)  # a wrong label should show before training
     with_model = NO_MODEL not in arguments
     reports = not (listing or GRAPH in arguments)
     if GRAPH in arguments:

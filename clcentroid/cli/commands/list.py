@@ -1,4 +1,5 @@
 from clcentroid.classifiers.contract import catalogue, registry
+from clcentroid.classifiers.contract.base import class_kinds
 from clcentroid.cli.command import Command, classifier_help
 from clcentroid.parsing import Arguments
 
@@ -6,13 +7,17 @@ from clcentroid.parsing import Arguments
 def run(arguments: Arguments) -> None:
     if arguments.names:
         name = arguments.names[0].lower()
-        print(f"{classifier_help(name)}\n\nexample: clcentroid evaluate {name} -t iris.arff")
+        data = "diabetes" if class_kinds(registry.classifier_class(name)) == "numeric" else "iris"
+        print(f"{classifier_help(name)}\n\nexample: clcentroid evaluate {name} -t {data}.arff")
         return
     names = registry.available()
     for name in names:
         package = catalogue.provider(name)
         origin = f" [{package}]" if package not in (None, "clcentroid") else ""
-        print(f"{name:{max(map(len, names))}}  {registry.classifier_class(name).summary()}{origin}")
+        classifier = registry.classifier_class(name)
+        kinds = class_kinds(classifier)
+        note = "" if kinds == "nominal" else f" For a {kinds} class."
+        print(f"{name:{max(map(len, names))}}  {classifier.summary()}{note}{origin}")
 
 
 COMMAND = Command("list", "[NAME]", "stepwise", [], run, most_names=1)

@@ -1,6 +1,8 @@
 import sys
 from collections.abc import Iterator
 
+from clcentroid.classifiers.contract.base import check_intervals
+from clcentroid.classifiers.contract.capabilities import require_nominal_class
 from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli.command import LOAD, Command
 from clcentroid.cli.prediction_table import prediction_table
@@ -13,12 +15,18 @@ from clcentroid.errors import ClcentroidError
 from clcentroid.files import check_outputs
 from clcentroid.parsing import Arguments, Flag
 
-DATA = Flag("-T --test", "FILE", "the rows to label, as ARFF, CSV or Parquet; -: standard input")
+DATA = Flag("-T --test", "FILE", "the rows to predict, as ARFF, CSV or Parquet; -: standard input")
 OUTPUT = Flag(
     "--output", "FILE", "write to this .csv or .arff file (default: CSV on standard output)"
 )
 DISTRIBUTION = Flag("-distribution --distribution", None, "add the probability of each class")
-EXPLAIN = Flag("--explain", None, "add the deciding prototype, and the nearest of another class")
+INTERVAL = Flag(
+    "--interval",
+    "P",
+    "for a numeric class, add bounds that hold this share of the actual numbers, such as 0.9",
+    float,
+)
+EXPLAIN = Flag("--explain", None, "add the deciding prototype and, for labels, its nearest rival")
 CARRY = Flag("-p --attributes", "RANGE", "add these attributes, such as 1,3-5 or id,name")
 
 
@@ -27,6 +35,10 @@ def run(arguments: Arguments) -> None:
     output = arguments.get(OUTPUT)
     check_outputs([output], [model_path, source])
     model = load_model(model_path)
+    if DISTRIBUTION in arguments:
+        require_nominal_class(model.header, DISTRIBUTION.name)
+    if (coverage := arguments.get(INTERVAL)) is not None:
+        check_intervals(model, coverage)
     done = 0
 
     def tables() -> Iterator[Instances]:
@@ -35,7 +47,7 @@ def run(arguments: Arguments) -> None:
             names = block.attribute_names()
             carried = attribute_range(arguments.get(CARRY, "0"), names, block.source)
             extras = DISTRIBUTION in arguments, EXPLAIN in arguments, carried
-            yield prediction_table(model, block, *extras, first_row=done + 1)
+            yield prediction_table(model, block, *extras, first_row=done + 1, coverage=coverage)
             done += len(block)
 
     try:
@@ -52,6 +64,6 @@ COMMAND = Command(
     "predict",
     "-l MODEL -T DATA [options]",
     "-l iris.model -T new.csv --output labels.csv",
-    [LOAD, DATA, OUTPUT, DISTRIBUTION, EXPLAIN, CARRY, *CSV_FLAGS],
+    [LOAD, DATA, OUTPUT, DISTRIBUTION, INTERVAL, EXPLAIN, CARRY, *CSV_FLAGS],
     run,
 )

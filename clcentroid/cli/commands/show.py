@@ -18,7 +18,8 @@ def run(arguments: Arguments) -> None:
     header, target = model.header, model.header.class_attribute
     print(f"Classifier: {' '.join(words_of(model))}")
     print(f"Trained on: {quoted(header.relationname)}, {header.num_attributes - 1} attributes")
-    print(f"Class:      {quoted(target.name)}: {listed(target.values)}")
+    values = listed(target.values) if target.is_nominal else "numeric"
+    print(f"Class:      {quoted(target.name)}: {values}")
     print(f"\n{model}".rstrip())
 
 

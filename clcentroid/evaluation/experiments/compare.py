@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from clcentroid.classifiers.contract.base import Classifier, RunSettings
-from clcentroid.classifiers.contract.capabilities import require_nominal_class
+from clcentroid.classifiers.contract.capabilities import require_class, warn_about_class
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
 from clcentroid.classifiers.flags import classifier_from, words_of
 from clcentroid.data.formats.loading import load
@@ -57,7 +57,8 @@ def compare(
     A classifier is an object, or its command-line words, such as "j48 -C 0.1". A data set is a
     table or a path. Dictionaries give them names of your own.
 
-    Each run is a stratified split with `percentage` for training, or a cross-validation of `folds`.
+    Each run is a split with `percentage` for training, or a cross-validation of `folds`. Both are
+    stratified if the class is nominal.
     The seeds of the splits, from `seed`, and of the models, from their own, go up by 1 with each
     run. With `store`, a file, finished runs are kept at once and never repeated.
     """
@@ -139,7 +140,8 @@ def _tables(data_sets: DataSets) -> dict[str, Instances]:
     paths = [given for name, given in entries if not (name or isinstance(given, Instances))]
     file_names, pairs = iter(names_of_files(paths)), []
     for (name, given), data in zip(entries, tables, strict=True):
-        require_nominal_class(data)
+        require_class(data)
+        warn_about_class(data)
         pairs.append((name or (data.relationname if data is given else next(file_names)), data))
     return _by_name(pairs, "data sets")
 

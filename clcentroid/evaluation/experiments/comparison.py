@@ -10,10 +10,9 @@ from clcentroid.arrays import Floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 from clcentroid.evaluation.experiments.formats import FORMATS, Cell, Summary, records_table
-from clcentroid.evaluation.experiments.runs import MEASURES, Result
+from clcentroid.evaluation.experiments.runs import SCORES, Result, standard_measures
 from clcentroid.evaluation.experiments.significance import p_value
 
-USUAL_MEASURES = ("percent_correct", "training_seconds", "model_bytes")
 TESTS = {"corrected": "corrected resampled t-test", "paired": "paired t-test"}
 
 
@@ -25,15 +24,24 @@ class Comparison:
         self.data_sets = list(dict.fromkeys(result.data for result in self.results))
         self.classifiers = list(dict.fromkeys(result.classifier for result in self.results))
         present = (name for result in self.results for name in result.measures)
-        self.measures = list(dict.fromkeys([*MEASURES, *present]))
+        self._kinds = {r.data: kind for r in self.results if (kind := r.class_kind)}
+        kinds = [kind for kind in SCORES if kind in self._kinds.values()] or ["nominal"]
+        self._main_measures = [SCORES[kind][0] for kind in kinds]
+        standard = (name for kind in kinds for name in standard_measures(kind))
+        self.measures = list(dict.fromkeys([*standard, *present]))
         self._cells = defaultdict[tuple[str, str], list[Result]](list)
         for result in self.results:
             self._cells[result.data, result.classifier].append(result)
 
-    def scores(self, data: str, classifier: str, measure: str = "percent_correct") -> Floats:
-        """One for each run and fold; NaN where it failed, or has no such measure."""
+    def scores(self, data: str, classifier: str, measure: str | None = None) -> Floats:
+        """One for each run and fold; NaN where it failed, or has no such measure.
+
+        The usual measure is percent_correct, or root_mean_squared_error for a numeric class.
+        """
         check_choice(data, self.data_sets, "data set")
         check_choice(classifier, self.classifiers, "classifier")
+        if measure is None:
+            measure = SCORES[self._kinds[data]][0] if data in self._kinds else self.measures[0]
         check_choice(measure, self.measures, "measure")
         return np.array([r.measures.get(measure, math.nan) for r in self._cells[data, classifier]])
 
@@ -42,7 +50,7 @@ class Comparison:
         data: str,
         classifier: str,
         baseline: str,
-        measure: str = "percent_correct",
+        measure: str | None = None,
         test: str = "corrected",
     ) -> float:
         """On the splits where both have a score. `test` is "corrected" or "paired"."""
@@ -58,7 +66,7 @@ class Comparison:
         self,
         format: str = "text",
         *,
-        measures: Sequence[str] = USUAL_MEASURES,
+        measures: Sequence[str] | None = None,
         baseline: str | None = None,
         test: str = "corrected",
         significance: float = 0.05,
@@ -66,6 +74,8 @@ class Comparison:
         """As text, markdown, csv or latex. The baseline is the first classifier unless named."""
         check_report(format, test, significance)
         base = self.classifiers[0] if baseline is None else baseline
+        if measures is None:
+            measures = [*self._main_measures, "training_seconds", "model_bytes"]
         cells = {
             (measure, data, name): self._cell(data, name, base, measure, test, significance)
             for measure in ([measures] if isinstance(measures, str) else measures)
@@ -86,7 +96,9 @@ class Comparison:
     def __str__(self) -> str:
         return self.report()
 
-    def _differences(self, data: str, classifier: str, baseline: str, measure: str) -> Floats:
+    def _differences(
+        self, data: str, classifier: str, baseline: str, measure: str | None
+    ) -> Floats:
         return self.scores(data, classifier, measure) - self.scores(data, baseline, measure)
 
     def _cell(

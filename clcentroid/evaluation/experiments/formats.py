@@ -60,7 +60,10 @@ class Summary:
     def notes(self) -> list[str]:
         notes = [f"[{number}] {error}" for number, error in enumerate(self._errors(), 1)]
         if any(name != self.baseline for _, _, name in self.cells):
-            return [f"v: higher, *: lower than {self.baseline} ({self.test})", *notes]
+            legend = [f"v: higher, *: lower than {self.baseline} ({self.test})"]
+            if any(measure.endswith("_error") for measure, _, _ in self.cells):
+                legend.append("For an error, lower is better.")
+            return [*legend, *notes]
         return notes
 
     def _errors(self) -> list[str]:
@@ -68,10 +71,14 @@ class Summary:
 
     def _text(self, measure: str, data: str, name: str) -> str:
         cell = self.cells[measure, data, name]
-        decimals = 0 if measure.endswith(("_bytes", "_rows")) else 2
-        if measure.endswith(("kappa", "_error", "_measure", "_roc", "_seconds")):
-            decimals = 3
-        numbers = [f"{n:.{decimals}f}" for n in (cell.mean, cell.deviation) if not math.isnan(n)]
+        form = ".0f" if measure.endswith(("_bytes", "_rows")) else ".2f"
+        if measure.endswith(("kappa", "_coefficient", "_error", "_measure", "_roc", "_seconds")):
+            form = ".3f"
+        if (
+            measure.endswith("_error") and 0 < cell.mean < 0.01
+        ):  # in the class's units, however small
+            form = ".2e"
+        numbers = [f"{n:{form}}" for n in (cell.mean, cell.deviation) if not math.isnan(n)]
         parts = [" ± ".join(numbers), cell.mark]
         if cell.errors:
             share = f"{len(cell.errors)} of {cell.runs} " if len(cell.errors) < cell.runs else ""

@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from clcentroid.classifiers.contract.base import Classifier, is_savable, model_bytes
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
@@ -12,20 +14,28 @@ from clcentroid.evaluation.folds import Fold, cross_validation_folds
 
 Measures = dict[str, float]
 
-_SCORES = (
-    *("percent_correct", "kappa", "root_mean_squared_error"),
-    *("weighted_f_measure", "weighted_area_under_roc"),
-)
-MEASURES = (  # and those of the model itself, such as "centroids"
-    *_SCORES,
-    *("training_percent_correct", "training_seconds", "testing_seconds", "model_bytes"),
-    *("training_rows", "test_rows"),
-)
+# By the kind of class. The first is the main one, and is measured on the training rows too.
+SCORES = {
+    "nominal": (
+        *("percent_correct", "kappa", "root_mean_squared_error"),
+        *("weighted_f_measure", "weighted_area_under_roc"),
+    ),
+    "numeric": (
+        *("root_mean_squared_error", "mean_absolute_error", "correlation_coefficient"),
+        *("relative_absolute_error", "root_relative_squared_error"),
+    ),
+}
+_COSTS = "training_seconds", "testing_seconds", "model_bytes", "training_rows", "test_rows"
+
+
+def standard_measures(kind: str) -> list[str]:
+    """A run also has those of the model itself, such as "centroids"."""
+    return [*SCORES[kind], f"training_{SCORES[kind][0]}", *_COSTS]
 
 
 @dataclass(frozen=True)
 class Split:
-    """A fold of Weka's cross-validation or, with no folds, a stratified split."""
+    """A fold of Weka's cross-validation or, with no folds, a split, stratified if it can be."""
 
     seed: int
     percentage: float = 0
@@ -47,7 +57,9 @@ class Splitter:
             self._latest = {key: folds}
             return folds[split.fold]
         held_out = (100 - split.percentage) / 100
-        train, test = stratified_split(self.data.classes, held_out, split.seed)
+        is_nominal = self.data.class_attribute.is_nominal
+        strata = self.data.classes if is_nominal else np.zeros(len(self.data), np.int32)
+        train, test = stratified_split(strata, held_out, split.seed)
         if not len(test):
             raise ClcentroidError(f"splitting at {split.percentage:g}% leaves no test rows")
         return train, test
@@ -63,6 +75,11 @@ class Result:
     fold: int
     measures: Measures = field(default_factory=dict)
     error: str | None = None
+
+    @property
+    def class_kind(self) -> str | None:
+        """Told from the measures, as a store keeps nothing else. None if the run failed."""
+        return next((k for k, names in SCORES.items() if self.measures.keys() >= {*names}), None)
 
 
 def measure(splitter: Splitter, model: Classifier, split: Split) -> Measures:
@@ -85,9 +102,10 @@ def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
     tested = time.perf_counter()
     on_training.test_model(model, train)
 
-    measures = model.measures() | {name: getattr(on_test, name) for name in _SCORES}
+    names = SCORES[train.class_attribute.type]
+    measures = model.measures() | {name: getattr(on_test, name) for name in names}
     measures |= {
-        "training_percent_correct": on_training.percent_correct,
+        f"training_{names[0]}": getattr(on_training, names[0]),
         "training_seconds": trained - start,
         "testing_seconds": tested - trained,
         "training_rows": len(train),

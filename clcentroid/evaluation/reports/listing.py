@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import format_column, map_distinct, quote, to_number
-from clcentroid.data.columns.weka_numbers import trimmed
+from clcentroid.data.columns.weka_numbers import aligned, trimmed
 from clcentroid.data.formats.csv.writer import text_fields
 from clcentroid.data.table.instances import Instances
+from clcentroid.evaluation.numeric_scores import NumericPredictions
 from clcentroid.evaluation.scores import Predictions
 
 Texts = NDArray[np.object_]
+Values = Sequence[str] | Texts  # of one attribute
 
 
 @dataclass(frozen=True)
@@ -27,31 +29,54 @@ class Listing:
     distribution: bool = False
     decimals: int = 3
 
-    def text(self, folds: Sequence[Predictions], data: Instances, target: Attribute) -> str:
+    def text(
+        self, folds: Sequence[Predictions | NumericPredictions], data: Instances, target: Attribute
+    ) -> str:
         """The rows of each fold are numbered from 1, as in Weka."""
         shown = [index for index in self.attributes if data.attributes[index].name != target.name]
         names = [data.attributes[index].name for index in shown]
         lines = [self._heading(names, target)]
         for fold in folds:
-            lines += self._lines(fold, data[fold.rows], shown, target)
+            values = [_values(data.attributes[i], data.columns[i][fold.rows]) for i in shown]
+            if isinstance(fold, NumericPredictions):
+                lines += self._numeric_lines(fold, values)
+            else:
+                lines += self._lines(fold, values, target)
         return "".join(line + "\n" for line in lines)
 
     def _heading(self, names: list[str], target: Attribute) -> str:
         last = "distribution" if self.distribution else "prediction"
         if self.separator is None:
-            return f"    inst#     actual  predicted error {last} {_bracketed(names)}".rstrip()
-        blanks = [""] * (target.num_values - 1) * self.distribution
-        titles = ["inst#", "actual", "predicted", "error", last, *blanks]
+            end = f"error {last}" if target.is_nominal else "     error"
+            return f"    inst#     actual  predicted {end} {_bracketed(names)}".rstrip()
+        titles = ["inst#", "actual", "predicted", "error"]
+        if target.is_nominal:
+            titles += [last, *[""] * (target.num_values - 1) * self.distribution]
         return self.separator.join([*titles, *map(self._field, names)])
 
-    def _lines(
-        self, fold: Predictions, data: Instances, shown: list[int], target: Attribute
-    ) -> Iterator[str]:
+    def _numeric_lines(self, fold: NumericPredictions, values: list[Values]) -> Iterator[str]:
+        width = 7 + self.decimals if self.separator is None else 0
+
+        def text(number: float) -> str:
+            if np.isnan(number):
+                return "?".rjust(width)
+            return (
+                aligned(number, width, self.decimals) if width else trimmed(number, self.decimals)
+            )
+
+        numbers = np.column_stack([fold.actual, fold.predicted, fold.predicted - fold.actual])
+        for row, texts in enumerate(_each_distinct(text, numbers).tolist()):
+            extras = [column[row] for column in values]
+            if self.separator is None:
+                yield f"{row + 1:9} {' '.join(texts)} {_bracketed(extras)}"
+            else:
+                yield self.separator.join([str(row + 1), *texts, *map(self._field, extras)])
+
+    def _lines(self, fold: Predictions, values: list[Values], target: Attribute) -> Iterator[str]:
         predicted, numbered = fold.predicted, list(enumerate(target.values, start=1))
         actual_texts = [*(self._field(f"{n}:{quote(label)}") for n, label in numbered), "1:?"]
         predicted_texts = [*(self._field(f"{n}:{label}") for n, label in numbered), "?"]
         wrong = (fold.actual >= 0) & (predicted >= 0) & (fold.actual != predicted)
-        values = [_values(data.attributes[index], data.columns[index]) for index in shown]
         width = 7 + self.decimals
         for row, shares in enumerate(self._probabilities(fold).tolist()):
             actual, said = actual_texts[fold.actual[row]], predicted_texts[predicted[row]]
@@ -89,7 +114,7 @@ def _guarded(text: str) -> str:
     return str(text_fields(pa.array([text]))[0])
 
 
-def _values(attribute: Attribute, column: NDArray[Any]) -> Sequence[str] | Texts:
+def _values(attribute: Attribute, column: NDArray[Any]) -> Values:
     if attribute.type == "numeric":
         return _each_distinct(lambda value: "?" if np.isnan(value) else trimmed(value, 6), column)
     return list(map_distinct(quote, format_column(attribute, column)).fill_null("?").to_pylist())

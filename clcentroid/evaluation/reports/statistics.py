@@ -1,12 +1,13 @@
 """The blocks of Weka's report, character for character."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from clcentroid.arrays import Floats, ratio
 from clcentroid.data.columns.weka_numbers import aligned, fixed
+from clcentroid.evaluation.numeric_scores import NumericScores
 from clcentroid.evaluation.scores import Scores
 
 _COLUMNS = {
@@ -15,44 +16,47 @@ _COLUMNS = {
 }  # fmt: skip
 
 
-def summary(scores: Scores, complexity: bool) -> str:
+def summary(scores: Scores | NumericScores, complexity: bool) -> str:
     lines = []
-
-    def add(title: str, value: float, rest: str = "") -> None:
-        lines.append(f"{title:35}{_number(value)}{rest}")
-
-    def add_count(title: str, weight: float) -> None:
-        add(title, weight, f"     {_number(scores.percent(weight))} %")
-
-    def add_bits(title: str, total: float) -> None:
-        add(title, total, f" bits{_number(float(ratio(total, scores.answered)))} bits/instance")
-
     if scores.num_instances > 0:
-        prior_entropy = scores.sf_prior_entropy
-        add_count("Correctly Classified Instances", scores.correct)
-        add_count("Incorrectly Classified Instances", scores.incorrect)
-        add("Kappa statistic", scores.kappa)
-        if not math.isnan(scores.total_cost):
-            add("Total Cost", scores.total_cost)
-            add("Average Cost", scores.total_cost / scores.num_instances)
-        if complexity:
-            relative = float(ratio(100 * scores.kb_information, prior_entropy))
-            add("K&B Relative Info Score", relative, " %")
-            add_bits("K&B Information Score", scores.kb_information)
-            add_bits("Class complexity | order 0", prior_entropy)
-            add_bits("Class complexity | scheme", scores.sf_scheme_entropy)
-            add_bits("Complexity improvement     (Sf)", prior_entropy - scores.sf_scheme_entropy)
-        add("Mean absolute error", scores.mean_absolute_error)
-        add("Root mean squared error", scores.root_mean_squared_error)
-        if not math.isnan(prior_entropy):
-            add("Relative absolute error", scores.relative_absolute_error, " %")
-            add("Root relative squared error", scores.root_relative_squared_error, " %")
+        if isinstance(scores, NumericScores):
+            lines.append(_line("Correlation coefficient", scores.correlation_coefficient))
+        else:
+            lines += _nominal_lines(scores, complexity)
+        lines.append(_line("Mean absolute error", scores.mean_absolute_error))
+        lines.append(_line("Root mean squared error", scores.root_mean_squared_error))
+        if scores.has_prior:
+            lines += [
+                _line("Relative absolute error", scores.relative_absolute_error, " %"),
+                _line("Root relative squared error", scores.root_relative_squared_error, " %"),
+            ]
     if scores.unclassified > 0:
-        add_count("UnClassified Instances", scores.unclassified)
-    add("Total Number of Instances", scores.num_instances)
+        lines.append(_count_line("UnClassified Instances", scores.unclassified, scores))
+    lines.append(_line("Total Number of Instances", scores.num_instances))
     if scores.missing_class > 0:
-        add("Ignored Class Unknown Instances".ljust(43), scores.missing_class)
+        lines.append(_line("Ignored Class Unknown Instances".ljust(43), scores.missing_class))
     return _text(lines)
+
+
+def _nominal_lines(scores: Scores, complexity: bool) -> Iterator[str]:
+    def bits(title: str, total: float) -> str:
+        each = _number(float(ratio(total, scores.answered)))
+        return _line(title, total, f" bits{each} bits/instance")
+
+    yield _count_line("Correctly Classified Instances", scores.correct, scores)
+    yield _count_line("Incorrectly Classified Instances", scores.incorrect, scores)
+    yield _line("Kappa statistic", scores.kappa)
+    if not math.isnan(scores.total_cost):
+        yield _line("Total Cost", scores.total_cost)
+        yield _line("Average Cost", scores.total_cost / scores.num_instances)
+    if complexity:
+        prior_entropy = scores.sf_prior_entropy
+        relative = float(ratio(100 * scores.kb_information, prior_entropy))
+        yield _line("K&B Relative Info Score", relative, " %")
+        yield bits("K&B Information Score", scores.kb_information)
+        yield bits("Class complexity | order 0", prior_entropy)
+        yield bits("Class complexity | scheme", scores.sf_scheme_entropy)
+        yield bits("Complexity improvement     (Sf)", prior_entropy - scores.sf_scheme_entropy)
 
 
 def class_details(scores: Scores, labels: Sequence[str]) -> str:
@@ -84,6 +88,14 @@ def cost_matrix(costs: Floats) -> str:
     decimals = 2 if (np.abs(costs - np.rint(costs)) >= 0.01).any() else 0
     sizes = np.where(costs < 0, -11 * costs, costs)  # room for the sign
     return _text(_rows(costs, _magnitude(sizes, 4 if decimals else 1), decimals))
+
+
+def _line(title: str, value: float, rest: str = "") -> str:
+    return f"{title:35}{_number(value)}{rest}"
+
+
+def _count_line(title: str, weight: float, scores: Scores | NumericScores) -> str:
+    return _line(title, weight, f"     {_number(scores.percent(weight))} %")
 
 
 def _number(value: float) -> str:
