@@ -26,8 +26,11 @@ def java():
 @pytest.fixture(scope="session")
 def weka(java, tmp_path_factory):
     """Runs a class of Weka's with arguments, and returns what it printed."""
+    jar, classes = WEKA / "weka.jar", tmp_path_factory.mktemp("classes")
+    sources = Path(__file__).parent.glob("*.java")
+    subprocess.run(["javac", "-cp", jar, "-d", classes, *sources], check=True)
     with subprocess.Popen(
-        [*java, "-cp", WEKA / "weka.jar", Path(__file__).with_name("Runner.java")],
+        [*java, "-cp", f"{jar}{os.pathsep}{classes}", "Runner"],
         env=os.environ | {"WEKA_HOME": str(tmp_path_factory.mktemp("weka"))},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
