@@ -21,7 +21,7 @@ def explanation(blocks: Iterable[Floats], classes: Ints, target: Attribute) -> I
 
 
 def explanation_table(found: Floats, classes: Ints, target: Attribute) -> Instances:
-    """From lines of winners, rivals and their squared distances. It numbers from 1, as `show` does."""
+    """From lines of winners, rivals and their squared distances. Numbers are as in `show`."""
     (winners, rivals), (near, far) = found[:2], np.sqrt(found[2:]).round(4)
     rival_classes = classes[rivals.astype(np.intp)]
     if classes.min() == classes.max():

@@ -68,7 +68,7 @@ def peer_table(peer: str, data: Instances) -> Any:
 
 
 def fitted_peer(peer: str, table: Any, data: Instances, seed: int) -> Any:
-    """At its defaults, on every core. LightGBM's default of no L2 penalty diverges on rare classes."""
+    """At its defaults, on every core. Without an L2 penalty LightGBM diverges on rare classes."""
     is_nominal, target = data.class_attribute.is_nominal, data.columns[data.class_index]
     if peer == "LightGBM":
         from lightgbm import LGBMClassifier, LGBMRegressor

@@ -84,7 +84,7 @@ class Encoder:
             yield _Encoded(gaps, (column.codes == column.size - 1) * 1.0, shares, None)
         if len(seen) > _MANY_VALUES:
             # Some numbers matter value by value, as prices and codes do, which no curve can follow.
-            cuts = np.arange(len(seen))
+            cuts: Ints = np.arange(len(seen))
             if len(seen) > _INTERVALS:
                 cuts = quantile_places(counts[seen], _INTERVALS)
             edges = values[seen[cuts[:-1]]] / 2 + values[seen[cuts[1:]]] / 2
@@ -135,7 +135,8 @@ def _knots(values: Floats, counts: Ints, count: int) -> Floats:
     if len(values) <= count + 1:
         return values
     spread = quantile_places(np.ones(len(values), np.intp), count // 4 + 1)
-    return values[np.union1d(quantile_places(counts, count), spread)]
+    places: Ints = np.union1d(quantile_places(counts, count), spread)
+    return values[places]
 
 
 def _ramp(curve: Curve, places: Floats, counts: Ints) -> tuple[Floats, Floats]:

@@ -78,7 +78,8 @@ def design_matrix(positions: Floats, starts: Ints) -> "csr_array":
 
 def input_arrays(inputs: Sequence[Input]) -> dict[str, NDArray[Any]]:
     """For a model file: a line of `inputs` for each, and their arrays one after another."""
-    lines, bounds, places = [], [np.empty(0)], [np.empty(0, np.float32)]
+    bounds: list[Floats] = [np.empty(0)]
+    lines, places = [], [np.empty(0, np.float32)]
     for one in inputs:
         if isinstance(one, Curve):
             lines.append((one.attribute, one.slots, 0))

@@ -15,7 +15,7 @@ def screened(columns: list[CodedColumn], classes: Ints, rows: Ints) -> list[Code
     from scipy.special import chdtrc
 
     statistics, freedoms = np.array([_chi_squared(c, classes[rows], rows) for c in columns]).T
-    chances = chdtrc(freedoms, statistics)
+    chances = np.asarray(chdtrc(freedoms, statistics))
     ranked = np.sort(chances)
     passed = ranked <= _FALSE_DISCOVERY_RATE * np.arange(1, len(ranked) + 1) / len(ranked)
     threshold = ranked[passed].max(initial=ranked[0])

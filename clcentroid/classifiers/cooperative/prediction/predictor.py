@@ -61,13 +61,13 @@ class Predictor:
         return self.scaling.numbers(self.model.scores_of(data))
 
     def intervals(self, data: Instances, coverage: float) -> Floats:
-        assert self.scaling is not None and self.errors is not None
+        assert self.errors is not None
         predicted, quantiles = self.numbers(data), self.errors.quantiles
         levels = np.linspace(0, 1, len(quantiles))
         low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], levels, quantiles)
         reach = np.outer(self.errors.sizes(data, predicted), [min(low, 0), max(high, 0)])
         intervals: Floats = predicted[:, None] + reach
-        return intervals.clip(min=0) if self.scaling.is_logarithmic else intervals
+        return intervals.clip(min=0) if self.scaling and self.scaling.is_logarithmic else intervals
 
     def explain(self, data: Instances) -> Instances:
         blocks = (self.model.points(positions) for positions in self.model.positions(data))
@@ -89,8 +89,8 @@ class Predictor:
         return State(self.scaling._asdict(), arrays, version=STATE_VERSION)
 
     def _class_reasons(self, points: Floats) -> Floats:
-        """In the view that most favours the predicted class over the next: their nearest prototypes,
-        the first one's squared distance, and that plus the log odds between the two classes.
+        """In the view that most favours the predicted class over the next: their nearest
+        prototypes, the first one's squared distance, and that plus the two classes' log odds.
         """
         scores, rows = self.model.scores_at(points), np.arange(points.shape[1])
         pair = np.argsort(-scores, axis=0, kind="stable")[[0, min(1, len(scores) - 1)]]

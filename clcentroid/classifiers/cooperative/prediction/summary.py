@@ -1,4 +1,4 @@
-"""What a model says about itself: its prototypes in the data's units, and its attributes' relevance."""
+"""What a model says about itself: its prototypes in the data's units, and the relevance."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -54,7 +54,7 @@ class View:
         return scores
 
     def nearest(self, points: Floats, classes: Ints | None = None) -> tuple[Ints, Floats]:
-        """Each row's nearest prototype, or that of a class given for it, and the squared distance."""
+        """Each row's nearest prototype, or that of a given class, and the squared distance."""
         distances = self.distances(points)
         if classes is not None:
             distances[self.classes[:, None] != classes] = np.inf

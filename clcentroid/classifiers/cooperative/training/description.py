@@ -23,17 +23,14 @@ def described(
     attracting, closest = _attraction(model, positions, targets)
     weights = np.tile(data.weights, len(model.views))
     cover = sum_by(attracting.ravel(), weights, len(model.classes))
-    kept = np.lexsort((-cover, model.classes, model.view_numbers))
-    busy = kept[_is_needed(model, cover)[kept]]
+    kept: Ints = np.lexsort((-cover, model.classes, model.view_numbers))
+    busy: Ints = kept[_is_needed(model, cover)[kept]]
     if len(busy) < len(kept):
         sample, rows = targets[np.arange(len(data))[:_PRUNING_ROWS]], positions[:_PRUNING_ROWS]
         before, after = (sample.losses(m.scores(rows)).sum() for m in (model, model.only(busy)))
         kept = busy if after <= _PRUNING_LOSS * before else kept
-    model, attracting, closest = (
-        model.only(kept),
-        np.argsort(_places(kept, cover))[attracting],
-        closest[kept],
-    )
+    model, closest = model.only(kept), closest[kept]
+    attracting = np.argsort(_places(kept, cover))[attracting]
 
     prototypes, rows = _samples(attracting, closest)
     values = np.column_stack([
@@ -77,9 +74,10 @@ def _attraction(model: Model, positions: Floats, targets: Targets) -> tuple[Ints
 
 
 def _is_needed(model: Model, cover: Floats) -> Mask:
-    """Those that attract a row, and in each view all those of a class whose prototypes attract none."""
+    """Those that attract a row, and all of a view's class whose prototypes attract none."""
     groups = model.view_numbers * len(model.biases) + model.classes
-    return (cover > 0) | (sum_by(groups, cover)[groups] == 0)
+    is_needed: Mask = (cover > 0) | (sum_by(groups, cover)[groups] == 0)
+    return is_needed
 
 
 def _places(kept: Ints, cover: Floats) -> Ints:
@@ -88,7 +86,7 @@ def _places(kept: Ints, cover: Floats) -> Ints:
 
 
 def _samples(attracting: Ints, closest: Ints) -> tuple[Ints, Ints]:
-    """Pairs of a prototype and a row that describes it: one that it attracts, or else its closest."""
+    """Pairs of a prototype and a row that describes it: one it attracts, or else its closest."""
     sizes = np.bincount(attracting.ravel(), minlength=len(closest))
     by_prototype = np.argsort(attracting.ravel(), kind="stable") % attracting.shape[1]
     prototypes, numbers = members(sizes.clip(1, _TYPICAL_ROWS))
@@ -113,7 +111,7 @@ def _typical(groups: Ints, values: Floats, weights: Floats, is_nominal: bool) ->
 def _moments(
     groups: Ints, values: Floats, weights: Floats, medians: Floats
 ) -> tuple[Floats, Floats]:
-    """Each group's mean and standard deviation. An empty one gets its median and all rows' deviation."""
+    """Each group's mean and deviation. An empty one gets its median and the largest deviation."""
     totals, gaps = sum_by(groups, weights, len(medians)), values - medians[groups]
     unit = np.abs(gaps).max() or 1  # so that squares neither overflow nor vanish
     means, squares = (

@@ -1,4 +1,4 @@
-"""From hyperparameters to a fit for the gradient engine, with the parameters that it starts from."""
+"""From hyperparameters to a fit for the gradient engine, with its starting parameters."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -164,4 +164,5 @@ class Fold:
 def _allotted(total: int, sizes: Ints) -> Ints:
     """Prototypes for each class: one, and of the rest a share by the root of its size."""
     shares = np.sqrt(sizes).cumsum() / np.sqrt(sizes).sum()
-    return 1 + np.diff(np.round(shares * (total - len(sizes))), prepend=0).astype(np.intp)
+    extra: Ints = np.diff(np.round(shares * (total - len(sizes))), prepend=0).astype(np.intp)
+    return 1 + extra

@@ -109,7 +109,7 @@ def score_offsets(
 
 
 def with_placed_prototypes(fit: Fit, iterations: int, device: str | int | None) -> Fit:
-    """Without gradient steps, a swarm moves a single view's prototypes to make the fewest errors."""
+    """Without gradient steps, a swarm moves a single view's prototypes to the fewest errors."""
     from clcentroid.device.pso.swarm import Swarms
     from clcentroid.device.runtime.selection import open_device
 
@@ -125,7 +125,7 @@ def with_placed_prototypes(fit: Fit, iterations: int, device: str | int | None) 
     swarms = Swarms(
         open_device(device, "pso"),
         settings,
-        [RowSet(points.astype(np.float32), classes, counts * 1.0)],
+        [RowSet(points.astype(np.float32), classes, counts.astype(np.float64))],
     )
     start = fit.start.prototypes[0].astype(np.float32)
     (found,) = swarms.run([Search(0, fit.classes.astype(np.intp), start, fit.seed)])

@@ -74,7 +74,7 @@ def learn_numbers(data: Instances, loss: str, options: Options, report: Report) 
 
 
 def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:
-    """Such that a score of 0 predicts the best constant. The unit is 0 if the values are all alike."""
+    """Such that a score of 0 predicts the best constant. The unit is 0 if all values are alike."""
     shares = weights / weights.sum()
     median = float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
     mean = median + float((shares * (values - median)).sum())  # exact for 1e9 plus a little

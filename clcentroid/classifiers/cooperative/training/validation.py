@@ -1,4 +1,4 @@
-"""Training candidates side by side on the same folds, each until its held-out loss stops falling."""
+"""Training candidates side by side on the same folds, each while its held-out loss falls."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
