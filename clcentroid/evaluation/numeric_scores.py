@@ -40,8 +40,10 @@ class NumericScores:
         self.mean_absolute_error, self.root_mean_squared_error = absolute, squared
         self.error_rate = squared  # as in Weka
         prior_absolute, prior_squared = _errors(priors - actual, weights)
-        # Weka spreads the prior's absolute error over unclassified rows too.
-        prior_absolute *= float(ratio(weights.sum(), self.num_instances))
+        # Weka spreads the prior's errors over unclassified rows too.
+        answered = float(ratio(weights.sum(), self.num_instances))
+        prior_absolute *= answered
+        prior_squared *= math.sqrt(answered)
         with np.errstate(divide="ignore", invalid="ignore"):
             self.relative_absolute_error = float(np.divide(100 * absolute, prior_absolute))
             self.root_relative_squared_error = float(np.divide(100 * squared, prior_squared))

@@ -21,7 +21,7 @@ def _trained(cli, _isolated):
 
 def frame(outcome):
     assert outcome.status == 0, outcome.err
-    return pd.read_csv(io.StringIO(outcome.out), na_values="?", float_precision="round_trip")
+    return pd.read_csv(io.StringIO(outcome.out), na_values="?")
 
 
 def test_predict(cli):

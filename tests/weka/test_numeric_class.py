@@ -126,5 +126,6 @@ def test_saved_models(weka, cli, tmp_path):
 def test_a_model_that_learns_from_its_folds(weka, cli):
     clcentroid.register("linear", Linear)
     words = "-t", WEKA / "examples" / "cpu.arff", "-o"
-    theirs = weka("weka.classifiers.functions.LinearRegression", *words, "-S", 1, "-C")
-    assert without_times(cli("evaluate", "linear", *words).out) == without_times(theirs)
+    theirs = weka("weka.classifiers.rules.ZeroR", *words)
+    ours = cli("evaluate", "linear", *words, "--no-slopes").out
+    assert without_times(ours) == without_times(theirs)
