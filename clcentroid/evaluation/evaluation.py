@@ -214,6 +214,10 @@ class Evaluation:
             "weighted_average": {name: _plain(scores.weighted(name)) for name in scores.by_class},
         }
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """The scores are worked out again, as an older pickle may lack some."""
+        vars(self).update(fields, _cached=None)
+
     def _run(self, classifier: Classifier, data: Instances, folds: list[Fold]) -> None:
         if is_estimator(classifier):
             classifier = as_classifier(classifier)

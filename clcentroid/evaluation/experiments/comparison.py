@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -95,6 +96,10 @@ class Comparison:
 
     def __str__(self) -> str:
         return self.report()
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """What an older pickle lacks follows from its results."""
+        vars(self).update(vars(Comparison(fields["results"])) | fields)
 
     def _differences(
         self, data: str, classifier: str, baseline: str, measure: str | None
