@@ -1,17 +1,19 @@
-"""The classifiers as scikit-learn estimators. Subclass `Estimator` to add a plugin's."""
+"""The classifiers as scikit-learn estimators. A plugin subclasses `Estimator` or `Regressor`."""
 
 from clcentroid.extras import needs_extra
 
 with needs_extra("sklearn", "clcentroid.sklearn"):
-    from clcentroid.sklearn.estimator import Estimator
+    from clcentroid.sklearn.estimator import Estimator, Regressor
 
 __all__ = [
     "CooperativeClassifier",
+    "CooperativeRegressor",
     "Estimator",
     "J48Classifier",
     "MadsClassifier",
     "NaiveBayesClassifier",
     "PsbmlClassifier",
+    "Regressor",
     "SadsClassifier",
     "SingleCentroidClassifier",
     "StepwiseClassifier",
@@ -20,6 +22,9 @@ __all__ = [
 
 
 class CooperativeClassifier(Estimator, classifier="cooperative"): ...
+
+
+class CooperativeRegressor(Regressor, classifier="cooperative"): ...
 
 
 class SingleCentroidClassifier(Estimator, classifier="single"): ...

@@ -1,4 +1,4 @@
-"""A classifier behind scikit-learn's interface, using only its public API."""
+"""A classifier or regressor behind scikit-learn's interface, using only its public API."""
 
 # ruff: noqa: N803 - X is the name that scikit-learn's callers use
 
@@ -8,32 +8,35 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.composite import Composite
 from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.base import gives_intervals
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
-from clcentroid.sklearn.tables import as_input_errors, checked_rows, predictor_table, training_table
+from clcentroid.sklearn.tables import (
+    as_input_errors,
+    checked_rows,
+    label_column,
+    number_column,
+    predictor_table,
+    training_table,
+)
 
 
-class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The base of the estimators. A subclass names its classifier, or gives its class:
-
-        class MeansClassifier(Estimator, classifier="means"): ...
-
-    Its parameters and docstring then follow from the classifier's options.
-    """
+class _Adapter(BaseEstimator):  # type: ignore[misc]
+    """What does not depend on the kind of class: parameters, tags and the rows."""
 
     _classifier: ClassVar[type[Classifier]] = Classifier
 
-    classes_: NDArray[Any]
     model_: Classifier
 
     if TYPE_CHECKING:
@@ -50,7 +53,9 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             else:
                 cls._classifier = classifier_class(classifier)
             cls.__init__ = constructor(cls._classifier)  # type: ignore[method-assign]
-            cls.__doc__ = cls.__doc__ or documentation(cls._classifier)
+            cls.__doc__ = cls.__doc__ or documentation(
+                cls._classifier, issubclass(cls, ClassifierMixin)
+            )
             takes_weights = cls._classifier.capabilities.weights
             if not (takes_weights or issubclass(cls._classifier, Composite) or "fit" in vars(cls)):
                 cls.fit = _fit_unweighted  # type: ignore[assignment, method-assign]
@@ -62,22 +67,8 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classifier = self._unwrapped()
             rows = checked_rows(X, self)
             validate_data(self, X, y, skip_check_array=True)
-            table, classes = training_table(rows, y, sample_weight)
-            self.model_, self.classes_ = classifier.build_classifier(table), classes
+            self._train(classifier, rows, y, sample_weight)
         return self
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """One of `classes_` for each row; the first, where the classifier gives no answer."""
-        with as_input_errors():
-            table = self._table(X)
-            return self.classes_.take(self.model_.classify_instances(table).clip(min=0))
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Rows × `classes_`; all equal, where the classifier gives no answer."""
-        with as_input_errors():
-            table = self._table(X)
-            shares = self.model_.distributions_for_instances(table)
-        return np.where(shares.any(axis=1, keepdims=True), shares, 1 / len(self.classes_))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         parameters: dict[str, Any] = super().get_params(deep)
@@ -97,6 +88,11 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         super().set_params(**parameters)
         return self
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An option that is newer than the pickle gets its default."""
+        options = own_options(self._classifier)
+        super().__setstate__({name: option.default for name, option in options.items()} | state)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -107,10 +103,14 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = able.numeric
         return tags
 
+    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any) -> None:
+        raise NotImplementedError
+
     def _unwrapped(self) -> Classifier:
         """The untrained classifier that the parameters describe."""
         if self._classifier is Classifier:
-            raise ClcentroidError('subclass Estimator with classifier="NAME" to get an estimator')
+            name = type(self).__name__
+            raise ClcentroidError(f'subclass {name} with classifier="NAME" to get an estimator')
         options = {name: getattr(self, name) for name in own_options(self._classifier)}
         if is_estimator(options.get("base")):
             options["base"] = as_classifier(options["base"])
@@ -133,9 +133,61 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return predictor_table(rows, self.model_.header.attribute_names()[:-1])
 
 
-def _fit_unweighted(self: Estimator, X: Any, y: ArrayLike) -> Estimator:
+class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
+    """The base of the classifiers' estimators. A subclass names its classifier, or gives its class:
+
+        class MeansClassifier(Estimator, classifier="means"): ...
+
+    Its parameters and docstring then follow from the classifier's options.
+    """
+
+    classes_: NDArray[Any]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """One of `classes_` for each row; the first, where the classifier gives no answer."""
+        with as_input_errors():
+            table = self._table(X)
+            return self.classes_.take(self.model_.classify_instances(table).clip(min=0))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Rows × `classes_`; all equal, where the classifier gives no answer."""
+        with as_input_errors():
+            table = self._table(X)
+            shares = self.model_.distributions_for_instances(table)
+        return np.where(shares.any(axis=1, keepdims=True), shares, 1 / len(self.classes_))
+
+    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any) -> None:
+        classes, target = label_column(y)
+        self.model_ = classifier.build_classifier(training_table(rows, target, weights))
+        self.classes_ = classes
+
+
+class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
+    """As `Estimator`, for a numeric class:
+
+    class LineRegressor(Regressor, classifier="line"): ...
+    """
+
+    def predict(self, X: Any) -> Floats:
+        """A number for each row."""
+        with as_input_errors():
+            table = self._table(X)
+            return self.model_.predict(table)
+
+    @available_if(lambda self: gives_intervals(self._classifier))  # type: ignore[untyped-decorator]
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Rows × 2: bounds that should hold the actual number in the share `coverage` of rows."""
+        with as_input_errors():
+            table = self._table(X)
+            return self.model_.predict_interval(table, coverage)
+
+    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any) -> None:
+        self.model_ = classifier.build_classifier(training_table(rows, number_column(y), weights))
+
+
+def _fit_unweighted(self: _Adapter, X: Any, y: ArrayLike) -> _Adapter:
     """Train. Ensembles tell from this signature that they must resample instead of weighting."""
-    return Estimator.fit(self, X, y)
+    return _Adapter.fit(self, X, y)
 
 
 def _untrained(base: str | Classifier) -> Classifier:

@@ -43,14 +43,15 @@ def constructor(classifier: type[Classifier]) -> Callable[..., None]:
     return store
 
 
-def documentation(classifier: type[Classifier]) -> str:
+def documentation(classifier: type[Classifier], has_classes: bool) -> str:
     lines = [classifier.summary(), "", "Parameters", "----------"]
     for name, option in own_options(classifier).items():
         lines += [f"{name} : {_allowed(option)}, default={option.default!r}", f"    {option.help}"]
     for name, (default, text) in _GENERAL.items():
         lines += [f"{name} : default={default!r}", f"    {text}"]
     lines += ["", "Attributes", "----------"]
-    lines += ["classes_ : ndarray of shape (n_classes,)", "    The labels, sorted."]
+    if has_classes:
+        lines += ["classes_ : ndarray of shape (n_classes,)", "    The labels, sorted."]
     lines += ["model_ : clcentroid.Classifier", "    The trained model, to print, plot or save."]
     return "\n".join(lines)
 

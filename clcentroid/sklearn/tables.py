@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
-from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.interop.frames import class_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 
@@ -55,31 +57,48 @@ def predictor_table(rows: Any, names: Sequence[str] | None) -> Instances:
         raise
 
 
-def training_table(rows: Any, y: Any, weights: Any) -> tuple[Instances, NDArray[Any]]:
-    """The table, and the values of `y` that its class's labels stand for."""
-    predictors = predictor_table(rows, None)
-    name = y.name if isinstance(getattr(y, "name", None), str) else "class"
-    while name in predictors.attribute_names():
-        name += "'"
-    classes, codes = _classes(y)
-    check_consistent_length(rows, codes)
+def training_table(rows: Any, target: tuple[Attribute, Column], weights: Any) -> Instances:
+    predictors, (attribute, column) = predictor_table(rows, None), target
+    while attribute.name in predictors.attribute_names():
+        attribute = replace(attribute, name=attribute.name + "'")
+    check_consistent_length(rows, column)
     if isinstance(weights, Real):
-        weights = np.full(len(codes), weights)
+        weights = np.full(len(column), weights)
     table = Instances(
-        [*predictors.attributes, Attribute(name, "nominal", tuple(map(str, classes)))],
-        [*predictors.columns, codes],
-        weights=weights,
+        [*predictors.attributes, attribute], [*predictors.columns, column], weights=weights
     )
     if not table.weights.any():
         raise InputError("every sample weight is zero")
-    return table, classes
+    return table
 
 
-def _classes(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def label_column(y: Any) -> tuple[NDArray[Any], tuple[Attribute, Column]]:
+    """The distinct values of `y`, and a class whose labels stand for them."""
     has_gaps = hasattr(y, "isna") and np.asarray(y.isna()).any()
     labels = None if has_gaps else column_or_1d(y, warn=True)
     if labels is None or (labels.dtype == object and None in labels):
         raise InputError("y has missing labels; leave those rows out")
     check_array(labels, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(labels)
-    return np.unique(labels, return_inverse=True)
+    classes, codes = np.unique(labels, return_inverse=True)
+    return classes, (Attribute(_class_name(y), "nominal", tuple(map(str, classes))), codes)
+
+
+def number_column(y: Any) -> tuple[Attribute, Column]:
+    """Gaps are refused, as by all of scikit-learn's regressors."""
+    values = column_or_1d(y, warn=True)
+    if values.dtype.kind in "mM":
+        raise InputError("y holds dates or durations; make them numbers, in a unit of your choice")
+    values = values * 1.0 if values.dtype == bool else values
+    attribute, numbers = class_column(_class_name(y), values, numeric=True)
+    if (is_unfit := ~np.isfinite(numbers)).any():
+        position = is_unfit.argmax()
+        fault = "NaN" if np.isnan(numbers[position]) else "infinity"
+        raise InputError(
+            f"Input y contains {fault}, first at position {position}; leave such rows out"
+        )
+    return attribute, numbers
+
+
+def _class_name(y: Any) -> str:
+    return name if isinstance(name := getattr(y, "name", None), str) else "class"

@@ -33,7 +33,7 @@ OPTIONS = {
     "svm": {"complexity": 2.0},
     "psbml": {"base": "j48", "grid": 2, "epochs": 2},
 }
-_ESTIMATORS = [name for name in clcentroid.sklearn.__all__ if name != "Estimator"]
+_ESTIMATORS = [name for name in clcentroid.sklearn.__all__ if name.endswith("Classifier")]
 
 
 def classifiers():

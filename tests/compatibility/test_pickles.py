@@ -23,6 +23,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 with zipfile.ZipFile(Path(__file__).with_name("saved") / "pickles.zip") as _archive:
     FILES = {name: _archive.read(name) for name in _archive.namelist()}
 EXPECTED = json.loads(FILES.pop("expected.json"))
+# What the release lacked may show, but only with its default.
+NEWER_OPTIONS = ", 'effort': 'normal'|, 'loss': 'squared'"
 
 
 def opened(file):
@@ -31,7 +33,7 @@ def opened(file):
 
 def assert_as_recorded(thing, name):
     texts, numbers = observed(name, thing)
-    assert texts == EXPECTED[name][0]
+    assert [re.sub(NEWER_OPTIONS, "", text) for text in texts] == EXPECTED[name][0]
     np.testing.assert_allclose(numbers, EXPECTED[name][1], atol=1e-8)
 
 

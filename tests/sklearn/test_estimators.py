@@ -37,9 +37,10 @@ CHECKED = [
     pytest.param(ours.SadsClassifier(base=SMALL_BASE), None, marks=SLOW),
     pytest.param(ours.MadsClassifier(base=SMALL_BASE), None, marks=SLOW),
     pytest.param(
-        ours.CooperativeClassifier(epochs=2, swarm_iterations=2, max_centroids=6),
-        HELD_OUT,
-        marks=SLOW,
+        ours.CooperativeClassifier(effort="fast", epochs=20, max_centroids=6), HELD_OUT, marks=SLOW
+    ),
+    pytest.param(
+        ours.CooperativeRegressor(effort="fast", epochs=20, max_centroids=6), HELD_OUT, marks=SLOW
     ),
 ]
 
@@ -79,9 +80,9 @@ def test_scikit_learn_s_checks(estimator, reason):
 
 
 def test_every_built_in_has_a_checked_estimator():
-    estimators = [case.values[0] for case in CHECKED]
-    assert sorted(estimator._unwrapped().name for estimator in estimators) == known_names()
-    assert {type(estimator).__name__ for estimator in estimators} == {*ours.__all__} - {"Estimator"}
+    estimators, bases = [case.values[0] for case in CHECKED], {"Estimator", "Regressor"}
+    assert sorted({estimator._unwrapped().name for estimator in estimators}) == known_names()
+    assert {type(estimator).__name__ for estimator in estimators} == {*ours.__all__} - bases
 
 
 @pytest.mark.parametrize("estimator", [ours.SvmClassifier(), ours.SingleCentroidClassifier(**TINY)])

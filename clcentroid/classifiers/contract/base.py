@@ -329,8 +329,8 @@ def capabilities_of(model: Classifier) -> Capabilities:
     return replace(model.capabilities, numeric_class=False)
 
 
-def gives_intervals(model: Classifier) -> bool:
-    return type(model)._intervals is not Classifier._intervals
+def gives_intervals(classifier: type[Classifier]) -> bool:
+    return classifier._intervals is not Classifier._intervals
 
 
 def check_intervals(model: Classifier, coverage: float) -> None:
@@ -339,7 +339,7 @@ def check_intervals(model: Classifier, coverage: float) -> None:
         raise ClcentroidError(
             f"prediction intervals need a numeric class, but {quoted(target.name)} is nominal"
         )
-    if not gives_intervals(model):
+    if not gives_intervals(type(model)):
         raise ClcentroidError(f"{model.name} gives no prediction intervals")
     if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
         raise ClcentroidError(

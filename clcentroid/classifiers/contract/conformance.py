@@ -312,7 +312,7 @@ class _NumericChecks(_Checks):
             "one row": lambda: self.answers(self.data[:1]),
             "negative numbers": self.learns_negatives,
         }
-        if gives_intervals(self.model):
+        if gives_intervals(type(self.model)):
             checks["prediction intervals"] = self.covers
         return checks
 
@@ -322,14 +322,14 @@ class _NumericChecks(_Checks):
         numbers = model.predict(test)
         _require(numbers.shape == (len(test),), f"predictions of shape {numbers.shape}")
         _require(np.isfinite(numbers).all(), "a prediction is infinite or NaN")
-        if gives_intervals(model):
+        if gives_intervals(type(model)):
             bounds = model.predict_interval(test)
             _require(bounds.shape == (len(test), 2), f"intervals of shape {bounds.shape}")
             _require((bounds[:, 0] <= bounds[:, 1]).all(), "an interval is NaN or runs backwards")
         return numbers
 
     def outputs(self, model: Classifier, data: Instances) -> Floats:
-        bounds = [model.predict_interval(data)] if gives_intervals(model) else []
+        bounds = [model.predict_interval(data)] if gives_intervals(type(model)) else []
         return np.hstack([super().outputs(model, data), *bounds])
 
     def with_targets(self, targets: Column) -> Instances:
