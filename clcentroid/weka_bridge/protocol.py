@@ -9,9 +9,11 @@ Text is UTF-8, single numbers are text, and arrays are doubles. Everything is bi
 | train, name, device, jobs, WORDS, DATA | key, model file, text, (measure, value)...    |
 | load, model file                       |                                               |
 | predict, key, DATA                     | a block of rows × classes, block...           |
+| intervals, key, coverage, DATA         | a block of rows × 2, block...                 |
 | graph, key                             | dot text                                      |
 
 The other replies are "error" with a message, and "unknown" for a key that must first be loaded.
+A numeric class counts as one class, whose column holds the predicted number.
 
 WORDS is a count and as many texts. DATA is the relation, the class's position or -1, the number
 of attributes, each one's name, type and WORDS of labels, and then blocks of whole rows. A row
@@ -23,7 +25,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import BinaryIO
 
-VERSION = 1  # raise it, here and in Wire.java, with any change to the above
+VERSION = 1  # raise it, here and in Wire.java, if an installed package would misunderstand a change
 
 Field = bytes | str
 

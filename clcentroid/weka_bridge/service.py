@@ -40,6 +40,9 @@ class Service:
             case "predict":
                 model = self._models.get(request.text())
                 return row_blocks(model.distributions_for_instances(read_table(request)))
+            case "intervals":
+                model, coverage = self._models.get(request.text()), float(request.text())
+                return row_blocks(model.predict_interval(read_table(request), coverage))
             case "graph":
                 return [self._models.get(request.text()).graph]
             case other:

@@ -1,4 +1,4 @@
-"""Weka's rows as Instances, and distributions as blocks of doubles."""
+"""Weka's rows as Instances, and predictions as blocks of doubles."""
 
 from typing import Any
 

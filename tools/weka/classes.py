@@ -5,6 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from clcentroid import BaseOption, Classifier, ClcentroidError, Option
+from clcentroid.classifiers.contract.base import capabilities_of, gives_intervals
 from clcentroid.classifiers.contract.options import declared_options
 from clcentroid.classifiers.contract.registry import classifier_class
 from clcentroid.classifiers.trees.j48 import TreeClassifier
@@ -40,6 +41,8 @@ _CAPABILITIES = {
     "numeric": ["NUMERIC_ATTRIBUTES", "DATE_ATTRIBUTES"],
     "nominal": ["NOMINAL_ATTRIBUTES"],
     "missing_values": ["MISSING_VALUES"],
+    "nominal_class": ["NOMINAL_CLASS", "UNARY_CLASS"],
+    "numeric_class": ["NUMERIC_CLASS"],
 }
 
 
@@ -69,6 +72,7 @@ _CLASS = """\
 package {package};
 
 import java.util.*;
+import weka.classifiers.IntervalEstimator;
 import weka.core.*;
 import weka.core.Capabilities.Capability;
 
@@ -94,7 +98,7 @@ public class {java_name} extends BridgedClassifier{interfaces} {{
     }}
 
     @Override
-    List<Capability> attributeCapabilities() {{
+    List<Capability> declaredCapabilities() {{
         return Arrays.asList({capabilities});
     }}
 
@@ -135,6 +139,13 @@ _GRAPH = """
     }
 """
 
+_INTERVALS = """
+    @Override
+    public double[][] predictIntervals(Instance row, double coverage) throws Exception {
+        return trained().intervals(headerOf(row), Collections.singletonList(row), coverage);
+    }
+"""
+
 
 def java_name(name: str) -> str:
     """naive-bayes and min_subset become NaiveBayes and MinSubset."""
@@ -145,9 +156,9 @@ def java_class(name: str) -> str:
     classifier = classifier_class(name)
     options = list(declared_options(classifier).values())
     _refuse_clashes(name, options)
-    is_tree = issubclass(classifier, TreeClassifier)
+    is_tree, has_intervals = issubclass(classifier, TreeClassifier), gives_intervals(classifier)
     interfaces = ["WeightedInstancesHandler"] * classifier.capabilities.weights
-    interfaces += ["Drawable"] * is_tree
+    interfaces += ["Drawable"] * is_tree + ["IntervalEstimator"] * has_intervals
     return _CLASS.format(
         name=name,
         package=JAVA_PACKAGE,
@@ -160,7 +171,7 @@ def java_class(name: str) -> str:
             f'\n        names.put("measure{java_name(measure)}", "{measure}");'
             for measure in OFFERED.get(name, [])
         ),
-        members="".join(map(_property, options)) + _GRAPH * is_tree,
+        members="".join(map(_property, options)) + _GRAPH * is_tree + _INTERVALS * has_intervals,
     )
 
 
@@ -189,9 +200,8 @@ def _flags(option: Option[Any]) -> list[str]:
 
 
 def _capabilities(classifier: type[Classifier]) -> list[str]:
-    able = [
-        names for ours, names in _CAPABILITIES.items() if getattr(classifier.capabilities, ours)
-    ]
+    declared = capabilities_of(classifier)
+    able = [names for ours, names in _CAPABILITIES.items() if getattr(declared, ours)]
     return [f"Capability.{name}" for names in able for name in names]
 
 

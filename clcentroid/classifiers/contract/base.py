@@ -322,9 +322,10 @@ def class_kinds(classifier: type[Classifier]) -> str:
     return classifier.capabilities.class_kinds if predicts_numbers(classifier) else "nominal"
 
 
-def capabilities_of(model: Classifier) -> Capabilities:
+def capabilities_of(model: Classifier | type[Classifier]) -> Capabilities:
     """One that takes over its base's capabilities is not made a regressor by that."""
-    if predicts_numbers(type(model)) or not model.capabilities.nominal_class:
+    classifier = model if isinstance(model, type) else type(model)
+    if predicts_numbers(classifier) or not model.capabilities.nominal_class:
         return model.capabilities
     return replace(model.capabilities, numeric_class=False)
 

@@ -6,9 +6,11 @@ import java.util.Collections;
 import java.util.List;
 import weka.classifiers.AbstractClassifier;
 import weka.classifiers.Classifier;
+import weka.classifiers.IntervalEstimator;
 import weka.core.AdditionalMeasureProducer;
 import weka.core.CheckGOE;
 import weka.core.CheckOptionHandler;
+import weka.core.Instance;
 import weka.core.Instances;
 import weka.core.PluginManager;
 import weka.core.SelectedTag;
@@ -105,6 +107,17 @@ public class Probe {
 
     static void predict(String[] file) throws Exception {
         print(Arrays.asList(kept.distributionsForInstances(read(file[0]))));
+    }
+
+    /** Each row's number, and the bounds of its interval. */
+    static void predictIntervals(String[] fileAndCoverage) throws Exception {
+        List<double[]> answers = new ArrayList<>();
+        double coverage = Double.parseDouble(fileAndCoverage[1]);
+        for (Instance row : read(fileAndCoverage[0])) {
+            double[] bounds = ((IntervalEstimator) kept).predictIntervals(row, coverage)[0];
+            answers.add(new double[] {kept.classifyInstance(row), bounds[0], bounds[1]});
+        }
+        print(answers);
     }
 
     static void predictSparseRowsInThreads(String[] file) throws Exception {

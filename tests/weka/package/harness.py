@@ -19,7 +19,7 @@ PATIENCE_SECONDS = 90  # after which Weka counts as hanging
 
 TINY = "-particles 20 -iterations 10"
 QUICK = {
-    "cooperative": "-max-centroids 4 -epochs 2 -objective macro-f1 -seed 3",
+    "cooperative": "-effort fast -max-centroids 4 -epochs 2 -objective macro-f1 -seed 3",
     "single": f"{TINY} -topology global -velocity-min -0.5 -seed -7",
     "stepwise": f"{TINY} -overstep 2",
     "sads": f"-S -C 0.1 -cross-fit 2 -W single -- {TINY}",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import IRIS, PENGUINS, file_bytes, written
+from helpers import DIABETES, IRIS, PENGUINS, file_bytes, written
 from weka.package.harness import (
     QUICK,
     TINY,
@@ -22,6 +22,8 @@ import clcentroid
 from tools.weka.classes import OFFERED, java_name
 
 pytestmark = pytest.mark.slow
+
+ANY_CLASS = "-effort fast -epochs 20 -max-centroids 8"
 
 AWKWARD = r"""
 @relation 'odd, "data"'
@@ -41,19 +43,28 @@ AWKWARD = r"""
 """
 
 
-@pytest.mark.parametrize("name", ["single", "sads"])
-def test_check_classifier(weka, name):
+@pytest.mark.parametrize(
+    ("name", "options", "classes", "count"),
+    [
+        ("single", QUICK["single"], "numeric|date", 18),
+        ("sads", QUICK["sads"], "numeric|date", 18),
+        ("cooperative", ANY_CLASS, "date", 31),
+    ],
+    ids=["single", "sads", "cooperative"],
+)
+def test_check_classifier(weka, name, options, classes, count):
+    """`classes` are those that it refuses, and `count` checks remain."""
     report = weka(
-        "weka.classifiers.CheckClassifier", "-W", weka_class(name), "--", *QUICK[name].split()
+        "weka.classifiers.CheckClassifier", "-W", weka_class(name), "--", *options.split()
     )
     results = dict(re.findall(r"(?m)^(.*)\.\.\.(.*)", report))
     assert results.pop("updateable classifier") == results.pop("multi-instance classifier") == "no"
     undeclared = (
-        r"(numeric|date|string|relational) class|(string|relational) predictors"
+        rf"({classes}|string|relational) class|(string|relational) predictors"
         r"|zero training instances|100% missing class"  # at least one row is declared
     )
     declared = [check for check in results if not re.search(undeclared, check)]
-    assert len(declared) == 18, report
+    assert len(declared) == count, report
     for check, result in results.items():
         if check not in declared:
             assert result == "no (OK error message)", report
@@ -63,15 +74,42 @@ def test_check_classifier(weka, name):
             assert result == "yes", report
 
 
+def without_times(report):
+    return re.sub(r"Options: .*|[\d.]+ seconds", "", report).strip()
+
+
 @pytest.mark.parametrize("name", OFFERED)
 def test_cross_validation_is_that_of_evaluate(weka, cli, name):
-    def without_times(report):
-        return re.sub(r"Options: .*|[\d.]+ seconds", "", report).strip()
-
     general = ["-t", PENGUINS, "-x", 3, "-s", 5]
     ours = cli("evaluate", name, *general, *our_flags(QUICK[name])).out
     assert "=== Stratified cross-validation ===" in ours
     assert without_times(weka.run(name, QUICK[name], *general)) == without_times(ours)
+
+
+def test_a_regression_is_that_of_evaluate(weka, cli):
+    general, options = ["-t", DIABETES, "-x", 2], f"{ANY_CLASS} -loss absolute"
+    ours = cli("evaluate", "cooperative", *general, *our_flags(options)).out
+    assert "=== Cross-validation ===\n\nCorrelation coefficient" in ours
+    assert without_times(weka.run("cooperative", options, *general)) == without_times(ours)
+
+
+def test_numbers_and_intervals(weka, tmp_path):
+    """With weights and missing classes, and after Java has serialised the model."""
+    rows = clcentroid.load(DIABETES)[:60]
+    columns = [*rows.columns[:-1], np.where(np.arange(60) % 9, rows.classes, np.nan)]
+    data = clcentroid.Instances(rows.attributes, columns, weights=np.arange(60) % 4 / 2)
+    clcentroid.save(data, path := tmp_path / "numbers.arff")
+    model = clcentroid.create("cooperative", effort="fast", epochs=20, max_centroids=8)
+    numbers = model.build_classifier(data).predict(data)
+    weka.create("cooperative", ANY_CLASS)
+    assert weka.probe("train", path) == "trained"
+    weka.probe("copy")
+    assert json.loads(weka.probe("predict", path)) == numbers[:, None].tolist()
+    one_by_one = [[model.classify_instance(r), *model.predict_interval(r, 0.8)[0]] for r in data]
+    assert json.loads(weka.probe("predictIntervals", path, 0.8)) == one_by_one
+    assert "coverage must be above 0 and below 1" in weka.probe("predictIntervals", path, 80)
+    weka.create("single", TINY)
+    assert "Cannot handle numeric class" in weka.probe("train", path)
 
 
 @pytest.mark.parametrize("name", OFFERED)

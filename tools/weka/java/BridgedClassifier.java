@@ -42,7 +42,8 @@ public abstract class BridgedClassifier extends AbstractClassifier
 
     abstract List<Setting> declaredSettings();
 
-    abstract List<Capability> attributeCapabilities();
+    /** The kinds of attribute and of class that it takes. */
+    abstract List<Capability> declaredCapabilities();
 
     /** From Weka's names of the measures to clcentroid's. */
     abstract Map<String, String> measureNames();
@@ -53,9 +54,7 @@ public abstract class BridgedClassifier extends AbstractClassifier
     public Capabilities getCapabilities() {
         Capabilities capabilities = super.getCapabilities();
         capabilities.disableAll();
-        attributeCapabilities().forEach(capabilities::enable);
-        capabilities.enable(Capability.NOMINAL_CLASS);
-        capabilities.enable(Capability.UNARY_CLASS);
+        declaredCapabilities().forEach(capabilities::enable);
         capabilities.enable(Capability.MISSING_CLASS_VALUES);
         capabilities.setMinimumNumberInstances(1);
         return capabilities;
@@ -80,10 +79,14 @@ public abstract class BridgedClassifier extends AbstractClassifier
 
     @Override
     public double[] distributionForInstance(Instance row) throws Exception {
+        return trained().distributions(headerOf(row), Collections.singletonList(row))[0];
+    }
+
+    static Instances headerOf(Instance row) {
         if (row.dataset() == null) {
             throw new UnassignedDatasetException("The row has no data set to name its attributes");
         }
-        return trained().distributions(row.dataset(), Collections.singletonList(row))[0];
+        return row.dataset();
     }
 
     // Looking at the model

@@ -13,7 +13,7 @@ import weka.core.WekaException;
 final class TrainedModel implements Serializable {
     private static final long serialVersionUID = 1L;
 
-    private final int classes;
+    private final int classes; // 1 for a numeric class
     private final String key;
     private final byte[] file;
     private final String text;
@@ -39,14 +39,14 @@ final class TrainedModel implements Serializable {
 
     double[][] distributions(Instances header, List<Instance> rows) throws Exception {
         Wire.Reply reply = ask(wire -> wire.text("predict").text(key).table(header, rows));
-        double[][] distributions = new double[rows.size()][classes];
-        for (int row = 0; reply.hasMore(); ) {
-            DoubleBuffer block = ByteBuffer.wrap(reply.raw()).asDoubleBuffer();
-            while (block.hasRemaining()) {
-                block.get(distributions[row++]);
-            }
-        }
-        return distributions;
+        return matrix(reply, rows.size(), classes);
+    }
+
+    /** The lower and the upper bound for each row. */
+    double[][] intervals(Instances header, List<Instance> rows, double coverage) throws Exception {
+        String share = Double.toString(coverage);
+        Wire.Reply reply = ask(wire -> wire.text("intervals").text(key).text(share).table(header, rows));
+        return matrix(reply, rows.size(), 2);
     }
 
     String graph() throws Exception {
@@ -72,6 +72,17 @@ final class TrainedModel implements Serializable {
             Wire.Reply loaded = python.exchange(wire -> wire.text("load").raw(file));
             return loaded.status.equals("ok") ? python.exchange(request) : loaded;
         }));
+    }
+
+    private static double[][] matrix(Wire.Reply reply, int rows, int columns) {
+        double[][] matrix = new double[rows][columns];
+        for (int row = 0; reply.hasMore(); ) {
+            DoubleBuffer block = ByteBuffer.wrap(reply.raw()).asDoubleBuffer();
+            while (block.hasRemaining()) {
+                block.get(matrix[row++]);
+            }
+        }
+        return matrix;
     }
 
     private static Wire.Reply checked(Wire.Reply reply) throws WekaException {
