@@ -9,7 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import require_class, require_nominal_class
+from clcentroid.classifiers.contract.capabilities import (
+    require_class,
+    require_nominal_class,
+    require_numeric_class,
+)
 from clcentroid.classifiers.contract.jobs import build_in_jobs
 from clcentroid.classifiers.external.wrapped import Prefitted, as_classifier, is_estimator
 from clcentroid.data.columns.attribute import is_missing
@@ -65,10 +69,7 @@ class _NominalMeasure(_Measure):
 
 class _NumericMeasure(_Measure):
     def _scores(self, evaluation: "Evaluation") -> Scores | NumericScores:
-        if (target := evaluation.header.class_attribute).is_nominal:
-            raise ClcentroidError(
-                f"{self._name} needs a numeric class, but {quoted(target.name)} is nominal"
-            )
+        require_numeric_class(evaluation.header, self._name)
         return evaluation._scores()
 
 

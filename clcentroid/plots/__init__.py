@@ -10,9 +10,10 @@ with needs_extra("plot", "plotting"):
     import matplotlib as _matplotlib  # noqa: F401
 
 from clcentroid.plots.decision_regions import regions
+from clcentroid.plots.numeric_results import predicted, residuals
 from clcentroid.plots.prototype_profiles import profiles
 from clcentroid.plots.results import confusion, roc
 from clcentroid.plots.saving import save
 from clcentroid.plots.training_history import history
 
-__all__ = ["confusion", "history", "profiles", "regions", "roc", "save"]
+__all__ = ["confusion", "history", "predicted", "profiles", "regions", "residuals", "roc", "save"]

@@ -1,4 +1,4 @@
-"""What the pictures share: figures, safe text, the classes' colours, and legends."""
+"""What the pictures share: figures, safe text, colours for classes and numbers, and legends."""
 
 import io
 import math
@@ -11,6 +11,8 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
@@ -46,6 +48,7 @@ def finished(ax: Axes, title: str, *notes: str) -> Figure:
     """Add the title, with small notes under it, and give the whole figure."""
     lines = [note for note in notes if note]
     ax.set_title(title, loc="left", pad=6 + 10.5 * len(lines))
+    ax.yaxis.get_offset_text().set_horizontalalignment("right")  # "1e6" would run into the notes
     if lines:
         ax.annotate(
             "\n".join(lines),
@@ -75,6 +78,16 @@ def plain_names(texts: Sequence[str], most: int = 28) -> list[str]:
     return [name if counts[name] == 1 else f"{name} #{n}" for n, name in enumerate(names, 1)]
 
 
+def short_number(value: float) -> str:
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def limits_around(values: Floats) -> tuple[float, float]:
+    """Their range with a margin, which is not empty even if they are all alike."""
+    margin = 0.04 * np.ptp(values) or 0.04 * abs(values[0]) or 0.5
+    return values.min() - margin, values.max() + margin
+
+
 def inches(texts: Sequence[str]) -> float:
     """About the width of the longest, in small print."""
     return _INCHES_PER_LETTER * max(map(len, texts), default=0)
@@ -89,6 +102,30 @@ def class_colours(count: int, drawn: ArrayLike = ()) -> Floats:
         order = np.argsort(~np.isin(order, drawn), kind="stable").argsort()
     colours: Floats = palette[order % len(palette)]
     return colours
+
+
+class NumberColours:
+    """A colour scale for a numeric class. Far outliers get its ends, or they would take it all."""
+
+    def __init__(self, numbers: Floats) -> None:
+        known = numbers[np.isfinite(numbers)]
+        known = known if len(known) else np.zeros(1)
+        low, high = np.percentile(known, [5, 95], method="nearest")
+        reach = high - low or np.inf
+        near = known[(low - reach <= known) & (known <= high + reach)]
+        ends = ["neither", "min", "max", "both"]
+        self._open_ends = ends[(known.min() < near.min()) + 2 * (known.max() > near.max())]
+        colours = colormaps["viridis"].with_extremes(bad=DARK_GREY)
+        self._scale = ScalarMappable(Normalize(*limits_around(near)), colours)
+
+    def __call__(self, numbers: Floats) -> Floats:
+        """Red, green and blue along a new last axis. NaN is grey."""
+        return np.asarray(self._scale.cmap(self._scale.norm(numbers)))[..., :3]
+
+    def add_bar(self, ax: Axes, name: str) -> None:
+        ax.figure.colorbar(self._scale, ax=ax, shrink=0.8, label=name, extend=self._open_ends)
+        if isinstance(figure := ax.figure, _OwnFigure):
+            figure.set_figwidth(figure.get_figwidth() + 1)
 
 
 def label_ticks(axis: Axis, names: Sequence[str], slanted: bool = False) -> None:

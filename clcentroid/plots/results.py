@@ -13,6 +13,7 @@ from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.plots import canvas
+from clcentroid.plots.rows import check_class_for
 
 _MOST_NUMBERED = 40  # classes whose cells have room for their counts
 _DASHES = ("-", "--", "-.")
@@ -21,6 +22,7 @@ _DASHES = ("-", "--", "-.")
 def confusion(evaluation: Evaluation, *, ax: Axes | None = None) -> Figure:
     """The counts, shaded by their share of the actual class. Classes without any are left out."""
     require(evaluation, Evaluation, "the evaluation")
+    check_class_for("confusion", evaluation.header)
     matrix = evaluation.confusion_matrix
     used = np.flatnonzero(matrix.any(axis=0) | matrix.any(axis=1))
     if not len(used):
@@ -55,6 +57,7 @@ def confusion(evaluation: Evaluation, *, ax: Axes | None = None) -> Figure:
 def roc(evaluation: Evaluation, *, ax: Axes | None = None) -> Figure:
     """A curve for each tested class against the rest, with its area."""
     require(evaluation, Evaluation, "the evaluation")
+    check_class_for("roc", evaluation.header)
     target = evaluation.header.class_attribute
     areas = list(map(evaluation.area_under_roc, range(target.num_values)))
     codes = [code for code, area in enumerate(areas) if not math.isnan(area)]

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from clcentroid.arrays import Ints
 from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.capabilities import (
+    require_nominal_class,
+    require_numeric_class,
+)
+from clcentroid.classifiers.contract.protocols import HasViews
 from clcentroid.data.table.instances import Instances, find_attribute
 from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError, quoted, require
@@ -15,6 +21,19 @@ def trained_header(model: Classifier) -> Instances:
     if not model.header.predictors:
         raise ClcentroidError("the model has no attributes to plot")
     return model.header
+
+
+def check_class_for(picture: str, header: Instances) -> None:
+    """Refuse a picture of results that is for the other kind of class."""
+    if picture in ("confusion", "roc"):
+        require_nominal_class(header, f"plot {picture}", "; plot predicted or residuals instead")
+    elif picture in ("predicted", "residuals"):
+        require_numeric_class(header, f"plot {picture}", "; plot confusion or roc instead")
+
+
+def prototype_views(model: Classifier, count: int) -> Ints:
+    """The view of each of the model's `count` prototypes, from 1."""
+    return model.prototype_views() if isinstance(model, HasViews) else np.ones(count, np.intp)
 
 
 def rows_like(header: Instances, data: Instances) -> Instances:

@@ -38,6 +38,8 @@ def history(model: Classifier, *, ax: Axes | None = None) -> Figure:
 
     ax = canvas.axes(ax, height=4.4)
     entries = _draw_errors(ax, steps, errors, is_chosen) if errors else []
+    if errors and model.header.class_attribute.is_numeric:
+        ax.set_ylabel("loss, as a share of a constant's")
     if counts:
         entries += _draw_counts(ax.twinx() if errors else ax, steps, counts)
     note = ""
@@ -81,9 +83,10 @@ def _draw_counts(ax: Axes, steps: Floats, counts: dict[str, Floats]) -> Entries:
 def _describe_steps(ax: Axes, name: str, steps: Floats) -> None:
     ax.set_xlabel(_words(name))
     distinct = np.unique(steps)
-    if len(distinct) > 2 and distinct[0] > 0 and (distinct[1:-1] == 2 * distinct[:-2]).all():
+    if distinct[0] > 0 and len(np.unique(np.diff(distinct))) > 1:  # sizes that grow by leaps
         ax.set_xscale("log")
-        ticks = distinct[np.append(distinct[1:] > 1.4 * distinct[:-1], True)]  # labels need room
+        room = (distinct[-1] / distinct[0]) ** 0.05  # that a label needs
+        ticks = distinct[np.append(distinct[1:] > room * distinct[:-1], True)]
         ax.set_xticks(ticks, [f"{step:g}" for step in ticks])
         ax.set_xticks([], minor=True)
     else:

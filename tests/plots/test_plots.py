@@ -1,11 +1,11 @@
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from helpers import IRIS, ROOT, TINY, written
-from matplotlib.collections import PathCollection, QuadMesh
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
+from plots.pictures import evaluated, notes, scattered, svg_texts
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Evaluation, Instances, plots
@@ -21,20 +21,6 @@ def trained(name, data, **options):
     return clcentroid.create(name, **swarm | options).build_classifier(data)
 
 
-def evaluated(model, data):
-    evaluation = Evaluation(data)
-    evaluation.test_model(model, data)
-    return evaluation
-
-
-def svg_texts(path):
-    return [element.text for element in ElementTree.parse(path).iterfind(".//{*}text")]
-
-
-def notes(figure):
-    return figure.axes[0].texts[-1].get_text()
-
-
 def region_classes(ax, points, classes):
     """Read back from the picture's colours."""
     (image,) = ax.images
@@ -42,10 +28,6 @@ def region_classes(ax, points, classes):
     columns, rows = ((points - low) / (high - low) * 400).astype(int).T
     colours = 1 - 4 * (1 - np.asarray(image.get_array())[rows, columns])
     return np.abs(colours[:, None] - class_colours(classes)).sum(axis=2).argmin(axis=1)
-
-
-def scattered(ax):
-    return [np.asarray(c.get_offsets()) for c in ax.collections if isinstance(c, PathCollection)]
 
 
 @pytest.fixture(scope="module")
@@ -245,6 +227,7 @@ def test_the_command_draws_what_python_draws(cli, iris):
         ("history -T iris.arff --output old.png", "no use for -T"),
         ("roc -T iris.arff -x 3 --output old.png", "-x needs -t"),
         ("roc -T iris.arff -t iris.arff --output old.png", "-t cannot be used with -T"),
+        ("residuals -t iris.arff --output old.png", "is nominal; plot confusion or roc instead"),
         ("roc -T one.arff --output old.png", "at least two known classes"),
     ],
 )

@@ -127,11 +127,21 @@ def require_class(data: Instances) -> None:
         )
 
 
-def require_nominal_class(data: Instances, name: str = "this") -> None:
+def require_nominal_class(data: Instances, name: str = "this", advice: str = "") -> None:
     """For what has no meaning in a regression. `name` says what that is."""
     require_class(data)
     if not (target := data.class_attribute).is_nominal:
-        raise ClcentroidError(f"{name} needs a nominal class, but {quoted(target.name)} is numeric")
+        raise ClcentroidError(
+            f"{name} needs a nominal class, but {quoted(target.name)} is numeric{advice}"
+        )
+
+
+def require_numeric_class(data: Instances, name: str, advice: str = "") -> None:
+    """For what has a meaning only in a regression. `name` says what that is."""
+    if (target := data.class_attribute).is_nominal:
+        raise ClcentroidError(
+            f"{name} needs a numeric class, but {quoted(target.name)} is nominal{advice}"
+        )
 
 
 def warn_about_class(data: Instances) -> None:

@@ -6,6 +6,7 @@ A classifier need not inherit from these: having the member is enough.
 from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
+from clcentroid.arrays import Ints
 from clcentroid.data.table.instances import Instances
 
 
@@ -13,6 +14,12 @@ from clcentroid.data.table.instances import Instances
 class HasPrototypes(Protocol):
     def prototypes(self) -> Instances:
         """A row for each prototype, with the training attributes, in the data's own units."""
+
+
+@runtime_checkable
+class HasViews(Protocol):
+    def prototype_views(self) -> Ints:
+        """For each of `prototypes()` its view, from 1: a set that shares out all rows by itself."""
 
 
 @runtime_checkable
@@ -28,5 +35,6 @@ class HasHistory(Protocol):
         """A named tuple for each step of training.
 
         The first field counts the steps, fields that end in `_error` are shares, `chosen` marks
-        the step that was kept, and any others are counts.
+        the step that was kept, and any others are counts. For a numeric class, an error is a share
+        of the loss that a constant prediction has.
         """

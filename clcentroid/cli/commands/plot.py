@@ -12,11 +12,11 @@ from clcentroid.files import check_outputs
 from clcentroid.parsing import Arguments, Flag
 
 OUTPUT = Flag("--output", "FILE", "write to this .png or .svg file")
-TEST = Flag("-T --test", "FILE", "the rows to draw; for confusion and roc, to test the model on")
+TEST = Flag("-T --test", "FILE", "the rows to draw; for a picture of results, to test the model on")
 TRAIN = Flag(
     "-t --train",
     "FILE",
-    "like -T, but confusion and roc cross-validate the model's classifier on these rows",
+    "like -T, but a picture of results cross-validates the model's classifier on these rows",
 )
 AXES = Flag(
     "--attributes",
@@ -34,6 +34,8 @@ _KINDS = {  # and the flags that each takes, beyond those that all do
     "history": [],
     "confusion": [TEST, TRAIN, *_VALIDATING],
     "roc": [TEST, TRAIN, *_VALIDATING],
+    "predicted": [TEST, TRAIN, *_VALIDATING],
+    "residuals": [TEST, TRAIN, *_VALIDATING],
 }
 
 
@@ -44,11 +46,13 @@ def run(arguments: Arguments) -> None:
     source = arguments.get(TEST, arguments.get(TRAIN))
 
     from clcentroid import plots  # late, so that the help needs no matplotlib
+    from clcentroid.plots.rows import check_class_for
     from clcentroid.plots.saving import image_format
 
     image_format(output)
     check_outputs([output], [model_path, source])
     model = load_model(model_path)
+    check_class_for(kind, model.header)
     data = None if source is None else load_all(source, reading(arguments, model.header))
     attributes = None
     if AXES in arguments:
@@ -64,8 +68,7 @@ def run(arguments: Arguments) -> None:
     elif kind == "regions":
         figure = plots.regions(model, data, attributes=attributes)
     else:
-        draw = plots.confusion if kind == "confusion" else plots.roc
-        figure = draw(_evaluation(model, data, arguments))
+        figure = getattr(plots, kind)(_evaluation(model, data, arguments))
     plots.save(figure, output)
 
 

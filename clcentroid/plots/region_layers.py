@@ -1,0 +1,158 @@
+"""The layers of a picture of regions: predictions, rows, centroids and the key to their colours."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+from scipy.ndimage import distance_transform_edt
+
+from clcentroid.arrays import Floats
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
+from clcentroid.plots import canvas
+
+CELLS = 400  # along each side
+
+_MARKERS = "os^Dvp<"  # a prime number of them, so that they do not repeat with the colours
+_TINT = 0.25  # of a region, beside its class's full colour
+
+Limits = tuple[float, float]
+
+
+def cell_middles(limits: Limits) -> Floats:
+    return limits[0] + (np.arange(CELLS) + 0.5) * (limits[1] - limits[0]) / CELLS
+
+
+class _Layers:
+    def __init__(self, ax: Axes, target: Attribute, limits: Sequence[Limits]) -> None:
+        self._ax, self._title, self._limits = ax, canvas.plain(target.name), limits
+
+    def mark(self, centroids: Floats, classes: Column) -> None:
+        are_few = len(centroids) <= 60
+        self._ax.scatter(
+            centroids[:, 0],
+            centroids[:, 1],
+            s=260 if are_few else 40,
+            c=self._colours_of(classes),
+            marker="*",
+            edgecolors="black",
+            linewidths=0.9 if are_few else 0.3,
+            zorder=2.2,
+        )
+
+    def _paint(self, colours: Floats) -> None:
+        extent = (*self._limits[0], *self._limits[1])
+        self._ax.imshow(
+            colours, extent=extent, origin="lower", aspect="auto", interpolation="nearest"
+        )
+
+    def _colours_of(self, classes: Column) -> Floats:
+        raise NotImplementedError
+
+
+class ClassLayers(_Layers):
+    """The class -1 is no answer in a region, and unknown in a row."""
+
+    def __init__(
+        self, ax: Axes, target: Attribute, drawn: Column, limits: Sequence[Limits]
+    ) -> None:
+        super().__init__(ax, target, limits)
+        drawn = np.unique(drawn)
+        self._names = [*canvas.plain_names(target.values), "class unknown"]
+        self._drawn = np.sort(drawn % len(self._names))
+        colours = canvas.class_colours(target.num_values, drawn)
+        self._colours = np.vstack([colours, canvas.DARK_GREY])
+        self._markers = [_MARKERS[code % len(_MARKERS)] for code in range(target.num_values)]
+        self._markers.append("X")
+
+    def fill(self, cells: Column) -> None:
+        tints = 1 - _TINT * (1 - self._colours)
+        tints[MISSING_CODE] = 1
+        self._paint(tints[cells])
+        across, up = map(cell_middles, self._limits)
+        for code in np.unique(cells)[1:]:  # the first one's border is drawn by its neighbours
+            self._ax.contour(across, up, cells == code, [0.5], colors="0.35", linewidths=0.6)
+
+    def dot(self, points: Floats, classes: Column) -> None:
+        codes, counts = np.unique(classes, return_counts=True)
+        for code in codes[np.argsort(-counts, kind="stable")]:  # rare classes on top
+            across, up = points[classes == code].T
+            self._ax.scatter(
+                across,
+                up,
+                s=16 if len(points) <= 1000 else 7,
+                color=self._colours[code],
+                marker=self._markers[code],
+                linewidths=0,
+                alpha=0.85,
+                zorder=2.1,
+            )
+
+    def explain(self, cells: Column, centroids: int) -> None:
+        """In a legend; and also within the regions, if colours are not enough."""
+        entries: list[tuple[Artist, str]] = [
+            (Line2D([], [], ls="", marker=self._markers[c], color=self._colours[c]), self._names[c])
+            for c in self._drawn
+        ]
+        canvas.legend(self._ax, entries + _star_entry(centroids), self._title)
+        if len(self._drawn) > canvas.DISTINCT_COLOURS:
+            for code in np.unique(cells[cells >= 0]):
+                self._name_region(cells, code)
+
+    def _colours_of(self, classes: Column) -> Floats:
+        return self._colours[classes]
+
+    def _name_region(self, cells: Column, code: int) -> None:
+        depths = np.asarray(distance_transform_edt(np.pad(cells == code, 1)))[1:-1, 1:-1]
+        row, column = np.unravel_index(depths.argmax(), depths.shape)
+        # Only where the name fits, at about two cells for half a letter.
+        if depths[row, column] >= 3 + 2 * len(self._names[code]):
+            self._ax.text(
+                cell_middles(self._limits[0])[column],
+                cell_middles(self._limits[1])[row],
+                self._names[code],
+                ha="center",
+                va="center",
+                fontsize=9,
+                path_effects=[withStroke(linewidth=2.5, foreground="white")],
+            )
+
+
+class NumberLayers(_Layers):
+    """One colour scale serves all, so a row stands out as far as the prediction misses it."""
+
+    def __init__(
+        self, ax: Axes, target: Attribute, drawn: Column, limits: Sequence[Limits]
+    ) -> None:
+        super().__init__(ax, target, limits)
+        self._colours = canvas.NumberColours(drawn)
+
+    def fill(self, cells: Column) -> None:
+        self._paint(np.where(np.isnan(cells)[..., None], 1, self._colours(cells)))
+
+    def dot(self, points: Floats, classes: Column) -> None:
+        are_few = len(points) <= 1000
+        self._ax.scatter(
+            points[:, 0],
+            points[:, 1],
+            s=20 if are_few else 8,
+            c=self._colours(classes),
+            edgecolors="white",
+            linewidths=0.5 if are_few else 0.2,
+            zorder=2.1,
+        )
+
+    def explain(self, cells: Column, centroids: int) -> None:
+        self._colours.add_bar(self._ax, self._title)
+        row = Line2D([], [], ls="", marker="o", color="black", mfc="white")
+        canvas.legend(self._ax, [(row, "rows"), *_star_entry(centroids)])
+
+    def _colours_of(self, classes: Column) -> Floats:
+        return self._colours(classes)
+
+
+def _star_entry(centroids: int) -> list[tuple[Artist, str]]:
+    star = Line2D([], [], ls="", marker="*", ms=13, color="black", mfc="white")
+    return [(star, f"centroids ({centroids})")] if centroids else []
