@@ -44,7 +44,7 @@ def train(
             run.steps(active, 0, batches, False, lambda: False)
             going = monitor(done, {i: run.batch.held_out_scores(i) for i in active})
             active = [i for i in going if fits[i].steps > done]
-            if not active or done < end:
+            if not active or done < end or must_stop():
                 break
         return [run.batch.mean_parameters(number) for number in range(len(fits))]
 
