@@ -1,11 +1,12 @@
 """Random problems for the kernels."""
 
-import numpy as np
-from clcentroid.device.gradient.descent import descend
-from clcentroid.device.gradient.local_swarms import run_local_swarms
-from clcentroid.device.gradient.mapped_rows import Assessment, MappedRows
+from dataclasses import replace
 
-from clcentroid.device.pso.problem import Descent, Layout, RowSet, Search, SwarmSettings
+import numpy as np
+
+from clcentroid.device.gradient.problem import ABSENT, Fit, Parameters, Rates, Rows
+from clcentroid.device.gradient.training import train
+from clcentroid.device.pso.problem import RowSet, Search, SwarmSettings
 
 SETTINGS = SwarmSettings(21, 6, True, 0.7968, 1.4962, 1.3, -1, 1, 0, 1)
 
@@ -27,40 +28,73 @@ def assert_found(found, expected):
     assert found.error_weight == expected[1]
 
 
-def layout_problem(rows, inputs, rank, centroids, classes):
-    random = np.random.default_rng(rows)
-    row_classes = random.permutation(np.arange(rows) % classes)
-    points = random.normal(size=(rows, inputs)) + random.normal(size=(classes, inputs))[row_classes]
-    owners = np.sort([*range(classes), *random.integers(0, classes, centroids - classes)])
-    logs = random.normal(0, 0.2, inputs)
-    layout = Layout(
-        (0.5 * points[:centroids] + 0.5 * points.mean(axis=0)).astype(np.float32),
-        owners,
-        random.normal(size=(inputs, rank)).astype(np.float32),
-        np.column_stack([np.exp(logs), logs]).astype(np.float32),
+def gradient_rows(random, count, knots, labels, targets):
+    """An input for each of these numbers of knots and of labels. One value in ten is absent."""
+    sizes = [*knots, *labels]
+    columns = [random.uniform(-0.3, size - 0.7, count).clip(0, size - 1) for size in knots]
+    columns += [random.integers(0, size, count) for size in labels]
+    positions = np.where(random.random((count, len(sizes))) < 0.1, ABSENT, np.transpose(columns))
+    shares = [random.dirichlet(np.full(size, 5)) for size in sizes]
+    lines = [np.arange(len(own)) - own @ np.arange(len(own)) for own in shares]
+    ramps = [
+        line / np.sqrt(own @ line**2) * (number < len(knots))
+        for number, (own, line) in enumerate(zip(shares, lines, strict=True))
+    ]
+    return Rows(
+        *(positions.astype(np.float32), targets, np.cumsum([0, *sizes]), len(knots)),
+        *(np.concatenate(shares), np.concatenate(ramps)),
     )
-    return points.astype(np.float32), row_classes, layout
 
 
-def descent_of(layout, rows, steps, noise=0.0, shrinkage=(0, 0)):
-    order = np.resize(np.arange(rows), (steps, 96))
-    return Descent(
-        order,
-        np.full(len(layout.mix), noise),
-        (0.01, 0.01, 0.01),
-        shrinkage,
-        layout.mix * 0.5,
+def gradient_fit(
+    loss="log", *, count=37, knots=(2, 5), labels=(3,), classes=2, shape=(2, 5, 4), batch=16,
+    is_additive=True, **changes,
+):  # fmt: skip
+    """`shape` is views × prototypes × rank."""
+    views, prototypes, rank = shape
+    random = np.random.default_rng([count, *shape])
+    targets = random.integers(0, classes if loss == "log" else 4, count) * 1.0
+    rows = gradient_rows(random, count, knots, labels, targets)
+    spread = (rank * len(rows.starts)) ** -0.5
+    table = random.normal(0, spread, (rows.starts[-1], views * rank + classes * is_additive))
+    means = np.add.reduceat(rows.frequencies[:, None] * table, rows.starts[:-1])
+    start = Parameters(
+        table - means.repeat(np.diff(rows.starts), axis=0),
+        random.normal(0, rank**-0.5, shape),
+        random.normal(0, 0.3, classes),
+    )
+    fit = Fit(
+        *(rows, loss, random.integers(0, count, (3, batch)), random.permutation(count)[3:], start),
+        np.sort([*range(classes), *random.integers(0, classes, prototypes - classes)]),
+        steps=4,
         seed=2**40 + 3,
+        rates=Rates(0.01, 0.015, 0.02, 0.025, 0.03, 0.035),
+        gain=0.7,
+        decay=0.02,
+        additive_decay=0.05,
+        sparsity=0.01,
     )
+    return replace(fit, **changes)
 
 
-def worked(context, size, steps=6, iterations=3):
-    """A layout that has been through every kernel of cooperative."""
-    points, classes, layout = layout_problem(*size)
-    rows = MappedRows(context, points, classes)
-    descent = descent_of(layout, len(points), steps, 0.3, (0.01, 0.02))
-    layout = descend(rows, layout, descent, lambda: False)
-    for costs in (None, 1 - np.eye(size[4])):
-        now, weights = Assessment(rows, layout), np.ones(len(points))
-        layout = run_local_swarms(now, np.arange(size[3]), weights, costs, iterations, 7)
-    return layout
+def scores_and_parameters(context, fits):
+    """For each fit: the last held-out scores that a monitor saw, then its parameters."""
+    seen = {}
+
+    def monitor(step, scores):
+        seen.update(scores)
+        return list(scores)
+
+    return [(seen[n], *result) for n, result in enumerate(train(context, fits, monitor))]
+
+
+def small_batch_results(context):
+    """Of a ragged batch that takes every branch of the kernels, yet suits a simulator."""
+    noisy = {"input_dropout": 0.2, "view_dropout": 0.3, "steps": 2}
+    small = {"count": 7, "knots": (3,), "labels": (), "shape": (1, 2, 4), "steps": 1}
+    fits = [
+        gradient_fit(count=21, classes=3, shape=(2, 7, 4), **noisy),
+        gradient_fit("poisson", **small | {"shape": (1, 2, 16), "is_additive": False}),
+        gradient_fit("absolute", **small),
+    ]
+    return np.concatenate([a for own in scores_and_parameters(context, fits) for a in own], None)

@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl
 import pytest
 import swarm_reference as reference
-from kernel_problems import SETTINGS, assert_found, problem, worked
+from kernel_problems import SETTINGS, assert_found, problem, small_batch_results
 
 from clcentroid.device.pso.swarm import Swarms
 from clcentroid.device.runtime.context import Context
@@ -70,7 +70,6 @@ def test_swarms_beyond_one_slab_of_local_memory(context):
     assert_swarms_equal_the_reference(context, settings, [(4, 33, 3, 2)])
 
 
-def test_cooperative_gives_the_bits_of_the_usual_driver(context):
-    expected = np.load(os.environ["EXPECTED_LAYOUT"])
-    for name, array in worked(context, (19, 3, 2, 3, 2), 2, 2)._asdict().items():
-        np.testing.assert_array_equal(array, expected[name])
+def test_gradient_steps_give_the_bits_of_the_usual_driver(context):
+    expected = np.load(os.environ["EXPECTED_RESULTS"])
+    np.testing.assert_array_equal(small_batch_results(context), expected)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernel_problems import worked
+from kernel_problems import small_batch_results
 from other_drivers import with_driver
 
 from clcentroid.device.runtime.selection import open_device
@@ -19,24 +19,22 @@ program.race(queue, (4,), None, cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)).
 """
 
 
-# Oclgrind takes a minute over the groups of 256 of cooperative.
+# Oclgrind takes a minute over the gradient steps in groups of 256.
 # rusticl emulates fma(), and takes minutes to compile kernels that unroll many of them.
 @pytest.mark.parametrize(
     ("driver", "chosen"),
     [
-        ("oclgrind", "not thin and not (cooperative and 256)"),
+        ("oclgrind", "not thin and not (gradient and 256)"),
         ("rusticl", "swarms and (thin or group)"),
     ],
 )
 def test_the_kernels_pass(driver, chosen):
-    np.savez(
-        "layout.npz", **worked(open_device(None, "gradient"), (19, 3, 2, 3, 2), 2, 2)._asdict()
-    )
+    np.save("results.npy", small_batch_results(open_device(None, "gradient")))
     done = with_driver(
         *(driver, "-m", "pytest", "-q", "--durations=8", "-k", chosen),
         Path(__file__).with_name("small_kernel_tests.py"),
         EXPECTED_PLATFORM=driver,
-        EXPECTED_LAYOUT=str(Path("layout.npz").resolve()),
+        EXPECTED_RESULTS=str(Path("results.npy").resolve()),
     )
     print(done.stdout)
     assert done.returncode == 0, done.stderr
