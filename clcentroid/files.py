@@ -1,4 +1,4 @@
-"""Writing files so that a failure never costs the user the old content."""
+"""Where our own files lie, and writing files so that a failure never costs the old content."""
 
 import os
 import secrets
@@ -13,6 +13,12 @@ import platformdirs
 from clcentroid.errors import ClcentroidError, describe
 
 PathLike = str | os.PathLike[str]
+
+
+def bundled_folder(name: str) -> Path:
+    """`kernels` or `arff_data`: inside the package once installed, but beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parent / name
 
 
 def cache_folder() -> Path:

@@ -1,5 +1,6 @@
-"""Installs the project as users do. Slow, so only `pytest -m slow` runs these."""
+"""Installing the project as users do."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,11 +9,15 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-pytestmark = pytest.mark.slow
+FIND_BUNDLED_FILES = """
+import clcentroid
+from clcentroid.device.runtime.programs import family_source
+print(clcentroid.__file__, len(clcentroid.load_example("iris")), "kernel" in family_source("pso"))
+"""
 
 
-def run(*command):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -28,8 +33,16 @@ def git_url():
     return f"git+{ROOT.as_uri()}"
 
 
+def test_a_checkout_that_hides_the_installed_package_finds_its_own_files():
+    libraries = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    # -S leaves out the hooks of an editable install, which a plain `pip install .` lacks too.
+    output = run(sys.executable, "-S", "-c", FIND_BUNDLED_FILES, cwd=ROOT, env=libraries)
+    assert output == f"{ROOT / 'clcentroid' / '__init__.py'} 150 True\n"
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_it_runs_outside_the_checkout(source):
+def test_it_runs_outside_and_inside_the_checkout(source):
     run(sys.executable, "-m", "venv", "venv")
     run("venv/bin/pip", "install", "--no-compile", source())
     run(
@@ -46,3 +59,5 @@ def test_it_runs_outside_the_checkout(source):
     ]
     assert len(rows) == 570
     assert sum(actual == predicted for _, actual, predicted, _ in rows) > 530
+    inside = run(Path("venv/bin/python").absolute(), "-c", FIND_BUNDLED_FILES, cwd=ROOT)
+    assert inside.endswith(" 150 True\n")

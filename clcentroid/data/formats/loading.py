@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import resources
 from itertools import chain
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.text import Block, line_blocks, open_input, source_name
 from clcentroid.errors import ClcentroidError, listed, quoted, require
-from clcentroid.files import PathLike
+from clcentroid.files import PathLike, bundled_folder
 
 _ARFF_START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+(?:@(?:relation|attribute)|\Z)", re.IGNORECASE)
 
@@ -85,15 +84,10 @@ def read_blocks(path: PathLike, options: LoadOptions) -> Iterator[Instances]:
 
 def load_example(name: str) -> Instances:
     """One of the bundled data sets, such as "iris", "penguins" or "diabetes"."""
-    files = {
-        file.name.removesuffix(".arff"): file
-        for file in resources.files("clcentroid.arff_data").iterdir()
-        if file.name.endswith(".arff")
-    }
+    files = {file.stem: file for file in bundled_folder("arff_data").glob("*.arff")}
     if name not in files:
         raise ClcentroidError(f"no example {quoted(name)}; there are {listed(sorted(files))}")
-    with resources.as_file(files[name]) as path:
-        return load(path)
+    return load(files[name])
 
 
 @contextmanager

@@ -3,18 +3,18 @@
 import re
 import warnings
 from collections.abc import Mapping
-from importlib import resources
 
 from clcentroid.device.runtime.families import FAMILIES
 from clcentroid.device.runtime.opencl import cl, is_out_of_memory
 from clcentroid.errors import ClcentroidError
+from clcentroid.files import bundled_folder
 
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
 
 def family_source(family: str) -> str:
     """One source text. Drivers differ on include paths, and their caches miss included files."""
-    root, seen = resources.files("clcentroid.kernels"), set()
+    root, seen = bundled_folder("kernels"), set()
 
     def expand(name: str) -> str:
         if name in seen:
