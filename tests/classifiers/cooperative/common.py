@@ -1,0 +1,51 @@
+import numpy as np
+from helpers import accuracy
+
+import clcentroid
+from clcentroid import Instances
+
+
+def trained(data, **options):
+    return clcentroid.create("cooperative", **options).build_classifier(data)
+
+
+def held_out_accuracy(data, **options):
+    return accuracy(trained(data[::2], **options), data[1::2])
+
+
+def size(model):
+    return model.measures()["centroids"]
+
+
+def log_loss(model, data):
+    return -np.log(model.distributions_for_instances(data)[range(len(data)), data.classes]).mean()
+
+
+def chosen_stage(model):
+    (stage,) = (stage for stage in model.history if stage.chosen)
+    return stage
+
+
+def chessboard(random, rows):
+    points = random.uniform(-2, 2, (rows, 2))
+    return Instances.from_arrays(points, np.floor(points).sum(axis=1) % 2)
+
+
+def assert_usable(model, data):
+    """Everything that a user may ask of a model gets a sound answer."""
+    answers, prototypes = model.distributions_for_instances(data), model.prototypes()
+    assert np.isfinite(answers).all()
+    if data.class_attribute.is_nominal:
+        np.testing.assert_allclose(answers.sum(axis=1), 1)
+    else:
+        low, high = model.predict_interval(data, 0.9).T
+        assert ((low <= answers[:, 0]) & (answers[:, 0] <= high) & np.isfinite(high - low)).all()
+    assert set(model.explain(data).values("prototype")) <= set(range(1, len(prototypes) + 1))
+    assert f"Number of centroids: {size(model)}\n" in str(model)
+    assert round(sum(model.relevance().values()), 3) in (0, 1)
+    assert len(model.distributions_for_instances(data[:0])) == len(model.explain(data[:0])) == 0
+
+    model.save("usable.model")
+    again = clcentroid.load_model("usable.model")
+    np.testing.assert_array_equal(again.distributions_for_instances(data), answers)
+    assert (str(again), again.history) == (str(model), model.history)

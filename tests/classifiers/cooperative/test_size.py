@@ -1,0 +1,51 @@
+"""`cooperative` chooses its own number of prototypes."""
+
+import numpy as np
+import pytest
+from classifiers.cooperative.common import chessboard, chosen_stage, size, trained
+from helpers import accuracy
+
+from clcentroid import Instances
+
+
+def test_iris_gets_a_handful(iris):
+    model = trained(iris)
+    assert size(model) <= 9
+    assert accuracy(model, iris) > 0.95
+
+
+def test_a_noisy_straight_boundary_gets_few(random):
+    points = random.normal(size=(2000, 2))
+    line = points[:, 0] + random.normal(0, 0.5, 2000) > 0
+    assert size(trained(Instances.from_arrays(points, line))) <= 4
+
+
+def test_easy_data_gets_one_per_class(random, iris):
+    classes = np.arange(600) % 3
+    blobs = Instances.from_arrays(random.normal(size=(600, 4)) + 10 * classes[:, None], classes)
+    assert [size(trained(data)) for data in (blobs, iris[:100])] == [3, 2]
+
+
+def test_it_grows_as_far_as_the_data_ask(random):
+    centres, clusters = random.normal(size=(60, 4)), random.integers(0, 60, 3000)
+    data = Instances.from_arrays(random.normal(centres[clusters], 0.15), clusters % 2)
+    model = trained(data[:1500])
+    assert size(model) > 20
+    assert accuracy(model, data[1500:]) > 0.95
+
+    sizes = [stage.centroids for stage in model.history]
+    assert sizes == sorted(set(sizes))
+    assert size(model) <= chosen_stage(model).centroids
+    assert chosen_stage(model).validation_error < 0.08 < model.history[0].validation_error
+
+
+@pytest.mark.parametrize(("effort", "most"), [("fast", 2), ("normal", 7), ("best", 13)])
+def test_max_centroids_is_a_bound(random, effort, most):
+    model = trained(chessboard(random, 400), effort=effort, max_centroids=most, epochs=10)
+    assert size(model) <= most
+    assert max(stage.centroids for stage in model.history) <= most
+
+
+def test_every_class_gets_one_whatever_the_bound(iris, caplog):
+    assert trained(iris, max_centroids=2).prototypes().classes.tolist() == [0, 1, 2]
+    assert "each of the 3 classes gets a centroid" in caplog.text
