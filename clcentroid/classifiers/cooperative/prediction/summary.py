@@ -32,6 +32,10 @@ class Summary:
     # class or, for a number, its standard deviation there
     relevance: Floats  # of each attribute
 
+    def __post_init__(self) -> None:
+        if (self.cover < 0).any():  # as a damaged file may have it
+            raise ValueError("a prototype's weight is negative")
+
     def prototypes(self, header: Instances) -> Instances:
         columns = [
             np.nan_to_num(values, nan=MISSING_CODE).astype(np.int32) if a.is_nominal else values
@@ -73,6 +77,6 @@ def stored_summary(state: State, header: Instances, views: Ints) -> Summary:
     cover, relevance = state.numbers("cover", count, 2), state.numbers("relevance", attributes)
     summary = Summary(values, views, cover, relevance)
     labels = np.array([a.num_values if a.is_nominal else np.inf for a in header.attributes])
-    if (values >= labels).any() or (values[:, labels < np.inf] < 0).any() or (cover < 0).any():
+    if (values >= labels).any() or (values[:, labels < np.inf] < 0).any():
         raise ValueError("a prototype's description is out of range")
     return summary
