@@ -82,7 +82,7 @@ class Encoder:
             gaps = Lookup(column.attribute, 2, np.array([0.0, 1.0]), np.empty(0))
             shares = np.array([counts[:-1].sum(), counts[-1]]) / counts.sum()
             yield _Encoded(gaps, (column.codes == column.size - 1) * 1.0, shares, None)
-        if len(seen) > _MANY_VALUES:
+        if len(seen) > _MANY_VALUES and len(self._signals):  # a single class has no signal
             # Some numbers matter value by value, as prices and codes do, which no curve can follow.
             cuts: Ints = np.arange(len(seen))
             if len(seen) > _INTERVALS:
