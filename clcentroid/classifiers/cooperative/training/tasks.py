@@ -82,6 +82,9 @@ def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:
         return Scaling(0.0, mean, True)
     centre, power = (median, 1) if loss == "absolute" else (mean, 2)
     gaps = np.abs(values - centre)
+    if loss == "absolute":  # a few wild values must not make all other differences vanish
+        usual = np.quantile(gaps, 0.9, weights=weights, method="inverted_cdf")
+        gaps = gaps.clip(max=10 * usual or None)
     largest = float(gaps.max())  # so that squares neither overflow nor vanish
     unit = largest * float((shares * (gaps / (largest or 1)) ** power).sum()) ** (1 / power)
     return Scaling(centre, unit, False)
