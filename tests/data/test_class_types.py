@@ -35,6 +35,11 @@ def test_whole_numbers_are_labels_unless_asked(source, caplog):
     assert ("--numeric price" if source in ("csv", "parquet") else "numeric_class=True") in notice
 
 
+def test_a_short_table_of_distinct_numbers_gets_the_notice(caplog):
+    assert loaded("x,y\n" + "".join(f"1,{n}.25\n" for n in range(12)), "a.csv").num_classes == 12
+    assert "--numeric y" in caplog.text
+
+
 def test_no_notice_where_labels_are_likely_meant(caplog):
     text = "x,y\n" + "".join(f"1,{n % 30}\n" for n in range(60))
     assert loaded(text, "a.csv", nominal="y").num_classes == 30

@@ -22,6 +22,7 @@ from clcentroid.data.table.matching import converted
 from clcentroid.errors import ClcentroidError, listed, log, quoted
 
 _MANY_ROWS = 50  # with as many labels, a column is hardly anything but an identifier
+_FEW_LABELS = 5  # more are many in a table so short that most of them occur once
 
 
 def retyped(data: Instances, roles: Roles, infer_class: bool) -> Instances:
@@ -75,7 +76,7 @@ def _as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
 def warn_about_labels(data: Instances, roles: Roles) -> None:
     """Inferred labels may not be what the user meant."""
     for index, (attribute, column) in enumerate(zip(data.attributes, data.columns, strict=True)):
-        if index == roles.class_index and _has_many_numbers(attribute):
+        if index == roles.class_index and _has_many_numbers(attribute, len(data)):
             if index not in roles.nominal:
                 is_plain = attribute.name.isidentifier() and attribute.name not in ("first", "last")
                 word = attribute.name if is_plain else index + 1
@@ -95,9 +96,9 @@ def warn_about_labels(data: Instances, roles: Roles) -> None:
             )
 
 
-def _has_many_numbers(attribute: Attribute) -> bool:
+def _has_many_numbers(attribute: Attribute, rows: int) -> bool:
     """Also as "1,5" or "$4", or with a few words among them."""
-    is_many = attribute.num_values > MOST_NUMBER_LABELS
+    is_many = attribute.num_values > min(MOST_NUMBER_LABELS, max(_FEW_LABELS, rows / 2))
     return is_many and are_mostly_numbers(pa.array(attribute.values))
 
 
