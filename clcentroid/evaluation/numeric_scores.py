@@ -61,8 +61,14 @@ def weighted_mean(values: Floats, weights: Floats) -> float:
 
 def _errors(differences: Floats, weights: Floats) -> tuple[float, float]:
     """The mean absolute and the root mean squared error."""
-    absolute, squared = (ratio(np.abs(differences) ** p @ weights, weights.sum()) for p in (1, 2))
-    return float(absolute), math.sqrt(squared)
+    sizes = np.abs(differences) / (unit := _unit(differences))
+    absolute, squared = (ratio(sizes**power @ weights, weights.sum()) for power in (1, 2))
+    return unit * float(absolute), unit * math.sqrt(squared)
+
+
+def _unit(values: Floats) -> float:
+    """A power of two by which to divide, exactly, so that squares neither overflow nor vanish."""
+    return math.ldexp(0.5, math.frexp(np.abs(values).max(initial=0))[1])
 
 
 def _correlation(these: Floats, those: Floats, weights: Floats) -> float:
@@ -70,5 +76,6 @@ def _correlation(these: Floats, those: Floats, weights: Floats) -> float:
     if not len(weights):
         return math.nan
     these, those = (values - weighted_mean(values, weights) for values in (these, those))
+    these, those = these / _unit(these), those / _unit(those)
     spread = math.sqrt(these**2 @ weights) * math.sqrt(those**2 @ weights)
     return float(np.clip(these * those @ weights / spread, -1, 1)) if spread else 0.0

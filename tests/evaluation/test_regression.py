@@ -133,6 +133,7 @@ def test_compare_with_both_kinds_of_class(iris, diabetes):
     assert 45 < comparison.scores("diabetes", "Linear").max() < 65
     assert comparison.report().startswith("percent_correct")
     assert f"\n{RMSE}" in comparison.report()
+    assert "(0/0/0)" in comparison.report(measures=["percent_correct"])  # no score is no tie
 
 
 def test_compare_shows_small_errors():

@@ -52,7 +52,8 @@ class Summary:
             if len(names) > 1:
                 grid.append(["(v/ /*)"])
                 for name in names:
-                    marks = [self.cells[measure, data, name].mark for data in data_sets]
+                    cells = [self.cells[measure, data, name] for data in data_sets]
+                    marks = [cell.mark for cell in cells if not math.isnan(cell.mean)]
                     counts = "/".join(str(marks.count(mark)) for mark in ("v", "", "*"))
                     grid[-1].append("" if name == self.baseline else f"({counts})")
             yield grid
@@ -74,10 +75,8 @@ class Summary:
         form = ".0f" if measure.endswith(("_bytes", "_rows")) else ".2f"
         if measure.endswith(("kappa", "_coefficient", "_error", "_measure", "_roc", "_seconds")):
             form = ".3f"
-        if (
-            measure.endswith("_error") and 0 < cell.mean < 0.01
-        ):  # in the class's units, however small
-            form = ".2e"
+        if measure.endswith("_error") and 0 < cell.mean < 0.01:
+            form = ".2e"  # it is in the class's units, however small
         numbers = [f"{n:{form}}" for n in (cell.mean, cell.deviation) if not math.isnan(n)]
         parts = [" ± ".join(numbers), cell.mark]
         if cell.errors:
