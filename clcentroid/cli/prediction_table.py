@@ -5,14 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import top_classes
+from clcentroid.classifiers.contract.protocols import HasPrototypes
 from clcentroid.data.columns.attribute import Attribute, missing_column
 from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
 
-_DECIMALS = 6
+_DECIMALS = 6  # of a probability
+_DIGITS = 7  # the fewest significant ones of a predicted number
+_LARGEST_EXACT_POWER = 1e22  # of ten, as a double
 
 
 def prediction_table(
@@ -64,9 +68,26 @@ def _labels(model: Classifier, data: Instances, distribution: bool) -> Pairs:
 
 
 def _numbers(model: Classifier, data: Instances, coverage: float | None) -> Pairs:
-    """Not rounded, as the class may be of any size, and differ only in its last digits."""
-    columns = [(Attribute("predicted"), model.predict(data))]
+    columns = {"predicted": model.predict(data)}
     if coverage is not None:
-        lower, upper = model.predict_interval(data, coverage).T
-        columns += [(Attribute("lower"), lower), (Attribute("upper"), upper)]
-    return columns
+        columns["lower"], columns["upper"] = model.predict_interval(data, coverage).T
+    step = _finest_step(model)
+    return [(Attribute(name), _rounded(numbers, step)) for name, numbers in columns.items()]
+
+
+def _finest_step(model: Classifier) -> float:
+    """A difference too small to matter, or 0 if the model does not tell its class's scale.
+
+    It does not depend on the rows, so a row prints the same in any file.
+    """
+    known = np.unique(model.prototypes().classes) if isinstance(model, HasPrototypes) else []
+    return float(np.median(np.diff(known))) / 1000 if len(known) > 1 else 0
+
+
+def _rounded(numbers: Floats, step: float) -> Floats:
+    """To some significant digits, and to more where those would not show `step`."""
+    with np.errstate(all="ignore"):
+        places = np.minimum(np.log10(np.abs(numbers)) + 1 - _DIGITS, np.log10(step))
+        scales = 10 ** np.maximum(-np.floor(places), 0)
+        is_exact = (scales <= _LARGEST_EXACT_POWER) & (np.abs(numbers * scales) < 2**52)
+        return np.where(is_exact, np.rint(numbers * scales) / scales, numbers)

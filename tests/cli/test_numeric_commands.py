@@ -34,12 +34,38 @@ def test_predict(cli):
     np.testing.assert_allclose(table, [[1, np.nan, -17]])
 
 
-@pytest.mark.parametrize(("offset", "scale"), [(1e9, 1e-3), (0, 1e-9)])
-def test_predictions_keep_their_digits(cli, offset, scale):
-    written("x,y\n" + "".join(f"{x},{offset + x * scale!r}\n" for x in range(30)), "a.csv")
-    cli("train", "linear", "-t", "a.csv", "-d", "m.model")
-    table = frame(cli("predict", "-l", "m.model", "-T", "a.csv"))
-    np.testing.assert_allclose(table.predicted, table.actual, rtol=0, atol=scale / 100)
+class WithPrototypes(Linear):
+    def prototypes(self):
+        numbers = self._predict_numbers(clcentroid.Instances.from_arrays([[0], [1]], [0, 0]))
+        return clcentroid.Instances(self.header.attributes, [[0, 1], numbers])
+
+
+@pytest.mark.parametrize(
+    ("offset", "scale", "expected"),
+    [
+        (200, 2, "200.6667"),
+        (-200, -2, "-200.6667"),
+        (12345678, 2e6, "13012345"),
+        (1e9, 0.02, "1000000000.00667"),
+        (0, 2e-9, "6.666667e-10"),
+        (-2 / 3, 2, "0"),
+        (0.123456789, 0, "0.123456789"),
+    ],
+)
+def test_predictions_have_the_digits_that_matter(cli, offset, scale, expected):
+    clcentroid.register("mine", WithPrototypes)
+    model = clcentroid.create("mine").build_classifier(clcentroid.load("line.csv", numeric="y"))
+    model.mean, model.coefficients = offset, np.array([0, scale])
+    model.save("m.model")
+    rows = written(f"x\n{1 / 3}\n", "new.csv")
+    assert cli("predict", "-l", "m.model", "-T", rows).out.split()[1] == f"1,?,{expected}"
+
+
+def test_errors_that_the_report_rounds_away_are_named(cli):
+    written("x,y\n0,1e-9\n1,3e-9\n", "tiny.csv")
+    words = "evaluate", "linear", "--no-slopes", "-t", "tiny.csv", "--numeric", "y", "-no-cv"
+    assert "root mean squared error is 1e-09" in cli(*words).err
+    assert cli(*words, "--json").err == cli("evaluate", "linear", "-t", DIABETES).err == ""
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.arff"])

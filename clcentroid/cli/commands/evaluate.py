@@ -10,7 +10,7 @@ from clcentroid.data.formats.loading import load_all
 from clcentroid.data.formats.saving import save, writer_for
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.text import STANDARD_INPUT
-from clcentroid.errors import ClcentroidError
+from clcentroid.errors import ClcentroidError, log
 from clcentroid.evaluation.run import EvaluationRun
 from clcentroid.files import check_outputs
 from clcentroid.parsing import Arguments, Flag
@@ -41,6 +41,7 @@ CURVE_LABEL = Flag(
 GRAPH = Flag("-g --graph", None, "print only the model's graph, as dot text")
 JSON = Flag("--json", None, "print the report as JSON")
 
+_SMALL_ERROR = 0.001  # below this, the report shows one digit at most
 _LISTINGS = [classifications.PREDICTIONS, classifications.CLASSIFICATIONS]
 _NEEDS = {
     IN_ORDER: SPLIT,
@@ -97,6 +98,19 @@ def run(arguments: Arguments) -> None:
     else:
         details, information = NO_DETAILS not in arguments, INFORMATION in arguments
         print(planned.report(arguments.classifier_words, with_model, details, information))
+    if reports and JSON not in arguments:
+        _warn_about_small_errors(planned)
+
+
+def _warn_about_small_errors(planned: EvaluationRun) -> None:
+    if planned.reference.class_attribute.is_numeric and planned.tests:
+        error = planned.main_test().evaluation.root_mean_squared_error
+        if 0 < error < _SMALL_ERROR:
+            log.warning(
+                "the root mean squared error is %.4g, too small for the four decimals of Weka's "
+                "report; --json gives every measure in full",
+                error,
+            )
 
 
 def _check_flags(arguments: Arguments) -> None:
