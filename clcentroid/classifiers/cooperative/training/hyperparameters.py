@@ -1,8 +1,11 @@
 """The settings of one model, the candidates that are tried, and how hard each effort tries."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+GROWTH = 4  # from one size of a single view to the next
 
 
 @dataclass(frozen=True)
@@ -60,26 +63,57 @@ def several_views(views: int, prototypes: int) -> Hyperparameters:
     )
 
 
-def _normal_candidates(classes: int, is_numeric: bool) -> list[Hyperparameters]:
-    small = [one_view(4 * classes), several_views(1, classes), several_views(3, 2 * classes)]
-    plain, full = _fast_candidates(classes, is_numeric)
-    if is_numeric:
-        small[2] = replace(small[2], gain=0.4, view_dropout=0.0)
-        other = replace(full, views=3, rank=8, prototypes=32, penalty=0.25, view_dropout=0.0)
+class Task(NamedTuple):
+    """What the candidates depend on."""
+
+    classes: int
+    is_numeric: bool
+    inputs: int
+    rows: int
+
+    @property
+    def redundancy(self) -> float:
+        """A share of the inputs that can be dropped: the more there are, the more they repeat."""
+        return min(max(0.1 * math.log(self.inputs / 3), 0.15), 0.5)
+
+    def restrained(self, settings: Hyperparameters, dropout: float = 0.0) -> Hyperparameters:
+        """With at least this dropout, and the more regularised the fewer the rows."""
+        scarcity = min(max(math.log10(4000 / self.rows), 0), 1)
+        return replace(
+            settings,
+            input_dropout=round(max(dropout, 0.3 * scarcity), 2),
+            penalty=round(settings.penalty * (1 + 2 * scarcity), 2),
+        )
+
+
+def _normal_candidates(task: Task) -> list[Hyperparameters]:
+    classes, (plain, full) = task.classes, _fast_candidates(task)
+    single, few = one_view(GROWTH * classes), several_views(3, 2 * classes)
+    if task.is_numeric:
+        others = [
+            several_views(1, classes),
+            replace(few, gain=0.4, view_dropout=0.0),
+            replace(full, views=3, rank=8, prototypes=32, penalty=0.25, view_dropout=0.0),
+        ]
     else:
-        other = replace(full, input_dropout=0.1, view_dropout=0.2)
-    return [plain, *small, other, full]
+        others = [
+            task.restrained(single, task.redundancy),
+            task.restrained(several_views(1, classes)),
+            task.restrained(few),
+            task.restrained(replace(full, view_dropout=0.2), 0.6 * task.redundancy),
+        ]
+    return [plain, single, *others, full]
 
 
-def _fast_candidates(classes: int, is_numeric: bool) -> list[Hyperparameters]:
-    full = several_views(7, max(16, 2 * classes))
-    if is_numeric:  # scores are not logits here, and every wobble in them is an error
-        return [one_view(classes), replace(full, gain=0.4, view_dropout=0.05, penalty=0.7)]
-    return [replace(one_view(classes), input_dropout=0.1), full]
+def _fast_candidates(task: Task) -> list[Hyperparameters]:
+    plain, full = one_view(task.classes), several_views(7, max(16, 2 * task.classes))
+    if task.is_numeric:  # scores are not logits here, and every wobble in them is an error
+        return [plain, replace(full, gain=0.4, view_dropout=0.05, penalty=0.7)]
+    return [task.restrained(plain, task.redundancy), full]
 
 
 class Effort(NamedTuple):
-    candidates: Callable[[int, bool], list[Hyperparameters]]  # by classes, and whether numeric
+    candidates: Callable[[Task], list[Hyperparameters]]
     held_out_rows: int  # folds are trained until so many rows have been held out
     most_steps: int  # unless the table is so large that these make fewer than ten passes
     grows: bool = False  # whether a single view gets ever more prototypes
@@ -95,4 +129,4 @@ EFFORTS = {
     "best": Effort(_normal_candidates, 8000, 8000, True, 8, 0.25, 0.0005, 8),
 }
 # For the model of a regression's errors, on which its intervals rest.
-ERROR_EFFORT = Effort(lambda classes, _: [several_views(1, classes)], 4000, 150)
+ERROR_EFFORT = Effort(lambda task: [several_views(1, task.classes)], 4000, 150)

@@ -15,7 +15,7 @@ from clcentroid.classifiers.cooperative.encoding.screening import screened
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.training import hyperparameters, swarms
-from clcentroid.classifiers.cooperative.training.hyperparameters import Effort, Hyperparameters
+from clcentroid.classifiers.cooperative.training.hyperparameters import GROWTH, Effort, Hyperparameters, Task
 from clcentroid.classifiers.cooperative.training.initialisation import Fold
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.classifiers.cooperative.training.selection import (
@@ -38,7 +38,6 @@ _MANY_ATTRIBUTES = 25  # from here on, screening them is tried
 _LEAST_EPOCH = 10  # steps, however few the rows
 _ROWS_PER_PROTOTYPE = 3
 _SEARCH_SHARE = 0.7  # of the time limit; the rest is for the final fit
-_GROWTH = 4
 
 
 @dataclass(frozen=True)
@@ -109,12 +108,8 @@ class Learner:
 
     def _search(self) -> bool:
         """Validate candidates. Returns whether they work on screened attributes."""
-        options, is_numeric = self._options, self._targets.loss != "log"
-        first = self._effort.candidates(self._classes, is_numeric)
-        if options.map != "full" or not options.epochs:
-            first = [hyperparameters.one_view(size * self._classes) for size in (1, 2, _GROWTH)]
-        is_screened = self._choose_attributes(first)
-        self._validate(first)
+        options, is_screened = self._options, self._choose_attributes()
+        self._validate(self._first_candidates())
         if self._effort.grows:
             self._grow()
             self._repeat_best_view()
@@ -128,7 +123,13 @@ class Learner:
             )
         return is_screened
 
-    def _choose_attributes(self, candidates: list[Hyperparameters]) -> bool:
+    def _first_candidates(self) -> list[Hyperparameters]:
+        if self._options.map != "full" or not self._options.epochs:
+            return [hyperparameters.one_view(size * self._classes) for size in (1, 2, GROWTH)]
+        is_numeric, inputs = self._targets.loss != "log", len(self._folds[0].encoding.inputs)
+        return self._effort.candidates(Task(self._classes, is_numeric, inputs, len(self._rows)))
+
+    def _choose_attributes(self) -> bool:
         """Where most attributes look like noise, see whether the folds do better without them."""
         if len(self._columns) < _MANY_ATTRIBUTES:
             return False
@@ -140,10 +141,10 @@ class Learner:
         if not all(fold.encoding.inputs for fold in narrow):
             return False
         self._folds = narrow
-        self._validate(candidates)
+        self._validate(self._first_candidates())
         on_narrow, self._folds = self._tried, whole
         self._tried = []
-        self._validate([candidates[0], candidates[-1]], min(one.loss for one in on_narrow))
+        self._validate(self._first_candidates()[:2], min(one.loss for one in on_narrow))
         if min(one.loss for one in self._tried) < min(one.loss for one in on_narrow):
             return False
         self._folds, self._tried = narrow, on_narrow
@@ -152,13 +153,16 @@ class Learner:
     def _grow(self) -> None:
         """Give a single view more prototypes for as long as that pays."""
         while not self._is_late(_SEARCH_SHARE):
-            ladder = sorted((c for c in self._tried if c.settings.on_axes), key=_size)
+            worst_first = sorted(self._tried, key=lambda one: -one.loss)
+            best = {_size(one): one for one in worst_first if one.settings.on_axes}
+            ladder = [best[size] for size in sorted(best)]
             gain = ladder[-2].loss / ladder[-1].loss if len(ladder) > 1 else 2.0
             prospect = ladder[-1].loss / gain**2
             if gain < 1.01 or prospect > 1.05 * min(one.loss for one in self._tried):
                 return
-            size = min(_GROWTH * _size(ladder[-1]), self._most_in_a_view())
-            if not self._validate([hyperparameters.one_view(size)]):
+            dropout = ladder[-1].settings.input_dropout
+            larger = hyperparameters.one_view(min(GROWTH * max(best), self._most_in_a_view()))
+            if not self._validate([replace(larger, input_dropout=dropout)]):
                 return
 
     def _repeat_best_view(self) -> None:
