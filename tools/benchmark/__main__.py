@@ -7,12 +7,15 @@ from pathlib import Path
 from tools.benchmark.common import Setup
 
 SUITES = {  # by module, each of which has `run(setup)`
-    "quality.forest": "the accuracy of cooperative against a random forest's",
+    "quality.classes": "cooperative against LightGBM, CatBoost and a forest on everyday tables",
+    "quality.numbers": "the same for numeric classes, and its prediction intervals",
+    "quality.forest": "its accuracy against a random forest's on the papers' data",
     "quality.footprint": "its size and speed against the forest's",
     "quality.prototypes": "its accuracy against k-means and GLVQ with as many prototypes",
     "quality.objectives": "what each of its objectives gains",
     "quality.ablation": "what each of its parts contributes",
     "quality.cross_fit": "sads over it, cross-fitted, against j48",
+    "speed.boosted_trees": "its time against LightGBM's and CatBoost's",
     "speed.kernel": "the fitness kernel against a float32 matrix product, and Numba",
     "speed.fits": "a whole single fit against sequential C, pyswarms and, on a GPU, PyTorch",
     "speed.scaling": "its time and memory by rows and attributes",
@@ -41,13 +44,14 @@ def main() -> None:
     add = parser.add_argument
     choices = [*modules, "speed"]
     add("suites", nargs="+", choices=choices, metavar="SUITE", help=f"speed: {', '.join(SPEED)}")
-    add("--data", type=Path, help="folder of NAME.arff.gz files")
+    add("--data", type=Path, help="folder of NAME.arff.gz files, or of cls/ and reg/")
     add("--sets", nargs="+", default=[], help="only these data sets")
     add("--device", help="as for clcentroid train")
     add("--jobs", type=int, default=1, help="processes for the boosting suites")
     add("--pictures", type=Path, default=Path("build"), help="folder for plots")
+    add("--effort", default="normal", help="of cooperative, in the suites classes and numbers")
     given = parser.parse_args()
-    setup = Setup(given.data, given.sets, given.device, given.jobs, given.pictures)
+    setup = Setup(given.data, given.sets, given.device, given.jobs, given.pictures, given.effort)
     for name in given.suites:
         for suite in SPEED if name == "speed" else [name]:
             print(f"\n## {suite}: {SUITES[modules[suite]]}\n", flush=True)

@@ -28,6 +28,7 @@ class Setup:
     device: str | None
     jobs: int
     pictures: Path = Path("build")
+    effort: str = "normal"
 
     def path(self, name: str) -> Path:
         if self.folder is None:

@@ -1,30 +1,70 @@
-"""`cooperative` with one part left out at a time: test accuracy, and centroids in brackets."""
+"""`cooperative` with one part left out at a time: the loss without it, over the loss with it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
+from sklearn.metrics import f1_score
 
-from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
+from clcentroid import Instances
+from clcentroid.classifiers.cooperative.training.learner import Learner
+from tools.benchmark.common import Setup, print_header, print_row
+from tools.benchmark.quality.everyday import Split, loss, tables
 
-SETS = ["letter", "magic", "shuttle", "pendigits", "spam", "balance", "heart"]
-VARIANTS = {
-    "everything": {},
-    "no swarms": {"swarm_iterations": 0},
-    "scaling only, no map": {"map": "scaling"},
-    "no scaling or map": {"map": "none"},
-    "swarms only": {"epochs": 0},
-    "neither swarms nor gradients": {"epochs": 0, "swarm_iterations": 0},
+SETS = ["amazon_access", "electricity", "hr_attrition", "telco_churn", "wine_quality"]
+NO_SWARMS = {"swarm_iterations": 0}
+
+
+def _error_rate(distributions: np.ndarray, test: Instances) -> float:
+    return float(np.mean(distributions.argmax(axis=1) != test.classes))
+
+
+def _f1_shortfall(distributions: np.ndarray, test: Instances) -> float:
+    return 1 - float(f1_score(test.classes, distributions.argmax(axis=1), average="macro"))
+
+
+MEASURES: dict[str, Callable[[np.ndarray, Instances], float]] = {
+    "log loss": loss, "error rate": _error_rate, "1 − macro F1": _f1_shortfall,
+}  # fmt: skip
+
+
+class Part(NamedTuple):
+    measure: str
+    options: dict[str, Any]  # of both models
+    without: dict[str, Any]  # options that leave it out
+    forced: dict[str, Any]  # or hyperparameters that do, in every candidate
+
+
+PARTS = {
+    "Bends in the curves": Part("log loss", {}, {}, {"bending": 0.0}),
+    "Several views": Part("log loss", {}, {}, {"views": 1}),
+    "The additive term": Part("log loss", {}, {}, {"is_additive": False}),
+    "The swarm on settings, under `best`": Part("log loss", {"effort": "best"}, NO_SWARMS, {}),
+    "The swarm on the objective": Part("1 − macro F1", {"objective": "macro-f1"}, NO_SWARMS, {}),
+    "The swarm on prototypes, with `epochs=0`": Part("error rate", {"epochs": 0}, NO_SWARMS, {}),
 }
 
 
 def run(setup: Setup) -> None:
-    tables = dict(setup.data_sets(SETS))
-    print_header("Variant", *tables, "mean")
-    for variant, options in VARIANTS.items():
-        means = []
-        for data in tables.values():
-            results = []
-            for seed, train, test in splits(data, 2 if len(data) > 2000 else 5):
-                model = setup.trained("cooperative", train, seed=seed, **options)
-                results.append((accuracy(model, test), model.measures()["centroids"]))
-            means.append(np.mean(results, axis=0))
-        cells = [f"{right:.2f} ({size:.0f})" for right, size in means]
-        print_row(variant, *cells, np.mean(means, axis=0)[0])
+    chosen = [own[0] for own in tables(replace(setup, only=setup.chosen(SETS)), "cls")]
+    print_header("Part", "Loss", *(split.name for split in chosen), "geometric mean")
+    whole: dict[str, list[float]] = {}
+    for title, (measure, options, without, forced) in PARTS.items():
+        if str(options) not in whole:
+            whole[str(options)] = [_loss(setup, s, measure, options, {}) for s in chosen]
+        reduced = [_loss(setup, split, measure, options | without, forced) for split in chosen]
+        ratios = np.divide(reduced, whole[str(options)])
+        print_row(title, measure, *(f"{r:.3f}" for r in (*ratios, np.exp(np.log(ratios).mean()))))
+
+
+def _loss(
+    setup: Setup, split: Split, measure: str, options: dict[str, Any], forced: dict[str, Any]
+) -> float:
+    bounded = Learner._bounded
+    with mock.patch.object(
+        Learner, "_bounded", lambda me, one: bounded(me, replace(one, **forced))
+    ):
+        model = setup.trained("cooperative", split.train, seed=split.seed, **options)
+    return MEASURES[measure](model.distributions_for_instances(split.test), split.test)

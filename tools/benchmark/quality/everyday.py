@@ -47,6 +47,25 @@ def tables(setup: Setup, kind: str) -> Iterator[list[Split]]:
         yield [Split(name, s, data[a], data[b]) for s, (a, b) in zip(seeds, parts, strict=True)]
 
 
+def groups(results: dict[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+    """The tables' lines of figures, to be averaged: only those on which every peer ran."""
+    complete = {name for name, line in results.items() if not np.isnan(line).any()}
+    for title, names in {
+        "used in development": complete - SET_ASIDE,
+        "set aside": complete & SET_ASIDE,
+        "in all": complete,
+    }.items():
+        if names:
+            yield f"**{len(names)} {title}**", np.array([results[name] for name in sorted(names)])
+
+
+def loss(predicted: np.ndarray, test: Instances) -> float:
+    """The log loss of distributions, or the root mean squared error of numbers."""
+    if predicted.ndim == 1:
+        return float(np.sqrt(np.mean((predicted - test.classes) ** 2)))
+    return float(-np.log(predicted[np.arange(len(test)), test.classes].clip(1e-15)).mean())
+
+
 def takes_part(peer: str, data: Instances) -> bool:
     work = len(data.predictors) * max(data.class_attribute.num_values, 1)
     return peer != "CatBoost" or work <= _CATBOOST_MOST_WORK

@@ -15,7 +15,12 @@ from clcentroid.classifiers.cooperative.encoding.screening import screened
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.training import hyperparameters, swarms
-from clcentroid.classifiers.cooperative.training.hyperparameters import GROWTH, Effort, Hyperparameters, Task
+from clcentroid.classifiers.cooperative.training.hyperparameters import (
+    GROWTH,
+    Effort,
+    Hyperparameters,
+    Task,
+)
 from clcentroid.classifiers.cooperative.training.initialisation import Fold
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.classifiers.cooperative.training.selection import (

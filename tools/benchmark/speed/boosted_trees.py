@@ -1,0 +1,70 @@
+"""Warm times of `cooperative` against LightGBM and CatBoost, which get their frames ready made."""
+
+import numpy as np
+import pandas as pd
+
+import clcentroid
+from tools.benchmark.common import Setup, alternating, print_header, print_row, seconds
+from tools.benchmark.quality.everyday import (
+    Split,
+    fitted_peer,
+    loss,
+    peer_table,
+    tables,
+    takes_part,
+)
+
+
+def run(setup: Setup) -> None:
+    print_header(
+        *("Table", "fit, s", "over LightGBM's", "over CatBoost's", "`fast` over LightGBM's"),
+        *("`fast`: loss over LightGBM's", "predicting: speed-up on LightGBM"),
+    )
+    for kind in ("cls", "reg"):
+        lines = []
+        for first, *_ in tables(setup, kind):
+            lines.append(line := _measure(setup, first))
+            print_row(first.name, *("" if np.isnan(cell) else cell for cell in line))
+        if lines:
+            print_row("**geometric mean**", *np.exp(np.nanmean(np.log(lines), axis=0)))
+
+
+def as_frame(data: clcentroid.Instances) -> pd.DataFrame:
+    columns = {}
+    for index in data.predictors:
+        attribute, column = data.attributes[index], data.columns[index]
+        is_nominal = attribute.is_nominal
+        columns[attribute.name] = pd.Categorical.from_codes(column, attribute.values) if is_nominal else column
+    return pd.DataFrame(columns)
+
+
+def _measure(setup: Setup, split: Split) -> list[float]:
+    _, seed, train, test = split
+    normal, fast = (
+        clcentroid.create("cooperative", device=setup.device, effort=effort, seed=seed)
+        for effort in ("normal", "fast")
+    )
+    known, unknown = peer_table("LightGBM", train), peer_table("LightGBM", test)
+    is_nominal = train.class_attribute.is_nominal
+    peer = fitted_peer("LightGBM", known, train, seed)
+    theirs = peer.predict_proba if is_nominal else peer.predict
+    fast.build_classifier(train)
+    works = [
+        lambda: normal.build_classifier(train),
+        lambda: fast.build_classifier(train),
+        lambda: fitted_peer("LightGBM", known, train, seed),
+    ]
+    is_wide = len(train.predictors) > 100
+    fit, fast_fit, light = alternating(works, 1 if is_wide else 2).min(axis=0)
+    cat = np.nan
+    if takes_part("CatBoost", train):
+        table = peer_table("CatBoost", train)
+        cat = seconds(lambda: fitted_peer("CatBoost", table, train, seed))
+
+    frame = as_frame(test)
+    predict, their_predict = alternating(
+        [lambda: normal.predict(frame), lambda: theirs(unknown)], 5
+    ).min(axis=0)
+    ours = fast.distributions_for_instances(test) if is_nominal else fast.predict(test)
+    ratio = loss(ours, test) / loss(theirs(unknown), test)
+    return [fit, fit / light, fit / cat, fast_fit / light, ratio, their_predict / predict]
