@@ -34,7 +34,9 @@ def as_frame(data: clcentroid.Instances) -> pd.DataFrame:
     for index in data.predictors:
         attribute, column = data.attributes[index], data.columns[index]
         is_nominal = attribute.is_nominal
-        columns[attribute.name] = pd.Categorical.from_codes(column, attribute.values) if is_nominal else column
+        columns[attribute.name] = (
+            pd.Categorical.from_codes(column, attribute.values) if is_nominal else column
+        )
     return pd.DataFrame(columns)
 
 
