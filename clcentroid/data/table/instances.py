@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
@@ -18,6 +19,7 @@ from clcentroid.data.columns.attribute import (
     is_missing,
     missing_column,
 )
+from clcentroid.data.columns.sparse_columns import SparseColumns
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
 from clcentroid.data.interop.frames import Pairs, array_columns, class_column, convert
@@ -53,8 +55,13 @@ class Instances:
             columns = [missing_column(attribute, 0) for attribute in self.attributes]
         if len(columns) != len(self.attributes):
             raise ClcentroidError(f"{len(columns)} columns for {len(self.attributes)} attributes")
-        self.columns = tuple(map(_checked_column, self.attributes, columns))
-        lengths = sorted({len(column) for column in self.columns})
+        self.columns: Sequence[Column]
+        if isinstance(columns, SparseColumns):
+            self.columns = _checked_sparse(self.attributes, columns)
+            lengths = sorted({columns.matrix.shape[0], *map(len, columns.dense.values())})
+        else:
+            self.columns = tuple(map(_checked_column, self.attributes, columns))
+            lengths = sorted({len(column) for column in self.columns})
         if len(lengths) > 1:
             raise ClcentroidError(f"columns differ in length: {lengths[0]} and {lengths[-1]} rows")
         self.weights = _checked_weights(weights, lengths[0])
@@ -149,6 +156,10 @@ class Instances:
 
     def index_of(self, attribute: str | int) -> int:
         """The position of an attribute given by name or by (possibly negative) position."""
+        if not isinstance(attribute, str):
+            return _from_start(attribute, self.num_attributes, self.source)
+        if attribute in (positions := self._positions):
+            return positions[attribute]
         return find_attribute(self.attribute_names(), attribute, self.source)
 
     def values(self, attribute: str | int) -> NDArray[np.float64]:
@@ -187,7 +198,9 @@ class Instances:
         kept = list(indices)
         return self.with_columns(
             [self.attributes[index] for index in kept],
-            [self.columns[index] for index in kept],
+            self.columns.of_columns(kept)
+            if isinstance(self.columns, SparseColumns)
+            else [self.columns[index] for index in kept],
             kept.index(self.class_index) if self.class_index in kept else None,
         )
 
@@ -216,6 +229,9 @@ class Instances:
         if isinstance(rows, int | np.integer):
             return Instance(self[[int(rows)]])
         try:
+            if isinstance(self.columns, SparseColumns):
+                positions = np.arange(len(self))[rows]
+                return self._with_rows(self.columns.of_rows(positions), self.weights[rows])
             return self._with_rows([column[rows] for column in self.columns], self.weights[rows])
         except IndexError as error:
             is_column = isinstance(rows, str | tuple)
@@ -232,9 +248,14 @@ class Instances:
     def _with_rows(self, columns: Sequence[Column], weights: NDArray[np.float64]) -> Instances:
         """Other rows under this header, for values that have passed the checks already."""
         table = copy.copy(self)
-        table.columns = tuple(map(_read_only, columns))
+        is_sparse = isinstance(columns, SparseColumns)
+        table.columns = columns if is_sparse else tuple(map(_read_only, columns))
         table.weights = _read_only(weights)
         return table
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {attribute.name: index for index, attribute in enumerate(self.attributes)}
 
     def _class_position(self) -> int:
         if self.class_index is None:
@@ -278,9 +299,13 @@ def find_attribute(names: Sequence[str], wanted: str | int, source: str = "the d
             hint = suggestion(wanted, names) or f"; it has {listed(names)}"
             raise ClcentroidError(f"{source} has no attribute {quoted(wanted)}{hint}")
         return names.index(wanted)
-    if not -len(names) <= wanted < len(names):
-        raise ClcentroidError(f"{source} has only {len(names)} attributes")
-    return int(wanted) % len(names)
+    return _from_start(wanted, len(names), source)
+
+
+def _from_start(position: int, count: int, source: str) -> int:
+    if not -count <= position < count:
+        raise ClcentroidError(f"{source} has only {count} attributes")
+    return int(position) % count
 
 
 def _of_pairs(pairs: Pairs, weights: ArrayLike | None, class_index: int | None) -> Instances:
@@ -310,6 +335,27 @@ def _checked_column(attribute: Attribute, values: ArrayLike) -> Column:
         if not whole or column.min() < MISSING_CODE or column.max() >= attribute.num_values:
             raise ClcentroidError(f"{name} needs the indices of its labels, or -1 for missing")
     return _read_only(column.astype(storage, copy=False))
+
+
+def _checked_sparse(attributes: Sequence[Attribute], columns: SparseColumns) -> SparseColumns:
+    """The matrix is our own work, but a caller may have given it to other attributes."""
+    dense = {i: _checked_column(attributes[i], column) for i, column in columns.dense.items()}
+    is_nominal = np.array([attribute.is_nominal for attribute in attributes])
+    sizes = np.array([attribute.num_values for attribute in attributes])
+    is_wrong = (is_nominal != columns.is_nominal) | (is_nominal & (sizes == 0))
+    is_wrong |= ~is_nominal & [not attribute.is_numeric for attribute in attributes]
+    is_wrong[list(dense)] = False
+    if is_nominal.sum() > is_nominal[list(dense)].sum():
+        places, values = columns.matrix.indices, columns.matrix.data
+        is_wrong[places[is_nominal[places] & (values >= sizes[places])]] = True
+    for index in np.flatnonzero(is_wrong).tolist():  # converted or refused, as any column is
+        dense[index] = _checked_column(attributes[index], columns[index])
+    matrix = columns.matrix
+    if is_wrong.any():
+        matrix = matrix.copy()
+        matrix.data[is_wrong[matrix.indices]] = 0
+        matrix.eliminate_zeros()
+    return SparseColumns(matrix, is_nominal, dense)
 
 
 def _checked_weights(values: ArrayLike | None, rows: int) -> NDArray[np.float64]:
