@@ -81,9 +81,14 @@ INLINE void scatter_gradient(const Pass *p, uint row, uint column) {
             multiply_add(WRITE(line + F.width, i * LANES), fraction, slope[i]);
         }
     }
-    for (uint input = F.curves; input < F.inputs; input++) {
+    for (uint input = F.curves; input < F.dense; input++) {
         global float *line = table + cells[input];
         EACH(i, WIDE) WRITE(line, i * LANES) += slope[i];
+    }
+    if (F.dense < F.inputs) EACH_ENTRY(entry, row) {
+        global float *line = table + INDICES(entry_slots)[entry] * F.width;
+        const floats value = entry_value(p, row, entry);
+        EACH(i, WIDE) multiply_add(WRITE(line, i * LANES), value, slope[i]);
     }
 }
 
@@ -103,6 +108,17 @@ INLINE void gather_gradient(const Pass *p, uint slot, uint column) {
                      AT(point_gradient)[IN_BLOCK(row, F.width, column)]);
     }
     AT(table_gradient)[own + column] = sum;
+}
+
+// Sparse slots are too many for that. A work-item takes a column of all that share a remainder.
+#define REMAINDERS 64
+INLINE void gather_sparse_gradient(const Pass *p, uint remainder, uint column) {
+    for (uint row = 0; row < F.batch; row++) EACH_ENTRY(entry, row) {
+        const uint slot = INDICES(entry_slots)[entry];
+        if (slot % REMAINDERS != remainder) continue;
+        multiply_add(AT(table_gradient)[slot * F.width + column], entry_value(p, row, entry),
+                     AT(point_gradient)[IN_BLOCK(row, F.width, column)]);
+    }
 }
 
 #endif

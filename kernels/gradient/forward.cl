@@ -34,8 +34,13 @@ INLINE void embed(const Pass *p, uint first_row, uint column) {
                 multiply_add(upper[i], fraction, READ(line + F.width, i * LANES));
             }
         }
-        for (uint input = F.curves; input < F.inputs; input++)
+        for (uint input = F.curves; input < F.dense; input++)
             EACH(i, WIDE) lower[i] += READ(table + cells[input], i * LANES);
+        if (F.dense < F.inputs) EACH_ENTRY(entry, first_row + row) {
+            global const float *line = table + INDICES(entry_slots)[entry] * F.width;
+            const floats value = entry_value(p, first_row + row, entry);
+            EACH(i, WIDE) multiply_add(upper[i], value, READ(line, i * LANES));
+        }
         EACH(i, WIDE) tile[i][row] = (lower[i] + upper[i]) * boost;
     }
     global float *points = AT(points) + IN_BLOCK(first_row, F.width, column);

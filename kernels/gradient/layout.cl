@@ -3,10 +3,13 @@
 // A fit has a table with `width` columns, and a line ("slot") for each knot or label of each input.
 // A row's point is the sum over its inputs of one line, or of a mix of two neighbouring lines. The
 // columns are `rank` coordinates for each view, then one additive term for each class, if any.
-// Every view has the same number of prototypes, sorted by class.
+// Every view has the same number of prototypes, sorted by class. Sparse attributes have a slot each,
+// whose line is multiplied by the value. Their slots come last, and are updated in groups, each
+// like an input with labels.
 //
 //   positions[first_position + row * stride + input]   slot within the input, plus a fraction of
 //                                                      the way to the next; negative if absent
+//   entry_slots, entry_values[entry_starts[row] + i]   a row's sparse values that are not 0
 //   table, increments, ...[slot * width + column]      two lines of zeros follow the last slot
 //   slopes, scales, ...[input * width + column]
 //   prototypes[(view * per_view + k) * rank + i]
@@ -26,8 +29,8 @@
 typedef struct {
     uint seed, loss, steps;
     uint batch;  // rows in a step, a multiple of 16
-    uint inputs, stride;  // `stride` is `inputs`, rounded up to 16
-    uint curves;  // so many inputs, the first, have knots; the others have labels
+    uint curves, dense, inputs;  // where the inputs with knots, labels and sparse slots end
+    uint stride;  // `dense`, rounded up to 16
     uint slots, width;  // `width` is a multiple of 32
     uint views, rank, per_view, classes, is_additive;  // `rank` is a multiple of 4
     uint order_size, held_out_size;
@@ -37,9 +40,10 @@ typedef struct {
     float slope_rate, curve_rate, label_rate, scale_rate, prototype_rate, bias_rate;
     float decay, additive_decay, sparsity;  // penalties, per step
 
-    uint first_position, first_target;  // in `rows`
+    uint first_position, first_target, entry_values;  // in `rows`
     uint order, held_out, input_starts, slot_inputs, class_starts, prototype_classes;  // `indices`
-    uint cells;  // in `indices` too: [row * stride + input] = slot * width
+    uint entry_starts, entry_slots;  // in `indices` too
+    uint cells;  // and so is this: [row * stride + input] = slot * width
 
     // In `state`. A parameter's array is followed by those of Adam's two moments.
     uint ramps, frequencies;  // by slot
@@ -99,10 +103,24 @@ INLINE uint source_row(const Pass *p, uint row) {
 }
 
 // 24 random bits for each `item`, which depend on the fit's seed and the step alone.
+#define SCRAMBLE(x, purpose) \
+    x += (F.seed + purpose) * 0x9E3779B1u; \
+    x = (x ^ (x >> 16)) * 0x7FEB352Du + p->step * 0x85EBCA6Bu; \
+    x = (x ^ (x >> 15)) * 0x846CA68Bu; \
+    x = (x ^ (x >> 16)) * 0x7FEB352Du >> 8;
+
 INLINE ints random_bits(const Pass *p, uint purpose, uints item) {
-    uints x = item + (F.seed + purpose) * 0x9E3779B1u;
-    x = (x ^ (x >> 16)) * 0x7FEB352Du + p->step * 0x85EBCA6Bu;
-    x = (x ^ (x >> 15)) * 0x846CA68Bu;
-    x = (x ^ (x >> 16)) * 0x7FEB352Du;
-    return as_ints(x >> 8);
+    SCRAMBLE(item, purpose)
+    return as_ints(item);
+}
+
+#define EACH_ENTRY(entry, row) \
+    for (uint source = source_row(p, row), entry = INDICES(entry_starts)[source], \
+              end = INDICES(entry_starts)[source + 1]; entry < end; entry++)
+
+// A sparse value of a batch's row, or 0 where it is dropped.
+INLINE float entry_value(const Pass *p, uint row, uint entry) {
+    uint bits = INDICES(entry_slots)[entry] * F.batch + row;
+    SCRAMBLE(bits, 2)
+    return p->is_training && bits < F.input_dropout ? 0.0f : p->rows[F.entry_values + entry];
 }

@@ -96,7 +96,10 @@ PHASE(pull_together) {
 
 PHASE(gather_gradients) {
     BEGIN_PHASE
-    EACH_TASK(F.slots * F.width) gather_gradient(p, task / F.width, task % F.width);
+    EACH_TASK(INDICES(input_starts)[F.dense] * F.width)
+        gather_gradient(p, task / F.width, task % F.width);
+    EACH_TASK(F.dense < F.inputs ? REMAINDERS * F.width : 0)
+        gather_sparse_gradient(p, task / F.width, task % F.width);
 }
 
 PHASE(update_parameters) {

@@ -1,10 +1,10 @@
 """The classifier `cooperative`: its options, and its side of the contract."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State, child_seed
 from clcentroid.classifiers.contract.options import CostsOption
 from clcentroid.classifiers.cooperative.prediction.predictor import (
@@ -14,6 +14,7 @@ from clcentroid.classifiers.cooperative.prediction.predictor import (
 )
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.prediction.version1 import LinearPredictor
+from clcentroid.classifiers.cooperative.training.blocks import ShuffledBlocks
 from clcentroid.classifiers.cooperative.training.hyperparameters import EFFORTS
 from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.objectives import OBJECTIVES
@@ -82,6 +83,10 @@ class Cooperative(Classifier):
             )
 
     def _fit(self, data: Instances) -> None:
+        self._fit_blocks(ShuffledBlocks(data, child_seed(self.seed, "order")))
+
+    def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
+        data = self.header
         is_nominal = data.class_attribute.is_nominal
         for name in ("loss",) if is_nominal else ("objective", "cost_matrix"):
             if getattr(self, name) != getattr(Cooperative, name).default:
@@ -89,12 +94,11 @@ class Cooperative(Classifier):
                 raise ClcentroidError(
                     "the option {} is for a {} class, but this one is {}".format(name, *kinds)
                 )
-        data = data[np.random.default_rng(child_seed(self.seed, "order")).permutation(len(data))]
         options = Options(
             *(EFFORTS[self.effort], self.map, self.epochs, self.swarm_iterations),
             *(self.max_centroids, self.time_limit, self.seed, self.run.device),
         )
-        with progress_bar(self.run.progress, self.name, " stages") as bar:
+        with one_blas_thread(), progress_bar(self.run.progress, self.name, " stages") as bar:
 
             def report(stage: str) -> None:
                 bar.set_postfix_str(stage)
@@ -104,9 +108,9 @@ class Cooperative(Classifier):
                 costs = (
                     cost_matrix(self.cost_matrix, data.num_classes) if self.cost_matrix else None
                 )
-                result = learn_classes(data, self.objective, costs, options, report)
+                result = learn_classes(blocks, self.objective, costs, options, report)
             else:
-                result = learn_numbers(data, self.loss, options, report)
+                result = learn_numbers(blocks, self.loss, options, report)
         self._predictor, self._history = result
 
     def _distributions(self, data: Instances) -> Floats:

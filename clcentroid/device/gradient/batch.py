@@ -52,11 +52,16 @@ class _Arena:
         array = np.zeros(max(self.size, 1), self._dtype)
         for offset, content in self._contents:
             array[offset : offset + content.size] = content.ravel()
+        self._contents.clear()
         return context.upload(array)
 
 
 class Batch:
-    def __init__(self, context: Context, fits: Sequence[Fit]) -> None:
+    """Given an `earlier` batch of the same fits on other rows, it carries on from that."""
+
+    def __init__(
+        self, context: Context, fits: Sequence[Fit], earlier: "Batch | None" = None
+    ) -> None:
         self._context, self._fits = context, fits
         self._rows, self._state, self._results = (_Arena(np.float32) for _ in range(3))
         self._indices = _Arena(np.uint32)
@@ -72,15 +77,20 @@ class Batch:
         context.check_room(4 * sum(arena.size for arena in arenas))
         names = _fit_type().names or ()
         records = [tuple(fields[name] for name in names) for fields in self._fields]
-        self.buffers = [
+        self.buffers: list[cl.Buffer] = [
             context.upload(np.array(records, _fit_type())),
-            *(arena.uploaded(context) for arena in arenas),
+            self._rows.uploaded(context),
+            self._indices.uploaded(context),
+            earlier.buffers[3] if earlier else self._state.uploaded(context),
+            self._results.uploaded(context),
         ]
 
     def work(self, number: int) -> int:
         """About how many products a step of a fit takes."""
         f = self._fields[number]
-        per_row = 4 * f["inputs"] * f["width"] + f["views"] * f["per_view"] * (4 * f["rank"] + 16)
+        per_row = 4 * f["lines_per_row"] * f["width"] + f["views"] * f["per_view"] * (
+            4 * f["rank"] + 16
+        )
         return int(f["batch"] * (per_row + 40 * f["classes"]) + 25 * f["slots"] * f["width"])
 
     def held_out_scores(self, number: int) -> Floats:
@@ -106,12 +116,24 @@ class Batch:
 
     def _placed(self, rows: Rows) -> dict[str, Any]:
         """What the fits on the same rows share."""
-        count, inputs = rows.positions.shape
-        stride = rounded_up(inputs, BLOCK)
+        count, dense = rows.positions.shape
+        stride = rounded_up(dense, BLOCK)
         positions = np.full((count, stride), ABSENT, np.float32)
-        positions[:, :inputs] = rows.positions
+        positions[:, :dense] = rows.positions
+        starts = slots = values = None
+        if (entries := rows.entries) is not None:
+            starts, slots, values = (
+                entries.indptr,
+                entries.indices + rows.starts[dense],
+                entries.data,
+            )
         return {
-            "inputs": inputs,
+            "dense": dense,
+            "inputs": len(rows.starts) - 1,
+            "lines_per_row": dense + (0 if entries is None else entries.nnz // count),
+            "entry_starts": self._indices.add(starts),
+            "entry_slots": self._indices.add(slots),
+            "entry_values": self._rows.add(values),
             "stride": stride,
             "curves": rows.curves,
             "slots": rows.starts[-1],
@@ -136,6 +158,7 @@ class Batch:
         (table, prototypes, biases), add = fit.start, self._state.add
         table = np.pad(table, ((0, 0), (0, -table.shape[1] % _WIDTH_UNIT)))
         slopes, increments = _taken_apart(table, fit.rows)
+        table = table.astype(np.float32)
         lines = table.size + 2 * table.shape[1]
         return {
             "width": table.shape[1],
@@ -200,10 +223,13 @@ def _settings(fit: Fit) -> dict[str, Any]:
 
 def _taken_apart(table: Floats, rows: Rows) -> tuple[Floats, Floats]:
     """The slopes and increments that make up a table. See kernels/gradient/update.cl."""
-    sizes = np.diff(rows.starts)
+    sizes, knots = np.diff(rows.starts[: rows.curves + 1]), slice(rows.starts[rows.curves])
     inputs, places = members(sizes)
-    slopes = np.add.reduceat((rows.frequencies * rows.ramps)[:, None] * table, rows.starts[:-1])
+    slopes, increments = np.zeros((len(rows.starts) - 1, table.shape[1])), table.astype(np.float32)
+    ramps = rows.ramps[knots, None]
+    weighted = rows.frequencies[knots, None] * ramps * table[knots]
+    slopes[: rows.curves] = np.add.reduceat(weighted, rows.starts[: rows.curves])
     # Rounded, so that a straight curve has no increments whatever the last bits of its slope.
-    bends = (table - rows.ramps[:, None] * slopes[inputs]).round(9)
-    rises = np.diff(bends, axis=0, prepend=0) * (places > 0)[:, None] * np.sqrt(sizes)[inputs, None]
-    return slopes, np.where((inputs < rows.curves)[:, None], rises, table)
+    rises = np.diff((table[knots] - ramps * slopes[inputs]).round(9), axis=0, prepend=0)
+    increments[knots] = rises * ((places > 0) * np.sqrt(sizes)[inputs])[:, None]
+    return slopes, increments

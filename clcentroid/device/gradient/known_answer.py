@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from clcentroid.arrays import Floats
 from clcentroid.device.gradient.problem import LOSSES, Fit, Parameters, Rates, Rows
@@ -11,7 +12,7 @@ from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.families import expect
 from clcentroid.errors import ClcentroidError
 
-DIGEST = "1f7c51bcf09bed6d"
+DIGEST = "2fa30338c6df6c9a"
 
 
 def verify(context: Context) -> None:
@@ -38,9 +39,10 @@ def _fit(loss: str, rank: int) -> Fit:
         return (np.arange(np.prod(shape)) * 37 % 64 / 64).reshape(shape)
 
     positions = np.column_stack([numbers(19), np.arange(19) % 3 - 1]).astype(np.float32)
-    ramps = np.array([-1.0, 1, 0, 0])
-    rows = Rows(positions, np.arange(19) % 2.0, np.array([0, 2, 4]), 1, np.full(4, 0.5), ramps)
-    table = np.array([[-1], [1], [0.5], [-0.5]]) * numbers(2 * rank + 2)
+    frequencies, ramps = np.array([[0.5, 0.5, 0.5, 0.5, 0, 0], [-1, 1, 0, 0, 0, 0]])
+    entries = csr_array(np.maximum(numbers(19, 2) - 0.5, 0))
+    rows = Rows(positions, np.arange(19) % 2.0, np.arange(0, 8, 2), 1, frequencies, ramps, entries)
+    table = np.array([[-1], [1], [0.5], [-0.5], [0.25], [0]]) * numbers(2 * rank + 2)
     start = Parameters(table, numbers(2, 3, rank), np.zeros(2))
     order = np.arange(32).reshape(2, 16) % 19
     return Fit(

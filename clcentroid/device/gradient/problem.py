@@ -1,12 +1,15 @@
 """What a caller asks of the gradient engine, and what comes back. Plain arrays; no OpenCL."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 LOSSES = ("log", "squared", "absolute", "poisson")  # numbered as in kernels/gradient/layout.cl
 ABSENT = -1.0  # the position of an input that adds nothing to a row's point
@@ -22,6 +25,9 @@ class Rows:
     curves: int  # so many inputs, the first, have knots; the others have labels
     frequencies: Floats  # of each slot; an input's add up to 1
     ramps: Floats  # of each slot: a straight curve of mean 0 and variance 1, or 0 for a label
+    # Rows × the last slots, which are those of sparse attributes. `starts` cuts them into groups
+    # that share a scale, and they have frequencies of 0.
+    entries: "csr_array | None" = None
 
 
 class Parameters(NamedTuple):

@@ -1,6 +1,7 @@
 """Training a batch of fits side by side: the door to the gradient engine."""
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -25,11 +26,13 @@ def train(
     fits: Sequence[Fit],
     monitor: Monitor | None = None,
     must_stop: Callable[[], bool] = lambda: False,
+    sequels: Iterable[Sequence[Fit]] = (),
 ) -> list[Parameters]:
     """Each fit's parameters after its last step. No fit's result depends on the others.
 
     `monitor` is called whenever the steps have grown by half, and at the end. `must_stop` is asked
-    several times a second.
+    several times a second. Each of `sequels` has the same fits with other rows and more `steps`,
+    and training goes on with those. So only one block of rows is on the device at a time.
     """
     with context.in_use():
         context.prepare("gradient")
@@ -46,6 +49,9 @@ def train(
             active = [i for i in going if fits[i].steps > done]
             if not active or done < end or must_stop():
                 break
+        for sequel in itertools.takewhile(lambda _: not must_stop(), sequels):
+            run.batch = Batch(context, sequel, run.batch)
+            done = run.steps(active, done, max(fit.steps for fit in sequel), True, must_stop)
         return [run.batch.mean_parameters(number) for number in range(len(fits))]
 
 

@@ -1,13 +1,20 @@
 """Choosing the inputs, from the training rows alone. docs/methods/cooperative.md lists them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.classifiers.cooperative.encoding.columns import CodedColumn, quantile_places
-from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Input, Lookup, slot_starts
+from clcentroid.classifiers.cooperative.encoding.inputs import (
+    Curve,
+    Input,
+    Lookup,
+    Positions,
+    slot_starts,
+)
 from clcentroid.classifiers.cooperative.encoding.target_codes import (
     TargetCode,
     target_codes,
@@ -15,6 +22,10 @@ from clcentroid.classifiers.cooperative.encoding.target_codes import (
 )
 from clcentroid.device.gradient.problem import ABSENT, Rows
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_SPARSE_GROUP = 256  # slots that share a scale and a learning rate
 _KNOTS = (4, 48)  # the least and the most for a number
 _ALL_KNOTS = 2000  # over all attributes, which keeps wide tables quick
 _CODE_KNOTS = 6
@@ -28,6 +39,25 @@ _EVIDENCE = {"labels": 1.0, "numbers": 2.5}  # that a target code needs, in stan
 class Encoding(NamedTuple):
     inputs: list[Input]
     rows: Rows  # all of them, held out or not
+
+    @property
+    def positions(self) -> Positions:
+        return Positions(self.rows.positions, self.rows.entries)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.rows.starts[-1]
+
+
+def with_entries(encoding: Encoding, entries: "csr_array | None") -> Encoding:
+    if entries is None:
+        return encoding
+    rows, count = encoding.rows, entries.shape[1]
+    ends = rows.starts[-1] + np.append(np.arange(_SPARSE_GROUP, count, _SPARSE_GROUP), count)
+    starts = np.append(rows.starts, ends)
+    frequencies, ramps = np.pad([rows.frequencies, rows.ramps], ((0, 0), (0, count)))
+    rows = replace(rows, starts=starts, frequencies=frequencies, ramps=ramps, entries=entries)
+    return Encoding(encoding.inputs, rows)
 
 
 class _Encoded(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.cooperative.encoding.sparse import SparseInputs
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import Column
 from clcentroid.data.table.instances import Instances
@@ -55,14 +56,37 @@ def slot_starts(inputs: Sequence[Input]) -> Ints:
     return np.cumsum([0, *(one.slots for one in inputs)])
 
 
-def positions_of(inputs: Sequence[Input], data: Instances) -> Floats:
-    """Rows × inputs."""
-    lines = [one.positions(data.columns[one.attribute]) for one in inputs]
-    return np.array(lines, np.float64).reshape(len(inputs), len(data)).T
+@dataclass(frozen=True)
+class Positions:
+    """Rows as a model sees them."""
+
+    dense: Floats  # rows × inputs
+    entries: "csr_array | None" = None  # rows × sparse inputs
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def __getitem__(self, rows: slice | Ints) -> "Positions":
+        return Positions(self.dense[rows], None if self.entries is None else self.entries[rows])
+
+    def design(self, starts: Ints) -> "csr_array":
+        """Rows × slots: how much of each line of the table a row takes."""
+        from scipy.sparse import hstack
+
+        design = design_matrix(self.dense, starts[: self.dense.shape[1] + 1])
+        return design if self.entries is None else hstack([design, self.entries], "csr")
+
+
+def positions_of(
+    inputs: Sequence[Input], sparse: SparseInputs | None, data: Instances
+) -> Positions:
+    lines = np.empty((len(inputs), len(data)))
+    for line, one in zip(lines, inputs, strict=True):
+        line[:] = one.positions(data.columns[one.attribute])
+    return Positions(lines.T, sparse.entries(data) if sparse else None)
 
 
 def design_matrix(positions: Floats, starts: Ints) -> "csr_array":
-    """Rows × slots: how much of each line of the table a row takes."""
     from scipy.sparse import csr_array
 
     rows, inputs = positions.shape

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from clcentroid.arrays import Floats, Ints, members, offsets
 from clcentroid.classifiers.cooperative.encoding.inputs import (
     Input,
-    design_matrix,
+    Positions,
     input_arrays,
     positions_of,
     slot_starts,
     stored_inputs,
 )
+from clcentroid.classifiers.cooperative.encoding.sparse import SparseInputs, stored_sparse_inputs
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.table.instances import Instances
 
@@ -44,13 +45,16 @@ class View:
         distances += np.einsum("ir,ir->r", points, points)
         return distances
 
-    def scores(self, points: Floats) -> Floats:
+    def closeness(self, points: Floats) -> Floats:
         closeness = self.distances(points)
         closeness += 8
         np.divide(8, np.minimum(closeness, 8 * _FARTHEST, out=closeness), out=closeness)
         for _ in range(3):
             closeness *= closeness
-        scores: Floats = self.gain * np.log(self._members @ closeness)
+        return closeness
+
+    def scores(self, points: Floats) -> Floats:
+        scores: Floats = self.gain * np.log(self._members @ self.closeness(points))
         return scores
 
     def nearest(self, points: Floats, classes: Ints | None = None) -> tuple[Ints, Floats]:
@@ -73,11 +77,10 @@ class View:
 @dataclass(frozen=True)
 class Model:
     inputs: list[Input]
-    table: (
-        Floats  # slots × (each view's coordinates, then the classes if there is an additive term)
-    )
+    table: Floats  # slots × (the views' coordinates, then the classes of an additive term)
     views: list[View]
     biases: Floats  # of each class
+    sparse: SparseInputs | None = None  # whose slots follow those of `inputs`
 
     @cached_property
     def starts(self) -> Ints:
@@ -105,17 +108,17 @@ class Model:
             views.append(View(view.prototypes[own], view.classes[own], view.gain))
         return replace(self, views=views)
 
-    def positions(self, data: Instances) -> Iterator[Floats]:
-        """Rows × inputs, for one block of rows after another."""
+    def positions(self, data: Instances) -> Iterator[Positions]:
+        """For one block of rows after another."""
         for first in range(0, max(len(data), 1), _ROWS_AT_ONCE):
-            yield positions_of(self.inputs, data[first : first + _ROWS_AT_ONCE])
+            yield positions_of(self.inputs, self.sparse, data[first : first + _ROWS_AT_ONCE])
 
-    def points(self, positions: Floats) -> Iterator[Floats]:
+    def points(self, positions: Positions) -> Iterator[Floats]:
         """The table's columns × rows, for one block of rows after another."""
         widest = max(len(self.inputs), *(len(view.classes) for view in self.views))
         step = max(_CELLS_AT_ONCE // widest, 64)
         for first in range(0, max(len(positions), 1), step):
-            design = design_matrix(positions[first : first + step], self.starts)
+            design = positions[first : first + step].design(self.starts)
             yield np.ascontiguousarray((design @ self._table).T)
 
     def by_view(self, points: Floats) -> Iterator[tuple[View, Floats]]:
@@ -130,14 +133,17 @@ class Model:
         )
         return scores + additive if len(additive) else scores
 
-    def scores(self, positions: Floats) -> Floats:
+    def scores(self, positions: Positions) -> Floats:
         return np.hstack([self.scores_at(points) for points in self.points(positions)])
 
     def scores_of(self, data: Instances) -> Floats:
         return np.hstack([self.scores(positions) for positions in self.positions(data)])
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return input_arrays(self.inputs) | {
+        sparse = self.sparse.arrays() if self.sparse else {}
+        return {
+            **input_arrays(self.inputs),
+            **sparse,
             "table": self.table,
             "views": np.array([view.prototypes.shape for view in self.views], np.int32),
             "gains": np.array([view.gain for view in self.views]),
@@ -152,9 +158,10 @@ class Model:
 
 
 def stored_model(state: State, header: Instances, class_count: int) -> Model:
-    inputs = stored_inputs(state, header)
+    inputs, sparse = stored_inputs(state, header), stored_sparse_inputs(state, header)
+    slots = int(slot_starts(inputs)[-1]) + (len(sparse.attributes) if sparse else 0)
     sizes, ranks = state.indices("views", None, 2, least=1, below=2**20).astype(np.int64).T
-    table = state.numbers("table", int(slot_starts(inputs)[-1]), None)
+    table = state.numbers("table", slots, None)
     classes = state.indices("classes", int(sizes.sum()), below=class_count)
     parts = zip(
         np.split(state.numbers("prototypes", int(sizes @ ranks)), (sizes * ranks).cumsum()[:-1]),
@@ -168,4 +175,4 @@ def stored_model(state: State, header: Instances, class_count: int) -> Model:
     for view in views:
         if (np.diff(view.classes) < 0).any() or len(np.unique(view.classes)) < class_count:
             raise ValueError("the prototypes' classes are not in order")
-    return Model(inputs, table, views, state.numbers("biases", class_count))
+    return Model(inputs, table, views, state.numbers("biases", class_count), sparse)

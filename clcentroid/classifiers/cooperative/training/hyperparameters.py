@@ -70,6 +70,7 @@ class Task(NamedTuple):
     is_numeric: bool
     inputs: int
     rows: int
+    is_sparse: bool
 
     @property
     def redundancy(self) -> float:
@@ -87,6 +88,8 @@ class Task(NamedTuple):
 
 
 def _normal_candidates(task: Task) -> list[Hyperparameters]:
+    if task.is_sparse:
+        return _sparse_candidates(task)
     classes, (plain, full) = task.classes, _fast_candidates(task)
     single, few = one_view(GROWTH * classes), several_views(3, 2 * classes)
     if task.is_numeric:
@@ -106,16 +109,28 @@ def _normal_candidates(task: Task) -> list[Hyperparameters]:
 
 
 def _fast_candidates(task: Task) -> list[Hyperparameters]:
+    if task.is_sparse:
+        return _sparse_candidates(task)[:2]
     plain, full = one_view(task.classes), several_views(7, max(16, 2 * task.classes))
     if task.is_numeric:  # scores are not logits here, and every wobble in them is an error
         return [plain, replace(full, gain=0.4, view_dropout=0.05, penalty=0.7)]
     return [task.restrained(plain, task.redundancy), full]
 
 
+def _sparse_candidates(task: Task) -> list[Hyperparameters]:
+    """Few prototypes, as most of what words tell simply adds up."""
+    least, few = several_views(1, task.classes), several_views(3, 2 * task.classes)
+    return [
+        replace(least, input_dropout=0.5, rate=0.3),
+        replace(least, input_dropout=0.1),
+        replace(few, input_dropout=0.3, rate=0.3),
+    ]
+
+
 class Effort(NamedTuple):
     candidates: Callable[[Task], list[Hyperparameters]]
     held_out_rows: int  # folds are trained until so many rows have been held out
-    most_steps: int  # unless the table is so large that these make fewer than ten passes
+    most_steps: int  # unless the table is so large that these make fewer than three passes
     grows: bool = False  # whether a single view gets ever more prototypes
     most_members: int = 1  # models whose scores may be averaged
     least_evidence: float = 1.0  # standard errors by which more prototypes must win

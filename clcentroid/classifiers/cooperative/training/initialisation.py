@@ -8,7 +8,6 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, members, offsets, sum_by
 from clcentroid.classifiers.common.seeds import child_seed
 from clcentroid.classifiers.cooperative.encoding.encoder import Encoding
-from clcentroid.classifiers.cooperative.encoding.inputs import design_matrix
 from clcentroid.classifiers.cooperative.training.hyperparameters import Hyperparameters
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.device.gradient.problem import Fit, Parameters, Rates
@@ -18,6 +17,7 @@ _LABEL_SIZE = 1.3  # of a label's axis, beside a number's standard deviation of 
 _PULL = 0.3  # a prototype starts at a row of its class, moved so far towards the class's mean
 _LEAST_ORDER = 1 << 15  # draws of rows before they repeat
 _RATE = 0.015
+_SPARSE_NOISE = 0.2  # keeps prototypes apart where all rows start at one point
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Fold:
     held_out: Ints
     batch_size: int
     seed: int
+    blocks: int = 1  # of as many rows, which the fits will see in all
 
     def fit(self, settings: Hyperparameters, steps: int, map_kind: str) -> Fit:
         """`map_kind` is the option `map`."""
@@ -44,7 +45,7 @@ class Fold:
             prototype=rate * max(3, settings.spread / 2),
             bias=rate,
         )
-        penalty = settings.penalty / len(self.training)
+        penalty = settings.penalty / len(self.training) / self.blocks
         return Fit(
             *(self.encoding.rows, self.targets.loss, self._order, self.held_out, start, classes),
             steps=steps,
@@ -59,8 +60,7 @@ class Fold:
         )
 
     def points(self, rows: Ints, table: Floats) -> Floats:
-        encoded = self.encoding.rows
-        points: Floats = design_matrix(encoded.positions[rows], encoded.starts) @ table
+        points: Floats = self.encoding.positions[rows].design(self.encoding.rows.starts) @ table
         return points
 
     def _start(
@@ -88,9 +88,8 @@ class Fold:
         means = (self._class_means @ table).reshape(class_count, views, -1).swapaxes(0, 1)
         pull = np.maximum(_PULL, 1 / counts)[classes, None]
         prototypes = (1 - pull) * points + pull * means[:, classes]
-        prototypes += (
-            0.01 * random.normal(size=prototypes.shape) * table.any(axis=0).reshape(views, 1, -1)
-        )
+        noise = 0.01 * table.any(axis=0) + _SPARSE_NOISE * (self.encoding.rows.entries is not None)
+        prototypes += random.normal(size=prototypes.shape) * noise.reshape(views, 1, -1)
 
         gain = settings.gain * views**0.5
         biases = self.targets.prior - gain * np.log(counts)
@@ -105,9 +104,11 @@ class Fold:
         rows = self.encoding.rows
         ramps, shares = (np.split(a, rows.starts[1:-1]) for a in (rows.ramps, rows.frequencies))
         blocks = [ramp[:, None] for ramp in ramps[: rows.curves]]
-        for own in shares[rows.curves :]:
+        for own in shares[rows.curves : len(self.encoding.inputs)]:
             block = _LABEL_SIZE * (np.eye(len(own)) - own)
             blocks.append(block if len(own) > 2 else block[:, :1] * 2**0.5)
+        if rows.entries is not None:  # their lines start at 0
+            blocks.append(np.zeros((rows.entries.shape[1], 1)))
         axes: Floats = block_diag(blocks, "csr")  # type: ignore[assignment]
         return axes
 
@@ -124,9 +125,8 @@ class Fold:
         """Classes × slots, from each class's first rows."""
         sizes = np.bincount(self.targets.classes[self.training])
         classes, numbers = members(np.minimum(sizes, _SAMPLE_ROWS // 2))
-        encoded = self.encoding.rows
-        positions = encoded.positions[self._by_class[offsets(sizes)[classes] + numbers]]
-        design = design_matrix(positions, encoded.starts).tocoo()
+        positions = self.encoding.positions[self._by_class[offsets(sizes)[classes] + numbers]]
+        design = positions.design(self.encoding.rows.starts).tocoo()
         cells = classes[design.coords[0]] * design.shape[1] + design.coords[1]
         sums = sum_by(cells, design.data, len(sizes) * design.shape[1]).reshape(len(sizes), -1)
         means: Floats = sums / np.bincount(classes)[:, None]
@@ -151,14 +151,17 @@ class Fold:
 
     @cached_property
     def _order(self) -> Ints:
-        """Evenly spaced draws give each row its share of the turns, so steps need no weights."""
-        random = np.random.default_rng(child_seed(self.seed, "order"))
-        count, ends = len(self.training), self.targets.weights[self.training].cumsum()
-        passes = max(min(_LEAST_ORDER // count, 64), 2)
-        draws = (np.arange(count) + random.random((passes, 1))) * (ends[-1] / count)
-        order = random.permuted(np.searchsorted(ends[:-1], draws, "right"), axis=1)
-        batches = -(-order.size // self.batch_size)
-        return np.resize(self.training[order], (batches, self.batch_size))
+        weights, seed = self.targets.weights[self.training], child_seed(self.seed, "order")
+        passes = max(min(_LEAST_ORDER // len(weights), 64), 2)
+        return self.training[drawn_batches(weights, passes, self.batch_size, seed)]
+
+
+def drawn_batches(weights: Floats, passes: int, batch_size: int, seed: int) -> Ints:
+    """Evenly spaced draws give each row its share of the turns, so steps need no weights."""
+    random, ends = np.random.default_rng(seed), weights.cumsum()
+    draws = (np.arange(len(ends)) + random.random((passes, 1))) * (ends[-1] / len(ends))
+    order = random.permuted(np.searchsorted(ends[:-1], draws, "right"), axis=1)
+    return np.resize(order, (-(-order.size // batch_size), batch_size))
 
 
 def _allotted(total: int, sizes: Ints) -> Ints:

@@ -1,20 +1,22 @@
 """The course of a fit: encode, validate candidates, choose, and train the choice on all rows."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.seeds import child_seed
-from clcentroid.classifiers.cooperative.encoding.columns import CodedColumn, coded_columns
-from clcentroid.classifiers.cooperative.encoding.encoder import Encoder
-from clcentroid.classifiers.cooperative.encoding.screening import screened
+from clcentroid.classifiers.cooperative.encoding.inputs import Positions
+from clcentroid.classifiers.cooperative.encoding.sparse import sparse_attributes
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.training import hyperparameters, swarms
+from clcentroid.classifiers.cooperative.training.blocks import Blocks, fits_by_block
+from clcentroid.classifiers.cooperative.training.folds import FoldMaker
 from clcentroid.classifiers.cooperative.training.hyperparameters import (
     GROWTH,
     Effort,
@@ -33,16 +35,16 @@ from clcentroid.classifiers.cooperative.training.validation import (
     held_out_targets,
 )
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.splits import stratified_folds
 from clcentroid.device.gradient.problem import Fit, Parameters
-from clcentroid.errors import log
+from clcentroid.errors import ClcentroidError, log
 
-_FOLDS = 5
-_MOST_HELD_OUT = 20_000  # rows of one fold
+_LEAST_PASSES = 3  # over the rows, that a candidate is allowed
+_MOST_DENSE_CELLS = 1 << 27
 _MANY_ATTRIBUTES = 25  # from here on, screening them is tried
 _LEAST_EPOCH = 10  # steps, however few the rows
 _ROWS_PER_PROTOTYPE = 3
-_SEARCH_SHARE = 0.7  # of the time limit; the rest is for the final fit
+_ENCODING_SHARE = 0.3  # of the time limit, after which no more folds are made
+_SEARCH_SHARE = 0.7  # and no more candidates tried; the rest is for the final fit
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,14 @@ class Options:
     seed: int
     device: str | int | None
 
+    @property
+    def learns_everything(self) -> bool:
+        return self.map == "full" and self.epochs > 0
+
 
 class Learned(NamedTuple):
     model: Model
-    positions: Floats  # of the training rows, whose target codes are out of fold
+    positions: Positions  # of the training rows, whose target codes are out of fold
     held_out: Ints
     held_out_scores: Floats
     history: list[Stage]
@@ -80,45 +86,96 @@ class Learner:
     ) -> None:
         self._started, self._was_cut_short = time.monotonic(), False
         self._targets, self._options, self._report = targets, options, report
-        self._effort = options.effort
-        self._columns = coded_columns(data, data.predictors if attributes is None else attributes)
-        self._rows = np.arange(len(data))
+        self._effort, self._rows = options.effort, len(data)
+        sparse: Ints = np.empty(0, np.intp)
+        if attributes is None:
+            sparse = _sparse_attributes(data, options)
+            attributes = np.setdiff1d(data.predictors, sparse).tolist()
+        self._maker = FoldMaker(data, targets, attributes, sparse, options.seed)
         self._classes = len(targets.prior)
         self._most_prototypes = max(options.max_centroids, self._classes)
-        self._batch_size = 256 if len(data) > 2000 else min(128, -(-len(data) // 16) * 16)
         self._folds: list[Fold] = []
         self._tried: list[Candidate] = []
 
-    def run(self) -> Learned:
-        final = self._fold(self._rows, self._rows[:0], self._columns)
-        parts = self._held_out_parts()
-        if not np.ptp(self._targets.values) or not final.encoding.inputs:
-            return self._constant(final)
-        self._folds = [self._fold(np.setdiff1d(self._rows, p), p, self._columns) for p in parts]
-        if not (self._folds and all(fold.encoding.inputs for fold in self._folds)):
-            # Too few rows to hold any out, so the smallest model is judged on its own rows.
-            self._folds = [replace(final, held_out=self._rows)]
+    def run(self, blocks: Blocks | None = None) -> Learned:
+        if not np.ptp(self._targets.values):
+            return self._constant()
+        parts, none = self._maker.held_out_parts(self._effort.held_out_rows), np.empty(0, np.intp)
+        is_screened = self._validate_first(parts)
+        final = self._maker.fold(none, self._maker.telling(none) if is_screened else None)
+        if final.encoding.is_empty:
+            return self._constant()
+        if self._tried:
+            self._search_on()
+        else:  # too few rows to hold any out, so the smallest model is judged on its own rows
+            self._folds = [replace(final, held_out=final.training)]
             self._validate([hyperparameters.one_view(self._classes)])
-        elif self._search():
-            final = self._fold(self._rows, self._rows[:0], self._screened(self._rows))
 
         targets = held_out_targets(self._folds)
         blend = chosen_blend(self._tried, targets, self._effort, self._most_prototypes)
         self._report("training on all rows")
-        held_out = np.concatenate([fold.held_out for fold in self._folds])
-        model, positions = self._trained(blend, final), final.encoding.rows.positions
+        model = self._trained(blend, final, blocks)
         if self._was_cut_short:
             log.warning("the time limit was reached, so this is the best model so far")
-        return Learned(model, positions, held_out, blend.scores, self._history(blend, targets))
+        held_out = np.concatenate([fold.held_out for fold in self._folds])
+        history = self._history(blend, targets)
+        return Learned(model, final.encoding.positions, held_out, blend.scores, history)
 
-    def _search(self) -> bool:
-        """Validate candidates. Returns whether they work on screened attributes."""
-        options, is_screened = self._options, self._choose_attributes()
-        self._validate(self._first_candidates())
-        if self._effort.grows:
+    def _validate_first(self, parts: list[Ints]) -> bool:
+        """Where most attributes look like noise, the folds may do better without them. Returns
+        whether they do.
+        """
+        if len(self._maker.columns) >= _MANY_ATTRIBUTES and parts:
+            kept = self._maker.telling(parts[0])
+            if 2 * len(kept) <= len(self._maker.columns):
+                later = (self._maker.fold(part, self._maker.telling(part)) for part in parts[1:])
+                self._start_on(chain([self._maker.fold(parts[0], kept)], later))
+        if self._tried and not self._gains_from_all_attributes():
+            return True
+        screened = self._folds, self._tried
+        least = min((one.loss for one in self._tried), default=np.inf)
+        self._start_on(map(self._maker.fold, parts[: len(self._folds) or None]))
+        if is_screened := least < min((one.loss for one in self._tried), default=np.inf):
+            self._folds, self._tried = screened
+        return is_screened
+
+    def _start_on(self, folds: Iterable[Fold]) -> None:
+        self._folds, self._tried = [], []
+        for fold in folds:
+            self._folds.append(fold)
+            if self._is_late(_ENCODING_SHARE):
+                break
+        if self._folds and not any(fold.encoding.is_empty for fold in self._folds):
+            self._validate(self._first_candidates())
+
+    def _gains_from_all_attributes(self) -> bool:
+        """A quick trial, on the first fold."""
+        if self._is_late(_ENCODING_SHARE):
+            return False
+        count, screened = len(self._folds[0].held_out), (self._folds, self._tried)
+        targets = held_out_targets(self._folds[:1])
+        least = min(targets.losses(one.scores[:, :count]).sum() for one in self._tried)
+        self._folds, self._tried = [self._maker.fold(self._folds[0].held_out)], []
+        first = self._first_candidates()
+        found = self._validate([first[0], first[-2]], least)
+        self._folds, self._tried = screened
+        return any(one.loss < least for one in found)
+
+    def _first_candidates(self) -> list[Hyperparameters]:
+        if not self._options.learns_everything:
+            return [hyperparameters.one_view(size * self._classes) for size in (1, 2, GROWTH)]
+        rows, is_numeric = self._folds[0].encoding.rows, self._targets.loss != "log"
+        inputs, is_sparse = len(rows.starts) - 1, rows.entries is not None
+        return self._effort.candidates(
+            Task(self._classes, is_numeric, inputs, self._rows, is_sparse)
+        )
+
+    def _search_on(self) -> None:
+        options = self._options
+        if self._effort.grows and any(one.settings.on_axes for one in self._tried):
             self._grow()
             self._repeat_best_view()
-        if self._effort.swarm_size and options.map == "full" and options.epochs:
+        if self._effort.swarm_size and options.learns_everything:
             swarms.search_hyperparameters(
                 min(self._tried, key=lambda one: one.loss).settings,
                 self._validate,
@@ -126,34 +183,6 @@ class Learner:
                 options.swarm_iterations,
                 child_seed(options.seed, "swarm"),
             )
-        return is_screened
-
-    def _first_candidates(self) -> list[Hyperparameters]:
-        if self._options.map != "full" or not self._options.epochs:
-            return [hyperparameters.one_view(size * self._classes) for size in (1, 2, GROWTH)]
-        is_numeric, inputs = self._targets.loss != "log", len(self._folds[0].encoding.inputs)
-        return self._effort.candidates(Task(self._classes, is_numeric, inputs, len(self._rows)))
-
-    def _choose_attributes(self) -> bool:
-        """Where most attributes look like noise, see whether the folds do better without them."""
-        if len(self._columns) < _MANY_ATTRIBUTES:
-            return False
-        kept = [self._screened(fold.training) for fold in self._folds]
-        if np.mean(list(map(len, kept))) > len(self._columns) / 2:
-            return False
-        whole = self._folds
-        narrow = [self._fold(f.training, f.held_out, k) for f, k in zip(whole, kept, strict=True)]
-        if not all(fold.encoding.inputs for fold in narrow):
-            return False
-        self._folds = narrow
-        self._validate(self._first_candidates())
-        on_narrow, self._folds = self._tried, whole
-        self._tried = []
-        self._validate(self._first_candidates()[:2], min(one.loss for one in on_narrow))
-        if min(one.loss for one in self._tried) < min(one.loss for one in on_narrow):
-            return False
-        self._folds, self._tried = narrow, on_narrow
-        return True
 
     def _grow(self) -> None:
         """Give a single view more prototypes for as long as that pays."""
@@ -173,9 +202,9 @@ class Learner:
     def _repeat_best_view(self) -> None:
         """Where a single view leads, three of its kind often do better still."""
         leader = min(self._tried, key=lambda one: one.loss).settings
-        if leader.on_axes and leader.size > self._classes and self._options.map == "full":
+        if leader.on_axes and leader.size > self._classes and self._options.learns_everything:
             tripled = replace(leader, views=3, view_dropout=0.3 * (self._targets.loss == "log"))
-            if tripled.size <= self._most_prototypes and self._options.epochs:
+            if tripled.size <= self._most_prototypes:
                 self._validate([tripled])
 
     def _validate(
@@ -187,8 +216,8 @@ class Learner:
         if not settings or (self._tried and self._is_late(_SEARCH_SHARE)):
             return []
         self._report(f"trying {', '.join(str(one.size) for one in settings)} prototypes")
-        per_epoch = max(len(self._folds[0].training) / self._batch_size, _LEAST_EPOCH)
-        most = max(self._effort.most_steps, 10 * per_epoch)
+        per_epoch = max(len(self._folds[0].training) / self._folds[0].batch_size, _LEAST_EPOCH)
+        most = max(self._effort.most_steps, _LEAST_PASSES * per_epoch)
         steps = round(min(self._options.epochs * per_epoch, most))
         fits = [fold.fit(one, steps, self._options.map) for one in settings for fold in self._folds]
         leading_loss = min([leading_loss, *(one.loss for one in self._tried)])
@@ -197,16 +226,21 @@ class Learner:
         self._tried += monitor.candidates
         return monitor.candidates
 
-    def _trained(self, blend: Blend, final: Fold) -> Model:
+    def _trained(self, blend: Blend, final: Fold, blocks: Blocks | None) -> Model:
         """One model that adds up the members' scores."""
-        growth = (len(self._rows) / len(self._folds[0].training)) ** 0.5
+        final = replace(final, blocks=len(blocks.tables) if blocks else 1)
+        growth = (self._rows * final.blocks / len(self._folds[0].training)) ** 0.5
         fits = [
             final.fit(one.settings, round(one.steps * growth), self._options.map)
             for one in blend.weights
         ]
+        stages: Iterator[list[Fit]] = iter([fits])
+        if blocks and final.blocks > 1 and self._options.epochs:
+            stages = fits_by_block(fits, final, self._maker.sparse, blocks)
+        trained = self._train(next(stages), 1.0, sequels=stages)
         prior = self._targets.prior
         views, tables, additive, biases = [], [], [], prior.copy()
-        members = zip(blend.weights.items(), fits, self._train(fits, 1.0), strict=True)
+        members = zip(blend.weights.items(), fits, trained, strict=True)
         for (candidate, share), fit, (table, prototypes, own_biases) in members:
             weight = share * candidate.result.sharpness
             views += [
@@ -217,10 +251,15 @@ class Learner:
                 additive.append(weight * table[:, prototypes[:, 0].size :])
             biases += weight * (own_biases - prior)
         table = np.hstack(tables + [np.sum(additive, axis=0)] * bool(additive))
-        return Model(final.encoding.inputs, table.clip(-6e4, 6e4).astype(np.float16), views, biases)
+        table = table.clip(-6e4, 6e4).astype(np.float16)
+        return Model(final.encoding.inputs, table, views, biases, self._maker.sparse)
 
     def _train(
-        self, fits: list[Fit], time_share: float, monitor: EarlyStopping | None = None
+        self,
+        fits: list[Fit],
+        time_share: float,
+        monitor: EarlyStopping | None = None,
+        sequels: Iterable[list[Fit]] = (),
     ) -> list[Parameters]:
         # Imported late, so that a saved model predicts where OpenCL is absent.
         from clcentroid.device.gradient.training import train
@@ -231,13 +270,13 @@ class Learner:
             iterations, device = options.swarm_iterations, options.device
             fits = [swarms.with_placed_prototypes(fit, iterations, device) for fit in fits]
         context = open_device(options.device, "gradient")
-        return train(context, fits, monitor, lambda: self._is_late(time_share))
+        return train(context, fits, monitor, lambda: self._is_late(time_share), sequels)
 
-    def _constant(self, final: Fold) -> Learned:
+    def _constant(self) -> Learned:
         view = View(np.zeros((self._classes, 1), np.float16), np.arange(self._classes), 0.0)
         model = Model([], np.zeros((0, 1), np.float16), [view], self._targets.prior)
-        positions = final.encoding.rows.positions[:, :0]
-        return Learned(model, positions, self._rows, model.scores(positions), [])
+        positions = Positions(np.empty((self._rows, 0)))
+        return Learned(model, positions, np.arange(self._rows), model.scores(positions), [])
 
     def _history(self, blend: Blend, targets: Targets) -> list[Stage]:
         worst_first = sorted(self._tried, key=lambda one: -one.loss)
@@ -247,25 +286,8 @@ class Learner:
             for size in sorted(scores)
         ]
 
-    def _held_out_parts(self) -> list[Ints]:
-        classes, count = self._targets.classes, max(_FOLDS, len(self._rows) // _MOST_HELD_OUT)
-        folds = stratified_folds(classes, count, child_seed(self._options.seed, "folds"))
-        folds[np.bincount(classes)[classes] == 1] = -1  # a class's only row is never held out
-        wanted = -(-self._effort.held_out_rows * count // len(self._rows))
-        return [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])[:wanted]]
-
-    def _fold(self, training: Ints, held_out: Ints, columns: list[CodedColumn]) -> Fold:
-        targets = self._targets
-        encoding = Encoder(targets.values, targets.signals, targets.weights, training).encode(
-            columns
-        )
-        return Fold(encoding, targets, training, held_out, self._batch_size, self._options.seed)
-
-    def _screened(self, rows: Ints) -> list[CodedColumn]:
-        return screened(self._columns, self._targets.classes, rows)
-
     def _most_in_a_view(self) -> int:
-        by_rows = len(self._rows) // _ROWS_PER_PROTOTYPE
+        by_rows = self._rows // _ROWS_PER_PROTOTYPE
         return max(min(self._most_prototypes, by_rows), self._classes)
 
     def _bounded(self, settings: Hyperparameters) -> Hyperparameters:
@@ -279,6 +301,16 @@ class Learner:
         is_late = bool(limit) and time.monotonic() - self._started > share * limit
         self._was_cut_short |= is_late
         return is_late
+
+
+def _sparse_attributes(data: Instances, options: Options) -> Ints:
+    """Their lines start at 0, so they are of no use to a model that may not learn them."""
+    sparse = sparse_attributes(data)
+    if options.learns_everything:
+        return sparse
+    if len(sparse) * len(data) > _MOST_DENSE_CELLS:
+        raise ClcentroidError("a sparse table of this size needs the default map, and epochs > 0")
+    return sparse[:0]
 
 
 def _size(candidate: Candidate) -> int:

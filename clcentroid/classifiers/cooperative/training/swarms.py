@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.common.softmax import probabilities
 from clcentroid.classifiers.cooperative.encoding.inputs import design_matrix
 from clcentroid.classifiers.cooperative.training.hyperparameters import Hyperparameters
 from clcentroid.classifiers.cooperative.training.objectives import Objective
@@ -82,30 +83,25 @@ def search_hyperparameters(
 def score_offsets(
     scores: Floats, classes: Ints, weights: Floats, objective: Objective, iterations: int, seed: int
 ) -> Floats:
-    """What to add to each class's score for the best objective on held-out rows; nothing, unless
-    the offsets that are found on each half of those rows also help on the other.
+    """What to add to each class's score for the best objective on held-out rows.
+
+    Half of a row counts for its actual class, and half by the model's probabilities, as the actual
+    classes alone would let the swarm chase their noise.
     """
     count = len(scores)
     rows = np.random.default_rng(seed).permutation(len(classes))
     rows = rows[: _OFFSET_CELLS // (_OFFSET_PARTICLES * count)]
+    scores, indicators = scores[:, rows].T, np.eye(count)
+    unweighted = scores - np.log(objective.class_weights)  # training weighted the classes
+    expected = probabilities(unweighted.max(axis=1, keepdims=True) - unweighted, 1)
+    shares = (indicators[classes[rows]] + expected).T * weights[rows] / (2 * weights[rows].sum())
 
-    def losses(positions: Floats, part: Ints) -> Floats:
-        predicted = (scores[:, part] + _LARGEST_OFFSET * positions[..., None]).argmax(axis=1)
-        cells = (np.arange(len(positions))[:, None] * count + classes[part]) * count + predicted
-        shares = np.tile(weights[part] / weights[part].sum(), len(positions))
-        confusions = sum_by(cells.ravel(), shares, len(positions) * count**2)
-        return objective.losses(confusions.reshape(-1, count, count))
+    def losses_at(positions: Floats) -> Floats:
+        predicted = (scores + _LARGEST_OFFSET * positions[:, None]).argmax(axis=2)
+        # Rounded, because the last bits would break ties differently between machines.
+        return objective.losses(shares @ indicators[predicted]).round(9)
 
-    def searched(part: Ints) -> Floats:
-        shape = _OFFSET_PARTICLES, count
-        return minimise(lambda positions: losses(positions, part), shape, iterations, seed)
-
-    none, halves = np.zeros(count), (rows[::2], rows[1::2])
-    if len(rows) < 2:
-        return none
-    trials = [losses(np.array([none, searched(a)]), b) for a, b in (halves, halves[::-1])]
-    without, with_offsets = np.sum(trials, axis=0)
-    return _LARGEST_OFFSET * searched(rows) if with_offsets < without else none
+    return _LARGEST_OFFSET * minimise(losses_at, (_OFFSET_PARTICLES, count), iterations, seed)
 
 
 def with_placed_prototypes(fit: Fit, iterations: int, device: str | int | None) -> Fit:

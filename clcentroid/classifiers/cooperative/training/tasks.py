@@ -1,6 +1,6 @@
 """Learning a nominal class or a number: what comes before and after the learner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,10 +15,15 @@ from clcentroid.classifiers.cooperative.prediction.predictor import (
     with_predictions,
 )
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
+from clcentroid.classifiers.cooperative.training.blocks import Blocks
 from clcentroid.classifiers.cooperative.training.description import described
 from clcentroid.classifiers.cooperative.training.hyperparameters import ERROR_EFFORT
 from clcentroid.classifiers.cooperative.training.learner import Learned, Learner, Options
-from clcentroid.classifiers.cooperative.training.losses import class_targets, number_targets
+from clcentroid.classifiers.cooperative.training.losses import (
+    Targets,
+    class_targets,
+    number_targets,
+)
 from clcentroid.classifiers.cooperative.training.objectives import Objective
 from clcentroid.classifiers.cooperative.training.swarms import score_offsets
 from clcentroid.data.table.instances import Instances
@@ -36,8 +41,14 @@ class Result(NamedTuple):
 
 
 def learn_classes(
-    data: Instances, objective_name: str, costs: Floats | None, options: Options, report: Report
+    blocks: Sequence[Instances],
+    objective_name: str,
+    costs: Floats | None,
+    options: Options,
+    report: Report,
 ) -> Result:
+    """Each block is a random sample in random order, and the first has every class."""
+    data = blocks[0]
     labels, classes = np.unique(data.classes, return_inverse=True)
     if len(labels) > options.max_centroids:
         message = "each of the %d classes gets a centroid, although max_centroids is lower"
@@ -46,7 +57,15 @@ def learn_classes(
     costs = None if costs is None else costs[np.ix_(labels, labels)]
     objective = Objective(objective_name, sizes / sizes.sum(), costs)
     targets = class_targets(classes, data.weights * objective.class_weights[classes])
-    model, positions, held_out, scores, history = Learner(data, targets, options, report).run()
+
+    def targets_of(block: Instances) -> Targets:
+        own = np.searchsorted(labels, block.classes)
+        return Targets(
+            "log", own * 1.0, own, block.weights * objective.class_weights[own], targets.prior
+        )
+
+    learner = Learner(data, targets, options, report)
+    model, positions, held_out, scores, history = learner.run(Blocks(blocks, targets_of))
 
     # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
     if options.swarm_iterations and (costs is not None or objective_name != "accuracy"):
@@ -55,19 +74,28 @@ def learn_classes(
             *(options.swarm_iterations, child_seed(options.seed, "objective")),
         )
         model = replace(model, biases=model.biases + offsets.round(6))
-    return Result(Predictor(*described(model, data, positions, targets), labels), history)
+    return Result(
+        Predictor(*described(model, data, positions, targets, len(blocks)), labels), history
+    )
 
 
-def learn_numbers(data: Instances, loss: str, options: Options, report: Report) -> Result:
-    if loss == "poisson" and data.classes.min() < 0:
-        raise ClcentroidError(
-            f"{data.source}: the loss poisson is for counts, but "
-            f"{quoted(data.class_attribute.name)} goes down to {data.classes.min():g}"
-        )
+def learn_numbers(
+    blocks: Sequence[Instances], loss: str, options: Options, report: Report
+) -> Result:
+    data = blocks[0]
     scaling = _scaling(data.classes, data.weights, loss)
-    targets = number_targets(loss, _scaled(data.classes, scaling), data.weights)
-    learned = Learner(data, targets, options, report).run()
-    model, summary = described(learned.model, data, learned.positions, targets)
+
+    def targets_of(block: Instances) -> Targets:
+        if loss == "poisson" and block.classes.min() < 0:
+            raise ClcentroidError(
+                f"{block.source}: the loss poisson is for counts, but "
+                f"{quoted(block.class_attribute.name)} goes down to {block.classes.min():g}"
+            )
+        return number_targets(loss, _scaled(block.classes, scaling), block.weights)
+
+    targets = targets_of(data)
+    learned = Learner(data, targets, options, report).run(Blocks(blocks, targets_of))
+    model, summary = described(learned.model, data, learned.positions, targets, len(blocks))
     report("measuring the errors")
     errors = _error_model(data, learned, scaling, summary.relevance, options)
     return Result(Predictor(model, summary, np.empty(0, np.intp), scaling, errors), learned.history)

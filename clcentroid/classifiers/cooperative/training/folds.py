@@ -1,0 +1,64 @@
+"""The training rows, and the folds that are made of them, each with an encoding of its own."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from clcentroid.arrays import Ints
+from clcentroid.classifiers.common.seeds import child_seed
+from clcentroid.classifiers.cooperative.encoding.columns import coded_columns
+from clcentroid.classifiers.cooperative.encoding.encoder import Encoder, with_entries
+from clcentroid.classifiers.cooperative.encoding.screening import Screen
+from clcentroid.classifiers.cooperative.encoding.sparse import sparse_inputs
+from clcentroid.classifiers.cooperative.training.initialisation import Fold
+from clcentroid.classifiers.cooperative.training.losses import Targets
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.splits import stratified_folds
+
+_FOLDS = 5
+_MOST_HELD_OUT = 20_000  # rows of one fold
+_MOST_ATTRIBUTES = 2000  # that are not sparse
+
+
+class FoldMaker:
+    """The rows must be in random order. A fold's columns are numbers within `dense`."""
+
+    def __init__(
+        self, data: Instances, targets: Targets, dense: Sequence[int], sparse: Ints, seed: int
+    ) -> None:
+        self._targets, self._seed = targets, seed
+        self.columns = coded_columns(data, dense)
+        self.sparse = sparse_inputs(data, sparse)
+        self._entries = self.sparse.entries(data) if self.sparse else None
+        self._batch_size = 256 if len(data) > 2000 else min(128, -(-len(data) // 16) * 16)
+
+    def held_out_parts(self, least_rows: int) -> list[Ints]:
+        """As many of the folds' held-out rows as it takes."""
+        classes = self._targets.classes
+        count = max(_FOLDS, len(classes) // _MOST_HELD_OUT)
+        folds = stratified_folds(classes, count, child_seed(self._seed, "folds"))
+        folds[np.bincount(classes)[classes] == 1] = -1  # a class's only row is never held out
+        wanted = -(-least_rows * count // len(classes))
+        return [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])[:wanted]]
+
+    def telling(self, held_out: Ints) -> Ints:
+        return self._screen.telling(self._others(held_out))
+
+    def fold(self, held_out: Ints, chosen: Ints | None = None) -> Fold:
+        """On the `chosen` columns, or else on all that there is room for."""
+        targets, training, columns = self._targets, self._others(held_out), self.columns
+        if chosen is None and len(columns) > _MOST_ATTRIBUTES:
+            chosen = self._screen.likeliest(training, _MOST_ATTRIBUTES)
+        if chosen is not None:
+            columns = [columns[number] for number in chosen]
+        encoder = Encoder(targets.values, targets.signals, targets.weights, training)
+        encoding = with_entries(encoder.encode(columns), self._entries)
+        return Fold(encoding, targets, training, held_out, self._batch_size, self._seed)
+
+    def _others(self, rows: Ints) -> Ints:
+        return np.delete(np.arange(len(self._targets.values)), rows)
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return Screen(self.columns, self._targets.classes)
