@@ -75,9 +75,13 @@ def _loss_of_step(fit, step):
     size, inputs = positions.shape
     cells = np.arange(size)[:, None] * (-(-inputs // 16) * 16) + np.arange(inputs)
     is_used = (positions >= 0) & (_draws(fit, step, 0, cells) >= fit.input_dropout)
-    owners = np.arange(inputs).repeat(np.diff(rows.starts))
+    owners = np.arange(inputs).repeat(np.diff(rows.starts)[:inputs])
     gaps = positions[:, owners] - (np.arange(len(owners)) - rows.starts[owners])
     design = np.maximum(1 - np.abs(gaps), 0) * is_used[:, owners] / (1 - fit.input_dropout)
+    if rows.entries is not None:
+        items = np.arange(len(owners), rows.starts[-1]) * size + np.arange(size)[:, None]
+        values = rows.entries[batch].toarray() * (_draws(fit, step, 2, items) >= fit.input_dropout)
+        design = np.hstack([design, values / (1 - fit.input_dropout)])
     is_kept = _draws(fit, step, 1, np.arange(views * size).reshape(views, size)) >= fit.view_dropout
     gains = fit.gain * is_kept.T / (1 - fit.view_dropout)
     members = np.equal.outer(fit.classes, np.arange(len(fit.start.biases))) * 1.0

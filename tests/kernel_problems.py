@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from clcentroid.device.gradient.problem import ABSENT, Fit, Parameters, Rates, Rows
 from clcentroid.device.gradient.training import train
@@ -77,6 +78,22 @@ def gradient_fit(
     return replace(fit, **changes)
 
 
+def with_sparse_slots(fit, count):
+    """In two groups. The first row has no entry."""
+    random, rows = np.random.default_rng(count), fit.rows
+    values = random.normal(size=(len(rows.targets), count))
+    values[random.random(values.shape) > 3 / count] = values[0] = 0
+    frequencies, ramps = np.pad([rows.frequencies, rows.ramps], ((0, 0), (0, count)))
+    starts = np.append(rows.starts, rows.starts[-1] + np.array([count // 2, count]))
+    rows = Rows(
+        rows.positions, rows.targets, starts, rows.curves, frequencies, ramps, csr_array(values)
+    )
+    lines = random.normal(0, 0.2, (count, fit.start.table.shape[1]))
+    return replace(
+        fit, rows=rows, start=fit.start._replace(table=np.vstack([fit.start.table, lines]))
+    )
+
+
 def scores_and_parameters(context, fits):
     """For each fit: the last held-out scores that a monitor saw, then its parameters."""
     seen = {}
@@ -95,6 +112,6 @@ def small_batch_results(context):
     fits = [
         gradient_fit(count=21, classes=3, shape=(2, 7, 4), **noisy),
         gradient_fit("poisson", **small | {"shape": (1, 2, 16), "is_additive": False}),
-        gradient_fit("absolute", **small),
+        with_sparse_slots(gradient_fit("absolute", **small), 5),
     ]
     return np.concatenate([a for own in scores_and_parameters(context, fits) for a in own], None)

@@ -6,10 +6,10 @@ from itertools import count
 import gradient_reference as reference
 import numpy as np
 import pytest
-from kernel_problems import gradient_fit, scores_and_parameters
+from kernel_problems import gradient_fit, scores_and_parameters, with_sparse_slots
 
 from clcentroid import ClcentroidError
-from clcentroid.classifiers.cooperative.encoding.inputs import Curve
+from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Positions
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.device.gradient.problem import LOSSES, Rates
 from clcentroid.device.gradient.training import train
@@ -22,6 +22,7 @@ FITS = {loss: gradient_fit(loss) for loss in LOSSES} | {
     "labels only": gradient_fit(knots=(), labels=(2, 7), shape=(3, 2, 12)),
     "many inputs": gradient_fit(knots=(3,) * 16, shape=(1, 3, 4), batch=32, **DROPOUT),
     "many classes": gradient_fit(knots=(4,), labels=(), classes=17, shape=(1, 19, 4)),
+    "sparse": with_sparse_slots(gradient_fit(knots=(3,), shape=(1, 3, 4), **DROPOUT), 70),
     "high rank": gradient_fit("squared", knots=(4,), labels=(), shape=(1, 3, 32)),
 }
 each_fit = pytest.mark.parametrize("fit", FITS.values(), ids=FITS.keys())
@@ -40,8 +41,9 @@ def assert_same_bits(results, others):
 
 def scores_on_the_host(fit, table, prototypes, biases):
     inputs = [Curve(0, np.arange(size)) for size in np.diff(fit.rows.starts)]
+    positions = Positions(fit.rows.positions, fit.rows.entries)
     model = Model(inputs, table, [View(own, fit.classes, fit.gain) for own in prototypes], biases)
-    return model.scores(fit.rows.positions[fit.held_out]).T
+    return model.scores(positions[fit.held_out]).T
 
 
 @each_fit
@@ -56,6 +58,17 @@ def test_steps_follow_the_numerical_gradient(usual, fit):
 def test_held_out_scores_are_those_of_the_model_that_predicts(usual, fit):
     ((scores, *parameters),) = scores_and_parameters(usual, [replace(fit, steps=30)])
     np.testing.assert_allclose(scores, scores_on_the_host(fit, *parameters), atol=1e-3)
+
+
+def test_training_block_by_block_equals_training_on_all_rows(usual):
+    whole = replace(FITS["sparse"], steps=3, held_out=np.empty(0, int))
+    stages = []
+    for step, batch in enumerate(whole.order):
+        all_rows = whole.rows
+        own = {name: getattr(all_rows, name)[batch] for name in ("positions", "targets", "entries")}
+        order = np.arange(len(batch))[None]
+        stages.append([replace(whole, rows=replace(all_rows, **own), order=order, steps=step + 1)])
+    assert_same_bits(train(usual, stages[0], sequels=stages[1:]), train(usual, [whole]))
 
 
 @pytest.mark.parametrize("loss", LOSSES)
