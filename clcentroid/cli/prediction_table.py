@@ -80,8 +80,10 @@ def _finest_step(model: Classifier) -> float:
 
     It does not depend on the rows, so a row prints the same in any file.
     """
-    known = np.unique(model.prototypes().classes) if isinstance(model, HasPrototypes) else []
-    return float(np.median(np.diff(known))) / 1000 if len(known) > 1 else 0
+    if not isinstance(model, HasPrototypes):
+        return 0
+    gaps = np.diff(np.unique(model.prototypes().classes))
+    return float(np.median(gaps)) / 1000 if len(gaps) else 0
 
 
 def _rounded(numbers: Floats, step: float) -> Floats:
