@@ -82,10 +82,9 @@ def test_a_rare_label_does_not_describe_a_crowd(loan_model, loans):
     assert (prototypes.weights[prototypes.values("status") == 2] <= 3 * separated).all()
 
 
-def test_each_view_shares_out_all_rows_and_has_no_idle_prototype(board_model, board):
+def test_each_view_shares_out_all_rows(board_model, board):
     prototypes, views = board_model.prototypes(), board_model.prototype_views()
     np.testing.assert_allclose(np.bincount(views, prototypes.weights)[1:], board.weights.sum())
-    assert np.mean(prototypes.weights == 0) < 0.05
     assert str(board_model).split("\n")[3].split()[:5] == ["#", "class", "view", "rows", "purity"]
 
 

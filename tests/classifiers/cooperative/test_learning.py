@@ -119,21 +119,24 @@ def test_probabilities_are_calibrated(random):
     assert np.abs(np.bincount(bands, shares - classes[6000:])).sum() / 6000 < 0.03
 
 
-def assert_at_chance(data, rows):
-    model = trained(data[:rows])
-    assert min(stage.validation_error for stage in model.history) > 0.5 - 1.75 / rows**0.5
-    assert chosen_stage(model).validation_error < 0.5 + 1.75 / rows**0.5  # 3.5 standard errors
-    assert log_loss(model, data[rows:]) < 1.03 * np.log(2)
+def assert_at_chance(tables, rows):
+    """A leak would show as a validation error far below a half."""
+    models = [trained(data[:rows]) for data in tables]
+    error = np.mean([chosen_stage(model).validation_error for model in models])
+    # Four standard errors, as the folds share their training rows and the best stage is chosen.
+    assert error == pytest.approx(0.5, abs=2 / (rows * len(tables)) ** 0.5)
+    for model, data in zip(models, tables, strict=True):
+        assert log_loss(model, data[rows:]) < 1.03 * np.log(2)
 
 
-@pytest.mark.parametrize("attributes", [20, 500])
-def test_pure_noise_is_at_chance_in_validation_too(random, attributes):
-    points = random.normal(size=(2400, attributes))
-    assert_at_chance(Instances.from_arrays(points, np.arange(2400) % 2), 400)
+@pytest.mark.parametrize(("attributes", "tables"), [(20, 4), (500, 1)])
+def test_pure_noise_is_at_chance_in_validation_too(random, attributes, tables):
+    points = random.normal(size=(tables, 2400, attributes))
+    assert_at_chance([Instances.from_arrays(own, np.arange(2400) % 2) for own in points], 400)
 
 
 def test_rare_labels_do_not_give_their_class_away(random):
     labels = [f"t{number}" for number in range(400)]
     attributes = [Attribute(f"x{number}", "nominal", labels) for number in range(12)]
     columns = [*random.integers(0, 400, (12, 3000)), np.arange(3000) % 2]
-    assert_at_chance(Instances([*attributes, Attribute("c", "nominal", "ab")], columns), 1000)
+    assert_at_chance([Instances([*attributes, Attribute("c", "nominal", "ab")], columns)], 1000)

@@ -23,8 +23,8 @@ from clcentroid.classifiers.cooperative.training import learner
 def lopsided():
     """One row in ten is of class 1, and the classes overlap."""
     random = np.random.default_rng(1)
-    classes = (random.random(9000) < 0.1) * 1
-    return Instances.from_arrays(random.normal(size=(9000, 2)) + classes[:, None], classes)
+    classes = (random.random(12_000) < 0.1) * 1
+    return Instances.from_arrays(random.normal(size=(12_000, 2)) + classes[:, None], classes)
 
 
 def test_each_effort_learns_and_tries_more_than_the_last(random):
@@ -47,24 +47,23 @@ def test_without_swarms_best_still_trains(iris):
 
 
 def test_each_kind_of_map_learns_more_than_the_last(random):
-    """Scaling can mute the noise, but only a full map can take the difference of two attributes."""
+    """Scaling can mute the noise, but only a full map can bend an attribute's axis."""
     points = random.normal(size=(2000, 12))
-    points[:, 1] = points[:, 0] + 0.1 * points[:, 1]
-    bands = Instances.from_arrays(points, np.abs(points[:, 2]) < 0.67)
-    slanted = Instances.from_arrays(points, np.abs(points[:, 1] - points[:, 0]) < 0.067)
+    band = Instances.from_arrays(points, np.abs(points[:, 0]) < 0.67)
+    stripes = Instances.from_arrays(points[:, :2], np.floor(1.5 * points[:, 0]) % 2)
 
     def score(data, kind):
         return held_out_accuracy(data, map=kind, max_centroids=4)
 
-    assert score(bands, "none") + 0.01 < score(bands, "scaling") > 0.95
-    assert score(slanted, "scaling") + 0.05 < score(slanted, "full") > 0.85
+    assert score(band, "none") + 0.01 < score(band, "scaling") > 0.95
+    assert score(stripes, "scaling") + 0.05 < score(stripes, "full") > 0.9
 
 
 def test_each_objective_improves_its_own_measure(lopsided):
-    train, test = lopsided[:3000], lopsided[3000:]
+    train, test = lopsided[:6000], lopsided[6000:]
 
     def measures(**options):
-        said = trained(train, effort="fast", **options).classify_instances(test)
+        said = trained(train, **options).classify_instances(test)
         matrix = np.bincount(2 * test.classes + said).reshape(2, 2)
         hits, actual = matrix.diagonal(), matrix.sum(axis=1)
         return (

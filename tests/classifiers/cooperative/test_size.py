@@ -6,6 +6,10 @@ from classifiers.cooperative.common import chessboard, chosen_stage, size, train
 from helpers import accuracy
 
 from clcentroid import Instances
+from clcentroid.classifiers.cooperative.encoding.inputs import Curve
+from clcentroid.classifiers.cooperative.prediction.views import Model, View
+from clcentroid.classifiers.cooperative.training.losses import class_targets
+from clcentroid.classifiers.cooperative.training.pruning import needed_prototypes
 
 
 def test_iris_gets_a_handful(iris):
@@ -37,6 +41,26 @@ def test_it_grows_as_far_as_the_data_ask(random):
     assert sizes == sorted(set(sizes))
     assert size(model) <= chosen_stage(model).centroids
     assert chosen_stage(model).validation_error < 0.08 < model.history[0].validation_error
+
+
+def test_prototypes_that_attract_no_row_are_dropped(random):
+    data = chessboard(random, 1600)
+    model = trained(data[:800], effort="fast")
+    assert size(model) < 0.9 * chosen_stage(model).centroids
+    assert accuracy(model, data[800:]) > 0.95
+
+
+def test_an_idle_prototype_stays_if_it_lowers_the_loss_or_is_its_class_s_last(random):
+    places = np.array([[0.0], [-0.1], [-30], [1], [1.1], [40], [50]])
+    view = View(places, np.array([0, 0, 0, 1, 1, 2, 2]), 1.0)
+    model = Model([Curve(0, np.arange(2.0))], np.array([[0.0], [1]]), [view], np.zeros(3))
+    positions = random.random((2000, 1))
+    chances = np.exp(model.scores(positions))
+    classes = (random.random(2000) < chances[1] / chances.sum(axis=0)) * 1
+    is_idle = np.array([0, 1, 1, 0, 1, 1, 1], bool)
+    needed = needed_prototypes(model, is_idle, positions, class_targets(classes, np.ones(2000)))
+    assert needed[:5].tolist() == [True, True, False, True, True]
+    assert needed[5:].sum() == 1
 
 
 @pytest.mark.parametrize(("effort", "most"), [("fast", 2), ("normal", 7), ("best", 13)])
