@@ -13,6 +13,7 @@ import platformdirs
 from clcentroid.errors import ClcentroidError, describe
 
 PathLike = str | os.PathLike[str]
+PARQUET_MAGIC = b"PAR1"
 
 
 def bundled_folder(name: str) -> Path:
@@ -72,6 +73,8 @@ def _check_writable(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
             sources = ("/dev/stdin" if source == "-" else source for source in inputs)
             if any(s and os.access(s, os.F_OK) and target.samefile(s) for s in sources):
                 raise ClcentroidError(f"will not write over the input file {path}")
+            if any(source and _is_part_of(target, Path(source)) for source in inputs):
+                raise ClcentroidError(f"will not write over {path}, a part of the input folder")
             if not os.access(target, os.W_OK):
                 raise ClcentroidError(f"cannot write {path}: it is read-only")
         trial = _partial_name(target)
@@ -79,6 +82,13 @@ def _check_writable(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
         trial.unlink()
     except OSError as error:
         raise ClcentroidError(f"cannot write {path}: {describe(error)}") from error
+
+
+def _is_part_of(file: Path, folder: Path) -> bool:
+    if not file.is_relative_to(os.path.realpath(folder)):
+        return False
+    with file.open("rb") as stream:
+        return stream.read(len(PARQUET_MAGIC)) == PARQUET_MAGIC
 
 
 def _is_stream(path: PathLike) -> bool:

@@ -18,6 +18,7 @@ from clcentroid.errors import (
     quoted,
     suggestion_or_choices,
 )
+from clcentroid.memory import NotEnoughMemoryError
 
 VERBS = {
     "train": "train a classifier and save the model",
@@ -43,7 +44,7 @@ def main(words: Sequence[str] | None = None) -> int:
     except ClcentroidError as error:
         return _fail(str(error))
     except MemoryError:
-        return _fail("there is not enough memory for this data and these options")
+        return _fail(str(NotEnoughMemoryError()))
     except KeyboardInterrupt:
         return _fail("interrupted", 128 + signal.SIGINT)
     except _TerminatedError as stop:

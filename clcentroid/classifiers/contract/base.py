@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, SupportsIndex
@@ -20,13 +21,20 @@ from clcentroid.classifiers.contract.capabilities import (
     usable_part,
 )
 from clcentroid.classifiers.contract.options import Option, declared_options
+from clcentroid.classifiers.contract.streaming import training_blocks
 from clcentroid.classifiers.persistence import model_file
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
+from clcentroid.data.formats.loading import opened, without_ignored
+from clcentroid.data.formats.options import LoadOptions
+from clcentroid.data.streaming.budget import Budget
+from clcentroid.data.streaming.spooling import Spool
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError, quoted, require, suggestion
 from clcentroid.files import PathLike, atomic_write
+from clcentroid.memory import NotEnoughMemoryError, reporting_lack_of_memory, size_text
+from clcentroid.progress import progress_bar
 
 
 @dataclass(frozen=True)
@@ -112,6 +120,15 @@ class Classifier:
         vars(self).update(vars(trained))
         return self
 
+    def build_from_file(self, path: PathLike, memory: str | int, **reading: Any) -> Self:
+        """Train on a file of any size, within `memory`: bytes, or a size such as "1G".
+
+        `reading` takes the arguments of `load`. A file that fits is simply loaded.
+        """
+        train_on_file(self, path, LoadOptions(**reading), memory)
+        return self
+
+    @reporting_lack_of_memory()
     def build_many(
         self, data: Instances, row_sets: Sequence[Rows], seeds: Sequence[int]
     ) -> list[Self]:
@@ -140,12 +157,14 @@ class Classifier:
         target, answers = self.header.class_attribute, self.classify_instances(data)
         return answers if target.is_numeric else labels_of(target, answers)
 
+    @reporting_lack_of_memory()
     def classify_instances(self, data: Instances) -> NDArray[Any]:
         """The index of each row's label, -1 for no answer; for a numeric class, the number."""
         if self.header.class_attribute.is_numeric:
             return np.asarray(self._predict_numbers(self._matched(data)), np.float64)
         return self._classify(self._matched(data))
 
+    @reporting_lack_of_memory()
     def distributions_for_instances(self, data: Instances) -> Floats:
         """Rows × classes, in the order of the training data's labels.
 
@@ -238,6 +257,14 @@ class Classifier:
         for model, table in zip(models, tables, strict=True):
             model._fit(table)
 
+    def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
+        """Override to train on files larger than memory. A block is read each time it is asked for.
+
+        All have the same header and about the same size. Each is a random sample of the rows with
+        a known class and a weight above 0, in random order, and the first has every class.
+        """
+        raise NotImplementedError
+
     def _distributions(self, data: Instances) -> Floats:
         if type(self)._classify is Classifier._classify:
             raise NotImplementedError(
@@ -311,6 +338,33 @@ class Classifier:
             return Instances.from_frame(rows, None)
         names = [self.header.attributes[index].name for index in self.header.predictors]
         return Instances.from_arrays(rows, names=names)
+
+
+@reporting_lack_of_memory()
+def train_on_file(
+    model: Classifier, path: PathLike, options: LoadOptions, memory: str | int
+) -> int:
+    """`build_from_file`. Returns the file's number of rows."""
+    budget = Budget.of(memory)
+    (trained := model.make_copy())._check_options()
+    with opened(path, options, whole=False) as table:
+        if table.fits(budget.table_bytes):
+            model.build_classifier(data := without_ignored(table.whole(), options))
+            return len(data)
+        if type(model)._fit_blocks is Classifier._fit_blocks:
+            raise NotEnoughMemoryError(
+                f"{table.first_header().source} is too large to train on at once in "
+                f"{size_text(budget.total)}, and {model.name} cannot train on it in blocks; "
+                "use cooperative, or allow more memory"
+            )
+        with closing(Spool(table, budget)) as spool:
+            with progress_bar(model.run.progress, "reading", " rows") as bar:
+                spool.fill(bar.update)
+            blocks = training_blocks(spool, budget, capabilities_of(model), model.name, model.seed)
+            trained._header = blocks.header
+            trained._fit_blocks(blocks)
+    vars(model).update(vars(trained))
+    return len(spool)
 
 
 def predicts_numbers(classifier: type[Classifier]) -> bool:

@@ -54,19 +54,24 @@ def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Insta
         log.warning(
             "string and relational attributes are left out of training: %s", listed(carried)
         )
+    kept = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
+    usable = data.select(kept) if carried else data
+    check_rows(usable, capabilities, name)
+    warn_about_class(data)
+    return usable
+
+
+def check_rows(data: Instances, capabilities: Capabilities, name: str, before: int = 0) -> None:
+    """Refuse values that `name` cannot train on. In their file, the rows follow `before` others."""
     for attribute, column in zip(data.attributes, data.columns, strict=True):
         if attribute.is_numeric and np.isinf(column).any():
             raise ClcentroidError(
                 f"{data.source}: cannot train on the infinite value of "
-                f"{quoted(attribute.name)} in row {np.isinf(column).argmax() + 1}"
+                f"{quoted(attribute.name)} in row {before + np.isinf(column).argmax() + 1}"
             )
-    kept = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
-    usable = data.select(kept) if carried else data
-    check_values(usable, capabilities, name)
+    check_values(data, capabilities, name)
     if not capabilities.weights and not np.isin(data.weights, (0, 1)).all():
         raise ClcentroidError(f"{data.source} has row weights, which {name} cannot use")
-    warn_about_class(data)
-    return usable
 
 
 def labelled_rows(data: Instances) -> Ints:
@@ -75,11 +80,15 @@ def labelled_rows(data: Instances) -> Ints:
 
 
 def training_rows(data: Instances, capabilities: Capabilities) -> Instances:
-    if not len(data):
-        raise ClcentroidError(f"{data.source} has no rows to train on")
-    if not len(rows := labelled_rows(data)):
-        raise ClcentroidError(f"{data.source} has no rows with a known class and a weight above 0")
+    check_row_counts(len(data), len(rows := labelled_rows(data)), data.source)
     return data if capabilities.idle_rows or len(rows) == len(data) else data[rows]
+
+
+def check_row_counts(rows: int, labelled: int, source: str) -> None:
+    if not rows:
+        raise ClcentroidError(f"{source} has no rows to train on")
+    if not labelled:
+        raise ClcentroidError(f"{source} has no rows with a known class and a weight above 0")
 
 
 def check_values(data: Instances, capabilities: Capabilities, name: str) -> None:
@@ -146,10 +155,13 @@ def require_numeric_class(data: Instances, name: str, advice: str = "") -> None:
 
 def warn_about_class(data: Instances) -> None:
     """Before training, so that the user can stop a fit that was not meant."""
-    target, name = data.class_attribute, quoted(data.class_attribute.name)
-    if target.is_numeric and (missing := np.count_nonzero(is_missing(data.classes))):
+    warn_about_missing_classes(data, int(np.count_nonzero(is_missing(data.classes))), len(data))
+
+
+def warn_about_missing_classes(data: Instances, missing: int, rows: int) -> None:
+    if (target := data.class_attribute).is_numeric and missing:
         log.warning(
             "%s: the class %s is missing in %d of %d rows, which are left out of training",
-            *(data.source, name, missing, len(data)),
+            *(data.source, quoted(target.name), missing, rows),
             extra={"topic": f"missing classes in {data.source}"},
         )

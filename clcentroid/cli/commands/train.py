@@ -1,9 +1,15 @@
-from clcentroid.classifiers.contract.base import check_savable
+from clcentroid.classifiers.contract.base import check_savable, train_on_file
 from clcentroid.cli.command import RUNNING, SAVE, TRAIN, Command, chosen_classifier
-from clcentroid.cli.reading import READING, training_data
+from clcentroid.cli.reading import READING, reading, training_data
 from clcentroid.errors import log, quoted
 from clcentroid.files import check_outputs
-from clcentroid.parsing import Arguments
+from clcentroid.parsing import Arguments, Flag
+
+MEMORY = Flag(
+    "--memory",
+    "SIZE",
+    "keep within so much, such as 1G, by reading a large file in blocks (default: no limit)",
+)
 
 
 def run(arguments: Arguments) -> None:
@@ -11,18 +17,23 @@ def run(arguments: Arguments) -> None:
     source, target = arguments.required(TRAIN), arguments.required(SAVE)
     check_savable(model)
     check_outputs([target], [source, *arguments.classifier_words])
-    data, _ = training_data(source, arguments)
-    model.build_classifier(data).save(target)
+    if MEMORY in arguments:
+        rows = train_on_file(model, source, reading(arguments), arguments.get(MEMORY))
+    else:
+        data = training_data(source, arguments)[0]
+        model.build_classifier(data)
+        rows = len(data)
+    model.save(target)
     sizes = "".join(f", {k.replace('_', ' ')}: {v:g}" for k, v in model.measures().items())
-    name = quoted(data.class_attribute.name)
-    log.info("saved %s (class: %s, rows: %d%s)", target, name, len(data), sizes)
+    name = quoted(model.header.class_attribute.name)
+    log.info("saved %s (class: %s, rows: %d%s)", target, name, rows, sizes)
 
 
 COMMAND = Command(
     "train",
     "NAME -t TRAIN -d MODEL [options]",
     "{name} -t iris.arff -d iris.model",
-    [TRAIN, SAVE, *READING, *RUNNING],
+    [TRAIN, SAVE, *READING, MEMORY, *RUNNING],
     run,
     takes_classifier=True,
 )

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
+from typing import SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +36,7 @@ def retyped(data: Instances, roles: Roles, infer_class: bool) -> Instances:
     for index in roles.numeric:
         pairs[index] = _as_numeric(*pairs[index], data.source)
     if infer_class and roles.class_index not in roles.nominal | roles.numeric:
-        pairs[roles.class_index] = _as_class(*pairs[roles.class_index])
+        pairs[roles.class_index] = as_class(*pairs[roles.class_index])
     attributes, columns = zip(*pairs, strict=True)
     if attributes == data.attributes:
         return data
@@ -55,9 +57,10 @@ def _as_numeric(attribute: Attribute, column: Column, source: str) -> tuple[Attr
         ) from None
 
 
-def _as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
+def as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
+    """With the type that the values suggest. Only which values occur matters, not how often."""
     if attribute.type == "numeric":
-        is_class = is_whole(column) or len(np.unique(column)) <= MOST_NUMBER_LABELS
+        is_class = is_whole(column) or (~np.isnan(np.unique(column))).sum() <= MOST_NUMBER_LABELS
         return _as_nominal(attribute, column) if is_class else (attribute, column)
     numbers = [to_number(label) for label in attribute.values]
     if not attribute.is_nominal or None in numbers:
@@ -73,18 +76,15 @@ def _as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
     return attribute, column
 
 
-def warn_about_labels(data: Instances, roles: Roles) -> None:
-    """Inferred labels may not be what the user meant."""
-    for index, (attribute, column) in enumerate(zip(data.attributes, data.columns, strict=True)):
-        if index == roles.class_index and _has_many_numbers(attribute, len(data)):
+def warn_about_labels(
+    data: Instances, roles: Roles, rows: int, present: Callable[[int], SupportsInt]
+) -> None:
+    """Inferred labels may not be what the user meant. `present` counts a column's values."""
+    for index, attribute in enumerate(data.attributes):
+        if index == roles.class_index and _has_many_numbers(attribute, rows):
             if index not in roles.nominal:
-                is_plain = attribute.name.isidentifier() and attribute.name not in ("first", "last")
-                word = attribute.name if is_plain else index + 1
-                python = f"numeric=[{quoted(attribute.name)}]"
-                warn_about_numbers(
-                    data.source, attribute, f"--numeric {word} (in Python, {python})"
-                )
-        elif _MANY_ROWS <= attribute.num_values == np.count_nonzero(column >= 0):
+                warn_about_numbers(data.source, attribute, numeric_advice(attribute.name, index))
+        elif attribute.num_values >= _MANY_ROWS and attribute.num_values == int(present(index)):
             log.warning(
                 "%s: every row has its own label in %s; if it is an identifier, give --ignore",
                 *(data.source, quoted(attribute.name)),
@@ -94,6 +94,11 @@ def warn_about_labels(data: Instances, roles: Roles) -> None:
                 "%s: %s has labels that differ only in spelling, and count as different: %s",
                 *(data.source, quoted(attribute.name), listed(alike)),
             )
+
+
+def numeric_advice(name: str, index: int) -> str:
+    is_plain = name.isidentifier() and name not in ("first", "last")
+    return f"--numeric {name if is_plain else index + 1} (in Python, numeric=[{quoted(name)}])"
 
 
 def _has_many_numbers(attribute: Attribute, rows: int) -> bool:

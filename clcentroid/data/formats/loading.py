@@ -1,25 +1,33 @@
 """Loading a table from a file of any supported format."""
 
+import io
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
+
+import numpy as np
 
 from clcentroid.data import limits
 from clcentroid.data.formats.arff.reader import read_arff
 from clcentroid.data.formats.csv.reader import read_csv
 from clcentroid.data.formats.inference import retyped, warn_about_labels
 from clcentroid.data.formats.options import Attributes, LoadOptions
-from clcentroid.data.formats.parquet import MAGIC, read_parquet
+from clcentroid.data.formats.parquet import ParquetTable, folder_parts, single_part
+from clcentroid.data.table.footprint import table_bytes
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
-from clcentroid.data.text import Block, line_blocks, open_input, source_name
+from clcentroid.data.text import STANDARD_INPUT, Block, line_blocks, open_input, source_name
 from clcentroid.errors import ClcentroidError, listed, quoted, require
-from clcentroid.files import PathLike, bundled_folder
+from clcentroid.files import PARQUET_MAGIC, PathLike, bundled_folder
+from clcentroid.memory import STREAMING_ADVICE, reporting_lack_of_memory
 
 _ARFF_START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+(?:@(?:relation|attribute)|\Z)", re.IGNORECASE)
+_TELLING_BYTES = 16 << 20  # of a text file, from which its number of rows is estimated
 
 
 def load(
@@ -35,6 +43,7 @@ def load(
     header_line: int | None = None,
 ) -> Instances:
     """Read an ARFF, CSV or Parquet file. The text formats may be gzipped; "-" is standard input.
+    A folder of Parquet files is one table.
 
     The class is the last attribute unless `class_attribute` gives a name or a position from 0.
     `ignore` drops attributes, and `nominal` and `numeric` set their types. Each is a list of names
@@ -52,19 +61,8 @@ def load(
 
 def load_all(path: PathLike, options: LoadOptions) -> Instances:
     """With the attributes that are to be ignored still in place."""
-    blocks, rows = [], 0
-    with _opened(path, options, whole=True) as (tables, is_arff):
-        for block in tables:
-            blocks.append(block)
-            limits.check_cells(rows := rows + len(block), block.num_attributes, block.source)
-    data = concatenate(blocks)
-    del blocks
-    roles = options.roles(data.attribute_names(), data.source, data.class_index)
-    is_inferred = not is_arff and options.like is None
-    data = retyped(data.with_class(roles.class_index), roles, infer_class=is_inferred)
-    if is_inferred:
-        warn_about_labels(data, roles)
-    return data
+    with reporting_lack_of_memory(), opened(path, options, whole=True) as table:
+        return table.whole()
 
 
 def without_ignored(data: Instances, options: LoadOptions) -> Instances:
@@ -75,7 +73,8 @@ def without_ignored(data: Instances, options: LoadOptions) -> Instances:
 
 def read_blocks(path: PathLike, options: LoadOptions) -> Iterator[Instances]:
     """At least one table. They have the same names, but may differ in their labels."""
-    with _opened(path, options, whole=False) as (tables, _):
+    with opened(path, options, whole=False) as table:
+        tables = table.blocks()
         first = next(tables)
         filled = filter(len, chain([first], tables))
         yield next(filled, first)
@@ -90,11 +89,61 @@ def load_example(name: str) -> Instances:
     return load(files[name])
 
 
+class OpenTable:
+    """A file that is being read, a block of rows at a time."""
+
+    def __init__(
+        self,
+        blocks: Iterator[Instances],
+        expected_rows: Callable[[int], int],
+        options: LoadOptions,
+        is_arff: bool = False,
+    ) -> None:
+        self.expected_rows = expected_rows  # in the whole file, from those read so far
+        self.options = options
+        self.is_inferred = not is_arff and options.like is None
+        self._unread = blocks
+        self._held = deque([next(blocks)])
+
+    def first_header(self) -> Instances:
+        """Later blocks may add labels, or settle a type."""
+        return self._held[0].header()
+
+    def fits(self, most_bytes: int) -> bool:
+        """Reads as far as it takes to know. Those blocks are not lost."""
+        size = sum(map(table_bytes, self._held))
+        while size <= most_bytes and (block := next(self._unread, None)) is not None:
+            self._held.append(block)
+            size += table_bytes(block)
+        return size <= most_bytes
+
+    def blocks(self) -> Iterator[Instances]:
+        while self._held:
+            yield self._held.popleft()
+        yield from self._unread
+
+    def whole(self) -> Instances:
+        blocks, rows, size = [], 0, 0
+        for block in self.blocks():
+            blocks.append(block)
+            limits.check_cells(rows := rows + len(block), block.num_attributes, block.source)
+            size += table_bytes(block)
+            needed = 2 * size * self.expected_rows(rows) / max(rows, 1)  # as blocks, and joined
+            limits.check_memory(needed, f"loading {block.source}", STREAMING_ADVICE)
+        data = concatenate(blocks)
+        del blocks
+        roles = self.options.roles(data.attribute_names(), data.source, data.class_index)
+        data = retyped(data.with_class(roles.class_index), roles, infer_class=self.is_inferred)
+        if self.is_inferred:
+            warn_about_labels(
+                data, roles, len(data), lambda index: np.count_nonzero(data.columns[index] >= 0)
+            )
+        return data
+
+
 @contextmanager
-def _opened(
-    path: PathLike, options: LoadOptions, whole: bool
-) -> Iterator[tuple[Iterator[Instances], bool]]:
-    """A file's blocks, and whether it is ARFF. With `whole`, all must fit in memory together."""
+def opened(path: PathLike, options: LoadOptions, whole: bool) -> Iterator[OpenTable]:
+    """With `whole`, all the blocks must fit in memory together."""
     require(path, str | os.PathLike, "the file to load")
     source, name = source_name(path), Path(str(path).removesuffix(".gz"))
 
@@ -102,17 +151,34 @@ def _opened(
         table.source, table.relationname = source, name.stem if name.stem.strip("-") else "data"
         return table
 
-    with open_input(path) as file:
-        if file.peek(4).startswith(MAGIC):
-            yield map(named, read_parquet(file, source, options, whole)), False
-            return
-        blocks = line_blocks(file, source)
-        if (first := next(blocks, None)) is None:
-            raise ClcentroidError(f"{source} is empty")
-        if _is_arff(first, name):
-            yield read_arff(chain([first], blocks), source, whole), True
+    with ExitStack() as undo:
+        if path != STANDARD_INPUT and os.path.isdir(path):  # noqa: PTH112 - Path("") is a folder
+            parts = folder_parts(Path(path))
+        elif (file := undo.enter_context(open_input(path))).peek(4).startswith(PARQUET_MAGIC):
+            parts = [undo.enter_context(single_part(file, source))]
         else:
-            yield map(named, read_csv(chain([first], blocks), source, options)), False
+            blocks = line_blocks(file, source)
+            if (first := next(blocks, None)) is None:
+                raise ClcentroidError(f"{source} is empty")
+            blocks, expected_rows = chain([first], blocks), partial(_expected_rows, file)
+            if _is_arff(first, name):
+                yield OpenTable(read_arff(blocks, source, whole), expected_rows, options, True)
+            else:
+                yield OpenTable(
+                    map(named, read_csv(blocks, source, options)), expected_rows, options
+                )
+            return
+        parquet = ParquetTable(parts, source, options)
+        limits.check_cells(parquet.rows * whole, len(parquet.names), source)
+        tables = undo.enter_context(closing(parquet.blocks()))
+        yield OpenTable(map(named, tables), lambda _: parquet.rows, options)
+
+
+def _expected_rows(file: io.BufferedReader, rows: int) -> int:
+    """Too few rather than too many, as the file is read ahead of the rows."""
+    if not file.seekable() or (position := file.tell()) < _TELLING_BYTES:
+        return rows
+    return max(rows * os.fstat(file.fileno()).st_size // position, rows)
 
 
 def _is_arff(first: Block, name: Path) -> bool:

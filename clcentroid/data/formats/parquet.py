@@ -1,69 +1,173 @@
-"""Reading a Parquet file, a batch of rows at a time."""
+"""Reading a Parquet file, or a folder of them, a batch of rows at a time."""
 
 import io
+import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack
-from typing import IO, Any
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from clcentroid.data import limits
-from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing, missing_column
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.interop.frames import convert
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import ClcentroidError, describe
-
-MAGIC = b"PAR1"
+from clcentroid.errors import ClcentroidError, describe, listed, log, quoted
+from clcentroid.files import PARQUET_MAGIC
 
 _CELLS_AT_ONCE = 1 << 20
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # a missing value in a folder's name
 
 
-def read_parquet(
-    file: io.BufferedReader, source: str, options: LoadOptions, whole: bool
-) -> Iterator[Instances]:
-    """One table or more. Each has only the labels that occur in it."""
-    import pyarrow.parquet
+class Part(NamedTuple):
+    """One Parquet file of a table."""
 
-    try:
-        with ExitStack() as files:
-            seekable: IO[bytes] = file
-            if not file.seekable():  # the index is at the end
+    file: Path | IO[bytes]
+    source: str
+    partition: dict[str, str | None]  # the columns that its folders' names hold, as in year=2024
+
+
+@contextmanager
+def single_part(file: io.BufferedReader, source: str) -> Iterator[Part]:
+    with ExitStack() as files:
+        seekable: IO[bytes] = file
+        if not file.seekable():  # the index is at the end
+            with _reporting(source):
                 seekable = files.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(file, seekable)
-            parquet = pyarrow.parquet.ParquetFile(seekable, buffer_size=1 << 16, pre_buffer=False)
-            yield from _tables(parquet, source, options, whole)
+        yield Part(seekable, source, {})
+
+
+def folder_parts(folder: Path) -> list[Part]:
+    """In the order of their names. Those that begin with _ or . are their writers' notes."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    paths = []
+    with _reporting(str(folder)):
+        for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+            folders[:] = [name for name in folders if name[0] not in "_." or "=" in name]
+            paths += [Path(parent, name) for name in files if name[0] not in "_."]
+        parts = sorted(filter(_is_parquet, paths), key=_natural_order)
+    if not parts:
+        raise ClcentroidError(f"{folder} is a folder without Parquet files; name a data file")
+    if others := sorted(str(path.relative_to(folder)) for path in {*paths} - {*parts}):
+        log.warning("%s: files that are not Parquet are left out: %s", folder, listed(others))
+    return [Part(path, str(path), _partition(path.parent.relative_to(folder))) for path in parts]
+
+
+class ParquetTable:
+    """The parts must have the same columns, in any order."""
+
+    def __init__(self, parts: Sequence[Part], source: str, options: LoadOptions) -> None:
+        self._parts, self.rows = parts, 0
+        with _opened(parts[0]) as parquet:
+            self._schema = parquet.schema_arrow
+            index = (self._schema.pandas_metadata or {}).get("index_columns", [])
+        # pandas stores its index last, where it would be taken for the class.
+        names = sorted(_names(self._schema, parts[0]), key=lambda name: name not in index)
+        for part in parts:
+            with _opened(part) as parquet:
+                self.rows += parquet.metadata.num_rows
+                if odd := sorted({*names} ^ {*_names(parquet.schema_arrow, part)}):
+                    raise ClcentroidError(
+                        f"{parts[0].source} and {part.source} are not parts of one table, as only "
+                        f"one of them has {listed(odd)}"
+                    )
+        limits.check_attributes(len(names))
+        roles = options.roles(names, source)
+        if options.like is None:
+            carried = {names[place] for place in roles.ignored}
+            carried |= set(filter(index.__contains__, names)) - {names[roles.class_index]}
+        else:
+            carried = set(names) - {names[place] for place in options.model_attributes(names)}
+        self.names, self._carried, self._class_index = names, carried, roles.class_index
+        self._types: dict[str, tuple[str, str]] = {}  # and the first part that showed each
+
+    def blocks(self) -> Generator[Instances]:
+        """A table without rows, and then the rows. Each has only the labels that occur in it."""
+        with _reporting(self._parts[0].source):
+            yield self._table(self._schema.empty_table(), self._parts[0])
+        for part in self._parts:
+            with _opened(part) as parquet:
+                for batch in parquet.iter_batches(max(_CELLS_AT_ONCE // len(self.names), 64)):
+                    yield self._table(batch, part)
+
+    def _table(self, batch: Any, part: Part) -> Instances:
+        pairs, stored = [], set(batch.schema.names)
+        for name in self.names:
+            if name in stored:
+                values = batch.column(name)
+            else:
+                values = pa.repeat(pa.scalar(part.partition[name], pa.string()), len(batch))
+            pairs.append((_as_text if name in self._carried else convert)(name, values))
+            if len(self._parts) > 1:
+                self._check_type(*pairs[-1], part)
+        return Instances(*zip(*pairs, strict=True), class_index=self._class_index)
+
+    def _check_type(self, attribute: Attribute, column: Column, part: Part) -> None:
+        """Writers give any type to a column that has no values in a part."""
+        if attribute.type != "string" and not is_missing(column).all():
+            known, source = self._types.setdefault(attribute.name, (attribute.type, part.source))
+            if attribute.type != known:
+                raise ClcentroidError(
+                    f"{quoted(attribute.name)} is {known} in {source}, "
+                    f"but {attribute.type} in {part.source}"
+                )
+
+
+@contextmanager
+def _opened(part: Part) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    with _reporting(part.source), ExitStack() as files:
+        file = (
+            files.enter_context(part.file.open("rb")) if isinstance(part.file, Path) else part.file
+        )
+        yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+
+
+@contextmanager
+def _reporting(source: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:  # pyarrow's own is an ArrowException too
+        raise
     except (pa.ArrowException, OSError, ValueError) as error:
         raise ClcentroidError(f"cannot read {source} as Parquet: {describe(error)}") from error
 
 
-def _tables(parquet: Any, source: str, options: LoadOptions, whole: bool) -> Iterator[Instances]:
-    schema = parquet.schema_arrow
-    # pandas stores its index last, where it would be taken for the class.
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    names = sorted(
-        (name for name in schema.names if not name.startswith("__index_level_")),
-        key=lambda name: name not in index,
-    )
-    limits.check_attributes(len(names))
-    limits.check_cells(parquet.metadata.num_rows * whole, len(names), source)
-    roles = options.roles(names, source)
-    if options.like is None:
-        carried = {names[place] for place in roles.ignored}
-        carried |= set(filter(index.__contains__, names)) - {names[roles.class_index]}
-    else:
-        carried = set(names) - {names[place] for place in options.model_attributes(names)}
+def _names(schema: Any, part: Part) -> list[str]:
+    stored = [name for name in schema.names if not name.startswith("__index_level_")]
+    return stored + [name for name in part.partition if name not in stored]
 
-    def table(batch: Any) -> Instances:
-        pairs = [
-            (_as_text if name in carried else convert)(name, batch.column(name)) for name in names
-        ]
-        return Instances(*zip(*pairs, strict=True), class_index=roles.class_index)
 
-    yield table(schema.empty_table())
-    yield from map(table, parquet.iter_batches(max(_CELLS_AT_ONCE // len(names), 64)))
+def _is_parquet(path: Path) -> bool:
+    """By its name, so that a damaged part is not skipped; or else by its content."""
+    if path.suffix.lower() in (".parquet", ".parq", ".pq"):
+        return True
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(PARQUET_MAGIC)) == PARQUET_MAGIC
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    """So that part-10 follows part-9."""
+    pieces = re.split(r"([0-9]+)", path.as_posix())
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], str(path)
+
+
+def _partition(folders: Path) -> dict[str, str | None]:
+    pairs = (name.split("=", 1) for name in folders.parts if "=" in name)
+    return {unquote(key): None if text == _NO_PARTITION else unquote(text) for key, text in pairs}
 
 
 def _as_text(name: str, values: Any) -> tuple[Attribute, Column]:

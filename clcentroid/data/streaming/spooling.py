@@ -1,0 +1,188 @@
+"""The first pass over a large file: copying its rows to disk, and finding its header."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from clcentroid.arrays import Floats
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, is_missing
+from clcentroid.data.formats.inference import as_class, numeric_advice, retyped, warn_about_labels
+from clcentroid.data.formats.loading import OpenTable, without_ignored
+from clcentroid.data.interop.frames import label_order
+from clcentroid.data.streaming.budget import Budget
+from clcentroid.data.streaming.row_file import RowFile, rows_of, table_of
+from clcentroid.data.table.footprint import LABEL_BYTES, table_bytes
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.joining import concatenate
+from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.memory import size_text
+
+_MANY_CLASSES = 1000  # a class that looks numeric with so many values is settled at once
+
+
+class Spool:
+    """A table on disk, in the order of its file. It is written and read in runs of rows."""
+
+    header: Instances  # as `load` would give it
+
+    def __init__(self, table: OpenTable, budget: Budget) -> None:
+        self._table, self._budget = table, budget
+        first = table.first_header()
+        self._roles = table.options.roles(first.attribute_names(), first.source, first.class_index)
+        self._class = self._roles.class_index
+        self._class_is_open = (
+            table.is_inferred
+            and self._class not in self._roles.nominal | self._roles.numeric
+            and first.attributes[self._class].type in ("numeric", "nominal")
+        )
+        self._whole_header = self._typed(first)
+        self._surveys = {
+            index: _Survey(attribute)
+            for index, attribute in enumerate(self._whole_header.attributes)
+            if index not in self._roles.ignored and (attribute.is_numeric or attribute.is_nominal)
+        }
+        self._run_starts = [0]
+        self.file = RowFile(len(self._surveys) + 1)
+
+    def __len__(self) -> int:
+        return self._run_starts[-1]
+
+    def close(self) -> None:
+        self.file.close()
+
+    def fill(self, report: Callable[[int], object]) -> None:
+        """`report` is told how many more rows have been read."""
+        log.info(
+            "%s is too large to train on at once in %s, so its rows go through a temporary file "
+            "in %s",
+            *(self._whole_header.source, size_text(self._budget.total), self.file.folder),
+        )
+        for run in _runs(self._table.blocks(), self._budget.table_bytes // 2):
+            expected = self._table.expected_rows(len(self) + len(run))
+            self.file.check_room(expected - len(self))
+            self._add(self._typed(run))
+            report(len(run))
+        self._settle()
+
+    def runs(self) -> Iterator[tuple[int, Instances]]:
+        """Each with the position of its first row, and only numeric and nominal attributes."""
+        header = self._whole_header.select(list(self._surveys))
+        for number, start in enumerate(self._run_starts[:-1]):
+            rows = self.file.read([start], [self._run_starts[number + 1] - start])
+            for place, survey in enumerate(self._surveys.values()):
+                if number < survey.coded_runs:
+                    rows[:, place] = survey.decoded(rows[:, place])
+            yield start, table_of(rows, header)
+
+    def _typed(self, run: Instances) -> Instances:
+        """A class whose type is still open is kept as labels, which lose nothing."""
+        roles = self._roles
+        if self._class_is_open:
+            roles = roles._replace(nominal=roles.nominal | {self._class})
+        return retyped(run.with_class(self._class), roles, infer_class=False)
+
+    def _add(self, run: Instances) -> None:
+        columns = [s.add(run.attributes[i], run.columns[i]) for i, s in self._surveys.items()]
+        self.file.write(len(self), rows_of(columns, run.weights))
+        self._run_starts.append(len(self) + len(run))
+        if self._class_is_open and len(self._surveys[self._class].codes) > _MANY_CLASSES:
+            self._settle_class(only_as_numeric=True)
+        self._check_labels()
+
+    def _settle_class(self, only_as_numeric: bool) -> None:
+        survey = self._surveys[self._class]
+        attribute, meanings = as_class(*survey.labels())
+        if attribute.is_numeric:
+            self._roles = self._roles._replace(numeric=self._roles.numeric | {self._class})
+        if attribute.is_numeric or not only_as_numeric:
+            survey.settle(attribute, meanings)
+            self._class_is_open = False
+
+    def _check_labels(self) -> None:
+        sizes = {index: len(survey.codes) for index, survey in self._surveys.items()}
+        if sum(sizes.values()) * LABEL_BYTES <= self._budget.table_bytes:
+            return
+        index = max(sizes, key=sizes.__getitem__)
+        name = self._whole_header.attributes[index].name
+        advice = "if it is an identifier, give --ignore"
+        if index == self._class:
+            advice = f"{numeric_advice(name, index)} makes it a regression"
+        raise ClcentroidError(
+            f"{self._whole_header.source}: {quoted(name)} has {sizes[index]:,} labels or more, "
+            f"too many for {size_text(self._budget.total)} of memory; {advice}"
+        )
+
+    def _settle(self) -> None:
+        if self._class_is_open:
+            self._settle_class(only_as_numeric=False)
+        header = self._whole_header
+        attributes, present = list(header.attributes), [0] * header.num_attributes
+        for index, survey in self._surveys.items():
+            if survey.meanings is None and survey.attribute.is_nominal:
+                survey.settle(*survey.labels())
+            attributes[index], present[index] = survey.attribute, survey.present
+        self._whole_header = Instances(
+            attributes, class_index=self._class, relationname=header.relationname
+        )
+        self._whole_header.source = header.source
+        if self._table.is_inferred:
+            warn_about_labels(self._whole_header, self._roles, len(self), present.__getitem__)
+        self.header = without_ignored(self._whole_header, self._table.options)
+
+
+class _Survey:
+    """What the runs show of one column. On disk, its labels are numbered as they first come."""
+
+    def __init__(self, attribute: Attribute) -> None:
+        self.attribute = attribute
+        self.present = 0  # values that are not missing
+        self.codes: dict[str, int] = {}
+        self.meanings: Floats | None = None  # of each code, once the attribute is settled
+        self.coded_runs = 0  # any later ones hold numbers
+        self._runs, self._runs_agree = 0, True
+
+    def add(self, attribute: Attribute, column: Column) -> Floats:
+        """The column as it goes to disk. A run without any value has no say in the type."""
+        present = len(column) - int(np.count_nonzero(is_missing(column)))
+        self._runs_agree &= not self._runs or attribute == self.attribute
+        if not self._runs or (present and not self.present):
+            self.attribute = attribute
+        self.present += present
+        self._runs += 1
+        if not attribute.is_nominal:
+            return column
+        codes = [self.codes.setdefault(label, len(self.codes)) for label in attribute.values]
+        return np.array([*codes, np.nan]).take(column)
+
+    def labels(self) -> tuple[Attribute, Column]:
+        """The attribute as `concatenate` would make it, and the index of each code's label."""
+        attribute = self.attribute
+        if not self._runs_agree:
+            attribute = replace(attribute, values=tuple(sorted(self.codes, key=label_order)))
+        return attribute, np.fromiter(map(attribute.index_of, self.codes), np.int32)
+
+    def settle(self, attribute: Attribute, meanings: Column) -> None:
+        self.attribute, self.meanings = attribute, np.append(meanings, np.nan)
+        self.coded_runs, self.codes = self._runs, {}
+
+    def decoded(self, codes: Floats) -> Floats:
+        assert self.meanings is not None
+        return self.meanings.take(np.nan_to_num(codes, nan=MISSING_CODE).astype(np.intp))
+
+
+def _runs(blocks: Iterable[Instances], most_bytes: int) -> Iterator[Instances]:
+    """The reader's blocks, joined or cut to about this size when dense."""
+    held: list[Instances] = []
+    size = 0
+    for block in blocks:
+        row_bytes = 8 * (block.num_attributes + 1)
+        step = max(most_bytes // row_bytes, 1)
+        for first in range(0, len(block), step):
+            held.append(part := block if len(block) <= step else block[first : first + step])
+            size += max(len(part) * row_bytes, table_bytes(part))
+            if size >= most_bytes:
+                run, held, size = concatenate(held), [], 0
+                yield run
+    if held:
+        yield concatenate(held)
