@@ -6,7 +6,7 @@ from clcentroid.memory import STREAMING_ADVICE, NotEnoughMemoryError, memory_lim
 LINE_BYTES = 64 << 20
 ATTRIBUTES = 200_000
 NESTING = 16
-CELLS = 1 << 31  # of a table in memory, where even sparse data is dense: 16 GiB
+CELLS = 1 << 31  # of the dense columns of a table in memory: 16 GiB
 
 # Compressed text may expand freely up to this size, and beyond it only by this factor.
 FREE_EXPANSION_BYTES = 64 << 20
@@ -22,7 +22,7 @@ def check_cells(rows: int, attributes: int, source: str) -> None:
     if rows * attributes > CELLS:
         raise ClcentroidError(
             f"{source}: {rows:,} rows of {attributes:,} attributes are over the limit of "
-            f"{CELLS:,} values in memory, where sparse data is held dense; {STREAMING_ADVICE}"
+            f"{CELLS:,} values in memory; {STREAMING_ADVICE}"
         )
 
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.interop.frames import class_column
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError
 
 
@@ -64,9 +65,9 @@ def training_table(rows: Any, target: tuple[Attribute, Column], weights: Any) ->
     check_consistent_length(rows, column)
     if isinstance(weights, Real):
         weights = np.full(len(column), weights)
-    table = Instances(
-        [*predictors.attributes, attribute], [*predictors.columns, column], weights=weights
-    )
+    parts: list[Part] = [(own, index) for index, own in enumerate(predictors.attributes)]
+    table = rebuilt(predictors, [*parts, (attribute, column)], len(parts))
+    table = Instances(table.attributes, table.columns, weights=weights)
     if not table.weights.any():
         raise InputError("every sample weight is zero")
     return table

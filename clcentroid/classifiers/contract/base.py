@@ -2,11 +2,11 @@
 
 import inspect
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self, SupportsIndex
+from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,7 @@ from clcentroid.classifiers.contract import catalogue
 from clcentroid.classifiers.contract.capabilities import (
     Capabilities,
     check_values,
+    parts_to_predict,
     training_rows,
     usable_part,
 )
@@ -30,11 +31,14 @@ from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.streaming.budget import Budget
 from clcentroid.data.streaming.spooling import Spool
 from clcentroid.data.table.instances import Instance, Instances, Rows
+from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError, quoted, require, suggestion
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.memory import NotEnoughMemoryError, reporting_lack_of_memory, size_text
 from clcentroid.progress import progress_bar
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -161,8 +165,8 @@ class Classifier:
     def classify_instances(self, data: Instances) -> NDArray[Any]:
         """The index of each row's label, -1 for no answer; for a numeric class, the number."""
         if self.header.class_attribute.is_numeric:
-            return np.asarray(self._predict_numbers(self._matched(data)), np.float64)
-        return self._classify(self._matched(data))
+            return np.asarray(self._for_rows(self._predict_numbers, data), np.float64)
+        return self._for_rows(self._classify, data)
 
     @reporting_lack_of_memory()
     def distributions_for_instances(self, data: Instances) -> Floats:
@@ -172,16 +176,17 @@ class Classifier:
         """
         if self.header.class_attribute.is_numeric:
             return self.classify_instances(data)[:, None]
-        return self._distributions(self._matched(data))
+        return self._for_rows(self._distributions, data)
 
     def predict_interval(self, data: Instances, coverage: float = 0.9) -> Floats:
         """Rows × 2: bounds that should hold the actual number in the share `coverage` of rows."""
         check_intervals(self, coverage)
-        return np.asarray(self._intervals(self._matched(data), float(coverage)), np.float64)
+        bounds = self._for_rows(lambda part: self._intervals(part, float(coverage)), data)
+        return np.asarray(bounds, np.float64)
 
     def explain(self, data: Instances) -> Instances:
         """For each row, what decided its class. Centroid models name the prototypes."""
-        return self._explain(self._matched(data))
+        return self._for_rows(self._explain, data, concatenate)
 
     def classify_instance(self, instance: Instance | ArrayLike) -> Any:
         """An int for a nominal class, and a float for a numeric one."""
@@ -321,6 +326,13 @@ class Classifier:
             hint = suggestion(name, declared) or f"; it has {', '.join(declared)}"
             raise ClcentroidError(f"{self.name} has no option {name!r}{hint}")
         setattr(self, name, value)
+
+    def _for_rows(
+        self, method: Callable[[Instances], Answer], data: Instances, join: Any = np.concatenate
+    ) -> Answer:
+        answers = list(map(method, parts_to_predict(self._matched(data), self.capabilities)))
+        answer: Answer = answers[0] if len(answers) == 1 else join(answers)
+        return answer
 
     def _matched(self, data: Instances) -> Instances:
         """The data as the model knows it, with the class hidden."""

@@ -1,13 +1,19 @@
 """What data a classifier can learn from, and the checks that follow from that."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from clcentroid.arrays import Ints
+from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, is_missing
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import attributes_where, is_sparse, made_dense
 from clcentroid.errors import ClcentroidError, listed, log, quoted, require
+
+_DENSE_BYTES = 24  # for each value: the table's own, and a classifier's working copies
+_DENSE_CELLS_AT_ONCE = 1 << 24  # in predicting
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,7 @@ class Capabilities:
     idle_rows: bool = False  # wants to see rows of unknown class or zero weight as well
     nominal_class: bool = True
     numeric_class: bool = False  # a regressor
+    sparse: bool = False  # takes sparse data as it is held; for others it is made dense first
 
     @property
     def class_kinds(self) -> str:
@@ -58,17 +65,33 @@ def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Insta
     usable = data.select(kept) if carried else data
     check_rows(usable, capabilities, name)
     warn_about_class(data)
-    return usable
+    if capabilities.sparse or not is_sparse(usable):
+        return usable
+    limits.check_memory(
+        len(usable) * usable.num_attributes * _DENSE_BYTES,
+        f"{data.source} is sparse, but {name} needs all the values of its {len(usable):,} rows "
+        f"and {usable.num_attributes:,} attributes, which",
+        "use cooperative, which takes sparse data as it is, or fewer rows or attributes",
+    )
+    return made_dense(usable)
+
+
+def parts_to_predict(data: Instances, capabilities: Capabilities) -> Iterator[Instances]:
+    """All rows at once, unless they must be made dense."""
+    if capabilities.sparse or not is_sparse(data):
+        return iter([data])
+    step = max(_DENSE_CELLS_AT_ONCE // data.num_attributes, 1)
+    return (made_dense(data[first : first + step]) for first in range(0, len(data) or 1, step))
 
 
 def check_rows(data: Instances, capabilities: Capabilities, name: str, before: int = 0) -> None:
     """Refuse values that `name` cannot train on. In their file, the rows follow `before` others."""
-    for attribute, column in zip(data.attributes, data.columns, strict=True):
-        if attribute.is_numeric and np.isinf(column).any():
-            raise ClcentroidError(
-                f"{data.source}: cannot train on the infinite value of "
-                f"{quoted(attribute.name)} in row {before + np.isinf(column).argmax() + 1}"
-            )
+    if infinite := attributes_where(data, np.isinf):
+        attribute, column = data.attributes[infinite[0]], data.columns[infinite[0]]
+        raise ClcentroidError(
+            f"{data.source}: cannot train on the infinite value of "
+            f"{quoted(attribute.name)} in row {before + np.isinf(column).argmax() + 1}"
+        )
     check_values(data, capabilities, name)
     if not capabilities.weights and not np.isin(data.weights, (0, 1)).all():
         raise ClcentroidError(f"{data.source} has row weights, which {name} cannot use")
@@ -92,11 +115,12 @@ def check_row_counts(rows: int, labelled: int, source: str) -> None:
 
 
 def check_values(data: Instances, capabilities: Capabilities, name: str) -> None:
+    with_gaps = set() if capabilities.missing_values else set(attributes_where(data, np.isnan))
     for index in data.predictors:
         attribute = data.attributes[index]
         if not (capabilities.numeric if attribute.is_numeric else capabilities.nominal):
             fault = f"is {attribute.type}"
-        elif not capabilities.missing_values and is_missing(data.columns[index]).any():
+        elif index in with_gaps:
             fault = "has missing values"
         else:
             continue

@@ -29,7 +29,12 @@ class Cooperative(Classifier):
     """Recommended: readable prototypes behind learned curves, with no tuning needed."""
 
     capabilities = Capabilities(
-        numeric=True, nominal=True, missing_values=True, weights=True, numeric_class=True
+        numeric=True,
+        nominal=True,
+        missing_values=True,
+        weights=True,
+        numeric_class=True,
+        sparse=True,
     )
     uses_device = True
     state_version = STATE_VERSION

@@ -96,6 +96,11 @@ def is_missing(column: Column) -> Mask:
     return missing
 
 
+def as_floats(column: Column) -> NDArray[np.float64]:
+    """Numbers as they are, and labels' indices as numbers, with NaN for a missing one."""
+    return column if column.dtype == np.float64 else np.where(column < 0, np.nan, column)
+
+
 def labels_of(attribute: Attribute, codes: Column) -> NDArray[np.object_]:
     """The label for each code, None for a missing one."""
     labels: NDArray[np.object_] = np.array([*attribute.values, None], object)[codes]

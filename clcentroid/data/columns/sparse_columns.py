@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 
 from clcentroid.arrays import Ints, Mask
-from clcentroid.data.columns.attribute import MISSING_CODE, Column
+from clcentroid.data import limits
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, missing_column
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -64,6 +66,13 @@ class SparseColumns(Sequence[Column]):
     def __iter__(self) -> Iterator[Column]:
         return map(self.__getitem__, range(len(self)))
 
+    def __add__(self, others: tuple[Column, ...]) -> tuple[Column, ...]:
+        """A dense table's columns are a tuple."""
+        return (*self, *others)
+
+    def __radd__(self, others: tuple[Column, ...]) -> tuple[Column, ...]:
+        return (*others, *self)
+
     def __reduce__(self) -> Any:
         return SparseColumns, (self.matrix, self.is_nominal, self.dense)  # not the cache
 
@@ -89,3 +98,45 @@ class SparseColumns(Sequence[Column]):
         column = np.zeros(self.matrix.shape[0], np.int32 if is_nominal else np.float64)
         column[rows] = np.where(np.isnan(values), MISSING_CODE, values) if is_nominal else values
         return column
+
+
+def fits_matrix(attribute: Attribute) -> bool:
+    """Other attributes are held dense in any table."""
+    return attribute.type == "numeric" or (attribute.is_nominal and attribute.num_values > 0)
+
+
+def nominal_mask(attributes: Sequence[Attribute]) -> Mask:
+    return np.array([attribute.type == "nominal" for attribute in attributes], bool)
+
+
+def columns_of_rows(
+    attributes: Sequence[Attribute], rows: Sequence[Mapping[int, Any]]
+) -> SparseColumns:
+    """Each row has stored values, or None for a missing one, by their attributes' positions."""
+    numbers = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    indices = np.fromiter(chain.from_iterable(rows), np.intp, len(numbers))
+    values = np.fromiter(chain.from_iterable(row.values() for row in rows), object, len(numbers))
+    return columns_of_cells(attributes, len(rows), numbers, indices, values)
+
+
+def columns_of_cells(
+    attributes: Sequence[Attribute], count: int, rows: Ints, indices: Ints, values: Column
+) -> SparseColumns:
+    """`count` rows, from each cell's row, attribute and value, as in `columns_of_rows`."""
+    is_dense = ~np.array(list(map(fits_matrix, attributes)))
+    limits.check_cells(count, int(is_dense.sum()), "the sparse rows")
+    kept = ~is_dense[indices]
+    entries = values[kept].astype(np.float64), (rows[kept], indices[kept])
+    matrix = as_matrix(entries, shape=(count, len(attributes)))
+    dense = {i: _omitted_column(attributes[i], count) for i in np.flatnonzero(is_dense).tolist()}
+    for row, index, value in zip(rows[~kept], indices[~kept], values[~kept], strict=True):
+        dense[index][row] = missing_column(attributes[index], 1)[0] if value is None else value
+    return SparseColumns(matrix, nominal_mask(attributes), dense)
+
+
+def _omitted_column(attribute: Attribute, rows: int) -> Column:
+    """What a sparse row leaves out is zero or empty text, where the type has such a value."""
+    column = missing_column(attribute, rows)
+    if attribute.is_numeric or attribute.type == "string":
+        column[:] = 0 if attribute.is_numeric else ""
+    return column

@@ -95,14 +95,18 @@ def arff_rows(
     attributes: Sequence[Attribute], columns: Sequence[Column], weights: Column
 ) -> TextArray:
     """One line, without its end, for each row."""
-    fields = list(map(_arff_fields, attributes, columns))
+    return with_weights(list(map(arff_fields, attributes, columns)), weights)
+
+
+def with_weights(fields: list[TextArray], weights: Column) -> TextArray:
+    """Each row's fields joined by commas, and then its weight unless that is 1."""
     if (weights != 1).any():
         texts = pa.array(weights, mask=weights == 1).cast(pa.string())
-        fields.append(pc.binary_join_element_wise("{", texts, "}", ""))
+        fields = [*fields, pc.binary_join_element_wise("{", texts, "}", "")]
     return pc.binary_join_element_wise(*fields, ",", null_handling="skip")
 
 
-def _arff_fields(attribute: Attribute, column: Column) -> TextArray:
+def arff_fields(attribute: Attribute, column: Column) -> TextArray:
     texts = format_column(attribute, column)
     if attribute.type != "numeric":
         texts = map_distinct(quote, texts)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
+from itertools import starmap
 from typing import SupportsInt
 
 import numpy as np
@@ -21,6 +22,7 @@ from clcentroid.data.interop.frames import (
 )
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import converted
+from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log, quoted
 
 _MANY_ROWS = 50  # with as many labels, a column is hardly anything but an identifier
@@ -29,18 +31,18 @@ _FEW_LABELS = 5  # more are many in a table so short that most of them occur onc
 
 def retyped(data: Instances, roles: Roles, infer_class: bool) -> Instances:
     """With `infer_class`, the class gets the type that its values suggest."""
-    pairs = list(zip(data.attributes, data.columns, strict=True))
-    for index in roles.nominal:
-        if not data.attributes[index].is_nominal:
-            pairs[index] = _as_nominal(*pairs[index])
-    for index in roles.numeric:
-        pairs[index] = _as_numeric(*pairs[index], data.source)
-    if infer_class and roles.class_index not in roles.nominal | roles.numeric:
-        pairs[roles.class_index] = as_class(*pairs[roles.class_index])
-    attributes, columns = zip(*pairs, strict=True)
-    if attributes == data.attributes:
-        return data
-    return data.with_columns(attributes, columns, data.class_index)
+
+    def part(index: int, attribute: Attribute) -> Part:
+        if index in roles.nominal and not attribute.is_nominal:
+            return _as_nominal(attribute, data.columns[index])
+        if index in roles.numeric and attribute.type != "numeric":
+            return _as_numeric(attribute, data.columns[index], data.source)
+        if index != roles.class_index or index in roles.nominal | roles.numeric:
+            return attribute, index
+        column = data.columns[index]  # which a sparse table holds dense from here on
+        return as_class(attribute, column) if infer_class else (attribute, column)
+
+    return rebuilt(data, starmap(part, enumerate(data.attributes)), data.class_index)
 
 
 def _as_nominal(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:

@@ -21,6 +21,7 @@ from clcentroid.data.formats.parquet import ParquetTable, folder_parts, single_p
 from clcentroid.data.table.footprint import table_bytes
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
+from clcentroid.data.table.sparse import dense_columns
 from clcentroid.data.text import STANDARD_INPUT, Block, line_blocks, open_input, source_name
 from clcentroid.errors import ClcentroidError, listed, quoted, require
 from clcentroid.files import PARQUET_MAGIC, PathLike, bundled_folder
@@ -126,7 +127,7 @@ class OpenTable:
         blocks, rows, size = [], 0, 0
         for block in self.blocks():
             blocks.append(block)
-            limits.check_cells(rows := rows + len(block), block.num_attributes, block.source)
+            limits.check_cells(rows := rows + len(block), len(dense_columns(block)), block.source)
             size += table_bytes(block)
             needed = 2 * size * self.expected_rows(rows) / max(rows, 1)  # as blocks, and joined
             limits.check_memory(needed, f"loading {block.source}", STREAMING_ADVICE)
@@ -162,7 +163,7 @@ def opened(path: PathLike, options: LoadOptions, whole: bool) -> Iterator[OpenTa
                 raise ClcentroidError(f"{source} is empty")
             blocks, expected_rows = chain([first], blocks), partial(_expected_rows, file)
             if _is_arff(first, name):
-                yield OpenTable(read_arff(blocks, source, whole), expected_rows, options, True)
+                yield OpenTable(read_arff(blocks, source), expected_rows, options, True)
             else:
                 yield OpenTable(
                     map(named, read_csv(blocks, source, options)), expected_rows, options

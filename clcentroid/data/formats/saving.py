@@ -11,11 +11,12 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.data.columns.values import TextArray, arff_rows
+from clcentroid.data.columns.values import TextArray
 from clcentroid.data.formats.arff import writer as arff
 from clcentroid.data.formats.csv import writer as csv
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import common_header
+from clcentroid.data.table.sparse import stored_values
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.files import PathLike, atomic_write
 
@@ -56,7 +57,7 @@ def write_csv(blocks: Iterable[Instances], stream: Stream, separator: str = ",")
     for number, block in enumerate(blocks):
         if number == 0:
             stream.write(csv.format_header(block, separator).encode())
-        for part in _parts(block):
+        for part in _parts(block, block.num_attributes):
             stream.write(_joined(csv.format_rows(part, separator)))
 
 
@@ -66,16 +67,16 @@ def write_arff(blocks: Iterable[Instances], stream: Stream) -> None:
     with tempfile.SpooledTemporaryFile(16 << 20) as rows:
         for block in blocks:
             header = block.header() if header is None else common_header(header, block)
-            for part in _parts(block):
-                rows.write(_joined(arff_rows(part.attributes, part.columns, part.weights)))
+            for part in _parts(block, stored_values(block) // max(len(block), 1)):
+                rows.write(_joined(arff.format_rows(part)))
         assert header is not None
         stream.write(arff.format_header(header).encode())
         rows.seek(0)
         shutil.copyfileobj(rows, stream)
 
 
-def _parts(data: Instances) -> Iterator[Instances]:
-    step = max(_BLOCK_CELLS // data.num_attributes, 1)
+def _parts(data: Instances, values_per_row: int) -> Iterator[Instances]:
+    step = max(_BLOCK_CELLS // max(values_per_row, 1), 1)
     return (data[start : start + step] for start in range(0, len(data), step))
 
 

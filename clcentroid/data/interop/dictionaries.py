@@ -7,15 +7,16 @@ import numpy as np
 
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, labels_of
+from clcentroid.data.columns.sparse_columns import columns_of_rows
 from clcentroid.data.columns.values import format_column
 from clcentroid.errors import ClcentroidError, describe, quoted
 
 _TYPES: dict[str, Any] = dict.fromkeys(["NUMERIC", "REAL", "INTEGER"], "numeric")
 _TYPES["STRING"] = "string"
-_OMITTED = object()  # from a sparse row
+_ROW_BYTES = 200  # of its dictionaries
 
 
-def dictionary_columns(dictionary: Mapping[str, Any]) -> tuple[list[Attribute], list[Column]]:
+def dictionary_columns(dictionary: Mapping[str, Any]) -> tuple[list[Attribute], Sequence[Column]]:
     try:
         attributes = [
             Attribute(name, _TYPES[kind.upper()])
@@ -23,7 +24,7 @@ def dictionary_columns(dictionary: Mapping[str, Any]) -> tuple[list[Attribute], 
             else Attribute(name, "nominal", tuple(map(str, kind)))
             for name, kind in dictionary["attributes"]
         ]
-        columns = list(map(_column, attributes, _matrix(dictionary["data"], len(attributes)).T))
+        columns = _columns(attributes, dictionary["data"])
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise ClcentroidError(
             f"this is not a dictionary of liac-arff ({describe(error)})"
@@ -53,37 +54,43 @@ def to_dictionary(
     return {"description": "", "relation": relation, "attributes": declared, "data": rows}
 
 
-def _matrix(rows: Any, width: int) -> Column:
+def _columns(attributes: Sequence[Attribute], rows: Any) -> Sequence[Column]:
     """From lists, from a dictionary for each row, or from (values, rows, columns)."""
-    if not isinstance(rows, tuple):
-        rows = list(rows)
-        if not (rows and isinstance(rows[0], Mapping)):
-            matrix = np.array(rows, object) if rows else np.empty((0, width), object)
-            if matrix.shape != (len(rows), width):
-                raise ValueError(f"every row needs {width} values")
-            return matrix
-        count = len(rows)
-        cells = [(value, n, index) for n, row in enumerate(rows) for index, value in row.items()]
-        values, numbers, indices = zip(*cells, strict=True) if cells else ((), (), ())
-    else:
-        values, numbers, indices = rows
-        count = max(numbers, default=-1) + 1
-    limits.check_cells(count, width, "the dictionary")
-    matrix = np.full((count, width), _OMITTED, object)
-    matrix[list(numbers), list(indices)] = np.array(values, object)
-    return matrix
+    rows = _as_dictionaries(*rows) if isinstance(rows, tuple) else list(rows)
+    width = len(attributes)
+    if rows and isinstance(rows[0], Mapping):
+        stored = [{i: _stored(attributes[i], value) for i, value in row.items()} for row in rows]
+        return columns_of_rows(attributes, stored)
+    matrix = np.array(rows, object) if rows else np.empty((0, width), object)
+    if matrix.shape != (len(rows), width):
+        raise ValueError(f"every row needs {width} values")
+    return list(map(_column, attributes, matrix.T))
+
+
+def _as_dictionaries(
+    values: Sequence[Any], numbers: Sequence[int], indices: Sequence[int]
+) -> list[dict[int, Any]]:
+    count = max(numbers, default=-1) + 1
+    limits.check_memory(count * _ROW_BYTES, f"{count:,} rows", "check the rows' numbers")
+    rows: list[dict[int, Any]] = [{} for _ in range(count)]
+    for value, number, index in zip(values, numbers, indices, strict=True):
+        rows[number][index] = value
+    return rows
 
 
 def _column(attribute: Attribute, values: Column) -> Column:
     if not attribute.is_nominal:
-        omitted = np.array(0 if attribute.is_numeric else "", object)
-        values = np.where(values == _OMITTED, omitted, values)
         return values.astype(np.float64) if attribute.is_numeric else values
-    # With encode_nominal, liac-arff gives a label's index in its place.
-    codes: dict[Any, int] = {index: index for index in range(attribute.num_values)}
-    codes |= attribute.codes | {None: MISSING_CODE, _OMITTED: 0}
-    if unknown := set(values) - codes.keys():
-        raise ClcentroidError(
-            f"{unknown.pop()!r} is not a declared label of {quoted(attribute.name)}"
-        )
+    codes = {value: _stored(attribute, value) for value in set(values)} | {None: MISSING_CODE}
     return np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
+
+
+def _stored(attribute: Attribute, value: Any) -> Any:
+    if value is None or not attribute.is_nominal:
+        return value
+    if value in attribute.codes:
+        return attribute.codes[value]
+    # With encode_nominal, liac-arff gives a label's index in its place.
+    if isinstance(value, str) or value not in range(attribute.num_values):
+        raise ClcentroidError(f"{value!r} is not a declared label of {quoted(attribute.name)}")
+    return int(value)

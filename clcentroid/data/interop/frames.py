@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from clcentroid.data import limits
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
 from clcentroid.data.columns.values import spread, to_number
@@ -21,9 +20,6 @@ MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 def array_columns(
     rows: Any, labels: ArrayLike | None, names: Sequence[str] | None, numeric_class: bool = False
 ) -> Pairs:
-    if hasattr(rows, "toarray"):  # SciPy's sparse matrices
-        limits.check_cells(rows.shape[0], rows.shape[-1], "the sparse matrix")
-        rows = rows.toarray(order="F")
     if hasattr(rows, "iloc") and rows.ndim == 2:
         if names is None and all(isinstance(name, str) for name in rows.columns):
             names = list(rows.columns)
@@ -34,17 +30,26 @@ def array_columns(
         if matrix.ndim != 2:
             raise ClcentroidError(f"X must be rows × attributes, not of shape {matrix.shape}")
         series = list(np.asarray(matrix).T)
-    if names is None:
-        names = [f"x{number}" for number in range(1, len(series) + 1)]
-    if len(names) != len(series):
-        raise ClcentroidError(f"{len(names)} names for {len(series)} columns")
-    pairs = [convert(str(name), values) for name, values in zip(names, series, strict=True)]
+    names = column_names(names, len(series))
+    pairs = [convert(name, values) for name, values in zip(names, series, strict=True)]
     if labels is not None:
-        name = "class"
-        while name in names:
-            name += "_"
-        pairs.append(class_column(name, labels, numeric_class))
+        pairs.append(class_column(class_name(names), labels, numeric_class))
     return pairs
+
+
+def column_names(names: Sequence[str] | None, count: int) -> list[str]:
+    if names is None:
+        return [f"x{number}" for number in range(1, count + 1)]
+    if len(names) != count:
+        raise ClcentroidError(f"{len(names)} names for {count} columns")
+    return list(map(str, names))
+
+
+def class_name(taken: Sequence[str]) -> str:
+    name = "class"
+    while name in taken:
+        name += "_"
+    return name
 
 
 def class_column(name: str, values: Any, numeric: bool) -> tuple[Attribute, Column]:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Ints, Mask
+from clcentroid.data import limits
 from clcentroid.data.columns.attribute import (
     MISSING_CODE,
     Attribute,
@@ -19,10 +20,11 @@ from clcentroid.data.columns.attribute import (
     is_missing,
     missing_column,
 )
-from clcentroid.data.columns.sparse_columns import SparseColumns
+from clcentroid.data.columns.sparse_columns import SparseColumns, fits_matrix, nominal_mask
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
 from clcentroid.data.interop.frames import Pairs, array_columns, class_column, convert
+from clcentroid.data.interop.matrices import matrix_columns
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 
 Rows = slice | Sequence[int] | Ints | Mask
@@ -36,6 +38,8 @@ class Instances:
     """A read-only table. `Attribute` says how each type of column is stored.
 
     `class_index` counts from 0, or from the end when negative; None means no class.
+    A table of sparse data holds only the values that are not zero, and makes each of its
+    `columns` when that is asked for.
     """
 
     def __init__(
@@ -80,8 +84,11 @@ class Instances:
 
         Whole numbers in `y` are taken for labels, unless `numeric_class` is set.
         """
-        pairs = array_columns(X, y, names, numeric_class)
-        return _of_pairs(pairs, weights, None if y is None else -1)
+        class_index = None if y is None else -1
+        if hasattr(X, "tocsr"):  # SciPy's sparse matrices
+            attributes, columns = matrix_columns(X, y, names, numeric_class)
+            return Instances(attributes, columns, weights=weights, class_index=class_index)
+        return _of_pairs(array_columns(X, y, names, numeric_class), weights, class_index)
 
     @staticmethod
     def from_frame(
@@ -117,6 +124,7 @@ class Instances:
         """What liac-arff's `dump` takes. Dates become text."""
         if (self.weights != 1).any():
             raise ClcentroidError("liac-arff's dictionaries cannot hold row weights")
+        self._check_fits_dense(bytes_per_value=56)
         return to_dictionary(self.relationname, self.attributes, self.columns)
 
     @property
@@ -171,6 +179,12 @@ class Instances:
 
     def to_numpy(self) -> NDArray[np.float64]:
         """`values` of every attribute, as rows × attributes."""
+        self._check_fits_dense(bytes_per_value=8)
+        if isinstance(self.columns, SparseColumns):
+            values = self.columns.matrix.toarray()
+            for index in self.columns.dense:
+                values[:, index] = self.values(index)
+            return values
         return np.column_stack([self.values(index) for index in range(self.num_attributes)])
 
     def with_class(self, attribute: str | int | None) -> Instances:
@@ -252,6 +266,12 @@ class Instances:
         table.columns = columns if is_sparse else tuple(map(_read_only, columns))
         table.weights = _read_only(weights)
         return table
+
+    def _check_fits_dense(self, bytes_per_value: int) -> None:
+        if isinstance(self.columns, SparseColumns):
+            needed = len(self) * self.num_attributes * bytes_per_value
+            work = f"{self.source} is sparse, and all its values"
+            limits.check_memory(needed, work, "take some rows or attributes at a time")
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -340,12 +360,11 @@ def _checked_column(attribute: Attribute, values: ArrayLike) -> Column:
 def _checked_sparse(attributes: Sequence[Attribute], columns: SparseColumns) -> SparseColumns:
     """The matrix is our own work, but a caller may have given it to other attributes."""
     dense = {i: _checked_column(attributes[i], column) for i, column in columns.dense.items()}
-    is_nominal = np.array([attribute.is_nominal for attribute in attributes])
-    sizes = np.array([attribute.num_values for attribute in attributes])
-    is_wrong = (is_nominal != columns.is_nominal) | (is_nominal & (sizes == 0))
-    is_wrong |= ~is_nominal & [not attribute.is_numeric for attribute in attributes]
+    is_nominal = nominal_mask(attributes)
+    is_wrong = (is_nominal != columns.is_nominal) | ~np.array(list(map(fits_matrix, attributes)))
     is_wrong[list(dense)] = False
     if is_nominal.sum() > is_nominal[list(dense)].sum():
+        sizes = np.array([attribute.num_values for attribute in attributes])
         places, values = columns.matrix.indices, columns.matrix.data
         is_wrong[places[is_nominal[places] & (values >= sizes[places])]] = True
     for index in np.flatnonzero(is_wrong).tolist():  # converted or refused, as any column is

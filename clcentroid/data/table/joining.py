@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from clcentroid.data import limits
 from clcentroid.data.columns.attribute import (
     MISSING_CODE,
     Attribute,
@@ -14,12 +15,16 @@ from clcentroid.data.columns.attribute import (
 )
 from clcentroid.data.interop.frames import label_order
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import dense_columns, is_sparse, sparse_matrix, sparse_table
 from clcentroid.data.threads import map_ahead
 
 
 def concatenate(blocks: Sequence[Instances]) -> Instances:
     first = blocks[0]
     blocks = [block for block in blocks if len(block)] or [first]
+    if 2 * sum(len(block) for block in blocks if is_sparse(block)) > sum(map(len, blocks)):
+        return _sparse(first, blocks)
+    limits.check_cells(sum(map(len, blocks)), first.num_attributes, first.source)
 
     def joined(index: int) -> tuple[Attribute, Column]:
         pairs = [(block.attributes[index], block.columns[index]) for block in blocks]
@@ -32,6 +37,18 @@ def concatenate(blocks: Sequence[Instances]) -> Instances:
     header = first.header()
     if attributes != first.attributes:
         header = header.with_columns(attributes, [c[:0] for c in columns], first.class_index)
+    return header._with_rows(columns, np.concatenate([block.weights for block in blocks]))
+
+
+def _sparse(header: Instances, blocks: Sequence[Instances]) -> Instances:
+    """Only ARFF has sparse blocks, and it declares the labels of all."""
+    from scipy.sparse import vstack
+
+    held = dense_columns(next(filter(is_sparse, blocks)))
+    dense = {index: np.concatenate([block.columns[index] for block in blocks]) for index in held}
+    others = np.delete(np.arange(header.num_attributes), list(held))
+    matrix = vstack([sparse_matrix(block, others) for block in blocks], format="csr")
+    columns = sparse_table(header.attributes, dense, matrix).columns
     return header._with_rows(columns, np.concatenate([block.weights for block in blocks]))
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from itertools import starmap
 
 import numpy as np
 
@@ -16,25 +17,36 @@ from clcentroid.data.columns.attribute import (
 )
 from clcentroid.data.columns.values import format_column, parse_value, to_number
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 
 
 def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instances:
     """`data` under the attributes of `header`. Those not `wanted` are left missing."""
-    if data.attributes == header.attributes:
-        columns = {index: data.columns[index] for index in wanted}
-    else:
-        columns = _columns_by_name(data, header, wanted)
-    filled = [
-        columns[index] if index in columns else missing_column(attribute, len(data))
-        for index, attribute in enumerate(header.attributes)
-    ]
-    return data.with_columns(header.attributes, filled, header.class_index)
+    is_same, is_wanted = data.attributes == header.attributes, set(wanted)
+    places = range(header.num_attributes) if is_same else _needed_places(data, header, wanted)
+    unseen: list[str] = []
+
+    def part(index: int, target: Attribute) -> Part:
+        if index not in is_wanted:
+            return target, missing_column(target, len(data))
+        if is_same or _is_stored_alike(data.attributes[places[index]], target):
+            return target, places[index]
+        return target, _matched_column(data, places[index], target, unseen)
+
+    matched = rebuilt(data, starmap(part, enumerate(header.attributes)), header.class_index)
+    if unseen:
+        log.warning(
+            "%s: labels that the model does not know count as missing: %s",
+            *(data.source, "; ".join(unseen[:4]) + "; and more" * (len(unseen) > 4)),
+            extra={"topic": f"unseen labels in {data.source}"},
+        )
+    return matched
 
 
 def converted(given: Attribute, column: Column, target: Attribute) -> Column:
     """The same values as another attribute stores them. An unknown label becomes missing."""
-    if given == target or (given.type == target.type and not given.is_nominal):
+    if _is_stored_alike(given, target):
         return column
     if is_missing(column).all():
         return missing_column(target, len(column))
@@ -62,9 +74,11 @@ def places_of(header: Instances, names: Sequence[str]) -> list[int]:
     ]
 
 
-def _columns_by_name(
-    data: Instances, header: Instances, wanted: Collection[int]
-) -> dict[int, Column]:
+def _is_stored_alike(given: Attribute, target: Attribute) -> bool:
+    return given.type == target.type and (not given.is_nominal or given.values == target.values)
+
+
+def _needed_places(data: Instances, header: Instances, wanted: Collection[int]) -> list[int]:
     places = places_of(header, data.attribute_names())
     if absent := [header.attributes[index].name for index in wanted if places[index] < 0]:
         unused = set(data.attribute_names()) - set(header.attribute_names())
@@ -72,27 +86,23 @@ def _columns_by_name(
             f"{data.source} lacks the attribute {listed(absent)}, which the model needs"
             f"{suggestion(absent[0], unused)}"
         )
-    columns, unseen = {}, []
-    for index in wanted:
-        given, column = data.attributes[places[index]], data.columns[places[index]]
-        target = header.attributes[index]
-        try:
-            columns[index] = converted(given, column, target)
-        except ClcentroidError as error:
-            raise ClcentroidError(
-                f"{data.source}: attribute {quoted(target.name)} is {target.type} in the model "
-                f"and {given.type} here ({error})"
-            ) from None
-        if target.is_nominal and (lost := (columns[index] < 0) & ~is_missing(column)).any():
-            labels = _distinct_texts(given, column[lost])[0]
-            unseen.append(f"{listed(labels, 4)} of {quoted(target.name)}")
-    if unseen:
-        log.warning(
-            "%s: labels that the model does not know count as missing: %s",
-            *(data.source, "; ".join(unseen[:4]) + "; and more" * (len(unseen) > 4)),
-            extra={"topic": f"unseen labels in {data.source}"},
-        )
-    return columns
+    return places
+
+
+def _matched_column(data: Instances, place: int, target: Attribute, unseen: list[str]) -> Column:
+    """Adds any labels that `target` lacks to `unseen`."""
+    given, column = data.attributes[place], data.columns[place]
+    try:
+        matched = converted(given, column, target)
+    except ClcentroidError as error:
+        raise ClcentroidError(
+            f"{data.source}: attribute {quoted(target.name)} is {target.type} in the model "
+            f"and {given.type} here ({error})"
+        ) from None
+    if target.is_nominal and (lost := (matched < 0) & ~is_missing(column)).any():
+        labels = _distinct_texts(given, column[lost])[0]
+        unseen.append(f"{listed(labels, 4)} of {quoted(target.name)}")
+    return matched
 
 
 def _distinct_texts(attribute: Attribute, column: Column) -> tuple[list[str], Column]:

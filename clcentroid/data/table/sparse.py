@@ -3,15 +3,25 @@
 A nominal value counts as its label's index. A missing value is NaN, and so not zero.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clcentroid.arrays import Ints
-from clcentroid.data.columns.attribute import Attribute, Column
-from clcentroid.data.columns.sparse_columns import Matrix, SparseColumns, as_matrix, moved
+from clcentroid.arrays import Floats, Ints, Mask
+from clcentroid.data import limits
+from clcentroid.data.columns.attribute import Attribute, Column, as_floats
+from clcentroid.data.columns.sparse_columns import (
+    Matrix,
+    SparseColumns,
+    as_matrix,
+    fits_matrix,
+    moved,
+    nominal_mask,
+)
 from clcentroid.data.table.instances import Instances
+
+Part = tuple[Attribute, int | Column]  # with its values, or with their position in some table
 
 
 def sparse_table(
@@ -25,11 +35,68 @@ def sparse_table(
 ) -> Instances:
     """`dense` has some columns by their positions, and `matrix` all the others, in order."""
     places = np.delete(np.arange(len(attributes)), list(dense))
-    is_nominal = np.array([attribute.is_nominal for attribute in attributes])
-    columns = SparseColumns(moved(as_matrix(matrix), places, len(attributes)), is_nominal, dense)
+    whole = moved(matrix.tocsr(), places, len(attributes))
+    columns = SparseColumns(whole, nominal_mask(attributes), dense)
     return Instances(
         attributes, columns, weights=weights, class_index=class_index, relationname=relationname
     )
+
+
+def rebuilt(data: Instances, parts: Iterable[Part], class_index: int | None) -> Instances:
+    """The same rows with other columns. If `data` is sparse, new ones that are mostly zero are
+    too, so that `parts` may make any number of them in turn.
+    """
+    if not isinstance(data.columns, SparseColumns):
+        pairs = [(a, data.columns[own] if isinstance(own, int) else own) for a, own in parts]
+        return data.with_columns([a for a, _ in pairs], [own for _, own in pairs], class_index)
+    attributes: list[Attribute] = []
+    kept, dense, compressed = {}, {}, {}
+    for place, (attribute, own) in enumerate(parts):
+        attributes.append(attribute)
+        if isinstance(own, int):
+            kept[place] = own
+        elif place != class_index and fits_matrix(attribute) and _is_mostly_zero(own):
+            compressed[place] = _entries(as_floats(own))
+        else:
+            dense[place] = own
+            limits.check_cells(len(data), len(dense), f"{data.source}, once converted")
+    old, places = data.columns.of_columns(list(kept.values())), np.array(list(kept), np.intp)
+    dense |= {int(places[index]): column for index, column in old.dense.items()}
+    matrix = moved(old.matrix, places, len(attributes))
+    if compressed:
+        new = _compressed(compressed.values(), len(data))
+        matrix = as_matrix(matrix + moved(new, np.array(list(compressed)), len(attributes)))
+    columns = SparseColumns(matrix, nominal_mask(attributes), dense)
+    return data.with_columns(attributes, columns, class_index)
+
+
+def with_column(data: Instances, index: int, column: Column) -> Instances:
+    """The same table with other values for one attribute."""
+    parts = ((a, column if i == index else i) for i, a in enumerate(data.attributes))
+    return rebuilt(data, parts, data.class_index)
+
+
+def is_sparse(data: Instances) -> bool:
+    return isinstance(data.columns, SparseColumns)
+
+
+def made_dense(data: Instances) -> Instances:
+    return data._with_rows(tuple(data.columns), data.weights) if is_sparse(data) else data
+
+
+def stored_values(data: Instances) -> int:
+    in_matrix = data.columns.matrix.nnz if isinstance(data.columns, SparseColumns) else 0
+    return in_matrix + len(data) * len(dense_columns(data))
+
+
+def attributes_where(data: Instances, test: Callable[[Floats], Mask]) -> list[int]:
+    """The numeric and nominal attributes with a value that passes `test`, as zero must not."""
+    dense = dense_columns(data).items()
+    found = [i for i, column in dense if column.dtype != object and test(as_floats(column)).any()]
+    if isinstance(data.columns, SparseColumns):
+        matrix = data.columns.matrix
+        found += np.unique(matrix.indices[test(matrix.data)]).tolist()
+    return sorted(found)
 
 
 def dense_columns(data: Instances) -> Mapping[int, Column]:
@@ -52,21 +119,31 @@ def sparse_matrix(data: Instances, attributes: Sequence[int] | Ints) -> Matrix:
     """Rows × these numeric or nominal attributes, as a new matrix with sorted indices."""
     indices = np.asarray(attributes, np.intp)
     if not isinstance(data.columns, SparseColumns):
-        return _compressed(data, indices.tolist())
+        return _of_dense(data, indices)
     columns = data.columns.of_columns(indices)
     if not columns.dense:
         return columns.matrix
     places = np.array(list(columns.dense))
-    others = moved(_compressed(data, indices[places].tolist()), places, len(indices))
+    others = moved(_of_dense(data, indices[places]), places, len(indices))
     return as_matrix(columns.matrix + others)
 
 
-def _compressed(data: Instances, indices: Iterable[int]) -> Matrix:
+def _of_dense(data: Instances, indices: Ints) -> Matrix:
+    return _compressed(map(_entries, map(data.values, indices.tolist())), len(data))
+
+
+def _is_mostly_zero(column: Column) -> bool:
+    return bool(2 * np.count_nonzero(column) < len(column))
+
+
+def _entries(values: Floats) -> tuple[Ints, Floats]:
+    rows = np.flatnonzero(values).astype(np.int32)
+    return rows, values[rows]
+
+
+def _compressed(columns: Iterable[tuple[Ints, Floats]], count: int) -> Matrix:
     from scipy.sparse import csc_array
 
-    rows, values = [np.empty(0, np.int32)], [np.empty(0)]
-    for column in map(data.values, indices):
-        rows.append(np.flatnonzero(column).astype(np.int32))
-        values.append(column[rows[-1]])
+    rows, values = zip(_entries(np.empty(0)), *columns, strict=True)
     entries = np.concatenate(values), np.concatenate(rows), np.cumsum(list(map(len, rows)))
-    return as_matrix(csc_array(entries, shape=(len(data), len(rows) - 1)))
+    return as_matrix(csc_array(entries, shape=(count, len(rows) - 1)))

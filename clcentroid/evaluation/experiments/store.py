@@ -15,8 +15,11 @@ import numpy as np
 
 from clcentroid.classifiers.contract import catalogue
 from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.data.columns.attribute import Attribute
+from clcentroid.classifiers.contract.capabilities import is_usable
+from clcentroid.data import limits
+from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.errors import ClcentroidError
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Measures, Result, Split
@@ -30,12 +33,23 @@ _COLUMNS = "key TEXT PRIMARY KEY, data TEXT, classifier TEXT, run INT, fold INT,
 def data_digest(data: Instances) -> str:
     """Of all that a classifier can see, whatever the file's name or format."""
     digest = hashlib.sha256(f"{data.class_index} {len(data)}".encode())
-    for attribute, column in zip(data.attributes, data.columns, strict=True):
+    is_huge = len(data) * data.num_attributes > limits.CELLS  # so it is sparse, and zeros are many
+    usable = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
+    for index, attribute in enumerate(data.attributes):
         digest.update(json.dumps([attribute.name, attribute.type, attribute.values]).encode())
-        if attribute.is_numeric or attribute.is_nominal:
-            digest.update(np.where(np.isnan(column), np.nan, column).astype("<f8").data)  # one NaN
+        if is_usable(attribute) and not is_huge:
+            digest.update(_as_bytes(data.columns[index]))
+    if is_huge:
+        matrix = sparse_matrix(data, usable)
+        digest.update(_as_bytes(matrix.indptr))
+        digest.update(_as_bytes(matrix.indices))
+        digest.update(_as_bytes(matrix.data))
     digest.update(data.weights.astype("<f8").data)
     return digest.hexdigest()
+
+
+def _as_bytes(values: Column) -> memoryview:
+    return np.where(np.isnan(values), np.nan, values).astype("<f8").data  # one NaN
 
 
 def run_key(digest: str, model: Classifier, split: Split) -> str:

@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 
 import clcentroid
 from clcentroid import Attribute, Instances
+from clcentroid.data.columns.sparse_columns import fits_matrix
 from clcentroid.data.formats.arff.bulk import parse_bulk
 from clcentroid.data.formats.arff.reader import parse_lines
+from clcentroid.data.formats.arff.sparse_bulk import parse_sparse_bulk
+from clcentroid.data.table.sparse import is_sparse, sparse_matrix, sparse_table
 
 TEXT = st.text(st.sampled_from("ab ,'\"\\%{}?@\n\r\t\0é猫\ufeff1"), max_size=4) | st.text(
     max_size=3
@@ -51,6 +54,19 @@ def test_write_then_read_is_the_identity(table):
     again = clcentroid.load("table.arff")
     assert_same_table(again, table)
     assert again.relationname == table.relationname
+
+
+@settings(max_examples=100, suppress_health_check=list(HealthCheck))
+@given(tables())
+def test_so_it_is_for_a_sparse_table(table):
+    held = [index for index, attribute in enumerate(table.attributes) if fits_matrix(attribute)]
+    dense = {index: column for index, column in enumerate(table.columns) if index not in held}
+    matrix = sparse_matrix(table, held)
+    sparse = sparse_table(table.attributes, dense, matrix, weights=table.weights)
+    clcentroid.save(sparse, "table.arff")
+    again = clcentroid.load("table.arff")
+    assert_same_table(again, sparse)
+    assert is_sparse(again) or not len(table)
 
 
 FIELDS = st.sampled_from(
@@ -126,6 +142,25 @@ def test_the_bulk_path_agrees_with_the_general_parser():
 
     compare()
     assert len(taken) > 50
+
+
+def test_so_does_the_sparse_bulk_path():
+    taken = []
+    indices = st.sampled_from(["0", "1", "2", "3", "-1", "+1", "01", "0x1", "", "1.0"])
+    cell = st.tuples(st.just("0"), FIELDS) | st.tuples(st.sampled_from("12") | indices, WORDS)
+    ends = st.sampled_from(["}", " }", "},{2}", "} {0.5}", "},", "} % c", "},{x}", ",}", ""])
+    row = st.builds("{{{}{}".format, st.lists(cell.map(" ".join), max_size=2).map(",".join), ends)
+
+    @settings(max_examples=600)
+    @given(st.lists(row | st.sampled_from(["", "% {0 1}", "1,a,a"]), min_size=1, max_size=2))
+    def compare(lines):
+        text = "\n".join(lines) + "\n"
+        if (bulk := parse_sparse_bulk(text.encode(), MIXED.attributes)) is not None:
+            taken.extend([text] * len(bulk))
+            assert_same_table(bulk, parse_lines(text, MIXED, 1))
+
+    compare()
+    assert len(taken) > 30
 
 
 @pytest.mark.parametrize("text", ["1,'x,y,z','a,b'\n?,\"p,q\",a\n", "1,s,a,{2}\n2,t,b\n"])

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from helpers import PENGUINS, assert_same_table, cells, loaded, written
+from helpers import PENGUINS, assert_same_table, cells, loaded
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
 from clcentroid.data import limits
+from clcentroid.data.table.sparse import is_sparse, stored_values
 
 SPARSE = "@relation r\n@attribute x numeric\n@attribute c {a,b}\n@data\n{0 2}\n{0 ?,1 b}\n{1 b}\n"
 
@@ -48,6 +49,7 @@ def test_liac_arff_s_dictionaries(penguins, encoded):
 def test_its_sparse_forms(form):
     data = Instances.from_arff_dict(arff.loads(SPARSE, return_type=form))
     assert cells(data) == [["2", "a"], ["?", "b"], ["0", "b"]]
+    assert is_sparse(data) == (form != arff.DENSE_GEN)
 
 
 @pytest.mark.parametrize(
@@ -61,8 +63,20 @@ def test_a_wrong_dictionary(rows, message):
 def test_sparse_matrices():
     matrix = scipy.sparse.csr_array([[0, 2.0], [3, 0]])
     assert cells(Instances.from_arrays(matrix, ["a", "b"])) == [["0", "2", "a"], ["3", "0", "b"]]
-    with pytest.raises(ClcentroidError, match="over the limit"):
-        Instances.from_arrays(scipy.sparse.csr_array((10**6, 10**6)))
+    with pytest.raises(ClcentroidError, match=r"naming [\d,]+ attributes would take about"):
+        Instances.from_arrays(scipy.sparse.csr_array((1, 10**12)))
+    with pytest.raises(ClcentroidError, match="must hold real numbers"):
+        Instances.from_arrays(matrix * 1j)
+
+
+@pytest.mark.parametrize("form", ["coo", "csr", "csc", "lil", "dok"])
+def test_a_sparse_matrix_stays_sparse_and_unchanged(form):
+    matrix = scipy.sparse.coo_matrix(([1, 2, 0, 5], ([0, 0, 1, 1], [1, 1, 0, 2]))).asformat(form)
+    before = matrix.copy()
+    data = Instances.from_arrays(matrix, ["a", "b"])
+    assert_same_table(data, Instances.from_arrays(before.toarray(), ["a", "b"]))
+    assert stored_values(data) == 2 + len(data)
+    assert (matrix.shape, matrix.nnz) == (before.shape, before.nnz)
 
 
 def test_types_can_be_given_for_arff_too():
@@ -114,12 +128,15 @@ def test_limits(monkeypatch, limit, value, content, message):
         loaded(content, "data")
 
 
-def test_sparse_rows_are_counted_before_they_are_made_dense(monkeypatch):
-    monkeypatch.setattr("clcentroid.data.formats.arff.reader.RowParser", None)
+def test_sparse_rows_cost_only_what_they_hold(monkeypatch):
+    monkeypatch.setattr(limits, "CELLS", 10**6)
     header = "".join(f"@attribute a{number} numeric\n" for number in range(3000))
-    written(f"@relation wide\n{header}@data\n" + "{1 1}\n" * 10**6)
-    with pytest.raises(ClcentroidError, match=r"rows of 3,000 attributes are over the limit"):
-        clcentroid.load("data.arff")
+    data = loaded(f"@relation wide\n{header}@data\n" + "{1 1}\n" * 10**5)
+    assert (stored_values(data), data.values("a1").sum()) == (2 * 10**5, 10**5)  # with the class
+    clcentroid.save(data, "again.arff")
+    assert Path("again.arff").read_text().endswith("{1 1,2999 0}\n" * 10**5)
+    with pytest.raises(ClcentroidError, match=r"rows of [\d,]+ attributes are over the limit"):
+        loaded(f"@relation wide\n{header.replace('numeric', 'string')}@data\n" + "{1 1}\n" * 10**4)
 
 
 def test_a_name_that_promises_another_format_is_refused(iris):

@@ -6,7 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
+from clcentroid.data import limits
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import is_sparse
+
+_CELL_BYTES = 8  # a code, and the screening's copy of it
 
 
 class CodedColumn(NamedTuple):
@@ -20,6 +24,12 @@ class CodedColumn(NamedTuple):
 
 
 def coded_columns(data: Instances, attributes: Sequence[int]) -> list[CodedColumn]:
+    if is_sparse(data):
+        limits.check_memory(
+            len(data) * len(attributes) * _CELL_BYTES,
+            f"{data.source}: {len(attributes):,} attributes that cannot stay sparse",
+            "make those with more than two labels numeric, or use fewer rows or attributes",
+        )
     columns = []
     for index in attributes:
         attribute, column = data.attributes[index], data.columns[index]

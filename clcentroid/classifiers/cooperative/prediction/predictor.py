@@ -14,6 +14,7 @@ from clcentroid.classifiers.cooperative.prediction.views import Model, stored_mo
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import with_column
 
 STATE_VERSION = 2
 
@@ -120,8 +121,7 @@ def _of_best_view(found: Floats) -> Floats:
 
 def with_predictions(data: Instances, predicted: Floats) -> Instances:
     """A table without a class, in which the predictions stand in the class's place."""
-    columns = [predicted if i == data.class_index else c for i, c in enumerate(data.columns)]
-    return Instances(data.attributes, columns, class_index=None)
+    return with_column(data, data.index_of(data.class_attribute.name), predicted).with_class(None)
 
 
 def stored_predictor(state: State, header: Instances) -> Predictor:

@@ -48,7 +48,7 @@ def _parse(text: bytes, attributes: Sequence[Attribute], weighted: bool) -> Inst
     if fields is None or (b"(" in text and any(map(_has_nan, fields))):  # pyarrow takes nan(x)
         return None
     try:
-        weights = _weights(fields[-1]) if weighted else None
+        weights = weights_of(fields[-1]) if weighted else None
         return Instances(attributes, list(map(_column, attributes, fields)), weights=weights)
     except ClcentroidError:
         return None
@@ -63,20 +63,20 @@ def _column(attribute: Attribute, fields: Any) -> Column:
         return np.asarray(fields.to_numpy(zero_copy_only=False))
     values = missing_column(attribute, len(fields.dictionary))
     for index, field in enumerate(fields.dictionary.to_pylist()):
-        if (token := _only_token(field)) is not Mark.MISSING:
+        if (token := only_token(field)) is not Mark.MISSING:
             values[index] = parse_token(attribute, token)
     return spread(values, fields)
 
 
 @lru_cache(maxsize=4096)  # every block has much the same labels
-def _only_token(field: str) -> Token:
+def only_token(field: str) -> Token:
     tokens = tokenize(field, keep_comment=True)
     if len(tokens) != 1:
         raise ClcentroidError("not one value")
     return tokens[0]
 
 
-def _weights(fields: Any) -> Column:
+def weights_of(fields: Any) -> Column:
     values = []
     for field in fields.dictionary.to_pylist():
         tokens = [Mark.COMMA, *tokenize(field, keep_comment=True)]

@@ -1,38 +1,37 @@
 """Reading an ARFF file, a block of lines at a time."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
-from clcentroid.data import limits
+from clcentroid.data.columns.sparse_columns import fits_matrix
 from clcentroid.data.formats.arff.bulk import parse_bulk
 from clcentroid.data.formats.arff.header import read_header
 from clcentroid.data.formats.arff.rows import RowParser
+from clcentroid.data.formats.arff.sparse_bulk import parse_sparse_bulk
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.text import Block
 from clcentroid.data.threads import map_ahead
 from clcentroid.errors import ClcentroidError, located
 
 _CELLS_AT_ONCE = 1 << 22
+_SPARSE_START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+\{")
 
 
-def read_arff(blocks: Iterator[Block], source: str, whole: bool) -> Iterator[Instances]:
-    """A table without rows, and then the rows. With `whole`, all must fit in memory together."""
+def read_arff(blocks: Iterator[Block], source: str) -> Iterator[Instances]:
+    """A table without rows, and then the rows."""
     header, rest = read_header(blocks, source)
     yield header
-    body: Iterable[Block] = chain(rest, blocks)
-    if whole and any(b"{" in block.text and b"\n{" in block.text for block in rest):
-        body = list(body)  # sparse rows are small as text, so count them before they are made dense
-        rows = sum(block.text.count(b"\n{") for block in body)
-        limits.check_cells(rows, header.num_attributes, source)
-    pieces = (piece for block in body for piece in _pieces(block, header.num_attributes))
+    always_dense = sum(not fits_matrix(attribute) for attribute in header.attributes)
+    pieces = (piece for block in chain(rest, blocks) for piece in _pieces(block, always_dense))
     yield from map_ahead(partial(_parse, header), pieces)
 
 
 def parse_lines(text: str, header: Instances, first_line: int) -> Instances:
     """Parse with the general parser, placing any error at its line."""
     lines = text.split("\n")
-    rows = RowParser(header.attributes, len(lines))
+    rows = RowParser(header.attributes)
     for offset, line in enumerate(lines):
         try:
             rows.add(line)
@@ -44,15 +43,16 @@ def parse_lines(text: str, header: Instances, first_line: int) -> Instances:
 
 
 def _parse(header: Instances, block: Block) -> Instances:
-    table = parse_bulk(block.text, header.attributes)
+    parse = parse_sparse_bulk if _SPARSE_START.match(block.text) else parse_bulk
+    table = parse(block.text, header.attributes)
     if table is None:
         table = parse_lines(block.text.decode(), header, block.line)
     return header._with_rows(table.columns, table.weights)
 
 
-def _pieces(block: Block, attributes: int) -> Iterator[Block]:
-    """A block of dense rows whole; one of sparse rows, or of blank lines, in parts."""
-    most = max(_CELLS_AT_ONCE // attributes, 64)
+def _pieces(block: Block, always_dense: int) -> Iterator[Block]:
+    """A block whole, unless its short sparse rows fill many columns of text or dates."""
+    most = max(_CELLS_AT_ONCE // max(always_dense, 1), 64)
     if block.lines <= most:
         yield block
         return

@@ -1,6 +1,7 @@
 """The general parser for ARFF rows: dense or sparse, weighted, quoted, commented.
 
-It defines what a file means. `bulk` is a faster way to the same result for plain rows.
+It defines what a file means. `bulk` and `sparse_bulk` are faster ways to the same result for
+plain rows.
 """
 
 import math
@@ -8,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.sparse_columns import columns_of_rows
 from clcentroid.data.columns.values import parse_value, to_number
 from clcentroid.data.formats.arff.tokens import Mark, Token, show, tokenize
 from clcentroid.data.table.instances import Instances
@@ -19,10 +21,10 @@ Cells = Iterable[tuple[int, Token]]
 class RowParser:
     """Collects rows line by line. Its errors give the cause; the caller knows the line."""
 
-    def __init__(self, attributes: Sequence[Attribute], most_rows: int) -> None:
+    def __init__(self, attributes: Sequence[Attribute]) -> None:
         self._attributes = attributes
-        self._columns = [_omitted_column(attribute, most_rows) for attribute in attributes]
-        self._missing = [missing_column(attribute, 1)[0] for attribute in attributes]
+        self._rows: list[dict[int, Any]] = []
+        self._is_sparse = False
         self._weights: list[float] = []
 
     def add(self, line: str) -> None:
@@ -31,17 +33,27 @@ class RowParser:
             return
         weight = take_weight(tokens)
         cells = self._sparse(tokens) if tokens[0] is Mark.OPEN else self._dense(tokens)
-        row = len(self._weights)
-        for index, token in cells:
-            if token is Mark.MISSING:
-                self._columns[index][row] = self._missing[index]
-            else:
-                self._columns[index][row] = parse_token(self._attributes[index], token)
+        self._is_sparse |= tokens[0] is Mark.OPEN
+        self._rows.append({index: self._value(index, token) for index, token in cells})
         self._weights.append(weight)
 
     def table(self) -> Instances:
-        columns = [column[: len(self._weights)] for column in self._columns]
+        columns: Sequence[Column]
+        if self._is_sparse:
+            columns = columns_of_rows(self._attributes, self._rows)
+        else:
+            columns = list(map(self._column, range(len(self._attributes))))
         return Instances(self._attributes, columns, weights=self._weights)
+
+    def _value(self, index: int, token: Token) -> Any:
+        return None if token is Mark.MISSING else parse_token(self._attributes[index], token)
+
+    def _column(self, index: int) -> Column:
+        column = missing_column(self._attributes[index], len(self._rows))
+        for number, row in enumerate(self._rows):
+            if row[index] is not None:
+                column[number] = row[index]
+        return column
 
     def _dense(self, tokens: list[Token]) -> Cells:
         values: list[Token] = []
@@ -89,7 +101,7 @@ def parse_token(attribute: Attribute, token: Token) -> Any:
     if attribute.type != "relational":
         return parse_value(attribute, token)
     lines = token.replace("\r", "\n").split("\n")
-    bag = RowParser(attribute.attributes, len(lines))
+    bag = RowParser(attribute.attributes)
     try:
         for line in lines:
             bag.add(line)
@@ -112,13 +124,3 @@ def take_weight(tokens: list[Token]) -> float:
     if tokens[-2:] == [Mark.CLOSE, Mark.COMMA]:
         tokens.pop()
     return weight
-
-
-def _omitted_column(attribute: Attribute, rows: int) -> Column:
-    """What a sparse row leaves out is zero, the first label or empty text, never missing."""
-    column = missing_column(attribute, rows)
-    if attribute.is_numeric or attribute.values:
-        column[:] = 0
-    elif attribute.type == "string":
-        column[:] = ""
-    return column
