@@ -62,7 +62,7 @@ def parse(
             if flag in arguments and not flag.takes_many:
                 raise ClcentroidError(f"{word} is given twice")
             texts = _take_values(flag, word, left)
-            if word not in own:
+            if flag is not own.get(word):
                 arguments.classifier_words += [word, *texts]
             if flag.takes_many:
                 arguments.values.setdefault(flag, []).extend(texts)

@@ -7,10 +7,10 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
-from helpers import IRIS, PENGUINS, TINY, TINY_FLAGS, cells, file_bytes, written
+from helpers import IRIS, PENGUINS, TINY, TINY_FLAGS, Majority, cells, file_bytes, written
 
 import clcentroid
-from clcentroid.classifiers.contract.registry import RESERVED_FLAGS
+from clcentroid.classifiers.contract.registry import RESERVED_FLAGS, YIELDING_FLAGS
 from clcentroid.cli.main import VERBS
 
 HEADER = "@relation r\n@attribute x numeric\n@attribute c {a,'b, c'}\n@data\n"
@@ -131,7 +131,15 @@ def test_help_covers_every_flag(cli, verb):
     spellings = {spelling for flag in command.flags for spelling in flag.spellings.split()}
     assert all(spelling in text for spelling in spellings)
     assert f"example: clcentroid {verb}" in text
-    assert not command.takes_classifier or spellings <= RESERVED_FLAGS
+    assert not command.takes_classifier or spellings <= RESERVED_FLAGS | YIELDING_FLAGS
+
+
+@pytest.mark.parametrize("flag", sorted(YIELDING_FLAGS))
+def test_a_plugin_keeps_a_flag_that_a_command_has_too(cli, flag):
+    option = flag.removeprefix("--")
+    clcentroid.register("own", type("Own", (Majority,), {option: clcentroid.Option(0, "its own")}))
+    assert cli("train", "own", "-t", IRIS, "-d", "own.model", flag, "7").status == 0
+    assert clcentroid.load_model("own.model").options[option] == 7
 
 
 def test_a_classifier_s_help_gives_defaults(cli):

@@ -22,6 +22,8 @@ RESERVED_FLAGS = frozenset(
     --scheduler --separator --decimal --header-line --version --
     """.split()  # noqa: SIM905 - a list of these would take a page
 )
+# Newer than the plugins that may already have them, so a classifier's own flag comes first.
+YIELDING_FLAGS = frozenset({"--memory"})
 
 
 def create(name: str, /, **options: Any) -> Classifier:
