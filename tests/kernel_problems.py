@@ -5,9 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from clcentroid import Attribute, Instances
+from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Lookup
+from clcentroid.classifiers.cooperative.prediction.scoring import Scoring
+from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.device.gradient.problem import ABSENT, Fit, Parameters, Rates, Rows
 from clcentroid.device.gradient.training import train
 from clcentroid.device.pso.problem import RowSet, Search, SwarmSettings
+from clcentroid.device.scoring.scores import scores
 
 SETTINGS = SwarmSettings(21, 6, True, 0.7968, 1.4962, 1.3, -1, 1, 0, 1)
 
@@ -115,3 +120,34 @@ def small_batch_results(context):
         with_sparse_slots(gradient_fit("absolute", **small), 5),
     ]
     return np.concatenate([a for own in scores_and_parameters(context, fits) for a in own], None)
+
+
+def model_and_rows(rows=53, classes=3, ranks=(4, 13), is_additive=True, spread=0.5):
+    """A model with every kind of input, and rows with every kind of value."""
+    random = np.random.default_rng([rows, classes])
+    knots = np.sort(random.normal(size=7))
+    inputs = [
+        Curve(0, knots),
+        Lookup(0, 3, np.append(random.uniform(0, 2, 7), [2, ABSENT]), knots),
+        Lookup(2, 3, np.array([2, ABSENT, 0, 1])),
+        Lookup(2, 1, np.array([0, 0, ABSENT, ABSENT])),
+        Curve(3, np.array([-1.7e308, 1.7e308])),
+    ]
+    width = sum(ranks) + classes * is_additive
+    table = random.normal(0, spread, (sum(one.slots for one in inputs), width))
+    owners = np.sort([*range(classes), *random.integers(0, classes, 3)])
+    views = [
+        View(random.normal(size=(len(owners), rank)).astype(np.float16), owners, random.random())
+        for rank in ranks
+    ]
+    values = [*knots, np.nan, np.inf, -np.inf, 1.6e308, -1e308, 0, *random.normal(size=20)]
+    numbers = random.choice(values, (3, rows))
+    attributes = [*map(Attribute, "ab"), Attribute("c", "nominal", tuple("xyz")), Attribute("d")]
+    columns = [*numbers[:2], random.integers(-1, 3, rows), numbers[2]]
+    model = Model(inputs, table.astype(np.float16), views, random.normal(size=classes))
+    return model, Instances(attributes, columns, class_index=None)
+
+
+def device_scores(context, model, data):
+    scoring = Scoring(model)
+    return scores(context, scoring.scorer, [data.columns[index] for index in scoring.attributes])

@@ -10,7 +10,7 @@ from clcentroid import ClcentroidError
 from clcentroid.device.runtime.checks import check
 from clcentroid.device.runtime.discovery import Device, inventory
 from clcentroid.device.runtime.drivers import driver_advice
-from clcentroid.device.runtime.families import FAMILIES
+from clcentroid.device.runtime.families import FAMILIES, TRAINING_FAMILIES
 from clcentroid.device.runtime.selection import open_device
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, seconds, splits
 from tools.benchmark.speed import kernel
@@ -51,7 +51,7 @@ def main() -> int:
 
 def _check(device: Device) -> dict[str, str]:
     needs = {}
-    for family in FAMILIES:
+    for family in FAMILIES if device.has_doubles else TRAINING_FAMILIES:
         result = check(device, family, afresh=True)
         if not result.shape:
             raise ClcentroidError(result.problem)

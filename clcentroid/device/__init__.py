@@ -7,7 +7,9 @@ Two engines train on a device. Each has a family of kernels, in the folder of it
                 never stored, as a tile of it lives in registers. `swarm` is the way in.
     gradient/   gradient descent on prototypes and their distance.
 
-runtime/ serves both. `selection.open_device(wanted, family)` is the way in, and hands over thus:
+A third, scoring/, predicts large batches with a trained model. `choice` says when.
+
+runtime/ serves all. `selection.open_device(wanted, family)` is the way in, and hands over thus:
 
     discovery   lists the devices, with those of the `drivers` that the loader would miss
     checks      has a child process, `trial`, solve the family's known problem in each of the

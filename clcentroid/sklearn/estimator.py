@@ -19,7 +19,6 @@ from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import gives_intervals
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
-from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
@@ -126,11 +125,13 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         """As opposed to an estimator, whose parameters scikit-learn can reach by itself."""
         return isinstance(base, str | Classifier) and issubclass(self._classifier, Composite)
 
-    def _table(self, X: Any) -> Instances:
+    def _table(self, X: Any) -> Any:
         check_is_fitted(self)
         rows = checked_rows(X, self)
         validate_data(self, X, reset=False, skip_check_array=True)
-        return predictor_table(rows, self.model_.header.attribute_names()[:-1])
+        names = self.model_.header.attribute_names()[:-1]
+        is_named_alike = hasattr(rows, "iloc") and rows.columns.tolist() == names
+        return rows if is_named_alike else predictor_table(rows, names)  # a frame goes faster
 
 
 class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]

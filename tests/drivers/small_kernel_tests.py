@@ -7,7 +7,14 @@ import numpy as np
 import pyopencl
 import pytest
 import swarm_reference as reference
-from kernel_problems import SETTINGS, assert_found, problem, small_batch_results
+from kernel_problems import (
+    SETTINGS,
+    assert_found,
+    device_scores,
+    model_and_rows,
+    problem,
+    small_batch_results,
+)
 
 from clcentroid.device.pso.swarm import Swarms
 from clcentroid.device.runtime.context import Context
@@ -73,3 +80,9 @@ def test_swarms_beyond_one_slab_of_local_memory(context):
 def test_gradient_steps_give_the_bits_of_the_usual_driver(context):
     expected = np.load(os.environ["EXPECTED_RESULTS"])
     np.testing.assert_array_equal(small_batch_results(context), expected)
+
+
+def test_scores_are_numpy_s(context):
+    model, data = model_and_rows(rows=19)
+    found = device_scores(context, model, data)
+    np.testing.assert_allclose(found, model.scores_of(data), rtol=1e-12, atol=1e-11)

@@ -30,6 +30,7 @@ from clcentroid.data.formats.loading import opened, without_ignored
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.streaming.budget import Budget
 from clcentroid.data.streaming.spooling import Spool
+from clcentroid.data.table.frame_matching import match_frame
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.matching import match
@@ -336,18 +337,19 @@ class Classifier:
 
     def _matched(self, data: Instances) -> Instances:
         """The data as the model knows it, with the class hidden."""
-        if not isinstance(data, Instances):
-            data = self._table_of(data)
-        matched = match(data, self.header, self.header.predictors)
+        if isinstance(data, Instances) or not _has_named_columns(data):
+            matched = match(self._table_of(data), self.header, self.header.predictors)
+        else:
+            matched = match_frame(data, self.header)
         check_values(matched, self.capabilities, self.name)
         return matched
 
     def _table_of(self, rows: Any) -> Instances:
-        """A frame is matched by its columns' names, and an array by their order."""
+        """An array's columns are taken in the model's order."""
+        if isinstance(rows, Instances):
+            return rows
         if isinstance(rows, Instance):
             return rows.table
-        if any(isinstance(name, str) for name in getattr(rows, "columns", ())):
-            return Instances.from_frame(rows, None)
         names = [self.header.attributes[index].name for index in self.header.predictors]
         return Instances.from_arrays(rows, names=names)
 
@@ -458,6 +460,10 @@ def _saved(model: Classifier) -> model_file.SavedModel:
     header, state = model.header, model._get_state()
     children = {name: _saved(child) for name, child in state.children.items()}
     return model_file.SavedModel(specification(model), header, replace(state, children=children))
+
+
+def _has_named_columns(rows: Any) -> bool:
+    return any(isinstance(name, str) for name in getattr(rows, "columns", ()))
 
 
 def _one_row(instance: Any) -> Any:

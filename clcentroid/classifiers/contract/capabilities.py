@@ -115,6 +115,8 @@ def check_row_counts(rows: int, labelled: int, source: str) -> None:
 
 
 def check_values(data: Instances, capabilities: Capabilities, name: str) -> None:
+    if capabilities.numeric and capabilities.nominal and capabilities.missing_values:
+        return
     with_gaps = set() if capabilities.missing_values else set(attributes_where(data, np.isnan))
     for index in data.predictors:
         attribute = data.attributes[index]

@@ -119,15 +119,22 @@ class Cooperative(Classifier):
         self._predictor, self._history = result
 
     def _distributions(self, data: Instances) -> Floats:
-        return self._predictor.distributions(data)
+        if isinstance(self._predictor, LinearPredictor):
+            return self._predictor.distributions(data)
+        return self._predictor.distributions(data, self.run.device)
+
+    def _classify(self, data: Instances) -> Ints:
+        if isinstance(self._predictor, LinearPredictor):
+            return super()._classify(data)
+        return self._predictor.classes(data, self.run.device)
 
     def _predict_numbers(self, data: Instances) -> Floats:
         assert isinstance(self._predictor, Predictor)
-        return self._predictor.numbers(data)
+        return self._predictor.numbers(data, self.run.device)
 
     def _intervals(self, data: Instances, coverage: float) -> Floats:
         assert isinstance(self._predictor, Predictor)
-        return self._predictor.intervals(data, coverage)
+        return self._predictor.intervals(data, coverage, self.run.device)
 
     def _explain(self, data: Instances) -> Instances:
         return self._predictor.explain(data)

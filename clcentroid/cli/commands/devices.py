@@ -10,7 +10,7 @@ def run(arguments: Arguments) -> None:
     from clcentroid.device.runtime.checks import check
     from clcentroid.device.runtime.discovery import inventory
     from clcentroid.device.runtime.drivers import install_pocl
-    from clcentroid.device.runtime.families import FAMILIES
+    from clcentroid.device.runtime.families import FAMILIES, TRAINING_FAMILIES
     from clcentroid.device.runtime.selection import choose
 
     if INSTALL in arguments:
@@ -19,7 +19,7 @@ def run(arguments: Arguments) -> None:
         memory = f"{device.handle.global_mem_size / 2**30:.1f} GiB"
         print(f"{device.number}: {device}")
         print(f"   {device.handle.max_compute_units} compute units, {memory}", flush=True)
-        for family in FAMILIES:
+        for family in FAMILIES if device.has_doubles else TRAINING_FAMILIES:
             result = check(device, family, afresh=True)
             for shape, problem in result.failures.items():
                 print(f"   {family} kernels: failed in the {shape} shape: {problem}", flush=True)
@@ -27,7 +27,7 @@ def run(arguments: Arguments) -> None:
                 print(f"   {family} kernels: passed in the {result.shape} shape", flush=True)
     for problem in inventory().problems:
         print(f"-: {problem}")
-    chosen = {family: choose(arguments.get(DEVICE), family).number for family in FAMILIES}
+    chosen = {family: choose(arguments.get(DEVICE), family).number for family in TRAINING_FAMILIES}
     uses = [f"device {number} for the {family} kernels" for family, number in chosen.items()]
     if len(numbers := set(chosen.values())) == 1:
         uses = [f"device {numbers.pop()}"]

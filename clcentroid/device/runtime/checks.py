@@ -15,6 +15,7 @@ from typing import Any
 from clcentroid.device.runtime.caches import is_intact, locked, pocl_cache, publish_builds, writable
 from clcentroid.device.runtime.discovery import Device
 from clcentroid.device.runtime.drivers import pocl_advice
+from clcentroid.device.runtime.families import TRAINING_FAMILIES
 from clcentroid.device.runtime.plans import plan_for, shapes_for
 from clcentroid.device.runtime.programs import family_source
 from clcentroid.errors import ClcentroidError, describe, quoted
@@ -93,12 +94,14 @@ def _try_shapes(device: Device, family: str, shapes: tuple[str, ...]) -> CheckRe
         result.failures[shape] = advice or reply["problem"]
         if advice:  # no other shape would help
             break
+        if family not in TRAINING_FAMILIES:  # NumPy is a better second choice, and needs no wait
+            break
     return result
 
 
 def _run_child(device: Device, family: str, shape: str, staging: str) -> tuple[dict[str, Any], str]:
     """The reply of trial.py, and all that it printed."""
-    seconds = os.environ.get(TIME_LIMIT_VARIABLE) or "90"
+    seconds = os.environ.get(TIME_LIMIT_VARIABLE) or ("90" if family in TRAINING_FAMILIES else "20")
     if not (seconds.isdecimal() and 0 < int(seconds) < 10**6):
         raise ClcentroidError(f"{TIME_LIMIT_VARIABLE} must be 1 to 999999, not {quoted(seconds)}")
     request = {"number": device.number, "identity": device.identity, "family": family}

@@ -27,6 +27,10 @@ class Device:
         return f"{self.name}; {self.driver}"
 
     @property
+    def has_doubles(self) -> bool:
+        return "cl_khr_fp64" in self.handle.extensions.split()
+
+    @property
     def is_pocl(self) -> bool:
         return self.platform.startswith("Portable Computing Language")
 

@@ -24,7 +24,9 @@ FAMILIES = {
         "pso/fitness.cl",
     ],
     "gradient": ["common/probe.cl", "gradient/steps.cl"],
+    "scoring": ["scoring/scores.cl"],
 }
+TRAINING_FAMILIES = ("pso", "gradient")  # the other needs double precision, and is optional
 
 
 class WrongAnswerError(ClcentroidError):

@@ -1,4 +1,4 @@
-"""Choosing the device to train on."""
+"""Choosing the device to train or predict on."""
 
 import os
 from contextlib import suppress
@@ -8,7 +8,7 @@ from clcentroid.device.runtime.checks import check
 from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.discovery import Device, inventory
 from clcentroid.device.runtime.drivers import driver_advice, installed_pocl
-from clcentroid.device.runtime.families import FAMILIES
+from clcentroid.device.runtime.families import TRAINING_FAMILIES
 from clcentroid.device.runtime.plans import plan_for
 from clcentroid.errors import ClcentroidError, log, quoted
 
@@ -23,9 +23,20 @@ def open_device(wanted: str | int | None, family: str) -> Context:
     return _context(device, family, result.shape, result.contraction_fuses)
 
 
+def open_for_scoring(wanted: str | int | None) -> Context | None:
+    """The best device with double precision that passes. There is no notice of the others."""
+    candidates = [device for device in _candidates(wanted) if device.has_doubles]
+    for device in candidates:
+        if (result := check(device, "scoring")).shape:
+            return _context(device, "scoring", result.shape, result.contraction_fuses)
+    if refusals := [f"{device.name}: {check(device, 'scoring').problem}" for device in candidates]:
+        raise ClcentroidError(f"no usable OpenCL device: {'; '.join(refusals)}")
+    return None
+
+
 def warm_up(wanted: str | int | None) -> None:
     """Check and build ahead of a fit that is timed. That fit reports any failure."""
-    for family in FAMILIES:
+    for family in TRAINING_FAMILIES:
         with suppress(ClcentroidError):
             open_device(wanted, family)
 
@@ -55,7 +66,7 @@ def choose_equals(wanted: str | int | None = None) -> list[Device]:
     if len(candidates) == 1:  # with nothing to choose, each job checks just the family it needs
         return candidates
     best = candidates[0]
-    for family in FAMILIES:
+    for family in TRAINING_FAMILIES:
         with suppress(ClcentroidError):  # a job that needs this family will report it
             best = max(best, choose(wanted, family), key=candidates.index)
     return [
@@ -63,7 +74,7 @@ def choose_equals(wanted: str | int | None = None) -> list[Device]:
         for device in candidates
         if (device.kind, device.platform) == (best.kind, best.platform)
         and device.handle.host_unified_memory == best.handle.host_unified_memory
-        and (device == best or all(check(device, family).shape for family in FAMILIES))
+        and (device == best or all(check(device, family).shape for family in TRAINING_FAMILIES))
     ]
 
 
@@ -107,7 +118,8 @@ def _warn_once(notice: str) -> None:
 
 @cache
 def _context(device: Device, family: str, shape: str, contraction_fuses: bool) -> Context:
-    log.info("training on %s", device)
+    if family in TRAINING_FAMILIES:
+        log.info("training on %s", device)
     context = Context(device, plan_for(device, shape), contraction_fuses)
     with context.in_use():
         context.prepare(family)

@@ -19,7 +19,7 @@ import clcentroid
 from clcentroid import ClcentroidError
 from clcentroid.device.runtime import checks, context, discovery, selection
 from clcentroid.device.runtime.caches import pocl_cache
-from clcentroid.device.runtime.families import FAMILIES
+from clcentroid.device.runtime.families import FAMILIES, TRAINING_FAMILIES
 from clcentroid.device.runtime.opencl import cl
 from clcentroid.device.runtime.plans import plan_for
 from clcentroid.device.runtime.programs import family_source
@@ -96,6 +96,14 @@ def test_the_next_device_follows_unless_one_was_named(machine, caplog):
     assert selection.choose_equals() == machine.devices[1:]
 
 
+def test_scoring_waits_for_one_shape_of_each_device(machine):
+    machine.restart({"0:vector": "hang", "1:vector": "abort"})
+    machine.patch.setattr(discovery.Device, "has_doubles", True)
+    with pytest.raises(ClcentroidError, match=r"hung for 2 s; Spare: .* out of cheese"):
+        selection.open_for_scoring(None)
+    assert machine.trials == ["0:vector scoring", "1:vector scoring"]
+
+
 def test_a_remembered_failure_is_tried_again_before_a_job_is_refused(machine):
     machine.restart(everywhere("abort"))
     assert selection.choose(None, "pso").number == 1
@@ -126,7 +134,8 @@ def test_devices_says_what_passed_and_why_the_rest_did_not(machine, cli):
     machine.restart(everywhere("abort") | {"1:vector": "abort"})
     first, second = cli("devices").out.split("1: Spare")
     assert "passed" not in first
-    for family in FAMILIES:
+    assert f"scoring kernels: failed in the vector shape: {CAUSES['abort']}" in first
+    for family in TRAINING_FAMILIES:
         assert f"{family} kernels: failed in the small-group shape: {CAUSES['abort']}" in first
         assert f"{family} kernels: passed in the group shape" in second
     assert second.endswith("Training will use device 1.\n")

@@ -14,11 +14,14 @@ from tools.benchmark.quality.everyday import (
     takes_part,
 )
 
+LARGE_ROWS, LARGE_CELLS = 100_000, 10**7  # a large batch repeats the test rows up to either
+
 
 def run(setup: Setup) -> None:
     print_header(
         *("Table", "fit, s", "over LightGBM's", "over CatBoost's", "`fast` over LightGBM's"),
         *("`fast`: loss over LightGBM's", "predicting: speed-up on LightGBM"),
+        "the same, for a large batch",
     )
     for kind in ("cls", "reg"):
         lines = []
@@ -63,10 +66,12 @@ def _measure(setup: Setup, split: Split) -> list[float]:
         table = peer_table("CatBoost", train)
         cat = seconds(lambda: fitted_peer("CatBoost", table, train, seed))
 
-    frame = as_frame(test)
-    predict, their_predict = alternating(
-        [lambda: normal.predict(frame), lambda: theirs(unknown)], 5
-    ).min(axis=0)
+    def speed_up(rows: clcentroid.Instances) -> float:
+        frame, their_frame = as_frame(rows), peer_table("LightGBM", rows)
+        times = alternating([lambda: normal.predict(frame), lambda: theirs(their_frame)], 5)
+        return float(times[:, 1].min() / times[:, 0].min())
+
+    large = test[np.arange(min(LARGE_ROWS, LARGE_CELLS // test.num_attributes)) % len(test)]
     ours = fast.distributions_for_instances(test) if is_nominal else fast.predict(test)
     ratio = loss(ours, test) / loss(theirs(unknown), test)
-    return [fit, fit / light, fit / cat, fast_fit / light, ratio, their_predict / predict]
+    return [fit, fit / light, fit / cat, fast_fit / light, ratio, speed_up(test), speed_up(large)]

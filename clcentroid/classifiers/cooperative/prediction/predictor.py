@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.centroid.explaining import explanation_table
 from clcentroid.classifiers.common.softmax import probabilities
+from clcentroid.classifiers.cooperative.prediction.scoring import Scoring
 from clcentroid.classifiers.cooperative.prediction.summary import Summary, stored_summary
 from clcentroid.classifiers.cooperative.prediction.views import Model, stored_model
 from clcentroid.classifiers.persistence.state import State
@@ -38,8 +40,8 @@ class ErrorModel(NamedTuple):
     model: Model  # of the logarithm of the absolute error, but for a constant
     quantiles: Floats  # of the held-out errors over that size, at even steps from 0 to 1
 
-    def sizes(self, data: Instances, predicted: Floats) -> Floats:
-        scores = self.model.scores_of(with_predictions(data, predicted))
+    def sizes(self, data: Instances, predicted: Floats, device: str | int | None) -> Floats:
+        scores = Scoring(self.model).scores_of(with_predictions(data, predicted), device)
         return Scaling(0, 1, True).numbers(scores)
 
 
@@ -51,22 +53,27 @@ class Predictor:
     scaling: Scaling | None = None
     errors: ErrorModel | None = None
 
-    def distributions(self, data: Instances) -> Floats:
-        scores = self.model.scores_of(data).T
+    def distributions(self, data: Instances, device: str | int | None) -> Floats:
+        scores = self._scoring.scores_of(data, device).T
         distributions = np.zeros((len(data), data.num_classes))
         distributions[:, self.labels] = probabilities(scores.max(axis=1, keepdims=True) - scores, 1)
         return distributions
 
-    def numbers(self, data: Instances) -> Floats:
-        assert self.scaling is not None
-        return self.scaling.numbers(self.model.scores_of(data))
+    def classes(self, data: Instances, device: str | int | None) -> Ints:
+        """The most probable of each of `distributions`."""
+        classes: Ints = self.labels[self._scoring.scores_of(data, device).argmax(axis=0)]
+        return classes.astype(np.intp, copy=False)
 
-    def intervals(self, data: Instances, coverage: float) -> Floats:
+    def numbers(self, data: Instances, device: str | int | None) -> Floats:
+        assert self.scaling is not None
+        return self.scaling.numbers(self._scoring.scores_of(data, device))
+
+    def intervals(self, data: Instances, coverage: float, device: str | int | None) -> Floats:
         assert self.errors is not None
-        predicted, quantiles = self.numbers(data), self.errors.quantiles
+        predicted, quantiles = self.numbers(data, device), self.errors.quantiles
         levels = np.linspace(0, 1, len(quantiles))
         low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], levels, quantiles)
-        reach = np.outer(self.errors.sizes(data, predicted), [min(low, 0), max(high, 0)])
+        reach = np.outer(self.errors.sizes(data, predicted, device), [min(low, 0), max(high, 0)])
         intervals: Floats = predicted[:, None] + reach
         return intervals.clip(min=0) if self.scaling and self.scaling.is_logarithmic else intervals
 
@@ -88,6 +95,10 @@ class Predictor:
         errors = self.errors.model.arrays() | {"quantiles": self.errors.quantiles}
         arrays |= {f"error {name}": array for name, array in errors.items()}
         return State(self.scaling._asdict(), arrays, version=STATE_VERSION)
+
+    @cached_property
+    def _scoring(self) -> Scoring:
+        return Scoring(self.model)
 
     def _class_reasons(self, points: Floats) -> Floats:
         """In the view that most favours the predicted class over the next: their nearest

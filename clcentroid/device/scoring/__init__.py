@@ -1,0 +1,1 @@
+"""The scoring engine, for large batches of predictions."""
