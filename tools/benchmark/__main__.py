@@ -20,6 +20,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "speed.fits": "a whole single fit against sequential C, pyswarms and, on a GPU, PyTorch",
     "speed.scaling": "its time and memory by rows and attributes",
     "speed.overhead": "the time of a small stepwise fit outside kernels",
+    "speed.sparse": "cooperative on 50,000 sparse attributes, against logistic regression",
     "speed.tree": "the time of evaluate j48 against Weka's",
     "speed.batching": "the base fits of mads, batched and one by one",
     "speed.jobs": "psbml's time by number of jobs, and its memory",
