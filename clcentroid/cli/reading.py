@@ -1,5 +1,7 @@
 """The flags that say how to read a data file."""
 
+from dataclasses import replace
+
 from clcentroid.data.formats.loading import load_all, without_ignored
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.table.instances import Instances
@@ -17,6 +19,7 @@ NOMINAL = Flag("--nominal", "RANGE", "take the values of these attributes as lab
 NUMERIC = Flag(
     "--numeric", "RANGE", "take these attributes as numbers; for the class, that is regression"
 )
+TEXT = Flag("--text", "RANGE", "take these attributes as free text, and learn from their words")
 SEPARATOR = Flag("--separator", "CHARACTER", "of a CSV file, or tab (default: found)")
 DECIMAL = Flag("--decimal", "MARK", "a CSV file's decimal mark, . or , (default: found)")
 HEADER_LINE = Flag(
@@ -24,7 +27,7 @@ HEADER_LINE = Flag(
 )
 
 CSV_FLAGS = [SEPARATOR, DECIMAL, HEADER_LINE]
-COLUMN_FLAGS = [CLASS, IGNORE, NOMINAL, NUMERIC]
+COLUMN_FLAGS = [CLASS, IGNORE, NOMINAL, NUMERIC, TEXT]
 READING = [*COLUMN_FLAGS, *CSV_FLAGS]
 
 
@@ -34,7 +37,8 @@ def reading(arguments: Arguments, like: Instances | None = None) -> LoadOptions:
     if like is not None:
         return LoadOptions(None, like, (), (), (), *csv)
     ignore, nominal, numeric = (arguments.get(flag, ()) for flag in (IGNORE, NOMINAL, NUMERIC))
-    return LoadOptions(arguments.get(CLASS), None, ignore, nominal, numeric, *csv)
+    options = LoadOptions(arguments.get(CLASS), None, ignore, nominal, numeric, *csv)
+    return replace(options, text=arguments.get(TEXT, ()))
 
 
 def training_data(path: str, arguments: Arguments) -> tuple[Instances, Instances]:

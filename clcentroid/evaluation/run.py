@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from clcentroid.classifiers.contract.base import Classifier, capabilities_of, specification
-from clcentroid.classifiers.contract.capabilities import check_class
+from clcentroid.classifiers.contract.capabilities import check_class, is_usable
 from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
@@ -47,7 +47,7 @@ class EvaluationRun:
         self._costs = Evaluation(self.reference, self.costs).cost_matrix
         if self.test is not None:
             attributes = enumerate(self.reference.attributes)
-            wanted = [index for index, a in attributes if a.is_numeric or a.is_nominal]
+            wanted = [index for index, a in attributes if is_usable(a) or a.is_text]
             match(self.test.header(), self.reference, wanted)
 
     def trained_model(self) -> Classifier:

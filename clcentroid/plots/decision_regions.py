@@ -10,17 +10,19 @@ from matplotlib.figure import Figure
 
 from clcentroid.arrays import Floats, Mask
 from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.protocols import HasPrototypes
+from clcentroid.classifiers.contract.protocols import HasPrototypes, HasRelevance
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import made_dense, nonzero_counts
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.plots import canvas
-from clcentroid.plots.planes import AttributePlane, Plane, Projection
+from clcentroid.plots.planes import AttributePlane, Plane, Projection, SparsePlane
 from clcentroid.plots.region_layers import CELLS, ClassLayers, Limits, NumberLayers, cell_middles
 from clcentroid.plots.rows import chosen_attributes, prototype_views, rows_like, trained_header
 
 _VALUES_AT_ONCE = 1 << 22
 _MOST_ROWS = 3000
+_MANY_RARE, _RARE_KEPT = 500, 100
 _SLICES = 10  # of a numeric class, which a projection separates as if they were classes
 
 
@@ -42,7 +44,11 @@ def regions(
     rows = rows_like(header, data)
     rows = rows[np.sort(random.permutation(len(rows))[:_MOST_ROWS])]
     predicted = model.classify_instances(rows)
-    plane = _plane(rows, attributes, predicted)
+    axes = None if attributes is None else chosen_attributes(header, attributes)
+    kept = _varied_attributes(model, rows, axes or [])
+    plane = _plane(made_dense(rows.select(kept)), axes and list(map(kept.index, axes)), predicted)
+    if left_out := header.num_attributes - len(kept):
+        plane = SparsePlane(plane, header, kept)
 
     points = plane.locate(rows)
     prototypes = model.prototypes() if isinstance(model, HasPrototypes) else header
@@ -56,7 +62,9 @@ def regions(
     if len(plane.axes) < len(header.predictors) and is_shown.any():
         beneath = _classified(model, plane, points[is_shown])
         fidelity = _fidelity(target, beneath, predicted[is_shown])
-        notes.append(f"A plane through {len(header.predictors)} attributes: {fidelity}")
+        notes.append(f"A plane through {len(kept) - 1} attributes: {fidelity}")
+    if left_out:
+        notes.append(f"On the plane, {left_out:,} more attributes have their usual value of 0")
     if (shown := is_shown.sum()) < len(data):
         notes.append(f"{shown:,} of {len(data):,} rows are shown")
     if (shown := _within(limits, centroids).sum()) < len(centroids):
@@ -94,13 +102,25 @@ def _fidelity(target: Attribute, beneath: Column, predicted: Column) -> str:
     return f"on average, a row's prediction is {gap} from the shade beneath it"
 
 
-def _plane(rows: Instances, attributes: Sequence[str | int] | None, predicted: Column) -> Plane:
-    if attributes is None and len(rows.predictors) > 2:
+def _varied_attributes(model: Classifier, rows: Instances, axes: list[int]) -> list[int]:
+    """With the class. Of many that are mostly 0, only the most relevant, or else the commonest."""
+    counts = nonzero_counts(rows)
+    rare = [index for index in rows.predictors if 4 * counts[index] < len(rows)]
+    if len(rare) <= _MANY_RARE:
+        return list(range(rows.num_attributes))
+    shares = model.relevance() if isinstance(model, HasRelevance) else {}
+    rare.sort(key=lambda index: (-shares.get(rows.attributes[index].name, 0), -counts[index]))
+    left_out = set(rare[_RARE_KEPT:]).difference(axes)
+    return [index for index in range(rows.num_attributes) if index not in left_out]
+
+
+def _plane(rows: Instances, axes: list[int] | None, predicted: Column) -> Plane:
+    if axes is None and len(rows.predictors) > 2:
         classes = np.where(is_missing(rows.classes), predicted, rows.classes)
         if rows.class_attribute.is_numeric:  # sliced inverse regression
             classes = np.searchsorted(np.sort(classes), classes) * _SLICES // len(classes)
         return Projection(rows, classes)
-    indices = rows.predictors if attributes is None else chosen_attributes(rows, attributes)
+    indices = axes or rows.predictors
     if len(indices) > 2:
         raise ClcentroidError(f"regions has two axes, so it cannot show {len(indices)} attributes")
     for index in indices:

@@ -7,7 +7,9 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.sparse_columns import as_matrix
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import sparse_table
 
 _DAY = 86_400_000  # matplotlib counts days from 1970, and we milliseconds
 _MAIN_AXES = 60  # among which the classes' directions are sought
@@ -83,6 +85,23 @@ class Projection(Plane):
     def rows_at(self, points: Floats) -> Instances:
         typical = self._encoder.means + points @ self._slopes
         return self._encoder.decode(typical, self._header, {})
+
+
+class SparsePlane(Plane):
+    """A plane through the attributes `kept`, on which all others are 0."""
+
+    def __init__(self, plane: Plane, header: Instances, kept: Sequence[int]) -> None:
+        self._plane, self._header, self._kept = plane, header, kept
+        self.axes, self.width = plane.axes, plane.width
+
+    def locate(self, rows: Instances) -> Floats:
+        return self._plane.locate(rows.select(self._kept))
+
+    def rows_at(self, points: Floats) -> Instances:
+        attributes = self._header.attributes
+        dense = dict(zip(self._kept, self._plane.rows_at(points).columns, strict=True))
+        zeros = as_matrix((len(points), len(attributes) - len(dense)))
+        return sparse_table(attributes, dense, zeros, class_index=self._header.class_index)
 
 
 def _directions(centred: Floats, classes: Ints) -> Floats:

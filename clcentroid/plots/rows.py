@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clcentroid.arrays import Ints
+from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.capabilities import (
     require_nominal_class,
@@ -13,6 +13,7 @@ from clcentroid.classifiers.contract.capabilities import (
 from clcentroid.classifiers.contract.protocols import HasViews
 from clcentroid.data.table.instances import Instances, find_attribute
 from clcentroid.data.table.matching import match
+from clcentroid.data.table.sparse import attributes_where, rebuilt
 from clcentroid.errors import ClcentroidError, quoted, require
 
 
@@ -43,10 +44,12 @@ def rows_like(header: Instances, data: Instances) -> Instances:
         raise ClcentroidError(f"{data.source} has no rows to plot")
     has_class = header.class_attribute.name in data.attribute_names()
     matched = match(data, header, range(header.num_attributes) if has_class else header.predictors)
-    columns = [
-        np.where(np.isinf(column), np.nan, column) if attribute.is_numeric else column
-        for attribute, column in zip(matched.attributes, matched.columns, strict=True)
-    ]
+    infinite = set(attributes_where(matched, np.isinf))
+    parts = (
+        (attribute, _finite(matched.columns[index]) if index in infinite else index)
+        for index, attribute in enumerate(header.attributes)
+    )
+    columns = rebuilt(matched, parts, header.class_index).columns
     rows = Instances(header.attributes, columns, class_index=header.class_index)
     rows.source = data.source
     return rows
@@ -63,3 +66,7 @@ def chosen_attributes(header: Instances, attributes: Sequence[str | int]) -> lis
     if not indices or len(set(indices)) < len(indices):
         raise ClcentroidError("name at least one attribute, and each only once")
     return indices
+
+
+def _finite(numbers: Floats) -> Floats:
+    return np.where(np.isinf(numbers), np.nan, numbers)

@@ -19,6 +19,7 @@ from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import gives_intervals
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
+from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.errors import ClcentroidError
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
@@ -90,7 +91,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An option that is newer than the pickle gets its default."""
         options = own_options(self._classifier)
-        super().__setstate__({name: option.default for name, option in options.items()} | state)
+        defaults = {name: option.default for name, option in options.items()}
+        super().__setstate__({"text": None} | defaults | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -125,11 +127,16 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         """As opposed to an estimator, whose parameters scikit-learn can reach by itself."""
         return isinstance(base, str | Classifier) and issubclass(self._classifier, Composite)
 
+    def _text_columns(self) -> list[str | int]:
+        """A plugin's own option `text` comes first."""
+        text = None if "text" in own_options(self._classifier) else getattr(self, "text", None)
+        return [] if text is None else [text] if isinstance(text, str | int) else list(text)
+
     def _table(self, X: Any) -> Any:
         check_is_fitted(self)
         rows = checked_rows(X, self)
         validate_data(self, X, reset=False, skip_check_array=True)
-        names = self.model_.header.attribute_names()[:-1]
+        names = input_header(self.model_.header).attribute_names()[:-1]
         is_named_alike = hasattr(rows, "iloc") and rows.columns.tolist() == names
         return rows if is_named_alike else predictor_table(rows, names)  # a frame goes faster
 
@@ -159,7 +166,8 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
 
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any) -> None:
         classes, target = label_column(y)
-        self.model_ = classifier.build_classifier(training_table(rows, target, weights))
+        table = training_table(rows, target, weights, self._text_columns())
+        self.model_ = classifier.build_classifier(table)
         self.classes_ = classes
 
 
@@ -183,7 +191,8 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
             return self.model_.predict_interval(table, coverage)
 
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any) -> None:
-        self.model_ = classifier.build_classifier(training_table(rows, number_column(y), weights))
+        table = training_table(rows, number_column(y), weights, self._text_columns())
+        self.model_ = classifier.build_classifier(table)
 
 
 def _fit_unweighted(self: _Adapter, X: Any, y: ArrayLike) -> _Adapter:

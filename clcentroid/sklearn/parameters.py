@@ -8,9 +8,10 @@ from clcentroid.classifiers.composite import BaseOption
 from clcentroid.classifiers.contract import Classifier, Option
 from clcentroid.classifiers.contract.options import CostsOption, declared_options
 
-# The seed and the run-time settings, under the names that scikit-learn's tools look for.
+# What is not an option of the classifier, under the names that scikit-learn's tools look for.
 _GENERAL = {
     "random_state": (Classifier.seed.default, "The seed. None or a RandomState draws one."),
+    "text": (None, "Columns of free text, by name or position, to take as bags of words."),
     "device": (None, '"gpu", "cpu", or a number or name from `clcentroid devices`.'),
     "n_jobs": (None, "Processes for the nodes of psbml; -1 for one per core."),
     "verbose": (False, "Show a progress bar."),

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.interop.frames import class_column
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, Names
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError
 
@@ -47,19 +47,21 @@ def checked_rows(rows: Any, estimator: Any) -> Any:
     return array.astype(np.float64) if array.dtype == bool else array
 
 
-def predictor_table(rows: Any, names: Sequence[str] | None) -> Instances:
+def predictor_table(rows: Any, names: Sequence[str] | None, text: Names = ()) -> Instances:
     try:
-        return Instances.from_arrays(rows, names=names)
+        return Instances.from_arrays(rows, names=names, text=text)
     except ClcentroidError as error:
-        if isinstance(rows, np.ndarray) and rows.dtype == object:
+        if isinstance(rows, np.ndarray) and rows.dtype == object and error.__cause__:
             raise InputError(
                 f"each value of the X argument must be a string or a number: {error}"
             ) from error
         raise
 
 
-def training_table(rows: Any, target: tuple[Attribute, Column], weights: Any) -> Instances:
-    predictors, (attribute, column) = predictor_table(rows, None), target
+def training_table(
+    rows: Any, target: tuple[Attribute, Column], weights: Any, text: Names
+) -> Instances:
+    predictors, (attribute, column) = predictor_table(rows, None, text), target
     while attribute.name in predictors.attribute_names():
         attribute = replace(attribute, name=attribute.name + "'")
     check_consistent_length(rows, column)

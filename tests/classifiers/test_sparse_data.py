@@ -5,13 +5,15 @@ import tracemalloc
 import numpy as np
 import pytest
 from helpers import Majority, accuracy, file_bytes
+from matplotlib.text import Text
 from scipy.sparse import csr_array
 
 import clcentroid
-from clcentroid import Attribute, ClcentroidError, Instances
+from clcentroid import Attribute, ClcentroidError, Instances, plots
 from clcentroid.data import limits
 from clcentroid.data.table.matching import match
 from clcentroid.data.table.sparse import is_sparse, made_dense, sparse_table, stored_values
+from clcentroid.plots.rows import rows_like
 from clcentroid.sklearn import CooperativeClassifier, CooperativeRegressor, J48Classifier
 
 
@@ -31,6 +33,10 @@ def table(rows, width):
 
 def fast(**options):
     return clcentroid.create("cooperative", effort="fast", **options)
+
+
+def notes(figure):
+    return " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
 
 
 @pytest.fixture
@@ -120,3 +126,30 @@ def test_a_classifier_of_dense_rows_predicts_sparse_ones_in_parts(monkeypatch):
     single = clcentroid.create("single", particles=10, iterations=2).build_classifier(data)
     whole = single.explain(made_dense(data)).to_numpy()
     np.testing.assert_array_equal(single.explain(data).to_numpy(), whole)
+
+
+@pytest.mark.parametrize("name", ["cooperative", "single"])
+def test_a_wide_model_is_shown_briefly(name):
+    model = fast() if name == "cooperative" else clcentroid.create(name, particles=4, iterations=1)
+    lines = str(model.build_classifier(table(300, 1200))).splitlines()
+    assert (len(lines) < 50, max(map(len, lines)) < 120) == (True, True)
+    assert any("of 1,200 attributes are shown" in line for line in lines)
+    assert model.prototypes().num_attributes == 1201
+
+
+def test_plots_of_a_wide_model_stay_sparse(monkeypatch):
+    data = table(1000, 2000)
+    model = fast().build_classifier(data)
+    widths = []
+    monkeypatch.setattr(
+        "clcentroid.plots.decision_regions.made_dense",
+        lambda rows: widths.append(rows.num_attributes) or made_dense(rows),
+    )
+    assert is_sparse(rows_like(model.header, data))
+    said = notes(plots.regions(model, data))
+    assert "1,898 more attributes have their usual value of 0" in said
+    assert int(said.removeprefix("A plane through 102 attributes: ").partition("%")[0]) > 95
+    figure = plots.regions(model, data, attributes=["x2", "x1999"])
+    assert (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()) == ("x2", "x1999")
+    assert max(widths) <= 104  # the common ones, 100 rare ones, an axis and the class
+    assert "The 30 most relevant of 2000 attributes" in notes(plots.profiles(model, data))

@@ -8,7 +8,11 @@ from clcentroid.classifiers.common.tables import aligned_table
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 
+THE_REST = "In Python, prototypes() has them all."
+
 _DIGITS = 4
+_MOST_ATTRIBUTES = 1000
+_SHOWN_OF_MORE = 10
 
 
 def prototype_table(
@@ -18,9 +22,13 @@ def prototype_table(
     columns = [["#", *map(str, range(1, len(prototypes) + 1))]]
     columns.append(_cells(prototypes, prototypes.index_of(prototypes.class_attribute.name)))
     columns += [[title, *cells] for title, cells in (notes or {}).items()]
-    columns += [_cells(prototypes, index) for index in prototypes.predictors]
+    shown, note = prototypes.predictors, ""
+    if len(shown) > _MOST_ATTRIBUTES:
+        note = f"The first {_SHOWN_OF_MORE} of {len(shown):,} attributes are shown. {THE_REST}\n"
+        shown = shown[:_SHOWN_OF_MORE]
+    columns += [_cells(prototypes, index) for index in shown]
     table = aligned_table(f"Nearest-centroid model ({name})", zip(*columns, strict=True))
-    return f"{table}\nNumber of centroids: {len(prototypes)}\n"
+    return f"{table}\nNumber of centroids: {len(prototypes)}\n{note}"
 
 
 def _cells(prototypes: Instances, index: int) -> list[str]:

@@ -16,6 +16,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.contract import catalogue
 from clcentroid.classifiers.contract.capabilities import (
     Capabilities,
+    check_class,
     check_values,
     parts_to_predict,
     training_rows,
@@ -30,6 +31,7 @@ from clcentroid.data.formats.loading import opened, without_ignored
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.streaming.budget import Budget
 from clcentroid.data.streaming.spooling import Spool
+from clcentroid.data.table.bags_of_words import has_text, input_header, with_words_of
 from clcentroid.data.table.frame_matching import match_frame
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.joining import concatenate
@@ -140,6 +142,8 @@ class Classifier:
         """One trained copy per row set and seed, each as `build_classifier` would make it."""
         if len(row_sets) != len(seeds):
             raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
+        if isinstance(data, Instances) and has_text(data):
+            return [self._built_on_words(data, *one) for one in zip(row_sets, seeds, strict=True)]
         usable = usable_part(data, capabilities_of(self), self.name)
         header = usable.header()
         models = [self.make_copy(seed=seed) for seed in seeds]
@@ -317,6 +321,12 @@ class Classifier:
             raise ClcentroidError(f"{self.name} is not trained yet; call build_classifier first")
         return self._header
 
+    def _built_on_words(self, data: Instances, rows: Rows, seed: int) -> Self:
+        """Only the rows that it is trained on have a say in the vocabulary."""
+        check_class(data, capabilities_of(self), self.name)
+        words = with_words_of(data, training_rows(data[rows], Capabilities()))
+        return self.build_many(words, [rows], [seed])[0]
+
     def _restore(self, header: Instances, state: State) -> None:
         self._header = header
         self._set_state(state)
@@ -325,6 +335,8 @@ class Classifier:
         declared = declared_options(type(self))
         if name not in declared:
             hint = suggestion(name, declared) or f"; it has {', '.join(declared)}"
+            if name == "text":
+                hint = "; give text= to clcentroid.load or Instances.from_frame"
             raise ClcentroidError(f"{self.name} has no option {name!r}{hint}")
         setattr(self, name, value)
 
@@ -350,7 +362,8 @@ class Classifier:
             return rows
         if isinstance(rows, Instance):
             return rows.table
-        names = [self.header.attributes[index].name for index in self.header.predictors]
+        inputs = input_header(self.header)
+        names = [inputs.attributes[index].name for index in inputs.predictors]
         return Instances.from_arrays(rows, names=names)
 
 
@@ -365,6 +378,12 @@ def train_on_file(
         if table.fits(budget.table_bytes):
             model.build_classifier(data := without_ignored(table.whole(), options))
             return len(data)
+        if options.text:
+            raise NotEnoughMemoryError(
+                f"{table.first_header().source} is too large to train on at once in "
+                f"{size_text(budget.total)}, and text cannot be trained on in blocks; "
+                "allow more memory"
+            )
         if type(model)._fit_blocks is Classifier._fit_blocks:
             raise NotEnoughMemoryError(
                 f"{table.first_header().source} is too large to train on at once in "

@@ -1,19 +1,23 @@
 """What data a classifier can learn from, and the checks that follow from that."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from clcentroid.arrays import Ints
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, is_missing
+from clcentroid.data.columns.words import looks_like_text
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import attributes_where, is_sparse, made_dense
 from clcentroid.errors import ClcentroidError, listed, log, quoted, require
 
 _DENSE_BYTES = 24  # for each value: the table's own, and a classifier's working copies
 _DENSE_CELLS_AT_ONCE = 1 << 24  # in predicting
+_POINTED_OUT: WeakValueDictionary[int, Attribute] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,7 @@ def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Insta
         log.warning(
             "string and relational attributes are left out of training: %s", listed(carried)
         )
+    _point_out_text(data)
     kept = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
     usable = data.select(kept) if carried else data
     check_rows(usable, capabilities, name)
@@ -191,3 +196,20 @@ def warn_about_missing_classes(data: Instances, missing: int, rows: int) -> None
             *(data.source, quoted(target.name), missing, rows),
             extra={"topic": f"missing classes in {data.source}"},
         )
+
+
+def _point_out_text(data: Instances) -> None:
+    """Once for a table, however many folds and base classifiers are trained on it."""
+    for index, attribute in enumerate(data.attributes):
+        if attribute.is_numeric or index == data.class_index or id(attribute) in _POINTED_OUT:
+            continue
+        strings = data.columns[index] if attribute.type == "string" else None
+        if looks_like_text(attribute, len(data), strings):
+            _POINTED_OUT[id(attribute)] = attribute
+            log.warning(
+                "%s: %s looks like free text, and %s; to learn from its words, give --text %s "
+                "(in Python, text=[%s])",
+                *(data.source, quoted(attribute.name)),
+                "each value is taken for a label" if strings is None else "is not trained on",
+                *(shlex.quote(attribute.name), quoted(attribute.name)),
+            )

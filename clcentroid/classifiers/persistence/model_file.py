@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from clcentroid.classifiers.persistence.archive import (
     MOST_ARRAY_BYTES,
+    VERSION,
     Json,
     archive_bytes,
     damaged,
@@ -15,6 +16,7 @@ from clcentroid.classifiers.persistence.archive import (
 )
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.table.bags_of_words import bags_of
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.files import PathLike
@@ -31,7 +33,8 @@ class SavedModel(NamedTuple):
 def file_bytes(saved: SavedModel) -> bytes:
     packer = _Packer()
     content = {"headers": packer.headers, "model": packer.pack(saved)}
-    return archive_bytes(content, packer.arrays, saved.specification["name"])
+    version = VERSION if bags_of(saved.header) else 1
+    return archive_bytes(content, packer.arrays, saved.specification["name"], version)
 
 
 def read_model_file(path: PathLike) -> SavedModel:
@@ -99,10 +102,10 @@ class _Unpacker:
 
 
 def header_to_json(header: Instances) -> Json:
-    defaults = asdict(Attribute(""))
+    defaults = asdict(Attribute("")) | {"name": None}
     attributes = [
-        {key: value for key, value in fields.items() if key == "name" or value != defaults[key]}
-        for fields in map(asdict, header.attributes)
+        {key: value for key, usual in defaults.items() if (value := getattr(one, key)) != usual}
+        for one in header.attributes
     ]
     return {"relation": header.relationname, "attributes": attributes, "class": header.class_index}
 

@@ -3,6 +3,7 @@ from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli.command import DEVICE, JOBS, LOAD, QUIET, SCHEDULER, Command, run_settings
 from clcentroid.cli.reading import CSV_FLAGS, reading
 from clcentroid.data.formats.loading import load_all
+from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
 from clcentroid.data.table.ranges import attribute_range
@@ -92,7 +93,7 @@ def _check_flags(arguments: Arguments, kind: str) -> None:
 
 
 def _evaluation(model: Classifier, data: Instances, arguments: Arguments) -> Evaluation:
-    header = model.header
+    header = input_header(model.header)  # so that each fold learns its own vocabulary
     evaluation = Evaluation(header)
     if TEST in arguments:
         evaluation.test_model(model, data)

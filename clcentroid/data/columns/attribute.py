@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -39,13 +39,16 @@ class Attribute:
     values: tuple[str, ...] = ()
     date_format: str = DEFAULT_DATE_FORMAT
     attributes: tuple["Attribute", ...] = ()
+    # On a string that is trained on as a bag of words, and on each count of a word: its name.
+    text: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", tuple(self.values))
         object.__setattr__(self, "attributes", tuple(self.attributes))
-        if not all(isinstance(text, str) for text in (self.name, self.date_format, *self.values)):
+        texts = self.name, self.date_format, "" if self.text is None else self.text, *self.values
+        if not all(isinstance(text, str) for text in texts):
             raise ClcentroidError(f"attribute {self.name!r}: names and labels must be text")
-        if _HALF_CHARACTER.search("".join((self.name, self.date_format, *self.values))):
+        if _HALF_CHARACTER.search("".join(texts)):
             raise ClcentroidError(f"attribute {self.name!a} has text that is not valid Unicode")
         if self.type not in get_args(AttributeType):
             raise ClcentroidError(f"attribute {quoted(self.name)} has unknown type {self.type!r}")
@@ -63,6 +66,11 @@ class Attribute:
     @property
     def is_nominal(self) -> bool:
         return self.type == "nominal"
+
+    @property
+    def is_text(self) -> bool:
+        """Whether training takes it as a bag of words."""
+        return self.type == "string" and self.text is not None
 
     @property
     def num_values(self) -> int:

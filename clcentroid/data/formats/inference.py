@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.values import format_column, to_number
+from clcentroid.data.columns.words import as_text, looks_like_text
 from clcentroid.data.formats.csv.guessing.types import are_mostly_numbers
 from clcentroid.data.formats.options import Roles
 from clcentroid.data.interop.frames import (
@@ -33,6 +34,8 @@ def retyped(data: Instances, roles: Roles, infer_class: bool) -> Instances:
     """With `infer_class`, the class gets the type that its values suggest."""
 
     def part(index: int, attribute: Attribute) -> Part:
+        if index in roles.text:
+            return as_text(attribute, data.columns[index])
         if index in roles.nominal and not attribute.is_nominal:
             return _as_nominal(attribute, data.columns[index])
         if index in roles.numeric and attribute.type != "numeric":
@@ -86,6 +89,8 @@ def warn_about_labels(
         if index == roles.class_index and _has_many_numbers(attribute, rows):
             if index not in roles.nominal:
                 warn_about_numbers(data.source, attribute, numeric_advice(attribute.name, index))
+        elif index != roles.class_index and looks_like_text(attribute, rows):
+            continue  # training points that out
         elif attribute.num_values >= _MANY_ROWS and attribute.num_values == int(present(index)):
             log.warning(
                 "%s: every row has its own label in %s; if it is an identifier, give --ignore",

@@ -39,6 +39,7 @@ def load(
     ignore: Attributes = (),
     nominal: Attributes = (),
     numeric: Attributes = (),
+    text: Attributes = (),
     separator: str | None = None,
     decimal: str | None = None,
     header_line: int | None = None,
@@ -47,15 +48,16 @@ def load(
     A folder of Parquet files is one table.
 
     The class is the last attribute unless `class_attribute` gives a name or a position from 0.
-    `ignore` drops attributes, and `nominal` and `numeric` set their types. Each is a list of names
-    or positions from 0, or a range as on the command line, such as "1,3-5,age".
+    `ignore` drops attributes, and `nominal` and `numeric` set their types. Those in `text` are
+    trained on as bags of words. Each is a list of names or positions from 0, or a range as on the
+    command line, such as "1,3-5,age".
 
     A CSV file's columns take their types from the attributes of the same names in `like`, such as
     a model's header. Its `separator`, `decimal` mark and `header_line` (0: there is no header) are
     found unless given.
     """
     options = LoadOptions(
-        class_attribute, like, ignore, nominal, numeric, separator, decimal, header_line
+        class_attribute, like, ignore, nominal, numeric, separator, decimal, header_line, text
     )
     return without_ignored(load_all(path, options), options)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.instances import Instances, find_attribute
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.ranges import attribute_range
@@ -20,6 +21,7 @@ class Roles(NamedTuple):
     ignored: set[int]
     nominal: set[int]
     numeric: set[int]
+    text: set[int]
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class LoadOptions:
     separator: str | None = None
     decimal: str | None = None
     header_line: int | None = None
+    text: Attributes = ()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -51,17 +54,22 @@ class LoadOptions:
         """By the position in `names` that stands for each."""
         if self.like is None:
             return {}
-        pairs = zip(places_of(self.like, names), self.like.attributes, strict=True)
+        inputs = input_header(self.like)
+        pairs = zip(places_of(inputs, names), inputs.attributes, strict=True)
         return {place: attribute for place, attribute in pairs if place >= 0}
 
     def roles(self, names: Sequence[str], source: str, usual_class: int | None = None) -> Roles:
         """Unless it is named, the class is `usual_class`, or the last attribute not ignored."""
-        ignored, nominal, numeric = (
+        ignored, nominal, numeric, text = (
             _positions(wanted, names, source)
-            for wanted in (self.ignore, self.nominal, self.numeric)
+            for wanted in (self.ignore, self.nominal, self.numeric, self.text)
         )
         if both := nominal & numeric:
             raise ClcentroidError(f"{quoted(names[min(both)])} cannot be both nominal and numeric")
+        if both := text & (nominal | numeric):
+            raise ClcentroidError(
+                f"{quoted(names[min(both)])} cannot be both text and another type"
+            )
         kept = [index for index in range(len(names)) if index not in ignored]
         if not kept:
             raise ClcentroidError(f"every attribute of {source} is ignored")
@@ -73,7 +81,12 @@ class LoadOptions:
             class_index = usual_class if usual_class in kept else kept[-1]
         if class_index in ignored:
             raise ClcentroidError(f"the class {quoted(names[class_index])} cannot be ignored")
-        return Roles(class_index, ignored, nominal, numeric)
+        if class_index in text:
+            raise ClcentroidError(
+                f"the class {quoted(names[class_index])} cannot be text; "
+                "choose another with -c (in Python, class_attribute)"
+            )
+        return Roles(class_index, ignored, nominal, numeric, text)
 
     def _model_class(self) -> str | None:
         if self.like is None or self.like.class_index is None:

@@ -84,10 +84,11 @@ class ParquetTable:
         limits.check_attributes(len(names))
         roles = options.roles(names, source)
         if options.like is None:
-            carried = {names[place] for place in roles.ignored}
+            carried = {names[place] for place in roles.ignored | roles.text}
             carried |= set(filter(index.__contains__, names)) - {names[roles.class_index]}
         else:
-            carried = set(names) - {names[place] for place in options.model_attributes(names)}
+            known = options.model_attributes(names).items()
+            carried = set(names) - {names[place] for place, own in known if not own.is_text}
         self.names, self._carried, self._class_index = names, carried, roles.class_index
         self._types: dict[str, tuple[str, str]] = {}  # and the first part that showed each
 

@@ -22,12 +22,14 @@ from clcentroid.data.columns.attribute import (
 )
 from clcentroid.data.columns.sparse_columns import SparseColumns, fits_matrix, nominal_mask
 from clcentroid.data.columns.values import format_column
+from clcentroid.data.columns.words import as_text
 from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
 from clcentroid.data.interop.frames import Pairs, array_columns, class_column, convert
 from clcentroid.data.interop.matrices import matrix_columns
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
 
 Rows = slice | Sequence[int] | Ints | Mask
+Names = str | int | Sequence[str | int]  # of attributes, or their positions from 0
 
 
 class _RowError(ClcentroidError, IndexError):
@@ -79,16 +81,20 @@ class Instances:
         weights: ArrayLike | None = None,
         names: Sequence[str] | None = None,
         numeric_class: bool = False,
+        text: Names = (),
     ) -> Instances:
         """Rows × attributes `X` and one class per row. Attributes are named x1, x2, ...
 
         Whole numbers in `y` are taken for labels, unless `numeric_class` is set.
+        The attributes in `text` are trained on as bags of words.
         """
         class_index = None if y is None else -1
         if hasattr(X, "tocsr"):  # SciPy's sparse matrices
+            if text:
+                raise ClcentroidError("a sparse matrix holds no text")
             attributes, columns = matrix_columns(X, y, names, numeric_class)
             return Instances(attributes, columns, weights=weights, class_index=class_index)
-        return _of_pairs(array_columns(X, y, names, numeric_class), weights, class_index)
+        return _of_pairs(array_columns(X, y, names, numeric_class), weights, class_index, text)
 
     @staticmethod
     def from_frame(
@@ -97,10 +103,12 @@ class Instances:
         *,
         weights: ArrayLike | None = None,
         numeric_class: bool = False,
+        text: Names = (),
     ) -> Instances:
         """A pandas DataFrame. Text, category and Boolean columns become nominal attributes.
 
         So does a class of whole numbers, unless `numeric_class` is set.
+        The columns in `text` are trained on as bags of words.
         """
         if not hasattr(frame, "iloc") or frame.ndim != 2:
             raise ClcentroidError(f"from_frame needs a DataFrame, not {type(frame).__name__}")
@@ -112,7 +120,7 @@ class Instances:
             else convert(name, frame.iloc[:, i])
             for i, name in enumerate(names)
         ]
-        return _of_pairs(pairs, weights, index)
+        return _of_pairs(pairs, weights, index, text)
 
     @staticmethod
     def from_arff_dict(dictionary: Mapping[str, Any]) -> Instances:
@@ -328,7 +336,15 @@ def _from_start(position: int, count: int, source: str) -> int:
     return int(position) % count
 
 
-def _of_pairs(pairs: Pairs, weights: ArrayLike | None, class_index: int | None) -> Instances:
+def _of_pairs(
+    pairs: Pairs, weights: ArrayLike | None, class_index: int | None, text: Names
+) -> Instances:
+    names = [attribute.name for attribute, _ in pairs]
+    for wanted in [text] if isinstance(text, str | int) else text:
+        index = find_attribute(names, wanted)
+        if class_index is not None and index == class_index % len(names):
+            raise ClcentroidError(f"the class {quoted(names[index])} cannot be text")
+        pairs[index] = as_text(*pairs[index])
     attributes, columns = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     return Instances(attributes, columns, weights=weights, class_index=class_index)
 

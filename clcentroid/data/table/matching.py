@@ -16,6 +16,7 @@ from clcentroid.data.columns.attribute import (
     missing_column,
 )
 from clcentroid.data.columns.values import format_column, parse_value, to_number
+from clcentroid.data.table.bags_of_words import bags_of, input_header, with_words
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
@@ -23,6 +24,8 @@ from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 
 def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instances:
     """`data` under the attributes of `header`. Those not `wanted` are left missing."""
+    if data.attributes != header.attributes and (bags := bags_of(header)):
+        data = _with_words(data, header, bags)
     is_same, is_wanted = data.attributes == header.attributes, set(wanted)
     places = range(header.num_attributes) if is_same else _needed_places(data, header, wanted)
     unseen: list[str] = []
@@ -74,13 +77,23 @@ def places_of(header: Instances, names: Sequence[str]) -> list[int]:
     ]
 
 
+def _with_words(data: Instances, header: Instances, bags: dict[str, list[Attribute]]) -> Instances:
+    """A table without the text may have the counts already, as a model's prototypes do."""
+    inputs = input_header(header)
+    places = places_of(inputs, data.attribute_names())
+    found = {places[inputs.index_of(name)]: words for name, words in bags.items()}
+    found.pop(-1, None)
+    return with_words(data, found) if found else data
+
+
 def _is_stored_alike(given: Attribute, target: Attribute) -> bool:
     return given.type == target.type and (not given.is_nominal or given.values == target.values)
 
 
 def _needed_places(data: Instances, header: Instances, wanted: Collection[int]) -> list[int]:
     places = places_of(header, data.attribute_names())
-    if absent := [header.attributes[index].name for index in wanted if places[index] < 0]:
+    lacking = [header.attributes[index] for index in wanted if places[index] < 0]
+    if absent := list(dict.fromkeys(attribute.text or attribute.name for attribute in lacking)):
         unused = set(data.attribute_names()) - set(header.attribute_names())
         raise ClcentroidError(
             f"{data.source} lacks the attribute {listed(absent)}, which the model needs"

@@ -39,6 +39,8 @@ def data_digest(data: Instances) -> str:
         digest.update(json.dumps([attribute.name, attribute.type, attribute.values]).encode())
         if is_usable(attribute) and not is_huge:
             digest.update(_as_bytes(data.columns[index]))
+        elif attribute.is_text:
+            digest.update(json.dumps(data.columns[index].tolist()).encode())
     if is_huge:
         matrix = sparse_matrix(data, usable)
         digest.update(_as_bytes(matrix.indptr))

@@ -34,7 +34,7 @@ class TypeGuesser:
         names = _names(layout, first, source)
         roles = options.roles(list(names.values()), source)
         in_model = options.model_attributes(list(names.values()))
-        self.class_index = roles.class_index
+        self.class_index, carried = roles.class_index, roles.ignored | roles.text
         self.readers: dict[int, ColumnReader] = {}  # by position in the file
         self._separator = layout.separator
         for place, (index, name) in enumerate(names.items()):
@@ -46,7 +46,7 @@ class TypeGuesser:
                 reader.kind = "numeric"
             elif place in roles.nominal:
                 reader.kind, reader.missing = "nominal", BLANK
-            elif place in roles.ignored or options.like is not None or not layout.names[index]:
+            elif place in carried or options.like is not None or not layout.names[index]:
                 reader.kind = "string"
             elif place == roles.class_index:
                 reader.kind = "nominal"  # until all of it is read: see `inference`

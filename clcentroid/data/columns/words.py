@@ -1,0 +1,94 @@
+"""Free text: what a word is, and which words become attributes.
+
+A stored model relies on the rule for words, so that must not change.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clcentroid.arrays import Ints
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing
+from clcentroid.data.columns.sparse_columns import Matrix, as_matrix
+from clcentroid.data.columns.values import TextArray, format_column, map_distinct
+
+LENGTH = "(words)"  # stands for the number of all words, and cannot be one itself
+MOST_WORDS = 50_000  # in one attribute's vocabulary
+
+_LONGEST_WORD = 40  # characters
+_SAMPLE = 200
+_LEAST_LENGTH = 3  # the words in a usual value of free text
+_FEW_LABELS = 10  # are a choice of answers, however wordy
+_MANY_LABELS = 200
+
+
+def as_text(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
+    if attribute.type != "string":
+        column = format_column(attribute, column).to_numpy(zero_copy_only=False)
+    return text_attribute(attribute.name), column
+
+
+def text_attribute(name: str) -> Attribute:
+    return Attribute(name, "string", text=name)
+
+
+def vocabulary(attribute: Attribute, column: Column) -> list[Attribute]:
+    """An attribute for the length, and one for each word of two rows or more, commonest first."""
+    rows, codes, words = _words(format_column(attribute, column))
+    present = as_matrix((np.ones(len(rows)), (rows, codes)), (len(column), len(words)))
+    table = pa.table({"word": words, "rows": np.bincount(present.indices, minlength=len(words))})
+    table = table.filter(
+        (pc.field("rows") > 1) & (pc.utf8_length(pc.field("word")) <= _LONGEST_WORD)
+    )
+    kept = table.sort_by([("rows", "descending"), ("word", "ascending")])["word"][:MOST_WORDS]
+    name = attribute.name
+    return [Attribute(f"{name}:{word}", text=name) for word in (LENGTH, *kept.to_pylist())]
+
+
+def word_counts(attribute: Attribute, column: Column, wanted: Sequence[Attribute]) -> Matrix:
+    """Rows × `wanted`, which come from `vocabulary`. A missing text has a missing length."""
+    rows, codes, words = _words(format_column(attribute, column))
+    known = [one.name.removeprefix(f"{one.text}:") for one in wanted]
+    places = pc.index_in(words, pa.array(known, words.type)).fill_null(-1).to_numpy()[codes]
+    cells = [(np.ones(len(rows))[places >= 0], rows[places >= 0], places[places >= 0])]
+    if LENGTH in known:
+        lengths = np.where(is_missing(column), np.nan, np.bincount(rows, minlength=len(column)))
+        cells.append((lengths, np.arange(len(column)), np.full(len(column), known.index(LENGTH))))
+    values, *indices = map(np.concatenate, zip(*cells, strict=True))
+    return as_matrix((values, tuple(indices)), (len(column), len(known)))
+
+
+def looks_like_text(attribute: Attribute, rows: int, strings: Column | None = None) -> bool:
+    """Whether labels, or else some `strings`, have several words each and seldom repeat."""
+    if strings is not None:
+        texts = format_column(attribute, strings[:: len(strings) // _SAMPLE + 1]).drop_null()
+    elif attribute.num_values > min(max(_FEW_LABELS, rows / 4), _MANY_LABELS):
+        texts = pa.array(attribute.values[:: attribute.num_values // _SAMPLE + 1])
+    else:
+        return False
+    spelled = pc.count_substring_regex(texts, r"\p{Han}|\pL[\pL\pM]+(\s|$)").to_numpy()
+    return bool(len(spelled) and spelled.mean() >= _LEAST_LENGTH)
+
+
+def _words(texts: TextArray) -> tuple[Ints, Ints, TextArray]:
+    """The row and the code of every word, and the word for each code."""
+    if pc.string_is_ascii(texts).false_count:
+        texts = map_distinct(_folded, texts)
+        texts = pc.replace_substring_regex(texts, r"\p{Han}", r" \0 ")  # written without blanks
+    # Blanks are much quicker to find than letters, and leave few distinct pieces to look into.
+    pieces = pc.ascii_split_whitespace(texts)
+    distinct = pieces.flatten().dictionary_encode()
+    parts = pc.split_pattern_regex(pc.ascii_lower(distinct.dictionary), r"[^\pL\pM\pN]+")
+    words = parts.flatten().dictionary_encode()
+    by_piece = pa.ListArray.from_arrays(parts.offsets, words.indices).take(distinct.indices)
+    rows = pc.list_parent_indices(pieces).take(pc.list_parent_indices(by_piece)).to_numpy()
+    codes = by_piece.flatten().to_numpy()
+    is_word = codes != words.dictionary.index("").as_py()
+    return rows[is_word], codes[is_word], words.dictionary
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
