@@ -99,6 +99,7 @@ def test_parameters_and_their_documentation_follow_the_options():
     options = clcentroid.create("stepwise").options
     general = {
         "random_state": options.pop("seed"),
+        "text": None,
         "device": None,
         "n_jobs": None,
         "verbose": False,
