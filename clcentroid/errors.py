@@ -13,6 +13,10 @@ class ClcentroidError(Exception):
     """A mistake that the user can correct. The message names the cause."""
 
 
+class NoRoomOnDeviceError(ClcentroidError):
+    """Raised before the work, so a caller may try again with less."""
+
+
 def notice_handler() -> logging.Handler:
     """To standard error, and each notice once, although every fold or block of rows may raise it.
 

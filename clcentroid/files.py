@@ -15,6 +15,8 @@ from clcentroid.errors import ClcentroidError, describe
 PathLike = str | os.PathLike[str]
 PARQUET_MAGIC = b"PAR1"
 
+_partial_files: set[Path] = set()
+
 
 def bundled_folder(name: str) -> Path:
     """`kernels` or `arff_data`: inside the package once installed, but beside it in a checkout."""
@@ -35,7 +37,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = Path(os.path.realpath(path))  # write through a link rather than replace it
-        partial = _partial_name(target)
+        _partial_files.add(partial := _partial_name(target))
         try:
             with partial.open("xb") as stream:
                 yield stream
@@ -46,10 +48,17 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+            _partial_files.remove(partial)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise ClcentroidError(f"cannot write {path}: {describe(error)}") from error
+
+
+def remove_partial_files() -> None:
+    """For a process that must end in the middle of an `atomic_write`."""
+    for partial in list(_partial_files):
+        partial.unlink(missing_ok=True)
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:

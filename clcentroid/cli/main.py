@@ -5,11 +5,11 @@ import logging
 import os
 import signal
 import sys
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 
+from clcentroid.cli.signals import Stopped, stopping_on_signals
 from clcentroid.errors import (
     ClcentroidError,
     describe,
@@ -38,7 +38,7 @@ def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale
     try:
-        with _notices_to_stderr(), _tidy_when_terminated():
+        with _notices_to_stderr(), stopping_on_signals():
             _dispatch(list(sys.argv[1:] if words is None else words))
             sys.stdout.flush()
     except ClcentroidError as error:
@@ -47,8 +47,8 @@ def main(words: Sequence[str] | None = None) -> int:
         return _fail(str(NotEnoughMemoryError()))
     except KeyboardInterrupt:
         return _fail("interrupted", 128 + signal.SIGINT)
-    except _TerminatedError as stop:
-        return _fail("terminated", 128 + int(stop.args[0]))
+    except Stopped as stop:
+        return _fail(str(stop), stop.status)
     except OSError as error:  # our files report for themselves, so this is standard output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails again
         return 141 if isinstance(error, BrokenPipeError) else _fail(describe(error))
@@ -89,25 +89,6 @@ def _help() -> str:
 def _fail(message: str, status: int = 2) -> int:
     print(f"clcentroid: {message}", file=sys.stderr)
     return status
-
-
-class _TerminatedError(BaseException):
-    pass
-
-
-@contextmanager
-def _tidy_when_terminated() -> Iterator[None]:
-    """As after Ctrl-C, so that no partial file or worker is left behind."""
-
-    def stop(number: int, frame: object) -> None:
-        raise _TerminatedError(number)
-
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    with ExitStack() as undo:
-        for number in numbers * (threading.current_thread() is threading.main_thread()):
-            if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
-                undo.callback(signal.signal, number, signal.signal(number, stop))
-        yield
 
 
 @contextmanager

@@ -15,13 +15,14 @@ from clcentroid.classifiers.cooperative.prediction.predictor import (
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.prediction.version1 import LinearPredictor
 from clcentroid.classifiers.cooperative.training.blocks import ShuffledBlocks
+from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.hyperparameters import EFFORTS
 from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.objectives import OBJECTIVES
-from clcentroid.classifiers.cooperative.training.tasks import learn_classes, learn_numbers
+from clcentroid.classifiers.cooperative.training.tasks import Result, learn_classes, learn_numbers
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import ClcentroidError
+from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
 from clcentroid.progress import progress_bar
 
 
@@ -88,20 +89,33 @@ class Cooperative(Classifier):
             )
 
     def _fit(self, data: Instances) -> None:
-        self._fit_blocks(ShuffledBlocks(data, child_seed(self.seed, "order")))
+        self._fit_blocks([data])
 
     def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
-        data = self.header
-        is_nominal = data.class_attribute.is_nominal
+        is_nominal = self.header.class_attribute.is_nominal
         for name in ("loss",) if is_nominal else ("objective", "cost_matrix"):
             if getattr(self, name) != getattr(Cooperative, name).default:
                 kinds = ("numeric", "nominal") if is_nominal else ("nominal", "numeric")
                 raise ClcentroidError(
                     "the option {} is for a {} class, but this one is {}".format(name, *kinds)
                 )
+        clock = Clock(self.time_limit)
+        shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock)
+        while True:
+            try:
+                self._predictor, self._history = self._learned(shuffled, clock)
+                break
+            except NoRoomOnDeviceError:
+                if not shuffled.halve():
+                    raise
+                log.info("the rows do not fit the device, so they go in %d blocks", len(shuffled))
+        if clock.was_cut_short:
+            log.warning("the time limit was reached, so this is the best model so far")
+
+    def _learned(self, blocks: Sequence[Instances], clock: Clock) -> Result:
         options = Options(
             *(EFFORTS[self.effort], self.map, self.epochs, self.swarm_iterations),
-            *(self.max_centroids, self.time_limit, self.seed, self.run.device),
+            *(self.max_centroids, clock, self.seed, self.run.device),
         )
         with one_blas_thread(), progress_bar(self.run.progress, self.name, " stages") as bar:
 
@@ -109,14 +123,11 @@ class Cooperative(Classifier):
                 bar.set_postfix_str(stage)
                 bar.update()
 
-            if is_nominal:
-                costs = (
-                    cost_matrix(self.cost_matrix, data.num_classes) if self.cost_matrix else None
-                )
-                result = learn_classes(blocks, self.objective, costs, options, report)
-            else:
-                result = learn_numbers(blocks, self.loss, options, report)
-        self._predictor, self._history = result
+            if self.header.class_attribute.is_numeric:
+                return learn_numbers(blocks, self.loss, options, report)
+            classes = self.header.num_classes
+            costs = cost_matrix(self.cost_matrix, classes) if self.cost_matrix else None
+            return learn_classes(blocks, self.objective, costs, options, report)
 
     def _distributions(self, data: Instances) -> Floats:
         if isinstance(self._predictor, LinearPredictor):

@@ -25,6 +25,7 @@ class StagedIteration:
 
     def __init__(self, batch: Batch, edges: Sequence[float] = ()) -> None:
         self._context = context = batch.context
+        self._is_long = batch.products > context.plan.launch_products
         tasks, self._stages = stages(batch, edges or stage_edges(batch))
         self.errors, neighbours, active = (batch.per_slot(0) for _ in range(3))
         listed = active, context.allocate(len(batch), np.uint32)
@@ -61,13 +62,17 @@ class StagedIteration:
 
     def count_errors(self) -> None:
         """Leaves in `errors` each particle's count, or enough of it to rule the particle out."""
+        earlier = None
         for number, launches in enumerate(self._stages):
             if number:
                 self._list_active()
                 self._pack_coefficients()
             for shard, tasks in launches:
                 items = len(tasks) * self._context.plan.group
-                self._count_errors(*shard.buffers, tasks.start, number > 0, items=items)
+                event = self._count_errors(*shard.buffers, tasks.start, number > 0, items=items)
+                if earlier is not None and self._is_long:
+                    earlier.wait()  # Ctrl-C must wait for all that is queued
+                earlier = event
 
 
 class FusedIteration:

@@ -44,11 +44,19 @@ def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
     tiles, lanes = np.argsort(tile_order)[places // tile_rows], places % tile_rows
 
     tile_points = np.zeros((len(tile_order), len(centre), tile_rows), np.float32)
-    tile_points[tiles, :, lanes] = points[order]
+    tile_points[tiles, :, lanes] = _taken(points, order)
     tile_weights = np.zeros((len(tile_order), tile_rows), np.uint32)
     tile_weights[tiles, lanes] = weights[order]
     tile_classes = np.repeat(np.arange(len(sizes), dtype=np.uint32), tile_counts)[tile_order]
     return Tiles(tile_points, tile_weights, tile_classes, centre, unit)
+
+
+def _taken(points: Points, rows: Ints) -> Points:
+    """A column at a time, which suits the cache and lets Ctrl-C in."""
+    taken = np.empty((points.shape[1], len(rows)), np.float32)
+    for column, line in zip(points.T, taken, strict=True):
+        column.take(rows, out=line)
+    return taken.T
 
 
 def _deduplicated(points: Points, classes: Ints, weights: Counts) -> tuple[Points, Ints, Counts]:
@@ -67,7 +75,7 @@ def _deduplicated(points: Points, classes: Ints, weights: Counts) -> tuple[Point
     )
     firsts = np.flatnonzero(is_first)
     return (
-        points[order[firsts]],
+        _taken(points, order[firsts]),
         classes[order[firsts]],
         np.add.reduceat(weights[order], firsts, dtype=np.uint32),
     )

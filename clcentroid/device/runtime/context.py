@@ -15,7 +15,7 @@ from clcentroid.device.runtime.kernel import Kernel
 from clcentroid.device.runtime.opencl import cl, is_out_of_memory
 from clcentroid.device.runtime.plans import Plan
 from clcentroid.device.runtime.programs import build, family_source
-from clcentroid.errors import ClcentroidError, describe
+from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, describe
 
 _LARGEST_BUFFER = 4 * (2**32 - 1)  # kernels index 4-byte elements with 32 bits
 
@@ -87,7 +87,7 @@ class Context:
     def check_room(self, size: int) -> None:
         """Refuse work whose buffers would not fit together. Drivers find out late, or swap."""
         if size > self.memory:
-            raise ClcentroidError(
+            raise NoRoomOnDeviceError(
                 f"this needs {size >> 20} MiB on the device, but {self.device.name} has "
                 f"{self.memory >> 20} MiB; use fewer rows or attributes, or another device"
             )
@@ -127,7 +127,7 @@ class Context:
 
     def _checked(self, size: int) -> int:
         if size > self.largest_buffer:
-            raise ClcentroidError(
+            raise NoRoomOnDeviceError(
                 f"this needs a buffer of {size >> 20} MiB, but {self.device.name} allows "
                 f"{self.largest_buffer >> 20} MiB; use fewer rows, attributes or particles"
             )

@@ -16,7 +16,7 @@ from helpers import PENGUINS, accuracy, file_bytes, written
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
-from clcentroid.classifiers.cooperative.training import learner
+from clcentroid.classifiers.cooperative.training import clock
 
 
 @pytest.fixture(scope="module")
@@ -110,8 +110,8 @@ def test_costs_from_a_file_are_kept_in_the_model(cli):
 
 @pytest.mark.parametrize("effort", ["normal", "best"])
 def test_the_time_limit_keeps_the_best_so_far(monkeypatch, caplog, random, effort):
-    clock = SimpleNamespace(monotonic=itertools.count().__next__)  # a second for each look at it
-    monkeypatch.setattr(learner, "time", clock)
+    ticks = SimpleNamespace(monotonic=itertools.count().__next__)  # a second for each look at it
+    monkeypatch.setattr(clock, "time", ticks)
     data = chessboard(random, 600)
     cut, later = (trained(data, effort=effort, time_limit=limit) for limit in (0.5, 45))
     assert "time limit" in caplog.text

@@ -1,6 +1,6 @@
 """Training columns as codes of their distinct values, so that no fold has to sort them again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,23 +23,21 @@ class CodedColumn(NamedTuple):
         return np.bincount(self.codes[rows], minlength=self.size)
 
 
-def coded_columns(data: Instances, attributes: Sequence[int]) -> list[CodedColumn]:
+def coded_columns(data: Instances, attributes: Sequence[int]) -> Iterator[CodedColumn]:
     if is_sparse(data):
         limits.check_memory(
             len(data) * len(attributes) * _CELL_BYTES,
             f"{data.source}: {len(attributes):,} attributes that cannot stay sparse",
             "make those with more than two labels numeric, or use fewer rows or attributes",
         )
-    columns = []
     for index in attributes:
         attribute, column = data.attributes[index], data.columns[index]
         if attribute.is_nominal:
             size = attribute.num_values + 1
-            columns.append(CodedColumn(index, None, column % size, size))
+            yield CodedColumn(index, None, column % size, size)
         else:
             values, codes = np.unique(np.append(column, np.nan), return_inverse=True)
-            columns.append(CodedColumn(index, values, codes[:-1].astype(np.int32), len(values)))
-    return columns
+            yield CodedColumn(index, values, codes[:-1].astype(np.int32), len(values))
 
 
 def quantile_places(counts: Ints, parts: int) -> Ints:

@@ -2,41 +2,64 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from clcentroid.arrays import Ints
 from clcentroid.classifiers.common.seeds import child_seed
 from clcentroid.classifiers.cooperative.encoding.inputs import positions_of
 from clcentroid.classifiers.cooperative.encoding.sparse import SparseInputs
+from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.initialisation import Fold, drawn_batches
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import dense_columns
 from clcentroid.device.gradient.problem import Fit
 
-_MOST_ROWS = 200_000
-_MOST_CELLS = 1 << 25  # so that a block's buffer is within what every OpenCL device allows
+_ROWS = (1000, 200_000)  # the least and the most to which a table is cut down
+_MOST_CELLS = 1 << 25
+_CELLS_PER_SECOND = 750_000  # of the time limit, so that encoding leaves time for training
 
 
 class ShuffledBlocks(Sequence[Instances]):
-    """Of about equal size. The first has a row of every class."""
+    """Cuts each of some tables of about one size into as many blocks. All but the first table must
+    be in random order. The first block has a row of every class that the first table has.
+    """
 
-    def __init__(self, data: Instances, seed: int) -> None:
-        order = np.random.default_rng(seed).permutation(len(data))
-        rows = min(_MOST_ROWS, max(_MOST_CELLS // max(len(dense_columns(data)), 1), 1000))
-        count = -(-len(data) // rows)
-        if count > 1 and data.class_attribute.is_nominal:
-            firsts = np.unique(data.classes[order], return_index=True)[1]
-            count = min(count, len(data) // len(firsts))
-            order = np.concatenate([order[firsts], np.delete(order, firsts)])
-        self._data, self._parts = data, np.array_split(order, count)
+    def __init__(self, tables: Sequence[Instances], seed: int, clock: Clock) -> None:
+        self._count, self._table = len(tables), lru_cache(maxsize=1)(tables.__getitem__)
+        data = self._table(0)
+        self._order = np.random.default_rng(seed).permutation(len(data))
+        self._firsts: Ints = np.zeros(1, np.intp)
+        if data.class_attribute.is_nominal:
+            self._firsts = np.unique(data.classes[self._order], return_index=True)[1]
+        width = max(len(dense_columns(data)), 1)
+        rows = min(int(np.clip(_MOST_CELLS // width, *_ROWS)), len(data))
+        self._cut(clock.affordable(rows, _CELLS_PER_SECOND / width, _ROWS[0]))
+
+    def halve(self) -> bool:
+        """Returns whether the blocks could be made smaller."""
+        before = len(self._parts)
+        self._cut(max(len(self._parts[0]) // 2, _ROWS[0]))
+        return len(self._parts) > before
 
     def __len__(self) -> int:
-        return len(self._parts)
+        return self._count * len(self._parts)
 
     def __getitem__(self, number: Any) -> Any:
-        return self._data[self._parts[number]]
+        table, part = divmod(range(len(self))[number], len(self._parts))
+        return self._table(table)[
+            slice(part, None, len(self._parts)) if table else self._parts[part]
+        ]
+
+    def _cut(self, rows: int) -> None:
+        order, firsts = self._order, self._firsts
+        count = min(-(-len(order) // rows), len(order) // len(firsts))
+        if count > 1:
+            order = np.concatenate([order[firsts], np.delete(order, firsts)])
+        self._parts = np.array_split(order, count)
 
 
 class Blocks(NamedTuple):

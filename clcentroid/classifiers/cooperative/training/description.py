@@ -7,6 +7,7 @@ from clcentroid.classifiers.cooperative.encoding.inputs import Positions
 from clcentroid.classifiers.cooperative.encoding.sparse import sparse_attributes
 from clcentroid.classifiers.cooperative.prediction.summary import Summary
 from clcentroid.classifiers.cooperative.prediction.views import Model
+from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.classifiers.cooperative.training.pruning import needed_prototypes
 from clcentroid.classifiers.cooperative.training.relevance import relevance
@@ -15,25 +16,33 @@ from clcentroid.data.table.instances import Instances
 
 _TYPICAL_ROWS = (50, 400)  # the least and the most of a prototype's rows that describe it
 _TYPICAL_CELLS = 200_000
+_CELLS_PER_SECOND = 2e7  # of the time limit
+_LEAST_CELLS = 2e6
 
 
 def described(
-    model: Model, data: Instances, positions: Positions, targets: Targets, blocks: int
+    model: Model, data: Instances, positions: Positions, targets: Targets, blocks: int, clock: Clock
 ) -> tuple[Model, Summary]:
     """The model, with each class's busiest prototypes first. The rows must be in random order,
     and stand for so many `blocks` of their size.
     """
+    sparse, total = sparse_attributes(data), len(data) * blocks
+    cells = len(model.classes) + len(model.views) * (data.num_attributes - len(sparse))
+    least = max(int(_LEAST_CELLS / cells), 100)
+    if (count := clock.affordable(len(data), _CELLS_PER_SECOND / cells, least)) < len(data):
+        rows = np.union1d(np.arange(count), np.unique(targets.classes, return_index=True)[1])
+        data, positions, targets = data[rows], positions[rows], targets[rows]
+
     attracting, closest = _attraction(model, positions, targets)
     if (is_idle := np.bincount(attracting.ravel(), minlength=len(closest)) == 0).any():
         model = model.only(np.flatnonzero(needed_prototypes(model, is_idle, positions, targets)))
         attracting, closest = _attraction(model, positions, targets)
-    weights = np.tile(data.weights * blocks, len(model.views))
+    weights = np.tile(data.weights * (total / len(data)), len(model.views))
     cover = sum_by(attracting.ravel(), weights, len(model.classes))
     order = np.lexsort((-cover, model.classes, model.view_numbers))
     model, closest, cover = model.only(order), closest[order], cover[order]
     attracting = np.argsort(order)[attracting]
 
-    sparse = sparse_attributes(data)
     most = _TYPICAL_CELLS // len(closest) // (data.num_attributes - len(sparse))
     pairs = _samples(attracting, closest, int(np.clip(most, *_TYPICAL_ROWS)))
     values = typical_values(data, *pairs, sparse)

@@ -11,6 +11,7 @@ from clcentroid.classifiers.cooperative.encoding.columns import coded_columns
 from clcentroid.classifiers.cooperative.encoding.encoder import Encoder, with_entries
 from clcentroid.classifiers.cooperative.encoding.screening import Screen
 from clcentroid.classifiers.cooperative.encoding.sparse import sparse_inputs
+from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.initialisation import Fold
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.data.table.instances import Instances
@@ -18,17 +19,28 @@ from clcentroid.data.table.splits import stratified_folds
 
 _FOLDS = 5
 _MOST_HELD_OUT = 20_000  # rows of one fold
-_MOST_ATTRIBUTES = 2000  # that are not sparse
+_ATTRIBUTES = (100, 2000)  # the least and the most to which those that are not sparse are cut down
+_ATTRIBUTES_PER_SECOND = 100  # of the time limit
+_CODING_SHARE = 0.5  # of the time limit, after which no more attributes are looked at
 
 
 class FoldMaker:
     """The rows must be in random order. A fold's columns are numbers within `dense`."""
 
     def __init__(
-        self, data: Instances, targets: Targets, dense: Sequence[int], sparse: Ints, seed: int
+        self,
+        data: Instances,
+        targets: Targets,
+        dense: Sequence[int],
+        sparse: Ints,
+        seed: int,
+        clock: Clock,
     ) -> None:
         self._targets, self._seed = targets, seed
-        self.columns = coded_columns(data, dense)
+        coded = coded_columns(data, dense)
+        self.columns = list(clock.until_late(coded, _CODING_SHARE, least=_ATTRIBUTES[1]))
+        wanted = min(len(self.columns), _ATTRIBUTES[1])
+        self._most_columns = clock.affordable(wanted, _ATTRIBUTES_PER_SECOND, _ATTRIBUTES[0])
         self.sparse = sparse_inputs(data, sparse)
         self._entries = self.sparse.entries(data) if self.sparse else None
         self._batch_size = 256 if len(data) > 2000 else min(128, -(-len(data) // 16) * 16)
@@ -46,10 +58,10 @@ class FoldMaker:
         return self._screen.telling(self._others(held_out))
 
     def fold(self, held_out: Ints, chosen: Ints | None = None) -> Fold:
-        """On the `chosen` columns, or else on all that there is room for."""
+        """On the `chosen` columns, or else on all; but on no more than there is room for."""
         targets, training, columns = self._targets, self._others(held_out), self.columns
-        if chosen is None and len(columns) > _MOST_ATTRIBUTES:
-            chosen = self._screen.likeliest(training, _MOST_ATTRIBUTES)
+        if len(columns if chosen is None else chosen) > self._most_columns:
+            chosen = self._screen.likeliest(training, self._most_columns)
         if chosen is not None:
             columns = [columns[number] for number in chosen]
         encoder = Encoder(targets.values, targets.signals, targets.weights, training)

@@ -1,6 +1,5 @@
 """The course of a fit: encode, validate candidates, choose, and train the choice on all rows."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -16,6 +15,7 @@ from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.training import hyperparameters, swarms
 from clcentroid.classifiers.cooperative.training.blocks import Blocks, fits_by_block
+from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.folds import FoldMaker
 from clcentroid.classifiers.cooperative.training.hyperparameters import (
     GROWTH,
@@ -36,7 +36,7 @@ from clcentroid.classifiers.cooperative.training.validation import (
 )
 from clcentroid.data.table.instances import Instances
 from clcentroid.device.gradient.problem import Fit, Parameters
-from clcentroid.errors import ClcentroidError, log
+from clcentroid.errors import ClcentroidError
 
 _LEAST_PASSES = 3  # over the rows, that a candidate is allowed
 _MOST_DENSE_CELLS = 1 << 27
@@ -44,7 +44,8 @@ _MANY_ATTRIBUTES = 25  # from here on, screening them is tried
 _LEAST_EPOCH = 10  # steps, however few the rows
 _ROWS_PER_PROTOTYPE = 3
 _ENCODING_SHARE = 0.3  # of the time limit, after which no more folds are made
-_SEARCH_SHARE = 0.7  # and no more candidates tried; the rest is for the final fit
+_SEARCH_SHARE = 0.65  # no more candidates tried
+_TRAINING_SHARE = 0.9  # and the final fit stopped; the rest is for describing the model
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Options:
     epochs: int
     swarm_iterations: int
     max_centroids: int
-    time_limit: float
+    clock: Clock
     seed: int
     device: str | int | None
 
@@ -84,14 +85,14 @@ class Learner:
         report: Callable[[str], object],
         attributes: Sequence[int] | None = None,
     ) -> None:
-        self._started, self._was_cut_short = time.monotonic(), False
+        self._is_late = options.clock.is_late
         self._targets, self._options, self._report = targets, options, report
         self._effort, self._rows = options.effort, len(data)
         sparse: Ints = np.empty(0, np.intp)
         if attributes is None:
             sparse = _sparse_attributes(data, options)
             attributes = np.setdiff1d(data.predictors, sparse).tolist()
-        self._maker = FoldMaker(data, targets, attributes, sparse, options.seed)
+        self._maker = FoldMaker(data, targets, attributes, sparse, options.seed, options.clock)
         self._classes = len(targets.prior)
         self._most_prototypes = max(options.max_centroids, self._classes)
         self._folds: list[Fold] = []
@@ -115,8 +116,6 @@ class Learner:
         blend = chosen_blend(self._tried, targets, self._effort, self._most_prototypes)
         self._report("training on all rows")
         model = self._trained(blend, final, blocks)
-        if self._was_cut_short:
-            log.warning("the time limit was reached, so this is the best model so far")
         held_out = np.concatenate([fold.held_out for fold in self._folds])
         history = self._history(blend, targets)
         return Learned(model, final.encoding.positions, held_out, blend.scores, history)
@@ -237,7 +236,7 @@ class Learner:
         stages: Iterator[list[Fit]] = iter([fits])
         if blocks and final.blocks > 1 and self._options.epochs:
             stages = fits_by_block(fits, final, self._maker.sparse, blocks)
-        trained = self._train(next(stages), 1.0, sequels=stages)
+        trained = self._train(next(stages), _TRAINING_SHARE, sequels=stages)
         prior = self._targets.prior
         views, tables, additive, biases = [], [], [], prior.copy()
         members = zip(blend.weights.items(), fits, trained, strict=True)
@@ -267,8 +266,8 @@ class Learner:
 
         options = self._options
         if options.swarm_iterations and not options.epochs:
-            iterations, device = options.swarm_iterations, options.device
-            fits = [swarms.with_placed_prototypes(fit, iterations, device) for fit in fits]
+            running = options.swarm_iterations, options.device, options.clock
+            fits = [swarms.with_placed_prototypes(fit, *running) for fit in fits]
         context = open_device(options.device, "gradient")
         return train(context, fits, monitor, lambda: self._is_late(time_share), sequels)
 
@@ -295,12 +294,6 @@ class Learner:
         views = min(settings.views, self._most_prototypes // prototypes)
         dropout = settings.view_dropout * (views > 1)
         return replace(settings, views=views, prototypes=prototypes, view_dropout=dropout)
-
-    def _is_late(self, share: float) -> bool:
-        limit = self._options.time_limit
-        is_late = bool(limit) and time.monotonic() - self._started > share * limit
-        self._was_cut_short |= is_late
-        return is_late
 
 
 def _sparse_attributes(data: Instances, options: Options) -> Ints:

@@ -1,6 +1,6 @@
 """Particle swarms, for what has no gradient: hyperparameters, and the user's own objective."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.softmax import probabilities
 from clcentroid.classifiers.cooperative.encoding.inputs import design_matrix
+from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.hyperparameters import Hyperparameters
 from clcentroid.classifiers.cooperative.training.objectives import Objective
 from clcentroid.classifiers.cooperative.training.validation import Candidate
@@ -22,20 +23,22 @@ _FACTORS = {
 }  # fmt: skip
 _ITERATIONS_PER_ROUND = 4  # of the option swarm_iterations; a round trains a model per particle
 _HARDNESS = 4.0
+_PLACING_PARTICLES = 500
+_PRODUCTS_PER_SECOND = 4e9  # of the time limit, for one of the many fits
 _OFFSET_PARTICLES = 24
 _LARGEST_OFFSET = 2.0
 _OFFSET_CELLS = 1 << 23  # particles × classes × rows
 
 
 def minimise(
-    losses_at: Callable[[Floats], Floats], shape: tuple[int, int], iterations: int, seed: int
+    losses_at: Callable[[Floats], Floats], shape: tuple[int, int], rounds: Iterable[int], seed: int
 ) -> Floats:
     """The best position found in [-1, 1]. Particle 0 starts at the origin, and wins ties."""
     random = np.random.default_rng(seed)
     position, velocity = random.uniform(-1, 1, shape), random.uniform(-0.3, 0.3, shape)
     position[0] = 0
     best, least = position.copy(), np.full(len(position), np.inf)
-    for _ in range(iterations):
+    for _ in rounds:
         losses = losses_at(position)
         best[losses < least], least = position[losses < least], np.minimum(losses, least)
         own, social = _ATTRACTION * random.random((2, *shape))
@@ -77,11 +80,16 @@ def search_hyperparameters(
         return np.array([one.loss for one in candidates] or [np.inf] * particles)  # out of time
 
     rounds = -(-iterations // _ITERATIONS_PER_ROUND)
-    minimise(losses_at, (particles, len(_FACTORS) + 2), rounds, seed)
+    minimise(losses_at, (particles, len(_FACTORS) + 2), range(rounds), seed)
 
 
 def score_offsets(
-    scores: Floats, classes: Ints, weights: Floats, objective: Objective, iterations: int, seed: int
+    scores: Floats,
+    classes: Ints,
+    weights: Floats,
+    objective: Objective,
+    rounds: Iterable[int],
+    seed: int,
 ) -> Floats:
     """What to add to each class's score for the best objective on held-out rows.
 
@@ -101,10 +109,12 @@ def score_offsets(
         # Rounded, because the last bits would break ties differently between machines.
         return objective.losses(shares @ indicators[predicted]).round(9)
 
-    return _LARGEST_OFFSET * minimise(losses_at, (_OFFSET_PARTICLES, count), iterations, seed)
+    return _LARGEST_OFFSET * minimise(losses_at, (_OFFSET_PARTICLES, count), rounds, seed)
 
 
-def with_placed_prototypes(fit: Fit, iterations: int, device: str | int | None) -> Fit:
+def with_placed_prototypes(
+    fit: Fit, iterations: int, device: str | int | None, clock: Clock
+) -> Fit:
     """Without gradient steps, a swarm moves a single view's prototypes to the fewest errors."""
     from clcentroid.device.pso.swarm import Swarms
     from clcentroid.device.runtime.selection import open_device
@@ -113,10 +123,14 @@ def with_placed_prototypes(fit: Fit, iterations: int, device: str | int | None) 
     classes = fit.rows.targets[rows].astype(np.intp)
     if fit.loss != "log" or len(np.unique(classes)) < len(fit.start.biases):
         return fit
+    products = _PLACING_PARTICLES * len(rows) * fit.start.prototypes.size
+    if not (iterations := clock.affordable(iterations, _PRODUCTS_PER_SECOND / products, 0)):
+        return fit
     points = design_matrix(fit.rows.positions[rows], fit.rows.starts) @ fit.start.table
     reach, speed = float(np.abs(points).max()), float(points.std(axis=0).max())
     settings = SwarmSettings(
-        *(500, iterations, True, _INERTIA, _ATTRACTION, _ATTRACTION, -speed, speed, -reach, reach)
+        *(_PLACING_PARTICLES, iterations, True, _INERTIA, _ATTRACTION, _ATTRACTION),
+        *(-speed, speed, -reach, reach),
     )
     swarms = Swarms(
         open_device(device, "pso"),

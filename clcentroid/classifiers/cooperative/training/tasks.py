@@ -16,6 +16,7 @@ from clcentroid.classifiers.cooperative.prediction.predictor import (
 )
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.training.blocks import Blocks
+from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.description import described
 from clcentroid.classifiers.cooperative.training.hyperparameters import ERROR_EFFORT
 from clcentroid.classifiers.cooperative.training.learner import Learned, Learner, Options
@@ -71,12 +72,12 @@ def learn_classes(
     if options.swarm_iterations and (costs is not None or objective_name != "accuracy"):
         offsets = score_offsets(
             *(scores, classes[held_out], data.weights[held_out], objective),
-            *(options.swarm_iterations, child_seed(options.seed, "objective")),
+            options.clock.until_late(range(options.swarm_iterations), 1.0, least=2),
+            child_seed(options.seed, "objective"),
         )
         model = replace(model, biases=model.biases + offsets.round(6))
-    return Result(
-        Predictor(*described(model, data, positions, targets, len(blocks)), labels), history
-    )
+    model, summary = described(model, data, positions, targets, len(blocks), options.clock)
+    return Result(Predictor(model, summary, labels), history)
 
 
 def learn_numbers(
@@ -95,7 +96,9 @@ def learn_numbers(
 
     targets = targets_of(data)
     learned = Learner(data, targets, options, report).run(Blocks(blocks, targets_of))
-    model, summary = described(learned.model, data, learned.positions, targets, len(blocks))
+    model, summary = described(
+        learned.model, data, learned.positions, targets, len(blocks), options.clock
+    )
     report("measuring the errors")
     errors = _error_model(data, learned, scaling, summary.relevance, options)
     return Result(Predictor(model, summary, np.empty(0, np.intp), scaling, errors), learned.history)
@@ -133,7 +136,7 @@ def _error_model(
     targets = number_targets("poisson", _scaled(np.abs(errors), sizes), rows.weights)
     leading = np.argsort(-relevance, kind="stable")[:_ERROR_ATTRIBUTES].tolist()
     attributes = sorted({*leading, data.index_of(data.class_attribute.name)})
-    modest = replace(options, effort=ERROR_EFFORT, map="full", epochs=100, time_limit=0)
+    modest = replace(options, effort=ERROR_EFFORT, map="full", epochs=100, clock=Clock())
     table = with_predictions(rows, predicted)
     own = Learner(table, targets, modest, lambda _: None, attributes).run()
 

@@ -1,0 +1,61 @@
+"""Ctrl-C, SIGTERM and SIGHUP end a command promptly, and leave no partial file or worker behind."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from clcentroid.files import remove_partial_files
+
+_PATIENCE = 1.0  # seconds
+
+
+class Stopped(BaseException):
+    def __init__(self, number: int) -> None:
+        super().__init__("interrupted" if number == signal.SIGINT else "terminated")
+        self.status = 128 + number
+
+
+@contextmanager
+def stopping_on_signals() -> Iterator[None]:
+    """A signal raises `Stopped`. But Python waits for a compiled routine to return, such as a
+    long sort, so a second thread ends the process if that takes too long.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    usual = signal.SIG_DFL, signal.default_int_handler  # nohup's choice stands
+    numbers = [n for n in map(signal.Signals.__getitem__, names) if signal.getsignal(n) in usual]
+    is_answered, (receiver, sender) = threading.Event(), socket.socketpair()
+
+    def stop(number: int, frame: object) -> None:
+        is_answered.set()
+        raise Stopped(number)
+
+    def watch() -> None:
+        with receiver:
+            while received := receiver.recv(1):
+                if received[0] in numbers and not is_answered.wait(_PATIENCE):
+                    _exit_at_once(Stopped(received[0]))
+
+    threading.Thread(target=watch, daemon=True).start()
+    with sender, ExitStack() as undo:
+        undo.callback(sender.shutdown, socket.SHUT_WR)
+        sender.setblocking(False)
+        undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno()))
+        for number in numbers:
+            undo.callback(signal.signal, number, signal.signal(number, stop))
+        yield
+
+
+def _exit_at_once(stop: Stopped) -> None:
+    """Workers notice, and tidy up for themselves."""
+    try:
+        remove_partial_files()
+        print(f"clcentroid: {stop}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(stop.status)
