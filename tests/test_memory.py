@@ -63,3 +63,17 @@ def test_running_out_of_memory_names_the_remedy(iris):
     with pytest.raises(clcentroid.ClcentroidError, match="--memory") as raised:
         Greedy().build_classifier(iris)
     assert isinstance(raised.value, MemoryError)
+
+
+@pytest.mark.parametrize("name", ["single", "stepwise", "svm", "j48"])
+def test_a_fit_that_cannot_fit_is_refused(monkeypatch, iris, name):
+    monkeypatch.setattr(limits, "memory_limit", lambda: 12_000)
+    with pytest.raises(ClcentroidError, match=r"would take about .* KB.*or cooperative"):
+        clcentroid.create(name).build_classifier(iris)
+
+
+def test_an_identifier_is_blamed_for_its_columns(monkeypatch):
+    data = clcentroid.Instances.from_arrays([[f"id{n}"] for n in range(1000)], np.arange(1000) % 2)
+    monkeypatch.setattr(limits, "memory_limit", lambda: 10 << 20)
+    with pytest.raises(ClcentroidError, match=r"15.3 MB.*--ignore identifiers"):
+        clcentroid.create("single").build_classifier(data)

@@ -10,9 +10,11 @@ from numpy.typing import DTypeLike, NDArray
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import MISSING_CODE, Column, missing_column
+from clcentroid.data.table.footprint import check_room_to_train
 from clcentroid.data.table.instances import Instances
 
 _FAR = 1e6  # in training ranges; keeps distances finite for any value
+_WORKING_BYTES = 16  # for each coordinate of each row: the least that any training takes
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class Encoder:
                 values = _scaled(column, low, high) if scaled else column
                 means.append((values * weights).sum() / (weights.sum() or 1))
             attributes += [index] * (len(labels) - len(attributes))
+        advice = "each label is a column, so --ignore identifiers, " * (
+            len(means) > 2 * data.num_attributes
+        )
+        check_room_to_train(data, _WORKING_BYTES * len(means) * len(data), advice)
         coordinates = np.array(attributes, np.int32), np.array(labels, np.int32), np.array(means)
         return Encoder(*coordinates, ranges, scaled)
 

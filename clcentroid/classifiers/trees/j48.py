@@ -7,6 +7,7 @@ from clcentroid.classifiers.trees.pruning import collapse, prune
 from clcentroid.classifiers.trees.splits import Splitter
 from clcentroid.classifiers.trees.text import TreeText
 from clcentroid.classifiers.trees.tree import LEAF, Tree, value_matrix
+from clcentroid.data.table.footprint import check_room_to_train
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
 
@@ -49,6 +50,7 @@ class J48(TreeClassifier):
     _tree: Tree
 
     def _fit(self, data: Instances) -> None:
+        check_room_to_train(data, 12 * len(data) * data.num_attributes)  # each value, and its rank
         values = value_matrix(data)
         rows = Rows(data, values)
         splits = Splitter(data, values, self.min_instances, self.binary_splits, self.mdl_correction)

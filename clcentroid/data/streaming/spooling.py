@@ -15,10 +15,12 @@ from clcentroid.data.streaming.row_file import RowFile, rows_of, table_of
 from clcentroid.data.table.footprint import LABEL_BYTES, table_bytes
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
+from clcentroid.data.table.sparse import stored_values
 from clcentroid.errors import ClcentroidError, log, quoted
-from clcentroid.memory import size_text
+from clcentroid.memory import NotEnoughMemoryError, size_text
 
 _MANY_CLASSES = 1000  # a class that looks numeric with so many values is settled at once
+_WIDE, _LEAST_DENSITY = 2000, 0.05
 
 
 class Spool:
@@ -171,11 +173,22 @@ class _Survey:
         return self.meanings.take(np.nan_to_num(codes, nan=MISSING_CODE).astype(np.intp))
 
 
+def _check_density(block: Instances) -> None:
+    """The file holds zeros too, and a block of such rows would be too short to learn from."""
+    width = block.num_attributes
+    if width > _WIDE and stored_values(block) < _LEAST_DENSITY * width * len(block):
+        raise NotEnoughMemoryError(
+            f"{block.source} does not fit, and sparse rows of {width:,} attributes cannot be "
+            "read in blocks; allow more memory, or use fewer rows"
+        )
+
+
 def _runs(blocks: Iterable[Instances], most_bytes: int) -> Iterator[Instances]:
     """The reader's blocks, joined or cut to about this size when dense."""
     held: list[Instances] = []
     size = 0
     for block in blocks:
+        _check_density(block)
         row_bytes = 8 * (block.num_attributes + 1)
         step = max(most_bytes // row_bytes, 1)
         for first in range(0, len(block), step):

@@ -2,6 +2,7 @@
 
 import sys
 
+from clcentroid.data import limits
 from clcentroid.data.columns.sparse_columns import SparseColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import dense_columns
@@ -19,3 +20,12 @@ def table_bytes(data: Instances) -> int:
         if column.dtype == object:
             size += sum(map(sys.getsizeof, column))
     return size
+
+
+def check_room_to_train(data: Instances, working_bytes: int, advice: str = "") -> None:
+    """Refuse a fit whose working copies do not fit beside its dense table."""
+    limits.check_memory(
+        8 * len(data) * data.num_attributes + working_bytes,
+        f"training on {data.source}",
+        f"{advice}use fewer rows, or cooperative, which takes them in blocks",
+    )

@@ -135,6 +135,21 @@ def test_rows_without_a_class_or_weight_and_strings_are_left_out():
     np.testing.assert_array_equal(joined.weights, joined.values("row") % 4)
 
 
+def sparse_file(attributes, rows):
+    names = "".join(f"@attribute x{n} real\n" for n in range(1, attributes - 1))
+    header = f"@relation r\n@attribute row real\n{names}@attribute c {{a,b}}\n@data\n"
+    last = attributes - 1
+    return written(
+        header + "".join(f"{{0 {n},{1 + n % 5} 2,{last} {'ab'[n % 2]}}}\n" for n in rows)
+    )
+
+
+def test_sparse_rows_are_streamed_unless_they_are_very_wide():
+    assert_holds_the_loaded_rows(sparse_file(12, range(3000)))
+    with pytest.raises(ClcentroidError, match=r"sparse rows of 2,500 attributes.*more memory"):
+        blocks_of(sparse_file(2500, range(3000)))
+
+
 def test_cooperative_learns_classes_from_a_sorted_file(cli):
     words = ["-t", stored(sorted_frame(), "parts"), "--ignore", "row", "--effort", "fast"]
     outcome = cli("train", "cooperative", *words, "-d", "m.model", "--memory", "1G")

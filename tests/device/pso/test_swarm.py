@@ -164,6 +164,25 @@ def test_rows_above_the_largest_allocation_are_split(context, monkeypatch, large
         assert_found(found, reference.run_swarm(settings, rows, search))
 
 
+def test_a_long_iteration_is_not_queued_all_at_once(context, monkeypatch):
+    """Ctrl-C has to wait for whatever is queued."""
+    monkeypatch.setattr(context, "plan", replace(context.plan, launch_products=1))
+    rows, search = problem(600, 9, 3, 2)
+    batch = Batch(context, DeviceRows(context, [rows], False), SETTINGS, [search])
+    iteration, events, unfinished = StagedIteration(batch, [*np.linspace(0, 1, 9)]), [], []
+    launch = iteration._count_errors
+
+    def watched(*arguments, **options):
+        unfinished.append(sum(event.command_execution_status > 0 for event in events))
+        events.append(launch(*arguments, **options))
+        return events[-1]
+
+    iteration._count_errors = watched
+    iteration(0).wait()
+    assert len(events) >= 8
+    assert max(unfinished) <= 1
+
+
 def test_rows_that_cannot_fit_are_refused(context, monkeypatch):
     monkeypatch.setattr(context, "memory", 1 << 20)
     with pytest.raises(ClcentroidError, match=r"needs 3 MiB on the device, but .* has 1 MiB"):
