@@ -67,28 +67,28 @@ INLINE void turn_gradient(const Pass *p, uint row, uint column) {
 }
 
 // A CPU takes the rows in order, and adds each to the slots that it used.
-INLINE void scatter_gradient(const Pass *p, uint row, uint column) {
+INLINE void scatter_gradient(const Pass *p, uint row, uint column, const uint vectors) {
     global const uint *cells = INDICES(cells) + row * F.stride;
     global const float *fractions = AT(fractions) + row * F.stride;
     global float *table = AT(table_gradient) + column;
-    floats slope[WIDE];
-    EACH(i, WIDE) slope[i] = READ(AT(row_gradient), row * F.width + column + i * LANES);
+    floats slope[WIDEST];
+    EACH_VECTOR(i) slope[i] = READ(AT(row_gradient), row * F.width + column + i * LANES);
     for (uint input = 0; input < F.curves; input++) {
         global float *line = table + cells[input];
         const floats fraction = fractions[input];
-        EACH(i, WIDE) {
+        EACH_VECTOR(i) {
             multiply_add(WRITE(line, i * LANES), 1.0f - fraction, slope[i]);
             multiply_add(WRITE(line + F.width, i * LANES), fraction, slope[i]);
         }
     }
     for (uint input = F.curves; input < F.dense; input++) {
         global float *line = table + cells[input];
-        EACH(i, WIDE) WRITE(line, i * LANES) += slope[i];
+        EACH_VECTOR(i) WRITE(line, i * LANES) += slope[i];
     }
     if (F.dense < F.inputs) EACH_ENTRY(entry, row) {
         global float *line = table + INDICES(entry_slots)[entry] * F.width;
         const floats value = entry_value(p, row, entry);
-        EACH(i, WIDE) multiply_add(WRITE(line, i * LANES), value, slope[i]);
+        EACH_VECTOR(i) multiply_add(WRITE(line, i * LANES), value, slope[i]);
     }
 }
 

@@ -2,49 +2,51 @@
 #include "gradient/functions.cl"
 #include "gradient/layout.cl"
 
-#define WIDE (LANES == 16 ? 2 : 1)  // vectors of columns in a task, which share each cell's look-up
+#define WIDEST (LANES == 16 ? 2 : 1)  // vectors of columns in a task, which share each look-up
+#define EACH_VECTOR(i) EACH(i, WIDEST) if (i < vectors)
 #define FARTHEST 256.0f  // bounds 1 + distance / 8, so that its powers cannot underflow
 
 // The slots of LANES inputs of a row. An absent or dropped input gets the lines of zeros.
 INLINE void locate(const Pass *p, uint row, uint input) {
     const floats position = READ(p->rows + F.first_position, source_row(p, row) * F.stride + input);
     const uint cell = row * F.stride + input;
-    const int dropout = p->is_training ? F.input_dropout : 0;
-    const ints is_absent = (position < 0.0f) | (random_bits(p, 0, cell + LANE_NUMBERS) < dropout);
+    ints is_absent = position < 0.0f;
+    if (p->is_training && F.input_dropout)
+        is_absent |= random_bits(p, 0, cell + LANE_NUMBERS) < (int)F.input_dropout;
     const ints slot = to_ints(position) + *(global const ints *)(INDICES(input_starts) + input);
     *(global ints *)(INDICES(cells) + cell) = (is_absent ? (ints)F.slots : slot) * (int)F.width;
     WRITE(AT(fractions), cell) = position - to_floats(to_ints(position));
 }
 
-// WIDE × LANES columns of the points of LANES rows.
-INLINE void embed(const Pass *p, uint first_row, uint column) {
+// `vectors` × LANES columns of the points of LANES rows.
+INLINE void embed(const Pass *p, uint first_row, uint column, const uint vectors) {
     global const float *table = (p->is_training ? AT(table) : AT(mean_table)) + column;
     const float boost = p->is_training ? F.input_boost : 1.0f;
-    floats tile[WIDE][LANES];
+    floats tile[WIDEST][LANES];
     ROLLED for (uint row = 0; row < LANES; row++) {
         global const uint *cells = INDICES(cells) + (first_row + row) * F.stride;
         global const float *fractions = AT(fractions) + (first_row + row) * F.stride;
-        floats lower[WIDE], upper[WIDE];
-        EACH(i, WIDE) lower[i] = upper[i] = 0.0f;
+        floats lower[WIDEST], upper[WIDEST];
+        EACH_VECTOR(i) lower[i] = upper[i] = 0.0f;
         for (uint input = 0; input < F.curves; input++) {
             global const float *line = table + cells[input];
             const floats fraction = fractions[input];
-            EACH(i, WIDE) {
+            EACH_VECTOR(i) {
                 multiply_add(lower[i], 1.0f - fraction, READ(line, i * LANES));
                 multiply_add(upper[i], fraction, READ(line + F.width, i * LANES));
             }
         }
         for (uint input = F.curves; input < F.dense; input++)
-            EACH(i, WIDE) lower[i] += READ(table + cells[input], i * LANES);
+            EACH_VECTOR(i) lower[i] += READ(table + cells[input], i * LANES);
         if (F.dense < F.inputs) EACH_ENTRY(entry, first_row + row) {
             global const float *line = table + INDICES(entry_slots)[entry] * F.width;
             const floats value = entry_value(p, first_row + row, entry);
-            EACH(i, WIDE) multiply_add(upper[i], value, READ(line, i * LANES));
+            EACH_VECTOR(i) multiply_add(upper[i], value, READ(line, i * LANES));
         }
-        EACH(i, WIDE) tile[i][row] = (lower[i] + upper[i]) * boost;
+        EACH_VECTOR(i) tile[i][row] = (lower[i] + upper[i]) * boost;
     }
     global float *points = AT(points) + IN_BLOCK(first_row, F.width, column);
-    EACH(i, WIDE) {
+    EACH_VECTOR(i) {
         transpose(tile[i]);
         EACH(j, LANES) WRITE(points, (i * LANES + j) * BLOCK) = tile[i][j];
     }

@@ -31,7 +31,7 @@ typedef struct {
     uint batch;  // rows in a step, a multiple of 16
     uint curves, dense, inputs;  // where the inputs with knots, labels and sparse slots end
     uint stride;  // `dense`, rounded up to 16
-    uint slots, width;  // `width` is a multiple of 32
+    uint slots, width;  // `width` is a multiple of 16
     uint views, rank, per_view, classes, is_additive;  // `rank` is a multiple of 4
     uint order_size, held_out_size;
     uint input_dropout, view_dropout;  // in 2^-24
@@ -69,6 +69,7 @@ typedef struct {
     global float *state;
     global float *results;
     uint step;  // or, in scoring, the number of the batch of held-out rows
+    uint first_draw;  // the step's place in `order`
     uint is_training;  // otherwise the mean parameters score held-out rows
     float correction, pace;  // of Adam's rates, and of the running mean of the parameters
 } Pass;
@@ -86,7 +87,9 @@ INLINE uint step_count(const Fit *fit, uint is_training) {
 
 #define BEGIN_PASS(pass, number, step_number) \
     const float2 planned = schedule[min(step_number, schedule_size - 1)]; \
-    const Pass pass = {fits[active[number]], rows, indices, state, results, step_number, \
+    global const Fit *own_fit = fits + active[number]; \
+    const uint first_draw = step_number % (own_fit->order_size / own_fit->batch) * own_fit->batch; \
+    const Pass pass = {*own_fit, rows, indices, state, results, step_number, first_draw, \
                        is_training, planned.x, planned.y};
 
 #define F p->fit
@@ -97,8 +100,7 @@ INLINE uint step_count(const Fit *fit, uint is_training) {
 
 // The number in the data of a batch's row.
 INLINE uint source_row(const Pass *p, uint row) {
-    if (p->is_training)  // the order is a whole number of batches
-        return INDICES(order)[p->step % (F.order_size / F.batch) * F.batch + row];
+    if (p->is_training) return INDICES(order)[p->first_draw + row];
     return INDICES(held_out)[min(p->step * F.batch + row, F.held_out_size - 1)];
 }
 

@@ -6,6 +6,12 @@
 // On a CPU a work-item takes a whole fit through many steps, within its core's cache. Work-items
 // draw the fits from a queue, as these differ in cost.
 
+#ifdef __AVX512F__
+#define HAS_32_VECTOR_REGISTERS 1
+#else
+#define HAS_32_VECTOR_REGISTERS 0
+#endif
+
 INLINE void pull_all(const Pass *p, const uint tile) {
     for (uint view = 0; view < F.views; view++)
         for (uint first = 0; first < F.rank; first += tile) {
@@ -15,22 +21,26 @@ INLINE void pull_all(const Pass *p, const uint tile) {
 }
 
 INLINE void take_step(const Pass *p) {
+    const uint paired = F.width / (2 * LANES) * 2 * LANES;
+    for (uint row = 0; row < F.batch; row++)  // in one go, so that the rows' cache misses overlap
+        for (uint input = 0; input < F.stride; input += LANES) locate(p, row, input);
     for (uint row = 0; row < F.batch; row += LANES) {
-        for (uint i = 0; i < LANES; i++)
-            for (uint input = 0; input < F.stride; input += LANES) locate(p, row + i, input);
-        for (uint column = 0; column < F.width; column += WIDE * LANES) embed(p, row, column);
+        for (uint column = 0; column < paired; column += 2 * LANES) embed(p, row, column, 2);
+        if (paired < F.width) embed(p, row, paired, 1);
         for (uint view = 0; view < F.views; view++)
             for (uint label = 0; label < F.classes; label++) weigh(p, row, view, label);
         score(p, row);
     }
     if (!p->is_training) return;
 
-    if (F.rank % 16) pull_all(p, 4);
+    if (F.rank % 16 || !HAS_32_VECTOR_REGISTERS) pull_all(p, 4);
     else pull_all(p, 16);
     for (uint row = 0; row < F.batch; row += LANES) {
         for (uint column = 0; column < F.width; column += LANES) turn_gradient(p, row, column);
-        for (uint column = 0; column < F.width; column += WIDE * LANES)
-            for (uint i = 0; i < LANES; i++) scatter_gradient(p, row + i, column);
+        for (uint column = 0; column < paired; column += 2 * LANES)
+            for (uint i = 0; i < LANES; i++) scatter_gradient(p, row + i, column, 2);
+        if (paired < F.width)
+            for (uint i = 0; i < LANES; i++) scatter_gradient(p, row + i, paired, 1);
     }
     for (uint at = 0; at < F.views * F.per_view * F.rank; at += LANES) update_prototypes(p, at);
     for (uint label = 0; label < F.classes; label += LANES) update_biases(p, label);
@@ -69,7 +79,7 @@ PHASE(locate_rows) {
 
 PHASE(embed_rows) {
     BEGIN_PHASE
-    EACH_TASK(F.batch * F.width) embed(p, task / F.width, task % F.width);
+    EACH_TASK(F.batch * F.width) embed(p, task / F.width, task % F.width, 1);
 }
 
 PHASE(weigh_rows) {

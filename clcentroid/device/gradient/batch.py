@@ -15,8 +15,6 @@ from clcentroid.device.runtime.opencl import cl
 from clcentroid.device.runtime.plans import BLOCK
 from clcentroid.device.runtime.programs import family_source
 
-_WIDTH_UNIT = 32
-
 
 def rounded_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
@@ -156,7 +154,7 @@ class Batch:
 
     def _parameters(self, fit: Fit) -> dict[str, int]:
         (table, prototypes, biases), add = fit.start, self._state.add
-        table = np.pad(table, ((0, 0), (0, -table.shape[1] % _WIDTH_UNIT)))
+        table = np.pad(table, ((0, 0), (0, -table.shape[1] % BLOCK)))
         slopes, increments = _taken_apart(table, fit.rows)
         table = table.astype(np.float32)
         lines = table.size + 2 * table.shape[1]
