@@ -15,11 +15,12 @@ from clcentroid.classifiers.cooperative.prediction.predictor import (
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.prediction.version1 import LinearPredictor
 from clcentroid.classifiers.cooperative.training.blocks import ShuffledBlocks
+from clcentroid.classifiers.cooperative.training.classification import learn_classes
 from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.hyperparameters import EFFORTS
 from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.objectives import OBJECTIVES
-from clcentroid.classifiers.cooperative.training.tasks import Result, learn_classes, learn_numbers
+from clcentroid.classifiers.cooperative.training.regression import learn_numbers
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
@@ -112,7 +113,7 @@ class Cooperative(Classifier):
         if clock.was_cut_short:
             log.warning("the time limit was reached, so this is the best model so far")
 
-    def _learned(self, blocks: Sequence[Instances], clock: Clock) -> Result:
+    def _learned(self, blocks: Sequence[Instances], clock: Clock) -> tuple[Predictor, list[Stage]]:
         options = Options(
             *(EFFORTS[self.effort], self.map, self.epochs, self.swarm_iterations),
             *(self.max_centroids, clock, self.seed, self.run.device),

@@ -6,7 +6,7 @@ from classifiers.cooperative.common import chessboard, chosen_stage, size, train
 from helpers import accuracy
 
 from clcentroid import Instances
-from clcentroid.classifiers.cooperative.encoding.inputs import Curve
+from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Positions
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.training.losses import class_targets
 from clcentroid.classifiers.cooperative.training.pruning import needed_prototypes
@@ -54,7 +54,7 @@ def test_an_idle_prototype_stays_if_it_lowers_the_loss_or_is_its_class_s_last(ra
     places = np.array([[0.0], [-0.1], [-30], [1], [1.1], [40], [50]])
     view = View(places, np.array([0, 0, 0, 1, 1, 2, 2]), 1.0)
     model = Model([Curve(0, np.arange(2.0))], np.array([[0.0], [1]]), [view], np.zeros(3))
-    positions = random.random((2000, 1))
+    positions = Positions(random.random((2000, 1)))
     chances = np.exp(model.scores(positions))
     classes = (random.random(2000) < chances[1] / chances.sum(axis=0)) * 1
     is_idle = np.array([0, 1, 1, 0, 1, 1, 1], bool)

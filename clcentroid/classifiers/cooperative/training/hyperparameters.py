@@ -46,6 +46,12 @@ def one_view(prototypes: int) -> Hyperparameters:
     )
 
 
+def grown(settings: Hyperparameters, prototypes: int) -> Hyperparameters:
+    """Views on the axes with another number of prototypes."""
+    plain = one_view(prototypes)
+    return replace(settings, prototypes=prototypes, spread=plain.spread, penalty=plain.penalty)
+
+
 def several_views(views: int, prototypes: int) -> Hyperparameters:
     """Small views with free curves: best on thresholds and unrelated interactions."""
     return Hyperparameters(
@@ -77,13 +83,17 @@ class Task(NamedTuple):
         """A share of the inputs that can be dropped: the more there are, the more they repeat."""
         return min(max(0.1 * math.log(self.inputs / 3), 0.15), 0.5)
 
+    @property
+    def scarcity(self) -> float:
+        """From 0 at 4,000 rows or more to 1 at 400 or fewer."""
+        return min(max(math.log10(4000 / self.rows), 0), 1)
+
     def restrained(self, settings: Hyperparameters, dropout: float = 0.0) -> Hyperparameters:
         """With at least this dropout, and the more regularised the fewer the rows."""
-        scarcity = min(max(math.log10(4000 / self.rows), 0), 1)
         return replace(
             settings,
-            input_dropout=round(max(dropout, 0.3 * scarcity), 2),
-            penalty=round(settings.penalty * (1 + 2 * scarcity), 2),
+            input_dropout=round(max(dropout, 0.3 * self.scarcity), 2),
+            penalty=round(settings.penalty * (1 + 2 * self.scarcity), 2),
         )
 
 
@@ -94,18 +104,21 @@ def _normal_candidates(task: Task) -> list[Hyperparameters]:
     single, few = one_view(GROWTH * classes), several_views(3, 2 * classes)
     if task.is_numeric:
         others = [
+            replace(one_view(16), views=3, gain=0.4, is_additive=True, bending=0.6),
             several_views(1, classes),
             replace(few, gain=0.4, view_dropout=0.0),
-            replace(full, views=3, rank=8, prototypes=32, penalty=0.25, view_dropout=0.0),
+            replace(full, prototypes=24, gain=0.2, bending=0.5, spread=1.2, penalty=0.3),
         ]
     else:
         others = [
+            *[one_view(classes)] * (task.scarcity > 0),
+            single,
             task.restrained(single, task.redundancy),
             task.restrained(several_views(1, classes)),
             task.restrained(few),
             task.restrained(replace(full, view_dropout=0.2), 0.6 * task.redundancy),
         ]
-    return [plain, single, *others, full]
+    return [plain, *others, full]
 
 
 def _fast_candidates(task: Task) -> list[Hyperparameters]:

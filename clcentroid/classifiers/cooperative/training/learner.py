@@ -1,5 +1,6 @@
 """The course of a fit: encode, validate candidates, choose, and train the choice on all rows."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -47,6 +48,8 @@ _ENCODING_SHARE = 0.3  # of the time limit, after which no more folds are made
 _SEARCH_SHARE = 0.65  # no more candidates tried
 _TRAINING_SHARE = 0.9  # and the final fit stopped; the rest is for describing the model
 
+Report = Callable[[str], object]  # is told each stage of a fit
+
 
 @dataclass(frozen=True)
 class Options:
@@ -82,7 +85,7 @@ class Learner:
         data: Instances,
         targets: Targets,
         options: Options,
-        report: Callable[[str], object],
+        report: Report,
         attributes: Sequence[int] | None = None,
     ) -> None:
         self._is_late = options.clock.is_late
@@ -184,18 +187,20 @@ class Learner:
             )
 
     def _grow(self) -> None:
-        """Give a single view more prototypes for as long as that pays."""
+        """Give the views on the axes more prototypes for as long as that pays."""
         while not self._is_late(_SEARCH_SHARE):
             worst_first = sorted(self._tried, key=lambda one: -one.loss)
             best = {_size(one): one for one in worst_first if one.settings.on_axes}
             ladder = [best[size] for size in sorted(best)]
-            gain = ladder[-2].loss / ladder[-1].loss if len(ladder) > 1 else 2.0
-            prospect = ladder[-1].loss / gain**2
+            top, gain = ladder[-1], 2.0
+            if len(ladder) > 1:
+                rungs = max(math.log(_size(top) / _size(ladder[-2]), GROWTH), 1)
+                gain = (ladder[-2].loss / top.loss) ** (1 / rungs)
+            prospect = top.loss / gain**2
             if gain < 1.01 or prospect > 1.05 * min(one.loss for one in self._tried):
                 return
-            dropout = ladder[-1].settings.input_dropout
-            larger = hyperparameters.one_view(min(GROWTH * max(best), self._most_in_a_view()))
-            if not self._validate([replace(larger, input_dropout=dropout)]):
+            count = min(GROWTH * top.settings.prototypes, self._most_in_a_view())
+            if not self._validate([hyperparameters.grown(top.settings, count)]):
                 return
 
     def _repeat_best_view(self) -> None:

@@ -10,7 +10,7 @@ from clcentroid.classifiers.cooperative.training.hyperparameters import Hyperpar
 from clcentroid.classifiers.cooperative.training.initialisation import Fold
 from clcentroid.classifiers.cooperative.training.losses import Calibrated, Targets
 
-_PATIENCE = 2  # checkpoints without gain
+_SETTLED = 300  # steps, after which one checkpoint without gain ends a fit; before, it takes two
 _LEAST_STEPS = 100  # the loss may stand still at first
 _TOLERANCE = 0.002  # a smaller share of the loss is no gain
 _HOPELESS = 1.05  # times the leader's loss, even after three more gains like the last
@@ -50,8 +50,7 @@ class EarlyStopping:
         return [
             fit
             for number, prospect in prospects.items()
-            if step < _LEAST_STEPS
-            or (self.candidates[number].idle < _PATIENCE and (prospect < bar or step < 300))
+            if _may_go_on(step, self.candidates[number].idle, prospect < bar)
             for fit in self._fits(number)
         ]
 
@@ -67,6 +66,12 @@ class EarlyStopping:
             candidate.steps, candidate.result = step, result
             candidate.scores = self._targets.sharpened(scores, result.sharpness)
         return candidate.loss - 3 * max(gain, 0)
+
+
+def _may_go_on(step: int, idle: int, has_hope: bool) -> bool:
+    if step < _SETTLED:
+        return step < _LEAST_STEPS or idle < 2
+    return has_hope and not idle
 
 
 def held_out_targets(folds: Sequence[Fold]) -> Targets:

@@ -1,13 +1,11 @@
-"""Learning a nominal class or a number: what comes before and after the learner."""
+"""Learning a number: its scale before the learner, and its errors' model after it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, sum_by
-from clcentroid.classifiers.common.seeds import child_seed
+from clcentroid.arrays import Floats
 from clcentroid.classifiers.cooperative.prediction.predictor import (
     ErrorModel,
     Predictor,
@@ -19,70 +17,18 @@ from clcentroid.classifiers.cooperative.training.blocks import Blocks
 from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.description import described
 from clcentroid.classifiers.cooperative.training.hyperparameters import ERROR_EFFORT
-from clcentroid.classifiers.cooperative.training.learner import Learned, Learner, Options
-from clcentroid.classifiers.cooperative.training.losses import (
-    Targets,
-    class_targets,
-    number_targets,
-)
-from clcentroid.classifiers.cooperative.training.objectives import Objective
-from clcentroid.classifiers.cooperative.training.swarms import score_offsets
+from clcentroid.classifiers.cooperative.training.learner import Learned, Learner, Options, Report
+from clcentroid.classifiers.cooperative.training.losses import Targets, number_targets
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.errors import ClcentroidError, quoted
 
 _ERROR_ATTRIBUTES = 8  # the most relevant ones, which the model of the errors sees
 _QUANTILES = 201
 
-Report = Callable[[str], object]
-
-
-class Result(NamedTuple):
-    predictor: Predictor
-    history: list[Stage]
-
-
-def learn_classes(
-    blocks: Sequence[Instances],
-    objective_name: str,
-    costs: Floats | None,
-    options: Options,
-    report: Report,
-) -> Result:
-    """Each block is a random sample in random order, and the first has every class."""
-    data = blocks[0]
-    labels, classes = np.unique(data.classes, return_inverse=True)
-    if len(labels) > options.max_centroids:
-        message = "each of the %d classes gets a centroid, although max_centroids is lower"
-        log.warning(message, len(labels))
-    sizes = sum_by(classes, data.weights)
-    costs = None if costs is None else costs[np.ix_(labels, labels)]
-    objective = Objective(objective_name, sizes / sizes.sum(), costs)
-    targets = class_targets(classes, data.weights * objective.class_weights[classes])
-
-    def targets_of(block: Instances) -> Targets:
-        own = np.searchsorted(labels, block.classes)
-        return Targets(
-            "log", own * 1.0, own, block.weights * objective.class_weights[own], targets.prior
-        )
-
-    learner = Learner(data, targets, options, report)
-    model, positions, held_out, scores, history = learner.run(Blocks(blocks, targets_of))
-
-    # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
-    if options.swarm_iterations and (costs is not None or objective_name != "accuracy"):
-        offsets = score_offsets(
-            *(scores, classes[held_out], data.weights[held_out], objective),
-            options.clock.until_late(range(options.swarm_iterations), 1.0, least=2),
-            child_seed(options.seed, "objective"),
-        )
-        model = replace(model, biases=model.biases + offsets.round(6))
-    model, summary = described(model, data, positions, targets, len(blocks), options.clock)
-    return Result(Predictor(model, summary, labels), history)
-
 
 def learn_numbers(
     blocks: Sequence[Instances], loss: str, options: Options, report: Report
-) -> Result:
+) -> tuple[Predictor, list[Stage]]:
     data = blocks[0]
     scaling = _scaling(data.classes, data.weights, loss)
 
@@ -101,7 +47,7 @@ def learn_numbers(
     )
     report("measuring the errors")
     errors = _error_model(data, learned, scaling, summary.relevance, options)
-    return Result(Predictor(model, summary, np.empty(0, np.intp), scaling, errors), learned.history)
+    return Predictor(model, summary, np.empty(0, np.intp), scaling, errors), learned.history
 
 
 def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:
