@@ -6,17 +6,23 @@ INLINE uint better(global const uint *errors, uint a, uint b) {
     return errors[a] < errors[b] || (errors[a] == errors[b] && a < b) ? a : b;
 }
 
-// The state_index of whom a particle follows: the best of it and its two neighbours if it is on
-// the ring, and otherwise the global best.
-INLINE uint neighbour_index(const Swarm swarm, global const uint *errors, uint particle,
-                            uint ring_size, uint global_best) {
-    uint neighbour = global_best;
-    if (particle < ring_size) {
-        const uint left = (particle == 0 ? ring_size : particle) - 1;
-        const uint right = particle + 1 == ring_size ? 0 : particle + 1;
-        neighbour = better(errors, better(errors, left, right), particle);
+// Whom a particle follows: the best of it and its two neighbours if it is on the ring, and
+// otherwise the global best.
+INLINE uint neighbour_of(global const uint *errors, uint particle, uint ring_size,
+                         uint global_best) {
+    if (particle >= ring_size) return global_best;
+    const uint left = (particle == 0 ? ring_size : particle) - 1;
+    const uint right = particle + 1 == ring_size ? 0 : particle + 1;
+    return better(errors, better(errors, left, right), particle);
+}
+
+// A particle's best position, without the unused lines. The work-items of a group share this out.
+INLINE void copy_out(const Swarm swarm, global const float *best, uint particle,
+                     global float *global_bests) {
+    for (uint value = get_local_id(0); value < swarm.centroids * swarm.attributes; value += GROUP) {
+        const uint line = value + value / swarm.attributes + 1;
+        global_bests[swarm.first_value + value] = best[state_index(swarm, particle) + line * BLOCK];
     }
-    return state_index(swarm, neighbour);
 }
 
 // The best particle of the swarm. Every work-item of the group must call it.
@@ -60,9 +66,10 @@ kernel IN_GROUPS void update_bests(const uint particles, const uint slots, const
     barrier(CLK_GLOBAL_MEM_FENCE);
 
     const uint global_best = find_global_best(own_errors, ring_size ? 0 : particles, candidates);
-    for (uint particle = get_local_id(0); particle < slots; particle += GROUP)
-        neighbours[first_slot + particle] =
-            neighbour_index(swarm, own_errors, particle, ring_size, global_best);
+    for (uint particle = get_local_id(0); particle < slots; particle += GROUP) {
+        const uint neighbour = neighbour_of(own_errors, particle, ring_size, global_best);
+        neighbours[first_slot + particle] = state_index(swarm, neighbour);
+    }
 }
 
 // Copies out each swarm's best position and its errors.
@@ -76,11 +83,6 @@ kernel IN_GROUPS void read_global_bests(const uint particles, const uint slots,
     const Swarm swarm = swarms[get_group_id(0)];
     global const uint *own_errors = best_errors + get_group_id(0) * slots;
     const uint global_best = find_global_best(own_errors, particles, candidates);
-
-    for (uint value = get_local_id(0); value < swarm.centroids * swarm.attributes; value += GROUP) {
-        const uint line = value + value / swarm.attributes + 1;
-        global_bests[swarm.first_value + value] =
-            best[state_index(swarm, global_best) + line * BLOCK];
-    }
+    copy_out(swarm, best, global_best, global_bests);
     if (get_local_id(0) == 0) global_errors[get_group_id(0)] = own_errors[global_best];
 }

@@ -3,7 +3,7 @@
 
 #if LANES == 16
 #include "pso/fitness_vector.cl"
-#include "pso/fused_iteration.cl"
+#include "pso/whole_search.cl"
 #else
 #include "pso/fitness_group.cl"
 #endif

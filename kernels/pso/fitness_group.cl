@@ -19,6 +19,10 @@
 #define ACROSS (GROUP < 16 ? GROUP : 16)
 #define EACH_ROW UNROLLED for (uint row = 0; row < TILE_ROWS; row++)
 
+INLINE uint bits(int4 truths) {
+    return (truths.x & 1) | (truths.y & 2) | (truths.z & 4) | (truths.w & 8);
+}
+
 kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     local float4 slab[SLAB * ACROSS];
     local uint totals[4 * ACROSS];
@@ -39,10 +43,10 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
         class_starts + swarm.first_class + tile_classes[task.first_tile + tile];
     const uint own_start = own[0], own_end = own[1];
 
-    float4 scores[TILE_ROWS], nearest_own[TILE_ROWS], nearest_other[TILE_ROWS];
-    EACH_ROW scores[row] = 0.0f;  // of the first centroid
-    EACH_ROW nearest_own[row] = own_start == 0 ? 0.0f : INFINITY;
-    EACH_ROW nearest_other[row] = own_start == 0 ? INFINITY : 0.0f;
+    // A minimum and a bit take half the registers that two minima would.
+    float4 scores[TILE_ROWS], nearest[TILE_ROWS];
+    EACH_ROW scores[row] = nearest[row] = 0.0f;  // of the first centroid
+    uint is_wrong = own_start == 0 ? 0 : UINT_MAX;  // bit 4 * row + particle
     for (uint at = item; at < 4 * ACROSS; at += GROUP) totals[at] = 0;
 
     for (uint first_line = 0; first_line < lines; first_line += SLAB) {
@@ -71,10 +75,11 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
             }
             if (done <= swarm.attributes) break;
             if (own_start <= centroid && centroid < own_end) {
-                EACH_ROW nearest_own[row] = fmin(scores[row], nearest_own[row]);
-            } else {
-                EACH_ROW nearest_other[row] = fmin(scores[row], nearest_other[row]);
+                EACH_ROW is_wrong &= ~(bits(scores[row] < nearest[row]) << 4 * row);
+            } else if (centroid >= own_end) {  // before its own class, every row is wrong already
+                EACH_ROW is_wrong |= bits(scores[row] <= nearest[row]) << 4 * row;
             }
+            EACH_ROW nearest[row] = fmin(scores[row], nearest[row]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
@@ -82,7 +87,7 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     if (lines && down < task.tiles) {
         global const uint *weight = weights + (task.first_tile + tile) * TILE_ROWS;
         uint4 wrong = 0;
-        EACH_ROW wrong += as_uint4(nearest_own[row] >= nearest_other[row]) & weight[row];
+        EACH_ROW wrong += ((uint4)(is_wrong >> 4 * row) >> (uint4)(0, 1, 2, 3) & 1) * weight[row];
         atomic_add(totals + 4 * across, wrong.x);
         atomic_add(totals + 4 * across + 1, wrong.y);
         atomic_add(totals + 4 * across + 2, wrong.z);

@@ -22,57 +22,60 @@ INLINE floats lerp(float low, float high, floats share) {
 }
 
 // Step 0. Velocities are random, and so is each position whose entry in `starts` is NaN.
-kernel IN_GROUPS void initialise(CENTROID_ARGUMENTS, const Parameters params,
-                                 global float *restrict position, global float *restrict velocity,
-                                 global float *restrict best, global const float *restrict starts) {
-    FIND_CENTROID
-    const uint line_0 = state_index(swarm, slot) + centroid_offset(swarm, centroid);
+INLINE void place_centroid(const Swarm swarm, const Parameters params, uint particle, uint centroid,
+                           global const float *starts, global float *position,
+                           global float *velocity, global float *copy) {
+    const uint line_0 = state_index(swarm, particle) + centroid_offset(swarm, centroid);
     for (uint d = 0; d < swarm.attributes; d++) {
         const uint at = line_0 + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
         floats first, second;
-        draw_pair(swarm.seed_low, swarm.seed_high, 0, slot + LANE_NUMBERS, dimension, &first,
+        draw_pair(swarm.seed_low, swarm.seed_high, 0, particle + LANE_NUMBERS, dimension, &first,
                   &second);
         const float start = starts[swarm.first_value + dimension];
         const floats here =
             isnan(start) ? lerp(params.position_min, params.position_max, first) : (floats)start;
         WRITE(position, at) = here;
-        WRITE(best, at) = here;
+        WRITE(copy, at) = here;
         WRITE(velocity, at) = lerp(params.velocity_min, params.velocity_max, second);
     }
 }
 
-// One centroid of LANES particles. `neighbour` is the state_index of each one's best neighbour.
-INLINE void move_centroid(const Swarm swarm, const Parameters params, uint step, uint particle,
-                          uint centroid, uints neighbour, global float *position,
-                          global float *velocity, global const float *best) {
-    const uint offset = centroid_offset(swarm, centroid);
-    const uint line_0 = state_index(swarm, particle) + offset;
-    for (uint d = 0; d < swarm.attributes; d++) {
-        const uint at = line_0 + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
-        floats first, second;
-        draw_pair(swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS, dimension, &first,
-                  &second);
-        const floats here = READ(position, at);
-        const floats own_best = READ(best, at);
-        const floats neighbour_best = gather(best + offset + (d + 1) * BLOCK, neighbour);
-
-        floats speed = params.inertia * READ(velocity, at);
-        multiply_add(speed, params.cognitive * first, own_best - here);
-        multiply_add(speed, params.social * second, neighbour_best - here);
-        speed = clip(speed, params.velocity_min, params.velocity_max);
-        speed = magnitude(speed) < LEAST_SPEED ? (floats)0.0f : speed;
-
-        WRITE(velocity, at) = speed;
-        WRITE(position, at) = clip(here + speed, params.position_min, params.position_max);
-    }
+kernel IN_GROUPS void initialise(CENTROID_ARGUMENTS, const Parameters params,
+                                 global float *restrict position, global float *restrict velocity,
+                                 global float *restrict best, global const float *restrict starts) {
+    FIND_CENTROID
+    place_centroid(swarm, params, slot, centroid, starts, position, velocity, best);
 }
 
-// Steps from 1.
+// One dimension of LANES particles. The pointers are at its line.
+INLINE void move_line(const Swarm swarm, const Parameters params, uint step, uint particle,
+                      uint dimension, floats own_best, floats neighbour_best,
+                      global float *position, global float *velocity) {
+    floats first, second;
+    draw_pair(swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS, dimension, &first,
+              &second);
+    const floats here = READ(position, 0);
+    floats speed = params.inertia * READ(velocity, 0);
+    multiply_add(speed, params.cognitive * first, own_best - here);
+    multiply_add(speed, params.social * second, neighbour_best - here);
+    speed = clip(speed, params.velocity_min, params.velocity_max);
+    speed = as_floats(as_ints(speed) & INT_MAX) < LEAST_SPEED ? (floats)0.0f : speed;
+
+    WRITE(velocity, 0) = speed;
+    WRITE(position, 0) = clip(here + speed, params.position_min, params.position_max);
+}
+
+// Steps from 1. `neighbours` has the state_index of whom each particle follows.
 kernel IN_GROUPS void move(CENTROID_ARGUMENTS, const Parameters params,
                            global float *restrict position, global float *restrict velocity,
                            global const float *restrict best,
                            global const uint *restrict neighbours, const uint step) {
     FIND_CENTROID
     const uints neighbour = *(global const uints *)(neighbours + number * slots + slot);
-    move_centroid(swarm, params, step, slot, centroid, neighbour, position, velocity, best);
+    for (uint d = 0; d < swarm.attributes; d++) {
+        const uint line = centroid_offset(swarm, centroid) + (d + 1) * BLOCK;
+        const uint at = state_index(swarm, slot) + line;
+        move_line(swarm, params, step, slot, centroid * swarm.attributes + d, READ(best, at),
+                  gather(best + line, neighbour), position + at, velocity + at);
+    }
 }

@@ -36,9 +36,9 @@ typedef long longs;
 INLINE double16 widened(float16 x) {
 #if LANES == 16
     return convert(x, double16);
-#else  // LLVM 15 crashes on the line above when it compiles for NVIDIA
-    return (double16)(convert_double4(x.lo.lo), convert_double4(x.lo.hi), convert_double4(x.hi.lo),
-                      convert_double4(x.hi.hi));
+#else  // LLVM 15 crashes on the line above when it compiles for NVIDIA, and Oclgrind on halves
+    return (double16)(x.s0, x.s1, x.s2, x.s3, x.s4, x.s5, x.s6, x.s7,
+                      x.s8, x.s9, x.sa, x.sb, x.sc, x.sd, x.se, x.sf);
 #endif
 }
 

@@ -9,7 +9,7 @@ from clcentroid.device.runtime.selection import choose
 
 SHAPES = {
     "vector": PLANS["vector"],
-    "vector-staged": replace(PLANS["vector"], fused_iteration_tiles=0),
+    "vector-staged": replace(PLANS["vector"], whole_search_tiles=0),
     "group-256": PLANS["group"],
     "group-8": replace(PLANS["group"], group=8, tile_rows=4),
     "group-1": replace(PLANS["group"], group=1),

@@ -63,8 +63,17 @@ def test_swarms_in_a_ragged_batch(context, ring):
     assert_swarms_equal_the_reference(context, settings, [(13, 2, 5, 3), (7, 1, 2, 2)])
 
 
+def test_swarms_that_find_perfect_particles(context):
+    rows, search = problem(3, 1, 2, 2)
+    rows = rows._replace(points=rows.classes[:, None].astype(np.float32))
+    settings = replace(SETTINGS, particles=40, iterations=3)
+    (found,) = Swarms(context, settings, [rows]).run([search])
+    assert_found(found, reference.run_swarm(settings, rows, search))
+    assert found.error_weight == 0
+
+
 def test_swarms_in_stages(context, monkeypatch):
-    eager = replace(context.plan, stage_products=1, fused_iteration_tiles=0)
+    eager = replace(context.plan, stage_products=1, whole_search_tiles=0)
     monkeypatch.setattr(context, "plan", eager)
     monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_ENDS", [0.5])
     monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_TILES", 1)

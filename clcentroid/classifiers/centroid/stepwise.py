@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcentroid.classifiers.centroid.nearest import class_gaps
+from clcentroid.classifiers.centroid.nearest import distance_blocks
 from clcentroid.classifiers.centroid.swarm_classifier import Fit, SwarmClassifier
 from clcentroid.classifiers.contract import Option, State, child_seed
 from clcentroid.data.table.instances import Instances
@@ -84,7 +84,8 @@ class _Growth:
     def take(self, found: SearchResult) -> None:
         """Judge the finished step, and set up the next."""
         classes, rows = self.search.classes, self.held_out
-        predicted = class_gaps(rows.points, found.centroids, classes).argmin(axis=1)
+        nearest = [block.argmin(axis=1) for block in distance_blocks(rows.points, found.centroids)]
+        predicted = classes[np.concatenate(nearest)]
         error = rows.weights[predicted != rows.classes].sum()
         shares = (found.error_weight / self.training.weights.sum(), error / rows.weights.sum())
         training_error, validation_error = np.round(shares, 6).tolist()
@@ -96,10 +97,12 @@ class _Growth:
 
         self.step += 1
         new_class = child_seed(self.fit.seed, "class", self.step) % (int(classes[-1]) + 1)
-        place = np.searchsorted(classes, new_class, side="right")
+        more_classes = np.concatenate([classes, [new_class]])
+        order = more_classes.argsort(kind="stable")
+        unplaced = np.full_like(found.centroids[:1], np.nan)
         self.search = self.search._replace(
-            classes=np.insert(classes, place, new_class),
-            start=np.insert(found.centroids, place, np.nan, axis=0),
+            classes=more_classes[order],
+            start=np.concatenate([found.centroids, unplaced])[order],
             seed=child_seed(self.fit.seed, "swarm", self.step),
         )
 

@@ -332,8 +332,8 @@ class Classifier:
         self._set_state(state)
 
     def _set_option(self, name: str, value: Any) -> None:
-        declared = declared_options(type(self))
-        if name not in declared:
+        if not isinstance(getattr(type(self), name, None), Option):
+            declared = declared_options(type(self))
             hint = suggestion(name, declared) or f"; it has {', '.join(declared)}"
             if name == "text":
                 hint = "; give text= to clcentroid.load or Instances.from_frame"

@@ -32,8 +32,8 @@ def state_floats(search: Search, slots: int) -> int:
     return int(slots * centroids * (attributes + 1))
 
 
-class Batch:
-    """Placed particles, in the buffers of kernels/pso/layout.cl. `iterations` moves them."""
+class SearchTables:
+    """Searches as kernels/pso/layout.cl describes them, and the buffers for their results."""
 
     def __init__(
         self,
@@ -50,14 +50,7 @@ class Batch:
         )
         self.row_sets = np.array([search.row_set for search in searches])
 
-        sizes = [state_floats(search, self.slots) for search in searches]
-        self._floats = sum(sizes)
-        context.check_room(rows.size + STATE_BYTES * self._floats)
-        self.position, self.velocity, self.coefficients, self.best = (
-            self.state() for _ in range(4)
-        )
-        self.best_errors = self.per_slot(2**32 - 1)
-
+        self.sizes = [state_floats(search, self.slots) for search in searches]
         centroids, attributes = np.array([search.start.shape for search in searches]).T
         self.tile_products = centroids * attributes * context.plan.tile_rows
         self.products = int(self.tile_products @ rows.tile_counts[self.row_sets]) * self.slots
@@ -73,30 +66,21 @@ class Batch:
             attributes,
             centroids,
             rows.first_centres[self.row_sets],
-            offsets(sizes) // BLOCK,
+            offsets(self.sizes) // BLOCK,
             offsets([len(starts) for starts in class_starts]),
             self._first_values,
         )
-        self._centroid_count, self._centroid_ids = (
-            int(centroids.sum()),
-            self.table(*members(centroids)),
+        self.starts = context.upload(concatenated([search.start for search in searches]))
+        self.result_buffers = (
+            context.allocate(self.starts.size // 4, np.float32),
+            context.allocate(len(self), np.uint32),
         )
-
-        self._starts = context.upload(concatenated([search.start for search in searches]))
-        self.by_centroids(
-            "initialise", self.parameters, self.position, self.velocity, self.best, self._starts
-        )()
 
     def __len__(self) -> int:
         return len(self._searches)
 
-    def global_bests(self) -> list[SearchResult]:
-        context = self.context
-        positions = context.allocate(self._starts.size // 4, np.float32)
-        errors = context.allocate(len(self), np.uint32)
-        self.by_swarms(
-            "read_global_bests", self.swarms, self.best, self.best_errors, positions, errors
-        )()
+    def results(self) -> list[SearchResult]:
+        context, (positions, errors) = self.context, self.result_buffers
         values = np.split(context.download(positions, np.float32), self._first_values[1:])
         counts = context.download(errors, np.uint32).tolist()
         return [
@@ -105,6 +89,40 @@ class Batch:
             )
             for search, flat, count in zip(self._searches, values, counts, strict=True)
         ]
+
+    def table(self, *fields: Any) -> cl.Buffer:
+        """An array of structs whose fields are all uint."""
+        return self.context.upload(np.array(fields, np.uint32).T)
+
+
+class Batch(SearchTables):
+    """Placed particles, in the buffers of kernels/pso/layout.cl. `iterations` moves them."""
+
+    def __init__(
+        self,
+        context: Context,
+        rows: DeviceRows,
+        settings: SwarmSettings,
+        searches: Sequence[Search],
+    ) -> None:
+        super().__init__(context, rows, settings, searches)
+        context.check_room(rows.size + STATE_BYTES * sum(self.sizes))
+        self.position, self.velocity, self.coefficients, self.best = (
+            self.state() for _ in range(4)
+        )
+        self.best_errors = self.per_slot(2**32 - 1)
+        centroids = np.array([len(search.start) for search in searches])
+        self._centroid_count = int(centroids.sum())
+        self._centroid_ids = self.table(*members(centroids))
+        self.by_centroids(
+            "initialise", self.parameters, self.position, self.velocity, self.best, self.starts
+        )()
+
+    def global_bests(self) -> list[SearchResult]:
+        self.by_swarms(
+            "read_global_bests", self.swarms, self.best, self.best_errors, *self.result_buffers
+        )()
+        return self.results()
 
     def by_centroids(self, name: str, *arguments: Any) -> Launch:
         """A kernel that begins with CENTROID_ARGUMENTS."""
@@ -118,11 +136,7 @@ class Batch:
         return self.context.launcher(f"pso.{name}", items, *sizes, *arguments)
 
     def state(self) -> cl.Buffer:
-        return self.context.allocate(self._floats, np.float32)
+        return self.context.allocate(sum(self.sizes), np.float32)
 
     def per_slot(self, value: int) -> cl.Buffer:
         return self.context.upload(np.full(len(self) * self.slots, value, np.uint32))
-
-    def table(self, *fields: Any) -> cl.Buffer:
-        """An array of structs whose fields are all uint."""
-        return self.context.upload(np.array(fields, np.uint32).T)

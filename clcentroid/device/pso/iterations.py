@@ -1,23 +1,12 @@
-"""The two ways to take a batch through an iteration. Both give the same result."""
+"""Taking a batch through one iteration after another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from clcentroid.device.pso.batch import Batch
-from clcentroid.device.pso.stages import fused_tasks, stage_edges, stages
+from clcentroid.device.pso.stages import stage_edges, stages
 from clcentroid.device.runtime.opencl import cl
-
-
-def iteration_for(batch: Batch) -> Callable[[int], cl.Event]:
-    """A function that queues the iteration of a number, counted from 0."""
-    plan, rows = batch.context.plan, batch.rows
-    is_small = (
-        rows.tile_counts[batch.row_sets].max() <= plan.fused_iteration_tiles
-        and batch.products <= plan.launch_products
-        and len(rows.shards) == 1
-    )
-    return FusedIteration(batch) if is_small else StagedIteration(batch)
 
 
 class StagedIteration:
@@ -73,25 +62,3 @@ class StagedIteration:
                 if earlier is not None and self._is_long:
                     earlier.wait()  # Ctrl-C must wait for all that is queued
                 earlier = event
-
-
-class FusedIteration:
-    """One launch: kernels/pso/fused_iteration.cl."""
-
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
-        tasks = fused_tasks(batch)
-        self._spare = batch.state(), batch.per_slot(0)
-        self._iterate = batch.context.launcher(
-            "pso.iterate",
-            len(tasks),
-            *(batch.settings.particles, batch.slots, batch.ring_size, batch.parameters),
-            *(batch.table(*tasks.T), batch.swarms, batch.class_starts, batch.rows.centres),
-            *(*batch.rows.shards[0].buffers, batch.position, batch.velocity, batch.coefficients),
-        )
-
-    def __call__(self, step: int) -> cl.Event:
-        batch, (next_best, next_errors) = self._batch, self._spare
-        self._spare = batch.best, batch.best_errors
-        batch.best, batch.best_errors = next_best, next_errors
-        return self._iterate(*self._spare, next_best, next_errors, step)

@@ -4,8 +4,9 @@ import numpy as np
 
 from clcentroid.device.pso.batch import Batch
 from clcentroid.device.pso.device_rows import DeviceRows
-from clcentroid.device.pso.iterations import StagedIteration, iteration_for
+from clcentroid.device.pso.iterations import StagedIteration
 from clcentroid.device.pso.problem import RowSet, Search, SwarmSettings
+from clcentroid.device.pso.whole import search_whole
 from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.families import expect
 
@@ -21,10 +22,12 @@ DIGEST = "3dc354691d1a57e4"
 def verify(context: Context) -> None:
     context.prepare("pso")
     rows = DeviceRows(context, [ROWS], SETTINGS.shortcuts)
-    for in_stages in (False, True):  # as for few rows, and as for many
-        batch = Batch(context, rows, SETTINGS, [SEARCH])
-        iterate = StagedIteration(batch, [0, 0.5, 1]) if in_stages else iteration_for(batch)
-        for step in range(SETTINGS.iterations):
-            iterate(step)
-        (found,) = batch.global_bests()
+    batch = Batch(context, rows, SETTINGS, [SEARCH])
+    iterate = StagedIteration(batch, [0, 0.5, 1])
+    for step in range(SETTINGS.iterations):
+        iterate(step)
+    results = batch.global_bests()
+    if context.plan.whole_search_tiles:
+        results += search_whole(context, rows, SETTINGS, [SEARCH])
+    for found in results:
         expect(DIGEST, [found.centroids, np.array(found.error_weight)])

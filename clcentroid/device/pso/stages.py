@@ -45,12 +45,6 @@ def stages(batch: Batch, edges: Sequence[float]) -> tuple[Ints, list[Stage]]:
     return np.concatenate(tables), result
 
 
-def fused_tasks(batch: Batch) -> Ints:
-    """A task for each block of particles, on all the rows of its swarm."""
-    counts = batch.rows.tile_counts[batch.row_sets]
-    return _tasks(batch, batch.rows.shards[0], np.zeros_like(counts), counts, counts)
-
-
 def stage_edges(batch: Batch) -> list[float]:
     """From 0 to 1: the shares of the rows at which one stage gives way to the next."""
     counts, ends = batch.rows.tile_counts[batch.row_sets], [0.0]

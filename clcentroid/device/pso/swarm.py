@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from clcentroid.device.pso.batch import STATE_BYTES, Batch, state_floats
 from clcentroid.device.pso.device_rows import DeviceRows
-from clcentroid.device.pso.iterations import iteration_for
+from clcentroid.device.pso.iterations import StagedIteration
 from clcentroid.device.pso.problem import RowSet, Search, SearchResult, SwarmSettings
+from clcentroid.device.pso.whole import search_whole, whole_launches
 from clcentroid.device.runtime.context import Context
 
 _PRODUCTS_AHEAD = 4 * 10**9  # how far the host may queue ahead; bounds the wait after Ctrl-C
@@ -26,8 +27,18 @@ class Swarms:
         self, searches: Sequence[Search], advance: Callable[[int], object] = lambda done: None
     ) -> list[SearchResult]:
         """Each search's best centroids. `advance` hears of iterations as they finish."""
+        setting = self._context, self._rows, self._settings
+        results: dict[int, SearchResult] = {}
         with self._context.in_use():
-            return [found for part in self._batches(searches) for found in self._run(part, advance)]
+            for numbers in whole_launches(*setting, searches):
+                found = search_whole(*setting, [searches[number] for number in numbers])
+                results |= dict(zip(numbers.tolist(), found, strict=True))
+                advance(len(numbers) * self._settings.iterations)
+            others = {n: search for n, search in enumerate(searches) if n not in results}
+            parts = self._batches(list(others.values()))
+            found = [one for part in parts for one in self._run(part, advance)]
+            results |= dict(zip(others, found, strict=True))
+        return [results[number] for number in range(len(searches))]
 
     def _batches(self, searches: Sequence[Search]) -> Iterator[Sequence[Search]]:
         plan = self._context.plan
@@ -50,7 +61,7 @@ class Swarms:
         self, searches: Sequence[Search], advance: Callable[[int], object]
     ) -> list[SearchResult]:
         batch = Batch(self._context, self._rows, self._settings, searches)
-        iterate, iterations = iteration_for(batch), self._settings.iterations
+        iterate, iterations = StagedIteration(batch), self._settings.iterations
         stride = max(_PRODUCTS_AHEAD // batch.products, 1)
         earlier, reported = None, 0
         for step in range(iterations):

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.arrays import Ints, offsets
+from clcentroid.arrays import Ints, members, offsets
 from clcentroid.device.pso.problem import RowSet
 
 # Rounding adds at most 1 per row, so errors stay below 2**32 - 1 for up to 2**31 - 2 rows.
 _TOTAL_WEIGHT = 2**31
-_FEW_ROWS = 256  # below this, preparing the shortcuts costs more than they save
+_FEW_ROWS = 256  # below this, merging rows costs more than it saves
 
 Points = NDArray[np.float32]
 Counts = NDArray[np.uint32]
@@ -32,6 +32,7 @@ def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
     priority = np.zeros(len(points))
     if shortcuts and len(points) >= _FEW_ROWS:
         points, classes, weights = _deduplicated(points, classes, weights)
+    if shortcuts:
         priority = _priority(points, classes, weights)
 
     order = np.lexsort((-priority, classes))
@@ -40,7 +41,10 @@ def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
     places = np.arange(len(order)) + np.repeat(
         offsets(tile_counts) * tile_rows - offsets(sizes), sizes
     )
-    tile_order = np.argsort(-priority[order[places % tile_rows == 0]], kind="stable")
+    if len(rows.points) >= _FEW_ROWS:
+        tile_order = np.argsort(-priority[order[places % tile_rows == 0]], kind="stable")
+    else:  # the classes take turns, as a particle that has gone astray favours one of them
+        tile_order = np.argsort(members(tile_counts)[1], kind="stable")
     tiles, lanes = np.argsort(tile_order)[places // tile_rows], places % tile_rows
 
     tile_points = np.zeros((len(tile_order), len(centre), tile_rows), np.float32)

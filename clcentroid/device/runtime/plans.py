@@ -15,11 +15,11 @@ class Plan:
     shape: str  # how the kernels share out the work: "vector" or "group"
     group: int  # work-items in a group
     lanes: int  # particles that one work-item moves
-    tile_rows: int  # rows that one work-item scores; a multiple of 4 in the group shape
+    tile_rows: int  # rows that one work-item scores; 4 or 8 in the group shape
     batch_bytes: int  # swarm state per batch: within the cache on a CPU, enough to fill a GPU
     stage_products: int  # the least work that pays for the launches between two stages of rows
     launch_products: int  # the most in one launch, so that a display's watchdog stays calm
-    fused_iteration_tiles: int  # up to so many tiles, one launch makes a whole iteration
+    whole_search_tiles: int  # up to so many tiles, one work-item can make a whole search
 
     @property
     def defines(self) -> dict[str, int]:
@@ -49,7 +49,7 @@ PLANS = {
         batch_bytes=8 << 20,
         stage_products=1 << 23,
         launch_products=1 << 32,
-        fused_iteration_tiles=128,
+        whole_search_tiles=128,
     ),
     # The default for whatever is not a CPU: within every limit that OpenCL 1.2 promises.
     "group": Plan(
@@ -60,7 +60,7 @@ PLANS = {
         batch_bytes=512 << 20,
         stage_products=1 << 29,
         launch_products=1 << 32,
-        fused_iteration_tiles=0,
+        whole_search_tiles=0,
     ),
 }
 PLANS["small-group"] = replace(PLANS["group"], group=32)  # the last resort

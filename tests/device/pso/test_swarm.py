@@ -14,6 +14,7 @@ from clcentroid.device.pso.iterations import StagedIteration
 from clcentroid.device.pso.problem import RowSet
 from clcentroid.device.pso.swarm import Swarms
 from clcentroid.device.pso.tiles import fixed_point
+from clcentroid.device.pso.whole import whole_launches
 from clcentroid.device.runtime.families import expect
 
 
@@ -108,9 +109,7 @@ def test_the_kernel_counts_what_predict_counts(context):
 
 @pytest.mark.parametrize("ring", [True, False])
 def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
-    eager = replace(
-        context.plan, stage_products=1, launch_products=200_000, fused_iteration_tiles=0
-    )
+    eager = replace(context.plan, stage_products=1, launch_products=200_000, whole_search_tiles=0)
     monkeypatch.setattr(context, "plan", eager)
     monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_TILES", 1)
     rows, search = problem(600, 2, 4, 2)
@@ -141,8 +140,39 @@ def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
     assert (partial < whole).sum() > 5
 
 
+@pytest.mark.parametrize("ring", [True, False])
+@pytest.mark.parametrize(("particles", "iterations"), [(150, 14), (40, 40)])
+def test_a_search_that_finds_perfect_particles_still_gives_the_first(
+    context, ring, particles, iterations
+):
+    rows, search = problem(14, 2, 3, 2)
+    rows = rows._replace(classes=(rows.points.sum(axis=1) > 1) * 1)
+    settings = replace(SETTINGS, particles=particles, iterations=iterations, ring=ring)
+    searches = [search._replace(seed=seed) for seed in range(25)]
+    results = Swarms(context, settings, [rows]).run(searches)
+    assert sum(found.error_weight == 0 for found in results) > 15
+    for search, found in zip(searches, results, strict=True):
+        assert_found(found, reference.run_swarm(settings, rows, search))
+
+
+def test_small_searches_go_whole_in_short_launches_beside_a_large_one(context, monkeypatch):
+    units = context.device.handle.max_compute_units
+    monkeypatch.setattr(context, "plan", replace(context.plan, launch_products=150_000))
+    row_sets, (small, large) = zip(problem(9, 2, 2, 2), problem(900, 2, 2, 2, 1), strict=True)
+    searches, reports = [large, *(small._replace(seed=seed) for seed in range(5 * units))], []
+    swarms = Swarms(context, SETTINGS, row_sets)
+    for search, found in zip(searches, swarms.run(searches, reports.append), strict=True):
+        assert_found(found, reference.run_swarm(SETTINGS, row_sets[search.row_set], search))
+    assert sum(reports) == len(searches) * SETTINGS.iterations
+    if context.plan.whole_search_tiles:
+        launches = whole_launches(context, swarms._rows, SETTINGS, searches)
+        assert len(launches) > 1
+        assert sorted(np.concatenate(launches)) == list(range(1, len(searches)))
+
+
 def test_progress_adds_up(context, monkeypatch):
     monkeypatch.setattr(swarm, "_PRODUCTS_AHEAD", 1)
+    monkeypatch.setattr(context, "plan", replace(context.plan, whole_search_tiles=0))
     rows, search = problem(9, 2, 2, 2)
     reports = []
     Swarms(context, SETTINGS, [rows]).run([search, search], reports.append)
