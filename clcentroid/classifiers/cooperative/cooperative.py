@@ -1,7 +1,9 @@
 """The classifier `cooperative`: its options, and its side of the contract."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Self
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.blas import one_blas_thread
@@ -21,9 +23,11 @@ from clcentroid.classifiers.cooperative.training.hyperparameters import EFFORTS
 from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.objectives import OBJECTIVES
 from clcentroid.classifiers.cooperative.training.regression import learn_numbers
+from clcentroid.classifiers.cooperative.training.sharing import groups, learn_together
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
+from clcentroid.parallel.lockstep import Ask
 from clcentroid.progress import progress_bar
 
 
@@ -89,10 +93,18 @@ class Cooperative(Classifier):
                 f"a cost matrix cannot be used with the objective {self.objective}"
             )
 
+    def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
+        if self.time_limit or type(self)._fit is not Cooperative._fit:
+            super()._fit_many(models, tables)  # each has its own time, or a subclass's way
+            return
+        for group in groups(zip(models, tables, strict=True)):
+            works = [partial(model._fit_blocks, [table]) for model, table in group]
+            learn_together(works, self.run.device, self.run.progress)
+
     def _fit(self, data: Instances) -> None:
         self._fit_blocks([data])
 
-    def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
+    def _fit_blocks(self, blocks: Sequence[Instances], shared: Ask | None = None) -> None:
         is_nominal = self.header.class_attribute.is_nominal
         for name in ("loss",) if is_nominal else ("objective", "cost_matrix"):
             if getattr(self, name) != getattr(Cooperative, name).default:
@@ -104,7 +116,7 @@ class Cooperative(Classifier):
         shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock)
         while True:
             try:
-                self._predictor, self._history = self._learned(shuffled, clock)
+                self._predictor, self._history = self._learned(shuffled, clock, shared)
                 break
             except NoRoomOnDeviceError:
                 if not shuffled.halve():
@@ -113,12 +125,16 @@ class Cooperative(Classifier):
         if clock.was_cut_short:
             log.warning("the time limit was reached, so this is the best model so far")
 
-    def _learned(self, blocks: Sequence[Instances], clock: Clock) -> tuple[Predictor, list[Stage]]:
+    def _learned(
+        self, blocks: Sequence[Instances], clock: Clock, shared: Ask | None
+    ) -> tuple[Predictor, list[Stage]]:
         options = Options(
             *(EFFORTS[self.effort], self.map, self.epochs, self.swarm_iterations),
             *(self.max_centroids, clock, self.seed, self.run.device),
+            shared_training=shared if len(blocks) == 1 else None,
         )
-        with one_blas_thread(), progress_bar(self.run.progress, self.name, " stages") as bar:
+        shows_progress = self.run.progress and not shared
+        with one_blas_thread(), progress_bar(shows_progress, self.name, " stages") as bar:
 
             def report(stage: str) -> None:
                 bar.set_postfix_str(stage)

@@ -63,6 +63,8 @@ class Options:
     clock: Clock
     seed: int
     device: str | int | None
+    # Trains fits under a monitor along with those of other learners; see sharing.py.
+    shared_training: Callable[[tuple[list[Fit], EarlyStopping | None]], list[Parameters]] | None
 
     @property
     def learns_everything(self) -> bool:
@@ -273,6 +275,8 @@ class Learner:
         if options.swarm_iterations and not options.epochs:
             running = options.swarm_iterations, options.device, options.clock
             fits = [swarms.with_placed_prototypes(fit, *running) for fit in fits]
+        if options.shared_training:
+            return options.shared_training((fits, monitor))
         context = open_device(options.device, "gradient")
         return train(context, fits, monitor, lambda: self._is_late(time_share), sequels)
 
