@@ -135,7 +135,7 @@ def _sparse_candidates(task: Task) -> list[Hyperparameters]:
     least, few = several_views(1, task.classes), several_views(3, 2 * task.classes)
     return [
         replace(least, input_dropout=0.5, rate=0.3),
-        replace(least, input_dropout=0.1),
+        replace(least, gain=0.1, penalty=5.0, rate=0.5),  # all but a linear model
         replace(few, input_dropout=0.3, rate=0.3),
     ]
 
