@@ -63,7 +63,7 @@ def test_during_a_compiled_routine(name, word):
 
 @pytest.mark.parametrize(("name", "word"), ENDINGS)
 def test_while_rows_go_to_a_temporary_file(name, word):
-    words = ["train", "cooperative", "-t", "-", "-d", "m.model", "--memory", "400M"]
+    words = ["train", "cooperative", "-t", "-", "-d", "m.model", "--memory", "512M"]
     with started("-m", "clcentroid", *words) as process:
         process.stdin.write("v,w,x,y,z,c\n" + "1,2,3,4,5,a\n5,4,3,2,1,b\n" * 600_000)
         process.stdin.flush()

@@ -26,6 +26,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "speed.jobs": "psbml's time by number of jobs, and its memory",
     "speed.bridge": "cross-validation through the Weka package against evaluate",
     "speed.loading": "reading ARFF against pyarrow and liac-arff, in time and memory",
+    "speed.streaming": "the memory and loss of train --memory on a table of 4 GB",
     "speed.experiment": "compare with one job and with two",
     "papers.boosting": "psbml over each base, beside the paper's table 2",
     "papers.boosting_peers": "AdaBoost and LightGBM on the same splits, beside the paper's table 3",

@@ -374,7 +374,7 @@ def train_on_file(
     """`build_from_file`. Returns the file's number of rows."""
     budget = Budget.of(memory)
     (trained := model.make_copy())._check_options()
-    with opened(path, options, whole=False) as table:
+    with opened(path, options, whole=False, reader_bytes=budget.table_bytes) as table:
         if table.fits(budget.table_bytes):
             model.build_classifier(data := without_ignored(table.whole(), options))
             return len(data)

@@ -145,8 +145,12 @@ class OpenTable:
 
 
 @contextmanager
-def opened(path: PathLike, options: LoadOptions, whole: bool) -> Iterator[OpenTable]:
-    """With `whole`, all the blocks must fit in memory together."""
+def opened(
+    path: PathLike, options: LoadOptions, whole: bool, reader_bytes: float = np.inf
+) -> Iterator[OpenTable]:
+    """With `whole`, all the blocks must fit in memory together. `reader_bytes` bounds what is
+    held of a Parquet file besides the blocks.
+    """
     require(path, str | os.PathLike, "the file to load")
     source, name = source_name(path), Path(str(path).removesuffix(".gz"))
 
@@ -173,7 +177,7 @@ def opened(path: PathLike, options: LoadOptions, whole: bool) -> Iterator[OpenTa
             return
         parquet = ParquetTable(parts, source, options)
         limits.check_cells(parquet.rows * whole, len(parquet.names), source)
-        tables = undo.enter_context(closing(parquet.blocks()))
+        tables = undo.enter_context(closing(parquet.blocks(reader_bytes)))
         yield OpenTable(map(named, tables), lambda _: parquet.rows, options)
 
 

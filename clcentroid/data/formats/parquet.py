@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
@@ -16,12 +16,14 @@ import pyarrow as pa
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing, missing_column
 from clcentroid.data.formats.options import LoadOptions
+from clcentroid.data.formats.parquet_batches import batches
 from clcentroid.data.interop.frames import convert
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, listed, log, quoted
 from clcentroid.files import PARQUET_MAGIC
 
 _CELLS_AT_ONCE = 1 << 20
+_FEW_ROWS = 256  # in a batch of fewer, the time goes into handling the columns
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # a missing value in a folder's name
 
 
@@ -92,13 +94,15 @@ class ParquetTable:
         self.names, self._carried, self._class_index = names, carried, roles.class_index
         self._types: dict[str, tuple[str, str]] = {}  # and the first part that showed each
 
-    def blocks(self) -> Generator[Instances]:
+    def blocks(self, reader_bytes: float) -> Generator[Instances]:
         """A table without rows, and then the rows. Each has only the labels that occur in it."""
         with _reporting(self._parts[0].source):
             yield self._table(self._schema.empty_table(), self._parts[0])
+        rows = max(_CELLS_AT_ONCE // len(self.names), 1)
+        rows = max(rows, min(4 * rows, _FEW_ROWS))
         for part in self._parts:
-            with _opened(part) as parquet:
-                for batch in parquet.iter_batches(max(_CELLS_AT_ONCE // len(self.names), 64)):
+            with _opened(part) as parquet, closing(batches(parquet, rows, reader_bytes)) as own:
+                for batch in own:
                     yield self._table(batch, part)
 
     def _table(self, batch: Any, part: Part) -> Instances:

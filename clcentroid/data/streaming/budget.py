@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.memory import memory_limit, size_in_bytes, size_text
 
-OWN_BYTES = 256 << 20  # the interpreter, its libraries and the OpenCL driver
-LEAST_BYTES = 400 << 20
+OWN_BYTES = 384 << 20  # the interpreter, its libraries and the OpenCL driver
+LEAST_BYTES = 512 << 20
 MOST_BLOCK_ROWS = 100_000
 _COPIES = 8  # training takes up to so many times the size of its table
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from clcentroid.arrays import Floats
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, is_missing
@@ -66,6 +67,7 @@ class Spool:
             self._add(self._typed(run))
             report(len(run))
         self._settle()
+        pa.default_memory_pool().release_unused()
 
     def runs(self) -> Iterator[tuple[int, Instances]]:
         """Each with the position of its first row, and only numeric and nominal attributes."""

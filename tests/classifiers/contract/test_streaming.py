@@ -5,6 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from helpers import IRIS, Majority, accuracy, file_bytes, written
 import clcentroid
 from clcentroid import Capabilities, ClcentroidError, Instances
 from clcentroid.data import text
-from clcentroid.data.formats import parquet
+from clcentroid.data.formats import parquet, parquet_batches
 from clcentroid.data.streaming import row_file
 from clcentroid.data.streaming.budget import Budget
 from clcentroid.data.table.joining import concatenate
@@ -124,6 +125,17 @@ def test_options_for_reading(name):
     reading = {"class_attribute": "kind", "ignore": ["x"], "nominal": ["code"]}
     blocks = assert_holds_the_loaded_rows(stored(frame, name), **reading)
     assert blocks[0].attribute_names() == ["row", "kind", "class", "code"]
+
+
+def test_large_row_groups_are_read_a_few_columns_at_a_time(monkeypatch):
+    frame = sorted_frame().astype({"kind": "category"}).rename(columns={"x": "kind.x"})
+    frame.to_parquet("t.parquet", index=False, row_group_size=2500)
+    monkeypatch.setattr(parquet_batches, "_COLUMN_BYTES", 13_000)
+    by_strips = Mock(wraps=parquet_batches._by_strips)
+    monkeypatch.setattr(parquet_batches, "_by_strips", by_strips)
+    assert_holds_the_loaded_rows("t.parquet")
+    strips = [["row", "kind.x", "kind"], ["class"]]
+    assert [call.args[1:3] for call in by_strips.mock_calls] == [(n, strips) for n in range(3)]
 
 
 def test_rows_without_a_class_or_weight_and_strings_are_left_out():
