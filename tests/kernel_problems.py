@@ -103,9 +103,9 @@ def scores_and_parameters(context, fits):
     """For each fit: the last held-out scores that a monitor saw, then its parameters."""
     seen = {}
 
-    def monitor(step, scores):
-        seen.update(scores)
-        return list(scores)
+    def monitor(step, checkpoints):
+        seen.update({number: one.scores for number, one in checkpoints.items()})
+        return list(checkpoints)
 
     return [(seen[n], *result) for n, result in enumerate(train(context, fits, monitor))]
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.arrays import Floats, members
-from clcentroid.device.gradient.problem import ABSENT, LOSSES, Fit, Parameters, Rows
+from clcentroid.device.gradient.problem import ABSENT, LOSSES, Checkpoint, Fit, Parameters, Rows
 from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.opencl import cl
 from clcentroid.device.runtime.plans import BLOCK
@@ -91,11 +91,12 @@ class Batch:
         )
         return int(f["batch"] * (per_row + 40 * f["classes"]) + 25 * f["slots"] * f["width"])
 
-    def held_out_scores(self, number: int) -> Floats:
-        """Rows × classes, as the last scoring pass left them."""
+    def checkpoint(self, number: int) -> Checkpoint:
+        """With the scores that the last scoring pass left."""
         f = self._fields[number]
         shape = f["classes"], rounded_up(f["held_out_size"], f["batch"])
-        return self._read(self.buffers[4], f["first_result"], shape)[:, : f["held_out_size"]].T
+        scores = self._read(self.buffers[4], f["first_result"], shape)[:, : f["held_out_size"]]
+        return Checkpoint(scores.T, lambda: self.mean_parameters(number))
 
     def mean_parameters(self, number: int) -> Parameters:
         f, start, state = self._fields[number], self._fits[number].start, self.buffers[3]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from clcentroid.arrays import Floats
-from clcentroid.device.gradient.problem import LOSSES, Fit, Parameters, Rates, Rows
+from clcentroid.device.gradient.problem import LOSSES, Checkpoint, Fit, Parameters, Rates, Rows
 from clcentroid.device.gradient.training import train
 from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.families import expect
@@ -24,8 +24,8 @@ def verify(context: Context) -> None:
 
     results: list[Floats] = []
 
-    def monitor(step: int, scores: Mapping[int, Floats]) -> list[int]:
-        results.extend(scores.values())
+    def monitor(step: int, checkpoints: Mapping[int, Checkpoint]) -> list[int]:
+        results.extend(one.scores for one in checkpoints.values())
         return []
 
     fits = [_fit(loss, rank) for loss, rank in zip(LOSSES, (16, 4, 4, 4), strict=True)]

@@ -1,5 +1,6 @@
 """What a caller asks of the gradient engine, and what comes back. Plain arrays; no OpenCL."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -34,6 +35,13 @@ class Parameters(NamedTuple):
     table: Floats  # slots × (views × rank, then classes if there is an additive term)
     prototypes: Floats  # views × prototypes × rank
     biases: Floats  # of each class
+
+
+class Checkpoint(NamedTuple):
+    """What a monitor is shown of a fit."""
+
+    scores: Floats  # held-out rows × classes
+    parameters: Callable[[], Parameters]  # reads them from the device, while the monitor runs
 
 
 class Rates(NamedTuple):

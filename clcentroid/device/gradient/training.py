@@ -7,11 +7,11 @@ import numpy as np
 
 from clcentroid.arrays import Floats
 from clcentroid.device.gradient.batch import Batch
-from clcentroid.device.gradient.problem import Fit, Parameters
+from clcentroid.device.gradient.problem import Checkpoint, Fit, Parameters
 from clcentroid.device.runtime.context import Context
 
-# From a step and the held-out scores of the fits that are still running, those that are to go on.
-Monitor = Callable[[int, Mapping[int, Floats]], Sequence[int]]
+# From a step and the fits that are still running, those that are to go on.
+Monitor = Callable[[int, Mapping[int, Checkpoint]], Sequence[int]]
 
 _CHECKPOINTS = [round(10 * 1.5**power) for power in range(40)]
 _FORWARD = ["locate_rows", "embed_rows", "weigh_rows", "score_rows"]
@@ -45,7 +45,7 @@ def train(
                 break
             batches = max(-(-len(fits[i].held_out) // fits[i].order.shape[1]) for i in active)
             run.steps(active, 0, batches, False, lambda: False)
-            going = monitor(done, {i: run.batch.held_out_scores(i) for i in active})
+            going = monitor(done, {i: run.batch.checkpoint(i) for i in active})
             active = [i for i in going if fits[i].steps > done]
             if not active or done < end or must_stop():
                 break

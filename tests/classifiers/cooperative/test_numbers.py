@@ -59,7 +59,7 @@ def test_a_prototype_holds_the_mean_of_its_rows(waves):
 def test_each_loss_aims_at_the_mean_or_the_median(random, loss, factor):
     x = random.uniform(0, 2, (3000, 1))
     model = trained(table(x, random.exponential(np.exp(x[:, 0]))), loss=loss, effort="fast")
-    assert np.mean(model.predict(x) / np.exp(x[:, 0])) == pytest.approx(factor, rel=0.1)
+    assert model.predict(x).mean() / np.exp(x).mean() == pytest.approx(factor, rel=0.1)
 
 
 def test_counts_are_never_predicted_below_zero(random):

@@ -128,6 +128,17 @@ def test_the_monitor_ends_each_fit_when_it_likes(context):
     assert_same_bits(results, train(context, [replace(fit, steps=n) for n in (15, 40, 20)]))
 
 
+def test_a_checkpoint_shows_the_parameters_of_its_step(context):
+    fit, seen = FITS["dropout"], {}
+
+    def monitor(step, checkpoints):
+        seen[step] = checkpoints[0].parameters()
+        return [0]
+
+    train(context, [replace(fit, steps=20)], monitor)
+    assert_same_bits([seen[15]], train(context, [replace(fit, steps=15)]))
+
+
 def test_must_stop_leaves_the_steps_made_so_far(context, monkeypatch):
     monkeypatch.setattr(context, "plan", replace(context.plan, launch_products=1))
     fit, asked = FITS["dropout"], count(1)

@@ -43,4 +43,7 @@ def coded_columns(data: Instances, attributes: Sequence[int]) -> Iterator[CodedC
 def quantile_places(counts: Ints, parts: int) -> Ints:
     """The places in `counts` at which its total is cut into equal parts, with both ends."""
     ends = counts.cumsum()
-    return np.unique(np.searchsorted(ends, np.linspace(1, ends[-1], parts + 1).round()))
+    cuts = 1 + (np.arange(parts + 1) * (ends[-1] - 1) + parts // 2) // parts
+    places = np.searchsorted(ends, cuts)
+    distinct: Ints = places[np.append(True, places[1:] > places[:-1])]
+    return distinct

@@ -44,8 +44,10 @@ def without_trend(groups: Ints, size: int, targets: Floats, weights: Floats) -> 
     """The targets less a broken line over the ordered groups, which a curve can learn by itself."""
     masses = sum_by(groups, weights, size)
     ranks = (masses.cumsum() - masses / 2) / masses.sum() * _TREND_KNOTS
-    basis = np.maximum(1 - np.abs(ranks[:, None] - np.arange(_TREND_KNOTS + 1)), 0)
+    basis, lower = np.zeros((_TREND_KNOTS + 2, size)), ranks.astype(np.intp)
+    basis[[lower, lower + 1], np.arange(size)] = lower + 1 - ranks, ranks - lower
     sums = np.column_stack([sum_by(groups, line * weights, size) for line in targets])
-    normal = (basis.T * masses) @ basis + 1e-3 * np.eye(_TREND_KNOTS + 1)
-    residuals: Floats = targets - (basis @ np.linalg.solve(normal, basis.T @ sums)).T[:, groups]
+    normal = (basis * masses) @ basis.T + 1e-3 * np.eye(len(basis))
+    trend = np.linalg.solve(normal, basis @ sums).T @ basis
+    residuals: Floats = targets - trend.take(groups, axis=1)
     return residuals

@@ -59,5 +59,5 @@ def learn_classes(
             child_seed(options.seed, "objective"),
         )
         model = replace(model, biases=model.biases + offsets.round(6))
-    model, summary = described(model, data, positions, targets, len(blocks), options.clock)
+    model, summary = described(model, data, positions, targets, len(blocks), options)
     return Predictor(model, summary, labels), history

@@ -7,7 +7,7 @@ from clcentroid.classifiers.cooperative.encoding.inputs import Positions
 from clcentroid.classifiers.cooperative.encoding.sparse import sparse_attributes
 from clcentroid.classifiers.cooperative.prediction.summary import Summary
 from clcentroid.classifiers.cooperative.prediction.views import Model
-from clcentroid.classifiers.cooperative.training.clock import Clock
+from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.classifiers.cooperative.training.pruning import needed_prototypes
 from clcentroid.classifiers.cooperative.training.relevance import relevance
@@ -21,11 +21,17 @@ _LEAST_CELLS = 2e6
 
 
 def described(
-    model: Model, data: Instances, positions: Positions, targets: Targets, blocks: int, clock: Clock
+    model: Model,
+    data: Instances,
+    positions: Positions,
+    targets: Targets,
+    blocks: int,
+    options: Options,
 ) -> tuple[Model, Summary]:
     """The model, with each class's busiest prototypes first. The rows must be in random order,
     and stand for so many `blocks` of their size.
     """
+    clock, detail = options.clock, options.effort.detail
     sparse, total = sparse_attributes(data), len(data) * blocks
     cells = len(model.classes) + len(model.views) * (data.num_attributes - len(sparse))
     least = max(int(_LEAST_CELLS / cells), 100)
@@ -35,15 +41,16 @@ def described(
 
     attracting, closest = _attraction(model, positions, targets)
     if (is_idle := np.bincount(attracting.ravel(), minlength=len(closest)) == 0).any():
-        model = model.only(np.flatnonzero(needed_prototypes(model, is_idle, positions, targets)))
-        attracting, closest = _attraction(model, positions, targets)
+        is_needed = needed_prototypes(model, is_idle, positions, targets)
+        model, closest = model.only(np.flatnonzero(is_needed)), closest[is_needed]
+        attracting = (is_needed.cumsum() - 1)[attracting]
     weights = np.tile(data.weights * (total / len(data)), len(model.views))
     cover = sum_by(attracting.ravel(), weights, len(model.classes))
     order = np.lexsort((-cover, model.classes, model.view_numbers))
     model, closest, cover = model.only(order), closest[order], cover[order]
     attracting = np.argsort(order)[attracting]
 
-    most = _TYPICAL_CELLS // len(closest) // (data.num_attributes - len(sparse))
+    most = detail * _TYPICAL_CELLS // len(closest) // (data.num_attributes - len(sparse))
     pairs = _samples(attracting, closest, int(np.clip(most, *_TYPICAL_ROWS)))
     values = typical_values(data, *pairs, sparse)
     everyone = attracting.ravel()
@@ -56,7 +63,7 @@ def described(
         values[:, data.class_index], second = _moments(
             everyone, outcomes, weights, values[:, data.class_index]
         )
-    shares = relevance(model, positions, targets, data.num_attributes)
+    shares = relevance(model, positions, targets, data.num_attributes, detail)
     return model, Summary(values, model.view_numbers, np.column_stack([cover, second]), shares)
 
 

@@ -17,7 +17,6 @@ from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_folds
 
-_FOLDS = 5
 _MOST_HELD_OUT = 20_000  # rows of one fold
 _ATTRIBUTES = (100, 2000)  # the least and the most to which those that are not sparse are cut down
 _ATTRIBUTES_PER_SECOND = 100  # of the time limit
@@ -45,14 +44,14 @@ class FoldMaker:
         self._entries = self.sparse.entries(data) if self.sparse else None
         self._batch_size = 256 if len(data) > 2000 else min(128, -(-len(data) // 16) * 16)
 
-    def held_out_parts(self, least_rows: int) -> list[Ints]:
+    def held_out_parts(self, folds: int, least_rows: int) -> list[Ints]:
         """As many of the folds' held-out rows as it takes."""
         classes = self._targets.classes
-        count = max(_FOLDS, len(classes) // _MOST_HELD_OUT)
-        folds = stratified_folds(classes, count, child_seed(self._seed, "folds"))
-        folds[np.bincount(classes)[classes] == 1] = -1  # a class's only row is never held out
+        count = max(folds, len(classes) // _MOST_HELD_OUT)
+        owners = stratified_folds(classes, count, child_seed(self._seed, "folds"))
+        owners[np.bincount(classes)[classes] == 1] = -1  # a class's only row is never held out
         wanted = -(-least_rows * count // len(classes))
-        return [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])[:wanted]]
+        return [np.flatnonzero(owners == one) for one in np.unique(owners[owners >= 0])[:wanted]]
 
     def telling(self, held_out: Ints) -> Ints:
         return self._screen.telling(self._others(held_out))

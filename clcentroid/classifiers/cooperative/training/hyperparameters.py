@@ -25,6 +25,10 @@ class Hyperparameters:
     replica: int = 0  # tells apart models that differ only in their random numbers
 
     @property
+    def view_gain(self) -> float:
+        return self.gain / math.sqrt(self.views)
+
+    @property
     def size(self) -> int:
         return self.views * self.prototypes
 
@@ -149,12 +153,15 @@ class Effort(NamedTuple):
     least_evidence: float = 1.0  # standard errors by which more prototypes must win
     least_gain: float = 0.004  # and the share of the loss that they must save
     swarm_size: int = 0  # particles that search the hyperparameters
+    folds: int = 5
+    enough_rows: float = math.inf  # a first fold that trained on so many needs no final fit
+    detail: float = 1.0  # multiplies the samples of rows that describe the model
 
 
 EFFORTS = {
-    "fast": Effort(_fast_candidates, 500, 1000),
+    "fast": Effort(_fast_candidates, 500, 577, enough_rows=2000, detail=0.25),
     "normal": Effort(_normal_candidates, 3000, 4000, True, 3),
     "best": Effort(_normal_candidates, 8000, 8000, True, 8, 0.25, 0.0005, 8),
 }
 # For the model of a regression's errors, on which its intervals rest.
-ERROR_EFFORT = Effort(lambda task: [several_views(1, task.classes)], 4000, 150)
+ERROR_EFFORT = Effort(lambda _: [several_views(1, 2)], 4000, 114, folds=2, enough_rows=500)

@@ -51,13 +51,20 @@ class Fold:
             steps=steps,
             seed=seed,
             rates=rates,
-            gain=settings.gain / settings.views**0.5,
+            gain=settings.view_gain,
             input_dropout=settings.input_dropout,
             view_dropout=settings.view_dropout,
             decay=0.7 * penalty,
             additive_decay=5 * penalty,
             sparsity=0.05 * penalty,
         )
+
+    def allotted(self, prototypes: int) -> Ints:
+        """Those of a view for each class: one, and of the rest a share by the root of its size."""
+        roots = np.sqrt(self._class_sizes)
+        ends = np.round(roots.cumsum() / roots.sum() * (prototypes - len(roots)))
+        counts: Ints = 1 + np.diff(ends, prepend=0).astype(np.intp)
+        return counts
 
     def points(self, rows: Ints, table: Floats) -> Floats:
         points: Floats = self.encoding.positions[rows].design(self.encoding.rows.starts) @ table
@@ -75,8 +82,7 @@ class Fold:
         sample = self._sample @ mix
         table *= settings.spread / (np.sqrt(sample.var(axis=0).sum() / views) or 1)
 
-        sizes = np.bincount(self.targets.classes[self.training], minlength=class_count)
-        counts = _allotted(settings.prototypes, sizes)
+        sizes, counts = self._class_sizes, self.allotted(settings.prototypes)
         classes, numbers = members(counts)
         # Each view takes other rows of a class, in the order of `training`.
         turns = numbers + counts[classes] * np.arange(views)[:, None] + random.integers(2**30)
@@ -117,13 +123,17 @@ class Fold:
         return self.points(self.training[:_SAMPLE_ROWS], self._axes).toarray()  # type: ignore[attr-defined,no-any-return]
 
     @cached_property
+    def _class_sizes(self) -> Ints:
+        return np.bincount(self.targets.classes[self.training], minlength=len(self.targets.prior))
+
+    @cached_property
     def _by_class(self) -> Ints:
         return self.training[np.argsort(self.targets.classes[self.training], kind="stable")]
 
     @cached_property
     def _class_means(self) -> Floats:
         """Classes × slots, from each class's first rows."""
-        sizes = np.bincount(self.targets.classes[self.training])
+        sizes = self._class_sizes
         classes, numbers = members(np.minimum(sizes, _SAMPLE_ROWS // 2))
         positions = self.encoding.positions[self._by_class[offsets(sizes)[classes] + numbers]]
         design = positions.design(self.encoding.rows.starts).tocoo()
@@ -162,10 +172,3 @@ def drawn_batches(weights: Floats, passes: int, batch_size: int, seed: int) -> I
     draws = (np.arange(len(ends)) + random.random((passes, 1))) * (ends[-1] / len(ends))
     order = random.permuted(np.searchsorted(ends[:-1], draws, "right"), axis=1)
     return np.resize(order, (-(-order.size // batch_size), batch_size))
-
-
-def _allotted(total: int, sizes: Ints) -> Ints:
-    """Prototypes for each class: one, and of the rest a share by the root of its size."""
-    shares = np.sqrt(sizes).cumsum() / np.sqrt(sizes).sum()
-    extra: Ints = np.diff(np.round(shares * (total - len(sizes))), prepend=0).astype(np.intp)
-    return 1 + extra

@@ -15,6 +15,7 @@ from clcentroid.classifiers.cooperative.encoding.sparse import sparse_attributes
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.training import hyperparameters, swarms
+from clcentroid.classifiers.cooperative.training.assembly import assembled
 from clcentroid.classifiers.cooperative.training.blocks import Blocks, fits_by_block
 from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.folds import FoldMaker
@@ -102,13 +103,21 @@ class Learner:
         self._most_prototypes = max(options.max_centroids, self._classes)
         self._folds: list[Fold] = []
         self._tried: list[Candidate] = []
+        self._keeps_first_fold = False
 
     def run(self, blocks: Blocks | None = None) -> Learned:
         if not np.ptp(self._targets.values):
             return self._constant()
-        parts, none = self._maker.held_out_parts(self._effort.held_out_rows), np.empty(0, np.intp)
+        effort, none = self._effort, np.empty(0, np.intp)
+        parts = self._maker.held_out_parts(effort.folds, effort.held_out_rows)
+        if parts and not (blocks and len(blocks.tables) > 1):
+            self._keeps_first_fold = self._rows - len(parts[0]) >= effort.enough_rows
         is_screened = self._validate_first(parts)
-        final = self._maker.fold(none, self._maker.telling(none) if is_screened else None)
+        if self._keeps_first_fold and self._tried:
+            final = self._folds[0]
+        else:
+            self._keeps_first_fold = False
+            final = self._maker.fold(none, self._maker.telling(none) if is_screened else None)
         if final.encoding.is_empty:
             return self._constant()
         if self._tried:
@@ -118,9 +127,10 @@ class Learner:
             self._validate([hyperparameters.one_view(self._classes)])
 
         targets = held_out_targets(self._folds)
-        blend = chosen_blend(self._tried, targets, self._effort, self._most_prototypes)
-        self._report("training on all rows")
-        model = self._trained(blend, final, blocks)
+        blend = chosen_blend(self._tried, targets, effort, self._most_prototypes)
+        kept = [one.parameters for one in blend.weights if one.parameters]
+        trained = kept or self._retrained(blend, final, blocks)
+        model = assembled(blend, trained, final, self._maker.sparse)
         held_out = np.concatenate([fold.held_out for fold in self._folds])
         history = self._history(blend, targets)
         return Learned(model, final.encoding.positions, held_out, blend.scores, history)
@@ -227,13 +237,13 @@ class Learner:
         steps = round(min(self._options.epochs * per_epoch, most))
         fits = [fold.fit(one, steps, self._options.map) for one in settings for fold in self._folds]
         leading_loss = min([leading_loss, *(one.loss for one in self._tried)])
-        monitor = EarlyStopping(settings, self._folds, leading_loss)
+        monitor = EarlyStopping(settings, self._folds, leading_loss, self._keeps_first_fold)
         self._train(fits, _SEARCH_SHARE, monitor)
         self._tried += monitor.candidates
         return monitor.candidates
 
-    def _trained(self, blend: Blend, final: Fold, blocks: Blocks | None) -> Model:
-        """One model that adds up the members' scores."""
+    def _retrained(self, blend: Blend, final: Fold, blocks: Blocks | None) -> list[Parameters]:
+        self._report("training on all rows")
         final = replace(final, blocks=len(blocks.tables) if blocks else 1)
         growth = (self._rows * final.blocks / len(self._folds[0].training)) ** 0.5
         fits = [
@@ -243,22 +253,7 @@ class Learner:
         stages: Iterator[list[Fit]] = iter([fits])
         if blocks and final.blocks > 1 and self._options.epochs:
             stages = fits_by_block(fits, final, self._maker.sparse, blocks)
-        trained = self._train(next(stages), _TRAINING_SHARE, sequels=stages)
-        prior = self._targets.prior
-        views, tables, additive, biases = [], [], [], prior.copy()
-        members = zip(blend.weights.items(), fits, trained, strict=True)
-        for (candidate, share), fit, (table, prototypes, own_biases) in members:
-            weight = share * candidate.result.sharpness
-            views += [
-                View(p.astype(np.float16), fit.classes, weight * fit.gain) for p in prototypes
-            ]
-            tables.append(table[:, : prototypes[:, 0].size])
-            if candidate.settings.is_additive:
-                additive.append(weight * table[:, prototypes[:, 0].size :])
-            biases += weight * (own_biases - prior)
-        table = np.hstack(tables + [np.sum(additive, axis=0)] * bool(additive))
-        table = table.clip(-6e4, 6e4).astype(np.float16)
-        return Model(final.encoding.inputs, table, views, biases, self._maker.sparse)
+        return self._train(next(stages), _TRAINING_SHARE, sequels=stages)
 
     def _train(
         self,

@@ -43,7 +43,7 @@ def learn_numbers(
     targets = targets_of(data)
     learned = Learner(data, targets, options, report).run(Blocks(blocks, targets_of))
     model, summary = described(
-        learned.model, data, learned.positions, targets, len(blocks), options.clock
+        learned.model, data, learned.positions, targets, len(blocks), options
     )
     report("measuring the errors")
     errors = _error_model(data, learned, scaling, summary.relevance, options)
@@ -75,7 +75,7 @@ def _error_model(
     data: Instances, learned: Learned, scaling: Scaling, relevance: Floats, options: Options
 ) -> ErrorModel:
     """Normalised conformal prediction: the held-out errors are divided by a model of their size."""
-    order = np.argsort(learned.held_out)  # back to the random order of the rows
+    order = np.argsort(learned.held_out)[: 2 * ERROR_EFFORT.held_out_rows]  # the rows' random order
     rows, predicted = data[learned.held_out[order]], scaling.numbers(learned.held_out_scores)[order]
     errors = rows.classes - predicted
     sizes = _scaling(np.abs(errors), rows.weights, "poisson")

@@ -17,10 +17,12 @@ _MOST_ENTRIES = 200_000
 _ENTRIES_AT_ONCE = 4096
 
 
-def relevance(model: Model, positions: Positions, targets: Targets, attributes: int) -> Floats:
+def relevance(
+    model: Model, positions: Positions, targets: Targets, attributes: int, detail: float
+) -> Floats:
     """The rows must be in random order."""
     costs = np.zeros(attributes)
-    for attribute, cost in _shuffling_costs(model, positions, targets):
+    for attribute, cost in _shuffling_costs(model, positions, targets, detail):
         costs[attribute] = cost
     if model.sparse is not None:
         costs[model.sparse.attributes] = _sparse_costs(model, positions, targets)
@@ -29,11 +31,11 @@ def relevance(model: Model, positions: Positions, targets: Targets, attributes: 
 
 
 def _shuffling_costs(
-    model: Model, positions: Positions, targets: Targets
+    model: Model, positions: Positions, targets: Targets, detail: float
 ) -> Iterator[tuple[int, float]]:
     used = np.array([one.attribute for one in model.inputs], np.intp)
     work = len(set(used)) * (len(model.classes) + model.table.shape[1]) + 1
-    count = int(np.clip(_SHUFFLED_CELLS / work, *_SHUFFLED_ROWS))
+    count = int(np.clip(detail * _SHUFFLED_CELLS / work, *_SHUFFLED_ROWS))
     rows: Ints = np.arange(count) % len(positions)
     others = np.random.default_rng(0).permutation(count)
     points = np.hstack(list(model.points(positions[rows])))

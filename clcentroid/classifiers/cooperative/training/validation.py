@@ -9,6 +9,7 @@ from clcentroid.arrays import Floats
 from clcentroid.classifiers.cooperative.training.hyperparameters import Hyperparameters
 from clcentroid.classifiers.cooperative.training.initialisation import Fold
 from clcentroid.classifiers.cooperative.training.losses import Calibrated, Targets
+from clcentroid.device.gradient.problem import Checkpoint, Parameters
 
 _SETTLED = 300  # steps, after which one checkpoint without gain ends a fit; before, it takes two
 _LEAST_STEPS = 100  # the loss may stand still at first
@@ -24,6 +25,7 @@ class Candidate:
     steps: int = 0
     scores: Floats = field(default_factory=lambda: np.empty(0))  # calibrated
     result: Calibrated = field(default_factory=lambda: Calibrated(1.0, np.array([np.inf])))
+    parameters: Parameters | None = None  # on the first fold, if they were asked for
     idle: int = 0  # checkpoints since its last gain
 
     @property
@@ -35,17 +37,25 @@ class EarlyStopping:
     """A monitor for the gradient engine. Fit `c * folds + f` is candidate c on fold f."""
 
     def __init__(
-        self, settings: Sequence[Hyperparameters], folds: Sequence[Fold], leading_loss: float
+        self,
+        settings: Sequence[Hyperparameters],
+        folds: Sequence[Fold],
+        leading_loss: float,
+        keeps_parameters: bool,
     ) -> None:
+        self._keeps_parameters = keeps_parameters
         self.candidates = [Candidate(one) for one in settings]
         self._folds, self._leading_loss = len(folds), leading_loss
         self._targets = held_out_targets(folds)
 
-    def __call__(self, step: int, scores: Mapping[int, Floats]) -> list[int]:
+    def __call__(self, step: int, checkpoints: Mapping[int, Checkpoint]) -> list[int]:
         prospects = {}
-        for number in sorted({fit // self._folds for fit in scores}):
-            pooled = np.hstack([scores[fit].T for fit in self._fits(number)], dtype=np.float64)
-            prospects[number] = self._record(self.candidates[number], step, pooled)
+        for number in sorted({fit // self._folds for fit in checkpoints}):
+            candidate, own = self.candidates[number], [checkpoints[f] for f in self._fits(number)]
+            pooled = np.hstack([one.scores.T for one in own], dtype=np.float64)
+            prospects[number] = self._record(candidate, step, pooled)
+            if self._keeps_parameters and candidate.steps == step:
+                candidate.parameters = own[0].parameters()
         bar = _HOPELESS * min(self._leading_loss, *(one.loss for one in self.candidates))
         return [
             fit
