@@ -1,4 +1,4 @@
-"""Nearest-centroid classifiers trained by particle swarms in OpenCL.
+"""Readable prototype models for tables, trained in OpenCL.
 
 The names below are the public interface. They load on first use, so `--help` stays instant.
 """

@@ -76,7 +76,7 @@ def _help() -> str:
     return "\n".join([
         "usage: clcentroid COMMAND [options]",
         "",
-        "Nearest-centroid classifiers, trained by particle swarms in OpenCL.",
+        "Readable prototype models for tables, trained in OpenCL.",
         "",
         *(f"  {verb:10}{summary}" for verb, summary in VERBS.items()),
         "",

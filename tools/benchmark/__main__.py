@@ -16,6 +16,8 @@ SUITES = {  # by module, each of which has `run(setup)`
     "quality.ablation": "what each of its parts contributes",
     "quality.cross_fit": "sads over it, cross-fitted, against j48",
     "speed.boosted_trees": "its time against LightGBM's and CatBoost's",
+    "speed.growth": "its time on two million rows against LightGBM's, and by each dimension",
+    "speed.gradient": "its kernels against a float32 matrix product",
     "speed.kernel": "the fitness kernel against a float32 matrix product, and Numba",
     "speed.fits": "a whole single fit against sequential C, pyswarms and, on a GPU, PyTorch",
     "speed.scaling": "its time and memory by rows and attributes",
@@ -51,7 +53,11 @@ def main() -> None:
     add("--device", help="as for clcentroid train")
     add("--jobs", type=int, default=1, help="processes for the boosting suites")
     add("--pictures", type=Path, default=Path("build"), help="folder for plots")
-    add("--effort", default="normal", help="of cooperative, in the suites classes and numbers")
+    add(
+        "--effort",
+        default="normal",
+        help="of cooperative, in the suites classes, numbers, growth and sparse",
+    )
     given = parser.parse_args()
     setup = Setup(given.data, given.sets, given.device, given.jobs, given.pictures, given.effort)
     for name in given.suites:

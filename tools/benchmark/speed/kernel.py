@@ -31,7 +31,7 @@ Rate = Callable[[], float]  # measures operations per second, afresh at each cal
 def run(setup: Setup) -> None:
     context = open_device(setup.device, "pso")
     torch = torch_peer(context.device)
-    product = torch.product_rate if torch else _numpy_rate
+    product = torch.product_rate if torch else numpy_rate
     print(f"{context.device}; GFLOP/s, as medians of {ROUNDS} alternating rounds.")
     print(f"The product is {'PyTorch on the GPU' if torch else 'NumPy on the CPU'}.\n")
     print_header(
@@ -55,7 +55,7 @@ def run(setup: Setup) -> None:
         )
 
 
-def _numpy_rate() -> float:
+def numpy_rate() -> float:
     matrix = np.random.default_rng(0).random((PRODUCT_SIZE, PRODUCT_SIZE), np.float32)
     result = matrix @ matrix
     rate = 2 * PRODUCT_SIZE**3 / seconds(lambda: np.matmul(matrix, matrix, out=result))
