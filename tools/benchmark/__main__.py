@@ -56,7 +56,7 @@ def main() -> None:
     add(
         "--effort",
         default="normal",
-        help="of cooperative, in the suites classes, numbers, growth and sparse",
+        help="of cooperative, in classes, numbers, growth and sparse",
     )
     given = parser.parse_args()
     setup = Setup(given.data, given.sets, given.device, given.jobs, given.pictures, given.effort)

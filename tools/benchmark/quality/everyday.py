@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
+from scipy.sparse import csr_array
 
 import clcentroid
 from clcentroid import Instances
@@ -74,7 +75,8 @@ def takes_part(peer: str, data: Instances) -> bool:
 def peer_table(peer: str, data: Instances) -> Any:
     """Nominal attributes as each peer takes them: categories, text, or a column per label."""
     if peer == "forest":
-        return one_hot(data)
+        matrix = one_hot(data)  # with thousands of labels, it is far slower on a dense one
+        return csr_array(matrix) if np.count_nonzero(matrix) < matrix.size / 100 else matrix
     columns = {}
     for index in data.predictors:
         attribute, column = data.attributes[index], data.columns[index]
