@@ -59,7 +59,9 @@ def test_what_a_word_is(text, expected):
     assert counts_seen([text, text], text) == {"t:(words)": sum(expected.values())} | named
 
 
-def test_the_vocabulary_has_the_commonest_short_words_of_two_rows(monkeypatch):
+@pytest.mark.parametrize("rows_at_once", [1, 100])
+def test_the_vocabulary_has_the_commonest_short_words_of_two_rows(monkeypatch, rows_at_once):
+    monkeypatch.setattr(words, "_ROWS_AT_ONCE", rows_at_once)
     monkeypatch.setattr(words, "MOST_WORDS", 3)
     training = [f"d c b z {'x' * 41}"] * 2 + ["z once once once", None, ""]
     seen = counts_seen(training, "new z")

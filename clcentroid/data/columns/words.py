@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcentroid.arrays import Ints
-from clcentroid.data.columns.attribute import Attribute, Column, is_missing
+from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.sparse_columns import Matrix, as_matrix
 from clcentroid.data.columns.values import TextArray, format_column, map_distinct
 
@@ -19,6 +19,7 @@ LENGTH = "(words)"  # stands for the number of all words, and cannot be one itse
 MOST_WORDS = 50_000  # in one attribute's vocabulary
 
 _LONGEST_WORD = 40  # characters
+_ROWS_AT_ONCE = 4096
 _SAMPLE = 200
 _LEAST_LENGTH = 3  # the words in a usual value of free text
 _FEW_LABELS = 10  # are a choice of answers, however wordy
@@ -37,28 +38,23 @@ def text_attribute(name: str) -> Attribute:
 
 def vocabulary(attribute: Attribute, column: Column) -> list[Attribute]:
     """An attribute for the length, and one for each word of two rows or more, commonest first."""
-    rows, codes, words = _words(format_column(attribute, column))
-    present = as_matrix((np.ones(len(rows)), (rows, codes)), (len(column), len(words)))
-    table = pa.table({"word": words, "rows": np.bincount(present.indices, minlength=len(words))})
-    table = table.filter(
-        (pc.field("rows") > 1) & (pc.utf8_length(pc.field("word")) <= _LONGEST_WORD)
-    )
-    kept = table.sort_by([("rows", "descending"), ("word", "ascending")])["word"][:MOST_WORDS]
+    tables = [_rows_by_word(format_column(attribute, part)) for part in _parts(column)]
+    table = pa.concat_tables(tables).group_by("word").aggregate([("rows", "sum")])
+    is_short = pc.utf8_length(pc.field("word")) <= _LONGEST_WORD
+    table = table.filter(is_short & (pc.field("rows_sum") > 1))
+    kept = table.sort_by([("rows_sum", "descending"), ("word", "ascending")])["word"][:MOST_WORDS]
     name = attribute.name
     return [Attribute(f"{name}:{word}", text=name) for word in (LENGTH, *kept.to_pylist())]
 
 
 def word_counts(attribute: Attribute, column: Column, wanted: Sequence[Attribute]) -> Matrix:
     """Rows × `wanted`, which come from `vocabulary`. A missing text has a missing length."""
-    rows, codes, words = _words(format_column(attribute, column))
-    known = [one.name.removeprefix(f"{one.text}:") for one in wanted]
-    places = pc.index_in(words, pa.array(known, words.type)).fill_null(-1).to_numpy()[codes]
-    cells = [(np.ones(len(rows))[places >= 0], rows[places >= 0], places[places >= 0])]
-    if LENGTH in known:
-        lengths = np.where(is_missing(column), np.nan, np.bincount(rows, minlength=len(column)))
-        cells.append((lengths, np.arange(len(column)), np.full(len(column), known.index(LENGTH))))
-    values, *indices = map(np.concatenate, zip(*cells, strict=True))
-    return as_matrix((values, tuple(indices)), (len(column), len(known)))
+    from scipy.sparse import vstack
+
+    known = pa.array([one.name.removeprefix(f"{one.text}:") for one in wanted])
+    return as_matrix(
+        vstack([_counts(format_column(attribute, part), known) for part in _parts(column)])
+    )
 
 
 def looks_like_text(attribute: Attribute, rows: int, strings: Column | None = None) -> bool:
@@ -71,6 +67,28 @@ def looks_like_text(attribute: Attribute, rows: int, strings: Column | None = No
         return False
     spelled = pc.count_substring_regex(texts, r"\p{Han}|\pL[\pL\pM]+(\s|$)").to_numpy()
     return bool(len(spelled) and spelled.mean() >= _LEAST_LENGTH)
+
+
+def _parts(column: Column) -> list[Column]:
+    """Words in the making take many times the memory of their text."""
+    return np.array_split(column, len(column) // _ROWS_AT_ONCE + 1)
+
+
+def _rows_by_word(texts: TextArray) -> pa.Table:
+    rows, codes, words = _words(texts)
+    present = as_matrix((np.ones(len(rows)), (rows, codes)), (len(texts), len(words)))
+    return pa.table({"word": words, "rows": np.bincount(present.indices, minlength=len(words))})
+
+
+def _counts(texts: TextArray, known: TextArray) -> Matrix:
+    rows, codes, words = _words(texts)
+    places, count = pc.index_in(words, known).fill_null(-1).to_numpy()[codes], len(texts)
+    cells = [(np.ones(len(rows))[places >= 0], rows[places >= 0], places[places >= 0])]
+    if (place := known.index(LENGTH).as_py()) >= 0:
+        lengths = np.where(texts.is_null(), np.nan, np.bincount(rows, minlength=count))
+        cells.append((lengths, np.arange(count), np.full(count, place)))
+    values, *indices = map(np.concatenate, zip(*cells, strict=True))
+    return as_matrix((values, tuple(indices)), (count, len(known)))
 
 
 def _words(texts: TextArray) -> tuple[Ints, Ints, TextArray]:
