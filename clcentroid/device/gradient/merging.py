@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 
-from clcentroid.arrays import Floats
-from clcentroid.device.gradient.problem import Fit, Parameters
+from clcentroid.device.gradient.problem import Checkpoint, Fit, Parameters
 from clcentroid.device.gradient.training import Monitor, train
 from clcentroid.device.runtime.context import Context
 
@@ -24,10 +23,10 @@ def train_together(context: Context, calls: Sequence[Call]) -> list[list[Paramet
 def _merged(context: Context, calls: Sequence[Call]) -> list[list[Parameters]]:
     spans = list(pairwise(accumulate((len(fits) for fits, _ in calls), initial=0)))
 
-    def monitor_all(step: int, scores: Mapping[int, Floats]) -> list[int]:
+    def monitor_all(step: int, shown: Mapping[int, Checkpoint]) -> list[int]:
         going = []
         for (fits, monitor), (first, end) in zip(calls, spans, strict=True):
-            own = {n - first: scores[n] for n in range(first, end) if n in scores}
+            own = {n - first: shown[n] for n in range(first, end) if n in shown}
             if own and monitor:
                 own_step = min(step, max(fit.steps for fit in fits))  # they stand still from there
                 going += [first + number for number in monitor(own_step, own)]
