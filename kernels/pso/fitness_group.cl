@@ -29,7 +29,8 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     const Task task = tasks[first_task + get_group_id(0)];
     const Swarm swarm = swarms[task.swarm];
     const uint item = get_local_id(0), across = item % ACROSS, down = item / ACROSS;
-    const uint active_count = is_packed ? counts[task.swarm] : slots;
+    const uint active_count = is_later_stage ? counts[task.swarm] : slots;
+    const bool is_packed = active_count < slots;
     const uint lines =
         task.first_slot < active_count ? (swarm.centroids - 1) * (swarm.attributes + 1) : 0;
     global const float *own_coefficients =

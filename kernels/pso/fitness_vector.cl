@@ -12,13 +12,11 @@ INLINE void score(float16 *scores, global const float16 *line, global const floa
                   uint attributes) {
     global const float16 *last_line = line + attributes;
     EACH_ROW scores[row] = *line;
-    const float16 first = *++line;
-    EACH_ROW multiply_add(scores[row], first, (float16)values[row]);
-    ROLLED while (line != last_line) {
+    ROLLED do {
         const float16 coefficient = *++line;
-        values += TILE_ROWS;
         EACH_ROW multiply_add(scores[row], coefficient, (float16)values[row]);
-    }
+        values += TILE_ROWS;
+    } while (line != last_line);
 }
 
 // Lowers `nearest` to the scores of the centroids from `first` up to `end`.
@@ -69,7 +67,8 @@ INLINE uint16 count_tile(const Swarm swarm, const Task task, uint tile,
 
 kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     const Task task = tasks[first_task + get_global_id(0)];
-    const uint active_count = is_packed ? counts[task.swarm] : slots;
+    const uint active_count = is_later_stage ? counts[task.swarm] : slots;
+    const bool is_packed = active_count < slots;
     if (task.first_slot >= active_count) return;
     const Swarm swarm = swarms[task.swarm];
     global const float *block =

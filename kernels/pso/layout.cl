@@ -69,12 +69,13 @@ INLINE uint centroid_offset(const Swarm swarm, uint centroid) {
     return centroid * (swarm.attributes + 1) * BLOCK;
 }
 
-// Both shapes of the fitness kernel take these. In the first stage of rows, slots are particles and
-// `coefficients` is read; in later ones, slots index `active` and `packed` is read (pruning.cl).
+// Both shapes of the fitness kernel take these. Until some of a swarm's particles are dropped, slots
+// are particles and `coefficients` is read; then slots index `active` and `packed` is read
+// (pruning.cl).
 #define FITNESS_ARGUMENTS \
     const uint slots, global const Task *restrict tasks, global const Swarm *restrict swarms, \
     global const uint *restrict class_starts, global const float *restrict coefficients, \
     global const float *restrict packed, global const uint *restrict active, \
     global const uint *restrict counts, global uint *errors, global const float *restrict points, \
     global const uint *restrict weights, global const uint *restrict tile_classes, \
-    const uint first_task, const uint is_packed
+    const uint first_task, const uint is_later_stage

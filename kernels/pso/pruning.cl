@@ -21,7 +21,9 @@ kernel IN_GROUPS void list_active(const uint particles, const uint slots,
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint slot = count + get_local_id(0); slot < slots; slot += GROUP)
         active[first_slot + slot] = 0;  // fills the last block; its errors are not added
-    if (get_local_id(0) == 0) counts[get_group_id(0)] = count;
+    // Packing costs more than dropping a few particles saves. A count of `slots` keeps them all.
+    if (get_local_id(0) == 0)
+        counts[get_group_id(0)] = count > particles - particles / 16 ? slots : count;
 }
 
 // A fitness task reads `task_slots` at once.
@@ -31,7 +33,8 @@ kernel IN_GROUPS void pack_coefficients(CENTROID_ARGUMENTS, const uint task_slot
                                         global const float *restrict coefficients,
                                         global float *restrict packed) {
     FIND_CENTROID
-    if (centroid == 0 || slot - slot % task_slots >= counts[number]) return;
+    if (centroid == 0 || counts[number] == slots) return;
+    if (slot - slot % task_slots >= counts[number]) return;
     const uints particle = *(global const uints *)(active + number * slots + slot);
     const uints from = state_index(swarm, particle);
     const uint to = state_index(swarm, slot), first_line = centroid * (swarm.attributes + 1);

@@ -18,13 +18,13 @@ SUITES = {  # by module, each of which has `run(setup)`
     "speed.boosted_trees": "its time against LightGBM's and CatBoost's",
     "speed.growth": "its time on two million rows against LightGBM's, and by each dimension",
     "speed.gradient": "its kernels against a float32 matrix product",
-    "speed.kernel": "the fitness kernel against a float32 matrix product, and Numba",
+    "speed.kernel": "the fitness kernel and a whole fit against a matrix product, and Numba",
     "speed.fits": "a whole single fit against sequential C, pyswarms and, on a GPU, PyTorch",
     "speed.scaling": "its time and memory by rows and attributes",
     "speed.overhead": "the time of a small stepwise fit outside kernels",
     "speed.sparse": "cooperative on 50,000 sparse attributes, against logistic regression",
     "speed.tree": "the time of evaluate j48 against Weka's",
-    "speed.batching": "the base fits of mads, batched and one by one",
+    "speed.batching": "the base fits of mads, batched and one by one; and mads against --baseline",
     "speed.jobs": "psbml's time by number of jobs, and its memory",
     "speed.bridge": "cross-validation through the Weka package against evaluate",
     "speed.loading": "reading ARFF against pyarrow and liac-arff, in time and memory",
@@ -58,8 +58,12 @@ def main() -> None:
         default="normal",
         help="of cooperative, in classes, numbers, growth and sparse",
     )
+    add("--baseline", type=Path, help="a checkout of an earlier version, for the suite batching")
     given = parser.parse_args()
-    setup = Setup(given.data, given.sets, given.device, given.jobs, given.pictures, given.effort)
+    setup = Setup(
+        *(given.data, given.sets, given.device, given.jobs),
+        *(given.pictures, given.effort, given.baseline),
+    )
     for name in given.suites:
         for suite in SPEED if name == "speed" else [name]:
             print(f"\n## {suite}: {SUITES[modules[suite]]}\n", flush=True)

@@ -29,6 +29,7 @@ class Setup:
     jobs: int
     pictures: Path = Path("build")
     effort: str = "normal"
+    baseline: Path | None = None
 
     def path(self, name: str) -> Path:
         if self.folder is None:

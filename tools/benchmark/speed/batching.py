@@ -1,8 +1,13 @@
-"""The base fits of `mads`, in shared launches and one by one; and its refusal of a large set."""
+"""`mads`: its base fits, together and one by one; a whole fit; and its refusal of a large set."""
 
+import os
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import clcentroid
+from clcentroid import Classifier, Instances
 from clcentroid.classifiers.augmented.subsets import find_subsets
 from tools.benchmark.common import (
     Setup,
@@ -14,6 +19,16 @@ from tools.benchmark.common import (
 )
 
 PARTS = 8  # the two ways take turns, so that a drifting machine slows both alike
+BASES = {"stepwise": 1, "cooperative": 4}  # each takes one in so many subsets
+
+WHOLE_FIT = """
+import sys, time, clcentroid
+data, device = clcentroid.load(sys.argv[1]), sys.argv[2] or None
+clcentroid.create("sads", device=device).build_classifier(data[::10])
+start = time.perf_counter()
+model = clcentroid.create("mads", device=device).build_classifier(data)
+print(time.perf_counter() - start, model, sep="\\n")
+"""
 
 
 def run(setup: Setup) -> None:
@@ -21,22 +36,38 @@ def run(setup: Setup) -> None:
     row_sets = [subset.rows for subset in find_subsets(train, 30, train.num_attributes, 10_000)]
     numbers = [index for index in train.predictors if train.attributes[index].is_numeric]
     numeric = train.select([*numbers, train.class_index])
-    base = clcentroid.create("stepwise", device=setup.device)
-    base.make_copy().build_classifier(numeric)
+    print_header("Base, on credit-approval", "fits", "batched, s", "one by one, s", "speed-up")
+    for name, step in BASES.items():
+        base, sets = setup.trained(name, numeric), row_sets[::step]
+        batched = alone = 0.0
+        for part in (sets[first::PARTS] for first in range(PARTS)):
+            batched += seconds(partial(base.build_many, numeric, part, range(len(part))))
+            alone += seconds(partial(_fit_alone, base, numeric, part))
+        print_row(name, len(sets), batched, alone, alone / batched)
 
-    def fit_together(sets: list) -> None:
-        base.build_many(numeric, sets, range(len(sets)))
-
-    def fit_alone(sets: list) -> None:
-        for seed, rows in enumerate(sets):
-            base.build_many(numeric, [rows], [seed])
-
-    batched = alone = 0.0
-    for part in range(PARTS):
-        batched += seconds(partial(fit_together, row_sets[part::PARTS]))
-        alone += seconds(partial(fit_alone, row_sets[part::PARTS]))
-    print_header("Data", "fits", "batched, s", "one by one, s", "speed-up")
-    print_row("credit-approval", len(row_sets), batched, alone, alone / batched)
+    took, model = _whole_fit(setup, Path(clcentroid.__file__).parents[1])
+    print(f"\nmads on all of credit-approval, warm: {took:.1f} s")
+    if setup.baseline:
+        before, earlier = _whole_fit(setup, setup.baseline.resolve())
+        alike = "the same" if model == earlier else "another"
+        print(f"The baseline: {before:.1f} s, or {before / took:.2f} times that, and {alike} model")
 
     took, megabytes = training_cost("mads", setup.path("adult"))
     print(f"\nmads on adult: {took:.1f} s, {megabytes:.0f} MB")
+
+
+def _fit_alone(base: Classifier, data: Instances, row_sets: list) -> None:
+    for seed, rows in enumerate(row_sets):
+        base.build_many(data, [rows], [seed])
+
+
+def _whole_fit(setup: Setup, checkout: Path) -> tuple[float, str]:
+    """Its seconds, and the model as text."""
+    arguments = setup.path("credit-approval"), setup.device or ""
+    output = subprocess.check_output(
+        [sys.executable, "-P", "-c", WHOLE_FIT, *arguments],
+        env=os.environ | {"PYTHONPATH": str(checkout)},
+        text=True,
+    )
+    took, _, model = output.partition("\n")
+    return float(took), model

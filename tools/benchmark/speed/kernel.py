@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from clcentroid import Instances
 from clcentroid.device.pso.batch import Batch
 from clcentroid.device.pso.device_rows import DeviceRows
 from clcentroid.device.pso.iterations import StagedIteration
@@ -21,6 +22,7 @@ SHAPES = {  # rows, attributes, centroids
     "magic": (12_553, 10, 2),
     "skin": (161_737, 3, 2),
 }
+WHOLE_FITS = [(3_600, 40, 11), (1_500, 20, 7)]
 SETTINGS = SwarmSettings(500, 100, True, 0.7968, 1.4962, 1.4962, -1, 1, 0, 1, shortcuts=False)
 ROUNDS = 9
 PRODUCT_SIZE = 2048
@@ -53,6 +55,27 @@ def run(setup: Setup) -> None:
             *(name, " × ".join(map(str, shape)), ours, by_product),
             *(f"{ratio:.0%}", f"{done:.0%}", by_numba, f"{lead:.1f}"),
         )
+    print("\nA whole fit of `single`, with its shortcuts, on classes that overlap:\n")
+    print_header(
+        "rows × attributes × classes", "fit", "product", "ratio", "less the first centroid"
+    )
+    for shape in WHOLE_FITS:
+        rates = [_fit_rate(setup, *shape), product]
+        rounds = np.array([[rate() for rate in rates] for _ in range(ROUNDS)]) / 1e9
+        ratio = np.median(rounds[:, 0] / rounds[:, 1])
+        print_row(
+            *(" × ".join(map(str, shape)), *(f"{rate:.0f}" for rate in np.median(rounds, axis=0))),
+            *(f"{ratio:.0%}", f"{ratio * (shape[2] - 1) / shape[2]:.0%}"),
+        )
+
+
+def _fit_rate(setup: Setup, rows: int, attributes: int, classes: int) -> Rate:
+    random, labels = np.random.default_rng(0), np.arange(rows) % classes
+    points = random.normal(random.random((classes, attributes))[labels], 0.3)
+    data = Instances.from_arrays(points, labels)
+    setup.trained("single", data, iterations=2)
+    operations = 2 * SETTINGS.particles * SETTINGS.iterations * rows * attributes * classes
+    return lambda: operations / seconds(lambda: setup.trained("single", data))
 
 
 def numpy_rate() -> float:
