@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 
 from clcentroid.files import remove_partial_files
 
-_PATIENCE = 1.0  # seconds
+_PATIENCE = 0.5  # seconds
 
 
 class Stopped(BaseException):

@@ -45,7 +45,7 @@ def test_attributes_that_come_too_late_are_not_looked_at(now, random, monkeypatc
     monkeypatch.setattr(folds, "coded_columns", slowly)
     monkeypatch.setattr(folds, "_ATTRIBUTES", (2, 5))
     trained(halves(random, 100, 50), effort="fast", time_limit=40)
-    assert now.seconds == 21
+    assert now.seconds == int(40 * folds._CODING_SHARE) + 1
 
 
 def test_a_late_model_is_described_by_a_sample_with_every_class(now, random, monkeypatch):

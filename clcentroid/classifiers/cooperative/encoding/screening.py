@@ -11,6 +11,7 @@ _MOST_ROWS = 20_000
 _FALSE_DISCOVERY_RATE = 0.1
 _PAIR_ROWS = (50, 4000)  # the least and the most
 _PAIR_PRODUCTS = 2e9  # rows × attributes², the most that is spent on pairs
+_PAIRS_AT_ONCE = 1 << 20
 _LEAST_CORRELATION = 0.4
 
 
@@ -31,14 +32,14 @@ class Screen:
                 bins[:] = codes * (column.size <= _MOST_LABELS)
         self._is_untested = np.array([c.values is None and c.size > _MOST_LABELS for c in columns])
 
-    def telling(self, rows: Ints) -> Ints:
+    def telling(self, rows: Ints, with_pairs: bool) -> Ints:
         """Those that tell alone or in a pair, and those that go along with these; at least one."""
         chances, count = self._chances(rows), len(self._ranks)
         ranked = np.sort(chances)  # for Benjamini and Hochberg's threshold
         passed = ranked <= _FALSE_DISCOVERY_RATE * np.arange(1, count + 1) / count
         is_kept = chances <= ranked[passed].max(initial=ranked[0])
         sample = rows[rows < _MOST_ROWS][: min(int(_PAIR_PRODUCTS / count**2), _PAIR_ROWS[1])]
-        if len(sample) >= _PAIR_ROWS[0] and 2 * is_kept.sum() <= count:
+        if with_pairs and len(sample) >= _PAIR_ROWS[0] and 2 * is_kept.sum() <= count:
             ranks = _standardised(self._ranks.take(sample, axis=1))
             is_kept |= _tells_in_a_pair(ranks, self._classes[sample])
             least = max(_LEAST_CORRELATION, _by_chance(count**2) / len(sample) ** 0.5)
@@ -74,9 +75,10 @@ def _tells_in_a_pair(ranks: Floats, classes: Ints) -> Mask:
     """Whether its product with another attribute goes along with being of the commonest class."""
     is_commonest = classes == np.bincount(classes).argmax()
     signed = ranks * _standardised(is_commonest.astype(np.float32))
-    variances = signed**2 @ (ranks**2).T
-    tells: Mask = (signed @ ranks.T) ** 2 > _by_chance(len(ranks) ** 2) ** 2 * variances + 1e-3
-    return np.asarray(tells.any(axis=0))
+    squares, bar, tells = ranks**2, _by_chance(len(ranks) ** 2) ** 2, np.zeros(len(ranks), bool)
+    for some in np.array_split(signed, len(ranks) ** 2 // _PAIRS_AT_ONCE + 1):
+        tells |= ((some @ ranks.T) ** 2 > bar * (some**2 @ squares.T) + 1e-3).any(axis=0)
+    return tells
 
 
 def _by_chance(tests: int) -> float:

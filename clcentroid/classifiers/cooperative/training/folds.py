@@ -20,7 +20,7 @@ from clcentroid.data.table.splits import stratified_folds
 _MOST_HELD_OUT = 20_000  # rows of one fold
 _ATTRIBUTES = (100, 2000)  # the least and the most to which those that are not sparse are cut down
 _ATTRIBUTES_PER_SECOND = 100  # of the time limit
-_CODING_SHARE = 0.5  # of the time limit, after which no more attributes are looked at
+_CODING_SHARE = 0.45  # of the time limit, after which no more attributes or pairs are looked at
 
 
 class FoldMaker:
@@ -35,7 +35,7 @@ class FoldMaker:
         seed: int,
         clock: Clock,
     ) -> None:
-        self._targets, self._seed = targets, seed
+        self._targets, self._seed, self._clock = targets, seed, clock
         coded = coded_columns(data, dense)
         self.columns = list(clock.until_late(coded, _CODING_SHARE, least=_ATTRIBUTES[1]))
         wanted = min(len(self.columns), _ATTRIBUTES[1])
@@ -54,7 +54,8 @@ class FoldMaker:
         return [np.flatnonzero(owners == one) for one in np.unique(owners[owners >= 0])[:wanted]]
 
     def telling(self, held_out: Ints) -> Ints:
-        return self._screen.telling(self._others(held_out))
+        with_pairs = not self._clock.is_late(_CODING_SHARE)
+        return self._screen.telling(self._others(held_out), with_pairs)
 
     def fold(self, held_out: Ints, chosen: Ints | None = None) -> Fold:
         """On the `chosen` columns, or else on all; but on no more than there is room for."""
