@@ -42,6 +42,7 @@ from clcentroid.errors import ClcentroidError
 
 _LEAST_PASSES = 3  # over the rows, that a candidate is allowed
 _MOST_DENSE_CELLS = 1 << 27
+_ENOUGH_FOLD_CELLS = 2e6  # rows × inputs of all folds, so that a wide table gets fewer
 _MANY_ATTRIBUTES = 25  # from here on, screening them is tried
 _LEAST_EPOCH = 10  # steps, however few the rows
 _ROWS_PER_PROTOTYPE = 3
@@ -149,6 +150,8 @@ class Learner:
         screened = self._folds, self._tried
         least = min((one.loss for one in self._tried), default=np.inf)
         self._start_on(map(self._maker.fold, parts[: len(self._folds) or None]))
+        if self._tried and len(self._folds) < len(screened[0]):  # their losses do not compare
+            return False
         if is_screened := least < min((one.loss for one in self._tried), default=np.inf):
             self._folds, self._tried = screened
         return is_screened
@@ -157,7 +160,8 @@ class Learner:
         self._folds, self._tried = [], []
         for fold in folds:
             self._folds.append(fold)
-            if self._is_late(_ENCODING_SHARE):
+            cells = len(self._folds) * fold.encoding.rows.positions.size
+            if cells >= _ENOUGH_FOLD_CELLS or self._is_late(_ENCODING_SHARE):
                 break
         if self._folds and not any(fold.encoding.is_empty for fold in self._folds):
             self._validate(self._first_candidates())
