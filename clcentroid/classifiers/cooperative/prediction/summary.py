@@ -66,7 +66,7 @@ class Summary:
         if header.class_attribute.is_nominal:
             notes["purity"] = ["-" if np.isnan(s) else f"{s:.1%}" for s in ratio(second, weights)]
         else:
-            notes["deviation"] = [f"{deviation:.4g}" for deviation in second]
+            notes["deviation"] = [f"{float(f'{one:.4g}'):.12g}" for one in second]  # 4 digits
         if header.num_attributes > _WIDE or bags_of(header):
             return self._wide_text(header, name, notes)
         ranking, prototypes = self.ranking(header), self.prototypes(header)
