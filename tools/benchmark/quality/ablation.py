@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 from clcentroid import Instances
+from clcentroid.classifiers.cooperative.training.hyperparameters import EFFORTS
 from clcentroid.classifiers.cooperative.training.learner import Learner
 from tools.benchmark.common import Setup, print_header, print_row
 from tools.benchmark.quality.everyday import Split, loss, tables
@@ -35,11 +36,13 @@ class Part(NamedTuple):
     options: dict[str, Any]  # of both models
     without: dict[str, Any]  # options that leave it out
     forced: dict[str, Any]  # or hyperparameters that do, in every candidate
+    blends: bool = True  # whether candidates may still be blended, which adds up their views
 
 
 PARTS = {
     "Bends in the curves": Part("log loss", {}, {}, {"bending": 0.0}),
-    "Several views": Part("log loss", {}, {}, {"views": 1}),
+    "Blending": Part("log loss", {}, {}, {}, blends=False),
+    "Several views, and blending": Part("log loss", {}, {}, {"views": 1}, blends=False),
     "The additive term": Part("log loss", {}, {}, {"is_additive": False}),
     "The swarm on settings, under `best`": Part("log loss", {"effort": "best"}, NO_SWARMS, {}),
     "The swarm on the objective": Part("1 − macro F1", {"objective": "macro-f1"}, NO_SWARMS, {}),
@@ -51,10 +54,12 @@ def run(setup: Setup) -> None:
     chosen = [own[0] for own in tables(replace(setup, only=setup.chosen(SETS)), "cls")]
     print_header("Part", "Loss", *(split.name for split in chosen), "geometric mean")
     whole: dict[str, list[float]] = {}
-    for title, (measure, options, without, forced) in PARTS.items():
+    for title, (measure, options, without, forced, blends) in PARTS.items():
         if str(options) not in whole:
             whole[str(options)] = [_loss(setup, s, measure, options, {}) for s in chosen]
-        reduced = [_loss(setup, split, measure, options | without, forced) for split in chosen]
+        lone = {name: effort._replace(most_members=1) for name, effort in EFFORTS.items()}
+        with mock.patch.dict(EFFORTS, {} if blends else lone):
+            reduced = [_loss(setup, split, measure, options | without, forced) for split in chosen]
         ratios = np.divide(reduced, whole[str(options)])
         print_row(title, measure, *(f"{r:.3f}" for r in (*ratios, np.exp(np.log(ratios).mean()))))
 
