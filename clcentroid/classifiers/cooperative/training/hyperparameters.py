@@ -104,7 +104,7 @@ class Task(NamedTuple):
 def _normal_candidates(task: Task) -> list[Hyperparameters]:
     if task.is_sparse:
         return _sparse_candidates(task)
-    classes, (plain, full) = task.classes, _fast_candidates(task)
+    classes, (plain, full) = task.classes, _plain_and_full(task)
     single, few = one_view(GROWTH * classes), several_views(3, 2 * classes)
     if task.is_numeric:
         others = [
@@ -128,6 +128,13 @@ def _normal_candidates(task: Task) -> list[Hyperparameters]:
 def _fast_candidates(task: Task) -> list[Hyperparameters]:
     if task.is_sparse:
         return _sparse_candidates(task)[:2]
+    plain, full = _plain_and_full(task)
+    # Three views and the additive term fill one vector of 16, which halves the work.
+    prototypes, dropout = max(24, full.prototypes), round(0.3 * full.view_dropout, 3)
+    return [plain, replace(full, views=3, prototypes=prototypes, view_dropout=dropout)]
+
+
+def _plain_and_full(task: Task) -> list[Hyperparameters]:
     plain, full = one_view(task.classes), several_views(7, max(16, 2 * task.classes))
     if task.is_numeric:  # scores are not logits here, and every wobble in them is an error
         return [plain, replace(full, gain=0.4, view_dropout=0.05, penalty=0.7)]
