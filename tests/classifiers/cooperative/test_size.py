@@ -8,6 +8,7 @@ from helpers import accuracy
 from clcentroid import Instances
 from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Positions
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
+from clcentroid.classifiers.cooperative.training.hyperparameters import EFFORTS, several_views
 from clcentroid.classifiers.cooperative.training.losses import class_targets
 from clcentroid.classifiers.cooperative.training.pruning import needed_prototypes
 
@@ -43,7 +44,9 @@ def test_it_grows_as_far_as_the_data_ask(random):
     assert chosen_stage(model).validation_error < 0.08 < model.history[0].validation_error
 
 
-def test_prototypes_that_attract_no_row_are_dropped(random):
+def test_prototypes_that_attract_no_row_are_dropped(random, monkeypatch):
+    oversized = EFFORTS["fast"]._replace(candidates=lambda task: [several_views(7, 16)])
+    monkeypatch.setitem(EFFORTS, "fast", oversized)
     data = chessboard(random, 1600)
     model = trained(data[:800], effort="fast")
     assert size(model) < 0.9 * chosen_stage(model).centroids
