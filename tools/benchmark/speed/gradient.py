@@ -32,7 +32,9 @@ def run(setup: Setup) -> None:
     for prototypes in 104, 416, 1000:
         fit = fold.fit(one_view(prototypes), STEPS, "full")
         work, operations = partial(train, context, [fit] * count), count * _operations(fit)
-        rates = np.array([[operations / seconds(work, repeats=2), numpy_rate()] for _ in range(ROUNDS)])
+        rates = np.array(
+            [[operations / seconds(work, repeats=2), numpy_rate()] for _ in range(ROUNDS)]
+        )
         share = np.median(rates[:, 0] / rates[:, 1])
         print_row(prototypes, *(f"{r / 1e9:.0f}" for r in np.median(rates, axis=0)), f"{share:.0%}")
 
