@@ -203,6 +203,7 @@ def builds(home):
     return {file: file.stat().st_mtime_ns for file in home.rglob("*.so")}
 
 
+@pytest.mark.slow
 def test_a_killed_compile_a_crowd_and_a_spoiled_cache_all_end_in_a_model(home, process):
     command = [sys.executable, "-m", "clcentroid", *map(str, TRAIN), "killed"]
     with subprocess.Popen(command, start_new_session=True) as first:
@@ -232,6 +233,7 @@ def test_the_check_compiles_all_that_training_needs_and_no_more(home, process, n
     assert set(builds(home)) == {file for file in checked if file.suffix == ".so"}
 
 
+@pytest.mark.slow
 def test_a_home_that_cannot_be_written(home, process):
     home.touch()  # not even root can make a folder under a file
     assert process(*TRAIN, "m")[::2] == (0, "")

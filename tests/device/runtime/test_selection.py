@@ -61,6 +61,7 @@ def test_a_broken_gpu_is_passed_over_unless_it_was_asked_for(machine, caplog):
         choose(7)
 
 
+@pytest.mark.slow
 def test_pocl_without_a_linker_gives_advice_instead_of_aborting(device, process, tmp_path):
     if not device.is_pocl:
         pytest.skip("only PoCL calls the system's linker")
