@@ -84,7 +84,7 @@ typedef uint16 uints;
 #define as_ints as_int16
 #define as_uints as_uint16
 #define LANE_NUMBERS SIXTEEN_NUMBERS
-#define gather(from, at) (float16)( \
+#define gather_as(Type, from, at) (Type)( \
     (from)[at.s0], (from)[at.s1], (from)[at.s2], (from)[at.s3], \
     (from)[at.s4], (from)[at.s5], (from)[at.s6], (from)[at.s7], \
     (from)[at.s8], (from)[at.s9], (from)[at.sa], (from)[at.sb], \
@@ -99,5 +99,6 @@ typedef uint uints;
 #define as_ints as_int
 #define as_uints as_uint
 #define LANE_NUMBERS 0u
-#define gather(from, at) (from)[at]
+#define gather_as(Type, from, at) (from)[at]
 #endif
+#define gather(from, at) gather_as(floats, from, at)

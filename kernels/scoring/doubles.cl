@@ -18,11 +18,6 @@ typedef long16 longs;
 #define to_longs(x) convert(x, long16)
 #define as_doubles as_double16
 #define as_longs as_long16
-#define gather_doubles(from, at) (double16)( \
-    (from)[at.s0], (from)[at.s1], (from)[at.s2], (from)[at.s3], \
-    (from)[at.s4], (from)[at.s5], (from)[at.s6], (from)[at.s7], \
-    (from)[at.s8], (from)[at.s9], (from)[at.sa], (from)[at.sb], \
-    (from)[at.sc], (from)[at.sd], (from)[at.se], (from)[at.sf])
 #else
 typedef double doubles;
 typedef long longs;
@@ -30,7 +25,6 @@ typedef long longs;
 #define to_longs(x) ((long)(x))
 #define as_doubles as_double
 #define as_longs as_long
-#define gather_doubles(from, at) (from)[at]
 #endif
 
 INLINE double16 widened(float16 x) {

@@ -32,7 +32,7 @@ INLINE longs count_below(global const double *sorted, uint count, doubles value)
     longs below = 0;
     for (uint left = count; left > 0; left /= 2) {
         const long step = (left + 1) / 2;
-        below += gather_doubles(sorted + step - 1, below) < value ? (longs)step : (longs)0;
+        below += gather_as(doubles, sorted + step - 1, below) < value ? (longs)step : (longs)0;
     }
     return below;
 }
@@ -45,7 +45,7 @@ INLINE void locate(const Input input, doubles value, global const double *bounds
     if (input.kind == CURVE) {
         value *= 0.5;  // so that no difference overflows
         const longs lower = count_below(bounds + 1, input.bounds - 2, value);
-        const doubles low = gather_doubles(bounds, lower), high = gather_doubles(bounds + 1, lower);
+        const doubles low = gather_as(doubles, bounds, lower), high = gather_as(doubles, bounds + 1, lower);
         const doubles part = (value - low) / (high - low);
         *share = clamped(part, (doubles)0.0, (doubles)1.0);  // NaN becomes 0
         *slot = value == value ? lower + input.first_slot : (longs)zero_slot;
@@ -54,7 +54,7 @@ INLINE void locate(const Input input, doubles value, global const double *bounds
         longs group;
         if (input.kind == LABELS) group = value >= 0.0 ? to_longs(value) : gap;
         else group = value == value ? count_below(bounds, input.bounds, value) : gap;
-        const doubles position = gather_doubles(places + input.first_place, group);
+        const doubles position = gather_as(doubles, places + input.first_place, group);
         const longs lower = to_longs(position);
         *share = position - to_doubles(lower);
         *slot = position >= 0.0 ? lower + input.first_slot : (longs)zero_slot;

@@ -97,6 +97,12 @@ def peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
+def restart_peak() -> float:
+    """Makes `peak_megabytes` forget the past, and returns the megabytes that are held now."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak_megabytes()
+
+
 def print_header(*titles: str) -> None:
     print_row(*titles)
     print("|---" + "|--:" * (len(titles) - 1) + "|")

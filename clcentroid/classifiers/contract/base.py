@@ -378,16 +378,15 @@ def train_on_file(
         if table.fits(budget.table_bytes):
             model.build_classifier(data := without_ignored(table.whole(), options))
             return len(data)
+        source, size = table.first_header().source, size_text(budget.total)
+        too_large = f"{source} is too large to train on at once in {size}"
         if options.text:
             raise NotEnoughMemoryError(
-                f"{table.first_header().source} is too large to train on at once in "
-                f"{size_text(budget.total)}, and text cannot be trained on in blocks; "
-                "allow more memory"
+                f"{too_large}, and text cannot be trained on in blocks; allow more memory"
             )
         if type(model)._fit_blocks is Classifier._fit_blocks:
             raise NotEnoughMemoryError(
-                f"{table.first_header().source} is too large to train on at once in "
-                f"{size_text(budget.total)}, and {model.name} cannot train on it in blocks; "
+                f"{too_large}, and {model.name} cannot train on it in blocks; "
                 "use cooperative, or allow more memory"
             )
         with closing(Spool(table, budget)) as spool:

@@ -1,6 +1,5 @@
 """`cooperative` on large generated tables: against LightGBM, and by each dimension. Linux only."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from tools.benchmark.common import (
     peak_megabytes,
     print_header,
     print_row,
+    restart_peak,
     seconds,
 )
 from tools.benchmark.quality.everyday import fitted_peer, loss, peer_table
@@ -63,8 +63,7 @@ def _cost(setup: Setup, shape: Shape) -> tuple[float, float]:
     """Seconds, and the megabytes that training adds to a warm process that holds the table."""
     setup.trained("cooperative", _table(Shape(rows=100)))
     data = _table(shape)
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before = peak_megabytes()
+    before = restart_peak()
     took = seconds(lambda: setup.trained("cooperative", data, effort=setup.effort))
     return took, peak_megabytes() - before
 

@@ -1,7 +1,6 @@
 """How a `single` fit grows with random data of two classes: the paper's figure 5.1, and beyond."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,6 +12,7 @@ from tools.benchmark.common import (
     peak_megabytes,
     print_header,
     print_row,
+    restart_peak,
     seconds,
 )
 from tools.benchmark.speed.fits import peer_timer
@@ -61,8 +61,7 @@ def _ten_times_the_rows(setup: Setup) -> None:
 def _cost(rows: int, setup: Setup) -> tuple[float, float]:
     """The seconds of a fit, and the most memory that it adds to a warm process. Linux only."""
     model = setup.trained("single", _random_table(2000, 10))
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before = peak_megabytes()
+    before = restart_peak()
     took = seconds(partial(model.build_classifier, _random_table(rows, 10)))
     return took, peak_megabytes() - before
 

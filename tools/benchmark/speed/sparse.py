@@ -20,6 +20,7 @@ from tools.benchmark.common import (
     peak_megabytes,
     print_header,
     print_row,
+    restart_peak,
 )
 
 SIZE = 50_000  # rows, and attributes
@@ -72,8 +73,7 @@ def _fit(train: Path, test: Path, setup: Setup) -> Fit:
     """Loading and saving count too."""
     matrix, classes = _parts(Shape(rows=500))[0]
     setup.trained("cooperative", Instances.from_arrays(matrix[:, :2000], classes), effort="fast")
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before, started = peak_megabytes(), (time.perf_counter(), time.process_time())
+    before, started = restart_peak(), (time.perf_counter(), time.process_time())
     model = setup.trained("cooperative", clcentroid.load(train), effort=setup.effort)
     model.save(train.with_suffix(".model"))
     took, peak = np.subtract((time.perf_counter(), time.process_time()), started), peak_megabytes()
