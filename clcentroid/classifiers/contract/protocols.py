@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from clcentroid.arrays import Ints
+from clcentroid.classifiers.profile.profile import Profile
 from clcentroid.data.table.instances import Instances
 
 
@@ -26,6 +27,12 @@ class HasViews(Protocol):
 class HasRelevance(Protocol):
     def relevance(self) -> dict[str, float]:
         """Each attribute's share in the decisions, by name, largest first."""
+
+
+@runtime_checkable
+class HasProfile(Protocol):
+    def training_profile(self) -> Profile | None:
+        """How each attribute was distributed in training. None if the model's file holds none."""
 
 
 @runtime_checkable

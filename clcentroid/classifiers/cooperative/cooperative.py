@@ -24,6 +24,8 @@ from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.objectives import OBJECTIVES
 from clcentroid.classifiers.cooperative.training.regression import learn_numbers
 from clcentroid.classifiers.cooperative.training.sharing import groups, learn_together
+from clcentroid.classifiers.profile.building import merged, profile_of
+from clcentroid.classifiers.profile.profile import Profile, stored_profile
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
@@ -63,6 +65,7 @@ class Cooperative(Classifier):
 
     _predictor: Predictor | LinearPredictor
     _history: list[Stage]
+    _profile: Profile | None
 
     @property
     def history(self) -> list[Stage]:
@@ -84,6 +87,11 @@ class Cooperative(Classifier):
         """Each attribute's share in the decisions on the training rows, largest first."""
         header = self.header
         return self._predictor.summary.ranking(header)
+
+    def training_profile(self) -> Profile | None:
+        """How each attribute was distributed in training. None if the model's file holds none."""
+        self._require_trained()
+        return self._profile
 
     def _check_options(self) -> None:
         if self.objective == "cost" and not self.cost_matrix:
@@ -113,6 +121,7 @@ class Cooperative(Classifier):
                     "the option {} is for a {} class, but this one is {}".format(name, *kinds)
                 )
         clock = Clock(self.time_limit)
+        self._profile = merged([profile_of(block) for block in blocks])
         shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock)
         while True:
             try:
@@ -175,11 +184,14 @@ class Cooperative(Classifier):
 
     def _get_state(self) -> State:
         state = self._predictor.state
+        if self._profile:
+            state = self._profile.added_to(state)
         return replace(state, values=state.values | {"history": self._history})
 
     def _set_state(self, state: State) -> None:
         reader = LinearPredictor if state.version == 1 else stored_predictor
         self._predictor = reader(state, self.header)
+        self._profile = stored_profile(state, self.header)
         self._history = [
             Stage(int(size), float(error), bool(chosen))
             for size, error, chosen in state.values.get("history", [])
