@@ -9,6 +9,7 @@ from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import top_classes
 from clcentroid.classifiers.contract.protocols import HasPrototypes
+from clcentroid.classifiers.contract.reasons import reasons
 from clcentroid.data.columns.attribute import Attribute, missing_column
 from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.table.instances import Instances
@@ -27,6 +28,7 @@ def prediction_table(
     carried: Sequence[int] = (),
     first_row: int = 1,
     coverage: float | None = None,
+    reason_count: int | None = None,
 ) -> Instances:
     """row, actual, predicted; then how sure that is, reasons and `carried` attributes."""
     target = model.header.class_attribute
@@ -45,8 +47,11 @@ def prediction_table(
         ),
     ]
     if explain:
-        reasons = model.explain(data)
-        columns += zip(reasons.attributes, reasons.columns, strict=True)
+        explanation = model.explain(data)
+        columns += zip(explanation.attributes, explanation.columns, strict=True)
+    if reason_count is not None:
+        found = reasons(model, data, reason_count, columns[2][1] if target.is_nominal else None)
+        columns += zip(found.attributes, found.columns, strict=True)
     for index in carried:
         attribute = data.attributes[index]
         while any(attribute.name == taken.name for taken, _ in columns):

@@ -2,9 +2,10 @@
 
 # ruff: noqa: N803 - X is the name that scikit-learn's callers use
 
+from collections.abc import Callable
 from contextlib import suppress
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +18,7 @@ from clcentroid.arrays import Floats
 from clcentroid.classifiers.composite import Composite
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import gives_intervals
+from clcentroid.classifiers.contract.protocols import HasContributions, HasRelevance
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
 from clcentroid.data.table.bags_of_words import input_header
@@ -30,6 +32,10 @@ from clcentroid.sklearn.tables import (
     predictor_table,
     training_table,
 )
+
+
+def _offers(protocol: type) -> Callable[["_Adapter"], bool]:
+    return lambda estimator: issubclass(estimator._classifier, protocol)
 
 
 class _Adapter(BaseEstimator):  # type: ignore[misc]
@@ -69,6 +75,27 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, y, skip_check_array=True)
             self._train(classifier, rows, y, sample_weight)
         return self
+
+    @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
+    def contributions(self, X: Any) -> Floats:
+        """Rows × outputs × (features + 1): each feature's part, and last the base value. They add
+        up to the predicted number, or to scores whose softmax is `predict_proba`.
+        """
+        with as_input_errors():
+            table = self._table(X)
+            return cast(HasContributions, self.model_).contributions(table)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share in the decisions. A text has those of all its words."""
+        check_is_fitted(self)
+        if not isinstance(self.model_, HasRelevance):
+            raise AttributeError(f"{type(self).__name__} has no feature_importances_")
+        shares, header = self.model_.relevance(), self.model_.header
+        totals = dict.fromkeys(input_header(header).attribute_names()[:-1], 0.0)
+        for attribute in header.attributes[:-1]:
+            totals[attribute.text or attribute.name] += shares.get(attribute.name, 0)
+        return np.array(list(totals.values()))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         parameters: dict[str, Any] = super().get_params(deep)

@@ -6,7 +6,7 @@ A classifier need not inherit from these: having the member is enough.
 from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
-from clcentroid.arrays import Ints
+from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.profile.profile import Profile
 from clcentroid.data.table.instances import Instances
 
@@ -33,6 +33,14 @@ class HasRelevance(Protocol):
 class HasProfile(Protocol):
     def training_profile(self) -> Profile | None:
         """How each attribute was distributed in training. None if the model's file holds none."""
+
+
+@runtime_checkable
+class HasContributions(Protocol):
+    def contributions(self, data: Instances) -> Floats:
+        """Rows × outputs × (predictors + 1), the base value last. They add up to the predicted
+        number, or to each class's score, whose softmax is the distribution.
+        """
 
 
 @runtime_checkable

@@ -26,11 +26,14 @@ from clcentroid.classifiers.cooperative.training.regression import learn_numbers
 from clcentroid.classifiers.cooperative.training.sharing import groups, learn_together
 from clcentroid.classifiers.profile.building import merged, profile_of
 from clcentroid.classifiers.profile.profile import Profile, stored_profile
+from clcentroid.data import limits
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
 from clcentroid.parallel.lockstep import Ask
 from clcentroid.progress import progress_bar
+
+_BYTES_PER_CONTRIBUTION = 24  # with the working copies
 
 
 class Cooperative(Classifier):
@@ -92,6 +95,29 @@ class Cooperative(Classifier):
         """How each attribute was distributed in training. None if the model's file holds none."""
         self._require_trained()
         return self._profile
+
+    def contributions(self, data: Instances) -> Floats:
+        """Rows × outputs × (attributes + 1): each attribute's part, and last the base value.
+
+        They add up to the predicted number or, with an output for each class, to scores whose
+        softmax is the distribution. The attributes are those of `header`, without the class.
+        """
+        predictor = self._current_predictor("gives no contributions")
+
+        def of_rows(rows: Instances) -> Floats:
+            cells = len(rows) * max(rows.class_attribute.num_values, 1) * rows.num_attributes
+            work = f"the contributions of {len(rows):,} rows"
+            limits.check_memory(_BYTES_PER_CONTRIBUTION * cells, work, "take fewer rows at a time")
+            with one_blas_thread():
+                return predictor.contributions(rows, self.run.device)
+
+        return self._for_rows(of_rows, data)
+
+    def _current_predictor(self, lack: str) -> Predictor:
+        self._require_trained()
+        if isinstance(self._predictor, LinearPredictor):
+            raise ClcentroidError(f"this model is of an earlier version, which {lack}; train again")
+        return self._predictor
 
     def _check_options(self) -> None:
         if self.objective == "cost" and not self.cost_matrix:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from clcentroid.classifiers.contract.base import check_intervals
 from clcentroid.classifiers.contract.capabilities import require_nominal_class
 from clcentroid.classifiers.contract.loading import load_model
+from clcentroid.classifiers.contract.reasons import check_reasons
 from clcentroid.cli.command import LOAD, Command
 from clcentroid.cli.prediction_table import prediction_table
 from clcentroid.cli.reading import CSV_FLAGS, reading
@@ -27,6 +28,9 @@ INTERVAL = Flag(
     float,
 )
 EXPLAIN = Flag("--explain", None, "add the deciding prototype and, for labels, its nearest rival")
+REASONS = Flag(
+    "--reasons", "N", "add the N attributes that contribute most, with the row's values", int
+)
 CARRY = Flag("-p --attributes", "RANGE", "add these attributes, such as 1,3-5 or id,name")
 
 
@@ -39,6 +43,8 @@ def run(arguments: Arguments) -> None:
         require_nominal_class(model.header, DISTRIBUTION.name)
     if (coverage := arguments.get(INTERVAL)) is not None:
         check_intervals(model, coverage)
+    if (reasons := arguments.get(REASONS)) is not None:
+        check_reasons(model, reasons)
     done = 0
 
     def tables() -> Iterator[Instances]:
@@ -47,7 +53,9 @@ def run(arguments: Arguments) -> None:
             names = block.attribute_names()
             carried = attribute_range(arguments.get(CARRY, "0"), names, block.source)
             extras = DISTRIBUTION in arguments, EXPLAIN in arguments, carried
-            yield prediction_table(model, block, *extras, first_row=done + 1, coverage=coverage)
+            yield prediction_table(
+                model, block, *extras, first_row=done + 1, coverage=coverage, reason_count=reasons
+            )
             done += len(block)
 
     try:
@@ -64,6 +72,6 @@ COMMAND = Command(
     "predict",
     "-l MODEL -T DATA [options]",
     "-l iris.model -T new.csv --output labels.csv",
-    [LOAD, DATA, OUTPUT, DISTRIBUTION, INTERVAL, EXPLAIN, CARRY, *CSV_FLAGS],
+    [LOAD, DATA, OUTPUT, DISTRIBUTION, INTERVAL, REASONS, EXPLAIN, CARRY, *CSV_FLAGS],
     run,
 )

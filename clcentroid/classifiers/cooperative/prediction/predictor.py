@@ -10,6 +10,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.centroid.explaining import explanation_table
 from clcentroid.classifiers.common.softmax import probabilities
+from clcentroid.classifiers.cooperative.prediction import contributions
 from clcentroid.classifiers.cooperative.prediction.scoring import Scoring
 from clcentroid.classifiers.cooperative.prediction.summary import Summary, stored_summary
 from clcentroid.classifiers.cooperative.prediction.views import Model, stored_model
@@ -33,6 +34,17 @@ class Scaling(NamedTuple):
         numbers: Floats = np.exp(np.minimum(values, 30)) if self.is_logarithmic else values
         return self.offset + self.unit * numbers
 
+    def parts(self, parts: Floats) -> Floats:
+        """Contributions to the scores' difference, the base value last, as ones to the number."""
+        base = parts[..., -1:].copy()
+        if self.is_logarithmic:  # each keeps its share of the way from the base to the number
+            way = np.minimum(parts.sum(axis=-1, keepdims=True), 30) - base
+            base = np.exp(base)
+            parts *= base * np.divide(np.expm1(way), way, np.ones_like(way), where=way != 0)
+        parts *= self.unit
+        parts[..., -1:] = self.offset + self.unit * base
+        return parts
+
 
 class ErrorModel(NamedTuple):
     """How large a regression's errors are. Its class column holds the predicted number."""
@@ -50,6 +62,7 @@ class Predictor:
     model: Model
     summary: Summary
     labels: Ints  # the classes that occur in training; none for a numeric class
+    mean_parts: Floats  # of the training rows, from which contributions are measured
     scaling: Scaling | None = None
     errors: ErrorModel | None = None
 
@@ -77,6 +90,13 @@ class Predictor:
         intervals: Floats = predicted[:, None] + reach
         return intervals.clip(min=0) if self.scaling and self.scaling.is_logarithmic else intervals
 
+    def contributions(self, data: Instances, device: str | int | None) -> Floats:
+        scores, model = self._scoring.scores_of(data, device), self.model
+        if self.scaling is None:
+            return contributions.class_parts(model, self.mean_parts, data, scores, self.labels)
+        parts = self.scaling.parts(contributions.centred_parts(model, self.mean_parts, data, True))
+        return contributions.completed(parts, self.scaling.numbers(scores)[:, None])
+
     def explain(self, data: Instances) -> Instances:
         blocks = (self.model.points(positions) for positions in self.model.positions(data))
         reasons = self._class_reasons if self.scaling is None else self._number_reasons
@@ -89,7 +109,7 @@ class Predictor:
 
     @property
     def state(self) -> State:
-        arrays = self.model.arrays() | self.summary.arrays()
+        arrays = self.model.arrays() | self.summary.arrays() | {"mean parts": self.mean_parts}
         if self.scaling is None or self.errors is None:
             return State({}, arrays | {"labels": self.labels}, version=STATE_VERSION)
         errors = self.errors.model.arrays() | {"quantiles": self.errors.quantiles}
@@ -143,7 +163,8 @@ def stored_predictor(state: State, header: Instances) -> Predictor:
         if not len(labels) or (np.diff(labels) <= 0).any():
             raise ValueError("the classes are not in order")
     model = stored_model(state, header, len(labels) if is_nominal else 2)
-    predictor = Predictor(model, stored_summary(state, header, model.view_numbers), labels)
+    means = state.numbers("mean parts", *contributions.mean_parts_shape(model, not is_nominal))
+    predictor = Predictor(model, stored_summary(state, header, model.view_numbers), labels, means)
     if is_nominal:
         return predictor
 

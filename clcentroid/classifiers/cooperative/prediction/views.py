@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ from clcentroid.classifiers.cooperative.encoding.sparse import SparseInputs, sto
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.table.instances import Instances
 
-_FARTHEST = 256.0  # as in kernels/gradient/forward.cl
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
 _ROWS_AT_ONCE = 1 << 14
 
@@ -29,6 +28,8 @@ _ROWS_AT_ONCE = 1 << 14
 @dataclass(frozen=True)
 class View:
     """A space of its own. Its arrays have a column for each row."""
+
+    FARTHEST: ClassVar[float] = 256.0  # as in kernels/gradient/forward.cl
 
     prototypes: Floats  # prototypes × rank
     classes: Ints  # of each prototype: sorted, and every class at least once
@@ -48,13 +49,13 @@ class View:
     def closeness(self, points: Floats) -> Floats:
         closeness = self.distances(points)
         closeness += 8
-        np.divide(8, np.minimum(closeness, 8 * _FARTHEST, out=closeness), out=closeness)
+        np.divide(8, np.minimum(closeness, 8 * self.FARTHEST, out=closeness), out=closeness)
         for _ in range(3):
             closeness *= closeness
         return closeness
 
     def scores(self, points: Floats) -> Floats:
-        scores: Floats = self.gain * np.log(self._members @ self.closeness(points))
+        scores: Floats = self.gain * np.log(self.members @ self.closeness(points))
         return scores
 
     def nearest(self, points: Floats, classes: Ints | None = None) -> tuple[Ints, Floats]:
@@ -69,7 +70,8 @@ class View:
         return -2 * self.prototypes.astype(np.float64)
 
     @cached_property
-    def _members(self) -> Floats:
+    def members(self) -> Floats:
+        """Classes × prototypes: 1 for a class's own."""
         marks: Floats = np.equal.outer(np.arange(self.classes[-1] + 1), self.classes) * 1.0
         return marks
 

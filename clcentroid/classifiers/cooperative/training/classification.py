@@ -7,9 +7,8 @@ import numpy as np
 
 from clcentroid.arrays import Floats, sum_by
 from clcentroid.classifiers.common.seeds import child_seed
-from clcentroid.classifiers.cooperative.prediction.predictor import (
-    Predictor,
-)
+from clcentroid.classifiers.cooperative.prediction.contributions import mean_parts
+from clcentroid.classifiers.cooperative.prediction.predictor import Predictor
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.training.blocks import Blocks
 from clcentroid.classifiers.cooperative.training.description import described
@@ -60,4 +59,5 @@ def learn_classes(
         )
         model = replace(model, biases=model.biases + offsets.round(6))
     model, summary = described(model, data, positions, targets, len(blocks), options)
-    return Predictor(model, summary, labels), history
+    means = mean_parts(model, False, positions, data.weights)
+    return Predictor(model, summary, labels, means), history

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from clcentroid.arrays import Floats
+from clcentroid.classifiers.cooperative.prediction.contributions import mean_parts
 from clcentroid.classifiers.cooperative.prediction.predictor import (
     ErrorModel,
     Predictor,
@@ -47,7 +48,8 @@ def learn_numbers(
     )
     report("measuring the errors")
     errors = _error_model(data, learned, scaling, summary.relevance, options)
-    return Predictor(model, summary, np.empty(0, np.intp), scaling, errors), learned.history
+    means = mean_parts(model, True, learned.positions, data.weights)
+    return Predictor(model, summary, np.empty(0, np.intp), means, scaling, errors), learned.history
 
 
 def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:
