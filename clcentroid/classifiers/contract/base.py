@@ -3,7 +3,6 @@
 import inspect
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
@@ -22,15 +21,12 @@ from clcentroid.classifiers.contract.capabilities import (
     training_rows,
     usable_part,
 )
+from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.classifiers.contract.options import Option, declared_options
-from clcentroid.classifiers.contract.streaming import training_blocks
 from clcentroid.classifiers.persistence import model_file
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
-from clcentroid.data.formats.loading import opened, without_ignored
 from clcentroid.data.formats.options import LoadOptions
-from clcentroid.data.streaming.budget import Budget
-from clcentroid.data.streaming.spooling import Spool
 from clcentroid.data.table.bags_of_words import has_text, input_header, with_words_of
 from clcentroid.data.table.frame_matching import match_frame
 from clcentroid.data.table.instances import Instance, Instances, Rows
@@ -38,8 +34,7 @@ from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError, quoted, require, suggestion
 from clcentroid.files import PathLike, atomic_write
-from clcentroid.memory import NotEnoughMemoryError, reporting_lack_of_memory, size_text
-from clcentroid.progress import progress_bar
+from clcentroid.memory import reporting_lack_of_memory
 
 Answer = TypeVar("Answer")
 
@@ -327,6 +322,10 @@ class Classifier:
         words = with_words_of(data, training_rows(data[rows], Capabilities()))
         return self.build_many(words, [rows], [seed])[0]
 
+    def _block_capabilities(self) -> Capabilities | None:
+        """None if it cannot train in blocks."""
+        return None if type(self)._fit_blocks is Classifier._fit_blocks else capabilities_of(self)
+
     def _restore(self, header: Instances, state: State) -> None:
         self._header = header
         self._set_state(state)
@@ -365,38 +364,6 @@ class Classifier:
         inputs = input_header(self.header)
         names = [inputs.attributes[index].name for index in inputs.predictors]
         return Instances.from_arrays(rows, names=names)
-
-
-@reporting_lack_of_memory()
-def train_on_file(
-    model: Classifier, path: PathLike, options: LoadOptions, memory: str | int
-) -> int:
-    """`build_from_file`. Returns the file's number of rows."""
-    budget = Budget.of(memory)
-    (trained := model.make_copy())._check_options()
-    with opened(path, options, whole=False, reader_bytes=budget.table_bytes) as table:
-        if table.fits(budget.table_bytes):
-            model.build_classifier(data := without_ignored(table.whole(), options))
-            return len(data)
-        source, size = table.first_header().source, size_text(budget.total)
-        too_large = f"{source} is too large to train on at once in {size}"
-        if options.text:
-            raise NotEnoughMemoryError(
-                f"{too_large}, and text cannot be trained on in blocks; allow more memory"
-            )
-        if type(model)._fit_blocks is Classifier._fit_blocks:
-            raise NotEnoughMemoryError(
-                f"{too_large}, and {model.name} cannot train on it in blocks; "
-                "use cooperative, or allow more memory"
-            )
-        with closing(Spool(table, budget)) as spool:
-            with progress_bar(model.run.progress, "reading", " rows") as bar:
-                spool.fill(bar.update)
-            blocks = training_blocks(spool, budget, capabilities_of(model), model.name, model.seed)
-            trained._header = blocks.header
-            trained._fit_blocks(blocks)
-    vars(model).update(vars(trained))
-    return len(spool)
 
 
 def predicts_numbers(classifier: type[Classifier]) -> bool:

@@ -1,4 +1,5 @@
-from clcentroid.classifiers.contract.base import check_savable, train_on_file
+from clcentroid.classifiers.contract.base import check_savable
+from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.cli.command import RUNNING, SAVE, TRAIN, Command, chosen_classifier
 from clcentroid.cli.reading import READING, reading, training_data
 from clcentroid.errors import log, quoted
