@@ -15,12 +15,14 @@ from clcentroid.classifiers.contract.capabilities import (
     require_numeric_class,
 )
 from clcentroid.classifiers.contract.jobs import build_in_jobs
+from clcentroid.classifiers.contract.thresholds import sought_class
 from clcentroid.classifiers.external.wrapped import Prefitted, as_classifier, is_estimator
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.costs import cost_matrix as checked_costs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match, places_of
 from clcentroid.errors import ClcentroidError, listed, quoted, require
+from clcentroid.evaluation.decisions import class_decisions, number_decisions
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
 from clcentroid.evaluation.numeric_scores import NumericPredictions, NumericScores, weighted_mean
 from clcentroid.evaluation.reports import statistics
@@ -188,6 +190,24 @@ class Evaluation:
     def threshold_curve(self, class_index: int | str = 0) -> Instances:
         scores = self._nominal_scores("a threshold curve")
         return scores.curve(self.header.class_code(class_index)).table()
+
+    def decision_table(
+        self, label: int | str | None = None, by: str | None = None, at: ArrayLike | None = None
+    ) -> Instances:
+        """Precision, recall, lift and cost of deciding for `label`, by default the second of two.
+
+        `by` is "threshold", or "share" for the rows that score highest; `at` lists the values.
+        A numeric class has only shares, of the rows with the highest predicted numbers.
+        """
+        if by not in (None, "threshold", "share"):
+            raise ClcentroidError(f"by must be 'threshold' or 'share', not {by!r}")
+        if by == "threshold" or label is not None:
+            require_nominal_class(self.header, "a decision by label or threshold")
+        if isinstance(pooled := self.predictions, NumericPredictions):
+            return number_decisions(pooled, at)
+        naming = f"label={self.header.class_attribute.values[0]!r}"
+        code = sought_class(self.header, label, naming)
+        return class_decisions(pooled, code, self.cost_matrix, by or "threshold", at)
 
     def summary(self, title: str = "", complexity: bool = False) -> str:
         return f"{title}\n{statistics.summary(self._scores(), complexity)}"
