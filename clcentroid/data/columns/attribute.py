@@ -41,11 +41,14 @@ class Attribute:
     attributes: tuple["Attribute", ...] = ()
     # On a string that is trained on as a bag of words, and on each count of a word: its name.
     text: str | None = field(default=None, repr=False)
+    # What a CSV file showed and other rows may not: a date's order, such as "dmy", or a unit.
+    spelling: str | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", tuple(self.values))
         object.__setattr__(self, "attributes", tuple(self.attributes))
-        texts = self.name, self.date_format, "" if self.text is None else self.text, *self.values
+        texts = self.name, self.date_format, *self.values
+        texts += tuple(text for text in (self.text, self.spelling) if text is not None)
         if not all(isinstance(text, str) for text in texts):
             raise ClcentroidError(f"attribute {self.name!r}: names and labels must be text")
         if _HALF_CHARACTER.search("".join(texts)):

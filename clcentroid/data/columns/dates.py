@@ -14,7 +14,7 @@ ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_MONTHS = (
+MONTHS = (
     "January", "February", "March", "April", "May", "June",
     "July", "August", "September", "October", "November", "December",
 )  # fmt: skip
@@ -97,18 +97,23 @@ def _expression(piece: str, following: str) -> str:
 def _read_field(field: str, text: str) -> tuple[str, int]:
     letter = field[0]
     if letter == "y" and len(field) <= 2 and len(text) == 2:
-        return "y", int(text) + (2000 if int(text) < 69 else 1900)  # POSIX's fixed rule
+        return "y", full_year(text)
     if _is_number(field):
         return letter, int(text)
     if letter in _ZONES:
-        return "z", _zone_minutes(text.upper())
+        return "z", zone_minutes(text.upper())
     if letter == "a":
         return "a", 12 * (text.upper() == "PM")
-    names = _MONTHS if letter == "M" else _DAYS
+    names = MONTHS if letter == "M" else _DAYS
     return letter, [name.startswith(text.title()) for name in names].index(True) + 1
 
 
-def _zone_minutes(text: str) -> int:
+def full_year(text: str) -> int:
+    """Two digits follow POSIX's fixed rule."""
+    return int(text) + (0 if len(text) > 2 else 2000 if int(text) < 69 else 1900)
+
+
+def zone_minutes(text: str) -> int:
     offset = re.search(r"([+-])(\d\d??):?(\d\d)?$", text)
     if not offset:
         return 60 * _ZONE_HOURS[text]
@@ -149,5 +154,5 @@ def _write_piece(piece: str, moment: datetime) -> str:
         return {"z": "UTC", "Z": "+0000", "X": "Z"}[letter]
     if letter == "a":
         return "PM" if moment.hour >= 12 else "AM"
-    name = _MONTHS[moment.month - 1] if letter == "M" else _DAYS[moment.weekday()]
+    name = MONTHS[moment.month - 1] if letter == "M" else _DAYS[moment.weekday()]
     return name if len(piece) > 3 else name[:3]
