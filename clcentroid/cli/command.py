@@ -19,6 +19,12 @@ TRAIN = Flag("-t --train", "FILE", "the training data, as ARFF, CSV or Parquet; 
 TEST = Flag("-T --test", "FILE", "the test data")
 SAVE = Flag("-d --save", "MODEL", "where to save the model")
 LOAD = Flag("-l --load", "MODEL", "a saved model")
+THRESHOLD = Flag(
+    "--threshold",
+    "[LABEL=]P",
+    "predict LABEL, or else the second of two classes, wherever its probability is at least P "
+    "(default: the most probable class)",
+)
 DEVICE = Flag(
     "--device", "DEVICE", "gpu, cpu, or a number or name from `clcentroid devices` (default: best)"
 )

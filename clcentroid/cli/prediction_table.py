@@ -10,6 +10,7 @@ from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import top_classes
 from clcentroid.classifiers.contract.protocols import HasPrototypes
 from clcentroid.classifiers.contract.reasons import reasons
+from clcentroid.classifiers.contract.thresholds import Threshold
 from clcentroid.data.columns.attribute import Attribute, missing_column
 from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.table.instances import Instances
@@ -29,6 +30,7 @@ def prediction_table(
     first_row: int = 1,
     coverage: float | None = None,
     reason_count: int | None = None,
+    threshold: Threshold | None = None,
 ) -> Instances:
     """row, actual, predicted; then how sure that is, reasons and `carried` attributes."""
     target = model.header.class_attribute
@@ -41,7 +43,7 @@ def prediction_table(
         (Attribute("row"), first_row + np.arange(len(data))),
         (replace(actual[0], name="actual"), actual[1]),
         *(
-            _labels(model, data, distribution)
+            _labels(model, data, distribution, threshold)
             if target.is_nominal
             else _numbers(model, data, coverage)
         ),
@@ -60,11 +62,14 @@ def prediction_table(
     return Instances(*zip(*columns, strict=True), class_index=None, relationname="predictions")
 
 
-def _labels(model: Classifier, data: Instances, distribution: bool) -> Pairs:
+def _labels(
+    model: Classifier, data: Instances, distribution: bool, threshold: Threshold | None
+) -> Pairs:
     target, distributions = model.header.class_attribute, model.distributions_for_instances(data)
+    codes = threshold.decide(distributions) if threshold else top_classes(distributions)
     columns: Pairs = [
-        (replace(target, name="predicted"), top_classes(distributions)),
-        (Attribute("confidence"), distributions.max(axis=1).round(_DECIMALS)),
+        (replace(target, name="predicted"), codes),
+        (Attribute("confidence"), distributions[np.arange(len(codes)), codes].round(_DECIMALS)),
     ]
     if distribution:
         for label, shares in zip(target.values, distributions.round(_DECIMALS).T, strict=True):

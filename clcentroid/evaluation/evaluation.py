@@ -10,24 +10,36 @@ from numpy.typing import ArrayLike, NDArray
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.classifiers.contract.capabilities import (
+    labelled_rows,
     require_class,
     require_nominal_class,
     require_numeric_class,
 )
 from clcentroid.classifiers.contract.jobs import build_in_jobs
-from clcentroid.classifiers.contract.thresholds import sought_class
+from clcentroid.classifiers.contract.thresholds import (
+    GivenThreshold,
+    Threshold,
+    sought_class,
+    threshold_for,
+)
 from clcentroid.classifiers.external.wrapped import Prefitted, as_classifier, is_estimator
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.costs import cost_matrix as checked_costs
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.matching import match, places_of
-from clcentroid.errors import ClcentroidError, listed, quoted, require
+from clcentroid.errors import ClcentroidError, listed, quoted, require, suggestion_or_choices
 from clcentroid.evaluation.decisions import class_decisions, number_decisions
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
 from clcentroid.evaluation.numeric_scores import NumericPredictions, NumericScores, weighted_mean
-from clcentroid.evaluation.reports import statistics
-from clcentroid.evaluation.scores import Predictions, Scores
+from clcentroid.evaluation.reports import statistics, tables
+from clcentroid.evaluation.scorable import (
+    class_column,
+    nothing_to_score,
+    require_scorable,
+    scored_rows,
+)
+from clcentroid.evaluation.scores import Decisions, Predictions, Scores
 from clcentroid.files import PathLike
+from clcentroid.notebook import html_paragraph
 
 _TOTALS = (
     "num_instances", "correct", "incorrect", "unclassified", "missing_class",
@@ -93,10 +105,18 @@ class Evaluation:
 
     `data` gives the class, and its rows the prior that relative errors are measured against.
     `cost_matrix` is an array or the path of a cost file, with a row for each actual class.
+    `threshold` decides the predicted class, as in `Classifier.predict`.
     A classifier to test is one of ours, or any of scikit-learn's.
     """
 
-    def __init__(self, data: Instances, cost_matrix: ArrayLike | PathLike | None = None) -> None:
+    _threshold: Threshold | None = None
+
+    def __init__(
+        self,
+        data: Instances,
+        cost_matrix: ArrayLike | PathLike | None = None,
+        threshold: GivenThreshold | Threshold | None = None,
+    ) -> None:
         require_class(data)
         if cost_matrix is not None:
             require_nominal_class(data, "a cost matrix")
@@ -104,19 +124,20 @@ class Evaluation:
         self.cost_matrix = (
             None if cost_matrix is None else checked_costs(cost_matrix, data.num_classes)
         )
+        self._threshold = None if threshold is None else threshold_for(self.header, threshold)
         self._prior = _prior(data)
         self.folds: list[Any] = []  # the predictions for each test set, in the order of testing
         self._cached: Scores | NumericScores | None = None
 
     def test_model(self, classifier: Classifier | Any, data: Instances) -> NDArray[Any]:
-        """Test a trained classifier, and return each row's predicted label index or number."""
-        if is_estimator(classifier):
-            classifier = Prefitted(classifier, self.header)
-        require(classifier, Classifier, "the model to test")
+        """Test a trained classifier, and return each row's predicted label index or number.
+
+        Rows without any class are predicted all the same, but give no measures.
+        """
         require(data, Instances, "the test data")
-        if not len(data):
-            raise ClcentroidError(f"{data.source} has no rows to test on")
-        self._record([self._test(classifier, data, np.arange(len(data)), self._prior)])
+        if not any(map(scored_rows, self.folds)):
+            require_scorable(data, self.header, may_lack_classes=True)
+        self._predict(classifier, data)
         return np.array(self.folds[-1].predicted)
 
     def crossvalidate_model(
@@ -180,12 +201,10 @@ class Evaluation:
     @property
     def predictions(self) -> AnyPredictions:
         """Arrays `rows`, `actual`, `predicted`, `distributions` and `weights`, over all tests."""
-        if not self.folds:
-            raise ClcentroidError(
-                "nothing has been tested yet; call test_model or crossvalidate_model"
-            )
-        kind = Predictions if self.header.class_attribute.is_nominal else NumericPredictions
-        return kind._make(map(np.concatenate, zip(*self.folds, strict=True)))
+        arrays = map(np.concatenate, zip(*self._tested_folds(), strict=True))
+        if self.header.class_attribute.is_numeric:
+            return NumericPredictions._make(arrays)
+        return Decisions.of(Predictions._make(arrays), self._threshold)
 
     def threshold_curve(self, class_index: int | str = 0) -> Instances:
         scores = self._nominal_scores("a threshold curve")
@@ -194,8 +213,9 @@ class Evaluation:
     def decision_table(
         self, label: int | str | None = None, by: str | None = None, at: ArrayLike | None = None
     ) -> Instances:
-        """Precision, recall, lift and cost of deciding for `label`, by default the second of two.
+        """Precision, recall, lift and cost of deciding for a class, by threshold or top share.
 
+        The class is `label`, or else that of the evaluation's threshold, or the second of two.
         `by` is "threshold", or "share" for the rows that score highest; `at` lists the values.
         A numeric class has only shares, of the rows with the highest predicted numbers.
         """
@@ -203,9 +223,11 @@ class Evaluation:
             raise ClcentroidError(f"by must be 'threshold' or 'share', not {by!r}")
         if by == "threshold" or label is not None:
             require_nominal_class(self.header, "a decision by label or threshold")
-        if isinstance(pooled := self.predictions, NumericPredictions):
+        if isinstance(pooled := self._scored_predictions(), NumericPredictions):
             return number_decisions(pooled, at)
         naming = f"label={self.header.class_attribute.values[0]!r}"
+        if label is None and self._threshold:
+            label = self._threshold.code
         code = sought_class(self.header, label, naming)
         return class_decisions(pooled, code, self.cost_matrix, by or "threshold", at)
 
@@ -224,27 +246,71 @@ class Evaluation:
         """Every measure as JSON values, with None for what is undefined."""
         scores, labels = self._scores(), self.header.class_attribute.values
         if isinstance(scores, NumericScores):
-            return {name: _plain(getattr(self, name)) for name in _NUMERIC_TOTALS}
-        return {name: _plain(getattr(self, name)) for name in _TOTALS} | {
+            return {name: json_number(getattr(self, name)) for name in _NUMERIC_TOTALS}
+        return {name: json_number(getattr(self, name)) for name in _TOTALS} | {
             "labels": list(labels),
             "confusion_matrix": scores.confusion_matrix.tolist(),
             "by_class": {
-                label: {name: _plain(values[index]) for name, values in scores.by_class.items()}
+                label: {
+                    name: json_number(values[index]) for name, values in scores.by_class.items()
+                }
                 for index, label in enumerate(labels)
             },
-            "weighted_average": {name: _plain(scores.weighted(name)) for name in scores.by_class},
+            "weighted_average": {
+                name: json_number(scores.weighted(name)) for name in scores.by_class
+            },
         }
+
+    def to_frame(self, part: str = "measures") -> Any:
+        """As a pandas frame: "measures", "classes", "confusion", "decisions" or "predictions"."""
+        if part in ("classes", "confusion"):
+            require_nominal_class(self.header, f"the frame {part!r}")
+        frames = {
+            "measures": lambda: tables.measures_frame(self.to_dict()),
+            "classes": lambda: tables.classes_frame(self.to_dict()),
+            "confusion": lambda: tables.confusion_frame(self.to_dict()),
+            "decisions": lambda: self.decision_table().to_frame(),
+            "predictions": lambda: tables.predictions_frame(
+                self._tested_folds(), self.header.class_attribute
+            ),
+        }
+        if part not in frames:
+            hint = suggestion_or_choices(str(part), frames)
+            raise ClcentroidError(f"an evaluation has no part {part!r}{hint}")
+        return frames[part]()
+
+    def _repr_html_(self) -> str:
+        title = f"Evaluation of {quoted(self.header.class_attribute.name)}"
+        if self._threshold:
+            title += f", with {self._threshold.text(self.header)}"
+        try:
+            return tables.results_html(self.to_dict(), title)
+        except ClcentroidError as error:
+            return html_paragraph(f"{title}: {error}")
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         """The scores are worked out again, as an older pickle may lack some."""
         vars(self).update(fields, _cached=None)
 
+    def _predict(self, classifier: Classifier | Any, data: Instances) -> None:
+        """`test_model`, whatever the rows' classes are."""
+        if is_estimator(classifier):
+            classifier = Prefitted(classifier, self.header)
+        require(classifier, Classifier, "the model to test")
+        if not len(data):
+            raise ClcentroidError(f"{data.source} has no rows to test on")
+        self._record([self._test(classifier, data, np.arange(len(data)), self._prior)])
+
     def _run(self, classifier: Classifier, data: Instances, folds: list[Fold]) -> None:
         if is_estimator(classifier):
             classifier = as_classifier(classifier)
         require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
+        if len(labelled_rows(data)):  # or else training says so
+            tested = np.concatenate([test for _, test in folds])
+            if not np.isin(tested, labelled_rows(data)).any():
+                raise nothing_to_score(f"no row that is held out of {data.source}")
         models = build_in_jobs(classifier, data, [train for train, _ in folds])
-        classes = self._class_column(data)
+        classes = class_column(data, self.header)
         self._record([
             self._test(model, data[test], test, _prior(classes[train]))
             for model, (train, test) in zip(models, folds, strict=True)
@@ -259,7 +325,7 @@ class Evaluation:
                 f"the model's class is {theirs.type}, but this evaluation's is {ours.type}; "
                 "load the data with like=model.header"
             )
-        actual = self._class_column(data).classes
+        actual = class_column(data, self.header).classes
         if ours.is_numeric:
             priors = np.broadcast_to(prior, len(data))
             return NumericPredictions(rows, actual, model.predict(data), data.weights, priors)
@@ -272,23 +338,28 @@ class Evaluation:
             model.distributions_for_instances(data)
         )
         priors = np.broadcast_to(prior, distributions.shape)
-        return Predictions(rows, actual, distributions, data.weights, priors)
-
-    def _class_column(self, data: Instances) -> Instances:
-        target = self.header.class_attribute
-        if places_of(Instances([target]), data.attribute_names()) == [-1]:
-            raise ClcentroidError(f"{data.source} lacks the class attribute {quoted(target.name)}")
-        column = match(data, Instances([target]), [0])
-        require_class(column)
-        return column
+        predictions = Predictions(rows, actual, distributions, data.weights, priors)
+        return Decisions.of(predictions, self._threshold)
 
     def _record(self, folds: list[AnyPredictions]) -> None:
         self.folds += folds
         self._cached = None
 
+    def _tested_folds(self) -> list[AnyPredictions]:
+        if not self.folds:
+            raise ClcentroidError(
+                "nothing has been tested yet; call test_model or crossvalidate_model"
+            )
+        return self.folds
+
+    def _scored_predictions(self) -> AnyPredictions:
+        if not scored_rows(pooled := self.predictions):
+            raise nothing_to_score("no tested row")
+        return pooled
+
     def _scores(self) -> Scores | NumericScores:
         if self._cached is None:
-            pooled = self.predictions
+            pooled = self._scored_predictions()
             if isinstance(pooled, NumericPredictions):
                 self._cached = NumericScores(pooled)
             else:
@@ -311,5 +382,5 @@ def _prior(data: Instances) -> Floats:
     return counts / float(counts.sum())
 
 
-def _plain(value: float) -> float | None:
+def json_number(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None

@@ -7,11 +7,15 @@ from typing import Any
 
 from clcentroid.classifiers.contract.base import Classifier, capabilities_of, specification
 from clcentroid.classifiers.contract.capabilities import check_class, is_usable
+from clcentroid.classifiers.contract.thresholds import Threshold
 from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
-from clcentroid.evaluation.evaluation import Evaluation
+from clcentroid.errors import quoted
+from clcentroid.evaluation.evaluation import Evaluation, json_number
 from clcentroid.evaluation.reports import statistics
+from clcentroid.evaluation.reports.decisions import decisions_text
+from clcentroid.evaluation.scorable import require_scorable
 
 _CROSS_VALIDATION = "cross-validation"
 
@@ -38,6 +42,9 @@ class EvaluationRun:
     percentage: float | None = None
     seed: int | None = 1
     costs: str | None = None
+    threshold: Threshold | None = None
+    decisions: bool = False  # whether the main test gets the tables by threshold and by share
+    sought: int | None = None  # the class of those tables
     tests: list[TimedTest] = field(default_factory=list, init=False)
     build_seconds: float | None = field(default=None, init=False)
 
@@ -57,10 +64,14 @@ class EvaluationRun:
             self.build_seconds = time.perf_counter() - start
         return self.model
 
-    def run(self, with_model: bool, on_training: bool) -> None:
-        """Trains on all rows only if something needs that model."""
+    def run(self, with_model: bool, on_training: bool, scores: bool = True) -> None:
+        """Trains on all rows only if something needs that model. Without `scores`, only the
+        predictions are wanted, so the test data needs no known classes.
+        """
         if self.test is not None:
-            self._test("test data", Evaluation.test_model, self.trained_model(), self.test)
+            if scores:
+                require_scorable(self.test, self.reference)
+            self._test("test data", Evaluation._predict, self.trained_model(), self.test)
         elif self.percentage is not None:
             arguments = self.model, self.reference, self.percentage, self.seed
             self._test("test split", Evaluation.evaluate_train_test_split, *arguments)
@@ -71,6 +82,8 @@ class EvaluationRun:
             self._test_on_training_data()
         if with_model:
             self.trained_model()
+        if self.decisions:
+            self.main_test()
 
     def main_test(self) -> TimedTest:
         if not self.tests:
@@ -88,6 +101,8 @@ class EvaluationRun:
             text += f"\nTime taken to build model: {trimmed(self.build_seconds or 0, 2)} seconds\n"
         if self._costs is not None:
             text += f"\n=== Evaluation Cost Matrix ===\n\n{statistics.cost_matrix(self._costs)}"
+        if self.threshold:
+            text += f"\nClasses are predicted with {self.threshold.text(self.reference)}.\n"
         for test in reversed(self.tests):
             work, title = f"test model on {test.kind}", f"=== Error on {test.kind} ===\n"
             if test.kind == _CROSS_VALIDATION:
@@ -99,6 +114,8 @@ class EvaluationRun:
                 text += f"\n\n{test.evaluation.class_details()}"
             if is_nominal:
                 text += f"\n\n{test.evaluation.matrix()}"
+        for by, table in self._decision_tables().items():
+            text += f"\n\n{decisions_text(self._decisions_title(by), table)}"
         return text
 
     def to_dict(self, with_model: bool) -> dict[str, Any]:
@@ -112,6 +129,11 @@ class EvaluationRun:
         for test in reversed(self.tests):
             key = test.kind.replace(" ", "_").replace("-", "_")
             result[key] = test.evaluation.to_dict() | {"seconds": test.seconds}
+            if test is self.tests[0] and self.decisions:
+                result[key]["decisions"] = self._decisions_as_json()
+        if self.threshold:
+            label = self.reference.class_attribute.values[self.threshold.code]
+            result["threshold"] = {"label": label, "probability": self.threshold.probability}
         return result
 
     @property
@@ -119,11 +141,34 @@ class EvaluationRun:
         """The table that declares the class."""
         return self.model.header if self.train is None else self.train
 
+    def _decision_tables(self) -> dict[str, Instances]:
+        if not self.decisions:
+            return {}
+        kinds = ["share"] if self.sought is None else ["threshold", "share"]
+        return {by: self.main_test().evaluation.decision_table(self.sought, by) for by in kinds}
+
+    def _decisions_title(self, by: str) -> str:
+        target, where = self.reference.class_attribute, self.main_test().where
+        if self.sought is None:
+            return f"Rows with the highest predicted {quoted(target.name)} {where}"
+        cut = "threshold" if by == "threshold" else "top share of rows"
+        return f"Deciding for {quoted(target.values[self.sought])} {where}, by {cut}"
+
+    def _decisions_as_json(self) -> dict[str, Any]:
+        labels = self.reference.class_attribute.values
+        return {"label": None if self.sought is None else labels[self.sought]} | {
+            f"by_{by}": [
+                dict(zip(table.attribute_names(), map(json_number, row), strict=True))
+                for row in table.to_numpy()
+            ]
+            for by, table in self._decision_tables().items()
+        }
+
     def _test_on_training_data(self) -> None:
         self._test("training data", Evaluation.test_model, self.trained_model(), self.reference)
 
     def _test(self, kind: str, method: Callable[..., object], *arguments: object) -> None:
-        evaluation = Evaluation(self.reference, self._costs)
+        evaluation = Evaluation(self.reference, self._costs, self.threshold)
         start = time.perf_counter()
         method(evaluation, *arguments)
         self.tests.append(TimedTest(kind, evaluation, time.perf_counter() - start))

@@ -8,6 +8,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.classifiers.contract.base import top_classes
+from clcentroid.classifiers.contract.thresholds import Threshold
 from clcentroid.data.table.costs import Costs
 from clcentroid.evaluation.curves import Curve, f_measure
 
@@ -26,6 +27,24 @@ class Predictions(NamedTuple):
     @property
     def predicted(self) -> Ints:
         return top_classes(self.distributions)
+
+
+class Decisions(Predictions):
+    """Predictions in which a threshold decides the class."""
+
+    threshold: Threshold
+
+    @staticmethod
+    def of(predictions: Predictions, threshold: Threshold | None) -> Predictions:
+        if threshold is None:
+            return predictions
+        decisions = Decisions(*predictions)
+        decisions.threshold = threshold
+        return decisions
+
+    @property
+    def predicted(self) -> Ints:
+        return self.threshold.decide(self.distributions)
 
 
 class Scores:

@@ -1,7 +1,11 @@
 """Thresholds, and the table of what follows from each."""
 
+import json
+import pickle
+
 import numpy as np
 import pytest
+from helpers import DIABETES, IRIS, Linear
 
 import clcentroid
 from clcentroid import Attribute, Capabilities, Classifier, ClcentroidError, Evaluation, Instances
@@ -96,3 +100,103 @@ def test_a_table_without_meaning_is_refused(arguments, message):
     evaluation.test_model(clcentroid.create("j48").build_classifier(iris), iris)
     with pytest.raises(ClcentroidError, match=message):
         evaluation.decision_table(**arguments)
+
+
+def test_a_threshold_is_for_the_second_class_unless_one_is_named(caplog):
+    data = scored([[0.8, 0.2], [0.7, 0.3], [0.4, 0.6], [0, 0]], [0, 0, 1, 1], ("no", "yes"))
+    model = Echo().build_classifier(data)
+    assert model.predict(data, threshold=0.3).tolist() == ["no", "yes", "yes", None]
+    assert model.predict(data, threshold={"no": 0.4}).tolist() == ["no", "no", "no", None]
+    assert not caplog.text
+
+
+def test_a_second_class_that_is_hardly_the_one_sought_is_pointed_out(caplog):
+    data = scored([[0.6, 0.4]], [0], ("yes", "no"))
+    model = Echo().build_classifier(data)
+    assert model.predict(data, threshold="yes=0.3").tolist() == ["yes"]
+    assert not caplog.text
+    assert model.predict(data, threshold=0.3).tolist() == ["no"]
+    assert "deciding for 'no'" in caplog.text
+    assert "--threshold yes=0.3" in caplog.text
+
+
+def test_below_the_threshold_the_likeliest_other_class_is_predicted():
+    data = scored([[0.6, 0.1, 0.3], [0.9, 0.1, 0.0]], [0, 0], ("a", "b", "c"))
+    assert Echo().build_classifier(data).predict(data, {"a": 0.8}).tolist() == ["c", "a"]
+
+
+@pytest.mark.parametrize("costs", [None, [[0, 1, 2], [3, -1, 4], [5, 6, 0]]])
+def test_each_line_of_the_table_is_what_its_threshold_gives(costs):
+    data = random_table(("a", "b", "c"))
+    table = evaluated(data, costs).decision_table("b", at=[0.1, 0.3, 0.45]).to_frame()
+    for line in table.itertuples():
+        evaluation = evaluated(data, costs, threshold={"b": line.threshold})
+        evaluation = pickle.loads(pickle.dumps(evaluation))
+        cost = evaluation.incorrect if costs is None else evaluation.total_cost
+        measures = evaluation.precision("b"), evaluation.recall("b"), cost
+        assert (line.precision, line.recall, line.cost) == pytest.approx(measures)
+
+
+@pytest.mark.parametrize(
+    ("threshold", "message"),
+    [
+        (0.3, "has 3 classes.*--threshold a=0.3"),
+        ("a=30", "from 0 to 1"),
+        ("a=high", "from 0 to 1"),
+        ({"a": float("nan")}, "from 0 to 1"),
+        ({"d": 0.3}, "there is no class 'd'"),
+        ({"a": 0.3, "b": 0.3}, "for one class"),
+    ],
+)
+def test_a_threshold_without_meaning_is_refused(threshold, message):
+    with pytest.raises(ClcentroidError, match=message):
+        Evaluation(random_table(("a", "b", "c")), threshold=threshold)
+
+
+def test_predict_and_evaluate_decide_alike(cli):
+    clcentroid.save(random_table(("no", "yes")), "data.arff")
+    words = "evaluate", "naive-bayes", "-t", "data.arff", "-T", "data.arff", "-d", "m", "--json"
+    report = json.loads(cli(*words, "--threshold", 0.4, "--decisions").out)
+    assert report["threshold"] == {"label": "yes", "probability": 0.4}
+    result = report["test_data"]
+    (line,) = (one for one in result["decisions"]["by_threshold"] if one["threshold"] == 0.4)
+    assert line["true_positives"] == result["confusion_matrix"][1][1]
+
+    cli(
+        "predict",
+        "-l",
+        "m",
+        "-T",
+        "data.arff",
+        "--threshold=0.4",
+        "-distribution",
+        "--output=p.csv",
+    )
+    rows = clcentroid.load("p.csv", class_attribute="actual").to_frame()
+    assert ((rows.predicted == "yes") == (rows.p_yes >= 0.4)).all()
+    assert (rows.confidence == rows.p_yes.where(rows.predicted == "yes", rows.p_no)).all()
+    assert rows.confidence.min() < 0.5
+    listed = cli("evaluate", "-l", "m", "-T", "data.arff", "--threshold", 0.4, "-p", 0).out
+    assert sum(line.split()[2:3] == ["2:yes"] for line in listed.splitlines()) == sum(
+        rows.predicted == "yes"
+    )
+
+
+def test_the_tables_follow_the_usual_report(cli):
+    words = "evaluate", "j48", "-t", IRIS, "-o", "-v"
+    cli(*words, "--decisions").refused("has 3 classes", "-threshold-label setosa")
+    usual, extended = (
+        cli(*words, *more).out.partition("seconds")[2]
+        for more in ([], ["--decisions", "-threshold-label", "virginica"])
+    )
+    assert extended.startswith(usual)
+    assert "Deciding for 'virginica' under cross-validation, by top share" in extended
+
+
+def test_a_numeric_class_has_shares_but_no_threshold(cli):
+    clcentroid.register("linear", Linear)
+    words = "evaluate", "linear", "-t", DIABETES
+    cli(*words, "--threshold", 0.5).refused("--threshold needs a nominal class")
+    tables = json.loads(cli(*words, "--decisions", "--json").out)["cross_validation"]["decisions"]
+    assert tables["by_share"][0]["lift"] > 1.5
+    assert tables["by_share"][-1]["lift"] == pytest.approx(1)

@@ -23,6 +23,7 @@ from clcentroid.classifiers.contract.capabilities import (
 )
 from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.classifiers.contract.options import Option, declared_options
+from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
 from clcentroid.classifiers.persistence import model_file
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
@@ -156,8 +157,15 @@ class Classifier:
         """The attributes that the model was trained with, without rows."""
         return self._require_trained()
 
-    def predict(self, data: Instances) -> NDArray[Any]:
-        """Each row's label or number; None or NaN where the classifier gives no answer."""
+    def predict(self, data: Instances, threshold: GivenThreshold | None = None) -> NDArray[Any]:
+        """Each row's label or number; None or NaN where the classifier gives no answer.
+
+        With a `threshold` of 0.3, the second of two classes is predicted wherever its probability
+        is at least that. {"yes": 0.3} names the class.
+        """
+        if threshold is not None:
+            rule, target = threshold_for(self.header, threshold), self.header.class_attribute
+            return labels_of(target, rule.decide(self.distributions_for_instances(data)))
         target, answers = self.header.class_attribute, self.classify_instances(data)
         return answers if target.is_numeric else labels_of(target, answers)
 

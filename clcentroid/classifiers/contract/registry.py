@@ -23,7 +23,9 @@ RESERVED_FLAGS = frozenset(
     """.split()  # noqa: SIM905 - a list of these would take a page
 )
 # Newer than the plugins that may already have them, so a classifier's own flag comes first.
-YIELDING_FLAGS = frozenset({"--memory", "--text"})
+YIELDING_FLAGS = frozenset(
+    {"--decisions", "--group", "--memory", "--text", "--threshold", "--time"}
+)
 
 
 def create(name: str, /, **options: Any) -> Classifier:

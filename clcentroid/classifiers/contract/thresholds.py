@@ -1,5 +1,6 @@
 """Deciding for one class from a given probability on, instead of for the most probable class."""
 
+import shlex
 from collections.abc import Mapping
 from numbers import Real
 from typing import NamedTuple
@@ -28,13 +29,19 @@ class Threshold(NamedTuple):
         codes = np.where(is_flagged, self.code, likeliest_other(distributions, self.code))
         return np.where(distributions.any(axis=1), codes, MISSING_CODE)
 
+    def text(self, header: Instances) -> str:
+        label = header.class_attribute.values[self.code]
+        return f"the threshold {self.probability} for {quoted(label)}"
+
 
 def likeliest_other(distributions: Floats, code: int) -> Ints:
     others: Ints = np.where(np.arange(distributions.shape[1]) == code, -1, distributions).argmax(1)
     return others
 
 
-def threshold_for(header: Instances, given: GivenThreshold) -> Threshold:
+def threshold_for(header: Instances, given: GivenThreshold | Threshold) -> Threshold:
+    if isinstance(given, Threshold):
+        return given
     require_nominal_class(header, "a threshold")
     label, probability = _label_and_probability(given)
     is_number = isinstance(probability, Real) and not isinstance(probability, bool)
@@ -42,8 +49,10 @@ def threshold_for(header: Instances, given: GivenThreshold) -> Threshold:
         raise ClcentroidError(
             f"a threshold must be a probability from 0 to 1, such as 0.3, not {probability!r}"
         )
-    naming = "--threshold {0}={1:g} (in Python, threshold={{{0!r}: {1:g}}})"
-    code = sought_class(header, label, naming.format(header.class_attribute.values[0], probability))
+    first = header.class_attribute.values[0]
+    word = shlex.quote(f"{first}={probability}")
+    naming = f"--threshold {word} (in Python, threshold={{{quoted(first)}: {probability}}})"
+    code = sought_class(header, label, naming)
     return Threshold(code, float(probability))  # type: ignore[arg-type]
 
 
@@ -53,6 +62,9 @@ def sought_class(header: Instances, label: int | str | None, naming: str) -> int
     if target.num_values < 2:
         raise ClcentroidError(f"there is nothing to decide: {quoted(target.name)} has one class")
     if label is not None:
+        by_folded = {known.casefold(): known for known in target.values}  # True stands for true
+        if isinstance(label, str) and len(by_folded) == target.num_values:
+            label = by_folded.get(label.casefold(), label)
         return header.class_code(label)
     if target.num_values > 2:
         raise ClcentroidError(
@@ -73,7 +85,7 @@ def _label_and_probability(given: GivenThreshold) -> tuple[str | None, object]:
         if len(given) != 1:
             raise ClcentroidError(f"a threshold is for one class, not for {len(given)}")
         ((label, probability),) = given.items()
-        return str(label).lower() if isinstance(label, bool) else str(label), probability
+        return str(label), probability
     if not isinstance(given, str):
         return None, given
     name, equals, text = given.rpartition("=")

@@ -10,7 +10,7 @@ from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.classifiers.common.softmax import probabilities
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, child_seed
 from clcentroid.classifiers.contract.capabilities import usable_part
-from clcentroid.data.columns.attribute import Attribute, labels_of
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, listed
@@ -158,7 +158,9 @@ class Prefitted(Classifier):
         return type(self._estimator).__name__
 
     def _rows(self, data: Instances) -> Any:
-        return _frame(data) if self._names else data.to_numpy()[:, data.predictors]
+        if self._names:
+            return data.select(data.predictors).to_frame()
+        return data.to_numpy()[:, data.predictors]
 
     def _predict_numbers(self, data: Instances) -> Floats:
         return np.ravel(_call(self._estimator, "predict", self._rows(data)))
@@ -242,15 +244,3 @@ def _label_indices(classes: Any, target: Attribute) -> list[int]:
         return [int(label) for label in classes]
     unknown = [str(label) for label, index in zip(classes, indices, strict=True) if index < 0]
     raise ClcentroidError(f"the model has classes that this evaluation lacks: {listed(unknown)}")
-
-
-def _frame(data: Instances) -> Any:
-    import pandas as pd  # present, or the estimator would hardly know its features' names
-
-    def series(attribute: Attribute, column: Any) -> Any:
-        if attribute.is_nominal:
-            return pd.Categorical(labels_of(attribute, column), attribute.values)
-        return pd.to_datetime(column, unit="ms") if attribute.type == "date" else column
-
-    pairs = [(data.attributes[index], data.columns[index]) for index in data.predictors]
-    return pd.DataFrame({attribute.name: series(attribute, column) for attribute, column in pairs})

@@ -1,10 +1,21 @@
 import json
+import shlex
 
 from clcentroid.classifiers.contract.base import check_savable
 from clcentroid.classifiers.contract.capabilities import require_nominal_class
 from clcentroid.classifiers.contract.loading import load_model
+from clcentroid.classifiers.contract.thresholds import sought_class, threshold_for
 from clcentroid.cli import classifications
-from clcentroid.cli.command import LOAD, RUNNING, SAVE, TEST, TRAIN, Command, chosen_classifier
+from clcentroid.cli.command import (
+    LOAD,
+    RUNNING,
+    SAVE,
+    TEST,
+    THRESHOLD,
+    TRAIN,
+    Command,
+    chosen_classifier,
+)
 from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading, training_data
 from clcentroid.data.formats.loading import load_all
 from clcentroid.data.formats.saving import save, writer_for
@@ -36,7 +47,15 @@ CURVE = Flag(
     "-threshold-file --threshold-file", "FILE", "write a threshold curve, as .arff or .csv"
 )
 CURVE_LABEL = Flag(
-    "-threshold-label --threshold-label", "LABEL", "the class of that curve (default: first)"
+    "-threshold-label --threshold-label",
+    "LABEL",
+    "the class of that curve (default: first), and of --decisions and --threshold "
+    "(default: the second of two)",
+)
+DECISIONS = Flag(
+    "--decisions",
+    None,
+    "add precision, recall, lift and cost by threshold and by top share of rows",
 )
 GRAPH = Flag("-g --graph", None, "print only the model's graph, as dot text")
 JSON = Flag("--json", None, "print the report as JSON")
@@ -44,17 +63,18 @@ JSON = Flag("--json", None, "print the report as JSON")
 _SMALL_ERROR = 0.001  # below this, the report shows one digit at most
 _LISTINGS = [classifications.PREDICTIONS, classifications.CLASSIFICATIONS]
 _NEEDS = {
-    IN_ORDER: SPLIT,
-    CURVE_LABEL: CURVE,
-    LOAD: TEST,
-    INFORMATION: TRAIN,
-    classifications.DISTRIBUTION: classifications.PREDICTIONS,
+    IN_ORDER: [SPLIT],
+    CURVE_LABEL: [CURVE, DECISIONS, THRESHOLD],
+    LOAD: [TEST],
+    INFORMATION: [TRAIN],
+    classifications.DISTRIBUTION: [classifications.PREDICTIONS],
 }
 _EXCLUDES = {
     SPLIT: [TEST, FOLDS],
     LOAD: [TRAIN, SAVE, *COLUMN_FLAGS],
     JSON: [GRAPH, *_LISTINGS],
-    GRAPH: [CURVE, *_LISTINGS],
+    GRAPH: [CURVE, THRESHOLD, *_LISTINGS],
+    DECISIONS: [GRAPH, *_LISTINGS],
     classifications.PREDICTIONS: [classifications.CLASSIFICATIONS],
 }
 
@@ -68,7 +88,7 @@ def run(arguments: Arguments) -> None:
     writer_for(arguments.get(CURVE, ""))
 
     planned, listed = _planned(arguments)
-    for flag in (CURVE, INFORMATION):
+    for flag in (CURVE, CURVE_LABEL, INFORMATION, THRESHOLD):
         if flag in arguments:
             require_nominal_class(planned.reference, flag.name)
     if listing:
@@ -78,12 +98,14 @@ def run(arguments: Arguments) -> None:
     curve_class = arguments.get(CURVE_LABEL, 0)
     if CURVE in arguments:
         planned.reference.class_code(curve_class)  # a wrong label should show before training
+    _plan_decisions(planned, arguments)
     with_model = NO_MODEL not in arguments
     reports = not (listing or GRAPH in arguments)
     if GRAPH in arguments:
         planned.model.check_drawable()
     else:
-        planned.run(reports and with_model, on_training=reports and NO_TRAINING not in arguments)
+        on_training = reports and NO_TRAINING not in arguments
+        planned.run(reports and with_model, on_training, scores=reports or CURVE in arguments)
 
     if SAVE in arguments:
         planned.trained_model().save(arguments.get(SAVE))
@@ -102,6 +124,18 @@ def run(arguments: Arguments) -> None:
         _warn_about_small_errors(planned)
 
 
+def _plan_decisions(planned: EvaluationRun, arguments: Arguments) -> None:
+    header, label = planned.reference, arguments.get(CURVE_LABEL)
+    if (given := arguments.get(THRESHOLD)) is not None:
+        is_named = label is None or "=" in given
+        planned.threshold = threshold_for(header, given if is_named else f"{label}={given}")
+        label = planned.threshold.code if label is None else label
+    planned.decisions = DECISIONS in arguments
+    if planned.decisions and header.class_attribute.is_nominal:
+        naming = f"{CURVE_LABEL.name} {shlex.quote(header.class_attribute.values[0])}"
+        planned.sought = sought_class(header, label, naming)
+
+
 def _warn_about_small_errors(planned: EvaluationRun) -> None:
     if planned.reference.class_attribute.is_numeric and planned.tests:
         error = planned.main_test().evaluation.root_mean_squared_error
@@ -117,8 +151,8 @@ def _check_flags(arguments: Arguments) -> None:
     for flag, others in _EXCLUDES.items():
         arguments.refuse_together(flag, *others)
     for flag, needed in _NEEDS.items():
-        if flag in arguments and needed not in arguments:
-            raise ClcentroidError(f"{flag.name} needs {needed.name}")
+        if flag in arguments and not any(one in arguments for one in needed):
+            raise ClcentroidError(f"{flag.name} needs {' or '.join(one.name for one in needed)}")
 
 
 def _planned(arguments: Arguments) -> tuple[EvaluationRun, Instances]:
@@ -162,7 +196,7 @@ COMMAND = Command(
     [
         *(TRAIN, TEST, *READING, FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, SAVE, LOAD, COSTS),
         *(NO_TRAINING, NO_MODEL, NO_DETAILS, INFORMATION, *classifications.FLAGS),
-        *(CURVE, CURVE_LABEL, GRAPH, JSON, *RUNNING),
+        *(THRESHOLD, DECISIONS, CURVE, CURVE_LABEL, GRAPH, JSON, *RUNNING),
     ],
     run,
     takes_classifier=True,

@@ -5,7 +5,8 @@ from clcentroid.classifiers.contract.base import check_intervals
 from clcentroid.classifiers.contract.capabilities import require_nominal_class
 from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.classifiers.contract.reasons import check_reasons
-from clcentroid.cli.command import LOAD, Command
+from clcentroid.classifiers.contract.thresholds import threshold_for
+from clcentroid.cli.command import LOAD, THRESHOLD, Command
 from clcentroid.cli.prediction_table import prediction_table
 from clcentroid.cli.reading import CSV_FLAGS, reading
 from clcentroid.data.formats.loading import read_blocks
@@ -29,7 +30,10 @@ INTERVAL = Flag(
 )
 EXPLAIN = Flag("--explain", None, "add the deciding prototype and, for labels, its nearest rival")
 REASONS = Flag(
-    "--reasons", "N", "add the N attributes that contribute most, with the row's values", int
+    "--reasons",
+    "N",
+    "add the N attributes that contribute most, with the row's values (default: none)",
+    int,
 )
 CARRY = Flag("-p --attributes", "RANGE", "add these attributes, such as 1,3-5 or id,name")
 
@@ -45,6 +49,8 @@ def run(arguments: Arguments) -> None:
         check_intervals(model, coverage)
     if (reasons := arguments.get(REASONS)) is not None:
         check_reasons(model, reasons)
+    if (threshold := arguments.get(THRESHOLD)) is not None:
+        threshold = threshold_for(model.header, threshold)
     done = 0
 
     def tables() -> Iterator[Instances]:
@@ -54,7 +60,13 @@ def run(arguments: Arguments) -> None:
             carried = attribute_range(arguments.get(CARRY, "0"), names, block.source)
             extras = DISTRIBUTION in arguments, EXPLAIN in arguments, carried
             yield prediction_table(
-                model, block, *extras, first_row=done + 1, coverage=coverage, reason_count=reasons
+                model,
+                block,
+                *extras,
+                first_row=done + 1,
+                coverage=coverage,
+                reason_count=reasons,
+                threshold=threshold,
             )
             done += len(block)
 
@@ -72,6 +84,6 @@ COMMAND = Command(
     "predict",
     "-l MODEL -T DATA [options]",
     "-l iris.model -T new.csv --output labels.csv",
-    [LOAD, DATA, OUTPUT, DISTRIBUTION, INTERVAL, REASONS, EXPLAIN, CARRY, *CSV_FLAGS],
+    [LOAD, DATA, OUTPUT, THRESHOLD, DISTRIBUTION, INTERVAL, REASONS, EXPLAIN, CARRY, *CSV_FLAGS],
     run,
 )

@@ -24,6 +24,7 @@ from clcentroid.data.columns.sparse_columns import SparseColumns, fits_matrix, n
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.columns.words import as_text
 from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
+from clcentroid.data.interop.display import frame_of, rows_html, shown_rows
 from clcentroid.data.interop.frames import Pairs, array_columns, class_column, convert
 from clcentroid.data.interop.matrices import matrix_columns
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
@@ -134,6 +135,11 @@ class Instances:
             raise ClcentroidError("liac-arff's dictionaries cannot hold row weights")
         self._check_fits_dense(bytes_per_value=56)
         return to_dictionary(self.relationname, self.attributes, self.columns)
+
+    def to_frame(self) -> Any:
+        """A pandas frame, with categories for nominal attributes. It holds no row weights."""
+        self._check_fits_dense(bytes_per_value=16)
+        return frame_of(self.attributes, self.columns)
 
     @property
     def num_instances(self) -> int:
@@ -266,6 +272,13 @@ class Instances:
     def __repr__(self) -> str:
         size = f"{self.num_instances} rows, {self.num_attributes} attributes"
         return f"<Instances {self.relationname!r}: {size}>"
+
+    def _repr_html_(self) -> str:
+        caption = f"{self.relationname}: {len(self):,} rows, {self.num_attributes:,} attributes"
+        if self.class_index is not None:
+            caption += f"; the class is {self.class_attribute.name}"
+        part = self[np.array(rows := shown_rows(len(self)), np.intp)]
+        return rows_html(caption, self.attributes, part.columns, part.weights, rows)
 
     def _with_rows(self, columns: Sequence[Column], weights: NDArray[np.float64]) -> Instances:
         """Other rows under this header, for values that have passed the checks already."""

@@ -9,7 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from clcentroid.classifiers.contract.base import Classifier, RunSettings
-from clcentroid.classifiers.contract.capabilities import require_class, warn_about_class
+from clcentroid.classifiers.contract.capabilities import (
+    labelled_rows,
+    require_class,
+    warn_about_class,
+)
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
 from clcentroid.classifiers.flags import classifier_from, words_of
 from clcentroid.data.formats.loading import load
@@ -18,6 +22,7 @@ from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Measures, Result, Split, Splitter, measure
 from clcentroid.evaluation.experiments.store import Store, data_digest, run_key
+from clcentroid.evaluation.scorable import nothing_to_score
 from clcentroid.files import PathLike
 from clcentroid.parallel.runner import Task
 from clcentroid.progress import progress_bar
@@ -141,6 +146,8 @@ def _tables(data_sets: DataSets) -> dict[str, Instances]:
     file_names, pairs = iter(names_of_files(paths)), []
     for (name, given), data in zip(entries, tables, strict=True):
         require_class(data)
+        if not len(labelled_rows(data)):
+            raise nothing_to_score(f"no row of {name or data.source}")
         warn_about_class(data)
         pairs.append((name or (data.relationname if data is given else next(file_names)), data))
     return _by_name(pairs, "data sets")

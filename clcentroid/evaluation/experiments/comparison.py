@@ -10,7 +10,14 @@ import numpy as np
 from clcentroid.arrays import Floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
-from clcentroid.evaluation.experiments.formats import FORMATS, Cell, Summary, records_table
+from clcentroid.evaluation.experiments.formats import (
+    FORMATS,
+    Cell,
+    Summary,
+    as_html,
+    as_table,
+    records_table,
+)
 from clcentroid.evaluation.experiments.runs import SCORES, Result, standard_measures
 from clcentroid.evaluation.experiments.significance import p_value
 
@@ -74,16 +81,14 @@ class Comparison:
     ) -> str:
         """As text, markdown, csv or latex. The baseline is the first classifier unless named."""
         check_report(format, test, significance)
-        base = self.classifiers[0] if baseline is None else baseline
-        if measures is None:
-            measures = [*self._main_measures, "training_seconds", "model_bytes"]
-        cells = {
-            (measure, data, name): self._cell(data, name, base, measure, test, significance)
-            for measure in ([measures] if isinstance(measures, str) else measures)
-            for data in self.data_sets
-            for name in self.classifiers
-        }
-        return FORMATS[format](Summary(cells, base, f"{TESTS[test]}, p < {significance:g}"))
+        return FORMATS[format](self._summary(measures, baseline, test, significance))
+
+    def to_frame(self, part: str = "runs") -> Any:
+        """As a pandas frame: all "runs", or the "summary" of each measure against the baseline."""
+        check_choice(part, ("runs", "summary"), "part")
+        table = self.to_instances() if part == "runs" else as_table(self._summary(self.measures))
+        counts = ("run", "fold") if part == "runs" else ("runs", "failed")
+        return table.to_frame().astype(dict.fromkeys(counts, int))
 
     def to_instances(self) -> Instances:
         """A row for each run and fold, to save or to analyse elsewhere."""
@@ -100,6 +105,27 @@ class Comparison:
     def __setstate__(self, fields: dict[str, Any]) -> None:
         """What an older pickle lacks follows from its results."""
         vars(self).update(vars(Comparison(fields["results"])) | fields)
+
+    def _repr_html_(self) -> str:
+        return as_html(self._summary())
+
+    def _summary(
+        self,
+        measures: Sequence[str] | None = None,
+        baseline: str | None = None,
+        test: str = "corrected",
+        significance: float = 0.05,
+    ) -> Summary:
+        base = self.classifiers[0] if baseline is None else baseline
+        if measures is None:
+            measures = [*self._main_measures, "training_seconds", "model_bytes"]
+        cells = {
+            (measure, data, name): self._cell(data, name, base, measure, test, significance)
+            for measure in ([measures] if isinstance(measures, str) else measures)
+            for data in self.data_sets
+            for name in self.classifiers
+        }
+        return Summary(cells, base, f"{TESTS[test]}, p < {significance:g}")
 
     def _differences(
         self, data: str, classifier: str, baseline: str, measure: str | None

@@ -1,4 +1,4 @@
-"""An experiment's summary as text, Markdown, LaTeX or CSV."""
+"""An experiment's summary as text, Markdown, LaTeX, CSV or HTML."""
 
 import io
 import math
@@ -11,9 +11,11 @@ from clcentroid.classifiers.common.tables import aligned_lines
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.formats.saving import write_csv
 from clcentroid.data.table.instances import Instances
+from clcentroid.notebook import html_paragraph, html_table
 
 Grid = list[list[str]]
 
+_MOST_NOTES = 20  # in a notebook
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -120,7 +122,17 @@ def as_latex(summary: Summary) -> str:
     return _joined([*blocks, *([escaped(note)] for note in summary.notes())])
 
 
+def as_html(summary: Summary) -> str:
+    tables = [html_table(grid[0], grid[1:], left=1) for grid in summary.grids()]
+    return "".join([*tables, *map(html_paragraph, summary.notes()[:_MOST_NOTES])])
+
+
 def as_csv(summary: Summary) -> str:
+    write_csv([as_table(summary)], stream := io.BytesIO())
+    return stream.getvalue().decode()
+
+
+def as_table(summary: Summary) -> Instances:
     records = [
         {"measure": measure, "data": data, "classifier": name, "runs": cell.runs}
         | {"failed": len(cell.errors), "mean": cell.mean, "deviation": cell.deviation}
@@ -128,8 +140,7 @@ def as_csv(summary: Summary) -> str:
         | {"error": cell.errors[0] if cell.errors else None}
         for (measure, data, name), cell in summary.cells.items()
     ]
-    write_csv([records_table(records)], stream := io.BytesIO())
-    return stream.getvalue().decode()
+    return records_table(records)
 
 
 def records_table(records: Sequence[Mapping[str, Any]]) -> Instances:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from clcentroid.classifiers.contract.base import Classifier, is_savable, model_bytes
+from clcentroid.classifiers.contract.capabilities import labelled_rows
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.errors import ClcentroidError, describe
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.folds import Fold, cross_validation_folds
+from clcentroid.evaluation.scorable import nothing_to_score
 
 Measures = dict[str, float]
 
@@ -90,6 +92,8 @@ def measure(splitter: Splitter, model: Classifier, split: Split) -> Measures:
 
 
 def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
+    if not len(labelled_rows(test)):
+        raise nothing_to_score("no row that is held out")
     on_test, on_training = Evaluation(train), Evaluation(train)
     if model.uses_device:  # so that the first run's time leaves out finding and checking it
         from clcentroid.device.runtime.selection import warm_up
