@@ -32,9 +32,21 @@ def trained(fit):
             move = momenta[name] / (1 - 0.9**done) / np.sqrt(squares[name] / (1 - 0.99**done))
             move *= -rate_of[name]
             values[name] += np.log1p(move) if name == "scales" else move
+        _keep_directions(fit, values)
         now = _tables(fit, values), values["prototypes"], values["biases"]
         mean = Parameters(*(m + (v - m) * 4 / (done + 3) for m, v in zip(mean, now, strict=True)))
     return mean
+
+
+def _keep_directions(fit, values):
+    rows, slopes, increments = fit.rows, values["slopes"], values["increments"]
+    for curve in np.flatnonzero([] if rows.directions is None else rows.directions):
+        signs = np.append(np.zeros(slopes.shape[1] - 2), [-1, 1]) * rows.directions[curve]
+        slopes[curve] = signs * np.maximum(signs * slopes[curve], 0)
+        own = slice(*rows.starts[curve : curve + 2])
+        rises = np.diff(rows.ramps[own], prepend=rows.ramps[own][0])
+        least = -np.outer(rises, signs * slopes[curve]) * np.sqrt(len(rises))
+        increments[own] = signs * np.maximum(signs * increments[own], least)
 
 
 def _first_values(fit):

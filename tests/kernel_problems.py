@@ -83,6 +83,10 @@ def gradient_fit(
     return replace(fit, **changes)
 
 
+def with_directions(fit, directions):
+    return replace(fit, rows=replace(fit.rows, directions=np.array(directions)))
+
+
 def with_sparse_slots(fit, count):
     """In two groups. The first row has no entry."""
     random, rows = np.random.default_rng(count), fit.rows

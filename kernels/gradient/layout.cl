@@ -47,6 +47,7 @@ typedef struct {
 
     // In `state`. A parameter's array is followed by those of Adam's two moments.
     uint ramps, frequencies;  // by slot
+    uint directions;  // by input: 1 or -1 for a monotone curve, else 0
     uint slopes, scales, increments, increment_moments, increment_squares;
     uint table, table_gradient, mean_table;
     uint prototypes, prototype_gradient, mean_prototypes;

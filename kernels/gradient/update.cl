@@ -3,6 +3,9 @@
 // A column of an input's part of the table is scale × (shape - its mean over the training rows).
 // For labels, the shape is `increments` itself. For a curve it is slope × ramp, plus the running
 // sum of the increments over the root of the number of knots. So decay makes a curve straight.
+//
+// After each step, a monotone curve is moved back to one that is 0 in the views, and whose additive
+// term never turns against its direction for class 1, or with it for class 0.
 #include "gradient/backward.cl"
 
 #define TINY_SQUARE 1e-9f
@@ -98,15 +101,25 @@ INLINE void update_input(const Pass *p, uint input, uint column) {
     const floats growth = F.scale_rate * adam(p, AT(scales) + own, size, scale_gradient);
     multiply_add(scale, scale, clamped(growth, (floats)-0.5f, (floats)0.5f));
     WRITE(AT(scales), own) = scale = clamped(scale, (floats)1e-4f, (floats)32.0f);
-    const floats slope = moved(AT(slopes) + own, F.slope_rate,
-                               adam(p, AT(slopes) + own, size, slope_gradient));
+    floats slope = moved(AT(slopes) + own, F.slope_rate,
+                         adam(p, AT(slopes) + own, size, slope_gradient));
+    const float direction = AT(directions)[input];
+    floats sign = column + LANE_NUMBERS == F.views * F.rank ? (floats)-direction : (floats)direction;
+    sign = is_additive ? sign : (floats)0.0f;
+    if (direction != 0.0f) WRITE(AT(slopes), own) = slope = sign * greater(sign * slope, (floats)0.0f);
     const floats rate = (is_curve ? F.curve_rate : F.label_rate) *
                         next_normaliser(p, AT(increment_squares) + own, squares * root * root);
 
     floats earlier = 0.0f, mean = 0.0f;
     for (size_t slot = start; slot < end; slot++) {
         const floats momentum = READ(AT(increment_moments), slot * width + column);
-        floats shape = rise * moved(increments + slot * width, rate, momentum);
+        floats increment = moved(increments + slot * width, rate, momentum);
+        if (direction != 0.0f) {
+            const float fall = ramps[max(slot, start + 1) - 1] - ramps[slot];
+            const floats least = sign * slope * fall * knots * root;
+            WRITE(increments, slot * width) = increment = sign * greater(sign * increment, least);
+        }
+        floats shape = rise * increment;
         multiply_add(shape, carry, earlier);
         earlier = shape;
         multiply_add(shape, (floats)ramps[slot], slope);

@@ -9,6 +9,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State, child_seed
 from clcentroid.classifiers.contract.options import CostsOption
+from clcentroid.classifiers.cooperative.monotone import MonotoneOption, directions_of
 from clcentroid.classifiers.cooperative.prediction.predictor import (
     STATE_VERSION,
     Predictor,
@@ -64,6 +65,10 @@ class Cooperative(Classifier):
     effort = Option("normal", "how hard to search for a good model", choices=tuple(EFFORTS))
     loss = Option(
         "squared", "the loss, for a numeric class", choices=("squared", "absolute", "poisson")
+    )
+    monotone = MonotoneOption(
+        "attributes with which the number, or the second class's probability, may only rise (+) or "
+        "only fall (-), such as debt=+,income=-"
     )
 
     _predictor: Predictor | LinearPredictor
@@ -126,6 +131,8 @@ class Cooperative(Classifier):
             raise ClcentroidError(
                 f"a cost matrix cannot be used with the objective {self.objective}"
             )
+        if self.monotone and not (self.map == "full" and self.epochs):
+            raise ClcentroidError("monotone needs learned curves: the default map, and epochs > 0")
 
     def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
         if self.time_limit or type(self)._fit is not Cooperative._fit:
@@ -167,6 +174,7 @@ class Cooperative(Classifier):
             *(EFFORTS[self.effort], self.map, self.epochs, self.swarm_iterations),
             *(self.max_centroids, clock, self.seed, self.run.device),
             shared_training=shared if len(blocks) == 1 else None,
+            monotone=directions_of(self.monotone, self.header),
         )
         shows_progress = self.run.progress and not shared
         with one_blas_thread(), progress_bar(shows_progress, self.name, " stages") as bar:

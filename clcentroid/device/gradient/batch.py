@@ -142,6 +142,7 @@ class Batch:
             "slot_inputs": self._indices.add(members(np.diff(rows.starts))[0]),
             "ramps": self._state.add(rows.ramps),
             "frequencies": self._state.add(rows.frequencies),
+            "directions": self._state.add(rows.directions, len(rows.starts)),
         }
 
     def _lists(self, fit: Fit) -> dict[str, int]:

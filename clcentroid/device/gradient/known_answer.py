@@ -1,6 +1,7 @@
 """Small fits whose results are known, from drivers on which the kernels' tests pass."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,7 +13,7 @@ from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.families import expect
 from clcentroid.errors import ClcentroidError
 
-DIGEST = "2fa30338c6df6c9a"
+DIGEST = "640d11835930c31b"
 
 
 def verify(context: Context) -> None:
@@ -42,6 +43,8 @@ def _fit(loss: str, rank: int) -> Fit:
     frequencies, ramps = np.array([[0.5, 0.5, 0.5, 0.5, 0, 0], [-1, 1, 0, 0, 0, 0]])
     entries = csr_array(np.maximum(numbers(19, 2) - 0.5, 0))
     rows = Rows(positions, np.arange(19) % 2.0, np.arange(0, 8, 2), 1, frequencies, ramps, entries)
+    if loss == "absolute":
+        rows = replace(rows, directions=np.array([-1]))
     table = np.array([[-1], [1], [0.5], [-0.5], [0.25], [0]]) * numbers(2 * rank + 2)
     start = Parameters(table, numbers(2, 3, rank), np.zeros(2))
     order = np.arange(32).reshape(2, 16) % 19

@@ -29,6 +29,9 @@ class Rows:
     # Rows × the last slots, which are those of sparse attributes. `starts` cuts them into groups
     # that share a scale, and they have frequencies of 0.
     entries: "csr_array | None" = None
+    # Of each curve: 1 or -1 if it may only raise or only lower class 1's score against class 0's,
+    # and otherwise 0. Such a monotone curve acts through the additive term alone.
+    directions: Ints | None = None
 
 
 class Parameters(NamedTuple):

@@ -6,7 +6,7 @@ from itertools import count
 import gradient_reference as reference
 import numpy as np
 import pytest
-from kernel_problems import gradient_fit, scores_and_parameters, with_sparse_slots
+from kernel_problems import gradient_fit, scores_and_parameters, with_directions, with_sparse_slots
 
 from clcentroid import ClcentroidError
 from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Positions
@@ -24,6 +24,7 @@ FITS = {loss: gradient_fit(loss) for loss in LOSSES} | {
     "many classes": gradient_fit(knots=(4,), labels=(), classes=17, shape=(1, 19, 4)),
     "sparse": with_sparse_slots(gradient_fit(knots=(3,), shape=(1, 3, 4), **DROPOUT), 70),
     "high rank": gradient_fit("squared", knots=(4,), labels=(), shape=(1, 3, 32)),
+    "monotone": with_directions(gradient_fit(knots=(6, 3, 5)), [1, 0, -1]),
 }
 each_fit = pytest.mark.parametrize("fit", FITS.values(), ids=FITS.keys())
 

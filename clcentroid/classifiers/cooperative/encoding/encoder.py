@@ -1,6 +1,6 @@
 """Choosing the inputs, from the training rows alone. docs/methods/cooperative.md lists them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -65,12 +65,23 @@ class _Encoded(NamedTuple):
     positions: Floats  # of every row
     frequencies: Floats
     ramp: Floats | None  # None for labels
+    direction: int = 0
 
 
 class Encoder:
-    """`signals` are lines of numbers that stand for the target, such as a class's indicator."""
+    """`signals` are lines of numbers that stand for the target, such as a class's indicator.
+    `monotone` has the direction of each constrained attribute.
+    """
 
-    def __init__(self, targets: Floats, signals: Floats, weights: Floats, training: Ints) -> None:
+    def __init__(
+        self,
+        targets: Floats,
+        signals: Floats,
+        weights: Floats,
+        training: Ints,
+        monotone: Mapping[int, int],
+    ) -> None:
+        self._monotone = monotone
         self._targets, self._training, self._weights = targets, training, weights[training]
         signals = signals[:, training]
         self._signals = signals - np.average(signals, axis=1, weights=self._weights)[:, None]
@@ -97,23 +108,26 @@ class Encoder:
             sum(part.ramp is not None for part in parts),
             np.concatenate([[], *(part.frequencies for part in parts)]),
             np.concatenate([[], *ramps]),
+            directions=np.array([p.direction for p in parts if p.ramp is not None], np.intp),
         )
         return Encoding(inputs, rows)
 
     def _numbers(
         self, column: CodedColumn, values: Floats, counts: Ints, knots: int
     ) -> Iterator[_Encoded]:
-        seen = np.flatnonzero(counts[:-1])
+        seen, direction = np.flatnonzero(counts[:-1]), self._monotone.get(column.attribute, 0)
         if len(seen) > 1:
             curve = Curve(column.attribute, _knots(values[seen], counts[seen], knots))
             places = curve.positions(values)
-            yield _Encoded(curve, places[column.codes], *_ramp(curve, places[seen], counts[seen]))
+            ramp = _ramp(curve, places[seen], counts[seen])
+            yield _Encoded(curve, places[column.codes], *ramp, direction)
         if len(seen) and counts[-1] > 1:
             gaps = Lookup(column.attribute, 2, np.array([0.0, 1.0]), np.empty(0))
             shares = np.array([counts[:-1].sum(), counts[-1]]) / counts.sum()
             yield _Encoded(gaps, (column.codes == column.size - 1) * 1.0, shares, None)
-        if len(seen) > _MANY_VALUES and len(self._signals):  # a single class has no signal
+        if len(seen) > _MANY_VALUES and len(self._signals) and not direction:
             # Some numbers matter value by value, as prices and codes do, which no curve can follow.
+            # A single class has no signal for that, and a monotone attribute no right to it.
             cuts: Ints = np.arange(len(seen))
             if len(seen) > _INTERVALS:
                 cuts = quantile_places(counts[seen], _INTERVALS)

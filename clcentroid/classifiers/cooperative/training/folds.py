@@ -1,6 +1,6 @@
 """The training rows, and the folds that are made of them, each with an encoding of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -34,8 +34,10 @@ class FoldMaker:
         sparse: Ints,
         seed: int,
         clock: Clock,
+        monotone: Mapping[int, int],
     ) -> None:
         self._targets, self._seed, self._clock = targets, seed, clock
+        self._monotone = monotone
         coded = coded_columns(data, dense)
         self.columns = list(clock.until_late(coded, _CODING_SHARE, least=_ATTRIBUTES[1]))
         wanted = min(len(self.columns), _ATTRIBUTES[1])
@@ -64,7 +66,9 @@ class FoldMaker:
             chosen = self._screen.likeliest(training, self._most_columns)
         if chosen is not None:
             columns = [columns[number] for number in chosen]
-        encoder = Encoder(targets.values, targets.signals, targets.weights, training)
+        encoder = Encoder(
+            targets.values, targets.signals, targets.weights, training, self._monotone
+        )
         encoding = with_entries(encoder.encode(columns), self._entries)
         return Fold(encoding, targets, training, held_out, self._batch_size, self._seed)
 

@@ -109,7 +109,9 @@ class Fold:
 
         rows = self.encoding.rows
         ramps, shares = (np.split(a, rows.starts[1:-1]) for a in (rows.ramps, rows.frequencies))
-        blocks = [ramp[:, None] for ramp in ramps[: rows.curves]]
+        assert rows.directions is not None
+        is_free = rows.directions == 0  # a monotone curve stays out of the views
+        blocks = [ramp[:, None] * free for ramp, free in zip(ramps, is_free, strict=False)]
         for own in shares[rows.curves : len(self.encoding.inputs)]:
             block = _LABEL_SIZE * (np.eye(len(own)) - own)
             blocks.append(block if len(own) > 2 else block[:, :1] * 2**0.5)

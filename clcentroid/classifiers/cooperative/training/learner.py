@@ -1,8 +1,8 @@
 """The course of a fit: encode, validate candidates, choose, and train the choice on all rows."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -67,6 +67,7 @@ class Options:
     device: str | int | None
     # Trains fits under a monitor along with those of other learners; see sharing.py.
     shared_training: Callable[[tuple[list[Fit], EarlyStopping | None]], list[Parameters]] | None
+    monotone: Mapping[int, int] = field(default_factory=dict)  # directions, by attribute
 
     @property
     def learns_everything(self) -> bool:
@@ -99,7 +100,9 @@ class Learner:
         if attributes is None:
             sparse = _sparse_attributes(data, options)
             attributes = np.setdiff1d(data.predictors, sparse).tolist()
-        self._maker = FoldMaker(data, targets, attributes, sparse, options.seed, options.clock)
+        self._maker = FoldMaker(
+            data, targets, attributes, sparse, options.seed, options.clock, options.monotone
+        )
         self._classes = len(targets.prior)
         self._most_prototypes = max(options.max_centroids, self._classes)
         self._folds: list[Fold] = []
@@ -301,12 +304,13 @@ class Learner:
         prototypes = int(np.clip(settings.prototypes, self._classes, self._most_in_a_view()))
         views = min(settings.views, self._most_prototypes // prototypes)
         dropout = settings.view_dropout * (views > 1)
+        settings = replace(settings, is_additive=True) if self._options.monotone else settings
         return replace(settings, views=views, prototypes=prototypes, view_dropout=dropout)
 
 
 def _sparse_attributes(data: Instances, options: Options) -> Ints:
     """Their lines start at 0, so they are of no use to a model that may not learn them."""
-    sparse = sparse_attributes(data)
+    sparse = np.setdiff1d(sparse_attributes(data), np.array([*options.monotone], np.intp))
     if options.learns_everything:
         return sparse
     if len(sparse) * len(data) > _MOST_DENSE_CELLS:

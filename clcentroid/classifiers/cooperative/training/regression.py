@@ -84,7 +84,9 @@ def _error_model(
     targets = number_targets("poisson", _scaled(np.abs(errors), sizes), rows.weights)
     leading = np.argsort(-relevance, kind="stable")[:_ERROR_ATTRIBUTES].tolist()
     attributes = sorted({*leading, data.index_of(data.class_attribute.name)})
-    modest = replace(options, effort=ERROR_EFFORT, map="full", epochs=100, clock=Clock())
+    modest = replace(
+        options, effort=ERROR_EFFORT, map="full", epochs=100, clock=Clock(), monotone={}
+    )
     table = with_predictions(rows, predicted)
     own = Learner(table, targets, modest, lambda _: None, attributes).run()
 

@@ -1,0 +1,103 @@
+"""The option `monotone`: the attributes with which the prediction may only rise, or only fall."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from clcentroid.classifiers.contract import Option
+from clcentroid.data.table.bags_of_words import bags_of
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, quoted, suggestion
+
+_SIGNS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1, "0": 0}
+
+
+class MonotoneOption(Option[str]):
+    """From text, a mapping, or a direction for every attribute. It is kept as text.
+
+    A mapping's whole-number key, written [3], is a name if there is one, and else counts from 0.
+    """
+
+    def __init__(self, help: str) -> None:
+        super().__init__("", help)
+
+    @property
+    def allowed(self) -> str:
+        return "a dict of names and directions (1 or -1), a list of directions, or text"
+
+    def validate(self, value: Any) -> str:
+        if value is None or isinstance(value, str):
+            pairs: Iterable[tuple[Any, Any]] = _pairs(value or "")
+        elif isinstance(value, Mapping) or hasattr(value, "items"):  # a pandas Series too
+            pairs = ((f"[{k}]" if isinstance(k, Integral) else k, v) for k, v in value.items())
+        elif isinstance(value, Iterable):
+            pairs = ((None, direction) for direction in value)
+        else:
+            raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
+        text = io.StringIO()
+        csv.writer(text).writerow(_item(name, direction) for name, direction in pairs)
+        return text.getvalue().removesuffix("\r\n")
+
+
+def directions_of(option: str, header: Instances) -> dict[int, int]:
+    """1 or -1, by the attribute's position."""
+    pairs, directions = _pairs(option), {}
+    indices = [_index(name, header) for name, _ in pairs if name is not None]
+    if len(indices) < len(pairs):
+        if indices or len(pairs) != len(header.predictors):
+            raise ClcentroidError(
+                "monotone needs a name for each direction, such as debt=+,income=-, or else a "
+                f"direction for each of the {len(header.predictors)} attributes"
+            )
+        indices = header.predictors
+    for index, (_, sign) in zip(indices, pairs, strict=True):
+        attribute = header.attributes[index]
+        if directions.setdefault(index, _SIGNS[sign]) != _SIGNS[sign]:
+            raise ClcentroidError(f"monotone gives {quoted(attribute.name)} two directions")
+        if attribute.is_nominal and _SIGNS[sign]:
+            raise ClcentroidError(
+                f"monotone cannot order the labels of {quoted(attribute.name)}, which is nominal; "
+                "if they are numbers, give --numeric (in Python, numeric=)"
+            )
+    if any(directions.values()) and (target := header.class_attribute).num_values > 2:
+        raise ClcentroidError(
+            f"monotone needs a numeric class or two classes, but {quoted(target.name)} has "
+            f"{target.num_values}"
+        )
+    return {index: direction for index, direction in directions.items() if direction}
+
+
+def _pairs(text: str) -> list[tuple[str | None, str]]:
+    items = [item for row in csv.reader([text], skipinitialspace=True) for item in row if item]
+    parts = (item.rpartition("=") for item in items)
+    return [(name.strip() if equals else None, sign.strip()) for name, equals, sign in parts]
+
+
+def _item(name: Any, direction: Any) -> str:
+    sign = f"{direction:g}" if isinstance(direction, Real) else str(direction)
+    if sign not in _SIGNS or isinstance(direction, bool):
+        whose = "a direction" if name is None else f"the direction of {quoted(str(name))}"
+        raise ClcentroidError(
+            f"monotone: {whose} must be + or - (or 1, -1 or 0), as in debt=+, not {direction!r}"
+        )
+    sign = "0+-"[_SIGNS[sign]]
+    return sign if name is None else f"{str(name).strip()}={sign}"
+
+
+def _index(name: str, header: Instances) -> int:
+    known = {header.attributes[index].name.strip(): index for index in header.predictors}
+    if name not in known and (number := re.fullmatch(r"\[(\d+)\]", name)):
+        known = dict(zip(map(str, range(len(known))), header.predictors, strict=False)) | known
+        name = number[1]
+    if name in known:
+        return known[name]
+    if name == header.class_attribute.name or name in bags_of(header):
+        role = "free text" if name in bags_of(header) else "the class"
+        raise ClcentroidError(f"monotone needs a numeric attribute, but {quoted(name)} is {role}")
+    raise ClcentroidError(
+        f"monotone names {quoted(name)}, but no attribute of that name is trained on"
+        f"{suggestion(name, known)}"
+    )
