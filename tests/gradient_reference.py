@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import huber, logsumexp
 
+from clcentroid.device.gradient.monotone import CORRIDOR, lane
 from clcentroid.device.gradient.problem import Parameters
 
 
@@ -40,13 +41,25 @@ def trained(fit):
 
 def _keep_directions(fit, values):
     rows, slopes, increments = fit.rows, values["slopes"], values["increments"]
-    for curve in np.flatnonzero([] if rows.directions is None else rows.directions):
-        signs = np.append(np.zeros(slopes.shape[1] - 2), [-1, 1]) * rows.directions[curve]
+    if not lane(rows):
+        return
+    is_corridor = _corridors(fit)
+    for curve in np.flatnonzero(rows.directions):
+        signs = np.append(is_corridor[:-2], [-1, 1]) * rows.directions[curve]
         slopes[curve] = signs * np.maximum(signs * slopes[curve], 0)
         own = slice(*rows.starts[curve : curve + 2])
         rises = np.diff(rows.ramps[own], prepend=rows.ramps[own][0])
         least = -np.outer(rises, signs * slopes[curve]) * np.sqrt(len(rises))
         increments[own] = signs * np.maximum(signs * increments[own], least)
+        reach = np.abs(_tables(fit, values)[own, is_corridor]).max(axis=0)
+        values["scales"][curve, is_corridor] -= np.log(np.maximum(reach / lane(rows), 1))
+    sides, places = 2 * fit.classes - 1, values["prototypes"][:, :, 0]
+    places[:] = sides * np.maximum(sides * places, CORRIDOR)
+
+
+def _corridors(fit):
+    (views, _, rank), columns = fit.start.prototypes.shape, np.arange(fit.start.table.shape[1])
+    return (columns % rank == 0) & (columns < views * rank) & (lane(fit.rows) > 0)
 
 
 def _first_values(fit):
@@ -76,6 +89,8 @@ def _tables(fit, values):
             shape = shape.cumsum(axis=-2) / np.sqrt(end - first)
         shape = shape + rows.ramps[first:end, None] * values["slopes"][..., [number], :]
         centred = shape - rows.frequencies[None, first:end] @ shape
+        if not (lane(rows) and number < rows.curves and rows.directions[number]):
+            centred = centred * ~_corridors(fit)
         parts.append(np.exp(values["scales"][..., [number], :]) * centred)
     return np.concatenate(parts, axis=-2)
 

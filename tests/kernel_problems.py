@@ -84,7 +84,12 @@ def gradient_fit(
 
 
 def with_directions(fit, directions):
-    return replace(fit, rows=replace(fit.rows, directions=np.array(directions)))
+    """The monotone curves start far outside their rules."""
+    table, rank = fit.start.table.copy(), fit.start.prototypes.shape[2]
+    free = ~np.isin(np.arange(len(fit.rows.starts) - 1), np.flatnonzero(directions))
+    table[:, :-2:rank] *= np.where(free, 0, 8).repeat(np.diff(fit.rows.starts))[:, None]
+    rows = replace(fit.rows, directions=np.array(directions))
+    return replace(fit, rows=rows, start=fit.start._replace(table=table))
 
 
 def with_sparse_slots(fit, count):

@@ -37,6 +37,7 @@ typedef struct {
     uint input_dropout, view_dropout;  // in 2^-24
     float input_boost, view_boost;  // make up for dropout
     float gain;  // of each view's part in the scores
+    float corridor, lane;  // half widths, in all and for one monotone curve; 0 if there is none
     float slope_rate, curve_rate, label_rate, scale_rate, prototype_rate, bias_rate;
     float decay, additive_decay, sparsity;  // penalties, per step
 

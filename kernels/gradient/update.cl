@@ -4,8 +4,7 @@
 // For labels, the shape is `increments` itself. For a curve it is slope × ramp, plus the running
 // sum of the increments over the root of the number of knots. So decay makes a curve straight.
 //
-// After each step, a monotone curve is moved back to one that is 0 in the views, and whose additive
-// term never turns against its direction for class 1, or with it for class 0.
+// With monotone curves, each step ends by restoring the rules in device/gradient/monotone.py.
 #include "gradient/backward.cl"
 
 #define TINY_SQUARE 1e-9f
@@ -48,7 +47,15 @@ INLINE void update_prototypes(const Pass *p, uint at) {
 #endif
     const uint size = rounded_up(F.views * F.per_view * F.rank, BLOCK);
     global float *own = AT(prototypes) + at;
-    follow(p, AT(mean_prototypes) + at, moved(own, F.prototype_rate, adam(p, own, size, gradient)));
+    floats place = moved(own, F.prototype_rate, adam(p, own, size, gradient));
+    if (F.corridor != 0.0f) {
+        const uints number = at + LANE_NUMBERS;
+        const floats outside = number / F.rank % F.per_view < INDICES(class_starts)[1]
+                                   ? lesser(place, (floats)-F.corridor)
+                                   : greater(place, (floats)F.corridor);
+        WRITE(own, 0) = place = number % F.rank == 0 ? outside : place;
+    }
+    follow(p, AT(mean_prototypes) + at, place);
 }
 
 INLINE void update_biases(const Pass *p, uint first) {
@@ -104,8 +111,10 @@ INLINE void update_input(const Pass *p, uint input, uint column) {
     floats slope = moved(AT(slopes) + own, F.slope_rate,
                          adam(p, AT(slopes) + own, size, slope_gradient));
     const float direction = AT(directions)[input];
+    ints is_corridor = 0;
+    if (F.corridor != 0.0f) is_corridor = !is_additive && (column + LANE_NUMBERS) % F.rank == 0;
     floats sign = column + LANE_NUMBERS == F.views * F.rank ? (floats)-direction : (floats)direction;
-    sign = is_additive ? sign : (floats)0.0f;
+    sign = is_additive || is_corridor ? sign : (floats)0.0f;
     if (direction != 0.0f) WRITE(AT(slopes), own) = slope = sign * greater(sign * slope, (floats)0.0f);
     const floats rate = (is_curve ? F.curve_rate : F.label_rate) *
                         next_normaliser(p, AT(increment_squares) + own, squares * root * root);
@@ -125,6 +134,14 @@ INLINE void update_input(const Pass *p, uint input, uint column) {
         multiply_add(shape, (floats)ramps[slot], slope);
         multiply_add(mean, (floats)frequencies[slot], shape);
         WRITE(table, slot * width) = shape;
+    }
+    if (direction != 0.0f) {
+        const floats reach = greater(sign * (READ(table, (end - 1) * width) - mean),
+                                     sign * (mean - READ(table, start * width)));
+        const floats most = F.lane * reciprocal(greater(reach, (floats)1e-3f));
+        WRITE(AT(scales), own) = scale = is_corridor ? lesser(scale, most) : scale;
+    } else {
+        scale = is_corridor ? (floats)0.0f : scale;
     }
     for (size_t slot = start; slot < end; slot++) {
         const floats entry = scale * (READ(table, slot * width) - mean);

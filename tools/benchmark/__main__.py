@@ -9,6 +9,7 @@ from tools.benchmark.common import Setup
 SUITES = {  # by module, each of which has `run(setup)`
     "quality.classes": "cooperative against LightGBM, CatBoost and a forest on everyday tables",
     "quality.numbers": "the same for numeric classes, and its prediction intervals",
+    "quality.glass_box": "its loss and time against an Explainable Boosting Machine's",
     "quality.forest": "its accuracy against a random forest's on the papers' data",
     "quality.footprint": "its size and speed against the forest's",
     "quality.prototypes": "its accuracy against k-means and GLVQ with as many prototypes",
@@ -16,6 +17,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "quality.ablation": "what each of its parts contributes",
     "quality.cross_fit": "sads over it, cross-fitted, against j48",
     "speed.boosted_trees": "its time against LightGBM's and CatBoost's",
+    "speed.contributions": "the time of its contributions against LightGBM's",
     "speed.growth": "its time on two million rows against LightGBM's, and by each dimension",
     "speed.gradient": "its kernels against a float32 matrix product",
     "speed.kernel": "the fitness kernel and a whole fit against a matrix product, and Numba",

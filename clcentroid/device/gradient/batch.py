@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.arrays import Floats, members
+from clcentroid.device.gradient import monotone
 from clcentroid.device.gradient.problem import ABSENT, LOSSES, Checkpoint, Fit, Parameters, Rows
 from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.opencl import cl
@@ -99,13 +100,15 @@ class Batch:
         return Checkpoint(scores.T, lambda: self.mean_parameters(number))
 
     def mean_parameters(self, number: int) -> Parameters:
-        f, start, state = self._fields[number], self._fits[number].start, self.buffers[3]
+        f, fit, state = self._fields[number], self._fits[number], self.buffers[3]
+        start = fit.start
         table = self._read(state, f["mean_table"], (f["slots"], f["width"]))
-        return Parameters(
+        found = Parameters(
             table[:, : start.table.shape[1]],
             self._read(state, f["mean_prototypes"], start.prototypes.shape),
             self._read(state, f["mean_biases"], start.biases.shape),
         )
+        return monotone.within_rules(found, fit.rows, np.count_nonzero(fit.classes == 0))
 
     def _read(self, buffer: cl.Buffer, offset: int, shape: tuple[int, ...]) -> Floats:
         array = np.empty(shape, np.float32)
@@ -216,6 +219,8 @@ def _settings(fit: Fit) -> dict[str, Any]:
         "input_boost": 1 / (1 - fit.input_dropout),
         "view_boost": 1 / (1 - fit.view_dropout),
         "gain": fit.gain,
+        "corridor": monotone.CORRIDOR * bool(monotone.lane(fit.rows)),
+        "lane": monotone.lane(fit.rows),
         **{f"{name}_rate": rate for name, rate in fit.rates._asdict().items()},
         **{name: getattr(fit, name) * batch for name in penalties},
     }

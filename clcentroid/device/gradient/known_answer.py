@@ -13,7 +13,7 @@ from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.families import expect
 from clcentroid.errors import ClcentroidError
 
-DIGEST = "640d11835930c31b"
+DIGEST = "62d36a9da414378b"
 
 
 def verify(context: Context) -> None:

@@ -30,7 +30,7 @@ class Rows:
     # that share a scale, and they have frequencies of 0.
     entries: "csr_array | None" = None
     # Of each curve: 1 or -1 if it may only raise or only lower class 1's score against class 0's,
-    # and otherwise 0. Such a monotone curve acts through the additive term alone.
+    # and otherwise 0. See monotone.py. The fit needs two classes and an additive term.
     directions: Ints | None = None
 
 

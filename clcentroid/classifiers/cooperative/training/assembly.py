@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clcentroid.arrays import Floats, members
+from clcentroid.arrays import members
 from clcentroid.classifiers.cooperative.encoding.sparse import SparseInputs
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.training.initialisation import Fold
 from clcentroid.classifiers.cooperative.training.selection import Blend
-from clcentroid.device.gradient.problem import Parameters, Rows
+from clcentroid.device.gradient.problem import Parameters
 
 _LARGEST_HALF = 6e4  # that half precision holds
 
@@ -28,15 +28,5 @@ def assembled(
         additive += [weight * terms] * settings.is_additive
         biases += weight * (own.biases - prior)
     table = np.hstack(tables + [np.sum(additive, axis=0)] * bool(additive))
-    keep_monotone(table, fold.encoding.rows)
     table = table.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
     return Model(fold.encoding.inputs, table, views, biases, sparse)
-
-
-def keep_monotone(table: Floats, rows: Rows) -> None:
-    """The engine's steps keep the directions only to within their rounding."""
-    assert rows.directions is not None
-    for curve in np.flatnonzero(rows.directions):
-        terms = table[rows.starts[curve] : rows.starts[curve + 1], -2:]
-        signs = rows.directions[curve] * np.array([-1, 1])
-        terms[:] = signs * np.maximum.accumulate(signs * terms)

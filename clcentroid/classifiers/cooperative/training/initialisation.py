@@ -10,6 +10,7 @@ from clcentroid.classifiers.common.seeds import child_seed
 from clcentroid.classifiers.cooperative.encoding.encoder import Encoding
 from clcentroid.classifiers.cooperative.training.hyperparameters import Hyperparameters
 from clcentroid.classifiers.cooperative.training.losses import Targets
+from clcentroid.device.gradient import monotone
 from clcentroid.device.gradient.problem import Fit, Parameters, Rates
 
 _SAMPLE_ROWS = 1000  # on which the start is measured
@@ -78,6 +79,8 @@ class Fold:
             mix = np.tile(self._principal_axes(settings.rank), views)
         else:
             mix = random.normal(size=(self._axes.shape[1], views * settings.rank))
+        if self._has_corridors:
+            mix[:, :: mix.shape[1] // views] = 0
         table = self._axes @ mix
         sample = self._sample @ mix
         table *= settings.spread / (np.sqrt(sample.var(axis=0).sum() / views) or 1)
@@ -99,8 +102,27 @@ class Fold:
 
         gain = settings.gain * views**0.5
         biases = self.targets.prior - gain * np.log(counts)
+        if self._has_corridors:
+            self._start_corridors(table, prototypes, classes, random)
         table = np.pad(table, ((0, 0), (0, class_count * settings.is_additive)))
         return classes, Parameters(table, prototypes, biases)
+
+    def _start_corridors(
+        self, table: Floats, prototypes: Floats, classes: Ints, random: np.random.Generator
+    ) -> None:
+        """See device/gradient/monotone.py."""
+        rows = self.encoding.rows
+        assert rows.directions is not None
+        for curve in np.flatnonzero(rows.directions):
+            slots = slice(*rows.starts[curve : curve + 2])
+            ramp = rows.directions[curve] * rows.ramps[slots] / np.abs(rows.ramps[slots]).max()
+            table[slots, :: prototypes.shape[2]] = 0.3 * monotone.lane(rows) * ramp[:, None]
+        depths = monotone.CORRIDOR + random.uniform(0, 0.5, prototypes.shape[:2])
+        prototypes[:, :, 0] = (2 * classes - 1) * depths
+
+    @property
+    def _has_corridors(self) -> bool:
+        return monotone.lane(self.encoding.rows) > 0
 
     @cached_property
     def _axes(self) -> "Floats":
@@ -110,7 +132,7 @@ class Fold:
         rows = self.encoding.rows
         ramps, shares = (np.split(a, rows.starts[1:-1]) for a in (rows.ramps, rows.frequencies))
         assert rows.directions is not None
-        is_free = rows.directions == 0  # a monotone curve stays out of the views
+        is_free = rows.directions == 0  # a monotone curve acts in the corridors alone
         blocks = [ramp[:, None] * free for ramp, free in zip(ramps, is_free, strict=False)]
         for own in shares[rows.curves : len(self.encoding.inputs)]:
             block = _LABEL_SIZE * (np.eye(len(own)) - own)
@@ -146,10 +168,10 @@ class Fold:
 
     def _principal_axes(self, rank: int) -> Floats:
         """Axes × a multiple of 4. Where there are too many to keep, the class means lead."""
-        count = self._axes.shape[1]
-        if count <= rank:
-            return np.eye(count, -(-count // 4) * 4)
-        return self._components[:, :rank]
+        count, first = self._axes.shape[1], int(self._has_corridors)
+        if first + count <= rank:
+            return np.eye(count, -(-(first + count) // 4) * 4, first)
+        return np.pad(self._components[:, : rank - first], ((0, 0), (first, 0)))
 
     @cached_property
     def _components(self) -> Floats:
