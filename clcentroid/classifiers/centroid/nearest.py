@@ -8,6 +8,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.contract import State
 
 _BLOCK_CELLS = 1 << 17
+_FAR = 1e6  # a squared distance
 
 
 def class_gaps(points: Floats, centroids: Floats, classes: Ints) -> Floats:
@@ -15,6 +16,14 @@ def class_gaps(points: Floats, centroids: Floats, classes: Ints) -> Floats:
     than the nearest of all. `classes` is sorted and numbered from 0 without gaps.
     """
     nearest = class_minima(distance_blocks(points, centroids), classes)
+    if len(far := np.flatnonzero(nearest[:, 0] > _FAR)):
+        # Leave out the point's own square, whose rounding would drown the gaps.
+        exact = centroids.astype(np.float64)
+        blocks = np.array_split(points[far], len(far) * len(exact) // _BLOCK_CELLS + 1)
+        nearest[far] = class_minima(
+            ((exact**2).sum(axis=1) - 2 * np.einsum("ri,ci->rc", block, exact) for block in blocks),
+            classes,
+        )
     gaps: Floats = nearest - nearest.min(axis=1, keepdims=True)
     return gaps
 

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.centroid.explaining import explanation
+from clcentroid.classifiers.centroid.exporting import described_scores
 from clcentroid.classifiers.centroid.nearest import class_gaps, distance_blocks, stored_classes
 from clcentroid.classifiers.centroid.text import prototype_table
 from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.classifiers.common.softmax import fit_temperature, probabilities
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
+from clcentroid.classifiers.description import Description, Shares, Softmax, Sum
 from clcentroid.data.table.instances import Instances
 from clcentroid.device.pso.problem import RowSet, SwarmSettings
 from clcentroid.errors import ClcentroidError
@@ -70,6 +72,14 @@ class SwarmClassifier(Classifier):
         prototypes = self._encoder.decode(self._centroids, header, classes)
         prototypes.relationname = "prototypes"
         return prototypes
+
+    def export_description(self) -> Description:
+        header = self.header
+        if not self._centroids.size:
+            return Description(header, Sum.constant(self._priors), Shares(), self._labels)
+        model = self._centroids, self._classes, self._temperature
+        scores = described_scores(self._encoder, header, *model)
+        return Description(header, scores, Softmax(), self._labels)
 
     def _search(self, fits: Sequence[Fit]) -> None:
         """Replace each fit's centroids, which start as one unplaced centroid per class."""

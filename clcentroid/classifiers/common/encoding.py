@@ -13,7 +13,7 @@ from clcentroid.data.columns.attribute import MISSING_CODE, Column, missing_colu
 from clcentroid.data.table.footprint import check_room_to_train
 from clcentroid.data.table.instances import Instances
 
-_FAR = 1e6  # in training ranges; keeps distances finite for any value
+FAR = 1e6  # in training ranges; keeps distances finite for any value
 _WORKING_BYTES = 16  # for each coordinate of each row: the least that any training takes
 
 
@@ -69,7 +69,7 @@ class Encoder:
     def encode(self, data: Instances, dtype: DTypeLike = np.float64) -> Floats:
         """Rows × coordinates."""
         points = np.empty((len(self.means), len(data)), dtype)
-        for index, span in self._spans().items():
+        for index, span in self.spans().items():
             column = data.columns[index]
             if data.attributes[index].is_nominal:
                 matches = self.labels[span, None] == column
@@ -82,7 +82,7 @@ class Encoder:
 
     def decode(self, points: Floats, header: Instances, given: Mapping[int, Column]) -> Instances:
         """Rows in the data's own units, with the `given` columns. Of labels, the largest wins."""
-        spans = self._spans()
+        spans = self.spans()
         columns = [missing_column(attribute, len(points)) for attribute in header.attributes]
         for index in header.predictors:
             low, high = self.ranges[index]
@@ -125,7 +125,7 @@ class Encoder:
             raise ValueError("the coordinates do not fit the attributes")
         return Encoder(attributes, labels, state.numbers("cube_means", len(attributes)), ranges)
 
-    def _spans(self) -> dict[int, slice]:
+    def spans(self) -> dict[int, slice]:
         indices, starts, counts = np.unique(self.attributes, return_index=True, return_counts=True)
         spans = map(slice, starts.tolist(), (starts + counts).tolist())
         return dict(zip(indices.tolist(), spans, strict=True))
@@ -134,4 +134,4 @@ class Encoder:
 def _scaled(column: Column, low: float, high: float) -> NDArray[np.float64]:
     with np.errstate(over="ignore"):  # halves, as the widest ranges exceed the largest float
         scaled: NDArray[np.float64] = (column / 2 - low / 2) / (high / 2 - low / 2)
-    return scaled.clip(-_FAR, _FAR)
+    return scaled.clip(-FAR, FAR)

@@ -228,6 +228,24 @@ class Classifier:
         with atomic_write(path) as stream:
             stream.write(content)
 
+    def export(
+        self,
+        path: PathLike,
+        format: str | None = None,
+        *,
+        threshold: GivenThreshold | None = None,
+        dialect: str | None = None,
+        table: str | None = None,
+        prefix: str | None = None,
+    ) -> None:
+        """Write the model as "onnx", "sql" or "c"; by default as the path's ending says.
+
+        `dialect` and `table` are for SQL, and `prefix` starts the functions' names in C.
+        """
+        from clcentroid.export.writing import export
+
+        export(self, path, format, threshold, dialect=dialect, table=table, prefix=prefix)
+
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """A built-in is pickled as its name, options and state, which outlast changes of code."""
         name = catalogue.installed_name(type(self))

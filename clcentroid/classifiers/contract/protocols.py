@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.description import Description
 from clcentroid.classifiers.profile.profile import Profile
 from clcentroid.data.table.instances import Instances
 
@@ -41,6 +42,12 @@ class HasContributions(Protocol):
         """Rows × outputs × (predictors + 1), the base value last. They add up to the predicted
         number, or to each class's score, whose softmax is the distribution.
         """
+
+
+@runtime_checkable
+class Exportable(Protocol):
+    def export_description(self) -> Description:
+        """The steps from a row's attributes to its prediction, for any target to be written."""
 
 
 @runtime_checkable

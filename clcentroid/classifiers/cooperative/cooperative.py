@@ -10,6 +10,7 @@ from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State, child_seed
 from clcentroid.classifiers.contract.options import CostsOption
 from clcentroid.classifiers.cooperative.monotone import MonotoneOption, directions_of
+from clcentroid.classifiers.cooperative.prediction.exporting import described
 from clcentroid.classifiers.cooperative.prediction.predictor import (
     STATE_VERSION,
     Predictor,
@@ -25,6 +26,7 @@ from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.objectives import OBJECTIVES
 from clcentroid.classifiers.cooperative.training.regression import learn_numbers
 from clcentroid.classifiers.cooperative.training.sharing import groups, learn_together
+from clcentroid.classifiers.description import Description
 from clcentroid.classifiers.profile.building import merged, profile_of
 from clcentroid.classifiers.profile.profile import Profile, stored_profile
 from clcentroid.data import limits
@@ -123,6 +125,12 @@ class Cooperative(Classifier):
         if isinstance(self._predictor, LinearPredictor):
             raise ClcentroidError(f"this model is of an earlier version, which {lack}; train again")
         return self._predictor
+
+    def export_description(self) -> Description:
+        header = self.header
+        if isinstance(self._predictor, LinearPredictor):
+            return self._predictor.described(header)
+        return described(self._predictor, header)
 
     def _check_options(self) -> None:
         if self.objective == "cost" and not self.cost_matrix:

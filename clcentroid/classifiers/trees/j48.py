@@ -2,6 +2,7 @@
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
+from clcentroid.classifiers.description import Description, Shares
 from clcentroid.classifiers.trees.growing import Rows, grow
 from clcentroid.classifiers.trees.pruning import collapse, prune
 from clcentroid.classifiers.trees.splits import Splitter
@@ -48,6 +49,10 @@ class J48(TreeClassifier):
     """A C4.5 decision tree, the same as Weka's J48."""
 
     _tree: Tree
+
+    def export_description(self) -> Description:
+        header = self.header
+        return Description(header, self._tree.described(self.laplace), Shares())
 
     def _fit(self, data: Instances) -> None:
         check_room_to_train(data, 12 * len(data) * data.num_attributes)  # each value, and its rank

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, members, sum_by
+from clcentroid.classifiers import description
 from clcentroid.data.columns.attribute import Attribute, is_missing
 from clcentroid.data.table.instances import Instances
 
@@ -128,6 +129,12 @@ class Tree:
         for flow in self.arrivals(values, start, relearn=False):
             np.add.at(result, flow.rows, flow.weights[:, None] * shares[flow.nodes])
         return result
+
+    def described(self, laplace: bool) -> description.Tree:
+        counts = self.answering_counts() + laplace
+        values = np.where(self.tests == EACH_LABEL, -1, self.values)
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        return description.Tree(self.child_counts, self.attributes, values, self.shares, shares)
 
     def answering_counts(self) -> Floats:
         """Each node's counts; for a leaf that no training row reached, its parent's."""

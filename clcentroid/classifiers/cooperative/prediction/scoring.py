@@ -12,7 +12,7 @@ from clcentroid.device.scoring import choice, problem
 from clcentroid.errors import ClcentroidError
 
 # The two ways differ by about 1e-14. Rounded to this, their scores are all but always the same.
-_RESOLUTION = 2.0**-24
+RESOLUTION = 2.0**-24
 _FEW_BATCHES = 2
 
 
@@ -27,9 +27,9 @@ class Scoring:
         if scores is None:
             scores = self.model.scores_of(data)
         if self.model.inputs:  # a constant stays exact
-            scores /= _RESOLUTION
+            scores /= RESOLUTION
             np.rint(scores, out=scores)
-            scores *= _RESOLUTION
+            scores *= RESOLUTION
         return scores
 
     def _on_device(self, data: Instances, device: str | int | None) -> Floats | None:

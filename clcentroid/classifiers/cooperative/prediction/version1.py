@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, offsets
+from clcentroid.classifiers import description as steps
 from clcentroid.classifiers.centroid.explaining import explanation
 from clcentroid.classifiers.centroid.nearest import class_minima, stored_classes
 from clcentroid.classifiers.common.softmax import probabilities
@@ -17,6 +18,8 @@ from clcentroid.data.table.instances import Instances
 _LABEL_SIZE = 1.3  # of a label's input, beside a numeric input's deviation of 1
 _LEAST_DISTANCE = 1e-5
 _SCORES_AT_ONCE = 1 << 19
+
+_Described = tuple[steps.Curve | steps.Lookup, Floats]  # an input, and its lines of the table
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,17 @@ class NumberCode:
         is_gap = (inputs[:, 1:] / _LABEL_SIZE + self.gap_share > 0.5).any(axis=1)
         return np.where(is_gap, np.nan, values)
 
+    def described(self, index: int, mapping: Floats) -> Iterator[_Described]:
+        """`mapping` has the map's lines for this code's inputs."""
+        if self.knots.shape[1] > 1:
+            yield steps.Curve(index, self.knots[0]), np.outer(self.knots[1], mapping[0])
+        else:
+            known = steps.Lookup(index, 1, np.array([0.0, steps.ABSENT]), np.empty(0))
+            yield known, np.outer(self.knots[1], mapping[0])
+        if len(self.gap_share):
+            gaps = steps.Lookup(index, 2, np.arange(2.0), np.empty(0))
+            yield gaps, np.outer(_LABEL_SIZE * (np.arange(2.0) - self.gap_share), mapping[1])
+
 
 @dataclass(frozen=True)
 class LabelCode:
@@ -64,6 +78,10 @@ class LabelCode:
         options = self.table[:, self.shown].astype(np.float64)
         nearest: Ints = ((options**2).sum(axis=0) - 2 * inputs @ options).argmin(axis=1)
         return self.shown[nearest]
+
+    def described(self, index: int, mapping: Floats) -> Iterator[_Described]:
+        lines = self.table.T.astype(np.float64) @ mapping
+        yield steps.Lookup(index, len(lines), np.arange(float(len(lines)))), lines
 
 
 class LinearPredictor:
@@ -103,6 +121,21 @@ class LinearPredictor:
     def explain(self, data: Instances) -> Instances:
         classes = self._labels[self._classes]
         return explanation(self._distances(data), classes, data.class_attribute)
+
+    def described(self, header: Instances) -> steps.Description:
+        if not self._width:
+            constant = steps.Sum.constant(self._priors)
+            return steps.Description(header, constant, steps.Shares(), self._labels)
+        parts = zip(self._codes.items(), self._spans, strict=True)
+        inputs, lines = zip(
+            *(one for (i, code), span in parts for one in code.described(i, self._map[span])),
+            strict=True,
+        )
+        terms = [steps.Nearest(self._mapped, self._classes)]
+        biases = np.full(len(self._labels), -_LEAST_DISTANCE)
+        link = steps.Power(self._power, self._bend, self._temperature)
+        scores = steps.Sum(inputs, np.vstack(lines), terms, biases)
+        return steps.Description(header, scores, link, self._labels)
 
     def _distances(self, data: Instances) -> Iterator[Floats]:
         """Squared, rows × centroids, for one block of rows after another."""

@@ -1,0 +1,43 @@
+"""A trained model in the steps that exports are written from."""
+
+import numpy as np
+
+from clcentroid.classifiers import description as steps
+from clcentroid.classifiers.cooperative.encoding.inputs import Input, Lookup
+from clcentroid.classifiers.cooperative.prediction.predictor import Predictor
+from clcentroid.classifiers.cooperative.prediction.scoring import RESOLUTION
+from clcentroid.classifiers.cooperative.prediction.views import Model
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError
+
+
+def described(predictor: Predictor, header: Instances) -> steps.Description:
+    scores = described_scores(predictor.model)
+    if predictor.scaling is None:
+        return steps.Description(header, scores, steps.Softmax(), predictor.labels)
+    link = steps.Number(*predictor.scaling, RESOLUTION if scores.inputs else 0)
+    return steps.Description(header, scores, link)
+
+
+def described_scores(model: Model) -> steps.Sum:
+    if model.sparse is not None:
+        raise ClcentroidError(
+            f"this model takes {len(model.sparse.attributes):,} sparse attributes, "
+            "which cannot be exported"
+        )
+    if not model.inputs:
+        return steps.Sum.constant(model.scores_at(np.zeros((model.table.shape[1], 1)))[:, 0])
+    terms: list[steps.Closeness | steps.Largest] = [
+        steps.Closeness(view.prototypes, view.classes, view.gain) for view in model.views
+    ]
+    if model.table.shape[1] > sum(view.rank for view in model.views):
+        terms.append(steps.Largest(np.arange(len(model.biases))))
+    return steps.Sum(list(map(_input, model.inputs)), model.table, terms, model.biases)
+
+
+def _input(one: Input) -> steps.Curve | steps.Lookup:
+    if isinstance(one, Lookup):
+        return steps.Lookup(one.attribute, one.slots, one.places, one.edges)
+    if one.slots == 1:
+        return steps.Lookup(one.attribute, 1, np.array([0.0, steps.ABSENT]), np.empty(0))
+    return steps.Curve(one.attribute, one.knots)

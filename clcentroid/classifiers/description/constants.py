@@ -1,0 +1,145 @@
+"""The constant arrays of a model's C export, each in the narrowest type that holds it exactly."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from clcentroid.arrays import offsets
+from clcentroid.classifiers.description.steps import (
+    Curve,
+    Description,
+    Lookup,
+    Number,
+    Power,
+    Prototypes,
+    Sum,
+    Tree,
+)
+
+_TYPES = ("uint8", "int8", "uint16", "int16", "float16", "float32", "float64")
+_INDEX_TYPES = ("uint8", "uint16", "uint32")
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def constant_bytes(description: Description) -> int:
+    """The size of all the arrays in the C export, with the labels' text."""
+    return sum(array.nbytes for array in constants(description).values())
+
+
+def constants(description: Description) -> Arrays:
+    """By their names in C. Those that would be empty are left out."""
+    scores, link = description.scores, description.link
+    places = {index: place for place, index in enumerate(description.header.predictors)}
+    arrays = _label_arrays(description, places)
+    if isinstance(scores, Sum):
+        arrays |= _curve_arrays(scores, places) | _lookup_arrays(scores, places)
+        arrays |= _term_arrays(scores)
+    else:
+        arrays |= _tree_arrays(scores, description, places)
+    if isinstance(link, Number):
+        arrays["scaling"] = _numbers([link.offset, link.unit])
+    elif scores.count < description.header.num_classes:
+        arrays["score_classes"] = _indices(description.classes)
+    if isinstance(link, Power):
+        arrays["calibration"] = _numbers([link.power, link.bend, link.temperature])
+    return {name: array for name, array in arrays.items() if array.size}
+
+
+def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
+    """The classes' labels come first. The others are sorted, to be found by bisection."""
+    attributes = description.header.attributes
+    nominal = [index for index in description.scores.attributes if attributes[index].is_nominal]
+    texts = [label.encode() for label in description.header.class_attribute.values]
+    lines, codes = [], list[int]()
+    for index in nominal:
+        own = [label.encode() for label in attributes[index].values]
+        lines.append((places[index], len(codes), len(own)))
+        codes += sorted(range(len(own)), key=own.__getitem__)
+        texts += sorted(own)
+    return {
+        "label_text": np.frombuffer(b"".join(text + b"\0" for text in texts), "S1"),
+        "label_starts": _indices(offsets([len(text) + 1 for text in texts])),
+        "label_codes": _indices(codes),
+        "nominals": _indices(lines),
+    }
+
+
+def _curve_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
+    pairs = zip(scores.inputs, scores.first_lines, strict=True)
+    curves = [(one, first) for one, first in pairs if isinstance(one, Curve)]
+    arrays = {
+        "curves": _indices([(places[one.attribute], first, one.lines) for one, first in curves]),
+        "knots": _joined(one.knots for one, _ in curves),
+    }
+    if any(one.limits or one.missing is not None for one, _ in curves):
+        arrays["curve_limits"] = _numbers(
+            [(*one.bounds, one.missing is not None, one.missing or 0) for one, _ in curves]
+        )
+    return arrays
+
+
+def _lookup_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
+    pairs = zip(scores.inputs, scores.first_lines, strict=True)
+    lookups = [(one, first) for one, first in pairs if isinstance(one, Lookup)]
+    lines = [
+        (places[one.attribute], first, len(one.positions), one.edges is not None)
+        for one, first in lookups
+    ]
+    return {
+        "lookups": _indices(lines),
+        "positions": _joined(one.positions for one, _ in lookups),
+        "edges": _joined(one.edges for one, _ in lookups if one.edges is not None),
+    }
+
+
+def _term_arrays(scores: Sum) -> Arrays:
+    sets = [term for term in scores.terms if isinstance(term, Prototypes)]
+    return {
+        "table": _numbers(scores.table),
+        # A coordinate of all of a term's prototypes lies together, which compilers vectorise.
+        "prototypes": _joined(term.prototypes.T for term in sets),
+        "gains": _numbers([term.gain for term in sets]),
+        "owned": _indices([np.bincount(term.owners) for term in scores.terms]),
+        "biases": _numbers(scores.biases),
+    }
+
+
+def _tree_arrays(tree: Tree, description: Description, places: dict[int, int]) -> Arrays:
+    """Equal leaves share their scores."""
+    is_leaf = tree.child_counts == 0
+    scores, score_lines = np.unique(tree.scores[is_leaf], axis=0, return_inverse=True)
+    tested = tree.attributes_tested[~is_leaf].tolist()
+    label_counts = [description.header.attributes[index].num_values for index in tested]
+    links = np.empty(len(is_leaf), np.intp)
+    links[is_leaf], links[~is_leaf] = len(tested) + score_lines.ravel(), range(len(tested))
+    lines = [
+        [places[index] for index in tested],
+        label_counts,
+        tree.first_children[~is_leaf],
+        tree.child_counts[~is_leaf],
+    ]
+    arrays = {"leaves": _numbers(scores)}
+    if tested:
+        arrays |= {"nodes": _indices(links), "tests": _indices(np.transpose(lines))}
+        arrays |= {"splits": _numbers(tree.values[~is_leaf]), "shares": _numbers(tree.shares)}
+    return arrays
+
+
+def _joined(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    return _numbers(np.concatenate([[], *parts], axis=None))
+
+
+def _numbers(values: ArrayLike) -> NDArray[Any]:
+    return _narrowest(np.asarray(values, np.float64), _TYPES)
+
+
+def _indices(values: ArrayLike) -> NDArray[Any]:
+    return _narrowest(np.asarray(values, np.int64), _INDEX_TYPES)
+
+
+def _narrowest(values: NDArray[Any], types: Iterable[str]) -> NDArray[Any]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return next(cast for kind in types if np.array_equal(cast := values.astype(kind), values))

@@ -1,0 +1,1 @@
+"""The target C99."""

@@ -1,0 +1,253 @@
+/* The functions of a C export, which takes only the parts that its model needs. `$` stands for the
+   prefix of public names. Sizes are macros, and a macro such as TABLE(i) reads an array as doubles. */
+
+//// half
+/* The value of a 16-bit float. */
+static inline double half(uint16_t bits)
+{
+    union { uint32_t bits; float value; } wide;
+    wide.bits = (uint32_t)(bits & 0x8000u) << 16 | (uint32_t)(bits & 0x7fffu) << 13;
+    return wide.value * 0x1p112f;
+}
+
+//// class name
+const char *$class_name(int index)
+{
+    return index >= 0 && index < CLASSES ? label_text + label_starts[index] : 0;
+}
+
+//// label value
+static int compare(const char *one, const char *other)
+{
+    for (; *one && *one == *other; one++) other++;
+    return (unsigned char)*one - (unsigned char)*other;
+}
+
+double $label_value(int attribute, const char *label)
+{
+    for (long i = 0; label && i < NOMINALS; i++) {
+        if ((long)nominals[i][0] != attribute) continue;
+        long low = nominals[i][1], high = low + nominals[i][2];
+        while (low < high) {
+            long middle = (low + high) / 2;
+            int order = compare(label, label_text + label_starts[CLASSES + middle]);
+            if (!order) return label_codes[middle];
+            if (order < 0) high = middle; else low = middle + 1;
+        }
+    }
+    return NAN;
+}
+
+//// no label value
+double $label_value(int attribute, const char *label)
+{
+    (void)attribute, (void)label;
+    return NAN;
+}
+
+//// add line
+/* Adds a line of the table, or goes `share` of the way to the next. */
+static inline void add_line(double *restrict point, long line, double share)
+{
+    long first = line * WIDTH;
+    if (share == 0) {
+        for (int j = 0; j < WIDTH; j++) point[j] += TABLE(first + j);
+    } else {
+        for (int j = 0; j < WIDTH; j++)
+            point[j] += (1 - share) * TABLE(first + j) + share * TABLE(first + WIDTH + j);
+    }
+}
+
+//// curves
+static void add_curves(double *point, const double *values)
+{
+    for (long i = 0, first = 0; i < CURVES; first += curves[i++][2]) {
+        double value = values[curves[i][0]], position;
+        long spans = curves[i][2] - 1, span = 0;
+        if (isnan(value)) {
+            if (!HAS_DEFAULT(i)) continue;
+            position = DEFAULT(i);
+        } else {
+            for (long left = spans; left > 1; left -= left / 2)
+                span += value >= KNOTS(first + span + left / 2) ? left / 2 : 0;
+            double low = KNOTS(first + span) / 2; /* halves cannot overflow */
+            position = span + (value / 2 - low) / (KNOTS(first + span + 1) / 2 - low);
+            position = position < LEAST(i) ? LEAST(i) : position > MOST(i) ? MOST(i) : position;
+        }
+        span = position < 1 ? 0 : position < spans ? (long)position : spans - 1;
+        add_line(point, curves[i][1] + span, position - span);
+    }
+}
+
+//// lookups
+static void add_lookups(double *point, const double *values)
+{
+    for (long i = 0, first = 0, first_edge = 0; i < LOOKUPS; first += lookups[i++][2]) {
+        double value = values[lookups[i][0]];
+        long last = lookups[i][2] - 1, place = value >= 0 && value < last ? (long)value : last;
+        if (lookups[i][3]) { /* the place of a number is that of its interval */
+            place = 0;
+            for (long left = last; left > 1; left -= left / 2)
+                place += value > EDGES(first_edge + place + left / 2 - 1) ? left / 2 : 0;
+            if (isnan(value)) place = last;
+            first_edge += last - 1;
+        }
+        double position = POSITIONS(first + place);
+        if (position >= 0)
+            add_line(point, lookups[i][1] + (long)position, position - (long)position);
+    }
+}
+
+//// distances
+/* Squared, to `count` prototypes whose coordinates start at `first`. */
+static inline void measure(
+    double *restrict distances, const double *restrict point, int width, long first, long count)
+{
+    for (long p = 0; p < count; p++) distances[p] = 0;
+    for (int j = 0; j < width; j++, first += count)
+        for (long p = 0; p < count; p++) {
+            double gap = point[j] - PROTOTYPES(first + p);
+            distances[p] += gap * gap;
+        }
+}
+
+//// Closeness
+static inline void add_closeness(
+    double *restrict scores, double *restrict distances, long count, int term, double gain)
+{
+    for (long p = 0; p < count; p++) distances[p] = distances[p] < FARTHEST ? distances[p] : FARTHEST;
+    for (long p = 0; p < count; p++) {
+        double closeness = 8 / (8 + distances[p]);
+        closeness *= closeness, closeness *= closeness;
+        distances[p] = closeness * closeness;
+    }
+    for (int s = 0; s < SCORES; s++) {
+        double total = 0;
+        for (long left = owned[term][s]; left; left--) total += *distances++;
+        scores[s] += gain * log(total);
+    }
+}
+
+//// Nearest
+static void add_nearest(double *scores, const double *distances, int term, double gain)
+{
+    for (int s = 0; s < SCORES; s++) {
+        double least = *distances;
+        for (long left = owned[term][s]; left; left--, distances++)
+            if (*distances < least) least = *distances;
+        scores[s] -= gain * least;
+    }
+}
+
+//// Largest
+static void add_largest(double *scores, const double *point, int term)
+{
+    for (int s = 0; s < SCORES; s++) {
+        double largest = *point;
+        for (long left = owned[term][s]; left; left--, point++)
+            if (*point > largest) largest = *point;
+        scores[s] += largest;
+    }
+}
+
+//// leaf
+static void find_scores(double *scores, const double *values)
+{
+    (void)values;
+    for (int s = 0; s < SCORES; s++) scores[s] = LEAVES(s);
+}
+
+//// tree
+/* A node is a line of `tests` or, from TESTS on, of `leaves`. A test has its attribute, that one's
+   number of labels, its first child and its number of children. */
+static void find_scores(double *scores, const double *values)
+{
+    struct part { long node; double weight; } pending[MOST_PENDING], part = {0, 1};
+    for (int s = 0; s < SCORES; s++) scores[s] = 0;
+    pending[0] = part;
+    for (long count = 1; count;) {
+        part = pending[--count];
+        long line = nodes[part.node];
+        if (line >= TESTS) {
+            for (int s = 0; s < SCORES; s++)
+                scores[s] += part.weight * LEAVES((line - TESTS) * SCORES + s);
+            continue;
+        }
+        double value = values[tests[line][0]], split = SPLITS(line);
+        long labels = tests[line][1], first = tests[line][2];
+        if (labels ? value >= 0 && value < labels : !isnan(value)) {
+            part.node = first + (!labels ? value > split : split < 0 ? (long)value : value != split);
+            pending[count++] = part;
+        } else {
+            for (long child = first + tests[line][3] - 1; child >= first; child--)
+                pending[count++] = (struct part){child, part.weight * SHARES(child)};
+        }
+    }
+}
+
+//// Shares
+static void to_odds(double *scores, double top)
+{
+    (void)scores, (void)top;
+}
+
+//// Softmax
+static void to_odds(double *scores, double top)
+{
+    for (int s = 0; s < SCORES; s++) scores[s] = exp(scores[s] - top);
+}
+
+//// Power
+static double warped(double score)
+{
+    return CALIBRATION(0) != 0 ? pow(-score, CALIBRATION(0)) : log(-score);
+}
+
+static void to_odds(double *scores, double top)
+{
+    for (int s = 0; s < SCORES; s++)
+        scores[s] = exp(-pow(fabs(warped(scores[s]) - warped(top)), CALIBRATION(1)) / CALIBRATION(2));
+}
+
+//// likeliest
+static int decide(const double *probabilities, int likeliest)
+{
+    (void)probabilities;
+    return likeliest;
+}
+
+//// threshold
+static int decide(const double *probabilities, int likeliest)
+{
+    if (probabilities[SOUGHT] >= THRESHOLD) return SOUGHT;
+    if (likeliest != SOUGHT) return likeliest;
+    int other = SOUGHT == 0;
+    for (int c = 0; c < CLASSES; c++)
+        if (c != SOUGHT && probabilities[c] > probabilities[other]) other = c;
+    return other;
+}
+
+//// predict class
+int $predict(const double *values, double *probabilities)
+{
+    double scores[SCORES], unwanted[CLASSES], total = 0;
+    int top = 0;
+    if (!probabilities) probabilities = unwanted;
+    find_scores(scores, values);
+    for (int s = 1; s < SCORES; s++)
+        if (scores[s] > scores[top]) top = s;
+    to_odds(scores, scores[top]);
+    for (int s = 0; s < SCORES; s++) total += scores[s];
+    for (int c = 0; c < CLASSES; c++) probabilities[c] = 0;
+    for (int s = 0; s < SCORES; s++) probabilities[CLASS_OF(s)] = scores[s] / total;
+    return decide(probabilities, CLASS_OF(top));
+}
+
+//// predict number
+double $predict(const double *values)
+{
+    double scores[SCORES];
+    find_scores(scores, values);
+    double value = ROUNDED(scores[SCORES - 1]) - (SCORES > 1 ? ROUNDED(scores[0]) : 0);
+    return SCALING(0) + SCALING(1) * UNDONE(value);
+}

@@ -1,0 +1,55 @@
+"""The one door to all targets. Every refusal comes before the file is opened."""
+
+from pathlib import Path
+
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
+from clcentroid.errors import ClcentroidError, quoted, require, suggestion_or_choices
+from clcentroid.export.c.source import c_source
+from clcentroid.export.describing import description_of
+from clcentroid.export.job import Job
+from clcentroid.files import PathLike, atomic_write
+
+FORMATS = ("c",)
+_OPTION_FORMATS = {"dialect": "sql", "table": "sql", "prefix": "c"}
+
+
+def export(
+    model: Classifier,
+    path: PathLike,
+    format: str | None = None,
+    threshold: GivenThreshold | None = None,
+    **options: str | None,
+) -> None:
+    given = {name: value for name, value in options.items() if value is not None}
+    format = _format_of(path, format, given)
+    description = description_of(model)
+    decision = None if threshold is None else threshold_for(model.header, threshold)
+    content = _content(Job(model.name, description, decision), format, given)
+    with atomic_write(path) as stream:
+        stream.write(content)
+
+
+def _format_of(path: PathLike, format: str | None, options: dict[str, str]) -> str:
+    if format is None:
+        format = Path(path).suffix[1:].lower()
+        if format not in FORMATS:
+            raise ClcentroidError(
+                f"cannot tell the format of {path}; end its name in .onnx, .sql or .c, "
+                "or give --format (in Python, format)"
+            )
+    require(format, str, "the format")
+    if format not in FORMATS:
+        hint = suggestion_or_choices(format, FORMATS)
+        raise ClcentroidError(f"unknown export format {quoted(format)}{hint}")
+    for name, value in options.items():
+        require(value, str, f"the {name}")
+        if _OPTION_FORMATS[name] != format:
+            raise ClcentroidError(
+                f"a {name} is for the format {_OPTION_FORMATS[name]}, not {format}"
+            )
+    return format
+
+
+def _content(job: Job, format: str, options: dict[str, str]) -> bytes:
+    return c_source(job, **options).encode()

@@ -1,0 +1,151 @@
+"""Models of every exportable kind, rows that are awkward for them, and what agreement means."""
+
+import tempfile
+import zipfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from helpers import ROOT, TINY
+
+import clcentroid
+from clcentroid import Attribute, Instances
+from clcentroid.classifiers.description import Curve, Tree
+
+HOSTILE = [
+    'it\'s "so"',
+    "back\\slash\\",
+    "*/ x /* ??/",
+    "-- '); DROP TABLE data; --",
+    "two\nlines\r",
+    "select",
+    "größe 名前 🙂",
+    "%s ? :x $1 {0} $$",
+]
+_FAR = [np.nan, np.inf, -np.inf, 1e300, -1e300, 1.7e308, 1e9, -1e9, 0.0, 5e-324, -1e-300]
+
+
+@cache
+def table(numeric_class=False):
+    """With hostile names, a date, gaps, many labels, and a label and a class that never occur."""
+    random, count = np.random.default_rng(0), 400
+    amount, slope = random.lognormal(size=(2, count)).round(3)
+    day = 1.7e12 + 1000.0 * random.integers(0, 10**7, count)
+    colour, town = random.integers(-1, 7, count), random.integers(0, 24, count)
+    price = random.integers(0, 30, count)
+    signal = np.abs(np.log(amount)) + colour % 2 + town % 2 + (day > 1.705e12) + price % 2
+    columns = {
+        Attribute(HOSTILE[0]): amount,
+        Attribute(HOSTILE[1], "date"): day,
+        Attribute("constant"): np.ones(count),
+        Attribute(HOSTILE[2]): np.where(random.random(count) < signal / 8, np.nan, slope),
+        Attribute(HOSTILE[3], "nominal", HOSTILE): colour,
+        Attribute(HOSTILE[4], "nominal", [f"t{number}" for number in range(25)]): town,
+        Attribute(HOSTILE[5]): price / 10,
+    }
+    if numeric_class:
+        columns[Attribute(HOSTILE[6])] = np.exp(signal / 2)
+    else:
+        classes = np.array([0, 1, 2, 3, 4, 6, 7])[np.digitize(signal, [1, 1.5, 2, 2.5, 3, 4])]
+        columns[Attribute(HOSTILE[6], "nominal", HOSTILE)] = classes
+    return Instances([*columns], [*columns.values()])
+
+
+def _trained(name, data, **options):
+    return clcentroid.create(name, **options).build_classifier(data), data
+
+
+def _cooperative(data, **options):
+    return _trained("cooperative", data, effort="fast", epochs=8, swarm_iterations=0, **options)
+
+
+def _with_numbers(numbers):
+    data = table(numeric_class=True)
+    return Instances(data.attributes, [*data.columns[:-1], numbers(data.classes)])
+
+
+def _released(name):
+    archive = ROOT / "tests" / "classifiers" / "cooperative" / "saved" / "version1.zip"
+    with zipfile.ZipFile(archive) as files, tempfile.TemporaryDirectory() as folder:
+        files.extractall(folder, [f"{name}.model", "rows.arff"])
+        model = clcentroid.load_model(Path(folder, f"{name}.model"))
+        return model, clcentroid.load(Path(folder, "rows.arff"))
+
+
+MAKERS = {
+    "cooperative": lambda: _cooperative(table()),
+    "offset": lambda: _cooperative(_with_numbers(lambda y: 1e10 + 100 * y)),
+    "poisson": lambda: _cooperative(table(numeric_class=True), loss="poisson"),
+    "constant-class": lambda: _cooperative(table().select([2, 7])),
+    "constant-number": lambda: _cooperative(table(True).select([2, 7]), loss="absolute"),
+    "version1": lambda: _released("full"),
+    "version1-scaling": lambda: _released("scaling"),
+    "version1-constant": lambda: _released("constant"),
+    "single": lambda: _trained("single", table(), **TINY),
+    "single-constant": lambda: _trained("single", table().select([2, 7]), **TINY),
+    "stepwise": lambda: _trained("stepwise", clcentroid.load_example("xor"), overstep=3, **TINY),
+    "j48": lambda: _trained("j48", table()),
+    "j48-binary": lambda: _trained("j48", table()[:150], binary_splits=True, laplace=True),
+    "j48-leaf": lambda: _trained("j48", table().select([2, 7])),
+}
+
+
+@cache
+def case(name):
+    model, data = MAKERS[name]()
+    return model, awkward_rows(model, data)
+
+
+def awkward_rows(model, data, most=12):
+    """Some of the rows; then rows with one attribute on or beside a knot or split, far away,
+    missing, or an unseen label; then rows with several such values.
+    """
+    random, header = np.random.default_rng(0), model.header
+    attributes, odd = [], []
+    for index in header.predictors:
+        attribute = data.attribute(header.attributes[index].name)
+        if attribute.is_nominal:
+            attribute = replace(attribute, values=(*attribute.values, "never seen"))
+            codes = random.permutation(attribute.num_values - 1)[: 2 * most]
+            odd.append(np.append(codes, [-1, attribute.num_values - 1]))
+        else:
+            marks = random.permutation(_boundaries(model.export_description().scores, index))[:most]
+            beside = [np.nextafter(marks, way) for way in (-np.inf, np.inf)]
+            odd.append(np.concatenate([marks, *beside, _FAR]))
+        attributes.append(attribute)
+    singly, mixed = sum(map(len, odd)), 40
+    chosen = random.integers(0, len(data), singly + 2 * mixed)
+    columns, first = [], mixed
+    for attribute, values in zip(attributes, odd, strict=True):
+        column = data.columns[data.index_of(attribute.name)][chosen]
+        column[first : first + len(values)] = values
+        is_odd = random.random(mixed) < 0.5
+        column[-mixed:] = np.where(is_odd, random.choice(values, mixed), column[-mixed:])
+        column[-2:] = -1 if attribute.is_nominal else np.nan  # two equal rows
+        columns.append(column)
+        first += len(values)
+    return Instances(attributes, columns, class_index=None)
+
+
+def _boundaries(scores, index):
+    if isinstance(scores, Tree):
+        return scores.values[(scores.child_counts > 0) & (scores.attributes_tested == index)]
+    own = [one for one in scores.inputs if one.attribute == index]
+    return np.concatenate(
+        [[], *(one.knots if isinstance(one, Curve) else one.edges for one in own)]
+    )
+
+
+def assert_agrees(answers, model, rows):
+    if model.header.class_attribute.is_numeric:
+        np.testing.assert_allclose(answers.predicted, model.predict(rows), rtol=0, atol=1e-4)
+        return
+    expected = model.distributions_for_instances(rows)
+    np.testing.assert_allclose(answers.probabilities, expected, rtol=0, atol=1e-6)
+    top = np.sort(np.pad(expected, ((0, 0), (1, 0))))
+    is_clear = top[:, -1] - top[:, -2] > 1e-6
+    assert is_clear.mean() > 0.5
+    assert list(np.array(answers.predicted, object)[is_clear]) == list(
+        model.predict(rows)[is_clear]
+    )
