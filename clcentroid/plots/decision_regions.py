@@ -41,8 +41,8 @@ def regions(
     header = trained_header(model)
     target = header.class_attribute
     random = np.random.default_rng(0)
-    rows = rows_like(header, data)
-    rows = rows[np.sort(random.permutation(len(rows))[:_MOST_ROWS])]
+    data = rows_like(header, data)
+    rows = data[np.sort(random.permutation(len(data))[:_MOST_ROWS])]
     predicted = model.classify_instances(rows)
     axes = None if attributes is None else chosen_attributes(header, attributes)
     kept = _varied_attributes(model, rows, axes or [])

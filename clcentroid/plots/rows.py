@@ -11,8 +11,10 @@ from clcentroid.classifiers.contract.capabilities import (
     require_numeric_class,
 )
 from clcentroid.classifiers.contract.protocols import HasViews
-from clcentroid.data.table.instances import Instances, find_attribute
-from clcentroid.data.table.matching import match
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import table_for
+from clcentroid.data.table.matching import match, places_of
+from clcentroid.data.table.names import find_attribute
 from clcentroid.data.table.sparse import attributes_where, rebuilt
 from clcentroid.errors import ClcentroidError, quoted, require
 
@@ -39,10 +41,10 @@ def prototype_views(model: Classifier, count: int) -> Ints:
 
 def rows_like(header: Instances, data: Instances) -> Instances:
     """`data` under a model's attributes, unweighted. It need not have the class."""
-    require(data, Instances, "the data")
+    data = table_for(data, header)
     if not len(data):
         raise ClcentroidError(f"{data.source} has no rows to plot")
-    has_class = header.class_attribute.name in data.attribute_names()
+    has_class = places_of(Instances([header.class_attribute]), data.attribute_names()) != [-1]
     matched = match(data, header, range(header.num_attributes) if has_class else header.predictors)
     infinite = set(attributes_where(matched, np.isinf))
     parts = (

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.interop.frames import class_column
-from clcentroid.data.table.instances import Instances, Names
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.names import Names
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError
 

@@ -28,11 +28,10 @@ from clcentroid.classifiers.persistence import model_file
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
 from clcentroid.data.formats.options import LoadOptions
-from clcentroid.data.table.bags_of_words import has_text, input_header, with_words_of
-from clcentroid.data.table.frame_matching import match_frame
+from clcentroid.data.table.bags_of_words import has_text, with_words_of
 from clcentroid.data.table.instances import Instance, Instances, Rows
+from clcentroid.data.table.intake import as_table, one_row, rows_to_predict
 from clcentroid.data.table.joining import concatenate
-from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError, quoted, require, suggestion
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.memory import reporting_lack_of_memory
@@ -118,7 +117,7 @@ class Classifier:
     # Training
 
     def build_classifier(self, data: Instances) -> Self:
-        """Train. If that fails, an earlier model is kept."""
+        """Train. If that fails, an earlier model is kept. A frame's class is its last column."""
         (trained,) = self.build_many(data, [slice(None)], [self.seed])
         vars(self).update(vars(trained))
         return self
@@ -138,7 +137,8 @@ class Classifier:
         """One trained copy per row set and seed, each as `build_classifier` would make it."""
         if len(row_sets) != len(seeds):
             raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
-        if isinstance(data, Instances) and has_text(data):
+        data = as_table(data, "the training data", not self.capabilities.nominal_class)
+        if has_text(data):
             return [self._built_on_words(data, *one) for one in zip(row_sets, seeds, strict=True)]
         usable = usable_part(data, capabilities_of(self), self.name)
         header = usable.header()
@@ -198,11 +198,11 @@ class Classifier:
 
     def classify_instance(self, instance: Instance | ArrayLike) -> Any:
         """An int for a nominal class, and a float for a numeric one."""
-        answer = self.classify_instances(_one_row(instance))[0]
+        answer = self.classify_instances(one_row(instance))[0]
         return float(answer) if self.header.class_attribute.is_numeric else int(answer)
 
     def distribution_for_instance(self, instance: Instance | ArrayLike) -> Floats:
-        distribution: Floats = self.distributions_for_instances(_one_row(instance))[0]
+        distribution: Floats = self.distributions_for_instances(one_row(instance))[0]
         return distribution
 
     # Looking at a model, and keeping it
@@ -374,22 +374,9 @@ class Classifier:
 
     def _matched(self, data: Instances) -> Instances:
         """The data as the model knows it, with the class hidden."""
-        if isinstance(data, Instances) or not _has_named_columns(data):
-            matched = match(self._table_of(data), self.header, self.header.predictors)
-        else:
-            matched = match_frame(data, self.header)
+        matched = rows_to_predict(data, self.header)
         check_values(matched, self.capabilities, self.name)
         return matched
-
-    def _table_of(self, rows: Any) -> Instances:
-        """An array's columns are taken in the model's order."""
-        if isinstance(rows, Instances):
-            return rows
-        if isinstance(rows, Instance):
-            return rows.table
-        inputs = input_header(self.header)
-        names = [inputs.attributes[index].name for index in inputs.predictors]
-        return Instances.from_arrays(rows, names=names)
 
 
 def predicts_numbers(classifier: type[Classifier]) -> bool:
@@ -471,14 +458,6 @@ def _saved(model: Classifier) -> model_file.SavedModel:
     header, state = model.header, model._get_state()
     children = {name: _saved(child) for name, child in state.children.items()}
     return model_file.SavedModel(specification(model), header, replace(state, children=children))
-
-
-def _has_named_columns(rows: Any) -> bool:
-    return any(isinstance(name, str) for name in getattr(rows, "columns", ()))
-
-
-def _one_row(instance: Any) -> Any:
-    return instance if isinstance(instance, Instance) else [list(instance)]
 
 
 def top_classes(distributions: Floats) -> Ints:

@@ -55,11 +55,6 @@ def is_usable(attribute: Attribute) -> bool:
 
 def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Instances:
     """The attributes that the classifier `name` is given, once they are found fit for it."""
-    if not isinstance(data, Instances):
-        raise ClcentroidError(
-            f"training needs Instances, not {type(data).__name__}; "
-            "see clcentroid.load, Instances.from_arrays and Instances.from_frame"
-        )
     check_class(data, capabilities, name)
     if carried := [attribute.name for attribute in data.attributes if not is_usable(attribute)]:
         log.warning(

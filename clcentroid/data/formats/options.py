@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.bags_of_words import input_header
-from clcentroid.data.table.instances import Instances, find_attribute
+from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
+from clcentroid.data.table.names import find_attribute
 from clcentroid.data.table.ranges import attribute_range
 from clcentroid.errors import ClcentroidError, quoted
 

@@ -15,9 +15,10 @@ from clcentroid.data.columns.values import TextArray
 from clcentroid.data.formats.arff import writer as arff
 from clcentroid.data.formats.csv import writer as csv
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import as_table
 from clcentroid.data.table.joining import common_header
 from clcentroid.data.table.sparse import stored_values
-from clcentroid.errors import ClcentroidError, require
+from clcentroid.errors import ClcentroidError
 from clcentroid.files import PathLike, atomic_write
 
 Stream = IO[bytes] | gzip.GzipFile
@@ -29,8 +30,7 @@ _NOT_WRITTEN = (".parquet", ".xlsx", ".xls", ".ods", ".json", ".zip", ".bz2", ".
 
 def save(data: Instances, path: PathLike) -> None:
     """By the name's ending: .arff, .tsv, or else CSV; with .gz after that, compressed."""
-    require(data, Instances, "the table to save")
-    save_blocks([data], path)
+    save_blocks([as_table(data, "the table to save")], path)
 
 
 def save_blocks(blocks: Iterable[Instances], path: PathLike) -> None:

@@ -1,48 +1,32 @@
-"""Attributes and columns from NumPy arrays, pandas frames and Arrow arrays."""
+"""An attribute and a column from one column of another library's table."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike
+import pyarrow.compute as pc
 
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
 from clcentroid.data.columns.values import spread, to_number
+from clcentroid.data.interop.arrow import as_arrow
+from clcentroid.data.interop.named import default_names, name_text
 from clcentroid.errors import ClcentroidError, describe, log, quoted
 
 Pairs = list[tuple[Attribute, Column]]
 
 MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
-
-def array_columns(
-    rows: Any, labels: ArrayLike | None, names: Sequence[str] | None, numeric_class: bool = False
-) -> Pairs:
-    if hasattr(rows, "iloc") and rows.ndim == 2:
-        if names is None and all(isinstance(name, str) for name in rows.columns):
-            names = list(rows.columns)
-        series = [rows.iloc[:, index] for index in range(rows.shape[1])]
-    else:
-        # NumPy would turn the numbers of a list that also holds text into text.
-        matrix = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
-        if matrix.ndim != 2:
-            raise ClcentroidError(f"X must be rows × attributes, not of shape {matrix.shape}")
-        series = list(np.asarray(matrix).T)
-    names = column_names(names, len(series))
-    pairs = [convert(name, values) for name, values in zip(names, series, strict=True)]
-    if labels is not None:
-        pairs.append(class_column(class_name(names), labels, numeric_class))
-    return pairs
+_NOT_A_COLUMN = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
 def column_names(names: Sequence[str] | None, count: int) -> list[str]:
     if names is None:
-        return [f"x{number}" for number in range(1, count + 1)]
+        return default_names(count)
     if len(names) != count:
         raise ClcentroidError(f"{len(names)} names for {count} columns")
-    return list(map(str, names))
+    return list(map(name_text, names))
 
 
 def class_name(taken: Sequence[str]) -> str:
@@ -96,44 +80,53 @@ def is_whole(column: Column) -> bool:
 
 def convert(name: str, values: Any, is_class: bool = False) -> tuple[Attribute, Column]:
     try:
-        array = values
-        if not isinstance(values, pa.Array | pa.ChunkedArray):
-            array = pa.array(_with_plain_labels(values), from_pandas=True)
-        if isinstance(array, pa.ChunkedArray):
-            array = array.combine_chunks()
+        array = as_arrow(values)
         kind = array.type
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-            ticks = array.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
-            return Attribute(name, "date", date_format=MILLISECOND_FORMAT), _floats(ticks)
+            return Attribute(name, "date", date_format=MILLISECOND_FORMAT), _milliseconds(array)
         if pa.types.is_duration(kind):
             ticks = array.cast(pa.duration("us"), safe=False).cast(pa.int64())
             return Attribute(name), _floats(ticks) / 1e6
+        if pa.types.is_decimal(kind):  # a direct cast may miss the nearest double
+            array = array.cast(pa.string()).cast(kind := pa.float64())
         is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-        if is_number or pa.types.is_decimal(kind) or pa.types.is_null(kind):
+        if is_number or pa.types.is_null(kind):
             numbers = _floats(array)
             if not (is_class and is_number and is_whole(numbers)):
                 return Attribute(name), numbers
         return nominal_column(name, array)
-    except (pa.ArrowException, TypeError, OverflowError) as error:
+    except _NOT_A_COLUMN as error:
         raise ClcentroidError(
             f"column {quoted(name)} must hold only numbers, only labels or only dates "
             f"({describe(error)})"
         ) from error
 
 
-def _with_plain_labels(values: Any) -> Any:
-    """pandas' intervals and periods, as pd.cut and to_period make them, become their text,
-    and its sparse columns dense.
-    """
-    kinds = ("interval", "period")
-    if str(getattr(values, "dtype", "")).startswith("Sparse"):
-        return np.asarray(values)
-    if str(getattr(values, "dtype", "")).startswith(kinds):
-        values = values.astype("category")
-    categories = getattr(getattr(values, "dtype", None), "categories", None)
-    if categories is not None and str(categories.dtype).startswith(kinds):
-        return getattr(values, "cat", values).rename_categories(str)
-    return values
+def convert_for(target: Attribute, name: str, values: Any) -> tuple[Attribute, Column]:
+    """For a model's attribute, which will say what each value means."""
+    try:
+        array = as_arrow(values)
+    except _NOT_A_COLUMN:  # of several types, such as True, 1 and "true"
+        return convert(name, [_text(value) for value in values])
+    attribute, column = convert(name, array)
+    # As doubles, long identifiers would lose digits, and narrow floats would gain some.
+    if target.is_nominal and attribute.type == "numeric":
+        is_long = pa.types.is_integer(array.type) and (np.abs(column) >= 2**53).any()
+        if is_long or pa.types.is_float32(array.type):
+            return nominal_column(name, array)
+    return attribute, column
+
+
+def _text(value: Any) -> str | None:
+    is_missing = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
+    return None if is_missing else str(value)
+
+
+def _milliseconds(moments: Any) -> Column:
+    """Rounded down, as the readers of text do."""
+    if pa.types.is_timestamp(moments.type) and moments.type.unit in ("us", "ns"):
+        moments = pc.floor_temporal(moments.cast(pa.timestamp(moments.type.unit)), 1, "millisecond")
+    return _floats(moments.cast(pa.timestamp("ms"), safe=False).cast(pa.int64()))
 
 
 def _floats(array: Any) -> Column:

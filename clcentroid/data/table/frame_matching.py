@@ -5,39 +5,45 @@ from typing import Any
 import numpy as np
 
 from clcentroid.data.columns.attribute import Column, missing_column
+from clcentroid.data.interop.frames import convert_for
+from clcentroid.data.interop.named import NamedColumns
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.matching import match
+from clcentroid.data.table.matching import match, warn_about_infinity
 
 
-def match_frame(frame: Any, header: Instances) -> Instances:
+def match_frame(named: NamedColumns, header: Instances) -> Instances | None:
     """What `match` makes of the frame's table, with the class hidden. It may share its memory.
 
     Plain numbers, and categories that are the attribute's labels, need no conversion.
+    None unless it is pandas', and has each attribute under exactly its name.
     """
-    names = frame.columns.tolist() if hasattr(frame, "iloc") else []
-    position_of = {name: position for position, name in enumerate(names)}
-    positions = {i: position_of.get(header.attributes[i].name) for i in header.predictors}
-    if not positions or None in positions.values() or len(position_of) < len(names):
-        return match(Instances.from_frame(frame, None), header, header.predictors)
+    if (frame := named.frame) is None:
+        return None
+    position_of = {name: position for position, name in enumerate(named.names)}
+    positions = {i: position_of.get(header.attributes[i].name, -1) for i in header.predictors}
+    if not positions or -1 in positions.values() or len(position_of) < len(named.names):
+        return None
 
-    kinds = frame.dtypes.tolist()
+    kinds, has_text_names = frame.dtypes.tolist(), named.has_text_names
     columns: dict[int, Column] = {}
-    numbers, others = {}, {}
+    numbers, others, may_be_infinite = {}, {}, False
     for index, position in positions.items():
         attribute, kind = header.attributes[index], kinds[position]
         if attribute.type == "numeric" and isinstance(kind, np.dtype) and kind.kind in "fiu":
             numbers[index] = position
-        elif attribute.is_nominal and _labels(kind) == attribute.values:
-            columns[index] = frame[attribute.name].array.codes.astype(np.int32)
-        elif str(kind).startswith("Sparse"):
-            return match(Instances.from_frame(frame, None), header, header.predictors)
+            continue
+        series = frame[attribute.name] if has_text_names else named.column(position)  # faster
+        if attribute.is_nominal and _labels(kind) == attribute.values:
+            columns[index] = series.array.codes.astype(np.int32)
         else:
-            others[index] = position
+            others[index] = convert_for(attribute, attribute.name, series)
+            may_be_infinite |= attribute.is_numeric
     if numbers:
         block = _part(frame, list(numbers.values())).to_numpy(np.float64)
         columns.update(zip(numbers, block.T, strict=True))
+        may_be_infinite |= bool(np.isinf(block).any())
     if others:
-        table = Instances.from_frame(_part(frame, list(others.values())), None)
+        table = Instances(*zip(*others.values(), strict=True), class_index=None)
         matched = match(table, header.select(list(others)), range(len(others)))
         columns.update(zip(others, matched.columns, strict=True))
     filled = [
@@ -46,6 +52,8 @@ def match_frame(frame: Any, header: Instances) -> Instances:
     ]
     table = header._with_rows(filled, np.ones(len(frame)))
     table.source = "the data"
+    if may_be_infinite:
+        warn_about_infinity(table)
     return table
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, overload
 
@@ -14,23 +13,27 @@ from numpy.typing import ArrayLike, NDArray
 from clcentroid.arrays import Ints, Mask
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import (
-    MISSING_CODE,
     Attribute,
     Column,
     is_missing,
     missing_column,
 )
-from clcentroid.data.columns.sparse_columns import SparseColumns, fits_matrix, nominal_mask
+from clcentroid.data.columns.sparse_columns import SparseColumns
 from clcentroid.data.columns.values import format_column
-from clcentroid.data.columns.words import as_text
 from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
 from clcentroid.data.interop.display import frame_of, rows_html, shown_rows
-from clcentroid.data.interop.frames import Pairs, array_columns, class_column, convert
-from clcentroid.data.interop.matrices import matrix_columns
-from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
+from clcentroid.data.table.checks import (
+    check_names,
+    checked_column,
+    checked_sparse,
+    checked_weights,
+    read_only,
+)
+from clcentroid.data.table.contents import array_contents, frame_contents
+from clcentroid.data.table.names import Names, find_attribute, from_start
+from clcentroid.errors import ClcentroidError, listed
 
 Rows = slice | Sequence[int] | Ints | Mask
-Names = str | int | Sequence[str | int]  # of attributes, or their positions from 0
 
 
 class _RowError(ClcentroidError, IndexError):
@@ -57,21 +60,21 @@ class Instances:
         self.attributes = tuple(attributes)
         self.relationname = relationname
         self.source = "the data"  # what messages call this table: its file, when it has one
-        _check_names(self.attribute_names())
+        check_names(self.attribute_names())
         if columns is None:
             columns = [missing_column(attribute, 0) for attribute in self.attributes]
         if len(columns) != len(self.attributes):
             raise ClcentroidError(f"{len(columns)} columns for {len(self.attributes)} attributes")
         self.columns: Sequence[Column]
         if isinstance(columns, SparseColumns):
-            self.columns = _checked_sparse(self.attributes, columns)
+            self.columns = checked_sparse(self.attributes, columns)
             lengths = sorted({columns.matrix.shape[0], *map(len, columns.dense.values())})
         else:
-            self.columns = tuple(map(_checked_column, self.attributes, columns))
+            self.columns = tuple(map(checked_column, self.attributes, columns))
             lengths = sorted({len(column) for column in self.columns})
         if len(lengths) > 1:
             raise ClcentroidError(f"columns differ in length: {lengths[0]} and {lengths[-1]} rows")
-        self.weights = _checked_weights(weights, lengths[0])
+        self.weights = checked_weights(weights, lengths[0])
         self.class_index = None if class_index is None else self.index_of(class_index)
 
     @staticmethod
@@ -82,46 +85,35 @@ class Instances:
         weights: ArrayLike | None = None,
         names: Sequence[str] | None = None,
         numeric_class: bool = False,
-        text: Names = (),
+        text: Names | None = (),
     ) -> Instances:
-        """Rows × attributes `X` and one class per row. Attributes are named x1, x2, ...
+        """Rows × attributes `X` and one class per row. Columns keep their names.
 
+        Those of a bare array are named x1, x2, ...
         Whole numbers in `y` are taken for labels, unless `numeric_class` is set.
         The attributes in `text` are trained on as bags of words.
         """
+        attributes, columns = array_contents(X, y, names, numeric_class, text)
         class_index = None if y is None else -1
-        if hasattr(X, "tocsr"):  # SciPy's sparse matrices
-            if text:
-                raise ClcentroidError("a sparse matrix holds no text")
-            attributes, columns = matrix_columns(X, y, names, numeric_class)
-            return Instances(attributes, columns, weights=weights, class_index=class_index)
-        return _of_pairs(array_columns(X, y, names, numeric_class), weights, class_index, text)
+        return Instances(attributes, columns, weights=weights, class_index=class_index)
 
     @staticmethod
     def from_frame(
         frame: Any,
-        class_attribute: str | int | None = -1,
+        class_attribute: Hashable = -1,
         *,
         weights: ArrayLike | None = None,
         numeric_class: bool = False,
-        text: Names = (),
+        text: Names | None = (),
     ) -> Instances:
-        """A pandas DataFrame. Text, category and Boolean columns become nominal attributes.
+        """Any table with named columns, such as a pandas or Polars frame, or a dictionary.
 
+        Text, category and Boolean columns become nominal attributes.
         So does a class of whole numbers, unless `numeric_class` is set.
         The columns in `text` are trained on as bags of words.
         """
-        if not hasattr(frame, "iloc") or frame.ndim != 2:
-            raise ClcentroidError(f"from_frame needs a DataFrame, not {type(frame).__name__}")
-        names = [str(name) for name in frame.columns]
-        index = None if class_attribute is None else find_attribute(names, class_attribute)
-        pairs = [
-            class_column(name, frame.iloc[:, i], numeric_class)
-            if i == index
-            else convert(name, frame.iloc[:, i])
-            for i, name in enumerate(names)
-        ]
-        return _of_pairs(pairs, weights, index, text)
+        attributes, columns, index = frame_contents(frame, class_attribute, numeric_class, text)
+        return Instances(attributes, columns, weights=weights, class_index=index)
 
     @staticmethod
     def from_arff_dict(dictionary: Mapping[str, Any]) -> Instances:
@@ -179,7 +171,7 @@ class Instances:
     def index_of(self, attribute: str | int) -> int:
         """The position of an attribute given by name or by (possibly negative) position."""
         if not isinstance(attribute, str):
-            return _from_start(attribute, self.num_attributes, self.source)
+            return from_start(attribute, self.num_attributes, self.source)
         if attribute in (positions := self._positions):
             return positions[attribute]
         return find_attribute(self.attribute_names(), attribute, self.source)
@@ -284,8 +276,8 @@ class Instances:
         """Other rows under this header, for values that have passed the checks already."""
         table = copy.copy(self)
         is_sparse = isinstance(columns, SparseColumns)
-        table.columns = columns if is_sparse else tuple(map(_read_only, columns))
-        table.weights = _read_only(weights)
+        table.columns = columns if is_sparse else tuple(map(read_only, columns))
+        table.weights = read_only(weights)
         return table
 
     def _check_fits_dense(self, bytes_per_value: int) -> None:
@@ -331,94 +323,3 @@ class Instance:
 
     def __repr__(self) -> str:
         return ",".join(map(self.get_string_value, range(self.table.num_attributes)))
-
-
-def find_attribute(names: Sequence[str], wanted: str | int, source: str = "the data") -> int:
-    """The position among `names` of a name, or of a position that may count from the end."""
-    if isinstance(wanted, str):
-        if wanted not in names:
-            hint = suggestion(wanted, names) or f"; it has {listed(names)}"
-            raise ClcentroidError(f"{source} has no attribute {quoted(wanted)}{hint}")
-        return names.index(wanted)
-    return _from_start(wanted, len(names), source)
-
-
-def _from_start(position: int, count: int, source: str) -> int:
-    if not -count <= position < count:
-        raise ClcentroidError(f"{source} has only {count} attributes")
-    return int(position) % count
-
-
-def _of_pairs(
-    pairs: Pairs, weights: ArrayLike | None, class_index: int | None, text: Names
-) -> Instances:
-    names = [attribute.name for attribute, _ in pairs]
-    for wanted in [text] if isinstance(text, str | int) else text:
-        index = find_attribute(names, wanted)
-        if class_index is not None and index == class_index % len(names):
-            raise ClcentroidError(f"the class {quoted(names[index])} cannot be text")
-        pairs[index] = as_text(*pairs[index])
-    attributes, columns = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    return Instances(attributes, columns, weights=weights, class_index=class_index)
-
-
-def _check_names(names: Sequence[str]) -> None:
-    if not names:
-        raise ClcentroidError("a table needs at least one attribute")
-    if len(set(names)) < len(names):
-        repeated = Counter(names).most_common(1)[0][0]
-        raise ClcentroidError(f"two attributes are named {quoted(repeated)}")
-
-
-def _checked_column(attribute: Attribute, values: ArrayLike) -> Column:
-    name = f"attribute {quoted(attribute.name)}"
-    storage = missing_column(attribute, 0).dtype
-    try:
-        column = np.asarray(values, None if attribute.is_nominal else storage)
-    except (TypeError, ValueError) as error:
-        raise ClcentroidError(f"{name}: {error}") from error
-    if column.ndim != 1:
-        raise ClcentroidError(f"{name} needs one value per row, not shape {column.shape}")
-    if attribute.is_nominal and column.size:
-        whole = column.dtype.kind in "iu"
-        if not whole or column.min() < MISSING_CODE or column.max() >= attribute.num_values:
-            raise ClcentroidError(f"{name} needs the indices of its labels, or -1 for missing")
-    return _read_only(column.astype(storage, copy=False))
-
-
-def _checked_sparse(attributes: Sequence[Attribute], columns: SparseColumns) -> SparseColumns:
-    """The matrix is our own work, but a caller may have given it to other attributes."""
-    dense = {i: _checked_column(attributes[i], column) for i, column in columns.dense.items()}
-    is_nominal = nominal_mask(attributes)
-    is_wrong = (is_nominal != columns.is_nominal) | ~np.array(list(map(fits_matrix, attributes)))
-    is_wrong[list(dense)] = False
-    if is_nominal.sum() > is_nominal[list(dense)].sum():
-        sizes = np.array([attribute.num_values for attribute in attributes])
-        places, values = columns.matrix.indices, columns.matrix.data
-        is_wrong[places[is_nominal[places] & (values >= sizes[places])]] = True
-    for index in np.flatnonzero(is_wrong).tolist():  # converted or refused, as any column is
-        dense[index] = _checked_column(attributes[index], columns[index])
-    matrix = columns.matrix
-    if is_wrong.any():
-        matrix = matrix.copy()
-        matrix.data[is_wrong[matrix.indices]] = 0
-        matrix.eliminate_zeros()
-    return SparseColumns(matrix, is_nominal, dense)
-
-
-def _checked_weights(values: ArrayLike | None, rows: int) -> NDArray[np.float64]:
-    try:
-        weights = np.ones(rows) if values is None else np.asarray(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise ClcentroidError(f"row weights: {error}") from error
-    if weights.shape != (rows,):
-        raise ClcentroidError(f"{rows} rows need {rows} weights, not shape {weights.shape}")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ClcentroidError("row weights must be finite and not negative")
-    return _read_only(weights)
-
-
-def _read_only(array: Column) -> Column:
-    view = array.view()
-    view.flags.writeable = False
-    return view

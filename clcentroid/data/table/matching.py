@@ -16,9 +16,10 @@ from clcentroid.data.columns.attribute import (
     missing_column,
 )
 from clcentroid.data.columns.values import format_column, parse_value, to_number
+from clcentroid.data.interop.named import default_names
 from clcentroid.data.table.bags_of_words import bags_of, input_header, with_words
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import Part, rebuilt
+from clcentroid.data.table.sparse import Part, attributes_where, is_sparse, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 
 
@@ -47,6 +48,21 @@ def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instan
     return matched
 
 
+def warn_about_infinity(data: Instances) -> None:
+    """Training refuses it, so no model has learned what it means."""
+    if is_sparse(data):
+        infinite = attributes_where(data, np.isinf)
+    else:  # labels are skipped, for speed
+        columns = enumerate(data.columns)
+        infinite = [i for i, own in columns if own.dtype == np.float64 and np.isinf(own).any()]
+    if infinite:
+        log.warning(
+            "%s: there are infinite values of %s, so those rows' predictions may mean little",
+            *(data.source, listed([data.attributes[index].name for index in infinite], 4)),
+            extra={"topic": f"infinite values in {data.source}"},
+        )
+
+
 def converted(given: Attribute, column: Column, target: Attribute) -> Column:
     """The same values as another attribute stores them. An unknown label becomes missing."""
     if _is_stored_alike(given, target):
@@ -69,12 +85,22 @@ def converted(given: Attribute, column: Column, target: Attribute) -> Column:
 def places_of(header: Instances, names: Sequence[str]) -> list[int]:
     """For each of a model's attributes, the position in `names` that stands for it, or -1."""
     ours = header.attribute_names()
+    if _are_numbered_differently(ours[: (count := len(header.predictors))], names[:count]):
+        names = [*ours[:count], *names[count:]]
     places = _positions(ours, names, _spelling, _words)
     claims = Counter(places)
     return [
         place if place >= 0 and (claims[place] == 1 or names[place] == name) else -1
         for name, place in zip(ours, places, strict=True)
     ]
+
+
+def _are_numbered_differently(these: Sequence[str], those: Sequence[str]) -> bool:
+    """An array's columns are x1, x2, ... here, but 0, 1, ... once pandas has held it."""
+    if {*these[:1], *those[:1]} != {"x1", "0"}:
+        return False
+    count = len(these)
+    return sorted([[*these], [*those]]) == [list(map(str, range(count))), default_names(count)]
 
 
 def _with_words(data: Instances, header: Instances, bags: dict[str, list[Attribute]]) -> Instances:

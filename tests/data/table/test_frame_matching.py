@@ -6,8 +6,8 @@ import pytest
 from helpers import assert_same_table
 
 from clcentroid import ClcentroidError, Instances
-from clcentroid.data.table.frame_matching import match_frame
-from clcentroid.data.table.matching import match
+from clcentroid.data.table.intake import rows_to_predict
+from clcentroid.data.table.matching import match, warn_about_infinity
 
 FRAME = pd.DataFrame(
     {
@@ -43,12 +43,13 @@ BAD_FRAMES = {
 @pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES.keys())
 def test_it_equals_matching_the_frame_s_table(frame, caplog):
     expected = match(Instances.from_frame(frame, None), HEADER, HEADER.predictors)
+    warn_about_infinity(expected)
     warnings = caplog.messages
-    assert_same_table(match_frame(frame, HEADER), expected)
+    assert_same_table(rows_to_predict(frame, HEADER), expected)
     assert caplog.messages == 2 * warnings
 
 
 @pytest.mark.parametrize("cause", BAD_FRAMES)
 def test_a_frame_that_does_not_fit_is_refused(cause):
     with pytest.raises(ClcentroidError, match=cause):
-        match_frame(BAD_FRAMES[cause], HEADER)
+        rows_to_predict(BAD_FRAMES[cause], HEADER)

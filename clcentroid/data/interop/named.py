@@ -1,0 +1,165 @@
+"""The columns of any library's table, with their names. Nothing is converted here."""
+
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from clcentroid.errors import ClcentroidError, describe
+
+UNNAMED_INDEX = "__index_level_"  # how Arrow's name for a pandas index without a name begins
+
+_TO_ARROW = ("to_arrow_table", "fetch_arrow_table", "to_table")  # of queries and Arrow's datasets
+
+
+@dataclass(frozen=True)
+class NamedColumns:
+    keys: list[Any]  # the names as they were given, of any type
+    column: Callable[[int], Any]  # the values at a position
+    rows: int
+    index: frozenset[str] = frozenset()  # the columns that were a pandas index
+    frame: Any = None  # if it is pandas', which can give many columns at once
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [key if type(key) is str else name_text(key) for key in self.keys]
+
+    @property
+    def has_text_names(self) -> bool:
+        return all(isinstance(key, str) for key in self.keys)
+
+
+def named_columns(given: Any) -> NamedColumns | None:
+    """None for what has no names. A stream or a query is read here, which may work only once."""
+    if isinstance(given, NamedColumns):
+        return given
+    if hasattr(given, "iloc"):  # through Arrow, its names would lose their types
+        return _of_pandas(given) if given.ndim == 2 else None
+    if isinstance(given, Mapping):
+        return _of_mapping(given)
+    if isinstance(given, np.ndarray):
+        has_fields = given.dtype.names and given.ndim == 1
+        return (
+            _of_mapping({name: given[name] for name in given.dtype.names or ()})
+            if has_fields
+            else None
+        )
+    if isinstance(given, list | tuple):
+        return _of_records(given)
+    if isinstance(given, str | bytes) or hasattr(given, "tocsr"):
+        return None
+    try:
+        table = _as_arrow(given)
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has its own, for a query that fails
+        kind = type(given).__name__
+        raise ClcentroidError(f"cannot read a {kind} as a table ({describe(error)})") from error
+    return None if table is None else _of_arrow(table)
+
+
+def array_columns(rows: Any) -> NamedColumns:
+    """Those of a bare array, or of a list of rows."""
+    if hasattr(rows, "columns"):  # by position, they could be silently swapped
+        raise ClcentroidError(
+            f"cannot read the columns of this {type(rows).__name__}; convert it to pandas or Arrow"
+        )
+    # NumPy would turn the numbers of a list that also holds text into text.
+    matrix = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
+    if matrix.ndim != 2:
+        raise ClcentroidError(f"X must be rows × attributes, not of shape {matrix.shape}")
+    columns = (matrix if np.ma.isMaskedArray(matrix) else np.asarray(matrix)).T
+    return NamedColumns(default_names(len(columns)), columns.__getitem__, len(matrix))
+
+
+def default_names(count: int) -> list[str]:
+    return [f"x{number}" for number in range(1, count + 1)]
+
+
+def record_of(row: Any) -> Mapping[Any, Any] | None:
+    """One row's values by name, if it has names."""
+    if isinstance(row, Mapping):
+        return row
+    if isinstance(row, np.void) and row.dtype.names:
+        return {name: row[name] for name in row.dtype.names}
+    if isinstance(row, tuple) and hasattr(row, "_fields"):
+        return dict(zip(row._fields, row, strict=True))
+    if hasattr(row, "keys") and getattr(row, "ndim", 1) == 1:  # a Series, or a database's row
+        if len(record := dict(zip(row.keys(), row, strict=True))) < len(row):
+            raise ClcentroidError("two values of a row have the same name")
+        return record
+    return None
+
+
+def name_text(key: Any) -> str:
+    """An attribute's name for a column's, which may be a number, a tuple or anything else."""
+    return str(_plain(key))
+
+
+def _plain(key: Any) -> Any:
+    if isinstance(key, tuple):
+        return tuple(map(_plain, key))
+    if isinstance(key, bytes):
+        return key.decode(errors="replace")
+    return key.item() if isinstance(key, np.number | np.str_ | np.bool_) else key
+
+
+def _of_pandas(frame: Any) -> NamedColumns:
+    if not isinstance(frame.shape[0], int):  # Dask's frames only look like it
+        frame = frame.compute()
+    return NamedColumns(frame.columns.tolist(), lambda i: frame.iloc[:, i], len(frame), frame=frame)
+
+
+def _of_mapping(columns: Mapping[Any, Any]) -> NamedColumns:
+    """A single value for each name is one row."""
+    values = list(columns.values())
+    single = [
+        isinstance(v, str | bytes) or not isinstance(v, Sized) or getattr(v, "ndim", 1) == 0
+        for v in values
+    ]
+    if values and all(single):
+        return _of_mapping({key: [value] for key, value in columns.items()})
+    if any(single) or any(isinstance(value, Mapping | set) for value in values):
+        raise ClcentroidError("a dictionary of columns needs a list or an array for every name")
+    if len(lengths := sorted({*map(len, values)})) > 1:
+        raise ClcentroidError(f"columns differ in length: {lengths[0]} and {lengths[-1]} rows")
+    return NamedColumns(list(columns), values.__getitem__, sum(lengths))
+
+
+def _of_records(rows: Sequence[Any]) -> NamedColumns | None:
+    """A value that only some rows name is missing in the others."""
+    if not rows or record_of(rows[0]) is None:
+        return None
+    records = [record for record in map(record_of, rows) if record is not None]
+    if len(records) < len(rows):
+        raise ClcentroidError("some rows have names for their values, and others have none")
+    keys = list({key: None for record in records for key in record})
+    return NamedColumns(keys, lambda i: [record.get(keys[i]) for record in records], len(rows))
+
+
+def _as_arrow(given: Any) -> pa.Table | None:
+    if isinstance(given, pa.Table):
+        return given
+    if hasattr(given, "__arrow_c_stream__"):
+        return pa.RecordBatchReader.from_stream(given).read_all()
+    for method in _TO_ARROW:
+        if hasattr(given, method):
+            return _as_arrow(getattr(given, method)())
+    import narwhals.stable.v2 as narwhals
+
+    frame = narwhals.from_native(given, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame | narwhals.DataFrame):
+        return frame.lazy().collect().to_arrow()
+    return None
+
+
+def _of_arrow(table: pa.Table) -> NamedColumns:
+    table = table.select(
+        [i for i, name in enumerate(table.column_names) if not name.startswith(UNNAMED_INDEX)]
+    )
+    index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    named = frozenset(name for name in index if isinstance(name, str))
+    return NamedColumns(table.column_names, table.column, table.num_rows, named)

@@ -1,0 +1,68 @@
+"""The attributes and columns that `Instances.from_arrays` and `from_frame` make a table of."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.words import as_text
+from clcentroid.data.interop.frames import Pairs, class_column, class_name, column_names, convert
+from clcentroid.data.interop.matrices import matrix_columns
+from clcentroid.data.interop.named import array_columns, name_text, named_columns
+from clcentroid.data.table.names import Names, find_attribute
+from clcentroid.errors import ClcentroidError, quoted
+
+Contents = tuple[Sequence[Attribute], Sequence[Column]]
+
+
+def array_contents(
+    rows: Any,
+    labels: ArrayLike | None,
+    names: Sequence[str] | None,
+    numeric_class: bool,
+    text: Names | None,
+) -> Contents:
+    if hasattr(rows, "tocsr"):  # SciPy's sparse matrices
+        if text:
+            raise ClcentroidError("a sparse matrix holds no text")
+        return matrix_columns(rows, labels, names, numeric_class)
+    given = named_columns(rows) or array_columns(rows)
+    kept = [place for place, name in enumerate(given.names) if name not in given.index]
+    names = (
+        [given.names[place] for place in kept] if names is None else column_names(names, len(kept))
+    )
+    pairs = list(map(convert, names, map(given.column, kept)))
+    if labels is None:
+        return _with_text(pairs, None, text)
+    pairs.append(class_column(class_name(names), labels, numeric_class))
+    return _with_text(pairs, len(names), text)
+
+
+def frame_contents(
+    frame: Any, class_attribute: Hashable, numeric_class: bool, text: Names | None
+) -> tuple[Sequence[Attribute], Sequence[Column], int | None]:
+    """With the class's position."""
+    if (given := named_columns(frame)) is None:
+        raise ClcentroidError(
+            "from_frame needs a DataFrame or another table with named columns, "
+            f"not {type(frame).__name__}"
+        )
+    left_out = given.index - {name_text(class_attribute)}
+    kept = [place for place, name in enumerate(given.names) if name not in left_out]
+    names = [given.names[place] for place in kept]
+    index = None if class_attribute is None else find_attribute(names, class_attribute)
+    pairs = [
+        class_column(name, values, numeric_class) if i == index else convert(name, values)
+        for i, (name, values) in enumerate(zip(names, map(given.column, kept), strict=True))
+    ]
+    return *_with_text(pairs, index, text), index
+
+
+def _with_text(pairs: Pairs, class_index: int | None, text: Names | None) -> Contents:
+    names = [attribute.name for attribute, _ in pairs]
+    for wanted in () if text is None else [text] if isinstance(text, str | int) else text:
+        if (index := find_attribute(names, wanted)) == class_index:
+            raise ClcentroidError(f"the class {quoted(names[index])} cannot be text")
+        pairs[index] = as_text(*pairs[index])
+    return [attribute for attribute, _ in pairs], [column for _, column in pairs]

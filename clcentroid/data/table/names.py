@@ -1,0 +1,38 @@
+"""Finding the attribute that a user means by a name or a position."""
+
+from collections.abc import Hashable, Sequence
+from numbers import Integral
+
+from clcentroid.data.interop.named import name_text
+from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
+
+Names = str | int | Sequence[str | int]  # of attributes, or their positions from 0
+
+
+def find_attribute(names: Sequence[str], wanted: Hashable, source: str = "the data") -> int:
+    """The position among `names` of a name, or of a position that may count from the end.
+
+    A whole number is a name only where it cannot be a position, as 2024 seldom can.
+    """
+    name = name_text(wanted)
+    if isinstance(wanted, Integral):
+        position = int(wanted)
+        if name not in names or -len(names) <= position < len(names):
+            position = from_start(position, len(names), source)
+            if name in names and names[position] != name:
+                log.warning(
+                    "%s: %s is taken for a position, that of %s; for the attribute of that name, "
+                    "give %r",
+                    *(source, name, quoted(names[position]), name),
+                )
+            return position
+    if name not in names:
+        hint = suggestion(name, names) or f"; it has {listed(names)}"
+        raise ClcentroidError(f"{source} has no attribute {quoted(name)}{hint}")
+    return names.index(name)
+
+
+def from_start(position: int, count: int, source: str) -> int:
+    if not -count <= position < count:
+        raise ClcentroidError(f"{source} has only {count} attributes")
+    return int(position) % count
