@@ -26,6 +26,7 @@ from clcentroid.classifiers.external.wrapped import Prefitted, as_classifier, is
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.costs import cost_matrix as checked_costs
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import as_table, table_for, with_class_of
 from clcentroid.errors import ClcentroidError, listed, quoted, require, suggestion_or_choices
 from clcentroid.evaluation.decisions import class_decisions, number_decisions
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
@@ -117,7 +118,7 @@ class Evaluation:
         cost_matrix: ArrayLike | PathLike | None = None,
         threshold: GivenThreshold | Threshold | None = None,
     ) -> None:
-        require_class(data)
+        require_class(data := as_table(data, "the data"))
         if cost_matrix is not None:
             require_nominal_class(data, "a cost matrix")
         self.header = data.header()
@@ -134,7 +135,10 @@ class Evaluation:
 
         Rows without any class are predicted all the same, but give no measures.
         """
-        require(data, Instances, "the test data")
+        if not is_estimator(classifier):
+            require(classifier, Classifier, "the model to test")
+        headers = [] if is_estimator(classifier) else [classifier.header]
+        data = table_for(data, *headers, self.header)
         if not any(map(scored_rows, self.folds)):
             require_scorable(data, self.header, may_lack_classes=True)
         self._predict(classifier, data)
@@ -144,14 +148,14 @@ class Evaluation:
         self, classifier: Classifier | Any, data: Instances, num_folds: int = 10, seed: int = 1
     ) -> None:
         """Train and test fresh copies on Weka's folds for this seed."""
-        require_class(data)
+        require_class(data := with_class_of(data, self.header, "the data"))
         self._run(classifier, data, cross_validation_folds(data.classes, num_folds, seed))
 
     def evaluate_train_test_split(
         self, classifier: Classifier | Any, data: Instances, percentage: float, seed: int | None = 1
     ) -> None:
         """Train a fresh copy on `percentage` of the rows; with no seed, on the first rows."""
-        require_class(data)
+        require_class(data := with_class_of(data, self.header, "the data"))
         self._run(classifier, data, [percentage_split(len(data), percentage, seed)])
 
     num_instances = _Measure()

@@ -22,11 +22,13 @@ from clcentroid.classifiers.contract.protocols import HasContributions, HasRelev
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
 from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.data.table.intake import input_names
 from clcentroid.errors import ClcentroidError
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
     as_input_errors,
-    checked_rows,
+    rows_for_model,
+    training_rows,
     label_column,
     number_column,
     predictor_table,
@@ -71,9 +73,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         """Train on rows × attributes. Text, category and Boolean columns of a frame are nominal."""
         with as_input_errors():
             classifier = self._unwrapped()
-            rows = checked_rows(X, self)
-            validate_data(self, X, y, skip_check_array=True)
-            self._train(classifier, rows, y, sample_weight)
+            self._train(classifier, training_rows(self, X, y), y, sample_weight)
         return self
 
     @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
@@ -161,11 +161,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _table(self, X: Any) -> Any:
         check_is_fitted(self)
-        rows = checked_rows(X, self)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        names = input_header(self.model_.header).attribute_names()[:-1]
-        is_named_alike = hasattr(rows, "iloc") and rows.columns.tolist() == names
-        return rows if is_named_alike else predictor_table(rows, names)  # a frame goes faster
+        return rows_for_model(self, X, input_names(self.model_.header))
 
 
 class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]

@@ -1,5 +1,6 @@
 """scikit-learn's X, y and sample_weight as a table, checked as its users expect."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.interop.frames import class_column
+from clcentroid.data.interop.named import NamedColumns, default_names, named_columns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import Names
 from clcentroid.data.table.sparse import Part, rebuilt
@@ -31,10 +33,43 @@ def as_input_errors() -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def checked_rows(rows: Any, estimator: Any) -> Any:
-    """A frame as it is, so that its columns keep their types; anything else as an array."""
-    if hasattr(rows, "iloc") and rows.ndim == 2 and rows.size:
-        return rows
+def training_rows(estimator: Any, given: Any, y: Any) -> Any:
+    """Also sets the estimator's `n_features_in_`, and `feature_names_in_` if those are text."""
+    named = named_columns(given)
+    rows = _checked(named or given, estimator)
+    stand_in = given if named is None else np.empty((1, len(named.kept)))
+    validate_data(estimator, stand_in, y, skip_check_array=True)
+    if named is not None and named.has_text_names:
+        estimator.feature_names_in_ = np.array([named.names[i] for i in named.kept], object)
+    return rows
+
+
+def rows_for_model(estimator: Any, given: Any, names: list[str]) -> Any:
+    """For a model whose attributes have these names."""
+    if (named := named_columns(given)) is None:
+        rows = _checked(given, estimator)
+        validate_data(estimator, given, reset=False, skip_check_array=True)
+        return predictor_table(rows, names)
+    _checked(named, estimator)
+    if hasattr(estimator, "feature_names_in_"):
+        # In an older pickle, the model may have lost the names.
+        ours = dict(zip(estimator.feature_names_in_, names, strict=True))
+        if list(ours) == names:
+            return named
+        return replace(named, keys=[ours.get(name, name) for name in named.names], frame=None)
+    if names != default_names(len(names)) or not named.has_text_names or {*names} <= {*named.names}:
+        return named
+    name = type(estimator).__name__
+    warnings.warn(f"X has feature names, but {name} was fitted without feature names", stacklevel=4)
+    return predictor_table(named, names)
+
+
+def _checked(rows: Any, estimator: Any) -> Any:
+    """Named columns as they are, so that they keep their types; anything else as an array."""
+    if isinstance(rows, NamedColumns):
+        if rows.rows and rows.keys:
+            return rows
+        rows = np.empty((rows.rows, len(rows.keys)))  # to be refused in scikit-learn's words
     if isinstance(rows, list | tuple) and np.asarray(rows).dtype.kind == "U":
         rows = np.array(rows, object)  # or the numbers among the text would become text
     array = check_array(
@@ -65,7 +100,7 @@ def training_table(
     predictors, (attribute, column) = predictor_table(rows, None, text), target
     while attribute.name in predictors.attribute_names():
         attribute = replace(attribute, name=attribute.name + "'")
-    check_consistent_length(rows, column)
+    check_consistent_length(predictors.weights, column)
     if isinstance(weights, Real):
         weights = np.full(len(column), weights)
     parts: list[Part] = [(own, index) for index, own in enumerate(predictors.attributes)]

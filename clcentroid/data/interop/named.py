@@ -28,6 +28,11 @@ class NamedColumns:
         return [key if type(key) is str else name_text(key) for key in self.keys]
 
     @property
+    def kept(self) -> list[int]:
+        """The positions of the columns to train on."""
+        return [place for place, name in enumerate(self.names) if name not in self.index]
+
+    @property
     def has_text_names(self) -> bool:
         return all(isinstance(key, str) for key in self.keys)
 
@@ -59,6 +64,15 @@ def named_columns(given: Any) -> NamedColumns | None:
         kind = type(given).__name__
         raise ClcentroidError(f"cannot read a {kind} as a table ({describe(error)})") from error
     return None if table is None else _of_arrow(table)
+
+
+def is_table(given: Any) -> bool:
+    """Told without reading it, where a list or a dictionary of tables might be given instead."""
+    if isinstance(given, Mapping):
+        return bool(given) and all(map(_is_column, given.values()))
+    if isinstance(given, np.ndarray):
+        return given.dtype.names is not None
+    return any(hasattr(type(given), name) for name in ("columns", "__arrow_c_stream__"))
 
 
 def array_columns(rows: Any) -> NamedColumns:
@@ -97,6 +111,13 @@ def record_of(row: Any) -> Mapping[Any, Any] | None:
 def name_text(key: Any) -> str:
     """An attribute's name for a column's, which may be a number, a tuple or anything else."""
     return str(_plain(key))
+
+
+def _is_column(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        return not is_table(values)
+    is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
+    return is_arrow or isinstance(values, list | tuple | range) or hasattr(type(values), "dtype")
 
 
 def _plain(key: Any) -> Any:

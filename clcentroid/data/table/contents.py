@@ -28,7 +28,7 @@ def array_contents(
             raise ClcentroidError("a sparse matrix holds no text")
         return matrix_columns(rows, labels, names, numeric_class)
     given = named_columns(rows) or array_columns(rows)
-    kept = [place for place, name in enumerate(given.names) if name not in given.index]
+    kept = given.kept
     names = (
         [given.names[place] for place in kept] if names is None else column_names(names, len(kept))
     )

@@ -17,7 +17,9 @@ from clcentroid.classifiers.contract.capabilities import (
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
 from clcentroid.classifiers.flags import classifier_from, words_of
 from clcentroid.data.formats.loading import load
+from clcentroid.data.interop.named import is_table
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import as_table
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Measures, Result, Split, Splitter, measure
@@ -140,16 +142,17 @@ def names_of_files(paths: Sequence[PathLike]) -> list[str]:
 
 
 def _tables(data_sets: DataSets) -> dict[str, Instances]:
-    entries = _entries(data_sets, "data set")
-    tables = [given if isinstance(given, Instances) else load(given) for _, given in entries]
-    paths = [given for name, given in entries if not (name or isinstance(given, Instances))]
+    entries = _entries([data_sets] if is_table(data_sets) else data_sets, "data set")
+    paths = [given for name, given in entries if not name and isinstance(given, str | os.PathLike)]
     file_names, pairs = iter(names_of_files(paths)), []
-    for (name, given), data in zip(entries, tables, strict=True):
+    for name, given in entries:
+        is_path = isinstance(given, str | os.PathLike)
+        data = load(given) if is_path else as_table(given, "a data set, unless it is a path,")
         require_class(data)
         if not len(labelled_rows(data)):
             raise nothing_to_score(f"no row of {name or data.source}")
         warn_about_class(data)
-        pairs.append((name or (data.relationname if data is given else next(file_names)), data))
+        pairs.append((name or (next(file_names) if is_path else data.relationname), data))
     return _by_name(pairs, "data sets")
 
 
