@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.composite import Composite
@@ -27,11 +27,10 @@ from clcentroid.errors import ClcentroidError
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
     as_input_errors,
-    rows_for_model,
-    training_rows,
     label_column,
     number_column,
-    predictor_table,
+    rows_for_model,
+    training_rows,
     training_table,
 )
 

@@ -41,6 +41,8 @@ def named_columns(given: Any) -> NamedColumns | None:
     """None for what has no names. A stream or a query is read here, which may work only once."""
     if isinstance(given, NamedColumns):
         return given
+    if isinstance(given, str | bytes) or hasattr(given, "tocsr"):
+        return None
     if hasattr(given, "iloc"):  # through Arrow, its names would lose their types
         return _of_pandas(given) if given.ndim == 2 else None
     if isinstance(given, Mapping):
@@ -54,8 +56,6 @@ def named_columns(given: Any) -> NamedColumns | None:
         )
     if isinstance(given, list | tuple):
         return _of_records(given)
-    if isinstance(given, str | bytes) or hasattr(given, "tocsr"):
-        return None
     try:
         table = _as_arrow(given)
     except MemoryError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from clcentroid.data.table.instances import find_attribute
+from clcentroid.data.table.names import find_attribute
 from clcentroid.errors import ClcentroidError, quoted
 
 
