@@ -27,13 +27,15 @@ from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.costs import cost_matrix as checked_costs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import as_table, table_for, with_class_of
-from clcentroid.errors import ClcentroidError, listed, quoted, require, suggestion_or_choices
+from clcentroid.defaults import none_means_default
+from clcentroid.errors import ClcentroidError, quoted, require, suggestion_or_choices
 from clcentroid.evaluation.decisions import class_decisions, number_decisions
 from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
 from clcentroid.evaluation.numeric_scores import NumericPredictions, NumericScores, weighted_mean
 from clcentroid.evaluation.reports import statistics, tables
 from clcentroid.evaluation.scorable import (
     class_column,
+    class_places,
     nothing_to_score,
     require_scorable,
     scored_rows,
@@ -144,6 +146,7 @@ class Evaluation:
         self._predict(classifier, data)
         return np.array(self.folds[-1].predicted)
 
+    @none_means_default
     def crossvalidate_model(
         self, classifier: Classifier | Any, data: Instances, num_folds: int = 10, seed: int = 1
     ) -> None:
@@ -333,14 +336,8 @@ class Evaluation:
         if ours.is_numeric:
             priors = np.broadcast_to(prior, len(data))
             return NumericPredictions(rows, actual, model.predict(data), data.weights, priors)
-        if unknown := [label for label in theirs.values if label not in ours.codes]:
-            raise ClcentroidError(
-                f"the model has classes that this evaluation lacks: {listed(unknown)}"
-            )
         distributions = np.zeros((len(data), ours.num_values))
-        distributions[:, list(map(ours.index_of, theirs.values))] = (
-            model.distributions_for_instances(data)
-        )
+        distributions[:, class_places(theirs, ours)] = model.distributions_for_instances(data)
         priors = np.broadcast_to(prior, distributions.shape)
         predictions = Predictions(rows, actual, distributions, data.weights, priors)
         return Decisions.of(predictions, self._threshold)

@@ -1,9 +1,12 @@
 """Which tested rows count in the measures. Measures of no rows are refused, never reported."""
 
+from collections import Counter
+
 import numpy as np
 
 from clcentroid.classifiers.contract.capabilities import labelled_rows, require_class
-from clcentroid.data.columns.attribute import is_missing
+from clcentroid.data.columns.attribute import Attribute, is_missing
+from clcentroid.data.columns.conversion import converted
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match, places_of
@@ -18,6 +21,23 @@ def class_column(data: Instances, header: Instances) -> Instances:
     column = match(data, Instances([header.class_attribute]), [0])
     require_class(column)
     return column
+
+
+def class_places(model: Attribute, evaluated: Attribute) -> list[int]:
+    """For each of a model's labels, the evaluation's own, which may be spelled otherwise."""
+    codes = np.arange(model.num_values, dtype=np.int32)
+    places: list[int] = converted(model, codes, evaluated).tolist()
+    claims = Counter(places)
+    unknown = [
+        label
+        for label, place in zip(model.values, places, strict=True)
+        if place < 0 or (claims[place] > 1 and label not in evaluated.codes)
+    ]
+    if unknown:
+        raise ClcentroidError(
+            f"the model has classes that this evaluation lacks: {listed(unknown)}"
+        )
+    return places
 
 
 def scored_rows(predictions: Predictions | NumericPredictions) -> int:

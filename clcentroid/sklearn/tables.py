@@ -24,6 +24,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import Names
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError
+from clcentroid.sklearn.weights import as_counts
 
 
 class InputError(ClcentroidError, ValueError, TypeError):
@@ -113,7 +114,7 @@ def training_table(
     table = Instances(table.attributes, table.columns, weights=weights)
     if not table.weights.any():
         raise InputError("every sample weight is zero")
-    return table
+    return table if weights is None else table._with_rows(table.columns, as_counts(table.weights))
 
 
 def label_column(y: Any) -> tuple[NDArray[Any], tuple[Attribute, Column]]:

@@ -32,6 +32,7 @@ from clcentroid.data.table.bags_of_words import has_text, with_words_of
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.intake import as_table, one_row, rows_to_predict
 from clcentroid.data.table.joining import concatenate
+from clcentroid.defaults import fill_defaults, none_means_default
 from clcentroid.errors import ClcentroidError, quoted, require, suggestion
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.memory import reporting_lack_of_memory
@@ -49,6 +50,7 @@ class RunSettings:
     scheduler: str | None = None  # the address of a Dask cluster, to use in their place
 
     def __post_init__(self) -> None:
+        fill_defaults(self)
         if not (isinstance(self.jobs, Integral) and (self.jobs >= 1 or self.jobs == -1)):
             raise ClcentroidError(
                 f"jobs must be 1 or more, or -1 for every core, not {self.jobs!r}"
@@ -186,6 +188,7 @@ class Classifier:
             return self.classify_instances(data)[:, None]
         return self._for_rows(self._distributions, data)
 
+    @none_means_default
     def predict_interval(self, data: Instances, coverage: float = 0.9) -> Floats:
         """Rows × 2: bounds that should hold the actual number in the share `coverage` of rows."""
         check_intervals(self, coverage)

@@ -48,8 +48,8 @@ class Option(Generic[Value]):
         value: Value = vars(holder).get(self.name, self.default)
         return value
 
-    def __set__(self, holder: object, value: Value) -> None:
-        vars(holder)[self.name] = self.validate(value)
+    def __set__(self, holder: object, value: Value | None) -> None:
+        vars(holder)[self.name] = self.validate(self.default if value is None else value)
 
     @property
     def flags(self) -> tuple[str, ...]:

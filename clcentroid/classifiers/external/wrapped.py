@@ -1,7 +1,7 @@
 """scikit-learn's classifiers and regressors behind our contract, as bases and for `Evaluation`."""
 
 from dataclasses import replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from clcentroid.classifiers.contract import Capabilities, Classifier, Option, ch
 from clcentroid.classifiers.contract.capabilities import usable_part
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import to_number
+from clcentroid.data.interop.named import default_names
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import input_names
 from clcentroid.errors import ClcentroidError, describe, listed
 from clcentroid.extras import needs_extra
 
@@ -145,6 +147,9 @@ class Prefitted(Classifier):
         if not _is_fitted(estimator):
             raise ClcentroidError(f"{self.name} is not fitted yet; call its fit first")
         self._names = list(getattr(estimator, "feature_names_in_", ()))
+        if isinstance(estimator, _OurEstimator) and not self._names:  # which may not be text
+            names = input_names(cast(Any, estimator).model_.header)
+            self._names = [] if names == default_names(len(names)) else names
         header = data.header()
         if self._names:
             names = [*self._names, data.class_attribute.name]

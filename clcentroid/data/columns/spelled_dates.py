@@ -114,6 +114,15 @@ def date_orders(texts: TextArray) -> list[str]:
     return _likely_orders(distinct, _readings(distinct))
 
 
+def certain_moments(texts: TextArray) -> Floats:
+    """The milliseconds of each text, or NaN where it is no date or could be several."""
+    if not len(texts):
+        return np.empty(0)
+    readings = _readings(texts)
+    likely = readings[list(map(ORDERS.index, _likely_orders(texts, readings)))]
+    return np.where((likely == likely[0]).all(axis=0), likely[0], np.nan)
+
+
 def are_mostly_dates(texts: TextArray) -> bool:
     """Bare numbers do not count, although `parse_dates` takes some for dates."""
     return bool(2 * np.isfinite(_readings(texts)).any(axis=0).sum() > len(texts))

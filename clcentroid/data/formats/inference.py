@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.conversion import converted
 from clcentroid.data.columns.values import format_column, to_number
 from clcentroid.data.columns.words import as_text, looks_like_text
 from clcentroid.data.formats.csv.guessing.types import are_mostly_numbers
@@ -22,7 +23,6 @@ from clcentroid.data.interop.frames import (
     warn_about_numbers,
 )
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.matching import converted
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log, quoted
 

@@ -10,6 +10,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.names import find_attribute
 from clcentroid.data.table.ranges import attribute_range
+from clcentroid.defaults import fill_defaults
 from clcentroid.errors import ClcentroidError, quoted
 
 Attributes = str | Sequence[str | int]  # a range such as "1,3-5,age"; or names and positions from 0
@@ -40,6 +41,7 @@ class LoadOptions:
     text: Attributes = ()
 
     def __post_init__(self) -> None:
+        fill_defaults(self)
         if self.decimal not in (None, ".", ","):
             raise ClcentroidError(f"the decimal mark must be . or , not {self.decimal!r}")
         if self.separator in ("tab", r"\t"):

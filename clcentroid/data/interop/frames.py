@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
+from clcentroid.data.columns.likeness import number_in
 from clcentroid.data.columns.values import spread, to_number
 from clcentroid.data.interop.arrow import as_arrow
 from clcentroid.data.interop.named import default_names, name_text
@@ -46,7 +47,7 @@ def class_column(name: str, values: Any, numeric: bool) -> tuple[Attribute, Colu
                 warn_about_numbers("the data", attribute, "numeric_class=True")
         return attribute, column
     if attribute.is_nominal:  # numbers as text, or as categories
-        numbers = [to_number(label) for label in attribute.values]
+        numbers = list(map(number_in, attribute.values))
         if None in numbers:
             label = quoted(attribute.values[numbers.index(None)])
             raise ClcentroidError(f"{quoted(name)} cannot be numeric: {label} is not a number")

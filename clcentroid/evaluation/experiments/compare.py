@@ -20,6 +20,7 @@ from clcentroid.data.formats.loading import load
 from clcentroid.data.interop.named import is_table
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import as_table
+from clcentroid.defaults import none_means_default
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Measures, Result, Split, Splitter, measure
@@ -45,6 +46,7 @@ class _Run(NamedTuple):
         return Result(*self.place, outcome)
 
 
+@none_means_default
 def compare(
     classifiers: Classifiers,
     data_sets: DataSets,

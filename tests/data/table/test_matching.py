@@ -38,7 +38,7 @@ def test_an_absent_attribute_is_refused_by_name():
 @pytest.mark.parametrize(
     ("known", "given", "code"),
     [(("0", "1"), "1.0", 1), (("1", "2"), "01", -1), (("False", "True"), "TRUE", 1),
-     (("a", "e\u0301"), "\xe9", 1), (("a", "b"), "B", -1), (("1", "1.0"), "1.00", -1)],
+     (("a", "e\u0301"), "\xe9", 1), (("a", "b"), "B", 1), (("1", "1.0"), "1.00", -1)],
 )  # fmt: skip
 def test_a_label_finds_its_only_other_spelling(known, given, code):
     header, data = (

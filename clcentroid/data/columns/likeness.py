@@ -1,0 +1,158 @@
+"""Which names, and which labels, are other spellings of each other."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from decimal import Decimal
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from clcentroid.data.columns.attribute import MISSING_CODE
+from clcentroid.data.columns.spelled_dates import certain_moments
+from clcentroid.data.columns.values import to_number
+
+Key = Callable[[str], Hashable]  # equal for texts that mean the same; None where it has no say
+
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
+# Narrower than a number in a numeric column, since 01, 1e5 and 3d may well be codes.
+_PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d*)?([eE][-+]\d{1,3})?", re.ASCII)
+_WEEK = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
+
+
+def name_positions(names: Sequence[str], known: Sequence[str]) -> list[int]:
+    """Of each name in `known`, or else of the only one that is like it, or else -1."""
+    return _positions(names, known, [_spelling, _words, _exact_number])
+
+
+def label_positions(
+    labels: Sequence[str], known: Sequence[str], are_numbers: bool = False
+) -> list[int]:
+    """As `name_positions`, for the same value written in another way.
+
+    Labels that `are_numbers` have lost their spelling: 1 may stand for "01" or "1.0".
+    """
+    keys: list[Key] = [_spelling, _rounded_number if are_numbers else _exact_number, _truth]
+    if len(known) == 2 and {*map(_answer, known)} == {0, 1}:
+        keys.append(_answer)
+    positions = _positions(labels, known, keys)
+    if MISSING_CODE not in positions or are_numbers or not any(map(_may_be_date, labels)):
+        return positions
+    return _completed(positions, _moments(labels), partial(_moments, known))
+
+
+def moment_positions(moments: Sequence[float], known: Sequence[str]) -> list[int]:
+    """Of the only label that is each date, or is a period that begins with it, or else -1."""
+    starts = partial(_moments, list(map(period_start, known)))
+    return _completed([MISSING_CODE] * len(moments), moments, starts)
+
+
+def loose_positions(labels: Sequence[str], known: Sequence[str]) -> list[int]:
+    """Of the label that differs only in case or a final full stop, or else -1.
+
+    Among several, it is the only one that differs in just one of those ways.
+    """
+    groups = defaultdict(list)
+    for place, label in enumerate(known):
+        groups[_without_stop(label).casefold()].append(place)
+
+    def position(label: str) -> int:
+        stem, folded = _without_stop(label), _spelling(label).casefold()
+        places = groups.get(stem.casefold(), []) if stem else []
+        if len(places) > 1:
+            places = [
+                place
+                for place in places
+                if _without_stop(known[place]) == stem
+                or _spelling(known[place]).casefold() == folded
+            ]
+        return places[0] if len(places) == 1 else MISSING_CODE
+
+    return list(map(position, labels))
+
+
+def number_in(label: str) -> float | None:
+    """The number that a label stands for: true is 1, and false is 0."""
+    number = to_number(label)
+    return _TRUTHS.get(label.strip().lower()) if number is None else number
+
+
+def period_start(text: str) -> str:
+    """pandas' text for a year or a week as a day. Months and quarters are read as they are."""
+    if week := _WEEK.fullmatch(text):
+        return week[1]
+    return f"{text}-01-01" if re.fullmatch(r"[12]\d{3}", text) else text
+
+
+def _positions(texts: Sequence[str], known: Sequence[str], keys: Iterable[Key]) -> list[int]:
+    exact = {text: position for position, text in enumerate(known)}
+    positions = [exact.get(text, MISSING_CODE) for text in texts]
+    for key in keys:
+        if MISSING_CODE in positions:
+            own = [key(t) if p < 0 else None for t, p in zip(texts, positions, strict=True)]
+            positions = _completed(positions, own, partial(map, key, known))
+    return positions
+
+
+def _completed(
+    positions: list[int], keys: Sequence[Hashable], known_keys: Callable[[], Iterable[Hashable]]
+) -> list[int]:
+    """Where there is no position yet, that of the only equal key."""
+    if all(key is None for key in keys):
+        return positions
+    only: dict[Hashable, int] = {None: MISSING_CODE}
+    for place, key in enumerate(known_keys()):
+        only[key] = MISSING_CODE if key in only else place
+    pairs = zip(positions, keys, strict=True)
+    return [only.get(key, MISSING_CODE) if position < 0 else position for position, key in pairs]
+
+
+def _spelling(text: str) -> str:
+    """What remains of a name or a label in a CSV file: no padding, and one form of accents."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _words(name: str) -> str:
+    """Other programs change a name's case, and what parts its words. Arrow quotes every part of
+    a name that is a tuple.
+    """
+    unquoted = name.replace("'", "") if name.startswith("(") else name
+    return re.sub(r"[\s_.]+", " ", _spelling(unquoted).casefold())
+
+
+def _without_stop(label: str) -> str:
+    return _spelling(label).removesuffix(".").rstrip()
+
+
+def _exact_number(text: str) -> Decimal | None:
+    """So that 1.0 finds 1, while identifiers that differ in their 19th digit stay apart."""
+    return Decimal(text) if _PLAIN_NUMBER.fullmatch(text.strip()) else None
+
+
+def _rounded_number(text: str) -> float | None:
+    return None if re.search(r"\d[dDfF]", text) else to_number(text)
+
+
+def _truth(text: str) -> float | None:
+    """Python, R, databases and spreadsheets each write these in their own way."""
+    number = _exact_number(text)
+    if number is None:
+        return _TRUTHS.get(text.strip().lower())
+    return float(number) if number in (0, 1) else None
+
+
+def _answer(text: str) -> int | None:
+    """Not 1 and 0, which may be the indices of {yes,no}."""
+    return _ANSWERS.get(text.strip().lower())
+
+
+def _may_be_date(text: str) -> bool:
+    return bool(re.search(r"\d{4}|\d[-/.:]\d|\d[- ][A-Za-z]{3}", text))
+
+
+def _moments(texts: Sequence[str]) -> list[float | None]:
+    moments = certain_moments(pa.array(texts, pa.string()))
+    return [None if np.isnan(moment) else moment for moment in moments.tolist()]
