@@ -38,6 +38,13 @@ def html_paragraph(text: str) -> str:
     return _block(f"<p>{_text(text, 5 * MOST_CHARACTERS)}</p>")
 
 
+def html_lines(text: str) -> str:
+    """Text whose layout matters."""
+    lines = text.splitlines()
+    shown = [*lines[:MOST_ROWS], "…"] if len(lines) > MOST_ROWS else lines
+    return _block("<pre>{}</pre>".format("\n".join(map(_text, shown))))
+
+
 def _block(markup: str) -> str:
     # These classes keep MathJax 2 and 3 from typesetting a label such as $x$.
     return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{markup}</div>\n'

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,12 @@ def loaded(text, name="data.arff", **options):
 
 def cells(data):
     return [[row.get_string_value(i) for i in range(data.num_attributes)] for row in data]
+
+
+def segment_lines(model):
+    """The words of each segment's first line in a model's text, by its number, in that order."""
+    lines = re.findall(r"^ {0,3}(\d+)  (.*)", str(model), re.MULTILINE)
+    return {int(number): rest.split() for number, rest in lines}
 
 
 def file_bytes(model):

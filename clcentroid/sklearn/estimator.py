@@ -120,6 +120,13 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         defaults = {name: option.default for name, option in options.items()}
         super().__setstate__({"text": None} | defaults | state)
 
+    def _repr_mimebundle_(self, **keywords: Any) -> dict[str, str]:
+        """For notebooks: scikit-learn's diagram, and under it the fitted model."""
+        bundle: dict[str, str] = super()._repr_mimebundle_(**keywords)
+        if "text/html" in bundle and hasattr(self, "model_"):
+            bundle["text/html"] += self.model_._repr_html_()
+        return bundle
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 

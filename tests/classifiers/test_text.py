@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Majority, file_bytes, written
+from helpers import Majority, file_bytes, segment_lines, written
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
@@ -106,9 +106,9 @@ def test_the_words_are_visible_and_stored():
     assert set(list(model.relevance())[:4]) == telling
     prototypes = model.prototypes()
     assert (model.classify_instances(prototypes) == prototypes.classes).all()
-    lines = str(model).split("Higher than in the other prototypes\n")[1].splitlines()
-    for line, code in zip(lines, prototypes.classes, strict=False):
-        assert line.split()[1].strip(",")[7:] in TELLING[data.class_attribute.values[code]]
+    for line in segment_lines(model).values():
+        assert line[4:6] == ["review", "has"]
+        assert line[6].strip('"') in TELLING[line[3]]
 
     model.save("text.model")
     assert json.loads(zipfile.ZipFile("text.model").read("model.json"))["version"] == 2

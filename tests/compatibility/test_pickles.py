@@ -13,6 +13,7 @@ import joblib
 import numpy as np
 import pytest
 from compatibility.release_objects import observed
+from compatibility.release_texts import assert_says_the_same
 
 import clcentroid
 from clcentroid import compatibility
@@ -33,7 +34,8 @@ def opened(file):
 
 def assert_as_recorded(thing, name):
     texts, numbers = observed(name, thing)
-    assert [re.sub(NEWER_OPTIONS, "", text) for text in texts] == EXPECTED[name][0]
+    for text, recorded in zip(texts, EXPECTED[name][0], strict=True):
+        assert_says_the_same(re.sub(NEWER_OPTIONS, "", text), recorded)
     np.testing.assert_allclose(numbers, EXPECTED[name][1], atol=1e-8)
 
 

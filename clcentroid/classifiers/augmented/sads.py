@@ -8,6 +8,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.augmented.subsets import Conditions, Subset
+from clcentroid.classifiers.common.tables import printable
 from clcentroid.classifiers.composite import BaseOption, Composite
 from clcentroid.classifiers.contract import Classifier, Option, State, child_seed
 from clcentroid.classifiers.contract.capabilities import labelled_rows
@@ -127,7 +128,7 @@ class Sads(Composite, TreeClassifier):
             note = f"{base}[ROWS] is what {base}, trained on those rows' numbers, predicts."
         added = self._j48.header.attributes[self.header.num_attributes :]
         texts = [
-            f"{attribute.name}:\n\n{model}"
+            f"{printable(attribute.name)}:\n\n{model}"
             for attribute, model in zip(added, self._base_models, strict=True)
         ]
         return "\n".join([f"{self.name.upper()} over {base}\n{note}\n", str(self._j48), *texts])

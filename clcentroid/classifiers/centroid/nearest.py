@@ -28,6 +28,19 @@ def class_gaps(points: Floats, centroids: Floats, classes: Ints) -> Floats:
     return gaps
 
 
+def gaps_and_nearest(points: Floats, centroids: Floats, classes: Ints) -> tuple[Floats, Ints]:
+    """`class_gaps`, and in the same pass each row's nearest centroid."""
+    nearest = []
+
+    def blocks() -> Iterator[Floats]:
+        for block in distance_blocks(points, centroids):
+            nearest.append(block.argmin(axis=1))
+            yield block
+
+    minima = class_minima(blocks(), classes)
+    return minima - minima.min(axis=1, keepdims=True), np.concatenate(nearest)
+
+
 def class_minima(blocks: Iterable[Floats], classes: Ints) -> Floats:
     """From blocks of rows × centroids, each class's least distance: rows × classes."""
     starts = np.flatnonzero(np.diff(classes, prepend=-1))

@@ -9,15 +9,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.arrays import Floats, Ints
+from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.classifiers.centroid.explaining import explanation
 from clcentroid.classifiers.centroid.exporting import described_scores
-from clcentroid.classifiers.centroid.nearest import class_gaps, distance_blocks, stored_classes
-from clcentroid.classifiers.centroid.text import prototype_table
+from clcentroid.classifiers.centroid.nearest import (
+    class_gaps,
+    distance_blocks,
+    gaps_and_nearest,
+    stored_classes,
+)
 from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.classifiers.common.softmax import fit_temperature, probabilities
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
 from clcentroid.classifiers.description import Description, Shares, Softmax, Sum
+from clcentroid.classifiers.segments.segments import Segments
+from clcentroid.classifiers.segments.text import model_text
 from clcentroid.data.table.instances import Instances
 from clcentroid.device.pso.problem import RowSet, SwarmSettings
 from clcentroid.errors import ClcentroidError
@@ -64,6 +70,7 @@ class SwarmClassifier(Classifier):
     _centroids: Floats
     _classes: Ints  # of each centroid, as positions in _labels
     _temperature: float
+    _cover: Floats | None = None  # as in `Segments`; the first release stored none
 
     def prototypes(self) -> Instances:
         """The centroids and their classes, in the data's own units."""
@@ -80,6 +87,12 @@ class SwarmClassifier(Classifier):
         model = self._centroids, self._classes, self._temperature
         scores = described_scores(self._encoder, header, *model)
         return Description(header, scores, Softmax(), self._labels)
+
+    def segments(self) -> Segments:
+        """The groups of training rows around the centroids, as `show` describes them."""
+        values, spreads = self.prototypes().to_numpy(), np.zeros(self.header.num_attributes)
+        np.maximum.at(spreads, self._encoder.attributes, np.ptp(self._centroids, axis=0) ** 2)
+        return Segments(self.header, values, np.zeros(len(values), np.intp), self._cover, spreads)
 
     def _search(self, fits: Sequence[Fit]) -> None:
         """Replace each fit's centroids, which start as one unplaced centroid per class."""
@@ -124,13 +137,21 @@ class SwarmClassifier(Classifier):
         self._centroids = np.tile(self._encoder.means.astype(np.float32), (len(self._labels), 1))
         self._temperature = 1.0
         rows = RowSet(self._encoder.encode(data, np.float32), classes, data.weights)
+        self._cover = self._cover_of(rows, np.full(len(data), self._priors.argmax()))
         unplaced = np.full(self._centroids.shape, np.nan, np.float32)
         return Fit(rows, self.seed, unplaced, np.arange(len(self._labels)), history=[])
 
     def _finish(self, fit: Fit) -> None:
         self._centroids, self._classes = fit.centroids, fit.classes
-        gaps = class_gaps(fit.rows.points, fit.centroids, fit.classes)
+        gaps, nearest = gaps_and_nearest(fit.rows.points, fit.centroids, fit.classes)
         self._temperature = fit_temperature(gaps, fit.rows.classes, fit.rows.weights).value
+        self._cover = self._cover_of(fit.rows, nearest)
+
+    def _cover_of(self, rows: RowSet, nearest: Ints) -> Floats:
+        own = rows.weights * (self._classes[nearest] == rows.classes)
+        return np.column_stack(
+            [sum_by(nearest, w, len(self._classes)) for w in (rows.weights, own)]
+        )
 
     def _distributions(self, data: Instances) -> Floats:
         distributions = np.zeros((len(data), data.num_classes))
@@ -145,7 +166,7 @@ class SwarmClassifier(Classifier):
         return {"centroids": len(self._centroids)}
 
     def _describe(self) -> str:
-        return prototype_table(self.name, self.prototypes())
+        return model_text(self.name, self.segments(), None)
 
     def _explain(self, data: Instances) -> Instances:
         blocks = distance_blocks(self._encoder.encode(data), self._centroids)
@@ -155,6 +176,7 @@ class SwarmClassifier(Classifier):
         arrays = self._encoder.arrays()
         arrays |= {"labels": self._labels, "priors": self._priors}
         arrays |= {"centroids": self._centroids, "classes": self._classes}
+        arrays |= {} if self._cover is None else {"cover": self._cover}
         return State({"temperature": self._temperature}, arrays)
 
     def _set_state(self, state: State) -> None:
@@ -163,3 +185,5 @@ class SwarmClassifier(Classifier):
         self._priors = state.numbers("priors", len(self._labels))
         self._centroids = state.numbers("centroids", len(self._classes), len(self._encoder.means))
         self._temperature = state.positive("temperature")
+        if "cover" in state.arrays:
+            self._cover = state.numbers("cover", len(self._classes), 2).clip(min=0)

@@ -1,17 +1,118 @@
-"""Tables as plain text."""
+"""Tables as plain text, which fit the terminal whatever the names and labels hold."""
 
+import re
+import shutil
+import unicodedata
 from collections.abc import Iterable, Sequence
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # and those of direction
+_EMOJI_STYLE = "\ufe0f"  # makes the character before it two columns wide
+_GAP = "  "
+_NARROWEST = 20
+
+
+def terminal_width() -> int:
+    """COLUMNS if that is set, and 80 if the output goes to no terminal."""
+    return max(shutil.get_terminal_size().columns, _NARROWEST)
+
+
+def printable(text: str) -> str:
+    """With line ends and other control characters spelled as in Python."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def shortened(text: str, most: int = 60) -> str:
+    """A user's text on one line of about so many columns at most, and never blank."""
+    line = printable(text if text.strip() else f"'{text}'")
+    if (width := width_of(line)) <= most:
+        return line
+    half = max(most * len(line) // width // 2, 2)
+    return f"{line[:half]}…{line[1 - half :]}"
+
+
+def width_of(text: str) -> int:
+    """In a terminal's columns."""
+    return len(text) if text.isascii() else sum(map(_character_width, text))
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Broken at spaces, and within a word only if that is wider than a line."""
+    if width_of(text) <= width:
+        return [text]
+    lines = [""]
+    for word in text.split(" "):
+        joined = f"{lines[-1]} {word}" if lines[-1] else word
+        if width_of(joined) <= width:
+            lines[-1] = joined
+            continue
+        lines += [""] * bool(lines[-1])
+        for character in word:
+            lines += [""] * (bool(lines[-1]) and width_of(lines[-1] + character) > width)
+            lines[-1] += character
+    return lines
 
 
 def aligned_lines(rows: Iterable[Sequence[str]], left: int = 0) -> list[str]:
     """The first `left` columns are aligned to the left, and the others to the right."""
-    rows = list(rows)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])])
-        for row in rows
-    ]
+    cells = [list(map(printable, row)) for row in rows]
+    widths = _widths(cells)
+    return [_line(row, widths, "<" * left + ">" * (len(widths) - left)) for row in cells]
+
+
+def fitted_lines(rows: Sequence[Sequence[str]], sides: str, width: int) -> list[str]:
+    """`sides` has "<" or ">" for each column. The widest columns wrap until the table fits."""
+    widths = _widths(rows)
+    while sum(widths) + len(_GAP) * (len(widths) - 1) > width and max(widths) > 2:
+        widths[widths.index(max(widths))] -= 1
+    lines = []
+    for row in rows:
+        parts = list(map(_cell_lines, row, widths, sides))
+        for depth in range(max(map(len, parts))):
+            cells = [part[depth] if depth < len(part) else "" for part in parts]
+            lines += wrapped(_line(cells, widths, sides).rstrip(), width)
+    return lines
 
 
 def aligned_table(title: str, rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join([title, "-" * len(title), "", *aligned_lines(rows), ""])
+    """Columns that do not fit the terminal follow in further blocks, each with the first one."""
+    cells, width = [[cell and shortened(cell) for cell in row] for row in rows], terminal_width()
+    widths, blocks = _widths(cells), [[0]]
+    for column in range(1, len(widths)):
+        needed = sum(widths[one] + len(_GAP) for one in blocks[-1]) + widths[column]
+        blocks += [[0]] * (needed > width and len(blocks[-1]) > 1)
+        blocks[-1] = [*blocks[-1], column]
+    lines = heading(title, width)
+    for block in blocks:
+        part = [[row[column] for column in block] for row in cells]
+        lines += [*fitted_lines(part, ">" * len(block), width), ""]
+    return "\n".join(lines)
+
+
+def heading(title: str, width: int) -> list[str]:
+    return [*wrapped(title, width), "-" * min(width_of(title), width), ""]
+
+
+def _character_width(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return int(character == _EMOJI_STYLE)
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def _cell_lines(cell: str, width: int, side: str) -> list[str]:
+    """Further lines are indented, so that they are not taken for further rows."""
+    if side == ">" or width_of(cell) <= width or width < 12:
+        return wrapped(cell, width)
+    first = wrapped(cell, width)[0]
+    rest = cell.partition(first)[2].lstrip()
+    return [first, *(_GAP + line for line in wrapped(rest, width - len(_GAP)))]
+
+
+def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(width_of, column)) for column in zip(*rows, strict=True)]
+
+
+def _line(cells: Sequence[str], widths: Sequence[int], sides: str) -> str:
+    return _GAP.join(
+        format(cell, f"{side}{max(width + len(cell) - width_of(cell), 1)}")
+        for cell, width, side in zip(cells, widths, sides, strict=True)
+    )

@@ -21,6 +21,7 @@ from clcentroid.classifiers.contract.capabilities import (
     training_rows,
     usable_part,
 )
+from clcentroid.classifiers.contract.display import model_html
 from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.classifiers.contract.options import Option, declared_options
 from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
@@ -275,6 +276,10 @@ class Classifier:
 
     def __str__(self) -> str:
         return f"{self.name}: not trained yet" if self._header is None else self._describe()
+
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        return model_html(self, self._header)
 
     def __repr__(self) -> str:
         declared = declared_options(type(self))

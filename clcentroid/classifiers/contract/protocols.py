@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.description import Description
 from clcentroid.classifiers.profile.profile import Profile
+from clcentroid.classifiers.segments.segments import Segments
 from clcentroid.data.table.instances import Instances
 
 
@@ -22,6 +23,12 @@ class HasPrototypes(Protocol):
 class HasViews(Protocol):
     def prototype_views(self) -> Ints:
         """For each of `prototypes()` its view, from 1: a set that shares out all rows by itself."""
+
+
+@runtime_checkable
+class HasSegments(Protocol):
+    def segments(self) -> Segments:
+        """The groups of training rows around the prototypes, and what sets each apart."""
 
 
 @runtime_checkable

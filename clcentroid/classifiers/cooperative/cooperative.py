@@ -29,6 +29,8 @@ from clcentroid.classifiers.cooperative.training.sharing import groups, learn_to
 from clcentroid.classifiers.description import Description
 from clcentroid.classifiers.profile.building import merged, profile_of
 from clcentroid.classifiers.profile.profile import Profile, stored_profile
+from clcentroid.classifiers.segments.segments import Segments
+from clcentroid.classifiers.segments.text import model_text
 from clcentroid.data import limits
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
@@ -92,6 +94,11 @@ class Cooperative(Classifier):
         """The view of each of `prototypes()`, from 1. Each view shares out all training rows."""
         self._require_trained()
         return self._predictor.summary.views + 1
+
+    def segments(self) -> Segments:
+        """The groups of training rows around the prototypes, as `show` describes them."""
+        header = self.header
+        return self._predictor.summary.segments(header, self._profile)
 
     def relevance(self) -> dict[str, float]:
         """Each attribute's share in the decisions on the training rows, largest first."""
@@ -222,7 +229,7 @@ class Cooperative(Classifier):
         return {"centroids": len(self._predictor.summary.views)}
 
     def _describe(self) -> str:
-        return self._predictor.summary.text(self.header, self.name)
+        return model_text(self.name, self.segments(), self.relevance())
 
     def _get_state(self) -> State:
         state = self._predictor.state

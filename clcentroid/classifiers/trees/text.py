@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from clcentroid.classifiers.common.tables import printable
 from clcentroid.classifiers.trees.tree import EACH_LABEL, EPSILON, LEAF, THRESHOLD, Tree, majority
 from clcentroid.data.columns.values import escape
 from clcentroid.data.columns.weka_numbers import java_text, trimmed
@@ -23,7 +24,7 @@ class TreeText:
             f"{'|   ' * depth}{self._name(parent)} {self._branch(parent, node)}{self._ending(node)}"
             for node, parent, depth in self._walk()
         ]
-        body = "\n" + "\n".join(lines) if lines else self._ending(0)
+        body = "\n" + "\n".join(map(printable, lines)) if lines else printable(self._ending(0))
         leaves = f"Number of Leaves  : \t{(tree.tests == LEAF).sum()}"
         size = f"Size of the tree : \t{len(tree.tests)}"
         return f"{title}\n{'-' * 18}\n{body}\n\n{leaves}\n\n{size}\n"

@@ -1,26 +1,114 @@
+import json
 import sys
+from typing import Any
 
+from clcentroid.classifiers.common.tables import terminal_width, wrapped
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.base import specification
 from clcentroid.classifiers.contract.loading import load_model
+from clcentroid.classifiers.contract.protocols import HasRelevance, HasSegments
 from clcentroid.classifiers.flags import words_of
+from clcentroid.classifiers.segments.text import model_text, segment_text
 from clcentroid.cli.command import LOAD, Command
 from clcentroid.data.formats.saving import write_csv
-from clcentroid.errors import listed, quoted
+from clcentroid.errors import ClcentroidError, listed, quoted
 from clcentroid.evaluation.experiments.store import is_store, stored_runs
-from clcentroid.parsing import Arguments
+from clcentroid.parsing import Arguments, Flag
+
+ALL = Flag("--all", None, "list every segment and every attribute, not only the leading ones")
+SEGMENT = Flag(
+    "--segment", "N", "only the one that --explain calls N, with its values (default: none)", int
+)
+JSON = Flag("--json", None, "print the model as JSON")
+
+_INDENT = 12
 
 
 def run(arguments: Arguments) -> None:
     path = arguments.names[0] if arguments.names else arguments.required(LOAD)
+    arguments.refuse_together(SEGMENT, ALL, JSON)
     if is_store(path):
+        if flags := [flag for flag in (SEGMENT, JSON) if flag in arguments]:
+            raise ClcentroidError(f"{flags[0].name} is for a model, but {path} holds experiments")
         write_csv([stored_runs(path)], sys.stdout.buffer)
         return
     model = load_model(path)
+    if JSON in arguments:
+        print(json.dumps(_as_json(model), indent=2))
+    elif SEGMENT in arguments:
+        print(_one_segment(model, arguments.get(SEGMENT)).rstrip())
+    else:
+        print(f"{_introduction(model)}\n\n{_whole(model) if ALL in arguments else model}".rstrip())
+
+
+def _introduction(model: Classifier) -> str:
     header, target = model.header, model.header.class_attribute
-    print(f"Classifier: {' '.join(words_of(model))}")
-    print(f"Trained on: {quoted(header.relationname)}, {header.num_attributes - 1} attributes")
     values = listed(target.values) if target.is_nominal else "numeric"
-    print(f"Class:      {quoted(target.name)}: {values}")
-    print(f"\n{model}".rstrip())
+    entries = {
+        "Classifier:": " ".join(words_of(model)),
+        "Trained on:": f"{quoted(header.relationname)}, {header.num_attributes - 1} attributes",
+        "Class:": f"{quoted(target.name)}: {values}",
+    }
+    return "\n".join(
+        f"{'' if number else title:{_INDENT}}{line}"
+        for title, text in entries.items()
+        for number, line in enumerate(wrapped(text, terminal_width() - _INDENT))
+    )
 
 
-COMMAND = Command("show", "MODEL | -l MODEL | STORE", "iris.model", [LOAD], run, most_names=1)
+def _parts(model: Classifier) -> dict[str, Classifier]:
+    """The trained models that it is built around."""
+    return model._get_state().children
+
+
+def _whole(model: Classifier) -> str:
+    if isinstance(model, HasSegments):
+        relevance = model.relevance() if isinstance(model, HasRelevance) else None
+        return model_text(model.name, model.segments(), relevance, is_whole=True)
+    text = str(model)
+    for part in _parts(model).values():
+        text = text.replace(str(part), _whole(part), 1)
+    return text
+
+
+def _one_segment(model: Classifier, number: int) -> str:
+    if not isinstance(model, HasSegments):
+        parts = list(_parts(model).values())
+        if len(parts) == 1 and type(model)._explain is not Classifier._explain:
+            return _one_segment(parts[0], number)  # whose numbers it explains by
+        raise ClcentroidError(
+            f"{model.name} has no segments; cooperative, single and stepwise have"
+        )
+    segments = model.segments()
+    if not 1 <= number <= len(segments):
+        raise ClcentroidError(f"there is no segment {number}; they go from 1 to {len(segments)}")
+    return segment_text(segments, number - 1)
+
+
+def _as_json(model: Classifier) -> dict[str, Any]:
+    header = model.header
+    attributes = [
+        {"name": one.name, "type": one.type} | ({"labels": one.values} if one.is_nominal else {})
+        for one in header.attributes
+    ]
+    return {
+        "classifier": specification(model),
+        "trained_on": header.relationname,
+        "class": attributes[header.index_of(header.class_attribute.name)],
+        "attributes": [attributes[index] for index in header.predictors],
+        "measures": {name: float(value) for name, value in model.measures().items()},
+        "relevance": model.relevance() if isinstance(model, HasRelevance) else None,
+        "segments": model.segments().to_dicts() if isinstance(model, HasSegments) else None,
+        "parts": {name: _as_json(part) for name, part in _parts(model).items()},
+        "text": str(model),
+    }
+
+
+COMMAND = Command(
+    "show",
+    "MODEL | -l MODEL | STORE",
+    "iris.model",
+    [LOAD, ALL, SEGMENT, JSON],
+    run,
+    most_names=1,
+)

@@ -6,7 +6,7 @@ import io
 import numpy as np
 import pytest
 from classifiers.cooperative.common import chessboard, log_loss, trained
-from helpers import PENGUINS
+from helpers import PENGUINS, segment_lines
 from scipy.special import expit
 
 import clcentroid
@@ -55,11 +55,11 @@ def test_a_prototype_is_typical_of_the_rows_that_it_attracts(penguins):
     model = trained(penguins, map="scaling")  # which has one view, so explain names those rows
     prototypes, winners = model.prototypes(), model.explain(penguins).values("prototype") - 1
     assert np.bincount(winners.astype(int)).tolist() == prototypes.weights.tolist()
-    for number, line in enumerate(str(model).split("\n")[4 : 4 + len(prototypes)]):
+    for number in range(len(prototypes)):
         rows, prototype = penguins[winners == number], prototypes[number]
         purity = np.mean(rows.classes == prototypes.classes[number])
-        shown = [str(number + 1), prototype.get_string_value(7), str(len(rows)), f"{purity:.1%}"]
-        assert line.split()[:4] == shown
+        shown = [f"{len(rows) / 344:.1%}", str(len(rows)), f"{purity:.0%}"]
+        assert segment_lines(model)[number + 1][:4] == [*shown, prototype.get_string_value(7)]
         for index in penguins.predictors:
             values, value = rows.values(index), prototype.get_value(index)
             if penguins.attributes[index].is_nominal:
@@ -85,7 +85,7 @@ def test_a_rare_label_does_not_describe_a_crowd(loan_model, loans):
 def test_each_view_shares_out_all_rows(board_model, board):
     prototypes, views = board_model.prototypes(), board_model.prototype_views()
     np.testing.assert_allclose(np.bincount(views, prototypes.weights)[1:], board.weights.sum())
-    assert str(board_model).split("\n")[3].split()[:5] == ["#", "class", "view", "rows", "purity"]
+    assert f"The model has {views.max()} views" in " ".join(str(board_model).split())
 
 
 def test_relevance_agrees_with_what_shuffling_costs(loan_model, loans, random):

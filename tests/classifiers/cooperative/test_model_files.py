@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from classifiers.cooperative.common import assert_usable, trained
 from classifiers.cooperative.release_models import observed
+from compatibility.release_texts import assert_says_the_same
 from helpers import ROOT, accuracy, file_bytes, written
 
 import clcentroid
@@ -38,7 +39,8 @@ def test_the_release_s_models_predict_explain_and_show_as_they_did(name, kind, r
     copies = [pickle.loads(pickle.dumps(model)), clcentroid.load_model(written(file_bytes(model)))]
     for one in (model, *copies):
         texts, numbers = observed(one, rows)
-        assert texts == EXPECTED[name][0]
+        assert texts[1:] == EXPECTED[name][0][1:]
+        assert_says_the_same(texts[0], EXPECTED[name][0][0])
         for key, expected in EXPECTED[name][1].items():
             np.testing.assert_allclose(numbers[key], expected, atol=1e-6, err_msg=key)
 

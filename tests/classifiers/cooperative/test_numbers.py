@@ -52,7 +52,7 @@ def test_a_prototype_holds_the_mean_of_its_rows(waves):
         own = data.classes[winners == number]
         assert prototypes.weights[number] == len(own)
         assert prototypes.classes[number] == pytest.approx(own.mean())
-        assert str(model).split("\n")[4 + number].split()[3] == f"{own.std():.4g}"
+        assert model.segments()[number].outcome.endswith(f" ± {own.std():.3g}")
 
 
 @pytest.mark.parametrize(("loss", "factor"), [("squared", 1), ("absolute", 0.693), ("poisson", 1)])

@@ -1,5 +1,7 @@
 """Describing a trained model by its training rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, members, offsets, ratio, sum_by
@@ -12,6 +14,7 @@ from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.classifiers.cooperative.training.pruning import needed_prototypes
 from clcentroid.classifiers.cooperative.training.relevance import relevance
 from clcentroid.classifiers.cooperative.training.typical import typical_values
+from clcentroid.classifiers.segments.finding import found_conditions
 from clcentroid.data.table.instances import Instances
 
 _TYPICAL_ROWS = (50, 400)  # the least and the most of a prototype's rows that describe it
@@ -64,7 +67,9 @@ def described(
             everyone, outcomes, weights, values[:, data.class_index]
         )
     shares = relevance(model, positions, targets, data.num_attributes, detail)
-    return model, Summary(values, model.view_numbers, np.column_stack([cover, second]), shares)
+    summary = Summary(values, model.view_numbers, np.column_stack([cover, second]), shares)
+    conditions = found_conditions(summary.segments(data.header()), data, attracting, sparse)
+    return model, replace(summary, conditions=conditions)
 
 
 def _attraction(model: Model, positions: Positions, targets: Targets) -> tuple[Ints, Ints]:

@@ -1,0 +1,1 @@
+"""A prototype model as segments of its training rows, for `show`, the plots and the report."""

@@ -1,0 +1,133 @@
+"""Segments as tables and sentences, which the terminal, notebooks and the report share."""
+
+from collections.abc import Mapping, Sequence
+
+from clcentroid.arrays import Ints
+from clcentroid.classifiers.common.tables import (
+    fitted_lines,
+    heading,
+    shortened,
+    terminal_width,
+    wrapped,
+)
+from clcentroid.classifiers.segments.segments import Segment, Segments
+from clcentroid.classifiers.segments.traits import Condition, Contrast
+from clcentroid.classifiers.segments.wording import counted, share_text
+
+_PROSE = 80  # columns, even where there are more
+_RELEVANT = 12  # attributes
+_CROWD = 12  # segments, beyond which each shows a trait less
+
+
+def model_text(
+    name: str, segments: Segments, relevance: Mapping[str, float] | None, is_whole: bool = False
+) -> str:
+    width = terminal_width()
+    lines = heading(f"Nearest-centroid model ({name})", width)
+    lines += _prose(introduction(segments), width)
+    shown = segments.order if is_whole else segments.leading
+    for view in segments.view_order if is_whole else segments.view_order[:1]:
+        lines += [f"View {view + 1}"] * (len(segments.view_order) > 1)
+        rows = table_rows(segments, shown[segments.views[shown] == view], not is_whole)
+        lines += [*_table(rows, width), ""]
+    lines += _prose(key(segments, shown), width)
+    if not is_whole and (rest := the_rest(segments)):
+        lines += _prose(f"{rest} clcentroid show --all lists every segment.", width)
+    lines += wrapped(f"Number of centroids: {len(segments)}", width)
+    if relevance is not None:
+        rows = [[f"{share:7.1%}", name] for name, share in leading_shares(relevance, is_whole)]
+        lines += ["", "Relevance", *fitted_lines(rows, "><", width)]
+    return "\n".join([*lines, ""])
+
+
+def segment_text(segments: Segments, prototype: int) -> str:
+    """One segment, and all its prototype's values."""
+    width, title = terminal_width(), f"Segment {prototype + 1}"
+    if len(segments.view_order) > 1:
+        title += f", in view {segments.views[prototype] + 1}"
+    lines = [*heading(title, width), *_table(table_rows(segments, [prototype]), width), ""]
+    lines += _prose(key(segments, [prototype]), width)
+    values = fitted_lines(segments.typical_row(prototype), "<<", width)
+    return "\n".join([*lines, "Its prototype", *values, ""])
+
+
+def introduction(segments: Segments) -> str:
+    text = "A segment is the group of training rows around one prototype (centroid)."
+    if (views := len(segments.view_order)) > 1:
+        text += (
+            f" The model has {views} views, which decide together, and each splits all rows in its"
+            f" own way. View {segments.view_order[0] + 1} says most about"
+            f" {shortened(segments.header.class_attribute.name)}."
+        )
+    return text
+
+
+def table_rows(
+    segments: Segments, shown: Ints | Sequence[int], is_brief: bool = False
+) -> list[list[str]]:
+    """The headings, and then a row for each trait. Only a segment's first row has its figures."""
+    target = shortened(segments.header.class_attribute.name, 24)
+    rows = [["#", "share", "rows", target, "what sets it apart", "here", "elsewhere"]]
+    listed: list[Segment | None] = [*(segments[index] for index in shown), segments.all_rows()]
+    for segment in filter(None, listed):
+        figures = [str(segment.number or "all"), segment.share, segment.rows, segment.outcome]
+        traits = segment.traits[: 2 if is_brief and len(shown) > _CROWD else None]
+        for cells in [trait.cells() for trait in traits] or [("", "", "")]:
+            rows.append([*figures, *cells])
+            figures = [""] * len(figures)
+    return [row[:1] + row[3:] for row in rows] if segments.cover is None else rows
+
+
+def key(segments: Segments, shown: Ints | Sequence[int]) -> str:
+    """How to read the table."""
+    kinds = {type(trait) for index in shown for trait in segments[index].traits}
+    sentences = []
+    target = segments.header.class_attribute
+    if segments.cover is None:
+        sentences.append("This model's file does not say how many rows each segment has.")
+    elif target.is_numeric:
+        sentences.append(f'"{shortened(target.name)}" gives the mean ± standard deviation.')
+    else:
+        what = "a segment's class, and how many of its rows really have it"
+        sentences.append(f'"{shortened(target.name)}" gives {what}.')
+    meanings = {
+        Condition: "how many of its rows, and of all other rows, meet the condition",
+        Contrast: "the value of its prototype, and what is usual for the others",
+    }
+    if kinds:
+        said = [meaning for kind, meaning in meanings.items() if kind in kinds]
+        sentences.append(f'"Here" and "elsewhere" give {"; or else ".join(said)}.')
+    return " ".join(sentences)
+
+
+def the_rest(segments: Segments) -> str:
+    """What the leading segments leave out, if anything."""
+    own, sentences = segments.of_view(segments.view_order[0]), []
+    if left := len(own) - len(segments.leading):
+        sentences.append(counted(left, "more segment"))
+        if segments.cover is not None:
+            share = 1 - segments.shares[segments.leading].sum()
+            sentences[0] += f", with {share_text(max(share, 0), 1)} of the rows"
+    if others := len(segments) - len(own):
+        views = counted(len(segments.view_order) - 1, "other view")
+        sentences.append(f"{counted(others, 'segment')} in {views}")
+    return f"Not shown: {'; and '.join(sentences)}." if sentences else ""
+
+
+def leading_shares(
+    relevance: Mapping[str, float], is_whole: bool = False
+) -> list[tuple[str, float]]:
+    """The most relevant attributes, and then all others as one."""
+    count = len(relevance) if is_whole or len(relevance) <= _RELEVANT + 1 else _RELEVANT
+    shares = [(shortened(name), share) for name, share in list(relevance.items())[:count]]
+    if rest := list(relevance.values())[count:]:
+        shares.append((f"in {len(rest):,} more attributes", sum(rest)))
+    return shares
+
+
+def _table(rows: list[list[str]], width: int) -> list[str]:
+    return fitted_lines(rows, ">" * (len(rows[0]) - 4) + "<<>>", width)
+
+
+def _prose(text: str, width: int) -> list[str]:
+    return [*wrapped(text, min(width, _PROSE)), ""] if text else []

@@ -1,0 +1,17 @@
+"""The first release printed centroids as one wide table, and today they read as segments."""
+
+import re
+
+_OLD_TABLE = re.compile(r"^ *#  .*\n((?:.+\n)+)\nNumber of centroids", re.MULTILINE)
+_BODY = re.compile(r"(?<=---\n\n)(?: *#  |A segment is ).*?(?=Number of centroids)", re.DOTALL)
+
+
+def assert_says_the_same(text, recorded):
+    """Each centroid keeps its number, class and rows, and all around the tables is as it was."""
+    assert _BODY.sub("", text) == _BODY.sub("", recorded)
+    for body, table in zip(_BODY.findall(text), _OLD_TABLE.finditer(recorded), strict=True):
+        for number, label, rows, *_ in map(str.split, table[1].splitlines()):
+            words = re.search(rf"^ {{0,3}}{number}  (.*)", body, re.MULTILINE)[1].split()
+            assert label in words[:4]
+            if " purity" in table[0]:
+                assert abs(float(words[1].replace(",", "")) - float(rows)) <= 0.5
