@@ -2,7 +2,9 @@
 
 import shlex
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from clcentroid.data.formats.transcript import Transcript
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.ranges import attribute_range
 from clcentroid.errors import ClcentroidError, quoted
@@ -37,11 +39,17 @@ class Request:
     file: str | None
     suppress: bool
 
+    @cached_property
+    def transcript(self) -> Transcript:
+        """For the reader of the tested rows."""
+        return Transcript(self.attributes)
+
     def check(self, data: Instances) -> list[int]:
         return attribute_range(self.attributes, data.attribute_names(), data.source)
 
     def write(self, test: TimedTest, data: Instances) -> None:
         listing = replace(self.listing, attributes=self.check(data))
+        data = self.transcript.as_listed(data)
         text = listing.text(test.evaluation.folds, data, test.evaluation.header.class_attribute)
         if self.file:
             with atomic_write(self.file) as stream:

@@ -11,7 +11,7 @@ from clcentroid.classifiers.contract.base import top_classes
 from clcentroid.classifiers.contract.protocols import HasPrototypes
 from clcentroid.classifiers.contract.reasons import reasons
 from clcentroid.classifiers.contract.thresholds import Threshold
-from clcentroid.data.columns.attribute import Attribute, missing_column
+from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
@@ -26,7 +26,7 @@ def prediction_table(
     data: Instances,
     distribution: bool = False,
     explain: bool = False,
-    carried: Sequence[int] = (),
+    carried: Sequence[tuple[Attribute, Column]] = (),
     first_row: int = 1,
     coverage: float | None = None,
     reason_count: int | None = None,
@@ -54,11 +54,11 @@ def prediction_table(
     if reason_count is not None:
         found = reasons(model, data, reason_count, columns[2][1] if target.is_nominal else None)
         columns += zip(found.attributes, found.columns, strict=True)
-    for index in carried:
-        attribute = data.attributes[index]
+    for own, column in carried:
+        attribute = own
         while any(attribute.name == taken.name for taken, _ in columns):
             attribute = replace(attribute, name=f"input_{attribute.name}")
-        columns.append((attribute, data.columns[index]))
+        columns.append((attribute, column))
     return Instances(*zip(*columns, strict=True), class_index=None, relationname="predictions")
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from clcentroid.data.formats.loading import load_all, without_ignored
 from clcentroid.data.formats.options import LoadOptions
+from clcentroid.data.formats.transcript import Transcript
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.ranges import position_or_name
 from clcentroid.parsing import Arguments, Flag
@@ -25,23 +26,37 @@ DECIMAL = Flag("--decimal", "MARK", "a CSV file's decimal mark, . or , (default:
 HEADER_LINE = Flag(
     "--header-line", "N", "a CSV file's line of names; 0: it has none (default: found)", int
 )
+DATE_ORDER = Flag(
+    "--date-order", "ORDER", "of a CSV file's dates, dmy, mdy or ymd (default: found)"
+)
 
-CSV_FLAGS = [SEPARATOR, DECIMAL, HEADER_LINE]
+CSV_FLAGS = [SEPARATOR, DECIMAL, HEADER_LINE, DATE_ORDER]
 COLUMN_FLAGS = [CLASS, IGNORE, NOMINAL, NUMERIC, TEXT]
 READING = [*COLUMN_FLAGS, *CSV_FLAGS]
 
 
-def reading(arguments: Arguments, like: Instances | None = None) -> LoadOptions:
+def reading(
+    arguments: Arguments, like: Instances | None = None, transcript: Transcript | None = None
+) -> LoadOptions:
     """With `like`, for rows to predict: the training data has settled the columns' roles."""
-    csv = [arguments.get(flag) for flag in CSV_FLAGS]
+    separator, decimal, header_line, date_order = (arguments.get(flag) for flag in CSV_FLAGS)
+    options = LoadOptions(None, like, (), (), (), separator, decimal, header_line)
+    options = replace(options, date_order=date_order, transcript=transcript)
     if like is not None:
-        return LoadOptions(None, like, (), (), (), *csv)
-    ignore, nominal, numeric = (arguments.get(flag, ()) for flag in (IGNORE, NOMINAL, NUMERIC))
-    options = LoadOptions(arguments.get(CLASS), None, ignore, nominal, numeric, *csv)
-    return replace(options, text=arguments.get(TEXT, ()))
+        return options
+    return replace(
+        options,
+        class_attribute=arguments.get(CLASS),
+        ignore=arguments.get(IGNORE, ()),
+        nominal=arguments.get(NOMINAL, ()),
+        numeric=arguments.get(NUMERIC, ()),
+        text=arguments.get(TEXT, ()),
+    )
 
 
-def training_data(path: str, arguments: Arguments) -> tuple[Instances, Instances]:
+def training_data(
+    path: str, arguments: Arguments, transcript: Transcript | None = None
+) -> tuple[Instances, Instances]:
     """What to train on, and the same rows with the ignored attributes too."""
-    whole = load_all(path, reading(arguments))
+    whole = load_all(path, reading(arguments, transcript=transcript))
     return without_ignored(whole, reading(arguments)), whole

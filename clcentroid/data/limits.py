@@ -13,9 +13,11 @@ FREE_EXPANSION_BYTES = 64 << 20
 EXPANSION = 500
 
 
-def check_attributes(count: int) -> None:
+def check_attributes(count: int, where: str = "") -> None:
     if count > ATTRIBUTES:
-        raise ClcentroidError(f"there are more than {ATTRIBUTES:,} attributes, which is the limit")
+        raise ClcentroidError(
+            f"{where}there are more than {ATTRIBUTES:,} attributes, which is the limit"
+        )
 
 
 def check_cells(rows: int, attributes: int, source: str) -> None:

@@ -49,12 +49,19 @@ def test_no_notice_where_labels_are_likely_meant(caplog):
     assert not caplog.messages
 
 
-@pytest.mark.parametrize(("form", "last"), [("{},5", "0,5"), ("{}.5", "-"), ("{} 000", "7")])
+@pytest.mark.parametrize(("form", "last"), [("{} kg", "7 kg"), ("{} 000", "7")])
 def test_the_notice_covers_numbers_in_other_spellings(form, last, caplog):
     text = "x;sale price\n" + "".join(f"1;{form.format(n)}\n" for n in range(1, 30)) + f"1;{last}\n"
     assert loaded(text, "a.csv").class_attribute.is_nominal
     assert "--numeric 2 (in Python, numeric=['sale price'])" in caplog.text
-    assert loaded(text, "a.csv", numeric="2").classes[0] == (1000 if last == "7" else 1.5)
+    assert loaded(text, "a.csv", numeric="2").classes[0] == (1000 if last == "7" else 1)
+
+
+@pytest.mark.parametrize(("form", "last"), [("{},5", "0,5"), ("{}.5", "-"), ("${}.5", "$7")])
+def test_a_class_of_fractions_is_numeric_in_any_spelling(form, last):
+    text = "x;price\n" + "".join(f"1;{form.format(n)}\n" for n in range(1, 30)) + f"1;{last}\n"
+    data = loaded(text, "a.csv")
+    assert (data.class_attribute.type, data.classes[0]) == ("numeric", 1.5)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ RESERVED_FLAGS = frozenset(
     --preserve-order -s --split-seed -split-percentage --split-percentage -t --train -T --test
     -threshold-file --threshold-file -threshold-label --threshold-label -v --no-training-statistics
     -x --folds --device --ignore --jobs --json --nominal --numeric --output --quiet
-    --scheduler --separator --decimal --header-line --version --
+    --scheduler --separator --decimal --header-line --date-order --version --
     """.split()  # noqa: SIM905 - a list of these would take a page
 )
 # Newer than the plugins that may already have them, so a classifier's own flag comes first.

@@ -18,6 +18,7 @@ from clcentroid.data.streaming.blocks import Blocks
 from clcentroid.data.streaming.budget import Budget
 from clcentroid.data.streaming.spooling import Spool
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.oddities import point_out_sentinels
 
 
 def training_blocks(
@@ -30,6 +31,7 @@ def training_blocks(
         missing = 0
         for before, run in spool.runs():
             check_rows(run, capabilities, name, before)
+            point_out_sentinels(run)
             missing += int(np.count_nonzero(is_missing(run.classes)))
             rows = labelled_rows(run)
             yield run if len(rows) == len(run) else run[rows]

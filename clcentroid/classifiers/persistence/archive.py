@@ -11,7 +11,7 @@ from clcentroid.errors import ClcentroidError, describe, require
 from clcentroid.files import PathLike
 
 FORMAT = "clcentroid model"
-VERSION = 2  # added bags of words. A model without them is still written as version 1
+VERSION = 2  # added keys of attributes. A model without them is still written as version 1
 MOST_ARRAY_BYTES = 1 << 30
 
 _MOST_DOCUMENT_BYTES = 256 << 20

@@ -16,7 +16,6 @@ from clcentroid.classifiers.persistence.archive import (
 )
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.table.bags_of_words import bags_of
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.files import PathLike
@@ -33,7 +32,8 @@ class SavedModel(NamedTuple):
 def file_bytes(saved: SavedModel) -> bytes:
     packer = _Packer()
     content = {"headers": packer.headers, "model": packer.pack(saved)}
-    version = VERSION if bags_of(saved.header) else 1
+    keys = {key for header in packer.headers for one in header["attributes"] for key in one}
+    version = VERSION if keys & {"text", "spelling", "is_empty"} else 1
     return archive_bytes(content, packer.arrays, saved.specification["name"], version)
 
 

@@ -19,6 +19,7 @@ from clcentroid.cli.command import (
 from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading, training_data
 from clcentroid.data.formats.loading import load_all
 from clcentroid.data.formats.saving import save, writer_for
+from clcentroid.data.formats.transcript import Transcript
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.text import STANDARD_INPUT
 from clcentroid.errors import ClcentroidError, log
@@ -87,7 +88,7 @@ def run(arguments: Arguments) -> None:
     check_outputs(outputs, [*inputs, *arguments.classifier_words])
     writer_for(arguments.get(CURVE, ""))
 
-    planned, listed = _planned(arguments)
+    planned, listed = _planned(arguments, listing.transcript if listing else None)
     for flag in (CURVE, CURVE_LABEL, INFORMATION, THRESHOLD):
         if flag in arguments:
             require_nominal_class(planned.reference, flag.name)
@@ -155,7 +156,9 @@ def _check_flags(arguments: Arguments) -> None:
             raise ClcentroidError(f"{flag.name} needs {' or '.join(one.name for one in needed)}")
 
 
-def _planned(arguments: Arguments) -> tuple[EvaluationRun, Instances]:
+def _planned(
+    arguments: Arguments, transcript: Transcript | None
+) -> tuple[EvaluationRun, Instances]:
     """The run, and its tested rows with every attribute of their file."""
     train = listed = test = None
     if arguments.get(TRAIN) == arguments.get(TEST) == STANDARD_INPUT:
@@ -172,10 +175,11 @@ def _planned(arguments: Arguments) -> tuple[EvaluationRun, Instances]:
         model = chosen_classifier(arguments)
         if SAVE in arguments:
             check_savable(model)
-        train, listed = training_data(arguments.required(TRAIN), arguments)
+        own = None if TEST in arguments else transcript
+        train, listed = training_data(arguments.required(TRAIN), arguments, own)
     if TEST in arguments:
         like = model.header if train is None else train
-        listed = test = load_all(arguments.get(TEST), reading(arguments, like))
+        listed = test = load_all(arguments.get(TEST), reading(arguments, like, transcript))
     assert listed is not None
     planned = EvaluationRun(
         model,

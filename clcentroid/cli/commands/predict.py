@@ -10,7 +10,8 @@ from clcentroid.cli.command import LOAD, THRESHOLD, Command
 from clcentroid.cli.prediction_table import prediction_table
 from clcentroid.cli.reading import CSV_FLAGS, reading
 from clcentroid.data.formats.loading import read_blocks
-from clcentroid.data.formats.saving import save_blocks, write_csv
+from clcentroid.data.formats.saving import save_blocks, write_arff, write_csv, writer_for
+from clcentroid.data.formats.transcript import Transcript
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.ranges import attribute_range
 from clcentroid.errors import ClcentroidError
@@ -51,13 +52,15 @@ def run(arguments: Arguments) -> None:
         check_reasons(model, reasons)
     if (threshold := arguments.get(THRESHOLD)) is not None:
         threshold = threshold_for(model.header, threshold)
-    done = 0
+    transcript = Transcript(wanted := arguments.get(CARRY, "0"))
+    is_arff, done = writer_for(output or "") is write_arff, 0
 
     def tables() -> Iterator[Instances]:
         nonlocal done
-        for block in read_blocks(source, reading(arguments, model.header)):
-            names = block.attribute_names()
-            carried = attribute_range(arguments.get(CARRY, "0"), names, block.source)
+        for block in read_blocks(source, reading(arguments, model.header, transcript)):
+            places = attribute_range(wanted, block.attribute_names(), block.source)
+            copy = transcript.as_arff(block) if is_arff else transcript.as_csv(block)
+            carried = [(copy.attributes[place], copy.columns[place]) for place in places]
             extras = DISTRIBUTION in arguments, EXPLAIN in arguments, carried
             yield prediction_table(
                 model,

@@ -3,8 +3,9 @@ from typing import cast
 
 from clcentroid.classifiers.psbml.psbml import Psbml
 from clcentroid.cli.command import RUNNING, TRAIN, Command, chosen_classifier
-from clcentroid.cli.reading import READING, training_data
+from clcentroid.cli.reading import IGNORE, READING, training_data
 from clcentroid.data.formats.saving import save, write_arff, writer_for
+from clcentroid.data.formats.transcript import Transcript
 from clcentroid.errors import log
 from clcentroid.files import check_outputs
 from clcentroid.parsing import Arguments, Flag
@@ -18,9 +19,11 @@ def run(arguments: Arguments) -> None:
     model = cast(Psbml, chosen_classifier(arguments))
     source, output = arguments.required(TRAIN), arguments.get(OUTPUT)
     check_outputs([output], [source, *arguments.classifier_words])
-    writer_for(output or "")
-    data, whole = training_data(source, arguments)
-    hard = whole[model.build_classifier(data).hard_rows]
+    is_arff = writer_for(output or "out.arff") is write_arff
+    transcript = Transcript("first-last", arguments.get(IGNORE, "0"))
+    data, whole = training_data(source, arguments, transcript)
+    rows = model.build_classifier(data).hard_rows
+    hard = transcript.as_arff(whole, rows) if is_arff else transcript.as_csv(whole, rows)
     if output is None:
         write_arff([hard], sys.stdout.buffer)
     else:

@@ -43,6 +43,8 @@ class Attribute:
     text: str | None = field(default=None, repr=False)
     # What a CSV file showed and other rows may not: a date's order, such as "dmy", or a unit.
     spelling: str | None = field(default=None, repr=False, compare=False)
+    # In a model's header: training saw no value, so later values are passed over.
+    is_empty: bool = field(default=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", tuple(self.values))
@@ -89,6 +91,13 @@ class Attribute:
     @cached_property
     def codes(self) -> dict[str, int]:
         return {label: code for code, label in enumerate(self.values)}
+
+
+@dataclass(frozen=True)
+class Verbatim(Attribute):
+    """A string that is written just as it was read. ARFF may declare it as another type."""
+
+    declared: Attribute | None = None
 
 
 def missing_column(attribute: Attribute, rows: int) -> Column:

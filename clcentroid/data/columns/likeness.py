@@ -20,12 +20,13 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 _ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
 # Narrower than a number in a numeric column, since 01, 1e5 and 3d may well be codes.
 _PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d*)?([eE][-+]\d{1,3})?", re.ASCII)
+_PLAIN_MARKS = str.maketrans("‘’“”„‐–—−", '\'\'"""----')
 _WEEK = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
 
 
 def name_positions(names: Sequence[str], known: Sequence[str]) -> list[int]:
     """Of each name in `known`, or else of the only one that is like it, or else -1."""
-    return _positions(names, known, [_spelling, _words, _exact_number])
+    return _positions(names, known, [_spelling, _words, _inner_words, _exact_number])
 
 
 def label_positions(
@@ -36,6 +37,7 @@ def label_positions(
     Labels that `are_numbers` have lost their spelling: 1 may stand for "01" or "1.0".
     """
     keys: list[Key] = [_spelling, _rounded_number if are_numbers else _exact_number, _truth]
+    keys.append(_typed)
     if len(known) == 2 and {*map(_answer, known)} == {0, 1}:
         keys.append(_answer)
     positions = _positions(labels, known, keys)
@@ -72,6 +74,11 @@ def loose_positions(labels: Sequence[str], known: Sequence[str]) -> list[int]:
         return places[0] if len(places) == 1 else MISSING_CODE
 
     return list(map(position, labels))
+
+
+def folded(label: str) -> str:
+    """What two typings of a label share, whatever their case, blanks, marks or full stop."""
+    return " ".join(_typed(label).casefold().rstrip(".").split())
 
 
 def number_in(label: str) -> float | None:
@@ -120,7 +127,18 @@ def _words(name: str) -> str:
     a name that is a tuple.
     """
     unquoted = name.replace("'", "") if name.startswith("(") else name
-    return re.sub(r"[\s_.]+", " ", _spelling(unquoted).casefold())
+    return re.sub(r"[\s_.]+", " ", _typed(unquoted).casefold())
+
+
+def _inner_words(name: str) -> str:
+    """Also those of netMass and net-mass."""
+    return _words(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)-(?=\w)", " ", name))
+
+
+def _typed(text: str) -> str:
+    """As on a plain keyboard: no full-width letters, curly quotes or no-break spaces."""
+    text = text.strip()
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS)
 
 
 def _without_stop(label: str) -> str:

@@ -80,7 +80,7 @@ def parse_dates(texts: TextArray, target: Attribute, order: str | None = None) -
         with contextlib.suppress(ClcentroidError):
             return spread(np.array([*_as_declared(distinct, target), np.nan]), encoded)
     readings = _readings(distinct, numbers_too=True)
-    orders = [order] if order else _likely_orders(distinct, readings)
+    orders = [order] if order else _likely_orders(distinct, readings, target)
     chosen = usual if usual in orders else orders[0]
     moments = readings[ORDERS.index(chosen)]
     for place in np.flatnonzero(np.isnan(moments)).tolist():
@@ -106,12 +106,12 @@ def parse_dates(texts: TextArray, target: Attribute, order: str | None = None) -
     return spread(np.append(moments, np.nan), encoded)
 
 
-def date_orders(texts: TextArray) -> list[str]:
+def date_orders(texts: TextArray, target: Attribute | None = None) -> list[str]:
     """Those that the texts leave open. None at all if no text depends on the order."""
     distinct = texts.drop_null().unique()
     if not pc.match_substring_regex(distinct, r"(^|\s)\d\d?[-/.] ?\d\d?[-/.]").true_count:
         return []
-    return _likely_orders(distinct, _readings(distinct))
+    return _likely_orders(distinct, _readings(distinct), target)
 
 
 def certain_moments(texts: TextArray) -> Floats:
@@ -119,7 +119,7 @@ def certain_moments(texts: TextArray) -> Floats:
     if not len(texts):
         return np.empty(0)
     readings = _readings(texts)
-    likely = readings[list(map(ORDERS.index, _likely_orders(texts, readings)))]
+    likely = readings[list(map(ORDERS.index, _likely_orders(texts, readings, None)))]
     return np.where((likely == likely[0]).all(axis=0), likely[0], np.nan)
 
 
@@ -155,7 +155,7 @@ def _usual_order(target: Attribute) -> str | None:
     return target.spelling or (letters if is_telling else None)
 
 
-def _likely_orders(texts: TextArray, readings: Floats) -> list[str]:
+def _likely_orders(texts: TextArray, readings: Floats, target: Attribute | None) -> list[str]:
     """Those in which the most texts are dates, less those that are not customary."""
     counts = np.isfinite(readings).sum(axis=1)
     orders = [order for order, count in zip(ORDERS, counts, strict=True) if count == counts.max()]
@@ -164,7 +164,8 @@ def _likely_orders(texts: TextArray, readings: Floats) -> list[str]:
     firsts, lasts = ({found[place] for found in fields} for place in (1, 4))
     if "ymd" in orders and len(lasts) > max(len(firsts), _FEW_YEARS):
         return orders
-    if "dmy" in orders and all(_WITH_DOTS.fullmatch(found[0]) for found in fields):
+    has_dots = all(_WITH_DOTS.fullmatch(found[0]) for found in fields)
+    if "dmy" in orders and has_dots and not (target and "M.d" in target.date_format):
         return ["dmy"]
     return [order for order in orders if order != "ymd"] or orders
 

@@ -67,6 +67,11 @@ def map_distinct(function: Callable[[str], str], texts: TextArray) -> TextArray:
     return results.take(encoded.indices)
 
 
+def having(texts: TextArray, pattern: str) -> TextArray:
+    """Those in which the regular expression is found."""
+    return texts.filter(pc.match_substring_regex(texts, pattern))
+
+
 def format_column(attribute: Attribute, column: Column) -> TextArray:
     """Plain text for each value; numbers get the shortest form that reads back exactly."""
     if attribute.type == "numeric":

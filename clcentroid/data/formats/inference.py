@@ -1,7 +1,6 @@
 """The types of a loaded table: those asked for, that of the class, and warnings about labels."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from itertools import starmap
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.conversion import converted
+from clcentroid.data.columns.likeness import folded
 from clcentroid.data.columns.values import format_column, to_number
 from clcentroid.data.columns.words import as_text, looks_like_text
 from clcentroid.data.formats.csv.guessing.types import are_mostly_numbers
@@ -57,9 +57,8 @@ def _as_numeric(attribute: Attribute, column: Column, source: str) -> tuple[Attr
     try:
         return numeric, column if attribute.is_numeric else converted(attribute, column, numeric)
     except ClcentroidError as error:
-        raise ClcentroidError(
-            f"{source}: {quoted(attribute.name)} cannot be numeric: {error}"
-        ) from None
+        cause = f"{quoted(attribute.name)} cannot be numeric: {error}"
+        raise ClcentroidError(f"{source}: {cause}") from None
 
 
 def as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
@@ -115,11 +114,6 @@ def _has_many_numbers(attribute: Attribute, rows: int) -> bool:
 
 
 def _near_duplicates(attribute: Attribute) -> list[str]:
-    folded = [
-        " ".join(unicodedata.normalize("NFKC", v).casefold().rstrip(".").split())
-        for v in attribute.values
-    ]
-    counts = Counter(folded)
-    # Single letters often differ by case on purpose.
-    pairs = zip(attribute.values, folded, strict=True)
-    return [label for label, key in pairs if counts[key] > 1 and len(key) > 1]
+    """Single letters often differ by case on purpose."""
+    counts = Counter((keys := {label: folded(label) for label in attribute.values}).values())
+    return [label for label, key in keys.items() if counts[key] > 1 and len(key) > 1]

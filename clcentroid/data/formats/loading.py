@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 
 from clcentroid.data import limits
 from clcentroid.data.formats.arff.reader import read_arff
-from clcentroid.data.formats.csv.reader import read_csv
+from clcentroid.data.formats.csv.reader import LateCodesError, read_csv
 from clcentroid.data.formats.inference import retyped, warn_about_labels
 from clcentroid.data.formats.options import Attributes, LoadOptions
 from clcentroid.data.formats.parquet import ParquetTable, folder_parts, single_part
@@ -43,6 +44,7 @@ def load(
     separator: str | None = None,
     decimal: str | None = None,
     header_line: int | None = None,
+    date_order: str | None = None,
 ) -> Instances:
     """Read an ARFF, CSV or Parquet file. The text formats may be gzipped; "-" is standard input.
     A folder of Parquet files is one table.
@@ -53,19 +55,27 @@ def load(
     command line, such as "1,3-5,age".
 
     A CSV file's columns take their types from the attributes of the same names in `like`, such as
-    a model's header. Its `separator`, `decimal` mark and `header_line` (0: there is no header) are
-    found unless given.
+    a model's header. Its `separator`, `decimal` mark, `header_line` (0: there is no header) and
+    `date_order` ("dmy", "mdy" or "ymd") are found unless given.
     """
     options = LoadOptions(
         class_attribute, like, ignore, nominal, numeric, separator, decimal, header_line, text
     )
-    return without_ignored(load_all(path, options), options)
+    return without_ignored(load_all(path, replace(options, date_order=date_order)), options)
 
 
 def load_all(path: PathLike, options: LoadOptions) -> Instances:
     """With the attributes that are to be ignored still in place."""
-    with reporting_lack_of_memory(), opened(path, options, whole=True) as table:
-        return table.whole()
+    try:
+        with reporting_lack_of_memory(), opened(path, options, whole=True) as table:
+            return table.whole()
+    except LateCodesError as error:
+        if path == STANDARD_INPUT or not Path(path).is_file():  # a pipe is read only once
+            raise
+        options = replace(options, codes=options.codes | error.codes)
+    if options.transcript:
+        options.transcript.clear()
+    return load_all(path, options)
 
 
 def without_ignored(data: Instances, options: LoadOptions) -> Instances:
@@ -169,7 +179,8 @@ def opened(
                 raise ClcentroidError(f"{source} is empty")
             blocks, expected_rows = chain([first], blocks), partial(_expected_rows, file)
             if _is_arff(first, name):
-                yield OpenTable(read_arff(blocks, source), expected_rows, options, True)
+                tables = read_arff(blocks, source, options.transcript)
+                yield OpenTable(tables, expected_rows, options, True)
             else:
                 yield OpenTable(
                     map(named, read_csv(blocks, source, options)), expected_rows, options
@@ -177,8 +188,8 @@ def opened(
             return
         parquet = ParquetTable(parts, source, options)
         limits.check_cells(parquet.rows * whole, len(parquet.names), source)
-        tables = undo.enter_context(closing(parquet.blocks(reader_bytes)))
-        yield OpenTable(map(named, tables), lambda _: parquet.rows, options)
+        batches = undo.enter_context(closing(parquet.blocks(reader_bytes)))
+        yield OpenTable(map(named, batches), lambda _: parquet.rows, options)
 
 
 def _expected_rows(file: io.BufferedReader, rows: int) -> int:

@@ -1,14 +1,17 @@
 """What the user says about a file: its class, its columns' types, and those to ignore."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.spelled_dates import ORDERS
+from clcentroid.data.formats.transcript import Transcript
 from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
-from clcentroid.data.table.names import find_attribute
+from clcentroid.data.table.names import find_as_spelled
+from clcentroid.data.table.oddities import with_empty_marked
 from clcentroid.data.table.ranges import attribute_range
 from clcentroid.defaults import fill_defaults
 from clcentroid.errors import ClcentroidError, quoted
@@ -28,7 +31,7 @@ class Roles(NamedTuple):
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """The arguments of `load`."""
+    """The arguments of `load`, and then two that are not the user's."""
 
     class_attribute: str | int | None = None
     like: Instances | None = None
@@ -39,9 +42,16 @@ class LoadOptions:
     decimal: str | None = None
     header_line: int | None = None
     text: Attributes = ()
+    date_order: str | None = None
+    transcript: Transcript | None = None
+    codes: dict[str, list[str]] = field(default_factory=dict)  # that a first reading found
 
     def __post_init__(self) -> None:
         fill_defaults(self)
+        if self.date_order not in (None, *ORDERS):
+            raise ClcentroidError(
+                f"the order of dates must be dmy, mdy or ymd, not {self.date_order!r}"
+            )
         if self.decimal not in (None, ".", ","):
             raise ClcentroidError(f"the decimal mark must be . or , not {self.decimal!r}")
         if self.separator in ("tab", r"\t"):
@@ -57,9 +67,9 @@ class LoadOptions:
         """By the position in `names` that stands for each."""
         if self.like is None:
             return {}
-        inputs = input_header(self.like)
+        inputs = input_header(with_empty_marked(self.like))
         pairs = zip(places_of(inputs, names), inputs.attributes, strict=True)
-        return {place: attribute for place, attribute in pairs if place >= 0}
+        return {place: own for place, own in pairs if place >= 0 and not own.is_empty}
 
     def roles(self, names: Sequence[str], source: str, usual_class: int | None = None) -> Roles:
         """Unless it is named, the class is `usual_class`, or the last attribute not ignored."""
@@ -77,7 +87,7 @@ class LoadOptions:
         if not kept:
             raise ClcentroidError(f"every attribute of {source} is ignored")
         if self.class_attribute is not None:
-            class_index = find_attribute(names, self.class_attribute, source)
+            class_index = find_as_spelled(names, self.class_attribute, source)
         elif (target := self._model_class()) in names:
             class_index = names.index(str(target))
         else:
@@ -100,4 +110,4 @@ class LoadOptions:
 def _positions(wanted: Attributes, names: Sequence[str], source: str) -> set[int]:
     if isinstance(wanted, str):
         return set(attribute_range(wanted, names, source))
-    return {find_attribute(names, one, source) for one in wanted}
+    return {find_as_spelled(names, one, source) for one in wanted}

@@ -69,7 +69,7 @@ class ParquetTable:
     """The parts must have the same columns, in any order."""
 
     def __init__(self, parts: Sequence[Part], source: str, options: LoadOptions) -> None:
-        self._parts, self.rows = parts, 0
+        self._parts, self.rows, self._transcript = parts, 0, options.transcript
         with _opened(parts[0]) as parquet:
             self._schema = parquet.schema_arrow
             index = (self._schema.pandas_metadata or {}).get("index_columns", [])
@@ -115,7 +115,13 @@ class ParquetTable:
             pairs.append((_as_text if name in self._carried else convert)(name, values))
             if len(self._parts) > 1:
                 self._check_type(*pairs[-1], part)
-        return Instances(*zip(*pairs, strict=True), class_index=self._class_index)
+        table = Instances(*zip(*pairs, strict=True), class_index=self._class_index)
+        if self._transcript:
+            places = self._transcript.places(table, part.source)
+            own = {i: batch.column(self.names[i]) for i in places if self.names[i] in stored}
+            texts = {i: values.cast(pa.string()) for i, values in own.items() if _is_exact(values)}
+            self._transcript.add(len(table), texts)
+        return table
 
     def _check_type(self, attribute: Attribute, column: Column, part: Part) -> None:
         """Writers give any type to a column that has no values in a part."""
@@ -173,6 +179,12 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
 def _partition(folders: Path) -> dict[str, str | None]:
     pairs = (name.split("=", 1) for name in folders.parts if "=" in name)
     return {unquote(key): None if text == _NO_PARTITION else unquote(text) for key, text in pairs}
+
+
+def _is_exact(values: Any) -> bool:
+    """Whether they may have digits that a double would lose."""
+    kinds = pa.types.is_integer, pa.types.is_decimal, pa.types.is_float32, pa.types.is_date
+    return any(is_kind(values.type) for is_kind in (*kinds, pa.types.is_timestamp))
 
 
 def _as_text(name: str, values: Any) -> tuple[Attribute, Column]:

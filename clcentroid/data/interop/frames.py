@@ -13,7 +13,7 @@ from clcentroid.data.columns.likeness import number_in
 from clcentroid.data.columns.values import spread, to_number
 from clcentroid.data.interop.arrow import as_arrow
 from clcentroid.data.interop.named import default_names, name_text
-from clcentroid.errors import ClcentroidError, describe, log, quoted
+from clcentroid.errors import ClcentroidError, describe, listed, log, quoted
 
 Pairs = list[tuple[Attribute, Column]]
 
@@ -81,7 +81,7 @@ def is_whole(column: Column) -> bool:
 
 def convert(name: str, values: Any, is_class: bool = False) -> tuple[Attribute, Column]:
     try:
-        array = as_arrow(values)
+        array = _as_arrow_or_labels(name, values)
         kind = array.type
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
             return Attribute(name, "date", date_format=MILLISECOND_FORMAT), _milliseconds(array)
@@ -116,6 +116,23 @@ def convert_for(target: Attribute, name: str, values: Any) -> tuple[Attribute, C
         if is_long or pa.types.is_float32(array.type):
             return nominal_column(name, array)
     return attribute, column
+
+
+def _as_arrow_or_labels(name: str, values: Any) -> Any:
+    """Text among numbers makes labels of all, as in a CSV file, unless they are measurements."""
+    try:
+        return as_arrow(values)
+    except _NOT_A_COLUMN:
+        distinct = set(values)
+        words = sorted(value for value in distinct if isinstance(value, str))
+        fractions = [value for value in distinct if isinstance(value, float) and value % 1 > 0]
+        if not words or len(fractions) > MOST_NUMBER_LABELS:
+            raise
+    log.warning(
+        "the data: %s has %s among other values, so all its values are taken for labels",
+        *(quoted(name), listed(words, 3)),
+    )
+    return pa.array(map(_text, values), pa.string())
 
 
 def _text(value: Any) -> str | None:

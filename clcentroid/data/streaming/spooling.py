@@ -16,6 +16,7 @@ from clcentroid.data.streaming.row_file import RowFile, rows_of, table_of
 from clcentroid.data.table.footprint import LABEL_BYTES, table_bytes
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
+from clcentroid.data.table.oddities import with_empty_marked
 from clcentroid.data.table.sparse import stored_values
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.memory import NotEnoughMemoryError, size_text
@@ -132,7 +133,10 @@ class Spool:
         self._whole_header.source = header.source
         if self._table.is_inferred:
             warn_about_labels(self._whole_header, self._roles, len(self), present.__getitem__)
-        self.header = without_ignored(self._whole_header, self._table.options)
+        empty = {index for index in self._surveys if not present[index]}
+        self.header = without_ignored(
+            with_empty_marked(self._whole_header, empty), self._table.options
+        )
 
 
 class _Survey:

@@ -20,7 +20,8 @@ def match_frame(named: NamedColumns, header: Instances) -> Instances | None:
     if (frame := named.frame) is None:
         return None
     position_of = {name: position for position, name in enumerate(named.names)}
-    positions = {i: position_of.get(header.attributes[i].name, -1) for i in header.predictors}
+    used = [i for i in header.predictors if not header.attributes[i].is_empty]
+    positions = {i: position_of.get(header.attributes[i].name, -1) for i in used}
     if not positions or -1 in positions.values() or len(position_of) < len(named.names):
         return None
 

@@ -58,6 +58,7 @@ def table_for(given: Any, *headers: Instances) -> Instances:
         place: attribute
         for header in (*headers, *map(input_header, headers))
         for place, attribute in zip(places_of(header, named.names), header.attributes, strict=True)
+        if not attribute.is_empty
     }
     firsts = {name: place for place, name in reversed(list(enumerate(named.names)))}
     unread = np.broadcast_to(np.nan, named.rows)

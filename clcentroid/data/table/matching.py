@@ -22,6 +22,7 @@ from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 
 def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instances:
     """`data` under the attributes of `header`. Those not `wanted` are left missing."""
+    wanted = [index for index in wanted if not header.attributes[index].is_empty]
     if data.attributes != header.attributes and (bags := bags_of(header)):
         data = _with_words(data, header, bags)
     is_same, is_wanted = data.attributes == header.attributes, set(wanted)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from numbers import Integral
 
+from clcentroid.data.columns.likeness import name_positions
 from clcentroid.data.interop.named import name_text
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 
@@ -30,6 +31,12 @@ def find_attribute(names: Sequence[str], wanted: Hashable, source: str = "the da
         hint = suggestion(name, names) or f"; it has {listed(names)}"
         raise ClcentroidError(f"{source} has no attribute {quoted(name)}{hint}")
     return names.index(name)
+
+
+def find_as_spelled(names: Sequence[str], wanted: Hashable, source: str) -> int:
+    """In a file, where the only name that is like the wanted one will do."""
+    place = name_positions([wanted], names)[0] if isinstance(wanted, str) else -1
+    return place if place >= 0 else find_attribute(names, wanted, source)
 
 
 def from_start(position: int, count: int, source: str) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from clcentroid.data.table.names import find_attribute
+from clcentroid.data.table.names import find_as_spelled
 from clcentroid.errors import ClcentroidError, quoted
 
 
@@ -19,7 +19,7 @@ def attribute_range(text: str, names: Sequence[str], source: str) -> list[int]:
     """The ascending positions in a list such as "1,3-5,age,7-last". "0" is none."""
 
     def position(word: str) -> int:
-        return find_attribute(names, position_or_name(word.strip()), source)
+        return find_as_spelled(names, position_or_name(word.strip()), source)
 
     if text == "0":
         return []

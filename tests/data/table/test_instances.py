@@ -58,7 +58,7 @@ def test_durations_are_seconds_and_bins_are_labels():
     [
         (lambda: Instances.from_arrays([1, 2], [0, 1]), "rows × attributes"),
         (lambda: Instances.from_arrays([[1], [2]], [0]), "differ in length"),
-        (lambda: Instances.from_arrays([[1], ["a"]], [0, 1]), "column 'x1' must hold only"),
+        (lambda: Instances.from_arrays([[1], [[2]]], [0, 1]), "column 'x1' must hold only"),
         (lambda: Instances.from_arrays([[1]], [0], weights=[-1]), "not negative"),
         (lambda: Instances([Attribute("c", "nominal", ("a",))], [[1]]), "indices of its labels"),
         (lambda: Instances([Attribute("x")]).with_class("y"), "no attribute 'y'"),

@@ -27,6 +27,7 @@ _UNWEIGHTED_END = r"(?m)([^}\n])$"
 # The first comma of a field that begins with a quote. Its escape, \054, reads the same.
 _QUOTED_COMMA = r"""(?m)((?:^|,) *(?:'(?:[^'\\\n,]|\\[^\n,])*|"(?:[^"\\\n,]|\\[^\n,])*)),"""
 _MOST_QUOTED_COMMAS = 8
+_NOT_A_WORD = r"""^$|[\x00-\x20{}%'"]"""
 
 
 def parse_bulk(text: bytes, attributes: Sequence[Attribute]) -> Instances | None:
@@ -61,6 +62,12 @@ def _has_nan(fields: Any) -> bool:
 def _column(attribute: Attribute, fields: Any) -> Column:
     if attribute.type == "numeric":
         return np.asarray(fields.to_numpy(zero_copy_only=False))
+    if (
+        attribute.type == "string"
+        and not pc.match_substring_regex(fields.dictionary, _NOT_A_WORD).true_count
+    ):
+        words = pc.if_else(pc.equal(fields.dictionary, "?"), None, fields.dictionary)
+        return spread(words.to_numpy(zero_copy_only=False), fields)
     values = missing_column(attribute, len(fields.dictionary))
     for index, field in enumerate(fields.dictionary.to_pylist()):
         if (token := only_token(field)) is not Mark.MISSING:

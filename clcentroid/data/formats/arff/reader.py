@@ -5,11 +5,16 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
+import pyarrow as pa
+
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.sparse_columns import fits_matrix
+from clcentroid.data.columns.values import TextArray
 from clcentroid.data.formats.arff.bulk import parse_bulk
 from clcentroid.data.formats.arff.header import read_header
 from clcentroid.data.formats.arff.rows import RowParser
 from clcentroid.data.formats.arff.sparse_bulk import parse_sparse_bulk
+from clcentroid.data.formats.transcript import Transcript
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.text import Block
 from clcentroid.data.threads import map_ahead
@@ -19,13 +24,20 @@ _CELLS_AT_ONCE = 1 << 22
 _SPARSE_START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+\{")
 
 
-def read_arff(blocks: Iterator[Block], source: str) -> Iterator[Instances]:
+def read_arff(
+    blocks: Iterator[Block], source: str, transcript: Transcript | None = None
+) -> Iterator[Instances]:
     """A table without rows, and then the rows."""
     header, rest = read_header(blocks, source)
+    if transcript:
+        transcript.is_of_arff = True
     yield header
     always_dense = sum(not fits_matrix(attribute) for attribute in header.attributes)
     pieces = (piece for block in chain(rest, blocks) for piece in _pieces(block, always_dense))
-    yield from map_ahead(partial(_parse, header), pieces)
+    for table, texts in map_ahead(partial(_parse_with_texts, header, transcript), pieces):
+        if transcript:
+            transcript.add(len(table), texts)
+        yield table
 
 
 def parse_lines(text: str, header: Instances, first_line: int) -> Instances:
@@ -48,6 +60,21 @@ def _parse(header: Instances, block: Block) -> Instances:
     if table is None:
         table = parse_lines(block.text.decode(), header, block.line)
     return header._with_rows(table.columns, table.weights)
+
+
+def _parse_with_texts(
+    header: Instances, transcript: Transcript | None, block: Block
+) -> tuple[Instances, dict[int, TextArray]]:
+    """The texts of numbers and dates come from parsing the block again, with those as strings."""
+    table, attributes = _parse(header, block), list(header.attributes)
+    wanted = transcript.places(table, header.source) if transcript else []
+    if not (places := [place for place in wanted if attributes[place].is_numeric]):
+        return table, {}
+    for place in places:
+        attributes[place] = Attribute(attributes[place].name, "string")
+    columns = _parse(Instances(attributes), block).columns
+    # A sparse row's omitted string is empty.
+    return table, {i: pa.array(columns[i], pa.string(), columns[i] == "") for i in places}
 
 
 def _pieces(block: Block, always_dense: int) -> Iterator[Block]:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcentroid.arrays import offsets
-from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute, Verbatim
 from clcentroid.data.columns.dates import date_pattern
 from clcentroid.data.columns.sparse_columns import SparseColumns
 from clcentroid.data.columns.values import (
@@ -29,6 +29,8 @@ def format_header(data: Instances) -> str:
 
 def _declare(attribute: Attribute) -> Iterator[str]:
     start = f"@attribute {quote(attribute.name)}"
+    if isinstance(attribute, Verbatim):
+        attribute = attribute.declared or attribute
     if attribute.is_nominal:
         yield f"{start} {{{','.join(map(quote, attribute.values))}}}"
     elif attribute.type == "date":

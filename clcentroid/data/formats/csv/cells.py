@@ -29,7 +29,8 @@ class Record(NamedTuple):
 class Layout(NamedTuple):
     separator: str
     names: list[str]  # empty for a column without one
-    header_line: int  # the last line before the rows
+    last_line: int  # before the rows; 0 without a header
+    has_row_names: bool = False  # in a first column without a name
 
 
 class Cells(NamedTuple):
@@ -69,7 +70,7 @@ def whole_rows(
 ) -> Iterator[tuple[Block, bool]]:
     """The blocks, joined where a quoted cell spans two; and whether each is the last."""
     open_quote = _patterns(layout.separator)[1]
-    held = next(blocks).from_line(layout.header_line + 1)
+    held = next(blocks).from_line(layout.last_line + 1)
     for block in chain(blocks, [None]):
         if b'"' in held.text and _matches(held.text, open_quote):
             if block is None or len(held.text) > limits.LINE_BYTES:

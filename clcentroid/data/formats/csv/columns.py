@@ -1,9 +1,9 @@
 """Converting the text of a CSV column to its type."""
 
-import contextlib
+import re
 import unicodedata
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -11,12 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcentroid.arrays import Ints
-from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
-from clcentroid.data.columns.values import TextArray, map_distinct, parse_value, spread, to_number
+from clcentroid.data.columns.likeness import number_in, period_start
+from clcentroid.data.columns.spelled_dates import DateError, parse_dates
+from clcentroid.data.columns.values import TextArray, having, map_distinct, spread, to_number
+from clcentroid.data.formats.csv.numbers import as_floats, plain_numbers, without_unit
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.interop.frames import nominal_column
-from clcentroid.errors import ClcentroidError, located, quoted
+from clcentroid.errors import listed, located, log, quoted
 
 BLANK = ("", "?")
 MISSING = (*BLANK, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
@@ -24,9 +27,10 @@ MISSING = (*BLANK, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "nu
 NO_NUMBER = (
     *MISSING,
     *("-", "--", "–", "—", ".", "na", "n.a.", "N.A.", "NaT", "None", "none", "nil", "missing"),
-    *("Missing", "unknown", "Unknown", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!"),
+    *("Missing", "unknown", "Unknown", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!", "#REF!"),
+    *("#NAME?", "0000-00-00", "0000-00-00 00:00:00"),
 )
-THOUSANDS = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}
+_PERCENT_NAME = re.compile("%|pct|percent", re.IGNORECASE)
 
 Kind = Literal["numeric", "nominal", "date", "string", "undecided"]
 
@@ -35,11 +39,15 @@ Kind = Literal["numeric", "nominal", "date", "string", "undecided"]
 class ColumnReader:
     name: str
     source: str
+    is_class: bool = False
     kind: Kind = "undecided"  # until a value shows
     missing: tuple[str, ...] = MISSING  # in a nominal column
     known: Attribute | None = None  # the model's
+    is_guessed: bool = False  # whether its values decided the kind
     decimal: str | None = None
     point_is_ambiguous: bool = False  # whether "1.250" needs proof, as "1,250" always does
+    date_order: str | None = None
+    unit: str | None = None  # once a value has shown one
 
     def read(self, texts: TextArray, lines: Ints) -> tuple[Attribute, Column]:
         if self.kind == "nominal":
@@ -49,56 +57,93 @@ class ColumnReader:
             return Attribute(self.name, "string"), labels.to_numpy(zero_copy_only=False)
         texts = nulled(texts, NO_NUMBER)
         if self.kind == "date":
-            attribute = self.known or Attribute(self.name, "date", date_format=MILLISECOND_FORMAT)
-            return attribute, self._dates(attribute, texts, lines)
-        return Attribute(self.name), self._numbers(texts, lines)
+            return self._dates(texts, lines)
+        numbers = self._numbers(texts, lines)
+        return Attribute(self.name, spelling=self.unit), numbers
+
+    def take_as_labels(self, codes: list[str]) -> None:
+        self.kind = "nominal"
+        log.warning(
+            "%s: %s has %s among its numbers, so all its values are taken for labels",
+            *(self.source, quoted(self.name), listed(codes, 3)),
+        )
+
+    def _dates(self, texts: TextArray, lines: Ints) -> tuple[Attribute, Column]:
+        own = Attribute(self.name, "date", (), MILLISECOND_FORMAT, spelling=self.date_order)
+        attribute = replace(self.known, name=self.name) if self.known else own
+        if self.known and len(having(texts.drop_null()[:1], r"^\d{4}$|/\d{4}-")):  # years, or weeks
+            texts = map_distinct(period_start, texts)
+        try:
+            return attribute, parse_dates(texts, attribute, self.date_order)
+        except DateError as error:
+            cause = f"{quoted(self.name)}: {error}"
+            if self.is_guessed and "--date-order" not in cause:
+                cause += "; correct it, or give --nominal or --ignore for this column"
+            raise located(self.source, lines[error.row], cause) from None
 
     def _numbers(self, texts: TextArray, lines: Ints) -> Column:
         if self.decimal is None and self.point_is_ambiguous:
-            ambiguous = pc.match_substring_regex(texts, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+            ambiguous = pc.match_substring_regex(texts, r"^[^\d.]*[1-9]\d{0,2}\.\d{3}\D*$")
             if (row := pc.index(ambiguous, True).as_py()) >= 0:
                 raise located(self.source, lines[row], self._refusal(texts[row].as_py()))
-        if self.decimal != "," and (numbers := as_floats(texts)) is not None:
+        if self.decimal != "," and self.unit is None and (numbers := as_floats(texts)) is not None:
             return numbers
-        plain = _plain_numbers(texts, self.decimal)
+        bare, unit = without_unit(texts)
+        if unit not in (None, self.unit):
+            row = pc.index(pc.not_equal(texts, "0"), True).as_py()
+            self._take_unit(str(unit), texts[row].as_py(), lines[row])
+        plain = plain_numbers(bare, self.decimal)
         if (numbers := as_floats(plain)) is not None:
             return numbers
         encoded = plain.dictionary_encode()
-        values = [to_number(text) for text in encoded.dictionary.to_pylist()]
+        # In CSV, "3d" is a code and not Java's way to write a double.
+        number = number_in if self.known else to_number
+        values = [
+            None if re.fullmatch(r".*[\d.][dDfF]", text) else number(text)
+            for text in encoded.dictionary.to_pylist()
+        ]
         if None in values:
             row = pc.index(encoded.indices, values.index(None)).as_py()
             raise located(self.source, lines[row], self._refusal(texts[row].as_py()))
         return spread(np.array([*values, np.nan]), encoded)
 
+    def _take_unit(self, unit: str, text: str, line: int) -> None:
+        name, expected = quoted(self.name), self.unit or (self.known and self.known.spelling)
+        if expected not in (None, unit):
+            raise located(self.source, line, f"{name} is in {expected}, but has {quoted(text)}")
+        if self.known and not expected:
+            if unit == "%" and not _PERCENT_NAME.search(self.name):
+                cause = (
+                    f"{name} had no % in training, so {quoted(text)} may mean that number or a "
+                    "hundredth of it; write it as in training"
+                )
+                raise located(self.source, line, cause)
+            log.warning(
+                "%s: %s had no unit in training, so the %s in %s is passed over",
+                *(self.source, name, unit, quoted(text)),
+            )
+        self.unit = unit
+
     def _refusal(self, text: str) -> str:
         cause = f"{quoted(self.name)} needs a number, not {quoted(text)}"
-        if to_number(text.replace(",", "").replace(".", "")) is not None:
+        bare, unit = without_unit(pa.array([text]))
+        if unit != self.unit and unit and not self.point_is_ambiguous:
+            return f"{cause}; a unit must be the same on every value of a column"
+        if re.fullmatch(r"[-+(]?\d*([.,]\d+)+[-)]?", bare[0].as_py()):
             return f"{cause}; say which mark is the decimal one, with --decimal . or --decimal ,"
         if self.known:
             return cause
         return f"{cause}; correct it, or give --nominal or --ignore for this column"
 
-    def _dates(self, attribute: Attribute, texts: TextArray, lines: Ints) -> Column:
-        """In the model's format, or else in ISO 8601."""
-        is_iso = attribute.date_format == MILLISECOND_FORMAT
-        if is_iso and (moments := _as_moments(texts)) is not None:
-            return moments
-        encoded = texts.dictionary_encode()
-        values = missing_column(attribute, len(encoded.dictionary) + 1)
-        for position, text in enumerate(encoded.dictionary.to_pylist()):
-            try:
-                values[position] = parse_value(attribute, text)
-            except ClcentroidError as error:
-                if (moment := _as_moments(pa.array([text]))) is None:
-                    line = lines[texts.index(text).as_py()]
-                    raise located(self.source, line, f"{quoted(self.name)}: {error}") from None
-                values[position] = moment[0]
-        return spread(values, encoded)
-
 
 def nulled(texts: TextArray, missing: tuple[str, ...]) -> TextArray:
-    is_missing = pc.is_in(texts, pa.array(missing, pa.string()))
+    is_missing = pc.is_in(texts, _as_array(missing))
     return pc.if_else(is_missing, None, texts) if is_missing.true_count else texts
+
+
+@lru_cache(maxsize=64)
+def _as_array(words: tuple[str, ...]) -> TextArray:
+    return pa.array(words, pa.string())
 
 
 def _labels(texts: TextArray) -> TextArray:
@@ -107,34 +152,3 @@ def _labels(texts: TextArray) -> TextArray:
     if pc.all(pc.string_is_ascii(texts)).as_py() in (True, None):
         return texts
     return map_distinct(partial(unicodedata.normalize, "NFC"), texts)
-
-
-def _plain_numbers(texts: TextArray, decimal: str | None) -> TextArray:
-    """Without thousands marks, and with a decimal point. Whatever is not a number stays wrong."""
-    texts = pc.replace_substring(texts, "−", "-")
-    marks = THOUSANDS[decimal] if decimal else r"['’\pZ]"
-    is_grouped = pc.match_substring_regex(
-        texts, rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+(\{decimal or '.'}\d*)?$"
-    )
-    if pc.any(is_grouped).as_py():
-        texts = pc.if_else(is_grouped, pc.replace_substring_regex(texts, marks, ""), texts)
-    if decimal != ",":
-        return texts
-    wrong = pa.scalar("not a number")
-    return pc.if_else(pc.match_substring(texts, "."), wrong, pc.replace_substring(texts, ",", "."))
-
-
-def as_floats(texts: TextArray) -> Column | None:
-    try:
-        return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
-    except pa.ArrowInvalid:
-        return None
-
-
-def _as_moments(texts: TextArray) -> Column | None:
-    for zone in (None, "UTC"):
-        with contextlib.suppress(pa.ArrowInvalid):
-            ticks = texts.cast(pa.timestamp("us", zone)).cast(pa.int64())
-            micro: Column = ticks.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            return micro // 1000
-    return None

@@ -1,17 +1,32 @@
 """Reading a CSV file, a block of rows at a time."""
 
+from collections import deque
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 import pyarrow.compute as pc
 
+from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.formats.csv.cells import Cells, cut, whole_rows
-from clcentroid.data.formats.csv.guessing import TypeGuesser, data_rows, guess_layout
+from clcentroid.data.formats.csv.columns import NO_NUMBER, ColumnReader, nulled
+from clcentroid.data.formats.csv.guessing.layout import data_rows, guess_layout
+from clcentroid.data.formats.csv.guessing.types import TypeGuesser, codes_among
+from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.text import Block
 from clcentroid.data.threads import map_ahead
-from clcentroid.errors import located
+from clcentroid.errors import ClcentroidError, located
+
+_BLOCKS_AHEAD = 32  # that may be held, to find a date which shows the order of day and month
+
+
+class LateCodesError(ClcentroidError):
+    """A column that began with numbers holds labels. Another reading can take it so."""
+
+    def __init__(self, cause: str, codes: dict[str, list[str]] | None = None) -> None:
+        super().__init__(cause)
+        self.codes = codes or {}
 
 
 def read_csv(blocks: Iterator[Block], source: str, options: LoadOptions) -> Iterator[Instances]:
@@ -23,13 +38,36 @@ def read_csv(blocks: Iterator[Block], source: str, options: LoadOptions) -> Iter
         block, is_last = piece
         return data_rows(cut(block, layout, source), layout, source, is_last)
 
-    types = None
-    for cells in map_ahead(cells_of, whole_rows(chain([first], blocks), layout, source)):
-        types = types or TypeGuesser(layout, cells, source, options)
+    unread = map_ahead(cells_of, whole_rows(chain([first], blocks), layout, source))
+    held = deque([next(unread)])
+
+    def ahead() -> Iterator[Cells]:
+        yield from list(held)
+        for cells in islice(unread, _BLOCKS_AHEAD - len(held)):
+            held.append(cells)
+            yield cells
+
+    types = TypeGuesser(layout, source, options)
+    while cells := held.popleft() if held else next(unread, None):
         for index in set(range(len(layout.names))) - set(types.readers):
             if (row := pc.index(pc.not_equal(cells.columns[index], ""), True).as_py()) >= 0:
                 cause = f"column {index + 1} needs a name of its own"
                 raise located(source, cells.lines[row], cause)
-        types.update(cells)
-        pairs = [reader.read(cells.columns[i], cells.lines) for i, reader in types.readers.items()]
-        yield Instances(*zip(*pairs, strict=True), class_index=types.class_index)
+        types.update(cells, ahead)
+        pairs = [_read(reader, cells, index) for index, reader in types.readers.items()]
+        table = Instances(*zip(*pairs, strict=True), class_index=types.class_index)
+        if transcript := options.transcript:
+            columns = [cells.columns[index] for index in types.readers]
+            places = transcript.places(table, source)
+            transcript.add(len(table), {i: without_guards(columns[i]) for i in places})
+        yield table
+
+
+def _read(reader: ColumnReader, cells: Cells, index: int) -> tuple[Attribute, Column]:
+    try:
+        return reader.read(cells.columns[index], cells.lines)
+    except ClcentroidError as error:
+        texts = nulled(cells.columns[index], NO_NUMBER).drop_null()
+        if reader.is_guessed and reader.kind == "numeric" and (codes := codes_among(texts)):
+            raise LateCodesError(str(error), {reader.name: codes}) from None
+        raise

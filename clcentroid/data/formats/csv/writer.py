@@ -1,9 +1,11 @@
 """Writing CSV in which text stays text."""
 
+from typing import Any
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.attribute import Attribute, Column, Verbatim
 from clcentroid.data.columns.values import TextArray, format_column
 from clcentroid.data.table.instances import Instances
 
@@ -12,6 +14,8 @@ from clcentroid.data.table.instances import Instances
 _FORMULA = r"^'*[\s\x00-\x1f]*[-+=@＝＋－＠]|^'*[\t\r]"
 _HARMLESS = r"^'*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]+|[=@])$"
 _NEEDS_QUOTES = r"""[,;|"\t\r\n]|^\s|\s$|^\??$"""
+# Copied without a guard: a blank, or a formatted number, in which there is nothing to run.
+_BARE = r"^\??$|^[-+][$€£¥₹]?\d[\d.,'’\pZ]*\d\pZ?[%$€£¥₹]?$"
 
 
 def format_header(data: Instances, separator: str) -> str:
@@ -27,10 +31,12 @@ def text_fields(texts: TextArray) -> TextArray:
     """Guarded and quoted where that is needed."""
     is_formula = _is_formula(texts)
     texts = pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
+    return _quoted(texts, pc.or_(is_formula, pc.match_substring_regex(texts, _NEEDS_QUOTES)))
+
+
+def _quoted(texts: TextArray, where: Any) -> TextArray:
     in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-    return pc.if_else(
-        pc.or_(is_formula, pc.match_substring_regex(texts, _NEEDS_QUOTES)), in_quotes, texts
-    )
+    return pc.if_else(where, in_quotes, texts)
 
 
 def without_guards(texts: TextArray) -> TextArray:
@@ -51,4 +57,8 @@ def _fields(attribute: Attribute, column: Column) -> TextArray:
         labels = text_fields(pa.array(attribute.values, pa.string()))
         return labels.take(pa.array(column, mask=column < 0)).fill_null("?")
     texts = format_column(attribute, column)
+    if isinstance(attribute, Verbatim):
+        bare = _quoted(texts, pc.match_substring(texts, ","))
+        is_bare = pc.match_substring_regex(texts, _BARE)
+        return pc.if_else(is_bare, bare, text_fields(texts)).fill_null("?")
     return (texts if attribute.type == "numeric" else text_fields(texts)).fill_null("?")

@@ -1,63 +1,66 @@
 """Finding the table in a CSV file: its separator, its header, and the rows that are data."""
 
-import math
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import dropwhile, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from clcentroid.data import limits
-from clcentroid.data.columns.values import to_number
 from clcentroid.data.formats.csv.cells import Cells, Layout, Record, records
+from clcentroid.data.formats.csv.columns import MISSING, NO_NUMBER
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.errors import ClcentroidError, located, log, quoted
 
 _SEPARATORS = "\t;|,"  # between equals the comma loses, as it may be a decimal mark
-_SAMPLE_ROWS = 100
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-_NOTE = re.compile(r"#\s.*|#|sep=.?|```\w*", re.DOTALL)
+_SAMPLE_ROWS, _HEAD_ROWS = 100, 10
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_VALUE = re.compile(r"\W*\d")  # how a number or a date begins
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
+_NOTE = re.compile(r"(?s)#\s.*|#|sep=.?|```\w*")
+_ANNOTATION = re.compile(
+    r"(?i)discrete|continuous|nominal|categorical|numeric|number|real|double|str(ing)?|text|factor"
+    r"|(int|float)(eger|\d*)|bool(ean)?|date|time|object|class|target|meta|ignore|[<(\[]\D*[>)\]]"
+)
 
 
 def guess_layout(text: str, source: str, options: LoadOptions) -> Layout:
     """From the first block of a file."""
-    samples = {
-        separator: list(islice(records(text, separator, source), _SAMPLE_ROWS))
-        for separator in options.separator or _SEPARATORS
-    }
-    separator = max(samples, key=lambda separator: _fit(samples[separator]))
-    sample = samples[separator]
-    if not sample:
+    marks = options.separator or _SEPARATORS
+    samples = {mark: list(islice(records(text, mark, source), _SAMPLE_ROWS)) for mark in marks}
+    separator = max(marks, key=lambda mark: _fit(samples[mark]))
+    if not (sample := samples[separator]):
         raise ClcentroidError(f"{source} is empty")
     if options.separator is None and _usual_width(sample) == 1 and _has_blanks_between(text):
         return guess_layout(text, source, replace(options, separator=" "))
-
     if options.header_line == 0:
-        names = [f"x{number}" for number in range(1, len(sample[0].cells) + 1)]
-        return Layout(separator, names, 0)
-    if options.header_line is None:
-        header = _guess_header(sample, source)
-    else:
-        rows = records(text, separator, source)
-        header = next((row for row in rows if row.line >= options.header_line), sample[0])
-        if header.line != options.header_line:
-            raise located(source, options.header_line, "there is no header here")
-    return Layout(separator, _checked_names(header, sample, source), header.last_line)
+        return Layout(separator, [f"x{n + 1}" for n in range(len(sample[0].cells))], 0)
+
+    line = options.header_line or _guess_header(sample, source).line
+    rows = dropwhile(lambda row: row.line < line, records(text, separator, source))
+    if (header := next(rows, None)) is None or header.line != line:
+        raise located(source, line, "there is no header here")
+    last, below = header, list(islice(rows, _SAMPLE_ROWS))
+    while len(below) > 1 and _is_annotation(below[0].cells, below[1:]):
+        last = below.pop(0)
+        log.warning("%s, line %d: this row of types or units is left out", source, last.line)
+    names, firsts = _checked_names(header, below, source), {row.cells[0] for row in below}
+    has_row_names = not names[0] and any(firsts) and len(firsts) == len(below)
+    return Layout(separator, names, last.last_line, has_row_names)
 
 
 def data_rows(cells: Cells, layout: Layout, source: str, is_last: bool) -> Cells:
     """Without empty rows, repeats of the header and a last row of totals."""
     cells = cells.without(cells.rows_equal_to([""] * len(layout.names)))
-    if layout.header_line:
+    if layout.last_line:
         cells = cells.without(cells.rows_equal_to(layout.names))
     if is_last and len(cells.lines) > 1:
-        last = [column[-1].as_py() for column in cells.columns]
-        is_alone = pc.equal(cells.columns[0], last[0]).true_count == 1
-        if _TOTAL.fullmatch(last[0]) and is_alone and "" in last:
+        label, *others = (column[-1].as_py() for column in cells.columns)
+        is_alone = _TOTAL.fullmatch(label) and cells.columns[0][:-1].index(label).as_py() < 0
+        if is_alone and others and ("" in others or all(map(_VALUE.match, others))):
             log.warning("%s, line %d: this row of totals is left out", source, cells.lines[-1])
             return cells.without(np.array([-1]))
     return cells
@@ -65,93 +68,85 @@ def data_rows(cells: Cells, layout: Layout, source: str, is_last: bool) -> Cells
 
 def _usual_width(sample: list[Record]) -> int:
     widths = Counter(len(record.cells) for record in sample)
-    return max(widths, key=lambda width: (widths[width], width))
+    return max(widths, key=lambda width: (widths[width], width), default=1)
 
 
 def _fit(sample: list[Record]) -> tuple[int, int]:
-    """How many rows share their commonest number of cells, if that is more than one; and how few
-    quotes are left in the cells, as they are when a cell is cut in the wrong place.
-    """
-    width = _usual_width(sample) if sample else 1
-    quotes = sum("".join(record.cells).count('"') for record in sample)
-    return sum(len(record.cells) == width > 1 for record in sample), -quotes
+    """The rows of the usual width; and few stray quotes, which a cut in the wrong place leaves."""
+    width, quotes = _usual_width(sample), sum("".join(row.cells).count('"') for row in sample)
+    return sum(len(row.cells) == width > 1 for row in sample), -quotes
 
 
 def _has_blanks_between(text: str) -> bool:
     """Whether every row is the same several words, and those below the first hold numbers."""
     rows = [line.split() for line in text.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS] if line.strip()]
-    is_regular = len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
-    return is_regular and any(to_number(word) is not None for row in rows[1:] for word in row)
+    is_regular = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    return is_regular and any(_NUMBER.fullmatch(word) for row in rows[1:] for word in row)
 
 
 def _guess_header(sample: list[Record], source: str) -> Record:
+    """The first row that is no title, unless it has gaps and a later one names every column."""
     width = _usual_width(sample)
-    for index, record in enumerate(sample):
-        first, *others = record.cells
-        is_title = width > 1 and not any(others)
-        is_note = _NOTE.fullmatch(first) and len(record.cells) != width
-        is_short = sum(map(bool, record.cells)) < width - 1 and _is_all_words(
-            sample[index + 1 :], width
-        )
-        if not (is_title or is_note or is_short):
-            if _holds_values(record.cells, sample[index + 1 :]):
-                raise located(
-                    source,
-                    record.line,
-                    "the first row must name the columns, but looks like data; "
-                    "give --header-line 0 if there is no header, or else the header's line",
-                )
-            return record
-    raise ClcentroidError(f"{source} has no row that names the columns")
+    rows = [row for row in sample if len(row.cells) == width or not _NOTE.fullmatch(row.cells[0])]
+    rows = list(dropwhile(lambda row: width > 1 and not any(row.cells[1:]), rows)) or sample
+    filled = [sum(map(bool, row.cells[1:width])) for row in rows]
+    if 0 < (full := filled.index(max(filled))) < _HEAD_ROWS:
+        kinds = set(_kinds(rows[full].cells, rows[full + 1 :]))
+        if ("name" in kinds or 2 * filled[0] < filled[full]) and not kinds & {"number", "label"}:
+            return rows[full]
+    if _holds_values(rows[0].cells, _kinds(rows[0].cells, rows[1:])):
+        cause = "the first row must name the columns, but looks like data; give --header-line 0"
+        raise located(source, rows[0].line, f"{cause} if there is no header, or else its line")
+    return rows[0]
 
 
-def _is_all_words(sample: list[Record], width: int) -> bool:
-    """Whether one of the first rows has a name for every column, and numbers follow it."""
-    return any(
-        len(row.cells) == width
-        and all(cell and to_number(cell) is None for cell in row.cells)
-        and any(to_number(cell) is not None for cell in after.cells)
-        for row, after in pairwise(sample[:10])
+def _kinds(cells: list[str], below: list[Record]) -> list[str]:
+    """Of each cell: a "number" or a "name" above values, a "label" that recurs, "other" or ""."""
+    rows = [row.cells for row in below if len(row.cells) >= len(cells) and row.cells != cells]
+
+    def kind(index: int, cell: str) -> str:
+        values = [row[index] for row in rows if row[index] not in MISSING]
+        are_values = [bool(_VALUE.match(value)) for value in values if value not in NO_NUMBER]
+        is_typed = 2 * sum(are_values) >= len(are_values) > 0
+        if _NUMBER.fullmatch(cell) and (is_typed or not values):
+            return "number"
+        if cell in NO_NUMBER and (is_typed or cell not in values):
+            return ""
+        is_name = is_typed and not _VALUE.match(cell)
+        return "label" if cell in values else "name" if is_name else "other"
+
+    return [kind(index, cell) for index, cell in enumerate(cells)]
+
+
+def _holds_values(cells: list[str], kinds: list[str]) -> bool:
+    """Numbers may name columns, as years do, but then they are whole and rise in equal steps."""
+    numbers = [cell for cell, kind in zip(cells, kinds, strict=True) if kind == "number"]
+    steps = {int(b) - int(a) if (a + b).isdecimal() else 0 for a, b in pairwise(numbers)}
+    is_series = numbers == ["0"] or (len(steps) == 1 and min(steps) > 0)
+    is_typical = "label" in kinds and not {"name", "other"} & {*kinds} and len(cells) > 1
+    return is_typical or (len(numbers) > kinds.count("name") and not is_series)
+
+
+def _is_annotation(cells: list[str], below: list[Record]) -> bool:
+    """Whether a row under the header holds types, roles or units, or only dashes."""
+    kinds = _kinds(cells, below)
+    letters = [*"cdsmi"] * (len(below) >= _HEAD_ROWS)  # Orange's, which could also be labels
+    notes = kinds.count("name") + sum(
+        kind == "other" and bool(cell in letters or _ANNOTATION.fullmatch(cell))
+        for cell, kind in zip(cells, kinds, strict=True)
     )
+    is_mostly_notes = 2 * notes > sum(map(bool, kinds)) or not "".join(cells).strip("-–—:")
+    return is_mostly_notes and not {"number", "label"} & {*kinds}
 
 
-def _holds_values(cells: list[str], below: list[Record]) -> bool:
-    """Whether a first row is like the rows below it, rather than their names."""
-    rows = [row.cells for row in below if len(row.cells) == len(cells) and row.cells != cells]
-    numbers, numeric_columns, repeats = [], 0, []
-    for index, cell in enumerate(cells):
-        values = [row[index] for row in rows]
-        if not rows or 2 * sum(_number(value) is not None for value in values) > len(values):
-            numeric_columns += 1
-            if (number := _number(cell)) is not None:
-                numbers.append(number)
-        elif cell:
-            repeats.append(cell in values)
-    if repeats and all(repeats) and len(numbers) == numeric_columns and len(cells) > 1:
-        return True
-    # Numbers may name columns, as years do, but then they are whole and rise in equal steps.
-    steps = np.unique(np.diff(numbers))
-    is_series = len(steps) == 1 and steps[0] > 0 and not np.any(np.mod(numbers, 1))
-    return 2 * len(numbers) > numeric_columns and not is_series and numbers != [0]
-
-
-def _number(cell: str) -> float | None:
-    number = to_number(cell.replace(",", "."))
-    return number if number is not None and math.isfinite(number) else None
-
-
-def _checked_names(header: Record, sample: list[Record], source: str) -> list[str]:
+def _checked_names(header: Record, below: list[Record], source: str) -> list[str]:
     names: list[str] = without_guards(pa.array(header.cells, pa.string())).to_pylist()
-    rows = [row.cells for row in sample if row.line > header.line]
-    if len(rows) > 1 and all(len(row) == len(names) + 1 for row in rows):
-        if not any(row[-1] for row in rows):  # every row ends in a separator
+    if len(below) > 1 and all(len(row.cells) == len(names) + 1 for row in below):
+        if not any(row.cells[-1] for row in below):  # every row ends in a separator
             names = [*names, ""]
-        elif [row[0] for row in rows] == [str(n) for n in range(1, len(rows) + 1)]:
+        elif all(row.cells[0] == str(number) for number, row in enumerate(below, 1)):
             names = ["", *names]  # R leaves out the name of its row numbers
-    try:
-        limits.check_attributes(len(names))
-    except ClcentroidError as error:
-        raise located(source, header.line, error) from None
+    limits.check_attributes(len(names), f"{source}, line {header.line}: ")
     first_places: dict[str, int] = {}
     for index, name in enumerate(names):
         if name and first_places.setdefault(name, index) != index:

@@ -1,44 +1,40 @@
-"""Guessing the type and the decimal mark of each column of a CSV file."""
+"""Guessing the type of each column of a CSV file, and its decimal mark or its order of dates."""
 
-import pyarrow as pa
+from collections.abc import Callable, Iterable
+from itertools import chain
+
 import pyarrow.compute as pc
 
 from clcentroid.data.columns.dates import ISO_DATE
-from clcentroid.data.columns.values import TextArray
+from clcentroid.data.columns.spelled_dates import are_mostly_dates, date_orders
+from clcentroid.data.columns.values import TextArray, having
 from clcentroid.data.formats.csv.cells import Cells, Layout
-from clcentroid.data.formats.csv.columns import (
-    BLANK,
-    MISSING,
-    NO_NUMBER,
-    THOUSANDS,
-    ColumnReader,
-    as_floats,
-    nulled,
-)
+from clcentroid.data.formats.csv.columns import BLANK, MISSING, NO_NUMBER, ColumnReader, nulled
+from clcentroid.data.formats.csv.numbers import CURRENCY, THOUSANDS, UNIT, as_floats, without_unit
 from clcentroid.data.formats.options import LoadOptions
-from clcentroid.errors import listed, located, log
+from clcentroid.data.interop.frames import MOST_NUMBER_LABELS
+from clcentroid.errors import ClcentroidError, log, quoted
 
-_ROW_NAMES = "row name"
-_SAMPLE = 200  # rows that nearly always show the decimal mark
-# Also near misses, such as "$4" or "3.5 mm", which must not pass silently as labels.
-_NUMBER_LIKE = (
-    r"^[-+−(]?[$€£]?\s?-?(\d+|\d{1,3}([.,'’\pZ]\d{3})+|\d*)([.,]\d*)?([eE][-+]?\d+|\s?[%$€£)])?$"
-    r"|^-?\d+[.,]\d+\s?\pL{1,3}$"
-)
+_SAMPLE = 200  # rows that nearly always show the type and the decimal mark
+_NUMBER = r"[-+(]?((\d+|\d{1,3}([.,'’\pZ]\d{3})+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?[-)]?"
+# Also near misses, such as "3.5k", which must not pass silently as labels.
+_NUMBER_LIKE = rf"^[-+−(]?{CURRENCY}?\pZ?{_NUMBER}\pZ?({UNIT})?$|^-?\d+[.,]\d+\s?\pL{{1,3}}$"
 
 
 class TypeGuesser:
     """Keeps a reader for each column. Its first values decide its type, unless `options` do."""
 
-    def __init__(self, layout: Layout, first: Cells, source: str, options: LoadOptions) -> None:
-        names = _names(layout, first, source)
+    def __init__(self, layout: Layout, source: str, options: LoadOptions) -> None:
+        names = {0: "row name"} if layout.has_row_names else {}
+        names |= {index: name for index, name in enumerate(layout.names) if name}
         roles = options.roles(list(names.values()), source)
         in_model = options.model_attributes(list(names.values()))
         self.class_index, carried = roles.class_index, roles.ignored | roles.text
         self.readers: dict[int, ColumnReader] = {}  # by position in the file
-        self._separator = layout.separator
+        self._separator, self._unseen = layout.separator, set(names)  # the columns without a value
         for place, (index, name) in enumerate(names.items()):
-            reader = self.readers[index] = ColumnReader(name, source, decimal=options.decimal)
+            reader = self.readers[index] = ColumnReader(name, source, place == self.class_index)
+            reader.decimal, reader.date_order = options.decimal, options.date_order
             if (known := in_model.get(place)) is not None and known.type != "relational":
                 reader.known, reader.kind = known, known.type
                 reader.missing = tuple(word for word in MISSING if word not in known.codes)
@@ -46,74 +42,94 @@ class TypeGuesser:
                 reader.kind = "numeric"
             elif place in roles.nominal:
                 reader.kind, reader.missing = "nominal", BLANK
+            elif name in options.codes:
+                reader.take_as_labels(options.codes[name])
             elif place in carried or options.like is not None or not layout.names[index]:
                 reader.kind = "string"
-            elif place == roles.class_index:
-                reader.kind = "nominal"  # until all of it is read: see `inference`
-            _settle(reader, first.columns[index])
-        if codes := [r.name for i, r in self.readers.items() if _loses_a_code(r, first.columns[i])]:
-            log.warning("%s: NA counts as missing in %s; --nominal keeps it", source, listed(codes))
 
-    def update(self, cells: Cells) -> None:
-        """A column that shows no decimal mark takes that of the others, if they agree."""
-        for index, reader in self.readers.items():
-            _settle(reader, cells.columns[index])
+    def update(self, cells: Cells, ahead: Callable[[], Iterable[Cells]]) -> None:
+        """A column that shows no decimal mark, or no order of dates, takes that of the others."""
+        for index in sorted(self._unseen):
+            reader, texts = self.readers[index], cells.columns[index]
+            if reader.kind == "undecided" and nulled(texts, MISSING).null_count < len(texts):
+                _guess_type(reader, texts)
+            if reader.kind == "date" and len(nulled(texts, NO_NUMBER).drop_null()):
+                _guess_order(reader, cells, index, ahead())
+            elif reader.kind in ("date", "undecided"):
+                continue
+            self._unseen.remove(index)
+        unmarked = {i: r for i, r in self.readers.items() if r.kind == "numeric" and not r.decimal}
+        for index, reader in unmarked.items():
+            reader.decimal = _mark(cells.columns[index][:_SAMPLE]) or _mark(cells.columns[index])
         marks = {reader.decimal for reader in self.readers.values()} - {None}
-        for reader in self.readers.values():
-            if reader.kind == "numeric" and reader.decimal is None:
-                reader.decimal = next(iter(marks)) if len(marks) == 1 else None
-                reader.point_is_ambiguous = self._separator == ";" or len(marks) > 1
+        for reader in unmarked.values():
+            reader.decimal = reader.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+            reader.point_is_ambiguous = self._separator == ";" or len(marks) > 1
 
 
-def _names(layout: Layout, cells: Cells, source: str) -> dict[int, str]:
-    """Empty columns without a name are left out. A first one of row names gets one."""
-    names = {index: name for index, name in enumerate(layout.names) if name}
-    first = cells.columns[0]
-    if 0 not in names and pc.any(pc.not_equal(first, "")).as_py():
-        if len(first.unique()) < len(first) or _ROW_NAMES in layout.names:
-            raise located(source, layout.header_line, "column 1 needs a name of its own")
-        return {0: _ROW_NAMES} | names
-    return names
-
-
-def _settle(reader: ColumnReader, texts: TextArray) -> None:
-    """As much of the type and the decimal mark as these values show."""
-    if reader.kind == "undecided" and len(present := nulled(texts, NO_NUMBER).drop_null()):
-        is_date = pc.all(pc.match_substring_regex(present, ISO_DATE)).as_py()
-        is_number = as_floats(present) is not None or are_mostly_numbers(present)
-        reader.kind = "date" if is_date else "numeric" if is_number else "nominal"
-    elif reader.kind == "undecided" and len(nulled(texts, MISSING).drop_null()):
-        reader.kind = "nominal"
-    if reader.kind == "numeric" and reader.decimal is None:
-        marks = _proven_marks(texts[:_SAMPLE]) or _proven_marks(texts)
-        reader.decimal = marks.pop() if len(marks) == 1 else None
-
-
-def _loses_a_code(reader: ColumnReader, texts: TextArray) -> bool:
-    """Among other codes of two letters, NA may be Namibia."""
-    if reader.kind != "nominal" or "NA" not in reader.missing or reader.known is not None:
-        return False
-    codes = pc.match_substring_regex(texts.unique(), "^[A-Z]{2}$").true_count
-    return bool(codes > 1 and pc.is_in(pa.scalar("NA"), texts).as_py())
+def _guess_type(reader: ColumnReader, texts: TextArray) -> None:
+    present = nulled(texts, NO_NUMBER).drop_null()
+    sample = present[:: len(present) // _SAMPLE + 1]
+    reader.kind, reader.is_guessed = "nominal", True
+    if reader.is_class:  # which `inference` judges once all of it is read, unless it is plain now
+        is_plain = len(sample.unique()) > MOST_NUMBER_LABELS and not len(_non_numbers(present))
+        reader.kind = "numeric" if is_plain and _mark(sample) else "nominal"
+    elif len(present) and as_floats(sample) is not None and as_floats(present) is not None:
+        reader.kind = "numeric"
+    elif not len(having(sample, r"\d")):
+        if len(having(texts.unique(), "^[A-Z]{2}$")) > 1 and texts.index("NA").as_py() >= 0:
+            notice = "%s: NA counts as missing in %s; --nominal keeps it"  # as it may be Namibia
+            log.warning(notice, reader.source, quoted(reader.name))
+    elif are_mostly_dates(sample) or len(having(sample, ISO_DATE)) == len(sample):
+        reader.kind = "date"
+    elif are_mostly_numbers(sample):
+        reader.kind = "numeric"
+        if codes := codes_among(present):
+            reader.take_as_labels(codes)
 
 
 def are_mostly_numbers(texts: TextArray) -> bool:
-    has_digit = pc.match_substring_regex(texts, r"\d")
-    numbers = pc.and_(has_digit, pc.match_substring_regex(texts, _NUMBER_LIKE))
-    return bool(2 * numbers.true_count > len(texts))
+    return 2 * len(having(texts, _NUMBER_LIKE)) > len(texts)
 
 
-def _proven_marks(texts: TextArray) -> set[str]:
-    """The decimal marks that some value proves. "1,250" proves nothing."""
-    marks = set()
-    for mark, other in (".", ","), (",", "."):
-        own, group = rf"\{mark}", rf"\d{{1,3}}(\{other}\d{{3}})"
-        proofs = [
-            rf"\d*{own}(\d{{1,2}}|\d{{4,}}|\d+[eE][-+]?\d+)",
-            rf"(0?|\d{{4,}}){own}\d+",
-            rf"\d{{1,3}}({THOUSANDS[mark]}\d{{3}})+{own}\d+",
-            rf"{group}{{2,}}",
-        ]
-        if pc.any(pc.match_substring_regex(texts, rf"^[-+−]?({'|'.join(proofs)})$")).as_py():
-            marks.add(mark)
-    return marks
+def codes_among(texts: TextArray) -> list[str]:
+    """The texts among numbers, if they are codes such as "4+", and not faulty measurements."""
+    odd, is_whole = _non_numbers(texts), not len(having(having(texts, _NUMBER_LIKE), "[.,]"))
+    is_few = len(texts.unique()) <= min(MOST_NUMBER_LABELS, len(texts) / 2)
+    signs = is_few, is_whole, len(odd) > max(1, len(texts) / 100)
+    is_lettered = len(having(odd, r"^[A-Z]+\d")) == len(odd) > 1
+    return odd.unique().to_pylist() if sum(signs) > 1 or is_lettered else []
+
+
+def _non_numbers(texts: TextArray) -> TextArray:
+    numbers = pc.match_substring_regex(without_unit(texts)[0], rf"(?i)^({_NUMBER}|-?inf(inity)?)$")
+    return texts.filter(pc.invert(numbers))
+
+
+def _guess_order(reader: ColumnReader, cells: Cells, index: int, later: Iterable[Cells]) -> None:
+    """New dates that cannot all be read in one way are labels. Faulty ISO dates are refused."""
+    texts = nulled(cells.columns[index], NO_NUMBER)
+    others = (column for column in cells.columns if are_mostly_dates(column[:_SAMPLE]))
+    orders = [reader.date_order] if reader.date_order else date_orders(texts, reader.known)
+    for more in chain((block.columns[index] for block in later), others) if len(orders) > 1 else ():
+        if len(orders := [order for order in date_orders(more) if order in orders] or orders) == 1:
+            break
+    reader.date_order = orders[0] if len(orders) == 1 else None
+    if not reader.known and len(having(texts, ISO_DATE)) < len(texts.drop_null()):
+        try:
+            reader.read(texts, cells.lines)
+        except ClcentroidError as error:
+            log.warning("%s; as it is, the column is taken for labels and not for dates", error)
+            reader.kind = "nominal"
+
+
+def _mark(texts: TextArray) -> str | None:
+    """The decimal mark that some value proves. "1,250" proves nothing."""
+    marked, marks = having(texts, "[.,]"), ""
+    for mark, other in (".,", ",.") if len(marked) else ():
+        proofs = (
+            rf"\d*\{mark}(\d{{1,2}}|\d{{4,}}|\d+[eE][-+]?\d+)|\d{{1,3}}(\{other}\d{{3}}){{2,}}"
+            rf"|(0?|\d{{4,}}|\d{{1,3}}({THOUSANDS[mark]}\d{{3}})+)\{mark}\d+"
+        )
+        marks += mark * bool(len(having(marked, rf"^[^\d.,]*({proofs})[^\d.,]*$")))
+    return marks if len(marks) == 1 else None

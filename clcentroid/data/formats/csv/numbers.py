@@ -1,0 +1,58 @@
+"""Numbers as spreadsheets format them: with thousands marks, a unit, or an accountant's minus."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clcentroid.data.columns.attribute import Column
+from clcentroid.data.columns.values import TextArray, having, map_distinct
+
+THOUSANDS = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}
+CURRENCY = "[$€£¥₹]"
+# A list, as other letters may change the number, like the k in "3.5k", or make it a code.
+UNIT = (
+    rf"{CURRENCY}|%|°[CF]?|USD|EUR|GBP|CHF|[mkµ]?[gm]|cm|m[lLs]|[lLshVW]|min|lbs?|oz|ft|in|mi|mph"
+    "|km/h|k?Hz|kWh?|[kKMGT]B|mmHg|h?Pa|k?cal"
+)
+
+_WITH_UNIT = re.compile(rf"[-+(]?({CURRENCY}).*|.*[\d)-]\s?({UNIT})[-)]?")
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
+
+
+def as_floats(texts: TextArray) -> Column | None:
+    try:
+        return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
+
+
+def without_unit(texts: TextArray) -> tuple[TextArray, str | None]:
+    """In ASCII digits, and without the unit that all of them but a zero have, if there is one."""
+    if pc.string_is_ascii(texts).false_count and len(having(texts, "[！-～−]")):
+        texts = map_distinct(lambda text: text.translate(_NARROW), texts)
+    others = texts.filter(pc.not_equal(texts, "0"))
+    if not (len(others) and (found := _WITH_UNIT.fullmatch(others[0].as_py()))):
+        return texts, None
+    unit = found[1] or found[2]
+    beside = rf"^([-+(]?)\Q{unit}\E\pZ*|([\d)-])\pZ?\Q{unit}\E([-)]?)$"
+    if pc.match_substring_regex(others, beside).false_count:
+        return texts, None
+    return pc.replace_substring_regex(texts, beside, r"\1\2\3", max_replacements=1), unit
+
+
+def plain_numbers(texts: TextArray, decimal: str | None) -> TextArray:
+    """With a minus in front, no thousands marks and a decimal point. A non-number stays wrong."""
+    if pc.ends_with(texts, ")").true_count or pc.ends_with(texts, "-").true_count:
+        texts = pc.replace_substring_regex(texts, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
+    marks = THOUSANDS[decimal] if decimal else r"['’\pZ]"
+    is_grouped = pc.match_substring_regex(
+        texts, rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+(\{decimal or '.'}\d*)?$"
+    )
+    if is_grouped.true_count:
+        texts = pc.if_else(is_grouped, pc.replace_substring_regex(texts, marks, ""), texts)
+    if decimal != ",":
+        return texts
+    wrong = pa.scalar("not a number")
+    return pc.if_else(pc.match_substring(texts, "."), wrong, pc.replace_substring(texts, ",", "."))
