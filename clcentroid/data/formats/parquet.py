@@ -5,8 +5,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
@@ -17,7 +18,9 @@ from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing, missing_column
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.formats.parquet_batches import batches
-from clcentroid.data.interop.frames import convert
+from clcentroid.data.interop.arrow import register_pandas_types
+from clcentroid.data.interop.frames import convert, convert_for, number_labels
+from clcentroid.data.interop.named import UNNAMED_INDEX
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, listed, log, quoted
 from clcentroid.files import PARQUET_MAGIC
@@ -66,38 +69,44 @@ def folder_parts(folder: Path) -> list[Part]:
 
 
 class ParquetTable:
-    """The parts must have the same columns, in any order."""
+    """Its parts may have their columns in any order, and all but one may lack some."""
 
     def __init__(self, parts: Sequence[Part], source: str, options: LoadOptions) -> None:
         self._parts, self.rows, self._transcript = parts, 0, options.transcript
-        with _opened(parts[0]) as parquet:
-            self._schema = parquet.schema_arrow
-            index = (self._schema.pandas_metadata or {}).get("index_columns", [])
-        # pandas stores its index last, where it would be taken for the class.
-        names = sorted(_names(self._schema, parts[0]), key=lambda name: name not in index)
+        schemas = []
         for part in parts:
             with _opened(part) as parquet:
                 self.rows += parquet.metadata.num_rows
-                if odd := sorted({*names} ^ {*_names(parquet.schema_arrow, part)}):
-                    raise ClcentroidError(
-                        f"{parts[0].source} and {part.source} are not parts of one table, as only "
-                        f"one of them has {listed(odd)}"
-                    )
+                schemas.append(parquet.schema_arrow)
+        owns = list(map(_names, schemas, parts))
+        widest = _widest(parts, owns)
+        self._empty = schemas[widest].empty_table(), parts[widest]
+        index = (schemas[widest].pandas_metadata or {}).get("index_columns", [])
+        # pandas stores its index last, where it would be taken for the class.
+        names = sorted(owns[widest], key=lambda name: name not in index)
+        shared = set(names).intersection(*owns)
+        if lacking := [name for name in names if name not in shared]:
+            log.warning("%s: some parts lack %s, which is missing there", source, listed(lacking))
         limits.check_attributes(len(names))
-        roles = options.roles(names, source)
+        last_shared = max((i for i, name in enumerate(names) if name in shared), default=None)
+        roles = options.roles(names, source, last_shared)
+        known = options.model_attributes(names).items()
         if options.like is None:
             carried = {names[place] for place in roles.ignored | roles.text}
             carried |= set(filter(index.__contains__, names)) - {names[roles.class_index]}
         else:
-            known = options.model_attributes(names).items()
             carried = set(names) - {names[place] for place, own in known if not own.is_text}
-        self.names, self._carried, self._class_index = names, carried, roles.class_index
+        self.names, self._class_index = names, roles.class_index
+        self._readers: dict[str, Callable[[str, Any], tuple[Attribute, Column]]] = {}
+        self._readers |= {names[place]: partial(convert_for, own) for place, own in known}
+        self._readers |= {names[place]: number_labels for place in roles.nominal}
+        self._readers |= dict.fromkeys(carried, _as_text)
         self._types: dict[str, tuple[str, str]] = {}  # and the first part that showed each
 
     def blocks(self, reader_bytes: float) -> Generator[Instances]:
         """A table without rows, and then the rows. Each has only the labels that occur in it."""
-        with _reporting(self._parts[0].source):
-            yield self._table(self._schema.empty_table(), self._parts[0])
+        with _reporting(self._empty[1].source):
+            yield self._table(*self._empty)
         rows = max(_CELLS_AT_ONCE // len(self.names), 1)
         rows = max(rows, min(4 * rows, _FEW_ROWS))
         for part in self._parts:
@@ -111,8 +120,8 @@ class ParquetTable:
             if name in stored:
                 values = batch.column(name)
             else:
-                values = pa.repeat(pa.scalar(part.partition[name], pa.string()), len(batch))
-            pairs.append((_as_text if name in self._carried else convert)(name, values))
+                values = pa.repeat(pa.scalar(part.partition.get(name), pa.string()), len(batch))
+            pairs.append(self._readers.get(name, convert)(name, values))
             if len(self._parts) > 1:
                 self._check_type(*pairs[-1], part)
         table = Instances(*zip(*pairs, strict=True), class_index=self._class_index)
@@ -142,7 +151,9 @@ def _opened(part: Part) -> Iterator[Any]:
         file = (
             files.enter_context(part.file.open("rb")) if isinstance(part.file, Path) else part.file
         )
-        yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+        read = partial(pyarrow.parquet.ParquetFile, file, buffer_size=1 << 16, pre_buffer=False)
+        parquet = read()
+        yield read() if register_pandas_types(parquet.schema_arrow) else parquet
 
 
 @contextmanager
@@ -155,8 +166,20 @@ def _reporting(source: str) -> Iterator[None]:
         raise ClcentroidError(f"cannot read {source} as Parquet: {describe(error)}") from error
 
 
+def _widest(parts: Sequence[Part], names: Sequence[list[str]]) -> int:
+    """The first part that has all the columns. Without one, they are hardly one table."""
+    widest = max(range(len(parts)), key=lambda place: len(names[place]))
+    for part, own in zip(parts, names, strict=True):
+        if not {*own} <= {*names[widest]}:
+            raise ClcentroidError(
+                f"{parts[widest].source} and {part.source} are not parts of one table, as only "
+                f"one of them has {listed(sorted({*own} ^ {*names[widest]}))}"
+            )
+    return widest
+
+
 def _names(schema: Any, part: Part) -> list[str]:
-    stored = [name for name in schema.names if not name.startswith("__index_level_")]
+    stored = [name for name in schema.names if not name.startswith(UNNAMED_INDEX)]
     return stored + [name for name in part.partition if name not in stored]
 
 

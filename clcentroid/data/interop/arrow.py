@@ -1,10 +1,13 @@
 """Any library's column as one plain Arrow array."""
 
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from clcentroid.extras import needs_extra
 
 _SPANS = ("interval", "period")  # of pandas, as pd.cut and to_period make them
 
@@ -16,19 +19,50 @@ def as_arrow(values: Any) -> Any:
         array = pa.chunked_array(values)
     else:
         array = pa.array(_plain(values), from_pandas=True)
+        if pa.types.is_date(array.type) and _has_times(values):
+            raise TypeError("days without a time are mixed with timestamps")
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
     if isinstance(array.type, pa.BaseExtensionType):
         return _of_extension(array)
+    if pa.types.is_dictionary(array.type) and not _are_distinct(array.dictionary):
+        return array.dictionary_decode().dictionary_encode()
     return pc.run_end_decode(array) if pa.types.is_run_end_encoded(array.type) else array
+
+
+def register_pandas_types(schema: Any) -> bool:
+    """Whether it has periods or intervals that Arrow took for the numbers that store them.
+
+    Arrow knows them from here on. It learns them when pandas first hands it one.
+    """
+    unknown = {(field.metadata or {}).get(b"ARROW:extension:name") for field in schema}
+    if unknown.isdisjoint(f"pandas.{kind}".encode() for kind in _SPANS):
+        return False
+    with needs_extra("pandas", "reading pandas' periods and intervals"):
+        import pandas
+
+    pa.array(pandas.period_range("2000", periods=1).array)
+    return True
+
+
+def _has_times(values: Any) -> bool:
+    """Arrow takes the first value's type for all, and would cut off the times of the others."""
+    is_of_objects = str(getattr(values, "dtype", "object")) == "object"
+    kinds = set(map(type, values)) if is_of_objects else ()
+    return any(issubclass(kind, datetime) and kind.__name__ != "NaTType" for kind in kinds)
+
+
+def _are_distinct(categories: Any) -> bool:
+    """Arrow allows one twice, and a null among them."""
+    return not categories.null_count and len(categories.unique()) == len(categories)
 
 
 def _plain(values: Any) -> Any:
     """What Arrow would refuse or disguise. Intervals and periods become their text."""
     kind = getattr(values, "dtype", None)
     if isinstance(kind, np.dtype):
-        if kind.kind == "M" and np.datetime_data(kind)[0] not in ("s", "ms", "us", "ns"):
-            return values.astype("datetime64[ms]")
+        if kind.kind in "mM" and np.datetime_data(kind)[0] not in ("s", "ms", "us", "ns"):
+            return values.astype(f"{kind.kind}8[ms]")
         return values if kind.isnative else values.astype(kind.newbyteorder())
     if str(kind).startswith("Sparse"):
         return np.asarray(values)

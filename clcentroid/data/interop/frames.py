@@ -1,5 +1,6 @@
 """An attribute and a column from one column of another library's table."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ Pairs = list[tuple[Attribute, Column]]
 
 MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
+_LONG_NUMBER = re.compile(r"-?\d{16,}")
 _NOT_A_COLUMN = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
@@ -109,13 +111,19 @@ def convert_for(target: Attribute, name: str, values: Any) -> tuple[Attribute, C
         array = as_arrow(values)
     except _NOT_A_COLUMN:  # of several types, such as True, 1 and "true"
         return convert(name, [_text(value) for value in values])
-    attribute, column = convert(name, array)
     # As doubles, long identifiers would lose digits, and narrow floats would gain some.
-    if target.is_nominal and attribute.type == "numeric":
-        is_long = pa.types.is_integer(array.type) and (np.abs(column) >= 2**53).any()
-        if is_long or pa.types.is_float32(array.type):
-            return nominal_column(name, array)
-    return attribute, column
+    is_inexact = target.is_nominal and (
+        pa.types.is_float32(array.type)
+        or (pa.types.is_integer(array.type) and any(map(_LONG_NUMBER.fullmatch, target.values)))
+    )
+    return (number_labels if is_inexact else convert)(name, array)
+
+
+def number_labels(name: str, array: Any) -> tuple[Attribute, Column]:
+    """As `convert`, but the numbers of an Arrow array become labels, with all their digits."""
+    if pa.types.is_floating((array := as_arrow(array)).type):
+        return nominal_column(name, pc.if_else(pc.is_nan(array), None, array).cast(pa.string()))
+    return (nominal_column if pa.types.is_integer(array.type) else convert)(name, array)
 
 
 def _as_arrow_or_labels(name: str, values: Any) -> Any:

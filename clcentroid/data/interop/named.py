@@ -147,6 +147,9 @@ def _of_mapping(columns: Mapping[Any, Any]) -> NamedColumns:
         raise ClcentroidError("a dictionary of columns needs a list or an array for every name")
     if len(lengths := sorted({*map(len, values)})) > 1:
         raise ClcentroidError(f"columns differ in length: {lengths[0]} and {lengths[-1]} rows")
+    indexes = [value.index for value in values if hasattr(value, "iloc")]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise ClcentroidError("the Series have different indexes; align them in a DataFrame first")
     return NamedColumns(list(columns), values.__getitem__, sum(lengths))
 
 
@@ -164,7 +167,11 @@ def _of_records(rows: Sequence[Any]) -> NamedColumns | None:
 def _as_arrow(given: Any) -> pa.Table | None:
     if isinstance(given, pa.Table):
         return given
+    if isinstance(given, pa.Array | pa.ChunkedArray):
+        return None
     if hasattr(given, "__arrow_c_stream__"):
+        if len(getattr(given, "shape", ())) == 1:  # a series
+            return None
         return pa.RecordBatchReader.from_stream(given).read_all()
     for method in _TO_ARROW:
         if hasattr(given, method):

@@ -56,18 +56,16 @@ def table_for(given: Any, *headers: Instances) -> Instances:
     named = _named_for(given, headers[0])
     targets = {
         place: attribute
-        for header in (*headers, *map(input_header, headers))
+        for header in dict.fromkeys([*headers, *map(input_header, headers)])
         for place, attribute in zip(places_of(header, named.names), header.attributes, strict=True)
         if not attribute.is_empty
     }
-    firsts = {name: place for place, name in reversed(list(enumerate(named.names)))}
     unread = np.broadcast_to(np.nan, named.rows)
     pairs: list[tuple[Attribute, Column]] = [
         convert_for(targets[place], name, named.column(place))
         if place in targets
         else (Attribute(name), unread)
         for place, name in enumerate(named.names)
-        if place in targets or place == firsts[name]
     ]
     return Instances([a for a, _ in pairs], [column for _, column in pairs], class_index=None)
 
@@ -89,12 +87,9 @@ def one_row(given: Any) -> Any:
     """A row, with or without names, as rows for `rows_to_predict`."""
     if isinstance(given, Instance):
         return given
-    if (record := record_of(given)) is not None:
-        return [record]
-    has_columns = isinstance(given, np.ndarray) or hasattr(given, "columns")
-    table = given if isinstance(given, Instances) else named_columns(given) if has_columns else None
+    table = given if isinstance(given, Instances) else named_columns(given)
     if table is None:
-        return [list(given)]
+        return [given if record_of(given) is not None else list(given)]
     if (rows := len(table) if isinstance(table, Instances) else table.rows) != 1:
         raise ClcentroidError(f"this takes one row, not a table of {rows}")
     return table

@@ -10,17 +10,22 @@ from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 Names = str | int | Sequence[str | int]  # of attributes, or their positions from 0
 
 
+class TypedPosition(int):
+    """A position from 0 that was typed on the command line, where positions count from 1."""
+
+
 def find_attribute(names: Sequence[str], wanted: Hashable, source: str = "the data") -> int:
     """The position among `names` of a name, or of a position that may count from the end.
 
     A whole number is a name only where it cannot be a position, as 2024 seldom can.
     """
-    name = name_text(wanted)
+    is_typed = isinstance(wanted, TypedPosition)
+    name = name_text(wanted + 1 if isinstance(wanted, TypedPosition) else wanted)
     if isinstance(wanted, Integral):
         position = int(wanted)
         if name not in names or -len(names) <= position < len(names):
             position = from_start(position, len(names), source)
-            if name in names and names[position] != name:
+            if name in names and names[position] != name and position == wanted and not is_typed:
                 log.warning(
                     "%s: %s is taken for a position, that of %s; for the attribute of that name, "
                     "give %r",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from clcentroid.data.table.names import find_as_spelled
+from clcentroid.data.table.names import TypedPosition, find_as_spelled
 from clcentroid.errors import ClcentroidError, quoted
 
 
@@ -11,8 +11,8 @@ def position_or_name(word: str) -> str | int:
     if word.isdecimal():
         if int(word) == 0:
             raise ClcentroidError("attributes are numbered from 1")
-        return int(word) - 1
-    return {"first": 0, "last": -1}.get(word, word)
+        return TypedPosition(int(word) - 1)
+    return {"first": TypedPosition(0), "last": -1}.get(word, word)
 
 
 def attribute_range(text: str, names: Sequence[str], source: str) -> list[int]:

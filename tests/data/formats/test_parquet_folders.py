@@ -1,11 +1,20 @@
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import cells, written
 
 import clcentroid
 from clcentroid import ClcentroidError
+from clcentroid.data.formats.loading import opened
+from clcentroid.data.formats.options import LoadOptions
+from clcentroid.data.streaming.budget import OWN_BYTES, Budget
+from clcentroid.data.streaming.spooling import Spool
+from clcentroid.data.table.joining import concatenate
 
 
 def part(name, **columns):
@@ -58,3 +67,45 @@ def test_commands_take_a_folder_and_spare_its_parts(cli):
     cli("train", "j48", "-t", "t", "-d", "t/1.parquet").refused("a part of the input folder")
     assert cli("train", "j48", "-t", "t", "-d", "m.model").status == 0
     assert cli("predict", "-l", "m.model", "-T", "t").out.splitlines()[-1] == "6,b,b,1"
+
+
+def test_a_column_that_came_later_is_missing_before_and_is_not_the_class(caplog):
+    part("1.parquet", x=[1], k=pd.Categorical(["b"], ["b", "a"]))
+    part("2.parquet", x=[2], k=pd.Categorical(["c"], ["c", "b"]), note=["new"], size=[7])
+    data = clcentroid.load("t")
+    assert cells(data) == [["1", "b", "?", "?"], ["2", "c", "new", "7"]]
+    assert data.class_attribute.name == "k"
+    assert caplog.messages == ["t: some parts lack 'note', 'size', which is missing there"]
+
+
+def test_long_numbers_as_labels_keep_their_digits():
+    shops = [2**60, 2**60 + 1]
+    part("1.parquet", shop=shops, k=["a", "b"])
+    part("2.parquet", shop=[1.0, None], k=["a", "b"])
+    data = clcentroid.load("t", nominal="shop")
+    assert [row[0] for row in cells(data)] == [*map(str, shops), "1", "?"]
+    assert cells(clcentroid.load("t/1.parquet", like=data.header())) == cells(data[:2])
+
+
+def test_unlike_parts_give_the_same_blocks_on_disk_as_in_memory():
+    for year in range(3):
+        columns = {"x": np.arange(20_000.0), "k": ["a", f"b{year}"] * 10_000}
+        part(f"year={year}/0.parquet", **columns | ({"note": ["p", "q"] * 10_000} if year else {}))
+    written("", "t/_SUCCESS")
+    options, small = LoadOptions("k"), Budget(OWN_BYTES + 2**22)
+    with opened("t", options, whole=False) as table, closing(Spool(table, small)) as spool:
+        spool.fill(lambda rows: None)
+        spooled = concatenate([run for _, run in spool.runs()])
+    whole = clcentroid.load("t", "k")
+    assert spooled.attributes == whole.attributes
+    np.testing.assert_array_equal(spooled.to_numpy(), whole.to_numpy())
+
+
+@pytest.mark.slow
+def test_periods_are_known_to_a_process_that_has_not_met_any():
+    part("1.parquet", month=pd.period_range("2020-01", periods=2, freq="M"), k=["a", "b"])
+    program = "import clcentroid; print(*clcentroid.load('t').attribute(0).values)"
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [
+        b"2020-01",
+        b"2020-02",
+    ]
