@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clcentroid.classifiers.contract import Classifier, Option, registry
+from clcentroid.classifiers.contract.keys import KeyOption
 from clcentroid.classifiers.contract.options import declared_options
 from clcentroid.classifiers.external.wrapped import Wrapped, as_classifier, is_estimator
 from clcentroid.errors import ClcentroidError, quoted, require
@@ -74,5 +75,7 @@ def _flag(option: Option[Any]) -> Flag:
     value = "|".join(option.choices) or {int: "N", float: "X"}.get(type(option.default), "TEXT")
     if option.name == "base":
         value, text = "NAME", f"{text}; its options follow --"
+    if isinstance(option, KeyOption):
+        value = "ATTRIBUTE"
     default = "none" if option.default == "" else option.default
     return Flag(spellings, value, f"{text} (default: {default})")

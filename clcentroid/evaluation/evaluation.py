@@ -16,6 +16,7 @@ from clcentroid.classifiers.contract.capabilities import (
     require_numeric_class,
 )
 from clcentroid.classifiers.contract.jobs import build_in_jobs
+from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.thresholds import (
     GivenThreshold,
     Threshold,
@@ -27,10 +28,11 @@ from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.costs import cost_matrix as checked_costs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import as_table, table_for, with_class_of
+from clcentroid.data.table.keying import key_attribute, keyed
 from clcentroid.defaults import none_means_default
 from clcentroid.errors import ClcentroidError, quoted, require, suggestion_or_choices
 from clcentroid.evaluation.decisions import class_decisions, number_decisions
-from clcentroid.evaluation.folds import Fold, cross_validation_folds, percentage_split
+from clcentroid.evaluation.folds import Fold, folds_of, split_of
 from clcentroid.evaluation.numeric_scores import NumericPredictions, NumericScores, weighted_mean
 from clcentroid.evaluation.reports import statistics, tables
 from clcentroid.evaluation.scorable import (
@@ -148,18 +150,39 @@ class Evaluation:
 
     @none_means_default
     def crossvalidate_model(
-        self, classifier: Classifier | Any, data: Instances, num_folds: int = 10, seed: int = 1
+        self,
+        classifier: Classifier | Any,
+        data: Instances,
+        num_folds: int = 10,
+        seed: int = 1,
+        *,
+        group: str | int | None = None,
+        time: str | int | None = None,
     ) -> None:
-        """Train and test fresh copies on Weka's folds for this seed."""
-        require_class(data := with_class_of(data, self.header, "the data"))
-        self._run(classifier, data, cross_validation_folds(data.classes, num_folds, seed))
+        """Train and test fresh copies on Weka's folds for this seed.
+
+        With `group`, an attribute, each group's rows are in one fold. With `time`, each fold is
+        predicted from earlier rows only. A classifier's own option `group` or `time` does the same.
+        """
+        classifier, data = _prepared(classifier, self.header, data, group, time)
+        self._run(classifier, data, folds_of(data, num_folds, seed))
 
     def evaluate_train_test_split(
-        self, classifier: Classifier | Any, data: Instances, percentage: float, seed: int | None = 1
+        self,
+        classifier: Classifier | Any,
+        data: Instances,
+        percentage: float,
+        seed: int | None = 1,
+        *,
+        group: str | int | None = None,
+        time: str | int | None = None,
     ) -> None:
-        """Train a fresh copy on `percentage` of the rows; with no seed, on the first rows."""
-        require_class(data := with_class_of(data, self.header, "the data"))
-        self._run(classifier, data, [percentage_split(len(data), percentage, seed)])
+        """Train a fresh copy on `percentage` of the rows; with no seed, on the first rows.
+
+        With `group`, an attribute, those are whole groups, and with `time` the earliest rows.
+        """
+        classifier, data = _prepared(classifier, self.header, data, group, time)
+        self._run(classifier, data, [split_of(data, percentage, seed)])
 
     num_instances = _Measure()
     correct = _NominalMeasure()
@@ -309,9 +332,6 @@ class Evaluation:
         self._record([self._test(classifier, data, np.arange(len(data)), self._prior)])
 
     def _run(self, classifier: Classifier, data: Instances, folds: list[Fold]) -> None:
-        if is_estimator(classifier):
-            classifier = as_classifier(classifier)
-        require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
         if len(labelled_rows(data)):  # or else training says so
             tested = np.concatenate([test for _, test in folds])
             if not np.isin(tested, labelled_rows(data)).any():
@@ -370,6 +390,16 @@ class Evaluation:
     def _nominal_scores(self, purpose: str) -> Scores:
         require_nominal_class(self.header, purpose)
         return cast(Scores, self._scores())
+
+
+def _prepared(
+    classifier: Classifier | Any, header: Instances, data: Instances, group: str | int | None, time: str | int | None
+) -> tuple[Classifier, Instances]:
+    require_class(data := with_class_of(data, header, "the data"))
+    if is_estimator(classifier):
+        classifier = as_classifier(classifier)
+    require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
+    return classifier, keyed(data, key_attribute(group, time) or key_of(classifier))
 
 
 def _prior(data: Instances) -> Floats:

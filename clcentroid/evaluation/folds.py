@@ -1,4 +1,4 @@
-"""Weka's folds and splits, row for row, for a given seed."""
+"""Weka's folds and splits, row for row, for a given seed; and those by group or by time."""
 
 import math
 from typing import Any
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Column
-from clcentroid.errors import ClcentroidError, require
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, quoted, require
 
 Fold = tuple[Ints, Ints]  # training rows, test rows
 
@@ -47,6 +48,39 @@ class JavaRandom:
         return _swapped(rows, bounds - 1, self.below(bounds))
 
 
+def folds_of(data: Instances, count: int, seed: int) -> list[Fold]:
+    """By time, the rows are cut into `count` + 1 spans, and each but the first is a test set."""
+    if not (keys := data.row_keys):
+        return cross_validation_folds(data.classes, count, seed)
+    require(count, int | np.integer, "the number of folds")
+    require(seed, int | np.integer, "the seed")
+    first = int(keys.kind == "time")
+    if count < 2:
+        raise ClcentroidError(f"cross-validation needs at least 2 folds, not {count}")
+    if count > (most := keys.count - first):
+        remedy = f"ask for at most {most} (-x {most})" if most > 1 else "use a percentage split"
+        raise ClcentroidError(
+            f"{data.source}: {quoted(keys.name)} has only {keys.count} {keys.kind}s, "
+            f"too few for {count} folds; {remedy}"
+        )
+    parts = keys.parts(count + first, strata_of(data), int(seed))
+    tests = [np.flatnonzero(parts == part) for part in range(first, count + first)]
+    return [(np.flatnonzero(keys.may_train_for(test)), test) for test in tests]
+
+
+def split_of(data: Instances, percentage: float, seed: int | None) -> Fold:
+    """By group or time, as near to the percentage as keeps those whole."""
+    if not (keys := data.row_keys) or not len(data):
+        return percentage_split(len(data), percentage, seed)
+    _check_percentage(percentage)
+    require(seed, int | np.integer | None, "the seed")
+    return keys.split(percentage / 100, strata_of(data), None if seed is None else int(seed))
+
+
+def strata_of(data: Instances) -> Ints:
+    return data.classes if data.class_attribute.is_nominal else np.zeros(len(data), np.int32)
+
+
 def cross_validation_folds(classes: Column, count: int, seed: int) -> list[Fold]:
     """Stratified, unless the class column is numeric."""
     require(count, int | np.integer, "the number of folds")
@@ -69,16 +103,20 @@ def cross_validation_folds(classes: Column, count: int, seed: int) -> list[Fold]
 
 def percentage_split(rows: int, percentage: float, seed: int | None) -> Fold:
     """Not stratified. Without a seed, the rows keep their order."""
-    if not 0 < percentage < 100:
-        raise ClcentroidError(
-            f"a split's percentage must be above 0 and below 100, not {percentage:g}"
-        )
+    _check_percentage(percentage)
     order = np.arange(rows) if seed is None else JavaRandom(seed).shuffled(np.arange(rows))
     size = math.floor(rows * percentage / 100 + 0.5)
     if not 0 < size < rows:
         part = "test" if size else "training"
         raise ClcentroidError(f"splitting {rows} rows at {percentage:g}% leaves no {part} rows")
     return order[:size], order[size:]
+
+
+def _check_percentage(percentage: float) -> None:
+    if not 0 < percentage < 100:
+        raise ClcentroidError(
+            f"a split's percentage must be above 0 and below 100, not {percentage:g}"
+        )
 
 
 def _grouped_by_class(rows: Ints, classes: Ints) -> Ints:

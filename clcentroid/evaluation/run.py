@@ -11,6 +11,7 @@ from clcentroid.classifiers.contract.thresholds import Threshold
 from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
+from clcentroid.data.table.row_keys import RowKeys
 from clcentroid.errors import quoted
 from clcentroid.evaluation.evaluation import Evaluation, json_number
 from clcentroid.evaluation.reports import statistics
@@ -108,6 +109,11 @@ class EvaluationRun:
             if test.kind == _CROSS_VALIDATION:
                 name = "Stratified cross-validation" if is_nominal else "Cross-validation"
                 work, title = "perform cross-validation", f"\n=== {name} ===\n"
+            if keys := self._keys_of(test):
+                name = (
+                    "Cross-validation" if test.kind == _CROSS_VALIDATION else "Error on test split"
+                )
+                title = f"\n=== {name} by {keys.kind} {quoted(keys.name)} ===\n"
             text += f"\nTime taken to {work}: {trimmed(test.seconds, 2)} seconds\n\n"
             text += test.evaluation.summary(title, with_information)
             if is_nominal and with_details:
@@ -129,6 +135,8 @@ class EvaluationRun:
         for test in reversed(self.tests):
             key = test.kind.replace(" ", "_").replace("-", "_")
             result[key] = test.evaluation.to_dict() | {"seconds": test.seconds}
+            if keys := self._keys_of(test):
+                result[key][keys.kind] = keys.name
             if test is self.tests[0] and self.decisions:
                 result[key]["decisions"] = self._decisions_as_json()
         if self.threshold:
@@ -140,6 +148,9 @@ class EvaluationRun:
     def reference(self) -> Instances:
         """The table that declares the class."""
         return self.model.header if self.train is None else self.train
+
+    def _keys_of(self, test: TimedTest) -> RowKeys | None:
+        return self.reference.row_keys if test.kind in (_CROSS_VALIDATION, "test split") else None
 
     def _decision_tables(self) -> dict[str, Instances]:
         if not self.decisions:

@@ -80,7 +80,11 @@ class Sads(Composite, TreeClassifier):
 
     def _cross_fitted(self, numeric: Instances, subsets: Sequence[Subset]) -> list[Column]:
         """Each row's prediction by a model that was not trained on it; missing if there is none."""
-        folds = stratified_folds(numeric.classes, self.cross_fit, child_seed(self.seed, "folds"))
+        seed = child_seed(self.seed, "folds")
+        if numeric.row_keys:
+            folds = numeric.row_keys.parts(self.cross_fit, numeric.classes, seed)
+        else:
+            folds = stratified_folds(numeric.classes, self.cross_fit, seed)
         predictions = [missing_column(numeric.class_attribute, len(numeric)) for _ in subsets]
         for fold in np.unique(folds).tolist():
             held_out: Ints = np.flatnonzero(folds == fold)

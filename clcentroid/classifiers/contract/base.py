@@ -23,6 +23,7 @@ from clcentroid.classifiers.contract.capabilities import (
 )
 from clcentroid.classifiers.contract.display import model_html
 from clcentroid.classifiers.contract.file_training import train_on_file
+from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.options import Option, declared_options
 from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
 from clcentroid.classifiers.persistence import model_file
@@ -33,6 +34,7 @@ from clcentroid.data.table.bags_of_words import has_text, with_words_of
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.intake import as_table, one_row, rows_to_predict
 from clcentroid.data.table.joining import concatenate
+from clcentroid.data.table.keying import keyed
 from clcentroid.defaults import fill_defaults, none_means_default
 from clcentroid.errors import ClcentroidError, quoted, require, suggestion
 from clcentroid.files import PathLike, atomic_write
@@ -141,6 +143,7 @@ class Classifier:
         if len(row_sets) != len(seeds):
             raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
         data = as_table(data, "the training data", not self.capabilities.nominal_class)
+        data = keyed(data, key_of(self))
         if has_text(data):
             return [self._built_on_words(data, *one) for one in zip(row_sets, seeds, strict=True)]
         usable = usable_part(data, capabilities_of(self), self.name)

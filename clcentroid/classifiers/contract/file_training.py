@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Any, Protocol, Self
 
 from clcentroid.classifiers.contract.capabilities import Capabilities
+from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.streaming import training_blocks
 from clcentroid.data.formats.loading import opened, without_ignored
 from clcentroid.data.formats.options import LoadOptions
@@ -46,6 +47,10 @@ def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: s
         if options.text:
             raise NotEnoughMemoryError(
                 f"{too_large}, and text cannot be trained on in blocks; allow more memory"
+            )
+        if key := key_of(model):
+            raise NotEnoughMemoryError(
+                f"{too_large}, and blocks cannot be validated by {key.kind}; allow more memory"
             )
         if (capabilities := model._block_capabilities()) is None:
             raise NotEnoughMemoryError(

@@ -8,6 +8,7 @@ from typing import Self
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State, child_seed
+from clcentroid.classifiers.contract.keys import GROUP_HELP, TIME_HELP, KeyOption, key_of
 from clcentroid.classifiers.contract.options import CostsOption
 from clcentroid.classifiers.cooperative.monotone import MonotoneOption, directions_of
 from clcentroid.classifiers.cooperative.prediction.exporting import described
@@ -74,6 +75,8 @@ class Cooperative(Classifier):
         "attributes with which the number, or the second class's probability, may only rise (+) or "
         "only fall (-), such as debt=+,income=-"
     )
+    group = KeyOption(GROUP_HELP)
+    time = KeyOption(TIME_HELP)
 
     _predictor: Predictor | LinearPredictor
     _history: list[Stage]
@@ -140,6 +143,7 @@ class Cooperative(Classifier):
         return described(self._predictor, header)
 
     def _check_options(self) -> None:
+        key_of(self)
         if self.objective == "cost" and not self.cost_matrix:
             raise ClcentroidError("the objective cost needs the option cost_matrix")
         if self.cost_matrix and self.objective not in ("cost", Cooperative.objective.default):

@@ -75,7 +75,10 @@ class Psbml(Composite):
         rows, held_out, size = every, every[:0], round(self.keep * len(data))
         if not self.keep:
             seed = child_seed(self.seed, "split")
-            parts = stratified_split(data.classes[every], self.validation, seed)
+            if data.row_keys:
+                parts = data.row_keys[every].split(1 - self.validation, data.classes[every], seed)
+            else:
+                parts = stratified_split(data.classes[every], self.validation, seed)
             rows, held_out = (every[part] for part in parts)
         side = self._fitting_side(len(rows))
         if side < 2 or not (self.keep or len(held_out)):

@@ -2,7 +2,8 @@ import sys
 
 from clcentroid.classifiers.flags import classifier_from
 from clcentroid.cli.command import RUNNING, Command, run_settings
-from clcentroid.cli.reading import READING, training_data
+from clcentroid.cli.reading import READING
+from clcentroid.cli.validating import GROUP, TIME, keyed_data
 from clcentroid.data.formats.saving import save, writer_for
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.evaluation.experiments.compare import compare, names_of_files
@@ -11,7 +12,9 @@ from clcentroid.files import atomic_write, cache_folder, check_outputs
 from clcentroid.parsing import Arguments, Flag
 
 DATA = Flag("-t --train", "FILE...", "the data sets, as ARFF, CSV or Parquet", takes_many=True)
-RUNS = Flag("--runs", "N", "repetitions, each with the next seed (default: 10)", int)
+RUNS = Flag(
+    "--runs", "N", "repetitions, each with the next seed (default: 10; with --time, 1)", int
+)
 FOLDS = Flag("-x --folds", "N", "cross-validate in each run (default: one split)", int)
 SPLIT = Flag(
     "-split-percentage --split-percentage", "P", "train on P% of the rows (default: 66)", float
@@ -51,8 +54,8 @@ def run(arguments: Arguments) -> None:
     names = names_of_files(paths)
     comparison = compare(
         arguments.names,
-        {name: training_data(path, arguments)[0] for name, path in zip(names, paths, strict=True)},
-        runs=arguments.get(RUNS, 10),
+        {name: keyed_data(path, arguments)[0] for name, path in zip(names, paths, strict=True)},
+        runs=arguments.get(RUNS),
         folds=arguments.get(FOLDS),
         percentage=arguments.get(SPLIT, 66),
         seed=arguments.get(SEED, 1),
@@ -91,7 +94,7 @@ COMMAND = Command(
     "NAME... -t DATA... [options]",
     'j48 "j48 -C 0.1" cooperative -t iris.arff wdbc.arff --runs 5',
     [
-        *(DATA, *READING, RUNS, FOLDS, SPLIT, SEED, STORE, NO_STORE),
+        *(DATA, *READING, RUNS, FOLDS, SPLIT, SEED, GROUP, TIME, STORE, NO_STORE),
         *(MEASURE, BASELINE, TEST, LEVEL, FORMAT, OUTPUT, RESULTS, *RUNNING),
     ],
     run,

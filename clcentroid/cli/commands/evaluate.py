@@ -16,7 +16,8 @@ from clcentroid.cli.command import (
     Command,
     chosen_classifier,
 )
-from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading, training_data
+from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading
+from clcentroid.cli.validating import GROUP, TIME, keyed_data
 from clcentroid.data.formats.loading import load_all
 from clcentroid.data.formats.saving import save, writer_for
 from clcentroid.data.formats.transcript import Transcript
@@ -72,7 +73,7 @@ _NEEDS = {
 }
 _EXCLUDES = {
     SPLIT: [TEST, FOLDS],
-    LOAD: [TRAIN, SAVE, *COLUMN_FLAGS],
+    LOAD: [TRAIN, SAVE, GROUP, TIME, *COLUMN_FLAGS],
     JSON: [GRAPH, *_LISTINGS],
     GRAPH: [CURVE, THRESHOLD, *_LISTINGS],
     DECISIONS: [GRAPH, *_LISTINGS],
@@ -176,7 +177,7 @@ def _planned(
         if SAVE in arguments:
             check_savable(model)
         own = None if TEST in arguments else transcript
-        train, listed = training_data(arguments.required(TRAIN), arguments, own)
+        train, listed = keyed_data(arguments.required(TRAIN), arguments, model, own)
     if TEST in arguments:
         like = model.header if train is None else train
         listed = test = load_all(arguments.get(TEST), reading(arguments, like, transcript))
@@ -198,7 +199,8 @@ COMMAND = Command(
     "NAME -t TRAIN [-T TEST | -x FOLDS | -split-percentage P] [options] | -l MODEL -T TEST",
     "{name} -t iris.arff -x 5",
     [
-        *(TRAIN, TEST, *READING, FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, SAVE, LOAD, COSTS),
+        *(TRAIN, TEST, *READING, FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, GROUP, TIME),
+        *(SAVE, LOAD, COSTS),
         *(NO_TRAINING, NO_MODEL, NO_DETAILS, INFORMATION, *classifications.FLAGS),
         *(THRESHOLD, DECISIONS, CURVE, CURVE_LABEL, GRAPH, JSON, *RUNNING),
     ],

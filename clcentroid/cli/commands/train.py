@@ -1,7 +1,8 @@
 from clcentroid.classifiers.contract.base import check_savable
 from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.cli.command import RUNNING, SAVE, TRAIN, Command, chosen_classifier
-from clcentroid.cli.reading import READING, reading, training_data
+from clcentroid.cli.reading import READING, reading
+from clcentroid.cli.validating import keyed_data
 from clcentroid.errors import log, quoted
 from clcentroid.files import check_outputs
 from clcentroid.parsing import Arguments, Flag
@@ -21,7 +22,7 @@ def run(arguments: Arguments) -> None:
     if MEMORY in arguments:
         rows = train_on_file(model, source, reading(arguments), arguments.get(MEMORY))
     else:
-        data = training_data(source, arguments)[0]
+        data = keyed_data(source, arguments, model)[0]
         model.build_classifier(data)
         rows = len(data)
     model.save(target)

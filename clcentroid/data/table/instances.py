@@ -31,6 +31,7 @@ from clcentroid.data.table.checks import (
 )
 from clcentroid.data.table.contents import array_contents, frame_contents
 from clcentroid.data.table.names import Names, find_attribute, from_start
+from clcentroid.data.table.row_keys import RowKeys
 from clcentroid.errors import ClcentroidError, listed
 
 Rows = slice | Sequence[int] | Ints | Mask
@@ -47,6 +48,8 @@ class Instances:
     A table of sparse data holds only the values that are not zero, and makes each of its
     `columns` when that is asked for.
     """
+
+    row_keys: RowKeys | None = None  # if validation is to go by group or by time
 
     def __init__(
         self,
@@ -210,7 +213,7 @@ class Instances:
             class_index=class_index,
             relationname=self.relationname,
         )
-        table.source = self.source
+        table.source, table.row_keys = self.source, self.row_keys
         return table
 
     def select(self, indices: Sequence[int]) -> Instances:
@@ -226,7 +229,9 @@ class Instances:
 
     def header(self) -> Instances:
         """The same attributes, without rows."""
-        return self[np.empty(0, np.intp)]  # unlike a slice, this keeps no hold on the data
+        header = self[np.empty(0, np.intp)]  # unlike a slice, this keeps no hold on the data
+        header.row_keys = None
+        return header
 
     def class_code(self, wanted: int | str) -> int:
         """The index of a class given by label or by index."""
@@ -251,12 +256,16 @@ class Instances:
         try:
             if isinstance(self.columns, SparseColumns):
                 positions = np.arange(len(self))[rows]
-                return self._with_rows(self.columns.of_rows(positions), self.weights[rows])
-            return self._with_rows([column[rows] for column in self.columns], self.weights[rows])
+                table = self._with_rows(self.columns.of_rows(positions), self.weights[rows])
+            else:
+                table = self._with_rows([each[rows] for each in self.columns], self.weights[rows])
         except IndexError as error:
             is_column = isinstance(rows, str | tuple)
             hint = "; for a column, use values(name)" if is_column else f" ({error})"
             raise _RowError(f"these are not rows of a table of {len(self)}{hint}") from None
+        if self.row_keys:
+            table.row_keys = self.row_keys[rows]
+        return table
 
     def __iter__(self) -> Iterator[Instance]:
         return (self[row] for row in range(len(self)))

@@ -15,11 +15,13 @@ from clcentroid.classifiers.contract.capabilities import (
     warn_about_class,
 )
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
+from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.flags import classifier_from, words_of
 from clcentroid.data.formats.loading import load
 from clcentroid.data.interop.named import is_table
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import as_table
+from clcentroid.data.table.keying import KeyAttribute, key_attribute, keyed
 from clcentroid.defaults import none_means_default
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.evaluation.experiments.comparison import Comparison
@@ -51,10 +53,12 @@ def compare(
     classifiers: Classifiers,
     data_sets: DataSets,
     *,
-    runs: int = 10,
+    runs: int | None = None,
     folds: int | None = None,
     percentage: float = 66,
     seed: int = 1,
+    group: str | int | None = None,
+    time: str | int | None = None,
     store: PathLike | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -70,16 +74,28 @@ def compare(
     stratified if the class is nominal.
     The seeds of the splits, from `seed`, and of the models, from their own, go up by 1 with each
     run. With `store`, a file, finished runs are kept at once and never repeated.
+
+    With `group`, an attribute, splits keep each group's rows together. With `time` they train on
+    earlier rows than they test. These are the same in every run, so there is 1 run instead of 10.
     """
     settings = RunSettings(device, progress, jobs, scheduler)
-    splits = _splits(runs, folds, percentage, seed)
-    models, tables = _models(classifiers), _tables(data_sets)
+    models, tables = _models(classifiers), _tables(data_sets, key_attribute(group, time))
+    is_timed = any(data.row_keys and data.row_keys.kind == "time" for data in tables.values())
+    splits = _splits((1 if is_timed else 10) if runs is None else runs, folds, percentage, seed)
     plan = []
     for data_name, data in tables.items():
         if folds is not None and folds > len(data):
             raise ClcentroidError(f"{data_name} has {len(data)} rows, too few for {folds} folds")
         digest, splitter = data_digest(data), Splitter(data)
+        if data.row_keys:
+            splitter.rows(splits[0])  # too few groups or times should show before any training
         for name, model in models.items():
+            if (own := key_of(model)) and not data.row_keys:
+                log.warning(
+                    "only %s itself validates by %s; for honest scores, give that to compare too",
+                    *(quoted(name), own.kind),
+                    extra={"topic": "a classifier's own validation"},
+                )
             in_worker = for_worker(model, settings)
             for split in splits:
                 number = split.seed - seed
@@ -90,7 +106,7 @@ def compare(
 
     with closing(Store(store)) as kept:
         outcomes = _run_missing({run.key: run for run in plan}, kept, settings)
-    return Comparison(run.result(outcomes[run.key]) for run in plan)
+    return Comparison((run.result(outcomes[run.key]) for run in plan), is_timed)
 
 
 def _run_missing(runs: dict[str, _Run], store: Store, settings: RunSettings) -> dict[str, Outcome]:
@@ -143,7 +159,7 @@ def names_of_files(paths: Sequence[PathLike]) -> list[str]:
     return names
 
 
-def _tables(data_sets: DataSets) -> dict[str, Instances]:
+def _tables(data_sets: DataSets, key: KeyAttribute | None) -> dict[str, Instances]:
     entries = _entries([data_sets] if is_table(data_sets) else data_sets, "data set")
     paths = [given for name, given in entries if not name and isinstance(given, str | os.PathLike)]
     file_names, pairs = iter(names_of_files(paths)), []
@@ -154,7 +170,8 @@ def _tables(data_sets: DataSets) -> dict[str, Instances]:
         if not len(labelled_rows(data)):
             raise nothing_to_score(f"no row of {name or data.source}")
         warn_about_class(data)
-        pairs.append((name or (next(file_names) if is_path else data.relationname), data))
+        name = name or (next(file_names) if is_path else data.relationname)
+        pairs.append((name, keyed(data, key)))
     return _by_name(pairs, "data sets")
 
 

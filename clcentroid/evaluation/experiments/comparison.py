@@ -27,7 +27,8 @@ TESTS = {"corrected": "corrected resampled t-test", "paired": "paired t-test"}
 class Comparison:
     """What `compare` returns. `results` has every run, in the order of data and classifiers."""
 
-    def __init__(self, results: Iterable[Result]) -> None:
+    def __init__(self, results: Iterable[Result], repeats_splits: bool = False) -> None:
+        self._repeats_splits = repeats_splits
         self.results = list(results)
         self.data_sets = list(dict.fromkeys(result.data for result in self.results))
         self.classifiers = list(dict.fromkeys(result.classifier for result in self.results))
@@ -68,7 +69,11 @@ class Comparison:
         tested, trained = (
             self.scores(data, baseline, rows)[both].sum() for rows in ("test_rows", "training_rows")
         )
-        return p_value(differences[both], tested / trained if trained and test != "paired" else 0)
+        differences = differences[both]
+        if self._repeats_splits:  # so more runs are no more evidence
+            folds = np.array([result.fold for result in self._cells[data, baseline]])[both]
+            differences = np.array([differences[folds == fold].mean() for fold in np.unique(folds)])
+        return p_value(differences, tested / trained if trained and test != "paired" else 0)
 
     def report(
         self,

@@ -3,15 +3,13 @@
 import time
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from clcentroid.classifiers.contract.base import Classifier, is_savable, model_bytes
 from clcentroid.classifiers.contract.capabilities import labelled_rows
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.errors import ClcentroidError, describe
 from clcentroid.evaluation.evaluation import Evaluation
-from clcentroid.evaluation.folds import Fold, cross_validation_folds
+from clcentroid.evaluation.folds import Fold, folds_of, split_of, strata_of
 from clcentroid.evaluation.scorable import nothing_to_score
 
 Measures = dict[str, float]
@@ -55,13 +53,13 @@ class Splitter:
     def rows(self, split: Split) -> Fold:
         if split.folds:
             key = split.folds, split.seed
-            folds = self._latest.get(key) or cross_validation_folds(self.data.classes, *key)
+            folds = self._latest.get(key) or folds_of(self.data, *key)
             self._latest = {key: folds}
             return folds[split.fold]
+        if self.data.row_keys:
+            return split_of(self.data, split.percentage, split.seed)
         held_out = (100 - split.percentage) / 100
-        is_nominal = self.data.class_attribute.is_nominal
-        strata = self.data.classes if is_nominal else np.zeros(len(self.data), np.int32)
-        train, test = stratified_split(strata, held_out, split.seed)
+        train, test = stratified_split(strata_of(self.data), held_out, split.seed)
         if not len(test):
             raise ClcentroidError(f"splitting at {split.percentage:g}% leaves no test rows")
         return train, test

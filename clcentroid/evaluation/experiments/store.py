@@ -16,6 +16,7 @@ import numpy as np
 from clcentroid.classifiers.contract import catalogue
 from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.classifiers.contract.capabilities import is_usable
+from clcentroid.classifiers.contract.keys import key_options
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.instances import Instances
@@ -47,6 +48,9 @@ def data_digest(data: Instances) -> str:
         digest.update(_as_bytes(matrix.indices))
         digest.update(_as_bytes(matrix.data))
     digest.update(data.weights.astype("<f8").data)
+    if keys := data.row_keys:
+        digest.update(keys.kind.encode())
+        digest.update(_as_bytes(keys.values))
     return digest.hexdigest()
 
 
@@ -140,7 +144,9 @@ def _as_json(value: Any) -> Any:
 
         return joblib.hash(value)
     package = catalogue.provider(value.name)
-    return {"name": value.name, "version": package and _version(package), "options": value.options}
+    unset = [name for name in key_options(type(value)) if not getattr(value, name)]
+    options = {name: option for name, option in value.options.items() if name not in unset}
+    return {"name": value.name, "version": package and _version(package), "options": options}
 
 
 _version = cache(version)

@@ -79,10 +79,12 @@ class Encoder:
         signals: Floats,
         weights: Floats,
         training: Ints,
+        code_folds: Ints,
         monotone: Mapping[int, int],
     ) -> None:
         self._monotone = monotone
         self._targets, self._training, self._weights = targets, training, weights[training]
+        self._code_folds = code_folds  # of the training rows
         signals = signals[:, training]
         self._signals = signals - np.average(signals, axis=1, weights=self._weights)[:, None]
 
@@ -136,7 +138,9 @@ class Encoder:
             groups = np.append(np.searchsorted(edges, values[:-1]), size - 1)[column.codes]
             known = groups[self._training]
             residuals = without_trend(known, size, self._signals, self._weights)
-            for code in target_codes(known, size, residuals, self._weights, _EVIDENCE["numbers"]):
+            for code in target_codes(
+                known, size, residuals, self._weights, self._code_folds, _EVIDENCE["numbers"]
+            ):
                 yield from self._coded(column.attribute, groups, code, edges)
 
     def _labels(self, column: CodedColumn, counts: Ints) -> Iterator[_Encoded]:
@@ -153,7 +157,14 @@ class Encoder:
         if np.count_nonzero(counts) > _MANY_VALUES:
             known = column.codes[self._training]
             codes = [
-                *target_codes(known, column.size, self._signals, self._weights, _EVIDENCE["labels"])
+                *target_codes(
+                    known,
+                    column.size,
+                    self._signals,
+                    self._weights,
+                    self._code_folds,
+                    _EVIDENCE["labels"],
+                )
             ]
             if codes and has_others:  # how common a label is says how far to trust its code
                 codes.append(TargetCode(np.log1p(counts), np.log(counts[known])))

@@ -10,7 +10,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
 
-_FOLDS = 10
+CODE_FOLDS = 10
 _PRIOR_ROWS = 3.0  # a code is shrunk as if by so many rows of average target
 _TREND_KNOTS = 12
 
@@ -21,14 +21,14 @@ class TargetCode(NamedTuple):
 
 
 def target_codes(
-    groups: Ints, size: int, targets: Floats, weights: Floats, least_evidence: float
+    groups: Ints, size: int, targets: Floats, weights: Floats, folds: Ints, least_evidence: float
 ) -> Iterator[TargetCode]:
     """For each line of centred `targets` that it predicts by `least_evidence` standard errors.
 
-    The rows must be in random order.
+    `folds` has a number below CODE_FOLDS for each row.
     """
-    cells = groups * _FOLDS + np.arange(len(groups)) % _FOLDS
-    masses = sum_by(cells, weights, size * _FOLDS).reshape(size, _FOLDS)
+    cells = groups * CODE_FOLDS + folds
+    masses = sum_by(cells, weights, size * CODE_FOLDS).reshape(size, CODE_FOLDS)
     totals = sum_by(groups, weights, size) + _PRIOR_ROWS
     other_masses = totals[groups] - masses.ravel()[cells]
     for line in targets * weights:

@@ -15,10 +15,12 @@ from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.initialisation import Fold, drawn_batches
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.row_keys import RowKeys
 from clcentroid.data.table.sparse import dense_columns
 from clcentroid.device.gradient.problem import Fit
 
 _ROWS = (1000, 200_000)  # the least and the most to which a table is cut down
+_LEAST_GROUPS = 20  # in a block, if it holds whole groups
 _MOST_CELLS = 1 << 25
 _CELLS_PER_SECOND = 750_000  # of the time limit, so that encoding leaves time for training
 
@@ -32,6 +34,7 @@ class ShuffledBlocks(Sequence[Instances]):
         self._count, self._table = len(tables), lru_cache(maxsize=1)(tables.__getitem__)
         data = self._table(0)
         self._order = np.random.default_rng(seed).permutation(len(data))
+        self._keys, self._seed = data.row_keys, seed
         self._firsts: Ints = np.zeros(1, np.intp)
         if data.class_attribute.is_nominal:
             self._firsts = np.unique(data.classes[self._order], return_index=True)[1]
@@ -60,6 +63,18 @@ class ShuffledBlocks(Sequence[Instances]):
         if count > 1:
             order = np.concatenate([order[firsts], np.delete(order, firsts)])
         self._parts = np.array_split(order, count)
+        if count > 1 and self._keys and self._keys.kind == "group":
+            self._keep_groups_together(self._keys[order], order, count)
+
+    def _keep_groups_together(self, keys: RowKeys, order: Ints, count: int) -> None:
+        """Or block 0 would give its target codes to other rows of the groups that they came from.
+
+        A few large groups stay spread, as each block must be like the whole table.
+        """
+        if np.bincount(keys.values).max() * _LEAST_GROUPS * count <= len(order):
+            owners = keys.parts(count, np.zeros(len(order), np.intp), self._seed)
+            owners[: len(self._firsts)] = 0
+            self._parts = [order[owners == owner] for owner in range(count)]
 
 
 class Blocks(NamedTuple):

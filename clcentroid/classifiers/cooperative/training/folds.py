@@ -11,10 +11,12 @@ from clcentroid.classifiers.cooperative.encoding.columns import coded_columns
 from clcentroid.classifiers.cooperative.encoding.encoder import Encoder, with_entries
 from clcentroid.classifiers.cooperative.encoding.screening import Screen
 from clcentroid.classifiers.cooperative.encoding.sparse import sparse_inputs
+from clcentroid.classifiers.cooperative.encoding.target_codes import CODE_FOLDS
 from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.initialisation import Fold
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.row_keys import RowKeys
 from clcentroid.data.table.splits import stratified_folds
 
 _MOST_HELD_OUT = 20_000  # rows of one fold
@@ -38,6 +40,7 @@ class FoldMaker:
     ) -> None:
         self._targets, self._seed, self._clock = targets, seed, clock
         self._monotone = monotone
+        self.keys = data.row_keys
         coded = coded_columns(data, dense)
         self.columns = list(clock.until_late(coded, _CODING_SHARE, least=_ATTRIBUTES[1]))
         wanted = min(len(self.columns), _ATTRIBUTES[1])
@@ -48,6 +51,8 @@ class FoldMaker:
 
     def held_out_parts(self, folds: int, least_rows: int) -> list[Ints]:
         """As many of the folds' held-out rows as it takes."""
+        if self.keys:
+            return self._parts_by_key(self.keys, folds, least_rows)
         classes = self._targets.classes
         count = max(folds, len(classes) // _MOST_HELD_OUT)
         owners = stratified_folds(classes, count, child_seed(self._seed, "folds"))
@@ -67,13 +72,46 @@ class FoldMaker:
         if chosen is not None:
             columns = [columns[number] for number in chosen]
         encoder = Encoder(
-            targets.values, targets.signals, targets.weights, training, self._monotone
+            targets.values,
+            targets.signals,
+            targets.weights,
+            training,
+            self._code_folds(training),
+            self._monotone,
         )
         encoding = with_entries(encoder.encode(columns), self._entries)
         return Fold(encoding, targets, training, held_out, self._batch_size, self._seed)
 
+    def _parts_by_key(self, keys: RowKeys, folds: int, least_rows: int) -> list[Ints]:
+        """By time, only the later half is held out, the newest part first."""
+        classes, is_timed = self._targets.classes, keys.kind == "time"
+        count = max(folds * (1 + is_timed), len(classes) // _MOST_HELD_OUT)
+        owners = keys.parts(count, classes, child_seed(self._seed, "folds"))
+        count, parts = int(owners.max()) + 1, list[Ints]()
+        for owner in range(count - 1, (count - 1) // 2 if is_timed else -1, -1):
+            rows = np.flatnonzero(owners == owner)
+            rows = rows[np.isin(classes[rows], classes[keys.may_train_for(rows)])]
+            if len(rows) and sum(map(len, parts)) < least_rows:
+                parts.append(rows[:_MOST_HELD_OUT])
+        return parts
+
     def _others(self, rows: Ints) -> Ints:
-        return np.delete(np.arange(len(self._targets.values)), rows)
+        """The rows to train on, if these are held out."""
+        classes = self._targets.classes
+        if not (self.keys and len(rows)):
+            return np.delete(np.arange(len(classes)), rows)
+        may_train = self.keys.may_train_for(rows)
+        # Every class needs a row for its prototype. None of such a class is held out.
+        labels, firsts = np.unique(classes, return_index=True)
+        may_train[firsts[~np.isin(labels, classes[may_train])]] = True
+        return np.flatnonzero(may_train)
+
+    def _code_folds(self, training: Ints) -> Ints:
+        """A row's target codes must not come from its own group, or from rows of its time."""
+        if not self.keys:
+            return np.arange(len(training)) % CODE_FOLDS
+        classes, seed = self._targets.classes[training], child_seed(self._seed, "codes")
+        return self.keys[training].parts(CODE_FOLDS, classes, seed).clip(min=0)
 
     @cached_property
     def _screen(self) -> Screen:

@@ -114,7 +114,8 @@ class Learner:
             return self._constant()
         effort, none = self._effort, np.empty(0, np.intp)
         parts = self._maker.held_out_parts(effort.folds, effort.held_out_rows)
-        if parts and not (blocks and len(blocks.tables) > 1):
+        # By group or time, a fold lacks whole groups or the newest rows, which the model needs.
+        if parts and not (self._maker.keys or (blocks and len(blocks.tables) > 1)):
             self._keeps_first_fold = self._rows - len(parts[0]) >= effort.enough_rows
         is_screened = self._validate_first(parts)
         if self._keeps_first_fold and self._tried:
