@@ -17,6 +17,7 @@ from clcentroid.classifiers.contract.capabilities import (
 )
 from clcentroid.classifiers.contract.jobs import build_in_jobs
 from clcentroid.classifiers.contract.keys import key_of
+from clcentroid.classifiers.contract.leaks import warn_about_leaks
 from clcentroid.classifiers.contract.thresholds import (
     GivenThreshold,
     Threshold,
@@ -336,6 +337,7 @@ class Evaluation:
             tested = np.concatenate([test for _, test in folds])
             if not np.isin(tested, labelled_rows(data)).any():
                 raise nothing_to_score(f"no row that is held out of {data.source}")
+        warn_about_leaks(data)
         models = build_in_jobs(classifier, data, [train for train, _ in folds])
         classes = class_column(data, self.header)
         self._record([

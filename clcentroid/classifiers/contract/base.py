@@ -24,6 +24,7 @@ from clcentroid.classifiers.contract.capabilities import (
 from clcentroid.classifiers.contract.display import model_html
 from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.classifiers.contract.keys import key_of
+from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak_warnings
 from clcentroid.classifiers.contract.options import Option, declared_options
 from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
 from clcentroid.classifiers.persistence import model_file
@@ -153,7 +154,10 @@ class Classifier:
             model._check_options()
             model._header = header
         tables = (training_rows(usable[rows], self.capabilities) for rows in row_sets)
-        self._fit_many(models, tables)
+        if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets
+            warn_about_leaks(usable)
+        with without_leak_warnings():
+            self._fit_many(models, tables)
         return models
 
     # Predicting

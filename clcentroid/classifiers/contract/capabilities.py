@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
-from weakref import WeakValueDictionary
 
 import numpy as np
 
 from clcentroid.arrays import Ints
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, is_missing
+from clcentroid.data.columns.notices import is_first_notice
 from clcentroid.data.columns.words import looks_like_text
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.oddities import point_out_sentinels, with_empty_marked
@@ -18,7 +18,6 @@ from clcentroid.errors import ClcentroidError, listed, log, quoted, require
 
 _DENSE_BYTES = 24  # for each value: the table's own, and a classifier's working copies
 _DENSE_CELLS_AT_ONCE = 1 << 24  # in predicting
-_POINTED_OUT: WeakValueDictionary[int, Attribute] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -198,11 +197,10 @@ def warn_about_missing_classes(data: Instances, missing: int, rows: int) -> None
 def _point_out_text(data: Instances) -> None:
     """Once for a table, however many folds and base classifiers are trained on it."""
     for index, attribute in enumerate(data.attributes):
-        if attribute.is_numeric or index == data.class_index or id(attribute) in _POINTED_OUT:
+        if attribute.is_numeric or index == data.class_index:
             continue
         strings = data.columns[index] if attribute.type == "string" else None
-        if looks_like_text(attribute, len(data), strings):
-            _POINTED_OUT[id(attribute)] = attribute
+        if looks_like_text(attribute, len(data), strings) and is_first_notice(attribute):
             log.warning(
                 "%s: %s looks like free text, and %s; to learn from its words, give --text %s "
                 "(in Python, text=[%s])",

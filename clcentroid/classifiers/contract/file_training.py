@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self
 
 from clcentroid.classifiers.contract.capabilities import Capabilities
 from clcentroid.classifiers.contract.keys import key_of
+from clcentroid.classifiers.contract.leaks import warn_about_leaks
 from clcentroid.classifiers.contract.streaming import training_blocks
 from clcentroid.data.formats.loading import opened, without_ignored
 from clcentroid.data.formats.options import LoadOptions
@@ -62,6 +63,7 @@ def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: s
                 spool.fill(bar.update)
             blocks = training_blocks(spool, budget, capabilities, model.name, model.seed)
             trained._header = blocks.header
+            warn_about_leaks(blocks[0])
             trained._fit_blocks(blocks)
     vars(model).update(vars(trained))
     return len(spool)

@@ -3,7 +3,8 @@ from typing import cast
 
 from clcentroid.classifiers.psbml.psbml import Psbml
 from clcentroid.cli.command import RUNNING, TRAIN, Command, chosen_classifier
-from clcentroid.cli.reading import IGNORE, READING, training_data
+from clcentroid.cli.reading import IGNORE, READING
+from clcentroid.cli.validating import keyed_data
 from clcentroid.data.formats.saving import save, write_arff, writer_for
 from clcentroid.data.formats.transcript import Transcript
 from clcentroid.errors import log
@@ -21,7 +22,7 @@ def run(arguments: Arguments) -> None:
     check_outputs([output], [source, *arguments.classifier_words])
     is_arff = writer_for(output or "out.arff") is write_arff
     transcript = Transcript("first-last", arguments.get(IGNORE, "0"))
-    data, whole = training_data(source, arguments, transcript)
+    data, whole = keyed_data(source, arguments, model, transcript)
     rows = model.build_classifier(data).hard_rows
     hard = transcript.as_arff(whole, rows) if is_arff else transcript.as_csv(whole, rows)
     if output is None:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.conversion import converted
 from clcentroid.data.columns.likeness import folded
+from clcentroid.data.columns.notices import is_first_notice
 from clcentroid.data.columns.values import format_column, to_number
 from clcentroid.data.columns.words import as_text, looks_like_text
 from clcentroid.data.formats.csv.guessing.types import are_mostly_numbers
@@ -91,6 +92,7 @@ def warn_about_labels(
         elif index != roles.class_index and looks_like_text(attribute, rows):
             continue  # training points that out
         elif attribute.num_values >= _MANY_ROWS and attribute.num_values == int(present(index)):
+            is_first_notice(attribute)  # so that training does not say it again
             log.warning(
                 "%s: every row has its own label in %s; if it is an identifier, give --ignore",
                 *(data.source, quoted(attribute.name)),

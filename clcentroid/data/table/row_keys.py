@@ -54,7 +54,7 @@ class RowKeys:
         Without a seed, the first groups come first.
         """
         is_known, members, sizes = self._members()
-        order = np.arange(len(sizes))
+        order: Ints = np.arange(len(sizes))
         if self.kind == "group" and seed is not None:
             order = _interleaved(_rarest(strata, members), seed)
         sides = np.empty(len(sizes), np.intp)
@@ -65,7 +65,7 @@ class RowKeys:
     def may_train_for(self, held_out: Ints) -> Mask:
         """The rows that are earlier than all of these, or in none of their groups."""
         if self.kind == "group":
-            return ~np.isin(self.values, self.values[held_out])
+            return np.isin(self.values, self.values[held_out], invert=True)
         is_earlier: Mask = self.values < self.values[held_out].min()
         return is_earlier & (self.values != UNKNOWN_TIME)
 

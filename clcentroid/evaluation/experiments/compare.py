@@ -16,6 +16,7 @@ from clcentroid.classifiers.contract.capabilities import (
 )
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
 from clcentroid.classifiers.contract.keys import key_of
+from clcentroid.classifiers.contract.leaks import warn_about_leaks
 from clcentroid.classifiers.flags import classifier_from, words_of
 from clcentroid.data.formats.loading import load
 from clcentroid.data.interop.named import is_table
@@ -171,7 +172,8 @@ def _tables(data_sets: DataSets, key: KeyAttribute | None) -> dict[str, Instance
             raise nothing_to_score(f"no row of {name or data.source}")
         warn_about_class(data)
         name = name or (next(file_names) if is_path else data.relationname)
-        pairs.append((name, keyed(data, key)))
+        warn_about_leaks(data := keyed(data, key))
+        pairs.append((name, data))
     return _by_name(pairs, "data sets")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from clcentroid.classifiers.contract.base import Classifier, is_savable, model_bytes
 from clcentroid.classifiers.contract.capabilities import labelled_rows
+from clcentroid.classifiers.contract.leaks import without_leak_warnings
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.errors import ClcentroidError, describe
@@ -98,7 +99,8 @@ def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
 
         warm_up(model.run.device)
     start = time.perf_counter()
-    model.build_classifier(train)
+    with without_leak_warnings():
+        model.build_classifier(train)
     trained = time.perf_counter()
     on_test.test_model(model, test)
     tested = time.perf_counter()
