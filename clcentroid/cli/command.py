@@ -70,10 +70,11 @@ class Command:
 
     def _help(self, arguments: Arguments, summary: str) -> str:
         name = arguments.names[0] if arguments.names else "cooperative"
+        listed_below = flags_of(name) if self.takes_classifier and arguments.names else {}
         parts = [
             f"usage: clcentroid {self.verb} {self.usage}",
             f"{summary[0].upper()}{summary[1:]}.",
-            "\n".join(map(_entry, [*self.flags, HELP])),
+            "\n".join(_entry(flag) for flag in [*self.flags, HELP] if flag not in listed_below),
         ]
         if self.takes_classifier and arguments.names:
             parts.append(classifier_help(name))

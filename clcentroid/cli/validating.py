@@ -1,10 +1,10 @@
 """The flags that keep groups together in validation, or train on the past only."""
 
-from clcentroid.data.formats.transcript import Transcript
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import bases
 from clcentroid.classifiers.contract.keys import GROUP_HELP, TIME_HELP, key_of, key_options
 from clcentroid.cli.reading import training_data
+from clcentroid.data.formats.transcript import Transcript
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.keying import key_attribute, keyed
 from clcentroid.errors import ClcentroidError
@@ -15,7 +15,10 @@ TIME = Flag("--time", "ATTRIBUTE", f"{TIME_HELP} (default: none)")
 
 
 def keyed_data(
-    path: str, arguments: Arguments, model: Classifier | None = None, transcript: Transcript | None = None
+    path: str,
+    arguments: Arguments,
+    model: Classifier | None = None,
+    transcript: Transcript | None = None,
 ) -> tuple[Instances, Instances]:
     """`training_data`, by the group or time of the flags or the model, even if that is ignored.
 

@@ -395,7 +395,11 @@ class Evaluation:
 
 
 def _prepared(
-    classifier: Classifier | Any, header: Instances, data: Instances, group: str | int | None, time: str | int | None
+    classifier: Classifier | Any,
+    header: Instances,
+    data: Instances,
+    group: str | int | None,
+    time: str | int | None,
 ) -> tuple[Classifier, Instances]:
     require_class(data := with_class_of(data, header, "the data"))
     if is_estimator(classifier):

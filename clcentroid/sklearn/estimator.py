@@ -18,21 +18,26 @@ from clcentroid.arrays import Floats
 from clcentroid.classifiers.composite import Composite
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import gives_intervals
+from clcentroid.classifiers.contract.keys import key_of
+from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak_warnings
 from clcentroid.classifiers.contract.protocols import HasContributions, HasRelevance
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
-from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import input_names
 from clcentroid.errors import ClcentroidError
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
     as_input_errors,
+    keyed_table,
     label_column,
     number_column,
     rows_for_model,
     training_rows,
     training_table,
 )
+
+_LEAKS_SAID: set[object] = set()  # a search or a cross-validation fits many times on like tables
 
 
 def _offers(protocol: type) -> Callable[["_Adapter"], bool]:
@@ -44,7 +49,11 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     _classifier: ClassVar[type[Classifier]] = Classifier
 
+    # With metadata routing, groups that are meant for the splitter must not be an error here.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+
     model_: Classifier
+    _group_column: tuple[int, str] | None = None  # its place in X, and its name
 
     if TYPE_CHECKING:
 
@@ -68,11 +77,20 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
                 cls.fit = _fit_unweighted  # type: ignore[assignment, method-assign]
         super().__init_subclass__(**keywords)
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on rows × attributes. Text, category and Boolean columns of a frame are nominal."""
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Train on rows × attributes. Text, category and Boolean columns of a frame are nominal.
+
+        `groups` has each row's group, for a classifier that holds out rows to validate itself.
+        """
         with as_input_errors():
             classifier = self._unwrapped()
-            self._train(classifier, training_rows(self, X, y), y, sample_weight)
+            self._train(classifier, training_rows(self, X, y), y, sample_weight, groups)
         return self
 
     @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
@@ -82,7 +100,10 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         """
         with as_input_errors():
             table = self._table(X)
-            return cast(HasContributions, self.model_).contributions(table)
+            parts = cast(HasContributions, self.model_).contributions(table)
+        if self._group_column and parts.shape[2] == self.n_features_in_:  # so there are no words
+            return np.insert(parts, self._group_column[0], 0, axis=2)
+        return parts
 
     @property
     def feature_importances_(self) -> Floats:
@@ -91,7 +112,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         if not isinstance(self.model_, HasRelevance):
             raise AttributeError(f"{type(self).__name__} has no feature_importances_")
         shares, header = self.model_.relevance(), self.model_.header
-        totals = dict.fromkeys(input_header(header).attribute_names()[:-1], 0.0)
+        totals = dict.fromkeys(self._feature_names(), 0.0)
         for attribute in header.attributes[:-1]:
             totals[attribute.text or attribute.name] += shares.get(attribute.name, 0)
         return np.array(list(totals.values()))
@@ -137,7 +158,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = able.numeric
         return tags
 
-    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any) -> None:
+    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
         raise NotImplementedError
 
     def _unwrapped(self) -> Classifier:
@@ -167,7 +188,24 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _table(self, X: Any) -> Any:
         check_is_fitted(self)
-        return rows_for_model(self, X, input_names(self.model_.header))
+        return rows_for_model(self, X, self._feature_names())
+
+    def _feature_names(self) -> list[str]:
+        """Those of X, which may have the groups' column that the model lacks."""
+        names = input_names(self.model_.header)
+        if self._group_column:
+            names.insert(*self._group_column)
+        return names
+
+    def _build(self, classifier: Classifier, table: Instances, groups: Any) -> None:
+        key = key_of(classifier)
+        data = keyed_table(table, key, groups)
+        warn_about_leaks(data, _LEAKS_SAID)
+        with without_leak_warnings():
+            self.model_ = classifier.build_classifier(data)
+        self._group_column = None
+        if key and key.kind == "group":
+            self._group_column = (place := key.position(table)), table.attributes[place].name
 
 
 class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
@@ -193,10 +231,10 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
             shares = self.model_.distributions_for_instances(table)
         return np.where(shares.any(axis=1, keepdims=True), shares, 1 / len(self.classes_))
 
-    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any) -> None:
+    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
         classes, target = label_column(y)
         table = training_table(rows, target, weights, self._text_columns())
-        self.model_ = classifier.build_classifier(table)
+        self._build(classifier, table, groups)
         self.classes_ = classes
 
 
@@ -219,9 +257,9 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
             table = self._table(X)
             return self.model_.predict_interval(table, coverage)
 
-    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any) -> None:
+    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
         table = training_table(rows, number_column(y), weights, self._text_columns())
-        self.model_ = classifier.build_classifier(table)
+        self._build(classifier, table, groups)
 
 
 def _fit_unweighted(self: _Adapter, X: Any, y: ArrayLike) -> _Adapter:

@@ -18,9 +18,10 @@ from sklearn.utils.validation import (
 )
 
 from clcentroid.data.columns.attribute import Attribute, Column
-from clcentroid.data.interop.frames import class_column
+from clcentroid.data.interop.frames import class_column, convert
 from clcentroid.data.interop.named import NamedColumns, default_names, named_columns
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.keying import KeyAttribute, keyed, with_keys
 from clcentroid.data.table.names import Names
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError
@@ -115,6 +116,16 @@ def training_table(
     if not table.weights.any():
         raise InputError("every sample weight is zero")
     return table if weights is None else table._with_rows(table.columns, as_counts(table.weights))
+
+
+def keyed_table(table: Instances, key: KeyAttribute | None, groups: Any) -> Instances:
+    if groups is None:
+        return keyed(table, key)
+    if key:
+        raise InputError(f"fit takes no groups if the parameter {key.kind} is set")
+    attribute, column = convert("groups", column_or_1d(groups))
+    check_consistent_length(table.weights, column)
+    return with_keys(table, "group", attribute, column)
 
 
 def label_column(y: Any) -> tuple[NDArray[Any], tuple[Attribute, Column]]:

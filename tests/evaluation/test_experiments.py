@@ -70,7 +70,7 @@ def test_the_folds_of_a_run_are_worked_out_once(iris, monkeypatch):
         seeds.append(seed)
         return cross_validation_folds(classes, folds, seed)
 
-    monkeypatch.setattr("clcentroid.evaluation.experiments.runs.cross_validation_folds", counted)
+    monkeypatch.setattr("clcentroid.evaluation.folds.cross_validation_folds", counted)
     assert len(clcentroid.compare("naive-bayes", iris, runs=2, folds=5).results) == 10
     assert seeds == [1, 2]
 

@@ -27,7 +27,7 @@ def patients(count, visits, seed=0):
     random = np.random.default_rng(seed)
     who = random.permutation(np.repeat(np.arange(count), visits))
     x, y = random.normal(size=(2, count))[:, who]
-    wards = Attribute("ward", "nominal", tuple(f"w{n}" for n in range(count)))
+    wards = Attribute("ward", "nominal", tuple(f"w{seed}-{n}" for n in range(count)))
     attributes = [Attribute("patient", "string"), Attribute("x"), Attribute("y"), wards, CLASS]
     names = [f"p{seed}-{n}" for n in who]
     return Instances(attributes, [names, x, y, who, random.integers(0, 2, count)[who]])

@@ -65,7 +65,8 @@ class RowKeys:
     def may_train_for(self, held_out: Ints) -> Mask:
         """The rows that are earlier than all of these, or in none of their groups."""
         if self.kind == "group":
-            return np.isin(self.values, self.values[held_out], invert=True)
+            is_apart: Mask = np.isin(self.values, self.values[held_out], invert=True)
+            return is_apart
         is_earlier: Mask = self.values < self.values[held_out].min()
         return is_earlier & (self.values != UNKNOWN_TIME)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, members
+from clcentroid.arrays import Floats, Ints, members, ratio
 from clcentroid.data.columns.attribute import Attribute, Column, as_floats, is_missing
 from clcentroid.data.columns.words import looks_like_text
 from clcentroid.data.table.instances import Instances
@@ -20,18 +20,18 @@ _GLANCE_ROWS = 128  # of the sample, which clear nearly all attributes
 _CELLS_AT_ONCE = 1 << 18
 _LEAST_ROWS = 50
 _DISTINCT = 0.95  # of an identifier's values
-_CHANCE_REPEATS = (
-    10  # whole numbers that would repeat so often by chance, but never do, are given out
-)
+# Whole numbers that would repeat so often by chance, but never do, were handed out.
+_CHANCE_REPEATS = 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key))$|(?<=[a-z])(Id|ID)$|(?i:^id[\W_])")
 _UNEXPLAINED = {"nominal": 0.1, "numeric": 0.03}  # the most that a leak leaves of the class
-_DOUBT = 3  # rows that count as errors besides, so that a small table needs more to be suspect
+# Rows that count as errors besides, so that a small table needs more to be suspect.
+_DOUBT = {"nominal": 3.0, "numeric": 0.3}
 
 
 def suspects(data: Instances) -> tuple[list[Attribute], list[Attribute]]:
     """The identifiers, and the other attributes that alone predict the class almost perfectly."""
     random = np.random.default_rng(0)
-    rows = random.choice(len(data), min(len(data), _POOL_ROWS), replace=False)
+    rows: Ints = random.choice(len(data), min(len(data), _POOL_ROWS), replace=False)
     rows = rows[~is_missing(data.classes[rows]) & (data.weights[rows] > 0)]
     columns = {
         index: column
@@ -98,7 +98,7 @@ def _balanced(rows: Ints, classes: Ints) -> Ints:
     # Enough of the other classes to judge by, but not so many that a rare one is drowned.
     most = max(np.sort(np.bincount(classes))[-2:][0] * 2, _LEAST_ROWS)
     chosen = np.argsort(turns, kind="stable")[: min(_SAMPLE_ROWS, np.count_nonzero(turns < most))]
-    return rows[np.random.default_rng(0).permutation(chosen)]
+    return rows.take(np.random.default_rng(0).permutation(chosen))
 
 
 def _unexplained(values: Floats, classes: Column) -> Floats:
@@ -111,10 +111,7 @@ def _unexplained(values: Floats, classes: Column) -> Floats:
         return np.ones(len(values))
     if classes.dtype.kind == "f":  # by rank, so that outliers have no say
         ranks = (counts.cumsum() - counts / 2)[levels]
-        errors, by_chance = (np.diff(ranks[order]) ** 2).sum(axis=1) / (2 * ranks.var()), len(ranks)
-        errors = errors + _DOUBT / 10
-    else:
-        errors = np.count_nonzero(np.diff(levels[order]), axis=1) + _DOUBT
-        by_chance = len(levels) - counts @ counts / len(levels)
-    shares: Floats = errors / by_chance
-    return shares
+        squares = (np.diff(ranks[order]) ** 2).sum(axis=1) / (2 * ranks.var())
+        return ratio(squares + _DOUBT["numeric"], len(ranks))
+    changes = np.count_nonzero(np.diff(levels[order]), axis=1)
+    return ratio(changes + _DOUBT["nominal"], len(levels) - counts @ counts / len(levels))
