@@ -28,6 +28,7 @@ VERBS = {
     "reduce": "write the hard rows of a data set, as psbml finds them",
     "show": "print a saved model, or the stored runs of experiments",
     "plot": "draw a saved model's regions, prototypes, history or test results",
+    "export": "write a saved model as ONNX, SQL or C",
     "list": "list the classifiers",
     "check": "test that a classifier keeps the contract",
     "devices": "list the OpenCL devices, and test them",

@@ -1,15 +1,27 @@
 """Asking a model for the description that its exports are written from."""
 
-from clcentroid.classifiers.contract import Classifier
+from typing import Protocol
+
 from clcentroid.classifiers.contract.protocols import Exportable
 from clcentroid.classifiers.description import Description
 from clcentroid.classifiers.description.checks import check_description
+from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed
 
 _PREDICTING = {"_distributions", "_classify", "_predict_numbers"}
 
 
-def description_of(model: Classifier) -> Description:
+class Model(Protocol):
+    """A classifier, whose class cannot be imported here because it imports the exports."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def header(self) -> Instances: ...
+
+
+def description_of(model: Model) -> Description:
     """Of a trained classifier, once it is found sound."""
     name = model.name
     if not isinstance(model, Exportable):

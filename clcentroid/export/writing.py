@@ -2,20 +2,21 @@
 
 from pathlib import Path
 
-from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
 from clcentroid.errors import ClcentroidError, quoted, require, suggestion_or_choices
 from clcentroid.export.c.source import c_source
-from clcentroid.export.describing import description_of
+from clcentroid.export.describing import Model, description_of
 from clcentroid.export.job import Job
+from clcentroid.export.sql.query import sql_query
+from clcentroid.extras import needs_extra
 from clcentroid.files import PathLike, atomic_write
 
-FORMATS = ("c",)
+FORMATS = ("onnx", "sql", "c")
 _OPTION_FORMATS = {"dialect": "sql", "table": "sql", "prefix": "c"}
 
 
 def export(
-    model: Classifier,
+    model: Model,
     path: PathLike,
     format: str | None = None,
     threshold: GivenThreshold | None = None,
@@ -52,4 +53,8 @@ def _format_of(path: PathLike, format: str | None, options: dict[str, str]) -> s
 
 
 def _content(job: Job, format: str, options: dict[str, str]) -> bytes:
-    return c_source(job, **options).encode()
+    if format == "onnx":
+        with needs_extra("export", "exporting to ONNX"):
+            from clcentroid.export.onnx.model import onnx_model
+        return onnx_model(job)
+    return (sql_query if format == "sql" else c_source)(job, **options).encode()

@@ -20,12 +20,13 @@ from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import gives_intervals
 from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak_warnings
-from clcentroid.classifiers.contract.protocols import HasContributions, HasRelevance
+from clcentroid.classifiers.contract.protocols import Exportable, HasContributions, HasRelevance
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import input_names
 from clcentroid.errors import ClcentroidError
+from clcentroid.files import PathLike
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
     as_input_errors,
@@ -116,6 +117,16 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         for attribute in header.attributes[:-1]:
             totals[attribute.text or attribute.name] += shares.get(attribute.name, 0)
         return np.array(list(totals.values()))
+
+    @available_if(_offers(Exportable))  # type: ignore[untyped-decorator]
+    def export(self, path: PathLike, format: str | None = None, **options: Any) -> None:
+        """Write the model as ONNX, SQL or C, with the options of `Classifier.export`.
+
+        Its labels are `classes_` as text.
+        """
+        check_is_fitted(self)
+        with as_input_errors():
+            self.model_.export(path, format, **options)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         parameters: dict[str, Any] = super().get_params(deep)

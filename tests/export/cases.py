@@ -10,8 +10,8 @@ import numpy as np
 from helpers import ROOT, TINY
 
 import clcentroid
-from clcentroid import Attribute, Instances
-from clcentroid.classifiers.description import Curve, Tree
+from clcentroid import Attribute, Classifier, Instances
+from clcentroid.classifiers.description import Curve, Description, Tree
 
 HOSTILE = [
     'it\'s "so"',
@@ -111,6 +111,11 @@ def awkward_rows(model, data, most=12):
             odd.append(np.append(codes, [-1, attribute.num_values - 1]))
         else:
             marks = random.permutation(_boundaries(model.export_description().scores, index))[:most]
+            if attribute.type == "date":  # as databases hold them: whole, and in the years to 9999
+                marks = np.floor(marks)
+                odd.append(np.concatenate([marks, marks - 1, marks + 1, [np.nan, -6e13, 2.5e14]]))
+                attributes.append(attribute)
+                continue
             beside = [np.nextafter(marks, way) for way in (-np.inf, np.inf)]
             odd.append(np.concatenate([marks, *beside, _FAR]))
         attributes.append(attribute)
@@ -149,3 +154,20 @@ def assert_agrees(answers, model, rows):
     assert list(np.array(answers.predicted, object)[is_clear]) == list(
         model.predict(rows)[is_clear]
     )
+
+
+class Described(Classifier):
+    """A plugin that has nothing but a description."""
+
+    def _fit(self, data):
+        pass
+
+    def export_description(self):
+        return Description(self.header, *self.steps)
+
+
+def described(attributes, *steps):
+    """The class is the last attribute."""
+    model = Described()
+    model._header, model.steps = Instances(attributes, [[] for _ in attributes]), steps
+    return model

@@ -3,16 +3,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from export.cases import MAKERS, assert_agrees, case
-from export.running import STRICT_C, run_c
+from export.cases import case
+from export.running import STRICT_C
 
 from clcentroid.classifiers.description.constants import constant_bytes
-
-
-@pytest.mark.parametrize("name", MAKERS)
-def test_agrees_with_predict(name):
-    model, rows = case(name)
-    assert_agrees(run_c(model, rows), model, rows)
 
 
 @pytest.mark.parametrize("name", ["cooperative", "offset", "version1", "single", "j48"])

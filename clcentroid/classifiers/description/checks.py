@@ -5,21 +5,24 @@ from numpy.typing import ArrayLike
 
 from clcentroid.classifiers.description.steps import (
     ABSENT,
-    Closeness,
     Curve,
     Description,
     Input,
     Largest,
-    Lookup,
-    Nearest,
     Number,
     Power,
     Shares,
     Softmax,
     Sum,
+    Term,
     Tree,
 )
 from clcentroid.data.table.instances import Instances
+
+_ARRAYS = (
+    *("knots", "positions", "edges", "owners", "prototypes", "table", "biases"),
+    *("child_counts", "attributes_tested", "values", "shares", "scores"),
+)
 
 
 def check_description(description: Description) -> None:
@@ -28,6 +31,12 @@ def check_description(description: Description) -> None:
     header, scores, link = description.header, description.scores, description.link
     _need(isinstance(scores, Sum | Tree), "the scores are neither a Sum nor a Tree")
     _need(isinstance(link, Shares | Softmax | Power | Number), "the link is of an unknown kind")
+    parts = [*scores.inputs, *scores.terms] if isinstance(scores, Sum) else []
+    for step in scores, *parts:
+        for name, value in getattr(step, "__dict__", {}).items():
+            if name in _ARRAYS and not (name == "edges" and value is None):
+                _need(isinstance(value, np.ndarray), f"the {name} must be a NumPy array")
+    _need(all(isinstance(one, Input | Term) for one in parts), "a step is of an unknown kind")
     _need(set(scores.attributes) <= set(header.predictors), "an attribute is not a predictor")
     if isinstance(scores, Sum):
         _check_sum(scores, header)
@@ -50,7 +59,6 @@ def _check_sum(scores: Sum, header: Instances) -> None:
         _check_input(one, header)
     _need(bool(scores.inputs) == bool(scores.terms), "inputs and terms need each other")
     for term in scores.terms:
-        _need(isinstance(term, Largest | Nearest | Closeness), "a term is of an unknown kind")
         is_sorted = (np.diff(term.owners) >= 0).all()
         has_all = np.array_equal(np.unique(term.owners), range(scores.count))
         _need(is_sorted and has_all, "a term's owners are not sorted, or lack a score")
@@ -64,13 +72,14 @@ def _check_sum(scores: Sum, header: Instances) -> None:
 
 
 def _check_input(one: Input, header: Instances) -> None:
-    _need(isinstance(one, Curve | Lookup), "an input is of an unknown kind")
     attribute = header.attributes[one.attribute]
     name = f"the input of {attribute.name!r}"
     if isinstance(one, Curve):
         _need(attribute.is_numeric, f"{name} is a curve over labels")
         _need(one.lines > 1 and _rises(one.knots / 2), f"{name} needs two or more rising knots")
         _need(_is_finite(one.bounds, one.missing or 0), f"{name} has a position that is not finite")
+        least, most = one.bounds
+        _need(least <= 0 and most >= one.lines - 1, f"{name} has limits within its knots")
         return
     _need(attribute.is_numeric == (one.edges is not None), f"{name} needs edges only for a number")
     count = attribute.num_values + 1 if one.edges is None else len(one.edges) + 2

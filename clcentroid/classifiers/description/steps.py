@@ -128,6 +128,8 @@ class Tree:
     shares: Floats  # of each node, in its parent
     scores: Floats  # nodes × scores; only those of leaves count
 
+    RELATIONS = "<=", ">", "=", "<>"
+
     @property
     def count(self) -> int:
         return int(self.scores.shape[1])
@@ -151,6 +153,15 @@ class Tree:
         while count := int(self.child_counts[levels[-1]].sum()):
             levels.append(range(levels[-1].stop, levels[-1].stop + count))
         return levels
+
+    def branches(self, header: Instances) -> tuple[Ints, Floats]:
+        """What sends a known value on to each node: one of `RELATIONS`, to a number."""
+        parents = self.parents
+        is_nominal = np.array([attribute.is_nominal for attribute in header.attributes])
+        is_label, values = is_nominal[self.attributes_tested[parents]], self.values[parents]
+        places = np.arange(len(parents)) - self.first_children[parents]
+        is_each = is_label & (values < 0)
+        return np.where(is_each, 2, 2 * is_label + places), np.where(is_each, places, values) * 1.0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The target ONNX, in standard operators and double precision."""

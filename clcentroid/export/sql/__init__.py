@@ -1,0 +1,1 @@
+"""The target SQL: one SELECT, with the model in tables of VALUES."""

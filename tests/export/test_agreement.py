@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from export.cases import HOSTILE, MAKERS, assert_agrees, case
+
+QUICK = "cooperative", "offset", "constant-class", "version1", "single", "j48"
+
+
+@pytest.mark.parametrize(
+    "name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in MAKERS]
+)
+def test_agrees_with_predict(run, name):
+    model, rows = case(name)
+    assert_agrees(run(model, rows), model, rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "threshold", "changes"),
+    [
+        ("j48", {HOSTILE[0]: 0.01}, True),
+        pytest.param("single", {HOSTILE[6]: 0.9}, True, marks=pytest.mark.slow),
+        pytest.param("stepwise", 0.55, True, marks=pytest.mark.slow),
+        pytest.param("single", {HOSTILE[5]: 0.1}, False, marks=pytest.mark.slow),  # never seen
+    ],
+)
+def test_decides_by_a_threshold_as_predict_does(run, name, threshold, changes):
+    model, rows = case(name)
+    rows = rows[np.r_[:40, -2:0]]
+    expected = list(model.predict(rows, threshold=threshold))
+    assert (expected != list(model.predict(rows))) == changes
+    assert list(run(model, rows, threshold=threshold).predicted) == expected
