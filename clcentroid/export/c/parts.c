@@ -6,7 +6,7 @@
 static inline double half(uint16_t bits)
 {
     union { uint32_t bits; float value; } wide;
-    wide.bits = (uint32_t)(bits & 0x8000u) << 16 | (uint32_t)(bits & 0x7fffu) << 13;
+    wide.bits = (uint32_t)(int16_t)bits << 13 & 0x8fffffffu; /* the sign spreads to the top */
     return wide.value * 0x1p112f;
 }
 
@@ -46,16 +46,18 @@ double $label_value(int attribute, const char *label)
 }
 
 //// add line
+/* A loop in two parts, since gcc -O2 vectorises only one that leaves no remainder. */
+#define FOR_EACH(i, count, statement) do { \
+    for (long i = 0; i < ((count) & -8); i++) { statement; } \
+    for (long i = (count) & -8; i < (count); i++) { statement; } \
+} while (0)
+
 /* Adds a line of the table, or goes `share` of the way to the next. */
 static inline void add_line(double *restrict point, long line, double share)
 {
     long first = line * WIDTH;
-    if (share == 0) {
-        for (int j = 0; j < WIDTH; j++) point[j] += TABLE(first + j);
-    } else {
-        for (int j = 0; j < WIDTH; j++)
-            point[j] += (1 - share) * TABLE(first + j) + share * TABLE(first + WIDTH + j);
-    }
+    long next = share != 0 ? first + WIDTH : first;
+    FOR_EACH(j, WIDTH, point[j] += (1 - share) * TABLE(first + j) + share * TABLE(next + j));
 }
 
 //// curves
@@ -99,28 +101,26 @@ static void add_lookups(double *point, const double *values)
 }
 
 //// distances
+static inline double square(double x)
+{
+    return x * x;
+}
+
 /* Squared, to `count` prototypes whose coordinates start at `first`. */
 static inline void measure(
     double *restrict distances, const double *restrict point, int width, long first, long count)
 {
-    for (long p = 0; p < count; p++) distances[p] = 0;
+    FOR_EACH(p, count, distances[p] = 0);
     for (int j = 0; j < width; j++, first += count)
-        for (long p = 0; p < count; p++) {
-            double gap = point[j] - PROTOTYPES(first + p);
-            distances[p] += gap * gap;
-        }
+        FOR_EACH(p, count, distances[p] += square(point[j] - PROTOTYPES(first + p)));
 }
 
 //// Closeness
 static inline void add_closeness(
     double *restrict scores, double *restrict distances, long count, int term, double gain)
 {
-    for (long p = 0; p < count; p++) distances[p] = distances[p] < FARTHEST ? distances[p] : FARTHEST;
-    for (long p = 0; p < count; p++) {
-        double closeness = 8 / (8 + distances[p]);
-        closeness *= closeness, closeness *= closeness;
-        distances[p] = closeness * closeness;
-    }
+    FOR_EACH(p, count, distances[p] = distances[p] < FARTHEST ? distances[p] : FARTHEST);
+    FOR_EACH(p, count, distances[p] = square(square(square(8 / (8 + distances[p])))));
     for (int s = 0; s < SCORES; s++) {
         double total = 0;
         for (long left = owned[term][s]; left; left--) total += *distances++;
