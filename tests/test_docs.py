@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -17,7 +18,7 @@ from helpers import EXAMPLES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?ms)^```(?P<kind>[^\n]*)\n(?P<body>.*?)^```$")
-NAMED_FILE = re.compile(r"(?s)`([\w.]+)`:\n\n```csv\n(.*?)```")
+NAMED_FILE = re.compile(r"(?s)`([\w.]+)`:\n\n```(?:csv|c)\n(.*?)```")
 RUNNABLE = re.compile(r"(?m)^(clcentroid |```python$|```\w+ checked$)")
 
 
@@ -37,6 +38,8 @@ def run_block(cli, capsys, monkeypatch):
 
     def command(line):
         program, *words = shlex.split(line, comments=True)
+        if program == "gcc" or program.startswith("./"):
+            return subprocess.check_output([program, *words], text=True)
         assert program == "clcentroid", line
         outcome = cli(*words)
         assert outcome.status == 0, (line, outcome.err)
