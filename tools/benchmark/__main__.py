@@ -18,6 +18,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "quality.cross_fit": "sads over it, cross-fitted, against j48",
     "speed.boosted_trees": "its time against LightGBM's and CatBoost's",
     "speed.contributions": "the time of its contributions against LightGBM's",
+    "speed.one_row": "its time for a single row against LightGBM's booster",
     "speed.growth": "its time on two million rows against LightGBM's, and by each dimension",
     "speed.gradient": "its kernels against a float32 matrix product",
     "speed.kernel": "the fitness kernel and a whole fit against a matrix product, and Numba",
