@@ -8,7 +8,7 @@ import numpy as np
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import top_classes
-from clcentroid.classifiers.contract.protocols import HasPrototypes
+from clcentroid.classifiers.contract.protocols import HasNovelty, HasPrototypes
 from clcentroid.classifiers.contract.reasons import reasons
 from clcentroid.classifiers.contract.thresholds import Threshold
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
@@ -31,6 +31,7 @@ def prediction_table(
     coverage: float | None = None,
     reason_count: int | None = None,
     threshold: Threshold | None = None,
+    novelty: bool = False,
 ) -> Instances:
     """row, actual, predicted; then how sure that is, reasons and `carried` attributes."""
     target = model.header.class_attribute
@@ -48,6 +49,8 @@ def prediction_table(
             else _numbers(model, data, coverage)
         ),
     ]
+    if novelty and isinstance(model, HasNovelty):
+        columns.append((Attribute("novelty"), model.novelty(data).round(_DECIMALS)))
     if explain:
         explanation = model.explain(data)
         columns += zip(explanation.attributes, explanation.columns, strict=True)
@@ -78,7 +81,7 @@ def _labels(
 
 
 def _numbers(model: Classifier, data: Instances, coverage: float | None) -> Pairs:
-    columns = {"predicted": model.predict(data)}
+    columns = {"predicted": model.classify_instances(data)}
     if coverage is not None:
         columns["lower"], columns["upper"] = model.predict_interval(data, coverage).T
     step = _finest_step(model)

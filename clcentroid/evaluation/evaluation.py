@@ -18,6 +18,7 @@ from clcentroid.classifiers.contract.capabilities import (
 from clcentroid.classifiers.contract.jobs import build_in_jobs
 from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.leaks import warn_about_leaks
+from clcentroid.classifiers.contract.protocols import training_profile
 from clcentroid.classifiers.contract.thresholds import (
     GivenThreshold,
     Threshold,
@@ -25,6 +26,7 @@ from clcentroid.classifiers.contract.thresholds import (
     threshold_for,
 )
 from clcentroid.classifiers.external.wrapped import Prefitted, as_classifier, is_estimator
+from clcentroid.classifiers.profile.drift import notice_shifts
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.costs import cost_matrix as checked_costs
 from clcentroid.data.table.instances import Instances
@@ -147,6 +149,7 @@ class Evaluation:
         if not any(map(scored_rows, self.folds)):
             require_scorable(data, self.header, may_lack_classes=True)
         self._predict(classifier, data)
+        notice_shifts(training_profile(classifier), data)
         return np.array(self.folds[-1].predicted)
 
     @none_means_default
@@ -324,7 +327,7 @@ class Evaluation:
         vars(self).update(fields, _cached=None)
 
     def _predict(self, classifier: Classifier | Any, data: Instances) -> None:
-        """`test_model`, whatever the rows' classes are."""
+        """`test_model`, whatever the rows' classes are, and with no notice of shifts."""
         if is_estimator(classifier):
             classifier = Prefitted(classifier, self.header)
         require(classifier, Classifier, "the model to test")
@@ -357,7 +360,8 @@ class Evaluation:
         actual = class_column(data, self.header).classes
         if ours.is_numeric:
             priors = np.broadcast_to(prior, len(data))
-            return NumericPredictions(rows, actual, model.predict(data), data.weights, priors)
+            numbers = model.classify_instances(data)
+            return NumericPredictions(rows, actual, numbers, data.weights, priors)
         distributions = np.zeros((len(data), ours.num_values))
         distributions[:, class_places(theirs, ours)] = model.distributions_for_instances(data)
         priors = np.broadcast_to(prior, distributions.shape)

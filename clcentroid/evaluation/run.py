@@ -7,7 +7,9 @@ from typing import Any
 
 from clcentroid.classifiers.contract.base import Classifier, capabilities_of, specification
 from clcentroid.classifiers.contract.capabilities import check_class, is_usable
+from clcentroid.classifiers.contract.protocols import training_profile
 from clcentroid.classifiers.contract.thresholds import Threshold
+from clcentroid.classifiers.profile.drift import notice_shifts
 from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
@@ -73,6 +75,7 @@ class EvaluationRun:
             if scores:
                 require_scorable(self.test, self.reference)
             self._test("test data", Evaluation._predict, self.trained_model(), self.test)
+            notice_shifts(training_profile(self.model), self.test)
         elif self.percentage is not None:
             arguments = self.model, self.reference, self.percentage, self.seed
             self._test("test split", Evaluation.evaluate_train_test_split, *arguments)

@@ -20,7 +20,12 @@ from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import gives_intervals
 from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak_warnings
-from clcentroid.classifiers.contract.protocols import Exportable, HasContributions, HasRelevance
+from clcentroid.classifiers.contract.protocols import (
+    Exportable,
+    HasContributions,
+    HasNovelty,
+    HasRelevance,
+)
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
 from clcentroid.data.table.instances import Instances
@@ -105,6 +110,13 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         if self._group_column and parts.shape[2] == self.n_features_in_:  # so there are no words
             return np.insert(parts, self._group_column[0], 0, axis=2)
         return parts
+
+    @available_if(_offers(HasNovelty))  # type: ignore[untyped-decorator]
+    def novelty(self, X: Any) -> Floats:
+        """For each row, the share of the training rows that are more typical."""
+        with as_input_errors():
+            table = self._table(X)
+            return cast(HasNovelty, self.model_).novelty(table)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -259,7 +271,7 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
         """A number for each row."""
         with as_input_errors():
             table = self._table(X)
-            return self.model_.predict(table)
+            return self.model_.classify_instances(table)
 
     @available_if(lambda self: gives_intervals(self._classifier))  # type: ignore[untyped-decorator]
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:

@@ -15,6 +15,8 @@ SUITES = {  # by module, each of which has `run(setup)`
     "quality.prototypes": "its accuracy against k-means and GLVQ with as many prototypes",
     "quality.objectives": "what each of its objectives gains",
     "quality.ablation": "what each of its parts contributes",
+    "quality.novelty": "how well its novelty finds a digit that was left out of pendigits",
+    "quality.alarms": "how often its novelty and its notices of shifts fire, rightly or not",
     "quality.cross_fit": "sads over it, cross-fitted, against j48",
     "speed.boosted_trees": "its time against LightGBM's and CatBoost's",
     "speed.contributions": "the time of its contributions against LightGBM's",
@@ -59,7 +61,7 @@ def main() -> None:
     add(
         "--effort",
         default="normal",
-        help="of cooperative, in classes, numbers, growth and sparse",
+        help="of cooperative, in classes, numbers, novelty, growth and sparse",
     )
     add("--baseline", type=Path, help="a checkout of an earlier version, for the suite batching")
     given = parser.parse_args()

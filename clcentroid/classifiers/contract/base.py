@@ -26,9 +26,11 @@ from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak_warnings
 from clcentroid.classifiers.contract.options import Option, declared_options
+from clcentroid.classifiers.contract.protocols import training_profile
 from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
 from clcentroid.classifiers.persistence import model_file
 from clcentroid.classifiers.persistence.state import State
+from clcentroid.classifiers.profile.drift import notice_shifts
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.table.bags_of_words import has_text, with_words_of
@@ -174,9 +176,13 @@ class Classifier:
         is at least that. {"yes": 0.3} names the class.
         """
         if threshold is not None:
-            rule, target = threshold_for(self.header, threshold), self.header.class_attribute
-            return labels_of(target, rule.decide(self.distributions_for_instances(data)))
-        target, answers = self.header.class_attribute, self.classify_instances(data)
+            rule = threshold_for(self.header, threshold)
+            answers = rule.decide(self.distributions_for_instances(data))
+        else:
+            answers = self.classify_instances(data)
+        if isinstance(data, Instances):  # reading another library's table twice would be slow
+            notice_shifts(training_profile(self), data)
+        target = self.header.class_attribute
         return answers if target.is_numeric else labels_of(target, answers)
 
     @reporting_lack_of_memory()

@@ -43,6 +43,16 @@ class HasProfile(Protocol):
         """How each attribute was distributed in training. None if the model's file holds none."""
 
 
+def training_profile(model: object) -> Profile | None:
+    return model.training_profile() if isinstance(model, HasProfile) else None
+
+
+@runtime_checkable
+class HasNovelty(Protocol):
+    def novelty(self, data: Instances) -> Floats:
+        """For each row, the share of the training rows that are more typical."""
+
+
 @runtime_checkable
 class HasContributions(Protocol):
     def contributions(self, data: Instances) -> Floats:

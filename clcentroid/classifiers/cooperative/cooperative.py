@@ -29,12 +29,18 @@ from clcentroid.classifiers.cooperative.training.regression import learn_numbers
 from clcentroid.classifiers.cooperative.training.sharing import groups, learn_together
 from clcentroid.classifiers.description import Description
 from clcentroid.classifiers.profile.building import merged, profile_of
+from clcentroid.classifiers.profile.novelty import (
+    NoveltyReference,
+    novelty_reference,
+    stored_reference,
+)
 from clcentroid.classifiers.profile.profile import Profile, stored_profile
 from clcentroid.classifiers.segments.segments import Segments
 from clcentroid.classifiers.segments.text import model_text
 from clcentroid.data import limits
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import table_for
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
 from clcentroid.parallel.lockstep import Ask
 from clcentroid.progress import progress_bar
@@ -81,6 +87,7 @@ class Cooperative(Classifier):
     _predictor: Predictor | LinearPredictor
     _history: list[Stage]
     _profile: Profile | None
+    _novelty: NoveltyReference | None
 
     @property
     def history(self) -> list[Stage]:
@@ -112,6 +119,17 @@ class Cooperative(Classifier):
         """How each attribute was distributed in training. None if the model's file holds none."""
         self._require_trained()
         return self._profile
+
+    def novelty(self, data: Instances) -> Floats:
+        """For each row, the share of the training rows that are more typical.
+
+        About 1 in 100 ordinary rows is above 0.99.
+        """
+        self._current_predictor("cannot tell novelty")
+        if self._novelty is None:
+            raise ClcentroidError("this model's file holds nothing to tell novelty by; train again")
+        given = table_for(data, self.header)
+        return self._novelty.novelty(given, self._matched(given))
 
     def contributions(self, data: Instances) -> Floats:
         """Rows × outputs × (attributes + 1): each attribute's part, and last the base value.
@@ -183,6 +201,8 @@ class Cooperative(Classifier):
                 if not shuffled.halve():
                     raise
                 log.info("the rows do not fit the device, so they go in %d blocks", len(shuffled))
+        relevance = self._predictor.summary.relevance
+        self._novelty = novelty_reference(shuffled[0], self._profile, relevance)
         if clock.was_cut_short:
             log.warning("the time limit was reached, so this is the best model so far")
 
@@ -237,14 +257,15 @@ class Cooperative(Classifier):
 
     def _get_state(self) -> State:
         state = self._predictor.state
-        if self._profile:
-            state = self._profile.added_to(state)
+        for part in (self._profile, self._novelty):
+            state = part.added_to(state) if part else state
         return replace(state, values=state.values | {"history": self._history})
 
     def _set_state(self, state: State) -> None:
         reader = LinearPredictor if state.version == 1 else stored_predictor
         self._predictor = reader(state, self.header)
         self._profile = stored_profile(state, self.header)
+        self._novelty = stored_reference(state, self._profile)
         self._history = [
             Stage(int(size), float(error), bool(chosen))
             for size, error, chosen in state.values.get("history", [])

@@ -109,7 +109,7 @@ def _sorted_column(column: Column, masses: Floats, is_even: bool) -> tuple[Float
 
 
 def _thinned(sample: _Sample, is_nominal: Column) -> _Points:
-    """Keeps every label and, of numbers, the ends and those at `_LEVELS`."""
+    """Keeps every label and, of numbers, the ends, those at `_LEVELS`, and the next after 0."""
     owners, values, masses = sample
     if not len(values):
         return _Points(owners, values, masses, masses)
@@ -124,6 +124,7 @@ def _thinned(sample: _Sample, is_nominal: Column) -> _Points:
     before = ends[firsts[wide]] - at[firsts[wide]]
     cuts = before[:, None] + np.outer(ends[lasts[wide]] - before, _LEVELS)
     is_kept[np.searchsorted(ends, cuts).clip(max=len(ends) - 1)] = True
+    is_kept[1:] |= is_kept[:-1] & (values[runs[:-1]] == 0)
     kept = np.flatnonzero(is_kept)
     between = np.append(0, ends[kept[1:] - 1] - ends[kept[:-1]])
     return _Points(owners[runs[kept]], values[runs[kept]], at[kept], between)

@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clcentroid.arrays import Floats, Ints, members
+from clcentroid.arrays import Floats, Ints, members, sum_by
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.instances import Instances
+
+_MOST_WATCHED = 1000
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Distribution:
         return np.where(wanted < self.values[0], 0, np.where(wanted > self.values[-1], 1, ranks))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Profile:
     """The attributes' values lie one after another. Masses count rows of average weight."""
 
@@ -95,6 +98,21 @@ class Profile:
     def owners(self) -> Ints:
         """The attribute of each of `values`."""
         return members(self.sizes)[0]
+
+    @cached_property
+    def watched(self) -> Ints:
+        """The attributes in which other rows are compared with these: the predictors but for
+        counts of words and, of very many, those that are least often zero.
+        """
+        header = self.header
+        predictors = [(index, header.attributes[index]) for index in header.predictors]
+        own = np.array([i for i, a in predictors if a.text is None and not a.is_empty], np.intp)
+        zeros = sum_by(self.owners, self.at * (self.values == 0), header.num_attributes)
+        return np.sort(own[np.argsort(zeros[own], kind="stable")[:_MOST_WATCHED]])
+
+    @cached_property
+    def input_header(self) -> Instances:
+        return input_header(self.header)
 
     def added_to(self, state: State) -> State:
         arrays = {

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from clcentroid.classifiers.contract.base import check_intervals
 from clcentroid.classifiers.contract.capabilities import require_nominal_class
 from clcentroid.classifiers.contract.loading import load_model
+from clcentroid.classifiers.contract.protocols import HasNovelty, training_profile
 from clcentroid.classifiers.contract.reasons import check_reasons
 from clcentroid.classifiers.contract.thresholds import threshold_for
+from clcentroid.classifiers.profile.drift import Watch
 from clcentroid.cli.command import LOAD, THRESHOLD, Command
 from clcentroid.cli.prediction_table import prediction_table
 from clcentroid.cli.reading import CSV_FLAGS, reading
@@ -30,6 +32,9 @@ INTERVAL = Flag(
     float,
 )
 EXPLAIN = Flag("--explain", None, "add the deciding prototype and, for labels, its nearest rival")
+NOVELTY = Flag(
+    "--novelty", None, "add the share of training rows that are more typical than the row"
+)
 REASONS = Flag(
     "--reasons",
     "N",
@@ -52,8 +57,11 @@ def run(arguments: Arguments) -> None:
         check_reasons(model, reasons)
     if (threshold := arguments.get(THRESHOLD)) is not None:
         threshold = threshold_for(model.header, threshold)
+    if NOVELTY in arguments and not isinstance(model, HasNovelty):
+        raise ClcentroidError(f"{model.name} cannot tell novelty; cooperative can")
     transcript = Transcript(wanted := arguments.get(CARRY, "0"))
     is_arff, done = writer_for(output or "") is write_arff, 0
+    watch = Watch(training_profile(model))
 
     def tables() -> Iterator[Instances]:
         nonlocal done
@@ -70,7 +78,9 @@ def run(arguments: Arguments) -> None:
                 coverage=coverage,
                 reason_count=reasons,
                 threshold=threshold,
+                novelty=NOVELTY in arguments,
             )
+            watch.add(block)
             done += len(block)
 
     try:
@@ -81,12 +91,25 @@ def run(arguments: Arguments) -> None:
     except ClcentroidError as error:
         outcome = f"{output} was not written" if output else f"{done} rows were printed"
         raise ClcentroidError(f"{error}; {outcome}") from error
+    watch.give_notice()
 
 
 COMMAND = Command(
     "predict",
     "-l MODEL -T DATA [options]",
     "-l iris.model -T new.csv --output labels.csv",
-    [LOAD, DATA, OUTPUT, THRESHOLD, DISTRIBUTION, INTERVAL, REASONS, EXPLAIN, CARRY, *CSV_FLAGS],
+    [
+        LOAD,
+        DATA,
+        OUTPUT,
+        THRESHOLD,
+        DISTRIBUTION,
+        INTERVAL,
+        REASONS,
+        NOVELTY,
+        EXPLAIN,
+        CARRY,
+        *CSV_FLAGS,
+    ],
     run,
 )

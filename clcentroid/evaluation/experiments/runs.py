@@ -102,9 +102,9 @@ def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
     with without_leak_warnings():
         model.build_classifier(train)
     trained = time.perf_counter()
-    on_test.test_model(model, test)
+    on_test._predict(model, test)
     tested = time.perf_counter()
-    on_training.test_model(model, train)
+    on_training._predict(model, train)
 
     names = SCORES[train.class_attribute.type]
     measures = model.measures() | {name: getattr(on_test, name) for name in names}

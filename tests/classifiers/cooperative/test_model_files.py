@@ -87,7 +87,7 @@ def damaged_versions(path):
         count, is_float = int(np.prod(entry["shape"])), "f" in entry["type"]
         for place in {*range(min(count, 3)), *range(count)[-3:]}:
             for value in (-5, 0, 1000) if is_float else (0, 1, 2, 7, 1000):
-                number = np.array(value, entry["type"]).tobytes()
+                number = np.array(value).astype(entry["type"]).tobytes()
                 start = entry["offset"] + place * len(number)
                 yield document, arrays[:start] + number + arrays[start + len(number) :]
 
@@ -106,6 +106,8 @@ def test_a_file_is_refused_or_else_gives_sound_answers(path, penguins):
         assert np.isfinite(model.distributions_for_instances(rows)).all()
         assert len(model.explain(rows)) == len(rows)
         assert "Relevance" in str(model)
+        if "novelty axes" in document["model"]["arrays"] and model.training_profile():
+            assert np.isfinite(model.novelty(rows)).all()
         if model.header.class_attribute.is_numeric:
             assert np.isfinite(model.predict_interval(rows)).all()
     assert len(refusals) > 50

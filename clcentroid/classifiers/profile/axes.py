@@ -1,0 +1,107 @@
+"""Rows as points, on axes that are comparable whatever the attributes' units."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.profile.profile import Distribution, Profile
+from clcentroid.data.columns.attribute import MISSING_CODE
+
+_MOST_AXES = 128
+_OWN_LABELS = 8  # the commonest labels of an attribute get an axis each
+_LABEL_SIZE = 0.5
+_MOST_TIES = 8
+_TIED = 0.8  # the least correlation
+_LEAST_VARIANCE = 2.0**-10
+_LEAST_LABEL_VARIANCE = 2.0**-6  # or one uncommon label would outweigh all else
+
+
+@dataclass(frozen=True)
+class Axes:
+    """A number's axis runs from 0 to 1 over the training range, half by rank and half by size.
+
+    Two numbers that move together are tied by one more axis: their difference, or their sum.
+    """
+
+    profile: Profile
+    attributes: Ints  # all of them watched
+    labels: Ints  # of each axis, or -1 for a number's
+    ties: Ints  # 3 × ties: two axes, and 1 if one falls as the other rises
+
+    @staticmethod
+    def chosen(profile: Profile, relevance: Floats, cells: Floats) -> "Axes":
+        """For all attributes that vary or, if those are too many, for the most relevant ones."""
+        pairs: list[tuple[int, int]] = []
+        for index in profile.watched[np.argsort(-relevance[profile.watched], kind="stable")]:
+            if len(pairs) < _MOST_AXES and profile.sizes[index] > 1:
+                own, chosen = profile.of(int(index)), np.array([MISSING_CODE])
+                if own.attribute.is_nominal:
+                    count = _OWN_LABELS if len(own.values) > 2 else 1
+                    chosen = own.values[np.argsort(-own.at, kind="stable")[:count]]
+                pairs += [(index, int(label)) for label in chosen]
+        attributes, labels = np.array(pairs, np.int32).reshape(-1, 2).T
+        axes = Axes(profile, attributes, labels, np.empty((3, 0), np.int32))
+        return replace(axes, ties=_ties(axes.points(cells[:, :256]) * (labels < 0)))
+
+    def __len__(self) -> int:
+        return len(self.labels) + len(self.ties.T)
+
+    def points(self, cells: Floats) -> Floats:
+        """Rows × axes, from `watched_cells`. A missing number lies at the median."""
+        lines = cells[np.searchsorted(self.profile.watched, self.attributes)]
+        has_gaps = np.isnan(lines[self.ties[:2]]).any(axis=0)
+        for line, label, own in zip(lines, self.labels, self._distributions, strict=True):
+            if label >= 0:
+                line[:] = _LABEL_SIZE * (line == label)
+            else:
+                line[:] = np.interp(line / 2, own.values / 2, places := _places(own))
+                line[np.isnan(line)] = np.interp(0.5, own.below + own.at / 2, places)
+        return np.vstack([lines, np.where(has_gaps, 1, self._tied(lines))]).T
+
+    def under(self, profile: Profile, points: Floats) -> tuple["Axes", Floats]:
+        """The same axes as a later profile scales them, and the points on those."""
+        labels, lines = self.labels.copy(), points.T[: len(self.labels)].copy()
+        for axis, old in enumerate(self._distributions):
+            new = profile.of(int(self.attributes[axis]))
+            if labels[axis] >= 0:
+                labels[axis] = new.attribute.codes[old.attribute.values[labels[axis]]]
+            else:
+                moved = np.interp(old.values / 2, new.values / 2, _places(new))
+                lines[axis] = np.interp(lines[axis], _places(old), moved)
+        axes = replace(self, profile=profile, labels=labels)
+        return axes, np.vstack([lines, self._tied(lines)]).T
+
+    @property
+    def least_variances(self) -> Floats:
+        is_label = np.append(self.labels >= 0, np.zeros(self.ties.shape[1], bool))
+        return np.where(is_label, _LEAST_LABEL_VARIANCE, _LEAST_VARIANCE)
+
+    def _tied(self, lines: Floats) -> Floats:
+        """From 0 to 2."""
+        first, second, falls = self.ties
+        tied: Floats = 1 + lines[first] - np.abs(falls[:, None] - lines[second])
+        return tied
+
+    @cached_property
+    def _distributions(self) -> list[Distribution]:
+        known = {index: self.profile.of(index) for index in set(self.attributes.tolist())}
+        return [known[index] for index in self.attributes.tolist()]
+
+
+def _places(own: Distribution) -> Floats:
+    sizes = own.values / 2 - own.values[0] / 2  # halves cannot overflow
+    places: Floats = (own.below + own.at / 2 + sizes / (sizes[-1] or 1)) / 2
+    return places
+
+
+def _ties(points: Floats) -> Ints:
+    """Each axis may be tied to the earlier one that it follows most closely."""
+    centred = points - points.mean(axis=0)
+    centred /= np.sqrt((centred**2).sum(axis=0)).clip(min=1e-6)
+    correlations = np.tril(centred.T @ centred, -1).round(6)
+    strengths = np.abs(correlations).max(axis=1, initial=0)
+    firsts = np.argsort(-strengths, kind="stable")[: min((strengths > _TIED).sum(), _MOST_TIES)]
+    seconds = np.array([np.abs(line).argmax() for line in correlations[firsts]], np.intp)
+    return np.array([firsts, seconds, correlations[firsts, seconds] < 0], np.int32)

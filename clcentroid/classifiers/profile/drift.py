@@ -1,0 +1,155 @@
+"""Telling the user which attributes of a table have clearly shifted since training.
+
+Each check takes a kind of value that was rare in training, and asks whether it is common now.
+Other mixes of familiar values, such as one month's rows, do a model no harm and pass.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Mask
+from clcentroid.classifiers.profile.profile import Profile
+from clcentroid.classifiers.profile.rare_ranges import RareRanges, rare_ranges, without_zeros
+from clcentroid.classifiers.profile.watched import UNKNOWN_LABEL, watched_cells
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.values import format_column
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import listed, log, quoted
+
+_SAMPLE_ROWS = 512
+_LEAST_ROWS = 10  # fewer may well be about one customer, or one hour
+_DEVIATIONS = 4.0  # the allowance for chance
+# The least changes of a share that count beyond that allowance, as Cohen's h.
+_MORE_MISSING = _NEVER_SEEN = 0.4
+_SELDOM_SEEN = 1.0
+_MOST_DESCRIBED = 8
+_LARGEST = np.finfo(np.float64).max
+
+Shifts = Iterator[tuple[int, str]]  # a place among the watched attributes, and how it has shifted
+
+
+class Watch:
+    """Keeps a random sample of all the rows that it is given, so their order does not matter."""
+
+    def __init__(self, profile: Profile | None) -> None:
+        self._profile, self._source = profile, ""
+        self._random, self._keys = np.random.default_rng(0), np.empty(0)
+        self._cells = np.empty((len(profile.watched) if profile else 0, 0))
+
+    def add(self, data: Instances) -> None:
+        """Rows that the model has accepted, as they were before it matched them."""
+        if self._profile is None:
+            return
+        keys, held = np.append(self._keys, self._random.random(len(data))), len(self._keys)
+        kept = np.arange(len(keys))
+        if len(keys) > _SAMPLE_ROWS:
+            kept = np.sort(keys.argpartition(_SAMPLE_ROWS)[:_SAMPLE_ROWS])
+        cells = watched_cells(data[kept[kept >= held] - held], self._profile)
+        self._cells = np.hstack([self._cells[:, kept[kept < held]], cells])
+        self._keys, self._source = keys[kept], data.source
+
+    def shifts(self) -> dict[str, str]:
+        """How each attribute has shifted, by name."""
+        if (profile := self._profile) is None or len(self._keys) < _LEAST_ROWS:
+            return {}
+        found = defaultdict(list)
+        for check in (_other_numbers, _unseen_labels, _more_missing):
+            for place, words in check(profile, self._cells):
+                found[profile.watched[place]].append(words)
+        return {profile.header.attributes[i].name: ", and ".join(found[i]) for i in sorted(found)}
+
+    def give_notice(self) -> None:
+        if shifts := self.shifts():
+            names = list(shifts)
+            parts = [f"{quoted(name)} {shifts[name]}" for name in names[:_MOST_DESCRIBED]]
+            if rest := names[_MOST_DESCRIBED:]:
+                parts.append(f"also {listed(rest, 30)}")
+            message = "%s differs from the training rows, so predictions may be wrong: %s"
+            log.warning(message, self._source, "; ".join(parts))
+
+
+def notice_shifts(profile: Profile | None, data: Instances) -> None:
+    if profile and len(data) >= _LEAST_ROWS:
+        watch = Watch(profile)
+        watch.add(data)
+        watch.give_notice()
+
+
+def _is_clear(then: Any, rows_then: Any, now: Any, rows_now: Any, least: Any) -> Mask:
+    """Whether shares have grown. The arcsine gives a share the same variance whatever its size."""
+    change = 2 * (np.arcsin(np.sqrt(now)) - np.arcsin(np.sqrt(np.clip(then, 0, 1))))
+    chance = _DEVIATIONS * np.sqrt(1 / np.maximum(rows_then, 1) + 1 / np.maximum(rows_now, 1))
+    is_clear: Mask = (change > least + chance) & (rows_now >= _LEAST_ROWS)
+    return is_clear
+
+
+def _more_missing(profile: Profile, cells: Floats) -> Shifts:
+    then, now = profile.missing[profile.watched] / profile.rows, np.isnan(cells).mean(axis=1)
+    for place in np.flatnonzero(_is_clear(then, profile.rows, now, cells.shape[1], _MORE_MISSING)):
+        yield int(place), f"is missing in {now[place]:.0%} of rows, {_against(then[place])}"
+
+
+def _unseen_labels(profile: Profile, cells: Floats) -> Shifts:
+    """Those that the header declares, but no training row had. Others have their own notice."""
+    for place, index in enumerate(profile.watched.tolist()):
+        if (attribute := profile.header.attributes[index]).num_values <= profile.sizes[index]:
+            continue
+        own, codes = profile.of(index), cells[place]
+        shares, codes = own.label_shares(), codes[codes > UNKNOWN_LABEL].astype(np.intp)
+        unseen = codes[shares[codes] == 0]
+        # New rows bring new labels about as often as a training row had its label to itself.
+        counts = shares * (1 - own.missing) * profile.rows
+        then, now = counts[counts < 1.5].sum() / profile.rows, len(unseen) / cells.shape[1]
+        if _is_clear(then, profile.rows, now, cells.shape[1], _NEVER_SEEN):
+            labels = listed([attribute.values[code] for code in np.unique(unseen)], 3)
+            yield place, f"has labels that no training row had ({labels}) in {now:.0%} of rows"
+
+
+def _other_numbers(profile: Profile, cells: Floats) -> Shifts:
+    ranges = rare_ranges(profile)
+    numbers = cells[ranges.places].clip(-_LARGEST, _LARGEST)
+    numbers[ranges.skips_zeros[:, None] & (numbers == 0)] = np.nan
+    counts = np.count_nonzero(numbers == numbers, axis=1)
+    is_within = (numbers > ranges.lows[..., None]) & (numbers < ranges.highs[..., None])
+    now = np.count_nonzero(is_within, axis=2) / np.maximum(counts, 1)
+    least = np.where(ranges.is_outside, _NEVER_SEEN, _SELDOM_SEEN)
+    is_clear = _is_clear(ranges.shares, ranges.rows, now, counts, least)
+    kinds = np.where(is_clear, now - 2 * ranges.shares, -np.inf).argmax(axis=0)
+    for line in np.flatnonzero(is_clear.any(axis=0)).tolist():
+        at = kinds[line], line
+        yield ranges.places[line], _described(profile, ranges, at, now[at], numbers[line])
+
+
+def _described(
+    profile: Profile, ranges: RareRanges, at: tuple[int, int], share: float, numbers: Floats
+) -> str:
+    own, subject = profile.of(int(profile.watched[ranges.places[at[1]]])), "values"
+    if ranges.skips_zeros[at[1]]:
+        own, subject = without_zeros(own), "non-zero values"
+    attribute, low, high = own.attribute, ranges.lows[at], ranges.highs[at]
+    if np.isinf(low) or np.isinf(high):
+        side, bound = ("below", high) if np.isinf(low) else ("above", low)
+        where = f"{side} {_text(attribute, bound)}"
+    else:
+        where = f"within {_text(attribute, high)} of zero"
+    words = f"has {share:.0%} of its {subject} {where}, {_against(ranges.shares[at])}"
+    if share <= 0.5 or attribute.type == "date":
+        return words
+    medians = float(np.nanquantile(numbers, 0.5, method="lower")), float(own.quantiles(0.5))
+    return "{} (median {}, was {}: other units?)".format(
+        words, *(_text(attribute, median) for median in medians)
+    )
+
+
+def _against(share: float) -> str:
+    words = "none" if share < 1e-7 else "under 1%" if share < 0.0095 else f"{share:.0%}"
+    return f"against {words} in training"
+
+
+def _text(attribute: Attribute, value: float) -> str:
+    if attribute.type == "date":
+        return str(format_column(attribute, np.array([value]))[0])
+    return f"{value:.8g}" if abs(value) >= 1000 else f"{value:.4g}"
