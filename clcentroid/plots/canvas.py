@@ -22,8 +22,8 @@ from clcentroid.errors import require
 DISTINCT_COLOURS = 10  # beyond these, colour alone no longer tells classes apart
 DARK_GREY = (0.2, 0.2, 0.2)
 
-_LEGEND_ROWS = 21
-_LEGEND_ENTRIES = 3 * _LEGEND_ROWS
+_LEGEND_ROWS = 23
+_LEGEND_ENTRIES = 63
 _MOST_TICKS = 60
 _INCHES_PER_LETTER = 0.075
 
@@ -90,7 +90,7 @@ def limits_around(values: Floats) -> tuple[float, float]:
 
 def inches(texts: Sequence[str]) -> float:
     """About the width of the longest, in small print."""
-    return _INCHES_PER_LETTER * max(map(len, texts), default=0)
+    return _INCHES_PER_LETTER * max(map(len, "\n".join(texts).split("\n")))
 
 
 def class_colours(count: int, drawn: ArrayLike = ()) -> Floats:
@@ -147,7 +147,8 @@ def legend(
     if len(entries) > _LEGEND_ENTRIES:
         title = f"{title} (first {_LEGEND_ENTRIES})"
     handles, names = zip(*entries[:_LEGEND_ENTRIES], strict=True)
-    columns = math.ceil(len(names) / _LEGEND_ROWS)
+    lines = sum(1 + 0.6 * name.count("\n") for name in names)
+    columns = math.ceil(lines / _LEGEND_ROWS)
     # matplotlib drops entries whose label begins with "_", so the texts are set afterwards.
     stand_ins = ["-"] * len(names)
     style: dict[str, Any] = {"title": title, "ncols": columns, "fontsize": 9, "alignment": "left"}

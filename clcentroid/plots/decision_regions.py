@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from clcentroid.arrays import Floats, Mask
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.protocols import HasPrototypes, HasRelevance
+from clcentroid.classifiers.segments.segments import Segment
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import made_dense, nonzero_counts
@@ -18,10 +19,12 @@ from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.plots import canvas
 from clcentroid.plots.planes import AttributePlane, Plane, Projection, SparsePlane
 from clcentroid.plots.region_layers import CELLS, ClassLayers, Limits, NumberLayers, cell_middles
-from clcentroid.plots.rows import chosen_attributes, prototype_views, rows_like, trained_header
+from clcentroid.plots.rows import chosen_attributes, rows_like, trained_header
+from clcentroid.plots.segment_labels import segments_of, selection_note
 
 _VALUES_AT_ONCE = 1 << 22
 _MOST_ROWS = 3000
+_MOST_STARS = 60  # beyond which only the leading segments get one
 _MANY_RARE, _RARE_KEPT = 500, 100
 _SLICES = 10  # of a numeric class, which a projection separates as if they were classes
 
@@ -51,7 +54,7 @@ def regions(
         plane = SparsePlane(plane, header, kept)
 
     points = plane.locate(rows)
-    prototypes = model.prototypes() if isinstance(model, HasPrototypes) else header
+    prototypes, numbered, note = _stars(model)
     centroids = plane.locate(prototypes)
     limits = list(map(_limits, plane.axes, points.T, centroids.T))
     limits = [*limits, (-0.5, 0.5)][:2]  # a single attribute is drawn as a strip
@@ -69,8 +72,7 @@ def regions(
         notes.append(f"{shown:,} of {len(data):,} rows are shown")
     if (shown := _within(limits, centroids).sum()) < len(centroids):
         notes.append(f"{shown:,} of {len(centroids):,} centroids are shown")
-    if (views := prototype_views(model, len(prototypes)).max(initial=1)) > 1:
-        notes.append(f"The centroids belong to {views} views, which decide together")
+    notes.append(note)
 
     ax = canvas.axes(ax, height=5.6 if len(plane.axes) == 2 else 3.5)
     layers = ClassLayers if target.is_nominal else NumberLayers
@@ -84,13 +86,22 @@ def regions(
     picture.dot(points + is_discrete * random.uniform(-0.35, 0.35, points.shape), rows.classes)
     if len(prototypes):
         nudges = is_discrete * random.uniform(-0.15, 0.15, centroids.shape)
-        picture.mark(centroids + nudges, prototypes.classes)
-    picture.explain(cells, len(prototypes))
+        picture.mark(centroids + nudges, prototypes.classes, numbered)
+    picture.explain(cells)
     for axis, attribute in zip((ax.xaxis, ax.yaxis), [*plane.axes, None], strict=False):
         _describe_axis(axis, attribute)
     ax.set(xlim=limits[0], ylim=limits[1])
     title = "Decision regions" if target.is_nominal else "Predictions"
     return canvas.finished(ax, f"{title} of {canvas.plain(model.name)}", *notes)
+
+
+def _stars(model: Classifier) -> tuple[Instances, dict[int, Segment], str]:
+    """The prototypes to draw, the leading segments by their positions among those, and a note."""
+    if not isinstance(model, HasPrototypes) or (segments := segments_of(model)) is None:
+        return model.header, {}, ""
+    drawn = np.arange(len(segments)) if len(segments) <= _MOST_STARS else np.sort(segments.leading)
+    numbered = {int(np.searchsorted(drawn, one)): segments[one] for one in segments.leading}
+    return model.prototypes()[drawn], numbered, selection_note(segments)
 
 
 def _fidelity(target: Attribute, beneath: Column, predicted: Column) -> str:

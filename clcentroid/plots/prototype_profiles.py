@@ -1,5 +1,6 @@
-"""A centroid model's prototypes, attribute by attribute."""
+"""The prototypes of a model's leading segments, attribute by attribute."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,37 +9,37 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 
-from clcentroid.arrays import Floats, Ints
+from clcentroid.arrays import Floats, Mask
+from clcentroid.classifiers.common.tables import shortened
 from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.protocols import HasPrototypes, HasRelevance
+from clcentroid.classifiers.contract.protocols import HasRelevance
+from clcentroid.classifiers.segments.segments import Segment
+from clcentroid.classifiers.segments.traits import Contrast
+from clcentroid.classifiers.segments.wording import value_text
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.plots import canvas
-from clcentroid.plots.rows import chosen_attributes, prototype_views, rows_like, trained_header
+from clcentroid.plots.rows import chosen_attributes, rows_like, trained_header
+from clcentroid.plots.segment_labels import label, segments_of, selection_note
 
 _MOST_ATTRIBUTES = 30
-_MOST_LINES = 40
+_MOST_LINES = 5
+_CELL, _LETTERS = 0.8, 13  # a table's cell: its inches, and the letters in each of its two lines
+_DASHES = "-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1))
 _MOST_MARKS = 12  # labels along one attribute
 
 
 class _Scale(NamedTuple):
     """One attribute, with its range laid from 0 to 1."""
 
+    attribute: Attribute
     heights: Floats  # of each prototype; NaN where it has no value
     marks: dict[float, str]  # texts by height
-
-
-class _Bands(NamedTuple):
-    """The groups of prototypes in a heat map: the classes or, for a numeric class, the views."""
-
-    title: str
-    names: list[str]
-    codes: Ints  # of each prototype
 
 
 def profiles(
@@ -48,52 +49,43 @@ def profiles(
     attributes: Sequence[str | int] | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """A line across the attributes for each prototype; a heat map if lines would be too many.
+    """A line across the attributes for each segment that `show` lists; a shaded table for many.
 
     Each attribute spans the range of `data`, or without that the prototypes' own.
     A numeric class comes last, like another attribute.
     """
     header = trained_header(model)
     target = header.class_attribute
-    if not isinstance(model, HasPrototypes):
+    if (segments := segments_of(model)) is None:
         raise ClcentroidError(
             f"{model.name} has no prototypes; cooperative, single and stepwise have"
         )
-    prototypes = model.prototypes()
-    views = prototype_views(model, len(prototypes))
-    bands = _bands(prototypes, views)
-    order = np.lexsort((prototypes.classes, bands.codes))
-    prototypes, bands = prototypes[order], bands._replace(codes=bands.codes[order])
+    shown, values = [segments[one] for one in segments.leading], segments.values[segments.leading]
     rows = header if data is None else rows_like(header, data)
     if attributes is None:
         indices, note = _leading_attributes(model)
     else:
         indices, note = chosen_attributes(header, attributes), ""
     indices = indices + [header.index_of(target.name)] * target.is_numeric
-    scales = [_scale(header.attributes[i], prototypes.values(i), rows.values(i)) for i in indices]
-    names = canvas.plain_names([header.attributes[index].name for index in indices])
+    columns = [header.attributes[index] for index in indices]
+    scales = [_scale(header.attributes[i], values[:, i], rows.values(i)) for i in indices]
+    names = canvas.plain_names([attribute.name for attribute in columns])
 
-    classes = len(np.unique(bands.codes))
-    width, below = max(6.4, 1.5 + 0.5 * len(names)), 0.7 * canvas.inches(names)
-    if len(prototypes) <= _MOST_LINES and classes <= canvas.DISTINCT_COLOURS:
-        ax = canvas.axes(ax, width, 4.6 + below)
-        _draw_lines(ax, prototypes, scales)
+    below, notes = 0.7 * canvas.inches(names), [selection_note(segments), note]
+    span = f"spans the range of the {'prototypes' if data is None else 'data'}"
+    if len(shown) <= _MOST_LINES:
+        ax = canvas.axes(ax, max(6.4, 1.5 + 0.5 * len(names)), 4.6 + below)
+        _draw_lines(ax, target, segments.outcomes[segments.leading], shown, scales)
+        notes.append(f"Each attribute {span}. Large dots set a segment apart")
     else:
-        width += canvas.inches(bands.names)
-        ax = canvas.axes(ax, width, float(np.clip(0.3 * classes, 5, 12)) + below)
-        _draw_heat_map(ax, prototypes, bands, scales)
+        width = 1 + canvas.inches(list(map(label, shown))) + max(_CELL * len(names), 4.5)
+        ax = canvas.axes(ax, width, 1.4 + 0.36 * len(shown) + below)
+        _draw_table(ax, values[:, indices], shown, scales)
+        notes.append(f"Shades darken as an attribute {span}. Frames set a segment apart")
     canvas.label_ticks(ax.xaxis, names, slanted=True)
-    span = f"Each attribute spans the range of the {'prototypes' if data is None else 'data'}"
-    title = f"The {len(prototypes)} prototypes of {canvas.plain(model.name)}"
-    title += f", in {views.max()} views" if views.max(initial=1) > 1 else ""
-    return canvas.finished(ax, title, span, note)
-
-
-def _bands(prototypes: Instances, views: Ints) -> _Bands:
-    if (target := prototypes.class_attribute).is_nominal:
-        names = canvas.plain_names(target.values)
-        return _Bands(canvas.plain(target.name), names, prototypes.classes)
-    return _Bands("view", [str(view + 1) for view in range(views.max(initial=1))], views - 1)
+    return canvas.finished(
+        ax, f"Typical values of the segments of {canvas.plain(model.name)}", *notes
+    )
 
 
 def _leading_attributes(model: Classifier) -> tuple[list[int], str]:
@@ -112,7 +104,7 @@ def _scale(attribute: Attribute, values: Floats, others: Floats) -> _Scale:
     known = np.unique(np.concatenate([values, others]))
     known = known[~np.isnan(known)]
     if not len(known):
-        return _Scale(values, {})
+        return _Scale(attribute, values, {})
     if attribute.is_nominal:
         if len(known) > _MOST_MARKS:
             known = np.unique(np.nan_to_num(values, nan=known[0]))
@@ -124,7 +116,7 @@ def _scale(attribute: Attribute, values: Floats, others: Floats) -> _Scale:
             texts = [canvas.plain(t[:10]) for t in format_column(attribute, known).to_pylist()]
     levels = np.linspace(0, 1, len(known)) if len(known) > 1 else np.array([0.5])
     heights = np.where(np.isnan(values), np.nan, np.interp(values / 2, known / 2, levels))
-    return _Scale(heights, dict(zip(levels.tolist(), texts, strict=True)))
+    return _Scale(attribute, heights, dict(zip(levels.tolist(), texts, strict=True)))
 
 
 def _distinct_numbers(values: Floats) -> list[str]:
@@ -136,12 +128,38 @@ def _distinct_numbers(values: Floats) -> list[str]:
     return texts
 
 
-def _draw_lines(ax: Axes, prototypes: Instances, scales: Sequence[_Scale]) -> None:
-    colours = _explained_colours(ax, prototypes)
+def _apart(shown: Sequence[Segment], scales: Sequence[_Scale]) -> Mask:
+    """Segments × attributes: those that `show` names, where the typical value bears it out."""
+    named = [
+        {t.attribute.name for t in segment.traits if isinstance(t, Contrast) or t.here > 0.5}
+        for segment in shown
+    ]
+    return np.array([[scale.attribute.name in own for scale in scales] for own in named])
+
+
+def _draw_lines(
+    ax: Axes,
+    target: Attribute,
+    outcomes: Floats,
+    shown: Sequence[Segment],
+    scales: Sequence[_Scale],
+) -> None:
+    colours = _explained_colours(ax, target, outcomes)
     heights = np.column_stack([scale.heights for scale in scales])
     gap = -0.16  # the height of a missing value
-    for line, colour in zip(np.nan_to_num(heights, nan=gap), colours, strict=True):
-        ax.plot(line, color=colour, marker="o", markersize=4, alpha=0.8)
+    placed = np.nan_to_num(heights, nan=gap)
+    entries: list[tuple[Artist, str]] = []
+    for place, (segment, colour) in enumerate(zip(shown, colours, strict=True)):
+        alike = (
+            place if target.is_numeric else np.count_nonzero(outcomes[:place] == outcomes[place])
+        )
+        (line,) = ax.plot(
+            placed[place], color=colour, marker="o", ms=3, ls=_DASHES[alike], alpha=0.8
+        )
+        entries.append((line, label(segment)))
+    canvas.legend(ax, entries, canvas.plain(target.name))
+    owners, places = np.nonzero(_apart(shown, scales))
+    ax.scatter(places, placed[owners, places], s=80, c=colours[owners], alpha=0.8, linewidths=0)
     halo = [withStroke(linewidth=2.5, foreground="white")]
     for place, scale in enumerate(scales):
         ax.plot([place, place], [0, 1], color="0.75", linewidth=0.8, zorder=1)
@@ -161,45 +179,47 @@ def _draw_lines(ax: Axes, prototypes: Instances, scales: Sequence[_Scale]) -> No
     ax.spines[["left", "right", "top"]].set_visible(False)
 
 
-def _explained_colours(ax: Axes, prototypes: Instances) -> Floats:
-    """Each prototype's colour, for which this adds the legend or the colour bar."""
-    if (target := prototypes.class_attribute).is_numeric:
-        shades = canvas.NumberColours(prototypes.classes)
+def _explained_colours(ax: Axes, target: Attribute, outcomes: Floats) -> Floats:
+    """Each prototype's colour. Numbers get a colour bar."""
+    if target.is_numeric:
+        shades = canvas.NumberColours(outcomes)
         shades.add_bar(ax, canvas.plain(target.name))
-        return shades(prototypes.classes)
-    colours = canvas.class_colours(target.num_values, prototypes.classes)
-    labels = canvas.plain_names(target.values)
-    entries: list[tuple[Artist, str]] = [
-        (Line2D([], [], color=tuple(colours[code]), marker="o", markersize=4), labels[code])
-        for code in np.unique(prototypes.classes)
-    ]
-    canvas.legend(ax, entries, canvas.plain(target.name))
-    return colours[prototypes.classes]
+        return shades(outcomes)
+    codes = outcomes.astype(np.intp)
+    return canvas.class_colours(target.num_values, codes)[codes]
 
 
-def _draw_heat_map(
-    ax: Axes, prototypes: Instances, bands: _Bands, scales: Sequence[_Scale]
+def _draw_table(
+    ax: Axes, values: Floats, shown: Sequence[Segment], scales: Sequence[_Scale]
 ) -> None:
-    """The bands are of equal height, which their prototypes share."""
-    codes, counts = np.unique(bands.codes, return_counts=True)
-    edges = np.concatenate([[0], np.repeat(1 / counts, counts).cumsum()]) - 0.5
+    """A label has no order, so it gets no shade."""
     heights = np.column_stack([scale.heights for scale in scales])
-    mesh = ax.pcolormesh(
+    heights[:, [scale.attribute.is_nominal for scale in scales]] = np.nan
+    ax.pcolormesh(
         np.arange(len(scales) + 1) - 0.5,
-        edges,
+        np.arange(len(shown) + 1) - 0.5,
         heights,
-        cmap=colormaps["viridis"].with_extremes(bad="0.85"),
-        vmin=0,
-        vmax=1,
-        rasterized=True,
+        cmap=colormaps["Blues"].with_extremes(bad="0.96"),
+        vmin=-0.05,
+        vmax=1.1,
+        edgecolors="white",
     )
-    ax.hlines(np.arange(1, len(codes)) - 0.5, -0.5, len(scales) - 0.5, "white", linewidth=1.5)
+    for (row, column), is_apart in np.ndenumerate(_apart(shown, scales)):
+        text = value_text(scales[column].attribute, values[row, column])
+        lines = textwrap.wrap(shortened(text, 2 * _LETTERS), _LETTERS, max_lines=2, placeholder="…")
+        ax.text(
+            column,
+            row,
+            "\n".join(lines),
+            ha="center",
+            va="center",
+            fontsize=7,
+            color="white" if heights[row, column] > 0.6 else "black",
+            parse_math=False,
+        )
+        if is_apart:
+            corner = column - 0.46, row - 0.44
+            ax.add_patch(Rectangle(corner, 0.92, 0.88, fill=False, ec="darkorange", lw=1.6))
     ax.invert_yaxis()
-    ticks = [f"{bands.names[code]} ({count})" for code, count in zip(codes, counts, strict=True)]
-    canvas.label_ticks(ax.yaxis, ticks)
-    ax.set_ylabel(f"{bands.title} (prototypes)")
-    has_labels = any(prototypes.attributes[index].is_nominal for index in prototypes.predictors)
-    notes = ["labels are in their declared order"] if has_labels else []
-    notes += ["grey is missing"] if np.isnan(heights).any() else []
-    bar = ax.figure.colorbar(mesh, ax=ax, shrink=0.6, label="; ".join(notes))
-    bar.set_ticks([0, 1], labels=["least", "greatest"])
+    ax.set_yticks(range(len(shown)), list(map(label, shown)), fontsize=8)
+    ax.spines[:].set_visible(False)

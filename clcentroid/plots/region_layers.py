@@ -1,21 +1,26 @@
 """The layers of a picture of regions: predictions, rows, centroids and the key to their colours."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
+from matplotlib.typing import ColorType
 from scipy.ndimage import distance_transform_edt
 
 from clcentroid.arrays import Floats
+from clcentroid.classifiers.segments.segments import Segment
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.plots import canvas
+from clcentroid.plots.segment_labels import label
 
 CELLS = 400  # along each side
 
 _MARKERS = "os^Dvp<"  # a prime number of them, so that they do not repeat with the colours
+_MOST_LISTED = 12  # segments, in the legend
+_CORNERS = (1, 1), (-1, -1), (1, -1), (-1, 1)  # of a star, for its number if others are near
 _TINT = 0.25  # of a region, beside its class's full colour
 
 Limits = tuple[float, float]
@@ -28,19 +33,44 @@ def cell_middles(limits: Limits) -> Floats:
 class _Layers:
     def __init__(self, ax: Axes, target: Attribute, limits: Sequence[Limits]) -> None:
         self._ax, self._title, self._limits = ax, canvas.plain(target.name), limits
+        self._star_entries: list[tuple[Artist, str]] = []
 
-    def mark(self, centroids: Floats, classes: Column) -> None:
-        are_few = len(centroids) <= 60
+    def mark(self, centroids: Floats, classes: Column, numbered: Mapping[int, Segment]) -> None:
+        """`numbered` has the leading segments, by their positions among the centroids."""
+        colours, are_few = self._colours_of(classes), len(numbered) <= _MOST_LISTED
+        is_numbered = np.isin(range(len(centroids)), list(numbered))
         self._ax.scatter(
             centroids[:, 0],
             centroids[:, 1],
-            s=260 if are_few else 40,
-            c=self._colours_of(classes),
+            s=np.where(is_numbered, 260 if are_few else 130, 50),
+            c=colours,
             marker="*",
             edgecolors="black",
-            linewidths=0.9 if are_few else 0.3,
+            linewidths=np.where(is_numbered, 0.9, 0.3),
             zorder=2.2,
         )
+        spots = centroids[list(numbered)] / np.ptp(self._limits, axis=1)
+        for rank, (place, segment) in enumerate(numbered.items()):
+            crowd = (np.abs(spots[:rank] - spots[rank]) < [0.08, 0.04]).all(axis=1).sum()
+            across, up = _CORNERS[crowd % len(_CORNERS)]
+            self._ax.annotate(
+                f"#{segment.number}",
+                tuple(centroids[place]),
+                (5 * across, 5 * up),
+                textcoords="offset points",
+                ha="left" if across > 0 else "right",
+                va="bottom" if up > 0 else "top",
+                fontsize=9 if are_few else 7,
+                fontweight="bold",
+                path_effects=[withStroke(linewidth=2.5, foreground="white")],
+            )
+        if are_few:
+            self._star_entries = [
+                (_star(tuple(colours[place])), label(segment))
+                for place, segment in numbered.items()
+            ]
+        else:
+            self._star_entries = [(_star("white"), "segments")]
 
     def _paint(self, colours: Floats) -> None:
         extent = (*self._limits[0], *self._limits[1])
@@ -90,13 +120,13 @@ class ClassLayers(_Layers):
                 zorder=2.1,
             )
 
-    def explain(self, cells: Column, centroids: int) -> None:
+    def explain(self, cells: Column) -> None:
         """In a legend; and also within the regions, if colours are not enough."""
         entries: list[tuple[Artist, str]] = [
             (Line2D([], [], ls="", marker=self._markers[c], color=self._colours[c]), self._names[c])
             for c in self._drawn
         ]
-        canvas.legend(self._ax, entries + _star_entry(centroids), self._title)
+        canvas.legend(self._ax, entries + self._star_entries, self._title)
         if len(self._drawn) > canvas.DISTINCT_COLOURS:
             for code in np.unique(cells[cells >= 0]):
                 self._name_region(cells, code)
@@ -144,15 +174,14 @@ class NumberLayers(_Layers):
             zorder=2.1,
         )
 
-    def explain(self, cells: Column, centroids: int) -> None:
+    def explain(self, cells: Column) -> None:
         self._colours.add_bar(self._ax, self._title)
         row = Line2D([], [], ls="", marker="o", color="black", mfc="white")
-        canvas.legend(self._ax, [(row, "rows"), *_star_entry(centroids)])
+        canvas.legend(self._ax, [(row, "rows"), *self._star_entries])
 
     def _colours_of(self, classes: Column) -> Floats:
         return self._colours(classes)
 
 
-def _star_entry(centroids: int) -> list[tuple[Artist, str]]:
-    star = Line2D([], [], ls="", marker="*", ms=13, color="black", mfc="white")
-    return [(star, f"centroids ({centroids})")] if centroids else []
+def _star(colour: ColorType) -> Artist:
+    return Line2D([], [], ls="", marker="*", ms=13, color="black", mfc=colour, mew=0.7)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints
+from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.capabilities import (
     require_nominal_class,
     require_numeric_class,
 )
-from clcentroid.classifiers.contract.protocols import HasViews
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import table_for
 from clcentroid.data.table.matching import match, places_of
@@ -32,11 +31,6 @@ def check_class_for(picture: str, header: Instances) -> None:
         require_nominal_class(header, f"plot {picture}", "; plot predicted or residuals instead")
     elif picture in ("predicted", "residuals"):
         require_numeric_class(header, f"plot {picture}", "; plot confusion or roc instead")
-
-
-def prototype_views(model: Classifier, count: int) -> Ints:
-    """The view of each of the model's `count` prototypes, from 1."""
-    return model.prototype_views() if isinstance(model, HasViews) else np.ones(count, np.intp)
 
 
 def rows_like(header: Instances, data: Instances) -> Instances:

@@ -66,7 +66,7 @@ def test_a_projection_follows_the_number():
     rows, stars = scattered(figure.axes[0])
     assert abs(np.corrcoef(rows[:, 0], SUMS)[0, 1]) > 0.99
     assert (stars == rows).all()
-    assert "belong to 2 views" in notes(figure)
+    assert "from view 1 of 2" in notes(figure)
 
 
 def test_outliers_do_not_take_the_colour_scale():
@@ -74,12 +74,15 @@ def test_outliers_do_not_take_the_colour_scale():
     assert (shades(SUMS) == NumberColours(SUMS)(SUMS)).all()
 
 
-def test_profiles_end_in_the_number_and_are_grouped_by_view():
+def test_profiles_end_in_the_number_and_show_one_view():
     figure = plots.profiles(Viewed().build_classifier(table(SUMS)))
     (mesh,) = (c for c in figure.axes[0].collections if isinstance(c, QuadMesh))
-    heights = (SUMS - SUMS.min()) / np.ptp(SUMS)
-    assert np.allclose(mesh.get_array()[:, -1], [*sorted(heights[::2]), *sorted(heights[1::2])])
-    assert figure.axes[0].get_title("left").endswith("in 2 views")
+    ticks = [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
+    shown = np.array([int(tick[1:].split(":")[0]) - 1 for tick in ticks])
+    assert {SUMS[shown].min(), SUMS[shown].max()} == {SUMS[::2].min(), SUMS[::2].max()}
+    assert not (shown % 2).any()
+    assert np.allclose(mesh.get_array()[:, -1], (SUMS[shown] - SUMS[::2].min()) / np.ptp(SUMS[::2]))
+    assert "the 10 leading segments of 60, from view 1 of 2" in notes(figure)
 
 
 @pytest.mark.filterwarnings("error")
@@ -104,7 +107,7 @@ def test_cooperative_with_gaps_in_its_prototypes():
     assert np.isnan(prototypes.values(2)).any()
     assert len(scattered(plots.regions(model, data).axes[0])[1]) == len(prototypes)
     ax = plots.profiles(model, data).axes[0]
-    assert [label.get_text() for label in ax.get_yticklabels()] == ["missing"]
+    assert "missing" in [text.get_text() for text in [*ax.get_yticklabels(), *ax.texts]]
     assert "a constant's" in plots.history(model).axes[0].get_ylabel()
 
 

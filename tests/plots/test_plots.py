@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import IRIS, ROOT, TINY, written
+from helpers import IRIS, ROOT, TINY, segment_lines, written
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from plots.pictures import evaluated, notes, scattered, svg_texts
@@ -107,8 +107,22 @@ def test_profiles_place_prototypes_within_the_data_s_range(iris):
     model = trained("single", iris)
     ax = plots.profiles(model, iris, attributes=[2, 0]).axes[0]
     values, wanted = iris.to_numpy()[:, [2, 0]], model.prototypes().to_numpy()[:, [2, 0]]
+    wanted = wanted[[number - 1 for number in segment_lines(model)]]
     expected = (wanted - values.min(axis=0)) / np.ptp(values, axis=0)
     assert np.allclose([line.get_ydata() for line in ax.lines[:3]], expected)
+
+
+@pytest.mark.parametrize("kind", ["regions", "profiles"])
+def test_segments_have_the_numbers_order_and_words_of_show(kind, penguins):
+    model = clcentroid.load_model(ROOT / "tests/classifiers/saved/cooperative-v2.model")
+    figure = getattr(plots, kind)(model, penguins)
+    entries = [text.get_text().split() for text in figure.legends[0].get_texts()][-3:]
+    for entry, (number, words) in zip(entries, segment_lines(model).items(), strict=True):
+        assert entry == [f"#{number}:", words[0], "of", "rows,", *words[2:-2]]
+    if kind == "regions":
+        numbers = {text.get_text(): text.xy for text in figure.axes[0].texts[:-1]}
+        stars = scattered(figure.axes[0])[-1]
+        assert numbers == {f"#{place + 1}": tuple(star) for place, star in enumerate(stars)}
 
 
 def test_many_classes():
@@ -118,7 +132,7 @@ def test_many_classes():
     assert len(np.unique(class_colours(26), axis=0)) == 26
     assert (class_colours(26, [17, 25])[[17, 25]] == class_colours(2)).all()
     (mesh,) = (c for c in plots.profiles(model).axes[0].collections if isinstance(c, QuadMesh))
-    assert mesh.get_array().shape == (26, 2)
+    assert mesh.get_array().shape == (len(set(model.explain(data).values("prototype"))), 2)
     named = plots.regions(trained("j48", data), data).axes[0].texts
     assert sorted(int(text.get_text()) for text in named) == list(range(26))
 
@@ -130,7 +144,10 @@ def test_odd_labels_appear_as_they_are(kind, odd):
     options = {"attributes": ["_when", "kind"]} if kind == "regions" else {}
     plots.save(getattr(plots, kind)(*arguments, **options), "odd.svg")
     texts = svg_texts("odd.svg")
-    for part in ("$5 to $10", "_hidden", "a b", "tail #4", "tail #5"):
+    as_in_show = (
+        (r"a\x01b", "#4: ", "#5: ") if kind == "profiles" else ("a b", "tail #4", "tail #5")
+    )
+    for part in ("$5 to $10", "_hidden", *as_in_show):
         assert any(part in text for text in texts), part
     assert max(len(text) for text in texts if "long" in text) < 45
 

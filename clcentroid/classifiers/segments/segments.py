@@ -79,7 +79,7 @@ class Segments:
     def view_order(self) -> list[int]:
         """The most telling first: that whose leading segments explain most of the outcome."""
         views = np.unique(self.views).tolist()
-        if len(views) == 1:
+        if len(views) == 1 or self.cover is None:
             return list(views)
         gains = self._gains()
         return sorted(views, key=lambda view: -round(gains[self._leading(view)].sum(), 9))
