@@ -27,6 +27,7 @@ VERBS = {
     "compare": "run an experiment: classifiers × data sets × splits",
     "reduce": "write the hard rows of a data set, as psbml finds them",
     "show": "print a saved model, or the stored runs of experiments",
+    "report": "write a saved model, and how well it does, as one HTML page",
     "plot": "draw a saved model's regions, prototypes, history or test results",
     "export": "write a saved model as ONNX, SQL or C",
     "list": "list the classifiers",

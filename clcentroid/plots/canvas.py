@@ -44,6 +44,11 @@ def axes(ax: Axes | None, width: float = 6.4, height: float = 5.2) -> Axes:
     return ax
 
 
+def has_room_beside(ax: Axes) -> bool:
+    """Whether the figure is ours to widen, so that a legend need not cover the picture."""
+    return isinstance(ax.figure, _OwnFigure)
+
+
 def finished(ax: Axes, title: str, *notes: str) -> Figure:
     """Add the title, with small notes under it, and give the whole figure."""
     lines = [note for note in notes if note]

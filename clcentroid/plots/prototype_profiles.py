@@ -205,7 +205,7 @@ def _draw_table(
         edgecolors="white",
     )
     for (row, column), is_apart in np.ndenumerate(_apart(shown, scales)):
-        text = value_text(scales[column].attribute, values[row, column])
+        text = value_text(scales[column].attribute, float(values[row, column]))
         lines = textwrap.wrap(shortened(text, 2 * _LETTERS), _LETTERS, max_lines=2, placeholder="…")
         ax.text(
             column,

@@ -46,7 +46,7 @@ class _Layers:
             c=colours,
             marker="*",
             edgecolors="black",
-            linewidths=np.where(is_numbered, 0.9, 0.3),
+            linewidths=np.where(is_numbered, 0.9, 0.3).tolist(),
             zorder=2.2,
         )
         spots = centroids[list(numbered)] / np.ptp(self._limits, axis=1)
@@ -64,7 +64,7 @@ class _Layers:
                 fontweight="bold",
                 path_effects=[withStroke(linewidth=2.5, foreground="white")],
             )
-        if are_few:
+        if are_few and canvas.has_room_beside(self._ax):
             self._star_entries = [
                 (_star(tuple(colours[place])), label(segment))
                 for place, segment in numbered.items()

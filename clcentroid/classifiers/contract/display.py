@@ -28,4 +28,4 @@ def _segments_html(segments: Segments) -> str:
     shown = segments.leading
     heading, *rows = text.table_rows(segments, shown, is_brief=True)
     table = html_table(heading, rows, text.introduction(segments), left=len(heading) - 2)
-    return table + html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments)}")
+    return table + html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")

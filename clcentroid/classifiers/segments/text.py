@@ -31,7 +31,7 @@ def model_text(
         rows = table_rows(segments, shown[segments.views[shown] == view], not is_whole)
         lines += [*_table(rows, width), ""]
     lines += _prose(key(segments, shown), width)
-    if not is_whole and (rest := the_rest(segments)):
+    if not is_whole and (rest := the_rest(segments, shown)):
         lines += _prose(f"{rest} clcentroid show --all lists every segment.", width)
     lines += wrapped(f"Number of centroids: {len(segments)}", width)
     if relevance is not None:
@@ -78,18 +78,19 @@ def table_rows(
     return [row[:1] + row[3:] for row in rows] if segments.cover is None else rows
 
 
-def key(segments: Segments, shown: Ints | Sequence[int]) -> str:
-    """How to read the table."""
+def key(segments: Segments, shown: Ints | Sequence[int], outcome: str = "") -> str:
+    """How to read the table. `outcome` says where that stands, if not under the class's name."""
     kinds = {type(trait) for index in shown for trait in segments[index].traits}
     sentences = []
     target = segments.header.class_attribute
+    outcome = outcome or f'"{shortened(target.name)}"'
     if segments.cover is None:
         sentences.append("This model's file does not say how many rows each segment has.")
     elif target.is_numeric:
-        sentences.append(f'"{shortened(target.name)}" gives the mean ± standard deviation.')
+        sentences.append(f"{outcome} gives the mean ± standard deviation.")
     else:
         what = "a segment's class, and how many of its rows really have it"
-        sentences.append(f'"{shortened(target.name)}" gives {what}.')
+        sentences.append(f"{outcome} gives {what}.")
     meanings = {
         Condition: "how many of its rows, and of all other rows, meet the condition",
         Contrast: "the value of its prototype, and what is usual for the others",
@@ -100,13 +101,13 @@ def key(segments: Segments, shown: Ints | Sequence[int]) -> str:
     return " ".join(sentences)
 
 
-def the_rest(segments: Segments) -> str:
-    """What the leading segments leave out, if anything."""
+def the_rest(segments: Segments, shown: Ints | Sequence[int]) -> str:
+    """What these segments of the leading view leave out, if anything."""
     own, sentences = segments.of_view(segments.view_order[0]), []
-    if left := len(own) - len(segments.leading):
+    if left := len(own) - len(shown):
         sentences.append(counted(left, "more segment"))
         if segments.cover is not None:
-            share = 1 - segments.shares[segments.leading].sum()
+            share = 1 - segments.shares[shown].sum()
             sentences[0] += f", with {share_text(max(share, 0), 1)} of the rows"
     if others := len(segments) - len(own):
         views = counted(len(segments.view_order) - 1, "other view")

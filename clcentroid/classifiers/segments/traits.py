@@ -45,7 +45,10 @@ class Condition(NamedTuple):
         if np.isnan(self.low):
             return f"{name} {'known' if self.is_negated else MISSING}"
         if self.low < self.high:
-            bounds = [("over", self.low), ("up to", self.high)]
+            bounds = [
+                ("after" if attribute.type == "date" else "over", self.low),
+                ("up to", self.high),
+            ]
             parts = [f"{w} {value_text(attribute, b, _EXACT)}" for w, b in bounds if np.isfinite(b)]
             return f"{name} {', '.join(parts)}"
         if attribute.text is not None and self.low == 0:
@@ -65,7 +68,7 @@ class Contrast(NamedTuple):
         here, elsewhere = (value_text(self.attribute, a, 3, b) for a, b in (pair, pair[::-1]))
         name = shortened(self.attribute.name)
         if self.attribute.is_numeric and not np.isnan(pair).any():
-            name += " is higher" if self.here > self.elsewhere else " is lower"
+            name = f"{'higher' if self.here > self.elsewhere else 'lower'} {name}"
         return name, here, elsewhere
 
     def to_dict(self) -> dict[str, Any]:

@@ -217,7 +217,7 @@ def test_one_segment_with_its_values(cli):
 
 def test_an_old_file_without_counts_of_rows_says_so():
     segments = replace(made_up([0, 0], [0, 1], [[1, 1]] * 2), cover=None)
-    assert segment_lines(model_text("m", segments, None))[1] == ["a", "x", "is", "lower", "0", "1"]
+    assert segment_lines(model_text("m", segments, None))[1] == ["a", "lower", "x", "0", "1"]
     assert "does not say how many rows" in str(clcentroid.load_model(SAVED / "single-v1.model"))
 
 

@@ -1,0 +1,120 @@
+"""Charts as percentages of their area, so that the page can stretch them and not their text."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clcentroid.arrays import Floats
+from clcentroid.classifiers.segments.wording import number_text
+
+_MOST_STEPS = 6
+_SUFFIXES = (1e9, "bn"), (1e6, "M"), (1e3, "k")
+
+
+class Axis(NamedTuple):
+    low: float
+    high: float
+    ticks: list[tuple[float, str]]  # percent, text
+
+    def place(self, values: ArrayLike) -> Floats:
+        halves = np.clip(np.asarray(values, np.float64), self.low, self.high) / 2
+        places: Floats = (halves - self.low / 2) / (self.high / 2 - self.low / 2) * 100
+        return places.round(2)
+
+
+class Mark(NamedTuple):
+    """An SVG path in a square of 100. A dot is a stroke without length."""
+
+    path: str
+    style: str  # its CSS classes
+    name: str = ""  # for the legend
+
+
+@dataclass
+class Chart:
+    across: Axis
+    up: Axis
+    across_title: str = ""
+    up_title: str = ""
+    marks: list[Mark] = field(default_factory=list)
+    bars: str = ""  # a path: how the rows are spread along `across`
+
+    def line(self, xs: ArrayLike, ys: ArrayLike, style: str, name: str = "") -> None:
+        self.marks.append(Mark("M" + "L".join(self._points(xs, ys)), f"line {style}", name))
+
+    def dots(self, xs: ArrayLike, ys: ArrayLike, style: str, name: str = "") -> None:
+        path = "".join(f"M{point}h0" for point in self._points(xs, ys))
+        self.marks.append(Mark(path, f"dots {style}", name))
+
+    def histogram(self, lefts: Floats, rights: Floats, shares: Floats) -> None:
+        heights = np.where(shares > 0, np.maximum(100 * shares / (shares.max() or 1), 9), 0)
+        sides = zip(self.across.place(lefts), self.across.place(rights), heights, strict=True)
+        self.bars = "".join(f"M{a:g} 100v-{h:.0f}H{b:g}V100z" for a, b, h in sides)
+
+    def _points(self, xs: ArrayLike, ys: ArrayLike) -> list[str]:
+        pairs = zip(self.across.place(xs), 100 - self.up.place(ys), strict=True)
+        return [f"{x:.4g} {y:.4g}" for x, y in pairs if not math.isnan(x + y)]
+
+
+def number_axis(values: ArrayLike, margin: float = 0.04, are_whole: bool = False) -> Axis:
+    low, high = _ends(values, margin)
+    ticks = _round_numbers(low, high, 1 if are_whole else 0)
+    if len(texts := _number_texts(ticks, ticks[1] - ticks[0] if len(ticks) > 1 else 1)) > 3:
+        step = 2 if max(map(len, texts)) > 7 else 1  # long ones would run into each other
+        ticks, texts = ticks[::step], texts[::step]
+    return _axis(low, high, ticks, texts.__getitem__)
+
+
+def share_axis(values: ArrayLike) -> Axis:
+    """From 0 to a round percentage."""
+    top = max(float(np.nanmax(np.append(values, 0))), 1e-4)
+    step = _round_numbers(0, top)[1]
+    ticks = [step * count for count in range(math.ceil(top / step - 1e-9) + 1)]
+    return _axis(0, ticks[-1], ticks, lambda place: f"{100 * ticks[place]:.4g}%")
+
+
+def date_axis(values: ArrayLike) -> Axis:
+    """Of milliseconds from 1970."""
+    low, high = _ends(values, 0.02)
+    ticks = [low + (high - low) * part for part in (0.2, 0.8)]
+    style = "%Y-%m-%d" if high - low > 4e8 else "%m-%d %H:%M"
+    seconds = np.clip(ticks, -6e13, 2.5e14) / 1000  # the years that Python knows
+    moments = [datetime(1970, 1, 1) + timedelta(seconds=one) for one in seconds]
+    return _axis(low, high, ticks, lambda place: format(moments[place], style))
+
+
+def _axis(low: float, high: float, ticks: Sequence[float], text: Callable[[int], str]) -> Axis:
+    places = Axis(low, high, []).place(ticks).tolist()
+    return Axis(low, high, [(place, text(number)) for number, place in enumerate(places)])
+
+
+def _ends(values: ArrayLike, margin: float) -> tuple[float, float]:
+    known = np.asarray(values, np.float64)
+    known = known[np.isfinite(known)].clip(-1e307, 1e307)
+    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+    room = margin * (high - low)
+    if room <= max(1e-14 * abs(low), 1e-300):
+        room = max(margin * abs(low), 1e-300) if low else 1
+    return low - room, high + room
+
+
+def _round_numbers(low: float, high: float, least_step: float = 0) -> list[float]:
+    unit = 10.0 ** math.floor(math.log10((high - low) / _MOST_STEPS))
+    step = next(unit * m for m in (1, 2, 5, 10) if (high - low) / (unit * m) <= _MOST_STEPS + 1e-9)
+    step = max(step, least_step)
+    counts = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+    return [step * count for count in counts]
+
+
+def _number_texts(ticks: list[float], step: float) -> list[str]:
+    largest = max(map(abs, ticks), default=0)
+    for unit, suffix in _SUFFIXES:
+        if max(unit, 1e4) <= largest < 1e13 and step >= unit / 100:
+            return [f"{tick / unit:.5g}{suffix}" if tick else "0" for tick in ticks]
+    texts = [number_text(tick, 4, tick + step) for tick in ticks]
+    return texts if largest >= 1e4 else [text.replace(",", "") for text in texts]

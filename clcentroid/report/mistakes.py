@@ -1,0 +1,96 @@
+"""The test rows that the model gets most wrong, and what led it there."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.classifiers.common.tables import shortened
+from clcentroid.classifiers.contract.reasons import reasons
+from clcentroid.classifiers.segments.wording import MISSING, number_text, share_text, value_text
+from clcentroid.data.columns.values import to_number
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import rows_to_predict
+from clcentroid.errors import ClcentroidError
+from clcentroid.report.subject import Subject, Tested
+
+_MOST_ROWS, _REASONS = 9, 3
+
+
+class Reason(NamedTuple):
+    name: str
+    value: str
+    amount: float = 0  # its contribution, as a share of the largest that is shown
+    effect: str = ""
+
+
+class Mistake(NamedTuple):
+    row: int  # from 1, as `predict` numbers it
+    predicted: str
+    actual: str
+    reasons: list[Reason]
+
+
+class Mistakes(NamedTuple):
+    worst: list[Mistake]
+    has_reasons: bool  # or else only the values of the most important attributes
+
+
+def mistakes(subject: Subject, tested: Tested, important: list[str]) -> Mistakes:
+    actual, predicted = tested.actual, tested.predicted
+    if subject.target.is_nominal:
+        sizes = tested.distributions.max(axis=1) * (predicted != actual)
+    else:
+        sizes = np.abs(predicted / 2 - actual / 2)
+    worst = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    if subject.target.num_values == 2:  # or all would be rows of the rarer class
+        is_second = actual[worst] == 1
+        ranks = np.where(is_second, is_second.cumsum(), (~is_second).cumsum())
+        worst = worst[ranks.argsort(kind="stable")]
+    if not len(worst := worst[:_MOST_ROWS]):
+        return Mistakes([], False)
+    data = tested.data[tested.rows[worst]]
+    try:
+        found, has_reasons = _reasons(subject, reasons(subject.model, data, _REASONS)), True
+    except ClcentroidError:  # this classifier, or a model of the first release, gives none
+        found, has_reasons = _values(subject, data, important[:_REASONS]), False
+    listed = []
+    for place, own in zip(worst, found, strict=True):
+        if subject.target.is_nominal:
+            said = f"{subject.label(predicted[place])} ({share_text(sizes[place])} sure)"
+            real = subject.label(actual[place])
+        else:
+            pair = predicted[place], actual[place]
+            said, real = (value_text(subject.target, a, 4, b) for a, b in (pair, pair[::-1]))
+        listed.append(Mistake(int(tested.rows[place]) + 1, said, real, own))
+    return Mistakes(listed, has_reasons)
+
+
+def _reasons(subject: Subject, table: Instances) -> list[list[Reason]]:
+    found: list[list[Reason]] = [[] for _ in range(len(table))]
+    largest = max((np.abs(np.nan_to_num(one)).max() for one in table.columns[2::3]), default=0)
+    for first in range(0, table.num_attributes, 3):
+        for own, name, value, amount in zip(found, *table.columns[first : first + 3], strict=True):
+            if name is None or not np.isfinite(amount):
+                continue
+            effect = "for" if amount > 0 else "against"
+            if subject.target.is_numeric:
+                effect = f"{'+' if amount > 0 else '−'}{number_text(abs(amount), 3)}"
+            text = MISSING if value is None else shortened(value, 40)
+            is_number = subject.model.header.attribute_by_name(name).type == "numeric"
+            if is_number and (number := to_number(text)) is not None:
+                text = number_text(number, 6)
+            own.append(Reason(shortened(name), text, amount / largest, effect))
+    return found
+
+
+def _values(subject: Subject, data: Instances, names: list[str]) -> list[list[Reason]]:
+    rows = rows_to_predict(data, subject.model.header)
+    return [
+        [
+            Reason(
+                shortened(name), value_text(rows.attribute_by_name(name), rows.values(name)[row])
+            )
+            for name in names
+        ]
+        for row in range(len(rows))
+    ]

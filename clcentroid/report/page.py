@@ -1,0 +1,118 @@
+"""Gathers the sections that a model and its test rows can fill, and renders them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from numpy.typing import ArrayLike
+
+from clcentroid.classifiers.common.tables import shortened
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.protocols import HasSegments
+from clcentroid.classifiers.flags import words_of
+from clcentroid.classifiers.segments import text, wording
+from clcentroid.classifiers.segments.segments import Segments
+from clcentroid.errors import ClcentroidError, require
+from clcentroid.files import PathLike, atomic_write
+from clcentroid.report.calibration import calibration
+from clcentroid.report.decisions import decision_tables
+from clcentroid.report.effects import effects, importance
+from clcentroid.report.measures import measures
+from clcentroid.report.mistakes import mistakes
+from clcentroid.report.subject import Subject, subject_of
+
+_MORE_SEGMENTS = 60
+_TEXT_LINES = 300
+
+
+def html(
+    model: Classifier,
+    test: Any = None,
+    *,
+    label: int | str | None = None,
+    cost_matrix: ArrayLike | PathLike | None = None,
+) -> str:
+    """The page. With `test`, a table that has the class, it also says how good the model is.
+
+    `label` is the class that effects and thresholds are about: by default the second of two.
+    `cost_matrix` is as in `Evaluation`, and adds each threshold's cost.
+    """
+    subject = subject_of(model, test, label, cost_matrix)
+    shares = importance(subject)
+    sections: dict[str, Any] = {
+        "importance": shares and text.leading_shares(shares),
+        "effects": effects(subject, shares),
+        "segments": _segments(model.segments()) if isinstance(model, HasSegments) else None,
+    }
+    if tested := subject.tested:
+        sections |= {
+            "measures": measures(subject, tested),
+            "calibration": calibration(subject, tested),
+            "decisions": decision_tables(subject, tested),
+            "mistakes": mistakes(subject, tested, list(shares)),
+        }
+    return _template().render(sections, subject=subject, about=_about(subject))
+
+
+def save(
+    model: Classifier,
+    path: PathLike,
+    test: Any = None,
+    *,
+    label: int | str | None = None,
+    cost_matrix: ArrayLike | PathLike | None = None,
+) -> None:
+    """Write `html` to an .html file, atomically."""
+    check_name(path)
+    page = html(model, test, label=label, cost_matrix=cost_matrix)
+    with atomic_write(path) as stream:
+        stream.write(page.encode(errors="backslashreplace"))
+
+
+def check_name(path: PathLike) -> None:
+    require(path, str | os.PathLike, "the report's file")
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ClcentroidError(f"cannot write {path}: a report's name must end in .html")
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("clcentroid.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "share": wording.share_text,
+        "counted": wording.counted,
+        "name": shortened,
+    }
+    return environment.get_template("report.html")
+
+
+def _segments(segments: Segments) -> dict[str, Any]:
+    leading, view = segments.leading.tolist(), segments.of_view(segments.view_order[0]).tolist()
+    more = [index for index in view if index not in leading and segments.weights[index]]
+    more = more[:_MORE_SEGMENTS]
+    return {
+        "leading": [segments[index] for index in leading],
+        "more": [segments[index] for index in more],
+        "all_rows": segments.all_rows(),
+        "introduction": text.introduction(segments),
+        "key": text.key(segments, leading + more, "The blue badge"),
+        "rest": text.the_rest(segments, leading + more),
+    }
+
+
+def _about(subject: Subject) -> dict[str, Any]:
+    model = subject.model
+    lines = [] if isinstance(model, HasSegments) else str(model).splitlines()
+    if len(lines) > _TEXT_LINES:
+        lines[_TEXT_LINES:] = [f"… and {len(lines) - _TEXT_LINES:,} more lines"]
+    sizes = model.measures().items()
+    return {
+        "command": " ".join(words_of(model)),
+        "size": ", ".join(f"{name.replace('_', ' ')}: {size:,g}" for name, size in sizes),
+        "text": "\n".join(lines),
+    }

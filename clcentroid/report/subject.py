@@ -1,0 +1,128 @@
+"""What a report is about: a model and, if there are any, the rows that test it."""
+
+import math
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.classifiers.common.tables import shortened
+from clcentroid.classifiers.contract import Classifier
+from clcentroid.classifiers.contract.capabilities import require_nominal_class
+from clcentroid.classifiers.contract.protocols import HasProfile
+from clcentroid.classifiers.contract.thresholds import sought_class
+from clcentroid.classifiers.profile.building import profile_of
+from clcentroid.classifiers.profile.drift import Watch
+from clcentroid.classifiers.profile.profile import Distribution, Profile
+from clcentroid.classifiers.segments.wording import number_text, share_text
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing
+from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import rows_to_predict, table_for
+from clcentroid.errors import ClcentroidError, require
+from clcentroid.evaluation.evaluation import Evaluation
+from clcentroid.evaluation.scorable import require_scorable
+from clcentroid.files import PathLike
+
+_COMPARED = 100  # attributes
+
+
+@dataclass(frozen=True)
+class Tested:
+    """The arrays are for the rows that count: those with a class, a weight and an answer."""
+
+    data: Instances  # as it was given
+    evaluation: Evaluation
+    rows: Ints  # positions in `data`
+    actual: Column
+    predicted: Column
+    distributions: Floats
+    weights: Floats
+    shifts: dict[str, str]  # how attributes differ from training, by name
+    seems_trained_on: bool
+
+    @property
+    def name(self) -> str:
+        """The file's, without the folders, which are no business of a reader."""
+        return "the test data" if self.data.source == "the data" else Path(self.data.source).name
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: Classifier
+    profile: Profile | None  # of the training rows
+    focus: int | None  # the class that effects and thresholds are about, if there is one
+    tested: Tested | None
+
+    @property
+    def target(self) -> Attribute:
+        return self.model.header.class_attribute
+
+    @property
+    def inputs(self) -> int:
+        return len(input_header(self.model.header).predictors)
+
+    def label(self, code: int) -> str:
+        return shortened(self.target.values[code], 40)
+
+    def outcome_text(self, value: float, spread: float) -> str:
+        """A probability or a number, with the digits that a change of `spread` needs."""
+        if self.target.is_nominal:
+            return share_text(value, 0 if spread >= 0.1 else 1)
+        return number_text(round(float(value), 2 - math.floor(math.log10(spread))), 15)
+
+
+def subject_of(
+    model: Classifier, test: Any, label: int | str | None, costs: ArrayLike | PathLike | None
+) -> Subject:
+    require(model, Classifier, "the model (of an estimator, its model_)")
+    header, focus = model.header, None
+    if label is not None:
+        require_nominal_class(header, "a report about one label")
+    if label is not None or header.class_attribute.num_values == 2:
+        first = header.class_attribute.values[0]
+        naming = f"--label {shlex.quote(shortened(first))} (in Python, label={first[:60]!r})"
+        focus = sought_class(header, label, naming)
+    if costs is not None and test is None:
+        raise ClcentroidError("a cost matrix needs test rows, whose decisions it prices")
+    profile = model.training_profile() if isinstance(model, HasProfile) else None
+    tested = None if test is None else _tested(model, table_for(test, header), costs, profile)
+    return Subject(model, profile, focus, tested)
+
+
+def _tested(
+    model: Classifier, data: Instances, costs: ArrayLike | PathLike | None, profile: Profile | None
+) -> Tested:
+    evaluation = Evaluation(input_header(model.header), costs)
+    require_scorable(data, evaluation.header)
+    evaluation.test_model(model, data)
+    found = evaluation.predictions
+    is_scored = ~is_missing(found.actual) & (found.weights > 0)
+    rows = np.flatnonzero(is_scored & ~is_missing(found.predicted))
+    if not len(rows):
+        raise ClcentroidError(f"{model.name} answers for no row of {data.source} that has a class")
+    arrays: tuple[Column, ...] = found.actual, found.predicted, found.distributions, found.weights
+    actual, predicted, distributions, weights = (array[rows] for array in arrays)
+    (watch := Watch(profile)).add(data)
+    is_same = profile is not None and _are_the_rows_of(profile, data[is_scored])
+    figures = actual, predicted, distributions, weights / weights.mean()
+    return Tested(data, evaluation, rows, *figures, watch.shifts(), is_same)
+
+
+def _are_the_rows_of(profile: Profile, data: Instances) -> bool:
+    """As far as their number, their least and greatest values and their labels' shares tell."""
+    if len(data) != profile.rows:
+        return False
+    theirs = profile_of(rows_to_predict(data, profile.header))
+
+    def marks(one: Distribution) -> Floats:
+        return one.label_shares().round(5) if one.attribute.is_nominal else one.quantiles([0, 1])
+
+    return all(
+        np.array_equal(marks(profile.of(index)), marks(theirs.of(index)), equal_nan=True)
+        for index in profile.header.predictors[:_COMPARED]
+    )
