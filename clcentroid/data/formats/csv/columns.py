@@ -16,7 +16,7 @@ from clcentroid.data.columns.dates import MILLISECOND_FORMAT
 from clcentroid.data.columns.likeness import number_in, period_start
 from clcentroid.data.columns.spelled_dates import DateError, parse_dates
 from clcentroid.data.columns.values import TextArray, having, map_distinct, spread, to_number
-from clcentroid.data.formats.csv.numbers import as_floats, plain_numbers, without_unit
+from clcentroid.data.formats.csv.numbers import as_floats, plain_numbers, with_point, without_unit
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.interop.frames import nominal_column
 from clcentroid.errors import listed, located, log, quoted
@@ -48,6 +48,7 @@ class ColumnReader:
     point_is_ambiguous: bool = False  # whether "1.250" needs proof, as "1,250" always does
     date_order: str | None = None
     unit: str | None = None  # once a value has shown one
+    is_plain: bool = True  # whether its numbers have had nothing but digits and a decimal mark
 
     def read(self, texts: TextArray, lines: Ints) -> tuple[Attribute, Column]:
         if self.kind == "nominal":
@@ -86,8 +87,9 @@ class ColumnReader:
             ambiguous = pc.match_substring_regex(texts, r"^[^\d.]*[1-9]\d{0,2}\.\d{3}\D*$")
             if (row := pc.index(ambiguous, True).as_py()) >= 0:
                 raise located(self.source, lines[row], self._refusal(texts[row].as_py()))
-        if self.decimal != "," and self.unit is None and (numbers := as_floats(texts)) is not None:
+        if self.is_plain and (numbers := as_floats(with_point(texts, self.decimal))) is not None:
             return numbers
+        self.is_plain = False  # a cast that fails is slow
         bare, unit = without_unit(texts)
         if unit not in (None, self.unit):
             row = pc.index(pc.not_equal(texts, "0"), True).as_py()

@@ -52,7 +52,13 @@ def plain_numbers(texts: TextArray, decimal: str | None) -> TextArray:
     )
     if is_grouped.true_count:
         texts = pc.if_else(is_grouped, pc.replace_substring_regex(texts, marks, ""), texts)
+    return with_point(texts, decimal)
+
+
+def with_point(texts: TextArray, decimal: str | None) -> TextArray:
+    """Beside decimal commas, a point must not pass for one."""
     if decimal != ",":
         return texts
-    wrong = pa.scalar("not a number")
-    return pc.if_else(pc.match_substring(texts, "."), wrong, pc.replace_substring(texts, ",", "."))
+    if (has_point := pc.match_substring(texts, ".")).true_count:
+        texts = pc.if_else(has_point, "not a number", texts)
+    return pc.replace_substring(texts, ",", ".")

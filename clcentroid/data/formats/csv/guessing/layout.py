@@ -106,7 +106,7 @@ def _kinds(cells: list[str], below: list[Record]) -> list[str]:
 
     def kind(index: int, cell: str) -> str:
         values = [row[index] for row in rows if row[index] not in MISSING]
-        are_values = [bool(_VALUE.match(value)) for value in values if value not in NO_NUMBER]
+        are_values = [bool(_VALUE.match(value)) for value in values[:30] if value not in NO_NUMBER]
         is_typed = 2 * sum(are_values) >= len(are_values) > 0
         if _NUMBER.fullmatch(cell) and (is_typed or not values):
             return "number"

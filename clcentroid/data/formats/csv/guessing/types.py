@@ -18,7 +18,7 @@ from clcentroid.errors import ClcentroidError, log, quoted
 _SAMPLE = 200  # rows that nearly always show the type and the decimal mark
 _NUMBER = r"[-+(]?((\d+|\d{1,3}([.,'’\pZ]\d{3})+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?[-)]?"
 # Also near misses, such as "3.5k", which must not pass silently as labels.
-_NUMBER_LIKE = rf"^[-+−(]?{CURRENCY}?\pZ?{_NUMBER}\pZ?({UNIT})?$|^-?\d+[.,]\d+\s?\pL{{1,3}}$"
+_NUMBER_LIKE = rf"^[-+−(]?{CURRENCY}?\pZ?{_NUMBER}\pZ?({UNIT})?$|^-?\d+[.,]\d+\s?[a-zA-Zµ°]{{1,3}}$"
 
 
 class TypeGuesser:
@@ -74,9 +74,9 @@ def _guess_type(reader: ColumnReader, texts: TextArray) -> None:
     if reader.is_class:  # which `inference` judges once all of it is read, unless it is plain now
         is_plain = len(sample.unique()) > MOST_NUMBER_LABELS and not len(_non_numbers(present))
         reader.kind = "numeric" if is_plain and _mark(sample) else "nominal"
-    elif len(present) and as_floats(sample) is not None and as_floats(present) is not None:
+    elif len(present) and as_floats(present) is not None:
         reader.kind = "numeric"
-    elif not len(having(sample, r"\d")):
+    elif 2 * len(having(sample, r"\d")) <= len(sample):
         if len(having(texts.unique(), "^[A-Z]{2}$")) > 1 and texts.index("NA").as_py() >= 0:
             notice = "%s: NA counts as missing in %s; --nominal keeps it"  # as it may be Namibia
             log.warning(notice, reader.source, quoted(reader.name))
