@@ -100,6 +100,14 @@ def test_an_identifier_in_a_later_block_makes_the_column_a_string(cli, monkeypat
     assert [row[-1] for row in cells(clcentroid.load("out.arff"))] == numbers
 
 
+def test_timestamps_keep_their_nanoseconds(cli):
+    table = pa.table({"t": pa.array([10**6, 1], pa.timestamp("ns")), "c": ["a", "b"]})
+    pyarrow.parquet.write_table(table, "in.parquet")
+    cli("train", "j48", "-t", "in.parquet", "-d", "m.model")
+    cli("predict", "-l", "m.model", "-T", "in.parquet", "-p", "t", "--output", "out.csv")
+    assert [row[-1][17:] for row in rows_in("out.csv")] == ["00.001", "00.000000001"]
+
+
 def test_sparse_rows(cli):
     header = "@relation r\n@attribute id numeric\n@attribute c {a,b}\n@data\n"
     written(header + "{0 1000000000000000001}\n{1 b}\n{0 ?}\n")

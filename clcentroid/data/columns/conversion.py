@@ -1,5 +1,6 @@
 """A column's values as another attribute stores them."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,6 +24,7 @@ from clcentroid.data.columns.spelled_dates import parse_dates
 from clcentroid.data.columns.values import format_column, parse_value, to_number
 from clcentroid.errors import ClcentroidError, listed
 
+_GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+\.\d+")
 _BLANK = ("", "?")
 
 
@@ -88,6 +90,10 @@ def _dates(given: Attribute, texts: list[str], target: Attribute) -> Column:
 
 
 def _number(text: str, target: Attribute) -> float:
+    if target.spelling:  # the unit that it had in training
+        bare = text.replace(target.spelling, "", 1).strip()
+        bare = bare.replace(",", "") if _GROUPED.fullmatch(bare) else bare
+        text = text if to_number(bare) is None else bare
     number = np.nan if text.strip() in _BLANK else number_in(text)
     return float(parse_value(target, text)) if number is None else number
 

@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing, missing_column
@@ -128,8 +129,7 @@ class ParquetTable:
         if self._transcript:
             places = self._transcript.places(table, part.source)
             own = {i: batch.column(self.names[i]) for i in places if self.names[i] in stored}
-            texts = {i: values.cast(pa.string()) for i, values in own.items() if _is_exact(values)}
-            self._transcript.add(len(table), texts)
+            self._transcript.add(len(table), {i: _exact_texts(own[i]) for i in own})
         return table
 
     def _check_type(self, attribute: Attribute, column: Column, part: Part) -> None:
@@ -204,10 +204,14 @@ def _partition(folders: Path) -> dict[str, str | None]:
     return {unquote(key): None if text == _NO_PARTITION else unquote(text) for key, text in pairs}
 
 
-def _is_exact(values: Any) -> bool:
-    """Whether they may have digits that a double would lose."""
+def _exact_texts(values: Any) -> Any:
+    """Of the values that the table's doubles would round or spell otherwise. The rest are null."""
+    if pa.types.is_timestamp(values.type):
+        texts = values.cast(pa.string())
+        return pc.if_else(pc.match_substring_regex(texts, r"\.\d{3}0*[1-9]"), texts, None)
     kinds = pa.types.is_integer, pa.types.is_decimal, pa.types.is_float32, pa.types.is_date
-    return any(is_kind(values.type) for is_kind in (*kinds, pa.types.is_timestamp))
+    is_exact = any(is_kind(values.type) for is_kind in kinds)
+    return values.cast(pa.string()) if is_exact else pa.nulls(len(values), pa.string())
 
 
 def _as_text(name: str, values: Any) -> tuple[Attribute, Column]:

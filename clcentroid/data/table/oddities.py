@@ -57,7 +57,7 @@ def point_out_sentinels(data: Instances) -> None:
             value, low, high = format_column(attribute, np.array(found)).to_pylist()
             log.warning(
                 "%s: %s has the value %s, far from the rest (%s to %s), which can spoil a model; "
-                "if it stands for a missing value, make it one",
+                "if it stands for no value, replace it with a missing one",
                 *(data.source, quoted(attribute.name), value, low, high),
             )
 

@@ -54,6 +54,13 @@ def test_a_model_reads_its_values_in_other_spellings(caplog):
     assert "differ only in spelling" in caplog.text
 
 
+def test_a_frame_may_have_the_unit_of_training():
+    model = clcentroid.create("j48").build_classifier(column(*["$1.50", "$2,000.00"] * 2))
+    assert model.predict({"x": ["$2,000.00", "$1"]}).tolist() == ["b", "a"]
+    with pytest.raises(ClcentroidError, match="needs a number, not '€1'"):
+        model.predict({"x": ["€1"]})
+
+
 def test_a_model_remembers_its_unit(caplog):
     in_kg, plain = (header_after_saving(column(*v)) for v in (("1 kg", "2 kg"), (1, 2)))
     assert column("3 kg", like=in_kg).columns[0] == column("3", like=in_kg).columns[0] == [3]

@@ -95,8 +95,8 @@ def _guess_header(sample: list[Record], source: str) -> Record:
         if ("name" in kinds or 2 * filled[0] < filled[full]) and not kinds & {"number", "label"}:
             return rows[full]
     if _holds_values(rows[0].cells, _kinds(rows[0].cells, rows[1:])):
-        cause = "the first row must name the columns, but looks like data; give --header-line 0"
-        raise located(source, rows[0].line, f"{cause} if there is no header, or else its line")
+        cause = "the first row must name the columns, but looks like data; give --header-line"
+        raise located(source, rows[0].line, f"{cause} N, or 0 if there is no header")
     return rows[0]
 
 
