@@ -12,7 +12,7 @@ from clcentroid.data.columns.attribute import Attribute, is_missing
 from clcentroid.data.columns.notices import is_first_notice
 from clcentroid.data.columns.words import looks_like_text
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.oddities import point_out_sentinels, with_empty_marked
+from clcentroid.data.table.oddities import point_out_dates, point_out_sentinels, with_empty_marked
 from clcentroid.data.table.sparse import attributes_where, is_sparse, made_dense
 from clcentroid.errors import ClcentroidError, listed, log, quoted, require
 
@@ -65,6 +65,7 @@ def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Insta
     usable = with_empty_marked(data.select(kept) if carried else data)
     check_rows(usable, capabilities, name)
     point_out_sentinels(usable)
+    point_out_dates(usable)
     warn_about_class(data)
     if capabilities.sparse or not is_sparse(usable):
         return usable

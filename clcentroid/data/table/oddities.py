@@ -1,13 +1,15 @@
-"""Training columns that are not what they seem: empty, or with a code for a missing number."""
+"""Training columns that are not what they seem: empty, with a sentinel, or dates as text."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
 import numpy as np
+import pyarrow as pa
 
 from clcentroid.arrays import Floats, Mask
 from clcentroid.data.columns.attribute import Attribute, is_missing
+from clcentroid.data.columns.spelled_dates import are_mostly_dates, certain_moments
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import attributes_where, dense_columns, is_sparse, rebuilt
@@ -59,6 +61,23 @@ def point_out_sentinels(data: Instances) -> None:
                 "%s: %s has the value %s, far from the rest (%s to %s), which can spoil a model; "
                 "if it stands for no value, replace it with a missing one",
                 *(data.source, quoted(attribute.name), value, low, high),
+            )
+
+
+def point_out_dates(data: Instances) -> None:
+    """Only CSV leaves types open, so the text of other sources is not made into dates."""
+    for index, attribute in enumerate(data.attributes):
+        if attribute.num_values < _FEW_ROWS or index == data.class_index:
+            continue
+        if id(attribute) in _POINTED_OUT or not are_mostly_dates(pa.array(attribute.values[:1])):
+            continue
+        labels = pa.array(attribute.values[:: attribute.num_values // _SAMPLE + 1])
+        if np.isfinite(certain_moments(labels)).all():
+            _POINTED_OUT[id(attribute)] = attribute
+            log.warning(
+                "%s: %s holds dates as text, so each is taken for a label; to learn from their "
+                "order, give the column a type of date, as pandas' to_datetime does",
+                *(data.source, quoted(attribute.name)),
             )
 
 

@@ -95,6 +95,8 @@ def test_dates_of_an_unknown_order(caplog):
     assert cells(column("01/02/2022", like=header_after_saving(data)))[0][0][:10] == "2022-01-02"
     with pytest.raises(ClcentroidError, match=r"line 2: 'x': day and month.*--date-order"):
         column("01/02/2022", like=column("2021-03-04"))
+    with pytest.raises(ClcentroidError, match="trained on numbers in this column"):
+        column("01/02/2022", like=column(44269))
     with pytest.raises(ClcentroidError, match="must be dmy, mdy or ymd, not 'US'"):
         column("01/02/2022", date_order="US")
 

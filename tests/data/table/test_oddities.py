@@ -76,6 +76,13 @@ def test_a_sentinel_in_sparse_data_is_pointed_out_once(caplog):
     assert caplog.text.count("has the value 9999") == 1
 
 
+@pytest.mark.parametrize(("form", "count"), [("%d/%m/%Y", 1), ("%Y-%m-%d", 1), ("day %j", 0)])
+def test_dates_as_text_are_pointed_out(form, count, caplog):
+    frame = FRAME.assign(remark=pd.date_range("2021-03-01", periods=40).strftime(form))
+    Majority().build_classifier(Instances.from_frame(frame))
+    assert caplog.text.count("'remark' holds dates as text") == count
+
+
 def test_text_among_a_frame_s_numbers(caplog):
     frame = pd.DataFrame({"code": ["red", -999, None, 2], "kind": list("abab")})
     assert Instances.from_frame(frame).attribute(0).values == ("-999", "2", "red")

@@ -14,7 +14,7 @@ from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
 from clcentroid.data.columns.likeness import number_in, period_start
-from clcentroid.data.columns.spelled_dates import DateError, parse_dates
+from clcentroid.data.columns.spelled_dates import DateError, are_mostly_dates, parse_dates
 from clcentroid.data.columns.values import TextArray, having, map_distinct, spread, to_number
 from clcentroid.data.formats.csv.numbers import as_floats, plain_numbers, with_point, without_unit
 from clcentroid.data.formats.csv.writer import without_guards
@@ -133,6 +133,8 @@ class ColumnReader:
             return f"{cause}; a unit must be the same on every value of a column"
         if re.fullmatch(r"[-+(]?\d*([.,]\d+)+[-)]?", bare[0].as_py()):
             return f"{cause}; say which mark is the decimal one, with --decimal . or --decimal ,"
+        if self.known and are_mostly_dates(pa.array([text])):
+            return f"{cause}; the model was trained on numbers in this column, and not on dates"
         if self.known:
             return cause
         return f"{cause}; correct it, or give --nominal or --ignore for this column"
