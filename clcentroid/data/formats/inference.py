@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import starmap
-from typing import SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +44,7 @@ def retyped(data: Instances, roles: Roles, infer_class: bool) -> Instances:
         column = data.columns[index]  # which a sparse table holds dense from here on
         return as_class(attribute, column) if infer_class else (attribute, column)
 
-    return rebuilt(data, starmap(part, enumerate(data.attributes)), data.class_index)
+    return rebuilt(data, map(part, range(data.num_attributes), data.attributes), data.class_index)
 
 
 def _as_nominal(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
@@ -82,7 +80,7 @@ def as_class(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
 
 
 def warn_about_labels(
-    data: Instances, roles: Roles, rows: int, present: Callable[[int], SupportsInt]
+    data: Instances, roles: Roles, rows: int, present: Callable[[int], int | np.intp]
 ) -> None:
     """Inferred labels may not be what the user meant. `present` counts a column's values."""
     for index, attribute in enumerate(data.attributes):
@@ -91,7 +89,7 @@ def warn_about_labels(
                 warn_about_numbers(data.source, attribute, numeric_advice(attribute.name, index))
         elif index != roles.class_index and looks_like_text(attribute, rows):
             continue  # training points that out
-        elif attribute.num_values >= _MANY_ROWS and attribute.num_values == int(present(index)):
+        elif attribute.num_values >= _MANY_ROWS and attribute.num_values == present(index):
             is_first_notice(attribute)  # so that training does not say it again
             log.warning(
                 "%s: every row has its own label in %s; if it is an identifier, give --ignore",
