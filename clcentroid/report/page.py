@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 from numpy.typing import ArrayLike
 
+from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.common.tables import shortened
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.protocols import HasSegments
@@ -38,20 +39,9 @@ def html(
     `label` is the class that effects and thresholds are about: by default the second of two.
     `cost_matrix` is as in `Evaluation`, and adds each threshold's cost.
     """
-    subject = subject_of(model, test, label, cost_matrix)
-    shares = importance(subject)
-    sections: dict[str, Any] = {
-        "importance": shares and text.leading_shares(shares),
-        "effects": effects(subject, shares),
-        "segments": _segments(model.segments()) if isinstance(model, HasSegments) else None,
-    }
-    if tested := subject.tested:
-        sections |= {
-            "measures": measures(subject, tested),
-            "calibration": calibration(subject, tested),
-            "decisions": decision_tables(subject, tested),
-            "mistakes": mistakes(subject, tested, list(shares)),
-        }
+    with one_blas_thread():  # more only get in each other's way on such small blocks of rows
+        subject = subject_of(model, test, label, cost_matrix)
+        sections = _sections(subject)
     return _template().render(sections, subject=subject, about=_about(subject))
 
 
@@ -89,6 +79,23 @@ def _template() -> jinja2.Template:
         "name": shortened,
     }
     return environment.get_template("report.html")
+
+
+def _sections(subject: Subject) -> dict[str, Any]:
+    model, shares = subject.model, importance(subject)
+    sections: dict[str, Any] = {
+        "importance": shares and text.leading_shares(shares),
+        "effects": effects(subject, shares),
+        "segments": _segments(model.segments()) if isinstance(model, HasSegments) else None,
+    }
+    if tested := subject.tested:
+        sections |= {
+            "measures": measures(subject, tested),
+            "calibration": calibration(subject, tested),
+            "decisions": decision_tables(subject, tested),
+            "mistakes": mistakes(subject, tested, list(shares)),
+        }
+    return sections
 
 
 def _segments(segments: Segments) -> dict[str, Any]:

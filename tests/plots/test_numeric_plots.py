@@ -46,7 +46,7 @@ def test_results_show_the_rows_that_count():
     assert "58 of 60 rows are shown" in notes(figure)
     figure = plots.residuals(evaluation)
     assert (scattered(figure.axes[0])[0] == np.column_stack([said, actual - said])).all()
-    with pytest.raises(ClcentroidError, match="no tested row has both"):
+    with pytest.raises(ClcentroidError, match="nothing to score"):
         plots.residuals(evaluated(model, data[:2]))
 
 

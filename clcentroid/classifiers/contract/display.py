@@ -27,5 +27,6 @@ def model_html(model: object, header: Instances | None) -> str:
 def _segments_html(segments: Segments) -> str:
     shown = segments.leading
     heading, *rows = text.table_rows(segments, shown, is_brief=True)
-    table = html_table(heading, rows, text.introduction(segments), left=len(heading) - 2)
+    table = html_paragraph(text.introduction(segments))
+    table += html_table(heading, rows, left=len(heading) - 2)
     return table + html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")

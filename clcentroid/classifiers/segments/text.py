@@ -15,6 +15,7 @@ from clcentroid.classifiers.segments.traits import Condition, Contrast
 from clcentroid.classifiers.segments.wording import counted, share_text
 
 _PROSE = 80  # columns, even where there are more
+_NARROW = 70
 _RELEVANT = 12  # attributes
 _CROWD = 12  # segments, beyond which each shows a trait less
 
@@ -127,7 +128,17 @@ def leading_shares(
 
 
 def _table(rows: list[list[str]], width: int) -> list[str]:
-    return fitted_lines(rows, ">" * (len(rows[0]) - 4) + "<<>>", width)
+    """In a narrow terminal, a segment's figures stand above its traits and not beside them."""
+    if width >= _NARROW:
+        return fitted_lines(rows, ">" * (len(rows[0]) - 4) + "<<>>", width)
+    stacked = [[f"{rows[0][-4]}, and {rows[0][-3]}", *rows[0][-2:]]]
+    for *figures, trait, here, elsewhere in rows[1:]:
+        if number := figures[0]:
+            sizes = [f"{figures[1]}, {figures[2]} rows"] if len(figures) > 2 else []
+            said = ", ".join(filter(None, [*sizes, figures[-1]]))
+            stacked += [["", "", ""], [f"{'#' * number.isdigit()}{number}: {said}", "", ""]]
+        stacked += [[trait, here, elsewhere]] * bool(trait)
+    return fitted_lines(stacked, "<>>", width)
 
 
 def _prose(text: str, width: int) -> list[str]:

@@ -152,6 +152,12 @@ def test_it_fits_the_terminal(cli, monkeypatch, models, name, columns):
         assert text.replace("\n", "").isprintable()
 
 
+def test_a_narrow_terminal_breaks_no_word(monkeypatch):
+    model = clcentroid.load_model(SAVED / "cooperative-v2.model")
+    monkeypatch.setenv("COLUMNS", "50")
+    assert "\n#1: 44.2%, 152 rows, 100% Adelie\nbill_length_mm up to" in str(model)
+
+
 def test_wide_characters_keep_the_columns_straight(models):
     assert (width_of("年齢"), width_of("e\u0301")) == (4, 1)
     table = re.findall(r".*% +\d+%$", str(models["cooperative"]), re.MULTILINE)
