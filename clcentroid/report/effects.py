@@ -144,7 +144,8 @@ def _values(distribution: Distribution) -> Floats:
     if distribution.attribute.is_nominal:
         values = values[np.sort(np.argsort(-distribution.at, kind="stable")[:_LABELS])]
     elif not _is_discrete(distribution):
-        inner = distribution.quantiles(np.linspace(_COMMON, 1 - _COMMON, _STEPS))
+        with np.errstate(invalid="ignore"):  # test rows may hold infinity
+            inner = distribution.quantiles(np.linspace(_COMMON, 1 - _COMMON, _STEPS))
         values = inner if inner[0] < inner[-1] else values
         parts = np.linspace(0, 1, _STEPS // 2)[1:-1]  # so that a long tail has points too
         ends = values[np.isfinite(values)][[0, -1]] if np.isfinite(values).any() else [0, 0]

@@ -120,9 +120,10 @@ def _are_the_rows_of(profile: Profile, data: Instances) -> bool:
     theirs = profile_of(rows_to_predict(data, profile.header))
 
     def marks(one: Distribution) -> Floats:
-        return one.label_shares().round(5) if one.attribute.is_nominal else one.quantiles([0, 1])
+        ends = np.append(one.values[:1], one.values[-1:])
+        return one.label_shares().round(5) if one.attribute.is_nominal else ends
 
     return all(
-        np.array_equal(marks(profile.of(index)), marks(theirs.of(index)), equal_nan=True)
+        np.array_equal(marks(profile.of(index)), marks(theirs.of(index)))
         for index in profile.header.predictors[:_COMPARED]
     )

@@ -8,7 +8,7 @@ _BODY = re.compile(r"(?<=---\n\n)(?: *#  |A segment is ).*?(?=Number of centroid
 
 def assert_says_the_same(text, recorded):
     """Each centroid keeps its number, class and rows, and all around the tables is as it was."""
-    assert _BODY.sub("", text) == _BODY.sub("", recorded)
+    assert _BODY.sub("", text) == _BODY.sub("", recorded), f"{text}\nwas\n{recorded}"
     for body, table in zip(_BODY.findall(text), _OLD_TABLE.finditer(recorded), strict=True):
         for number, label, rows, *_ in map(str.split, table[1].splitlines()):
             words = re.search(rf"^ {{0,3}}{number}  (.*)", body, re.MULTILINE)[1].split()
