@@ -2,7 +2,7 @@
 
 # ruff: noqa: N803 - X is the name that scikit-learn's callers use
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
@@ -29,7 +29,7 @@ from clcentroid.classifiers.contract.protocols import (
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.intake import input_names
+from clcentroid.data.table.intake import input_names, one_row
 from clcentroid.errors import ClcentroidError
 from clcentroid.files import PathLike
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
@@ -213,6 +213,14 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return rows_for_model(self, X, self._feature_names())
 
+    def _classify_one(self, row: Mapping[str, Any]) -> Any:
+        if self.__sklearn_is_fitted__():  # scikit-learn's own checks take longer than the answer
+            with suppress(ClcentroidError):
+                return self.model_.classify_instance(row)
+        with as_input_errors():
+            table = self._table(one_row(row))
+            return self.model_.classify_instances(table)[0]
+
     def _feature_names(self) -> list[str]:
         """Those of X, which may have the groups' column that the model lacks."""
         names = input_names(self.model_.header)
@@ -247,6 +255,11 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
             table = self._table(X)
             return self.classes_.take(self.model_.classify_instances(table).clip(min=0))
 
+    def predict_one(self, row: Mapping[str, Any]) -> Any:
+        """`predict` for one row of values by the features' names, in microseconds."""
+        code = self._classify_one(row)
+        return self.classes_[max(code, 0)]
+
     def predict_proba(self, X: Any) -> Floats:
         """Rows × `classes_`; all equal, where the classifier gives no answer."""
         with as_input_errors():
@@ -272,6 +285,10 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
         with as_input_errors():
             table = self._table(X)
             return self.model_.classify_instances(table)
+
+    def predict_one(self, row: Mapping[str, Any]) -> float:
+        """`predict` for one row of values by the features' names, in microseconds."""
+        return float(self._classify_one(row))
 
     @available_if(lambda self: gives_intervals(self._classifier))  # type: ignore[untyped-decorator]
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:

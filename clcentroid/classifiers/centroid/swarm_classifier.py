@@ -22,6 +22,7 @@ from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.classifiers.common.softmax import fit_temperature, probabilities
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
 from clcentroid.classifiers.description import Description, Shares, Softmax, Sum
+from clcentroid.classifiers.one_row.predictor import RowPredictor
 from clcentroid.classifiers.segments.segments import Segments
 from clcentroid.classifiers.segments.text import model_text
 from clcentroid.data.table.instances import Instances
@@ -161,6 +162,9 @@ class SwarmClassifier(Classifier):
         else:
             distributions[:, self._labels] = self._priors
         return distributions
+
+    def _row_predictor(self) -> RowPredictor:
+        return RowPredictor(self.export_description())
 
     def _measures(self) -> dict[str, float]:
         return {"centroids": len(self._centroids)}

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
@@ -28,6 +28,7 @@ from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak
 from clcentroid.classifiers.contract.options import Option, declared_options
 from clcentroid.classifiers.contract.protocols import training_profile
 from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
+from clcentroid.classifiers.one_row.predictor import RowPredictor, remembered
 from clcentroid.classifiers.persistence import model_file
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.classifiers.profile.drift import notice_shifts
@@ -213,12 +214,25 @@ class Classifier:
         """For each row, what decided its class. Centroid models name the prototypes."""
         return self._for_rows(self._explain, data, concatenate)
 
-    def classify_instance(self, instance: Instance | ArrayLike) -> Any:
+    def predict_one(self, row: Mapping[str, Any]) -> Any:
+        """What `predict` gives for one row of values by name, but quickly and from any thread."""
+        answer, target = self.classify_instance(row), self.header.class_attribute
+        return answer if target.is_numeric else target.values[answer] if answer >= 0 else None
+
+    def classify_instance(self, instance: Instance | ArrayLike | Mapping[str, Any]) -> Any:
         """An int for a nominal class, and a float for a numeric one."""
+        quick = remembered(self, self._row_predictor, instance)
+        if quick and (answer := quick.answer(instance)) is not None:
+            return answer
         answer = self.classify_instances(one_row(instance))[0]
         return float(answer) if self.header.class_attribute.is_numeric else int(answer)
 
-    def distribution_for_instance(self, instance: Instance | ArrayLike) -> Floats:
+    def distribution_for_instance(
+        self, instance: Instance | ArrayLike | Mapping[str, Any]
+    ) -> Floats:
+        quick = remembered(self, self._row_predictor, instance)
+        if quick and (shares := quick.distribution(instance)) is not None:
+            return shares
         distribution: Floats = self.distributions_for_instances(one_row(instance))[0]
         return distribution
 
@@ -357,6 +371,9 @@ class Classifier:
         raise NotImplementedError
 
     # Not for subclasses
+
+    def _row_predictor(self) -> RowPredictor | None:
+        return None
 
     def _require_trained(self) -> Instances:
         if self._header is None:

@@ -12,6 +12,7 @@ from clcentroid.classifiers.contract.keys import GROUP_HELP, TIME_HELP, KeyOptio
 from clcentroid.classifiers.contract.options import CostsOption
 from clcentroid.classifiers.cooperative.monotone import MonotoneOption, directions_of
 from clcentroid.classifiers.cooperative.prediction.exporting import described
+from clcentroid.classifiers.cooperative.prediction.one_row import row_predictor
 from clcentroid.classifiers.cooperative.prediction.predictor import (
     STATE_VERSION,
     Predictor,
@@ -28,6 +29,7 @@ from clcentroid.classifiers.cooperative.training.objectives import OBJECTIVES
 from clcentroid.classifiers.cooperative.training.regression import learn_numbers
 from clcentroid.classifiers.cooperative.training.sharing import groups, learn_together
 from clcentroid.classifiers.description import Description
+from clcentroid.classifiers.one_row.predictor import RowPredictor
 from clcentroid.classifiers.profile.building import merged, profile_of
 from clcentroid.classifiers.profile.novelty import (
     NoveltyReference,
@@ -245,6 +247,12 @@ class Cooperative(Classifier):
     def _intervals(self, data: Instances, coverage: float) -> Floats:
         assert isinstance(self._predictor, Predictor)
         return self._predictor.intervals(data, coverage, self.run.device)
+
+    def _row_predictor(self) -> RowPredictor | None:
+        header = self.header
+        if isinstance(self._predictor, LinearPredictor):
+            return None
+        return row_predictor(self._predictor, header)
 
     def _explain(self, data: Instances) -> Instances:
         return self._predictor.explain(data)

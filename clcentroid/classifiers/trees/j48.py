@@ -3,6 +3,7 @@
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
 from clcentroid.classifiers.description import Description, Shares
+from clcentroid.classifiers.one_row.predictor import RowPredictor
 from clcentroid.classifiers.trees.growing import Rows, grow
 from clcentroid.classifiers.trees.pruning import collapse, prune
 from clcentroid.classifiers.trees.splits import Splitter
@@ -67,6 +68,9 @@ class J48(TreeClassifier):
 
     def _distributions(self, data: Instances) -> Floats:
         return self._tree.distributions(value_matrix(data), self.laplace)
+
+    def _row_predictor(self) -> RowPredictor:
+        return RowPredictor(self.export_description())
 
     def _measures(self) -> dict[str, float]:
         return {"leaves": int((self._tree.tests == LEAF).sum()), "nodes": len(self._tree.tests)}

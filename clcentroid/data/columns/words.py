@@ -3,6 +3,7 @@
 A stored model relies on the rule for words, so that must not change.
 """
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -24,6 +25,7 @@ _SAMPLE = 200
 _LEAST_LENGTH = 3  # the words in a usual value of free text
 _FEW_LABELS = 10  # are a choice of answers, however wordy
 _MANY_LABELS = 200
+_ASCII_WORD = re.compile("[a-z0-9]+")
 
 
 def as_text(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
@@ -55,6 +57,15 @@ def word_counts(attribute: Attribute, column: Column, wanted: Sequence[Attribute
     return as_matrix(
         vstack([_counts(format_column(attribute, part), known) for part in _parts(column)])
     )
+
+
+def words_of(text: str) -> list[str]:
+    """Those that `word_counts` finds in one text."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    _, codes, words = _words(pa.array([text]))
+    found: list[str] = words.take(codes).to_pylist()
+    return found
 
 
 def looks_like_text(attribute: Attribute, rows: int, strings: Column | None = None) -> bool:

@@ -17,6 +17,7 @@ from sklearn.datasets import make_classification
 from clcentroid import Classifier, Instances
 from tools.benchmark.common import Setup, alternating, first_split, print_header, print_row
 from tools.benchmark.quality.everyday import SET_ASIDE, tables
+from tools.benchmark.speed.boosted_trees import as_frame
 
 _ROWS, _ROUNDS = 500, 30
 _ATTRIBUTES = range(18, 23)
@@ -36,7 +37,7 @@ def run(setup: Setup) -> None:
     print_header("table", "attributes", "prototypes", "way", "µs", "LightGBM's µs", "times as fast")
     for name, train, test in _tables(setup):
         model, rows = setup.trained("cooperative", train, effort=setup.effort), test[:_ROWS]
-        ways = {"C export": _c_export(model, rows)}
+        ways = {"predict_one": _predict_one(model, rows), "C export": _c_export(model, rows)}
         peer, *times = 1e6 * alternating([_booster(train, rows), *ways.values()], _ROUNDS).min(0)
         size = len(train.predictors), model.measures()["centroids"]
         for way, time in zip(ways, times, strict=True):
@@ -62,6 +63,17 @@ def _booster(train: Instances, rows: Instances) -> Callable[[], object]:
     fitted = kind(verbose=-1).fit(_values(train), train.classes, categorical_feature=nominal)
     booster, prepared = fitted.booster_, list(_values(rows)[:, None])
     return lambda: [booster.predict(row, num_threads=1) for row in prepared]  # its fastest setting
+
+
+def _predict_one(model: Classifier, rows: Instances) -> Callable[[], object]:
+    """From dicts of raw values, with labels as text."""
+    records = as_frame(rows).to_dict("records")
+    answers = list(map(model.predict_one, records))
+    if rows.class_attribute.is_nominal:
+        np.testing.assert_array_equal(answers, model.predict(rows))
+    else:
+        np.testing.assert_allclose(answers, model.predict(rows))
+    return lambda: [model.predict_one(record) for record in records]
 
 
 def _c_export(model: Classifier, rows: Instances) -> Callable[[], object]:

@@ -3,7 +3,7 @@ which is multiplied by its value, so a row costs only what it holds.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,8 @@ _SELDOM = 0.25  # and the most for any sparse attribute of such a table
 
 @dataclass(frozen=True)
 class SparseInputs:
+    LARGEST: ClassVar[float] = 16  # of an entry
+
     attributes: Ints  # the commonest first
     units: Floats  # the usual size of each one's values
 
@@ -30,8 +32,8 @@ class SparseInputs:
         """Rows × attributes. The usual value becomes 1, and larger ones grow by their logarithm."""
         entries = sparse_matrix(data, self.attributes)
         with np.errstate(over="ignore"):
-            sizes = np.log2(1 + np.abs(entries.data) / self.units[entries.indices]).clip(max=16)
-        entries.data = np.nan_to_num(np.copysign(sizes, entries.data))
+            sizes = np.log2(1 + np.abs(entries.data) / self.units[entries.indices])
+        entries.data = np.nan_to_num(np.copysign(sizes.clip(max=self.LARGEST), entries.data))
         return entries
 
     def arrays(self) -> dict[str, NDArray[Any]]:

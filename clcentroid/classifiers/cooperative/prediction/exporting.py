@@ -12,7 +12,10 @@ from clcentroid.errors import ClcentroidError
 
 
 def described(predictor: Predictor, header: Instances) -> steps.Description:
-    scores = described_scores(predictor.model)
+    return with_link(predictor, header, described_scores(predictor.model))
+
+
+def with_link(predictor: Predictor, header: Instances, scores: steps.Sum) -> steps.Description:
     if predictor.scaling is None:
         return steps.Description(header, scores, steps.Softmax(), predictor.labels)
     link = steps.Number(*predictor.scaling, RESOLUTION if scores.inputs else 0)
@@ -27,6 +30,11 @@ def described_scores(model: Model) -> steps.Sum:
         )
     if not model.inputs:
         return steps.Sum.constant(model.scores_at(np.zeros((model.table.shape[1], 1)))[:, 0])
+    return dense_scores(model)
+
+
+def dense_scores(model: Model) -> steps.Sum:
+    """Nothing in it leads to the lines of sparse attributes, which end its table."""
     terms: list[steps.Closeness | steps.Largest] = [
         steps.Closeness(view.prototypes, view.classes, view.gain) for view in model.views
     ]
