@@ -1,13 +1,14 @@
 /* The functions of a C export, which takes only the parts that its model needs. `$` stands for the
-   prefix of public names. Sizes are macros, and a macro such as TABLE(i) reads an array as doubles. */
+   prefix of public names. Sizes are macros, and a macro such as TABLE(i) reads an array.
+   REAL is the type of points and distances: float or double. */
 
 //// half
-/* The value of a 16-bit float. */
-static inline double half(uint16_t bits)
+/* A 16-bit float, but for its array's unit, which is a power of 2. */
+static inline float half(uint16_t bits)
 {
     union { uint32_t bits; float value; } wide;
     wide.bits = (uint32_t)(int16_t)bits << 13 & 0x8fffffffu; /* the sign spreads to the top */
-    return wide.value * 0x1p112f;
+    return wide.value;
 }
 
 //// class name
@@ -53,27 +54,28 @@ double $label_value(int attribute, const char *label)
 } while (0)
 
 /* Adds a line of the table, or goes `share` of the way to the next. */
-static inline void add_line(double *restrict point, long line, double share)
+static inline void add_line(REAL *restrict point, long line, REAL share)
 {
     long first = line * WIDTH;
     long next = share != 0 ? first + WIDTH : first;
-    FOR_EACH(j, WIDTH, point[j] += (1 - share) * TABLE(first + j) + share * TABLE(next + j));
+    REAL low = (1 - share) * TABLE_UNIT, high = share * TABLE_UNIT;
+    FOR_EACH(j, WIDTH, point[j] += low * TABLE(first + j) + high * TABLE(next + j));
 }
 
 //// curves
-static void add_curves(double *point, const double *values)
+static void add_curves(REAL *point, const double *values)
 {
     for (long i = 0, first = 0; i < CURVES; first += curves[i++][2]) {
         double value = values[curves[i][0]], position;
         long spans = curves[i][2] - 1, span = 0;
         if (isnan(value)) {
-            if (!HAS_DEFAULT(i)) continue;
+            if (HAS_DEFAULT(i) == 0) continue;
             position = DEFAULT(i);
         } else {
-            for (long left = spans; left > 1; left -= left / 2)
-                span += value >= KNOTS(first + span + left / 2) ? left / 2 : 0;
-            double low = KNOTS(first + span) / 2; /* halves cannot overflow */
-            position = span + (value / 2 - low) / (KNOTS(first + span + 1) / 2 - low);
+            for (long left = spans; left > 1; left -= left / 2) /* bisection without a branch */
+                span += left / 2 & -(long)(value >= KNOTS(first + span + left / 2));
+            double low = KNOTS(first + span) / 2.0; /* halves cannot overflow */
+            position = span + (value / 2 - low) / (KNOTS(first + span + 1) / 2.0 - low);
             position = position < LEAST(i) ? LEAST(i) : position > MOST(i) ? MOST(i) : position;
         }
         span = position < 1 ? 0 : position < spans ? (long)position : spans - 1;
@@ -82,7 +84,7 @@ static void add_curves(double *point, const double *values)
 }
 
 //// lookups
-static void add_lookups(double *point, const double *values)
+static void add_lookups(REAL *point, const double *values)
 {
     for (long i = 0, first = 0, first_edge = 0; i < LOOKUPS; first += lookups[i++][2]) {
         double value = values[lookups[i][0]];
@@ -90,7 +92,7 @@ static void add_lookups(double *point, const double *values)
         if (lookups[i][3]) { /* the place of a number is that of its interval */
             place = 0;
             for (long left = last; left > 1; left -= left / 2)
-                place += value > EDGES(first_edge + place + left / 2 - 1) ? left / 2 : 0;
+                place += left / 2 & -(long)(value > EDGES(first_edge + place + left / 2 - 1));
             if (isnan(value)) place = last;
             first_edge += last - 1;
         }
@@ -101,14 +103,14 @@ static void add_lookups(double *point, const double *values)
 }
 
 //// distances
-static inline double square(double x)
+static inline REAL square(REAL x)
 {
     return x * x;
 }
 
 /* Squared, to `count` prototypes whose coordinates start at `first`. */
 static inline void measure(
-    double *restrict distances, const double *restrict point, int width, long first, long count)
+    REAL *restrict distances, const REAL *restrict point, int width, long first, long count)
 {
     FOR_EACH(p, count, distances[p] = 0);
     for (int j = 0; j < width; j++, first += count)
@@ -117,19 +119,21 @@ static inline void measure(
 
 //// Closeness
 static inline void add_closeness(
-    double *restrict scores, double *restrict distances, long count, int term, double gain)
+    double *restrict scores, REAL *restrict distances, long count, int term, double gain)
 {
     FOR_EACH(p, count, distances[p] = distances[p] < FARTHEST ? distances[p] : FARTHEST);
     FOR_EACH(p, count, distances[p] = square(square(square(8 / (8 + distances[p])))));
     for (int s = 0; s < SCORES; s++) {
-        double total = 0;
-        for (long left = owned[term][s]; left; left--) total += *distances++;
-        scores[s] += gain * log(total);
+        double total = 0, other = 0; /* two sums, which need not wait for each other */
+        long left = owned[term][s];
+        for (; left > 1; left -= 2) total += *distances++, other += *distances++;
+        if (left) total += *distances++;
+        scores[s] += gain * log(total + other);
     }
 }
 
 //// Nearest
-static void add_nearest(double *scores, const double *distances, int term, double gain)
+static void add_nearest(double *scores, const REAL *distances, int term, double gain)
 {
     for (int s = 0; s < SCORES; s++) {
         double least = *distances;
@@ -140,7 +144,7 @@ static void add_nearest(double *scores, const double *distances, int term, doubl
 }
 
 //// Largest
-static void add_largest(double *scores, const double *point, int term)
+static void add_largest(double *scores, const REAL *point, int term)
 {
     for (int s = 0; s < SCORES; s++) {
         double largest = *point;

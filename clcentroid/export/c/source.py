@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.classifiers.description import Closeness, Largest, Number, Sum, Tree
+from clcentroid.classifiers.description import (
+    Closeness,
+    Curve,
+    Largest,
+    Nearest,
+    Number,
+    Softmax,
+    Sum,
+    Tree,
+)
 from clcentroid.classifiers.description.constants import Arrays, constants
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export.job import Job
@@ -20,6 +29,7 @@ _INDICES = (
 )
 _C_TYPES = {"float16": "uint16_t", "float32": "float", "float64": "double", "bytes8": "char"}
 _LONGEST_STRING = 4095  # that every C99 compiler takes
+_LARGEST_FOR_FLOATS = 1000  # of the coordinates, times their effect on a score
 _WIDTH = 100
 
 
@@ -94,13 +104,19 @@ def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
     for name in ("nominals", "curves", "lookups", "tests"):
         macros |= {name.upper(): len(arrays[name])} if name in arrays else {}
     for name, array in arrays.items():
-        if name not in _INDICES:
-            reader = "half" if array.dtype == np.float16 else "(double)"
-            macros[f"{name.upper()}(i)"] = f"{reader}({name}[i])"
+        if name in _INDICES:
+            continue
+        entry, unit = f"(double){name}[i]", "1"
+        if array.dtype == np.float16:
+            entry, unit = f"half({name}[i])", f"0x1p{_half_exponent(array)}f"
+        if name == "table":  # whose unit is multiplied in once for a whole line
+            macros["TABLE_UNIT"], unit = unit, "1"
+        macros[f"{name.upper()}(i)"] = f"({entry})" if unit == "1" else f"({entry} * {unit})"
     if isinstance(scores, Tree):
         macros["MOST_PENDING"] = _most_pending(scores)
     else:
         macros |= {"WIDTH": scores.table.shape[1], "FARTHEST": Closeness.FARTHEST}
+        macros["REAL"] = "float" if _floats_suffice(job, scores) else "double"
     if "lookups" in arrays:
         macros.setdefault("EDGES(i)", 0)
     if "curves" in arrays:
@@ -117,6 +133,24 @@ def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
     if job.threshold:
         macros |= {"SOUGHT": job.threshold.code, "THRESHOLD": job.threshold.probability}
     return macros
+
+
+def _floats_suffice(job: Job, scores: Sum) -> bool:
+    """They halve the time. Their rounding stays far below 0.0001 in a probability, unless the
+    coordinates are large; a predicted number has no such scale, and always gets doubles.
+    """
+    if not (isinstance(job.link, Softmax) and scores.table.dtype == np.float16 and scores.inputs):
+        return False
+    if any(isinstance(one, Curve) and one.limits for one in scores.inputs):
+        return False
+    if any(isinstance(term, Nearest) for term in scores.terms):
+        return False
+    reach = np.maximum.reduceat(np.abs(scores.table), scores.first_lines).sum(axis=0, dtype=float)
+    effects = [
+        reach[first : first + term.width].max() * (1 if isinstance(term, Largest) else term.gain)
+        for term, first in zip(scores.terms, scores.first_coordinates, strict=True)
+    ]
+    return bool(np.abs(effects).sum() <= _LARGEST_FOR_FLOATS)
 
 
 def _most_pending(tree: Tree) -> int:
@@ -148,9 +182,9 @@ def _needed_parts(job: Job, arrays: Arrays) -> Iterator[str]:
 
 def _sum_function(scores: Sum, arrays: Arrays) -> str:
     """A call for each term, so that the compiler knows each loop's length."""
-    lines = ["double point[WIDTH] = {0};" if scores.inputs else "(void)values;"]
+    lines = ["REAL point[WIDTH] = {0};" if scores.inputs else "(void)values;"]
     if counts := [len(term.owners) for term in scores.terms if not isinstance(term, Largest)]:
-        lines.append(f"double distances[{max(counts)}];")
+        lines.append(f"REAL distances[{max(counts)}];")
     lines += [f"add_{name}(point, values);" for name in ("curves", "lookups") if name in arrays]
     lines.append("for (int s = 0; s < SCORES; s++) scores[s] = BIASES(s);")
     first, gain = 0, 0
@@ -180,11 +214,24 @@ def _array(name: str, array: NDArray[Any]) -> str:
         shape, items = f"[{array.size}]", _characters(array.tobytes())
     else:
         shape, numbers = f"[{array.size}]", array.ravel()
-        numbers = numbers.view(np.uint16) if array.dtype == np.float16 else numbers
+        numbers = _half_bits(numbers) if array.dtype == np.float16 else numbers
         # Hexadecimal, because C does not promise to read a decimal fraction exactly.
         spell = _hexadecimal if numbers.dtype.kind == "f" else str
         items = [f"{spell(number)}," for number in numbers.tolist()]
     return f"static const {kind} {name}{shape} = {{\n" + "\n".join(_filled(items)) + "\n};"
+
+
+def _half_exponent(numbers: NDArray[Any]) -> int:
+    """Of the unit. With 112 the bits would be the standard ones. A smaller unit turns tiny numbers,
+    which trained tables are full of, from subnormal floats, which are slow, into normal ones.
+    """
+    return max(int(np.frexp(float(np.abs(numbers).max()))[1]) + 95, 102)
+
+
+def _half_bits(numbers: NDArray[Any]) -> NDArray[Any]:
+    wide = np.ldexp(numbers.astype(np.float64), -_half_exponent(numbers)).astype(np.float32)
+    bits = wide.view(np.uint32)
+    return bits >> 16 & 0x8000 | bits >> 13 & 0x7FFF
 
 
 def _hexadecimal(number: float) -> str:

@@ -21,7 +21,8 @@ from tools.benchmark.speed.boosted_trees import as_frame
 
 _ROWS, _ROUNDS = 500, 30
 _ATTRIBUTES = range(18, 23)
-_COMPILER = ["gcc", "-std=c99", "-O2", "-shared", "-fPIC"]
+_COMPILER = ["gcc", "-std=c99", "-shared", "-fPIC"]
+_OPTIMISATIONS = "-O2", "-O3 -march=native"
 # The loop is in C too, and in another file, so that no call is optimised away or timed in Python.
 _LOOP = """
 %s;
@@ -37,7 +38,8 @@ def run(setup: Setup) -> None:
     print_header("table", "attributes", "prototypes", "way", "µs", "LightGBM's µs", "times as fast")
     for name, train, test in _tables(setup):
         model, rows = setup.trained("cooperative", train, effort=setup.effort), test[:_ROWS]
-        ways = {"predict_one": _predict_one(model, rows), "C export": _c_export(model, rows)}
+        ways = {"predict_one": _predict_one(model, rows)}
+        ways |= {f"C, {flags}": _c_export(model, rows, flags) for flags in _OPTIMISATIONS}
         peer, *times = 1e6 * alternating([_booster(train, rows), *ways.values()], _ROUNDS).min(0)
         size = len(train.predictors), model.measures()["centroids"]
         for way, time in zip(ways, times, strict=True):
@@ -76,14 +78,14 @@ def _predict_one(model: Classifier, rows: Instances) -> Callable[[], object]:
     return lambda: [model.predict_one(record) for record in records]
 
 
-def _c_export(model: Classifier, rows: Instances) -> Callable[[], object]:
+def _c_export(model: Classifier, rows: Instances, flags: str) -> Callable[[], object]:
     parts = "double model_predict(const double *)", ""
     if rows.class_attribute.is_nominal:
         parts = "int model_predict(const double *, double *)", ", probabilities"
     with tempfile.TemporaryDirectory() as name:
         model.export(Path(name, "model.c"))
         Path(name, "loop.c").write_text(_LOOP % parts)
-        command = [*_COMPILER, "model.c", "loop.c", "-o", "model.so", "-lm"]
+        command = [*_COMPILER, *flags.split(), "model.c", "loop.c", "-o", "model.so", "-lm"]
         subprocess.run(command, check=True, cwd=name)
         library = ctypes.CDLL(f"{name}/model.so")
     values, answers = _values(rows), np.empty(len(rows))
