@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from export.cases import described
+from export.cases import case, described
+from export.running import run_onnx
 
 from clcentroid import Attribute, ClcentroidError, Instances
 from clcentroid.classifiers.description import (
@@ -135,3 +136,13 @@ ONE = Curve(0, np.arange(2.0))
 def test_a_wrong_description_is_refused(target, scores, link, fault):
     with pytest.raises(ClcentroidError, match=f"the description of Described is wrong: .*{fault}"):
         described([X, target], scores, link).export("model.c")
+
+
+def test_onnx_takes_no_rows_and_keeps_a_units_precision():
+    """onnxruntime may fold a product into a matrix product, as a float."""
+    model = described([X, NUMBER], stump(0, [[1.0], [3]]), Number(0, 1e9 / 7))
+    assert list(run_onnx(model, rows_of(X, [0.0, 1])).predicted) == [1e9 / 7, 3 * (1e9 / 7)]
+    model, rows = case("j48")
+    assert run_onnx(model, rows[:0]).probabilities.shape == (0, 8)
+    model, rows = case("offset")
+    assert len(run_onnx(model, rows[:0]).predicted) == 0
