@@ -93,7 +93,6 @@ def test_a_columns_collation_does_not_blur_labels(database):
     ("table", "spelled"),
     [
         ("lines", "lines"),  # as a stage of the query is
-        ("source", "source"),
         ('my "order"; --', '"my ""order""; --"'),
         ('"a.b"', '"a.b"'),
         ("{schema}.data", "data"),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 ROW = "clcentroid_row"  # the number of an input row
+NUMBERED = "clcentroid_rows"  # the table with those numbers
 
 
 def identifier(name: str) -> str:
@@ -52,8 +53,8 @@ class Dialect:
     def as_label(self, column: str) -> str:
         return f"CAST({column} AS TEXT)"
 
-    def rows(self, columns: Sequence[str], kinds: str, lines: Sequence[Sequence[float]]) -> str:
-        """A query for a table of constants. `kinds` has i or d for each column."""
+    def rows(self, kinds: str, lines: Sequence[Sequence[float]]) -> str:
+        """A query for a table of constants. `kinds` is as for `Stages.constants`."""
         raise NotImplementedError
 
     def result(self, column: str) -> str:
@@ -104,7 +105,7 @@ class Sqlite(Dialect):
         from_text = f"round((julianday({column}) - 2440587.5) * 86400000)"
         return f"coalesce({self.as_number(column)}, {from_text})"
 
-    def rows(self, columns: Sequence[str], kinds: str, lines: Sequence[Sequence[float]]) -> str:
+    def rows(self, kinds: str, lines: Sequence[Sequence[float]]) -> str:
         spellers = [{"i": _integer, "d": repr, "b": self.boundary}[kind] for kind in kinds]
         spelled = (", ".join(s(x) for s, x in zip(spellers, line, strict=True)) for line in lines)
         return "VALUES\n" + ",\n".join(f"({line})" for line in spelled)
@@ -138,7 +139,7 @@ class DuckDb(Dialect):
     def as_date(self, column: str) -> str:
         return f"epoch_us({column}) / 1e3"
 
-    def rows(self, columns: Sequence[str], kinds: str, lines: Sequence[Sequence[float]]) -> str:
+    def rows(self, kinds: str, lines: Sequence[Sequence[float]]) -> str:
         """A string for each column, which is read far faster than as many literals."""
         return "SELECT\n" + ",\n".join(
             f"unnest(CAST('[{_listed(kind, values)}]' AS {_array_type(kind, self.double)}))"
@@ -146,12 +147,12 @@ class DuckDb(Dialect):
         )
 
     def select(self, table: str, stages: str, last: str, columns: list[str], outputs: str) -> str:
-        numbered = f"data AS MATERIALIZED (SELECT *, row_number() OVER () AS {ROW} FROM source)"
+        numbered = f"SELECT *, row_number() OVER () AS {ROW} FROM {table}"
         return (
-            f"WITH source AS (FROM {table})\nFROM (\nWITH {numbered}\n"
+            f"WITH {NUMBERED} AS MATERIALIZED ({numbered})\n"
             f"SELECT data.* EXCLUDE ({ROW}),\n{outputs}\n"
-            f"FROM data JOIN (\n{stages}\nFROM {last}\n) AS result ON result.{ROW} = data.{ROW}\n"
-            f"ORDER BY data.{ROW}\n)"
+            f"FROM {NUMBERED} AS data JOIN (\n{stages}\nSELECT * FROM {last}\n) AS result\n"
+            f"ON result.{ROW} = data.{ROW} ORDER BY data.{ROW}"
         )
 
 
@@ -172,7 +173,7 @@ class Postgres(Dialect):
     def as_date(self, column: str) -> str:
         return f"CAST(extract(epoch FROM {column}) * 1000 AS {self.double})"
 
-    def rows(self, columns: Sequence[str], kinds: str, lines: Sequence[Sequence[float]]) -> str:
+    def rows(self, kinds: str, lines: Sequence[Sequence[float]]) -> str:
         return "SELECT\n" + ",\n".join(
             f"unnest(CAST('{{{_listed(kind, values)}}}' AS {_array_type(kind, self.double)}))"
             for kind, values in zip(kinds, zip(*lines, strict=True), strict=True)

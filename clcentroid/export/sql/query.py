@@ -5,7 +5,7 @@ import re
 from clcentroid.classifiers.description import Number, Power, Shares, Softmax, Sum
 from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
 from clcentroid.export.job import Job
-from clcentroid.export.sql.dialects import DIALECTS, ROW, Dialect, identifier
+from clcentroid.export.sql.dialects import DIALECTS, NUMBERED, ROW, Dialect, identifier
 from clcentroid.export.sql.scores import add_sum, add_tree
 from clcentroid.export.sql.stages import Stages, check_columns, chosen
 
@@ -77,7 +77,7 @@ def _add_attributes(stages: Stages, job: Job) -> None:
         f"x{index}": readers[attribute.type](f"data.{identifier(attribute.name)}")
         for index, attribute in job.used.items()
     }
-    stages.add("attributes", columns, "data" if dialect.numbers_rows else "")
+    stages.add("attributes", columns, f"{NUMBERED} AS data" * dialect.numbers_rows)
 
 
 def _number(dialect: Dialect, link: Number, count: int) -> str:

@@ -30,7 +30,7 @@ class Stages:
 
     def constants(self, name: str, columns: Sequence[str], kinds: str, lines: ArrayLike) -> None:
         """`kinds` has a letter for each column: i for integers, d for doubles, b for boundaries."""
-        query = self.dialect.rows(columns, kinds, np.asarray(lines, np.float64).tolist())
+        query = self.dialect.rows(kinds, np.asarray(lines, np.float64).tolist())
         self._add(name, columns, query)
 
     def add(
