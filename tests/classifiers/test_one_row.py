@@ -143,6 +143,15 @@ def test_the_quick_rule_for_words_is_the_rule(text):
     assert words_of(text) == words.take(codes).to_pylist()
 
 
+@pytest.mark.parametrize("unit", [1e-300, 1e-90, 1e90, 1e307, 0])
+def test_numbers_of_any_size(unit):
+    steps = np.linspace(-9, 9, 40)
+    data = Instances.from_arrays(unit * steps[:, None], steps, numeric_class=True)
+    model = clcentroid.create("cooperative", effort="fast", epochs=3).build_classifier(data)
+    rows = [{"x1": value} for value in (*unit * steps[::5] * 1.01, -1.7e308, 1.7e308, None)]
+    assert_agrees(model, rows, rows)
+
+
 def test_it_follows_training_and_subclasses(iris):
     class Contrary(J48):
         def _distributions(self, data):

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from math import exp
 from operator import is_
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 import numpy as np
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.description import Description, Number, Softmax, Tree
+from clcentroid.classifiers.one_row.pieces import MoreLines, has_plain_knots
 from clcentroid.classifiers.one_row.reading import RowReader
-from clcentroid.classifiers.one_row.scores import MoreLines, Scorer, SumScorer, TreeScorer
+from clcentroid.classifiers.one_row.scores import Scorer, SumScorer, TreeScorer
 from clcentroid.data.columns.attribute import MISSING_CODE
 from clcentroid.data.interop.named import record_of
 
@@ -26,10 +27,10 @@ class RowPredictor:
         header, scores = description.header, description.scores
         self._reader, self._link = RowReader(header), description.link
         self._classes, self._class_count = description.classes, header.num_classes
-        self._scorer: Scorer
+        self._scorer: Scorer | None = None
         if isinstance(scores, Tree):
             self._scorer = TreeScorer(scores, [one.is_nominal for one in header.attributes])
-        else:
+        elif has_plain_knots(scores):
             self._scorer = SumScorer(scores, more_lines)
 
     def answer(self, row: Any) -> float | None:
@@ -38,9 +39,9 @@ class RowPredictor:
             return None
         if isinstance(self._link, Number):
             return _number(scores.tolist(), self._link)
-        best = scores.argmax()
-        has_answer = isinstance(self._link, Softmax) or scores[best] > 0
-        return self._classes[best] if has_answer else MISSING_CODE
+        listed = scores.tolist()
+        has_answer = (best := max(listed)) > 0 or isinstance(self._link, Softmax)
+        return self._classes[listed.index(best)] if has_answer else MISSING_CODE
 
     def distribution(self, row: Any) -> Floats | None:
         if (scores := self._scores(row)) is None:
@@ -58,30 +59,32 @@ class RowPredictor:
                 return None
             row = dict(record)
         values = self._reader.values(row)
-        return None if values is None else self._scorer(values)
+        return None if values is None or not self._scorer else self._scorer(values)
 
 
-_KNOWN: WeakKeyDictionary[Any, tuple[tuple[Any, ...], RowPredictor | None]] = WeakKeyDictionary()
+_KNOWN: dict[int, tuple[tuple[Any, ...], RowPredictor | None]] = {}  # by a model's id
 
 
 def remembered(
     model: object, make: Callable[[], RowPredictor | None], row: Any
 ) -> RowPredictor | None:
     """For a row with names. Made anew once a field of the model is replaced, as in training."""
-    if not hasattr(row, "keys"):
+    fields, known = vars(model).values(), _KNOWN.get(id(model))
+    if known and len(known[0]) == len(fields) and all(map(is_, known[0], fields)):
+        return known[1]
+    # A subclass may inherit a description, and yet predict in its own way.
+    if not (hasattr(row, "keys") and type(model).__module__.startswith("clcentroid.")):
         return None
-    if not type(model).__module__.startswith("clcentroid."):
-        return None  # a subclass may inherit a description, and yet predict in its own way
-    fields, known = tuple(vars(model).values()), _KNOWN.get(model)
-    if known is None or len(known[0]) != len(fields) or not all(map(is_, known[0], fields)):
-        known = _KNOWN[model] = fields, make()
+    if known is None:
+        finalize(model, _KNOWN.pop, id(model), None)
+    _KNOWN[id(model)] = known = tuple(fields), make()
     return known[1]
 
 
 def _number(scores: list[float], link: Number) -> float:
-    if link.resolution:
-        scores = [round(score / link.resolution) * link.resolution for score in scores]
-    value = scores[1] - scores[0] if len(scores) > 1 else scores[0]
+    first, last = scores[0] if len(scores) > 1 else 0.0, scores[-1]
+    step = link.resolution
+    value = (round(last / step) - round(first / step)) * step if step else last - first
     if link.is_logarithmic:
         value = exp(min(value, link.LARGEST_LOGARITHM))
     return float(link.offset + link.unit * value)

@@ -4,11 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
-from math import inf, nan
+from math import isfinite, isinf, nan
 from typing import Any
 
 import numpy as np
 
+from clcentroid.classifiers.one_row.pieces import Values, getter
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.columns.words import LENGTH, words_of
@@ -18,9 +19,8 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError
 
-Values = dict[int, Any]  # by attribute: a number or NaN, or a label's index or -1; 0 if not there
-
 _MOST_REMEMBERED = 10_000  # spellings of one attribute's values
+_PLAIN_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32}
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 _ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
 
@@ -34,7 +34,9 @@ class RowReader:
         own = [(index, header.attributes[index]) for index in header.predictors]
         plain = [(i, a) for i, a in own if a.text is None and not a.is_empty]
         self._empty = {i: MISSING_CODE if a.is_nominal else nan for i, a in own if a.is_empty}
-        self._numbers = [(i, a.name, _converter(a)) for i, a in plain if a.type == "numeric"]
+        numeric = {i: a for i, a in plain if a.type == "numeric"}
+        self._numeric, self._numbers = list(numeric), getter([a.name for a in numeric.values()])
+        self._converters = list(map(_converter, numeric.values()))
         self._dates = [(i, a.name, a, _converter(a)) for i, a in plain if a.type == "date"]
         self._labels = [(i, a.name, a.codes, _converter(a)) for i, a in plain if a.is_nominal]
         self._texts = {
@@ -50,13 +52,14 @@ class RowReader:
             return None
 
     def _values(self, row: dict[Any, Any]) -> Values:
-        values: Values = defaultdict(int, self._empty)
-        for index, name, converted in self._numbers:
-            if type(value := row[name]) is not float:
-                value = float(value) if type(value) is int else _number(value, converted)
-            if value in (inf, -inf):
-                raise _UnusualValueError
-            values[index] = value
+        given = self._numbers(row)
+        is_plain = _PLAIN_NUMBERS.issuperset(map(type, given))
+        numbers = list(map(float, given) if is_plain else map(_number, given, self._converters))
+        if not isfinite(sum(numbers)) and any(map(isinf, numbers)):
+            raise _UnusualValueError
+        values: Values = defaultdict(int, zip(self._numeric, numbers))  # noqa: B905 - it is slow
+        if self._empty:
+            values.update(self._empty)
         for index, name, codes, converted in self._labels:
             code = codes.get(value) if type(value := row[name]) is str else None
             values[index] = converted(value) if code is None else code
@@ -69,7 +72,6 @@ class RowReader:
 
 def _converter(attribute: Attribute) -> Callable[[Any], Any]:
     """Converts a value as a table's would be, but only the first time that it comes."""
-    header = Instances([attribute], class_index=None)
     missing = MISSING_CODE if attribute.is_nominal else nan
     known: dict[Any, Any] = {}
 
@@ -81,6 +83,7 @@ def _converter(attribute: Attribute) -> Callable[[Any], Any]:
         # True equals 1, and equal moments may be in different zones.
         if (found := known.get(key := (type(value), str(value)))) is None:
             given, column = convert_for(attribute, attribute.name, [value])
+            header = Instances([attribute], class_index=None)
             matched = match(Instances([given], [column], class_index=None), header, [0])
             if len(known) >= _MOST_REMEMBERED:
                 known.clear()
@@ -95,7 +98,7 @@ def _is_missing(value: Any) -> bool:
 
 
 def _number(value: Any, converted: Callable[[Any], Any]) -> Any:
-    if isinstance(value, np.floating | np.integer) and not isinstance(value, np.timedelta64):
+    if type(value) in _PLAIN_NUMBERS:
         return float(value)
     number = to_number(value) if type(value) is str else None
     return converted(value) if number is None else number

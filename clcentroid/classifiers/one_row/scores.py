@@ -3,46 +3,25 @@
 Nothing is written to after it has been set up, so threads may share a scorer.
 """
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.description import Closeness, Curve, Largest, Lookup, Sum, Tree
-from clcentroid.classifiers.one_row.reading import Values
+from clcentroid.classifiers.description import Closeness, Largest, Sum, Tree
+from clcentroid.classifiers.one_row.pieces import MoreLines, Points, Values
 
 Scorer = Callable[[Values], Floats]
-MoreLines = Callable[[Values], list[tuple[int, float]]]  # lines of the table, with their factors
 
 
 class SumScorer:
     """For the terms `Closeness` and `Largest`."""
 
     def __init__(self, scores: Sum, more_lines: MoreLines | None = None) -> None:
-        inputs = list(zip(scores.inputs, scores.first_lines, strict=True))
-        self._curves = [
-            (
-                one.attribute,
-                first,
-                (one.knots / 2).tolist(),
-                one.lines - 1,
-                one.missing,
-                *one.bounds,
-            )
-            for one, first in inputs
-            if isinstance(one, Curve)
-        ]
-        self._lookups = [
-            (one.attribute, first, one.positions.tolist(), _listed(one.edges))
-            for one, first in inputs
-            if isinstance(one, Lookup)
-        ]
-        self._more_lines, self._biases = more_lines, scores.biases.astype(np.float64)
-        self._table = scores.table.astype(np.float64)
+        self._points, self._biases = Points(scores, more_lines), scores.biases.astype(np.float64)
         terms = list(zip(scores.terms, scores.first_coordinates, strict=True))
         views = [(term, first) for term, first in terms if isinstance(term, Closeness)]
-        self._views = _Views(views, self._table.shape[1]) if views else None
+        self._views = _Views(views, scores.table.shape[1]) if views else None
         self._largest = [
             (slice(first, first + term.width), np.unique(term.owners, return_index=True)[1])
             for term, first in terms
@@ -50,46 +29,12 @@ class SumScorer:
         ]
 
     def __call__(self, values: Values) -> Floats:
-        lines, factors = self._lines(values)
-        point = np.dot(factors, self._table.take(lines, 0))
+        point = self._points(values)
         scores: Floats = self._biases + self._views.scores(point) if self._views else self._biases
         for span, starts in self._largest:
-            scores = scores + np.maximum.reduceat(point[span], starts)
+            own = point[span]
+            scores = scores + (own if len(own) == len(starts) else np.maximum.reduceat(own, starts))
         return scores
-
-    def _lines(self, values: Values) -> tuple[list[int], list[float]]:
-        lines: list[int] = []
-        factors: list[float] = []
-        for attribute, first, halves, last, missing, least, most in self._curves:
-            half = values[attribute] / 2  # differences of halves cannot overflow
-            if half == half:
-                upper = bisect_right(halves, half, 1, last)
-                low = halves[upper - 1]
-                part = (half - low) / ((halves[upper] - low) or 5e-324)
-                if not 0 <= part <= 1:
-                    part = min(max(part + upper - 1, least), most) - (upper - 1)
-            elif missing is None:
-                continue
-            else:
-                upper = min(int(missing) + 1, last)
-                part = missing - (upper - 1)
-            lines += first + upper - 1, first + upper
-            factors += 1 - part, part
-        for attribute, first, positions, edges in self._lookups:
-            value = values[attribute]
-            if edges is not None:
-                value = bisect_left(edges, value) if value == value else -1
-            if (position := positions[value]) < 0:
-                continue
-            lines.append(first + (lower := int(position)))
-            factors.append(1 - (part := position - lower))
-            if part:
-                lines.append(first + lower + 1)
-                factors.append(part)
-        for line, factor in self._more_lines(values) if self._more_lines else ():
-            lines.append(line)
-            factors.append(factor)
-        return lines, factors
 
 
 class _Views:
@@ -144,7 +89,3 @@ class TreeScorer:
                 reached.append((first + (value > limit), weight))
         scores: Floats = sum(leaves[1:], leaves[0])
         return scores
-
-
-def _listed(edges: Floats | None) -> list[float] | None:
-    return None if edges is None else edges.tolist()

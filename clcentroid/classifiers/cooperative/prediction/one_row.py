@@ -8,8 +8,8 @@ from clcentroid.classifiers.cooperative.prediction.exporting import (
     with_link,
 )
 from clcentroid.classifiers.cooperative.prediction.predictor import Predictor
+from clcentroid.classifiers.one_row.pieces import Values
 from clcentroid.classifiers.one_row.predictor import RowPredictor
-from clcentroid.classifiers.one_row.reading import Values
 from clcentroid.data.table.instances import Instances
 
 
@@ -23,15 +23,15 @@ def row_predictor(predictor: Predictor, header: Instances) -> RowPredictor:
         for line, (attribute, unit) in enumerate(pairs, int(model.starts[-1]))
     }
 
-    def sparse_lines(values: Values) -> list[tuple[int, float]]:
+    def sparse_lines(values: Values) -> dict[int, float]:
         """As `SparseInputs.entries`."""
-        found = []
+        found = {}
         for attribute, value in values.items():
             if value and value == value and attribute in lines:
                 line, unit, is_nominal = lines[attribute]
                 if not (is_nominal and value < 0):
                     size = min(log2(1 + abs(value) / unit), sparse.LARGEST)
-                    found.append((line, copysign(size, value)))
+                    found[line] = copysign(size, value)
         return found
 
     return RowPredictor(with_link(predictor, header, dense_scores(model)), sparse_lines)
