@@ -17,6 +17,8 @@ from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.folds import FoldMaker
 from clcentroid.classifiers.cooperative.training.losses import class_targets
 from clcentroid.data.table.keying import key_attribute, keyed
+from clcentroid.evaluation.experiments.runs import Split
+from clcentroid.evaluation.experiments.store import run_key
 from clcentroid.evaluation.folds import folds_of, split_of
 
 CLASS = Attribute("class", "nominal", ("no", "yes"))
@@ -94,11 +96,16 @@ def test_folds_share_out_a_rare_class_and_follow_the_seed():
 
 
 def test_labels_are_times_only_if_their_order_is_sure():
-    for labels in ["2024-Q2", "2023-Q4", "2024-Q1"], ["10", "8", "9"]:
+    for labels in (
+        ["2024-Q2", "2023-Q4", "2024-Q1"],
+        ["10", "8", "9"],
+        ["1/2/24", "30/1/24", "31/1/24"],
+    ):
         data = by(table_of(labels, kind="string"), time="key")
         assert data.row_keys.values.tolist() == [2, 0, 1]
-    with pytest.raises(ClcentroidError, match="the order of 'Jan', 'Feb' is unknown"):
-        by(table_of(["Jan", "Feb"], kind="string"), time="key")
+    for labels in ["Jan", "Feb"], ["01/02/2024", "02/01/2024"]:
+        with pytest.raises(ClcentroidError, match=f"the order of '{labels[0]}', .* is unknown"):
+            by(table_of(labels, kind="string"), time="key")
 
 
 @pytest.mark.parametrize("method", ["crossvalidate_model", "evaluate_train_test_split"])
@@ -244,6 +251,15 @@ def test_a_store_keeps_plain_and_grouped_runs_apart():
     assert score() > 75
     with closing(sqlite3.connect("runs.db")) as database:
         assert database.execute("SELECT count(*) FROM runs").fetchone() == (4,)
+
+
+def test_unset_options_are_no_part_of_a_stored_run_s_key():
+    plain, grouped = (
+        json.loads(run_key("", clcentroid.create("cooperative", group=group), Split(1)))
+        for group in (None, "patient")
+    )
+    assert {"group", "time"}.isdisjoint(plain["classifier"]["options"])
+    assert grouped["classifier"]["options"]["group"] == "patient"
 
 
 def test_repeating_the_same_folds_in_time_is_no_more_evidence():

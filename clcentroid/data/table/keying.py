@@ -5,9 +5,11 @@ import re
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
+from clcentroid.data.columns.spelled_dates import certain_moments
 from clcentroid.data.columns.values import format_column, to_number
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.ranges import position_or_name
@@ -75,6 +77,7 @@ def with_keys(data: Instances, kind: Kind, attribute: Attribute, column: Column)
         log.warning(
             "%s: the %s %s is missing in %d of %d rows; %s",
             *(data.source, kind, name, gaps.sum(), len(data), _WITHOUT_KEY[kind]),
+            extra={"topic": f"missing {kind} in {data.source}"},
         )
     if table.row_keys.count == 1:
         raise ClcentroidError(
@@ -98,9 +101,11 @@ def _times(attribute: Attribute, column: Column) -> Ints:
 
 
 def _in_time(texts: list[str], name: str) -> Column:
-    """Labels have a sure order only as numbers, or if all are spelled alike from the year on."""
+    """Labels have a sure order only as numbers, as dates, or if spelled alike from the year on."""
     if None not in (numbers := list(map(to_number, texts))):
         return np.array(numbers, np.float64)
+    if not np.isnan(moments := certain_moments(pa.array(texts, pa.string()))).any():
+        return moments
     shapes = {re.sub(r"\d", "0", text) for text in texts}
     if len(shapes) == 1 and shapes.pop().startswith("0000"):
         return np.argsort(np.argsort(texts)) * 1.0

@@ -67,8 +67,10 @@ class RowKeys:
         if self.kind == "group":
             is_apart: Mask = np.isin(self.values, self.values[held_out], invert=True)
             return is_apart
-        is_earlier: Mask = self.values < self.values[held_out].min()
-        return is_earlier & (self.values != UNKNOWN_TIME)
+        is_earlier: Mask = (self.values != UNKNOWN_TIME) & (
+            self.values < self.values[held_out].min()
+        )
+        return is_earlier
 
     def _members(self) -> tuple[Mask, Ints, Ints]:
         """Which rows have a key, the number of each one's key, and each key's number of rows."""

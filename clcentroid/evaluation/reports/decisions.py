@@ -10,6 +10,9 @@ from clcentroid.data.table.instances import Instances
 def decisions_text(title: str, table: Instances) -> str:
     names = table.attribute_names()
     rows = [list(map(_text, names, row)) for row in table.to_numpy().tolist()]
+    if names[0] == "threshold":  # in full, as these are to be typed in
+        for row, threshold in zip(rows, table.values(0), strict=True):
+            row[0] = f"{threshold:.15g}"
     heading = [name.replace("_", " ").capitalize() for name in names]
     return "\n".join([f"=== {title} ===", "", *aligned_lines([heading, *rows]), ""])
 
