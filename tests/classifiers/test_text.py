@@ -171,7 +171,8 @@ def test_only_free_text_is_pointed_out_and_only_once(caplog):
     )
     data = Instances.from_frame(frame, "verdict")
     clcentroid.Evaluation(data).crossvalidate_model(clcentroid.create("sads", base="j48"), data, 2)
-    (notice,) = caplog.messages
+    identifier, notice = caplog.messages
+    assert "'code' looks like an identifier" in identifier
     assert "'review' looks like free text, and each value is taken for a label" in notice
 
 

@@ -25,7 +25,9 @@ with zipfile.ZipFile(Path(__file__).with_name("saved") / "pickles.zip") as _arch
     FILES = {name: _archive.read(name) for name in _archive.namelist()}
 EXPECTED = json.loads(FILES.pop("expected.json"))
 # What the release lacked may show, but only with its default.
-NEWER_OPTIONS = ", 'effort': 'normal'|, 'loss': 'squared'|, 'text': None"
+NEWER_OPTIONS = (
+    ", 'effort': 'normal'|, 'loss': 'squared'|, 'text': None|, '(group|time|monotone)': ''"
+)
 
 
 def opened(file):

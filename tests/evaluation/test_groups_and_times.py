@@ -147,6 +147,7 @@ def test_intervals_by_time_hold_for_the_future():
     assert coverage(time="day") > 0.75
 
 
+@pytest.mark.slow
 def test_the_final_fit_has_the_newest_rows():
     random = np.random.default_rng(0)
     day, x = np.arange(3000) // 3, random.normal(size=3000)

@@ -14,6 +14,7 @@ X = pd.DataFrame({"a": RANDOM.random(60)[WHO], "who": WHO, "b": RANDOM.normal(si
 Y = (X.b + RANDOM.normal(size=60)[WHO] > 0).to_numpy()
 
 
+@pytest.mark.slow
 def test_groups_are_a_column_or_an_argument():
     by_column = CooperativeClassifier(effort="fast", group="who").fit(X, Y)
     rest = X[["a", "b"]]
