@@ -79,7 +79,7 @@ def _pieces(one: Curve | Lookup, table: Floats) -> _Pieces:
     if isinstance(one, Curve):
         return _curve_pieces(one, table)
     if one.edges is None:  # a missing label is -1, and comes first
-        ends, positions = np.arange(len(one.positions) - 1), np.roll(one.positions, 1)
+        ends, positions = np.arange(len(one.positions) - 1.0), np.roll(one.positions, 1)
     else:
         ends = np.append(np.nextafter(one.edges, np.inf), np.inf)
         positions = one.positions

@@ -14,6 +14,7 @@ from clcentroid.data.table.sparse import dense_columns
 
 _TAIL = np.array([0.001, 0.01, 0.025])
 _LEVELS = np.concatenate([_TAIL, np.arange(1, 20) / 20, 1 - _TAIL[::-1]])
+_WIDE, _RARELY = 2000, 0.01  # attributes, and a share of rows that are not 0
 _CELLS_AT_ONCE = 1 << 16
 _SPREAD = (np.arange(8) + 0.5) / 8  # where the mass between two values is taken to lie
 
@@ -85,12 +86,23 @@ def _samples(data: Instances, masses: Floats, missing: Floats) -> Iterator[_Samp
         entries, count = data.columns.matrix.tocoo(), data.num_attributes
         own, is_known = masses[entries.row], ~np.isnan(entries.data)
         missing += sum_by(entries.col[~is_known], own[~is_known], count)
-        has_zeros = np.bincount(entries.col, minlength=count) < len(data)
+        sizes = np.bincount(entries.col, minlength=count)
+        has_zeros, values = sizes < len(data), entries.data
+        if count > _WIDE:
+            values = np.where(sizes[entries.col] < _RARELY * len(data), _rough(values), values)
         has_zeros[list(data.columns.dense)] = False
         rest = (len(data) - sum_by(entries.col, own, count)[has_zeros]).clip(min=0)
         zeros = _Sample(np.flatnonzero(has_zeros), np.zeros(len(rest)), rest)
-        others = _Sample(entries.col[is_known], entries.data[is_known], own[is_known])
+        others = _Sample(entries.col[is_known], values[is_known], own[is_known])
         yield _in_order(_joined([zeros, others]))
+
+
+def _rough(values: Floats) -> Floats:
+    """Four bits are enough for the rare attributes of a wide table, which would swell the file."""
+    fractions, exponents = np.frexp(values)
+    with np.errstate(over="ignore"):
+        rough = np.ldexp(np.copysign(np.ceil(np.abs(fractions) * 16), values) / 16, exponents)
+    return np.where(np.isinf(rough), values, rough)
 
 
 def _sorted_column(column: Column, masses: Floats, is_even: bool) -> tuple[Floats, Floats, float]:
@@ -153,5 +165,7 @@ def _joined(samples: list[_Sample]) -> _Sample:
 
 
 def _in_order(sample: _Sample) -> _Sample:
-    order = np.lexsort((sample.values, sample.owners))
+    order = sample.values.argsort()
+    owners = sample.owners[order]  # narrow ones are sorted much faster
+    order = order[owners.astype(np.min_scalar_type(owners.max(initial=0))).argsort(kind="stable")]
     return _Sample(sample.owners[order], sample.values[order], sample.masses[order])

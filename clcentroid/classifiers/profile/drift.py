@@ -37,19 +37,21 @@ class Watch:
     def __init__(self, profile: Profile | None) -> None:
         self._profile, self._source = profile, ""
         self._random, self._keys = np.random.default_rng(0), np.empty(0)
-        self._cells = np.empty((len(profile.watched) if profile else 0, 0))
+        self._cells: Floats = np.empty((0, 0))
 
     def add(self, data: Instances) -> None:
         """Rows that the model has accepted, as they were before it matched them."""
         if self._profile is None:
             return
-        keys, held = np.append(self._keys, self._random.random(len(data))), len(self._keys)
-        kept = np.arange(len(keys))
-        if len(keys) > _SAMPLE_ROWS:
-            kept = np.sort(keys.argpartition(_SAMPLE_ROWS)[:_SAMPLE_ROWS])
-        cells = watched_cells(data[kept[kept >= held] - held], self._profile)
-        self._cells = np.hstack([self._cells[:, kept[kept < held]], cells])
-        self._keys, self._source = keys[kept], data.source
+        # Of random keys for all rows, the least are kept. Only those need to be drawn.
+        count = min(len(data), _SAMPLE_ROWS)
+        gaps = self._random.exponential(size=count) / (len(data) - np.arange(count))
+        rows = self._random.choice(len(data), count, replace=False)
+        keys, cells = gaps.cumsum(), watched_cells(data[rows], self._profile)
+        if len(self._keys):
+            kept = (keys := np.append(self._keys, keys)).argsort()[:_SAMPLE_ROWS]
+            keys, cells = keys[kept], np.hstack([self._cells, cells])[:, kept]
+        self._keys, self._cells, self._source = keys, cells, data.source
 
     def shifts(self) -> dict[str, str]:
         """How each attribute has shifted, by name."""

@@ -33,7 +33,8 @@ class NoveltyReference:
 
     def novelty(self, given: Instances, matched: Instances) -> Floats:
         """The rows as the user gave them, and as the model knows them."""
-        profile, words = self.axes.profile, unknown_words(matched)
+        profile = self.axes.profile
+        words = unknown_words(profile, matched)
         step = _CELLS_AT_ONCE // max(len(profile.watched), len(self.clusters.masses)) + 256
         parts: list[Floats] = [np.empty(0)]
         with one_blas_thread():
@@ -77,7 +78,7 @@ def novelty_reference(
     if earlier and np.array_equal(earlier.axes.profile.watched, profile.watched):
         extremes = np.minimum(extremes, extreme_numbers(earlier.axes.profile, cells))
     signs = [distances, rare_labels(profile, cells, is_training=True), extremes]
-    signs.append(unknown_words(rows))
+    signs.append(unknown_words(profile, rows, is_training=earlier is None))
 
     def tail(number: int, values: Floats) -> Tail:
         own, weights = Tail.of(values, masses), [max(1 - old_share, 0), old_share]

@@ -100,6 +100,11 @@ class Profile:
         return members(self.sizes)[0]
 
     @cached_property
+    def zeros(self) -> Floats:
+        """Each attribute's mass at 0, if that is one of its `values`."""
+        return sum_by(self.owners, self.at * (self.values == 0), len(self.sizes))
+
+    @cached_property
     def watched(self) -> Ints:
         """The attributes in which other rows are compared with these: the predictors but for
         counts of words and, of very many, those that are least often zero.
@@ -107,8 +112,7 @@ class Profile:
         header = self.header
         predictors = [(index, header.attributes[index]) for index in header.predictors]
         own = np.array([i for i, a in predictors if a.text is None and not a.is_empty], np.intp)
-        zeros = sum_by(self.owners, self.at * (self.values == 0), header.num_attributes)
-        return np.sort(own[np.argsort(zeros[own], kind="stable")[:_MOST_WATCHED]])
+        return np.sort(own[np.argsort(self.zeros[own], kind="stable")[:_MOST_WATCHED]])
 
     @cached_property
     def input_header(self) -> Instances:

@@ -59,15 +59,17 @@ def extreme_numbers(profile: Profile, cells: Floats, is_training: bool = False) 
     return signs
 
 
-def unknown_words(data: Instances) -> Floats:
+def unknown_words(profile: Profile, data: Instances, is_training: bool = False) -> Floats:
     """About the share of a row's words that are not in the vocabulary. `data` is matched."""
     counts = [(i, a) for i, a in enumerate(data.attributes) if a.text is not None]
     if not counts:
         return np.zeros(len(data))
     is_length = np.array([a.name == f"{a.text}:{LENGTH}" for _, a in counts])
-    totals = sparse_matrix(data, [i for i, _ in counts])
+    totals = sparse_matrix(data, indices := [i for i, _ in counts])
     totals.data = np.nan_to_num(totals.data, posinf=0).clip(min=0)
-    length, known = totals @ (is_length * 1.0), totals @ (~is_length * 1.0)
+    # A word of just two rows would not be in the vocabulary without either of them.
+    is_known = ~is_length & (profile.rows - profile.zeros[indices] > 2.5 * is_training)
+    length, known = totals @ (is_length * 1.0), totals @ (is_known * 1.0)
     signs: Floats = (length - known).clip(min=0) / (length + _FEW_WORDS)
     return signs
 

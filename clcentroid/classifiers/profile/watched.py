@@ -4,12 +4,13 @@ import numpy as np
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.profile.profile import Profile
-from clcentroid.data.columns.attribute import as_floats, is_missing
+from clcentroid.data.columns.attribute import MISSING_CODE, is_missing
 from clcentroid.data.columns.conversion import converted
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
+from clcentroid.data.table.sparse import is_sparse, sparse_matrix
 
-UNKNOWN_LABEL = -1  # in place of the index of a label that the header lacks
+UNKNOWN_LABEL = MISSING_CODE  # in place of the index of a label that the header lacks
 
 
 def watched_cells(data: Instances, profile: Profile) -> Floats:
@@ -17,13 +18,18 @@ def watched_cells(data: Instances, profile: Profile) -> Floats:
 
     The rows must be as the user gave them, since matching takes unknown labels for missing.
     """
-    cells, inputs = np.empty((len(profile.watched), len(data))), profile.input_header
-    places = places_of(inputs, data.attribute_names())
-    for line, index in zip(cells, profile.watched.tolist(), strict=True):
-        target = profile.header.attributes[index]
-        place = places[inputs.index_of(target.name)]
-        column = converted(data.attributes[place], given := data.columns[place], target)
-        line[:] = as_floats(column)
-        if column is not given and target.is_nominal:
-            line[(column < 0) & ~is_missing(given)] = UNKNOWN_LABEL
+    attributes, watched = profile.header.attributes, profile.watched.tolist()
+    places = watched
+    if data.attributes != attributes:
+        inputs = profile.input_header
+        found = places_of(inputs, data.attribute_names())
+        places = [found[inputs.index_of(attributes[index].name)] for index in watched]
+    elif is_sparse(data):
+        return sparse_matrix(data, watched).T.toarray()
+    cells = np.empty((len(watched), len(data)))
+    for line, index, place in zip(cells, watched, places, strict=True):
+        given, target = data.columns[place], attributes[index]
+        line[:] = converted(data.attributes[place], given, target)
+        if target.is_nominal:
+            line[is_missing(given)] = np.nan
     return cells

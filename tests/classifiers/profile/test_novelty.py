@@ -104,6 +104,14 @@ def test_a_text_of_unknown_words_is_novel():
     assert odd > 0.99 > 0.5 > usual
 
 
+def test_ordinary_texts_have_their_share_of_rare_words():
+    codes = (5000 * np.random.default_rng(0).random((1500, 20)) ** 3).astype(int)
+    frame = pd.DataFrame({"note": [" ".join(map(str, row)) for row in codes], "class": "one"})
+    data = Instances.from_frame(frame, text="note")
+    found = novelty(reference_of(with_words_of(data[:700], data[:700])), data[700:])
+    assert (found > 0.99).mean() < 0.03
+
+
 @pytest.mark.parametrize(
     "columns",
     [[], [[1.0]], [[np.nan] * 3], [[5.0] * 3], [[-1.7e308, 0, 1.7e308]], [[0, 5e-324, np.nan]]],
