@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.arrays import Floats, Ints, Mask, sum_by
 from clcentroid.classifiers.profile.profile import Profile
 from clcentroid.data.columns.attribute import Column
 from clcentroid.data.columns.sparse_columns import SparseColumns, nominal_mask
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import dense_columns
+from clcentroid.data.table.sparse import dense_columns, nonzero_counts
 
 _TAIL = np.array([0.001, 0.01, 0.025])
 _LEVELS = np.concatenate([_TAIL, np.arange(1, 20) / 20, 1 - _TAIL[::-1]])
@@ -74,22 +74,22 @@ def _profile(
 
 def _samples(data: Instances, masses: Floats, missing: Floats) -> Iterator[_Sample]:
     """In order of attribute and value. Adds the masses of missing values to `missing`."""
-    is_even = bool((masses == 1).all())
+    is_even, is_rough = bool((masses == 1).all()), _rough_attributes(data)
     dense, step = sorted(dense_columns(data).items()), _CELLS_AT_ONCE // len(data) + 1
     for first in range(0, len(dense), step):
         samples = []
         for index, column in dense[first : first + step]:
-            values, own, missing[index] = _sorted_column(column, masses, is_even)
+            values, own, missing[index] = _sorted_column(
+                _rough(column) if is_rough[index] else column, masses, is_even
+            )
             samples.append(_Sample(np.full(len(values), index, np.int32), values, own))
         yield _joined(samples)
     if isinstance(data.columns, SparseColumns):
         entries, count = data.columns.matrix.tocoo(), data.num_attributes
         own, is_known = masses[entries.row], ~np.isnan(entries.data)
         missing += sum_by(entries.col[~is_known], own[~is_known], count)
-        sizes = np.bincount(entries.col, minlength=count)
-        has_zeros, values = sizes < len(data), entries.data
-        if count > _WIDE:
-            values = np.where(sizes[entries.col] < _RARELY * len(data), _rough(values), values)
+        has_zeros = np.bincount(entries.col, minlength=count) < len(data)
+        values = np.where(is_rough[entries.col], _rough(entries.data), entries.data)
         has_zeros[list(data.columns.dense)] = False
         rest = (len(data) - sum_by(entries.col, own, count)[has_zeros]).clip(min=0)
         zeros = _Sample(np.flatnonzero(has_zeros), np.zeros(len(rest)), rest)
@@ -97,8 +97,17 @@ def _samples(data: Instances, masses: Floats, missing: Floats) -> Iterator[_Samp
         yield _in_order(_joined([zeros, others]))
 
 
+def _rough_attributes(data: Instances) -> Mask:
+    """The rare numeric predictors of a wide table, whose exact values would swell the file."""
+    is_rough = np.zeros(data.num_attributes, bool)
+    if data.num_attributes > _WIDE:
+        is_rough[[i for i in data.predictors if data.attributes[i].type == "numeric"]] = True
+        is_rough &= nonzero_counts(data) < _RARELY * len(data)
+    return is_rough
+
+
 def _rough(values: Floats) -> Floats:
-    """Four bits are enough for the rare attributes of a wide table, which would swell the file."""
+    """Rounded up to four bits."""
     fractions, exponents = np.frexp(values)
     with np.errstate(over="ignore"):
         rough = np.ldexp(np.copysign(np.ceil(np.abs(fractions) * 16), values) / 16, exponents)
@@ -120,7 +129,7 @@ def _sorted_column(column: Column, masses: Floats, is_even: bool) -> tuple[Float
     return values[:known], masses[:known], masses[known:].sum()
 
 
-def _thinned(sample: _Sample, is_nominal: Column) -> _Points:
+def _thinned(sample: _Sample, is_nominal: Mask) -> _Points:
     """Keeps every label and, of numbers, the ends, those at `_LEVELS`, and the next after 0."""
     owners, values, masses = sample
     if not len(values):

@@ -12,7 +12,8 @@ from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.instances import Instances
 
-_MOST_WATCHED = 1000
+_WATCHED = (100, 1000)  # the least and the most attributes of a table that has more
+_MOSTLY = 0.95
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,10 @@ class Profile:
         header = self.header
         predictors = [(index, header.attributes[index]) for index in header.predictors]
         own = np.array([i for i, a in predictors if a.text is None and not a.is_empty], np.intp)
-        return np.sort(own[np.argsort(self.zeros[own], kind="stable")[:_MOST_WATCHED]])
+        zeros, count = self.zeros[own], len(own)
+        if count > _WATCHED[1]:
+            count = int(np.clip(np.count_nonzero(zeros < _MOSTLY * self.rows), *_WATCHED))
+        return np.sort(own[np.argsort(zeros, kind="stable")[:count]])
 
     @cached_property
     def input_header(self) -> Instances:

@@ -5,7 +5,7 @@ They take `watched_cells`. With `is_training`, a row is judged as if it had been
 
 import numpy as np
 
-from clcentroid.arrays import Floats
+from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.profile.profile import Profile
 from clcentroid.data.columns.words import LENGTH
 from clcentroid.data.table.instances import Instances
@@ -13,6 +13,7 @@ from clcentroid.data.table.sparse import sparse_matrix
 
 _FARTHEST = 1e6  # in training ranges
 _NEVER = 1e-3  # of a row: the mass of what even a row that was left out never had
+_AT_ONCE = 16  # attributes
 _FEW_WORDS = 3.0  # are added to a text's length, since a short one says little
 
 
@@ -41,22 +42,29 @@ def extreme_numbers(profile: Profile, cells: Floats, is_training: bool = False) 
     """How far a number lies outside the training range, as log(1 + so many ranges)."""
     watched, attributes = profile.watched, profile.header.attributes
     has_numbers = np.array([attributes[index].type == "numeric" for index in watched], bool)
-    has_numbers &= profile.sizes[watched] > 0
-    own, numbers = watched[has_numbers], cells[has_numbers] / 2  # halves cannot overflow
-    low, high = (profile.values[profile.starts[own + end] - end] / 2 for end in (0, 1))
+    places = np.flatnonzero(has_numbers & (profile.sizes[watched] > 0))
     signs: Floats = np.zeros(cells.shape[1])
-    if not is_training:
-        beyond = np.fmax(low[:, None] - numbers, numbers - high[:, None])
-        return np.fmax.reduce(_in_ranges(beyond, (high - low)[:, None]), 0, out=signs, initial=0)
-    lines = np.arange(len(own))
-    for side in (numbers, -numbers):
-        known = np.where(np.isnan(side), -np.inf, side)
-        first = known[lines, rows := known.argmax(axis=1)]
-        known[lines, rows] = -np.inf
-        second, least = known.max(axis=1), np.fmin.reduce(side, axis=1)
-        with np.errstate(invalid="ignore"):
-            np.fmax.at(signs, rows, _in_ranges(first - second, second - least))
+    for part in (places[first : first + _AT_ONCE] for first in range(0, len(places), _AT_ONCE)):
+        numbers = cells[part] / 2  # halves cannot overflow
+        if is_training:
+            for side in (numbers, -numbers):
+                np.fmax.at(signs, *_leads(side))
+        else:
+            ends = profile.starts[watched[part], None], profile.starts[watched[part] + 1, None] - 1
+            low, high = (profile.values[end] / 2 for end in ends)
+            beyond = _in_ranges(np.fmax(low - numbers, numbers - high), high - low)
+            np.fmax(signs, np.fmax.reduce(beyond), out=signs)
     return signs
+
+
+def _leads(numbers: Floats) -> tuple[Ints, Floats]:
+    """For each line, the row with its greatest number, and how far that lies beyond the others."""
+    known, lines = np.where(np.isnan(numbers), -np.inf, numbers), np.arange(len(numbers))
+    first = known[lines, rows := known.argmax(axis=1)]
+    known[lines, rows] = -np.inf
+    second, least = known.max(axis=1), np.fmin.reduce(numbers, axis=1)
+    with np.errstate(invalid="ignore"):
+        return rows, _in_ranges(first - second, second - least)
 
 
 def unknown_words(profile: Profile, data: Instances, is_training: bool = False) -> Floats:

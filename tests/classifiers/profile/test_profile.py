@@ -59,8 +59,9 @@ def test_further_rows_may_bring_labels():
     np.testing.assert_allclose(shares, [0.4, 0.2, 0.4], atol=1e-6)
 
 
-def test_a_sparse_table_has_the_profile_of_its_dense_form():
-    matrix = random_array((200, 30), density=0.1, rng=np.random.default_rng(0)).tocsr()
+@pytest.mark.parametrize(("width", "density"), [(30, 0.1), (2100, 0.005)])
+def test_a_sparse_table_has_the_profile_of_its_dense_form(width, density):
+    matrix = random_array((200, width), density=density, rng=np.random.default_rng(0)).tocsr()
     matrix.data -= 0.5
     matrix.data[::17] = np.nan
     data = Instances.from_arrays(matrix, np.arange(200) % 2)
