@@ -84,10 +84,10 @@ INLINE void weigh(const Pass *p, uint row, uint view, uint label) {
 
 // A view's factor in the scores of LANES rows: 0 where it is dropped.
 INLINE floats view_gain(const Pass *p, uint row, uint view) {
-    if (!p->is_training) return F.gain;
+    if (!p->is_training) return AT(gains)[view];
     const ints is_dropped =
         random_bits(p, 1, view * F.batch + row + LANE_NUMBERS) < (int)F.view_dropout;
-    return is_dropped ? (floats)0.0f : (floats)(F.gain * F.view_boost);
+    return is_dropped ? (floats)0.0f : (floats)(AT(gains)[view] * F.view_boost);
 }
 
 // Replaces the scores of LANES rows by the loss's gradient. A number is score 1 less score 0.

@@ -36,7 +36,6 @@ typedef struct {
     uint order_size, held_out_size;
     uint input_dropout, view_dropout;  // in 2^-24
     float input_boost, view_boost;  // make up for dropout
-    float gain;  // of each view's part in the scores
     float corridor, lane;  // half widths, in all and for one monotone curve; 0 if there is none
     float slope_rate, curve_rate, label_rate, scale_rate, prototype_rate, bias_rate;
     float decay, additive_decay, sparsity;  // penalties, per step
@@ -53,6 +52,7 @@ typedef struct {
     uint table, table_gradient, mean_table;
     uint prototypes, prototype_gradient, mean_prototypes;
     uint biases, mean_biases;
+    uint gains;  // of each view's part in the scores
     uint fractions;  // [row * stride + input]
     uint points, point_gradient;  // in blocks, `width` lines
     uint row_gradient;  // the same as [row * width + column]

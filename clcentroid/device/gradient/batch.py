@@ -178,6 +178,7 @@ class Batch:
             "prototype_gradient": add(size=prototypes.size * BLOCK // self._context.plan.lanes),
             "biases": add(biases, 3 * rounded_up(biases.size, BLOCK)),
             "mean_biases": add(biases),
+            "gains": add(np.broadcast_to(fit.gain, len(prototypes))),
         }
 
     def _workspace(self, f: dict[str, Any]) -> dict[str, int]:
@@ -218,7 +219,6 @@ def _settings(fit: Fit) -> dict[str, Any]:
         "view_dropout": int(fit.view_dropout * 2**24),
         "input_boost": 1 / (1 - fit.input_dropout),
         "view_boost": 1 / (1 - fit.view_dropout),
-        "gain": fit.gain,
         "corridor": monotone.CORRIDOR * bool(monotone.lane(fit.rows)),
         "lane": monotone.lane(fit.rows),
         **{f"{name}_rate": rate for name, rate in fit.rates._asdict().items()},

@@ -71,7 +71,7 @@ class Fit:
     steps: int
     seed: int
     rates: Rates
-    gain: float = 1.0  # of each view's part in the scores
+    gain: float | Floats = 1.0  # of each view's part in the scores
     input_dropout: float = 0.0
     view_dropout: float = 0.0
     decay: float = 0.0  # these three are penalties per row: L2 on the views' curves,
