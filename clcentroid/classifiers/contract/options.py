@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, Generic, Self, TypeVar, overload
 
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.errors import ClcentroidError
+from clcentroid.memory import size_in_bytes
 
 Value = TypeVar("Value")
 
@@ -118,6 +120,23 @@ class CostsOption(Option[str]):
             return ""
         rows = [" ".join(map(repr, row)) for row in cost_matrix(value).tolist()]
         return f"[{'; '.join(rows)}]"
+
+
+class BytesOption(Option[int]):
+    """A number of bytes, or a size such as "16k". Its default, 0, means no limit."""
+
+    def __init__(self, help: str) -> None:
+        super().__init__(0, f"{help}; 0: no limit", minimum=0)
+
+    @property
+    def allowed(self) -> str:
+        return "a whole number of bytes, or a size such as 16k"
+
+    def validate(self, value: Any) -> int:
+        if isinstance(value, str):
+            with suppress(ClcentroidError):
+                value = size_in_bytes(value)
+        return super().validate(value)
 
 
 def declared_options(holder: type) -> dict[str, Option[Any]]:

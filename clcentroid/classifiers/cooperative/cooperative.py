@@ -9,7 +9,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State, child_seed
 from clcentroid.classifiers.contract.keys import GROUP_HELP, TIME_HELP, KeyOption, key_of
-from clcentroid.classifiers.contract.options import CostsOption
+from clcentroid.classifiers.contract.options import BytesOption, CostsOption
 from clcentroid.classifiers.cooperative.monotone import MonotoneOption, directions_of
 from clcentroid.classifiers.cooperative.prediction.exporting import described
 from clcentroid.classifiers.cooperative.prediction.one_row import row_predictor
@@ -79,6 +79,7 @@ class Cooperative(Classifier):
     loss = Option(
         "squared", "the loss, for a numeric class", choices=("squared", "absolute", "poisson")
     )
+    max_bytes = BytesOption("the most that the constants of the C export may take, such as 16k")
     monotone = MonotoneOption(
         "attributes with which the number, or the second class's probability, may only rise (+) or "
         "only fall (-), such as debt=+,income=-"
@@ -216,6 +217,7 @@ class Cooperative(Classifier):
             *(self.max_centroids, clock, self.seed, self.run.device),
             shared_training=shared if len(blocks) == 1 else None,
             monotone=directions_of(self.monotone, self.header),
+            max_bytes=self.max_bytes,
         )
         shows_progress = self.run.progress and not shared
         with one_blas_thread(), progress_bar(shows_progress, self.name, " stages") as bar:

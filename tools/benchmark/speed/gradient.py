@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from clcentroid import Instances
+from clcentroid.classifiers.cooperative.encoding.encoder import Detail
 from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.folds import FoldMaker
 from clcentroid.classifiers.cooperative.training.hyperparameters import one_view
@@ -25,7 +26,7 @@ def run(setup: Setup) -> None:
     points = random.integers(VALUES, size=(ROWS, ATTRIBUTES)) * 1.0
     data = Instances.from_arrays(points, random.integers(CLASSES, size=ROWS))
     targets = class_targets(data.classes, data.weights)
-    fold = FoldMaker(data, targets, data.predictors, none, 1, Clock()).fold(none)
+    fold = FoldMaker(data, targets, data.predictors, none, 1, Clock(), {}, Detail()).fold(none)
     count = context.device.handle.max_compute_units
     print(f"{context.device}; {count} fits side by side; medians of {ROUNDS} alternating rounds.\n")
     print_header("Prototypes", "GFLOP/s", "NumPy's matrix product", "share")

@@ -36,6 +36,14 @@ _INTERVALS = 2000  # the most for a number's target code
 _EVIDENCE = {"labels": 1.0, "numbers": 2.5}  # that a target code needs, in standard errors
 
 
+class Detail(NamedTuple):
+    """How fine an encoding may be."""
+
+    knots: int = _KNOTS[1]
+    labels: int = _OWN_LABELS
+    has_number_codes: bool = True
+
+
 class Encoding(NamedTuple):
     inputs: list[Input]
     rows: Rows  # all of them, held out or not
@@ -81,8 +89,9 @@ class Encoder:
         training: Ints,
         code_folds: Ints,
         monotone: Mapping[int, int],
+        detail: Detail,
     ) -> None:
-        self._monotone = monotone
+        self._monotone, self._detail = monotone, detail
         self._targets, self._training, self._weights = targets, training, weights[training]
         self._code_folds = code_folds  # of the training rows
         signals = signals[:, training]
@@ -90,7 +99,7 @@ class Encoder:
 
     def encode(self, columns: list[CodedColumn]) -> Encoding:
         wanted = min(len(self._training) ** 0.5 / 2, _ALL_KNOTS / max(len(columns), 1))
-        knots = int(np.clip(wanted, *_KNOTS))
+        knots = min(max(int(wanted), _KNOTS[0]), self._detail.knots)
         parts: list[_Encoded] = []
         for column in columns:
             counts = column.counts(self._training)
@@ -127,7 +136,8 @@ class Encoder:
             gaps = Lookup(column.attribute, 2, np.array([0.0, 1.0]), np.empty(0))
             shares = np.array([counts[:-1].sum(), counts[-1]]) / counts.sum()
             yield _Encoded(gaps, (column.codes == column.size - 1) * 1.0, shares, None)
-        if len(seen) > _MANY_VALUES and len(self._signals) and not direction:
+        may_be_coded = self._detail.has_number_codes and len(self._signals) and not direction
+        if len(seen) > _MANY_VALUES and may_be_coded:
             # Some numbers matter value by value, as prices and codes do, which no curve can follow.
             # A single class has no signal for that, and a monotone attribute no right to it.
             cuts: Ints = np.arange(len(seen))
@@ -144,7 +154,7 @@ class Encoder:
                 yield from self._coded(column.attribute, groups, code, edges)
 
     def _labels(self, column: CodedColumn, counts: Ints) -> Iterator[_Encoded]:
-        commonest = np.argsort(-counts, kind="stable")[:_OWN_LABELS]
+        commonest = np.argsort(-counts, kind="stable")[: self._detail.labels]
         own = commonest[counts[commonest] > (np.count_nonzero(counts) > _MANY_VALUES)]
         has_others = counts[own].sum() < counts.sum()
         places = np.full(column.size, len(own) if has_others else ABSENT, np.float64)

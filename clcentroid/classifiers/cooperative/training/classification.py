@@ -12,12 +12,10 @@ from clcentroid.classifiers.cooperative.prediction.predictor import Predictor
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
 from clcentroid.classifiers.cooperative.training.blocks import Blocks
 from clcentroid.classifiers.cooperative.training.description import described
-from clcentroid.classifiers.cooperative.training.learner import Learner, Options, Report
-from clcentroid.classifiers.cooperative.training.losses import (
-    Targets,
-    class_targets,
-)
+from clcentroid.classifiers.cooperative.training.learner import Options, Report
+from clcentroid.classifiers.cooperative.training.losses import Targets, class_targets
 from clcentroid.classifiers.cooperative.training.objectives import Objective
+from clcentroid.classifiers.cooperative.training.size_limit import learned_within_size
 from clcentroid.classifiers.cooperative.training.swarms import score_offsets
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import log
@@ -47,8 +45,8 @@ def learn_classes(
             "log", own * 1.0, own, block.weights * objective.class_weights[own], targets.prior
         )
 
-    learner = Learner(data, targets, options, report)
-    model, positions, held_out, scores, history = learner.run(Blocks(blocks, targets_of))
+    learned = learned_within_size(data, targets, options, report, Blocks(blocks, targets_of))
+    model, positions, held_out, scores, history = learned
 
     # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
     if options.swarm_iterations and (costs is not None or objective_name != "accuracy"):

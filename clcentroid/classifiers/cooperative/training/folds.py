@@ -8,7 +8,7 @@ import numpy as np
 from clcentroid.arrays import Ints
 from clcentroid.classifiers.common.seeds import child_seed
 from clcentroid.classifiers.cooperative.encoding.columns import coded_columns
-from clcentroid.classifiers.cooperative.encoding.encoder import Encoder, with_entries
+from clcentroid.classifiers.cooperative.encoding.encoder import Detail, Encoder, with_entries
 from clcentroid.classifiers.cooperative.encoding.screening import Screen
 from clcentroid.classifiers.cooperative.encoding.sparse import sparse_inputs
 from clcentroid.classifiers.cooperative.encoding.target_codes import CODE_FOLDS
@@ -37,10 +37,11 @@ class FoldMaker:
         seed: int,
         clock: Clock,
         monotone: Mapping[int, int],
+        detail: Detail,
     ) -> None:
         self._targets, self._seed, self._clock = targets, seed, clock
-        self._monotone = monotone
         self.keys = data.row_keys
+        self._monotone, self._detail = monotone, detail
         coded = coded_columns(data, dense)
         self.columns = list(clock.until_late(coded, _CODING_SHARE, least=_ATTRIBUTES[1]))
         wanted = min(len(self.columns), _ATTRIBUTES[1])
@@ -78,6 +79,7 @@ class FoldMaker:
             training,
             self._code_folds(training),
             self._monotone,
+            self._detail,
         )
         encoding = with_entries(encoder.encode(columns), self._entries)
         return Fold(encoding, targets, training, held_out, self._batch_size, self._seed)

@@ -10,6 +10,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.seeds import child_seed
+from clcentroid.classifiers.cooperative.encoding.encoder import Detail
 from clcentroid.classifiers.cooperative.encoding.inputs import Positions
 from clcentroid.classifiers.cooperative.encoding.sparse import sparse_attributes
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
@@ -27,10 +28,8 @@ from clcentroid.classifiers.cooperative.training.hyperparameters import (
 )
 from clcentroid.classifiers.cooperative.training.initialisation import Fold
 from clcentroid.classifiers.cooperative.training.losses import Targets
-from clcentroid.classifiers.cooperative.training.selection import (
-    Blend,
-    chosen_blend,
-)
+from clcentroid.classifiers.cooperative.training.room import Room
+from clcentroid.classifiers.cooperative.training.selection import Blend, chosen_blend
 from clcentroid.classifiers.cooperative.training.validation import (
     Candidate,
     EarlyStopping,
@@ -68,6 +67,9 @@ class Options:
     # Trains fits under a monitor along with those of other learners; see sharing.py.
     shared_training: Callable[[tuple[list[Fit], EarlyStopping | None]], list[Parameters]] | None
     monotone: Mapping[int, int] = field(default_factory=dict)  # directions, by attribute
+    max_bytes: int = 0  # size_limit.py sets the next two from it
+    detail: Detail = field(default_factory=Detail)
+    room: Room | None = None
 
     @property
     def learns_everything(self) -> bool:
@@ -101,7 +103,14 @@ class Learner:
             sparse = _sparse_attributes(data, options)
             attributes = np.setdiff1d(data.predictors, sparse).tolist()
         self._maker = FoldMaker(
-            data, targets, attributes, sparse, options.seed, options.clock, options.monotone
+            data,
+            targets,
+            attributes,
+            sparse,
+            options.seed,
+            options.clock,
+            options.monotone,
+            options.detail,
         )
         self._classes = len(targets.prior)
         self._most_prototypes = max(options.max_centroids, self._classes)
@@ -132,7 +141,7 @@ class Learner:
             self._validate([hyperparameters.one_view(self._classes)])
 
         targets = held_out_targets(self._folds)
-        blend = chosen_blend(self._tried, targets, effort, self._most_prototypes)
+        blend = chosen_blend(self._tried, targets, effort, self._has_room)
         kept = [one.parameters for one in blend.weights if one.parameters]
         trained = kept or self._retrained(blend, final, blocks)
         model = assembled(blend, trained, final, self._maker.sparse)
@@ -306,7 +315,13 @@ class Learner:
         views = min(settings.views, self._most_prototypes // prototypes)
         dropout = settings.view_dropout * (views > 1)
         settings = replace(settings, is_additive=True) if self._options.monotone else settings
-        return replace(settings, views=views, prototypes=prototypes, view_dropout=dropout)
+        settings = replace(settings, views=views, prototypes=prototypes, view_dropout=dropout)
+        return self._options.room.fitted(settings) if self._options.room else settings
+
+    def _has_room(self, members: Sequence[Hyperparameters]) -> bool:
+        if (room := self._options.room) and room.taken_by(members) > room.bytes:
+            return False
+        return sum(one.size for one in members) <= self._most_prototypes
 
 
 def _sparse_attributes(data: Instances, options: Options) -> Ints:

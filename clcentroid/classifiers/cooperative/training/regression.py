@@ -20,6 +20,7 @@ from clcentroid.classifiers.cooperative.training.description import described
 from clcentroid.classifiers.cooperative.training.hyperparameters import ERROR_EFFORT
 from clcentroid.classifiers.cooperative.training.learner import Learned, Learner, Options, Report
 from clcentroid.classifiers.cooperative.training.losses import Targets, number_targets
+from clcentroid.classifiers.cooperative.training.size_limit import learned_within_size
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 
@@ -42,7 +43,7 @@ def learn_numbers(
         return number_targets(loss, _scaled(block.classes, scaling), block.weights)
 
     targets = targets_of(data)
-    learned = Learner(data, targets, options, report).run(Blocks(blocks, targets_of))
+    learned = learned_within_size(data, targets, options, report, Blocks(blocks, targets_of))
     model, summary = described(
         learned.model, data, learned.positions, targets, len(blocks), options
     )

@@ -1,12 +1,12 @@
 """Choosing among validated candidates. More prototypes must earn their place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.cooperative.training.hyperparameters import Effort
+from clcentroid.classifiers.cooperative.training.hyperparameters import Effort, Hyperparameters
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.classifiers.cooperative.training.validation import Candidate
 
@@ -35,7 +35,10 @@ def is_clearly_better(losses: Floats, other: Floats, effort: Effort, loss: str =
 
 
 def chosen_blend(
-    candidates: Sequence[Candidate], targets: Targets, effort: Effort, most_prototypes: int
+    candidates: Sequence[Candidate],
+    targets: Targets,
+    effort: Effort,
+    has_room: Callable[[list[Hyperparameters]], bool],
 ) -> Blend:
     """Forward selection makes ever larger blends. Of these and the lone candidates, the choice is
     the smallest that the best does not clearly beat.
@@ -43,9 +46,11 @@ def chosen_blend(
     blends = [Blend({one: 1.0}, one.scores, one.result.losses) for one in candidates]
     blend = min(blends, key=_loss)
     while len(blend.weights) < effort.most_members:
-        room = most_prototypes - blend.size
+        members = [one.settings for one in blend.weights]
         others = [
-            one for one in candidates if one not in blend.weights and one.settings.size <= room
+            one
+            for one in candidates
+            if one not in blend.weights and has_room([*members, one.settings])
         ]
         trials = [_joined(blend, one, targets) for one in others]
         if not trials or _loss(larger := min(trials, key=_loss)) >= _loss(blend):
