@@ -12,6 +12,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.cooperative.encoding.columns import coded_columns
 from clcentroid.classifiers.cooperative.encoding.encoder import Detail, Encoder
 from clcentroid.classifiers.cooperative.encoding.inputs import Input, Lookup
+from clcentroid.classifiers.cooperative.encoding.target_codes import CODE_FOLDS
 from clcentroid.classifiers.cooperative.prediction.exporting import described_scores
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.training.blocks import Blocks
@@ -83,8 +84,8 @@ def learned_within_size(
             break
     if best is None:
         raise ClcentroidError(
-            f"max_bytes is {options.max_bytes:,}, too little for even one attribute and a prototype "
-            f"of each class; allow at least {planner.least_bytes(shares):,}"
+            f"max_bytes is {options.max_bytes:,}, too little for even one attribute and a "
+            f"prototype of each class; allow at least {planner.least_bytes(shares):,}"
         )
     return best
 
@@ -137,7 +138,7 @@ class _Planner:
         targets, everyone = self._targets, np.arange(len(self._data))
         encoder = Encoder(
             *(targets.values, targets.signals, targets.weights, everyone),
-            *(self._options.monotone, detail),
+            *(everyone % CODE_FOLDS, self._options.monotone, detail),
         )
         inputs: dict[int, list[Input]] = {int(index): [] for index in attributes}
         for one in encoder.encode(list(coded_columns(self._data, list(inputs)))).inputs:
