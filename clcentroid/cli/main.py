@@ -22,6 +22,7 @@ from clcentroid.memory import NotEnoughMemoryError
 
 VERBS = {
     "train": "train a classifier and save the model",
+    "update": "carry on training a saved model with new rows",
     "predict": "predict labels or numbers with a saved model",
     "evaluate": "test a classifier or a saved model, and report as Weka does",
     "compare": "run an experiment: classifiers × data sets × splits",

@@ -4,6 +4,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
@@ -25,9 +26,11 @@ from clcentroid.classifiers.contract.protocols import (
     HasContributions,
     HasNovelty,
     HasRelevance,
+    Updatable,
 )
 from clcentroid.classifiers.contract.registry import classifier_class, create
 from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
+from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import input_names, one_row
 from clcentroid.errors import ClcentroidError
@@ -228,6 +231,15 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             names.insert(*self._group_column)
         return names
 
+    def _fit_partly(self, X: Any, y: Any, target: tuple[Attribute, Column], weights: Any) -> None:
+        if not self.__sklearn_is_fitted__():
+            table = training_table(training_rows(self, X, y), target, weights, self._text_columns())
+            self._build(self._unwrapped(), table, None)
+            return
+        target = replace(target[0], name=self.model_.header.class_attribute.name), target[1]
+        table = training_table(self._table(X), target, weights, self._text_columns())
+        cast(Updatable, self.model_).update(table)
+
     def _build(self, classifier: Classifier, table: Instances, groups: Any) -> None:
         key = key_of(classifier)
         data = keyed_table(table, key, groups)
@@ -267,6 +279,26 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
             shares = self.model_.distributions_for_instances(table)
         return np.where(shares.any(axis=1, keepdims=True), shares, 1 / len(self.classes_))
 
+    @available_if(_offers(Updatable))  # type: ignore[untyped-decorator]
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Carry on training with new rows, which may bring new classes. `classes` may name those
+        that are still to come, so that `predict_proba` has their columns from the start.
+        """
+        known = {}
+        if self.__sklearn_is_fitted__():
+            known = dict(zip(self.classes_, self.model_.header.class_attribute.values, strict=True))
+        with as_input_errors():
+            found, target = label_column(y, known, classes)
+            self._fit_partly(X, y, target, sample_weight)
+        self.classes_ = found
+        return self
+
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
         classes, target = label_column(y)
         table = training_table(rows, target, weights, self._text_columns())
@@ -296,6 +328,13 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
         with as_input_errors():
             table = self._table(X)
             return self.model_.predict_interval(table, coverage)
+
+    @available_if(_offers(Updatable))  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Carry on training with new rows."""
+        with as_input_errors():
+            self._fit_partly(X, y, number_column(y), sample_weight)
+        return self
 
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
         table = training_table(rows, number_column(y), weights, self._text_columns())

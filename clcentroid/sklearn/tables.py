@@ -1,7 +1,7 @@
 """scikit-learn's X, y and sample_weight as a table, checked as its users expect."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
@@ -104,7 +104,8 @@ def predictor_table(rows: Any, names: Sequence[str] | None, text: Names = ()) ->
 def training_table(
     rows: Any, target: tuple[Attribute, Column], weights: Any, text: Names
 ) -> Instances:
-    predictors, (attribute, column) = predictor_table(rows, None, text), target
+    predictors = rows if isinstance(rows, Instances) else predictor_table(rows, None, text)
+    attribute, column = target
     while attribute.name in predictors.attribute_names():
         attribute = replace(attribute, name=attribute.name + "'")
     check_consistent_length(predictors.weights, column)
@@ -128,8 +129,13 @@ def keyed_table(table: Instances, key: KeyAttribute | None, groups: Any) -> Inst
     return with_keys(table, "group", attribute, column)
 
 
-def label_column(y: Any) -> tuple[NDArray[Any], tuple[Attribute, Column]]:
-    """The distinct values of `y`, and a class whose labels stand for them."""
+def label_column(
+    y: Any, known: Mapping[Any, str] | None = None, declared: Any = None
+) -> tuple[NDArray[Any], tuple[Attribute, Column]]:
+    """The distinct values of `y`, and a class whose labels stand for them.
+
+    They are joined by the `known` ones, which have their labels already, and the `declared` ones.
+    """
     has_gaps = hasattr(y, "isna") and np.asarray(y.isna()).any()
     labels = None if has_gaps else column_or_1d(y, warn=True)
     if labels is None or (labels.dtype == object and None in labels):
@@ -137,7 +143,15 @@ def label_column(y: Any) -> tuple[NDArray[Any], tuple[Attribute, Column]]:
     check_array(labels, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
-    return classes, (Attribute(_class_name(y), "nominal", tuple(map(str, classes))), codes)
+    known, others = known or {}, [] if declared is None else column_or_1d(declared)
+    if known or len(others):
+        try:
+            joined = np.array(sorted(dict.fromkeys([*known, *classes, *others])))
+        except TypeError:
+            raise InputError("the classes must be all text or all numbers, in every call") from None
+        classes, codes = joined, np.searchsorted(joined, classes)[codes]
+    texts = tuple(known.get(one, str(one)) for one in classes)
+    return classes, (Attribute(_class_name(y), "nominal", texts), codes)
 
 
 def number_column(y: Any) -> tuple[Attribute, Column]:

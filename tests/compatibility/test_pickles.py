@@ -26,7 +26,8 @@ with zipfile.ZipFile(Path(__file__).with_name("saved") / "pickles.zip") as _arch
 EXPECTED = json.loads(FILES.pop("expected.json"))
 # What the release lacked may show, but only with its default.
 NEWER_OPTIONS = (
-    ", 'effort': 'normal'|, 'loss': 'squared'|, 'text': None|, '(group|time|monotone)': ''"
+    ", 'effort': 'normal'|, 'loss': 'squared'|, 'text': None|, 'max_bytes': 0"
+    "|, '(monotone|group|time)': ''"
 )
 
 

@@ -68,6 +68,12 @@ class Exportable(Protocol):
 
 
 @runtime_checkable
+class Updatable(Protocol):
+    def update(self, data: Instances) -> Any:
+        """Carry on training with new rows. Classes keep the order of `data`, if it has them all."""
+
+
+@runtime_checkable
 class HasHistory(Protocol):
     @property
     def history(self) -> Sequence[Any]:

@@ -41,9 +41,7 @@ def reasons(
     is_reason = amounts != 0
     names = np.array([*header.attribute_names(), None], object)[np.where(is_reason, attributes, -1)]
     values = _own_values(model, data, attributes, is_reason)
-    with np.errstate(all="ignore"):
-        decimals = _DIGITS - 1 - np.floor(np.log10(np.abs(amounts)))
-        amounts = np.rint(amounts * 10**decimals) / 10**decimals
+    amounts = np.where(is_reason, np.char.mod(f"%.{_DIGITS}g", amounts).astype(float), np.nan)
     columns: dict[Attribute, Column] = {}
     for rank in range(places.shape[1]):
         columns[Attribute(f"reason_{rank + 1}", "string")] = names[:, rank]

@@ -5,11 +5,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+import numpy as np
+
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State, child_seed
 from clcentroid.classifiers.contract.keys import GROUP_HELP, TIME_HELP, KeyOption, key_of
 from clcentroid.classifiers.contract.options import BytesOption, CostsOption
+from clcentroid.classifiers.contract.reasons import reasons
 from clcentroid.classifiers.cooperative.monotone import MonotoneOption, directions_of
 from clcentroid.classifiers.cooperative.prediction.exporting import described
 from clcentroid.classifiers.cooperative.prediction.one_row import row_predictor
@@ -28,7 +31,10 @@ from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.objectives import OBJECTIVES
 from clcentroid.classifiers.cooperative.training.regression import learn_numbers
 from clcentroid.classifiers.cooperative.training.sharing import groups, learn_together
+from clcentroid.classifiers.cooperative.updating.new_labels import new_rows, under_header
+from clcentroid.classifiers.cooperative.updating.update import Goal, Update
 from clcentroid.classifiers.description import Description
+from clcentroid.classifiers.description.constants import constant_bytes
 from clcentroid.classifiers.one_row.predictor import RowPredictor
 from clcentroid.classifiers.profile.building import merged, profile_of
 from clcentroid.classifiers.profile.novelty import (
@@ -44,6 +50,7 @@ from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import table_for
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
+from clcentroid.memory import reporting_lack_of_memory
 from clcentroid.parallel.lockstep import Ask
 from clcentroid.progress import progress_bar
 
@@ -151,6 +158,42 @@ class Cooperative(Classifier):
 
         return self._for_rows(of_rows, data)
 
+    def reasons(self, data: Instances, count: int = 3) -> Instances:
+        """For each row its largest contributions to the prediction, with its own values."""
+        return reasons(self, table_for(data, self.header), count)
+
+    @reporting_lack_of_memory()
+    def update(self, data: Instances) -> Self:
+        """Carry on training with new rows. If that fails, the model stays as it was.
+
+        The rows may lack classes, and may bring new classes and labels.
+        """
+        old = self._current_predictor("cannot be updated")
+        if not (self._profile and self._novelty and self.map == "full" and self.epochs):
+            raise ClcentroidError("only a model with the default map and epochs > 0 can be updated")
+        rows, seed = new_rows(self, data), child_seed(self.seed, f"after {self._profile.rows} rows")
+        rows = rows[np.random.default_rng(seed).permutation(len(rows))]
+        profile, twin = merged([self._profile, profile_of(rows)]), self.make_copy()
+        twin._header = rows.header()
+        options = replace(twin._options(Clock(self.time_limit)), seed=seed)
+        with one_blas_thread():
+            old = under_header(old, self.header, twin.header)
+            update = Update(old, self._novelty, profile, rows, options)
+            if (table := update.rows_for_a_new_fit()) is not None:
+                twin._fit(table)
+            else:
+                twin._history = self._history
+                twin._predictor = update.predictor(Goal(self.loss, self.objective, twin._costs()))
+        relevance, twin._profile = twin._predictor.summary.relevance, profile
+        twin._novelty = novelty_reference(rows, profile, relevance, self._novelty)
+        if self.max_bytes and (size := constant_bytes(twin.export_description())) > self.max_bytes:
+            raise ClcentroidError(
+                f"with the new labels and classes the model would take {size:,} bytes, "
+                f"but max_bytes is {self.max_bytes:,}; train again on all rows"
+            )
+        vars(self).update(vars(twin))
+        return self
+
     def _current_predictor(self, lack: str) -> Predictor:
         self._require_trained()
         if isinstance(self._predictor, LinearPredictor):
@@ -212,13 +255,7 @@ class Cooperative(Classifier):
     def _learned(
         self, blocks: Sequence[Instances], clock: Clock, shared: Ask | None
     ) -> tuple[Predictor, list[Stage]]:
-        options = Options(
-            *(EFFORTS[self.effort], self.map, self.epochs, self.swarm_iterations),
-            *(self.max_centroids, clock, self.seed, self.run.device),
-            shared_training=shared if len(blocks) == 1 else None,
-            monotone=directions_of(self.monotone, self.header),
-            max_bytes=self.max_bytes,
-        )
+        options = self._options(clock, shared if len(blocks) == 1 else None)
         shows_progress = self.run.progress and not shared
         with one_blas_thread(), progress_bar(shows_progress, self.name, " stages") as bar:
 
@@ -228,9 +265,19 @@ class Cooperative(Classifier):
 
             if self.header.class_attribute.is_numeric:
                 return learn_numbers(blocks, self.loss, options, report)
-            classes = self.header.num_classes
-            costs = cost_matrix(self.cost_matrix, classes) if self.cost_matrix else None
-            return learn_classes(blocks, self.objective, costs, options, report)
+            return learn_classes(blocks, self.objective, self._costs(), options, report)
+
+    def _options(self, clock: Clock, shared: Ask | None = None) -> Options:
+        return Options(
+            *(EFFORTS[self.effort], self.map, self.epochs, self.swarm_iterations),
+            *(self.max_centroids, clock, self.seed, self.run.device),
+            shared_training=shared,
+            monotone=directions_of(self.monotone, self.header),
+            max_bytes=self.max_bytes,
+        )
+
+    def _costs(self) -> Floats | None:
+        return cost_matrix(self.cost_matrix, self.header.num_classes) if self.cost_matrix else None
 
     def _distributions(self, data: Instances) -> Floats:
         if isinstance(self._predictor, LinearPredictor):

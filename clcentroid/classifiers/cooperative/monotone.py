@@ -44,7 +44,7 @@ class MonotoneOption(Option[str]):
 
 def directions_of(option: str, header: Instances) -> dict[int, int]:
     """1 or -1, by the attribute's position."""
-    pairs, directions = _pairs(option), {}
+    pairs, directions = _pairs(option), dict[int, int]()
     indices = [_index(name, header) for name, _ in pairs if name is not None]
     if len(indices) < len(pairs):
         if indices or len(pairs) != len(header.predictors):

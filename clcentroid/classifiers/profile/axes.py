@@ -60,6 +60,21 @@ class Axes:
                 line[np.isnan(line)] = np.interp(0.5, own.below + own.at / 2, places)
         return np.vstack([lines, np.where(has_gaps, 1, self._tied(lines))]).T
 
+    def drawn_values(self, points: Floats, random: np.random.Generator) -> dict[int, Floats]:
+        """Of each attribute, at these points. A label's axis gives its chance; NaN is no label."""
+        values = {}
+        for index in np.unique(self.attributes).tolist():
+            axes, own = np.flatnonzero(self.attributes == index), self.profile.of(index)
+            if own.attribute.is_nominal:
+                ends = (points[:, axes] / _LABEL_SIZE).cumsum(axis=1)
+                others = np.setdiff1d(own.values, self.labels[axes])
+                labels = np.append(self.labels[axes], others[0] if len(others) == 1 else np.nan)
+                values[index] = labels[(ends < random.random((len(ends), 1))).sum(axis=1)]
+            else:
+                ranks = np.interp(points[:, axes[0]], _places(own), own.below + own.at / 2)
+                values[index] = own.quantiles(ranks)
+        return values
+
     def under(self, profile: Profile, points: Floats) -> tuple["Axes", Floats]:
         """The same axes as a later profile scales them, and the points on those."""
         labels, lines = self.labels.copy(), points.T[: len(self.labels)].copy()

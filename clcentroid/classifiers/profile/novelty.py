@@ -46,6 +46,14 @@ class NoveltyReference:
         shares: Floats = -np.expm1(-self.tails[-1].surprise(np.concatenate(parts), _SLOPES[-1]))
         return shares
 
+    def drawn_values(self, count: int, random: np.random.Generator) -> dict[int, Floats]:
+        """Made-up rows like the training rows, by attribute. NaN stands for any other label."""
+        means, variances, masses = self.clusters
+        chosen = random.choice(len(masses), count, p=masses.astype(float) / masses.sum(dtype=float))
+        is_number = np.append(self.axes.labels < 0, np.zeros(self.axes.ties.shape[1], bool))
+        points = random.normal(means[chosen], np.sqrt(variances[chosen]) * is_number)
+        return self.axes.drawn_values(points, random)
+
     def added_to(self, state: State) -> State:
         arrays = {
             "novelty axes": np.array([self.axes.attributes, self.axes.labels], np.int32),

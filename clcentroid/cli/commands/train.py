@@ -1,4 +1,4 @@
-from clcentroid.classifiers.contract.base import check_savable
+from clcentroid.classifiers.contract.base import Classifier, check_savable
 from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.cli.command import RUNNING, SAVE, TRAIN, Command, chosen_classifier
 from clcentroid.cli.reading import READING, reading
@@ -25,10 +25,14 @@ def run(arguments: Arguments) -> None:
         data = keyed_data(source, arguments, model)[0]
         model.build_classifier(data)
         rows = len(data)
+    save_with_notice(model, target, f"rows: {rows}")
+
+
+def save_with_notice(model: Classifier, target: str, rows: str) -> None:
     model.save(target)
     sizes = "".join(f", {k.replace('_', ' ')}: {v:g}" for k, v in model.measures().items())
     name = quoted(model.header.class_attribute.name)
-    log.info("saved %s (class: %s, rows: %d%s)", target, name, rows, sizes)
+    log.info("saved %s (class: %s, %s%s)", target, name, rows, sizes)
 
 
 COMMAND = Command(

@@ -108,7 +108,7 @@ class Batch:
             self._read(state, f["mean_prototypes"], start.prototypes.shape),
             self._read(state, f["mean_biases"], start.biases.shape),
         )
-        return monotone.within_rules(found, fit.rows, np.count_nonzero(fit.classes == 0))
+        return monotone.within_rules(found, fit.rows, int((fit.classes == 0).sum()))
 
     def _read(self, buffer: cl.Buffer, offset: int, shape: tuple[int, ...]) -> Floats:
         array = np.empty(shape, np.float32)

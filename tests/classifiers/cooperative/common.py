@@ -1,5 +1,6 @@
 import numpy as np
 from helpers import accuracy
+from scipy.special import softmax
 
 import clcentroid
 from clcentroid import Instances
@@ -31,6 +32,12 @@ def chessboard(random, rows):
     return Instances.from_arrays(points, np.floor(points).sum(axis=1) % 2)
 
 
+def assert_adds_up(model, data):
+    totals, answers = model.contributions(data).sum(axis=2), model.distributions_for_instances(data)
+    found = softmax(totals, axis=1) if data.class_attribute.is_nominal else totals
+    np.testing.assert_allclose(found, answers, rtol=1e-12, atol=1e-6)
+
+
 def assert_usable(model, data):
     """Everything that a user may ask of a model gets a sound answer."""
     answers, prototypes = model.distributions_for_instances(data), model.prototypes()
@@ -44,6 +51,9 @@ def assert_usable(model, data):
     assert f"Number of centroids: {size(model)}\n" in str(model)
     assert round(sum(model.relevance().values()), 3) in (0, 1)
     assert len(model.distributions_for_instances(data[:0])) == len(model.explain(data[:0])) == 0
+
+    assert_adds_up(model, data)
+    assert ((model.novelty(data) >= 0) & (model.novelty(data) <= 1)).all()
 
     model.save("usable.model")
     again = clcentroid.load_model("usable.model")

@@ -98,8 +98,7 @@ class Encoder:
         self._signals = signals - np.average(signals, axis=1, weights=self._weights)[:, None]
 
     def encode(self, columns: list[CodedColumn]) -> Encoding:
-        wanted = min(len(self._training) ** 0.5 / 2, _ALL_KNOTS / max(len(columns), 1))
-        knots = min(max(int(wanted), _KNOTS[0]), self._detail.knots)
+        knots = min(knot_count(len(self._training), len(columns)), self._detail.knots)
         parts: list[_Encoded] = []
         for column in columns:
             counts = column.counts(self._training)
@@ -193,6 +192,10 @@ class Encoder:
             positions[self._training] = curve.positions(code.by_row)
             ramp = _ramp(curve, curve.positions(values), counts)
             yield _Encoded(Lookup(attribute, curve.slots, places, edges), positions, *ramp)
+
+
+def knot_count(rows: int, attributes: int) -> int:
+    return int(np.clip(min(rows**0.5 / 2, _ALL_KNOTS / max(attributes, 1)), *_KNOTS))
 
 
 def _knots(values: Floats, counts: Ints, count: int) -> Floats:

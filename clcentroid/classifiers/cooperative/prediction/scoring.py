@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from clcentroid.arrays import Floats
+from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Input
 from clcentroid.classifiers.cooperative.prediction.views import Model
 from clcentroid.data.table.instances import Instances
@@ -25,7 +26,8 @@ class Scoring:
         """`Model.scores_of`, rounded."""
         scores = self._on_device(data, device) if len(data) >= choice.LEAST_ROWS else None
         if scores is None:
-            scores = self.model.scores_of(data)
+            with one_blas_thread():
+                scores = self.model.scores_of(data)
         if self.model.inputs:  # a constant stays exact
             scores /= RESOLUTION
             np.rint(scores, out=scores)

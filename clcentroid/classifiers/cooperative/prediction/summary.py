@@ -1,6 +1,6 @@
 """What a model says about itself: its prototypes in the data's units, and the relevance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,12 @@ class Summary:
             class_index=header.class_index,
             relationname="prototypes",
         )
+
+    def scaled(self, factor: float | Floats, is_nominal: bool) -> "Summary":
+        """As if each prototype had attracted so many times its rows."""
+        weights, second = self.cover.T
+        cover = np.column_stack([weights * factor, second * factor if is_nominal else second])
+        return replace(self, cover=cover)
 
     def ranking(self, header: Instances) -> dict[str, float]:
         ranked = sorted(header.predictors, key=lambda index: -self.relevance[index])

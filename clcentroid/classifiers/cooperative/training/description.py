@@ -34,7 +34,7 @@ def described(
     """The model, with each class's busiest prototypes first. The rows must be in random order,
     and stand for so many `blocks` of their size.
     """
-    clock, detail = options.clock, options.effort.detail
+    clock, labels = options.clock, np.unique(data.classes)
     sparse, total = sparse_attributes(data), len(data) * blocks
     cells = len(model.classes) + len(model.views) * (data.num_attributes - len(sparse))
     least = max(int(_LEAST_CELLS / cells), 100)
@@ -42,26 +42,39 @@ def described(
         rows = np.union1d(np.arange(count), np.unique(targets.classes, return_index=True)[1])
         data, positions, targets = data[rows], positions[rows], targets[rows]
 
-    attracting, closest = _attraction(model, positions, targets)
+    attracting, closest = attraction(model, positions, targets)
     if (is_idle := np.bincount(attracting.ravel(), minlength=len(closest)) == 0).any():
         is_needed = needed_prototypes(model, is_idle, positions, targets)
         model, closest = model.only(np.flatnonzero(is_needed)), closest[is_needed]
         attracting = (is_needed.cumsum() - 1)[attracting]
-    weights = np.tile(data.weights * (total / len(data)), len(model.views))
-    cover = sum_by(attracting.ravel(), weights, len(model.classes))
+    cover = sum_by(attracting.ravel(), np.tile(data.weights, len(model.views)), len(closest))
     order = np.lexsort((-cover, model.classes, model.view_numbers))
-    model, closest, cover = model.only(order), closest[order], cover[order]
-    attracting = np.argsort(order)[attracting]
+    model, found = model.only(order), (np.argsort(order)[attracting], closest[order])
+    summary = summarised(model, labels, data, positions, targets, found, options.effort.detail)
+    return model, summary.scaled(total / len(data), targets.loss == "log")
 
+
+def summarised(
+    model: Model,
+    labels: Ints,
+    data: Instances,
+    positions: Positions,
+    targets: Targets,
+    found: tuple[Ints, Ints],
+    detail: float,
+) -> Summary:
+    """`labels` are the model's classes, and `found` is what `attraction` gives."""
+    (attracting, closest), sparse = found, sparse_attributes(data)
+    weights = np.tile(data.weights, len(model.views))
+    cover = sum_by(attracting.ravel(), weights, len(closest))
     most = detail * _TYPICAL_CELLS // len(closest) // (data.num_attributes - len(sparse))
     pairs = _samples(attracting, closest, int(np.clip(most, *_TYPICAL_ROWS)))
     values = typical_values(data, *pairs, sparse)
     everyone = attracting.ravel()
     outcomes = np.tile(data.values(data.class_attribute.name), len(model.views))
     if targets.loss == "log":
-        labels = np.unique(data.classes)[model.classes]
-        values[:, data.class_index] = labels
-        second = sum_by(everyone, weights * (outcomes == labels[everyone]), len(order))
+        values[:, data.class_index] = own = labels[model.classes]
+        second = sum_by(everyone, weights * (outcomes == own[everyone]), len(closest))
     else:
         values[:, data.class_index], second = _moments(
             everyone, outcomes, weights, values[:, data.class_index]
@@ -69,10 +82,10 @@ def described(
     shares = relevance(model, positions, targets, data.num_attributes, detail)
     summary = Summary(values, model.view_numbers, np.column_stack([cover, second]), shares)
     conditions = found_conditions(summary.segments(data.header()), data, attracting, sparse)
-    return model, replace(summary, conditions=conditions)
+    return replace(summary, conditions=conditions)
 
 
-def _attraction(model: Model, positions: Positions, targets: Targets) -> tuple[Ints, Ints]:
+def attraction(model: Model, positions: Positions, targets: Targets) -> tuple[Ints, Ints]:
     """Views × rows: the nearest prototype, for classes among those of the predicted one. And each
     prototype's closest row, of its own class if there are classes.
     """

@@ -139,7 +139,7 @@ class Fold:
             blocks.append(block if len(own) > 2 else block[:, :1] * 2**0.5)
         if rows.entries is not None:  # their lines start at 0
             blocks.append(np.zeros((rows.entries.shape[1], 1)))
-        axes: Floats = block_diag(blocks, "csr")  # type: ignore[assignment]
+        axes: Floats = block_diag(blocks, "csr")
         return axes
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -33,15 +34,7 @@ def learn_numbers(
 ) -> tuple[Predictor, list[Stage]]:
     data = blocks[0]
     scaling = _scaling(data.classes, data.weights, loss)
-
-    def targets_of(block: Instances) -> Targets:
-        if loss == "poisson" and block.classes.min() < 0:
-            raise ClcentroidError(
-                f"{block.source}: the loss poisson is for counts, but "
-                f"{quoted(block.class_attribute.name)} goes down to {block.classes.min():g}"
-            )
-        return number_targets(loss, _scaled(block.classes, scaling), block.weights)
-
+    targets_of = partial(targets_of_numbers, loss=loss, scaling=scaling)
     targets = targets_of(data)
     learned = learned_within_size(data, targets, options, report, Blocks(blocks, targets_of))
     model, summary = described(
@@ -51,6 +44,15 @@ def learn_numbers(
     errors = _error_model(data, learned, scaling, summary.relevance, options)
     means = mean_parts(model, True, learned.positions, data.weights)
     return Predictor(model, summary, np.empty(0, np.intp), means, scaling, errors), learned.history
+
+
+def targets_of_numbers(data: Instances, loss: str, scaling: Scaling) -> Targets:
+    if loss == "poisson" and data.classes.min() < 0:
+        raise ClcentroidError(
+            f"{data.source}: the loss poisson is for counts, but "
+            f"{quoted(data.class_attribute.name)} goes down to {data.classes.min():g}"
+        )
+    return number_targets(loss, _scaled(data.classes, scaling), data.weights)
 
 
 def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:

@@ -21,8 +21,8 @@ from clcentroid.classifiers.cooperative.training.learner import Learned, Learner
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.classifiers.cooperative.training.relevance import relevance
 from clcentroid.classifiers.cooperative.training.room import CELL_BYTES, Room
-from clcentroid.classifiers.description import Description, Softmax
-from clcentroid.classifiers.description.constants import constant_bytes
+from clcentroid.classifiers.description import Description, Number, Softmax
+from clcentroid.classifiers.description.constants import constants
 from clcentroid.data.table.bags_of_words import bags_of
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
@@ -39,7 +39,6 @@ _ENCODING_SHARE = 0.7  # of the bytes, which leaves the rest for prototypes
 _LEAST_RELEVANCE = 0.9  # in the attributes that fit, unless the encoding is the plainest
 _NEGLIGIBLE = 0.002  # the share of the relevance that is left out in any case
 _MOST_ATTRIBUTES = 2000
-_SCALING_BYTES = 16
 
 
 class _Plan(NamedTuple):
@@ -97,14 +96,12 @@ class _Planner:
 
     def size(self, model: Model) -> int:
         """Of the constants in its C export, at most."""
-        header = self._data.header()
-        if self._targets.loss != "log":
-            description = Description(header, described_scores(model), Softmax())
-            return constant_bytes(description) + _SCALING_BYTES
-        labels = np.unique(self._data.classes)
-        # An objective may still move the biases, which can then no longer be narrowed.
-        model = replace(model, biases=model.biases + np.pi)
-        return constant_bytes(Description(header, described_scores(model), Softmax(), labels))
+        labels = np.unique(self._data.classes) if self._targets.loss == "log" else None
+        link = Number() if labels is None else Softmax()
+        arrays = constants(Description(self._data.header(), described_scores(model), link, labels))
+        # These are not final yet, so they may need the widest type.
+        widened = [arrays.pop(name) for name in ("biases", "scaling") if name in arrays]
+        return sum(a.nbytes for a in arrays.values()) + sum(8 * a.size for a in widened)
 
     def plans(self, relevance: Floats) -> Iterator[_Plan]:
         ranked, known = self._ranked(relevance), []
@@ -172,8 +169,7 @@ class _Planner:
         """All that a model of these inputs takes but its table and views."""
         table = np.empty((sum(one.slots for one in inputs), 0))
         view = View(np.empty((self._classes, 0)), np.arange(self._classes), 0.0)
-        model = Model(inputs, table, [view], np.zeros(self._classes))
-        return self.size(replace(model, biases=model.biases + np.e))
+        return self.size(Model(inputs, table, [view], np.zeros(self._classes)))
 
     def _least_size(self, inputs: list[Input]) -> int:
         return self._overhead(inputs) + self._least_taken(self._room(inputs))

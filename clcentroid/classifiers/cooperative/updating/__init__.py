@@ -1,0 +1,1 @@
+"""Carrying on with new rows, when the earlier ones are gone."""
