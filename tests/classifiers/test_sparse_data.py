@@ -148,7 +148,7 @@ def test_plots_of_a_wide_model_stay_sparse(monkeypatch):
     assert is_sparse(rows_like(model.header, data))
     said = notes(plots.regions(model, data))
     assert "1,898 more attributes have their usual value of 0" in said
-    assert int(said.removeprefix("A plane through 102 attributes: ").partition("%")[0]) > 95
+    assert int(said.split("A plane through 102 attributes: ")[1].partition("%")[0]) > 95
     figure = plots.regions(model, data, attributes=["x2", "x1999"])
     assert (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()) == ("x2", "x1999")
     assert max(widths) <= 104  # the common ones, 100 rare ones, an axis and the class

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Evaluation, Instances
+from clcentroid.classifiers.cooperative.encoding.encoder import Detail
 from clcentroid.classifiers.cooperative.training.blocks import ShuffledBlocks
 from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.folds import FoldMaker
@@ -160,7 +161,7 @@ def test_the_final_fit_has_the_newest_rows():
 def test_target_codes_do_not_come_from_a_row_s_own_group():
     def inputs_of_ward(data):
         targets, none = class_targets(data.classes, data.weights), np.empty(0, np.intp)
-        maker = FoldMaker(data, targets, [data.index_of("ward")], none, 1, Clock(), {})
+        maker = FoldMaker(data, targets, [data.index_of("ward")], none, 1, Clock(), {}, Detail())
         return len(maker.fold(none).encoding.inputs)
 
     data = patients(100, 8)

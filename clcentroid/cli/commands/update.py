@@ -10,7 +10,7 @@ from clcentroid.files import check_outputs
 from clcentroid.parsing import Arguments, Flag
 
 MORE = Flag("-t --train", "FILE", "the new rows, as ARFF, CSV or Parquet; -: standard input")
-SAVE = Flag("-d --save", "NEW_MODEL", "where to save the updated model; the old file stays")
+SAVE = Flag("-d --save", "MODEL", "where to save the updated model; the old file stays")
 
 
 def run(arguments: Arguments) -> None:

@@ -74,10 +74,15 @@ def test_a_regressor_refuses_other_classes(iris):
         clcentroid.create("sads", base=Linear())
 
 
-@pytest.mark.parametrize("coverage", [0, 1, 90, -0.1, np.nan, "0.9", True, None])
+@pytest.mark.parametrize("coverage", [0, 1, 90, -0.1, np.nan, "0.9", True])
 def test_a_wrong_coverage(coverage):
     with pytest.raises(ClcentroidError, match="coverage must be above 0 and below 1"):
         Linear().build_classifier(LINE).predict_interval(LINE, coverage)
+
+
+def test_a_coverage_of_none_is_the_default():
+    model = Linear().build_classifier(LINE)
+    np.testing.assert_array_equal(model.predict_interval(LINE, None), model.predict_interval(LINE))
 
 
 class Plain(Linear):

@@ -118,7 +118,12 @@ def test_other_files_are_named_for_what_they_are(content, message):
         ("ATTRIBUTES", 1, SPARSE, "line 3: there are more than 1 attributes"),
         ("ATTRIBUTES", 1, "x,c\n1,a\n", "line 1: there are more than 1 attributes"),
         ("CELLS", 3, "x,c\n1,a\n2,b\n", "2 rows of 2 attributes are over the limit"),
-        ("FREE_EXPANSION_BYTES", 1, gzip.compress(b"%\n" * 10**7, mtime=0), "expands over 500 times"),
+        (
+            "FREE_EXPANSION_BYTES",
+            1,
+            gzip.compress(b"%\n" * 10**7, mtime=0),
+            "expands over 500 times",
+        ),
     ],
     ids=lambda value: str(value)[:12],
 )
