@@ -81,6 +81,7 @@ def _released(name):
 
 MAKERS = {
     "cooperative": lambda: _cooperative(table()),
+    "compact": lambda: _cooperative(table(), max_bytes="1M"),
     "costs": lambda: _cooperative(_two_classes(), cost_matrix="[0 1; 5 0]"),
     "offset": lambda: _cooperative(_with_numbers(lambda y: 1e10 + 100 * y)),
     "poisson": lambda: _cooperative(table(numeric_class=True), loss="poisson"),

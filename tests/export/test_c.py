@@ -9,10 +9,10 @@ from export.running import STRICT_C, run_c
 
 from clcentroid import Attribute, Instances
 from clcentroid.classifiers.description import Curve, Largest, Number, Softmax, Sum
-from clcentroid.classifiers.description.constants import constant_bytes
+from clcentroid.classifiers.description.constants import COORDINATES, constant_bytes, constants
 
 
-@pytest.mark.parametrize("name", ["cooperative", "offset", "version1", "single", "j48"])
+@pytest.mark.parametrize("name", ["cooperative", "compact", "offset", "version1", "single", "j48"])
 def test_the_stated_size_is_that_of_the_compiled_constants(name):
     model, _ = case(name)
     model.export("model.c")
@@ -31,9 +31,18 @@ def test_16_bit_numbers_are_exact(largest):
     lines = np.concatenate([halves[halves < largest], -halves[1:4], np.float16([largest])])
     count = len(lines)
     scores = Sum([Curve(0, np.arange(count))], lines[:, None], [Largest(np.arange(1))], np.zeros(1))
-    model = described([Attribute("x"), Attribute("y")], scores, Number())
+    model = described([Attribute("x"), Attribute("y")], scores, Number(), None, True)
     rows = Instances([Attribute("x")], [np.arange(count) * 1.0], class_index=None)
     assert run_c(model, rows).predicted == lines.tolist()
+
+
+def test_a_limit_on_bytes_halves_the_coordinates():
+    plain, compact = (
+        constants(case(n)[0].export_description()) for n in ("cooperative", "compact")
+    )
+    for name in COORDINATES:
+        assert (plain[name].itemsize, compact[name].itemsize) == (4, 2)
+        np.testing.assert_array_equal(plain[name], compact[name])
 
 
 def test_large_coordinates_are_added_in_double_precision():
@@ -49,7 +58,7 @@ def test_large_coordinates_are_added_in_double_precision():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [["-O2"], ["-O3", "-march=native"], ["-Os"]], ids=str)
-@pytest.mark.parametrize("name", ["cooperative", "offset", "j48"])
+@pytest.mark.parametrize("name", ["cooperative", "compact", "offset", "j48"])
 def test_optimising_brings_no_warning_and_no_change(name, flags):
     model, rows = case(name)
     assert_agrees(run_c(model, rows, flags=flags), model, rows)

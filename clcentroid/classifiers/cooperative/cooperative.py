@@ -204,7 +204,7 @@ class Cooperative(Classifier):
         header = self.header
         if isinstance(self._predictor, LinearPredictor):
             return self._predictor.described(header)
-        return described(self._predictor, header)
+        return replace(described(self._predictor, header), is_compact=bool(self.max_bytes))
 
     def _check_options(self) -> None:
         key_of(self)

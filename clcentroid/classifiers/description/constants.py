@@ -1,4 +1,4 @@
-"""The constant arrays of a model's C export, each in the narrowest type that holds it exactly."""
+"""The constant arrays of a model's C export, in narrow types that hold them exactly."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -21,6 +21,8 @@ from clcentroid.classifiers.description.steps import (
 _TYPES = ("uint8", "int8", "uint16", "int16", "float16", "float32", "float64")
 _INDEX_TYPES = ("uint8", "uint16", "uint32")
 
+COORDINATES = ("table", "prototypes")
+
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -37,6 +39,9 @@ def constants(description: Description) -> Arrays:
     if isinstance(scores, Sum):
         arrays |= _curve_arrays(scores, places) | _lookup_arrays(scores, places)
         arrays |= _term_arrays(scores)
+        for name in COORDINATES:
+            if arrays[name].dtype == np.float16 and not description.is_compact:
+                arrays[name] = arrays[name].astype(np.float32)  # C has to unpack halves bit by bit
     else:
         arrays |= _tree_arrays(scores, description, places)
     if isinstance(link, Number):

@@ -208,6 +208,7 @@ class Description:
     scores: Sum | Tree
     link: Link
     labels: Ints | None = None  # the class of each score, rising, unless every class has one
+    is_compact: bool = False  # whether the C export should rather be small than fast
 
     @property
     def classes(self) -> list[int]:

@@ -108,13 +108,16 @@ static inline REAL square(REAL x)
     return x * x;
 }
 
+#define GAP(j) square(point[j] - PROTOTYPES(first + (j) * count + p))
+
 /* Squared, to `count` prototypes whose coordinates start at `first`. */
 static inline void measure(
     REAL *restrict distances, const REAL *restrict point, int width, long first, long count)
 {
     FOR_EACH(p, count, distances[p] = 0);
-    for (int j = 0; j < width; j++, first += count)
-        FOR_EACH(p, count, distances[p] += square(point[j] - PROTOTYPES(first + p)));
+    for (int j = 0; j < (width & -4); j += 4) /* four at once, for fewer stores */
+        FOR_EACH(p, count, distances[p] += (GAP(j) + GAP(j + 1)) + (GAP(j + 2) + GAP(j + 3)));
+    for (int j = width & -4; j < width; j++) FOR_EACH(p, count, distances[p] += GAP(j));
 }
 
 //// Closeness

@@ -19,7 +19,7 @@ from clcentroid.classifiers.description import (
     Sum,
     Tree,
 )
-from clcentroid.classifiers.description.constants import Arrays, constants
+from clcentroid.classifiers.description.constants import COORDINATES, Arrays, constants
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export.job import Job
 
@@ -106,7 +106,8 @@ def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
     for name, array in arrays.items():
         if name in _INDICES:
             continue
-        entry, unit = f"(double){name}[i]", "1"
+        kind = "REAL" if name in COORDINATES else "double"
+        entry, unit = f"({kind}){name}[i]", "1"
         if array.dtype == np.float16:
             entry, unit = f"half({name}[i])", f"0x1p{_half_exponent(array)}f"
         if name == "table":  # whose unit is multiplied in once for a whole line

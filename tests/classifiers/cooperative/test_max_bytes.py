@@ -19,7 +19,7 @@ def size(model):
 def test_a_small_model_still_learns(random):
     data, unseen = chessboard(random, 1500), chessboard(random, 500)
     model = trained(data, max_bytes=600)
-    assert 300 < size(model) <= 600 < size(trained(data)) / 2
+    assert 300 < size(model) <= 600 < size(trained(data, max_bytes="1M")) / 2
     assert accuracy(model, unseen) > 0.85
     assert_usable(model, unseen)
 

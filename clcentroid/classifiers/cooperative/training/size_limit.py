@@ -98,7 +98,8 @@ class _Planner:
         """Of the constants in its C export, at most."""
         labels = np.unique(self._data.classes) if self._targets.loss == "log" else None
         link = Number() if labels is None else Softmax()
-        arrays = constants(Description(self._data.header(), described_scores(model), link, labels))
+        header, scores = self._data.header(), described_scores(model)
+        arrays = constants(Description(header, scores, link, labels, is_compact=True))
         # These are not final yet, so they may need the widest type.
         widened = [arrays.pop(name) for name in ("biases", "scaling") if name in arrays]
         return sum(a.nbytes for a in arrays.values()) + sum(8 * a.size for a in widened)

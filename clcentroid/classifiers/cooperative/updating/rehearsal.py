@@ -150,5 +150,5 @@ def _table(header: Instances, dense: dict[int, Column], entries: Floats) -> Inst
         return Instances(header.attributes, list(dense.values()), class_index=header.class_index)
     from scipy.sparse import csr_array
 
-    matrix = csr_array(entries, shape=(len(entries), entries.shape[1]), dtype=np.float64)
+    matrix = csr_array(entries.reshape(len(entries), -1), dtype=np.float64)
     return sparse_table(header.attributes, dense, matrix, class_index=header.class_index)
