@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
 import clcentroid
-from clcentroid import Instances
+from clcentroid import Classifier, Instances
 from clcentroid.data.table.splits import stratified_split
 from tools.benchmark.common import Setup
 from tools.benchmark.quality.peers import one_hot
@@ -67,6 +67,11 @@ def loss(predicted: np.ndarray, test: Instances) -> float:
     return float(-np.log(predicted[np.arange(len(test)), test.classes].clip(1e-15)).mean())
 
 
+def own_loss(model: Classifier, test: Instances) -> float:
+    is_nominal = test.class_attribute.is_nominal
+    return loss((model.distributions_for_instances if is_nominal else model.predict)(test), test)
+
+
 def takes_part(peer: str, data: Instances) -> bool:
     work = len(data.predictors) * max(data.class_attribute.num_values, 1)
     return peer != "CatBoost" or work <= _CATBOOST_MOST_WORK
@@ -88,25 +93,25 @@ def peer_table(peer: str, data: Instances) -> Any:
     return pd.DataFrame(columns)
 
 
-def fitted_peer(peer: str, table: Any, data: Instances, seed: int) -> Any:
+def fitted_peer(peer: str, table: Any, data: Instances, seed: int, **options: Any) -> Any:
     """At its defaults, on every core. Without an L2 penalty LightGBM diverges on rare classes."""
     is_nominal, target = data.class_attribute.is_nominal, data.columns[data.class_index]
     if peer == "LightGBM":
         from lightgbm import LGBMClassifier, LGBMRegressor
 
         kind = LGBMClassifier if is_nominal else LGBMRegressor
-        return kind(reg_lambda=1, random_state=seed, verbose=-1).fit(table, target)
+        return kind(reg_lambda=1, random_state=seed, verbose=-1, **options).fit(table, target)
     if peer == "CatBoost":
         from catboost import CatBoostClassifier, CatBoostRegressor
 
         kind = CatBoostClassifier if is_nominal else CatBoostRegressor
         labels = [f"x{index}" for index in data.predictors if data.attributes[index].is_nominal]
-        model = kind(random_seed=seed, verbose=False, allow_writing_files=False)
+        model = kind(random_seed=seed, verbose=False, allow_writing_files=False, **options)
         return model.fit(table, target, cat_features=labels)
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     kind = RandomForestClassifier if is_nominal else RandomForestRegressor
-    return kind(random_state=seed, n_jobs=-1).fit(table, target)
+    return kind(random_state=seed, n_jobs=-1, **options).fit(table, target)
 
 
 def peer_result(peer: str, split: Split) -> tuple[np.ndarray, int]:

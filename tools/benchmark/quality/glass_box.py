@@ -8,7 +8,7 @@ import numpy as np
 from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 
 from tools.benchmark.common import Setup, print_header, print_row
-from tools.benchmark.quality.everyday import Split, loss, peer_table, tables
+from tools.benchmark.quality.everyday import Split, loss, own_loss, peer_table, tables
 
 _MOST_ATTRIBUTES = 100  # it ranks all pairs of them, and boosts on a few pairs for each
 
@@ -31,9 +31,7 @@ def run(setup: Setup) -> None:
 def _ours(setup: Setup, split: Split) -> tuple[float, float]:
     setup.trained("cooperative", split.train[:100])  # builds the kernels
     model, spent = _timed(lambda: setup.trained("cooperative", split.train, seed=split.seed))
-    is_nominal = split.train.class_attribute.is_nominal
-    predict = model.distributions_for_instances if is_nominal else model.predict
-    return loss(predict(split.test), split.test), spent
+    return own_loss(model, split.test), spent
 
 
 def _theirs(split: Split) -> tuple[float, float]:
