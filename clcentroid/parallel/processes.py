@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+from tqdm import tqdm
 
 from clcentroid.errors import ClcentroidError, describe, log
 from clcentroid.parallel.runner import Reply, Runner, Task, work
@@ -126,6 +127,7 @@ def _prepare_worker(parent: int, folder: str, threads: int, devices: Devices) ->
     os.environ["POCL_MAX_PTHREAD_COUNT"] = os.environ["POCL_CPU_MAX_CU_COUNT"] = str(threads)
     if devices:
         os.environ.update(devices[_claim_number(folder) % len(devices)])
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # signals are left to the parent
     if os.name == "posix":  # elsewhere a process never learns of a new parent
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

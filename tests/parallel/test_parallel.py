@@ -286,3 +286,9 @@ def test_an_unreachable_scheduler(iris, listens):
             mute.listen()
         with pytest.raises(ClcentroidError, match="cannot reach the scheduler"):
             clcentroid.compare(["j48"], [iris], scheduler=f"127.0.0.1:{mute.getsockname()[1]}")
+
+
+def test_jobs_end_without_a_warning_of_leaked_semaphores(process):
+    done = process("evaluate", "cooperative", "-t", IRIS, "-x", 2, "--epochs", 2, "--jobs", 2)
+    assert "Correctly Classified" in done.out
+    assert "leaked" not in done.err
