@@ -27,7 +27,7 @@ Limits = tuple[float, float]
 
 
 def cell_middles(limits: Limits) -> Floats:
-    return limits[0] + (np.arange(CELLS) + 0.5) * (limits[1] - limits[0]) / CELLS
+    return limits[0] + (np.arange(CELLS) + 0.5) / CELLS * (limits[1] - limits[0])
 
 
 class _Layers:

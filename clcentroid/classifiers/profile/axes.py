@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.profile.profile import Distribution, Profile
+from clcentroid.classifiers.profile.profile import Distribution, Profile, are_apart
 from clcentroid.data.columns.attribute import MISSING_CODE
 
 _MOST_AXES = 128
@@ -56,8 +56,8 @@ class Axes:
             if label >= 0:
                 line[:] = _LABEL_SIZE * (line == label)
             else:
-                line[:] = np.interp(line / 2, own.values / 2, places := _places(own))
-                line[np.isnan(line)] = np.interp(0.5, own.below + own.at / 2, places)
+                line[:] = _placed(line, own)
+                line[np.isnan(line)] = np.interp(0.5, own.below + own.at / 2, _places(own))
         return np.vstack([lines, np.where(has_gaps, 1, self._tied(lines))]).T
 
     def drawn_values(self, points: Floats, random: np.random.Generator) -> dict[int, Floats]:
@@ -83,8 +83,7 @@ class Axes:
             if labels[axis] >= 0:
                 labels[axis] = new.attribute.codes[old.attribute.values[labels[axis]]]
             else:
-                moved = np.interp(old.values / 2, new.values / 2, _places(new))
-                lines[axis] = np.interp(lines[axis], _places(old), moved)
+                lines[axis] = np.interp(lines[axis], _places(old), _placed(old.values, new))
         axes = replace(self, profile=profile, labels=labels)
         return axes, np.vstack([lines, self._tied(lines)]).T
 
@@ -109,6 +108,11 @@ def _places(own: Distribution) -> Floats:
     sizes = own.values / 2 - own.values[0] / 2  # halves cannot overflow
     places: Floats = (own.below + own.at / 2 + sizes / (sizes[-1] or 1)) / 2
     return places
+
+
+def _placed(numbers: Floats, own: Distribution) -> Floats:
+    kept = are_apart(own.values)
+    return np.interp(numbers / 2, own.values[kept] / 2, _places(own)[kept])
 
 
 def _ties(points: Floats) -> Ints:

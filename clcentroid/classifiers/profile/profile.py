@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clcentroid.arrays import Floats, Ints, members, sum_by
+from clcentroid.arrays import Floats, Ints, Mask, members, sum_by
 from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.bags_of_words import input_header
@@ -14,6 +14,12 @@ from clcentroid.data.table.instances import Instances
 
 _WATCHED = (100, 1000)  # the least and the most attributes of a table that has more
 _MOSTLY = 0.95
+_LEAST_GAP = 1e-308
+
+
+def are_apart(values: Floats) -> Mask:
+    """Of rising values, those to interpolate between: across a smaller gap, slopes overflow."""
+    return np.append(True, np.diff(values / 2) > _LEAST_GAP)
 
 
 @dataclass(frozen=True)

@@ -149,3 +149,15 @@ def test_the_estimators_have_it():
 def test_it_needs_a_trained_model(iris):
     with pytest.raises(ClcentroidError, match="not trained"):
         clcentroid.create("cooperative").novelty(iris)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1, 1e-310])
+def test_numbers_that_all_but_underflow(scale):
+    """As the smallest of a column of p-values do."""
+    x = np.random.default_rng(0).random((120, 2))
+    rows = np.column_stack([np.where(x[:, 0] < 0.5, 1e-310, scale) * x[:, 0], x[:, 1]])
+    data = Instances.from_arrays(rows, x[:, 1] > 0.5)
+    model = clcentroid.create("cooperative", effort="fast", epochs=20).build_classifier(data[:80])
+    assert (model.classify_instances(data) == data.classes).mean() > 0.9
+    assert 0.3 < model.novelty(data[80:]).mean() < 0.7

@@ -20,6 +20,7 @@ from clcentroid.classifiers.cooperative.encoding.target_codes import (
     target_codes,
     without_trend,
 )
+from clcentroid.classifiers.profile.profile import are_apart
 from clcentroid.device.gradient.problem import ABSENT, Rows
 
 if TYPE_CHECKING:
@@ -126,8 +127,8 @@ class Encoder:
         self, column: CodedColumn, values: Floats, counts: Ints, knots: int
     ) -> Iterator[_Encoded]:
         seen, direction = np.flatnonzero(counts[:-1]), self._monotone.get(column.attribute, 0)
-        if len(seen) > 1:
-            curve = Curve(column.attribute, _knots(values[seen], counts[seen], knots))
+        if len(seen) > 1 and len(chosen := _knots(values[seen], counts[seen], knots)) > 1:
+            curve = Curve(column.attribute, chosen)
             places = curve.positions(values)
             ramp = _ramp(curve, places[seen], counts[seen])
             yield _Encoded(curve, places[column.codes], *ramp, direction)
@@ -200,11 +201,10 @@ def knot_count(rows: int, attributes: int) -> int:
 
 def _knots(values: Floats, counts: Ints, count: int) -> Floats:
     """At quantiles of the rows, and a few at quantiles of the distinct values, for the tails."""
-    if len(values) <= count + 1:
-        return values
-    spread = quantile_places(np.ones(len(values), np.intp), count // 4 + 1)
-    places: Ints = np.union1d(quantile_places(counts, count), spread)
-    return values[places]
+    if len(values) > count + 1:
+        spread = quantile_places(np.ones(len(values), np.intp), count // 4 + 1)
+        values = values[np.union1d(quantile_places(counts, count), spread)]
+    return values[are_apart(values)]
 
 
 def _ramp(curve: Curve, places: Floats, counts: Ints) -> tuple[Floats, Floats]:
