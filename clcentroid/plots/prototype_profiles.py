@@ -17,7 +17,6 @@ from clcentroid.classifiers.common.tables import shortened
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.protocols import HasRelevance
 from clcentroid.classifiers.segments.segments import Segment
-from clcentroid.classifiers.segments.traits import Contrast
 from clcentroid.classifiers.segments.wording import value_text
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import format_column
@@ -25,7 +24,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.plots import canvas
 from clcentroid.plots.rows import chosen_attributes, rows_like, trained_header
-from clcentroid.plots.segment_labels import label, segments_of, selection_note
+from clcentroid.plots.segment_labels import label, segments_of, selection_note, typical_traits
 
 _MOST_ATTRIBUTES = 30
 _MOST_LINES = 5
@@ -90,14 +89,16 @@ def profiles(
 
 def _leading_attributes(model: Classifier) -> tuple[list[int], str]:
     """And a note on how they were chosen."""
-    indices, note = model.header.predictors, ""
-    which = f"first {_MOST_ATTRIBUTES}"
+    every = model.header.predictors
+    indices, note, which = every[:_MOST_ATTRIBUTES], "", "first {}"
     if isinstance(model, HasRelevance):
-        indices, note = list(map(model.header.index_of, model.relevance())), "Most relevant first"
-        which = f"{_MOST_ATTRIBUTES} most relevant"
-    if len(indices) > _MOST_ATTRIBUTES:
-        note = f"The {which} of {len(indices)} attributes"
-    return indices[:_MOST_ATTRIBUTES], note
+        shares = model.relevance()
+        used = [name for name, share in shares.items() if share] or list(shares)
+        indices = list(map(model.header.index_of, used[:_MOST_ATTRIBUTES]))
+        note, which = "Most relevant first", "{} most relevant"
+    if len(indices) < len(every):
+        note = f"The {which.format(len(indices))} of {len(every)} attributes"
+    return indices, note
 
 
 def _scale(attribute: Attribute, values: Floats, others: Floats) -> _Scale:
@@ -130,10 +131,7 @@ def _distinct_numbers(values: Floats) -> list[str]:
 
 def _apart(shown: Sequence[Segment], scales: Sequence[_Scale]) -> Mask:
     """Segments × attributes: those that `show` names, where the typical value bears it out."""
-    named = [
-        {t.attribute.name for t in segment.traits if isinstance(t, Contrast) or t.here > 0.5}
-        for segment in shown
-    ]
+    named = [{trait.attribute.name for trait in typical_traits(segment)} for segment in shown]
     return np.array([[scale.attribute.name in own for scale in scales] for own in named])
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.protocols import HasPrototypes, HasSegments, HasViews
 from clcentroid.classifiers.segments.segments import Segment, Segments
+from clcentroid.classifiers.segments.traits import Contrast, Trait
 from clcentroid.plots import canvas
 
 
@@ -19,10 +20,15 @@ def segments_of(model: Classifier) -> Segments | None:
     return Segments(model.header, values, views.astype(np.intp), None, emphasis)
 
 
+def typical_traits(segment: Segment) -> list[Trait]:
+    """Those that hold for most of its rows. A picture has no room for the others' shares."""
+    return [trait for trait in segment.traits if isinstance(trait, Contrast) or trait.here > 0.5]
+
+
 def label(segment: Segment) -> str:
     share = f"{segment.share} of rows, " if segment.share else ""
     lines = [f"#{segment.number}: {share}{canvas.plain(segment.outcome, 24)}"]
-    lines += [canvas.plain(trait.cells()[0], 40) for trait in segment.traits[:1]]
+    lines += [canvas.plain(trait.cells()[0], 40) for trait in typical_traits(segment)[:1]]
     return "\n".join(lines)
 
 

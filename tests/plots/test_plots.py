@@ -9,8 +9,11 @@ from plots.pictures import evaluated, notes, scattered, svg_texts
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Evaluation, Instances, plots
+from clcentroid.classifiers.segments.segments import Segment
+from clcentroid.classifiers.segments.traits import Condition
 from clcentroid.plots.canvas import class_colours
 from clcentroid.plots.planes import Projection
+from clcentroid.plots.segment_labels import label
 
 ODD = ("$5 to $10", "_hidden", "a\x01b", "long " * 9 + "one" + " tail" * 9)
 ODD += (ODD[-1].replace("one", "two"),)
@@ -256,3 +259,17 @@ def test_mistakes_are_explained_and_touch_no_file(cli, iris, line, cause):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     cli("plot", "-l", "m.model", *line.split()).refused(cause)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_legend_names_no_condition_that_most_rows_fail():
+    rare = Condition(Attribute("smoker", "nominal", ["no", "yes"]), 1, 1, False, 0.39, 0)
+    common = Condition(Attribute("age"), 44, np.inf, False, 0.71, 0.06)
+    assert label(Segment(2, "", "", "high", [rare, common])) == "#2: high\nage over 44"
+
+
+def test_profiles_leave_out_unused_attributes(iris):
+    data = Instances.from_arrays(
+        np.column_stack([np.ones(150), iris.columns[3]]), iris.classes, names=["same", "width"]
+    )
+    figure = plots.profiles(trained("cooperative", data, effort="fast", epochs=5))
+    assert [text.get_text() for text in figure.axes[0].get_xticklabels()] == ["width"]

@@ -5,6 +5,7 @@ from clcentroid.classifiers.contract.protocols import HasRelevance, HasSegments
 from clcentroid.classifiers.segments import text
 from clcentroid.classifiers.segments.segments import Segments
 from clcentroid.classifiers.segments.wording import counted
+from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.instances import Instances
 from clcentroid.notebook import html_lines, html_paragraph, html_table
 
@@ -13,7 +14,8 @@ def model_html(model: object, header: Instances | None) -> str:
     """`header` is None if the model is not trained."""
     if header is None:
         return html_paragraph(f"{model!r}: not trained yet")
-    target, inputs = header.class_attribute.name, counted(len(header.predictors), "attribute")
+    target = header.class_attribute.name
+    inputs = counted(len(input_header(header).predictors), "attribute")
     html = html_paragraph(f"{model!r} predicts {shortened(target)} from {inputs}.")
     if not isinstance(model, HasSegments):
         return html + html_lines(str(model))

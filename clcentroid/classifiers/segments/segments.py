@@ -11,6 +11,7 @@ from clcentroid.classifiers.common.tables import shortened
 from clcentroid.classifiers.profile.profile import Profile
 from clcentroid.classifiers.segments import wording
 from clcentroid.classifiers.segments.traits import Conditions, Trait, contrasts
+from clcentroid.data.interop.display import pandas
 from clcentroid.data.table.instances import Instances
 
 _SHOWN = 10  # at first
@@ -53,7 +54,7 @@ class Segments:
             share = wording.share_text(self.shares[prototype], 1)
             rows = wording.count_text(weight)
             if weight and target.is_nominal:
-                words = f"{wording.share_text(second / weight)} {words}"
+                words = wording.share_of_label(second / weight, words)
             elif weight:
                 words = wording.number_text(outcome, 4, outcome - second)
                 words += f" ± {wording.number_text(second, 3)}"
@@ -112,7 +113,7 @@ class Segments:
             shares = self.profile.of(target.name).label_shares()
             if shares.max() >= 1 / 3:  # else no class stands for them
                 label = wording.value_text(target, int(shares.argmax()))
-                outcome = f"{wording.share_text(shares.max())} {label}"
+                outcome = wording.share_of_label(shares.max(), label)
         return Segment(0, wording.share_text(1, 1), wording.count_text(total), outcome, [])
 
     def typical_row(self, prototype: int) -> list[tuple[str, str]]:
@@ -150,6 +151,13 @@ class Segments:
                 },
             })  # fmt: skip
         return dicts
+
+    def to_frame(self) -> Any:
+        """`to_dicts` as a pandas frame, without the values, and with the traits as one text."""
+        rows = self.to_dicts()
+        for row in rows:
+            row["traits"] = "; ".join(trait["text"] for trait in row["traits"])
+        return pandas().DataFrame(rows).drop(columns="values").set_index("prototype")
 
     @cached_property
     def _ranked(self) -> list[int]:

@@ -109,7 +109,8 @@ def the_rest(segments: Segments, shown: Ints | Sequence[int]) -> str:
         sentences.append(counted(left, "more segment"))
         if segments.cover is not None:
             share = 1 - segments.shares[shown].sum()
-            sentences[0] += f", with {share_text(max(share, 0), 1)} of the rows"
+            some = f"{share_text(share, 1)} of the" if share > 1e-9 else "no"
+            sentences[0] += f", with {some} rows"
     if others := len(segments) - len(own):
         views = counted(len(segments.view_order) - 1, "other view")
         sentences.append(f"{counted(others, 'segment')} in {views}")
@@ -120,7 +121,9 @@ def leading_shares(
     relevance: Mapping[str, float], is_whole: bool = False
 ) -> list[tuple[str, float]]:
     """The most relevant attributes, and then all others as one."""
-    count = len(relevance) if is_whole or len(relevance) <= _RELEVANT + 1 else _RELEVANT
+    count = min(sum(share > 0 for share in relevance.values()) or _RELEVANT, _RELEVANT)
+    if is_whole or len(relevance) <= count + 1:
+        count = len(relevance)
     shares = [(shortened(name), share) for name, share in list(relevance.items())[:count]]
     if rest := list(relevance.values())[count:]:
         shares.append((f"in {len(rest):,} more attributes", sum(rest)))

@@ -42,6 +42,12 @@ def share_text(share: float, decimals: int = 0) -> str:
     return f"{share:.{decimals}%}" if math.isfinite(share) else "-"
 
 
+def share_of_label(share: float, label: str) -> str:
+    """In quotes where the label would read as part of the number."""
+    is_numeral = label.lstrip("+-.")[:1].isdigit()
+    return f'{share_text(share)} "{label}"' if is_numeral else f"{share_text(share)} {label}"
+
+
 def value_text(attribute: Attribute, value: float, digits: int = 4, beside: float = 0) -> str:
     if np.isnan(value):
         return MISSING

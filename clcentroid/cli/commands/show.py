@@ -9,8 +9,10 @@ from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.classifiers.contract.protocols import HasRelevance, HasSegments
 from clcentroid.classifiers.flags import words_of
 from clcentroid.classifiers.segments.text import model_text, segment_text
+from clcentroid.classifiers.segments.wording import counted
 from clcentroid.cli.command import LOAD, Command
 from clcentroid.data.formats.saving import write_csv
+from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.errors import ClcentroidError, listed, quoted
 from clcentroid.evaluation.experiments.store import is_store, stored_runs
 from clcentroid.parsing import Arguments, Flag
@@ -44,9 +46,10 @@ def run(arguments: Arguments) -> None:
 def _introduction(model: Classifier) -> str:
     header, target = model.header, model.header.class_attribute
     values = listed(target.values) if target.is_nominal else "numeric"
+    inputs = counted(len(input_header(header).predictors), "attribute")
     entries = {
         "Classifier:": " ".join(words_of(model)),
-        "Trained on:": f"{quoted(header.relationname)}, {header.num_attributes - 1} attributes",
+        "Trained on:": f"{quoted(header.relationname)}, {inputs}",
         "Class:": f"{quoted(target.name)}: {values}",
     }
     return "\n".join(

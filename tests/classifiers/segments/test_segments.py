@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ROOT, TINY, segment_lines
+from helpers import ROOT, TINY, loaded, segment_lines
 
 import clcentroid
 from clcentroid import Attribute, Instances
 from clcentroid.classifiers.common.tables import width_of
 from clcentroid.classifiers.segments.finding import found_conditions
 from clcentroid.classifiers.segments.segments import Segments
-from clcentroid.classifiers.segments.text import model_text
+from clcentroid.classifiers.segments.text import leading_shares, model_text
 from clcentroid.classifiers.segments.wording import number_text, share_text
 
 SAVED = ROOT / "tests/classifiers/saved"
@@ -240,3 +240,31 @@ def test_numbers_read_well():
         ">99%",
         "100%",
     ]
+
+
+def test_a_label_that_is_a_number_stands_apart_from_its_share():
+    header = Instances([Attribute("x"), Attribute("y", "nominal", ["-1", "good"])])
+    values, cover = np.array([[0.0, 0], [1, 1]]), np.array([[10.0, 9], [5, 4]])
+    segments = Segments(header, values, np.zeros(2, np.intp), cover, np.ones(2))
+    assert [segments[0].outcome, segments[1].outcome] == ['90% "-1"', "80% good"]
+
+    frame = segments.to_frame()
+    assert frame.index.tolist() == [1, 2]
+    assert frame.loc[2, ["outcome", "rows", "purity", "traits"]].tolist() == [
+        *("good", 5, 0.8, "higher x")
+    ]
+
+
+def test_unused_attributes_share_one_line():
+    relevance = {"a": 0.75, "b": 0.25, "c": 0.0, "d": 0.0}
+    assert leading_shares(relevance) == [("a", 0.75), ("b", 0.25), ("in 2 more attributes", 0)]
+    assert leading_shares(relevance, is_whole=True) == list(relevance.items())
+
+
+def test_a_text_counts_as_one_attribute(cli):
+    lines = [f"{word} food and service,{word}" for word in ["good", "bad"] * 10]
+    data = loaded("\n".join(["note,y", *lines]), "notes.csv", text=["note"])
+    model = clcentroid.create("naive-bayes").build_classifier(data)
+    model.save("m.model")
+    assert "'notes', 1 attribute\n" in cli("show", "m.model").out
+    assert "from 1 attribute." in model._repr_html_()
