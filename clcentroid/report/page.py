@@ -11,6 +11,7 @@ from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.common.tables import shortened
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.protocols import HasSegments
+from clcentroid.classifiers.cooperative.monotone import promises
 from clcentroid.classifiers.flags import words_of
 from clcentroid.classifiers.segments import text, wording
 from clcentroid.classifiers.segments.segments import Segments
@@ -85,6 +86,7 @@ def _sections(subject: Subject) -> dict[str, Any]:
     model, shares = subject.model, importance(subject)
     sections: dict[str, Any] = {
         "importance": shares and text.leading_shares(shares),
+        "promises": promises(model),
         "effects": effects(subject, shares),
         "segments": _segments(model.segments()) if isinstance(model, HasSegments) else None,
     }

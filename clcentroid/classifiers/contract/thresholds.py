@@ -9,7 +9,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.contract.capabilities import require_nominal_class
-from clcentroid.data.columns.attribute import MISSING_CODE
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed, log, quoted
@@ -71,13 +71,19 @@ def sought_class(header: Instances, label: int | str | None, naming: str) -> int
             f"{quoted(target.name)} has {target.num_values} classes, {listed(target.values)}, "
             f"so name the one to decide for, as in {naming}"
         )
-    if target.values[0].casefold() in _USUALLY_SOUGHT and target.values[1] != "2":
+    if seems_to_seek_first(target):
         log.warning(
             "deciding for %s, the second of the two classes; for %s, give %s",
             *(quoted(target.values[1]), quoted(target.values[0]), naming),
             extra={"topic": "the class to decide for"},
         )
     return 1
+
+
+def seems_to_seek_first(target: Attribute) -> bool:
+    """Whether the first of two classes looks like the one of interest, as in {yes,no}."""
+    labels = target.values
+    return len(labels) == 2 and labels[0].casefold() in _USUALLY_SOUGHT and labels[1] != "2"
 
 
 def _label_and_probability(given: GivenThreshold) -> tuple[str | None, object]:

@@ -7,10 +7,14 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
-from clcentroid.classifiers.contract import Option
+from clcentroid.classifiers.common.tables import shortened
+from clcentroid.classifiers.contract import Classifier, Option
+from clcentroid.classifiers.contract.options import declared_options
+from clcentroid.classifiers.contract.thresholds import seems_to_seek_first
+from clcentroid.data.columns.notices import is_first_notice
 from clcentroid.data.table.bags_of_words import bags_of
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import ClcentroidError, quoted, suggestion
+from clcentroid.errors import ClcentroidError, log, quoted, suggestion
 
 _SIGNS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1, "0": 0}
 
@@ -43,7 +47,18 @@ class MonotoneOption(Option[str]):
 
 
 def directions_of(option: str, header: Instances) -> dict[int, int]:
-    """1 or -1, by the attribute's position."""
+    """1 or -1, by the attribute's position. A notice says if they seem meant the other way."""
+    directions, target = _directions(option, header), header.class_attribute
+    if directions and seems_to_seek_first(target) and is_first_notice(target):
+        log.warning(
+            "monotone is about the probability of %s, the second of the two classes; "
+            "if you mean %s, reverse each direction",
+            *map(quoted, reversed(target.values)),
+        )
+    return directions
+
+
+def _directions(option: str, header: Instances) -> dict[int, int]:
     pairs, directions = _pairs(option), dict[int, int]()
     indices = [_index(name, header) for name, _ in pairs if name is not None]
     if len(indices) < len(pairs):
@@ -68,6 +83,25 @@ def directions_of(option: str, header: Instances) -> dict[int, int]:
             f"{target.num_values}"
         )
     return {index: direction for index, direction in directions.items() if direction}
+
+
+def promises(model: Classifier) -> list[str]:
+    """A sentence for each direction that a trained model is bound to."""
+    options = declared_options(type(model)).items()
+    own = [getattr(model, name) for name, one in options if isinstance(one, MonotoneOption)]
+    header, target = model.header, model.header.class_attribute
+    directions = _directions(",".join(own), header)
+    outcome = f"the predicted {shortened(target.name)}"
+    if target.is_nominal:
+        outcome = f'the probability of "{shortened(target.values[-1])}"'
+    sentences = []
+    for direction, wrong in (1, "falls"), (-1, "rises"):
+        names = [
+            shortened(header.attributes[i].name) for i, d in directions.items() if d == direction
+        ]
+        if names:
+            sentences.append(f"As {' or '.join(names)} rises, {outcome} never {wrong}.")
+    return sentences
 
 
 def _pairs(text: str) -> list[tuple[str | None, str]]:

@@ -7,6 +7,7 @@ from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import specification
 from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.classifiers.contract.protocols import HasRelevance, HasSegments
+from clcentroid.classifiers.cooperative.monotone import promises
 from clcentroid.classifiers.flags import words_of
 from clcentroid.classifiers.segments.text import model_text, segment_text
 from clcentroid.classifiers.segments.wording import counted
@@ -51,10 +52,12 @@ def _introduction(model: Classifier) -> str:
         "Classifier:": " ".join(words_of(model)),
         "Trained on:": f"{quoted(header.relationname)}, {inputs}",
         "Class:": f"{quoted(target.name)}: {values}",
+        "Guarantee:": " ".join(promises(model)),
     }
     return "\n".join(
         f"{'' if number else title:{_INDENT}}{line}"
         for title, text in entries.items()
+        if text
         for number, line in enumerate(wrapped(text, terminal_width() - _INDENT))
     )
 

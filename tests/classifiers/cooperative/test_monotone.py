@@ -1,5 +1,7 @@
 """The option `monotone`."""
 
+from html import unescape
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import clcentroid
-from clcentroid import ClcentroidError, Instances
+from clcentroid import Attribute, ClcentroidError, Instances, report
 from clcentroid.sklearn import CooperativeRegressor
 
 DIRECTIONS = {"x1": 1, "x2": -1}
@@ -145,3 +147,16 @@ def test_refusals_name_the_cause(cli, data, option, causes):
 def test_it_needs_learned_curves():
     with pytest.raises(ClcentroidError, match="default map"):
         trained(table("log", 60), monotone=DIRECTIONS, map="none")
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], ["yes", "no"]])
+def test_the_class_that_is_bound_is_named(labels, cli, caplog):
+    rows = table("log", 100)
+    data = Instances([*rows.attributes[:-1], Attribute("y", "nominal", labels)], rows.columns)
+    model = trained(data, monotone=DIRECTIONS | {"x3": 1}, effort="fast", epochs=5)
+    assert ("'no', the second of the two classes" in caplog.text) == (labels[1] == "no")
+    model.save("m.model")
+    outcome = f'the probability of "{labels[1]}"'
+    said = f"As x1 or x3 rises, {outcome} never falls. As x2 rises, {outcome} never rises."
+    assert said in " ".join(cli("show", "m.model").out.split())
+    assert said in unescape(report.html(model))
