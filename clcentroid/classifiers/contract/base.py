@@ -1,10 +1,9 @@
 """The contract between classifiers and everything that uses them."""
 
-import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from dataclasses import replace
+from numbers import Real
 from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
 
 import numpy as np
@@ -21,11 +20,15 @@ from clcentroid.classifiers.contract.capabilities import (
     training_rows,
     usable_part,
 )
+from clcentroid.classifiers.contract.configuration import (
+    Configurable,
+    RunSettings,  # noqa: F401 - the first release's pickles look for it here
+)
 from clcentroid.classifiers.contract.display import model_html
 from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak_warnings
-from clcentroid.classifiers.contract.options import Option, declared_options
+from clcentroid.classifiers.contract.options import Option
 from clcentroid.classifiers.contract.protocols import training_profile
 from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
 from clcentroid.classifiers.one_row.predictor import RowPredictor, remembered
@@ -39,40 +42,15 @@ from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.intake import as_table, one_row, rows_to_predict
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.keying import keyed
-from clcentroid.defaults import fill_defaults, none_means_default
-from clcentroid.errors import ClcentroidError, quoted, require, suggestion
+from clcentroid.defaults import none_means_default
+from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.memory import reporting_lack_of_memory
 
 Answer = TypeVar("Answer")
 
 
-@dataclass(frozen=True)
-class RunSettings:
-    """How to run, as opposed to what to learn. They change no result and are never saved."""
-
-    device: str | int | None = None
-    progress: bool = False
-    jobs: int = 1  # processes; -1 for one per core
-    scheduler: str | None = None  # the address of a Dask cluster, to use in their place
-
-    def __post_init__(self) -> None:
-        fill_defaults(self)
-        if not (isinstance(self.jobs, Integral) and (self.jobs >= 1 or self.jobs == -1)):
-            raise ClcentroidError(
-                f"jobs must be 1 or more, or -1 for every core, not {self.jobs!r}"
-            )
-        if self.scheduler is not None:
-            require(self.scheduler, str, "the scheduler's address")
-            if self.jobs != 1:
-                raise ClcentroidError("jobs cannot be used with a scheduler, whose workers count")
-
-    @property
-    def is_parallel(self) -> bool:
-        return self.jobs != 1 or self.scheduler is not None
-
-
-class Classifier:
+class Classifier(Configurable):
     """A subclass declares `capabilities` and its options, and implements `_fit` and one or both
     of `_distributions` and `_classify`. With `_get_state` and `_set_state` it can be saved.
     For a numeric class it implements `_predict_numbers`, and optionally `_intervals`.
@@ -86,42 +64,7 @@ class Classifier:
 
     seed = Option(1, "seed of the model's random numbers")
 
-    def __init__(
-        self,
-        *,
-        device: str | int | None = None,
-        progress: bool = False,
-        jobs: int = 1,
-        scheduler: str | None = None,
-        **options: Any,
-    ) -> None:
-        self.run = RunSettings(device, progress, jobs, scheduler)
-        self._header: Instances | None = None
-        self._registered_as: str | None = None
-        for name, value in options.items():
-            self._set_option(name, value)
-
-    # Options
-
-    @property
-    def name(self) -> str:
-        """The name in the registry, or else the class's."""
-        return self._registered_as or catalogue.name_of(type(self)) or type(self).__name__
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in declared_options(type(self))}
-
-    @classmethod
-    def summary(cls) -> str:
-        """The first line of the class's own docstring."""
-        return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
-
-    def make_copy(self, **changes: Any) -> Self:
-        """An untrained copy with the same options and run-time settings, but for `changes`."""
-        twin = type(self)(**vars(self.run) | self.options | changes)
-        twin._registered_as = self._registered_as
-        return twin
+    _header: Instances | None = None  # until it is trained
 
     # Training
 
@@ -308,11 +251,6 @@ class Classifier:
         """For notebooks."""
         return model_html(self, self._header)
 
-    def __repr__(self) -> str:
-        declared = declared_options(type(self))
-        changed = [f"{k}={v!r}" for k, v in self.options.items() if v != declared[k].default]
-        return f"{type(self).__name__}({', '.join(changed)})"
-
     # For subclasses
 
     def _fit(self, data: Instances) -> None:
@@ -393,15 +331,6 @@ class Classifier:
     def _restore(self, header: Instances, state: State) -> None:
         self._header = header
         self._set_state(state)
-
-    def _set_option(self, name: str, value: Any) -> None:
-        if not isinstance(getattr(type(self), name, None), Option):
-            declared = declared_options(type(self))
-            hint = suggestion(name, declared) or f"; it has {', '.join(declared)}"
-            if name == "text":
-                hint = "; give text= to clcentroid.load or Instances.from_frame"
-            raise ClcentroidError(f"{self.name} has no option {name!r}{hint}")
-        setattr(self, name, value)
 
     def _for_rows(
         self, method: Callable[[Instances], Answer], data: Instances, join: Any = np.concatenate

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from clcentroid.arrays import Ints
-from clcentroid.classifiers.contract.base import Classifier, RunSettings
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.configuration import RunSettings
 from clcentroid.data.table.instances import Instances
 from clcentroid.parallel import task_runner
 from clcentroid.parallel.runner import Runner, Task

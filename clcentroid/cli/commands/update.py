@@ -1,4 +1,4 @@
-from clcentroid.classifiers.contract.base import RunSettings
+from clcentroid.classifiers.contract.configuration import RunSettings
 from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.classifiers.contract.protocols import Updatable
 from clcentroid.cli.command import DEVICE, LOAD, QUIET, Command

@@ -8,12 +8,13 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from clcentroid.classifiers.contract.base import Classifier, RunSettings
+from clcentroid.classifiers.contract.base import Classifier
 from clcentroid.classifiers.contract.capabilities import (
     labelled_rows,
     require_class,
     warn_about_class,
 )
+from clcentroid.classifiers.contract.configuration import RunSettings
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
 from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.leaks import warn_about_leaks
