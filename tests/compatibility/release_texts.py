@@ -12,6 +12,6 @@ def assert_says_the_same(text, recorded):
     for body, table in zip(_BODY.findall(text), _OLD_TABLE.finditer(recorded), strict=True):
         for number, label, rows, *_ in map(str.split, table[1].splitlines()):
             words = re.search(rf"^ {{0,3}}{number}  (.*)", body, re.MULTILINE)[1].split()
-            assert label in words[:4]
+            assert {label, f'"{label}"'} & {*words[:4]}
             if " purity" in table[0]:
                 assert abs(float(words[1].replace(",", "")) - float(rows)) <= 0.5

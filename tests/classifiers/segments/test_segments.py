@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ROOT, TINY, loaded, segment_lines
+from helpers import ROOT, TINY, segment_lines, written
 
 import clcentroid
 from clcentroid import Attribute, Instances
@@ -245,7 +245,7 @@ def test_numbers_read_well():
 def test_a_label_that_is_a_number_stands_apart_from_its_share():
     header = Instances([Attribute("x"), Attribute("y", "nominal", ["-1", "good"])])
     values, cover = np.array([[0.0, 0], [1, 1]]), np.array([[10.0, 9], [5, 4]])
-    segments = Segments(header, values, np.zeros(2, np.intp), cover, np.ones(2))
+    segments = Segments(header, values, np.zeros(2, np.intp), cover, np.array([1.0, 0]))
     assert [segments[0].outcome, segments[1].outcome] == ['90% "-1"', "80% good"]
 
     frame = segments.to_frame()
@@ -263,7 +263,7 @@ def test_unused_attributes_share_one_line():
 
 def test_a_text_counts_as_one_attribute(cli):
     lines = [f"{word} food and service,{word}" for word in ["good", "bad"] * 10]
-    data = loaded("\n".join(["note,y", *lines]), "notes.csv", text=["note"])
+    data = clcentroid.load(written("\n".join(["note,y", *lines]), "notes.csv"), text=["note"])
     model = clcentroid.create("naive-bayes").build_classifier(data)
     model.save("m.model")
     assert "'notes', 1 attribute\n" in cli("show", "m.model").out
