@@ -24,6 +24,7 @@ _PROFILED_ROWS = 5000
 _MOST_SHUFFLED = 300  # attributes
 _STEPS, _BARS, _LABELS, _CLASSES = 25, 24, 8, 3
 _COMMON = 0.01  # the share of missing values from which they are shown, and of each cut-off tail
+_DAY = 86_400_000  # milliseconds
 
 
 class Row(NamedTuple):
@@ -151,7 +152,9 @@ def _values(distribution: Distribution) -> Floats:
         ends = values[np.isfinite(values)][[0, -1]] if np.isfinite(values).any() else [0, 0]
         even = ends[0] * (1 - parts) + ends[1] * parts
         values = np.append(values, even)
-        if (distribution.values == distribution.values.round()).all():
+        if distribution.attribute.type == "date" and ends[1] - ends[0] > _STEPS * _DAY:
+            values = (values / _DAY).round() * _DAY
+        elif (distribution.values == distribution.values.round()).all():
             values = values.round()
     values = np.unique(values[np.isfinite(values)])
     return np.append(values, np.nan) if distribution.missing >= _COMMON else values

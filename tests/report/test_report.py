@@ -173,3 +173,13 @@ def test_an_untrained_model_and_a_missing_extra(cli, monkeypatch):
     monkeypatch.delitem(sys.modules, "clcentroid.report")
     outcome = cli("report", "-l", SAVED / "j48-v1.model", "--output", "r.html")
     outcome.refused("a report needs the extra plot")
+
+
+def test_the_effect_of_a_date_is_told_in_days():
+    days = np.arange("2020-01-01", "2020-07-01", dtype="datetime64[D]")
+    lines = [f"{day},{number / 7}" for number, day in enumerate(days)]
+    data = clcentroid.load(written("\n".join(["day,sales", *lines]), "sales.csv"))
+    page = report.html(Linear().build_classifier(data), data)
+    assert re.search(
+        r"Highest at 2020-06-\d\d \(.*lowest at 2020-01-\d\d \(", sections(page)["effects"]
+    )

@@ -53,7 +53,10 @@ def value_text(attribute: Attribute, value: float, digits: int = 4, beside: floa
         return MISSING
     if attribute.type == "numeric":
         return number_text(value, digits, beside)
-    return shortened(str(plain_value(attribute, value)), 40)
+    text = str(plain_value(attribute, value))
+    if attribute.type == "date":
+        text = text.removesuffix(".000").removesuffix("T00:00:00")
+    return shortened(text, 40)
 
 
 def plain_value(attribute: Attribute, value: float) -> float | str | None:
