@@ -26,9 +26,7 @@ DECIMAL = Flag("--decimal", "MARK", "a CSV file's decimal mark, . or , (default:
 HEADER_LINE = Flag(
     "--header-line", "N", "a CSV file's line of names; 0: it has none (default: found)", int
 )
-DATE_ORDER = Flag(
-    "--date-order", "ORDER", "of a CSV file's dates, dmy, mdy or ymd (default: found)"
-)
+DATE_ORDER = Flag("--date-order", "ORDER", "of dates as text, dmy, mdy or ymd (default: found)")
 
 CSV_FLAGS = [SEPARATOR, DECIMAL, HEADER_LINE, DATE_ORDER]
 COLUMN_FLAGS = [CLASS, IGNORE, NOMINAL, NUMERIC, TEXT]

@@ -18,9 +18,10 @@ from sklearn.utils.validation import (
 )
 
 from clcentroid.data.columns.attribute import Attribute, Column
-from clcentroid.data.interop.frames import class_column, convert
-from clcentroid.data.interop.named import NamedColumns, default_names, named_columns
+from clcentroid.data.interop.frames import class_column, column_names, convert
+from clcentroid.data.interop.named import NamedColumns, array_columns, default_names, named_columns
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import meant_for
 from clcentroid.data.table.keying import KeyAttribute, keyed, with_keys
 from clcentroid.data.table.names import Names
 from clcentroid.data.table.sparse import Part, rebuilt
@@ -53,11 +54,18 @@ def training_rows(estimator: Any, given: Any, y: Any) -> Any:
 
 def rows_for_model(estimator: Any, given: Any, names: list[str]) -> Any:
     """For a model whose attributes have these names."""
-    if (named := named_columns(given)) is None:
+    if (named := named_columns(given)) is not None:
+        named = _under_names(estimator, _checked(named, estimator), names)
+    else:
         rows = _checked(given, estimator)
         validate_data(estimator, given, reset=False, skip_check_array=True)
-        return predictor_table(rows, names)
-    _checked(named, estimator)
+        if rows.dtype.kind not in "OU":
+            return predictor_table(rows, names)
+        named = replace(array_columns(rows), keys=names)
+    return meant_for(named, estimator.model_.header)
+
+
+def _under_names(estimator: Any, named: NamedColumns, names: list[str]) -> NamedColumns:
     if hasattr(estimator, "feature_names_in_"):
         # In an older pickle, the model may have lost the names.
         ours = dict(zip(estimator.feature_names_in_, names, strict=True))
@@ -67,8 +75,10 @@ def rows_for_model(estimator: Any, given: Any, names: list[str]) -> Any:
     if names != default_names(len(names)) or not named.has_text_names or {*names} <= {*named.names}:
         return named
     name = type(estimator).__name__
-    warnings.warn(f"X has feature names, but {name} was fitted without feature names", stacklevel=4)
-    return predictor_table(named, names)
+    warnings.warn(f"X has feature names, but {name} was fitted without feature names", stacklevel=5)
+    kept = named.kept
+    keys = column_names(names, len(kept))
+    return NamedColumns(keys, lambda place: named.column(kept[place]), named.rows)
 
 
 def _checked(rows: Any, estimator: Any) -> Any:

@@ -1,10 +1,10 @@
 """A column's values as another attribute stores them."""
 
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clcentroid.data.columns.attribute import (
     MISSING_CODE,
@@ -13,19 +13,17 @@ from clcentroid.data.columns.attribute import (
     is_missing,
     missing_column,
 )
+from clcentroid.data.columns.gaps import bare_values
 from clcentroid.data.columns.likeness import (
     label_positions,
     loose_positions,
     moment_positions,
     number_in,
-    period_start,
 )
 from clcentroid.data.columns.spelled_dates import parse_dates
+from clcentroid.data.columns.spelled_numbers import decimal_mark, plain_numbers
 from clcentroid.data.columns.values import format_column, parse_value, to_number
 from clcentroid.errors import ClcentroidError, listed
-
-_GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+\.\d+")
-_BLANK = ("", "?")
 
 
 @dataclass
@@ -55,7 +53,7 @@ def converted(
     elif target.type == "date":
         values[:-1] = _dates(given, texts, target)
     elif target.type == "numeric":
-        values[:-1] = [_number(text, target) for text in texts]
+        values[:-1] = _numbers(texts, target)
     else:
         values[:-1] = texts
     return values.take(places)
@@ -85,17 +83,20 @@ def _dates(given: Attribute, texts: list[str], target: Attribute) -> Column:
     """A number other than 20240131 could count anything, from any day on."""
     if given.type == "numeric" and any(len(text) != 8 for text in texts):
         return np.array([parse_value(target, text) for text in texts])
-    days = [None if text.strip() in _BLANK else period_start(text.strip()) for text in texts]
-    return parse_dates(pa.array(days, pa.string()), target)
+    return parse_dates(bare_values(pa.array(texts, pa.string())), target)
 
 
-def _number(text: str, target: Attribute) -> float:
-    if target.spelling:  # the unit that it had in training
-        bare = text.replace(target.spelling, "", 1).strip()
-        bare = bare.replace(",", "") if _GROUPED.fullmatch(bare) else bare
-        text = text if to_number(bare) is None else bare
-    number = np.nan if text.strip() in _BLANK else number_in(text)
-    return float(parse_value(target, text)) if number is None else number
+def _numbers(texts: list[str], target: Attribute) -> list[float]:
+    """As in a CSV file. The unit must be the one that the attribute had in training."""
+    bare = bare_values(pa.array(texts, pa.string()))
+    if target.spelling:
+        bare = pc.replace_substring(bare, target.spelling, "", max_replacements=1)
+        bare = pc.utf8_trim_whitespace(bare)
+    numbers = map(number_in, plain_numbers(bare, decimal_mark(bare)).fill_null("nan").to_pylist())
+    return [
+        float(parse_value(target, text)) if number is None else number
+        for text, number in zip(texts, numbers, strict=True)
+    ]
 
 
 def _distinct_texts(attribute: Attribute, column: Column) -> tuple[list[str], Column]:

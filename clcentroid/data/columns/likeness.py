@@ -21,7 +21,6 @@ _ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false",
 # Narrower than a number in a numeric column, since 01, 1e5 and 3d may well be codes.
 _PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d*)?([eE][-+]\d{1,3})?", re.ASCII)
 _PLAIN_MARKS = str.maketrans("‘’“”„‐–—−", '\'\'"""----')
-_WEEK = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
 
 
 def name_positions(names: Sequence[str], known: Sequence[str]) -> list[int]:
@@ -39,7 +38,8 @@ def label_positions(
     keys: list[Key] = [_spelling, _rounded_number if are_numbers else _exact_number, _truth]
     keys.append(_typed)
     if len(known) == 2 and {*map(_answer, known)} == {0, 1}:
-        keys.append(_answer)
+        # If yes comes first, 0 and 1 could be the labels' indices, and mean the opposite.
+        keys.append(_answer if _answer(known[0]) else _answer_or_bit)
     positions = _positions(labels, known, keys)
     if MISSING_CODE not in positions or are_numbers or not any(map(_may_be_date, labels)):
         return positions
@@ -48,8 +48,8 @@ def label_positions(
 
 def moment_positions(moments: Sequence[float], known: Sequence[str]) -> list[int]:
     """Of the only label that is each date, or is a period that begins with it, or else -1."""
-    starts = partial(_moments, list(map(period_start, known)))
-    return _completed([MISSING_CODE] * len(moments), moments, starts)
+    starts = [f"{label}-01" if re.fullmatch(r"[12]\d{3}", label) else label for label in known]
+    return _completed([MISSING_CODE] * len(moments), moments, partial(_moments, starts))
 
 
 def loose_positions(labels: Sequence[str], known: Sequence[str]) -> list[int]:
@@ -82,16 +82,9 @@ def folded(label: str) -> str:
 
 
 def number_in(label: str) -> float | None:
-    """The number that a label stands for: true is 1, and false is 0."""
+    """The number that a label stands for: true and yes are 1, and false and no are 0."""
     number = to_number(label)
-    return _TRUTHS.get(label.strip().lower()) if number is None else number
-
-
-def period_start(text: str) -> str:
-    """pandas' text for a year or a week as a day. Months and quarters are read as they are."""
-    if week := _WEEK.fullmatch(text):
-        return week[1]
-    return f"{text}-01-01" if re.fullmatch(r"[12]\d{3}", text) else text
+    return _answer(label) if number is None and len(label.strip()) > 1 else number
 
 
 def _positions(texts: Sequence[str], known: Sequence[str], keys: Iterable[Key]) -> list[int]:
@@ -163,8 +156,11 @@ def _truth(text: str) -> float | None:
 
 
 def _answer(text: str) -> int | None:
-    """Not 1 and 0, which may be the indices of {yes,no}."""
     return _ANSWERS.get(text.strip().lower())
+
+
+def _answer_or_bit(text: str) -> float | None:
+    return _ANSWERS.get(text.strip().lower(), _truth(text))
 
 
 def _may_be_date(text: str) -> bool:

@@ -26,7 +26,9 @@ from clcentroid.data.columns.values import TextArray, spread
 from clcentroid.errors import ClcentroidError, log, quoted
 
 ORDERS = ("dmy", "mdy", "ymd")
-ORDER_ADVICE = "--date-order dmy, mdy or ymd (in Python, date_order of clcentroid.load)"
+ORDER_ADVICE = (
+    "--date-order dmy, mdy or ymd (in Python, date_order of clcentroid.load, or timestamps)"
+)
 
 _DAY = 86_400_000  # milliseconds
 _SERIAL_1970 = 25_569  # spreadsheets count days from the end of 1899
@@ -44,22 +46,22 @@ _IN_ONE_ORDER = [
     re.compile(form)
     for form in (
         r"(?P<y>\d{4})[-/.年년] ?(?P<m>\d\d?)[-/.月월] ?(?P<d>\d\d?)[.日일]?",
+        rf"{_YEAR}-(?P<m>\d\d)-(?P<d>\d\d)/\d{{4}}-\d\d-\d\d",  # a week, as pandas writes it
         rf"(?P<d>\d\d?){_GAP}{_NAME}{_GAP}(?P<y>\d\d|\d{{4}})",
         rf"{_NAME}{_GAP}(?P<d>\d\d?)[-/., ]+(?P<y>\d\d|\d{{4}})",
         rf"(?P<y>\d{{4}}){_GAP}{_NAME}{_GAP}(?P<d>\d\d?)?",
-        rf"{_YEAR}[-/](?P<m>\d\d)",
+        rf"{_YEAR}[-/m](?P<m>\d\d)",
         rf"{_YEAR}[- ]?q(?P<quarter>[1-4])",
-        rf"(?P<m>\d\d)/{_YEAR}",
+        rf"q(?P<quarter>[1-4]){_GAP}{_YEAR}",
+        rf"(?P<m>\d\d)[-/]{_YEAR}",
         rf"{_NAME}{_GAP}{_YEAR}",
     )
 ]
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
-_COMPACT = re.compile(rf"{_YEAR}(?P<m>\d\d)(?P<d>\d\d)")
+_COMPACT = re.compile(rf"{_YEAR}((?P<m>\d\d)(?P<d>\d\d))?(\.0)?")
 
 
 class DateError(ClcentroidError):
-    """About the text in one row."""
-
     def __init__(self, cause: str, row: int = 0) -> None:
         super().__init__(cause)
         self.row = row
@@ -224,7 +226,7 @@ def _day(text: str, numbers_too: bool) -> tuple[float, ...]:
     for form in (*_IN_ONE_ORDER, *[_COMPACT] * numbers_too):
         if found := form.fullmatch(text):
             fields = found.groupdict()
-            month = fields.get("m") or str(3 * int(fields["quarter"]) - 2)
+            month = fields.get("m") or str(3 * int(fields.get("quarter", 1)) - 2)
             return (_midnight(fields["y"], month, fields.get("d") or "1"),) * 3
     return (np.nan,) * 3
 

@@ -70,8 +70,8 @@ def load_all(path: PathLike, options: LoadOptions) -> Instances:
         with reporting_lack_of_memory(), opened(path, options, whole=True) as table:
             return table.whole()
     except LateCodesError as error:
-        if path == STANDARD_INPUT or not Path(path).is_file():  # a pipe is read only once
-            raise
+        if path == STANDARD_INPUT or not (Path(path).is_file() or Path(path).is_dir()):
+            raise  # a pipe is read only once
         options = replace(options, codes=options.codes | error.codes)
     if options.transcript:
         options.transcript.clear()

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -17,10 +18,14 @@ import pyarrow.compute as pc
 
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing, missing_column
+from clcentroid.data.columns.gaps import bare_values
+from clcentroid.data.columns.spelled_dates import DateError, parse_dates
+from clcentroid.data.columns.values import format_column
+from clcentroid.data.formats.csv.reader import LateCodesError
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.formats.parquet_batches import batches
-from clcentroid.data.interop.arrow import register_pandas_types
-from clcentroid.data.interop.frames import convert, convert_for, number_labels
+from clcentroid.data.interop.arrow import as_arrow, is_text, register_pandas_types
+from clcentroid.data.interop.frames import convert, convert_for, number_labels, text_column
 from clcentroid.data.interop.named import UNNAMED_INDEX
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, listed, log, quoted
@@ -99,9 +104,12 @@ class ParquetTable:
             carried = set(names) - {names[place] for place, own in known if not own.is_text}
         self.names, self._class_index = names, roles.class_index
         self._readers: dict[str, Callable[[str, Any], tuple[Attribute, Column]]] = {}
-        self._readers |= {names[place]: partial(convert_for, own) for place, own in known}
+        self._readers |= dict.fromkeys(options.codes, convert)
+        self._readers |= {names[place]: convert for place in (roles.class_index, *roles.numeric)}
+        self._readers |= {names[place]: partial(self._known, own) for place, own in known}
         self._readers |= {names[place]: number_labels for place in roles.nominal}
         self._readers |= dict.fromkeys(carried, _as_text)
+        self._source, self._options = source, options
         self._types: dict[str, tuple[str, str]] = {}  # and the first part that showed each
 
     def blocks(self, reader_bytes: float) -> Generator[Instances]:
@@ -122,7 +130,7 @@ class ParquetTable:
                 values = batch.column(name)
             else:
                 values = pa.repeat(pa.scalar(part.partition.get(name), pa.string()), len(batch))
-            pairs.append(self._readers.get(name, convert)(name, values))
+            pairs.append(self._readers.get(name, self._guessed)(name, values))
             if len(self._parts) > 1:
                 self._check_type(*pairs[-1], part)
         table = Instances(*zip(*pairs, strict=True), class_index=self._class_index)
@@ -131,6 +139,29 @@ class ParquetTable:
             own = {i: batch.column(self.names[i]) for i in places if self.names[i] in stored}
             self._transcript.add(len(table), {i: _exact_texts(own[i]) for i in own})
         return table
+
+    def _guessed(self, name: str, values: Any) -> tuple[Attribute, Column]:
+        """The first batch that has text decides whether that is dates."""
+        if values.null_count == len(values) or not is_text(values := as_arrow(values)):
+            return convert(name, values)
+        attribute, column = text_column(name, values, self._source, self._options.date_order)
+        self._readers[name] = convert if attribute.is_nominal else partial(self._known, attribute)
+        return attribute, column
+
+    def _known(self, target: Attribute, name: str, values: Any) -> tuple[Attribute, Column]:
+        if target.type != "date" or not is_text(values := as_arrow(values)):
+            return convert_for(target, name, values)
+        is_guessed = self._options.like is None
+        order = target.spelling if is_guessed else self._options.date_order
+        try:
+            return replace(target, name=name), parse_dates(bare_values(values), target, order)
+        except DateError as error:
+            cause = f"{self._source}: {quoted(name)}: {error}"
+            if is_guessed:
+                raise LateCodesError(
+                    f"{cause}; correct it, or give --nominal", {name: []}
+                ) from None
+            raise ClcentroidError(cause) from None
 
     def _check_type(self, attribute: Attribute, column: Column, part: Part) -> None:
         """Writers give any type to a column that has no values in a part."""
@@ -206,6 +237,8 @@ def _partition(folders: Path) -> dict[str, str | None]:
 
 def _exact_texts(values: Any) -> Any:
     """Of the values that the table's doubles would round or spell otherwise. The rest are null."""
+    if is_text(values := as_arrow(values)):
+        return values.cast(pa.string())
     if pa.types.is_timestamp(values.type):
         texts = values.cast(pa.string())
         return pc.if_else(pc.match_substring_regex(texts, r"\.\d{3}0*[1-9]"), texts, None)
@@ -218,6 +251,8 @@ def _as_text(name: str, values: Any) -> tuple[Attribute, Column]:
     """A number as an identifier must keep all its digits."""
     attribute = Attribute(name, "string")
     try:
-        return attribute, values.cast(pa.string()).to_numpy(zero_copy_only=False)
+        is_duration = pa.types.is_duration(values.type)  # its ticks mean nothing without their unit
+        texts = format_column(*convert(name, values)) if is_duration else as_arrow(values)
+        return attribute, texts.cast(pa.string()).to_numpy(zero_copy_only=False)
     except pa.ArrowException:  # lists and the like
         return attribute, missing_column(attribute, len(values))

@@ -15,6 +15,8 @@ _SPANS = ("interval", "period")  # of pandas, as pd.cut and to_period make them
 def as_arrow(values: Any) -> Any:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         array = values
+    elif is_polars_own(getattr(values, "dtype", None)):
+        return as_arrow(values.to_list())
     elif hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc"):
         array = pa.chunked_array(values)
     else:
@@ -28,6 +30,17 @@ def as_arrow(values: Any) -> Any:
     if pa.types.is_dictionary(array.type) and not _are_distinct(array.dictionary):
         return array.dictionary_decode().dictionary_encode()
     return pc.run_end_decode(array) if pa.types.is_run_end_encoded(array.type) else array
+
+
+def is_polars_own(kind: Any) -> bool:
+    """Arrow refuses these types of Polars, or gets the addresses of their values."""
+    return type(kind).__name__ in ("Int128", "UInt128", "Object")
+
+
+def is_text(array: Any) -> bool:
+    """Of a plain array. Categories are not text: they are meant as labels."""
+    kinds = pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view, pa.types.is_time
+    return any(is_kind(array.type) for is_kind in kinds)
 
 
 def register_pandas_types(schema: Any) -> bool:

@@ -1,7 +1,10 @@
 """An attribute and a column from one column of another library's table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -10,9 +13,16 @@ import pyarrow.compute as pc
 
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
+from clcentroid.data.columns.gaps import NO_NUMBER, bare_values
 from clcentroid.data.columns.likeness import number_in
-from clcentroid.data.columns.values import spread, to_number
-from clcentroid.data.interop.arrow import as_arrow
+from clcentroid.data.columns.spelled_dates import (
+    DateError,
+    are_mostly_dates,
+    date_orders,
+    parse_dates,
+)
+from clcentroid.data.columns.values import TextArray, having, spread, to_number
+from clcentroid.data.interop.arrow import as_arrow, is_text
 from clcentroid.data.interop.named import default_names, name_text
 from clcentroid.errors import ClcentroidError, describe, listed, log, quoted
 
@@ -20,6 +30,8 @@ Pairs = list[tuple[Attribute, Column]]
 
 MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
+_SAMPLE = 200  # rows that nearly always show what a column of text holds
+_MEASUREMENT = r"^-?(0|[1-9]\d{0,14})([.,]\d+)?$"
 _LONG_NUMBER = re.compile(r"-?\d{16,}")
 _NOT_A_COLUMN = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
@@ -81,8 +93,39 @@ def is_whole(column: Column) -> bool:
     return bool(np.isfinite(present).all() and (present == np.floor(present)).all())
 
 
+def predictor_column(name: str, values: Any) -> tuple[Attribute, Column]:
+    """As `convert`, but text may turn out to be dates."""
+    with _reporting(name):
+        array = _as_arrow_or_labels(name, values)
+    return text_column(name, array, "the data") if is_text(array) else convert(name, array)
+
+
+def text_column(
+    name: str, texts: TextArray, source: str, order: str | None = None
+) -> tuple[Attribute, Column]:
+    """Dates, if all of them are. Numbers stay labels, as they may be codes."""
+    present = texts.cast(pa.large_string()).drop_null()
+    sample = bare_values(present[:: len(present) // _SAMPLE + 1]).drop_null().unique()
+    if len(having(sample, _MEASUREMENT)) == len(sample) > MOST_NUMBER_LABELS:
+        log.warning(
+            "%s: %s holds numbers as text, so each is taken for a label; give it a numeric type",
+            *(source, quoted(name)),
+        )
+    elif len(having(sample, r"\d")) and are_mostly_dates(sample):
+        days = bare_values(texts)
+        orders = [order] if order else date_orders(days)
+        order = orders[0] if len(orders) == 1 else None
+        attribute = Attribute(name, "date", date_format=MILLISECOND_FORMAT, spelling=order)
+        try:
+            return attribute, parse_dates(days, attribute, order)
+        except DateError as error:
+            notice = "%s: %s: %s; as it is, the column is taken for labels and not for dates"
+            log.warning(notice, source, quoted(name), error)
+    return convert(name, texts)
+
+
 def convert(name: str, values: Any, is_class: bool = False) -> tuple[Attribute, Column]:
-    try:
+    with _reporting(name):
         array = _as_arrow_or_labels(name, values)
         kind = array.type
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
@@ -98,6 +141,12 @@ def convert(name: str, values: Any, is_class: bool = False) -> tuple[Attribute, 
             if not (is_class and is_number and is_whole(numbers)):
                 return Attribute(name), numbers
         return nominal_column(name, array)
+
+
+@contextmanager
+def _reporting(name: str) -> Iterator[None]:
+    try:
+        yield
     except _NOT_A_COLUMN as error:
         raise ClcentroidError(
             f"column {quoted(name)} must hold only numbers, only labels or only dates "
@@ -131,7 +180,11 @@ def _as_arrow_or_labels(name: str, values: Any) -> Any:
     try:
         return as_arrow(values)
     except _NOT_A_COLUMN:
-        distinct = set(values)
+        distinct = {value for value in set(values) if (_text(value) or "") not in NO_NUMBER}
+        if all(isinstance(value, Number) for value in distinct):
+            return pa.array([float(v) if v in distinct else None for v in values], pa.float64())
+        if all(isinstance(value, date) for value in distinct):  # some with a time, or a zone
+            return pa.array(map(_text, values), pa.string())
         words = sorted(value for value in distinct if isinstance(value, str))
         fractions = [value for value in distinct if isinstance(value, float) and value % 1 > 0]
         if not words or len(fractions) > MOST_NUMBER_LABELS:

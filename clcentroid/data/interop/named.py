@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.interop.arrow import is_polars_own
 from clcentroid.errors import ClcentroidError, describe
 
 UNNAMED_INDEX = "__index_level_"  # how Arrow's name for a pandas index without a name begins
@@ -22,6 +24,7 @@ class NamedColumns:
     rows: int
     index: frozenset[str] = frozenset()  # the columns that were a pandas index
     frame: Any = None  # if it is pandas', which can give many columns at once
+    targets: Callable[[], Mapping[int, Attribute]] = dict  # by position, if it is for a model
 
     @cached_property
     def names(self) -> list[str]:
@@ -57,6 +60,10 @@ def named_columns(given: Any) -> NamedColumns | None:
     if isinstance(given, list | tuple):
         return _of_records(given)
     try:
+        if hasattr(given, "collect_schema") and any(
+            map(is_polars_own, given.collect_schema().values())
+        ):
+            return _of_mapping(given.lazy().collect().to_dict())
         table = _as_arrow(given)
     except MemoryError:
         raise

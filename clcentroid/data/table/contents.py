@@ -1,15 +1,25 @@
 """The attributes and columns that `Instances.from_arrays` and `from_frame` make a table of."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.conversion import converted
 from clcentroid.data.columns.words import as_text
-from clcentroid.data.interop.frames import Pairs, class_column, class_name, column_names, convert
+from clcentroid.data.interop.frames import (
+    Pairs,
+    class_column,
+    class_name,
+    column_names,
+    convert_for,
+    predictor_column,
+)
 from clcentroid.data.interop.matrices import matrix_columns
-from clcentroid.data.interop.named import array_columns, name_text, named_columns
+from clcentroid.data.interop.named import NamedColumns, array_columns, name_text, named_columns
 from clcentroid.data.table.names import Names, find_attribute
 from clcentroid.errors import ClcentroidError, quoted
 
@@ -32,7 +42,7 @@ def array_contents(
     names = (
         [given.names[place] for place in kept] if names is None else column_names(names, len(kept))
     )
-    pairs = list(map(convert, names, map(given.column, kept)))
+    pairs = list(map(_predictor_reader(given), names, kept))
     if labels is None:
         return _with_text(pairs, None, text)
     pairs.append(class_column(class_name(names), labels, numeric_class))
@@ -52,11 +62,28 @@ def frame_contents(
     kept = [place for place, name in enumerate(given.names) if name not in left_out]
     names = [given.names[place] for place in kept]
     index = None if class_attribute is None else find_attribute(names, class_attribute)
+    read = _predictor_reader(given)
     pairs = [
-        class_column(name, values, numeric_class) if i == index else convert(name, values)
-        for i, (name, values) in enumerate(zip(names, map(given.column, kept), strict=True))
+        class_column(name, given.column(place), numeric_class) if i == index else read(name, place)
+        for i, (name, place) in enumerate(zip(names, kept, strict=True))
     ]
     return *_with_text(pairs, index, text), index
+
+
+def _predictor_reader(given: NamedColumns) -> Callable[[str, int], tuple[Attribute, Column]]:
+    """Nothing is guessed about a column that a model knows."""
+    targets = given.targets()
+
+    def read(name: str, place: int) -> tuple[Attribute, Column]:
+        if (target := targets.get(place)) is None:
+            return predictor_column(name, given.column(place))
+        attribute, column = convert_for(target, name, given.column(place))
+        if target.is_numeric and attribute.is_nominal:
+            with suppress(ClcentroidError):  # matching will say so, if it must fit
+                return replace(target, name=name), converted(attribute, column, target)
+        return attribute, column
+
+    return read
 
 
 def _with_text(pairs: Pairs, class_index: int | None, text: Names | None) -> Contents:

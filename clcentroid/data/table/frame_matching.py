@@ -30,7 +30,8 @@ def match_frame(named: NamedColumns, header: Instances) -> Instances | None:
     numbers, others, may_be_infinite = {}, {}, False
     for index, position in positions.items():
         attribute, kind = header.attributes[index], kinds[position]
-        if attribute.type == "numeric" and isinstance(kind, np.dtype) and kind.kind in "fiu":
+        is_plain = attribute.type == "numeric" and not attribute.spelling
+        if is_plain and isinstance(kind, np.dtype) and kind.kind in "fiu":
             numbers[index] = position
             continue
         series = frame[attribute.name] if has_text_names else named.column(position)  # faster

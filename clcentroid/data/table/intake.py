@@ -5,12 +5,17 @@ Columns with names are matched to a model's by name. Only those without go by po
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from clcentroid.data.columns.attribute import Attribute, Column
-from clcentroid.data.interop.frames import column_names, convert_for
+from clcentroid.data.columns.gaps import MISSING, bare_values, nulled
+from clcentroid.data.columns.spelled_numbers import as_floats, decimal_mark, plain_numbers
+from clcentroid.data.interop.frames import column_names, convert_for, text_column
 from clcentroid.data.interop.named import (
     NamedColumns,
     array_columns,
@@ -22,6 +27,7 @@ from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.frame_matching import match_frame
 from clcentroid.data.table.instances import Instance, Instances
 from clcentroid.data.table.matching import match, places_of, warn_about_infinity
+from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log
 
 
@@ -35,11 +41,16 @@ def as_table(given: Any, role: str, numeric_class: bool = False) -> Instances:
 def with_class_of(given: Any, header: Instances, role: str) -> Instances:
     """A table to train on. Unless it is ours already, its class is the one of `header`."""
     if isinstance(given, Instances):
-        return given
+        return _with_first_values(given, header)
     named, target = _with_names(given, role), header.class_attribute
     (place,) = places_of(Instances([target]), named.names)
     name = target.name if place < 0 else named.names[place]
-    return Instances.from_frame(named, name, numeric_class=target.is_numeric)
+    return Instances.from_frame(meant_for(named, header), name, numeric_class=target.is_numeric)
+
+
+def meant_for(named: NamedColumns, header: Instances) -> NamedColumns:
+    """A table that is made of these keeps what the model needs, such as every digit of a label."""
+    return replace(named, targets=partial(_targets, named, header))
 
 
 def table_for(given: Any, *headers: Instances) -> Instances:
@@ -54,12 +65,7 @@ def table_for(given: Any, *headers: Instances) -> Instances:
     if hasattr(given, "tocsr"):
         return Instances.from_arrays(given, names=input_names(headers[0]))
     named = _named_for(given, headers[0])
-    targets = {
-        place: attribute
-        for header in dict.fromkeys([*headers, *map(input_header, headers)])
-        for place, attribute in zip(places_of(header, named.names), header.attributes, strict=True)
-        if not attribute.is_empty
-    }
+    targets = _targets(named, *headers)
     unread = np.broadcast_to(np.nan, named.rows)
     pairs: list[tuple[Attribute, Column]] = [
         convert_for(targets[place], name, named.column(place))
@@ -101,6 +107,32 @@ def input_names(header: Instances) -> list[str]:
     return [inputs.attributes[index].name for index in inputs.predictors]
 
 
+def _with_first_values(data: Instances, header: Instances) -> Instances:
+    """A column that was empty in training is read from a file as strings. This gives it a type."""
+    pairs = zip(places_of(header, data.attribute_names()), header.attributes, strict=True)
+    unread = {at for at, own in pairs if own.is_empty and data.attributes[at].type == "string"}
+
+    def part(place: int, attribute: Attribute) -> Part:
+        if place not in unread:
+            return attribute, place
+        bare = bare_values(texts := pa.array(data.columns[place], pa.string()))
+        if (numbers := as_floats(plain_numbers(bare, decimal_mark(bare)))) is not None:
+            return Attribute(attribute.name), numbers
+        return text_column(attribute.name, nulled(texts, MISSING), data.source)
+
+    parts = starmap(part, enumerate(data.attributes))
+    return rebuilt(data, parts, data.class_index) if unread else data
+
+
+def _targets(named: NamedColumns, *headers: Instances) -> dict[int, Attribute]:
+    return {
+        place: attribute
+        for header in dict.fromkeys([*headers, *map(input_header, headers)])
+        for place, attribute in zip(places_of(header, named.names), header.attributes, strict=True)
+        if not attribute.is_empty
+    }
+
+
 def _with_names(given: Any, role: str) -> NamedColumns:
     if (named := named_columns(given)) is None:
         raise ClcentroidError(
@@ -113,7 +145,8 @@ def _with_names(given: Any, role: str) -> NamedColumns:
 def _named_for(given: Any, header: Instances) -> NamedColumns:
     named, names = named_columns(given), input_names(header)
     if named is None:
-        named = array_columns(given)
+        is_empty = isinstance(given, list) and not given
+        named = array_columns(np.empty((0, len(names))) if is_empty else given)
     elif not _goes_by_position(named, names):
         return named
     return replace(named, keys=column_names(names, len(named.keys)))

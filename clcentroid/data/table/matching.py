@@ -32,6 +32,8 @@ def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instan
     def part(index: int, target: Attribute) -> Part:
         if index not in is_wanted:
             return target, missing_column(target, len(data))
+        if target.spelling == "%":
+            _warn_about_fractions(data, places[index])
         if is_same or is_stored_alike(data.attributes[places[index]], target):
             return target, places[index]
         return target, _matched_column(data, places[index], target, doubts[target.name])
@@ -107,6 +109,22 @@ def _matched_column(data: Instances, place: int, target: Attribute, doubts: Doub
             f"{data.source}: attribute {quoted(target.name)} is {target.type} in the model "
             f"and {given.type} here ({error})"
         ) from None
+
+
+def _warn_about_fractions(data: Instances, place: int) -> None:
+    """A spreadsheet shows 12%, but gives other programs 0.12."""
+    given, column = data.attributes[place], data.columns[place]
+    if (
+        given.type == "numeric"
+        and not given.spelling
+        and 0 < np.fmax.reduce(abs(column), initial=0) <= 1
+    ):
+        log.warning(
+            "%s: %s was in %% in training, where 12%% is 12, but has no value above 1 here; "
+            "if these are fractions, multiply them by 100",
+            *(data.source, quoted(given.name)),
+            extra={"topic": f"fractions in {given.name}"},
+        )
 
 
 def _warn_about_labels(source: str, doubts: dict[str, Doubts]) -> None:

@@ -1,15 +1,15 @@
-"""Training columns that are not what they seem: empty, with a sentinel, or dates as text."""
+"""Training columns that are not what they seem: empty, with a sentinel, or unread dates."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
-from weakref import WeakValueDictionary
 
 import numpy as np
-import pyarrow as pa
 
 from clcentroid.arrays import Floats, Mask
-from clcentroid.data.columns.attribute import Attribute, is_missing
-from clcentroid.data.columns.spelled_dates import are_mostly_dates, certain_moments
+from clcentroid.data.columns.attribute import is_missing
+from clcentroid.data.columns.dates import MONTHS
+from clcentroid.data.columns.notices import is_first_notice
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import attributes_where, dense_columns, is_sparse, rebuilt
@@ -23,9 +23,12 @@ _USUAL_CODES = np.array(
 _CODE_GAP, _ANY_GAP = 3, 100  # from the other values, in multiples of their range
 _MOST_CODES = 2  # at each end
 _CUTS = sorted(np.ndindex(_MOST_CODES + 1, _MOST_CODES + 1), key=sum, reverse=True)[:-1]
-_FEW_ROWS = 20
-_SAMPLE = 1000
-_POINTED_OUT: WeakValueDictionary[int, Attribute] = WeakValueDictionary()
+_FEW_ROWS, _FEW_LABELS, _SAMPLE = 20, 10, 1000
+_MONTH, _YEAR = "|".join(month[:3] for month in MONTHS), r"(19|20)\d\d"
+_DATE_LIKE = re.compile(  # how a date begins in nearly any spelling
+    rf"(?i)\d+\W*({_MONTH})|({_MONTH})[a-z]*\W+\d|{_YEAR}([-/._ ]W?\d\d(\D|$)|\d{{4}}T)"
+    rf"|\d\d?\W+\w+\W+{_YEAR}|(0\d|1[0-2])/\d\d$"
+)
 
 
 def with_empty_marked(data: Instances, empty: Collection[int] | None = None) -> Instances:
@@ -51,11 +54,9 @@ def point_out_sentinels(data: Instances) -> None:
     if is_sparse(data) and len(data) >= _FEW_ROWS:
         places.update(attributes_where(data, _is_usual_code))
     for index in sorted(places):
-        attribute = data.attributes[index]
-        if not attribute.is_numeric or attribute.text or id(attribute) in _POINTED_OUT:
+        if not (attribute := data.attributes[index]).is_numeric or attribute.text:
             continue
-        if found := _far_value(data.columns[index]):
-            _POINTED_OUT[id(attribute)] = attribute
+        if (found := _far_value(data.columns[index])) and is_first_notice(attribute, "sentinel"):
             value, low, high = format_column(attribute, np.array(found)).to_pylist()
             log.warning(
                 "%s: %s has the value %s, far from the rest (%s to %s), which can spoil a model; "
@@ -65,42 +66,33 @@ def point_out_sentinels(data: Instances) -> None:
 
 
 def point_out_dates(data: Instances) -> None:
-    """Only CSV leaves types open, so the text of other sources is not made into dates."""
-    for index, attribute in enumerate(data.attributes):
-        if attribute.num_values < _FEW_ROWS or index == data.class_index:
-            continue
-        if id(attribute) in _POINTED_OUT or not are_mostly_dates(pa.array(attribute.values[:1])):
-            continue
-        labels = pa.array(attribute.values[:: attribute.num_values // _SAMPLE + 1])
-        if np.isfinite(certain_moments(labels)).all():
-            _POINTED_OUT[id(attribute)] = attribute
+    """Those that were declared as labels, or are in a spelling that is not read."""
+    for attribute in (data.attributes[index] for index in data.predictors):
+        is_dates = attribute.num_values >= _FEW_LABELS and all(
+            map(_DATE_LIKE.match, attribute.values)
+        )
+        if is_dates and is_first_notice(attribute, "dates"):
             log.warning(
-                "%s: %s holds dates as text, so each is taken for a label; to learn from their "
-                "order, give the column a type of date, as pandas' to_datetime does",
-                *(data.source, quoted(attribute.name)),
+                "%s: %s seems to hold dates, such as %s, but each is taken for a label; to learn "
+                "from their order, write them like 2021-03-14, in a column of text or dates",
+                *(data.source, quoted(attribute.name), quoted(attribute.values[0])),
             )
 
 
 def _far_value(column: Floats) -> tuple[float, float, float] | None:
     """With the range of the rest. Only a column that a sample makes suspect is sorted."""
-    if len(column) > _SAMPLE:
+    if len(column) > 2 * _SAMPLE + 2:
         ends = np.fmin.reduce(column), np.fmax.reduce(column)
         sample = np.append(column[:: len(column) // _SAMPLE], ends)
-        if (~np.isnan(sample)).sum() >= _FEW_ROWS and not _far_among(sample):
+        if (~np.isnan(sample)).sum() >= _FEW_ROWS and not _far_value(sample):
             return None
-    return _far_among(column)
-
-
-def _far_among(column: Floats) -> tuple[float, float, float] | None:
-    present = column[~np.isnan(column)]
-    values = np.unique(present)
-    if len(present) < _FEW_ROWS or len(values) < 3:
-        return None
+    values = np.unique(present := column[~np.isnan(column)])
     lows, highs = values[: _MOST_CODES + 1].tolist(), values[: -_MOST_CODES - 2 : -1].tolist()
-    for below, above in _CUTS:
+    for below, above in _CUTS if len(present) >= _FEW_ROWS and len(values) > 2 else ():
         low, high = lows[below], highs[above]
         gaps = {v: low - v for v in lows[:below]} | {v: v - high for v in highs[:above]}
-        if high <= low or min(gaps.values()) <= _CODE_GAP * (high - low):
+        is_long = min(map(abs, gaps)) > 90_000  # such as 99999, which is seldom met by chance
+        if high <= low or min(gaps.values()) <= (0.5 if is_long else _CODE_GAP) * (high - low):
             continue
         # Other numbers must be much further out, and rare, as long tails are common.
         is_rare = 10 * np.count_nonzero((present < low) | (present > high)) < len(present)

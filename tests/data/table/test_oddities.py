@@ -76,11 +76,19 @@ def test_a_sentinel_in_sparse_data_is_pointed_out_once(caplog):
     assert caplog.text.count("has the value 9999") == 1
 
 
-@pytest.mark.parametrize(("form", "count"), [("%d/%m/%Y", 1), ("%Y-%m-%d", 1), ("day %j", 0)])
-def test_dates_as_text_are_pointed_out(form, count, caplog):
-    frame = FRAME.assign(remark=pd.date_range("2021-03-01", periods=40).strftime(form))
+def test_a_long_code_need_not_be_as_far(caplog):
+    train_on([*MASSES * 8000, 999999])
+    assert "has the value 999999" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("form", "count"),
+    [("%b-%y", 1), ("%d-%b", 1), ("%Y-W%V", 1), ("%d. März %Y", 1), ("day %j", 0), ("%Y-0%j", 0)],
+)
+def test_dates_that_are_not_read_are_pointed_out(form, count, caplog):
+    frame = FRAME.assign(remark=pd.date_range("2021-03-01", periods=40, freq="9D").strftime(form))
     Majority().build_classifier(Instances.from_frame(frame))
-    assert caplog.text.count("'remark' holds dates as text") == count
+    assert caplog.text.count("'remark' seems to hold dates") == count
 
 
 def test_text_among_a_frame_s_numbers(caplog):
@@ -88,4 +96,6 @@ def test_text_among_a_frame_s_numbers(caplog):
     assert Instances.from_frame(frame).attribute(0).values == ("-999", "2", "red")
     assert "'code' has 'red' among other values" in caplog.text
     with pytest.raises(ClcentroidError, match="column 'mass' must hold only numbers"):
-        Instances.from_frame(FRAME.assign(mass=[*MASSES[1:], "n/a"]))
+        Instances.from_frame(FRAME.assign(mass=[*MASSES[1:], "heavy"]))
+    gaps = Instances.from_frame(FRAME.assign(mass=[*MASSES[2:], "n/a", ""]))
+    np.testing.assert_array_equal(gaps.columns[0], [*MASSES[2:], np.nan, np.nan])

@@ -26,6 +26,7 @@ SPELLINGS = {
         pd.Categorical(["True", "False"], ["True", "False"]),
     ],
     "answers": [[True, False], ["Yes", "No"], ["t", "f"], ["Y", "N"]],
+    "words for bits": [[1, 0], ["yes", "no"]],
     "whole numbers": [
         [7, -20],
         [7.0, -20.0],
@@ -86,6 +87,9 @@ def test_every_spelling_finds_every_other(kind, caplog):
         (pd.PeriodIndex(["2024-01-03"], freq="W"), [date(2024, 1, 1)]),
         (DAYS, [20200101, 20210401]),
         ([1.5, np.nan], ["1.5", ""]),
+        ([1.5, np.nan, np.nan, np.nan], ["1.5", "NA", " - ", "NONE"]),
+        ([1234.5, -4, 2000], ["1.234,5", "(4)", "2.000"]),
+        (pd.to_datetime(["2021-04-01", None]), ["Q2 2021", "N/A"]),
     ],
 )
 def test_other_spellings(trained, given):
@@ -107,7 +111,7 @@ def test_other_spellings(trained, given):
         (["1", "2"], "1F", -1),
         (["1234567890123456789", "x"], "1234567890123456788", -1),
         (["F", "M"], "no", -1),
-        (["2020-01-02", "2020-02-01"], "01/02/2020", -1),
+        (pd.Categorical(["2020-01-02", "2020-02-01"]), "01/02/2020", -1),
     ],
 )
 def test_a_doubtful_label_is_never_matched_silently(known, given, code, caplog):
@@ -120,7 +124,9 @@ def test_a_doubtful_label_is_never_matched_silently(known, given, code, caplog):
     ("trained", "given", "message"),
     [
         ([True, False], [1, 2], "needs labels such as"),
-        (["yes", "no"], [0, 1], "needs labels such as"),
+        (pd.Categorical(["yes", "no"], ["yes", "no"]), [0, 1], "needs labels such as"),
+        ([1.5, 2.5], ["1,250"], "needs a number, not '1,250'"),
+        ([1.5, 2.5], ["T"], "needs a number"),
         (DAYS, [18262], "not a date"),
         (DAYS, ["01/02/2020"], "day and month cannot be told apart"),
     ],

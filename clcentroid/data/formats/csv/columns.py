@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,23 +13,20 @@ import pyarrow.compute as pc
 from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
-from clcentroid.data.columns.likeness import number_in, period_start
+from clcentroid.data.columns.gaps import BLANK, MISSING, NO_NUMBER, nulled
+from clcentroid.data.columns.likeness import number_in
 from clcentroid.data.columns.spelled_dates import DateError, are_mostly_dates, parse_dates
-from clcentroid.data.columns.values import TextArray, having, map_distinct, spread, to_number
-from clcentroid.data.formats.csv.numbers import as_floats, plain_numbers, with_point, without_unit
+from clcentroid.data.columns.spelled_numbers import (
+    as_floats,
+    plain_numbers,
+    with_point,
+    without_unit,
+)
+from clcentroid.data.columns.values import TextArray, map_distinct, spread, to_number
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.interop.frames import nominal_column
 from clcentroid.errors import listed, located, log, quoted
 
-BLANK = ("", "?")
-MISSING = (*BLANK, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
-# These could be labels, but not numbers.
-NO_NUMBER = (
-    *MISSING,
-    *("-", "--", "–", "—", ".", "na", "n.a.", "N.A.", "NaT", "None", "none", "nil", "missing"),
-    *("Missing", "unknown", "Unknown", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!", "#REF!"),
-    *("#NAME?", "0000-00-00", "0000-00-00 00:00:00"),
-)
 _PERCENT_NAME = re.compile("%|pct|percent", re.IGNORECASE)
 
 Kind = Literal["numeric", "nominal", "date", "string", "undecided"]
@@ -41,7 +38,7 @@ class ColumnReader:
     source: str
     is_class: bool = False
     kind: Kind = "undecided"  # until a value shows
-    missing: tuple[str, ...] = MISSING  # in a nominal column
+    missing: frozenset[str] = MISSING  # in a nominal column
     known: Attribute | None = None  # the model's
     is_guessed: bool = False  # whether its values decided the kind
     decimal: str | None = None
@@ -72,8 +69,6 @@ class ColumnReader:
     def _dates(self, texts: TextArray, lines: Ints) -> tuple[Attribute, Column]:
         own = Attribute(self.name, "date", (), MILLISECOND_FORMAT, spelling=self.date_order)
         attribute = replace(self.known, name=self.name) if self.known else own
-        if self.known and len(having(texts.drop_null()[:1], r"^\d{4}$|/\d{4}-")):  # years, or weeks
-            texts = map_distinct(period_start, texts)
         try:
             return attribute, parse_dates(texts, attribute, self.date_order)
         except DateError as error:
@@ -138,16 +133,6 @@ class ColumnReader:
         if self.known:
             return cause
         return f"{cause}; correct it, or give --nominal or --ignore for this column"
-
-
-def nulled(texts: TextArray, missing: tuple[str, ...]) -> TextArray:
-    is_missing = pc.is_in(texts, _as_array(missing))
-    return pc.if_else(is_missing, None, texts) if is_missing.true_count else texts
-
-
-@lru_cache(maxsize=64)
-def _as_array(words: tuple[str, ...]) -> TextArray:
-    return pa.array(words, pa.string())
 
 
 def _labels(texts: TextArray) -> TextArray:

@@ -7,8 +7,9 @@ from itertools import chain, islice
 import pyarrow.compute as pc
 
 from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.gaps import NO_NUMBER, nulled
 from clcentroid.data.formats.csv.cells import Cells, cut, whole_rows
-from clcentroid.data.formats.csv.columns import NO_NUMBER, ColumnReader, nulled
+from clcentroid.data.formats.csv.columns import ColumnReader
 from clcentroid.data.formats.csv.guessing.layout import data_rows, guess_layout
 from clcentroid.data.formats.csv.guessing.types import TypeGuesser, codes_among
 from clcentroid.data.formats.csv.writer import without_guards
@@ -22,7 +23,7 @@ _BLOCKS_AHEAD = 32  # that may be held, to find a date which shows the order of 
 
 
 class LateCodesError(ClcentroidError):
-    """A column that began with numbers holds labels. Another reading can take it so."""
+    """A column that began with numbers or dates holds labels. Another reading can take it so."""
 
     def __init__(self, cause: str, codes: dict[str, list[str]] | None = None) -> None:
         super().__init__(cause)

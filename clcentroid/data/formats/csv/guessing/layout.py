@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from clcentroid.data import limits
+from clcentroid.data.columns.gaps import MISSING, NO_NUMBER
 from clcentroid.data.formats.csv.cells import Cells, Layout, Record, records
-from clcentroid.data.formats.csv.columns import MISSING, NO_NUMBER
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.errors import ClcentroidError, located, log, quoted
@@ -21,9 +21,12 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _VALUE = re.compile(r"\W*\d")  # how a number or a date begins
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
 _NOTE = re.compile(r"(?s)#\s.*|#|sep=.?|```\w*")
+_LEFT_OUT = (
+    "%s, line %d: this row of types or units is left out; for a header, give --header-line %d"
+)
 _ANNOTATION = re.compile(
     r"(?i)discrete|continuous|nominal|categorical|numeric|number|real|double|str(ing)?|text|factor"
-    r"|(int|float)(eger|\d*)|bool(ean)?|date|time|object|class|target|meta|ignore|[<(\[]\D*[>)\]]"
+    r"|(int|float)(eger|\d*)|bool(ean)?|date|time|object|class|label|target|meta|ignore|[<(\[]\D*[>)\]]"
 )
 
 
@@ -46,7 +49,7 @@ def guess_layout(text: str, source: str, options: LoadOptions) -> Layout:
     last, below = header, list(islice(rows, _SAMPLE_ROWS))
     while len(below) > 1 and _is_annotation(below[0].cells, below[1:]):
         last = below.pop(0)
-        log.warning("%s, line %d: this row of types or units is left out", source, last.line)
+        log.warning(_LEFT_OUT, source, last.line, last.line)
     names, firsts = _checked_names(header, below, source), {row.cells[0] for row in below}
     has_row_names = not names[0] and any(firsts) and len(firsts) == len(below)
     return Layout(separator, names, last.last_line, has_row_names)
@@ -135,8 +138,8 @@ def _is_annotation(cells: list[str], below: list[Record]) -> bool:
         kind == "other" and bool(cell in letters or _ANNOTATION.fullmatch(cell))
         for cell, kind in zip(cells, kinds, strict=True)
     )
-    is_mostly_notes = 2 * notes > sum(map(bool, kinds)) or not "".join(cells).strip("-–—:")
-    return is_mostly_notes and not {"number", "label"} & {*kinds}
+    is_notes = 2 * notes > sum(map(bool, kinds)) or kinds.count("name") > 1
+    return (is_notes or not "".join(cells).strip("-–—:")) and not {"number", "label"} & {*kinds}
 
 
 def _checked_names(header: Record, below: list[Record], source: str) -> list[str]:

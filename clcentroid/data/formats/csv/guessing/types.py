@@ -6,16 +6,23 @@ from itertools import chain
 import pyarrow.compute as pc
 
 from clcentroid.data.columns.dates import ISO_DATE
+from clcentroid.data.columns.gaps import BLANK, MISSING, NO_NUMBER, nulled
 from clcentroid.data.columns.spelled_dates import are_mostly_dates, date_orders
+from clcentroid.data.columns.spelled_numbers import (
+    CURRENCY,
+    UNIT,
+    as_floats,
+    decimal_mark,
+    without_unit,
+)
 from clcentroid.data.columns.values import TextArray, having
 from clcentroid.data.formats.csv.cells import Cells, Layout
-from clcentroid.data.formats.csv.columns import BLANK, MISSING, NO_NUMBER, ColumnReader, nulled
-from clcentroid.data.formats.csv.numbers import CURRENCY, THOUSANDS, UNIT, as_floats, without_unit
+from clcentroid.data.formats.csv.columns import ColumnReader
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.interop.frames import MOST_NUMBER_LABELS
 from clcentroid.errors import ClcentroidError, log, quoted
 
-_SAMPLE = 200  # rows that nearly always show the type and the decimal mark
+_SAMPLE = 200  # rows that nearly always show the type
 _NUMBER = r"[-+(]?((\d+|\d{1,3}([.,'’\pZ]\d{3})+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?[-)]?"
 # Also near misses, such as "3.5k", which must not pass silently as labels.
 _NUMBER_LIKE = rf"^[-+−(]?{CURRENCY}?\pZ?{_NUMBER}\pZ?({UNIT})?$|^-?\d+[.,]\d+\s?[a-zA-Zµ°]{{1,3}}$"
@@ -37,7 +44,7 @@ class TypeGuesser:
             reader.decimal, reader.date_order = options.decimal, options.date_order
             if (known := in_model.get(place)) is not None and known.type != "relational":
                 reader.known, reader.kind = known, known.type
-                reader.missing = tuple(word for word in MISSING if word not in known.codes)
+                reader.missing = MISSING.difference(known.values)
             elif place in roles.numeric:
                 reader.kind = "numeric"
             elif place in roles.nominal:
@@ -60,7 +67,7 @@ class TypeGuesser:
             self._unseen.remove(index)
         unmarked = {i: r for i, r in self.readers.items() if r.kind == "numeric" and not r.decimal}
         for index, reader in unmarked.items():
-            reader.decimal = _mark(cells.columns[index][:_SAMPLE]) or _mark(cells.columns[index])
+            reader.decimal = decimal_mark(cells.columns[index])
         marks = {reader.decimal for reader in self.readers.values()} - {None}
         for reader in unmarked.values():
             reader.decimal = reader.decimal or (next(iter(marks)) if len(marks) == 1 else None)
@@ -73,7 +80,7 @@ def _guess_type(reader: ColumnReader, texts: TextArray) -> None:
     reader.kind, reader.is_guessed = "nominal", True
     if reader.is_class:  # which `inference` judges once all of it is read, unless it is plain now
         is_plain = len(sample.unique()) > MOST_NUMBER_LABELS and not len(_non_numbers(present))
-        reader.kind = "numeric" if is_plain and _mark(sample) else "nominal"
+        reader.kind = "numeric" if is_plain and decimal_mark(sample) else "nominal"
     elif len(present) and as_floats(present) is not None:
         reader.kind = "numeric"
     elif 2 * len(having(sample, r"\d")) <= len(sample):
@@ -121,15 +128,3 @@ def _guess_order(reader: ColumnReader, cells: Cells, index: int, later: Iterable
         except ClcentroidError as error:
             log.warning("%s; as it is, the column is taken for labels and not for dates", error)
             reader.kind = "nominal"
-
-
-def _mark(texts: TextArray) -> str | None:
-    """The decimal mark that some value proves. "1,250" proves nothing."""
-    marked, marks = having(texts, "[.,]"), ""
-    for mark, other in (".,", ",.") if len(marked) else ():
-        proofs = (
-            rf"\d*\{mark}(\d{{1,2}}|\d{{4,}}|\d+[eE][-+]?\d+)|\d{{1,3}}(\{other}\d{{3}}){{2,}}"
-            rf"|(0?|\d{{4,}}|\d{{1,3}}({THOUSANDS[mark]}\d{{3}})+)\{mark}\d+"
-        )
-        marks += mark * bool(len(having(marked, rf"^[^\d.,]*({proofs})[^\d.,]*$")))
-    return marks if len(marks) == 1 else None

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from clcentroid.data.columns.attribute import Column
 from clcentroid.data.columns.values import TextArray, having, map_distinct
 
-THOUSANDS = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}
+_THOUSANDS = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}
 CURRENCY = "[$€£¥₹]"
 # A list, as other letters may change the number, like the k in "3.5k", or make it a code.
 UNIT = (
@@ -17,6 +17,7 @@ UNIT = (
     "|km/h|k?Hz|kWh?|[kKMGT]B|mmHg|h?Pa|k?cal"
 )
 
+_SAMPLE = 200  # values that nearly always show the decimal mark
 _WITH_UNIT = re.compile(rf"[-+(]?({CURRENCY}).*|.*[\d)-]\s?({UNIT})[-)]?")
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
 
@@ -32,6 +33,8 @@ def without_unit(texts: TextArray) -> tuple[TextArray, str | None]:
     """In ASCII digits, and without the unit that all of them but a zero have, if there is one."""
     if pc.string_is_ascii(texts).false_count and len(having(texts, "[！-～−]")):
         texts = map_distinct(lambda text: text.translate(_NARROW), texts)
+    if pc.ends_with(texts, "-").true_count:  # as an accountant writes 0
+        texts = pc.replace_substring_regex(texts, rf"^{CURRENCY}\pZ*-$", "0")
     others = texts.filter(pc.not_equal(texts, "0"))
     if not (len(others) and (found := _WITH_UNIT.fullmatch(others[0].as_py()))):
         return texts, None
@@ -42,11 +45,25 @@ def without_unit(texts: TextArray) -> tuple[TextArray, str | None]:
     return pc.replace_substring_regex(texts, beside, r"\1\2\3", max_replacements=1), unit
 
 
+def decimal_mark(texts: TextArray) -> str | None:
+    """The one that some value proves. "1,250" proves nothing."""
+    if len(texts) > _SAMPLE and (early := decimal_mark(texts[:_SAMPLE])):
+        return early
+    marked, marks = having(texts, "[.,]"), ""
+    for mark, other in (".,", ",.") if len(marked) else ():
+        proofs = (
+            rf"\d*\{mark}(\d{{1,2}}|\d{{4,}}|\d+[eE][-+]?\d+)|\d{{1,3}}(\{other}\d{{3}}){{2,}}"
+            rf"|(0?|\d{{4,}}|\d{{1,3}}({_THOUSANDS[mark]}\d{{3}})+)\{mark}\d+"
+        )
+        marks += mark * bool(len(having(marked, rf"^[^\d.,]*({proofs})[^\d.,]*$")))
+    return marks if len(marks) == 1 else None
+
+
 def plain_numbers(texts: TextArray, decimal: str | None) -> TextArray:
     """With a minus in front, no thousands marks and a decimal point. A non-number stays wrong."""
     if pc.ends_with(texts, ")").true_count or pc.ends_with(texts, "-").true_count:
         texts = pc.replace_substring_regex(texts, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
-    marks = THOUSANDS[decimal] if decimal else r"['’\pZ]"
+    marks = _THOUSANDS[decimal] if decimal else r"['’\pZ]"
     is_grouped = pc.match_substring_regex(
         texts, rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+(\{decimal or '.'}\d*)?$"
     )
