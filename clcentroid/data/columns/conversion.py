@@ -65,9 +65,9 @@ def _codes(given: Attribute, texts: list[str], target: Attribute, doubts: Doubts
     if (left := np.flatnonzero(codes < 0)).size == 0:
         return codes
     if are_numbers:
-        if all(to_number(label) is None for label in known) and not (
-            {*texts} <= {"0", "1"} and {*map(number_in, known)} & {0, 1}
-        ):
+        # Training may have had only one of true and false.
+        is_unseen_truth = {*texts} <= {"0", "1"} and len({*map(number_in, known)} & {0, 1}) == 1
+        if all(to_number(label) is None for label in known) and not is_unseen_truth:
             raise ClcentroidError(f"it needs labels such as {listed(known, 3)}")
     elif given.type == "date":
         moments = [float(parse_value(given, texts[place])) for place in left]
