@@ -1,4 +1,4 @@
-"""Parsing blocks side by side. pyarrow and NumPy release the interpreter while they work."""
+"""Working on blocks side by side. pyarrow and NumPy release the interpreter while they work."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

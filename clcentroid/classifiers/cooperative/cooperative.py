@@ -54,7 +54,7 @@ from clcentroid.memory import reporting_lack_of_memory
 from clcentroid.parallel.lockstep import Ask
 from clcentroid.progress import progress_bar
 
-_BYTES_PER_CONTRIBUTION = 24  # with the working copies
+_BYTES_PER_CONTRIBUTION = 16  # with the copy that joins the parts of a table
 
 
 class Cooperative(Classifier):

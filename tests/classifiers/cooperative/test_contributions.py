@@ -66,6 +66,14 @@ def test_they_follow_the_true_parts(models, kind):
     assert parts[:, 4].std() < 0.1 * parts[:, 0].std()
 
 
+@pytest.mark.parametrize("kind", ["two classes", "four classes", "poisson"])
+def test_a_row_gets_the_same_parts_wherever_it_is_in_a_long_table(models, kind):
+    rows, places = table(kind, 20_000, seed=2), [0, 1023, 1024, 16_383, 16_384, 19_999]
+    alone = models[kind].contributions(rows[places])
+    among = models[kind].contributions(rows)[places]
+    np.testing.assert_allclose(among, alone, atol=1e-4 * np.abs(alone).max())
+
+
 def test_the_base_value_is_about_the_mean_prediction(models):
     model, rows = models["squared"], table("squared", 3000)
     predicted = model.predict(rows)

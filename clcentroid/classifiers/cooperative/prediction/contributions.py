@@ -1,5 +1,7 @@
 """Contributions as users get them: about the training rows' mean, and adding up exactly."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
@@ -7,9 +9,11 @@ from clcentroid.classifiers.cooperative.encoding.inputs import Positions
 from clcentroid.classifiers.cooperative.prediction.attribution import Attribution
 from clcentroid.classifiers.cooperative.prediction.views import Model
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.threads import map_ahead
 
 _MEAN_ROWS = (100, 1000)  # the least and the most
 _MEAN_CELLS = 2e5  # rows × the model's size
+_BLOCK_ROWS, _BLOCK_CELLS = 1024, 1 << 19  # the most that a thread takes at a time
 _NEVER = -1000.0  # the score of a class that training lacked, whose softmax is exactly 0
 
 
@@ -34,32 +38,66 @@ def class_parts(
     model: Model, means: Floats, data: Instances, scores: Floats, labels: Ints
 ) -> Floats:
     """`scores` are those of the classes `labels`, which occur in training."""
-    mixing = _mixing(model, False)
-    parts = completed(centred_parts(model, means, data, False), (mixing @ scores).T)
-    if len(labels) == 2:
-        parts = np.concatenate([0 - parts, parts], axis=1)
-    if len(labels) == data.num_classes:
-        return parts
-    padded = np.zeros((len(data), data.num_classes, parts.shape[2]))
-    padded[:, :, -1], padded[:, labels] = _NEVER, parts
-    return padded
+    totals = (_mixing(model, False) @ scores).T
+    parts = np.zeros((len(data), data.num_classes, len(data.predictors) + 1))
+    parts[:, :, -1] = _NEVER
 
+    def store(rows: slice, centred: Floats) -> None:
+        own = _completed(centred, totals[rows])
+        if len(labels) == 2:
+            parts[rows, labels[:1]], parts[rows, labels[1:]] = 0 - own, own
+        else:
+            parts[rows, labels] = own
 
-def centred_parts(model: Model, means: Floats, data: Instances, is_numeric: bool) -> Floats:
-    """Rows × outputs × (predictors + 1), the base value last."""
-    attribution = Attribution(model, _mixing(model, is_numeric))
-    places = np.searchsorted(data.predictors, attribution.attributes)
-    parts, first = np.zeros((len(data), len(attribution.base), len(data.predictors) + 1)), 0
-    for positions in model.positions(data):
-        found = attribution.parts(positions)
-        found[:, :, : means.shape[1]] -= means
-        parts[first : first + len(found), :, places] = found
-        first += len(found)
-    parts[:, :, -1] = attribution.base + means.sum(axis=1, dtype=np.float64)
+    _for_blocks(store, Attribution(model, _mixing(model, False)), means, data)
     return parts
 
 
-def completed(parts: Floats, totals: Floats) -> Floats:
+def number_parts(
+    model: Model,
+    means: Floats,
+    data: Instances,
+    numbers: Floats,
+    scaled: Callable[[Floats], Floats],
+) -> Floats:
+    """`scaled` turns the parts of the scores' difference into those of the predicted `numbers`."""
+    parts = np.empty((len(data), 1, len(data.predictors) + 1))
+
+    def store(rows: slice, centred: Floats) -> None:
+        parts[rows] = _completed(scaled(centred), numbers[rows, None])
+
+    _for_blocks(store, Attribution(model, _mixing(model, True)), means, data)
+    return parts
+
+
+def _for_blocks(
+    store: Callable[[slice, Floats], None], attribution: Attribution, means: Floats, data: Instances
+) -> None:
+    """Hands `store` some rows × outputs × (predictors + 1) at a time, from several threads."""
+    shape = len(attribution.base), len(data.predictors) + 1
+    places = np.searchsorted(data.predictors, attribution.attributes)
+    base = attribution.base + means.sum(axis=1, dtype=np.float64)
+    step = int(np.clip(_BLOCK_CELLS // np.prod(shape), 1, _BLOCK_ROWS))
+
+    def blocks() -> Iterator[tuple[int, Positions]]:
+        start = 0
+        for positions in attribution.model.positions(data):
+            for first in range(0, len(positions), step):
+                yield start + first, positions[first : first + step]
+            start += len(positions)
+
+    def work_out(block: tuple[int, Positions]) -> None:
+        first, positions = block
+        found = attribution.parts(positions)
+        found[:, :, : means.shape[1]] -= means
+        centred = np.zeros((len(found), *shape))
+        centred[:, :, places], centred[:, :, -1] = found, base
+        store(slice(first, first + len(found)), centred)
+
+    list(map_ahead(work_out, blocks()))
+
+
+def _completed(parts: Floats, totals: Floats) -> Floats:
     """What rounding has left goes to each row's largest part, or else to its base value."""
     rows, outputs = np.indices(totals.shape)
     sizes = np.abs(parts)

@@ -94,8 +94,8 @@ class Predictor:
         scores, model = self._scoring.scores_of(data, device), self.model
         if self.scaling is None:
             return contributions.class_parts(model, self.mean_parts, data, scores, self.labels)
-        parts = self.scaling.parts(contributions.centred_parts(model, self.mean_parts, data, True))
-        return contributions.completed(parts, self.scaling.numbers(scores)[:, None])
+        numbers = self.scaling.numbers(scores)
+        return contributions.number_parts(model, self.mean_parts, data, numbers, self.scaling.parts)
 
     def explain(self, data: Instances) -> Instances:
         blocks = (self.model.points(positions) for positions in self.model.positions(data))
