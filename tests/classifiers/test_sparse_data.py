@@ -152,4 +152,6 @@ def test_plots_of_a_wide_model_stay_sparse(monkeypatch):
     figure = plots.regions(model, data, attributes=["x2", "x1999"])
     assert (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()) == ("x2", "x1999")
     assert max(widths) <= 104  # the common ones, 100 rare ones, an axis and the class
-    assert "The 30 most relevant of 2000 attributes" in notes(plots.profiles(model, data))
+    used = sum(share > 0 for share in model.relevance().values())
+    assert 0 < used < 30
+    assert f"The {used} most relevant of 2000 attributes" in notes(plots.profiles(model, data))
