@@ -1,4 +1,4 @@
-"""Working on blocks side by side. pyarrow and NumPy release the interpreter while they work."""
+"""Parsing blocks side by side. pyarrow and NumPy release the interpreter while they work."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

@@ -267,6 +267,13 @@ def test_a_legend_names_no_condition_that_most_rows_fail():
     assert label(Segment(2, "", "", "high", [rare, common])) == "#2: high\nage over 44"
 
 
+def test_profiles_of_a_wide_table_say_how_many_attributes_they_show():
+    values = np.random.default_rng(0).normal(size=(400, 40))
+    data = Instances.from_arrays(values, values.sum(axis=1) > 0)
+    figure = plots.profiles(trained("cooperative", data, effort="fast"))
+    assert "The 30 most relevant of 40 attributes" in notes(figure)
+
+
 def test_profiles_leave_out_unused_attributes(iris):
     data = Instances.from_arrays(
         np.column_stack([np.ones(150), iris.columns[3]]), iris.classes, names=["same", "width"]

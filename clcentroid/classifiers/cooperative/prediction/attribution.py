@@ -23,7 +23,7 @@ class Attribution:
     def __init__(self, model: Model, mixing: Floats) -> None:
         from scipy.sparse import csr_array
 
-        self.model, self._mixing = model, mixing.astype(np.float32)
+        self._model, self._mixing = model, mixing.astype(np.float32)
         self._table = model.table.astype(np.float32)
         self.base: Floats = mixing @ model.scores_at(np.zeros((model.table.shape[1], 1)))[:, 0]
         owners = np.array([one.attribute for one in model.inputs], np.intp)
@@ -38,7 +38,7 @@ class Attribution:
         """Rows × outputs × `attributes`. With `base`, they add up to the outputs."""
         shape = len(positions), len(self.base), len(self.attributes)
         parts = np.zeros(shape, np.float32)
-        widest = max(len(view.classes) for view in self.model.views)
+        widest = max(len(view.classes) for view in self._model.views)
         step = int(np.clip(_CELLS_AT_ONCE // widest, 64, _MOST_ROWS_AT_ONCE))
         for rows in _slices(len(positions), step):
             block, own = positions[rows], parts[rows]
@@ -51,7 +51,7 @@ class Attribution:
 
     def _gradients(self, positions: Positions) -> Floats:
         """Rows × the table's columns × outputs."""
-        model = self.model
+        model = self._model
         points = (positions.design(model.starts).astype(np.float32) @ self._table).T.copy()
         gradients = np.empty((len(positions), len(points), len(self._mixing)), np.float32)
         of_views = np.concatenate([_mean_gradient(*pair) for pair in model.by_view(points)], 1)
@@ -61,7 +61,7 @@ class Attribution:
         return gradients
 
     def _dense_parts(self, positions: Floats, gradients: Floats) -> Floats:
-        design = design_matrix(positions, self.model.starts)
+        design = design_matrix(positions, self._model.starts)
         slots = design.indices.reshape(len(positions), -1)  # two for each input
         products = np.empty((*slots.shape, gradients.shape[2]), np.float32)
         for rows in _slices(len(slots), 2 * _CELLS_AT_ONCE // slots[0].size // gradients.shape[1]):
@@ -72,7 +72,7 @@ class Attribution:
 
     def _fill_sparse_parts(self, positions: Positions, gradients: Floats, parts: Floats) -> None:
         assert positions.entries is not None
-        entries, lines = positions.entries.tocoo(), self._table[self.model.starts[-1] :]
+        entries, lines = positions.entries.tocoo(), self._table[self._model.starts[-1] :]
         for some in _slices(entries.nnz, _CELLS_AT_ONCE // gradients[0].size):
             rows, slots = entries.coords[0][some], entries.coords[1][some]
             vectors = lines[slots] * entries.data[some, None]

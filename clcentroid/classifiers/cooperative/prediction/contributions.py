@@ -9,11 +9,10 @@ from clcentroid.classifiers.cooperative.encoding.inputs import Positions
 from clcentroid.classifiers.cooperative.prediction.attribution import Attribution
 from clcentroid.classifiers.cooperative.prediction.views import Model
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.threads import map_ahead
 
 _MEAN_ROWS = (100, 1000)  # the least and the most
 _MEAN_CELLS = 2e5  # rows × the model's size
-_BLOCK_ROWS, _BLOCK_CELLS = 1024, 1 << 19  # the most that a thread takes at a time
+_BLOCK_ROWS, _BLOCK_CELLS = 1024, 1 << 19  # few enough to stay in the cache
 _NEVER = -1000.0  # the score of a class that training lacked, whose softmax is exactly 0
 
 
@@ -41,15 +40,12 @@ def class_parts(
     totals = (_mixing(model, False) @ scores).T
     parts = np.zeros((len(data), data.num_classes, len(data.predictors) + 1))
     parts[:, :, -1] = _NEVER
-
-    def store(rows: slice, centred: Floats) -> None:
+    for rows, centred in _centred_parts(model, means, data, False):
         own = _completed(centred, totals[rows])
         if len(labels) == 2:
             parts[rows, labels[:1]], parts[rows, labels[1:]] = 0 - own, own
         else:
             parts[rows, labels] = own
-
-    _for_blocks(store, Attribution(model, _mixing(model, False)), means, data)
     return parts
 
 
@@ -62,39 +58,28 @@ def number_parts(
 ) -> Floats:
     """`scaled` turns the parts of the scores' difference into those of the predicted `numbers`."""
     parts = np.empty((len(data), 1, len(data.predictors) + 1))
-
-    def store(rows: slice, centred: Floats) -> None:
+    for rows, centred in _centred_parts(model, means, data, True):
         parts[rows] = _completed(scaled(centred), numbers[rows, None])
-
-    _for_blocks(store, Attribution(model, _mixing(model, True)), means, data)
     return parts
 
 
-def _for_blocks(
-    store: Callable[[slice, Floats], None], attribution: Attribution, means: Floats, data: Instances
-) -> None:
-    """Hands `store` some rows × outputs × (predictors + 1) at a time, from several threads."""
+def _centred_parts(
+    model: Model, means: Floats, data: Instances, is_numeric: bool
+) -> Iterator[tuple[slice, Floats]]:
+    """Some rows at a time: rows × outputs × (predictors + 1), the base value last."""
+    attribution = Attribution(model, _mixing(model, is_numeric))
     shape = len(attribution.base), len(data.predictors) + 1
     places = np.searchsorted(data.predictors, attribution.attributes)
     base = attribution.base + means.sum(axis=1, dtype=np.float64)
-    step = int(np.clip(_BLOCK_CELLS // np.prod(shape), 1, _BLOCK_ROWS))
-
-    def blocks() -> Iterator[tuple[int, Positions]]:
-        start = 0
-        for positions in attribution.model.positions(data):
-            for first in range(0, len(positions), step):
-                yield start + first, positions[first : first + step]
-            start += len(positions)
-
-    def work_out(block: tuple[int, Positions]) -> None:
-        first, positions = block
-        found = attribution.parts(positions)
-        found[:, :, : means.shape[1]] -= means
-        centred = np.zeros((len(found), *shape))
-        centred[:, :, places], centred[:, :, -1] = found, base
-        store(slice(first, first + len(found)), centred)
-
-    list(map_ahead(work_out, blocks()))
+    step, done = int(np.clip(_BLOCK_CELLS // np.prod(shape), 1, _BLOCK_ROWS)), 0
+    for positions in model.positions(data):
+        for first in range(0, len(positions), step):
+            found = attribution.parts(positions[first : first + step])
+            found[:, :, : means.shape[1]] -= means
+            centred = np.zeros((len(found), *shape))
+            centred[:, :, places], centred[:, :, -1] = found, base
+            yield slice(done, done + len(found)), centred
+            done += len(found)
 
 
 def _completed(parts: Floats, totals: Floats) -> Floats:
