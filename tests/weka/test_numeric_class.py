@@ -104,13 +104,20 @@ def test_classifications(compare, tmp_path, listing, seed):
         ([1, 2, 3, 4], [5, 5, 5, 5]),
         ([2, 2, 2, 2], [1, 2, 3, 5]),
         ([np.nan] * 4, [1, 2, 3, 5]),
-        ([1, 2, 3, 4], [np.nan] * 4),
     ],
-    ids=["exact", "constant class", "constant answer", "no answers", "no classes"],
+    ids=["exact", "constant class", "constant answer", "no answers"],
 )
 def test_undefined_measures(compare, tmp_path, said, actual):
     train = saved(tmp_path / "train.arff", [4, 6], [4, 6])
     compare("-t", train, "-T", saved(tmp_path / "test.arff", said, actual))
+
+
+def test_a_test_file_with_no_classes_is_refused_where_weka_reports_no_rows(weka, cli, tmp_path):
+    clcentroid.register("echo", Echo)
+    train = saved(tmp_path / "train.arff", [4, 6], [4, 6])
+    words = "-t", train, "-T", saved(tmp_path / "test.arff", [1, 2, 3, 4], [np.nan] * 4)
+    assert re.search(r"Total Number of Instances +0\b", weka("Echo", *words))
+    cli("evaluate", "echo", *words).refused("nothing to score", "missing in every row")
 
 
 def test_saved_models(weka, cli, tmp_path):

@@ -155,12 +155,24 @@ def test_more_rows_than_one_block_holds(weka, tmp_path):
 
 
 def test_bagging_in_threads_equals_bagging_in_line(weka):
-    def bagged(slots):
-        words = f"-o -v -x 2 -I 6 -num-slots {slots} -W {weka_class('sads')} -- -W single -- {TINY}"
-        report = weka("weka.classifiers.meta.Bagging", "-t", IRIS, *words.split())
-        return report[report.index("=== Stratified") :]
+    def bagged(slots, *options):
+        words = f"-I 6 -num-slots {slots} -W {weka_class('sads')} -- -W single -- {TINY}"
+        return weka("weka.classifiers.meta.Bagging", "-t", IRIS, *options, *words.split())
 
-    assert bagged(3) == bagged(1)
+    def members(slots):
+        report = bagged(slots, "-no-cv", "-print")
+        return report[report.index("All the base classifiers") : report.index("Time taken")]
+
+    def probabilities(slots):
+        listing = "weka.classifiers.evaluation.output.prediction.CSV -distribution -decimals 17"
+        lines = bagged(slots, "-x", 2, "-classifications", listing).replace("*", "").splitlines()
+        return np.array([line.split(",")[-3:] for line in lines if line[:1].isdigit()], float)
+
+    assert members(3) == members(1)
+    in_line = probabilities(1)
+    assert in_line.shape == (150, 3)
+    # With threads, Weka's average differs in the last bit, which can break a tie in a PRC area.
+    np.testing.assert_allclose(probabilities(3), in_line, rtol=0, atol=1e-15)
 
 
 def test_an_experiment(weka, cli, tmp_path):
