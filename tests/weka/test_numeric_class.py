@@ -5,13 +5,12 @@ import re
 import numpy as np
 import pytest
 from helpers import WEKA, Linear
+from weka.listings import OUTPUT
 
 import clcentroid
 from clcentroid import Attribute, Classifier, Instances, State
 
 pytestmark = pytest.mark.slow
-
-OUTPUT = "weka.classifiers.evaluation.output.prediction."
 
 
 class Echo(Classifier):

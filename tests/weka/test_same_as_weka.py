@@ -5,6 +5,7 @@ from contextlib import redirect_stdout
 import numpy as np
 import pytest
 from helpers import WEKA, written
+from weka.listings import OUTPUT, PROBABILITY_LISTING, probabilities
 
 import clcentroid
 from clcentroid import Attribute, Instances
@@ -16,7 +17,6 @@ from clcentroid.evaluation.scores import Predictions, Scores
 pytestmark = pytest.mark.slow
 
 J48 = "weka.classifiers.trees.J48"
-OUTPUT = "weka.classifiers.evaluation.output.prediction."
 EXAMPLES = [
     "breast-cancer", "contact-lenses", "credit-g", "diabetes", "glass", "ionosphere", "iris",
     "iris.2D", "labor", "segment-challenge", "segment-test", "soybean", "supermarket",
@@ -40,12 +40,11 @@ def assert_only_rounding_parts_the_areas(weka, words, their_areas):
     can move by more than the tolerance. Then our probabilities must be Weka's to 12 decimals, and
     our areas of Weka's own probabilities must be Weka's.
     """
-    listing = "-classifications", OUTPUT + "CSV -distribution -decimals 40"
     data, areas = clcentroid.load(words[1]), []
     seed = int(words[words.index("-s") + 1])
     folds = cross_validation_folds(data.classes, int(words[words.index("-x") + 1]), seed)
     for flags, rows in (["-no-cv"], data), ([], data[np.concatenate([test for _, test in folds])]):
-        command = [*words, *flags, *listing]
+        command = [*words, *flags, *PROBABILITY_LISTING]
         ours, theirs = map(probabilities, (run_ours(*command), weka(J48, *command)))
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
         scores = Scores(Predictions(rows.classes, rows.classes, theirs, rows.weights, theirs), None)
@@ -53,13 +52,6 @@ def assert_only_rounding_parts_the_areas(weka, words, their_areas):
         areas += [*np.column_stack([scores.by_class[name] for name in names]).flat]
         areas += map(scores.weighted, names)
     np.testing.assert_allclose(areas, their_areas, rtol=0, atol=0.000501)
-
-
-def probabilities(listing):
-    rows = [
-        line.replace("*", "").split(",")[4:] for line in listing.split("\n") if line[:1].isdigit()
-    ]
-    return np.array(rows, float)
 
 
 def run_ours(*words):

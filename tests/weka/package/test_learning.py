@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import DIABETES, IRIS, PENGUINS, file_bytes, written
+from weka.listings import PROBABILITY_LISTING, probabilities
 from weka.package.harness import (
     QUICK,
     TINY,
@@ -163,16 +164,11 @@ def test_bagging_in_threads_equals_bagging_in_line(weka):
         report = bagged(slots, "-no-cv", "-print")
         return report[report.index("All the base classifiers") : report.index("Time taken")]
 
-    def probabilities(slots):
-        listing = "weka.classifiers.evaluation.output.prediction.CSV -distribution -decimals 17"
-        lines = bagged(slots, "-x", 2, "-classifications", listing).replace("*", "").splitlines()
-        return np.array([line.split(",")[-3:] for line in lines if line[:1].isdigit()], float)
-
     assert members(3) == members(1)
-    in_line = probabilities(1)
+    in_threads, in_line = (probabilities(bagged(n, "-x", 2, *PROBABILITY_LISTING)) for n in (3, 1))
     assert in_line.shape == (150, 3)
     # With threads, Weka's average differs in the last bit, which can break a tie in a PRC area.
-    np.testing.assert_allclose(probabilities(3), in_line, rtol=0, atol=1e-15)
+    np.testing.assert_allclose(in_threads, in_line, rtol=0, atol=1e-15)
 
 
 def test_an_experiment(weka, cli, tmp_path):
