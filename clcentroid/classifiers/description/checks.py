@@ -42,7 +42,8 @@ def check_description(description: Description) -> None:
         _check_sum(scores, header)
     else:
         _check_tree(scores, header)
-    _need(_is_finite(list(vars(link).values())), "the link holds a number that is not finite")
+    numbers = [value for name, value in vars(link).items() if (name, value) != ("least", -np.inf)]
+    _need(_is_finite(numbers), "the link holds a number that is not finite")
     is_number = isinstance(link, Number)
     _need(is_number == header.class_attribute.is_numeric, "the link does not fit the class")
     if is_number:

@@ -7,6 +7,7 @@ up to a point, and each term turns some of the point's coordinates into scores.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
@@ -193,6 +194,7 @@ class Number:
     unit: float = 1.0
     is_logarithmic: bool = False  # if so, exp(min(v, LARGEST_LOGARITHM)) takes the place of v
     resolution: float = 0.0  # unless 0, the scores are first rounded to multiples of it
+    least: float = -inf  # a lower number is raised to it
 
     LARGEST_LOGARITHM = 30
 

@@ -87,4 +87,4 @@ def _number(scores: list[float], link: Number) -> float:
     value = (round(last / step) - round(first / step)) * step if step else last - first
     if link.is_logarithmic:
         value = exp(min(value, link.LARGEST_LOGARITHM))
-    return float(link.offset + link.unit * value)
+    return float(max(link.offset + link.unit * value, link.least))

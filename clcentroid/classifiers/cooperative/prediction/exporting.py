@@ -18,7 +18,8 @@ def described(predictor: Predictor, header: Instances) -> steps.Description:
 def with_link(predictor: Predictor, header: Instances, scores: steps.Sum) -> steps.Description:
     if predictor.scaling is None:
         return steps.Description(header, scores, steps.Softmax(), predictor.labels)
-    link = steps.Number(*predictor.scaling, RESOLUTION if scores.inputs else 0)
+    resolution = RESOLUTION if scores.inputs else 0
+    link = steps.Number(**predictor.scaling._asdict(), resolution=resolution)
     return steps.Description(header, scores, link)
 
 

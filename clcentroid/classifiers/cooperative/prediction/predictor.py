@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import with_column
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 
 
 class Scaling(NamedTuple):
@@ -28,11 +29,12 @@ class Scaling(NamedTuple):
     offset: float
     unit: float
     is_logarithmic: bool  # the scores then give that number's logarithm
+    least: float = -inf  # no prediction or bound is lower
 
     def numbers(self, scores: Floats) -> Floats:
         values = scores[1] - scores[0]
         numbers: Floats = np.exp(np.minimum(values, 30)) if self.is_logarithmic else values
-        return self.offset + self.unit * numbers
+        return np.maximum(self.offset + self.unit * numbers, self.least)
 
     def parts(self, parts: Floats) -> Floats:
         """Contributions to the scores' difference, the base value last, as ones to the number."""
@@ -43,6 +45,9 @@ class Scaling(NamedTuple):
             parts *= base * np.divide(np.expm1(way), way, np.ones_like(way), where=way != 0)
         parts *= self.unit
         parts[..., -1:] = self.offset + self.unit * base
+        way, room = parts[..., :-1].sum(axis=-1, keepdims=True), self.least - parts[..., -1:]
+        is_held = way < np.minimum(room, 0)  # at the floor, each keeps its share of the way to it
+        parts[..., :-1] *= np.divide(np.minimum(room, 0), way, np.ones_like(way), where=is_held)
         return parts
 
 
@@ -82,13 +87,14 @@ class Predictor:
         return self.scaling.numbers(self._scoring.scores_of(data, device))
 
     def intervals(self, data: Instances, coverage: float, device: str | int | None) -> Floats:
+        assert self.scaling is not None
         assert self.errors is not None
         predicted, quantiles = self.numbers(data, device), self.errors.quantiles
         levels = np.linspace(0, 1, len(quantiles))
         low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], levels, quantiles)
         reach = np.outer(self.errors.sizes(data, predicted, device), [min(low, 0), max(high, 0)])
         intervals: Floats = predicted[:, None] + reach
-        return intervals.clip(min=0) if self.scaling and self.scaling.is_logarithmic else intervals
+        return intervals.clip(min=0 if self.scaling.is_logarithmic else self.scaling.least)
 
     def contributions(self, data: Instances, device: str | int | None) -> Floats:
         scores, model = self._scoring.scores_of(data, device), self.model
@@ -114,7 +120,8 @@ class Predictor:
             return State({}, arrays | {"labels": self.labels}, version=STATE_VERSION)
         errors = self.errors.model.arrays() | {"quantiles": self.errors.quantiles}
         arrays |= {f"error {name}": array for name, array in errors.items()}
-        return State(self.scaling._asdict(), arrays, version=STATE_VERSION)
+        values = {name: value for name, value in self.scaling._asdict().items() if value != -inf}
+        return State(values, arrays, version=STATE_VERSION)
 
     @cached_property
     def _scoring(self) -> Scoring:
@@ -170,11 +177,14 @@ def stored_predictor(state: State, header: Instances) -> Predictor:
 
     values = state.values
     scaling = Scaling(
-        float(values["offset"]), float(values["unit"]), bool(values["is_logarithmic"])
+        float(values["offset"]),
+        float(values["unit"]),
+        bool(values["is_logarithmic"]),
+        float(values.get("least", -inf)),
     )
     own = State({}, {n.removeprefix("error "): a for n, a in state.arrays.items() if "error " in n})
     error_model = stored_model(own, with_predictions(header, np.empty(0)), 2)
     errors = ErrorModel(error_model, own.numbers("quantiles", None))
-    if not (len(errors.quantiles) and np.isfinite(scaling).all()):
+    if not (len(errors.quantiles) and np.isfinite(scaling[:2]).all() and scaling.least < inf):
         raise ValueError("the class's scale is wrong")
     return replace(predictor, scaling=scaling, errors=errors)
