@@ -1,0 +1,142 @@
+"""Rows that are copies of one another, as opposed to rows that are equal by chance.
+
+A copy is no new evidence, and must not be used to validate its original. But where the attributes
+allow few different rows, equal ones are separate observations, and new rows will equal them too.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from zlib import crc32
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, Mask, members, sum_by
+from clcentroid.data.columns.attribute import as_floats
+from clcentroid.data.columns.sparse_columns import SparseColumns
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.row_keys import UNKNOWN_TIME
+from clcentroid.data.table.sparse import dense_columns
+
+_BEYOND_CHANCE = 4  # times the repeats that chance explains
+_COMMON_CASE = 30  # times the usual repeats in its class, as a row of default values has
+_FEW_VALUES = 32  # of a number, which then repeat as labels do
+_MANY_ROWS = 100  # different ones, whose counts have no common divisor by chance
+_CUTS = 8
+_GLANCE_ROWS = 100
+
+
+def originals(data: Instances) -> Ints:
+    """For each row, the position of the first of its copies, which may be its own."""
+    prints = fingerprints(data)
+    if len(np.unique(prints)) == len(data):
+        return np.arange(len(data))
+    order = np.argsort(prints, kind="stable")
+    _, starts, counts = np.unique(prints[order], return_index=True, return_counts=True)
+    sets, turns = members(counts)
+    found = np.empty(len(data), np.intp)
+    sizes = _copies(data, order[starts], counts)
+    found[order] = order[np.arange(len(data)) - turns % sizes[sets]]
+    return found
+
+
+def without_copies(data: Instances) -> Instances:
+    """Each original has the weight of all its copies, and their first group or earliest time."""
+    kept, owners = np.unique(originals(data), return_inverse=True)
+    if len(kept) == len(data):
+        return data
+    table = data[kept]
+    table = table._with_rows(table.columns, sum_by(owners, data.weights))
+    if keys := data.row_keys:
+        values, is_known = np.full(len(kept), UNKNOWN_TIME), keys.values != UNKNOWN_TIME
+        np.maximum.at(values, owners, keys.values)
+        np.minimum.at(values, owners[is_known], keys.values[is_known])
+        table.row_keys = replace(keys, values=values)
+    return table
+
+
+def fingerprints(data: Instances) -> Ints:
+    """A hash of each row's values and class, but not of its identifier."""
+    hashes = (own for own, _ in _hashed_columns(data, _telling(data)))
+    return sum(hashes, _hashed(as_floats(data.classes), -1))
+
+
+def _copies(data: Instances, firsts: Ints, counts: Ints) -> Ints:
+    """For each set of equal rows, given by its first: how many of them make one observation."""
+    classes = np.unique(data.classes[firsts], return_inverse=True)[1]
+    strata = classes * data.class_attribute.is_nominal
+    alike, expected = _by_chance(data[firsts], _telling(data), counts)
+    # One of many different numbers under the same attributes is unlikely to come twice.
+    shares = np.maximum((_totals(classes, counts) - counts) / len(data), 1 / (classes.max() + 1))
+    expected = np.where(alike > counts, alike, expected)
+    expected *= np.where(_BEYOND_CHANCE * counts < alike, shares, 1)
+    usual = _totals(strata, counts) / np.bincount(strata)[strata]
+    is_copied = counts - 1 > _BEYOND_CHANCE * expected
+    is_copied &= counts <= np.minimum(_COMMON_CASE * usual, len(counts))
+    # A table or class that was repeated as a whole shows in its counts, however coarse it is.
+    divisors = np.zeros(strata.max() + 1, np.intp)
+    np.gcd.at(divisors, strata, counts)
+    divisors[(np.bincount(strata) < _MANY_ROWS / 10) | (len(counts) < _MANY_ROWS)] = 1
+    return np.where(is_copied, counts, divisors[strata])
+
+
+def _by_chance(rows: Instances, attributes: list[int], counts: Ints) -> tuple[Floats, Floats]:
+    """How many rows have each one's attributes, and how many would by chance: if all attributes
+    were independent, or else if those before some cut were independent of those after it.
+    """
+    total, start = counts.sum(), np.zeros(len(rows), np.uint64)
+    expected, whole, heads = np.full(len(rows), float(total)), start, []
+    seen = set()
+    for number, (hashes, has_labels) in enumerate(_hashed_columns(rows, attributes)):
+        is_coarse = has_labels or len(np.unique(hashes)) <= _FEW_VALUES
+        others = _totals(hashes, counts) - counts * (not is_coarse)
+        if (pattern := crc32(others.tobytes())) not in seen:  # as a code and its name say the same
+            seen.add(pattern)
+            expected *= others / total
+        if number and not number % (len(attributes) // _CUTS + 1):
+            heads.append(whole)
+        whole = whole + hashes
+    for head in heads:
+        pairs = (_totals(head, counts) - counts) * (_totals(whole - head, counts) - counts)
+        expected = np.maximum(expected, pairs / total)
+    return _totals(whole, counts), expected
+
+
+def _telling(data: Instances) -> list[int]:
+    """The dense attributes but for identifiers: labels or whole numbers that never repeat."""
+
+    def is_identifier(values: Floats) -> bool:
+        is_whole: Mask = np.floor(values) == values
+        return bool(is_whole.all()) and len(np.unique(values)) == len(values)
+
+    return [
+        index
+        for index, column in sorted(dense_columns(data).items())
+        if index != data.class_index and column.dtype != object
+        if not (is_identifier(column[:_GLANCE_ROWS]) and is_identifier(column))
+    ]
+
+
+def _hashed_columns(data: Instances, attributes: list[int]) -> Iterator[tuple[Ints, bool]]:
+    """Each with whether it holds labels. All sparse attributes together count as one."""
+    for index in attributes:
+        yield _hashed(as_floats(data.columns[index]), index), data.attributes[index].is_nominal
+    if isinstance(data.columns, SparseColumns):
+        matrix = data.columns.matrix
+        hashes = _hashed(matrix.data, matrix.indices) * (matrix.indices != data.class_index)
+        yield np.diff(np.append(np.uint64(0), hashes.cumsum())[matrix.indptr]), False
+
+
+def _hashed(values: Floats, places: Ints | int) -> Ints:
+    """SplitMix64's mixing of the bits, which are made alike for all NaNs and both zeros."""
+    bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)
+    bits += np.atleast_1d(places + 2).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits
+
+
+def _totals(keys: Ints, counts: Ints) -> Floats:
+    """For each key, the sum of the counts of all that equal it."""
+    numbers = np.unique(keys, return_inverse=True)[1]
+    return sum_by(numbers, counts)[numbers]
