@@ -3,10 +3,11 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import platformdirs
 
@@ -14,6 +15,7 @@ from clcentroid.errors import ClcentroidError, describe
 
 PathLike = str | os.PathLike[str]
 PARQUET_MAGIC = b"PAR1"
+TEMPORARY_ADVICE = "set TMPDIR to a folder with more room"
 
 _partial_files: set[Path] = set()
 
@@ -53,6 +55,38 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise ClcentroidError(f"cannot write {path}: {describe(error)}") from error
+
+
+@contextmanager
+def writing_temporary_files() -> Iterator[None]:
+    """So that a full temporary disk is blamed neither on the input nor on the output."""
+    try:
+        yield
+    except OSError as error:
+        place = f" in {tempfile.tempdir}" if tempfile.tempdir else ""  # unless none was usable
+        raise ClcentroidError(
+            f"cannot write a temporary file{place}: {describe(error)}; {TEMPORARY_ADVICE}"
+        ) from error
+
+
+class TemporaryFile(tempfile.SpooledTemporaryFile[bytes]):
+    """It reports its own failures. It has no name, so even a kill leaves nothing behind."""
+
+    def __init__(self, bytes_in_memory: int = 1) -> None:
+        super().__init__(bytes_in_memory, prefix="clcentroid-")
+
+    def write(self, data: Any) -> int:
+        with writing_temporary_files():
+            size = super().write(data)
+            self.flush()
+        return size
+
+    def close(self) -> None:
+        with suppress(OSError):  # it tries again to write what a full disk has refused
+            super().close()
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def remove_partial_files() -> None:

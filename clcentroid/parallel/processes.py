@@ -20,7 +20,8 @@ from typing import Any
 import joblib
 from tqdm import tqdm
 
-from clcentroid.errors import ClcentroidError, describe, log
+from clcentroid.errors import ClcentroidError, log
+from clcentroid.files import writing_temporary_files
 from clcentroid.parallel.runner import Reply, Runner, Task, work
 
 Devices = Sequence[Mapping[str, str]]  # for each, the environment variables that choose it
@@ -40,9 +41,10 @@ class Processes(Runner):
         self._threads, self._devices = cores // self.width, devices
         self._files: dict[int, tuple[object, Path]] = {}  # by id; holding an object keeps it unique
         self._idle: Any = None  # the last call, if its workers are still there
+        with writing_temporary_files():
+            self._folder = tempfile.mkdtemp(prefix="clcentroid-")
         self._cleanup = ExitStack()
         self._cleanup.enter_context(_POOL_LOCK)
-        self._folder = tempfile.mkdtemp(prefix="clcentroid-")
         self._cleanup.callback(shutil.rmtree, self._folder, ignore_errors=True)
         self._cleanup.callback(self._stop_workers)
 
@@ -103,12 +105,8 @@ class Processes(Runner):
     def _file_of(self, shared: object) -> Path:
         if id(shared) not in self._files:
             path = Path(self._folder, str(len(self._files)))
-            try:
+            with writing_temporary_files():
                 joblib.dump(shared, path)
-            except OSError as error:
-                raise ClcentroidError(
-                    f"cannot write the jobs' data to {path.parent}: {describe(error)}"
-                ) from error
             self._files[id(shared)] = shared, path
         return self._files[id(shared)][1]
 

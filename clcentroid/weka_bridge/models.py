@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import model_bytes
 from clcentroid.classifiers.contract.loading import load_model
+from clcentroid.files import writing_temporary_files
 
 # Enough for an ensemble that asks its members in turn, row by row.
 _MOST_MODELS = 1000
@@ -30,7 +31,7 @@ class Models:
         return self._remember(model, file), file
 
     def load(self, file: bytes) -> None:
-        with TemporaryDirectory() as folder:
+        with writing_temporary_files(), TemporaryDirectory() as folder:
             path = Path(folder, "weka.model")
             path.write_bytes(file)
             self._remember(load_model(path), file)

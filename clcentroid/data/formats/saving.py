@@ -2,7 +2,6 @@
 
 import gzip
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from clcentroid.data.table.intake import as_table
 from clcentroid.data.table.joining import common_header
 from clcentroid.data.table.sparse import stored_values
 from clcentroid.errors import ClcentroidError
-from clcentroid.files import PathLike, atomic_write
+from clcentroid.files import PathLike, TemporaryFile, atomic_write
 
 Stream = IO[bytes] | gzip.GzipFile
 Writer = Callable[[Iterable[Instances], Stream], None]
@@ -64,7 +63,7 @@ def write_csv(blocks: Iterable[Instances], stream: Stream, separator: str = ",")
 def write_arff(blocks: Iterable[Instances], stream: Stream) -> None:
     """The header must declare the labels of every block, so the rows wait for it."""
     header = None
-    with tempfile.SpooledTemporaryFile(16 << 20) as rows:
+    with TemporaryFile(bytes_in_memory=16 << 20) as rows:
         for block in blocks:
             header = block.header() if header is None else common_header(header, block)
             for part in _parts(block, stored_values(block) // max(len(block), 1)):
