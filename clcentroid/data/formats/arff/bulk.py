@@ -27,12 +27,21 @@ _UNWEIGHTED_END = r"(?m)([^}\n])$"
 # The first comma of a field that begins with a quote. Its escape, \054, reads the same.
 _QUOTED_COMMA = r"""(?m)((?:^|,) *(?:'(?:[^'\\\n,]|\\[^\n,])*|"(?:[^"\\\n,]|\\[^\n,])*)),"""
 _MOST_QUOTED_COMMAS = 8
+_SPARE_COMMAS = r"(?m)^[ \t]*,[ \t,]*|,[ \t,]*$|(,)[ \t]*,[ \t,]*"
 _NOT_A_WORD = r"""^$|[\x00-\x20{}%'"]"""
 
 
 def parse_bulk(text: bytes, attributes: Sequence[Attribute]) -> Instances | None:
     if b"%" in text:
         text = _replaced(text, _COMMENT_LINE, "")
+    if (table := _parse_rows(text, attributes)) is not None:
+        return table
+    # A row whose empty field is a missing value is now too short, so the general parser gets it.
+    plainer = _replaced(_with_escaped_commas(text), _SPARE_COMMAS, r"\1")
+    return _parse_rows(plainer, attributes) if plainer != text else None
+
+
+def _parse_rows(text: bytes, attributes: Sequence[Attribute]) -> Instances | None:
     if b"{" in text:
         table = _parse(_replaced(text, _UNWEIGHTED_END, r"\1,{1}"), attributes, weighted=True)
         if table is not None:
@@ -44,8 +53,6 @@ def _parse(text: bytes, attributes: Sequence[Attribute], weighted: bool) -> Inst
     types = [pa.float64() if attribute.type == "numeric" else _FIELDS for attribute in attributes]
     types += [_FIELDS] * weighted
     fields = split_columns(text, types, quote_char=False)
-    if fields is None and (b"'" in text or b'"' in text):
-        fields = split_columns(_with_escaped_commas(text), types, quote_char=False)
     if fields is None or (b"(" in text and any(map(_has_nan, fields))):  # pyarrow takes nan(x)
         return None
     try:

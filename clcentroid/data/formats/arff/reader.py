@@ -21,7 +21,7 @@ from clcentroid.data.threads import map_ahead
 from clcentroid.errors import ClcentroidError, located
 
 _CELLS_AT_ONCE = 1 << 22
-_SPARSE_START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+\{")
+_SPARSE_START = re.compile(rb"(?:\s*+%[^\n]*+)*+[\s,]*+\{")
 
 
 def read_arff(

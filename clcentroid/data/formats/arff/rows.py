@@ -29,11 +29,11 @@ class RowParser:
 
     def add(self, line: str) -> None:
         tokens = tokenize(line)
-        if not tokens:
+        if not (words := [token for token in tokens if token is not Mark.COMMA]):
             return
-        weight = take_weight(tokens)
-        cells = self._sparse(tokens) if tokens[0] is Mark.OPEN else self._dense(tokens)
-        self._is_sparse |= tokens[0] is Mark.OPEN
+        weight = take_weight(words)
+        cells = self._sparse(words) if words[0] is Mark.OPEN else self._dense(words, tokens)
+        self._is_sparse |= words[0] is Mark.OPEN
         self._rows.append({index: self._value(index, token) for index, token in cells})
         self._weights.append(weight)
 
@@ -55,16 +55,21 @@ class RowParser:
                 column[number] = row[index]
         return column
 
-    def _dense(self, tokens: list[Token]) -> Cells:
+    def _dense(self, words: list[Token], tokens: list[Token]) -> Cells:
+        """Commas are blanks, as in Weka. Only in a row that lacks values is an empty field one."""
+        expected = len(self._attributes)
+        if len(words) == expected:
+            return enumerate(words)
         values: list[Token] = []
         previous: Token = Mark.COMMA
+        if Mark.OPEN in tokens and Mark.OPEN not in words:  # the weight
+            tokens = tokens[: tokens.index(Mark.OPEN)]
         for token in tokens:
             if token is not Mark.COMMA:
                 values.append(token)
-            elif previous is Mark.COMMA:  # an empty field
+            elif previous is Mark.COMMA and len(words) < expected:
                 values.append(Mark.MISSING)
             previous = token
-        expected = len(self._attributes)
         if len(values) < expected:
             raise ClcentroidError(f"the row has {len(values)} of {expected} values")
         if len(values) > expected:
@@ -78,7 +83,7 @@ class RowParser:
     def _sparse(self, tokens: list[Token]) -> Cells:
         if tokens[-1] is not Mark.CLOSE:
             raise ClcentroidError("a sparse row must end with '}'")
-        words = [token for token in tokens[1:-1] if token is not Mark.COMMA]
+        words = tokens[1:-1]
         if len(words) % 2:
             raise ClcentroidError("a sparse row needs pairs of index and value")
         cells: dict[int, Token] = {}
@@ -111,9 +116,7 @@ def parse_token(attribute: Attribute, token: Token) -> Any:
 
 
 def take_weight(tokens: list[Token]) -> float:
-    """Remove a final `{weight}`, and the one comma that may end a row."""
-    if tokens[-2:] == [Mark.CLOSE, Mark.COMMA]:
-        tokens.pop()
+    """Remove a final `{weight}` from tokens without commas."""
     if len(tokens) < 4 or tokens[-3] is not Mark.OPEN or tokens[-1] is not Mark.CLOSE:
         return 1.0
     word = tokens[-2]
@@ -121,6 +124,4 @@ def take_weight(tokens: list[Token]) -> float:
     if weight is None or not 0 <= weight < math.inf:
         raise ClcentroidError(f"a row's weight must be a number, 0 or more, not {show(word)}")
     del tokens[-3:]
-    if tokens[-2:] == [Mark.CLOSE, Mark.COMMA]:
-        tokens.pop()
     return weight

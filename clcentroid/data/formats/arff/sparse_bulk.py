@@ -20,8 +20,8 @@ from clcentroid.data.formats.arff.tokens import Mark
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 
-_NO_ROW = r"^[ \t]*(%|$)"
-_ROW = r"^[ \t]*\{[ \t]*(?P<cells>[^{}%]*)\}[ \t]*(?:,?[ \t]*(?P<weight>\{[^{}%]*\})[ \t]*)?$"
+_NO_ROW = r"^[ \t,]*(%|$)"
+_ROW = r"^[ \t,]*\{(?P<cells>[^{}%]*)\}[ \t,]*(?:(?P<weight>\{[^{}%,]*\})[ \t,]*)?$"
 _INDEX_DIGITS = 9
 
 
@@ -37,9 +37,12 @@ def parse_sparse_bulk(text: bytes, attributes: Sequence[Attribute]) -> Instances
 
 
 def _table(rows: Any, weights: Any, attributes: Sequence[Attribute]) -> Instances:
-    cells = pc.split_pattern(pc.if_else(pc.equal(rows, ""), None, rows), ",")
+    cells = pc.split_pattern(rows, ",")
+    texts = pc.ascii_trim_whitespace(cells.flatten())
     numbers = pc.list_parent_indices(cells).to_numpy()
-    pairs = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(cells.flatten()), max_splits=1)
+    if (is_filled := pc.not_equal(texts, "")).false_count:  # spare commas, or rows of zeros
+        texts, numbers = texts.filter(is_filled), numbers[np.asarray(is_filled)]
+    pairs = pc.ascii_split_whitespace(texts, max_splits=1)
     if len(words := pairs.flatten()) != 2 * len(pairs):
         raise ClcentroidError("not a pair")
     indices = _indices(words[::2], len(attributes))
