@@ -27,8 +27,9 @@ HEADER_LINE = Flag(
     "--header-line", "N", "a CSV file's line of names; 0: it has none (default: found)", int
 )
 DATE_ORDER = Flag("--date-order", "ORDER", "of dates as text, dmy, mdy or ymd (default: found)")
+ENCODING = Flag("--encoding", "NAME", "of a text file, such as windows-1252 (default: UTF-8)")
 
-CSV_FLAGS = [SEPARATOR, DECIMAL, HEADER_LINE, DATE_ORDER]
+CSV_FLAGS = [SEPARATOR, DECIMAL, HEADER_LINE, DATE_ORDER, ENCODING]
 COLUMN_FLAGS = [CLASS, IGNORE, NOMINAL, NUMERIC, TEXT]
 READING = [*COLUMN_FLAGS, *CSV_FLAGS]
 
@@ -37,9 +38,9 @@ def reading(
     arguments: Arguments, like: Instances | None = None, transcript: Transcript | None = None
 ) -> LoadOptions:
     """With `like`, for rows to predict: the training data has settled the columns' roles."""
-    separator, decimal, header_line, date_order = (arguments.get(flag) for flag in CSV_FLAGS)
+    separator, decimal, header_line, date_order, encoding = map(arguments.get, CSV_FLAGS)
     options = LoadOptions(None, like, (), (), (), separator, decimal, header_line)
-    options = replace(options, date_order=date_order, transcript=transcript)
+    options = replace(options, date_order=date_order, encoding=encoding, transcript=transcript)
     if like is not None:
         return options
     return replace(

@@ -3,10 +3,13 @@
 import codecs
 import gzip
 import io
+import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
@@ -22,6 +25,7 @@ from clcentroid.files import PathLike
 BLOCK_BYTES = 1 << 20
 STANDARD_INPUT = "-"
 
+_IN_PYTHON = "(in Python, encoding= of clcentroid.load)"
 _GZIP_MAGIC = b"\x1f\x8b"
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive, a spreadsheet or a model; unpack it, or save it as CSV",
@@ -30,6 +34,15 @@ _OTHER_FORMATS = {
     b"BZh91AY": "compressed with bzip2; unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
 }
+_BYTE_ORDER_MARKS = {  # UTF-32's first, as one of them begins with one of UTF-16's
+    codecs.BOM_UTF32_LE: "UTF-32-LE",
+    codecs.BOM_UTF32_BE: "UTF-32-BE",
+    codecs.BOM_UTF16_LE: "UTF-16-LE",
+    codecs.BOM_UTF16_BE: "UTF-16-BE",
+    codecs.BOM_UTF8: "UTF-8",
+}
+# What cannot be decoded stays invalid, as a lone surrogate, until its line and place are known.
+codecs.register_error("clcentroid-invalid", lambda error: ("\ud800", cast(Any, error).end))
 
 
 class Block(NamedTuple):
@@ -63,26 +76,73 @@ def open_input(path: PathLike) -> Iterator[io.BufferedReader]:
 
 
 def read_text(path: PathLike) -> str:
+    """A file of numbers and comments, in which no encoding matters. Invalid bytes become U+FFFD."""
     with open_input(path) as file:
-        return "".join(block.text.decode() for block in line_blocks(file, source_name(path)))
+        blocks = TextFile(file, source_name(path)).blocks()
+        return "".join(block.text.decode(errors="replace") for block in blocks)
 
 
-def line_blocks(file: io.BufferedReader, source: str) -> Iterator[Block]:
-    """UTF-8, or UTF-16 after its byte-order mark. Bytes that are not UTF-8 are Windows-1252."""
-    with _reporting(source):
-        read, rest, line = _byte_reader(file, source), b"", 1
-        while more := read():
-            # A last \r may be half of a line end.
-            end = max(more.rfind(b"\n"), more.rfind(b"\r", 0, -1)) + 1
-            if end:
-                yield (block := _block(b"".join([rest, memoryview(more)[:end]]), line))
-                rest, line = b"", line + block.lines
-            rest += more[end:]
-            if len(rest) > limits.LINE_BYTES:
-                cause = f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB"
-                raise located(source, line, cause)
+class TextFile:
+    """In the encoding of its byte-order mark, or else in `encoding`, or else in UTF-8."""
+
+    def __init__(self, file: io.BufferedReader, source: str, encoding: str | None = None) -> None:
+        self._source = source
+        with _reporting(source):
+            stream = _BoundedGzip(file, source) if file.peek(2)[:2] == _GZIP_MAGIC else file
+            start = stream.read(BLOCK_BYTES)
+        for magic, kind in _OTHER_FORMATS.items():
+            if start.startswith(magic):
+                raise ClcentroidError(f"{source} is {kind}")
+        self._mark = next(filter(start.startswith, _BYTE_ORDER_MARKS), b"")
+        self._encoding = _BYTE_ORDER_MARKS.get(self._mark) or encoding or "UTF-8"
+        codec = codecs.lookup(self._encoding).name
+        if codec in ("utf-16", "utf-32"):
+            raise ClcentroidError(
+                f"{source} has no byte-order mark; give the encoding {codec}-le or {codec}-be"
+            )
+        if start[:4].count(0) >= 2 and not codec.startswith(("utf-16", "utf-32")):
+            raise ClcentroidError(
+                f"{source} is not text, or is UTF-16 without a byte-order mark; "
+                f"if so, give --encoding utf-16-le or utf-16-be {_IN_PYTHON}"
+            )
+        rest = iter(partial(stream.read, BLOCK_BYTES), b"")
+        self._chunks: Iterator[bytes] = chain([start.removeprefix(self._mark)], rest)
+        if codec != "utf-8":
+            texts = codecs.iterdecode(self._chunks, codec, "clcentroid-invalid")
+            self._chunks = (text.encode(errors="surrogatepass") for text in texts)
+
+    def blocks(self) -> Iterator[Block]:
+        """They may hold invalid bytes until they are `checked`."""
+        rest, line = b"", 1
+        with _reporting(self._source):
+            for more in self._chunks:
+                # A last \r may be half of a line end.
+                end = max(more.rfind(b"\n"), more.rfind(b"\r", 0, -1)) + 1
+                if end:
+                    yield (block := _block(b"".join([rest, memoryview(more)[:end]]), line))
+                    rest, line = b"", line + block.lines
+                rest += more[end:]
+                if len(rest) > limits.LINE_BYTES:
+                    cause = f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB"
+                    raise located(self._source, line, cause)
         if rest:
             yield _block(rest, line)
+
+    def checked(self, block: Block, commented: re.Pattern[bytes] | None = None) -> Block:
+        """`commented` matches a line with a comment, and its group what must be valid of that."""
+        try:
+            if not block.text.isascii():
+                block.text.decode()
+        except UnicodeDecodeError as error:
+            if commented:
+                return self.checked(block._replace(text=commented.sub(rb"\1", block.text)))
+            line = block.line + block.text.count(b"\n", 0, error.start)
+            remedy = f"give the file's encoding, such as --encoding windows-1252 {_IN_PYTHON}"
+            if self._mark:
+                remedy = "the file's byte-order mark declares that, and overrules --encoding"
+            cause = f"the text is not valid {self._encoding}; {remedy}"
+            raise located(self._source, line, cause) from None
+        return block
 
 
 def split_columns(text: bytes, types: Sequence[Any], **dialect: Any) -> list[Any] | None:
@@ -106,25 +166,7 @@ def split_columns(text: bytes, types: Sequence[Any], **dialect: Any) -> list[Any
     return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
 
-def _byte_reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
-    stream: io.BufferedReader | gzip.GzipFile = file
-    if file.peek(2)[:2] == _GZIP_MAGIC:
-        stream = _BoundedGzip(file, source)
-    start = stream.peek(8)
-    for magic, kind in _OTHER_FORMATS.items():
-        if start.startswith(magic):
-            raise ClcentroidError(f"{source} is {kind}")
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = codecs.getreader("utf-16")(stream)
-        return lambda: text.read(BLOCK_BYTES).encode()
-    if start[:4].count(0) >= 2:
-        raise ClcentroidError(f"{source} is not text, or is UTF-16 without a byte-order mark")
-    return lambda: stream.read(BLOCK_BYTES)
-
-
 def _block(text: bytes, line: int) -> Block:
-    if not text.isascii():
-        text = text.decode("utf-8-sig" if line == 1 else "utf-8", "clcentroid-cp1252").encode()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # Faster than bytes.count, and in parts so that no fresh memory is touched.
@@ -161,11 +203,3 @@ def _reporting(source: str) -> Iterator[None]:
         raise ClcentroidError(f"{source}: the compressed data is damaged or cut off") from error
     except (OSError, ValueError) as error:
         raise ClcentroidError(f"cannot read {source}: {describe(error)}") from error
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("clcentroid-cp1252", _as_windows_1252)

@@ -24,7 +24,7 @@ RESERVED_FLAGS = frozenset(
 )
 # Newer than the plugins that may already have them, so a classifier's own flag comes first.
 YIELDING_FLAGS = frozenset(
-    {"--decisions", "--group", "--memory", "--text", "--threshold", "--time"}
+    {"--decisions", "--encoding", "--group", "--memory", "--text", "--threshold", "--time"}
 )
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from clcentroid.data import limits
 from clcentroid.data.formats.arff.reader import read_arff
+from clcentroid.data.formats.arff.tokens import COMMENTED
 from clcentroid.data.formats.csv.reader import LateCodesError, read_csv
 from clcentroid.data.formats.inference import retyped, warn_about_labels
 from clcentroid.data.formats.options import Attributes, LoadOptions
@@ -23,7 +24,7 @@ from clcentroid.data.table.footprint import table_bytes
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import dense_columns
-from clcentroid.data.text import STANDARD_INPUT, Block, line_blocks, open_input, source_name
+from clcentroid.data.text import STANDARD_INPUT, Block, TextFile, open_input, source_name
 from clcentroid.errors import ClcentroidError, listed, quoted, require
 from clcentroid.files import PARQUET_MAGIC, PathLike, bundled_folder
 from clcentroid.memory import STREAMING_ADVICE, reporting_lack_of_memory
@@ -45,6 +46,7 @@ def load(
     decimal: str | None = None,
     header_line: int | None = None,
     date_order: str | None = None,
+    encoding: str | None = None,
 ) -> Instances:
     """Read an ARFF, CSV or Parquet file. The text formats may be gzipped; "-" is standard input.
     A folder of Parquet files is one table.
@@ -57,11 +59,15 @@ def load(
     A CSV file's columns take their types from the attributes of the same names in `like`, such as
     a model's header. Its `separator`, `decimal` mark, `header_line` (0: there is no header) and
     `date_order` ("dmy", "mdy" or "ymd") are found unless given.
+
+    A text file is read as UTF-8, unless it has a byte-order mark, or `encoding` names another,
+    such as "windows-1252".
     """
     options = LoadOptions(
         class_attribute, like, ignore, nominal, numeric, separator, decimal, header_line, text
     )
-    return without_ignored(load_all(path, replace(options, date_order=date_order)), options)
+    options = replace(options, date_order=date_order, encoding=encoding)
+    return without_ignored(load_all(path, options), options)
 
 
 def load_all(path: PathLike, options: LoadOptions) -> Instances:
@@ -174,17 +180,17 @@ def opened(
         elif (file := undo.enter_context(open_input(path))).peek(4).startswith(PARQUET_MAGIC):
             parts = [undo.enter_context(single_part(file, source))]
         else:
-            blocks = line_blocks(file, source)
+            blocks = (text := TextFile(file, source, options.encoding)).blocks()
             if (first := next(blocks, None)) is None:
                 raise ClcentroidError(f"{source} is empty")
             blocks, expected_rows = chain([first], blocks), partial(_expected_rows, file)
             if _is_arff(first, name):
+                blocks = (text.checked(block, COMMENTED) for block in blocks)
                 tables = read_arff(blocks, source, options.transcript)
                 yield OpenTable(tables, expected_rows, options, True)
             else:
-                yield OpenTable(
-                    map(named, read_csv(blocks, source, options)), expected_rows, options
-                )
+                tables = read_csv(map(text.checked, blocks), source, options)
+                yield OpenTable(map(named, tables), expected_rows, options)
             return
         parquet = ParquetTable(parts, source, options)
         limits.check_cells(parquet.rows * whole, len(parquet.names), source)

@@ -43,6 +43,7 @@ class LoadOptions:
     header_line: int | None = None
     text: Attributes = ()
     date_order: str | None = None
+    encoding: str | None = None
     transcript: Transcript | None = None
     codes: dict[str, list[str]] = field(default_factory=dict)  # that a first reading found
 
@@ -62,6 +63,12 @@ class LoadOptions:
             raise ClcentroidError(f"the separator must be one character or tab, not {mark!r}")
         if self.header_line is not None and self.header_line < 0:
             raise ClcentroidError(f"the header's line must be 0 or more, not {self.header_line}")
+        try:
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, TypeError, ValueError):
+            raise ClcentroidError(
+                f"unknown encoding {self.encoding!r}; give one such as windows-1252 or shift_jis"
+            ) from None
 
     def model_attributes(self, names: Sequence[str]) -> dict[int, Attribute]:
         """By the position in `names` that stands for each."""

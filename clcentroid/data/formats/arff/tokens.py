@@ -19,13 +19,9 @@ class Mark(Enum):
 Token = str | Mark
 
 _MARKS = {mark.value: mark for mark in Mark}
-_TOKEN = re.compile(
-    r"""[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*+     # a bare word
-      | '(?:[^'\\]++|\\.)*+' | "(?:[^"\\]++|\\.)*+"
-      | %.* | [,{}'"]                            # a lone quote was never closed
-    """,
-    re.VERBOSE,
-)
+_WORD = r"""[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*+|'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+\""""
+_TOKEN = re.compile(rf"""{_WORD}|%.*|[,{{}}'"]""")  # a lone quote was never closed
+COMMENTED = re.compile(rf"""(?m)^((?:{_WORD}|[^%'"\n])*+%).*""".encode())
 _ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
 _UNESCAPED = {"n": "\n", "r": "\r", "t": "\t", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
 
