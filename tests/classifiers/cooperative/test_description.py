@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from classifiers.cooperative.common import chessboard, log_loss, trained
 from helpers import PENGUINS, segment_lines
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 import clcentroid
@@ -109,7 +110,15 @@ def test_explanations_agree_with_predictions_across_views(board_model, board):
     assert (owners[rivals] == reasons.values("rival_class")).all()
     assert (owners[rivals] != owners[winners]).all()
     assert (board_model.prototype_views()[winners] == board_model.prototype_views()[rivals]).all()
-    assert (reasons.values("distance") <= reasons.values("rival_distance")).all()
+
+
+def test_both_distances_are_those_to_the_named_prototypes(board_model, board):
+    reasons, model = board_model.explain(board), board_model._predictor.model
+    points = np.hstack([block for one in model.positions(board) for block in model.points(one)])
+    distances = np.hstack([cdist(own.T, view.prototypes) for view, own in model.by_view(points)])
+    for name, distance in ("prototype", "distance"), ("rival", "rival_distance"):
+        expected = distances[range(len(board)), reasons.values(name).astype(int) - 1]
+        np.testing.assert_allclose(reasons.values(distance), expected, atol=1e-4)
 
 
 def test_a_row_s_answer_does_not_depend_on_the_other_rows(board_model, board):
@@ -131,7 +140,7 @@ def test_explain(cli, name):
     for row in rows:
         assert owners[int(row["prototype"]) - 1] == row["predicted"]
         assert owners[int(row["rival"]) - 1] == row["rival_class"] != row["predicted"]
-        assert float(row["distance"]) <= float(row["rival_distance"])
+        assert name == "cooperative" or float(row["distance"]) <= float(row["rival_distance"])
 
 
 def test_a_tree_cannot_explain(cli):

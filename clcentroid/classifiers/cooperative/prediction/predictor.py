@@ -129,17 +129,16 @@ class Predictor:
 
     def _class_reasons(self, points: Floats) -> Floats:
         """In the view that most favours the predicted class over the next: their nearest
-        prototypes, the first one's squared distance, and that plus the two classes' log odds.
+        prototypes, and the squared distances to those.
         """
         scores, rows = self.model.scores_at(points), np.arange(points.shape[1])
         pair = np.argsort(-scores, axis=0, kind="stable")[[0, min(1, len(scores) - 1)]]
         found = []
         for (view, own), first in zip(self.model.by_view(points), self.model.firsts, strict=True):
-            (winners, near), (rivals, _) = (view.nearest(own, classes) for classes in pair)
+            (winners, near), (rivals, far) = (view.nearest(own, classes) for classes in pair)
             lead = np.subtract(*view.scores(own)[pair, rows])
-            found.append([lead, first + winners, first + rivals, near])
-        best = _of_best_view(np.array(found))
-        return np.vstack([best, best[2] + np.subtract(*scores[pair, rows])])
+            found.append([lead, first + winners, first + rivals, near, far])
+        return _of_best_view(np.array(found))
 
     def _number_reasons(self, points: Floats) -> Floats:
         """Of the views' nearest prototypes, the one whose rows are most alike in their numbers."""
