@@ -6,7 +6,7 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -25,6 +25,7 @@ from clcentroid.files import PathLike
 BLOCK_BYTES = 1 << 20
 STANDARD_INPUT = "-"
 
+_TALL_LINES, _MOST_TALL_BYTES = 256, 32 << 20
 _IN_PYTHON = "(in Python, encoding= of clcentroid.load)"
 _GZIP_MAGIC = b"\x1f\x8b"
 _OTHER_FORMATS = {
@@ -143,6 +144,21 @@ class TextFile:
             cause = f"the text is not valid {self._encoding}; {remedy}"
             raise located(self._source, line, cause) from None
         return block
+
+
+def tall_blocks(blocks: Iterable[Block], columns: int, reader_bytes: float) -> Iterator[Block]:
+    """Joined where rows are long. Each column of each block has a fixed cost, so with blocks of
+    one size the time would grow with the square of the columns.
+    """
+    lines = min(columns // 8, _TALL_LINES)
+    most_bytes = min(reader_bytes / 8, _MOST_TALL_BYTES)  # several are parsed at once
+    blocks = iter(blocks)
+    for block in blocks:
+        texts, count, size = [block.text], block.lines, len(block.text)
+        while count < lines and size < most_bytes and (more := next(blocks, None)):
+            texts.append(more.text)
+            count, size = count + more.lines, size + len(more.text)
+        yield Block(b"".join(texts), block.line, count)
 
 
 def split_columns(text: bytes, types: Sequence[Any], **dialect: Any) -> list[Any] | None:

@@ -165,7 +165,7 @@ def opened(
     path: PathLike, options: LoadOptions, whole: bool, reader_bytes: float = np.inf
 ) -> Iterator[OpenTable]:
     """With `whole`, all the blocks must fit in memory together. `reader_bytes` bounds what is
-    held of a Parquet file besides the blocks.
+    held of the file besides the blocks.
     """
     require(path, str | os.PathLike, "the file to load")
     source, name = source_name(path), Path(str(path).removesuffix(".gz"))
@@ -186,10 +186,10 @@ def opened(
             blocks, expected_rows = chain([first], blocks), partial(_expected_rows, file)
             if _is_arff(first, name):
                 blocks = (text.checked(block, COMMENTED) for block in blocks)
-                tables = read_arff(blocks, source, options.transcript)
+                tables = read_arff(blocks, source, options.transcript, reader_bytes)
                 yield OpenTable(tables, expected_rows, options, True)
             else:
-                tables = read_csv(map(text.checked, blocks), source, options)
+                tables = read_csv(map(text.checked, blocks), source, options, reader_bytes)
                 yield OpenTable(map(named, tables), expected_rows, options)
             return
         parquet = ParquetTable(parts, source, options)

@@ -16,7 +16,7 @@ from clcentroid.data.formats.arff.rows import RowParser
 from clcentroid.data.formats.arff.sparse_bulk import parse_sparse_bulk
 from clcentroid.data.formats.transcript import Transcript
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.text import Block
+from clcentroid.data.text import Block, tall_blocks
 from clcentroid.data.threads import map_ahead
 from clcentroid.errors import ClcentroidError, located
 
@@ -25,7 +25,7 @@ _SPARSE_START = re.compile(rb"(?:\s*+%[^\n]*+)*+[\s,]*+\{")
 
 
 def read_arff(
-    blocks: Iterator[Block], source: str, transcript: Transcript | None = None
+    blocks: Iterator[Block], source: str, transcript: Transcript | None, reader_bytes: float
 ) -> Iterator[Instances]:
     """A table without rows, and then the rows."""
     header, rest = read_header(blocks, source)
@@ -33,7 +33,8 @@ def read_arff(
         transcript.is_of_arff = True
     yield header
     always_dense = sum(not fits_matrix(attribute) for attribute in header.attributes)
-    pieces = (piece for block in chain(rest, blocks) for piece in _pieces(block, always_dense))
+    blocks = tall_blocks(chain(rest, blocks), header.num_attributes, reader_bytes)
+    pieces = (piece for block in blocks for piece in _pieces(block, always_dense))
     for table, texts in map_ahead(partial(_parse_with_texts, header, transcript), pieces):
         if transcript:
             transcript.add(len(table), texts)

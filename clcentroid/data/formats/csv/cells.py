@@ -3,15 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.arrays import Ints, offsets
+from clcentroid.arrays import Ints, Mask, offsets
 from clcentroid.data import limits
 from clcentroid.data.columns.values import TextArray
 from clcentroid.data.text import Block, split_columns
@@ -31,6 +31,26 @@ class Layout(NamedTuple):
     names: list[str]  # empty for a column without one
     last_line: int  # before the rows; 0 without a header
     has_row_names: bool = False  # in a first column without a name
+
+
+class Stack:
+    """Columns of one length, end to end. A call to pyarrow costs as much as hundreds of cells."""
+
+    def __init__(self, columns: Sequence[TextArray]) -> None:
+        self.texts = pa.concat_arrays(columns) if columns else pa.array([], pa.string())
+        self._shape = len(columns), len(columns[0]) if columns else 0
+
+    def split(self, values: Any) -> list[Any]:
+        """One value for each cell, as columns."""
+        count, rows = self._shape
+        return [values[place * rows : (place + 1) * rows] for place in range(count)]
+
+    def any(self, cells: Any) -> Mask:
+        """For each column, whether one of its cells is true. A null is not."""
+        return cast(Mask, np.asarray(cells.fill_null(False)).reshape(self._shape).any(axis=1))
+
+    def has(self, pattern: str) -> Mask:
+        return self.any(pc.match_substring_regex(self.texts, pattern))
 
 
 class Cells(NamedTuple):
@@ -65,10 +85,8 @@ def records(text: str, separator: str, source: str, first_line: int = 1) -> Iter
         raise located(source, line, error) from None
 
 
-def whole_rows(
-    blocks: Iterator[Block], layout: Layout, source: str
-) -> Iterator[tuple[Block, bool]]:
-    """The blocks, joined where a quoted cell spans two; and whether each is the last."""
+def whole_rows(blocks: Iterator[Block], layout: Layout, source: str) -> Iterator[Block]:
+    """The blocks, joined where a quoted cell spans two."""
     open_quote = _patterns(layout.separator)[1]
     held = next(blocks).from_line(layout.last_line + 1)
     for block in chain(blocks, [None]):
@@ -79,9 +97,9 @@ def whole_rows(
             held = Block(held.text + block.text, held.line, held.lines + block.lines)
         elif block is None:
             text = _FENCE.sub(b"", held.text) if b"```" in held.text else held.text
-            yield held._replace(text=text), True
+            yield held._replace(text=text)
         else:
-            yield held, False
+            yield held
             held = block
 
 
@@ -97,10 +115,11 @@ def _cut_regular(block: Block, layout: Layout) -> Cells | None:
     dialect = {"delimiter": separator, "newlines_in_values": True, "ignore_empty_lines": False}
     if (columns := split_columns(text, [pa.string()] * len(layout.names), **dialect)) is None:
         return None
+    stack = Stack(columns)
     heights = np.ones(len(columns[0]), np.intp)  # the lines that each row takes
     if len(heights) < block.lines + (not text.endswith(b"\n")):
-        heights += sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
-    return Cells(list(map(pc.utf8_trim_whitespace, columns)), block.line + offsets(heights))
+        heights += sum(stack.split(pc.count_substring(stack.texts, "\n").to_numpy()))
+    return Cells(stack.split(pc.utf8_trim_whitespace(stack.texts)), block.line + offsets(heights))
 
 
 def _cut_any(block: Block, layout: Layout, source: str) -> Cells:

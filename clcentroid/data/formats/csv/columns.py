@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -23,11 +25,13 @@ from clcentroid.data.columns.spelled_numbers import (
     without_unit,
 )
 from clcentroid.data.columns.values import TextArray, map_distinct, spread, to_number
+from clcentroid.data.formats.csv.cells import Cells, Stack
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.interop.frames import nominal_column
 from clcentroid.errors import listed, located, log, quoted
 
 _PERCENT_NAME = re.compile("%|pct|percent", re.IGNORECASE)
+_AMBIGUOUS = r"^[^\d.]*[1-9]\d{0,2}\.\d{3}\D*$"
 
 Kind = Literal["numeric", "nominal", "date", "string", "undecided"]
 
@@ -48,11 +52,7 @@ class ColumnReader:
     is_plain: bool = True  # whether its numbers have had nothing but digits and a decimal mark
 
     def read(self, texts: TextArray, lines: Ints) -> tuple[Attribute, Column]:
-        if self.kind == "nominal":
-            return nominal_column(self.name, _labels(nulled(texts, self.missing)))
-        if self.kind == "string":
-            labels = _labels(nulled(texts, BLANK))
-            return Attribute(self.name, "string"), labels.to_numpy(zero_copy_only=False)
+        """Numbers or dates."""
         texts = nulled(texts, NO_NUMBER)
         if self.kind == "date":
             return self._dates(texts, lines)
@@ -79,7 +79,7 @@ class ColumnReader:
 
     def _numbers(self, texts: TextArray, lines: Ints) -> Column:
         if self.decimal is None and self.point_is_ambiguous:
-            ambiguous = pc.match_substring_regex(texts, r"^[^\d.]*[1-9]\d{0,2}\.\d{3}\D*$")
+            ambiguous = pc.match_substring_regex(texts, _AMBIGUOUS)
             if (row := pc.index(ambiguous, True).as_py()) >= 0:
                 raise located(self.source, lines[row], self._refusal(texts[row].as_py()))
         if self.is_plain and (numbers := as_floats(with_point(texts, self.decimal))) is not None:
@@ -133,6 +133,32 @@ class ColumnReader:
         if self.known:
             return cause
         return f"{cause}; correct it, or give --nominal or --ignore for this column"
+
+
+def read_alike(
+    readers: Mapping[int, ColumnReader], cells: Cells
+) -> Iterator[tuple[int, tuple[Attribute, Column]]]:
+    """Labels, strings and plain numbers, many columns at once. The rest are left to `read`."""
+    groups = defaultdict(list)
+    for index, own in readers.items():
+        if own.kind in ("nominal", "string") or (own.kind != "date" and own.is_plain):
+            groups[own.kind, own.missing, own.decimal, own.point_is_ambiguous].append(index)
+    for (kind, missing, decimal, point_is_ambiguous), indices in groups.items():
+        stack = Stack([cells.columns[index] for index in indices])
+        names = [readers[index].name for index in indices]
+        if kind == "nominal":
+            labels = stack.split(_labels(nulled(stack.texts, missing)))
+            yield from zip(indices, map(nominal_column, names, labels), strict=True)
+            continue
+        if kind == "string":
+            values = _labels(nulled(stack.texts, BLANK)).to_numpy(zero_copy_only=False)
+        elif decimal is None and point_is_ambiguous and stack.has(_AMBIGUOUS).any():
+            continue
+        else:
+            values = as_floats(with_point(nulled(stack.texts, NO_NUMBER), decimal))
+        if values is not None:
+            attributes = (Attribute(n, "string" if kind == "string" else "numeric") for n in names)
+            yield from zip(indices, zip(attributes, stack.split(values), strict=True), strict=True)
 
 
 def _labels(texts: TextArray) -> TextArray:

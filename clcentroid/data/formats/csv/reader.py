@@ -2,20 +2,21 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.gaps import NO_NUMBER, nulled
 from clcentroid.data.formats.csv.cells import Cells, cut, whole_rows
-from clcentroid.data.formats.csv.columns import ColumnReader
+from clcentroid.data.formats.csv.columns import ColumnReader, read_alike
 from clcentroid.data.formats.csv.guessing.layout import data_rows, guess_layout
 from clcentroid.data.formats.csv.guessing.types import TypeGuesser, codes_among
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.text import Block
+from clcentroid.data.text import BLOCK_BYTES, Block, tall_blocks
 from clcentroid.data.threads import map_ahead
 from clcentroid.errors import ClcentroidError, located
 
@@ -30,21 +31,28 @@ class LateCodesError(ClcentroidError):
         self.codes = codes or {}
 
 
-def read_csv(blocks: Iterator[Block], source: str, options: LoadOptions) -> Iterator[Instances]:
+def read_csv(
+    blocks: Iterator[Block], source: str, options: LoadOptions, reader_bytes: float
+) -> Iterator[Instances]:
     """One table or more. Each has only the labels that occur in it."""
     first = next(blocks)
     layout = guess_layout(first.text.decode(), source, options)
 
-    def cells_of(piece: tuple[Block, bool]) -> Cells:
-        block, is_last = piece
-        return data_rows(cut(block, layout, source), layout, source, is_last)
+    def cells_of(pair: tuple[Block | None, Block | None]) -> Cells:
+        block, following = pair
+        assert block is not None
+        return data_rows(cut(block, layout, source), layout, source, is_last=following is None)
 
-    unread = map_ahead(cells_of, whole_rows(chain([first], blocks), layout, source))
+    blocks = whole_rows(chain([first], blocks), layout, source)
+    blocks = tall_blocks(blocks, len(layout.names), reader_bytes)
+    tall = next(blocks)
+    blocks_ahead = _BLOCKS_AHEAD // max(len(tall.text) // BLOCK_BYTES, 1)
+    unread = map_ahead(cells_of, pairwise(chain([tall], blocks, [None])))
     held = deque([next(unread)])
 
     def ahead() -> Iterator[Cells]:
         yield from list(held)
-        for cells in islice(unread, _BLOCKS_AHEAD - len(held)):
+        for cells in islice(unread, max(blocks_ahead - len(held), 0)):
             held.append(cells)
             yield cells
 
@@ -55,12 +63,15 @@ def read_csv(blocks: Iterator[Block], source: str, options: LoadOptions) -> Iter
                 cause = f"column {index + 1} needs a name of its own"
                 raise located(source, cells.lines[row], cause)
         types.update(cells, ahead)
-        pairs = [_read(reader, cells, index) for index, reader in types.readers.items()]
+        done = dict(read_alike(types.readers, cells))
+        pairs = [done.get(i) or _read(reader, cells, i) for i, reader in types.readers.items()]
         table = Instances(*zip(*pairs, strict=True), class_index=types.class_index)
         if transcript := options.transcript:
             columns = [cells.columns[index] for index in types.readers]
             places = transcript.places(table, source)
-            transcript.add(len(table), {i: without_guards(columns[i]) for i in places})
+            # Copies, as a slice would keep the text of all the columns.
+            texts = {i: pa.concat_arrays([without_guards(columns[i])]) for i in places}
+            transcript.add(len(table), texts)
         yield table
 
 

@@ -1,7 +1,8 @@
 """Guessing the type of each column of a CSV file, and its decimal mark or its order of dates."""
 
-from collections.abc import Callable, Iterable
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import compress
 
 import pyarrow.compute as pc
 
@@ -16,8 +17,8 @@ from clcentroid.data.columns.spelled_numbers import (
     without_unit,
 )
 from clcentroid.data.columns.values import TextArray, having
-from clcentroid.data.formats.csv.cells import Cells, Layout
-from clcentroid.data.formats.csv.columns import ColumnReader
+from clcentroid.data.formats.csv.cells import Cells, Layout, Stack
+from clcentroid.data.formats.csv.columns import ColumnReader, Kind
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.interop.frames import MOST_NUMBER_LABELS
 from clcentroid.errors import ClcentroidError, log, quoted
@@ -26,6 +27,10 @@ _SAMPLE = 200  # rows that nearly always show the type
 _NUMBER = r"[-+(]?((\d+|\d{1,3}([.,'’\pZ]\d{3})+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?[-)]?"
 # Also near misses, such as "3.5k", which must not pass silently as labels.
 _NUMBER_LIKE = rf"^[-+−(]?{CURRENCY}?\pZ?{_NUMBER}\pZ?({UNIT})?$|^-?\d+[.,]\d+\s?[a-zA-Zµ°]{{1,3}}$"
+
+_PLAIN_NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
+_DATE_LIKE = r"\pN{4}|\pN\PN+\pN\PN*\pN|\pN\pN\PN+\pN"  # no date has fewer digits
+_MORE_THAN_A_LABEL = rf"{_NUMBER_LIKE}|(?i:^[-+]?(inf|infinity|nan(\(.*)?)$)|{_DATE_LIKE}"
 
 
 class TypeGuesser:
@@ -56,32 +61,89 @@ class TypeGuesser:
 
     def update(self, cells: Cells, ahead: Callable[[], Iterable[Cells]]) -> None:
         """A column that shows no decimal mark, or no order of dates, takes that of the others."""
+        undecided = [i for i in sorted(self._unseen) if self.readers[i].kind == "undecided"]
+        for index, kind in _plain_kinds(cells, undecided).items():
+            if (reader := self.readers[index]).is_class:
+                _guess_class(reader, cells.columns[index])
+            elif kind == "undecided":
+                _guess_type(reader, cells.columns[index])
+            else:
+                reader.kind = kind
+            reader.is_guessed = True
+
+        @cache
+        def of_all_columns() -> Iterable[Iterable[str]]:
+            dates = (column for column in cells.columns if are_mostly_dates(column[:_SAMPLE]))
+            return dict.fromkeys(tuple(date_orders(column)) for column in dates)
+
         for index in sorted(self._unseen):
             reader, texts = self.readers[index], cells.columns[index]
-            if reader.kind == "undecided" and nulled(texts, MISSING).null_count < len(texts):
-                _guess_type(reader, texts)
             if reader.kind == "date" and len(nulled(texts, NO_NUMBER).drop_null()):
-                _guess_order(reader, cells, index, ahead())
+                _guess_order(reader, cells, index, ahead(), of_all_columns)
             elif reader.kind in ("date", "undecided"):
                 continue
             self._unseen.remove(index)
         unmarked = {i: r for i, r in self.readers.items() if r.kind == "numeric" and not r.decimal}
-        for index, reader in unmarked.items():
-            reader.decimal = decimal_mark(cells.columns[index])
+        shown = _decimal_marks([cells.columns[index] for index in unmarked])
+        for reader, mark in zip(unmarked.values(), shown, strict=True):
+            reader.decimal = mark
         marks = {reader.decimal for reader in self.readers.values()} - {None}
         for reader in unmarked.values():
             reader.decimal = reader.decimal or (next(iter(marks)) if len(marks) == 1 else None)
             reader.point_is_ambiguous = self._separator == ";" or len(marks) > 1
 
 
-def _guess_type(reader: ColumnReader, texts: TextArray) -> None:
+def _plain_kinds(cells: Cells, indices: list[int]) -> dict[int, Kind]:
+    """Of the columns that have a value, all at once; "undecided" where it takes `_guess_type`."""
+    stack = Stack([cells.columns[index] for index in indices])
+    has_value = stack.any(nulled(stack.texts, MISSING).is_valid())
+    present = nulled(stack.texts, NO_NUMBER)
+    has_text = stack.any(pc.invert(pc.match_substring_regex(present, _PLAIN_NUMBER)))
+    kinds: dict[int, Kind] = dict.fromkeys(compress(indices, has_value), "undecided")
+    kinds.update(
+        dict.fromkeys(compress(indices, stack.any(present.is_valid()) & ~has_text), "numeric")
+    )
+    stack = Stack([cells.columns[index] for index in compress(indices, has_text)])
+    is_doubtful = stack.any(
+        pc.match_substring_regex(nulled(stack.texts, NO_NUMBER), _MORE_THAN_A_LABEL)
+    )
+    may_be_namibia = stack.has("^NA$") & stack.has("^([A-MO-Z][A-Z]|N[B-Z])$")
+    labels = compress(compress(indices, has_text), ~(is_doubtful | may_be_namibia))
+    kinds.update(dict.fromkeys(labels, "nominal"))
+    return kinds
+
+
+def _decimal_marks(columns: list[TextArray]) -> list[str | None]:
+    """`decimal_mark` of each, which is spared where the first rows plainly show the mark."""
+    marks: list[str | None] = [None] * len(columns)
+    early = Stack([column[:_SAMPLE] for column in columns])
+    for mark, other in (".,", ",."):
+        is_plain = early.has(rf"^-?(0\{mark}\d+|\d+\{mark}(\d\d?|\d{{4,}}))$")
+        is_plain &= ~early.has(rf"\{other}|\{mark}.*\{mark}")
+        marks = [mark if plain else own for own, plain in zip(marks, is_plain, strict=True)]
+    others = [place for place, mark in enumerate(marks) if mark is None]
+    for place in compress(others, Stack([columns[place] for place in others]).has("[.,]")):
+        marks[place] = decimal_mark(columns[place])
+    return marks
+
+
+def _sampled(texts: TextArray) -> tuple[TextArray, TextArray]:
+    """The texts that may be values, and a sample of them."""
     present = nulled(texts, NO_NUMBER).drop_null()
-    sample = present[:: len(present) // _SAMPLE + 1]
-    reader.kind, reader.is_guessed = "nominal", True
-    if reader.is_class:  # which `inference` judges once all of it is read, unless it is plain now
-        is_plain = len(sample.unique()) > MOST_NUMBER_LABELS and not len(_non_numbers(present))
-        reader.kind = "numeric" if is_plain and decimal_mark(sample) else "nominal"
-    elif len(present) and as_floats(present) is not None:
+    return present, present[:: len(present) // _SAMPLE + 1]
+
+
+def _guess_class(reader: ColumnReader, texts: TextArray) -> None:
+    """`inference` judges it once all of it is read, unless it is plain now."""
+    present, sample = _sampled(texts)
+    is_plain = len(sample.unique()) > MOST_NUMBER_LABELS and not len(_non_numbers(present))
+    reader.kind = "numeric" if is_plain and decimal_mark(sample) else "nominal"
+
+
+def _guess_type(reader: ColumnReader, texts: TextArray) -> None:
+    present, sample = _sampled(texts)
+    reader.kind = "nominal"
+    if len(present) and as_floats(present) is not None:
         reader.kind = "numeric"
     elif 2 * len(having(sample, r"\d")) <= len(sample):
         if len(having(texts.unique(), "^[A-Z]{2}$")) > 1 and texts.index("NA").as_py() >= 0:
@@ -113,13 +175,23 @@ def _non_numbers(texts: TextArray) -> TextArray:
     return texts.filter(pc.invert(numbers))
 
 
-def _guess_order(reader: ColumnReader, cells: Cells, index: int, later: Iterable[Cells]) -> None:
+def _guess_order(
+    reader: ColumnReader,
+    cells: Cells,
+    index: int,
+    later: Iterable[Cells],
+    of_all_columns: Callable[[], Iterable[Iterable[str]]],
+) -> None:
     """New dates that cannot all be read in one way are labels. Faulty ISO dates are refused."""
     texts = nulled(cells.columns[index], NO_NUMBER)
-    others = (column for column in cells.columns if are_mostly_dates(column[:_SAMPLE]))
     orders = [reader.date_order] if reader.date_order else date_orders(texts, reader.known)
-    for more in chain((block.columns[index] for block in later), others) if len(orders) > 1 else ():
-        if len(orders := [order for order in date_orders(more) if order in orders] or orders) == 1:
+
+    def evidence() -> Iterator[Iterable[str]]:
+        yield from (date_orders(block.columns[index]) for block in later)
+        yield from of_all_columns()
+
+    for shown in evidence() if len(orders) > 1 else ():
+        if len(orders := [order for order in shown if order in orders] or orders) == 1:
             break
     reader.date_order = orders[0] if len(orders) == 1 else None
     if not reader.known and len(having(texts, ISO_DATE)) < len(texts.drop_null()):
