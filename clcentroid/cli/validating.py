@@ -1,7 +1,8 @@
 """The flags that keep groups together in validation, or train on the past only."""
 
 from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.base import bases
+from clcentroid.classifiers.contract.base import bases, capabilities_of
+from clcentroid.classifiers.contract.capabilities import with_settled_class
 from clcentroid.classifiers.contract.keys import GROUP_HELP, TIME_HELP, key_of, key_options
 from clcentroid.cli.reading import training_data
 from clcentroid.data.formats.transcript import Transcript
@@ -29,6 +30,8 @@ def keyed_data(
     if flagged and own and flagged != own:
         raise ClcentroidError(f"--{flagged.kind} and the classifier's --{own.kind} differ")
     data, whole = training_data(path, arguments, transcript)
+    if model:
+        data = with_settled_class(data, capabilities_of(model))
     data = keyed(data, flagged or own, whole)
     if model and data.row_keys:
         _set_key(model, data.row_keys.kind, data.row_keys.name)

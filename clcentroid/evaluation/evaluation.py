@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
-from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.base import Classifier, capabilities_of
 from clcentroid.classifiers.contract.capabilities import (
+    Capabilities,
     labelled_rows,
     require_class,
     require_nominal_class,
     require_numeric_class,
+    with_settled_class,
 )
 from clcentroid.classifiers.contract.jobs import build_in_jobs
 from clcentroid.classifiers.contract.keys import key_of
@@ -118,6 +120,7 @@ class Evaluation:
     """
 
     _threshold: Threshold | None = None
+    _unsettled: Instances | None = None  # data whose class gets its type from the first classifier
 
     def __init__(
         self,
@@ -126,6 +129,10 @@ class Evaluation:
         threshold: GivenThreshold | Threshold | None = None,
     ) -> None:
         require_class(data := as_table(data, "the data"))
+        if cost_matrix is not None or threshold is not None:
+            data = with_settled_class(data, Capabilities())
+        elif data.class_attribute.is_guessed:
+            self._unsettled = data
         if cost_matrix is not None:
             require_nominal_class(data, "a cost matrix")
         self.header = data.header()
@@ -144,6 +151,7 @@ class Evaluation:
         """
         if not is_estimator(classifier):
             require(classifier, Classifier, "the model to test")
+        self._settle_class(classifier, is_trained=True)
         headers = [] if is_estimator(classifier) else [classifier.header]
         data = table_for(data, *headers, self.header)
         if not any(map(scored_rows, self.folds)):
@@ -168,6 +176,7 @@ class Evaluation:
         With `group`, an attribute, each group's rows are in one fold. With `time`, each fold is
         predicted from earlier rows only. A classifier's own option `group` or `time` does the same.
         """
+        self._settle_class(classifier)
         classifier, data = _prepared(classifier, self.header, data, group, time)
         self._run(classifier, data, folds_of(data, num_folds, seed))
 
@@ -185,6 +194,7 @@ class Evaluation:
 
         With `group`, an attribute, those are whole groups, and with `time` the earliest rows.
         """
+        self._settle_class(classifier)
         classifier, data = _prepared(classifier, self.header, data, group, time)
         self._run(classifier, data, [split_of(data, percentage, seed)])
 
@@ -326,6 +336,21 @@ class Evaluation:
         """The scores are worked out again, as an older pickle may lack some."""
         vars(self).update(fields, _cached=None)
 
+    def _settle_class(self, classifier: Classifier | Any, is_trained: bool = False) -> None:
+        if self._unsettled is None:
+            return
+        if is_estimator(classifier):
+            from sklearn.base import is_regressor
+
+            able = _only(is_regressor(classifier))
+        else:
+            require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
+            able = capabilities_of(classifier)
+            if is_trained:
+                able = _only(classifier.header.class_attribute.is_numeric)
+        data, self._unsettled = with_settled_class(self._unsettled, able), None
+        self.header, self._prior = data.header(), _prior(data)
+
     def _predict(self, classifier: Classifier | Any, data: Instances) -> None:
         """`test_model`, whatever the rows' classes are, and with no notice of shifts."""
         if is_estimator(classifier):
@@ -405,11 +430,16 @@ def _prepared(
     group: str | int | None,
     time: str | int | None,
 ) -> tuple[Classifier, Instances]:
-    require_class(data := with_class_of(data, header, "the data"))
+    kind = _only(header.class_attribute.is_numeric)
+    require_class(data := with_settled_class(with_class_of(data, header, "the data"), kind))
     if is_estimator(classifier):
         classifier = as_classifier(classifier)
     require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
     return classifier, keyed(data, key_attribute(group, time) or key_of(classifier))
+
+
+def _only(numbers: bool) -> Capabilities:
+    return Capabilities(nominal_class=not numbers, numeric_class=numbers)
 
 
 def _prior(data: Instances) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from clcentroid.classifiers.contract.base import Classifier, capabilities_of, specification
-from clcentroid.classifiers.contract.capabilities import check_class, is_usable
+from clcentroid.classifiers.contract.capabilities import check_class, is_usable, with_settled_class
 from clcentroid.classifiers.contract.protocols import training_profile
 from clcentroid.classifiers.contract.thresholds import Threshold
 from clcentroid.classifiers.profile.drift import notice_shifts
@@ -53,6 +53,8 @@ class EvaluationRun:
 
     def __post_init__(self) -> None:
         # Faults in the class, the costs or the test data should show before any training.
+        if self.train is not None:
+            self.train = with_settled_class(self.train, capabilities_of(self.model))
         check_class(self.reference, capabilities_of(self.model), self.model.name)
         self._costs = Evaluation(self.reference, self.costs).cost_matrix
         if self.test is not None:

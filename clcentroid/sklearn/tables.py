@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ from sklearn.utils.validation import (
 )
 
 from clcentroid.data.columns.attribute import Attribute, Column
-from clcentroid.data.interop.frames import class_column, column_names, convert
+from clcentroid.data.interop.classes import class_column
+from clcentroid.data.interop.frames import column_names, number_labels, plain_array
 from clcentroid.data.interop.named import NamedColumns, array_columns, default_names, named_columns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import meant_for
@@ -93,7 +94,7 @@ def _checked(rows: Any, estimator: Any) -> Any:
         rows,
         accept_sparse="csr",
         dtype=None,
-        ensure_all_finite="allow-nan",
+        ensure_all_finite=False,
         estimator=estimator,
         input_name="X",
     )
@@ -126,7 +127,10 @@ def training_table(
     table = Instances(table.attributes, table.columns, weights=weights)
     if not table.weights.any():
         raise InputError("every sample weight is zero")
-    return table if weights is None else table._with_rows(table.columns, as_counts(table.weights))
+    if weights is not None:
+        table = table._with_rows(table.columns, as_counts(table.weights))
+    table.remainders = predictors.remainders
+    return table
 
 
 def keyed_table(table: Instances, key: KeyAttribute | None, groups: Any) -> Instances:
@@ -134,7 +138,7 @@ def keyed_table(table: Instances, key: KeyAttribute | None, groups: Any) -> Inst
         return keyed(table, key)
     if key:
         raise InputError(f"fit takes no groups if the parameter {key.kind} is set")
-    attribute, column = convert("groups", column_or_1d(groups))
+    attribute, column = number_labels("groups", plain_array("groups", _flat(groups)))
     check_consistent_length(table.weights, column)
     return with_keys(table, "group", attribute, column)
 
@@ -147,21 +151,45 @@ def label_column(
     They are joined by the `known` ones, which have their labels already, and the `declared` ones.
     """
     has_gaps = hasattr(y, "isna") and np.asarray(y.isna()).any()
-    labels = None if has_gaps else column_or_1d(y, warn=True)
+    labels = None if has_gaps else column_or_1d(exact_labels(y), warn=True)
     if labels is None or (labels.dtype == object and None in labels):
         raise InputError("y has missing labels; leave those rows out")
     check_array(labels, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
-    known, others = known or {}, [] if declared is None else column_or_1d(declared)
+    known, others = known or {}, [] if declared is None else column_or_1d(exact_labels(declared))
     if known or len(others):
         try:
-            joined = np.array(sorted(dict.fromkeys([*known, *classes, *others])))
+            joined = exact_labels(sorted(dict.fromkeys([*known, *classes, *others])))
         except TypeError:
             raise InputError("the classes must be all text or all numbers, in every call") from None
-        classes, codes = joined, np.searchsorted(joined, classes)[codes]
+        places = {one: place for place, one in enumerate(joined.tolist())}
+        classes, codes = joined, np.array([places[one] for one in classes.tolist()])[codes]
     texts = tuple(known.get(one, str(one)) for one in classes)
     return classes, (Attribute(_class_name(y), "nominal", texts), codes)
+
+
+def exact_labels(y: Any) -> Any:
+    """As an array. Long whole numbers would merge as doubles, which scikit-learn makes of pandas'
+    nullable types, and NumPy of signed and unsigned ones together.
+    """
+    if not (hasattr(y, "iloc") or isinstance(y, list | tuple)):
+        return y
+    plain = np.asarray(y)
+    if plain.dtype.kind not in "fO" or not plain.size:
+        return plain
+    values = np.asarray(y, object)
+    if not all(issubclass(kind, Integral) for kind in {*map(type, values.flat)}):
+        return y if hasattr(y, "iloc") else plain
+    for kind in np.int64, np.uint64:
+        if np.iinfo(kind).min <= int(values.min()) and int(values.max()) <= np.iinfo(kind).max:
+            return values.astype(kind)
+    return values
+
+
+def _flat(groups: Any) -> Any:
+    """A series keeps its own type, in which missing values cost no digits."""
+    return groups if len(getattr(groups, "shape", ())) == 1 else column_or_1d(exact_labels(groups))
 
 
 def number_column(y: Any) -> tuple[Attribute, Column]:

@@ -34,5 +34,9 @@ def _inputs(
             lines = 2 * np.vstack([own, means @ own]) - squares
             yield Lookup(index, len(lines), positions), lines
         else:
-            curve = Curve(index, encoder.ranges[index], float(means[0]), (-FAR, FAR))
+            attribute, knots = header.attributes[index], encoder.ranges[index]
+            bounds = np.array([attribute.lower_bound, attribute.upper_bound], np.float64)
+            places = (bounds / 2 - knots[0] / 2) / np.diff(knots / 2)
+            low, high = np.where(np.isnan(bounds), (-FAR, FAR), places).clip(-FAR, FAR).tolist()
+            curve = Curve(index, knots, float(means[0]), (low, high))
             yield curve, np.vstack([-squares, 2 * own - squares])

@@ -2,18 +2,21 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from clcentroid.arrays import Ints
 from clcentroid.data import limits
-from clcentroid.data.columns.attribute import Attribute, is_missing
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.columns.notices import is_first_notice
+from clcentroid.data.columns.values import format_column
 from clcentroid.data.columns.words import looks_like_text
+from clcentroid.data.interop.classes import class_column, quantity_of
+from clcentroid.data.interop.frames import as_labels
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.oddities import point_out_dates, point_out_sentinels, with_empty_marked
-from clcentroid.data.table.sparse import attributes_where, is_sparse, made_dense
+from clcentroid.data.table.sparse import attributes_where, is_sparse, made_dense, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log, quoted, require
 
 _DENSE_BYTES = 24  # for each value: the table's own, and a classifier's working copies
@@ -53,6 +56,47 @@ def is_usable(attribute: Attribute) -> bool:
     return attribute.is_numeric or attribute.is_nominal
 
 
+def with_settled_class(data: Instances, *able: Capabilities) -> Instances:
+    """A class whose type was guessed gets the one that classifiers so `able` are to predict."""
+    if data.class_index is None or not data.class_attribute.is_guessed:
+        return data
+    kinds = any(one.nominal_class for one in able), any(one.numeric_class for one in able)
+    target = _settled_class(data, *kinds)
+    parts = (target if i == data.class_index else (a, i) for i, a in enumerate(data.attributes))
+    return rebuilt(data, parts, data.class_index)
+
+
+def _settled_class(data: Instances, labels: bool, numbers: bool) -> tuple[Attribute, Column]:
+    guess, column = data.class_attribute, data.classes
+    target, name = replace(guess, is_guessed=False), quoted(guess.name)
+    if not numbers:
+        target, column = (target, column) if target.is_nominal else as_labels(target, column)
+        if is_first_notice(guess, "labels"):
+            log.warning(
+                "%s: the class %s has %d different numbers, and each is taken for a label; "
+                "cooperative can predict it as a number",
+                *(data.source, name, target.num_values),
+            )
+        return target, column
+    if target.is_numeric:
+        return target, column
+    if not labels:
+        return class_column(target.name, format_column(target, column), numeric=True)
+    if quantity := quantity_of(target, column):
+        return quantity
+    word = (
+        shlex.quote(target.name)
+        if target.name.isidentifier()
+        else data.given_names().index(target.name) + 1
+    )
+    raise ClcentroidError(
+        f"{data.source}: the class {name} has {target.num_values:,} different numbers, which may "
+        f"be a quantity or codes; give --numeric {word} to predict a number, or --nominal {word} "
+        "to predict a label (in Python, numeric= or nominal= of load, or numeric_class= of "
+        "Instances.from_frame)"
+    )
+
+
 def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Instances:
     """The attributes that the classifier `name` is given, once they are found fit for it."""
     check_class(data, capabilities, name)
@@ -88,12 +132,7 @@ def parts_to_predict(data: Instances, capabilities: Capabilities) -> Iterator[In
 
 def check_rows(data: Instances, capabilities: Capabilities, name: str, before: int = 0) -> None:
     """Refuse values that `name` cannot train on. In their file, the rows follow `before` others."""
-    if infinite := attributes_where(data, np.isinf):
-        attribute, column = data.attributes[infinite[0]], data.columns[infinite[0]]
-        raise ClcentroidError(
-            f"{data.source}: cannot train on the infinite value of "
-            f"{quoted(attribute.name)} in row {before + np.isinf(column).argmax() + 1}"
-        )
+    _refuse_infinite_class(data, before)
     check_values(data, capabilities, name)
     if not capabilities.weights and not np.isin(data.weights, (0, 1)).all():
         raise ClcentroidError(f"{data.source} has row weights, which {name} cannot use")
@@ -157,10 +196,14 @@ def check_class(data: Instances, capabilities: Capabilities, name: str) -> None:
 def require_class(data: Instances) -> None:
     """Refuse a class that no classifier could learn, or be tested on."""
     check_class(data, Capabilities(numeric_class=True), "a classifier")
+    _refuse_infinite_class(data)
+
+
+def _refuse_infinite_class(data: Instances, before: int = 0) -> None:
     if (is_infinite := np.isinf(data.classes)).any():
         raise ClcentroidError(
             f"{data.source}: cannot use the infinite value of "
-            f"{quoted(data.class_attribute.name)} in row {is_infinite.argmax() + 1}"
+            f"{quoted(data.class_attribute.name)} in row {before + is_infinite.argmax() + 1}"
         )
 
 

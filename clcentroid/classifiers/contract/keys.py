@@ -1,10 +1,13 @@
-"""The options `group` and `time`, of a classifier that validates itself while it trains."""
+"""Options that name columns: `group` and `time`, to validate by, and those that take positions."""
 
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from clcentroid.classifiers.contract.options import Option, declared_options
+from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.keying import KeyAttribute, key_attribute
 from clcentroid.errors import ClcentroidError
+
+Model = TypeVar("Model")
 
 GROUP_HELP = "validate on whole groups of rows, such as patients; this attribute is no predictor"
 TIME_HELP = "validate on later rows than those trained on, by this attribute"
@@ -19,6 +22,26 @@ class KeyOption(Option[str]):
     @property
     def allowed(self) -> str:
         return "an attribute's name"
+
+
+class ColumnsOption(Option[str]):
+    """May give columns by their positions, which only the user's own table can tell."""
+
+    def by_names(self, value: str, data: Instances) -> str:
+        raise NotImplementedError
+
+
+def with_named_columns(model: Model, data: Instances) -> Model:
+    """The classifier itself or, if its or its bases' options have positions, a copy with names."""
+    changes = {}
+    for name, option in declared_options(type(model)).items():
+        value = getattr(model, name)
+        if isinstance(option, ColumnsOption):
+            if (named := option.by_names(value, data)) != value:
+                changes[name] = named
+        elif (base := with_named_columns(value, data)) is not value:
+            changes[name] = base
+    return cast(Model, cast(Any, model).make_copy(**changes)) if changes else model
 
 
 def key_options(classifier: type) -> list[str]:

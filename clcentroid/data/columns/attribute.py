@@ -45,6 +45,13 @@ class Attribute:
     spelling: str | None = field(default=None, repr=False, compare=False)
     # In a model's header: training saw no value, so later values are passed over.
     is_empty: bool = field(default=False, repr=False, compare=False)
+    # On labels that rise in the order of `values`, as those of an ordered category do.
+    is_ordered: bool = field(default=False, repr=False, compare=False)
+    # On a class of many numbers whose type nobody declared. The classifier has the last word.
+    is_guessed: bool = field(default=False, repr=False, compare=False)
+    # In a model's header: the numbers that took the place of infinite values in training.
+    lower_bound: float | None = field(default=None, repr=False, compare=False)
+    upper_bound: float | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", tuple(self.values))
@@ -57,6 +64,9 @@ class Attribute:
             raise ClcentroidError(f"attribute {self.name!a} has text that is not valid Unicode")
         if self.type not in get_args(AttributeType):
             raise ClcentroidError(f"attribute {quoted(self.name)} has unknown type {self.type!r}")
+        for bound in self.lower_bound, self.upper_bound:
+            if not (bound is None or (isinstance(bound, float) and self.is_numeric)):
+                raise ClcentroidError(f"attribute {quoted(self.name)} cannot be bound by {bound!r}")
         if len(self.codes) < len(self.values):
             repeated = Counter(self.values).most_common(1)[0][0]
             raise ClcentroidError(

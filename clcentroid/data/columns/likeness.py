@@ -87,6 +87,12 @@ def number_in(label: str) -> float | None:
     return _answer(label) if number is None and len(label.strip()) > 1 else number
 
 
+def truth_values(labels: Sequence[str]) -> list[float] | None:
+    """0 for false and 1 for true, if the labels are those in any spelling."""
+    truths = [truth for truth in map(_answer_or_bit, labels) if truth is not None]
+    return truths if len(set(truths)) == len(labels) else None
+
+
 def _positions(texts: Sequence[str], known: Sequence[str], keys: Iterable[Key]) -> list[int]:
     exact = {text: position for position, text in enumerate(known)}
     positions = [exact.get(text, MISSING_CODE) for text in texts]

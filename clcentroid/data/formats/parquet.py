@@ -4,7 +4,6 @@ import io
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -25,11 +24,17 @@ from clcentroid.data.formats.csv.reader import LateCodesError
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.formats.parquet_batches import batches
 from clcentroid.data.interop.arrow import as_arrow, is_text, register_pandas_types
-from clcentroid.data.interop.frames import convert, convert_for, number_labels, text_column
+from clcentroid.data.interop.frames import (
+    convert,
+    convert_for,
+    number_labels,
+    remainders_in,
+    text_column,
+)
 from clcentroid.data.interop.named import UNNAMED_INDEX
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, listed, log, quoted
-from clcentroid.files import PARQUET_MAGIC
+from clcentroid.files import PARQUET_MAGIC, TemporaryFile
 
 _CELLS_AT_ONCE = 1 << 20
 _FEW_ROWS = 256  # in a batch of fewer, the time goes into handling the columns
@@ -50,7 +55,7 @@ def single_part(file: io.BufferedReader, source: str) -> Iterator[Part]:
         seekable: IO[bytes] = file
         if not file.seekable():  # the index is at the end
             with _reporting(source):
-                seekable = files.enter_context(tempfile.TemporaryFile())
+                seekable = files.enter_context(TemporaryFile())
                 shutil.copyfileobj(file, seekable)
         yield Part(seekable, source, {})
 
@@ -96,6 +101,10 @@ class ParquetTable:
         limits.check_attributes(len(names))
         last_shared = max((i for i, name in enumerate(names) if name in shared), default=None)
         roles = options.roles(names, source, last_shared)
+        is_open = options.like is None and roles.class_index not in roles.numeric
+        if is_open and _is_categorical(schemas[widest], names[roles.class_index]):
+            roles.nominal.add(roles.class_index)
+            options = replace(options, nominal=sorted(roles.nominal))
         known = options.model_attributes(names).items()
         if options.like is None:
             carried = {names[place] for place in roles.ignored | roles.text}
@@ -109,7 +118,7 @@ class ParquetTable:
         self._readers |= {names[place]: partial(self._known, own) for place, own in known}
         self._readers |= {names[place]: number_labels for place in roles.nominal}
         self._readers |= dict.fromkeys(carried, _as_text)
-        self._source, self._options = source, options
+        self._source, self.options = source, options
         self._types: dict[str, tuple[str, str]] = {}  # and the first part that showed each
 
     def blocks(self, reader_bytes: float) -> Generator[Instances]:
@@ -124,16 +133,18 @@ class ParquetTable:
                     yield self._table(batch, part)
 
     def _table(self, batch: Any, part: Part) -> Instances:
-        pairs, stored = [], set(batch.schema.names)
+        pairs, given, stored = [], [], set(batch.schema.names)
         for name in self.names:
             if name in stored:
                 values = batch.column(name)
             else:
                 values = pa.repeat(pa.scalar(part.partition.get(name), pa.string()), len(batch))
+            given.append(values)
             pairs.append(self._readers.get(name, self._guessed)(name, values))
             if len(self._parts) > 1:
                 self._check_type(*pairs[-1], part)
         table = Instances(*zip(*pairs, strict=True), class_index=self._class_index)
+        table.remainders = remainders_in(pairs, lambda place: given[place])
         if self._transcript:
             places = self._transcript.places(table, part.source)
             own = {i: batch.column(self.names[i]) for i in places if self.names[i] in stored}
@@ -144,15 +155,15 @@ class ParquetTable:
         """The first batch that has text decides whether that is dates."""
         if values.null_count == len(values) or not is_text(values := as_arrow(values)):
             return convert(name, values)
-        attribute, column = text_column(name, values, self._source, self._options.date_order)
+        attribute, column = text_column(name, values, self._source, self.options.date_order)
         self._readers[name] = convert if attribute.is_nominal else partial(self._known, attribute)
         return attribute, column
 
     def _known(self, target: Attribute, name: str, values: Any) -> tuple[Attribute, Column]:
         if target.type != "date" or not is_text(values := as_arrow(values)):
             return convert_for(target, name, values)
-        is_guessed = self._options.like is None
-        order = target.spelling if is_guessed else self._options.date_order
+        is_guessed = self.options.like is None
+        order = target.spelling if is_guessed else self.options.date_order
         try:
             return replace(target, name=name), parse_dates(bare_values(values), target, order)
         except DateError as error:
@@ -212,6 +223,14 @@ def _widest(parts: Sequence[Part], names: Sequence[list[str]]) -> int:
 def _names(schema: Any, part: Part) -> list[str]:
     stored = [name for name in schema.names if not name.startswith(UNNAMED_INDEX)]
     return stored + [name for name in part.partition if name not in stored]
+
+
+def _is_categorical(schema: Any, name: str) -> bool:
+    """Parquet gives categories of numbers back as plain numbers, but pandas leaves a note."""
+    notes = (schema.pandas_metadata or {}).get("columns", [])
+    if any(one.get("name") == name and one.get("pandas_type") == "categorical" for one in notes):
+        return True
+    return any(field.name == name and pa.types.is_dictionary(field.type) for field in schema)
 
 
 def _is_parquet(path: Path) -> bool:

@@ -4,11 +4,12 @@ pyarrow holds a page and a dictionary of every column that it reads, which for a
 of a row group. Such a group is read a few columns at a time, through a temporary file.
 """
 
-import tempfile
 from collections.abc import Generator, Iterator
 from typing import Any
 
 import pyarrow as pa
+
+from clcentroid.files import TemporaryFile
 
 _COLUMN_BYTES = 2 << 20  # a page and a dictionary, at the sizes that writers usually allow
 
@@ -26,7 +27,7 @@ def batches(parquet: Any, rows: int, most_bytes: float) -> Generator[Any]:
 
 
 def _by_strips(parquet: Any, group: int, strips: list[list[str]], rows: int) -> Iterator[Any]:
-    with tempfile.TemporaryFile(prefix="clcentroid-") as file:
+    with TemporaryFile() as file:
 
         def stored(batch: Any) -> tuple[int, int]:
             with pa.ipc.new_stream(content := pa.BufferOutputStream(), batch.schema) as writer:

@@ -20,7 +20,11 @@ def as_arrow(values: Any) -> Any:
     elif hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc"):
         array = pa.chunked_array(values)
     else:
-        array = pa.array(_plain(values), from_pandas=True)
+        try:
+            array = pa.array(_plain(values), from_pandas=True)
+        except OverflowError:  # whole numbers beyond 63 bits
+            wholes = [int(one) if isinstance(one, np.integer) else one for one in values]
+            array = pa.array(wholes, pa.decimal128(38), from_pandas=True)
         if pa.types.is_date(array.type) and _has_times(values):
             raise TypeError("days without a time are mixed with timestamps")
     if isinstance(array, pa.ChunkedArray):

@@ -1,8 +1,8 @@
 """An attribute and a column from one column of another library's table."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import date
 from numbers import Number
 from typing import Any
@@ -14,21 +14,20 @@ import pyarrow.compute as pc
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
 from clcentroid.data.columns.gaps import NO_NUMBER, bare_values
-from clcentroid.data.columns.likeness import number_in
+from clcentroid.data.columns.long_numbers import exact_texts, has_long_numbers, remainders_of
 from clcentroid.data.columns.spelled_dates import (
     DateError,
     are_mostly_dates,
     date_orders,
     parse_dates,
 )
+from clcentroid.data.columns.targets import MOST_NUMBER_LABELS
 from clcentroid.data.columns.values import TextArray, having, spread, to_number
 from clcentroid.data.interop.arrow import as_arrow, is_text
 from clcentroid.data.interop.named import default_names, name_text
 from clcentroid.errors import ClcentroidError, describe, listed, log, quoted
 
 Pairs = list[tuple[Attribute, Column]]
-
-MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
 _SAMPLE = 200  # rows that nearly always show what a column of text holds
 _MEASUREMENT = r"^-?(0|[1-9]\d{0,14})([.,]\d+)?$"
@@ -51,30 +50,23 @@ def class_name(taken: Sequence[str]) -> str:
     return name
 
 
-def class_column(name: str, values: Any, numeric: bool) -> tuple[Attribute, Column]:
-    """With `numeric`, whatever can be a number is one. Without it, whole numbers are labels."""
-    attribute, column = convert(name, values)
-    if not numeric:
-        if attribute.type == "numeric":
-            attribute, column = convert(name, values, is_class=True)
-            if attribute.num_values > MOST_NUMBER_LABELS:
-                warn_about_numbers("the data", attribute, "numeric_class=True")
-        return attribute, column
-    if attribute.is_nominal:  # numbers as text, or as categories
-        numbers = list(map(number_in, attribute.values))
-        if None in numbers:
-            label = quoted(attribute.values[numbers.index(None)])
-            raise ClcentroidError(f"{quoted(name)} cannot be numeric: {label} is not a number")
-        column = np.array([*numbers, np.nan]).take(column)
-    return Attribute(name), column
+def as_labels(
+    attribute: Attribute, column: Column, remainders: Column | None = None
+) -> tuple[Attribute, Column]:
+    return nominal_column(attribute.name, exact_texts(attribute, column, remainders))
 
 
-def warn_about_numbers(source: str, target: Attribute, remedy: str) -> None:
-    log.warning(
-        "%s: the class %s has %d different numbers, and each is taken for a label; "
-        "%s makes it a regression",
-        *(source, quoted(target.name), target.num_values, remedy),
-    )
+def remainders_in(
+    pairs: Iterable[tuple[Attribute, Column]], given: Callable[[int], Any]
+) -> dict[str, Column]:
+    """For a table's `remainders`. `given` returns a column's values or texts as they came."""
+    found = {}
+    for index, (attribute, column) in enumerate(pairs):
+        if has_long_numbers(attribute, column):
+            with suppress(*_NOT_A_COLUMN):  # values of several types
+                if not pa.types.is_floating((values := as_arrow(given(index))).type):
+                    found[attribute.name] = remainders_of(column, values)
+    return found
 
 
 def nominal_column(name: str, values: Any) -> tuple[Attribute, Column]:
@@ -82,7 +74,8 @@ def nominal_column(name: str, values: Any) -> tuple[Attribute, Column]:
     encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     labels = encoded.dictionary.cast(pa.string()).to_pylist()
     ordered = labels if encoded is values else sorted(labels, key=label_order)
-    attribute = Attribute(name, "nominal", tuple(ordered))
+    is_ordered = encoded is values and values.type.ordered
+    attribute = Attribute(name, "nominal", tuple(ordered), is_ordered=is_ordered)
     codes = np.array([*map(attribute.index_of, labels), MISSING_CODE], np.int32)
     return attribute, spread(codes, encoded)
 
@@ -95,9 +88,13 @@ def is_whole(column: Column) -> bool:
 
 def predictor_column(name: str, values: Any) -> tuple[Attribute, Column]:
     """As `convert`, but text may turn out to be dates."""
-    with _reporting(name):
-        array = _as_arrow_or_labels(name, values)
+    array = plain_array(name, values)
     return text_column(name, array, "the data") if is_text(array) else convert(name, array)
+
+
+def plain_array(name: str, values: Any) -> Any:
+    with _reporting(name):
+        return _as_arrow_or_labels(name, values)
 
 
 def text_column(
@@ -124,7 +121,7 @@ def text_column(
     return convert(name, texts)
 
 
-def convert(name: str, values: Any, is_class: bool = False) -> tuple[Attribute, Column]:
+def convert(name: str, values: Any) -> tuple[Attribute, Column]:
     with _reporting(name):
         array = _as_arrow_or_labels(name, values)
         kind = array.type
@@ -135,11 +132,8 @@ def convert(name: str, values: Any, is_class: bool = False) -> tuple[Attribute, 
             return Attribute(name), _floats(ticks) / 1e6
         if pa.types.is_decimal(kind):  # a direct cast may miss the nearest double
             array = array.cast(pa.string()).cast(kind := pa.float64())
-        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-        if is_number or pa.types.is_null(kind):
-            numbers = _floats(array)
-            if not (is_class and is_number and is_whole(numbers)):
-                return Attribute(name), numbers
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind):
+            return Attribute(name), _floats(array)
         return nominal_column(name, array)
 
 
@@ -163,7 +157,7 @@ def convert_for(target: Attribute, name: str, values: Any) -> tuple[Attribute, C
     # As doubles, long identifiers would lose digits, and narrow floats would gain some.
     is_inexact = target.is_nominal and (
         pa.types.is_float32(array.type)
-        or (pa.types.is_integer(array.type) and any(map(_LONG_NUMBER.fullmatch, target.values)))
+        or (_is_of_wholes(array) and any(map(_LONG_NUMBER.fullmatch, target.values)))
     )
     return (number_labels if is_inexact else convert)(name, array)
 
@@ -172,7 +166,12 @@ def number_labels(name: str, array: Any) -> tuple[Attribute, Column]:
     """As `convert`, but the numbers of an Arrow array become labels, with all their digits."""
     if pa.types.is_floating((array := as_arrow(array)).type):
         return nominal_column(name, pc.if_else(pc.is_nan(array), None, array).cast(pa.string()))
-    return (nominal_column if pa.types.is_integer(array.type) else convert)(name, array)
+    return (nominal_column if _is_of_wholes(array) else convert)(name, array)
+
+
+def _is_of_wholes(array: Any) -> bool:
+    kind = array.type
+    return bool(pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and not kind.scale))
 
 
 def _as_arrow_or_labels(name: str, values: Any) -> Any:

@@ -8,14 +8,15 @@ from numpy.typing import ArrayLike
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.sparse_columns import SparseColumns, as_matrix, nominal_mask
-from clcentroid.data.interop.frames import class_column, class_name, column_names
+from clcentroid.data.interop.classes import class_column
+from clcentroid.data.interop.frames import class_name, column_names
 from clcentroid.errors import ClcentroidError
 
 _ATTRIBUTE_BYTES = 1000  # of the objects that declare one
 
 
 def matrix_columns(
-    rows: Any, labels: ArrayLike | None, names: Sequence[str] | None, numeric_class: bool
+    rows: Any, labels: ArrayLike | None, names: Sequence[str] | None, numeric_class: bool | None
 ) -> tuple[list[Attribute], SparseColumns]:
     if rows.ndim != 2:
         raise ClcentroidError(f"X must be rows × attributes, not of shape {rows.shape}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, overload
 
@@ -50,6 +50,8 @@ class Instances:
     """
 
     row_keys: RowKeys | None = None  # if validation is to go by group or by time
+    remainders: Mapping[str, Column] = {}  # what the doubles lack of long whole numbers, by name
+    _given_names: Sequence[str] = ()  # if some attributes have been left out
 
     def __init__(
         self,
@@ -87,18 +89,20 @@ class Instances:
         *,
         weights: ArrayLike | None = None,
         names: Sequence[str] | None = None,
-        numeric_class: bool = False,
+        numeric_class: bool | None = None,
         text: Names | None = (),
     ) -> Instances:
         """Rows × attributes `X` and one class per row. Columns keep their names.
 
         Those of a bare array are named x1, x2, ...
-        Whole numbers in `y` are taken for labels, unless `numeric_class` is set.
+        `numeric_class` says whether whole numbers in `y` are numbers or labels, if they do not.
         The attributes in `text` are trained on as bags of words.
         """
-        attributes, columns = array_contents(X, y, names, numeric_class, text)
+        attributes, columns, remainders = array_contents(X, y, names, numeric_class, text)
         class_index = None if y is None else -1
-        return Instances(attributes, columns, weights=weights, class_index=class_index)
+        table = Instances(attributes, columns, weights=weights, class_index=class_index)
+        table.remainders = remainders
+        return table
 
     @staticmethod
     def from_frame(
@@ -106,17 +110,21 @@ class Instances:
         class_attribute: Hashable = -1,
         *,
         weights: ArrayLike | None = None,
-        numeric_class: bool = False,
+        numeric_class: bool | None = None,
         text: Names | None = (),
     ) -> Instances:
         """Any table with named columns, such as a pandas or Polars frame, or a dictionary.
 
         Text, category and Boolean columns become nominal attributes.
-        So does a class of whole numbers, unless `numeric_class` is set.
+        `numeric_class` says whether a class of whole numbers is numeric, if they do not.
         The columns in `text` are trained on as bags of words.
         """
-        attributes, columns, index = frame_contents(frame, class_attribute, numeric_class, text)
-        return Instances(attributes, columns, weights=weights, class_index=index)
+        (attributes, columns, remainders), index = frame_contents(
+            frame, class_attribute, numeric_class, text
+        )
+        table = Instances(attributes, columns, weights=weights, class_index=index)
+        table.remainders = remainders
+        return table
 
     @staticmethod
     def from_arff_dict(dictionary: Mapping[str, Any]) -> Instances:
@@ -171,6 +179,10 @@ class Instances:
     def attribute_names(self) -> list[str]:
         return [attribute.name for attribute in self.attributes]
 
+    def given_names(self) -> list[str]:
+        """Of the columns as the user gave them, with any that are ignored or are the group."""
+        return list(self._given_names or self.attribute_names())
+
     def index_of(self, attribute: str | int) -> int:
         """The position of an attribute given by name or by (possibly negative) position."""
         if not isinstance(attribute, str):
@@ -214,18 +226,27 @@ class Instances:
             relationname=self.relationname,
         )
         table.source, table.row_keys = self.source, self.row_keys
+        table.remainders, table._given_names = self.remainders, self._given_names
         return table
 
     def select(self, indices: Sequence[int]) -> Instances:
         """Only these attributes, in this order."""
         kept = list(indices)
-        return self.with_columns(
+        table = self.with_columns(
             [self.attributes[index] for index in kept],
             self.columns.of_columns(kept)
             if isinstance(self.columns, SparseColumns)
             else [self.columns[index] for index in kept],
             kept.index(self.class_index) if self.class_index in kept else None,
         )
+        table._given_names = ()
+        return table
+
+    def without(self, indices: Collection[int]) -> Instances:
+        """All other attributes. Unlike after `select`, these still count among `given_names`."""
+        table = self.select([index for index in range(self.num_attributes) if index not in indices])
+        table._given_names = self.given_names()
+        return table
 
     def header(self) -> Instances:
         """The same attributes, without rows."""
@@ -265,6 +286,7 @@ class Instances:
             raise _RowError(f"these are not rows of a table of {len(self)}{hint}") from None
         if self.row_keys:
             table.row_keys = self.row_keys[rows]
+        table.remainders = {name: own[rows] for name, own in self.remainders.items()}
         return table
 
     def __iter__(self) -> Iterator[Instance]:
@@ -286,7 +308,7 @@ class Instances:
         table = copy.copy(self)
         is_sparse = isinstance(columns, SparseColumns)
         table.columns = columns if is_sparse else tuple(map(read_only, columns))
-        table.weights = read_only(weights)
+        table.weights, table.remainders = read_only(weights), {}
         return table
 
     def _check_fits_dense(self, bytes_per_value: int) -> None:

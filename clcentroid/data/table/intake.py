@@ -24,6 +24,7 @@ from clcentroid.data.interop.named import (
     record_of,
 )
 from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.data.table.bounds import clipped
 from clcentroid.data.table.frame_matching import match_frame
 from clcentroid.data.table.instances import Instance, Instances
 from clcentroid.data.table.matching import match, places_of, warn_about_infinity
@@ -31,7 +32,7 @@ from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log
 
 
-def as_table(given: Any, role: str, numeric_class: bool = False) -> Instances:
+def as_table(given: Any, role: str, numeric_class: bool | None = None) -> Instances:
     """A table to train on or to keep. Unless it is ours already, its last column is the class."""
     if isinstance(given, Instances):
         return given
@@ -81,11 +82,11 @@ def rows_to_predict(given: Any, header: Instances) -> Instances:
     if not isinstance(given, Instances | Instance):
         given = named_columns(given) or given
         if isinstance(given, NamedColumns) and (matched := match_frame(given, header)) is not None:
-            return matched
+            return clipped(matched)
         inputs = header.select(header.predictors) if header.predictors else header
         given = table_for(given, inputs)
     matched = match(table_for(given, header), header, header.predictors)
-    warn_about_infinity(matched)
+    warn_about_infinity(matched := clipped(matched))
     return matched
 
 

@@ -23,7 +23,7 @@ def concatenate(blocks: Sequence[Instances]) -> Instances:
     first = blocks[0]
     blocks = [block for block in blocks if len(block)] or [first]
     if 2 * sum(len(block) for block in blocks if is_sparse(block)) > sum(map(len, blocks)):
-        return _sparse(first, blocks)
+        return _with_remainders(_sparse(first, blocks), blocks)
     limits.check_cells(sum(map(len, blocks)), first.num_attributes, first.source)
 
     def joined(index: int) -> tuple[Attribute, Column]:
@@ -37,7 +37,16 @@ def concatenate(blocks: Sequence[Instances]) -> Instances:
     header = first.header()
     if attributes != first.attributes:
         header = header.with_columns(attributes, [c[:0] for c in columns], first.class_index)
-    return header._with_rows(columns, np.concatenate([block.weights for block in blocks]))
+    weights = np.concatenate([block.weights for block in blocks])
+    return _with_remainders(header._with_rows(columns, weights), blocks)
+
+
+def _with_remainders(joined: Instances, blocks: Sequence[Instances]) -> Instances:
+    joined.remainders = {
+        name: np.concatenate([one.remainders.get(name, np.zeros(len(one))) for one in blocks])
+        for name in {name for block in blocks for name in block.remainders}
+    }
+    return joined
 
 
 def _sparse(header: Instances, blocks: Sequence[Instances]) -> Instances:

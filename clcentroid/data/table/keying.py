@@ -53,15 +53,23 @@ def keyed(data: Instances, key: KeyAttribute | None, whole: Instances | None = N
 
     `whole` has the same rows with more attributes, which the key may be among.
     """
-    if key is None or (data.row_keys and (data.row_keys.kind, data.row_keys.name) == key):
+    if key is None:
         return data
+    if (done := data.row_keys) and done.kind == key.kind:
+        is_position = key.attribute not in data.given_names()  # which would now be another's
+        if is_position or key.attribute == done.name:
+            return data
     source = data if whole is None else whole
     attribute = source.attributes[index := key.position(source)]
     if index == source.class_index:
         raise ClcentroidError(f"the class {quoted(attribute.name)} cannot be the {key.kind} too")
     if key.kind == "group":
-        data = data.select([i for i, a in enumerate(data.attributes) if a.name != attribute.name])
-    return with_keys(data, key.kind, attribute, source.columns[index])
+        data = data.without([i for i, a in enumerate(data.attributes) if a.name == attribute.name])
+    column = source.columns[index]
+    if attribute.is_numeric and attribute.name in source.remainders:  # ranks, which are exact
+        ranks = np.unique(column + 1j * source.remainders[attribute.name], return_inverse=True)[1]
+        column = np.where(np.isnan(column), np.nan, ranks)
+    return with_keys(data, key.kind, attribute, column)
 
 
 def with_keys(data: Instances, kind: Kind, attribute: Attribute, column: Column) -> Instances:
@@ -103,7 +111,13 @@ def _times(attribute: Attribute, column: Column) -> Ints:
 def _in_time(texts: list[str], name: str) -> Column:
     """Labels have a sure order only as numbers, as dates, or if spelled alike from the year on."""
     if None not in (numbers := list(map(to_number, texts))):
-        return np.array(numbers, np.float64)
+        # Doubles alone would merge long whole numbers.
+        exact = [
+            int(t) if re.fullmatch(r"-?\d{1,40}", t) else n
+            for t, n in zip(texts, numbers, strict=True)
+        ]
+        ranks = np.unique(np.array(exact, object), return_inverse=True)[1]
+        return np.where(np.isnan(np.array(numbers, np.float64)), np.nan, ranks)
     if not np.isnan(moments := certain_moments(pa.array(texts, pa.string()))).any():
         return moments
     shapes = {re.sub(r"\d", "0", text) for text in texts}

@@ -11,7 +11,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, offsets, sum_by
 from clcentroid.classifiers.cooperative.encoding.encoder import Encoding, with_entries
-from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Input, Positions
+from clcentroid.classifiers.cooperative.encoding.inputs import Input, Positions
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.updating.growth import is_curved
 from clcentroid.classifiers.profile.profile import Profile
@@ -34,7 +34,7 @@ def engine_rows(
     curves = list(filter(is_curved, model.inputs))
     frequencies = [_frequencies(one, profile) for one in model.inputs]
     ramps = [*map(_ramp, frequencies[: len(curves)]), *(0 * f for f in frequencies[len(curves) :])]
-    directions = [monotone.get(one.attribute, 0) * isinstance(one, Curve) for one in curves]
+    directions = [monotone.get(one.attribute, 0) for one in curves]
     rows = Rows(
         np.ascontiguousarray(positions.dense, np.float32),
         *(targets, model.starts, len(curves)),

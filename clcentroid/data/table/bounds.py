@@ -1,0 +1,63 @@
+"""Infinite values of predictors, which no classifier has to deal with.
+
+In training, infinity becomes a number beyond all the others of its attribute. That is the
+attribute's bound on this side, and the model takes whatever lies further out for it too.
+"""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from clcentroid.arrays import Floats
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import attributes_where, rebuilt
+
+_MARGIN = 0.5  # from the finite values to a bound, in multiples of their range
+
+
+def infinite_predictors(data: Instances) -> list[int]:
+    return [index for index in attributes_where(data, np.isinf) if index != data.class_index]
+
+
+def extremes(column: Floats) -> Floats:
+    """The least and greatest of the values, and of the finite ones. They give the same bounds."""
+    parts = column, column[np.isfinite(column)]
+    ends = np.fmin, np.fmax
+    return np.array([end.reduce(part, initial=np.nan) for part in parts for end in ends])
+
+
+def bounded(data: Instances, values: Mapping[int, Floats] | None = None) -> Instances:
+    """To train on. `values` has some attributes' values in all rows, if `data` is only a part."""
+    if values is None:
+        values = {index: data.columns[index] for index in infinite_predictors(data)}
+    if values:
+        pairs = enumerate(data.attributes)
+        parts = ((_with_bounds(a, values[i]) if i in values else a, i) for i, a in pairs)
+        data = rebuilt(data, parts, data.class_index)
+    return clipped(data)
+
+
+def clipped(data: Instances) -> Instances:
+    """Within the bounds that its attributes have."""
+    found = {
+        index: np.clip(data.columns[index], a.lower_bound, a.upper_bound)
+        for index, a in enumerate(data.attributes)
+        if a.lower_bound is not None or a.upper_bound is not None
+    }
+    parts = ((a, found.get(index, index)) for index, a in enumerate(data.attributes))
+    return rebuilt(data, parts, data.class_index) if found else data
+
+
+def _with_bounds(attribute: Attribute, values: Floats) -> Attribute:
+    """A bound that it has already stays."""
+    ends = extremes(values)
+    low, high = np.nan_to_num(ends[2:]).tolist()
+    margin = _MARGIN * ((high - low) or abs(high) or 1)
+    if ends[0] == -np.inf and attribute.lower_bound is None:
+        attribute = replace(attribute, lower_bound=max(low - margin, -sys.float_info.max))
+    if ends[1] == np.inf and attribute.upper_bound is None:
+        attribute = replace(attribute, upper_bound=min(high + margin, sys.float_info.max))
+    return attribute
