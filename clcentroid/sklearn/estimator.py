@@ -2,8 +2,8 @@
 
 # ruff: noqa: N803 - X is the name that scikit-learn's callers use
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
@@ -38,6 +38,7 @@ from clcentroid.files import PathLike
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
     as_input_errors,
+    exact_labels,
     keyed_table,
     label_column,
     number_column,
@@ -97,7 +98,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
         `groups` has each row's group, for a classifier that holds out rows to validate itself.
         """
-        with as_input_errors():
+        with self._all_or_nothing():
             classifier = self._unwrapped()
             self._train(classifier, training_rows(self, X, y), y, sample_weight, groups)
         return self
@@ -183,6 +184,17 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = able.missing_values
         tags.input_tags.sparse = able.numeric
         return tags
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Training that fails, or is interrupted, leaves the estimator as it was."""
+        before = dict(vars(self))
+        try:
+            with as_input_errors():
+                yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
         raise NotImplementedError
@@ -272,6 +284,10 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
         code = self._classify_one(row)
         return self.classes_[max(code, 0)]
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the rows that `predict` gets right."""
+        return float(super().score(X, exact_labels(y), sample_weight))
+
     def predict_proba(self, X: Any) -> Floats:
         """Rows × `classes_`; all equal, where the classifier gives no answer."""
         with as_input_errors():
@@ -293,10 +309,10 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
         known = {}
         if self.__sklearn_is_fitted__():
             known = dict(zip(self.classes_, self.model_.header.class_attribute.values, strict=True))
-        with as_input_errors():
+        with self._all_or_nothing():
             found, target = label_column(y, known, classes)
             self._fit_partly(X, y, target, sample_weight)
-        self.classes_ = found
+            self.classes_ = found
         return self
 
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
@@ -332,7 +348,7 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
     @available_if(_offers(Updatable))  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Carry on training with new rows."""
-        with as_input_errors():
+        with self._all_or_nothing():
             self._fit_partly(X, y, number_column(y), sample_weight)
         return self
 
