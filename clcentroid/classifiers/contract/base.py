@@ -19,6 +19,7 @@ from clcentroid.classifiers.contract.capabilities import (
     parts_to_predict,
     training_rows,
     usable_part,
+    with_settled_class,
 )
 from clcentroid.classifiers.contract.configuration import (
     Configurable,
@@ -26,7 +27,7 @@ from clcentroid.classifiers.contract.configuration import (
 )
 from clcentroid.classifiers.contract.display import model_html
 from clcentroid.classifiers.contract.file_training import train_on_file
-from clcentroid.classifiers.contract.keys import key_of
+from clcentroid.classifiers.contract.keys import key_of, with_named_columns
 from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak_warnings
 from clcentroid.classifiers.contract.options import Option
 from clcentroid.classifiers.contract.protocols import training_profile
@@ -38,6 +39,7 @@ from clcentroid.classifiers.profile.drift import notice_shifts
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
 from clcentroid.data.formats.options import LoadOptions
 from clcentroid.data.table.bags_of_words import has_text, with_words_of
+from clcentroid.data.table.bounds import bounded, infinite_predictors
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.intake import as_table, one_row, rows_to_predict
 from clcentroid.data.table.joining import concatenate
@@ -89,8 +91,12 @@ class Classifier(Configurable):
         """One trained copy per row set and seed, each as `build_classifier` would make it."""
         if len(row_sets) != len(seeds):
             raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
-        data = as_table(data, "the training data", not self.capabilities.nominal_class)
-        data = keyed(data, key_of(self))
+        data = as_table(data, "the training data", not self.capabilities.nominal_class or None)
+        data = keyed(with_settled_class(data, capabilities_of(self)), key_of(self))
+        if (named := with_named_columns(self, data)) is not self:
+            return named.build_many(data, row_sets, seeds)
+        if infinite_predictors(data):
+            return [self._built_in_bounds(data, *one) for one in zip(row_sets, seeds, strict=True)]
         if has_text(data):
             return [self._built_on_words(data, *one) for one in zip(row_sets, seeds, strict=True)]
         usable = usable_part(data, capabilities_of(self), self.name)
@@ -323,6 +329,12 @@ class Classifier(Configurable):
         check_class(data, capabilities_of(self), self.name)
         words = with_words_of(data, training_rows(data[rows], Capabilities()))
         return self.build_many(words, [rows], [seed])[0]
+
+    def _built_in_bounds(self, data: Instances, rows: Rows, seed: int) -> Self:
+        """Only the rows that it is trained on have a say in the bounds."""
+        part = bounded(data[rows])
+        everyone: Rows = slice(None) if isinstance(rows, slice) else np.arange(len(part))
+        return self.build_many(part, [everyone], [seed])[0]
 
     def _block_capabilities(self) -> Capabilities | None:
         """None if it cannot train in blocks."""

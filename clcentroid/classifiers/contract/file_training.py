@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any, Protocol, Self
 
 from clcentroid.classifiers.contract.capabilities import Capabilities
-from clcentroid.classifiers.contract.keys import key_of
+from clcentroid.classifiers.contract.keys import key_of, with_named_columns
 from clcentroid.classifiers.contract.leaks import warn_about_leaks
 from clcentroid.classifiers.contract.streaming import training_blocks
 from clcentroid.data.formats.loading import opened, without_ignored
@@ -62,6 +62,7 @@ def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: s
             with progress_bar(model.run.progress, "reading", " rows") as bar:
                 spool.fill(bar.update)
             blocks = training_blocks(spool, budget, capabilities, model.name, model.seed)
+            trained = with_named_columns(trained, spool.header)
             trained._header = blocks.header
             warn_about_leaks(blocks[0])
             trained._fit_blocks(blocks)

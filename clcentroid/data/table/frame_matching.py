@@ -7,6 +7,7 @@ import numpy as np
 from clcentroid.data.columns.attribute import Column, missing_column
 from clcentroid.data.interop.frames import convert_for
 from clcentroid.data.interop.named import NamedColumns
+from clcentroid.data.table.bounds import clipped
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match, warn_about_infinity
 
@@ -55,7 +56,7 @@ def match_frame(named: NamedColumns, header: Instances) -> Instances | None:
     table = header._with_rows(filled, np.ones(len(frame)))
     table.source = "the data"
     if may_be_infinite:
-        warn_about_infinity(table)
+        warn_about_infinity(clipped(table))
     return table
 
 

@@ -13,6 +13,7 @@ from clcentroid.data.columns.attribute import (
 )
 from clcentroid.data.columns.conversion import Doubts, converted, is_stored_alike
 from clcentroid.data.columns.likeness import name_positions
+from clcentroid.data.interop.frames import as_labels
 from clcentroid.data.interop.named import default_names
 from clcentroid.data.table.bags_of_words import bags_of, input_header, with_words
 from clcentroid.data.table.instances import Instances
@@ -44,7 +45,7 @@ def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instan
 
 
 def warn_about_infinity(data: Instances) -> None:
-    """Training refuses it, so no model has learned what it means."""
+    """Only a model that was trained on it has a bound for it, and knows what it means."""
     if is_sparse(data):
         infinite = attributes_where(data, np.isinf)
     else:  # labels are skipped, for speed
@@ -103,6 +104,9 @@ def _needed_places(data: Instances, header: Instances, wanted: Collection[int]) 
 def _matched_column(data: Instances, place: int, target: Attribute, doubts: Doubts) -> Column:
     given = data.attributes[place]
     try:
+        if target.is_nominal and given.name in data.remainders and given.is_numeric:
+            exact = as_labels(given, data.columns[place], data.remainders[given.name])
+            return converted(*exact, target, doubts)
         return converted(given, data.columns[place], target, doubts)
     except ClcentroidError as error:
         raise ClcentroidError(

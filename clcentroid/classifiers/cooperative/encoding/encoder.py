@@ -103,7 +103,9 @@ class Encoder:
         parts: list[_Encoded] = []
         for column in columns:
             counts = column.counts(self._training)
-            if column.values is None:
+            if column.values is None and column.attribute in self._monotone:
+                parts += self._ordered_labels(column, counts, knots)
+            elif column.values is None:
                 parts += self._labels(column, counts)
             else:
                 parts += self._numbers(column, column.values, counts, knots)
@@ -152,6 +154,17 @@ class Encoder:
                 known, size, residuals, self._weights, self._code_folds, _EVIDENCE["numbers"]
             ):
                 yield from self._coded(column.attribute, groups, code, edges)
+
+    def _ordered_labels(self, column: CodedColumn, counts: Ints, knots: int) -> Iterator[_Encoded]:
+        """A monotone curve over the labels' indices, on which labels without rows lie too."""
+        if len(seen := np.flatnonzero(counts[:-1])) > 1:
+            chosen = _knots(seen * 1.0, counts[seen], knots)
+            chosen[0] -= 1 / 32  # a place between knots tells a stored curve from plain labels
+            curve = Curve(column.attribute, chosen)
+            places = curve.positions(np.append(np.arange(column.size - 1), np.nan))
+            lookup = Lookup(column.attribute, curve.slots, places)
+            ramp = _ramp(curve, places[seen], counts[seen])
+            yield _Encoded(lookup, places[column.codes], *ramp, self._monotone[column.attribute])
 
     def _labels(self, column: CodedColumn, counts: Ints) -> Iterator[_Encoded]:
         commonest = np.argsort(-counts, kind="stable")[: self._detail.labels]
