@@ -26,6 +26,7 @@ from clcentroid.classifiers.contract.registry import create
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, log
+from clcentroid.files import writing_temporary_files
 
 _ROWS = 90
 
@@ -242,7 +243,7 @@ class _Checks(ABC):
             return  # being savable is optional
         check_savable(self.model)
         model = self.trained(self.data)
-        with tempfile.TemporaryDirectory() as folder:
+        with writing_temporary_files(), tempfile.TemporaryDirectory() as folder:
             model.save(Path(folder, "model"))
             loaded = load_model(Path(folder, "model"))
         self.require_alike(loaded, model, "the loaded model predicts otherwise")

@@ -1,7 +1,8 @@
-"""Reading ARFF against pyarrow on the same rows as CSV, and against liac-arff."""
+"""Reading ARFF against pyarrow on the same rows as CSV, and against liac-arff; and wide files."""
 
 import gzip
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +25,8 @@ from tools.benchmark.common import (
 ROWS, ATTRIBUTES = 500_000, 20
 LIAC_ROWS = 50_000
 ROUNDS = 7
+CELLS, NARROW, WIDE = 1_000_000, 50, 5000
+MOST_WIDE_RATIO = 8  # a cost of rows × columns² makes it 40
 
 
 def run(setup: Setup) -> None:
@@ -40,6 +43,46 @@ def run(setup: Setup) -> None:
         for name in setup.chosen(["adult", "kdd99"]):
             path.write_bytes(gzip.decompress(setup.path(name).read_bytes()))
             _measure(name, path, ROUNDS)
+        widths(Path(folder, "table"))
+
+
+def widths(path: Path) -> None:
+    """Fails if the same cells take much longer to read in many columns than in few."""
+    print(f"\nCPU seconds for {CELLS:,} cells, the least of 3 rounds.\n")
+    print_header("Cells", f"{NARROW} columns", f"{WIDE:,} columns", "ratio")
+    random = np.random.default_rng(0)
+    numbers = np.char.mod("%.15g", random.normal(size=CELLS))
+    kinds = {
+        "CSV, numbers": numbers,
+        "CSV, a tenth missing": np.where(random.random(CELLS) < 0.1, "NA", numbers),
+        "CSV, decimal commas": np.char.replace(numbers, ".", ","),
+        "CSV, labels": random.choice(
+            ["homozygous_left", "heterozygous", "homozygous_right"], CELLS
+        ),
+        "ARFF, numbers": numbers,
+    }
+    slow = []
+    for kind, cells in kinds.items():
+        narrow, wide = (_cpu_seconds(path, cells.reshape(-1, n), kind) for n in (NARROW, WIDE))
+        print_row(kind, narrow, wide, wide / narrow)
+        slow += [kind] * (wide > MOST_WIDE_RATIO * narrow)
+    if slow:
+        raise SystemExit(f"wide files take over {MOST_WIDE_RATIO} times as long: {'; '.join(slow)}")
+
+
+def _cpu_seconds(path: Path, cells: np.ndarray, kind: str) -> float:
+    names = [f"a{number}" for number in range(cells.shape[1])]
+    separator = ";" if "commas" in kind else ","
+    header = separator.join(names)
+    if kind.startswith("ARFF"):
+        header = "".join(f"@attribute {name} numeric\n" for name in names) + "@data"
+    path.write_text("\n".join([header, *map(separator.join, cells.tolist()), ""]))
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        clcentroid.load(path)
+        times.append(time.process_time() - start)
+    return min(times)
 
 
 def _numbers(seed: int) -> clcentroid.Instances:
