@@ -1,4 +1,4 @@
-"""Digests of small models, trained on the default device. They are the same on every device."""
+"""Digests of small models, trained on the default device. All exact devices give the same."""
 
 import hashlib
 import json

@@ -11,7 +11,7 @@ from clcentroid.device.runtime.checks import check
 from clcentroid.device.runtime.discovery import Device, inventory
 from clcentroid.device.runtime.drivers import driver_advice
 from clcentroid.device.runtime.families import FAMILIES, TRAINING_FAMILIES
-from clcentroid.device.runtime.selection import open_device
+from clcentroid.device.runtime.selection import open_device, roundings
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, seconds, splits
 from tools.benchmark.speed import kernel
 from tools.fingerprints import fingerprints
@@ -34,7 +34,9 @@ def main() -> int:
         for name in _LIMITS.split():
             print(f"- {name}: {getattr(device.handle, name)}")
         try:
-            models.append(_check(device))
+            digests = _check(device)
+            if not roundings(device.number):  # only exact devices promise the same models
+                models.append(digests)
             if not quick:
                 _benchmark(device)
         except ClcentroidError as error:

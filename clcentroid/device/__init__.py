@@ -16,6 +16,7 @@ runtime/ serves all. `selection.open_device(wanted, family)` is the way in, and 
                 `plans` until one passes. It remembers that, and `caches` keeps the builds intact
     context     holds the queue, builds the `programs` of the `families`, and launches kernels
 
-Results do not depend on the device, the shape or the batch. Random numbers are keyed by what they
-are for, sums have a fixed order, errors are integers, and ties go to the lowest index.
+Results do not depend on the shape or the batch, nor on the device if its check is exact. Random
+numbers are keyed by what they are for, sums have a fixed order, errors are integers, and ties go
+to the lowest index.
 """

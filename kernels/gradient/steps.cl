@@ -63,6 +63,7 @@ kernel IN_GROUPS void take_steps(PASS_ARGUMENTS, global uint *queue, const uint 
 
 // On a GPU each phase is a launch, in which every fit has the same number of groups. Their
 // work-items stride over the phase's tasks, with neighbours on neighbouring rows or columns.
+// `Batch.tasks` repeats the counts of tasks, to size each launch.
 
 #define PHASE(name) kernel IN_GROUPS void name(PASS_ARGUMENTS, const uint step)
 #define BEGIN_PHASE \

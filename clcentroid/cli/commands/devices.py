@@ -24,7 +24,8 @@ def run(arguments: Arguments) -> None:
             for shape, problem in result.failures.items():
                 print(f"   {family} kernels: failed in the {shape} shape: {problem}", flush=True)
             if result.shape:
-                print(f"   {family} kernels: passed in the {result.shape} shape", flush=True)
+                note = "" if result.is_exact else "; its results may differ in the last digits"
+                print(f"   {family} kernels: passed in the {result.shape} shape{note}", flush=True)
     for problem in inventory().problems:
         print(f"-: {problem}")
     chosen = {family: choose(arguments.get(DEVICE), family).number for family in TRAINING_FAMILIES}

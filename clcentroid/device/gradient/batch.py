@@ -16,6 +16,8 @@ from clcentroid.device.runtime.opencl import cl
 from clcentroid.device.runtime.plans import BLOCK
 from clcentroid.device.runtime.programs import family_source
 
+_REMAINDERS = 64  # as in kernels/gradient/backward.cl
+
 
 def rounded_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
@@ -91,6 +93,26 @@ class Batch:
             4 * f["rank"] + 16
         )
         return int(f["batch"] * (per_row + 40 * f["classes"]) + 25 * f["slots"] * f["width"])
+
+    def tasks(self, number: int, training: bool) -> dict[str, int]:
+        """The phases of a fit's step on a GPU, each with its longest EACH_TASK in steps.cl."""
+        f = self._fields[number]
+        rows, prototypes, tiles = f["batch"], f["views"] * f["per_view"], f["rank"] // 4
+        forward = {
+            "locate_rows": rows * f["stride"],
+            "embed_rows": rows * f["width"],
+            "weigh_rows": rows * f["views"] * f["classes"],
+            "score_rows": rows,
+        }
+        dense_slots = int(self._fits[number].rows.starts[f["dense"]])
+        columns = f["views"] * f["rank"] + f["is_additive"] * f["classes"]
+        backward = {
+            "pull_together": max(rows * f["views"], prototypes * BLOCK) * tiles,
+            "gather_gradients": f["width"]
+            * max(dense_slots, _REMAINDERS * (f["dense"] < f["inputs"])),
+            "update_parameters": max(f["inputs"] * columns, prototypes * f["rank"], f["classes"]),
+        }
+        return forward | backward if training else forward
 
     def checkpoint(self, number: int) -> Checkpoint:
         """With the scores that the last scoring pass left."""

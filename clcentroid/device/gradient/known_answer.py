@@ -11,17 +11,15 @@ from clcentroid.device.gradient.problem import LOSSES, Checkpoint, Fit, Paramete
 from clcentroid.device.gradient.training import train
 from clcentroid.device.runtime.context import Context
 from clcentroid.device.runtime.families import expect
-from clcentroid.errors import ClcentroidError
 
-DIGEST = "62d36a9da414378b"
+TOLERANCE = 1e-4  # a step moves a parameter by about 1 / 64
 
 
-def verify(context: Context) -> None:
+def verify(context: Context) -> bool:
     context.prepare("gradient")
     numbers = context.upload(np.array([1 + 2.0**-12, -(1 + 2.0**-11)], np.float32))
     context.launcher("gradient.probe_fusing", 1, numbers)()
-    if context.download(numbers, np.float32)[0]:
-        raise ClcentroidError("it fuses a * b + c where that is forbidden, which changes models")
+    fuses_unasked = context.download(numbers, np.float32)[0]
 
     results: list[Floats] = []
 
@@ -32,7 +30,7 @@ def verify(context: Context) -> None:
     fits = [_fit(loss, rank) for loss, rank in zip(LOSSES, (16, 4, 4, 4), strict=True)]
     for parameters in train(context, fits, monitor=monitor):
         results.extend(parameters)
-    expect(DIGEST, results)
+    return expect("gradient", results, TOLERANCE) and not fuses_unasked
 
 
 def _fit(loss: str, rank: int) -> Fit:

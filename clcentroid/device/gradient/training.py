@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.device.gradient.batch import Batch
+from clcentroid.device.gradient.batch import Batch, rounded_up
 from clcentroid.device.gradient.problem import Checkpoint, Fit, Parameters
 from clcentroid.device.runtime.context import Context
 
@@ -14,10 +14,7 @@ from clcentroid.device.runtime.context import Context
 Monitor = Callable[[int, Mapping[int, Checkpoint]], Sequence[int]]
 
 _CHECKPOINTS = [round(10 * 1.5**power) for power in range(40)]
-_FORWARD = ["locate_rows", "embed_rows", "weigh_rows", "score_rows"]
-_BACKWARD = ["pull_together", "gather_gradients", "update_parameters"]
-_PRODUCTS_PER_ITEM = 2048  # in a step on a GPU, which sets the number of work-items
-_MOST_ITEMS = 1 << 16  # for each fit
+_MOST_ITEMS = 1 << 24  # in a launch; beyond that, a work-item takes several tasks
 _MOST_STEPS_AHEAD = 256
 
 
@@ -77,21 +74,27 @@ class _Run:
                 queue = context.upload(np.zeros(1, np.uint32))
                 context.launcher("gradient.take_steps", items, *arguments, queue)(first, stop)
             else:
-                groups = max(min(work[0] // _PRODUCTS_PER_ITEM, _MOST_ITEMS) // plan.group, 1)
                 launches = [
-                    context.launcher(
-                        f"gradient.{name}", len(active) * groups * plan.group, *arguments
-                    )
-                    for name in _FORWARD + _BACKWARD * training
+                    context.launcher(f"gradient.{name}", items, *arguments)
+                    for name, items in self._phases(active, training).items()
                 ]
                 for step in range(first, stop):
                     for launch in launches:
                         launch(step)
-            context.queue.finish()
+            context.finish()
             first = stop
             if must_stop():
                 break
         return first
+
+    def _phases(self, active: list[int], training: bool) -> dict[str, int]:
+        """Each launch's work-items. Every fit gets as many as the one with the most tasks."""
+        tasks = [self.batch.tasks(number, training) for number in active]
+        most, group = _MOST_ITEMS // len(active), self._context.plan.group
+        return {
+            name: len(active) * rounded_up(min(max(1, *(own[name] for own in tasks)), most), group)
+            for name in tasks[0]
+        }
 
 
 def schedule() -> Floats:

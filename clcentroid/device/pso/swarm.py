@@ -8,6 +8,7 @@ from clcentroid.device.pso.iterations import StagedIteration
 from clcentroid.device.pso.problem import RowSet, Search, SearchResult, SwarmSettings
 from clcentroid.device.pso.whole import search_whole, whole_launches
 from clcentroid.device.runtime.context import Context
+from clcentroid.errors import NoRoomOnDeviceError
 
 _PRODUCTS_AHEAD = 4 * 10**9  # how far the host may queue ahead; bounds the wait after Ctrl-C
 
@@ -36,7 +37,7 @@ class Swarms:
                 advance(len(numbers) * self._settings.iterations)
             others = {n: search for n, search in enumerate(searches) if n not in results}
             parts = self._batches(list(others.values()))
-            found = [one for part in parts for one in self._run(part, advance)]
+            found = [one for part in parts for one in self._run_halving(part, advance)]
             results |= dict(zip(others, found, strict=True))
         return [results[number] for number in range(len(searches))]
 
@@ -56,6 +57,19 @@ class Swarms:
             used += size
         if used:
             yield searches[first:]
+
+    def _run_halving(
+        self, searches: Sequence[Search], advance: Callable[[int], object]
+    ) -> list[SearchResult]:
+        """Less memory may be free than the device has. No result depends on its batch."""
+        try:
+            with self._context.in_use():
+                return self._run(searches, advance)
+        except NoRoomOnDeviceError:
+            if not (half := len(searches) // 2):
+                raise
+        halves = searches[:half], searches[half:]
+        return [found for part in halves for found in self._run_halving(part, advance)]
 
     def _run(
         self, searches: Sequence[Search], advance: Callable[[int], object]

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,8 @@ _CHILD = [sys.executable, "-P", "-m", "clcentroid.device.runtime.trial"]
 class CheckResult:
     shape: str = ""  # the first that passed; empty if none did
     failures: dict[str, str] = field(default_factory=dict)  # why the shapes before it did not
-    contraction_fuses: bool = False
+    contraction_fuses: bool = False  # so a * b + c can stand in for fma()
+    is_exact: bool = True  # otherwise it is right within a tolerance, but rounds in its own way
     builds: list[str] = field(default_factory=list)  # what it left in PoCL's cache
     is_fresh: bool = False  # found by this process, rather than remembered
 
@@ -60,9 +61,10 @@ def _version(device: Device, family: str, shapes: tuple[str, ...]) -> str:
     """A digest of everything that the result depends on."""
     plans = [plan_for(device, shape) for shape in shapes]
     engine = resources.files(f"clcentroid.device.{family}").iterdir()
-    host = sorted(file.read_bytes() for file in engine if file.name.endswith(".py"))
+    host = sorted(file.read_bytes() for file in engine if file.is_file())
     # PyOpenCL gives the compiler its own path, so each installation has builds of its own.
-    facts = device.identity, plans, family_source(family), host, sys.prefix
+    compiling = sys.prefix, os.environ.get("PYOPENCL_BUILD_OPTIONS")
+    facts = device.identity, plans, family_source(family), host, compiling
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 
@@ -86,7 +88,7 @@ def _try_shapes(device: Device, family: str, shapes: tuple[str, ...]) -> CheckRe
         with tempfile.TemporaryDirectory(dir=pocl_cache(), ignore_cleanup_errors=True) as staging:
             reply, output = _run_child(device, family, shape, staging)
             if "problem" not in reply:
-                result.shape, result.contraction_fuses = shape, reply["contraction_fuses"]
+                result = replace(result, shape=shape, **reply)
                 with suppress(OSError):  # then this process compiles for itself
                     result.builds = publish_builds(Path(staging))
                 break

@@ -1,7 +1,8 @@
 """One device in use: its queue, memory and built kernels."""
 
 import threading
-from collections import defaultdict
+import traceback
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.device.runtime.discovery import Device
 from clcentroid.device.runtime.kernel import Kernel
-from clcentroid.device.runtime.opencl import cl, is_out_of_memory
+from clcentroid.device.runtime.opencl import cl, is_out_of_memory, launch_error
 from clcentroid.device.runtime.plans import Plan
 from clcentroid.device.runtime.programs import build, family_source
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, describe
@@ -30,6 +31,7 @@ class Context:
         self.memory: int = device.handle.global_mem_size
         self.lock = threading.RLock()  # kernels hold their arguments, so threads take turns
         self.events: list[tuple[Kernel, cl.Event]] | None = None  # a list while `timing`
+        self._launched: deque[cl.Event] = deque()  # not yet known to have succeeded
         self._contraction_fuses = contraction_fuses
         self.plan = plan
         self._programs: dict[str, cl.Program] = {}
@@ -82,7 +84,19 @@ class Context:
     def download(self, buffer: cl.Buffer, dtype: DTypeLike) -> NDArray[Any]:
         array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
         cl.enqueue_copy(self.queue, array, buffer)
+        self._check_launches()
         return array
+
+    def finish(self) -> None:
+        self.queue.finish()
+        self._check_launches()
+
+    def enqueue(self, kernel: Kernel, items: int, arguments: Sequence[Any]) -> cl.Event:
+        self._check_launches()
+        self._launched.append(event := kernel.enqueue(self.queue, items, arguments))
+        if self.events is not None:
+            self.events.append((kernel, event))
+        return event
 
     def check_room(self, size: int) -> None:
         """Refuse work whose buffers would not fit together. Drivers find out late, or swap."""
@@ -98,9 +112,13 @@ class Context:
         with self.lock, _driver_errors(self.device):
             try:
                 yield
-            except BaseException:  # such as Ctrl-C
+            except BaseException as error:  # such as Ctrl-C
                 with suppress(cl.Error):
                     self.queue.finish()  # a driver may crash if the process exits under a kernel
+                self._launched.clear()
+                if isinstance(error, cl.Error):
+                    with suppress(cl.Error):  # the old one may fail whatever follows
+                        self.queue = cl.CommandQueue(self.handle, properties=self.queue.properties)
                 raise
 
     @contextmanager
@@ -116,6 +134,13 @@ class Context:
                 seconds[kernel.name] += (event.profile.end - event.profile.start) / 1e9
         finally:
             self.queue, self.events = usual, None
+
+    def _check_launches(self) -> None:
+        """A driver may report a kernel's failure nowhere but in its event."""
+        while self._launched and (status := self._launched[0].command_execution_status) <= 0:
+            self._launched.popleft()
+            if status:
+                raise launch_error(status)
 
     def _needs(self, kernel: cl.Kernel) -> tuple[int, int, int]:
         info = cl.kernel_work_group_info
@@ -139,9 +164,12 @@ def _driver_errors(device: Device) -> Iterator[None]:
     try:
         yield
     except cl.Error as error:
-        advice = "ran out of memory; use fewer rows or attributes, or another device"
-        cause = advice if is_out_of_memory(error) else f"failed: {describe(error)}"
-        raise ClcentroidError(f"{device} {cause}") from error
+        if not is_out_of_memory(error):
+            raise ClcentroidError(f"{device} failed: {describe(error)}") from error
+        traceback.clear_frames(error.__traceback__)  # they hold buffers, which a retry needs freed
+        raise NoRoomOnDeviceError(
+            f"{device} ran out of memory; use fewer rows or attributes, or another device"
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -154,18 +182,5 @@ class Launch:
     arguments: Sequence[Any]
 
     def __call__(self, *last_arguments: Any, items: int | None = None) -> cl.Event:
-        return self._enqueue(0, items or self.items, (*self.arguments, *last_arguments))
-
-    def in_short_launches(self, products: int) -> None:
-        """For a kernel that goes by global ids alone, and does so many products in all."""
-        plan = self.context.plan
-        groups = -(-self.items // plan.group)
-        step = max(groups * plan.launch_products // max(products, 1), 1) * plan.group
-        for first in range(0, self.items, step):
-            self._enqueue(first, min(step, self.items - first), self.arguments)
-
-    def _enqueue(self, first: int, items: int, arguments: Sequence[Any]) -> cl.Event:
-        event = self.kernel.enqueue(self.context.queue, first, items, arguments)
-        if self.context.events is not None:
-            self.context.events.append((self.kernel, event))
-        return event
+        arguments = (*self.arguments, *last_arguments)
+        return self.context.enqueue(self.kernel, items or self.items, arguments)

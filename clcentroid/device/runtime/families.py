@@ -2,11 +2,11 @@
 
 A family's engine is the package of the same name in clcentroid.device. Its module `known_answer`
 has a function `verify(context)`, which launches every kernel on a small problem and passes the
-results to `expect`.
+results to `expect`. It returns whether they are exactly those in `known_answer.npy`.
 """
 
-import hashlib
 from collections.abc import Iterable
+from importlib import resources
 from typing import Any
 
 import numpy as np
@@ -33,9 +33,12 @@ class WrongAnswerError(ClcentroidError):
     pass
 
 
-def expect(digest: str, results: Iterable[NDArray[Any]]) -> None:
-    """Compare bit for bit, which also catches a driver that rounds differently."""
-    numbers = np.concatenate([*results], axis=None, dtype="<f8")
-    found = hashlib.sha256(numbers.tobytes()).hexdigest()[:16]
-    if found != digest:
-        raise WrongAnswerError(f"it gives a wrong answer to a known problem ({found})")
+def expect(family: str, results: Iterable[NDArray[Any]], tolerance: float) -> bool:
+    """Raises unless every number is within `tolerance`. Returns whether all are exact."""
+    with (resources.files(f"clcentroid.device.{family}") / "known_answer.npy").open("rb") as file:
+        known = np.load(file)
+    found = np.concatenate([*results], axis=None, dtype=np.float64)
+    error = np.abs(found - known).max() if found.shape == known.shape else np.inf
+    if not error <= tolerance:  # nor is NaN
+        raise WrongAnswerError(f"it gives a wrong answer to a known problem (off by {error:.2g})")
+    return bool(error == 0)

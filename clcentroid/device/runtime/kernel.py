@@ -15,14 +15,12 @@ class Kernel:
         self.name: str = handle.function_name
         self._handle, self._group, self._is_typed = handle, group, False
 
-    def enqueue(
-        self, queue: cl.CommandQueue, first_item: int, items: int, arguments: Sequence[Any]
-    ) -> cl.Event:
+    def enqueue(self, queue: cl.CommandQueue, items: int, arguments: Sequence[Any]) -> cl.Event:
         if not self._is_typed:  # PyOpenCL takes 30 microseconds to guess the type of a scalar
             self._handle.set_scalar_arg_dtypes([_scalar_type(value) for value in arguments])
             self._is_typed = True
         size = -(-items // self._group) * self._group
-        return self._handle(queue, (size,), (self._group,), *arguments, global_offset=(first_item,))
+        return self._handle(queue, (size,), (self._group,), *arguments)
 
 
 def _scalar_type(value: Any) -> Any:

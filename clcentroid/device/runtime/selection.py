@@ -57,6 +57,8 @@ def choose(wanted: str | int | None, family: str) -> Device:
         notices.append(f"using the slower {result.shape} shape on {best.name}: {result.problem}")
     for notice in notices:
         _warn_once(f"{notice}; `clcentroid devices` checks again")
+    if not result.is_exact:
+        _warn_once(f"{best.name} rounds differently, so its models may differ in the last digits")
     return best
 
 
@@ -74,8 +76,28 @@ def choose_equals(wanted: str | int | None = None) -> list[Device]:
         for device in candidates
         if (device.kind, device.platform) == (best.kind, best.platform)
         and device.handle.host_unified_memory == best.handle.host_unified_memory
-        and (device == best or all(check(device, family).shape for family in TRAINING_FAMILIES))
+        and (device == best or all(_is_like(device, best, family) for family in TRAINING_FAMILIES))
     ]
+
+
+def roundings(wanted: str | int | None) -> list[str]:
+    """Equal wherever one seed gives one model. Empty for every device that is exact."""
+    found = []
+    for family in TRAINING_FAMILIES:
+        with suppress(ClcentroidError):  # a fit that needs this family will report it
+            found.append(_rounding(choose(wanted, family), family))
+    return list(filter(None, found))
+
+
+def _rounding(device: Device, family: str) -> str:
+    result = check(device, family)
+    return "" if result.is_exact else f"{family} in the {result.shape} shape on {device.identity}"
+
+
+def _is_like(device: Device, best: Device, family: str) -> bool:
+    """So that a model does not depend on which job trains it."""
+    passes = bool(check(device, family).shape)
+    return passes and _rounding(device, family) == _rounding(best, family)
 
 
 def _candidates(wanted: str | int | None) -> list[Device]:

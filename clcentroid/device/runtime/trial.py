@@ -3,6 +3,7 @@
 import faulthandler
 import json
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
@@ -14,28 +15,29 @@ from clcentroid.device.runtime.plans import plan_for
 from clcentroid.errors import describe
 
 
-def trial(number: int, identity: str, shape: str, family: str) -> bool:
-    """Raises unless the answer is right. Returns whether a * b + c can stand in for fma()."""
+def trial(number: int, identity: str, shape: str, family: str) -> dict[str, bool]:
+    """Raises unless the answer is right. Returns fields of a `CheckResult`."""
     # The parent may number the devices differently, if other code started OpenCL there.
     twins = [device for device in inventory().devices if device.identity == identity]
     device = min(twins, key=lambda twin: abs(twin.number - number))
 
-    def verify(contraction_fuses: bool) -> bool:
+    def verify(contraction_fuses: bool) -> dict[str, bool]:
         context = Context(device, plan_for(device, shape), contraction_fuses)
         with context.in_use():
-            import_module(f"clcentroid.device.{family}.known_answer").verify(context)
-        return contraction_fuses
+            is_exact = import_module(f"clcentroid.device.{family}.known_answer").verify(context)
+        return {"contraction_fuses": contraction_fuses, "is_exact": is_exact}
 
     if device.is_pocl and device.kind == "cpu":  # only there is fma() slow
         with suppress(WrongAnswerError):
-            return verify(contraction_fuses=True)
+            if (reply := verify(contraction_fuses=True))["is_exact"]:
+                return reply
     return verify(contraction_fuses=False)
 
 
 def main(seconds: float, **request: Any) -> None:
     faulthandler.dump_traceback_later(10 * seconds, exit=True)  # in case the parent is killed
     try:
-        reply: dict[str, object] = {"contraction_fuses": trial(**request)}
+        reply: Mapping[str, object] = trial(**request)
     except Exception as error:
         reply = {"problem": describe(error)}
     print("\n" + json.dumps(reply), flush=True)  # a driver may have printed before us

@@ -8,10 +8,10 @@ from clcentroid.device.runtime.families import expect
 from clcentroid.device.scoring.problem import CURVE, INTERVALS, LABELS, Input, Scorer, View
 from clcentroid.device.scoring.scores import scores
 
-DIGEST = "ffcf3f58d551180d"
+TOLERANCE = 1e-9  # far less than scores are rounded by
 
 
-def verify(context: Context) -> None:
+def verify(context: Context) -> bool:
     nothing = np.empty(0)
     inputs = [
         Input(CURVE, 0, 4, np.array([-0.4, 0, 0.125, 0.3]), nothing),
@@ -24,7 +24,7 @@ def verify(context: Context) -> None:
     ]
     scorer = Scorer(inputs, _numbers(8, 18), views, _numbers(2))
     columns = [np.append(_numbers(18) / 1.1, np.nan), np.arange(19) % 3 - 1]
-    expect(DIGEST, [scores(context, scorer, columns)])
+    return expect("scoring", [scores(context, scorer, columns)], TOLERANCE)
 
 
 def _numbers(*shape: int) -> Floats:

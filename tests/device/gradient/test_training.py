@@ -165,3 +165,28 @@ def test_rows_that_cannot_fit_are_refused(usual, monkeypatch, limit, message):
     monkeypatch.setattr(usual, limit, 1 << 20)
     with pytest.raises(ClcentroidError, match=message):
         train(usual, [gradient_fit(count=20_000)])
+
+
+def test_each_launch_on_a_gpu_has_a_work_item_for_each_of_its_tasks(context, monkeypatch):
+    if context.plan.shape == "vector":
+        pytest.skip("has no launch for each phase")
+    sizes, enqueue = {}, context.enqueue
+
+    def noted(kernel, items, arguments):
+        sizes[kernel.name] = items
+        return enqueue(kernel, items, arguments)
+
+    monkeypatch.setattr(context, "enqueue", noted)
+    large = gradient_fit(knots=(40, 50), labels=(10,), classes=3, shape=(2, 6, 8), batch=64)
+    train(context, [FITS["least"], large])
+    tasks = {  # 64 rows, 3 inputs, 100 slots, and 19 columns that are padded to 32
+        "locate_rows": 64 * 16,
+        "embed_rows": 64 * 32,
+        "weigh_rows": 64 * 2 * 3,
+        "score_rows": 64,
+        "pull_together": 2 * 6 * 2 * 16,
+        "gather_gradients": 100 * 32,
+        "update_parameters": 2 * 6 * 8,
+    }
+    group = context.plan.group
+    assert sizes == {name: 2 * -(-count // group) * group for name, count in tasks.items()}

@@ -250,7 +250,15 @@ def test_the_known_answer_is_the_reference_s():
     centroids, errors = reference.run_swarm(
         known_answer.SETTINGS, known_answer.ROWS, known_answer.SEARCH
     )
-    expect(known_answer.DIGEST, [centroids, errors])
+    assert expect("pso", [centroids, errors], 0)
+
+
+def test_the_known_search_keeps_its_course_under_errors_larger_than_rounding():
+    rows = known_answer.ROWS
+    for noise in np.random.default_rng(0).uniform(-2e-6, 2e-6, (10, *rows.points.shape)):
+        moved = rows._replace(points=(rows.points + noise).astype(np.float32))
+        found = reference.run_swarm(known_answer.SETTINGS, moved, known_answer.SEARCH)
+        assert expect("pso", found, 0)
 
 
 def test_a_wrong_answer_fails_the_check(context, monkeypatch):

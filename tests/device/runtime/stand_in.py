@@ -1,7 +1,7 @@
 """A check's child process, with a driver that has the faults in the variable FAULTS.
 
-That maps "device number:shape" to abort, hang, wrong or killed. Each start is logged to the file
-`trials`. A trial with no fault passes at once, unless FAULTS has the key "real".
+That maps "device number:shape" to abort, hang, wrong, inexact or killed. Each start is logged to
+the file `trials`. A trial with no fault passes at once, unless FAULTS has the key "real".
 """
 
 import json
@@ -19,6 +19,13 @@ fault = faults.get(trial)
 with Path("trials").open("a") as log:
     print(trial, request["family"], file=log)
 
+
+def spoiled(numbers):
+    if fault == "wrong":
+        return numbers[::-1]
+    return numbers * (1 + 2**-23) if numbers.dtype.kind == "f" else numbers
+
+
 if fault == "abort":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     print("LLVM ERROR: out of cheese", file=sys.stderr, flush=True)
@@ -34,7 +41,7 @@ elif fault == "wrong" or "real" in faults:
     if fault:
         os.environ["POCL_CACHE_DIR"] = os.environ["WARM_POCL_CACHE"]
         download = Context.download
-        Context.download = lambda *arguments: download(*arguments)[::-1]
+        Context.download = lambda *arguments: spoiled(download(*arguments))
     trial.main(**request)
 else:
-    print(json.dumps({"contraction_fuses": False}))
+    print(json.dumps({"contraction_fuses": False, "is_exact": fault != "inexact"}))

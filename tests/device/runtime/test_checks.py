@@ -12,6 +12,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import IRIS, TINY, TINY_FLAGS, file_bytes, written
 
@@ -19,7 +20,7 @@ import clcentroid
 from clcentroid import ClcentroidError
 from clcentroid.device.runtime import checks, context, discovery, selection
 from clcentroid.device.runtime.caches import pocl_cache
-from clcentroid.device.runtime.families import FAMILIES, TRAINING_FAMILIES
+from clcentroid.device.runtime.families import FAMILIES, TRAINING_FAMILIES, WrongAnswerError, expect
 from clcentroid.device.runtime.opencl import cl
 from clcentroid.device.runtime.plans import plan_for
 from clcentroid.device.runtime.programs import family_source
@@ -156,6 +157,17 @@ def test_the_known_answer_launches_every_kernel(family):
     assert seconds.keys() == opened.kernel_needs().keys()
 
 
+def verified(device, monkeypatch, family, line, replacement):
+    """The known answer, from a driver that compiles a line of the kernels as something else."""
+    if not (device.is_pocl and checks.check(device, family).contraction_fuses):
+        pytest.skip("needs PoCL's compiler, on a processor that can fuse")
+    source = family_source(family)
+    assert line in source
+    monkeypatch.setattr(context, "family_source", lambda _: source.replace(line, replacement))
+    faulty = context.Context(device, plan_for(device, "vector"), contraction_fuses=True)
+    return import_module(f"clcentroid.device.{family}.known_answer").verify(faulty)
+
+
 @pytest.mark.parametrize(
     ("family", "line", "fault"),
     [
@@ -163,14 +175,51 @@ def test_the_known_answer_launches_every_kernel(family):
         ("gradient", "#pragma OPENCL FP_CONTRACT OFF", "#pragma clang fp contract(fast)"),
     ],
 )
-def test_a_driver_that_fuses_less_or_more_is_caught(device, monkeypatch, family, line, fault):
-    if not (device.is_pocl and checks.check(device, family).contraction_fuses):
-        pytest.skip("needs PoCL's compiler, on a processor that can fuse")
-    source = family_source(family).replace(line, fault)
-    monkeypatch.setattr(context, "family_source", lambda family: source)
-    faulty = context.Context(device, plan_for(device, "vector"), contraction_fuses=True)
-    with pytest.raises(ClcentroidError, match=r"wrong answer|it fuses"):
-        import_module(f"clcentroid.device.{family}.known_answer").verify(faulty)
+def test_a_driver_that_fuses_less_or_more_is_inexact(device, monkeypatch, family, line, fault):
+    assert verified(device, monkeypatch, family, line, fault) is False
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_driver_whose_products_are_a_thousandth_off_is_wrong(device, monkeypatch, family):
+    with pytest.raises(WrongAnswerError):
+        verified(device, monkeypatch, family, "(a) * (b) + sum", "(a) * (b) * 1.001f + sum")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("fault", [1e-3, np.nan, np.inf])
+def test_one_wrong_number_is_a_wrong_answer(monkeypatch, family, fault):
+    known_answer = import_module(f"clcentroid.device.{family}.known_answer")
+
+    def spoiled(family, results, tolerance):
+        first, *rest = results
+        first.flat[-1] += fault
+        return expect(family, [first, *rest], tolerance)
+
+    opened = selection.open_device(None, family)
+    known_answer.verify(opened)
+    monkeypatch.setattr(known_answer, "expect", spoiled)
+    with pytest.raises(WrongAnswerError):
+        known_answer.verify(opened)
+
+
+def test_a_device_that_rounds_differently_is_used_with_a_notice(machine, caplog, cli):
+    for trials in (["0:vector pso"], []):
+        machine.restart({"0:vector": "inexact"})
+        caplog.clear()
+        assert (selection.choose(None, "pso").number, machine.trials) == (0, trials)
+        (notice,) = caplog.messages
+        assert "its models may differ in the last digits" in notice
+    assert selection.choose_equals() == machine.devices[:1]
+    first, second = cli("devices").out.split("1: Spare")
+    assert first.count("passed in the vector shape; its results may differ") == len(FAMILIES)
+    assert "differ" not in second
+
+
+def test_the_check_itself_finds_that_a_device_rounds_differently(machine):
+    machine.restart({"0:vector": "inexact", "real": ""})
+    result = checks.check(machine.devices[0], "pso")
+    assert (result.shape, result.is_exact, result.failures) == ("vector", False, {})
 
 
 @pytest.mark.parametrize(
