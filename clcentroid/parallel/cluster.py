@@ -14,6 +14,7 @@ from clcentroid.parallel.runner import Reply, Runner, Task, work
 
 with needs_extra("dask", "using a scheduler"):
     import distributed
+from clcentroid.sources import own_digest
 
 _PATIENCE_SECONDS = 4
 
@@ -65,6 +66,13 @@ class Cluster(Runner):
                 has = f"version {theirs}" if isinstance(theirs, str) else "none"
                 raise ClcentroidError(
                     f"the worker {worker} needs clcentroid {version('clcentroid')}, but has {has}"
+                )
+        ours = own_digest()
+        for worker, theirs in self._client.run(own_digest, on_error="return").items():
+            if theirs != ours:
+                raise ClcentroidError(
+                    f"the worker {worker} runs other code of clcentroid than this process; "
+                    "install the same on both, and start them again"
                 )
         return len(versions)
 

@@ -26,6 +26,7 @@ from clcentroid.data.table.intake import as_table
 from clcentroid.data.table.keying import KeyAttribute, key_attribute, keyed
 from clcentroid.defaults import none_means_default
 from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.evaluation.experiments.code import code_digest
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Measures, Result, Split, Splitter, measure
 from clcentroid.evaluation.experiments.store import Store, data_digest, run_key
@@ -84,6 +85,7 @@ def compare(
     models, tables = _models(classifiers), _tables(data_sets, key_attribute(group, time))
     is_timed = any(data.row_keys and data.row_keys.kind == "time" for data in tables.values())
     splits = _splits((1 if is_timed else 10) if runs is None else runs, folds, percentage, seed)
+    conditions = {name: _conditions(m, settings) if store else {} for name, m in models.items()}
     plan = []
     for data_name, data in tables.items():
         if folds is not None and folds > len(data):
@@ -104,11 +106,24 @@ def compare(
                 seeded = in_worker.make_copy(seed=model.seed + number)
                 task = Task(measure, splitter, (seeded, split), model.uses_device)
                 place = data_name, name, number + 1, split.fold + 1
-                plan.append(_Run(place, run_key(digest, seeded, split), task))
+                plan.append(_Run(place, run_key(digest, seeded, split, **conditions[name]), task))
 
     with closing(Store(store)) as kept:
         outcomes = _run_missing({run.key: run for run in plan}, kept, settings)
     return Comparison((run.result(outcomes[run.key]) for run in plan), is_timed)
+
+
+def _conditions(model: Classifier, settings: RunSettings) -> dict[str, object]:
+    """The code, and any device that may round in its own way."""
+    conditions: dict[str, object] = {"code": code_digest(model)}
+    if model.uses_device and settings.scheduler:
+        conditions["rounding"] = "a cluster's"  # its devices cannot be seen from here
+    elif model.uses_device:
+        from clcentroid.device.runtime.selection import roundings
+
+        wanted = model.run.device if settings.device is None else settings.device
+        conditions["rounding"] = roundings(wanted)
+    return conditions
 
 
 def _run_missing(runs: dict[str, _Run], store: Store, settings: RunSettings) -> dict[str, Outcome]:

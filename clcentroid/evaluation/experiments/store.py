@@ -58,8 +58,9 @@ def _as_bytes(values: Column) -> memoryview:
     return np.where(np.isnan(values), np.nan, values).astype("<f8").data  # one NaN
 
 
-def run_key(digest: str, model: Classifier, split: Split) -> str:
-    facts = {"data": digest, "classifier": model, "split": asdict(split)}
+def run_key(digest: str, model: Classifier, split: Split, **conditions: object) -> str:
+    """`conditions` are whatever else the scores depend on."""
+    facts = {"data": digest, "classifier": model, "split": asdict(split), **conditions}
     facts["version"] = _version("clcentroid")
     return json.dumps(facts, sort_keys=True, default=_as_json)
 

@@ -1,0 +1,144 @@
+"""Digests of the code that a run depends on, so that no edit can leave its stored scores in use."""
+
+import dis
+import hashlib
+import io
+import pickle
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.sources import file_digest, own_digest, source_files
+
+_IMPORT = re.compile(rb"^\s*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
+_WRAPPED = "__func__", "fget", "func", "__wrapped__"  # by descriptors and decorators
+_COVERED = {"clcentroid", *sys.stdlib_module_names}
+
+
+def code_digest(model: Classifier) -> str:
+    """Of our Python and kernels, and of all other code in the model and its options."""
+    facts = own_digest(), sorted(_OtherCode(model).facts)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+
+
+class _OtherCode:
+    """Packages count by their files. The user's own classes and functions also count as they are in
+    memory, because they may be from a notebook, or from a file that has been edited since.
+    """
+
+    def __init__(self, model: Classifier) -> None:
+        self.facts: set[str] = set()
+        self._seen: set[object] = {"__main__", *_COVERED}
+        self._add_value(model)
+
+    def _add_value(self, value: object) -> None:
+        def visit(part: Any) -> str | None:
+            is_code = isinstance(part, type | FunctionType | ModuleType)
+            self._add_code(part if is_code else type(part))
+            if is_classifier := isinstance(part, Classifier):
+                self._add_value(part.options)
+            return "" if is_code or is_classifier else None
+
+        class Visitor(pickle.Pickler):  # reaches all that a value holds, such as a pipeline's steps
+            persistent_id = staticmethod(visit)
+
+        with suppress(Exception):  # whatever cannot be pickled, such as an open file
+            Visitor(io.BytesIO()).dump(value)
+
+    def _add_code(self, code: type | FunctionType | ModuleType) -> None:
+        if code in self._seen:
+            return
+        self._seen.add(code)
+        module = code.__name__ if isinstance(code, ModuleType) else str(code.__module__)
+        self._add_package(package := module.partition(".")[0])
+        if isinstance(code, ModuleType):
+            return
+        for base in getattr(code, "__bases__", ()):
+            self._add_code(base)
+        file = None if module == "__main__" else getattr(sys.modules.get(module), "__file__", None)
+        if file and _is_installed(Path(file)) and package not in _COVERED:
+            self._add_imports(Path(file))
+        elif package not in _COVERED or _is_made_at_run_time(code):
+            for name, member in self._members(code).items():
+                self._add_value([getattr(member, inner, None) for inner in _WRAPPED])
+                self._add_value(member)
+                # Lists and the like may be a module's working state. Its file shows how they began.
+                if not file or isinstance(member, int | float | str | tuple):
+                    self.facts.add(f"{code.__qualname__} {name} {_value_digest(member)}")
+
+    def _members(self, code: type | FunctionType) -> dict[str, Any]:
+        """A class's attributes, or what a function takes from outside itself."""
+        if isinstance(code, type):
+            return {k: v for k, v in vars(code).items() if k[:2] != "__" or callable(v)}
+        members: dict[str, Any] = {"defaults": (code.__defaults__, code.__kwdefaults__)}
+        for part in _nested(code.__code__):
+            self.facts.add(repr([code.__qualname__, part.co_code, part.co_names, _constants(part)]))
+            members |= {k: code.__globals__[k] for k in part.co_names if k in code.__globals__}
+            for name in _imported(part):
+                self._add_package(name)
+        for name, cell in zip(code.__code__.co_freevars, code.__closure__ or (), strict=True):
+            with suppress(ValueError):  # it is not yet bound
+                members[name] = cell.cell_contents
+        return members
+
+    def _add_package(self, name: str) -> None:
+        if name in self._seen:
+            return
+        self._seen.add(name)
+        with suppress(ImportError, ValueError):
+            spec = find_spec(name)
+            for root in (spec.submodule_search_locations or [str(spec.origin)]) if spec else []:
+                files = source_files(Path(root))
+                self.facts.add(repr([name, *map(file_digest, files)]))
+                for file in [] if _is_installed(Path(root)) else files:
+                    self._add_imports(file)
+
+    def _add_imports(self, file: Path) -> None:
+        with suppress(OSError):
+            for one, several in _IMPORT.findall(file.read_bytes()):
+                for name in re.findall(rb"(?:^|,) *(\w+)", one or several):
+                    self._add_package(name.decode())
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _imported(code: CodeType) -> list[str]:
+    steps = dis.get_instructions(code)
+    return [step.argval.partition(".")[0] for step in steps if step.opname == "IMPORT_NAME"]
+
+
+def _constants(code: CodeType) -> list[object]:
+    """Without what differs between processes: addresses, and the order within sets."""
+    plain = (one for one in code.co_consts if not isinstance(one, CodeType))
+    return [sorted(map(repr, one)) if isinstance(one, frozenset) else one for one in plain]
+
+
+def _value_digest(value: object) -> str:
+    import joblib  # late, as it is slow to load
+
+    if not isinstance(value, type | FunctionType):
+        with suppress(Exception):
+            return str(joblib.hash(value))
+    return getattr(value, "__qualname__", type(value).__name__)
+
+
+def _is_made_at_run_time(code: type | FunctionType) -> bool:
+    """`type(name, bases, members)` credits a subclass of an abstract class to the module abc."""
+    return code.__module__ in ("abc", "types") and not hasattr(
+        sys.modules[code.__module__], code.__name__
+    )
+
+
+def _is_installed(path: Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
