@@ -3,9 +3,30 @@
 The names below are the public interface. They load on first use, so `--help` stays instant.
 """
 
+# ruff: noqa: E402
+import _signal  # type: ignore[import-not-found]  # `signal` itself takes milliseconds to load
+import os
+import sys
+
+
+def _end_at_once(number: int, frame: object) -> None:
+    """Ctrl-C before and after a command's work, when there is nothing to tidy up."""
+    os.write(2, b"clcentroid: interrupted\n")
+    os._exit(128 + number)
+
+
+# This comes first, and is only for our command: a program that imports us keeps its own Ctrl-C.
+_program = "".join(sys.orig_argv[-len(sys.argv) :][:1]).rpartition(os.sep)[2]
+if (
+    _program.removeprefix("-m").removesuffix(".exe") == "clcentroid"
+    and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler
+):
+    _signal.signal(_signal.SIGINT, _end_at_once)
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import clcentroid.start  # noqa: F401
 from clcentroid.compatibility import forward_moved_modules
 
 if TYPE_CHECKING:

@@ -2,11 +2,14 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Collection, Iterable, Sequence
 from types import UnionType
 from typing import get_args
 
 log = logging.getLogger("clcentroid")
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # and those of direction
 
 
 class ClcentroidError(Exception):
@@ -14,7 +17,7 @@ class ClcentroidError(Exception):
 
 
 class NoRoomOnDeviceError(ClcentroidError):
-    """Raised before the work, so a caller may try again with less."""
+    """Found before the work, or reported by the driver. A caller may try again with less."""
 
 
 def notice_handler() -> logging.Handler:
@@ -25,13 +28,14 @@ def notice_handler() -> logging.Handler:
     said: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
+        record.printable = printable(record.getMessage())
         topic = getattr(record, "topic", record.getMessage())
         new = topic not in said
         said.add(topic)
         return new
 
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("clcentroid: %(message)s"))
+    handler.setFormatter(logging.Formatter("clcentroid: %(printable)s"))
     handler.addFilter(is_new)
     return handler
 
@@ -47,6 +51,11 @@ def require(value: object, kind: type | UnionType, role: str) -> None:
         kinds = get_args(kind) if isinstance(kind, UnionType) else (kind,)
         wanted = " or ".join(option.__name__ for option in kinds)
         raise ClcentroidError(f"{role} must be {wanted}, not {type(value).__name__}")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """With line ends and other control characters spelled as in Python, except those to `keep`."""
+    return _CONTROLS.sub(lambda one: one[0] if one[0] in keep else ascii(one[0])[1:-1], text)
 
 
 def quoted(text: str, most: int = 60) -> str:

@@ -1,6 +1,7 @@
 """The flags with which `evaluate` lists predictions in place of its report."""
 
 import shlex
+import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -54,7 +55,11 @@ class Request:
         if self.file:
             with atomic_write(self.file) as stream:
                 stream.write(f"{text}\n".encode())
-        print(f"\n\n=== Predictions {test.where} ===\n\n{'' if self.suppress else text}")
+        print(f"\n\n=== Predictions {test.where} ===\n", flush=True)
+        if self.suppress or listing.separator is None:
+            print("" if self.suppress else text)
+        else:
+            sys.stdout.buffer.write(f"{text}\n".encode())  # CSV is data, and stays exact
 
 
 def request(arguments: Arguments) -> Request | None:

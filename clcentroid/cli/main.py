@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
+from typing import Any, TextIO
 
 from clcentroid.cli.signals import Stopped, stopping_on_signals
 from clcentroid.errors import (
@@ -15,6 +16,7 @@ from clcentroid.errors import (
     describe,
     log,
     notice_handler,
+    printable,
     quoted,
     suggestion_or_choices,
 )
@@ -37,11 +39,28 @@ VERBS = {
 }
 
 
+class _Printable:
+    """Text output, in which no name or label can control the terminal. Data goes to `buffer`."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(printable(text, keep="\n\t"))
+        return len(text)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale
     try:
-        with _notices_to_stderr(), stopping_on_signals():
+        with _notices_to_stderr(), stopping_on_signals(), redirect_stdout(_Printable(sys.stdout)):
             _dispatch(list(sys.argv[1:] if words is None else words))
             sys.stdout.flush()
     except ClcentroidError as error:
@@ -90,7 +109,7 @@ def _help() -> str:
 
 
 def _fail(message: str, status: int = 2) -> int:
-    print(f"clcentroid: {message}", file=sys.stderr)
+    print(f"clcentroid: {printable(message)}", file=sys.stderr)
     return status
 
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from clcentroid import _end_at_once
 from clcentroid.files import remove_partial_files
 
 _PATIENCE = 0.5  # seconds
@@ -28,13 +29,22 @@ def stopping_on_signals() -> Iterator[None]:
         yield
         return
     names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    usual = signal.SIG_DFL, signal.default_int_handler  # nohup's choice stands
+    usual = signal.SIG_DFL, signal.default_int_handler, _end_at_once  # nohup's choice stands
     numbers = [n for n in map(signal.Signals.__getitem__, names) if signal.getsignal(n) in usual]
     is_answered, (receiver, sender) = threading.Event(), socket.socketpair()
+    stops: list[Stopped] = []
+    usual_hook = sys.unraisablehook
 
     def stop(number: int, frame: object) -> None:
         is_answered.set()
-        raise Stopped(number)
+        stops.append(Stopped(number))
+        raise stops[-1]
+
+    def on_unraisable(failure: "sys.UnraisableHookArgs") -> None:
+        """Python would print it and go on, as in the callbacks that run during every import."""
+        if isinstance(failure.exc_value, Stopped):
+            _exit_at_once(failure.exc_value)
+        usual_hook(failure)
 
     def watch() -> None:
         with receiver:
@@ -47,9 +57,15 @@ def stopping_on_signals() -> Iterator[None]:
         undo.callback(sender.shutdown, socket.SHUT_WR)
         sender.setblocking(False)
         undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno()))
+        undo.callback(setattr, sys, "unraisablehook", usual_hook)
+        sys.unraisablehook = on_unraisable
         for number in numbers:
             undo.callback(signal.signal, number, signal.signal(number, stop))
-        yield
+        try:
+            yield
+        finally:
+            if stops:  # a compiled module that was loading may have made it an ImportError
+                raise stops[0]
 
 
 def _exit_at_once(stop: Stopped) -> None:

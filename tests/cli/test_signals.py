@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import written
+from helpers import ROOT, written
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -69,3 +69,49 @@ def test_while_rows_go_to_a_temporary_file(name, word):
         process.stdin.flush()
         assert "temporary file" in process.stderr.readline()
         assert_ends_tidily(process, name, word)
+
+
+# Python runs this before the command. It sends Ctrl-C as a module is about to be loaded.
+IMPATIENT = """
+import os, signal, sys, weakref
+
+def interrupt(*_):
+    signal.raise_signal(signal.SIGINT)
+
+class Finder:
+    def find_spec(self, name, *_):
+        if name != os.environ["MODULE"]:
+            return
+        if os.environ["WAY"] == "in a callback":
+            kept = weakref.ref(Finder(), interrupt)
+            return
+        try:
+            interrupt()
+        except BaseException as error:
+            raise ImportError("as a compiled module reports it") from error
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Finder())
+"""
+
+
+def interrupted_at(module, way, *words):
+    written(IMPATIENT, "sitecustomize.py")
+    paths = os.pathsep.join([str(Path.cwd()), str(ROOT)])
+    environment = os.environ | {"MODULE": module, "WAY": way, "PYTHONPATH": paths}
+    return subprocess.run([sys.executable, *words], env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("command", [["-m", "clcentroid"], ["bin/clcentroid"]], ids=" ".join)
+@pytest.mark.parametrize("module", ["clcentroid.compatibility", "clcentroid.cli.signals", "numpy"])
+@pytest.mark.parametrize("way", ["directly", "in a callback"])
+def test_during_start_up(command, module, way):
+    Path("bin").mkdir()
+    written("from clcentroid.cli.main import main; raise SystemExit(main())", "bin/clcentroid")
+    done = interrupted_at(module, way, *command, "list")
+    assert (done.returncode, done.stderr) == (130, "clcentroid: interrupted\n")
+
+
+def test_a_program_that_imports_the_package_keeps_its_own_ctrl_c():
+    done = interrupted_at("clcentroid.compatibility", "", "-c", "import clcentroid", "clcentroid")
+    assert "KeyboardInterrupt" in done.stderr

@@ -1,11 +1,11 @@
 """Tables as plain text, which fit the terminal whatever the names and labels hold."""
 
-import re
 import shutil
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # and those of direction
+from clcentroid.errors import printable as printable
+
 _EMOJI_STYLE = "\ufe0f"  # makes the character before it two columns wide
 _GAP = "  "
 _NARROWEST = 20
@@ -14,11 +14,6 @@ _NARROWEST = 20
 def terminal_width() -> int:
     """COLUMNS if that is set, and 80 if the output goes to no terminal."""
     return max(shutil.get_terminal_size().columns, _NARROWEST)
-
-
-def printable(text: str) -> str:
-    """With line ends and other control characters spelled as in Python."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def shortened(text: str, most: int = 60) -> str:

@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Iterator
 
-from clcentroid.classifiers.common.tables import printable
 from clcentroid.classifiers.trees.tree import EACH_LABEL, EPSILON, LEAF, THRESHOLD, Tree, majority
 from clcentroid.data.columns.values import escape
 from clcentroid.data.columns.weka_numbers import java_text, trimmed
 from clcentroid.data.table.instances import Instances
+from clcentroid.errors import printable
 
 
 class TreeText:

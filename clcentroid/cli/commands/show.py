@@ -14,7 +14,7 @@ from clcentroid.classifiers.segments.wording import counted
 from clcentroid.cli.command import LOAD, Command
 from clcentroid.data.formats.saving import write_csv
 from clcentroid.data.table.bags_of_words import input_header
-from clcentroid.errors import ClcentroidError, listed, quoted
+from clcentroid.errors import ClcentroidError, listed, printable, quoted
 from clcentroid.evaluation.experiments.store import is_store, stored_runs
 from clcentroid.parsing import Arguments, Flag
 
@@ -58,7 +58,7 @@ def _introduction(model: Classifier) -> str:
         f"{'' if number else title:{_INDENT}}{line}"
         for title, text in entries.items()
         if text
-        for number, line in enumerate(wrapped(text, terminal_width() - _INDENT))
+        for number, line in enumerate(wrapped(printable(text), terminal_width() - _INDENT))
     )
 
 

@@ -11,6 +11,7 @@ from clcentroid.classifiers.common.tables import aligned_lines
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.formats.saving import write_csv
 from clcentroid.data.table.instances import Instances
+from clcentroid.errors import printable
 from clcentroid.notebook import html_paragraph, html_table
 
 Grid = list[list[str]]
@@ -154,7 +155,7 @@ def records_table(records: Sequence[Mapping[str, Any]]) -> Instances:
 
 
 def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f]", " ", text)
+    return printable(re.sub(r"[\t\n\r]", " ", text))
 
 
 def _joined(blocks: list[list[str]]) -> str:

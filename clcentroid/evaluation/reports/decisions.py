@@ -5,6 +5,7 @@ import math
 from clcentroid.classifiers.common.tables import aligned_lines
 from clcentroid.data.columns.weka_numbers import fixed, trimmed
 from clcentroid.data.table.instances import Instances
+from clcentroid.errors import printable
 
 
 def decisions_text(title: str, table: Instances) -> str:
@@ -14,7 +15,7 @@ def decisions_text(title: str, table: Instances) -> str:
         for row, threshold in zip(rows, table.values(0), strict=True):
             row[0] = f"{threshold:.15g}"
     heading = [name.replace("_", " ").capitalize() for name in names]
-    return "\n".join([f"=== {title} ===", "", *aligned_lines([heading, *rows]), ""])
+    return "\n".join([f"=== {printable(title)} ===", "", *aligned_lines([heading, *rows]), ""])
 
 
 def _text(measure: str, value: float) -> str:

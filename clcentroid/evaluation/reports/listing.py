@@ -15,6 +15,7 @@ from clcentroid.data.columns.values import format_column, map_distinct, quote, t
 from clcentroid.data.columns.weka_numbers import aligned, trimmed
 from clcentroid.data.formats.csv.writer import text_fields
 from clcentroid.data.table.instances import Instances
+from clcentroid.errors import printable
 from clcentroid.evaluation.numeric_scores import NumericPredictions
 from clcentroid.evaluation.scores import Predictions
 
@@ -42,7 +43,7 @@ class Listing:
                 lines += self._numeric_lines(fold, values)
             else:
                 lines += self._lines(fold, values, target)
-        return "".join(line + "\n" for line in lines)
+        return "".join(line + "\n" for line in (lines if self.separator else map(printable, lines)))
 
     def _heading(self, names: list[str], target: Attribute) -> str:
         last = "distribution" if self.distribution else "prediction"

@@ -7,6 +7,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, ratio
 from clcentroid.data.columns.weka_numbers import aligned, fixed
+from clcentroid.errors import printable
 from clcentroid.evaluation.numeric_scores import NumericScores
 from clcentroid.evaluation.scores import Scores
 
@@ -103,7 +104,7 @@ def _number(value: float) -> str:
 
 
 def _text(lines: Sequence[str]) -> str:
-    return "".join(line + "\n" for line in lines)
+    return "".join(printable(line) + "\n" for line in lines)
 
 
 def _rows(matrix: Floats, width: int, decimals: int) -> list[str]:
