@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from clcentroid.data.columns.attribute import MISSING_CODE
+from clcentroid.data.columns.folding import MARKS, plain_text, without_stop
 from clcentroid.data.columns.spelled_dates import certain_moments
 from clcentroid.data.columns.values import to_number
 
@@ -19,8 +20,10 @@ Key = Callable[[str], Hashable]  # equal for texts that mean the same; None wher
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
 # Narrower than a number in a numeric column, since 01, 1e5 and 3d may well be codes.
-_PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d*)?([eE][-+]\d{1,3})?", re.ASCII)
-_PLAIN_MARKS = str.maketrans("‘’“”„‐–—−", '\'\'"""----')
+_PLAIN_NUMBER = re.compile(
+    r"[-+]?((0|[1-9]\d*)(\.\d*)?([eE][-+]0{1,3})?|[1-9](\.\d*)?[eE][-+]\d{1,3})", re.ASCII
+)
+_PLAIN_MARKS = str.maketrans(MARKS)
 
 
 def name_positions(names: Sequence[str], known: Sequence[str]) -> list[int]:
@@ -34,9 +37,9 @@ def label_positions(
     """As `name_positions`, for the same value written in another way.
 
     Labels that `are_numbers` have lost their spelling: 1 may stand for "01" or "1.0".
+    Exports follow the same rules, through classifiers/description/spellings.py.
     """
-    keys: list[Key] = [_spelling, _rounded_number if are_numbers else _exact_number, _truth]
-    keys.append(_typed)
+    keys: list[Key] = [plain_text, _rounded_number if are_numbers else _exact_number, _truth]
     if len(known) == 2 and {*map(_answer, known)} == {0, 1}:
         # If yes comes first, 0 and 1 could be the labels' indices, and mean the opposite.
         keys.append(_answer if _answer(known[0]) else _answer_or_bit)
@@ -62,14 +65,14 @@ def loose_positions(labels: Sequence[str], known: Sequence[str]) -> list[int]:
         groups[_without_stop(label).casefold()].append(place)
 
     def position(label: str) -> int:
-        stem, folded = _without_stop(label), _spelling(label).casefold()
+        stem, folded = _without_stop(label), plain_text(label).casefold()
         places = groups.get(stem.casefold(), []) if stem else []
         if len(places) > 1:
             places = [
                 place
                 for place in places
                 if _without_stop(known[place]) == stem
-                or _spelling(known[place]).casefold() == folded
+                or plain_text(known[place]).casefold() == folded
             ]
         return places[0] if len(places) == 1 else MISSING_CODE
 
@@ -141,12 +144,12 @@ def _typed(text: str) -> str:
 
 
 def _without_stop(label: str) -> str:
-    return _spelling(label).removesuffix(".").rstrip()
+    return without_stop(plain_text(label))
 
 
 def _exact_number(text: str) -> Decimal | None:
     """So that 1.0 finds 1, while identifiers that differ in their 19th digit stay apart."""
-    return Decimal(text) if _PLAIN_NUMBER.fullmatch(text.strip()) else None
+    return Decimal(plain) if _PLAIN_NUMBER.fullmatch(plain := plain_text(text)) else None
 
 
 def _rounded_number(text: str) -> float | None:
@@ -157,16 +160,16 @@ def _truth(text: str) -> float | None:
     """Python, R, databases and spreadsheets each write these in their own way."""
     number = _exact_number(text)
     if number is None:
-        return _TRUTHS.get(text.strip().lower())
+        return _TRUTHS.get(plain_text(text).casefold())
     return float(number) if number in (0, 1) else None
 
 
 def _answer(text: str) -> int | None:
-    return _ANSWERS.get(text.strip().lower())
+    return _ANSWERS.get(plain_text(text).casefold())
 
 
 def _answer_or_bit(text: str) -> float | None:
-    return _ANSWERS.get(text.strip().lower(), _truth(text))
+    return _ANSWERS.get(plain_text(text).casefold(), _truth(text))
 
 
 def _may_be_date(text: str) -> bool:
@@ -174,5 +177,5 @@ def _may_be_date(text: str) -> bool:
 
 
 def _moments(texts: Sequence[str]) -> list[float | None]:
-    moments = certain_moments(pa.array(texts, pa.string()))
+    moments = certain_moments(pa.array(map(_typed, texts), pa.string()))
     return [None if np.isnan(moment) else moment for moment in moments.tolist()]
