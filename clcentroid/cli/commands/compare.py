@@ -76,6 +76,8 @@ def run(arguments: Arguments) -> None:
     if OUTPUT in arguments:
         with atomic_write(arguments.get(OUTPUT)) as stream:
             stream.write(report.encode())
+    elif form == "csv":
+        sys.stdout.buffer.write(report.encode())  # data, which stays exact
     else:
         sys.stdout.write(report)
 
