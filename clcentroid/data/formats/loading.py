@@ -86,8 +86,7 @@ def load_all(path: PathLike, options: LoadOptions) -> Instances:
 
 def without_ignored(data: Instances, options: LoadOptions) -> Instances:
     ignored = options.roles(data.attribute_names(), data.source, data.class_index).ignored
-    kept = [index for index in range(data.num_attributes) if index not in ignored]
-    return data.select(kept) if ignored else data
+    return data.without(ignored) if ignored else data
 
 
 def read_blocks(path: PathLike, options: LoadOptions) -> Iterator[Instances]:
@@ -195,7 +194,7 @@ def opened(
         parquet = ParquetTable(parts, source, options)
         limits.check_cells(parquet.rows * whole, len(parquet.names), source)
         batches = undo.enter_context(closing(parquet.blocks(reader_bytes)))
-        yield OpenTable(map(named, batches), lambda _: parquet.rows, options)
+        yield OpenTable(map(named, batches), lambda _: parquet.rows, parquet.options)
 
 
 def _expected_rows(file: io.BufferedReader, rows: int) -> int:

@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from clcentroid.arrays import Floats
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, is_missing
-from clcentroid.data.formats.inference import as_class, numeric_advice, retyped, warn_about_labels
+from clcentroid.data.formats.inference import numeric_advice, retyped, warn_about_labels
 from clcentroid.data.formats.loading import OpenTable, without_ignored
+from clcentroid.data.interop.classes import guessed_class
 from clcentroid.data.interop.frames import label_order
 from clcentroid.data.streaming.budget import Budget
 from clcentroid.data.streaming.row_file import RowFile, rows_of, table_of
@@ -97,17 +98,23 @@ class Spool:
 
     def _settle_class(self, only_as_numeric: bool) -> None:
         survey = self._surveys[self._class]
-        attribute, meanings = as_class(*survey.labels())
-        if attribute.is_numeric:
+        attribute, meanings = guessed_class(*survey.labels(), repeats=survey.counts)
+        # Later rows may show whole numbers to be codes, so they stay labels while those fit.
+        is_sure = attribute.is_numeric and not (attribute.is_guessed and self._labels_fit())
+        if is_sure:
             self._roles = self._roles._replace(numeric=self._roles.numeric | {self._class})
-        if attribute.is_numeric or not only_as_numeric:
+        if is_sure or not only_as_numeric:
             survey.settle(attribute, meanings)
             self._class_is_open = False
 
+    def _labels_fit(self) -> bool:
+        count = sum(len(survey.codes) for survey in self._surveys.values())
+        return count * LABEL_BYTES <= self._budget.table_bytes
+
     def _check_labels(self) -> None:
-        sizes = {index: len(survey.codes) for index, survey in self._surveys.items()}
-        if sum(sizes.values()) * LABEL_BYTES <= self._budget.table_bytes:
+        if self._labels_fit():
             return
+        sizes = {index: len(survey.codes) for index, survey in self._surveys.items()}
         index = max(sizes, key=sizes.__getitem__)
         name = self._whole_header.attributes[index].name
         advice = "if it is an identifier, give --ignore"
@@ -146,6 +153,7 @@ class _Survey:
         self.attribute = attribute
         self.present = 0  # values that are not missing
         self.codes: dict[str, int] = {}
+        self.counts = np.zeros(0, np.intp)  # of each code's rows
         self.meanings: Floats | None = None  # of each code, once the attribute is settled
         self.coded_runs = 0  # any later ones hold numbers
         self._runs, self._runs_agree = 0, True
@@ -161,13 +169,16 @@ class _Survey:
         if not attribute.is_nominal:
             return column
         codes = [self.codes.setdefault(label, len(self.codes)) for label in attribute.values]
+        self.counts = np.pad(self.counts, (0, len(self.codes) - len(self.counts)))
+        self.counts[codes] += np.bincount(column[column >= 0], minlength=len(codes))
         return np.array([*codes, np.nan]).take(column)
 
     def labels(self) -> tuple[Attribute, Column]:
         """The attribute as `concatenate` would make it, and the index of each code's label."""
         attribute = self.attribute
         if not self._runs_agree:
-            attribute = replace(attribute, values=tuple(sorted(self.codes, key=label_order)))
+            labels = tuple(sorted(self.codes, key=label_order))
+            attribute = replace(attribute, values=labels, is_ordered=False)
         return attribute, np.fromiter(map(attribute.index_of, self.codes), np.int32)
 
     def settle(self, attribute: Attribute, meanings: Column) -> None:

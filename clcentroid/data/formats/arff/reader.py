@@ -8,6 +8,7 @@ from itertools import chain
 import pyarrow as pa
 
 from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.long_numbers import LONG, remainders_of
 from clcentroid.data.columns.sparse_columns import fits_matrix
 from clcentroid.data.columns.values import TextArray
 from clcentroid.data.formats.arff.bulk import parse_bulk
@@ -16,6 +17,7 @@ from clcentroid.data.formats.arff.rows import RowParser
 from clcentroid.data.formats.arff.sparse_bulk import parse_sparse_bulk
 from clcentroid.data.formats.transcript import Transcript
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import attributes_where
 from clcentroid.data.text import Block, tall_blocks
 from clcentroid.data.threads import map_ahead
 from clcentroid.errors import ClcentroidError, located
@@ -69,13 +71,17 @@ def _parse_with_texts(
     """The texts of numbers and dates come from parsing the block again, with those as strings."""
     table, attributes = _parse(header, block), list(header.attributes)
     wanted = transcript.places(table, header.source) if transcript else []
-    if not (places := [place for place in wanted if attributes[place].is_numeric]):
+    places = [place for place in wanted if attributes[place].is_numeric]
+    long = attributes_where(table, lambda values: abs(values) >= LONG)
+    if not (places or long):
         return table, {}
-    for place in places:
+    for place in {*places, *long}:
         attributes[place] = Attribute(attributes[place].name, "string")
     columns = _parse(Instances(attributes), block).columns
     # A sparse row's omitted string is empty.
-    return table, {i: pa.array(columns[i], pa.string(), columns[i] == "") for i in places}
+    texts = {i: pa.array(columns[i], pa.string(), columns[i] == "") for i in {*places, *long}}
+    table.remainders = {attributes[i].name: remainders_of(table.columns[i], texts[i]) for i in long}
+    return table, {place: texts[place] for place in places}
 
 
 def _pieces(block: Block, always_dense: int) -> Iterator[Block]:

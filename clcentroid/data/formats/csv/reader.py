@@ -15,6 +15,7 @@ from clcentroid.data.formats.csv.guessing.layout import data_rows, guess_layout
 from clcentroid.data.formats.csv.guessing.types import TypeGuesser, codes_among
 from clcentroid.data.formats.csv.writer import without_guards
 from clcentroid.data.formats.options import LoadOptions
+from clcentroid.data.interop.frames import remainders_in
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.text import BLOCK_BYTES, Block, tall_blocks
 from clcentroid.data.threads import map_ahead
@@ -66,8 +67,9 @@ def read_csv(
         done = dict(read_alike(types.readers, cells))
         pairs = [done.get(i) or _read(reader, cells, i) for i, reader in types.readers.items()]
         table = Instances(*zip(*pairs, strict=True), class_index=types.class_index)
+        columns = [cells.columns[index] for index in types.readers]
+        table.remainders = remainders_in(pairs, columns.__getitem__)
         if transcript := options.transcript:
-            columns = [cells.columns[index] for index in types.readers]
             places = transcript.places(table, source)
             # Copies, as a slice would keep the text of all the columns.
             texts = {i: pa.concat_arrays([without_guards(columns[i])]) for i in places}

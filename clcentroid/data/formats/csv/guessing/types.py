@@ -16,11 +16,11 @@ from clcentroid.data.columns.spelled_numbers import (
     decimal_mark,
     without_unit,
 )
+from clcentroid.data.columns.targets import MOST_NUMBER_LABELS
 from clcentroid.data.columns.values import TextArray, having
 from clcentroid.data.formats.csv.cells import Cells, Layout, Stack
 from clcentroid.data.formats.csv.columns import ColumnReader, Kind
 from clcentroid.data.formats.options import LoadOptions
-from clcentroid.data.interop.frames import MOST_NUMBER_LABELS
 from clcentroid.errors import ClcentroidError, log, quoted
 
 _SAMPLE = 200  # rows that nearly always show the type
