@@ -15,6 +15,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from clcentroid.errors import ClcentroidError, describe
+from clcentroid.files import writing_temporary_files
+
 _CHECKSUMS = "clcentroid-checksums.json"
 
 
@@ -30,7 +33,8 @@ def writable(folder: Path) -> Path:
 
 @cache
 def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="clcentroid-", ignore_cleanup_errors=True)
+    with writing_temporary_files():
+        return tempfile.TemporaryDirectory(prefix="clcentroid-", ignore_cleanup_errors=True)
 
 
 @cache
@@ -38,6 +42,16 @@ def pocl_cache() -> Path:
     """Where PoCL would keep its builds anyway, if it can."""
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     return writable(Path(os.environ.get("POCL_CACHE_DIR") or f"{base}/pocl/kcache").absolute())
+
+
+def staging_folder() -> tempfile.TemporaryDirectory[str]:
+    """For a check to compile into."""
+    try:
+        return tempfile.TemporaryDirectory(dir=pocl_cache(), ignore_cleanup_errors=True)
+    except OSError as error:
+        raise ClcentroidError(
+            f"cannot write in {pocl_cache()}: {describe(error)}; make room, or set POCL_CACHE_DIR"
+        ) from error
 
 
 def publish_builds(staging: Path) -> list[str]:

@@ -5,14 +5,19 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from clcentroid.device.runtime.caches import is_intact, locked, pocl_cache, publish_builds, writable
+from clcentroid.device.runtime.caches import (
+    is_intact,
+    locked,
+    publish_builds,
+    staging_folder,
+    writable,
+)
 from clcentroid.device.runtime.discovery import Device
 from clcentroid.device.runtime.drivers import pocl_advice
 from clcentroid.device.runtime.families import TRAINING_FAMILIES
@@ -85,7 +90,7 @@ def _remembered(record: Path) -> CheckResult | None:
 def _try_shapes(device: Device, family: str, shapes: tuple[str, ...]) -> CheckResult:
     result = CheckResult(is_fresh=True)
     for shape in shapes:
-        with tempfile.TemporaryDirectory(dir=pocl_cache(), ignore_cleanup_errors=True) as staging:
+        with staging_folder() as staging:
             reply, output = _run_child(device, family, shape, staging)
             if "problem" not in reply:
                 result = replace(result, shape=shape, **reply)

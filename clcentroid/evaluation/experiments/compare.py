@@ -8,15 +8,16 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from clcentroid.classifiers.contract.base import Classifier
+from clcentroid.classifiers.contract.base import Classifier, capabilities_of
 from clcentroid.classifiers.contract.capabilities import (
     labelled_rows,
     require_class,
     warn_about_class,
+    with_settled_class,
 )
 from clcentroid.classifiers.contract.configuration import RunSettings
 from clcentroid.classifiers.contract.jobs import for_worker, runner_for
-from clcentroid.classifiers.contract.keys import key_of
+from clcentroid.classifiers.contract.keys import key_of, with_named_columns
 from clcentroid.classifiers.contract.leaks import warn_about_leaks
 from clcentroid.classifiers.flags import classifier_from, words_of
 from clcentroid.data.formats.loading import load
@@ -82,7 +83,8 @@ def compare(
     earlier rows than they test. These are the same in every run, so there is 1 run instead of 10.
     """
     settings = RunSettings(device, progress, jobs, scheduler)
-    models, tables = _models(classifiers), _tables(data_sets, key_attribute(group, time))
+    models = _models(classifiers)
+    tables = _tables(data_sets, key_attribute(group, time), list(models.values()))
     is_timed = any(data.row_keys and data.row_keys.kind == "time" for data in tables.values())
     splits = _splits((1 if is_timed else 10) if runs is None else runs, folds, percentage, seed)
     conditions = {name: _conditions(m, settings) if store else {} for name, m in models.items()}
@@ -100,7 +102,7 @@ def compare(
                     *(quoted(name), own.kind),
                     extra={"topic": "a classifier's own validation"},
                 )
-            in_worker = for_worker(model, settings)
+            in_worker = for_worker(with_named_columns(model, data), settings)
             for split in splits:
                 number = split.seed - seed
                 seeded = in_worker.make_copy(seed=model.seed + number)
@@ -176,14 +178,16 @@ def names_of_files(paths: Sequence[PathLike]) -> list[str]:
     return names
 
 
-def _tables(data_sets: DataSets, key: KeyAttribute | None) -> dict[str, Instances]:
+def _tables(
+    data_sets: DataSets, key: KeyAttribute | None, models: list[Classifier]
+) -> dict[str, Instances]:
     entries = _entries([data_sets] if is_table(data_sets) else data_sets, "data set")
     paths = [given for name, given in entries if not name and isinstance(given, str | os.PathLike)]
     file_names, pairs = iter(names_of_files(paths)), []
     for name, given in entries:
         is_path = isinstance(given, str | os.PathLike)
         data = load(given) if is_path else as_table(given, "a data set, unless it is a path,")
-        require_class(data)
+        require_class(data := with_settled_class(data, *map(capabilities_of, models)))
         if not len(labelled_rows(data)):
             raise nothing_to_score(f"no row of {name or data.source}")
         warn_about_class(data)
