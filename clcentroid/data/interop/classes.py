@@ -51,6 +51,8 @@ def class_column(name: str, values: Any, numeric: bool | None) -> tuple[Attribut
     if attribute.is_nominal:  # numbers as text, or as categories
         numbers = list(map(number_in, attribute.values))
         if None in numbers:
+            if quantity := quantity_of(attribute, column):
+                return quantity
             label = quoted(attribute.values[numbers.index(None)])
             raise ClcentroidError(f"{quoted(name)} cannot be numeric: {label} is not a number")
         column = np.array([*numbers, np.nan]).take(column)
