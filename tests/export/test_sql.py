@@ -56,6 +56,15 @@ def test_labels_are_found_in_typed_columns(database):
     assert echoed(database, code, "DOUBLE PRECISION", 2, 3, 2.5) == [2, 1, -1]
 
 
+def test_a_number_finds_a_code_that_the_same_text_does_not(database):
+    code = Attribute("x", "nominal", ["01", "20", "2.50"])
+    for kind in "INTEGER", "DOUBLE PRECISION", "DECIMAL(5, 2)":
+        assert echoed(database, code, kind, 1, 20, 2, "NULL") == [0, 1, -1, -1]
+    assert echoed(database, code, "TEXT", "'1'", "'01'", "'2.5'") == [-1, 0, 2]
+    for labels in ["yes", "no"], ["Y", "N"], ["1", "0"]:
+        assert echoed(database, Attribute("x", "nominal", labels), "BOOLEAN", "false") == [1]
+
+
 def test_numbers_are_read_from_any_numeric_column(database):
     assert echoed(database, Attribute("x"), "INTEGER", 7, "NULL") == [7, -1]
     assert echoed(database, Attribute("x"), "DECIMAL(5, 2)", 2.25) == [2.25]
@@ -82,11 +91,9 @@ def test_dates_are_in_utc_whatever_the_sessions_zone(database):
 
 def test_a_columns_collation_does_not_blur_labels(database):
     kind = "TEXT" if database[0] == "postgres" else "TEXT COLLATE NOCASE"
-    assert echoed(database, Attribute("x", "nominal", "aAb"), kind, "'A'", "'a'", "'B'") == [
-        1,
-        0,
-        -1,
-    ]
+    assert echoed(
+        database, Attribute("x", "nominal", ["ab", "Ab"]), kind, "'Ab'", "'ab'", "'AB'"
+    ) == [1, 0, -1]
 
 
 @pytest.mark.parametrize(

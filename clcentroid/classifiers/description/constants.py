@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import offsets
+from clcentroid.classifiers.description.spellings import Key, replacements, spellings
 from clcentroid.classifiers.description.steps import (
     Curve,
     Description,
@@ -54,21 +55,29 @@ def constants(description: Description) -> Arrays:
 
 
 def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
-    """The classes' labels come first. The others are sorted, to be found by bisection."""
+    """The classes' labels, then each table's sorted keys, then what replaces some characters."""
     attributes = description.header.attributes
     nominal = [index for index in description.scores.attributes if attributes[index].is_nominal]
-    texts = [label.encode() for label in description.header.class_attribute.values]
-    lines, codes = [], list[int]()
-    for index in nominal:
-        own = [label.encode() for label in attributes[index].values]
-        lines.append((places[index], len(codes), len(own)))
-        codes += sorted(range(len(own)), key=own.__getitem__)
-        texts += sorted(own)
+    tables = [spellings(attributes[index].values) for index in nominal]
+    texts = list(description.header.class_attribute.values)
+    lines, codes, characters = [], list[int](), []
+    for index, own in zip(nominal, tables, strict=True):
+        for key, table in own.items():
+            lines.append((places[index], key, len(codes), len(table)))
+            codes += [code + 1 for code in table.values()]
+            texts += table
+    for is_folded in False, True:
+        if needing := [own for own in tables if is_folded or Key.PLAIN in own]:
+            for point, text in replacements(needing, is_folded).items():
+                characters.append(2 * point + is_folded)
+                texts.append(text)
+    encoded = [text.encode() + b"\0" for text in texts]
     return {
-        "label_text": np.frombuffer(b"".join(text + b"\0" for text in texts), "S1"),
-        "label_starts": _indices(offsets([len(text) + 1 for text in texts])),
+        "label_text": np.frombuffer(b"".join(encoded), "S1"),
+        "label_starts": _indices(offsets(list(map(len, encoded)))),
         "label_codes": _indices(codes),
         "nominals": _indices(lines),
+        "characters": _indices(characters),
     }
 
 

@@ -24,15 +24,92 @@ static int compare(const char *one, const char *other)
     return (unsigned char)*one - (unsigned char)*other;
 }
 
+enum { EXACT, PLAIN, NUMBER, FOLDED, STEM }; /* the kinds of key, which are tried in this order */
+
+static int is_blank(long c)
+{
+    return (c >= 9 && c <= 13) || (c >= 28 && c <= 32) || c == 0x85 || c == 0xa0 || c == 0x1680
+        || (c >= 0x2000 && c <= 0x200a) || c == 0x2028 || c == 0x2029 || c == 0x202f
+        || c == 0x205f || c == 0x3000;
+}
+
+/* Writes the text without padding, and with each character in its plain or folded form.
+   Returns its length, or -1 if it is too long for any label. */
+static long plain_key(char *key, const char *text, int is_folded)
+{
+    long length = 0, blanks = 0;
+    while (*text) {
+        const char *from = text, *to;
+        long c = (unsigned char)*text++;
+        if (c >= 0xc0) c &= c < 0xe0 ? 0x1f : c < 0xf0 ? 0xf : 7;
+        while (*from & 0x80 && (*text & 0xc0) == 0x80 && text - from < 4) c = c << 6 | (*text++ & 0x3f);
+        to = text;
+        if (is_blank(c)) {
+            blanks += length > 0;
+            continue;
+        }
+        if (c >= 0xff01 && c <= 0xff5e) c -= 0xfee0; /* full-width */
+        char ascii = (char)(is_folded && c >= 'A' && c <= 'Z' ? c + 32 : c & 0x7f);
+        if (c < 0x80) from = &ascii, to = from + 1;
+        for (long i = 0; c >= 0x80 && i < CHARACTERS; i++)
+            if ((long)characters[i] == 2 * c + is_folded)
+                for (to = from = label_text + label_starts[CLASSES + KEYS + i]; *to;) to++;
+        if (blanks + (to - from) >= KEY_BYTES - length) return -1;
+        for (; blanks; blanks--) key[length++] = ' ';
+        while (from < to) key[length++] = *from++;
+    }
+    key[length] = 0;
+    return length;
+}
+
+static char *after_digits(char *text)
+{
+    while (*text >= '0' && *text <= '9') text++;
+    return text;
+}
+
+/* Takes plus signs, idle zeros and an idle point out of a number. Returns NULL for other text. */
+static char *number_key(char *key)
+{
+    char *first = key + (*key == '+' || *key == '-'), *point = after_digits(first);
+    char *e = *point == '.' ? after_digits(point + 1) : point, *end = e;
+    if (point == first) return 0;
+    while (end > point && (end[-1] == '0' || end[-1] == '.')) end--;
+    if (*e) {
+        if (*e != 'e' || (e[1] != '+' && e[1] != '-')) return 0;
+        char *digits = e + 2, *last = after_digits(digits), sign = e[1];
+        if (*last || last == digits || last > digits + 3) return 0;
+        while (*digits == '0') digits++;
+        if (*digits) *end++ = 'e';
+        if (*digits && sign == '-') *end++ = '-';
+        while (*digits) *end++ = *digits++;
+    }
+    *end = 0;
+    return key + (*key == '+');
+}
+
+static const char *key_of(char *key, const char *text, int kind)
+{
+    if (kind == EXACT) return text;
+    long length = plain_key(key, text, kind != PLAIN);
+    if (length < 0) return 0;
+    if (kind == STEM && length && key[length - 1] == '.')
+        do key[--length] = 0; while (length && key[length - 1] == ' ');
+    return kind == NUMBER ? number_key(key) : key;
+}
+
+/* A line of `nominals` has an attribute, a kind of key, and its table's first key and size. */
 double $label_value(int attribute, const char *label)
 {
+    char room[KEY_BYTES];
     for (long i = 0; label && i < NOMINALS; i++) {
         if ((long)nominals[i][0] != attribute) continue;
-        long low = nominals[i][1], high = low + nominals[i][2];
-        while (low < high) {
+        const char *key = key_of(room, label, nominals[i][1]);
+        long low = nominals[i][2], high = low + nominals[i][3];
+        while (key && low < high) {
             long middle = (low + high) / 2;
-            int order = compare(label, label_text + label_starts[CLASSES + middle]);
-            if (!order) return label_codes[middle];
+            int order = compare(key, label_text + label_starts[CLASSES + middle]);
+            if (!order) return label_codes[middle] ? label_codes[middle] - 1.0 : NAN;
             if (order < 0) high = middle; else low = middle + 1;
         }
     }
@@ -256,5 +333,6 @@ double $predict(const double *values)
     double scores[SCORES];
     find_scores(scores, values);
     double value = ROUNDED(scores[SCORES - 1]) - (SCORES > 1 ? ROUNDED(scores[0]) : 0);
-    return SCALING(0) + SCALING(1) * UNDONE(value);
+    value = SCALING(0) + SCALING(1) * UNDONE(value);
+    return RAISED(value);
 }

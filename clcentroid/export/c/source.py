@@ -24,13 +24,14 @@ from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export.job import Job
 
 _INDICES = (
-    *("label_text", "label_starts", "label_codes", "nominals", "score_classes"),
+    *("label_text", "label_starts", "label_codes", "nominals", "characters", "score_classes"),
     *("curves", "lookups", "owned", "nodes", "tests"),
 )
 _C_TYPES = {"float16": "uint16_t", "float32": "float", "float64": "double", "bytes8": "char"}
 _LONGEST_STRING = 4095  # that every C99 compiler takes
 _LARGEST_FOR_FLOATS = 1000  # of the coordinates, times their effect on a score
 _WIDTH = 100
+_SPARE_BYTES = 64  # for a label's final stop, or the zeros that end a number
 
 
 def c_source(job: Job, prefix: str = "model_") -> str:
@@ -71,7 +72,7 @@ def _comment(job: Job, prefix: str, size: int) -> str:
     lines += job.wrapped(
         f"It takes an array of {len(header.predictors)} doubles, with NAN for a missing value. "
         f"A label is given as its index from 0, which {prefix}label_value finds from the "
-        "attribute's place in the array and the label's exact UTF-8 text; an unknown label gives "
+        "attribute's place in the array and the label's UTF-8 text; an unknown label gives "
         "NAN. A date is given in milliseconds since 1970-01-01 UTC."
     )
     for place, index in enumerate(header.predictors):
@@ -101,8 +102,11 @@ def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
         "CLASSES": job.header.class_attribute.num_values,
         "SCORES": scores.count,
     }
-    for name in ("nominals", "curves", "lookups", "tests"):
+    for name in ("nominals", "characters", "curves", "lookups", "tests"):
         macros |= {name.upper(): len(arrays[name])} if name in arrays else {}
+    if "nominals" in arrays:
+        longest = max(map(len, arrays["label_text"].tobytes().split(b"\0")))
+        macros |= {"KEYS": len(arrays["label_codes"]), "KEY_BYTES": longest + _SPARE_BYTES}
     for name, array in arrays.items():
         if name in _INDICES:
             continue
@@ -129,6 +133,8 @@ def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
         step, most = float(link.resolution), link.LARGEST_LOGARITHM
         macros["ROUNDED(x)"] = f"(rint((x) / {step!r}) * {step!r})" if step else "(x)"
         macros["UNDONE(x)"] = f"exp(fmin(x, {most}))" if link.is_logarithmic else "(x)"
+        least = float(link.least).hex()
+        macros["RAISED(x)"] = f"(x < {least} ? {least} : x)" if link.least > -np.inf else "(x)"
     else:
         macros["CLASS_OF(s)"] = "score_classes[s]" if "score_classes" in arrays else "(s)"
     if job.threshold:

@@ -1,5 +1,6 @@
 """Building a graph by calls that name their results."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,16 @@ class Graph:
         self.constants.append(numpy_helper.from_array(array, name := self._new_name()))
         is_narrow = array.dtype in (np.float16, np.float32)  # stored so, for a small file
         return self.doubles(name) if is_narrow else name
+
+    def only_if(self, condition: Value, then: Callable[[], Value], otherwise: Value) -> Value:
+        """Of integers. The nodes that `then` adds run only where the condition holds."""
+        branches, outer = {}, self.nodes
+        for name, add in ("then_branch", then), ("else_branch", lambda: otherwise):
+            self.nodes = []
+            result = helper.make_tensor_value_info(self("Identity", add()), TensorProto.INT64, None)
+            branches[name] = helper.make_graph(self.nodes, self._new_name(), [], [result])
+        self.nodes = outer
+        return self("If", condition, **branches)
 
     def doubles(self, value: Value) -> Value:
         return self("Cast", value, to=TensorProto.DOUBLE)

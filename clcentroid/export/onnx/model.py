@@ -11,10 +11,11 @@ from clcentroid.data.columns.attribute import Attribute
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export.job import Job
 from clcentroid.export.onnx.graph import Graph, Value
+from clcentroid.export.onnx.labels import label_index
 from clcentroid.export.onnx.scores import constant_scores, sum_scores, tree_scores
 
-_OPSETS = {"": 15, "ai.onnx.ml": 2}
-_IR_VERSION = 8
+_OPSETS = {"": 20, "ai.onnx.ml": 2}
+_IR_VERSION = 9
 _MOST_BYTES = 2**31 - 1  # of a protocol buffer
 
 
@@ -84,23 +85,10 @@ def _scores(graph: Graph, job: Job, any_input: Value) -> Value:
     if not job.used:
         constant = scores.biases if isinstance(scores, Sum) else scores.scores[0]
         return constant_scores(graph, constant, any_input)
-    values = {index: _as_number(graph, attribute) for index, attribute in job.used.items()}
+    values = {i: label_index(graph, a) if a.is_nominal else a.name for i, a in job.used.items()}
     if isinstance(scores, Sum):
         return sum_scores(graph, scores, values)
     return tree_scores(graph, scores, job.header, values)
-
-
-def _as_number(graph: Graph, attribute: Attribute) -> Value:
-    if attribute.is_numeric:
-        return attribute.name
-    codes = graph(
-        *("LabelEncoder", attribute.name),
-        domain="ai.onnx.ml",
-        keys_strings=attribute.values,
-        values_int64s=range(attribute.num_values),
-        default_int64=-1,
-    )
-    return graph("Where", graph("Less", codes, 0), np.nan, graph.doubles(codes))
 
 
 def _add_number(graph: Graph, link: Number, scores: Value, count: int) -> None:
@@ -111,7 +99,8 @@ def _add_number(graph: Graph, link: Number, scores: Value, count: int) -> None:
         value = graph("Sub", graph.columns(scores, 1, 1), graph.columns(scores, 0, 1))
     if link.is_logarithmic:
         value = graph("Exp", graph("Min", value, float(link.LARGEST_LOGARITHM)))
-    graph("Add", graph("Mul", value, float(link.unit)), float(link.offset), output="value")
+    value = graph("Add", graph("Mul", value, float(link.unit)), float(link.offset))
+    graph("Max", value, float(link.least), output="value")
 
 
 def _add_classes(graph: Graph, job: Job, scores: Value) -> None:
@@ -136,7 +125,7 @@ def _odds(graph: Graph, job: Job, scores: Value) -> Value:
     link = job.link
     if not isinstance(link, Softmax | Power):
         return scores
-    top = graph("ReduceMax", scores, axes=[1])
+    top = graph("ReduceMax", scores, [1])
     if isinstance(link, Softmax):
         return graph("Exp", graph("Sub", scores, top))
     sizes = [graph("Neg", one) for one in (scores, top)]

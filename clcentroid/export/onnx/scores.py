@@ -116,7 +116,7 @@ def _largest(graph: Graph, values: Value, owners: Ints) -> Value:
         return values
     ends = counts.cumsum()[:, None]
     columns = np.minimum(ends - counts[:, None] + np.arange(counts.max()), ends - 1)
-    return graph("ReduceMax", graph("Gather", values, columns, axis=1), axes=[2], keepdims=0)
+    return graph("ReduceMax", graph("Gather", values, columns, axis=1), [2], keepdims=0)
 
 
 def tree_scores(graph: Graph, tree: Tree, header: Instances, values: Mapping[int, Value]) -> Value:

@@ -1,8 +1,11 @@
 """All that differs between the databases: spellings, limits, and how a result joins its row."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from string import ascii_lowercase, ascii_uppercase
+
+from clcentroid.classifiers.description.spellings import NUMBER_TEXT
 
 ROW = "clcentroid_row"  # the number of an input row
 NUMBERED = "clcentroid_rows"  # the table with those numbers
@@ -24,9 +27,10 @@ class Dialect:
     numbers_rows = False
     double = "DOUBLE PRECISION"
     least, greatest = "least", "greatest"
-    character = "chr"
+    character, code_point, find = "chr", "unicode", "strpos"
     collation = '"C"'
-    truths = "false", "true"  # as text
+    has_numbers_for_truths = False
+    labels_at_once = 16  # in `looked_up`; more are bisected
 
     def name_key(self, name: str) -> bytes:
         """Names with the same key are one name to the database."""
@@ -50,8 +54,28 @@ class Dialect:
     def as_date(self, column: str) -> str:
         raise NotImplementedError
 
-    def as_label(self, column: str) -> str:
-        return f"CAST({column} AS TEXT)"
+    def is_number(self, column: str) -> str:
+        """By its type."""
+        raise NotImplementedError
+
+    def is_number_text(self, text: str) -> str:
+        return f"{text} ~ '^{NUMBER_TEXT}$'"
+
+    def each_character(self, text: str, changed: str) -> str:
+        """The text with `changed`, an expression of c, in the place of each character c.
+
+        That must leave printable ASCII as it is.
+        """
+        raise NotImplementedError
+
+    def looked_up(self, text: str, table: Mapping[str, object]) -> str:
+        """NULL unless the text is one of the table's keys."""
+        branches = " ".join(f"WHEN {self.text(key)} THEN {one}" for key, one in table.items())
+        return f"CASE {text} COLLATE {self.collation} {branches} END"
+
+    def lower(self, text: str) -> str:
+        """Of ASCII only, whatever the locale."""
+        return f"translate({text}, '{ascii_uppercase}', '{ascii_lowercase}')"
 
     def rows(self, kinds: str, lines: Sequence[Sequence[float]]) -> str:
         """A query for a table of constants. `kinds` is as for `Stages.constants`."""
@@ -79,9 +103,9 @@ class Sqlite(Dialect):
     most_columns = 2000
     double = "REAL"
     least, greatest = "min", "max"
-    character = "char"
+    character, find = "char", "instr"
     collation = "BINARY"
-    truths = "0", "1"
+    has_numbers_for_truths = True
 
     def number(self, number: float) -> str:
         """Never an integer, whose division would differ."""
@@ -104,6 +128,27 @@ class Sqlite(Dialect):
     def as_date(self, column: str) -> str:
         from_text = f"round((julianday({column}) - 2440587.5) * 86400000)"
         return f"coalesce({self.as_number(column)}, {from_text})"
+
+    def is_number(self, column: str) -> str:
+        return f"typeof({column}) IN ('integer', 'real')"
+
+    def is_number_text(self, text: str) -> str:
+        """SQLite has no regular expressions, but JSON's numbers are nearly the same."""
+        never = "*[^0-9.e+-]*", "*e[0-9]*", "*e?????*", "+-*"
+        unsigned = f"substr({text}, 1 + ({text} GLOB '+*'))"
+        tests = [f"{text} NOT GLOB '{pattern}'" for pattern in never]
+        return " AND ".join([*tests, f"json_valid(replace({unsigned}, '.', '.0'))"])
+
+    def each_character(self, text: str, changed: str) -> str:
+        return (
+            f"CASE WHEN {text} NOT GLOB '*[^ -~]*' THEN {text} ELSE\n    "
+            f"(WITH RECURSIVE spelling(done, c, rest) AS (SELECT '', ' ', {text} UNION ALL\n"
+            f"    SELECT done || {changed}, substr(rest, 1, 1), substr(rest, 2) "
+            "FROM spelling WHERE c <> '')\n    SELECT done FROM spelling WHERE c = '') END"
+        )
+
+    def lower(self, text: str) -> str:
+        return f"lower({text})"
 
     def rows(self, kinds: str, lines: Sequence[Sequence[float]]) -> str:
         spellers = [{"i": _integer, "d": repr, "b": self.boundary}[kind] for kind in kinds]
@@ -129,6 +174,7 @@ class DuckDb(Dialect):
     most_columns = 10_000
     numbers_rows = True
     double = "DOUBLE"
+    labels_at_once = 1024
 
     def number(self, number: float) -> str:
         """Without an exponent it would be a DECIMAL."""
@@ -138,6 +184,17 @@ class DuckDb(Dialect):
 
     def as_date(self, column: str) -> str:
         return f"epoch_us({column}) / 1e3"
+
+    def is_number(self, column: str) -> str:
+        return f"typeof({column}) ~ '[A-Z]*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*'"
+
+    def each_character(self, text: str, changed: str) -> str:
+        return f"array_to_string([{changed} FOR c IN string_split({text}, '')], '')"
+
+    def looked_up(self, text: str, table: Mapping[str, object]) -> str:
+        """A CASE would work the text out again for each key."""
+        keys, values = ", ".join(map(self.text, table)), ", ".join(map(str, table.values()))
+        return f"([{values}])[list_position([{keys}], {text} COLLATE {self.collation})]"
 
     def rows(self, kinds: str, lines: Sequence[Sequence[float]]) -> str:
         """A string for each column, which is read far faster than as many literals."""
@@ -164,6 +221,7 @@ class Postgres(Dialect):
     )
     takes_dates = "a date, timestamp or timestamptz"
     most_columns = 1600
+    code_point = "ascii"
     _NAME_BYTES = 63
     name_rule = f"keeps the first {_NAME_BYTES} bytes of a name"
 
@@ -172,6 +230,16 @@ class Postgres(Dialect):
 
     def as_date(self, column: str) -> str:
         return f"CAST(extract(epoch FROM {column}) * 1000 AS {self.double})"
+
+    def is_number(self, column: str) -> str:
+        return (
+            f"CAST(pg_typeof({column}) AS TEXT) ~ '^(smallint|integer|bigint|real|double|numeric)'"
+        )
+
+    def each_character(self, text: str, changed: str) -> str:
+        characters = f"unnest(string_to_array({text}, NULL)) WITH ORDINALITY AS spelling(c, place)"
+        joined = f"array_to_string(ARRAY(SELECT {changed} FROM {characters} ORDER BY place), '')"
+        return f"CASE WHEN {text} IS NOT NULL THEN {joined} END"
 
     def rows(self, kinds: str, lines: Sequence[Sequence[float]]) -> str:
         return "SELECT\n" + ",\n".join(

@@ -1,11 +1,13 @@
 """One SELECT: a header comment, the stages to the scores, and the link from them to columns."""
 
+import math
 import re
 
 from clcentroid.classifiers.description import Number, Power, Shares, Softmax, Sum
 from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
 from clcentroid.export.job import Job
 from clcentroid.export.sql.dialects import DIALECTS, NUMBERED, ROW, Dialect, identifier
+from clcentroid.export.sql.labels import folded_text, label_index
 from clcentroid.export.sql.scores import add_sum, add_tree
 from clcentroid.export.sql.stages import Stages, check_columns, chosen
 
@@ -24,7 +26,7 @@ def sql_query(job: Job, dialect: str = "sqlite", table: str = "data") -> str:
     stages = Stages(database)
     _add_attributes(stages, job)
     if isinstance(job.scores, Sum):
-        add_sum(stages, job.scores, job.header)
+        add_sum(stages, job.scores)
     else:
         add_tree(stages, job.scores, job.header, skips_zeros=isinstance(job.link, Shares))
     if isinstance(job.link, Number):
@@ -71,13 +73,17 @@ def _check_names(job: Job, dialect: Dialect, outputs: list[str]) -> None:
 
 
 def _add_attributes(stages: Stages, job: Job) -> None:
-    dialect = stages.dialect
-    readers = {"numeric": dialect.as_number, "date": dialect.as_date, "nominal": dialect.as_label}
-    columns = {
-        f"x{index}": readers[attribute.type](f"data.{identifier(attribute.name)}")
-        for index, attribute in job.used.items()
-    }
-    stages.add("attributes", columns, f"{NUMBERED} AS data" * dialect.numbers_rows)
+    dialect, read, columns = stages.dialect, {}, {}
+    for index, attribute in job.used.items():
+        name, column = f"x{index}", f"data.{identifier(attribute.name)}"
+        if attribute.is_nominal:
+            read[name] = folded_text(dialect, attribute, column)
+            columns[name] = label_index(dialect, attribute, name)
+        else:
+            reader = dialect.as_date if attribute.type == "date" else dialect.as_number
+            read[name], columns[name] = reader(column), name
+    stages.add("cells", read, f"{NUMBERED} AS data" * dialect.numbers_rows)
+    stages.add("attributes", columns, "cells")
 
 
 def _number(dialect: Dialect, link: Number, count: int) -> str:
@@ -88,7 +94,10 @@ def _number(dialect: Dialect, link: Number, count: int) -> str:
     if link.is_logarithmic:
         value = f"{dialect.least}({value}, {link.LARGEST_LOGARITHM})"
         value = f"exp({dialect.greatest}({value}, {_LEAST_EXPONENT}))"
-    return f"{dialect.boundary(link.offset)} + {dialect.boundary(link.unit)} * {value}"
+    value = f"{dialect.boundary(link.offset)} + {dialect.boundary(link.unit)} * {value}"
+    if math.isfinite(link.least):
+        value = f"{dialect.greatest}({value}, {dialect.boundary(link.least)})"
+    return value
 
 
 def _add_odds(stages: Stages, job: Job) -> dict[str, str]:

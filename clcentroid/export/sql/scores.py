@@ -9,18 +9,18 @@ import numpy as np
 from clcentroid.classifiers.description import Closeness, Largest, Nearest, Sum, Tree
 from clcentroid.classifiers.description.steps import Term
 from clcentroid.data.table.instances import Instances
-from clcentroid.export.sql.inputs import by_label, position
+from clcentroid.export.sql.inputs import position
 from clcentroid.export.sql.stages import Stages, chosen, total
 
 _LEAST_WEIGHT = 1e-200  # PostgreSQL fails on underflow
 
 
-def add_sum(stages: Stages, scores: Sum, header: Instances) -> None:
+def add_sum(stages: Stages, scores: Sum) -> None:
     stages.constants("biases", ["biased", "bias"], "id", list(enumerate(scores.biases)))
     if not scores.inputs:
         stages.add("scores", {"owner": "biased", "score": "bias"}, "attributes CROSS JOIN biases")
         return
-    _add_point(stages, scores, header)
+    _add_point(stages, scores)
     _add_members(stages, scores)
     parts = [_pooled(stages, term) for term in scores.terms]
     columns = {"owner": "owner", "part": chosen("term", parts)}
@@ -29,7 +29,7 @@ def add_sum(stages: Stages, scores: Sum, header: Instances) -> None:
     stages.add("scores", columns, "parts CROSS JOIN biases WHERE biased = owner", ["owner"])
 
 
-def _add_point(stages: Stages, scores: Sum, header: Instances) -> None:
+def _add_point(stages: Stages, scores: Sum) -> None:
     """Each input takes shares of two neighbouring lines of the table."""
     dialect, width = stages.dialect, scores.table.shape[1]
     lines = [
@@ -41,10 +41,7 @@ def _add_point(stages: Stages, scores: Sum, header: Instances) -> None:
     table = np.column_stack([range(len(scores.table)), scores.table])
     stages.constants("lines", ["line", *(f"t{j}" for j in range(width))], "i" + "d" * width, table)
 
-    places = [
-        position(dialect, one, header.attributes[one.attribute], f"x{one.attribute}")
-        for one in scores.inputs
-    ]
+    places = [position(dialect, one, f"x{one.attribute}") for one in scores.inputs]
     place = f"CAST({chosen('input', places)} AS {dialect.double})"
     columns = {"first_line": "first_line", "last_span": "last_span", "place": place}
     stages.add("places", columns, "attributes CROSS JOIN inputs")
@@ -101,12 +98,9 @@ def add_tree(stages: Stages, tree: Tree, header: Instances, skips_zeros: bool) -
         return
 
     dialect, names = stages.dialect, [f"x{index}" for index in tree.attributes]
-    numbers = {}
-    for name, attribute in zip(names, map(header.attribute, tree.attributes), strict=True):
-        codes = list(map(str, range(attribute.num_values)))
-        code = by_label(dialect, attribute, name, codes, "NULL") if codes else name
-        numbers[name] = f"CAST({code} AS {dialect.double})"
-    stages.add("numbers", numbers, "attributes")
+    stages.add(
+        "numbers", {name: f"CAST({name} AS {dialect.double})" for name in names}, "attributes"
+    )
     tested = np.searchsorted(tree.attributes, tree.attributes_tested)
     branches = tree.branches(header)
     nodes = np.column_stack([range(len(tested)), tree.parents, tested, *branches, tree.shares])
