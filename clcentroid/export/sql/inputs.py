@@ -4,7 +4,7 @@ import sys
 
 from clcentroid.classifiers.description import ABSENT, Curve, Lookup
 from clcentroid.export.sql.dialects import Dialect
-from clcentroid.export.sql.stages import bisected, chosen
+from clcentroid.export.sql.stages import bisected
 
 _HUGE = 1e300
 
@@ -15,9 +15,13 @@ def position(dialect: Dialect, one: Curve | Lookup, value: str) -> str:
         return _on_curve(dialect, one, value)
     *known, missing = ("NULL" if p == ABSENT else dialect.number(p) for p in one.positions)
     if one.edges is None:
-        return chosen(f"coalesce({value}, {len(known)})", [*known, missing])
-    changes = [place for place in range(len(one.edges)) if known[place] != known[place + 1]]
-    tests = [f"{value} <= {dialect.boundary(one.edges[place])}" for place in changes]
+        edges = list(map(str, range(len(known) - 1)))
+    else:
+        edges = list(map(dialect.boundary, one.edges))
+    changes = [place for place in range(len(edges)) if known[place] != known[place + 1]]
+    if not changes and set(known) <= {missing}:
+        return missing  # PostgreSQL takes a CASE of nothing but NULLs for text
+    tests = [f"{value} <= {edges[place]}" for place in changes]
     inside = bisected(tests, [known[place] for place in [*changes, -1]])
     return f"CASE WHEN {value} IS NULL THEN {missing} ELSE {inside} END"
 
