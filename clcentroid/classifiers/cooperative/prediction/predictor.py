@@ -121,7 +121,8 @@ class Predictor:
         errors = self.errors.model.arrays() | {"quantiles": self.errors.quantiles}
         arrays |= {f"error {name}": array for name, array in errors.items()}
         values = {name: value for name, value in self.scaling._asdict().items() if value != -inf}
-        return State(values, arrays, version=STATE_VERSION)
+        # Under a key of its own, so that a release that would miss the floor fails on a pickle too.
+        return State({"scaling": values}, arrays, version=STATE_VERSION)
 
     @cached_property
     def _scoring(self) -> Scoring:
@@ -174,7 +175,7 @@ def stored_predictor(state: State, header: Instances) -> Predictor:
     if is_nominal:
         return predictor
 
-    values = state.values
+    values = state.values["scaling"] if state.version > 2 else state.values
     scaling = Scaling(
         float(values["offset"]),
         float(values["unit"]),
