@@ -29,7 +29,8 @@ class RowParser:
 
     def add(self, line: str) -> None:
         tokens = tokenize(line)
-        if not (words := [token for token in tokens if token is not Mark.COMMA]):
+        words: list[Token] = [token for token in tokens if token is not Mark.COMMA]
+        if not words:
             return
         weight = take_weight(words)
         cells = self._sparse(words) if words[0] is Mark.OPEN else self._dense(words, tokens)
