@@ -125,6 +125,18 @@ def test_an_edit_of_a_step_in_a_wrapped_pipeline(is_reused, monkeypatch):
     del sys.modules["own_step"]
 
 
+def test_lambdas_count_by_their_code_and_their_order(is_reused):
+    def pipeline(*functions):
+        return make_pipeline(*map(FunctionTransformer, functions), DecisionTreeClassifier())
+
+    def first(count):
+        return lambda rows: rows[:, :count]
+
+    one, other = (lambda rows: rows[:, 1:]), (lambda rows: rows[:, ::-1])
+    steps = [(one, other), (one, other), (other, one), (first(1),), (first(1),), (first(2),)]
+    assert [is_reused(pipeline(*functions)) for functions in steps] == [0, 1, 0, 0, 1, 0]
+
+
 def test_a_device_that_rounds_differently_has_runs_of_its_own(is_reused, monkeypatch):
     model = clcentroid.create("single", **TINY)
     assert [is_reused(model), is_reused("j48"), is_reused(model)] == [False, False, True]

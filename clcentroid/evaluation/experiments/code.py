@@ -18,6 +18,7 @@ from clcentroid.sources import file_digest, own_digest, source_files
 
 _IMPORT = re.compile(rb"^\s*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
 _WRAPPED = "__func__", "fget", "func", "__wrapped__"  # by descriptors and decorators
+_PLAIN = int | float | str | tuple
 _COVERED = {"clcentroid", *sys.stdlib_module_names}
 
 
@@ -69,8 +70,9 @@ class _OtherCode:
                 self._add_value([getattr(member, inner, None) for inner in _WRAPPED])
                 self._add_value(member)
                 # Lists and the like may be a module's working state. Its file shows how they began.
-                if not file or isinstance(member, int | float | str | tuple):
-                    self.facts.add(f"{code.__qualname__} {name} {_value_digest(member)}")
+                if not file or isinstance(member, _PLAIN):
+                    with suppress(Exception):
+                        self.facts.add(f"{code.__qualname__} {name} {value_digest(member)}")
 
     def _members(self, code: type | FunctionType) -> dict[str, Any]:
         """A class's attributes, or what a function takes from outside itself."""
@@ -82,10 +84,7 @@ class _OtherCode:
             members |= {k: code.__globals__[k] for k in part.co_names if k in code.__globals__}
             for name in _imported(part):
                 self._add_package(name)
-        for name, cell in zip(code.__code__.co_freevars, code.__closure__ or (), strict=True):
-            with suppress(ValueError):  # it is not yet bound
-                members[name] = cell.cell_contents
-        return members
+        return members | _closure(code)
 
     def _add_package(self, name: str) -> None:
         if name in self._seen:
@@ -124,13 +123,33 @@ def _constants(code: CodeType) -> list[object]:
     return [sorted(map(repr, one)) if isinstance(one, frozenset) else one for one in plain]
 
 
-def _value_digest(value: object) -> str:
-    import joblib  # late, as it is slow to load
+def value_digest(value: object) -> str:
+    """Like `joblib.hash`, but also of lambdas and local classes, which cannot be pickled."""
+    from joblib.hashing import NumpyHasher  # late, as `show` loads this module for every model
 
-    if not isinstance(value, type | FunctionType):
-        with suppress(Exception):
-            return str(joblib.hash(value))
-    return getattr(value, "__qualname__", type(value).__name__)
+    class Hasher(NumpyHasher):  # type: ignore[misc]
+        def save(self, part: object) -> None:
+            if isinstance(part, FunctionType):
+                code, closure = (
+                    part.__code__,
+                    [*_closure(part).values(), *(part.__defaults__ or ())],
+                )
+                steps = [(one.co_code, one.co_names, _constants(one)) for one in _nested(code)]
+                held = [one for one in closure if isinstance(one, _PLAIN)]
+                part = part.__module__, part.__qualname__, repr(steps), held
+            elif isinstance(part, type) and "<locals>" in part.__qualname__:
+                part = repr(part)
+            super().save(part)
+
+    return str(Hasher().hash(value))
+
+
+def _closure(function: FunctionType) -> dict[str, Any]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it is not yet bound
+            found[name] = cell.cell_contents
+    return found
 
 
 def _is_made_at_run_time(code: type | FunctionType) -> bool:

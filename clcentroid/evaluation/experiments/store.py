@@ -22,6 +22,7 @@ from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.errors import ClcentroidError
+from clcentroid.evaluation.experiments.code import value_digest
 from clcentroid.evaluation.experiments.comparison import Comparison
 from clcentroid.evaluation.experiments.runs import Measures, Result, Split
 from clcentroid.files import PathLike
@@ -141,9 +142,7 @@ def _reporting(path: PathLike | None) -> Iterator[None]:
 
 def _as_json(value: Any) -> Any:
     if not isinstance(value, Classifier):
-        import joblib  # late, as `show` loads this module for every model
-
-        return joblib.hash(value)
+        return value_digest(value)
     package = catalogue.provider(value.name)
     unset = [name for name in key_options(type(value)) if not getattr(value, name)]
     options = {name: option for name, option in value.options.items() if name not in unset}
