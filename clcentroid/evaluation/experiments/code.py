@@ -18,7 +18,7 @@ from clcentroid.sources import file_digest, own_digest, source_files
 
 _IMPORT = re.compile(rb"^\s*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
 _WRAPPED = "__func__", "fget", "func", "__wrapped__"  # by descriptors and decorators
-_PLAIN = int | float | str | tuple
+_PLAIN = int, float, str, tuple
 _COVERED = {"clcentroid", *sys.stdlib_module_names}
 
 
