@@ -1,4 +1,4 @@
-"""Whether a class of numbers is read as labels or as numbers, and the notice about it."""
+"""Whether a class of numbers is read as labels or as numbers."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,7 @@ from helpers import loaded
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
+from clcentroid.classifiers.contract.capabilities import Capabilities, with_settled_class
 
 PRICES = np.arange(60) * 1000 - 5000
 FRAME = pd.DataFrame({"size": np.arange(60) % 7, "price": PRICES})
@@ -14,7 +15,9 @@ FRAME = pd.DataFrame({"size": np.arange(60) % 7, "price": PRICES})
 
 def from_file(name, numeric):
     FRAME.to_csv(name, index=False) if name.endswith("csv") else FRAME.to_parquet(name)
-    return clcentroid.load(name, numeric=["price"] * numeric)
+    return clcentroid.load(
+        name, numeric=["price"] * bool(numeric), nominal=["price"] * (numeric is False)
+    )
 
 
 SOURCES = {
@@ -26,18 +29,16 @@ SOURCES = {
 
 
 @pytest.mark.parametrize("source", SOURCES)
-def test_whole_numbers_are_labels_unless_asked(source, caplog):
+def test_prices_are_numbers_unless_labels_are_asked_for(source, caplog):
     np.testing.assert_array_equal(SOURCES[source](True).classes, PRICES)
+    np.testing.assert_array_equal(SOURCES[source](None).classes, PRICES)
     assert not caplog.messages
     assert SOURCES[source](False).num_classes == 60
-    (notice,) = caplog.messages
-    assert "has 60 different numbers" in notice
-    assert ("--numeric price" if source in ("csv", "parquet") else "numeric_class=True") in notice
 
 
-def test_a_short_table_of_distinct_numbers_gets_the_notice(caplog):
-    assert loaded("x,y\n" + "".join(f"1,{n}.25\n" for n in range(12)), "a.csv").num_classes == 12
-    assert "--numeric y" in caplog.text
+def test_a_short_table_of_distinct_numbers_is_numeric():
+    data = loaded("x,y\n" + "".join(f"1,{n}.25\n" for n in range(12)), "a.csv")
+    np.testing.assert_array_equal(data.classes, np.arange(12) + 0.25)
 
 
 def test_no_notice_where_labels_are_likely_meant(caplog):
@@ -50,10 +51,10 @@ def test_no_notice_where_labels_are_likely_meant(caplog):
 
 
 @pytest.mark.parametrize(("form", "last"), [("{} kg", "7 kg"), ("{} 000", "7")])
-def test_the_notice_covers_numbers_in_other_spellings(form, last, caplog):
+def test_a_quantity_may_have_other_spellings(form, last):
     text = "x;sale price\n" + "".join(f"1;{form.format(n)}\n" for n in range(1, 30)) + f"1;{last}\n"
-    assert loaded(text, "a.csv").class_attribute.is_nominal
-    assert "--numeric 2 (in Python, numeric=['sale price'])" in caplog.text
+    settled = with_settled_class(loaded(text, "a.csv"), Capabilities(numeric_class=True))
+    assert settled.classes[0] == (1000 if last == "7" else 1)
     assert loaded(text, "a.csv", numeric="2").classes[0] == (1000 if last == "7" else 1)
 
 

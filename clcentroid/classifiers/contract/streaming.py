@@ -9,6 +9,7 @@ from clcentroid.arrays import Floats
 from clcentroid.classifiers.common.seeds import child_seed
 from clcentroid.classifiers.contract.capabilities import (
     Capabilities,
+    check_class,
     check_row_counts,
     check_rows,
     labelled_rows,
@@ -37,6 +38,7 @@ def training_blocks(
     spool: Spool, budget: Budget, capabilities: Capabilities, name: str, seed: int
 ) -> Blocks:
     """They take the place of the spool's rows in its file."""
+    check_class(spool.header, capabilities, name)  # the rows on disk cannot change their type
     header = usable_part(with_settled_class(spool.header, capabilities), capabilities, name)
     numeric = [i for i in header.predictors if header.attributes[i].is_numeric]
     ends: dict[int, Floats] = {index: np.empty(0) for index in numeric}

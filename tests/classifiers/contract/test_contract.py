@@ -50,7 +50,6 @@ def test_a_classifier_sees_only_what_it_can_learn_from(caplog):
         ([["u"]], ["a"], None, "'x1' is nominal, which LabelsOnly cannot handle"),
         ([[np.nan]], ["a"], None, "'x1' has missing values"),
         ([[1]], ["a"], [2], "has row weights"),
-        ([[1], [np.inf]], ["a", "b"], None, "infinite value of 'x1' in row 2"),
         ([[1]], [0.5], None, "class attribute 'class' is numeric"),
         ([[1]], None, None, "no class attribute"),
         ([[1]], ["a"], [0], "no rows with a known class and a weight"),

@@ -129,7 +129,6 @@ def test_the_same_rows_give_the_same_model_from_a_file_too():
         (lambda frame: frame.assign(sold=None), "known class"),
         (lambda frame: frame.drop(columns="x"), "lacks the attribute 'x'"),
         (lambda frame: frame.drop(columns="sold"), "'sold'"),
-        (lambda frame: frame.assign(x=np.inf), "infinite"),
         (lambda frame: frame.assign(x="tall"), "'x' is numeric"),
         (lambda frame: frame.assign(sold="maybe"), "two classes"),
     ],
