@@ -71,7 +71,8 @@ def test_a_name_or_leading_zeros_tell():
         UNCLEAR.assign(y="0" + UNCLEAR.y.map(str)),
     ):
         target = from_csv(frame).class_attribute
-        assert target.is_nominal and not target.is_guessed
+        assert target.is_nominal
+        assert not target.is_guessed
 
 
 @sources

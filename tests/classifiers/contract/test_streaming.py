@@ -198,7 +198,6 @@ def test_a_file_that_fits_is_simply_loaded(iris):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"class": [*np.arange(1, ROWS) / 7, np.inf]}, f"infinite value of 'class' in row {ROWS}"),
         ({"class": np.nan}, "no rows with a known class"),
         ({"kind": [f"id{n}" for n in range(ROWS)]}, "'kind' has .* labels or more.*--ignore"),
         ({"class": np.arange(ROWS)}, "'class' has .* labels or more.*--numeric class"),

@@ -43,6 +43,8 @@ def test_the_class(trained):
     assert labels == tuple(str(2**62 + step) for step in range(3))
     with pytest.raises(ClcentroidError, match=r"--numeric y .* --nominal y"):
         trained({"x": STEPS, "y": RANDOM.integers(18, 50, ROWS)})
+    with pytest.raises(ClcentroidError, match=f"infinite value of 'y' in row {ROWS}"):
+        trained({"x": STEPS, "y": np.append(STEPS[1:] / 7, np.inf)})
 
 
 def test_infinity_lies_beyond_the_values_of_all_blocks(trained):
