@@ -13,7 +13,8 @@ Verdict = Literal["labels", "quantity", "unclear"]
 MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
 _FEW = 5  # values are classes even in a table so short that most of them occur once
-_MOST_NUMBERED = 100  # more values, with few gaps, are seldom classes
+_MOST_NUMBERED = 40  # classes numbered from 0 or 1; more such values could as well be a score
+_MANY = 100  # more values, with few gaps, are seldom classes
 _REPEATED = 3  # rows that even the rarest of a set of codes has
 _CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "sku", "label", "category", "type"}
 _QUANTITY_WORDS = {"price", "cost", "amount", "salary", "income", "sales", "age", "count", "score"}
@@ -44,9 +45,12 @@ def _by_histogram(values: Ints, counts: Ints) -> Verdict:
     distinct, span = len(values), values[-1] - values[0]
     step = np.gcd.reduce(np.diff(values))
     is_dense, is_round = 2 * distinct > span / step, step % 5 == 0
-    is_numbering = values[0] in (0, 1) and span == distinct - 1
+    is_numbering = values[0] in (0, 1) and distinct > 0.95 * span
     singles = np.count_nonzero(counts == 1)
-    if counts.mean() < 2 or (distinct > _MOST_NUMBERED and 5 * singles > distinct):
+    # The commonest value has no say, since an amount is often 0.
+    if counts.sum() - counts.max() < 2 * (distinct - 1) or (is_dense and values[0] < -1):
+        return "quantity"
+    if distinct > _MANY and singles > distinct / (5 if is_dense or is_round else 2):
         return "quantity"
     # Von Neumann's ratio is 1, give or take 1/√n, unless neighbours are alike.
     heights = np.sqrt(counts)
@@ -54,10 +58,10 @@ def _by_histogram(values: Ints, counts: Ints) -> Verdict:
     is_smooth = ratio < 1 - 2.5 / np.sqrt(distinct)
     # Codes that are numbered by frequency fall smoothly too, but have no thin tail.
     is_hill = distinct / 10 < counts.argmax() < distinct * 9 / 10
-    if is_smooth and (is_hill or (is_dense and singles)):
+    if is_smooth and ((is_hill and (is_dense or ratio < 0.5)) or (is_dense and singles)):
         return "quantity"
-    is_wide = is_dense and span > values[0] and not is_numbering
-    if is_wide and distinct > (_MOST_NUMBERED / 2 if is_round else _MOST_NUMBERED):
+    most = _MANY * (10 if is_numbering else 0.5 if is_round else 1)
+    if is_dense and span > values[0] and distinct > most:
         return "quantity"
     if counts.min() < _REPEATED or is_round or (is_smooth and is_dense):
         return "unclear"
