@@ -90,6 +90,7 @@ def test_classes(first):
 def test_labels_in_training_and_predicting(first):
     for read in FILES.values():
         assert read(first, nominal="k").attributes[0].num_values == 6
+    assert from_parquet(frame(series(first).astype("category"))).attributes[0].num_values == 6
     training = FILES["csv"](first, nominal="k")
     model = clcentroid.create("j48").build_classifier(training)
     for rows in *tables(first), *(make(first) for make in TABLES.values()):

@@ -52,6 +52,8 @@ def _by_histogram(values: Ints, counts: Ints) -> Verdict:
         return "quantity"
     if distinct > _MANY and singles > distinct / (5 if is_dense or is_round else 2):
         return "quantity"
+    if distinct > 10 * _MANY and singles:
+        return "quantity"
     # Von Neumann's ratio is 1, give or take 1/√n, unless neighbours are alike.
     heights = np.sqrt(counts)
     ratio = np.mean(np.diff(heights) ** 2) / (2 * heights.var()) if np.ptp(counts) else 1

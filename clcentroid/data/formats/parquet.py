@@ -101,9 +101,10 @@ class ParquetTable:
         limits.check_attributes(len(names))
         last_shared = max((i for i, name in enumerate(names) if name in shared), default=None)
         roles = options.roles(names, source, last_shared)
-        is_open = options.like is None and roles.class_index not in roles.numeric
-        if is_open and _is_categorical(schemas[widest], names[roles.class_index]):
-            roles.nominal.add(roles.class_index)
+        if options.like is None:
+            labelled = _categorical(schemas[widest], names[roles.class_index])
+            places = {place for place, name in enumerate(names) if name in labelled}
+            roles.nominal.update(places - roles.numeric - roles.text)
             options = replace(options, nominal=sorted(roles.nominal))
         known = options.model_attributes(names).items()
         if options.like is None:
@@ -225,12 +226,18 @@ def _names(schema: Any, part: Part) -> list[str]:
     return stored + [name for name in part.partition if name not in stored]
 
 
-def _is_categorical(schema: Any, name: str) -> bool:
-    """Parquet gives categories of numbers back as plain numbers, but pandas leaves a note."""
-    notes = (schema.pandas_metadata or {}).get("columns", [])
-    if any(one.get("name") == name and one.get("pandas_type") == "categorical" for one in notes):
-        return True
-    return any(field.name == name and pa.types.is_dictionary(field.type) for field in schema)
+def _categorical(schema: Any, target: str) -> set[str]:
+    """Parquet gives categories of numbers back as plain numbers, but pandas leaves a note.
+
+    A predictor whose categories are ordered keeps that order as numbers.
+    """
+    noted = {
+        one.get("name")
+        for one in (schema.pandas_metadata or {}).get("columns", [])
+        if one.get("pandas_type") == "categorical"
+        and (one.get("name") == target or not (one.get("metadata") or {}).get("ordered"))
+    }
+    return noted | {field.name for field in schema if pa.types.is_dictionary(field.type)}
 
 
 def _is_parquet(path: Path) -> bool:
