@@ -16,6 +16,7 @@ from clcentroid.classifiers.contract.options import declared_options
 from clcentroid.classifiers.trees.j48 import J48, TreeClassifier
 from clcentroid.classifiers.trees.tree import LEAF
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_folds
 from clcentroid.errors import ClcentroidError
@@ -85,6 +86,7 @@ class Sads(Composite, TreeClassifier):
             folds = numeric.row_keys.parts(self.cross_fit, numeric.classes, seed)
         else:
             folds = stratified_folds(numeric.classes, self.cross_fit, seed)
+        folds = folds[originals(numeric)]
         predictions = [missing_column(numeric.class_attribute, len(numeric)) for _ in subsets]
         for fold in np.unique(folds).tolist():
             held_out: Ints = np.flatnonzero(folds == fold)

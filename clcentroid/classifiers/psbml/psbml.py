@@ -15,6 +15,7 @@ from clcentroid.classifiers.contract.jobs import for_worker, runner_for
 from clcentroid.classifiers.psbml.evolution import Choice, Epoch, Evolution, best_rows
 from clcentroid.classifiers.psbml.fits import trained
 from clcentroid.classifiers.psbml.grid import NEIGHBOURHOODS, Grid
+from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.errors import log
@@ -79,7 +80,8 @@ class Psbml(Composite):
                 parts = data.row_keys[every].split(1 - self.validation, data.classes[every], seed)
             else:
                 parts = stratified_split(data.classes[every], self.validation, seed)
-            rows, held_out = (every[part] for part in parts)
+            firsts = originals(data[every])  # a copy goes where its original does
+            rows, held_out = (every[np.isin(firsts, part)] for part in parts)
         side = self._fitting_side(len(rows))
         if side < 2 or not (self.keep or len(held_out)):
             return Choice(best_rows(data, every, size, self.seed) if self.keep else every)

@@ -20,6 +20,7 @@ from clcentroid.data.table.row_keys import RowKeys
 from clcentroid.data.table.splits import stratified_folds
 
 _MOST_HELD_OUT = 20_000  # rows of one fold
+_LEAST_MINORITY = 0.03  # of the rows; where the commonest class leaves fewer, more are held out
 _ATTRIBUTES = (100, 2000)  # the least and the most to which those that are not sparse are cut down
 _ATTRIBUTES_PER_SECOND = 100  # of the time limit
 _CODING_SHARE = 0.45  # of the time limit, after which no more attributes or pairs are looked at
@@ -52,9 +53,10 @@ class FoldMaker:
 
     def held_out_parts(self, folds: int, least_rows: int) -> list[Ints]:
         """As many of the folds' held-out rows as it takes."""
+        classes = self._targets.classes
+        least_rows *= max(round(_LEAST_MINORITY * len(classes) / self._targets.minority), 1)
         if self.keys:
             return self._parts_by_key(self.keys, folds, least_rows)
-        classes = self._targets.classes
         count = max(folds, len(classes) // _MOST_HELD_OUT)
         owners = stratified_folds(classes, count, child_seed(self._seed, "folds"))
         owners[np.bincount(classes)[classes] == 1] = -1  # a class's only row is never held out

@@ -45,6 +45,8 @@ _ENOUGH_FOLD_CELLS = 2e6  # rows × inputs of all folds, so that a wide table ge
 _MANY_ATTRIBUTES = 25  # from here on, screening them is tried
 _LEAST_EPOCH = 10  # steps, however few the rows
 _ROWS_PER_PROTOTYPE = 3
+# A choice that rests on a few rare rows fits those too well, and would expect too few new ones.
+_RARE, _DOUBTED_ROWS = 0.01, 3
 _ENCODING_SHARE = 0.3  # of the time limit, after which no more folds are made
 _SEARCH_SHARE = 0.65  # no more candidates tried
 _TRAINING_SHARE = 0.9  # and the final fit stopped; the rest is for describing the model
@@ -142,6 +144,8 @@ class Learner:
 
         targets = held_out_targets(self._folds)
         blend = chosen_blend(self._tried, targets, effort, self._has_room)
+        if (rare := self._targets.minority) < _RARE * self._rows:
+            blend = blend.sharpened(rare / (rare + _DOUBTED_ROWS), targets)
         kept = [one.parameters for one in blend.weights if one.parameters]
         trained = kept or self._retrained(blend, final, blocks)
         model = assembled(blend, trained, final, self._maker.sparse)

@@ -10,6 +10,8 @@ from clcentroid.arrays import Floats, Ints, sum_by
 
 _SHARPNESS = (0.02, 4.0)  # the least and the most
 _BRACKET = 1.25
+_LEAST_SIZE = 0.01  # of the mean class: with two classes, about one row in a batch
+_RARE_EVENTS = 0.02  # of the rows; so few above the median are the high class by themselves
 
 
 class Calibrated(NamedTuple):
@@ -43,6 +45,11 @@ class Targets:
         commonest = np.argsort(-self.prior, kind="stable")[: min(len(self.prior) - 1, 8)]
         indicators: Floats = np.equal.outer(commonest, self.classes) * 1.0
         return indicators
+
+    @property
+    def minority(self) -> int:
+        """The number of rows outside the commonest class, or 1 if there are none."""
+        return max(len(self.classes) - int(np.bincount(self.classes).max()), 1)
 
     def losses(self, scores: Floats) -> Floats:
         """Of each row, times its share of the weight."""
@@ -100,6 +107,14 @@ class Targets:
         return saturated
 
 
+def lifts_of(sizes: Floats) -> Floats:
+    """Factors on the classes' weights in training, which their biases undo afterwards. Otherwise
+    most batches would lack a rare class, and a fit would end before it had learned that.
+    """
+    lifts: Floats = np.maximum(_LEAST_SIZE * sizes.mean() / np.where(sizes, sizes, np.inf), 1)
+    return lifts
+
+
 def class_targets(classes: Ints, weights: Floats) -> Targets:
     prior = np.log(sum_by(classes, weights) / weights.sum())
     return Targets("log", classes * 1.0, classes, weights / weights.mean(), prior)
@@ -108,4 +123,6 @@ def class_targets(classes: Ints, weights: Floats) -> Targets:
 def number_targets(loss: str, values: Floats, weights: Floats) -> Targets:
     """`values` must be scaled so that a score of 0 is the best constant."""
     is_high = np.argsort(np.argsort(values, kind="stable")) >= len(values) // 2
+    if 0 < np.mean(is_event := values > np.median(values)) < _RARE_EVENTS:
+        is_high = is_event
     return Targets(loss, values, is_high * 1, weights / weights.mean(), np.zeros(2))

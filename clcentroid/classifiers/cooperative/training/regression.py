@@ -1,12 +1,10 @@
 """Learning a number: its scale before the learner, and its errors' model after it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from clcentroid.arrays import Floats
+from clcentroid.arrays import Floats, sum_by
 from clcentroid.classifiers.cooperative.prediction.contributions import mean_parts
 from clcentroid.classifiers.cooperative.prediction.predictor import (
     ErrorModel,
@@ -15,13 +13,15 @@ from clcentroid.classifiers.cooperative.prediction.predictor import (
     with_predictions,
 )
 from clcentroid.classifiers.cooperative.prediction.summary import Stage
-from clcentroid.classifiers.cooperative.training.blocks import Blocks
+from clcentroid.classifiers.cooperative.prediction.views import Model
+from clcentroid.classifiers.cooperative.training.blocks import Blocks, ShuffledBlocks
 from clcentroid.classifiers.cooperative.training.clock import Clock
 from clcentroid.classifiers.cooperative.training.description import described
 from clcentroid.classifiers.cooperative.training.hyperparameters import ERROR_EFFORT
 from clcentroid.classifiers.cooperative.training.learner import Learned, Learner, Options, Report
-from clcentroid.classifiers.cooperative.training.losses import Targets, number_targets
+from clcentroid.classifiers.cooperative.training.losses import Targets, lifts_of, number_targets
 from clcentroid.classifiers.cooperative.training.size_limit import learned_within_size
+from clcentroid.classifiers.cooperative.training.totals import matching_offsets, with_totals
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 
@@ -30,20 +30,37 @@ _QUANTILES = 201
 
 
 def learn_numbers(
-    blocks: Sequence[Instances], loss: str, options: Options, report: Report
+    blocks: ShuffledBlocks, loss: str, options: Options, report: Report
 ) -> tuple[Predictor, list[Stage]]:
-    data = blocks[0]
-    scaling = _scaling(data.classes, data.weights, loss)
-    targets_of = partial(targets_of_numbers, loss=loss, scaling=scaling)
+    tables = blocks.for_training()
+    data = tables[0]
+    lift = lifts_of(sum_by((data.classes > 0) * 1, data.weights, 2))[1]
+
+    def lifted(rows: Instances) -> Instances:
+        factors = np.where((rows.classes > 0) & (loss == "poisson"), lift, 1)
+        return rows._with_rows(rows.columns, rows.weights * factors)
+
+    def targets_of(rows: Instances) -> Targets:
+        return targets_of_numbers(lifted(rows), loss, scaling)
+
+    scaling = _scaling(data.classes, lifted(data).weights, loss)
+    sums = [
+        (own.classes.min(), own.weights.sum(), _mean(own.classes, own.weights)) for own in blocks
+    ]
+    lowest, weights, means = np.transpose(sums)
+    scaling = scaling._replace(least=0.0) if lowest.min() >= 0 else scaling
     targets = targets_of(data)
-    learned = learned_within_size(data, targets, options, report, Blocks(blocks, targets_of))
+    learned = learned_within_size(data, targets, options, report, Blocks(tables, targets_of))
     model, summary = described(
         learned.model, data, learned.positions, targets, len(blocks), options
     )
+    if loss != "absolute" and scaling.unit:
+        model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options.clock)
+        learned = _on_the_level_of(model, learned, data, scaling)
     report("measuring the errors")
     errors = _error_model(data, learned, scaling, summary.relevance, options)
-    means = mean_parts(model, True, learned.positions, data.weights)
-    return Predictor(model, summary, np.empty(0, np.intp), means, scaling, errors), learned.history
+    parts = mean_parts(model, True, learned.positions, data.weights)
+    return Predictor(model, summary, np.empty(0, np.intp), parts, scaling, errors), learned.history
 
 
 def targets_of_numbers(data: Instances, loss: str, scaling: Scaling) -> Targets:
@@ -53,6 +70,19 @@ def targets_of_numbers(data: Instances, loss: str, scaling: Scaling) -> Targets:
             f"{quoted(data.class_attribute.name)} goes down to {data.classes.min():g}"
         )
     return number_targets(loss, _scaled(data.classes, scaling), data.weights)
+
+
+def _mean(values: Floats, weights: Floats) -> Floats:
+    mean: Floats = values @ (weights / weights.sum())
+    return mean
+
+
+def _on_the_level_of(model: Model, learned: Learned, data: Instances, scaling: Scaling) -> Learned:
+    """The held-out errors are to be those of the final model, so its mean is made theirs."""
+    rows, scores = data[learned.held_out], learned.held_out_scores
+    mean = _mean(scaling.numbers(model.scores_of(rows)), rows.weights)
+    offsets = matching_offsets(lambda: [(scores, rows.weights)], mean[None], scaling)
+    return learned._replace(held_out_scores=scores + offsets[:, None])
 
 
 def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:

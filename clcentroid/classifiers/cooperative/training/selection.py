@@ -24,6 +24,11 @@ class Blend(NamedTuple):
     def size(self) -> int:
         return sum(member.settings.size for member in self.weights)
 
+    def sharpened(self, sharpness: float, targets: Targets) -> "Blend":
+        weights = {one: sharpness * weight for one, weight in self.weights.items()}
+        scores = targets.sharpened(self.scores, sharpness)
+        return Blend(weights, scores, targets.losses(scores))
+
 
 def is_clearly_better(losses: Floats, other: Floats, effort: Effort, loss: str = "log") -> bool:
     gains = other - losses

@@ -10,19 +10,21 @@ from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.classifiers.common.seeds import child_seed
 from clcentroid.classifiers.cooperative.encoding.inputs import positions_of
 from clcentroid.classifiers.cooperative.prediction.contributions import mean_parts
-from clcentroid.classifiers.cooperative.prediction.predictor import Predictor
+from clcentroid.classifiers.cooperative.prediction.predictor import Predictor, Scaling
 from clcentroid.classifiers.cooperative.prediction.views import Model
 from clcentroid.classifiers.cooperative.training.description import attraction, summarised
 from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.losses import Targets
 from clcentroid.classifiers.cooperative.training.objectives import Objective
 from clcentroid.classifiers.cooperative.training.regression import targets_of_numbers
+from clcentroid.classifiers.cooperative.training.totals import expectation, totals_of, with_totals
 from clcentroid.classifiers.cooperative.updating import growth
 from clcentroid.classifiers.cooperative.updating.fine_tuning import Lesson, fine_tuned
 from clcentroid.classifiers.cooperative.updating.merging import merged_errors, merged_summary
 from clcentroid.classifiers.cooperative.updating.rehearsal import echoes, is_shifted, stand_ins
 from clcentroid.classifiers.profile.novelty import NoveltyReference
 from clcentroid.classifiers.profile.profile import Profile
+from clcentroid.data.table.duplicates import without_copies
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.splits import stratified_folds
@@ -46,6 +48,10 @@ class Goal(NamedTuple):
     objective: str
     costs: Floats | None
 
+    @property
+    def has_totals(self) -> bool:
+        return self.loss != "absolute" and self.objective == "accuracy" and self.costs is None
+
 
 class Update:
     """`data` must be in random order, and under the same header as `predictor` and `profile`.
@@ -62,6 +68,7 @@ class Update:
     ) -> None:
         self._old, self._reference, self._profile = predictor, reference, profile
         self._earlier = earlier = reference.axes.profile
+        data = without_copies(data)
         self._data, self._options, self._weight = data, options, float(data.weights.sum())
         self._is_shifted = is_shifted(predictor, earlier, data)
 
@@ -85,6 +92,8 @@ class Update:
 
     def predictor(self, goal: Goal) -> Predictor:
         old, data, rows = self._old, self._data, self._data
+        if old.scaling and data.classes.min() < old.scaling.least:
+            old = replace(old, scaling=old.scaling._replace(least=-np.inf))
         if self._is_shifted:
             rows = self._with_stand_ins(min(self._earlier.weight, _MOST_REHEARSED * self._weight))
         labels = old.labels if old.scaling else np.union1d(old.labels, data.classes)
@@ -97,6 +106,8 @@ class Update:
         model = replace(model, biases=model.biases + offsets)
         model, held_out, scores = fine_tuned(model, lesson, self._profile, self._options)
         model = replace(model, biases=model.biases - offsets)
+        if goal.has_totals and (old.scaling or not self._is_shifted):  # else `offsets` see to them
+            model = self._with_totals(model, old.scaling)
 
         shown = np.arange(len(data))[:_DESCRIBED_ROWS]
         own = data[shown], positions[shown], targets[shown]
@@ -109,6 +120,20 @@ class Update:
         updated = replace(old, model=model, summary=summary, labels=labels, mean_parts=means)
         is_new = held_out < len(data)
         return self._with_errors(updated, data[held_out[is_new]], scores[:, is_new])
+
+    def _with_totals(self, model: Model, scaling: Scaling | None) -> Model:
+        """The earlier rows' totals are what the earlier model expects of rows like them."""
+        old, data = self._old, self._data
+        if self._is_shifted or len(data) < _HELD_OUT[0]:
+            earlier = self._with_stand_ins(self._earlier.weight)[len(data) :]
+        else:
+            earlier = data._with_rows(
+                data.columns, data.weights * self._earlier.weight / self._weight
+            )
+        expected = expectation([(old.model.scores_of(earlier), earlier.weights)], old.scaling)[0]
+        totals = expected * earlier.weights.sum() + totals_of(data, old.labels)
+        rows = concatenate([data, earlier])
+        return with_totals(model, [rows], totals / rows.weights.sum(), scaling, self._options.clock)
 
     def _with_stand_ins(self, weight: float) -> Instances:
         """The new rows, and rows of this weight for the earlier ones."""
