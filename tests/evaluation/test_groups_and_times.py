@@ -30,6 +30,7 @@ def patients(count, visits, seed=0):
     random = np.random.default_rng(seed)
     who = random.permutation(np.repeat(np.arange(count), visits))
     x, y = random.normal(size=(2, count))[:, who]
+    x += random.normal(0, 1e-3, len(who))  # or the visits would be copies of one row
     wards = Attribute("ward", "nominal", tuple(f"w{seed}-{n}" for n in range(count)))
     attributes = [Attribute("patient", "string"), Attribute("x"), Attribute("y"), wards, CLASS]
     names = [f"p{seed}-{n}" for n in who]

@@ -69,7 +69,9 @@ def test_blocks_are_cut_to_the_limit_and_lose_no_row(now, limit, count):
     parts = list(blocks.ShuffledBlocks(tables, 1, own))
     assert (len(parts), own.was_cut_short) == (count, count > 3)
     assert set(parts[0].classes) == {0, 1}
-    assert sorted(np.concatenate([part.values(0) for part in parts])) == list(range(18_000))
+    rows = np.concatenate([part.values(0) for part in parts]).astype(int)
+    weights = np.bincount(rows, np.concatenate([part.weights for part in parts]))
+    np.testing.assert_allclose(weights, np.ones(18_000))
 
 
 def test_swarms_alone_keep_the_limit_too(now, random, monkeypatch, caplog):

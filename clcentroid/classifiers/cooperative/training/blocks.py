@@ -50,6 +50,7 @@ class ShuffledBlocks(Sequence[Instances]):
         width = max(len(dense_columns(data)), 1)
         rows = min(int(np.clip(_MOST_CELLS // width, *_ROWS)), len(data))
         self._usual = np.median(data.classes)
+        self._has_events = np.mean(data.classes == self._usual) > 0.5
         self._cut(clock.affordable(rows, _CELLS_PER_SECOND / width, _ROWS[0]))
 
     def halve(self) -> bool:
@@ -84,7 +85,8 @@ class ShuffledBlocks(Sequence[Instances]):
         is_common: Mask = strata == np.bincount(strata).argmax()
         common, others = np.flatnonzero(is_common), strata[~is_common]
         enough = max(_ENOUGH_COMMON[0], _ENOUGH_COMMON[1] * len(others))
-        if len(common) <= enough or not (len(self) == 1 or self._is_rare[others].all()):
+        has_all_others = len(others) and (len(self) == 1 or self._is_rare[others].all())
+        if len(common) <= enough or not has_all_others:
             return self
         weights = data.weights.copy()
         weights[common] *= weights[common].sum() / weights[common[:enough]].sum()
@@ -92,9 +94,11 @@ class ShuffledBlocks(Sequence[Instances]):
         return [data._with_rows(data.columns, weights)[np.random.default_rng(0).permutation(kept)]]
 
     def _strata(self, data: Instances) -> Ints:
-        """The classes. Among numbers, an event is one that differs from the usual."""
-        is_nominal = data.class_attribute.is_nominal
-        return (data.classes if is_nominal else data.classes != self._usual).astype(np.intp)
+        """The classes. Among numbers, an event is one that differs from what most rows have."""
+        if data.class_attribute.is_nominal:
+            return data.classes.astype(np.intp)
+        events: Ints = ((data.classes != self._usual) & self._has_events).astype(np.intp)
+        return events
 
     def _share_rare_rows(self) -> None:
         numbers, size = range(self._count), max(self._table(0).num_classes, 2)
@@ -140,8 +144,8 @@ def fits_by_block(
 ) -> Iterator[list[Fit]]:
     """The fits on one block after another, for whole passes over the table.
 
-    Block 0 alone has set the knots and target codes, so the other rows cannot leak into these. Its own
-    rows may come again in other blocks, and then keep the codes that other rows gave them.
+    Block 0 alone has set the knots and target codes, so the other rows cannot leak into these.
+    Its own rows may come again in other blocks, and then keep the codes that other rows gave them.
     """
     known, places = np.unique(fingerprints(blocks.tables[0]), return_index=True)
     epoch = len(fits[0].rows.targets) / first.batch_size
