@@ -20,7 +20,7 @@ from clcentroid.data.table.row_keys import RowKeys
 from clcentroid.data.table.splits import stratified_folds
 
 _MOST_HELD_OUT = 20_000  # rows of one fold
-_LEAST_MINORITY = 0.03  # of the rows; where the commonest class leaves fewer, more are held out
+_SMALL_CLASS = 0.02  # of the mean class; with a smaller one, more rows are held out
 _ATTRIBUTES = (100, 2000)  # the least and the most to which those that are not sparse are cut down
 _ATTRIBUTES_PER_SECOND = 100  # of the time limit
 _CODING_SHARE = 0.45  # of the time limit, after which no more attributes or pairs are looked at
@@ -54,7 +54,8 @@ class FoldMaker:
     def held_out_parts(self, folds: int, least_rows: int) -> list[Ints]:
         """As many of the folds' held-out rows as it takes."""
         classes = self._targets.classes
-        least_rows *= max(round(_LEAST_MINORITY * len(classes) / self._targets.minority), 1)
+        sizes = np.unique(classes, return_counts=True)[1]
+        least_rows *= max(round(_SMALL_CLASS * sizes.mean() / sizes.min()), 1)
         if self.keys:
             return self._parts_by_key(self.keys, folds, least_rows)
         count = max(folds, len(classes) // _MOST_HELD_OUT)

@@ -10,7 +10,7 @@ from clcentroid.arrays import Floats, Ints, sum_by
 
 _SHARPNESS = (0.02, 4.0)  # the least and the most
 _BRACKET = 1.25
-_LEAST_SIZE = 0.01  # of the mean class: with two classes, about one row in a batch
+_LEAST_SIZE = 0.003  # of the mean class; with more, a few rare rows are learned by heart
 _RARE_EVENTS = 0.02  # of the rows; so few above the median are the high class by themselves
 
 
