@@ -15,12 +15,14 @@ from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
+from clcentroid.notices import silenced
 
 _DECIMALS = 6  # of a probability
 _DIGITS = 7  # the fewest significant ones of a predicted number
 _LARGEST_EXACT_POWER = 1e22  # of ten, as a double
 
 
+@silenced("shifts")  # the command tells those of the whole file
 def prediction_table(
     model: Classifier,
     data: Instances,

@@ -20,7 +20,6 @@ from clcentroid.classifiers.contract.capabilities import (
 from clcentroid.classifiers.contract.jobs import build_in_jobs
 from clcentroid.classifiers.contract.keys import key_of
 from clcentroid.classifiers.contract.leaks import warn_about_leaks
-from clcentroid.classifiers.contract.protocols import training_profile
 from clcentroid.classifiers.contract.thresholds import (
     GivenThreshold,
     Threshold,
@@ -28,7 +27,6 @@ from clcentroid.classifiers.contract.thresholds import (
     threshold_for,
 )
 from clcentroid.classifiers.external.wrapped import Prefitted, as_classifier, is_estimator
-from clcentroid.classifiers.profile.drift import notice_shifts
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.costs import cost_matrix as checked_costs
 from clcentroid.data.table.instances import Instances
@@ -50,6 +48,7 @@ from clcentroid.evaluation.scorable import (
 from clcentroid.evaluation.scores import Decisions, Predictions, Scores
 from clcentroid.files import PathLike
 from clcentroid.notebook import html_paragraph
+from clcentroid.notices import silenced
 
 _TOTALS = (
     "num_instances", "correct", "incorrect", "unclassified", "missing_class",
@@ -157,7 +156,6 @@ class Evaluation:
         if not any(map(scored_rows, self.folds)):
             require_scorable(data, self.header, may_lack_classes=True)
         self._predict(classifier, data)
-        notice_shifts(training_profile(classifier), data)
         return np.array(self.folds[-1].predicted)
 
     @none_means_default
@@ -368,10 +366,11 @@ class Evaluation:
         warn_about_leaks(data)
         models = build_in_jobs(classifier, data, [train for train, _ in folds])
         classes = class_column(data, self.header)
-        self._record([
-            self._test(model, data[test], test, _prior(classes[train]))
-            for model, (train, test) in zip(models, folds, strict=True)
-        ])  # fmt: skip
+        with silenced():  # some of the rows that are held out always differ from the others
+            self._record([
+                self._test(model, data[test], test, _prior(classes[train]))
+                for model, (train, test) in zip(models, folds, strict=True)
+            ])  # fmt: skip
 
     def _test(
         self, model: Classifier, data: Instances, rows: Ints, prior: Floats

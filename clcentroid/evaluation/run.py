@@ -7,9 +7,7 @@ from typing import Any
 
 from clcentroid.classifiers.contract.base import Classifier, capabilities_of, specification
 from clcentroid.classifiers.contract.capabilities import check_class, is_usable, with_settled_class
-from clcentroid.classifiers.contract.protocols import training_profile
 from clcentroid.classifiers.contract.thresholds import Threshold
-from clcentroid.classifiers.profile.drift import notice_shifts
 from clcentroid.data.columns.weka_numbers import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
@@ -19,6 +17,7 @@ from clcentroid.evaluation.evaluation import Evaluation, json_number
 from clcentroid.evaluation.reports import statistics
 from clcentroid.evaluation.reports.decisions import decisions_text
 from clcentroid.evaluation.scorable import require_scorable
+from clcentroid.notices import silenced
 
 _CROSS_VALIDATION = "cross-validation"
 
@@ -77,7 +76,6 @@ class EvaluationRun:
             if scores:
                 require_scorable(self.test, self.reference)
             self._test("test data", Evaluation._predict, self.trained_model(), self.test)
-            notice_shifts(training_profile(self.model), self.test)
         elif self.percentage is not None:
             arguments = self.model, self.reference, self.percentage, self.seed
             self._test("test split", Evaluation.evaluate_train_test_split, *arguments)
@@ -180,6 +178,7 @@ class EvaluationRun:
             for by, table in self._decision_tables().items()
         }
 
+    @silenced()
     def _test_on_training_data(self) -> None:
         self._test("training data", Evaluation.test_model, self.trained_model(), self.reference)
 

@@ -16,6 +16,7 @@ from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import made_dense, nonzero_counts
 from clcentroid.errors import ClcentroidError, quoted
+from clcentroid.notices import silenced
 from clcentroid.plots import canvas
 from clcentroid.plots.planes import AttributePlane, Plane, Projection, SparsePlane
 from clcentroid.plots.region_layers import CELLS, ClassLayers, Limits, NumberLayers, cell_middles
@@ -29,6 +30,7 @@ _MANY_RARE, _RARE_KEPT = 500, 100
 _SLICES = 10  # of a numeric class, which a projection separates as if they were classes
 
 
+@silenced("shifts")
 def regions(
     model: Classifier,
     data: Instances,

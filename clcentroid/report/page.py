@@ -17,6 +17,7 @@ from clcentroid.classifiers.segments import text, wording
 from clcentroid.classifiers.segments.segments import Segments
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.files import PathLike, atomic_write
+from clcentroid.notices import silenced
 from clcentroid.report.calibration import calibration
 from clcentroid.report.decisions import decision_tables
 from clcentroid.report.effects import effects, importance
@@ -82,6 +83,7 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
+@silenced("shifts")
 def _sections(subject: Subject) -> dict[str, Any]:
     model, shares = subject.model, importance(subject)
     sections: dict[str, Any] = {

@@ -18,9 +18,9 @@ from sklearn.utils.validation import check_is_fitted
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.composite import Composite
 from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.base import gives_intervals
+from clcentroid.classifiers.contract.base import gives_intervals, snapshot
 from clcentroid.classifiers.contract.keys import key_of
-from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak_warnings
+from clcentroid.classifiers.contract.leaks import warn_about_leaks
 from clcentroid.classifiers.contract.protocols import (
     Exportable,
     HasContributions,
@@ -35,6 +35,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import input_names, one_row
 from clcentroid.errors import ClcentroidError
 from clcentroid.files import PathLike
+from clcentroid.notices import silenced
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
     as_input_errors,
@@ -98,9 +99,9 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
         `groups` has each row's group, for a classifier that holds out rows to validate itself.
         """
-        with self._all_or_nothing():
+        with self._all_or_nothing() as twin:
             classifier = self._unwrapped()
-            self._train(classifier, training_rows(self, X, y), y, sample_weight, groups)
+            twin._train(classifier, training_rows(twin, X, y), y, sample_weight, groups)
         return self
 
     @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
@@ -186,15 +187,12 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         return tags
 
     @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Training that fails, or is interrupted, leaves the estimator as it was."""
-        before = dict(vars(self))
-        try:
-            with as_input_errors():
-                yield
-        except BaseException:
-            self.__dict__ = before
-            raise
+    def _all_or_nothing(self) -> Iterator[Self]:
+        """A copy to train, which takes the estimator's place at once if that succeeds."""
+        twin = snapshot(self)
+        with as_input_errors():
+            yield twin
+        self.__dict__ = vars(twin)
 
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
         raise NotImplementedError
@@ -250,13 +248,14 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             return
         target = replace(target[0], name=self.model_.header.class_attribute.name), target[1]
         table = training_table(self._table(X), target, weights, self._text_columns())
+        self.model_ = snapshot(self.model_)
         cast(Updatable, self.model_).update(table)
 
     def _build(self, classifier: Classifier, table: Instances, groups: Any) -> None:
         key = key_of(classifier)
         data = keyed_table(table, key, groups)
         warn_about_leaks(data, _LEAKS_SAID)
-        with without_leak_warnings():
+        with silenced("leaks"):
             self.model_ = classifier.build_classifier(data)
         self._group_column = None
         if key and key.kind == "group":
@@ -276,13 +275,13 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """One of `classes_` for each row; the first, where the classifier gives no answer."""
         with as_input_errors():
-            table = self._table(X)
-            return self.classes_.take(self.model_.classify_instances(table).clip(min=0))
+            table = (now := snapshot(self))._table(X)
+            return now.classes_.take(now.model_.classify_instances(table).clip(min=0))
 
     def predict_one(self, row: Mapping[str, Any]) -> Any:
         """`predict` for one row of values by the features' names, in microseconds."""
-        code = self._classify_one(row)
-        return self.classes_[max(code, 0)]
+        code = (now := snapshot(self))._classify_one(row)
+        return now.classes_[max(code, 0)]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of the rows that `predict` gets right."""
@@ -293,7 +292,7 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
         with as_input_errors():
             table = self._table(X)
             shares = self.model_.distributions_for_instances(table)
-        return np.where(shares.any(axis=1, keepdims=True), shares, 1 / len(self.classes_))
+        return np.where(shares.any(axis=1, keepdims=True), shares, 1 / shares.shape[1])
 
     @available_if(_offers(Updatable))  # type: ignore[untyped-decorator]
     def partial_fit(
@@ -309,10 +308,10 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
         known = {}
         if self.__sklearn_is_fitted__():
             known = dict(zip(self.classes_, self.model_.header.class_attribute.values, strict=True))
-        with self._all_or_nothing():
+        with self._all_or_nothing() as twin:
             found, target = label_column(y, known, classes)
-            self._fit_partly(X, y, target, sample_weight)
-            self.classes_ = found
+            twin._fit_partly(X, y, target, sample_weight)
+            twin.classes_ = found
         return self
 
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
@@ -348,8 +347,8 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
     @available_if(_offers(Updatable))  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Carry on training with new rows."""
-        with self._all_or_nothing():
-            self._fit_partly(X, y, number_column(y), sample_weight)
+        with self._all_or_nothing() as twin:
+            twin._fit_partly(X, y, number_column(y), sample_weight)
         return self
 
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:

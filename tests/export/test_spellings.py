@@ -84,3 +84,14 @@ def test_a_trained_model_answers_alike_in_every_way(run, name):
     assert list(model.predict(rows)) == list("abcdc")
     assert [model.predict_one({"x": text}) for text in texts] == list("abcdc")
     assert list(run(model, rows).predicted) == list("abcdc")
+
+
+def test_an_unknown_label_is_taken_for_the_label_that_stands_for_all_others(run):
+    towns = ["Graz", "Linz", None] * 40 + [f"hamlet {number}" for number in range(40)]
+    model = clcentroid.create("cooperative").build_classifier(
+        {"x": towns, "y": list("abc" * 40 + "d" * 40)}
+    )
+    given = Attribute("x", "nominal", ("LINZ", "hamlet 3", "x" * 500, "NA", ""))
+    rows = Instances([given], [np.array([0, 1, 2, 3, 4, -1])], class_index=None)
+    assert list(model.predict(rows)) == list("bdddcc")
+    assert list(run(model, rows).predicted) == list("bdddcc")

@@ -18,6 +18,7 @@ from clcentroid.classifiers.trees.tree import LEAF
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.labels import with_attributes
 from clcentroid.data.table.splits import stratified_folds
 from clcentroid.errors import ClcentroidError
 
@@ -54,14 +55,19 @@ class Sads(Composite, TreeClassifier):
             models = self._train(numeric, subsets)
             predictions = [model.classify_instances(numeric) for model in models]
         self._conditions = [subset.conditions for subset in subsets]
-        grown = self._new_j48().build_classifier(self._augmented(data, predictions))._get_state()
+        j48 = self._new_j48().build_classifier(augmented := self._augmented(data, predictions))
+        grown, places = j48._get_state(), map(augmented.index_of, j48.header.attribute_names())
 
         # Keep only the added attributes that the tree tests, and number them anew.
         tested, original = grown.arrays["attributes"], data.num_attributes
-        is_added = (grown.arrays["tests"] != LEAF) & (tested >= original)
+        is_test = grown.arrays["tests"] != LEAF
+        tested[is_test] = np.array(list(places))[tested[is_test]]
+        is_added = is_test & (tested >= original)
         used, numbers = np.unique(tested[is_added] - original, return_inverse=True)
         tested[is_added] = original + numbers
         self._conditions = [self._conditions[index] for index in used]
+        needed = {*tested[is_test & ~is_added].tolist(), *dict(chain(*self._conditions))}
+        self._header = with_attributes(self.header, needed)
         self._restore_j48(grown)
         if self.cross_fit:
             self._base_models = self._train(numeric, [subsets[index] for index in used])

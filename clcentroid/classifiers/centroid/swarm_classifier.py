@@ -139,6 +139,7 @@ class SwarmClassifier(Classifier):
         self._temperature = 1.0
         rows = RowSet(self._encoder.encode(data, np.float32), classes, data.weights)
         self._cover = self._cover_of(rows, np.full(len(data), self._priors.argmax()))
+        self._encoder, self._header = self._encoder.with_header(self.header)
         unplaced = np.full(self._centroids.shape, np.nan, np.float32)
         return Fit(rows, self.seed, unplaced, np.arange(len(self._labels)), history=[])
 

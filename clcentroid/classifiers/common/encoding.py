@@ -1,7 +1,7 @@
 """A table's attributes as coordinates: min-max scaling, one-hot labels and mean imputation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from clcentroid.classifiers.persistence.state import State
 from clcentroid.data.columns.attribute import MISSING_CODE, Column, missing_column
 from clcentroid.data.table.footprint import check_room_to_train
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.labels import with_labels
 
 FAR = 1e6  # in training ranges; keeps distances finite for any value
 _WORKING_BYTES = 16  # for each coordinate of each row: the least that any training takes
@@ -97,6 +98,17 @@ class Encoder:
                 columns[index] = low * (1 - share) + high * share
         columns = [given.get(index, column) for index, column in enumerate(columns)]
         return Instances(header.attributes, columns, class_index=header.class_index)
+
+    def with_header(self, header: Instances) -> tuple["Encoder", Instances]:
+        """Both with only the labels that have a coordinate."""
+        spans = self.spans()
+        kept = with_labels(header, {index: self.labels[span] for index, span in spans.items()})
+        labels, ranges = self.labels.copy(), self.ranges.copy()
+        for index, (old, new) in enumerate(zip(header.attributes, kept.attributes, strict=True)):
+            if old.values != new.values:
+                labels[spans.get(index, slice(0))] = range(new.num_values)
+                ranges[index] = (0, new.num_values - 1) if new.values else np.nan
+        return replace(self, labels=labels, ranges=ranges), kept
 
     def names(self, header: Instances) -> list[str]:
         """Of the coordinates."""

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import wraps
 from numbers import Real
-from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
+from typing import Any, ClassVar, Self, SupportsIndex, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,7 +29,7 @@ from clcentroid.classifiers.contract.configuration import (
 from clcentroid.classifiers.contract.display import model_html
 from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.classifiers.contract.keys import key_of, with_named_columns
-from clcentroid.classifiers.contract.leaks import warn_about_leaks, without_leak_warnings
+from clcentroid.classifiers.contract.leaks import warn_about_leaks
 from clcentroid.classifiers.contract.options import Option
 from clcentroid.classifiers.contract.protocols import training_profile
 from clcentroid.classifiers.contract.thresholds import GivenThreshold, threshold_for
@@ -48,8 +49,32 @@ from clcentroid.defaults import none_means_default
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.memory import reporting_lack_of_memory
+from clcentroid.notices import silenced
 
 Answer = TypeVar("Answer")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def snapshot(original: Answer) -> Answer:
+    """A shallow copy, made in one step that no other thread can interrupt."""
+    twin = object.__new__(type(original))
+    twin.__dict__ = vars(original).copy()
+    return twin
+
+
+def on_snapshot(method: Method) -> Method:
+    """Training and updates replace all of a model's fields at once, perhaps in another thread.
+    Such a method sees them as they were when it was called.
+    """
+
+    @wraps(method)
+    def wrapper(model: Any, *arguments: Any, **keywords: Any) -> Any:
+        # Other plugins may write to themselves as they predict.
+        if type(model).__module__.startswith("clcentroid.") or hasattr(model, "update"):
+            model = snapshot(model)
+        return method(model, *arguments, **keywords)
+
+    return cast(Method, wrapper)
 
 
 class Classifier(Configurable):
@@ -108,7 +133,7 @@ class Classifier(Configurable):
         tables = (training_rows(usable[rows], self.capabilities) for rows in row_sets)
         if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets
             warn_about_leaks(usable)
-        with without_leak_warnings():
+        with silenced():
             self._fit_many(models, tables)
         return models
 
@@ -119,6 +144,7 @@ class Classifier(Configurable):
         """The attributes that the model was trained with, without rows."""
         return self._require_trained()
 
+    @on_snapshot
     def predict(self, data: Instances, threshold: GivenThreshold | None = None) -> NDArray[Any]:
         """Each row's label or number; None or NaN where the classifier gives no answer.
 
@@ -130,12 +156,11 @@ class Classifier(Configurable):
             answers = rule.decide(self.distributions_for_instances(data))
         else:
             answers = self.classify_instances(data)
-        if isinstance(data, Instances):  # reading another library's table twice would be slow
-            notice_shifts(training_profile(self), data)
         target = self.header.class_attribute
         return answers if target.is_numeric else labels_of(target, answers)
 
     @reporting_lack_of_memory()
+    @on_snapshot
     def classify_instances(self, data: Instances) -> NDArray[Any]:
         """The index of each row's label, -1 for no answer; for a numeric class, the number."""
         if self.header.class_attribute.is_numeric:
@@ -143,6 +168,7 @@ class Classifier(Configurable):
         return self._for_rows(self._classify, data)
 
     @reporting_lack_of_memory()
+    @on_snapshot
     def distributions_for_instances(self, data: Instances) -> Floats:
         """Rows × classes, in the order of the training data's labels.
 
@@ -153,20 +179,25 @@ class Classifier(Configurable):
         return self._for_rows(self._distributions, data)
 
     @none_means_default
+    @on_snapshot
     def predict_interval(self, data: Instances, coverage: float = 0.9) -> Floats:
         """Rows × 2: bounds that should hold the actual number in the share `coverage` of rows."""
         check_intervals(self, coverage)
         bounds = self._for_rows(lambda part: self._intervals(part, float(coverage)), data)
         return np.asarray(bounds, np.float64)
 
+    @on_snapshot
     def explain(self, data: Instances) -> Instances:
         """For each row, what decided its class. Centroid models name the prototypes."""
         return self._for_rows(self._explain, data, concatenate)
 
     def predict_one(self, row: Mapping[str, Any]) -> Any:
         """What `predict` gives for one row of values by name, but quickly and from any thread."""
-        answer, target = self.classify_instance(row), self.header.class_attribute
-        return answer if target.is_numeric else target.values[answer] if answer >= 0 else None
+        quick = remembered(self, self._row_predictor, row)
+        if quick and (answer := quick.answer(row)) is not None:
+            target = quick.target
+            return answer if target.is_numeric else target.value(answer) if answer >= 0 else None
+        return self.predict(one_row(row)).item()
 
     def classify_instance(self, instance: Instance | ArrayLike | Mapping[str, Any]) -> Any:
         """An int for a nominal class, and a float for a numeric one."""
@@ -203,11 +234,13 @@ class Classifier(Configurable):
         if type(self)._graph is Classifier._graph:
             raise ClcentroidError(f"{self.name} cannot be drawn as a graph")
 
+    @on_snapshot
     def save(self, path: PathLike) -> None:
         content = model_bytes(self)
         with atomic_write(path) as stream:
             stream.write(content)
 
+    @on_snapshot
     def export(
         self,
         path: PathLike,
@@ -226,6 +259,7 @@ class Classifier(Configurable):
 
         export(self, path, format, threshold, dialect=dialect, table=table, prefix=prefix)
 
+    @on_snapshot
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """A built-in is pickled as its name, options and state, which outlast changes of code."""
         name = catalogue.installed_name(type(self))
@@ -250,9 +284,11 @@ class Classifier(Configurable):
             header = model_file.header_from_json(header) if header else self.header
             self._restore(header, State(**state))
 
+    @on_snapshot
     def __str__(self) -> str:
         return f"{self.name}: not trained yet" if self._header is None else self._describe()
 
+    @on_snapshot
     def _repr_html_(self) -> str:
         """For notebooks."""
         return model_html(self, self._header)
@@ -347,7 +383,9 @@ class Classifier(Configurable):
     def _for_rows(
         self, method: Callable[[Instances], Answer], data: Instances, join: Any = np.concatenate
     ) -> Answer:
-        answers = list(map(method, parts_to_predict(self._matched(data), self.capabilities)))
+        matched = self._matched(data)
+        answers = list(map(method, parts_to_predict(matched, self.capabilities)))
+        notice_shifts(training_profile(self), data, matched)
         answer: Answer = answers[0] if len(answers) == 1 else join(answers)
         return answer
 

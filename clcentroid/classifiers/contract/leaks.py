@@ -1,33 +1,21 @@
 """Warning of attributes that make a model look better than it will be."""
 
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.notices import is_first_notice
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.suspects import suspects
 from clcentroid.errors import listed, log, quoted
+from clcentroid.notices import is_silenced
 
 _MOST_NAMES = 4
-_is_silenced = ContextVar("is_silenced", default=False)
-
-
-@contextmanager
-def without_leak_warnings() -> Iterator[None]:
-    """For work on parts of a table that was looked at, and on tables that a classifier derives."""
-    token = _is_silenced.set(True)
-    try:
-        yield
-    finally:
-        _is_silenced.reset(token)
 
 
 def warn_about_leaks(data: Instances, said: set[object] | None = None) -> None:
     """Once for a table. With `said`, which it adds to, once for all tables with the same names."""
-    if _is_silenced.get():
+    if is_silenced("leaks"):
         return
     identifiers, leaks = suspects(data)
     for attributes, text in (identifiers, _identifier_text), (leaks, _leak_text):

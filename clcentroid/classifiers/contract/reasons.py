@@ -13,6 +13,7 @@ from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
 from clcentroid.errors import ClcentroidError
+from clcentroid.notices import silenced
 
 _CELLS_AT_ONCE = 1 << 22
 _DIGITS = 6  # significant ones, of a contribution
@@ -52,6 +53,7 @@ def reasons(
     )
 
 
+@silenced("shifts")  # they would be told for each block
 def _strongest(
     model: Classifier, data: Instances, count: int, classes: Ints | None
 ) -> tuple[Ints, Floats]:

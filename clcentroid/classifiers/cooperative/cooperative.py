@@ -3,16 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from threading import Lock
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.classifiers.common.blas import one_blas_thread
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State, child_seed
+from clcentroid.classifiers.contract.base import on_snapshot
 from clcentroid.classifiers.contract.keys import GROUP_HELP, TIME_HELP, KeyOption, key_of
 from clcentroid.classifiers.contract.options import BytesOption, CostsOption
 from clcentroid.classifiers.contract.reasons import reasons
+from clcentroid.classifiers.cooperative.labels import under_header, used_header
 from clcentroid.classifiers.cooperative.monotone import MonotoneOption, directions_of
 from clcentroid.classifiers.cooperative.prediction.exporting import described
 from clcentroid.classifiers.cooperative.prediction.one_row import row_predictor
@@ -31,7 +35,7 @@ from clcentroid.classifiers.cooperative.training.learner import Options
 from clcentroid.classifiers.cooperative.training.objectives import OBJECTIVES
 from clcentroid.classifiers.cooperative.training.regression import learn_numbers
 from clcentroid.classifiers.cooperative.training.sharing import groups, learn_together
-from clcentroid.classifiers.cooperative.updating.new_labels import new_rows, under_header
+from clcentroid.classifiers.cooperative.updating.new_labels import new_rows
 from clcentroid.classifiers.cooperative.updating.update import Goal, Update
 from clcentroid.classifiers.description import Description
 from clcentroid.classifiers.description.constants import constant_bytes
@@ -49,12 +53,14 @@ from clcentroid.data import limits
 from clcentroid.data.table.costs import cost_matrix
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.intake import table_for
+from clcentroid.data.table.labels import recoded
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
 from clcentroid.memory import reporting_lack_of_memory
 from clcentroid.parallel.lockstep import Ask
 from clcentroid.progress import progress_bar
 
 _BYTES_PER_CONTRIBUTION = 16  # with the copy that joins the parts of a table
+_UPDATING: WeakKeyDictionary[Classifier, Lock] = WeakKeyDictionary()
 
 
 class Cooperative(Classifier):
@@ -105,6 +111,7 @@ class Cooperative(Classifier):
         self._require_trained()
         return list(self._history)
 
+    @on_snapshot
     def prototypes(self) -> Instances:
         """Each as a typical one of the training rows that it attracts, whose weight is its own."""
         header = self.header
@@ -115,11 +122,13 @@ class Cooperative(Classifier):
         self._require_trained()
         return self._predictor.summary.views + 1
 
+    @on_snapshot
     def segments(self) -> Segments:
         """The groups of training rows around the prototypes, as `show` describes them."""
         header = self.header
         return self._predictor.summary.segments(header, self._profile)
 
+    @on_snapshot
     def relevance(self) -> dict[str, float]:
         """Each attribute's share in the decisions on the training rows, largest first."""
         header = self.header
@@ -130,6 +139,7 @@ class Cooperative(Classifier):
         self._require_trained()
         return self._profile
 
+    @on_snapshot
     def novelty(self, data: Instances) -> Floats:
         """For each row, the share of the training rows that are more typical.
 
@@ -141,6 +151,7 @@ class Cooperative(Classifier):
         given = table_for(data, self.header)
         return self._novelty.novelty(given, self._matched(given))
 
+    @on_snapshot
     def contributions(self, data: Instances) -> Floats:
         """Rows × outputs × (attributes + 1): each attribute's part, and last the base value.
 
@@ -158,6 +169,7 @@ class Cooperative(Classifier):
 
         return self._for_rows(of_rows, data)
 
+    @on_snapshot
     def reasons(self, data: Instances, count: int = 3) -> Instances:
         """For each row its largest contributions to the prediction, with its own values."""
         return reasons(self, table_for(data, self.header), count)
@@ -168,10 +180,17 @@ class Cooperative(Classifier):
 
         The rows may lack classes, and may bring new classes and labels.
         """
+        with _UPDATING.setdefault(self, Lock()):  # or one of two at the same time would be lost
+            vars(self).update(vars(self._updated(data)))
+        return self
+
+    @on_snapshot
+    def _updated(self, data: Instances) -> Self:
         old = self._current_predictor("cannot be updated")
         if not (self._profile and self._novelty and self.map == "full" and self.epochs):
             raise ClcentroidError("only a model with the default map and epochs > 0 can be updated")
-        rows, seed = new_rows(self, data), child_seed(self.seed, f"after {self._profile.rows} rows")
+        rows = new_rows(self, self._profile, data)
+        seed = child_seed(self.seed, f"after {self._profile.rows} rows")
         rows = rows[np.random.default_rng(seed).permutation(len(rows))]
         profile, twin = merged([self._profile, profile_of(rows)]), self.make_copy()
         twin._header = rows.header()
@@ -180,19 +199,20 @@ class Cooperative(Classifier):
             old = under_header(old, self.header, twin.header)
             update = Update(old, self._novelty, profile, rows, options)
             if (table := update.rows_for_a_new_fit()) is not None:
-                twin._fit(table)
+                twin._learn([table])
             else:
                 twin._history = self._history
                 twin._predictor = update.predictor(Goal(self.loss, self.objective, twin._costs()))
-        relevance, twin._profile = twin._predictor.summary.relevance, profile
-        twin._novelty = novelty_reference(rows, profile, relevance, self._novelty)
+        rows = twin._keep_used_labels(rows, self.header)
+        twin._profile = merged([self._profile, profile_of(rows)])
+        relevance = twin._predictor.summary.relevance
+        twin._novelty = novelty_reference(rows, twin._profile, relevance, self._novelty)
         if self.max_bytes and (size := constant_bytes(twin.export_description())) > self.max_bytes:
             raise ClcentroidError(
                 f"with the new labels and classes the model would take {size:,} bytes, "
                 f"but max_bytes is {self.max_bytes:,}; train again on all rows"
             )
-        vars(self).update(vars(twin))
-        return self
+        return twin
 
     def _current_predictor(self, lack: str) -> Predictor:
         self._require_trained()
@@ -200,6 +220,7 @@ class Cooperative(Classifier):
             raise ClcentroidError(f"this model is of an earlier version, which {lack}; train again")
         return self._predictor
 
+    @on_snapshot
     def export_description(self) -> Description:
         header = self.header
         if isinstance(self._predictor, LinearPredictor):
@@ -229,6 +250,21 @@ class Cooperative(Classifier):
         self._fit_blocks([data])
 
     def _fit_blocks(self, blocks: Sequence[Instances], shared: Ask | None = None) -> None:
+        first = self._keep_used_labels(self._learn(blocks, shared))
+        self._profile = merged([profile_of(recoded(block, self.header)) for block in blocks])
+        self._novelty = novelty_reference(first, self._profile, self._predictor.summary.relevance)
+
+    def _keep_used_labels(self, rows: Instances, earlier: Instances | None = None) -> Instances:
+        """Returns the rows under the header that is left."""
+        known = earlier.attributes if earlier is not None else ()
+        leading = {index: own.num_values for index, own in enumerate(known) if not own.is_empty}
+        leading |= {i: rows.attributes[i].num_values for i in directions_of(self.monotone, rows)}
+        self._header = used_header(self._predictor, rows, leading)
+        self._predictor = under_header(self._predictor, rows, self._header)
+        return recoded(rows, self._header)
+
+    def _learn(self, blocks: Sequence[Instances], shared: Ask | None = None) -> Instances:
+        """Returns the rows that the inputs were chosen by."""
         is_nominal = self.header.class_attribute.is_nominal
         for name in ("loss",) if is_nominal else ("objective", "cost_matrix"):
             if getattr(self, name) != getattr(Cooperative, name).default:
@@ -237,7 +273,6 @@ class Cooperative(Classifier):
                     "the option {} is for a {} class, but this one is {}".format(name, *kinds)
                 )
         clock = Clock(self.time_limit)
-        self._profile = merged([profile_of(block) for block in blocks])
         shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock)
         while True:
             try:
@@ -247,10 +282,10 @@ class Cooperative(Classifier):
                 if not shuffled.halve():
                     raise
                 log.info("the rows do not fit the device, so they go in %d blocks", len(shuffled))
-        relevance = self._predictor.summary.relevance
-        self._novelty = novelty_reference(shuffled[0], self._profile, relevance)
         if clock.was_cut_short:
             log.warning("the time limit was reached, so this is the best model so far")
+        first: Instances = shuffled[0]
+        return first
 
     def _learned(
         self, blocks: Sequence[Instances], clock: Clock, shared: Ask | None
@@ -297,6 +332,7 @@ class Cooperative(Classifier):
         assert isinstance(self._predictor, Predictor)
         return self._predictor.intervals(data, coverage, self.run.device)
 
+    @on_snapshot
     def _row_predictor(self) -> RowPredictor | None:
         header = self.header
         if isinstance(self._predictor, LinearPredictor):

@@ -62,10 +62,12 @@ def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
     texts = list(description.header.class_attribute.values)
     lines, codes, characters = [], list[int](), []
     for index, own in zip(nominal, tables, strict=True):
+        other = attributes[index].other_code
         for key, table in own.items():
             lines.append((places[index], key, len(codes), len(table)))
-            codes += [code + 1 for code in table.values()]
+            codes += [(other if code < 0 else code) + 1 for code in table.values()]
             texts += table
+        lines += [(places[index], Key.OTHER, other, 0)] * (other >= 0)
     for is_folded in False, True:
         if needing := [own for own in tables if is_folded or Key.PLAIN in own]:
             for point, text in replacements(needing, is_folded).items():

@@ -28,6 +28,7 @@ class Key(IntEnum):
     NUMBER = 2  # of a FOLDED that is a NUMBER_TEXT: no plus signs, idle zeros or point, or e0
     FOLDED = 3  # PLAIN in lower case
     STEM = 4  # FOLDED without a final full stop
+    OTHER = 5  # any text, where the attribute has a label for all others; it needs no table
 
 
 Tables = dict[Key, dict[str, int]]  # of labels' indices, where -1 decides for a missing value

@@ -32,6 +32,7 @@ class Svm(Classifier):
         self._encoder = Encoder.fit(data)
         self._labels, classes = np.unique(data.classes, return_inverse=True)
         points = self._encoder.encode(data)
+        self._encoder, self._header = self._encoder.with_header(self.header)
         if points.size and len(self._labels) > 1:
             self._planes = self._solve(points, classes, data.weights)
             self._temperature = fit_temperature(self._gaps(points), classes, data.weights).value

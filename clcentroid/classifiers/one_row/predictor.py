@@ -27,13 +27,14 @@ class RowPredictor:
         header, scores = description.header, description.scores
         self._reader, self._link = RowReader(header), description.link
         self._classes, self._class_count = description.classes, header.num_classes
+        self.target = header.class_attribute
         self._scorer: Scorer | None = None
         if isinstance(scores, Tree):
             self._scorer = TreeScorer(scores, [one.is_nominal for one in header.attributes])
         elif has_plain_knots(scores):
             self._scorer = SumScorer(scores, more_lines)
 
-    def answer(self, row: Any) -> float | None:
+    def answer(self, row: Any) -> Any:
         """The index of the label, or the number."""
         if (scores := self._scores(row)) is None:
             return None

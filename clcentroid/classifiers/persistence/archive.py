@@ -11,7 +11,7 @@ from clcentroid.errors import ClcentroidError, describe, require
 from clcentroid.files import PathLike
 
 FORMAT = "clcentroid model"
-VERSION = 2  # added keys of attributes. A model without them is still written as version 1
+VERSION = 3
 MOST_ARRAY_BYTES = 1 << 30
 
 _MOST_DOCUMENT_BYTES = 256 << 20
@@ -21,8 +21,8 @@ _ARRAYS = "arrays.bin"
 Json = dict[str, Any]
 
 
-def archive_bytes(content: Json, arrays: bytearray, name: str, version: int) -> bytes:
-    document = {"format": FORMAT, "version": version} | content
+def archive_bytes(content: Json, arrays: bytearray, name: str) -> bytes:
+    document = {"format": FORMAT, "version": VERSION} | content
     try:
         text = json.dumps(document, allow_nan=False, separators=(",", ":"))
     except (TypeError, ValueError) as error:

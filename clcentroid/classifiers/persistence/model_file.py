@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from clcentroid.classifiers.persistence.archive import (
     MOST_ARRAY_BYTES,
-    VERSION,
     Json,
     archive_bytes,
     damaged,
@@ -32,9 +31,7 @@ class SavedModel(NamedTuple):
 def file_bytes(saved: SavedModel) -> bytes:
     packer = _Packer()
     content = {"headers": packer.headers, "model": packer.pack(saved)}
-    keys = {key for header in packer.headers for one in header["attributes"] for key in one}
-    version = VERSION if keys & {"text", "spelling", "is_empty"} else 1
-    return archive_bytes(content, packer.arrays, saved.specification["name"], version)
+    return archive_bytes(content, packer.arrays, saved.specification["name"])
 
 
 def read_model_file(path: PathLike) -> SavedModel:

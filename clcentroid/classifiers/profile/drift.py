@@ -13,11 +13,13 @@ import numpy as np
 from clcentroid.arrays import Floats, Mask
 from clcentroid.classifiers.profile.profile import Profile
 from clcentroid.classifiers.profile.rare_ranges import RareRanges, rare_ranges, without_zeros
-from clcentroid.classifiers.profile.watched import UNKNOWN_LABEL, watched_cells
+from clcentroid.classifiers.profile.watched import watched_cells
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.intake import table_for
 from clcentroid.errors import listed, log, quoted
+from clcentroid.notices import is_silenced
 
 _SAMPLE_ROWS = 512
 _LEAST_ROWS = 10  # fewer may well be about one customer, or one hour
@@ -73,10 +75,13 @@ class Watch:
             log.warning(message, self._source, "; ".join(parts))
 
 
-def notice_shifts(profile: Profile | None, data: Instances) -> None:
-    if profile and len(data) >= _LEAST_ROWS:
-        watch = Watch(profile)
-        watch.add(data)
+def notice_shifts(profile: Profile | None, given: Any, matched: Instances) -> None:
+    """The rows as the user gave them, and as the model knows them."""
+    if not profile or len(matched) < _LEAST_ROWS or is_silenced("shifts"):
+        return
+    (watch := Watch(profile)).add(matched)
+    if watch.shifts():  # only then is it worth reading again, to tell unknown labels from gaps
+        (watch := Watch(profile)).add(table_for(given, profile.header.select(profile.watched)))
         watch.give_notice()
 
 
@@ -95,19 +100,21 @@ def _more_missing(profile: Profile, cells: Floats) -> Shifts:
 
 
 def _unseen_labels(profile: Profile, cells: Floats) -> Shifts:
-    """Those that the header declares, but no training row had. Others have their own notice."""
+    """Those that the model takes for its `other`, or knows only by name. Others have their own
+    notice.
+    """
     for place, index in enumerate(profile.watched.tolist()):
-        if (attribute := profile.header.attributes[index]).num_values <= profile.sizes[index]:
+        attribute = profile.header.attributes[index]
+        if attribute.other is None and attribute.num_values <= profile.sizes[index]:
             continue
         own, codes = profile.of(index), cells[place]
-        shares, codes = own.label_shares(), codes[codes > UNKNOWN_LABEL].astype(np.intp)
-        unseen = codes[shares[codes] == 0]
         # New rows bring new labels about as often as a training row had its label to itself.
-        counts = shares * (1 - own.missing) * profile.rows
-        then, now = counts[counts < 1.5].sum() / profile.rows, len(unseen) / cells.shape[1]
-        if _is_clear(then, profile.rows, now, cells.shape[1], _NEVER_SEEN):
-            labels = listed([attribute.values[code] for code in np.unique(unseen)], 3)
-            yield place, f"has labels that no training row had ({labels}) in {now:.0%} of rows"
+        counts = own.label_shares() * (1 - own.missing) * profile.rows
+        is_other = np.arange(len(counts)) == attribute.other_code
+        then = counts[is_other | (counts < 1.5)].sum() / profile.rows
+        now = np.isin(codes, np.flatnonzero(is_other | (counts == 0))).mean()
+        if _is_clear(then, profile.rows, now, len(codes), _NEVER_SEEN):
+            yield place, f"has unknown labels in {now:.0%} of rows, {_against(then)}"
 
 
 def _other_numbers(profile: Profile, cells: Floats) -> Shifts:

@@ -4,17 +4,15 @@ import numpy as np
 
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.profile.profile import Profile
-from clcentroid.data.columns.attribute import MISSING_CODE, is_missing
+from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.columns.conversion import converted
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.sparse import is_sparse, sparse_matrix
 
-UNKNOWN_LABEL = MISSING_CODE  # in place of the index of a label that the header lacks
-
 
 def watched_cells(data: Instances, profile: Profile) -> Floats:
-    """Watched attributes × rows: numbers or labels' indices, and NaN where missing.
+    """Watched attributes × rows: numbers or labels' indices, NaN where missing and -1 if unknown.
 
     The rows must be as the user gave them, since matching takes unknown labels for missing.
     """

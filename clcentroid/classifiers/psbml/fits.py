@@ -9,6 +9,7 @@ from clcentroid.classifiers.contract import Classifier
 from clcentroid.classifiers.contract.base import top_classes
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe
+from clcentroid.notices import silenced
 from clcentroid.parallel.runner import Runner, Task
 
 
@@ -43,6 +44,7 @@ def trained(base: Classifier, data: Instances, rows: Ints, seed: int) -> Classif
         return base.build_many(data, [rows], [seed])[0]
 
 
+@silenced()
 def _fit(data: Instances, base: Classifier, fits: Sequence[FitTask]) -> list[FitResult]:
     with _naming_failures(base, f" on {fits[0].place}" if len(fits) == 1 else ""):
         row_sets, seeds = [fit.rows for fit in fits], [fit.seed for fit in fits]

@@ -71,6 +71,7 @@ class Psbml(Composite):
         self._hard_rows, self._epoch, model = self._choose(data, every)
         rows = self._hard_rows if self.keep else every
         self._model = model or trained(self._new_base(), data, rows, self.seed)
+        self._header = self._model.header  # which has only the labels in use
 
     def _choose(self, data: Instances, every: Ints) -> Choice:
         rows, held_out, size = every, every[:0], round(self.keep * len(data))

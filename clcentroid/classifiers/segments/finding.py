@@ -10,11 +10,11 @@ from clcentroid.classifiers.segments.segments import Segments
 from clcentroid.classifiers.segments.traits import COMPARED, TRAITS, Conditions
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.labels import LEAST_ROWS
 from clcentroid.data.table.sparse import sparse_matrix
 
 _MOST_ROWS = 20_000
 _MOST_SEGMENTS = 150  # which keeps a model's file small
-_LEAST_ROWS = 5  # of a segment; shares of fewer say little
 _MOST_DENSE = 24  # attributes
 _MOST_LABELS = 50
 _LEVELS = np.array([1, 2.5, *range(5, 100, 5), 97.5, 99]) / 100
@@ -49,7 +49,7 @@ def found_conditions(
     wanted = np.append(leading, segments.order[~np.isin(segments.order, leading)])
     data, attracting = data[:_MOST_ROWS], attracting[:, :_MOST_ROWS]
     sizes = np.bincount(attracting.ravel(), minlength=len(segments))
-    chosen = wanted[(sizes[wanted] >= _LEAST_ROWS) & (sizes[wanted] < len(data))][:_MOST_SEGMENTS]
+    chosen = wanted[np.minimum(sizes, len(data) - sizes)[wanted] >= LEAST_ROWS][:_MOST_SEGMENTS]
     places = np.full(len(sizes), -1)
     places[chosen] = range(len(chosen))
     groups = _Groups(places[attracting], data.weights / data.weights.max(), len(chosen))

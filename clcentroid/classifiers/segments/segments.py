@@ -41,6 +41,7 @@ class Segments:
     emphasis: Floats = field(repr=False)  # how much each attribute counts
     conditions: Conditions | None = field(default=None, repr=False)
     profile: Profile | None = field(default=None, repr=False)
+    overall: Floats | None = field(default=None, repr=False)  # see `moments`
 
     def __len__(self) -> int:
         return len(self.values)
@@ -106,7 +107,7 @@ class Segments:
             return None
         target, outcome = self.header.class_attribute, ""
         if target.is_numeric:
-            mean, deviation = self._moments()
+            mean, deviation = self.moments()
             outcome = wording.number_text(mean, 4, mean - deviation)
             outcome += f" ± {wording.number_text(deviation, 3)}"
         elif self.profile is not None:
@@ -125,6 +126,7 @@ class Segments:
                 wording.value_text(attributes[index], values[index]),
             )
             for index in self._ranked
+            if not attributes[index].is_empty
         ]
 
     def to_dicts(self) -> list[dict[str, Any]]:
@@ -193,7 +195,7 @@ class Segments:
         assert self.cover is not None
         with np.errstate(all="ignore"):
             if self.header.class_attribute.is_numeric:
-                mean, deviation = self._moments()
+                mean, deviation = self.moments()
                 gains = ((self.outcomes - mean) / deviation) ** 2
             else:
                 priors = sum_by(np.unique(self.outcomes, return_inverse=True)[1], self.shares)
@@ -201,9 +203,11 @@ class Segments:
                 gains = purity**2 + (1 - purity) ** 2 / max(len(priors) - 1, 1) - chance.sum()
             return np.where(np.isfinite(gains), self.shares * gains, 0)
 
-    def _moments(self) -> tuple[float, float]:
+    def moments(self) -> tuple[float, float]:
         """The mean and standard deviation of a numeric class in all rows."""
         assert self.cover is not None
+        if self.overall is not None:
+            return float(self.overall[0]), float(self.overall[1])
         own = self.views == self.views[0]
         shares, means = self.shares[own], self.outcomes[own]
         mean = means[0] + shares @ (means - means[0])

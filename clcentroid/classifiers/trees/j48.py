@@ -1,5 +1,7 @@
 """The classifier `j48`, and the options that it shares with `sads` and `mads`."""
 
+import numpy as np
+
 from clcentroid.arrays import Floats
 from clcentroid.classifiers.contract import Capabilities, Classifier, Option, State
 from clcentroid.classifiers.description import Description, Shares
@@ -9,8 +11,10 @@ from clcentroid.classifiers.trees.pruning import collapse, prune
 from clcentroid.classifiers.trees.splits import Splitter
 from clcentroid.classifiers.trees.text import TreeText
 from clcentroid.classifiers.trees.tree import LEAF, Tree, value_matrix
+from clcentroid.data.columns.words import LENGTH
 from clcentroid.data.table.footprint import check_room_to_train
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.labels import with_attributes
 from clcentroid.errors import ClcentroidError, log
 
 
@@ -65,6 +69,19 @@ class J48(TreeClassifier):
             self._tree = collapse(self._tree)
         if not self.unpruned:
             self._tree = prune(self._tree, rows, self.confidence, self.subtree_raising)
+        self._keep_only_tested()
+
+    def _keep_only_tested(self) -> None:
+        """Of the labels and words. A text keeps its length, by which it is known."""
+        is_test, header = self._tree.tests != LEAF, self.header
+        tested = set(self._tree.attributes[is_test].tolist())
+        kept = [
+            index
+            for index, own in enumerate(header.attributes)
+            if index in tested or own.text is None or own.name == f"{own.text}:{LENGTH}"
+        ]
+        self._tree.attributes[is_test] = np.searchsorted(kept, self._tree.attributes[is_test])
+        self._header = with_attributes(header, tested).select(kept)
 
     def _distributions(self, data: Instances) -> Floats:
         return self._tree.distributions(value_matrix(data), self.laplace)

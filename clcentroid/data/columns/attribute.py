@@ -43,7 +43,7 @@ class Attribute:
     text: str | None = field(default=None, repr=False)
     # What a CSV file showed and other rows may not: a date's order, such as "dmy", or a unit.
     spelling: str | None = field(default=None, repr=False, compare=False)
-    # In a model's header: training saw no value, so later values are passed over.
+    # In a model's header: training saw no value or had no use for any, so they are passed over.
     is_empty: bool = field(default=False, repr=False, compare=False)
     # On labels that rise in the order of `values`, as those of an ordered category do.
     is_ordered: bool = field(default=False, repr=False, compare=False)
@@ -52,6 +52,8 @@ class Attribute:
     # In a model's header: the numbers that took the place of infinite values in training.
     lower_bound: float | None = field(default=None, repr=False, compare=False)
     upper_bound: float | None = field(default=None, repr=False, compare=False)
+    # In a model's header: the one of `values` that stands for all labels that it does not have.
+    other: str | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", tuple(self.values))
@@ -97,6 +99,11 @@ class Attribute:
     def index_of(self, label: str) -> int:
         """The label's position, or -1 if it is not declared."""
         return self.codes.get(label, MISSING_CODE)
+
+    @property
+    def other_code(self) -> int:
+        """What a label that is not declared counts as."""
+        return MISSING_CODE if self.other is None else self.index_of(self.other)
 
     @cached_property
     def codes(self) -> dict[str, int]:

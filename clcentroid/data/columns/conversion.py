@@ -41,7 +41,7 @@ def is_stored_alike(given: Attribute, target: Attribute) -> bool:
 def converted(
     given: Attribute, column: Column, target: Attribute, doubts: Doubts | None = None
 ) -> Column:
-    """An unknown label becomes missing. Any other value that does not fit is refused."""
+    """An unknown label becomes `other_code`. Any other value that does not fit is refused."""
     if is_stored_alike(given, target):
         return column
     if is_missing(column).all():
@@ -67,7 +67,8 @@ def _codes(given: Attribute, texts: list[str], target: Attribute, doubts: Doubts
     if are_numbers:
         # Training may have had only one of true and false.
         is_unseen_truth = {*texts} <= {"0", "1"} and len({*map(number_in, known)} & {0, 1}) == 1
-        if all(to_number(label) is None for label in known) and not is_unseen_truth:
+        has_words = all(to_number(label) is None for label in known) and known != (target.other,)
+        if has_words and known and not is_unseen_truth:
             raise ClcentroidError(f"it needs labels such as {listed(known, 3)}")
     elif given.type == "date":
         moments = [float(parse_value(given, texts[place])) for place in left]
@@ -76,7 +77,7 @@ def _codes(given: Attribute, texts: list[str], target: Attribute, doubts: Doubts
         codes[left] = loose_positions([texts[place] for place in left], known)
         doubts.guessed |= {texts[place]: known[codes[place]] for place in left if codes[place] >= 0}
     doubts.unknown += [texts[place] for place in left if codes[place] < 0]
-    return codes
+    return np.where((codes < 0) & np.array(list(map(bool, texts))), target.other_code, codes)
 
 
 def _dates(given: Attribute, texts: list[str], target: Attribute) -> Column:

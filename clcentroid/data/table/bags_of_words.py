@@ -5,16 +5,18 @@ A model's header lists those words as numeric attributes, so it is the model's v
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, starmap
 
 import numpy as np
 
 from clcentroid.arrays import offsets
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.sparse_columns import SparseColumns, as_matrix, moved, nominal_mask
+from clcentroid.data.columns.values import format_column
 from clcentroid.data.columns.words import text_attribute, vocabulary, word_counts
+from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import dense_columns, sparse_matrix
+from clcentroid.data.table.sparse import Part, dense_columns, rebuilt, sparse_matrix
 
 
 def has_text(data: Instances) -> bool:
@@ -23,8 +25,19 @@ def has_text(data: Instances) -> bool:
 
 def with_words_of(data: Instances, training: Instances) -> Instances:
     """All of `data`, with the vocabularies that its `training` rows alone give."""
-    texts = [(i, attribute) for i, attribute in enumerate(data.attributes) if attribute.is_text]
-    return with_words(data, {i: vocabulary(text, training.columns[i]) for i, text in texts})
+    texts = {i: attribute for i, attribute in enumerate(data.attributes) if attribute.is_text}
+
+    def numbered(index: int, attribute: Attribute) -> Part:
+        if index not in texts:
+            return attribute, index
+        distinct = format_column(attribute, training.columns[index]).dictionary_encode()
+        return Attribute(attribute.name), distinct.indices.fill_null(-1).to_numpy() + 0.5
+
+    # Copies of a row must not make its words look shared.
+    table = rebuilt(training, starmap(numbered, enumerate(data.attributes)), data.class_index)
+    rows = np.unique(originals(table))
+    bags = {i: vocabulary(text, training.columns[i][rows]) for i, text in texts.items()}
+    return with_words(data, bags)
 
 
 def with_words(data: Instances, bags: Mapping[int, Sequence[Attribute]]) -> Instances:

@@ -19,6 +19,7 @@ from clcentroid.data.table.bags_of_words import bags_of, input_header, with_word
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import Part, attributes_where, is_sparse, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
+from clcentroid.notices import is_silenced
 
 
 def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instances:
@@ -37,10 +38,14 @@ def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instan
             _warn_about_fractions(data, places[index])
         if is_same or is_stored_alike(data.attributes[places[index]], target):
             return target, places[index]
-        return target, _matched_column(data, places[index], target, doubts[target.name])
+        column = _matched_column(data, places[index], target, own := doubts[target.name])
+        if target.other is not None:  # such labels were usual in training too
+            own.unknown.clear()
+        return target, column
 
     matched = rebuilt(data, starmap(part, enumerate(header.attributes)), header.class_index)
-    _warn_about_labels(data.source, doubts)
+    if not is_silenced("labels"):
+        _warn_about_labels(data.source, doubts)
     return matched
 
 

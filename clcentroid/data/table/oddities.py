@@ -1,7 +1,7 @@
 """Training columns that are not what they seem: empty, with a sentinel, or unread dates."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -48,15 +48,20 @@ def with_empty_marked(data: Instances, empty: Collection[int] | None = None) -> 
     return rebuilt(data, ((replace(a, is_empty=m), i) for i, (a, m) in pairs), data.class_index)
 
 
-def point_out_sentinels(data: Instances) -> None:
-    """Once for a table, however many folds and base classifiers are trained on it."""
-    places = set(dense_columns(data) if len(data) >= _FEW_ROWS else ())
+def point_out_sentinels(data: Instances, earlier: Callable[[int], Floats] | None = None) -> None:
+    """Once for a table, however many folds and base classifiers are trained on it.
+
+    For a few new rows, `earlier` gives a sample of each attribute's values before them.
+    """
+    places = set(dense_columns(data) if len(data) >= _FEW_ROWS or earlier else ())
     if is_sparse(data) and len(data) >= _FEW_ROWS:
         places.update(attributes_where(data, _is_usual_code))
     for index in sorted(places):
         if not (attribute := data.attributes[index]).is_numeric or attribute.text:
             continue
-        if (found := _far_value(data.columns[index])) and is_first_notice(attribute, "sentinel"):
+        column = data.columns[index]
+        found = _far_value(np.append(column, earlier(index)) if earlier else column)
+        if found and found[0] in column and is_first_notice(attribute, "sentinel"):
             value, low, high = format_column(attribute, np.array(found)).to_pylist()
             log.warning(
                 "%s: %s has the value %s, far from the rest (%s to %s), which can spoil a model; "

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from clcentroid.classifiers.contract.base import Classifier, is_savable, model_bytes
 from clcentroid.classifiers.contract.capabilities import labelled_rows
-from clcentroid.classifiers.contract.leaks import without_leak_warnings
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.errors import ClcentroidError, describe
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.folds import Fold, folds_of, split_of, strata_of
 from clcentroid.evaluation.scorable import nothing_to_score
+from clcentroid.notices import silenced
 
 Measures = dict[str, float]
 
@@ -90,6 +90,7 @@ def measure(splitter: Splitter, model: Classifier, split: Split) -> Measures:
         raise ClcentroidError(describe(error)) from error
 
 
+@silenced()
 def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
     if not len(labelled_rows(test)):
         raise nothing_to_score("no row that is held out")
@@ -99,8 +100,7 @@ def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
 
         warm_up(model.run.device)
     start = time.perf_counter()
-    with without_leak_warnings():
-        model.build_classifier(train)
+    model.build_classifier(train)
     trained = time.perf_counter()
     on_test._predict(model, test)
     tested = time.perf_counter()

@@ -24,7 +24,7 @@ static int compare(const char *one, const char *other)
     return (unsigned char)*one - (unsigned char)*other;
 }
 
-enum { EXACT, PLAIN, NUMBER, FOLDED, STEM }; /* the kinds of key, which are tried in this order */
+enum { EXACT, PLAIN, NUMBER, FOLDED, STEM, OTHER }; /* the kinds of key, tried in this order */
 
 static int is_blank(long c)
 {
@@ -104,6 +104,7 @@ double $label_value(int attribute, const char *label)
     char room[KEY_BYTES];
     for (long i = 0; label && i < NOMINALS; i++) {
         if ((long)nominals[i][0] != attribute) continue;
+        if (nominals[i][1] == OTHER && *label) return nominals[i][2]; /* the label for all others */
         const char *key = key_of(room, label, nominals[i][1]);
         long low = nominals[i][2], high = low + nominals[i][3];
         while (key && low < high) {

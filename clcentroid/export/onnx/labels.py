@@ -35,6 +35,13 @@ def label_index(graph: Graph, attribute: Attribute) -> Value:
     )
     has_others = graph("Equal", graph("ReduceMin", codes), _UNDECIDED)
     codes = graph.only_if(has_others, partial(_completed, graph, attribute, codes), codes)
+    if attribute.other is not None:
+        is_known = graph(
+            "Or",
+            graph("Greater", codes, MISSING_CODE),
+            graph("Equal", attribute.name, np.array("", object)),
+        )
+        codes = graph("Where", is_known, codes, attribute.other_code)
     return graph("Where", graph("Less", codes, 0), np.nan, graph.doubles(codes))
 
 

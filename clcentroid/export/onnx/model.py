@@ -144,6 +144,6 @@ def _doc_string(job: Job, taken: dict[int, Attribute]) -> str:
     takes = (
         f"It gives {gives}. Each input has the shape [rows, 1]. A number is a double, with NaN for "
         "a missing one, and a date is a double of milliseconds since 1970-01-01 UTC. A label is a "
-        'string, with "" for a missing one; an unknown label counts as missing. The inputs are:'
+        'string, with "" for a missing one; an unknown label counts as in Python. The inputs are:'
     )
     return "\n".join([job.title, "", *job.wrapped(takes), *(f"  {job.about(i)}" for i in taken)])

@@ -26,7 +26,7 @@ _DECIDED = "L"  # before an index. No folded text has a capital
 def folded_text(dialect: Dialect, attribute: Attribute, column: str) -> str:
     """Where an earlier key decides, the index stands in the text's place."""
     tables, text = spellings(attribute.values), f"CAST({column} AS TEXT)"
-    steps = []
+    text, steps = text if "" in attribute.codes else f"nullif({text}, '')", []
 
     def decided(value: str, table: Mapping[str, int]) -> str:
         return dialect.looked_up(value, {key: f"'{_DECIDED}{code}'" for key, code in table.items()})
@@ -54,7 +54,10 @@ def label_index(dialect: Dialect, attribute: Attribute, text: str) -> str:
     stem = f"CASE WHEN {text} LIKE '%.' THEN {stem} ELSE {text} END"
     for key, value in (Key.FOLDED, text), (Key.STEM, stem):
         steps += [_found(dialect, value, tables[key])] if key in tables else []
-    return f"nullif(coalesce({', '.join(steps)}, -1), -1)"
+    index = f"nullif(coalesce({', '.join(steps)}, -1), -1)"
+    if attribute.other is None:
+        return index
+    return f"CASE WHEN {text} IS NOT NULL THEN coalesce({index}, {attribute.other_code}) END"
 
 
 def _plain(dialect: Dialect, text: str, tables: Tables, is_folded: bool) -> str:

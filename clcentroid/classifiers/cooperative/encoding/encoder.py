@@ -162,36 +162,31 @@ class Encoder:
             chosen[0] -= 1 / 32  # a place between knots tells a stored curve from plain labels
             curve = Curve(column.attribute, chosen)
             places = curve.positions(np.append(np.arange(column.size - 1), np.nan))
-            lookup = Lookup(column.attribute, curve.slots, places)
+            lookup = Lookup(column.attribute, curve.slots, places, unknown=ABSENT)
             ramp = _ramp(curve, places[seen], counts[seen])
             yield _Encoded(lookup, places[column.codes], *ramp, self._monotone[column.attribute])
 
     def _labels(self, column: CodedColumn, counts: Ints) -> Iterator[_Encoded]:
+        """A label that a single row has may name a person, so it is treated as an unknown one."""
+        is_known = counts > 1
         commonest = np.argsort(-counts, kind="stable")[: self._detail.labels]
-        own = commonest[counts[commonest] > (np.count_nonzero(counts) > _MANY_VALUES)]
+        own = commonest[is_known[commonest]]
         has_others = counts[own].sum() < counts.sum()
-        places = np.full(column.size, len(own) if has_others else ABSENT, np.float64)
+        unknown = len(own) if has_others else ABSENT
+        places = np.full(column.size, unknown, np.float64)
         places[own] = np.arange(len(own))
         if (slots := len(own) + int(has_others)) > 1:
             shares = sum_by(places[counts > 0].astype(np.intp), counts[counts > 0]) / counts.sum()
-            yield _Encoded(
-                Lookup(column.attribute, slots, places), places[column.codes], shares, None
-            )
+            lookup = Lookup(column.attribute, slots, places, unknown=unknown)
+            yield _Encoded(lookup, places[column.codes], shares, None)
         if np.count_nonzero(counts) > _MANY_VALUES:
             known = column.codes[self._training]
-            codes = [
-                *target_codes(
-                    known,
-                    column.size,
-                    self._signals,
-                    self._weights,
-                    self._code_folds,
-                    _EVIDENCE["labels"],
-                )
-            ]
+            evidence = self._signals, self._weights, self._code_folds, _EVIDENCE["labels"]
+            codes = list(target_codes(known, column.size, *evidence))
             if codes and has_others:  # how common a label is says how far to trust its code
                 codes.append(TargetCode(np.log1p(counts), np.log(counts[known])))
             for code in codes:
+                code = code._replace(by_group=code.by_group * is_known)
                 yield from self._coded(column.attribute, column.codes, code, None)
 
     def _coded(
@@ -201,11 +196,13 @@ class Encoder:
         values, counts = np.unique(code.by_row.astype(np.float32), return_counts=True)
         if len(values) > 1:
             curve = Curve(attribute, _knots(values.astype(np.float64), counts, _CODE_KNOTS))
-            places = (curve.positions(code.by_group) * 32).round() / 32  # makes a smaller file
+            exact = curve.positions(np.append(0, code.by_group))
+            unknown, places = np.split((exact * 32).round() / 32, [1])  # makes a smaller file
             positions = places[groups]
             positions[self._training] = curve.positions(code.by_row)
             ramp = _ramp(curve, curve.positions(values), counts)
-            yield _Encoded(Lookup(attribute, curve.slots, places, edges), positions, *ramp)
+            lookup = Lookup(attribute, curve.slots, places, edges, unknown.item())
+            yield _Encoded(lookup, positions, *ramp)
 
 
 def knot_count(rows: int, attributes: int) -> int:

@@ -40,8 +40,9 @@ class Lookup:
 
     attribute: int
     slots: int
-    places: Floats  # the last is for a missing value or an unseen label
+    places: Floats  # the last is for a missing value
     edges: Floats | None = None
+    unknown: float | None = None  # during training: the place of a label without rows
 
     def positions(self, column: Column) -> Floats:
         if self.edges is not None:

@@ -33,6 +33,7 @@ class Summary:
     # class or, for a number, its standard deviation there
     relevance: Floats  # of each attribute
     conditions: Conditions | None = None  # that set the larger segments apart
+    overall: Floats | None = None  # a numeric class's mean and standard deviation in all rows
 
     def __post_init__(self) -> None:
         if (self.cover < 0).any():  # as a damaged file may have it
@@ -63,11 +64,12 @@ class Summary:
 
     def segments(self, header: Instances, profile: Profile | None = None) -> Segments:
         figures = self.values, self.views, self.cover, self.relevance
-        return Segments(header, *figures, self.conditions, profile)
+        return Segments(header, *figures, self.conditions, profile, self.overall)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         # By attribute, because like values then lie together and compress well.
         arrays = {"typical": self.values.T, "cover": self.cover, "relevance": self.relevance}
+        arrays |= {} if self.overall is None else {"overall": self.overall}
         return arrays | (self.conditions.arrays() if self.conditions else {})
 
 
@@ -75,7 +77,8 @@ def stored_summary(state: State, header: Instances, views: Ints) -> Summary:
     attributes, count = header.num_attributes, len(views)
     values = state.numbers("typical", attributes, count, gaps=True).T
     cover, relevance = state.numbers("cover", count, 2), state.numbers("relevance", attributes)
-    summary = Summary(values, views, cover, relevance, stored_conditions(state, header))
+    overall = state.numbers("overall", 2) if "overall" in state.arrays else None
+    summary = Summary(values, views, cover, relevance, stored_conditions(state, header), overall)
     labels = np.array([a.num_values if a.is_nominal else np.inf for a in header.attributes])
     if (values >= labels).any() or (values[:, labels < np.inf] < 0).any():
         raise ValueError("a prototype's description is out of range")

@@ -4,6 +4,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.labels import LEAST_ROWS
 from clcentroid.data.table.sparse import sparse_matrix
 
 _CELLS_AT_ONCE = 1 << 16
@@ -26,6 +27,21 @@ def typical_values(data: Instances, groups: Ints, rows: Ints, sparse: Ints) -> F
     if len(sparse):
         values[:, sparse] = _means(data, groups, rows, sparse)
         values[:, is_nominal] = values[:, is_nominal].round()
+    return values
+
+
+def blurred_values(data: Instances, rows: Ints, sparse: Ints) -> Floats:
+    """For each line of a few `rows`. Numbers get their mean, as a median would be one row's own."""
+    count, size = rows.shape
+    if not count or size < LEAST_ROWS:
+        return np.full((count, data.num_attributes), np.nan)
+    even = data._with_rows(data.columns, np.ones(len(data)))
+    values = typical_values(even, np.arange(count).repeat(size), rows.ravel(), sparse)
+    for index in np.setdiff1d(range(data.num_attributes), sparse).tolist():
+        if data.attributes[index].is_numeric:
+            cells = data.columns[index][rows]
+            means = (cells[:, 0] / 2 + ((cells / 2 - cells[:, :1] / 2) / size).sum(axis=1)) * 2
+            values[:, index] = np.where((cells % 1 == 0).all(axis=1), means.round(), means)
     return values
 
 

@@ -3,6 +3,7 @@
 But for new classes, the grown model predicts as before.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,7 +31,9 @@ class _Lines(NamedTuple):
     lines: Floats  # its part of the table
 
 
-def with_finer_inputs(model: Model, data: Instances, profile: Profile) -> Model:
+def with_finer_inputs(
+    model: Model, data: Instances, profile: Profile, monotone: Mapping[int, int]
+) -> Model:
     """`profile` is of the earlier rows and `data` together."""
     table = model.table.astype(np.float64)
     *own, sparse_lines = np.split(table, model.starts[1:])
@@ -42,7 +45,8 @@ def with_finer_inputs(model: Model, data: Instances, profile: Profile) -> Model:
             parts[number] = _with_knots(one, lines, distribution, wanted)
         elif one.edges is None and not is_curved(one):
             parts[number] = _with_slots(one, lines, data.columns[one.attribute])
-    parts += [_Lines(one, np.zeros((one.slots, table.shape[1]))) for one in _unused(model, data)]
+    unused = _unused(model, data, monotone)
+    parts += [_Lines(one, np.zeros((one.slots, table.shape[1]))) for one in unused]
     parts.sort(key=lambda part: not is_curved(part.input))
     table = np.vstack([*(part.lines for part in parts), sparse_lines])
     return replace(model, inputs=[part.input for part in parts], table=table)
@@ -137,7 +141,7 @@ def _with_slots(lookup: Lookup, lines: Floats, column: Ints) -> _Lines:
     counts = np.bincount(column % len(lookup.places), minlength=len(lookup.places))
     places = lookup.places.astype(np.intp)
     is_shared = (places < 0) | (np.bincount(places + 1)[places + 1] > 1)
-    least = _LEAST_LABEL_ROWS if len(places) > 16 else 1
+    least = _LEAST_LABEL_ROWS if len(places) > 16 else 2
     labels = np.flatnonzero(is_shared & (counts >= least))
     labels = labels[np.argsort(-counts[labels], kind="stable")][: max(_MOST_LABELS - len(lines), 0)]
     added = lines[places[labels]] * (places[labels] >= 0)[:, None]
@@ -146,13 +150,13 @@ def _with_slots(lookup: Lookup, lines: Floats, column: Ints) -> _Lines:
     return _Lines(grown, np.vstack([lines, added]))
 
 
-def _unused(model: Model, data: Instances) -> list[Input]:
+def _unused(model: Model, data: Instances, monotone: Mapping[int, int]) -> list[Input]:
     """Inputs for attributes that did not vary before, or had no missing values."""
     if model.sparse is not None or len(data.predictors) > _MOST_ATTRIBUTES:
         return []
     rows, zeros = np.arange(len(data)), np.zeros(len(data))
     detail = Detail(has_number_codes=False)
-    encoder = Encoder(zeros, np.empty((0, len(data))), zeros + 1, rows, rows % 2, {}, detail)
+    encoder = Encoder(zeros, np.empty((0, len(data))), zeros + 1, rows, rows % 2, monotone, detail)
     known = set(map(_kind, model.inputs))
     inputs = encoder.encode(list(coded_columns(data, data.predictors))).inputs
     return [one for one in inputs if _kind(one) not in known]

@@ -166,7 +166,8 @@ class Update:
         """And each prototype's earlier number, or -1. A limit on bytes allows only new classes."""
         model, data, options = self._old.model, self._data, self._options
         if not options.max_bytes:
-            model = growth.with_additive_term(growth.with_finer_inputs(model, data, self._profile))
+            model = growth.with_finer_inputs(model, data, self._profile, options.monotone)
+            model = growth.with_additive_term(model)
         origins, room = np.arange(len(model.classes)), options.max_centroids - len(model.classes)
         if len(labels) > len(self._old.labels):
             kept, classes = np.searchsorted(labels, self._old.labels), targets.classes[: len(data)]
