@@ -280,6 +280,10 @@ class Classifier(Configurable):
     def __setstate__(self, fields: dict[str, Any]) -> None:
         vars(self).update(compatibility.upgraded(type(self), fields))
         if state := vars(self).pop(compatibility.STATE, None):
+            if state.get("version", 1) > self.state_version:
+                raise ClcentroidError(
+                    f"this was pickled by a newer {self.name}; upgrade clcentroid"
+                )
             header = state.pop("header", None)
             header = model_file.header_from_json(header) if header else self.header
             self._restore(header, State(**state))

@@ -259,7 +259,8 @@ class Cooperative(Classifier):
         known = earlier.attributes if earlier is not None else ()
         leading = {index: own.num_values for index, own in enumerate(known) if not own.is_empty}
         leading |= {i: rows.attributes[i].num_values for i in directions_of(self.monotone, rows)}
-        self._header = used_header(self._predictor, rows, leading)
+        model, errors = self._predictor.model, self._predictor.errors
+        self._header = used_header([model, errors.model] if errors else [model], rows, leading)
         self._predictor = under_header(self._predictor, rows, self._header)
         return recoded(rows, self._header)
 

@@ -1,6 +1,6 @@
 """A trained model under a header with fewer labels, or with more."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,66 +16,68 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.labels import LEAST_ROWS, new_codes, with_labels
 
 
-def used_header(predictor: Predictor, data: Instances, leading: Mapping[int, int]) -> Instances:
-    """With the labels that the model tells from unknown ones, and so many `leading` labels of
+def used_header(models: Iterable[Model], data: Instances, leading: Mapping[int, int]) -> Instances:
+    """With the labels that the models tell from unknown ones, and so many `leading` labels of
     some attributes in any case.
     """
     used = {index: set(range(count)) for index, count in leading.items() if count}
-    for model in predictor.model, *([predictor.errors.model] if predictor.errors else []):
+    least_pooled: dict[int, int] = {}
+    for model in models:
         for index in model.sparse.attributes.tolist() if model.sparse else []:
             used[index] = set(range(data.attributes[index].num_values))
         for one in model.inputs:
-            own = data.attributes[one.attribute]
-            codes = np.arange(own.num_values)
-            if isinstance(one, Lookup) and own.is_nominal:
-                codes = codes[one.places[:-1] != _unknown_place(one, own)]
-            used.setdefault(one.attribute, set()).update(codes.tolist())
-    kept = {index: np.array(sorted(codes), np.intp) for index, codes in used.items()}
+            codes = used.setdefault(one.attribute, set())
+            if isinstance(one, Lookup) and (own := data.attributes[one.attribute]).is_nominal:
+                unknown = _unknown_place(one, own)
+                codes.update(np.flatnonzero(one.places[:-1] != unknown).tolist())
+                if unknown != one.places[-1]:  # as missing values, they would get other answers
+                    least_pooled[one.attribute] = 1
     pooled = [
         index
-        for index, codes in kept.items()
+        for index, codes in used.items()
         if len(codes) < data.attributes[index].num_values
-        and np.isin(data.columns[index], [-1, *codes], invert=True).sum() >= LEAST_ROWS
+        and np.isin(data.columns[index], [-1, *codes], invert=True).sum()
+        >= least_pooled.get(index, LEAST_ROWS)
     ]
+    kept = {index: np.array(sorted(codes), np.intp) for index, codes in used.items()}
     return with_labels(data.header(), kept, pooled)
 
 
 def under_header(predictor: Predictor, old: Instances, new: Instances) -> Predictor:
-    """A label that only `new` has is treated as an unknown one was."""
-    pairs = enumerate(zip(old.attributes, new.attributes, strict=True))
-    changed = {index: (a, b) for index, (a, b) in pairs if a.values != b.values}
+    errors, classes = predictor.errors, new_codes(old.class_attribute, new.class_attribute)
+    return replace(
+        predictor,
+        model=relabelled(predictor.model, old, new),
+        summary=_relabelled_summary(predictor.summary, old, new),
+        labels=classes[predictor.labels].astype(np.intp),
+        errors=errors and errors._replace(model=relabelled(errors.model, old, new)),
+    )
 
-    def relabelled(one: Input) -> Input:
-        if not isinstance(one, Lookup) or one.attribute not in changed:
+
+def relabelled(model: Model, old: Instances, new: Instances) -> Model:
+    """A label that only `new` has is treated as an unknown one was."""
+
+    def changed(one: Input) -> Input:
+        before, after = old.attributes[one.attribute], new.attributes[one.attribute]
+        if not isinstance(one, Lookup) or before.values == after.values:
             return one
-        before, after = changed[one.attribute]
         unknown, codes = _unknown_place(one, before), before.codes
         places = [one.places[codes[label]] if label in codes else unknown for label in after.values]
         return replace(one, places=np.append(places, one.places[-1]), unknown=unknown)
 
-    def with_inputs(model: Model) -> Model:
-        return replace(model, inputs=list(map(relabelled, model.inputs)))
-
-    errors, classes = predictor.errors, new_codes(old.class_attribute, new.class_attribute)
-    return replace(
-        predictor,
-        model=with_inputs(predictor.model),
-        summary=_relabelled_summary(predictor.summary, changed),
-        labels=classes[predictor.labels].astype(np.intp),
-        errors=errors and errors._replace(model=with_inputs(errors.model)),
-    )
+    return replace(model, inputs=list(map(changed, model.inputs)))
 
 
 def _unknown_place(lookup: Lookup, attribute: Attribute) -> float:
     return lookup.places[attribute.other_code] if lookup.unknown is None else lookup.unknown
 
 
-def _relabelled_summary(
-    summary: Summary, changed: dict[int, tuple[Attribute, Attribute]]
-) -> Summary:
+def _relabelled_summary(summary: Summary, old: Instances, new: Instances) -> Summary:
     """A condition on a label that is gone goes too."""
     values, found = summary.values.copy(), summary.conditions
-    for index, (before, after) in changed.items():
+    for index, (before, after) in enumerate(zip(old.attributes, new.attributes, strict=True)):
+        if before.values == after.values:
+            continue
         codes = new_codes(before, after)
         values[:, index] = _recoded(values[:, index], codes)
         if found and (is_own := found.attributes == index).any():

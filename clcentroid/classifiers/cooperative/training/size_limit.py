@@ -13,6 +13,7 @@ from clcentroid.classifiers.cooperative.encoding.columns import coded_columns
 from clcentroid.classifiers.cooperative.encoding.encoder import Detail, Encoder
 from clcentroid.classifiers.cooperative.encoding.inputs import Input, Lookup
 from clcentroid.classifiers.cooperative.encoding.target_codes import CODE_FOLDS
+from clcentroid.classifiers.cooperative.labels import relabelled, used_header
 from clcentroid.classifiers.cooperative.prediction.exporting import described_scores
 from clcentroid.classifiers.cooperative.prediction.views import Model, View
 from clcentroid.classifiers.cooperative.training.blocks import Blocks
@@ -98,7 +99,16 @@ class _Planner:
         """Of the constants in its C export, at most."""
         labels = np.unique(self._data.classes) if self._targets.loss == "log" else None
         link = Number() if labels is None else Softmax()
-        header, scores = self._data.header(), described_scores(model)
+        # The model of a number's errors may keep labels that this one does not use.
+        pairs = zip(
+            self._data.attributes, used_header([model], self._data, {}).attributes, strict=True
+        )
+        attributes = [
+            own if used.other == own.other else replace(used, values=(*own.values, used.other))
+            for own, used in pairs
+        ]
+        header = Instances(attributes, class_index=self._data.class_index)
+        scores = described_scores(relabelled(model, self._data, header))
         arrays = constants(Description(header, scores, link, labels, is_compact=True))
         # These are not final yet, so they may need the widest type.
         widened = [arrays.pop(name) for name in ("biases", "scaling") if name in arrays]
