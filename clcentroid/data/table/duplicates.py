@@ -45,7 +45,7 @@ def without_copies(data: Instances) -> Instances:
     if len(kept) == len(data):
         return data
     table = data[kept]
-    table = table._with_rows(table.columns, sum_by(owners, data.weights))
+    table = table._with_rows(table.columns, sum_by(owners, data.weights).astype(np.float64))
     if keys := data.row_keys:
         values, is_known = np.full(len(kept), UNKNOWN_TIME), keys.values != UNKNOWN_TIME
         np.maximum.at(values, owners, keys.values)
@@ -83,9 +83,9 @@ def _by_chance(rows: Instances, attributes: list[int], counts: Ints) -> tuple[Fl
     """How many rows have each one's attributes, and how many would by chance: if all attributes
     were independent, or else if those before some cut were independent of those after it.
     """
-    total, start = counts.sum(), np.zeros(len(rows), np.uint64)
-    expected, whole, heads = np.full(len(rows), float(total)), start, []
-    seen = set()
+    whole: Ints = np.zeros(len(rows), np.uint64)
+    total, heads, seen = counts.sum(), [], set()
+    expected = np.full(len(rows), float(total))
     for number, (hashes, has_labels) in enumerate(_hashed_columns(rows, attributes)):
         is_coarse = has_labels or len(np.unique(hashes)) <= _FEW_VALUES
         others = _totals(hashes, counts) - counts * (not is_coarse)

@@ -38,6 +38,8 @@ class ShuffledBlocks(Sequence[Instances]):
     of rare classes are in every block, with a share of their weight, or validation would see few.
     """
 
+    _shared: Instances | None
+
     def __init__(self, tables: Sequence[Instances], seed: int, clock: Clock) -> None:
         self._count = len(tables)
         self._table = lru_cache(maxsize=1)(lambda n: tables[n] if n else without_copies(tables[0]))
@@ -119,7 +121,7 @@ class ShuffledBlocks(Sequence[Instances]):
         self._parts = np.array_split(order, count)
         if count > 1 and self._keys and self._keys.kind == "group":
             self._keep_groups_together(self._keys[order], order, count)
-        self._shared: Instances | None = None
+        self._shared = None
         if len(self) > 1:
             self._share_rare_rows()
 

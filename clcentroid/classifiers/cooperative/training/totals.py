@@ -75,7 +75,8 @@ def matching_offsets(
 
 def expectation(scored: Iterable[Scored], scaling: Scaling | None) -> tuple[Floats, Floats]:
     """The mean prediction, and its derivatives by the biases, kept just clear of singular."""
-    total, means, slopes = 0.0, np.zeros(1), np.zeros((1, 1))
+    means: Floats = np.zeros(1)
+    total, slopes = 0.0, np.zeros((1, 1))
     for scores, weights in scored:
         if scaling:
             values = scaling.numbers(scores)[None]
