@@ -59,7 +59,7 @@ def matching_offsets(
     sizes = np.minimum(np.abs(wanted), scaling.unit if scaling else 1)
     for _ in range(_MOST_STEPS):
         means, slopes = expectation(((s + offsets[:, None], w) for s, w in scored()), scaling)
-        gaps = wanted - means
+        gaps: Floats = wanted - means
         if (np.abs(gaps) <= _EXACT * sizes).all():
             break
         if not scaling or scaling.is_logarithmic:  # a rare class's mean grows exponentially
