@@ -1,6 +1,7 @@
 """The rows and attributes that a picture of a model shows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,6 +39,7 @@ def rows_like(header: Instances, data: Instances) -> Instances:
     data = table_for(data, header)
     if not len(data):
         raise ClcentroidError(f"{data.source} has no rows to plot")
+    header = _with_labels_of(data, header)
     has_class = places_of(Instances([header.class_attribute]), data.attribute_names()) != [-1]
     matched = match(data, header, range(header.num_attributes) if has_class else header.predictors)
     infinite = set(attributes_where(matched, np.isinf))
@@ -62,6 +64,15 @@ def chosen_attributes(header: Instances, attributes: Sequence[str | int]) -> lis
     if not indices or len(set(indices)) < len(indices):
         raise ClcentroidError("name at least one attribute, and each only once")
     return indices
+
+
+def _with_labels_of(data: Instances, header: Instances) -> Instances:
+    """A model keeps no labels of an attribute that it does not use, but a picture may show it."""
+    attributes = list(header.attributes)
+    for index, place in enumerate(places_of(header, data.attribute_names())):
+        if attributes[index].is_empty and place >= 0 and data.attributes[place].is_nominal:
+            attributes[index] = replace(data.attributes[place], name=attributes[index].name)
+    return Instances(attributes, class_index=header.class_index)
 
 
 def _finite(numbers: Floats) -> Floats:

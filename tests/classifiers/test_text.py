@@ -111,7 +111,7 @@ def test_the_words_are_visible_and_stored():
         assert line[6].strip('"') in TELLING[line[3]]
 
     model.save("text.model")
-    assert json.loads(zipfile.ZipFile("text.model").read("model.json"))["version"] == 2
+    assert json.loads(zipfile.ZipFile("text.model").read("model.json"))["version"] == 3
     for again in clcentroid.load_model("text.model"), pickle.loads(pickle.dumps(model)):
         assert again.predict(reviews(20, 1)).tolist() == reviews(20, 1).verdict.tolist()
         assert again.predict([["simply GREAT", 0.5], ["so awful", 0.5]]).tolist() == ["good", "bad"]

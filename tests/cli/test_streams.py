@@ -43,11 +43,13 @@ def test_an_ignored_column_is_not_learned_but_can_be_carried(cli):
 
 @pytest.mark.usefixtures("_small_blocks")
 def test_blocks_give_one_table_and_one_notice(cli):
+    assert cli("train", "naive-bayes", "-t", "t.csv", "-d", "k.model", "--ignore", "id").status == 0
     written("c,k,x\n" + "".join(f"c{n},new{n},{n}\n" for n in range(40)), "new.csv")
     outcome = cli(*PREDICT, "new.csv")
     expected = [[str(n + 1), f"c{n}", "ab"[n > 4], "1"] for n in range(40)]
     assert [line.split(",") for line in outcome.out.splitlines()[1:]] == expected
-    assert outcome.err.count("does not know") == 1
+    assert not outcome.err  # the tree does not test k
+    assert cli("predict", "-l", "k.model", "-T", "new.csv").err.count("does not know") == 1
     assert cli(*PREDICT, "new.csv", "--output", "out.arff").status == 0
     assert cells(clcentroid.load("out.arff")) == expected
 

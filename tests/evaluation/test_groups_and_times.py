@@ -201,7 +201,7 @@ def test_bases_get_the_groups_and_not_their_attribute(composite):
     for table in Recorder.seen:
         assert "patient" not in table.attribute_names()
         assert (
-            len(set(zip(table.row_keys.values, table.values("x"), strict=True)))
+            len(set(zip(table.row_keys.values, table.values("y"), strict=True)))
             == table.row_keys.count
         )
 
@@ -233,7 +233,7 @@ def test_the_flag_reaches_the_folds_and_the_model(cli, words):
         ("evaluate j48 --group patient", "only 4 groups, too few for 10 folds; ask for at most 4"),
         ("evaluate j48 --time patient", "is unknown"),
         ("evaluate sads --time x -W cooperative -- --group patient", "differ"),
-        ("compare j48 --time x -x 4", "only 4 times, too few for 4 folds"),
+        ("compare j48 --time y -x 4", "only 4 times, too few for 4 folds"),
         ("train cooperative --group patient --time x -d m", "not by both"),
     ],
 )

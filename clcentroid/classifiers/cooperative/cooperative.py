@@ -289,7 +289,7 @@ class Cooperative(Classifier):
         return first
 
     def _learned(
-        self, blocks: Sequence[Instances], clock: Clock, shared: Ask | None
+        self, blocks: ShuffledBlocks, clock: Clock, shared: Ask | None
     ) -> tuple[Predictor, list[Stage]]:
         options = self._options(clock, shared if len(blocks) == 1 else None)
         shows_progress = self.run.progress and not shared

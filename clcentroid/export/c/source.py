@@ -73,7 +73,8 @@ def _comment(job: Job, prefix: str, size: int) -> str:
         f"It takes an array of {len(header.predictors)} doubles, with NAN for a missing value. "
         f"A label is given as its index from 0, which {prefix}label_value finds from the "
         "attribute's place in the array and the label's UTF-8 text; an unknown label gives "
-        "NAN, or the index of the label for all others. A date is given in milliseconds since 1970-01-01 UTC."
+        "NAN, or the index of the label for all others. A date is given in milliseconds since "
+        "1970-01-01 UTC."
     )
     for place, index in enumerate(header.predictors):
         lines.append(

@@ -84,7 +84,7 @@ def test_no_damage_goes_unnoticed(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=3), "format version 3; upgrade clcentroid"),
+        (lambda d: d.update(version=4), "format version 4; upgrade clcentroid"),
         (lambda d: d.update(format="other"), "not a clcentroid model"),
         (lambda d: d["model"].update(state_version=2), "saved by a newer stepwise"),
         (lambda d: d["model"].update(name="os.system"), "needs the classifier 'os.system'"),

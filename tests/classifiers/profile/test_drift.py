@@ -33,7 +33,6 @@ def every_third(column, value):
         ("since", lambda x: x - pd.Timedelta(days=18_000), "below 2020-01-01"),
         ("income", lambda x: every_third(x, None), "is missing in 33% of rows, against none in"),
         ("town", lambda x: x.where(x.index < 0), "is missing in 100% of rows, against 27% in"),
-        ("job", lambda x: every_third(x, "pilot"), "no training row had ('pilot') in 33% of rows"),
     ],
 )
 def test_it_says_which_attribute_has_shifted_and_how(model, customers, name, spoiled, words):
@@ -41,6 +40,12 @@ def test_it_says_which_attribute_has_shifted_and_how(model, customers, name, spo
     found = shifts(model, frame.assign(**{name: spoiled(frame[name])}))
     assert list(found) == [name]
     assert words in found[name]
+
+
+def test_a_label_that_training_only_declared_is_named(model, customers, caplog):
+    frame = customers(300)
+    model.predict(frame.assign(job=every_third(frame.job, "pilot")))
+    assert "does not know count as missing: 'pilot' of 'job'" in caplog.text
 
 
 def test_ordinary_rows_pass_in_any_number_and_order(model, customers):

@@ -104,7 +104,9 @@ class _Planner:
             self._data.attributes, used_header([model], self._data, {}).attributes, strict=True
         )
         attributes = [
-            own if used.other == own.other else replace(used, values=(*own.values, used.other))
+            own
+            if used.other is None or own.other
+            else replace(used, values=(*own.values, used.other))
             for own, used in pairs
         ]
         header = Instances(attributes, class_index=self._data.class_index)
