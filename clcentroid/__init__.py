@@ -27,51 +27,51 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import clcentroid.start  # noqa: F401
-from clcentroid.compatibility import forward_moved_modules
+from clcentroid.core.migrations import forward_moved_modules
 
 if TYPE_CHECKING:
-    from clcentroid.classifiers.common.seeds import child_seed as child_seed
-    from clcentroid.classifiers.composite import BaseOption as BaseOption
-    from clcentroid.classifiers.composite import Composite as Composite
-    from clcentroid.classifiers.contract.base import Classifier as Classifier
-    from clcentroid.classifiers.contract.capabilities import Capabilities as Capabilities
-    from clcentroid.classifiers.contract.conformance import check_classifier as check_classifier
-    from clcentroid.classifiers.contract.loading import load_model as load_model
-    from clcentroid.classifiers.contract.options import Option as Option
-    from clcentroid.classifiers.contract.registry import available as available
-    from clcentroid.classifiers.contract.registry import create as create
-    from clcentroid.classifiers.contract.registry import register as register
-    from clcentroid.classifiers.persistence.state import State as State
+    from clcentroid.arrays import child_seed as child_seed
+    from clcentroid.core.capabilities import Capabilities as Capabilities
+    from clcentroid.core.classifier import Classifier as Classifier
+    from clcentroid.core.composite import BaseOption as BaseOption
+    from clcentroid.core.composite import Composite as Composite
+    from clcentroid.core.conformance import check_classifier as check_classifier
+    from clcentroid.core.options import Option as Option
+    from clcentroid.core.registry import available as available
+    from clcentroid.core.registry import create as create
+    from clcentroid.core.registry import load_model as load_model
+    from clcentroid.core.registry import register as register
     from clcentroid.data.columns.attribute import Attribute as Attribute
-    from clcentroid.data.formats.loading import load as load
-    from clcentroid.data.formats.loading import load_example as load_example
-    from clcentroid.data.formats.saving import save as save
+    from clcentroid.data.io.loading import load as load
+    from clcentroid.data.io.loading import load_example as load_example
+    from clcentroid.data.io.saving import save as save
     from clcentroid.data.table.instances import Instances as Instances
     from clcentroid.errors import ClcentroidError as ClcentroidError
     from clcentroid.evaluation.evaluation import Evaluation as Evaluation
     from clcentroid.evaluation.experiments.compare import compare as compare
+    from clcentroid.scoring.state import State as State
 
 _MODULES = {
     "Attribute": "data.columns.attribute",
-    "BaseOption": "classifiers.composite",
-    "Capabilities": "classifiers.contract.capabilities",
-    "Classifier": "classifiers.contract.base",
+    "BaseOption": "core.composite",
+    "Capabilities": "core.capabilities",
+    "Classifier": "core.classifier",
     "ClcentroidError": "errors",
-    "Composite": "classifiers.composite",
+    "Composite": "core.composite",
     "Evaluation": "evaluation.evaluation",
     "Instances": "data.table.instances",
-    "Option": "classifiers.contract.options",
-    "State": "classifiers.persistence.state",
-    "available": "classifiers.contract.registry",
-    "check_classifier": "classifiers.contract.conformance",
-    "child_seed": "classifiers.common.seeds",
+    "Option": "core.options",
+    "State": "scoring.state",
+    "available": "core.registry",
+    "check_classifier": "core.conformance",
+    "child_seed": "arrays",
     "compare": "evaluation.experiments.compare",
-    "create": "classifiers.contract.registry",
-    "load": "data.formats.loading",
-    "load_example": "data.formats.loading",
-    "load_model": "classifiers.contract.loading",
-    "register": "classifiers.contract.registry",
-    "save": "data.formats.saving",
+    "create": "core.registry",
+    "load": "data.io.loading",
+    "load_example": "data.io.loading",
+    "load_model": "core.registry",
+    "register": "core.registry",
+    "save": "data.io.saving",
 }
 __all__ = list(_MODULES)
 

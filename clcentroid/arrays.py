@@ -1,5 +1,6 @@
-"""Array types and small array operations that every layer uses."""
+"""Array types and small operations that every layer uses."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+_NOTHING = 1e-6  # smaller weights are rounding noise
 
 
 def sum_by(groups: Ints, values: NDArray[Any], count: int = 0) -> Floats:
@@ -31,3 +34,20 @@ def members(sizes: Ints) -> tuple[Ints, Ints]:
     """For groups of these sizes: each member's group, and its number within the group."""
     groups = np.repeat(np.arange(len(sizes)), sizes)
     return groups, np.arange(len(groups)) - offsets(sizes)[groups]
+
+
+def child_seed(seed: int, *identity: str | int) -> int:
+    """A 63-bit seed that depends on the parent's seed and on what the child is, nothing else."""
+    text = "/".join(map(str, (seed, *identity)))
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+
+
+def xlogx(weights: Floats) -> Floats:
+    products: Floats = weights * np.log2(np.where(weights < _NOTHING, 1, weights))
+    return products
+
+
+def total_entropy(weights: Floats) -> Floats:
+    """Of each row of class weights, times the row's total."""
+    entropies: Floats = xlogx(weights.sum(axis=1)) - xlogx(weights).sum(axis=1)
+    return entropies

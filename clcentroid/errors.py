@@ -3,13 +3,24 @@
 import difflib
 import logging
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import UnionType
-from typing import get_args
+from typing import Literal, get_args
+from weakref import WeakValueDictionary
+
+from clcentroid.data.columns.attribute import Attribute
 
 log = logging.getLogger("clcentroid")
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # and those of direction
+
+Topic = Literal["leaks", "labels", "shifts"]
+
+_silenced = ContextVar[tuple[Topic, ...]]("silenced", default=())
+
+_POINTED_OUT: WeakValueDictionary[tuple[int, str], Attribute] = WeakValueDictionary()
 
 
 class ClcentroidError(Exception):
@@ -89,3 +100,40 @@ def describe(error: BaseException) -> str:
     if isinstance(error, ClcentroidError):
         return first_line
     return f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__
+
+
+class MissingExtraError(ClcentroidError, ImportError):
+    """Also an ImportError, which is what code that probes for a module expects."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Goes around the imports of what an extra installs. `purpose` is such as "plotting"."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{purpose} needs the extra {extra} ({describe(error)}); "
+            f'in your clone of clcentroid, run: pip install ".[{extra}]"'
+        ) from error
+
+
+@contextmanager
+def silenced(*topics: Topic) -> Iterator[None]:
+    """These, or else all."""
+    token = _silenced.set(_silenced.get() + (topics or get_args(Topic)))
+    try:
+        yield
+    finally:
+        _silenced.reset(token)
+
+
+def is_silenced(topic: Topic) -> bool:
+    return topic in _silenced.get()
+
+
+def is_first_notice(attribute: Attribute, topic: str = "") -> bool:
+    """True once for this very object, which all parts of a table share."""
+    is_first = (id(attribute), topic) not in _POINTED_OUT
+    _POINTED_OUT[id(attribute), topic] = attribute
+    return is_first

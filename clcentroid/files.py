@@ -1,23 +1,30 @@
-"""Where our own files lie, and writing files so that a failure never costs the old content."""
+"""Our own files and their digests, and writing files so that a failure costs no old content."""
 
+import hashlib
 import os
 import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import platformdirs
 
 from clcentroid.errors import ClcentroidError, describe
+from clcentroid.start import LOADED_AT
 
 PathLike = str | os.PathLike[str]
 PARQUET_MAGIC = b"PAR1"
 TEMPORARY_ADVICE = "set TMPDIR to a folder with more room"
 
 _partial_files: set[Path] = set()
+
+_SUFFIXES = (".py", ".cl", ".so", ".pyd")
+_LARGEST_READ = 1 << 22  # bytes; a larger file is a compiled library, and is told by its size
 
 
 def bundled_folder(name: str) -> Path:
@@ -141,3 +148,31 @@ def _is_stream(path: PathLike) -> bool:
 
 def _partial_name(target: Path) -> Path:
     return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+
+
+def own_digest() -> str:
+    """Of this package and its kernels. It is the same in a checkout and once installed."""
+    files = {*source_files(Path(__file__).parent), *source_files(bundled_folder("kernels"))}
+    facts = sorted(map(file_digest, files))
+    if any(LOADED_AT < file.stat().st_mtime <= time.time() for file in files):
+        facts.append(str(LOADED_AT))  # this process may still run what was there before
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def source_files(root: Path) -> list[Path]:
+    """Those in a folder, or else the file itself."""
+    folders = sorted(os.walk(root)) or [(str(root.parent), [], [root.name])]
+    named = ((at, name) for at, _, names in folders for name in sorted(names))
+    found = (Path(at, name) for at, name in named if name.endswith(_SUFFIXES))
+    return list(filter(Path.is_file, found))
+
+
+def file_digest(file: Path) -> str:
+    status = file.stat()
+    return _content_digest(file, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+
+
+@cache
+def _content_digest(file: Path, size: int, *times: int) -> str:
+    content = file.read_bytes() if size <= _LARGEST_READ else b""
+    return f"{file.name} {size} {hashlib.sha256(content).hexdigest()}"

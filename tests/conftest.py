@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings
 
 import clcentroid
-from clcentroid.classifiers.contract import catalogue
 from clcentroid.cli.main import main
+from clcentroid.core import catalogue
 from clcentroid.files import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

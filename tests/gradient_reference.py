@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import huber, logsumexp
 
-from clcentroid.device.gradient.monotone import CORRIDOR, lane
-from clcentroid.device.gradient.problem import Parameters
+from clcentroid.opencl.gradient.monotone import CORRIDOR, lane
+from clcentroid.opencl.gradient.problem import Parameters
 
 
 def trained(fit):

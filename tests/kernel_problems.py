@@ -6,13 +6,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from clcentroid import Attribute, Instances
-from clcentroid.classifiers.cooperative.encoding.inputs import Curve, Lookup
-from clcentroid.classifiers.cooperative.prediction.scoring import Scoring
-from clcentroid.classifiers.cooperative.prediction.views import Model, View
-from clcentroid.device.gradient.problem import ABSENT, Fit, Parameters, Rates, Rows
-from clcentroid.device.gradient.training import train
-from clcentroid.device.pso.problem import RowSet, Search, SwarmSettings
-from clcentroid.device.scoring.scores import scores
+from clcentroid.models.cooperative.encoding.inputs import Curve, Lookup
+from clcentroid.models.cooperative.prediction.scoring import Scoring
+from clcentroid.models.cooperative.prediction.views import Model, View
+from clcentroid.opencl.gradient.problem import ABSENT, Fit, Parameters, Rates, Rows
+from clcentroid.opencl.gradient.training import train
+from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
+from clcentroid.opencl.scoring.scores import scores
 
 SETTINGS = SwarmSettings(21, 6, True, 0.7968, 1.4962, 1.3, -1, 1, 0, 1)
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import IRIS, Linear, assert_same_table
 
 import clcentroid
-from clcentroid.classifiers.contract.catalogue import known_names
+from clcentroid.core.catalogue import known_names
 from clcentroid.sklearn import SadsClassifier
 
 

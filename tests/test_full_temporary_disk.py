@@ -10,11 +10,11 @@ import pytest
 
 import clcentroid
 from clcentroid import ClcentroidError
-from clcentroid.data.formats.saving import write_arff
-from clcentroid.data.streaming.budget import Budget
-from clcentroid.parallel.processes import Processes
-from clcentroid.parallel.runner import Task
-from clcentroid.weka_bridge.models import Models
+from clcentroid.core.parallel.processes import Processes
+from clcentroid.core.parallel.runner import Task
+from clcentroid.data.io.saving import write_arff
+from clcentroid.data.io.streaming import Budget
+from clcentroid.weka_bridge.service import Models
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 4)), columns=[*"abcd"])
 

@@ -11,7 +11,7 @@ from helpers import ROOT
 
 FIND_BUNDLED_FILES = """
 import clcentroid
-from clcentroid.device.runtime.programs import family_source
+from clcentroid.opencl.runtime.context import family_source
 print(clcentroid.__file__, len(clcentroid.load_example("iris")), "kernel" in family_source("pso"))
 """
 

@@ -20,12 +20,12 @@ with atheris.instrument_imports(include=["clcentroid"]):
     from clcentroid import ClcentroidError, Instances
     from clcentroid.cli.prediction_table import prediction_table
     from clcentroid.data.columns.attribute import missing_column
-    from clcentroid.data.formats.saving import write_arff
+    from clcentroid.data.io.saving import write_arff
 
     clcentroid.available()
     clcentroid.load_example("iris")
 
-MODELS = sorted(Path("tests/classifiers/saved").glob("*.model"))
+MODELS = sorted(Path("tests/models/saved").glob("*.model"))
 SEEDS = {
     "arff": [
         b"@relation r\n@attribute x real\n@attribute 'c c' {a,'b,b'}\n@data\n1,a,{2}\n?,'b,b'\n",

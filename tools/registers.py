@@ -11,9 +11,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from clcentroid.device.runtime.families import FAMILIES
-from clcentroid.device.runtime.plans import PLANS
-from clcentroid.device.runtime.programs import family_source
+from clcentroid.opencl.runtime.context import family_source
+from clcentroid.opencl.runtime.families import FAMILIES
+from clcentroid.opencl.runtime.plans import PLANS
 from tools.benchmark.common import print_header, print_row
 
 USR = Path("build/drivers/usr")

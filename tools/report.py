@@ -7,11 +7,11 @@ from importlib.metadata import version
 
 import clcentroid
 from clcentroid import ClcentroidError
-from clcentroid.device.runtime.checks import check
-from clcentroid.device.runtime.discovery import Device, inventory
-from clcentroid.device.runtime.drivers import driver_advice
-from clcentroid.device.runtime.families import FAMILIES, TRAINING_FAMILIES
-from clcentroid.device.runtime.selection import open_device, roundings
+from clcentroid.opencl.runtime.checks import check
+from clcentroid.opencl.runtime.discovery import Device, inventory
+from clcentroid.opencl.runtime.drivers import driver_advice
+from clcentroid.opencl.runtime.families import FAMILIES, TRAINING_FAMILIES
+from clcentroid.opencl.runtime.selection import open_device, roundings
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, seconds, splits
 from tools.benchmark.speed import kernel
 from tools.fingerprints import fingerprints

@@ -1,4 +1,4 @@
-"""Saves a classifier's models, and their answers, for tests/classifiers/persistence.
+"""Saves a classifier's models, and their answers, for tests/core.
 
 Run `python -m tools.save_test_models NAME` in the checkout's root after raising a state version.
 It writes only the files of the newest version, which must stay as they are once it is released.
@@ -11,7 +11,7 @@ import numpy as np
 
 import clcentroid
 
-FOLDER = Path("tests/classifiers/saved")
+FOLDER = Path("tests/models/saved")
 
 
 def save(name: str) -> None:

@@ -5,14 +5,14 @@ import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from clcentroid.data.formats.transcript import Transcript
+from clcentroid.core.parsing import Arguments, Flag, parse
+from clcentroid.data.io.verbatim import Transcript
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.ranges import attribute_range
+from clcentroid.data.table.names import attribute_range
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.evaluation.reports.listing import Listing
 from clcentroid.evaluation.run import TimedTest
 from clcentroid.files import atomic_write
-from clcentroid.parsing import Arguments, Flag, parse
 
 PREDICTIONS = Flag(
     "-p --predictions", "RANGE", "print only the predictions, with these attributes (0: none)"

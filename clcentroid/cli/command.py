@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from clcentroid.classifiers.contract import Classifier, catalogue, registry
-from clcentroid.classifiers.contract.base import class_kinds
-from clcentroid.classifiers.flags import configured, flags_of
+from clcentroid.core import catalogue, registry
+from clcentroid.core.classifier import Classifier, class_kinds
+from clcentroid.core.flags import configured, flags_of
+from clcentroid.core.parsing import Arguments, Flag, parse
 from clcentroid.errors import ClcentroidError, log, quoted
-from clcentroid.parsing import Arguments, Flag, parse
 
 HELP = Flag("-h --help", None, "show this help")
 QUIET = Flag("--quiet", None, "no progress bar, and no line about the device")

@@ -6,16 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.base import top_classes
-from clcentroid.classifiers.contract.protocols import HasNovelty, HasPrototypes
-from clcentroid.classifiers.contract.reasons import reasons
-from clcentroid.classifiers.contract.thresholds import Threshold
+from clcentroid.core.classifier import Classifier, top_classes
+from clcentroid.core.protocols import HasNovelty, HasPrototypes
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
-from clcentroid.notices import silenced
+from clcentroid.errors import silenced
+from clcentroid.inspection.reasons import reasons
+from clcentroid.scoring.thresholds import Threshold
 
 _DECIMALS = 6  # of a probability
 _DIGITS = 7  # the fewest significant ones of a predicted number

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats, ratio, sum_by
-from clcentroid.classifiers.contract.thresholds import likeliest_other
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.table.costs import Costs
+from clcentroid.data.costs import Costs
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
-from clcentroid.evaluation.numeric_scores import NumericPredictions
-from clcentroid.evaluation.scores import Predictions
+from clcentroid.evaluation.scores import NumericPredictions, Predictions
+from clcentroid.scoring.thresholds import likeliest_other
 
 THRESHOLDS = 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05
 SHARES = 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1.0

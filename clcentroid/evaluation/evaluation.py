@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
-from clcentroid.classifiers.contract.base import Classifier, capabilities_of
-from clcentroid.classifiers.contract.capabilities import (
+from clcentroid.core.capabilities import (
     Capabilities,
     labelled_rows,
     require_class,
@@ -17,26 +16,21 @@ from clcentroid.classifiers.contract.capabilities import (
     require_numeric_class,
     with_settled_class,
 )
-from clcentroid.classifiers.contract.jobs import build_in_jobs
-from clcentroid.classifiers.contract.keys import key_of
-from clcentroid.classifiers.contract.leaks import warn_about_leaks
-from clcentroid.classifiers.contract.thresholds import (
-    GivenThreshold,
-    Threshold,
-    sought_class,
-    threshold_for,
-)
-from clcentroid.classifiers.external.wrapped import Prefitted, as_classifier, is_estimator
+from clcentroid.core.classifier import Classifier, capabilities_of
+from clcentroid.core.composite import Prefitted, as_classifier, is_estimator
+from clcentroid.core.options import key_of
+from clcentroid.core.parallel.jobs import build_in_jobs
+from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.columns.attribute import is_missing
-from clcentroid.data.table.costs import cost_matrix as checked_costs
+from clcentroid.data.costs import cost_matrix as checked_costs
+from clcentroid.data.table.coercion import as_table, table_for, with_class_of
+from clcentroid.data.table.groups import key_attribute, keyed
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.intake import as_table, table_for, with_class_of
-from clcentroid.data.table.keying import key_attribute, keyed
 from clcentroid.defaults import none_means_default
-from clcentroid.errors import ClcentroidError, quoted, require, suggestion_or_choices
+from clcentroid.display import html_paragraph
+from clcentroid.errors import ClcentroidError, quoted, require, silenced, suggestion_or_choices
 from clcentroid.evaluation.decisions import class_decisions, number_decisions
 from clcentroid.evaluation.folds import Fold, folds_of, split_of
-from clcentroid.evaluation.numeric_scores import NumericPredictions, NumericScores, weighted_mean
 from clcentroid.evaluation.reports import statistics, tables
 from clcentroid.evaluation.scorable import (
     class_column,
@@ -45,10 +39,16 @@ from clcentroid.evaluation.scorable import (
     require_scorable,
     scored_rows,
 )
-from clcentroid.evaluation.scores import Decisions, Predictions, Scores
+from clcentroid.evaluation.scores import (
+    Decisions,
+    NumericPredictions,
+    NumericScores,
+    Predictions,
+    Scores,
+    weighted_mean,
+)
 from clcentroid.files import PathLike
-from clcentroid.notebook import html_paragraph
-from clcentroid.notices import silenced
+from clcentroid.scoring.thresholds import GivenThreshold, Threshold, sought_class, threshold_for
 
 _TOTALS = (
     "num_instances", "correct", "incorrect", "unclassified", "missing_class",

@@ -5,19 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from clcentroid.classifiers.contract.base import Classifier, capabilities_of, specification
-from clcentroid.classifiers.contract.capabilities import check_class, is_usable, with_settled_class
-from clcentroid.classifiers.contract.thresholds import Threshold
-from clcentroid.data.columns.weka_numbers import trimmed
+from clcentroid.core.capabilities import check_class, is_usable, with_settled_class
+from clcentroid.core.classifier import Classifier, capabilities_of, specification
+from clcentroid.data.columns.values import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
-from clcentroid.data.table.row_keys import RowKeys
-from clcentroid.errors import quoted
+from clcentroid.data.table.splits import RowKeys
+from clcentroid.errors import quoted, silenced
 from clcentroid.evaluation.evaluation import Evaluation, json_number
 from clcentroid.evaluation.reports import statistics
-from clcentroid.evaluation.reports.decisions import decisions_text
+from clcentroid.evaluation.reports.statistics import decisions_text
 from clcentroid.evaluation.scorable import require_scorable
-from clcentroid.notices import silenced
+from clcentroid.scoring.thresholds import Threshold
 
 _CROSS_VALIDATION = "cross-validation"
 

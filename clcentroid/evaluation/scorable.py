@@ -4,15 +4,14 @@ from collections import Counter
 
 import numpy as np
 
-from clcentroid.classifiers.contract.capabilities import labelled_rows, require_class
+from clcentroid.core.capabilities import labelled_rows, require_class
 from clcentroid.data.columns.attribute import Attribute, is_missing
 from clcentroid.data.columns.conversion import converted
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match, places_of
 from clcentroid.errors import ClcentroidError, listed, quoted
-from clcentroid.evaluation.numeric_scores import NumericPredictions
-from clcentroid.evaluation.scores import Predictions
+from clcentroid.evaluation.scores import NumericPredictions, Predictions
 
 
 def class_column(data: Instances, header: Instances) -> Instances:

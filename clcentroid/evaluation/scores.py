@@ -1,4 +1,4 @@
-"""Weka's measures of a set of predictions. Every count is a sum of row weights."""
+"""Weka's measures of predicted classes and numbers. Every count is a sum of row weights."""
 
 import math
 from functools import cached_property
@@ -6,13 +6,64 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, ratio, sum_by
-from clcentroid.classifiers.contract.base import top_classes
-from clcentroid.classifiers.contract.thresholds import Threshold
-from clcentroid.data.table.costs import Costs
-from clcentroid.evaluation.curves import Curve, f_measure
+from clcentroid.arrays import Floats, Ints, Mask, ratio, sum_by
+from clcentroid.core.classifier import top_classes
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.costs import Costs
+from clcentroid.data.table.instances import Instances
+from clcentroid.scoring.thresholds import Threshold
 
 _LEAST_PROBABILITY = 5e-324
+
+
+class Curve:
+    def __init__(self, scores: Floats, is_positive: Mask, weights: Floats) -> None:
+        self.thresholds, levels = np.unique(scores, return_inverse=True)
+        # The weight that scores at least each threshold, and then none.
+        self.true, self.false = (
+            np.append(sum_by(levels, weights * side)[::-1].cumsum()[::-1], 0.0)
+            for side in (is_positive, ~is_positive)
+        )
+
+    @property
+    def roc_area(self) -> float:
+        pairs = (self.true[:-1] + self.true[1:]) / 2 @ -np.diff(self.false)
+        return float(ratio(pairs, self.true[0] * self.false[0]))
+
+    @property
+    def prc_area(self) -> float:
+        precisions = np.nan_to_num(ratio(self.true, self.true + self.false)[:-1])
+        return float(ratio(precisions @ -np.diff(self.true), self.true[0])) or math.nan
+
+    def table(self) -> Instances:
+        """The columns of Weka's ThresholdCurve."""
+        true, false = self.true, self.false
+        precision, recall = ratio(true, true + false), ratio(true, true[0])
+        size = ratio(true + false, true[0] + false[0])
+        by_chance = size * true[0]
+        columns = {
+            "True Positives": true,
+            "False Negatives": true[0] - true,
+            "False Positives": false,
+            "True Negatives": false[0] - false,
+            "False Positive Rate": ratio(false, false[0]),
+            "True Positive Rate": recall,
+            "Precision": precision,
+            "Recall": recall,
+            "Fallout": ratio(false, true + false),
+            "FMeasure": f_measure(precision, recall),
+            "Sample Size": size,
+            "Lift": ratio(true, by_chance * (by_chance >= 1)),
+            "Threshold": np.append(self.thresholds, self.thresholds.max(initial=0) + 1e-5),
+        }
+        rounded = [column.round(6) for column in columns.values()]
+        return Instances(
+            list(map(Attribute, columns)), rounded, class_index=None, relationname="ThresholdCurve"
+        )
+
+
+def f_measure(precision: Floats, recall: Floats) -> Floats:
+    return np.where(precision + recall == 0, 0, ratio(2 * precision * recall, precision + recall))
 
 
 class Predictions(NamedTuple):
@@ -137,3 +188,76 @@ def _without_each(totals: Floats) -> Floats:
     """The sum of the others, exactly 0 where they all are."""
     sums: Floats = (1 - np.eye(len(totals))) @ totals
     return sums
+
+
+class NumericPredictions(NamedTuple):
+    """One entry per tested row. NaN is an unknown class, or no answer."""
+
+    rows: Ints  # positions in the data that was given
+    actual: Floats
+    predicted: Floats
+    weights: Floats
+    priors: Floats  # the mean of the training rows; NaN without training data
+
+    @property
+    def distributions(self) -> Floats:
+        return self.predicted[:, None]
+
+
+class NumericScores:
+    def __init__(self, predictions: NumericPredictions) -> None:
+        is_known = ~np.isnan(predictions.actual)
+        is_answered = is_known & ~np.isnan(predictions.predicted)
+        self.num_instances = float(predictions.weights[is_known].sum())
+        self.missing_class = float(predictions.weights[~is_known].sum())
+        self.unclassified = float(predictions.weights[is_known & ~is_answered].sum())
+        self.has_prior = not np.isnan(predictions.priors).any()
+
+        counts = is_answered & (predictions.weights > 0)
+        _, actual, predicted, weights, priors = NumericPredictions._make(
+            a[counts] for a in predictions
+        )
+        self.correlation_coefficient = _correlation(actual, predicted, weights)
+        absolute, squared = _numeric_errors(predicted - actual, weights)
+        self.mean_absolute_error, self.root_mean_squared_error = absolute, squared
+        self.error_rate = squared  # as in Weka
+        prior_absolute, prior_squared = _numeric_errors(priors - actual, weights)
+        # Weka spreads the prior's errors over unclassified rows too.
+        answered = float(ratio(weights.sum(), self.num_instances))
+        prior_absolute *= answered
+        prior_squared *= math.sqrt(answered)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            self.relative_absolute_error = float(np.divide(100 * absolute, prior_absolute))
+            self.root_relative_squared_error = float(np.divide(100 * squared, prior_squared))
+
+    def percent(self, weight: float) -> float:
+        return float(ratio(100 * weight, self.num_instances))
+
+
+def weighted_mean(values: Floats, weights: Floats) -> float:
+    """NaN without any weight. Measured from the first value, so a constant's mean is exact."""
+    if not weights.any():
+        return math.nan
+    return float(values[0] + np.average(values - values[0], weights=weights))
+
+
+def _numeric_errors(differences: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean absolute and the root mean squared error."""
+    sizes = np.abs(differences) / (unit := _unit(differences))
+    absolute, squared = (ratio(sizes**power @ weights, weights.sum()) for power in (1, 2))
+    return unit * float(absolute), unit * math.sqrt(squared)
+
+
+def _unit(values: Floats) -> float:
+    """A power of two by which to divide, exactly, so that squares neither overflow nor vanish."""
+    return math.ldexp(0.5, math.frexp(np.abs(values).max(initial=0))[1])
+
+
+def _correlation(these: Floats, those: Floats, weights: Floats) -> float:
+    """Pearson's; as in Weka, 0 if either side is constant."""
+    if not len(weights):
+        return math.nan
+    these, those = (values - weighted_mean(values, weights) for values in (these, those))
+    these, those = these / _unit(these), those / _unit(those)
+    spread = math.sqrt(these**2 @ weights) * math.sqrt(those**2 @ weights)
+    return float(np.clip(these * those @ weights / spread, -1, 1)) if spread else 0.0

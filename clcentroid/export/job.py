@@ -4,11 +4,11 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from clcentroid.classifiers.contract.thresholds import Threshold
-from clcentroid.classifiers.description.steps import Description, Link, Sum, Tree
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed, quoted
+from clcentroid.scoring.model import Description, Link, Sum, Tree
+from clcentroid.scoring.thresholds import Threshold
 
 _LABELS_SHOWN = 12
 _TEXT_WIDTH = 96

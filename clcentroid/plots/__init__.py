@@ -4,16 +4,15 @@ Each function draws on the matplotlib Axes `ax`, or else on a figure of its own 
 not track, and returns the figure.
 """
 
-from clcentroid.extras import needs_extra
+from clcentroid.errors import needs_extra
 
 with needs_extra("plot", "plotting"):
     import matplotlib as _matplotlib  # noqa: F401
 
+from clcentroid.plots.canvas import save
 from clcentroid.plots.decision_regions import regions
-from clcentroid.plots.numeric_results import predicted, residuals
 from clcentroid.plots.prototype_profiles import profiles
-from clcentroid.plots.results import confusion, roc
-from clcentroid.plots.saving import save
+from clcentroid.plots.results import confusion, predicted, residuals, roc
 from clcentroid.plots.training_history import history
 
 __all__ = ["confusion", "history", "predicted", "profiles", "regions", "residuals", "roc", "save"]

@@ -1,11 +1,15 @@
-"""What the pictures share: figures, safe text, colours for classes and numbers, and legends."""
+"""What the pictures share: figures and their files, safe text, colours and legends."""
 
 import io
 import math
+import os
+import warnings
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
 
+import matplotlib
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.artist import Artist
@@ -17,7 +21,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats
-from clcentroid.errors import require
+from clcentroid.errors import ClcentroidError, log, require
+from clcentroid.files import PathLike, atomic_write
 
 DISTINCT_COLOURS = 10  # beyond these, colour alone no longer tells classes apart
 DARK_GREY = (0.2, 0.2, 0.2)
@@ -26,6 +31,9 @@ _LEGEND_ROWS = 23
 _LEGEND_ENTRIES = 63
 _MOST_TICKS = 60
 _INCHES_PER_LETTER = 0.075
+
+_DOTS_PER_INCH = 150
+_MISSING_GLYPH = "Glyph "  # how matplotlib's warning begins
 
 
 class _OwnFigure(Figure):
@@ -165,3 +173,30 @@ def legend(
         box = ax.legend(handles, stand_ins, loc=inside, **style)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set_text(name)
+
+
+def image_format(path: PathLike) -> str:
+    require(path, str | os.PathLike, "the picture's file")
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".png", ".svg"):
+        raise ClcentroidError(f"cannot write {path}: a picture's name must end in .png or .svg")
+    return suffix[1:]
+
+
+def save(figure: Figure, path: PathLike) -> None:
+    """Write a .png or .svg file atomically. Equal figures give equal files."""
+    require(figure, Figure, "the picture")
+    kind = image_format(path)
+    with (
+        # Text stays text in SVG, so the viewer's fonts cover any script.
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "clcentroid"}),
+        warnings.catch_warnings(record=True) as caught,
+        atomic_write(path) as stream,
+    ):
+        warnings.filterwarnings("always", _MISSING_GLYPH)
+        figure.savefig(stream, format=kind, dpi=_DOTS_PER_INCH, metadata={"Date": None})
+    others = [warning for warning in caught if not str(warning.message).startswith(_MISSING_GLYPH)]
+    for warning in others:
+        warnings.warn(warning.message, stacklevel=2)
+    if len(others) < len(caught) and kind == "png":
+        log.warning("the font lacks some characters of the labels; an .svg file can show them")

@@ -9,19 +9,23 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from clcentroid.arrays import Floats, Mask
-from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.protocols import HasPrototypes, HasRelevance
-from clcentroid.classifiers.segments.segments import Segment
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.protocols import HasPrototypes, HasRelevance
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import made_dense, nonzero_counts
-from clcentroid.errors import ClcentroidError, quoted
-from clcentroid.notices import silenced
+from clcentroid.errors import ClcentroidError, quoted, silenced
+from clcentroid.inspection.segments import Segment
 from clcentroid.plots import canvas
 from clcentroid.plots.planes import AttributePlane, Plane, Projection, SparsePlane
 from clcentroid.plots.region_layers import CELLS, ClassLayers, Limits, NumberLayers, cell_middles
-from clcentroid.plots.rows import chosen_attributes, rows_like, trained_header
-from clcentroid.plots.segment_labels import segments_of, selection_note
+from clcentroid.plots.rows import (
+    chosen_attributes,
+    rows_like,
+    segments_of,
+    selection_note,
+    trained_header,
+)
 
 _VALUES_AT_ONCE = 1 << 22
 _MOST_ROWS = 3000

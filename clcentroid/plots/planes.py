@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.common.encoding import Encoder
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.sparse_columns import as_matrix
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import sparse_table
+from clcentroid.scoring.encoding import Encoder
 
 _DAY = 86_400_000  # matplotlib counts days from 1970, and we milliseconds
 _MAIN_AXES = 60  # among which the classes' directions are sought

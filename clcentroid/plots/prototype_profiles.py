@@ -13,18 +13,25 @@ from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 
 from clcentroid.arrays import Floats, Mask
-from clcentroid.classifiers.common.tables import shortened
-from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.protocols import HasRelevance
-from clcentroid.classifiers.segments.segments import Segment
-from clcentroid.classifiers.segments.wording import value_text
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.protocols import HasRelevance
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
+from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError
+from clcentroid.inspection.segments import Segment
+from clcentroid.inspection.wording import value_text
 from clcentroid.plots import canvas
-from clcentroid.plots.rows import chosen_attributes, rows_like, trained_header
-from clcentroid.plots.segment_labels import label, segments_of, selection_note, typical_traits
+from clcentroid.plots.rows import (
+    chosen_attributes,
+    label,
+    rows_like,
+    segments_of,
+    selection_note,
+    trained_header,
+    typical_traits,
+)
 
 _MOST_ATTRIBUTES = 30
 _MOST_LINES = 5

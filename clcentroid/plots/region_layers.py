@@ -11,10 +11,10 @@ from matplotlib.typing import ColorType
 from scipy.ndimage import distance_transform_edt
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.segments.segments import Segment
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
+from clcentroid.inspection.segments import Segment
 from clcentroid.plots import canvas
-from clcentroid.plots.segment_labels import label
+from clcentroid.plots.rows import label
 
 CELLS = 400  # along each side
 

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from clcentroid.arrays import Floats, Mask
-from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.protocols import HasHistory
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.protocols import HasHistory
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.plots import canvas
 

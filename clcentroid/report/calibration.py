@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
-from clcentroid.classifiers.common.tables import shortened
-from clcentroid.classifiers.contract.base import gives_intervals
-from clcentroid.classifiers.segments.wording import count_text, number_text, share_text
+from clcentroid.core.classifier import gives_intervals
+from clcentroid.display import shortened
+from clcentroid.inspection.wording import count_text, number_text, share_text
 from clcentroid.report.charts import Chart, number_axis, share_axis
 from clcentroid.report.measures import Table
 from clcentroid.report.subject import Subject, Tested

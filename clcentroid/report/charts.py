@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.segments.wording import number_text
+from clcentroid.inspection.wording import number_text
 
 _MOST_STEPS = 6
 _SUFFIXES = (1e9, "bn"), (1e6, "M"), (1e3, "k")

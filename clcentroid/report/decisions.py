@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from clcentroid.classifiers.segments.wording import count_text, number_text, share_text
 from clcentroid.data.table.instances import Instances
+from clcentroid.inspection.wording import count_text, number_text, share_text
 from clcentroid.report.measures import Table
 from clcentroid.report.subject import Subject, Tested
 

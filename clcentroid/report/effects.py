@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.contract.protocols import HasPrototypes, HasRelevance
-from clcentroid.classifiers.profile.building import profile_of
-from clcentroid.classifiers.profile.profile import Distribution
-from clcentroid.classifiers.segments.wording import MISSING, counted, share_text, value_text
+from clcentroid.core.protocols import HasPrototypes, HasRelevance
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
+from clcentroid.data.table.coercion import rows_to_predict
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.intake import rows_to_predict
 from clcentroid.data.table.sparse import with_column
+from clcentroid.inspection.profile import Distribution
+from clcentroid.inspection.profiling import profile_of
+from clcentroid.inspection.wording import MISSING, counted, share_text, value_text
 from clcentroid.report.charts import Axis, Chart, date_axis, number_axis, share_axis
 from clcentroid.report.subject import Subject
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import ratio
-from clcentroid.classifiers.common.tables import shortened
-from clcentroid.classifiers.segments.wording import count_text, number_text, share_text
-from clcentroid.evaluation.numeric_scores import NumericPredictions, NumericScores, weighted_mean
+from clcentroid.display import shortened
+from clcentroid.evaluation.scores import NumericPredictions, NumericScores, weighted_mean
+from clcentroid.inspection.wording import count_text, number_text, share_text
 from clcentroid.report.subject import Subject, Tested
 
 _MOST_CLASSES = 30

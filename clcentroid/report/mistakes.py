@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcentroid.classifiers.common.tables import shortened
-from clcentroid.classifiers.contract.reasons import reasons
-from clcentroid.classifiers.segments.wording import MISSING, number_text, share_text, value_text
 from clcentroid.data.columns.values import to_number
+from clcentroid.data.table.coercion import rows_to_predict
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.intake import rows_to_predict
+from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError
+from clcentroid.inspection.reasons import reasons
+from clcentroid.inspection.wording import MISSING, number_text, share_text, value_text
 from clcentroid.report.subject import Subject, Tested
 
 _MOST_ROWS, _REASONS = 9, 3

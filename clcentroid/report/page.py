@@ -7,23 +7,22 @@ from typing import Any
 import jinja2
 from numpy.typing import ArrayLike
 
-from clcentroid.classifiers.common.blas import one_blas_thread
-from clcentroid.classifiers.common.tables import shortened
-from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.protocols import HasSegments
-from clcentroid.classifiers.cooperative.monotone import promises
-from clcentroid.classifiers.flags import words_of
-from clcentroid.classifiers.segments import text, wording
-from clcentroid.classifiers.segments.segments import Segments
-from clcentroid.errors import ClcentroidError, require
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.flags import words_of
+from clcentroid.core.protocols import HasSegments
+from clcentroid.display import shortened
+from clcentroid.errors import ClcentroidError, require, silenced
 from clcentroid.files import PathLike, atomic_write
-from clcentroid.notices import silenced
+from clcentroid.inspection import text, wording
+from clcentroid.inspection.segments import Segments
+from clcentroid.models.cooperative.monotone import promises
 from clcentroid.report.calibration import calibration
 from clcentroid.report.decisions import decision_tables
 from clcentroid.report.effects import effects, importance
 from clcentroid.report.measures import measures
 from clcentroid.report.mistakes import mistakes
 from clcentroid.report.subject import Subject, subject_of
+from clcentroid.scoring.blas import one_blas_thread
 
 _MORE_SEGMENTS = 60
 _TEXT_LINES = 300

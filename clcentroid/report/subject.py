@@ -10,23 +10,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.common.tables import shortened
-from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.capabilities import require_nominal_class
-from clcentroid.classifiers.contract.protocols import HasProfile
-from clcentroid.classifiers.contract.thresholds import sought_class
-from clcentroid.classifiers.profile.building import profile_of
-from clcentroid.classifiers.profile.drift import Watch
-from clcentroid.classifiers.profile.profile import Distribution, Profile
-from clcentroid.classifiers.segments.wording import number_text, share_text
+from clcentroid.core.capabilities import require_nominal_class
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.protocols import HasProfile
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.data.table.coercion import rows_to_predict, table_for
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.intake import rows_to_predict, table_for
+from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.scorable import require_scorable
 from clcentroid.files import PathLike
+from clcentroid.inspection.drift import Watch
+from clcentroid.inspection.profile import Distribution, Profile
+from clcentroid.inspection.profiling import profile_of
+from clcentroid.inspection.wording import number_text, share_text
+from clcentroid.scoring.thresholds import sought_class
 
 _COMPARED = 100  # attributes
 

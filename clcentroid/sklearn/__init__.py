@@ -1,6 +1,6 @@
 """The classifiers as scikit-learn estimators. A plugin subclasses `Estimator` or `Regressor`."""
 
-from clcentroid.extras import needs_extra
+from clcentroid.errors import needs_extra
 
 with needs_extra("sklearn", "clcentroid.sklearn"):
     from clcentroid.sklearn.estimator import Estimator, Regressor

@@ -16,26 +16,23 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from clcentroid.arrays import Floats
-from clcentroid.classifiers.composite import Composite
-from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.base import gives_intervals, snapshot
-from clcentroid.classifiers.contract.keys import key_of
-from clcentroid.classifiers.contract.leaks import warn_about_leaks
-from clcentroid.classifiers.contract.protocols import (
+from clcentroid.core.classifier import Classifier, gives_intervals, snapshot
+from clcentroid.core.composite import Composite, as_classifier, is_estimator
+from clcentroid.core.options import key_of
+from clcentroid.core.protocols import (
     Exportable,
     HasContributions,
     HasNovelty,
     HasRelevance,
     Updatable,
 )
-from clcentroid.classifiers.contract.registry import classifier_class, create
-from clcentroid.classifiers.external.wrapped import as_classifier, is_estimator
+from clcentroid.core.registry import classifier_class, create
+from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.table.coercion import input_names, one_row
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.intake import input_names, one_row
-from clcentroid.errors import ClcentroidError
+from clcentroid.errors import ClcentroidError, silenced
 from clcentroid.files import PathLike
-from clcentroid.notices import silenced
 from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
     as_input_errors,

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from inspect import Parameter, Signature
 from typing import Any
 
-from clcentroid.classifiers.composite import BaseOption
-from clcentroid.classifiers.contract import Classifier, Option
-from clcentroid.classifiers.contract.options import CostsOption, declared_options
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.composite import BaseOption
+from clcentroid.core.options import CostsOption, Option, declared_options
 
 # What is not an option of the classifier, under the names that scikit-learn's tools look for.
 _GENERAL = {

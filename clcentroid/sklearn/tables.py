@@ -1,4 +1,7 @@
-"""scikit-learn's X, y and sample_weight as a table, checked as its users expect."""
+"""scikit-learn's X, y and sample_weight as a table, checked as its users expect.
+
+Boosting passes weights that sum to 1. Taken as counts, they would make a table of one row.
+"""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,13 +24,31 @@ from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.interop.classes import class_column
 from clcentroid.data.interop.frames import column_names, number_labels, plain_array
 from clcentroid.data.interop.named import NamedColumns, array_columns, default_names, named_columns
+from clcentroid.data.table.coercion import meant_for
+from clcentroid.data.table.groups import KeyAttribute, keyed, with_keys
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.intake import meant_for
-from clcentroid.data.table.keying import KeyAttribute, keyed, with_keys
 from clcentroid.data.table.names import Names
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError
-from clcentroid.sklearn.weights import as_counts
+
+_MOST_COPIES = 10_000  # beyond this, any ratio is whole within the tolerance
+_TOLERANCE = 1e-6  # single-precision weights are no more exact
+
+
+def as_counts(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The least whole numbers in the same ratios, where those are plain to see; or else a mean
+    of 1. Some weight must be above 0.
+    """
+    is_counted = weights > 0
+    shares = weights / weights.max()
+    if (lightest := shares[is_counted].min()) * _MOST_COPIES >= 1:
+        copies: NDArray[np.float64] = np.round(shares / lightest)
+        if np.allclose(shares / lightest, copies, _TOLERANCE, 0):
+            return copies
+    if weights.max() < 2**31 and (weights == np.round(weights)).all():
+        return weights / float(np.gcd.reduce(weights.astype(np.int64)))
+    # Rounding hides the last digits, which do depend on the scale.
+    return np.array(shares / shares[is_counted].mean(), np.float32).astype(np.float64)
 
 
 class InputError(ClcentroidError, ValueError, TypeError):

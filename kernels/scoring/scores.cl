@@ -1,5 +1,5 @@
 // From the raw values of rows to each class's score, for a trained `cooperative`.
-// `Model.scores_of` in clcentroid/classifiers/cooperative/prediction/views.py is the definition.
+// `Model.scores_of` in clcentroid/models/cooperative/prediction/views.py is the definition.
 //
 // A work-item takes one tile of LANES rows after another through three phases: it locates each
 // input's value among its slots, sums the table's lines there to get a point, and measures that

@@ -10,8 +10,8 @@ import pytest
 from helpers import IRIS, PENGUINS, TINY, TINY_FLAGS, Majority, cells, file_bytes, written
 
 import clcentroid
-from clcentroid.classifiers.contract.registry import RESERVED_FLAGS, YIELDING_FLAGS
 from clcentroid.cli.main import VERBS
+from clcentroid.core.registry import RESERVED_FLAGS, YIELDING_FLAGS
 
 HEADER = "@relation r\n@attribute x numeric\n@attribute c {a,'b, c'}\n@data\n"
 

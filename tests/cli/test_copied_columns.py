@@ -92,7 +92,7 @@ def test_a_spreadsheet_s_spellings(cli):
 
 
 def test_an_identifier_in_a_later_block_makes_the_column_a_string(cli, monkeypatch):
-    monkeypatch.setattr("clcentroid.data.text.BLOCK_BYTES", 50)
+    monkeypatch.setattr("clcentroid.data.io.text.BLOCK_BYTES", 50)
     numbers = ["1"] * 30 + ["007"] + ["2"] * 30
     written("x,c\n" + "".join(f"{number},a\n" for number in numbers), "in.csv")
     cli("train", "j48", "-t", "in.csv", "-d", "m.model")

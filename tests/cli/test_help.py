@@ -10,11 +10,11 @@ import pytest
 from helpers import ROOT
 
 from clcentroid import ClcentroidError
-from clcentroid.classifiers.contract.catalogue import known_names
-from clcentroid.classifiers.contract.options import declared_options
-from clcentroid.classifiers.contract.registry import classifier_class
-from clcentroid.classifiers.flags import configured
 from clcentroid.cli.main import VERBS
+from clcentroid.core.catalogue import known_names
+from clcentroid.core.flags import configured
+from clcentroid.core.options import declared_options
+from clcentroid.core.registry import classifier_class
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 

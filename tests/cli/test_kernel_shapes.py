@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import PENGUINS, TINY_FLAGS, cells
 
-from clcentroid.device.runtime.context import Context
+from clcentroid.opencl.runtime.context import Context
 
 SMALL_SWARMS = ["--base", "stepwise", "--", *TINY_FLAGS]
 FLAGS = {

@@ -103,7 +103,9 @@ def interrupted_at(module, way, *words):
 
 
 @pytest.mark.parametrize("command", [["-m", "clcentroid"], ["bin/clcentroid"]], ids=" ".join)
-@pytest.mark.parametrize("module", ["clcentroid.compatibility", "clcentroid.cli.signals", "numpy"])
+@pytest.mark.parametrize(
+    "module", ["clcentroid.core.migrations", "clcentroid.cli.signals", "numpy"]
+)
 @pytest.mark.parametrize("way", ["directly", "in a callback"])
 def test_during_start_up(command, module, way):
     Path("bin").mkdir()
@@ -113,5 +115,5 @@ def test_during_start_up(command, module, way):
 
 
 def test_a_program_that_imports_the_package_keeps_its_own_ctrl_c():
-    done = interrupted_at("clcentroid.compatibility", "", "-c", "import clcentroid", "clcentroid")
+    done = interrupted_at("clcentroid.core.migrations", "", "-c", "import clcentroid", "clcentroid")
     assert "KeyboardInterrupt" in done.stderr

@@ -27,7 +27,7 @@ def _model(cli):
 
 @pytest.fixture
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr("clcentroid.data.text.BLOCK_BYTES", 64)
+    monkeypatch.setattr("clcentroid.data.io.text.BLOCK_BYTES", 64)
 
 
 pytestmark = pytest.mark.usefixtures("_model")
@@ -70,7 +70,7 @@ def test_a_bad_row_midway(cli, header):
 
 
 def test_memory_does_not_grow_with_the_file(cli, monkeypatch):
-    monkeypatch.setattr("clcentroid.data.text.BLOCK_BYTES", 1 << 14)
+    monkeypatch.setattr("clcentroid.data.io.text.BLOCK_BYTES", 1 << 14)
     peaks = []
     for rows in (10_000, 30_000, 240_000):
         written("x,k\n" + "1,u\n" * rows, "new.csv")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from clcentroid.compatibility import MOVED
+from clcentroid.core.migrations import MOVED
 
 PUBLIC = {
     "clcentroid": """Attribute BaseOption Capabilities Classifier ClcentroidError Composite

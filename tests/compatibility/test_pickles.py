@@ -12,11 +12,11 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from compatibility.release_objects import observed
-from compatibility.release_texts import assert_says_the_same
+from migrations.release_objects import observed
+from migrations.release_texts import assert_says_the_same
 
 import clcentroid
-from clcentroid import compatibility
+from clcentroid.core import migrations
 
 # The pickles hold an estimator of whichever scikit-learn the release had.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -69,8 +69,8 @@ def test_opening_needs_no_import_beforehand():
 def test_the_table_can_stand_in_for_the_parts_of_cooperative(name):
     class ByTable(pickle.Unpickler):
         def find_class(self, module, name):
-            if compatibility.MOVED.get(module) == compatibility.__name__:
-                return getattr(compatibility, name)
+            if migrations.MOVED.get(module) == migrations.__name__:
+                return getattr(migrations, name)
             return super().find_class(module, name)
 
     model = ByTable(io.BytesIO(FILES[f"trained-{name}.pickle"])).load()
@@ -82,7 +82,7 @@ def test_pickling_it_again_names_no_module_that_may_move(name):
     content = pickle.dumps(opened(f"{name}.pickle"), protocol=2)  # whose names are lines of text
     assert_as_recorded(pickle.loads(content), name)
     if "wrapped" not in name:  # scikit-learn's estimators give no state
-        assert set(re.findall(rb"c(clcentroid\S*)\n", content)) == {b"clcentroid.compatibility"}
+        assert set(re.findall(rb"c(clcentroid\S*)\n", content)) == {b"clcentroid.core.migrations"}
 
 
 def test_a_pickle_keeps_settings_and_what_the_user_attached(iris):

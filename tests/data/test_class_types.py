@@ -7,7 +7,7 @@ from helpers import loaded
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
-from clcentroid.classifiers.contract.capabilities import Capabilities, with_settled_class
+from clcentroid.core.capabilities import Capabilities, with_settled_class
 
 PRICES = np.arange(60) * 1000 - 5000
 FRAME = pd.DataFrame({"size": np.arange(60) % 7, "price": PRICES})

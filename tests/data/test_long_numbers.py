@@ -10,7 +10,7 @@ from helpers import loaded
 
 import clcentroid
 from clcentroid import Instances
-from clcentroid.data.table.keying import KeyAttribute, keyed
+from clcentroid.data.table.groups import KeyAttribute, keyed
 from clcentroid.sklearn import J48Classifier
 from clcentroid.sklearn.tables import keyed_table
 

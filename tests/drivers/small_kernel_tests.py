@@ -16,10 +16,10 @@ from kernel_problems import (
     small_batch_results,
 )
 
-from clcentroid.device.pso.swarm import Swarms
-from clcentroid.device.runtime.context import Context
-from clcentroid.device.runtime.discovery import inventory
-from clcentroid.device.runtime.plans import PLANS
+from clcentroid.opencl.pso.swarm import Swarms
+from clcentroid.opencl.runtime.context import Context
+from clcentroid.opencl.runtime.discovery import inventory
+from clcentroid.opencl.runtime.plans import PLANS
 
 SHAPES = {
     "vector": PLANS["vector"],
@@ -75,8 +75,8 @@ def test_swarms_that_find_perfect_particles(context):
 def test_swarms_in_stages(context, monkeypatch):
     eager = replace(context.plan, stage_products=1, whole_search_tiles=0)
     monkeypatch.setattr(context, "plan", eager)
-    monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_ENDS", [0.5])
-    monkeypatch.setattr("clcentroid.device.pso.stages._STAGE_TILES", 1)
+    monkeypatch.setattr("clcentroid.opencl.pso.iterations._STAGE_ENDS", [0.5])
+    monkeypatch.setattr("clcentroid.opencl.pso.iterations._STAGE_TILES", 1)
     settings = replace(SETTINGS, particles=9, iterations=3)
     assert_swarms_equal_the_reference(context, settings, [(30, 2, 3, 2)])
 

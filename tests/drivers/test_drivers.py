@@ -7,7 +7,7 @@ import pytest
 from kernel_problems import small_batch_results
 from other_drivers import with_driver
 
-from clcentroid.device.runtime.selection import open_device
+from clcentroid.opencl.runtime.selection import open_device
 
 pytestmark = pytest.mark.drivers
 

@@ -7,8 +7,8 @@ import pytest
 from helpers import IRIS, TINY_FLAGS
 from other_drivers import with_driver
 
-from clcentroid.device.runtime import drivers
-from clcentroid.device.runtime.families import FAMILIES
+from clcentroid.opencl.runtime import drivers
+from clcentroid.opencl.runtime.families import FAMILIES
 
 pytestmark = [
     pytest.mark.drivers,
@@ -37,8 +37,8 @@ def test_the_emulated_zen_4_has_the_fault():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_runs_vectorised_on_zen_4(family):
     script = f"""
-from clcentroid.device.runtime.discovery import inventory
-from clcentroid.device.runtime.trial import trial
+from clcentroid.opencl.runtime.discovery import inventory
+from clcentroid.opencl.runtime.trial import trial
 (device,) = inventory().devices
 print(device.driver, trial(0, device.identity, "vector", "{family}"))
 """

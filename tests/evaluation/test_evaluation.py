@@ -9,7 +9,7 @@ from helpers import IRIS, TINY_FLAGS, Majority, loaded, written
 
 import clcentroid
 from clcentroid import Classifier, ClcentroidError, Evaluation
-from clcentroid.data.columns.weka_numbers import aligned, fixed, java_text, trimmed
+from clcentroid.data.columns.values import aligned, fixed, java_text, trimmed
 from clcentroid.evaluation.folds import JavaRandom, cross_validation_folds
 
 HEADER = "@relation r\n@attribute p real\n@attribute c {a,b}\n@data\n"

@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Evaluation, Instances
-from clcentroid.classifiers.cooperative.encoding.encoder import Detail
-from clcentroid.classifiers.cooperative.training.blocks import ShuffledBlocks
-from clcentroid.classifiers.cooperative.training.clock import Clock
-from clcentroid.classifiers.cooperative.training.folds import FoldMaker
-from clcentroid.classifiers.cooperative.training.losses import class_targets
-from clcentroid.data.table.keying import key_attribute, keyed
+from clcentroid.data.table.groups import key_attribute, keyed
 from clcentroid.evaluation.experiments.runs import Split
 from clcentroid.evaluation.experiments.store import run_key
 from clcentroid.evaluation.folds import folds_of, split_of
+from clcentroid.models.cooperative.encoding.encoder import Detail
+from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
+from clcentroid.models.cooperative.training.clock import Clock
+from clcentroid.models.cooperative.training.folds import FoldMaker
+from clcentroid.models.cooperative.training.losses import class_targets
 
 CLASS = Attribute("class", "nominal", ("no", "yes"))
 

@@ -13,8 +13,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import clcentroid
-from clcentroid import sources
-from clcentroid.device.runtime import selection
+from clcentroid import files
+from clcentroid.opencl.runtime import selection
 
 PLUGIN = """
 import numpy as np
@@ -67,7 +67,7 @@ def test_an_edit_of_our_python_or_kernels():
     for folder in ("clcentroid", "kernels"):
         shutil.copytree(ROOT / folder, folder)
     assert [is_reused_by_a_process("model = 'j48'") for _ in range(2)] == [False, True]
-    for path in ("clcentroid/classifiers/trees/j48.py", "kernels/pso/move.cl"):
+    for path in ("clcentroid/models/tree/j48.py", "kernels/pso/move.cl"):
         append(path, "\n")
         assert [is_reused_by_a_process("model = 'j48'") for _ in range(2)] == [False, True]
 
@@ -79,7 +79,7 @@ def test_an_edit_of_our_python_or_kernels():
 
 def test_an_edit_of_a_kernel(is_reused, monkeypatch):
     shutil.copytree(ROOT / "kernels", "kernels")
-    monkeypatch.setattr(sources, "bundled_folder", Path)
+    monkeypatch.setattr(files, "bundled_folder", Path)
     assert [is_reused("j48"), is_reused("j48")] == [False, True]
     append("kernels/pso/move.cl", "\n")
     assert not is_reused("j48")

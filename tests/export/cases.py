@@ -11,7 +11,7 @@ from helpers import ROOT, TINY
 
 import clcentroid
 from clcentroid import Attribute, Classifier, Instances
-from clcentroid.classifiers.description import Curve, Description, Tree
+from clcentroid.scoring import Curve, Description, Tree
 
 HOSTILE = [
     'it\'s "so"',

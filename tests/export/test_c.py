@@ -8,8 +8,8 @@ from export.cases import assert_agrees, case, described
 from export.running import STRICT_C, run_c
 
 from clcentroid import Attribute, Instances
-from clcentroid.classifiers.description import Curve, Largest, Number, Softmax, Sum
-from clcentroid.classifiers.description.constants import COORDINATES, constant_bytes, constants
+from clcentroid.export.c.constants import COORDINATES, constant_bytes, constants
+from clcentroid.scoring import Curve, Largest, Number, Softmax, Sum
 
 
 @pytest.mark.parametrize("name", ["cooperative", "compact", "offset", "version1", "single", "j48"])

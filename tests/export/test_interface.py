@@ -16,9 +16,9 @@ from sklearn.exceptions import NotFittedError
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
-from clcentroid.classifiers.description import Curve, Largest, Lookup, Shares, Softmax, Sum
-from clcentroid.classifiers.trees.j48 import J48
 from clcentroid.export.sql.dialects import Sqlite
+from clcentroid.models.tree.j48 import J48
+from clcentroid.scoring import Curve, Largest, Lookup, Shares, Softmax, Sum
 from clcentroid.sklearn import J48Classifier, NaiveBayesClassifier
 
 SAVED = ROOT / "tests" / "classifiers" / "saved"

@@ -8,8 +8,8 @@ from export.cases import described
 
 import clcentroid
 from clcentroid import Attribute, Instances
-from clcentroid.classifiers.description import ABSENT, Largest, Lookup, Number, Sum
 from clcentroid.data.table.matching import match
+from clcentroid.scoring import ABSENT, Largest, Lookup, Number, Sum
 
 LABELS = {
     "words": ["high", "Low.", "New York", "Ann's van", "a-b", "etc..", "na", "(x|y)*", "L1"],

@@ -8,7 +8,7 @@ import pytest
 from export.cases import described
 
 from clcentroid import Attribute
-from clcentroid.classifiers.description import ABSENT, Curve, Largest, Lookup, Number, Sum
+from clcentroid.scoring import ABSENT, Curve, Largest, Lookup, Number, Sum
 
 DAY = 86_400_000
 

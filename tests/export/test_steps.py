@@ -6,7 +6,7 @@ from export.cases import case, described
 from export.running import run_onnx
 
 from clcentroid import Attribute, ClcentroidError, Instances
-from clcentroid.classifiers.description import (
+from clcentroid.scoring import (
     ABSENT,
     Closeness,
     Curve,

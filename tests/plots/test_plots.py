@@ -9,11 +9,11 @@ from plots.pictures import evaluated, notes, scattered, svg_texts
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Evaluation, Instances, plots
-from clcentroid.classifiers.segments.segments import Segment
-from clcentroid.classifiers.segments.traits import Condition
+from clcentroid.inspection.segments import Segment
+from clcentroid.inspection.traits import Condition
 from clcentroid.plots.canvas import class_colours
 from clcentroid.plots.planes import Projection
-from clcentroid.plots.segment_labels import label
+from clcentroid.plots.rows import label
 
 ODD = ("$5 to $10", "_hidden", "a\x01b", "long " * 9 + "one" + " tail" * 9)
 ODD += (ODD[-1].replace("one", "two"),)
@@ -117,7 +117,7 @@ def test_profiles_place_prototypes_within_the_data_s_range(iris):
 
 @pytest.mark.parametrize("kind", ["regions", "profiles"])
 def test_segments_have_the_numbers_order_and_words_of_show(kind, penguins):
-    model = clcentroid.load_model(ROOT / "tests/classifiers/saved/cooperative-v2.model")
+    model = clcentroid.load_model(ROOT / "tests/models/saved/cooperative-v2.model")
     figure = getattr(plots, kind)(model, penguins)
     entries = [text.get_text().split() for text in figure.legends[0].get_texts()][-3:]
     for entry, (number, words) in zip(entries, segment_lines(model).items(), strict=True):
@@ -195,7 +195,7 @@ def test_a_batch_gives_each_model_its_own_history(iris):
 
 @pytest.mark.parametrize("name", ["stepwise", "cooperative"])
 def test_files_without_a_history(name):
-    model = clcentroid.load_model(ROOT / "tests/classifiers/saved" / f"{name}-v1.model")
+    model = clcentroid.load_model(ROOT / "tests/models/saved" / f"{name}-v1.model")
     with pytest.raises(ClcentroidError, match="has no history"):
         plots.history(model)
 

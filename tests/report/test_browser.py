@@ -38,7 +38,7 @@ def subjects(loan_model, loans, penguins):
     classes = np.arange(520) % 26
     points = np.c_[classes % 6, classes // 6] + np.random.default_rng(0).normal(0, 0.3, (520, 2))
     letters = Instances.from_arrays(points, np.array(list("ABCDEFGHIJKLMNOPQRSTUVWXYZ"))[classes])
-    numeric = clcentroid.load_model(ROOT / "tests/classifiers/saved/cooperative-v2-numeric.model")
+    numeric = clcentroid.load_model(ROOT / "tests/models/saved/cooperative-v2-numeric.model")
     return [
         (loan_model, loans[400:]),
         (clcentroid.create("j48").build_classifier(loans[:400]), loans[400:]),

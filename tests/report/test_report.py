@@ -15,7 +15,7 @@ from clcentroid import ClcentroidError, Instances, report
 from clcentroid.report.effects import effects, importance
 from clcentroid.report.subject import subject_of
 
-SAVED = ROOT / "tests/classifiers/saved"
+SAVED = ROOT / "tests/models/saved"
 TESTED = {"measures", "importance", "effects", "calibration", "decisions", "mistakes", "about"}
 
 

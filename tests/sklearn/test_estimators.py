@@ -18,7 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 import clcentroid
 import clcentroid.sklearn as ours
 from clcentroid import Capabilities, ClcentroidError
-from clcentroid.classifiers.contract.catalogue import known_names
+from clcentroid.core.catalogue import known_names
 from clcentroid.data.columns.attribute import labels_of
 
 SMOOTHED = "probabilities are smoothed by one row's worth, which depends on the number of rows"

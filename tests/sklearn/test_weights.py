@@ -6,7 +6,7 @@ from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 
 import clcentroid
 import clcentroid.sklearn as ours
-from clcentroid.sklearn.weights import as_counts
+from clcentroid.sklearn.tables import as_counts
 
 RANDOM = np.random.default_rng(0)
 Y = np.repeat([0, 1, 2], [30, 20, 10])

@@ -4,8 +4,8 @@ import pytest
 
 import clcentroid
 from clcentroid import ClcentroidError
-from clcentroid.weka_bridge import models
-from clcentroid.weka_bridge.models import Models, UnknownModelError
+from clcentroid.weka_bridge import service
+from clcentroid.weka_bridge.service import Models, UnknownModelError
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def trained(iris):
 
 
 def test_the_model_unused_for_longest_is_forgotten(trained, monkeypatch):
-    monkeypatch.setattr(models, "_MOST_MODELS", 2)
+    monkeypatch.setattr(service, "_MOST_MODELS", 2)
     memory = Models()
     (first, _), (second, second_file) = map(memory.add, trained[:2])
     memory.get(first)
@@ -27,7 +27,7 @@ def test_the_model_unused_for_longest_is_forgotten(trained, monkeypatch):
 
 
 def test_a_model_above_the_size_limit_is_kept_alone(trained, monkeypatch):
-    monkeypatch.setattr(models, "_MOST_FILE_BYTES", 1)
+    monkeypatch.setattr(service, "_MOST_FILE_BYTES", 1)
     memory = Models()
     (first, _), (second, _) = map(memory.add, trained[:2])
     assert memory.get(second) is trained[1]

@@ -10,7 +10,7 @@ from weka.listings import OUTPUT, PROBABILITY_LISTING, probabilities
 import clcentroid
 from clcentroid import Attribute, Instances
 from clcentroid.cli.main import main
-from clcentroid.evaluation.experiments.significance import p_value
+from clcentroid.evaluation.experiments.comparison import p_value
 from clcentroid.evaluation.folds import cross_validation_folds
 from clcentroid.evaluation.scores import Predictions, Scores
 

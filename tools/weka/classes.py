@@ -5,10 +5,10 @@ import re
 from typing import Any, NamedTuple
 
 from clcentroid import BaseOption, Classifier, ClcentroidError, Option
-from clcentroid.classifiers.contract.base import capabilities_of, gives_intervals
-from clcentroid.classifiers.contract.options import declared_options
-from clcentroid.classifiers.contract.registry import classifier_class
-from clcentroid.classifiers.trees.j48 import TreeClassifier
+from clcentroid.core.classifier import capabilities_of, gives_intervals
+from clcentroid.core.options import declared_options
+from clcentroid.core.registry import classifier_class
+from clcentroid.models.tree.j48 import TreeClassifier
 
 JAVA_PACKAGE = "weka.classifiers.clcentroid"
 

@@ -1,7 +1,7 @@
-from clcentroid.classifiers.contract.conformance import findings
 from clcentroid.cli.command import DEVICE, Command, chosen_classifier
+from clcentroid.core.conformance import findings
+from clcentroid.core.parsing import Arguments
 from clcentroid.errors import ClcentroidError
-from clcentroid.parsing import Arguments
 
 
 def run(arguments: Arguments) -> None:

@@ -1,15 +1,14 @@
 import sys
 
-from clcentroid.classifiers.flags import classifier_from
 from clcentroid.cli.command import RUNNING, Command, run_settings
-from clcentroid.cli.reading import READING
-from clcentroid.cli.validating import GROUP, TIME, keyed_data
-from clcentroid.data.formats.saving import save, writer_for
+from clcentroid.cli.flags import GROUP, READING, TIME, keyed_data
+from clcentroid.core.flags import classifier_from
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.data.io.saving import save, writer_for
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.evaluation.experiments.compare import compare, names_of_files
 from clcentroid.evaluation.experiments.comparison import check_choice, check_report
 from clcentroid.files import atomic_write, cache_folder, check_outputs
-from clcentroid.parsing import Arguments, Flag
 
 DATA = Flag("-t --train", "FILE...", "the data sets, as ARFF, CSV or Parquet", takes_many=True)
 RUNS = Flag(

@@ -1,5 +1,5 @@
 from clcentroid.cli.command import DEVICE, Command
-from clcentroid.parsing import Arguments, Flag
+from clcentroid.core.parsing import Arguments, Flag
 
 INSTALL = Flag(
     "--install-driver", None, "first download a current PoCL, the driver for CPUs (Linux x86-64)"
@@ -7,11 +7,11 @@ INSTALL = Flag(
 
 
 def run(arguments: Arguments) -> None:
-    from clcentroid.device.runtime.checks import check
-    from clcentroid.device.runtime.discovery import inventory
-    from clcentroid.device.runtime.drivers import install_pocl
-    from clcentroid.device.runtime.families import FAMILIES, TRAINING_FAMILIES
-    from clcentroid.device.runtime.selection import choose
+    from clcentroid.opencl.runtime.checks import check
+    from clcentroid.opencl.runtime.discovery import inventory
+    from clcentroid.opencl.runtime.drivers import install_pocl
+    from clcentroid.opencl.runtime.families import FAMILIES, TRAINING_FAMILIES
+    from clcentroid.opencl.runtime.selection import choose
 
     if INSTALL in arguments:
         install_pocl()

@@ -1,10 +1,6 @@
 import json
 import shlex
 
-from clcentroid.classifiers.contract.base import check_savable
-from clcentroid.classifiers.contract.capabilities import require_nominal_class
-from clcentroid.classifiers.contract.loading import load_model
-from clcentroid.classifiers.contract.thresholds import sought_class, threshold_for
 from clcentroid.cli import classifications
 from clcentroid.cli.command import (
     LOAD,
@@ -16,17 +12,20 @@ from clcentroid.cli.command import (
     Command,
     chosen_classifier,
 )
-from clcentroid.cli.reading import COLUMN_FLAGS, READING, reading
-from clcentroid.cli.validating import GROUP, TIME, keyed_data
-from clcentroid.data.formats.loading import load_all
-from clcentroid.data.formats.saving import save, writer_for
-from clcentroid.data.formats.transcript import Transcript
+from clcentroid.cli.flags import COLUMN_FLAGS, GROUP, READING, TIME, keyed_data, reading
+from clcentroid.core.capabilities import require_nominal_class
+from clcentroid.core.classifier import check_savable
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.registry import load_model
+from clcentroid.data.io.loading import load_all
+from clcentroid.data.io.saving import save, writer_for
+from clcentroid.data.io.text import STANDARD_INPUT
+from clcentroid.data.io.verbatim import Transcript
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.text import STANDARD_INPUT
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.evaluation.run import EvaluationRun
 from clcentroid.files import check_outputs
-from clcentroid.parsing import Arguments, Flag
+from clcentroid.scoring.thresholds import sought_class, threshold_for
 
 FOLDS = Flag("-x --folds", "N", "folds of the cross-validation (default: 10)", int)
 SEED = Flag("-s --split-seed", "N", "seed of the folds or the split (default: 1)", int)

@@ -1,7 +1,7 @@
-from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli.command import LOAD, Command
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.registry import load_model
 from clcentroid.files import check_outputs
-from clcentroid.parsing import Arguments, Flag
 
 OUTPUT = Flag("--output", "FILE", "the file to write")
 FORMAT = Flag("--format", "FORMAT", "onnx, sql or c (default: as the file's name ends)")

@@ -1,7 +1,7 @@
-from clcentroid.classifiers.contract import catalogue, registry
-from clcentroid.classifiers.contract.base import class_kinds
 from clcentroid.cli.command import Command, classifier_help
-from clcentroid.parsing import Arguments
+from clcentroid.core import catalogue, registry
+from clcentroid.core.classifier import class_kinds
+from clcentroid.core.parsing import Arguments
 
 
 def run(arguments: Arguments) -> None:

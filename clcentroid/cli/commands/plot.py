@@ -1,16 +1,16 @@
-from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli.command import DEVICE, JOBS, LOAD, QUIET, SCHEDULER, Command, run_settings
-from clcentroid.cli.reading import CSV_FLAGS, reading
-from clcentroid.data.formats.loading import load_all
+from clcentroid.cli.flags import CSV_FLAGS, reading
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.registry import load_model
+from clcentroid.data.io.loading import load_all
 from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
-from clcentroid.data.table.ranges import attribute_range
+from clcentroid.data.table.names import attribute_range
 from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.files import check_outputs
-from clcentroid.parsing import Arguments, Flag
 
 OUTPUT = Flag("--output", "FILE", "write to this .png or .svg file")
 TEST = Flag("-T --test", "FILE", "the rows to draw; for a picture of results, to test the model on")
@@ -47,8 +47,8 @@ def run(arguments: Arguments) -> None:
     source = arguments.get(TEST, arguments.get(TRAIN))
 
     from clcentroid import plots  # late, so that the help needs no matplotlib
+    from clcentroid.plots.canvas import image_format
     from clcentroid.plots.rows import check_class_for
-    from clcentroid.plots.saving import image_format
 
     image_format(output)
     check_outputs([output], [model_path, source])

@@ -1,24 +1,24 @@
 import sys
 from collections.abc import Iterator
 
-from clcentroid.classifiers.contract.base import check_intervals
-from clcentroid.classifiers.contract.capabilities import require_nominal_class
-from clcentroid.classifiers.contract.loading import load_model
-from clcentroid.classifiers.contract.protocols import HasNovelty, training_profile
-from clcentroid.classifiers.contract.reasons import check_reasons
-from clcentroid.classifiers.contract.thresholds import threshold_for
-from clcentroid.classifiers.profile.drift import Watch
 from clcentroid.cli.command import LOAD, THRESHOLD, Command
+from clcentroid.cli.flags import CSV_FLAGS, reading
 from clcentroid.cli.prediction_table import prediction_table
-from clcentroid.cli.reading import CSV_FLAGS, reading
-from clcentroid.data.formats.loading import read_blocks
-from clcentroid.data.formats.saving import save_blocks, write_arff, write_csv, writer_for
-from clcentroid.data.formats.transcript import Transcript
+from clcentroid.core.capabilities import require_nominal_class
+from clcentroid.core.classifier import check_intervals
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.protocols import HasNovelty, training_profile
+from clcentroid.core.registry import load_model
+from clcentroid.data.io.loading import read_blocks
+from clcentroid.data.io.saving import save_blocks, write_arff, write_csv, writer_for
+from clcentroid.data.io.verbatim import Transcript
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.ranges import attribute_range
+from clcentroid.data.table.names import attribute_range
 from clcentroid.errors import ClcentroidError
 from clcentroid.files import check_outputs
-from clcentroid.parsing import Arguments, Flag
+from clcentroid.inspection.drift import Watch
+from clcentroid.inspection.reasons import check_reasons
+from clcentroid.scoring.thresholds import threshold_for
 
 DATA = Flag("-T --test", "FILE", "the rows to predict, as ARFF, CSV or Parquet; -: standard input")
 OUTPUT = Flag(

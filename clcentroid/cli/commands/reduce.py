@@ -1,15 +1,14 @@
 import sys
 from typing import cast
 
-from clcentroid.classifiers.psbml.psbml import Psbml
 from clcentroid.cli.command import RUNNING, TRAIN, Command, chosen_classifier
-from clcentroid.cli.reading import IGNORE, READING
-from clcentroid.cli.validating import keyed_data
-from clcentroid.data.formats.saving import save, write_arff, writer_for
-from clcentroid.data.formats.transcript import Transcript
+from clcentroid.cli.flags import IGNORE, READING, keyed_data
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.data.io.saving import save, write_arff, writer_for
+from clcentroid.data.io.verbatim import Transcript
 from clcentroid.errors import log
 from clcentroid.files import check_outputs
-from clcentroid.parsing import Arguments, Flag
+from clcentroid.models.psbml.psbml import Psbml
 
 OUTPUT = Flag(
     "--output", "FILE", "write to this .arff or .csv file (default: ARFF on standard output)"

@@ -1,9 +1,9 @@
-from clcentroid.classifiers.contract.loading import load_model
 from clcentroid.cli.command import LOAD, QUIET, Command
-from clcentroid.cli.reading import CSV_FLAGS, reading
-from clcentroid.data.formats.loading import load_all
+from clcentroid.cli.flags import CSV_FLAGS, reading
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.registry import load_model
+from clcentroid.data.io.loading import load_all
 from clcentroid.files import check_outputs
-from clcentroid.parsing import Arguments, Flag
 
 OUTPUT = Flag("--output", "FILE", "write to this .html file")
 TEST = Flag("-T --test", "FILE", "rows with their class, to measure how good the model is")

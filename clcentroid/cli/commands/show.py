@@ -2,21 +2,20 @@ import json
 import sys
 from typing import Any
 
-from clcentroid.classifiers.common.tables import terminal_width, wrapped
-from clcentroid.classifiers.contract import Classifier
-from clcentroid.classifiers.contract.base import specification
-from clcentroid.classifiers.contract.loading import load_model
-from clcentroid.classifiers.contract.protocols import HasRelevance, HasSegments
-from clcentroid.classifiers.cooperative.monotone import promises
-from clcentroid.classifiers.flags import words_of
-from clcentroid.classifiers.segments.text import model_text, segment_text
-from clcentroid.classifiers.segments.wording import counted
 from clcentroid.cli.command import LOAD, Command
-from clcentroid.data.formats.saving import write_csv
+from clcentroid.core.classifier import Classifier, specification
+from clcentroid.core.flags import words_of
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.protocols import HasRelevance, HasSegments
+from clcentroid.core.registry import load_model
+from clcentroid.data.io.saving import write_csv
 from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.display import terminal_width, wrapped
 from clcentroid.errors import ClcentroidError, listed, printable, quoted
 from clcentroid.evaluation.experiments.store import is_store, stored_runs
-from clcentroid.parsing import Arguments, Flag
+from clcentroid.inspection.text import model_text, segment_text
+from clcentroid.inspection.wording import counted
+from clcentroid.models.cooperative.monotone import promises
 
 ALL = Flag("--all", None, "list every segment and every attribute, not only the leading ones")
 SEGMENT = Flag(

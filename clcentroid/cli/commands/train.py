@@ -1,11 +1,10 @@
-from clcentroid.classifiers.contract.base import Classifier, check_savable
-from clcentroid.classifiers.contract.file_training import train_on_file
 from clcentroid.cli.command import RUNNING, SAVE, TRAIN, Command, chosen_classifier
-from clcentroid.cli.reading import READING, reading
-from clcentroid.cli.validating import keyed_data
+from clcentroid.cli.flags import READING, keyed_data, reading
+from clcentroid.core.classifier import Classifier, check_savable
+from clcentroid.core.file_training import train_on_file
+from clcentroid.core.parsing import Arguments, Flag
 from clcentroid.errors import log, quoted
 from clcentroid.files import check_outputs
-from clcentroid.parsing import Arguments, Flag
 
 MEMORY = Flag(
     "--memory",

@@ -1,13 +1,13 @@
-from clcentroid.classifiers.contract.configuration import RunSettings
-from clcentroid.classifiers.contract.loading import load_model
-from clcentroid.classifiers.contract.protocols import Updatable
 from clcentroid.cli.command import DEVICE, LOAD, QUIET, Command
 from clcentroid.cli.commands.train import save_with_notice
-from clcentroid.cli.reading import CSV_FLAGS, reading
-from clcentroid.data.formats.loading import load_all
+from clcentroid.cli.flags import CSV_FLAGS, reading
+from clcentroid.core.options import RunSettings
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.protocols import Updatable
+from clcentroid.core.registry import load_model
+from clcentroid.data.io.loading import load_all
 from clcentroid.errors import ClcentroidError
 from clcentroid.files import check_outputs
-from clcentroid.parsing import Arguments, Flag
 
 MORE = Flag("-t --train", "FILE", "the new rows, as ARFF, CSV or Parquet; -: standard input")
 SAVE = Flag("-d --save", "MODEL", "where to save the updated model; the old file stays")

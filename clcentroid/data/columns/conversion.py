@@ -13,16 +13,15 @@ from clcentroid.data.columns.attribute import (
     is_missing,
     missing_column,
 )
-from clcentroid.data.columns.gaps import bare_values
-from clcentroid.data.columns.likeness import (
+from clcentroid.data.columns.numbers import decimal_mark, plain_numbers
+from clcentroid.data.columns.spelled_dates import parse_dates
+from clcentroid.data.columns.spellings import (
     label_positions,
     loose_positions,
     moment_positions,
     number_in,
 )
-from clcentroid.data.columns.spelled_dates import parse_dates
-from clcentroid.data.columns.spelled_numbers import decimal_mark, plain_numbers
-from clcentroid.data.columns.values import format_column, parse_value, to_number
+from clcentroid.data.columns.values import bare_values, format_column, parse_value, to_number
 from clcentroid.errors import ClcentroidError, listed
 
 

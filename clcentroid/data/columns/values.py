@@ -1,7 +1,10 @@
 """Values to text and back, the same for every file format."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
+from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +26,20 @@ _NEEDS_QUOTES = re.compile(r"""[\x00-\x20,{}%'"\\]|^\??$""")
 _ESCAPED = str.maketrans(
     {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": r"\\", "'": r"\'", '"': r"\"", "%": r"\%"}
 )
+
+BLANK = frozenset({"", "?"})
+MISSING = BLANK | {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"}
+_ALSO_LABELS = (
+    *("-", "--", "–", "—", ".", "n.a.", "NaT", "none", "nil", "missing", "unknown", "#DIV/0!"),
+    *("#VALUE!", "#NUM!", "#NULL!", "#REF!", "#NAME?", "0000-00-00", "0000-00-00 00:00:00"),
+)
+NO_NUMBER = frozenset(
+    case(word)
+    for word in (*MISSING, *_ALSO_LABELS)
+    for case in (str, str.lower, str.upper, str.capitalize)
+)
+
+_EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
 def to_number(text: str) -> float | None:
@@ -125,3 +142,55 @@ def _bag_text(bag: Any) -> str | None:
     if bag is None:
         return None
     return "\n".join(arff_rows(bag.attributes, bag.columns, bag.weights).to_pylist())
+
+
+def nulled(texts: TextArray, missing: frozenset[str]) -> TextArray:
+    is_missing = pc.is_in(texts, _as_array(missing))
+    return pc.if_else(is_missing, None, texts) if is_missing.true_count else texts
+
+
+def bare_values(texts: TextArray) -> TextArray:
+    """Text that should be numbers or dates, without padding, and null where it has no value."""
+    return nulled(pc.utf8_trim_whitespace(texts.cast(pa.string())), NO_NUMBER)
+
+
+@lru_cache(maxsize=64)
+def _as_array(words: frozenset[str]) -> TextArray:
+    return pa.array(words, pa.string())
+
+
+def trimmed(value: float, decimals: int) -> str:
+    """At most `decimals` places, without trailing zeros."""
+    if not math.isfinite(value):
+        return java_text(value)
+    text = f"{_rounded(Decimal(value), decimals):f}"
+    return text.rstrip("0").removesuffix(".") if decimals else text
+
+
+def aligned(value: float, width: int, decimals: int) -> str:
+    """`trimmed`, padded so that the points of a column line up."""
+    text = trimmed(value, decimals)
+    whole, point, fraction = text.partition(".")
+    after = decimals + 1 if decimals else 0
+    if len(whole) > width - after:
+        return text
+    return whole.rjust(width - after) + (point + fraction).ljust(after)
+
+
+def fixed(value: float, decimals: int) -> str:
+    """Exactly `decimals` places, rounded from the shortest decimal form; `?` if undefined."""
+    return "?" if math.isnan(value) else f"{_rounded(Decimal(repr(float(value))), decimals):f}"
+
+
+def java_text(value: float) -> str:
+    """What Java's Double.toString gives."""
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if value == 0 or 1e-3 <= abs(value) < 1e7:
+        return repr(float(value))
+    digits, _, exponent = f"{Decimal(repr(float(value))).normalize():E}".partition("E")
+    return f"{digits if '.' in digits else digits + '.0'}E{int(exponent)}"
+
+
+def _rounded(value: Decimal, decimals: int) -> Decimal:
+    return _EXACT.quantize(value, Decimal(1).scaleb(-decimals))

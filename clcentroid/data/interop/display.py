@@ -7,8 +7,8 @@ import numpy as np
 
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.values import format_column
-from clcentroid.extras import needs_extra
-from clcentroid.notebook import Cell, html_table
+from clcentroid.display import Cell, html_table
+from clcentroid.errors import needs_extra
 
 _MOST_ROWS, _ROWS_AT_EACH_END = 20, 5
 _MOST_COLUMNS = 20

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.interop.arrow import is_polars_own
+from clcentroid.data.interop.frames import is_polars_own
 from clcentroid.errors import ClcentroidError, describe
 
 UNNAMED_INDEX = "__index_level_"  # how Arrow's name for a pandas index without a name begins

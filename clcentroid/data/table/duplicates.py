@@ -14,8 +14,8 @@ from clcentroid.arrays import Floats, Ints, Mask, members, sum_by
 from clcentroid.data.columns.attribute import as_floats
 from clcentroid.data.columns.sparse_columns import SparseColumns
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.row_keys import UNKNOWN_TIME
 from clcentroid.data.table.sparse import dense_columns
+from clcentroid.data.table.splits import UNKNOWN_TIME
 
 _BEYOND_CHANCE = 4  # times the repeats that chance explains
 _COMMON_CASE = 30  # times the usual repeats in its class, as a row of default values has

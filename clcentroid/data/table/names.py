@@ -1,9 +1,9 @@
-"""Finding the attribute that a user means by a name or a position."""
+"""Finding the attributes that a user means by names or positions."""
 
 from collections.abc import Hashable, Sequence
 from numbers import Integral
 
-from clcentroid.data.columns.likeness import name_positions
+from clcentroid.data.columns.spellings import name_positions
 from clcentroid.data.interop.named import name_text
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 
@@ -48,3 +48,32 @@ def from_start(position: int, count: int, source: str) -> int:
     if not -count <= position < count:
         raise ClcentroidError(f"{source} has only {count} attributes")
     return int(position) % count
+
+
+def position_or_name(word: str) -> str | int:
+    """`first`, `last` or a number from 1, as a Python index; any other word is a name."""
+    if word.isdecimal():
+        if int(word) == 0:
+            raise ClcentroidError("attributes are numbered from 1")
+        return TypedPosition(int(word) - 1)
+    return {"first": TypedPosition(0), "last": -1}.get(word, word)
+
+
+def attribute_range(text: str, names: Sequence[str], source: str) -> list[int]:
+    """The ascending positions in a list such as "1,3-5,age,7-last". "0" is none."""
+
+    def position(word: str) -> int:
+        return find_as_spelled(names, position_or_name(word.strip()), source)
+
+    if text == "0":
+        return []
+    chosen: set[int] = set()
+    for part in [text] if text in names else text.split(","):
+        first, dash, last = part.partition("-")
+        if part in names or not dash:
+            chosen.add(position(part))
+        elif position(first) <= position(last):
+            chosen.update(range(position(first), position(last) + 1))
+        else:
+            raise ClcentroidError(f"the range {quoted(part)} runs backwards")
+    return sorted(chosen)

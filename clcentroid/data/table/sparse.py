@@ -1,8 +1,9 @@
-"""Any table's values that are not zero, however it is stored, and tables made of such values.
+"""Any table's values that are not zero, and the memory that a table takes.
 
 A nominal value counts as its label's index. A missing value is NaN, and so not zero.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -22,6 +23,8 @@ from clcentroid.data.columns.sparse_columns import (
 from clcentroid.data.table.instances import Instances
 
 Part = tuple[Attribute, int | Column]  # with its values, or with their position in some table
+
+LABEL_BYTES = 150  # a short text, and its places in the attribute's tuple and dictionary
 
 
 def sparse_table(
@@ -147,3 +150,24 @@ def _compressed(columns: Iterable[tuple[Ints, Floats]], count: int) -> Matrix:
     rows, values = zip(_entries(np.empty(0)), *columns, strict=True)
     entries = np.concatenate(values), np.concatenate(rows), np.cumsum(list(map(len, rows)))
     return as_matrix(csc_array(entries, shape=(count, len(rows) - 1)))
+
+
+def table_bytes(data: Instances) -> int:
+    """Roughly. Labels count only as far as the rows could bring them, as blocks share the rest."""
+    size = data.weights.nbytes
+    if isinstance(data.columns, SparseColumns):
+        size += data.columns.matrix.data.nbytes + data.columns.matrix.indices.nbytes
+    for index, column in dense_columns(data).items():
+        size += column.nbytes + LABEL_BYTES * min(data.attributes[index].num_values, len(column))
+        if column.dtype == object:
+            size += sum(map(sys.getsizeof, column))
+    return size
+
+
+def check_room_to_train(data: Instances, working_bytes: int, advice: str = "") -> None:
+    """Refuse a fit whose working copies do not fit beside its dense table."""
+    limits.check_memory(
+        8 * len(data) * data.num_attributes + working_bytes,
+        f"training on {data.source}",
+        f"{advice}use fewer rows, or cooperative, which takes them in blocks",
+    )

@@ -13,8 +13,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.sources import file_digest, own_digest, source_files
+from clcentroid.core.classifier import Classifier
+from clcentroid.files import file_digest, own_digest, source_files
 
 _IMPORT = re.compile(rb"^\s*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
 _WRAPPED = "__func__", "fget", "func", "__wrapped__"  # by descriptors and decorators

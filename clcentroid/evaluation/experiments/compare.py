@@ -8,24 +8,25 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from clcentroid.classifiers.contract.base import Classifier, capabilities_of
-from clcentroid.classifiers.contract.capabilities import (
+from clcentroid.core.capabilities import (
     labelled_rows,
     require_class,
     warn_about_class,
     with_settled_class,
 )
-from clcentroid.classifiers.contract.configuration import RunSettings
-from clcentroid.classifiers.contract.jobs import for_worker, runner_for
-from clcentroid.classifiers.contract.keys import key_of, with_named_columns
-from clcentroid.classifiers.contract.leaks import warn_about_leaks
-from clcentroid.classifiers.flags import classifier_from, words_of
-from clcentroid.data.formats.loading import load
+from clcentroid.core.classifier import Classifier, capabilities_of
+from clcentroid.core.flags import classifier_from, words_of
+from clcentroid.core.options import RunSettings, key_of, with_named_columns
+from clcentroid.core.parallel.jobs import for_worker, runner_for
+from clcentroid.core.parallel.runner import Task
+from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.interop.named import is_table
+from clcentroid.data.io.loading import load
+from clcentroid.data.table.coercion import as_table
+from clcentroid.data.table.groups import KeyAttribute, key_attribute, keyed
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.intake import as_table
-from clcentroid.data.table.keying import KeyAttribute, key_attribute, keyed
 from clcentroid.defaults import none_means_default
+from clcentroid.display import progress_bar
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.evaluation.experiments.code import code_digest
 from clcentroid.evaluation.experiments.comparison import Comparison
@@ -33,8 +34,6 @@ from clcentroid.evaluation.experiments.runs import Measures, Result, Split, Spli
 from clcentroid.evaluation.experiments.store import Store, data_digest, run_key
 from clcentroid.evaluation.scorable import nothing_to_score
 from clcentroid.files import PathLike
-from clcentroid.parallel.runner import Task
-from clcentroid.progress import progress_bar
 
 Classifiers = Iterable[str | Classifier] | Mapping[str, str | Classifier]
 DataSets = Iterable[PathLike | Instances] | Mapping[str, PathLike | Instances]
@@ -121,7 +120,7 @@ def _conditions(model: Classifier, settings: RunSettings) -> dict[str, object]:
     if model.uses_device and settings.scheduler:
         conditions["rounding"] = "a cluster's"  # its devices cannot be seen from here
     elif model.uses_device:
-        from clcentroid.device.runtime.selection import roundings
+        from clcentroid.opencl.runtime.selection import roundings
 
         wanted = model.run.device if settings.device is None else settings.device
         conditions["rounding"] = roundings(wanted)

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from clcentroid.classifiers.common.tables import aligned_lines
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.formats.saving import write_csv
+from clcentroid.data.io.saving import write_csv
 from clcentroid.data.table.instances import Instances
+from clcentroid.display import aligned_lines, html_paragraph, html_table
 from clcentroid.errors import printable
-from clcentroid.notebook import html_paragraph, html_table
 
 Grid = list[list[str]]
 

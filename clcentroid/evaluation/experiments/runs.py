@@ -3,15 +3,14 @@
 import time
 from dataclasses import dataclass, field
 
-from clcentroid.classifiers.contract.base import Classifier, is_savable, model_bytes
-from clcentroid.classifiers.contract.capabilities import labelled_rows
+from clcentroid.core.capabilities import labelled_rows
+from clcentroid.core.classifier import Classifier, is_savable, model_bytes
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
-from clcentroid.errors import ClcentroidError, describe
+from clcentroid.errors import ClcentroidError, describe, silenced
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.folds import Fold, folds_of, split_of, strata_of
 from clcentroid.evaluation.scorable import nothing_to_score
-from clcentroid.notices import silenced
 
 Measures = dict[str, float]
 
@@ -96,7 +95,7 @@ def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
         raise nothing_to_score("no row that is held out")
     on_test, on_training = Evaluation(train), Evaluation(train)
     if model.uses_device:  # so that the first run's time leaves out finding and checking it
-        from clcentroid.device.runtime.selection import warm_up
+        from clcentroid.opencl.runtime.selection import warm_up
 
         warm_up(model.run.device)
     start = time.perf_counter()

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from clcentroid.classifiers.contract import catalogue
-from clcentroid.classifiers.contract.base import Classifier
-from clcentroid.classifiers.contract.capabilities import is_usable
-from clcentroid.classifiers.contract.keys import key_options
+from clcentroid.core import catalogue
+from clcentroid.core.capabilities import is_usable
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.options import key_options
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.instances import Instances

@@ -11,13 +11,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.columns.values import format_column, map_distinct, quote, to_number
-from clcentroid.data.columns.weka_numbers import aligned, trimmed
-from clcentroid.data.formats.csv.writer import text_fields
+from clcentroid.data.columns.values import (
+    aligned,
+    format_column,
+    map_distinct,
+    quote,
+    to_number,
+    trimmed,
+)
+from clcentroid.data.io.csv.writer import text_fields
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import printable
-from clcentroid.evaluation.numeric_scores import NumericPredictions
-from clcentroid.evaluation.scores import Predictions
+from clcentroid.evaluation.scores import NumericPredictions, Predictions
 
 Texts = NDArray[np.object_]
 Values = Sequence[str] | Texts  # of one attribute

@@ -6,15 +6,38 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from clcentroid.arrays import Floats, ratio
-from clcentroid.data.columns.weka_numbers import aligned, fixed
+from clcentroid.data.columns.values import aligned, fixed, trimmed
+from clcentroid.data.table.instances import Instances
+from clcentroid.display import aligned_lines
 from clcentroid.errors import printable
-from clcentroid.evaluation.numeric_scores import NumericScores
-from clcentroid.evaluation.scores import Scores
+from clcentroid.evaluation.scores import NumericScores, Scores
 
 _COLUMNS = {
     "TP Rate": 9, "FP Rate": 9, "Precision": 11, "Recall": 9,
     "F-Measure": 11, "MCC": 9, "ROC Area": 10, "PRC Area": 10,
 }  # fmt: skip
+
+
+def decisions_text(title: str, table: Instances) -> str:
+    names = table.attribute_names()
+    rows = [list(map(_cell, names, row)) for row in table.to_numpy().tolist()]
+    if names[0] == "threshold":  # in full, as these are to be typed in
+        for row, threshold in zip(rows, table.values(0), strict=True):
+            row[0] = f"{threshold:.15g}"
+    heading = [name.replace("_", " ").capitalize() for name in names]
+    return "\n".join([f"=== {printable(title)} ===", "", *aligned_lines([heading, *rows]), ""])
+
+
+def _cell(measure: str, value: float) -> str:
+    if math.isnan(value):
+        return "?"
+    if measure == "share":
+        return f"{value:.1%}"
+    if measure in ("precision", "recall", "lift"):
+        return fixed(value, 3)
+    if measure in ("threshold", "mean_predicted", "mean_actual"):
+        return f"{value:.6g}"
+    return trimmed(value, 2)
 
 
 def summary(scores: Scores | NumericScores, complexity: bool) -> str:

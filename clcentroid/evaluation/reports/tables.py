@@ -7,9 +7,8 @@ import numpy as np
 
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.interop.display import frame_of, pandas
-from clcentroid.evaluation.numeric_scores import NumericPredictions
-from clcentroid.evaluation.scores import Predictions
-from clcentroid.notebook import html_table
+from clcentroid.display import html_table
+from clcentroid.evaluation.scores import NumericPredictions, Predictions
 
 Results = Mapping[str, Any]  # what Evaluation.to_dict gives
 

@@ -9,19 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.classifiers.description import (
-    Closeness,
-    Curve,
-    Largest,
-    Nearest,
-    Number,
-    Softmax,
-    Sum,
-    Tree,
-)
-from clcentroid.classifiers.description.constants import COORDINATES, Arrays, constants
 from clcentroid.errors import ClcentroidError, quoted
+from clcentroid.export.c.constants import COORDINATES, Arrays, constants
 from clcentroid.export.job import Job
+from clcentroid.scoring import Closeness, Curve, Largest, Nearest, Number, Softmax, Sum, Tree
 
 _INDICES = (
     *("label_text", "label_starts", "label_codes", "nominals", "characters", "score_classes"),

@@ -7,7 +7,9 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from clcentroid.classifiers.description.spellings import (
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
+from clcentroid.export.onnx.graph import Graph, Value
+from clcentroid.export.spellings import (
     BLANKS,
     WIDE,
     WIDE_SHIFT,
@@ -16,8 +18,6 @@ from clcentroid.classifiers.description.spellings import (
     replacements,
     spellings,
 )
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
-from clcentroid.export.onnx.graph import Graph, Value
 
 _UNDECIDED = -2
 _KEYS_AT_ONCE = 63  # a pattern for each bit of their number; a long one would exceed RE2's memory

@@ -6,13 +6,13 @@ from importlib.metadata import version
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
-from clcentroid.classifiers.description import Number, Power, Softmax, Sum
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export.job import Job
 from clcentroid.export.onnx.graph import Graph, Value
 from clcentroid.export.onnx.labels import label_index
 from clcentroid.export.onnx.scores import constant_scores, sum_scores, tree_scores
+from clcentroid.scoring import Number, Power, Softmax, Sum
 
 _OPSETS = {"": 20, "ai.onnx.ml": 2}
 _IR_VERSION = 9

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.classifiers.description import Closeness, Curve, Largest, Lookup, Sum, Tree
-from clcentroid.classifiers.description.steps import Term
 from clcentroid.data.table.instances import Instances
 from clcentroid.export.onnx.graph import Graph, Value
+from clcentroid.scoring import Closeness, Curve, Largest, Lookup, Sum, Tree
+from clcentroid.scoring.model import Term
 
 _FEW_BOUNDS = 64  # that are each compared with the value; more are searched in two rounds
 

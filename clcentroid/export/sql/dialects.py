@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from string import ascii_lowercase, ascii_uppercase
 
-from clcentroid.classifiers.description.spellings import NUMBER_TEXT
+from clcentroid.export.spellings import NUMBER_TEXT
 
 ROW = "clcentroid_row"  # the number of an input row
 NUMBERED = "clcentroid_rows"  # the table with those numbers

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from clcentroid.classifiers.description.spellings import (
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.conversion import converted
+from clcentroid.data.columns.values import to_number
+from clcentroid.export.spellings import (
     BLANKS,
     WIDE,
     WIDE_SHIFT,
@@ -14,9 +17,6 @@ from clcentroid.classifiers.description.spellings import (
     replacements,
     spellings,
 )
-from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.columns.conversion import converted
-from clcentroid.data.columns.values import to_number
 from clcentroid.export.sql.dialects import Dialect
 from clcentroid.export.sql.stages import bisected
 

@@ -3,13 +3,13 @@
 import math
 import re
 
-from clcentroid.classifiers.description import Number, Power, Shares, Softmax, Sum
 from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
 from clcentroid.export.job import Job
 from clcentroid.export.sql.dialects import DIALECTS, NUMBERED, ROW, Dialect, identifier
 from clcentroid.export.sql.labels import folded_text, label_index
 from clcentroid.export.sql.scores import add_sum, add_tree
 from clcentroid.export.sql.stages import Stages, check_columns, chosen
+from clcentroid.scoring import Number, Power, Shares, Softmax, Sum
 
 _LEAST_EXPONENT = -600  # PostgreSQL fails on underflow
 

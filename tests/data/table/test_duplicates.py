@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from clcentroid import Instances
 from clcentroid.data.table.duplicates import originals, without_copies
-from clcentroid.data.table.row_keys import RowKeys
+from clcentroid.data.table.splits import RowKeys
 
 
 def table(x, y):

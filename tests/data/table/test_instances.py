@@ -4,7 +4,7 @@ import pytest
 from helpers import cells
 
 from clcentroid import Attribute, ClcentroidError, Instances
-from clcentroid.data.table.ranges import attribute_range
+from clcentroid.data.table.names import attribute_range
 from clcentroid.data.table.splits import stratified_split
 
 

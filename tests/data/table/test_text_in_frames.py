@@ -11,9 +11,9 @@ from helpers import loaded
 
 import clcentroid
 from clcentroid import Instances
-from clcentroid.data.formats.loading import load_all
-from clcentroid.data.formats.options import LoadOptions
-from clcentroid.data.table.intake import rows_to_predict, with_class_of
+from clcentroid.data.io.loading import load_all
+from clcentroid.data.io.options import LoadOptions
+from clcentroid.data.table.coercion import rows_to_predict, with_class_of
 from clcentroid.sklearn import CooperativeClassifier
 
 DAYS = pd.date_range("2021-03-01", periods=30)

@@ -6,8 +6,8 @@ import pytest
 from helpers import IRIS
 from weka.package.harness import PATIENCE_SECONDS, QUICK, build, weka_class
 
-from clcentroid.classifiers.contract.options import declared_options
-from clcentroid.classifiers.contract.registry import classifier_class
+from clcentroid.core.options import declared_options
+from clcentroid.core.registry import classifier_class
 from tools.weka.classes import JAVA_PACKAGE, OFFERED, TAKEN_FLAGS
 
 pytestmark = pytest.mark.slow

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clcentroid.classifiers.flags import create_classifier
+from clcentroid.core.flags import create_classifier
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
 
 SLOW_SETS = ["w8a", "cod-rna", "covertype-sample", "kdd99"]

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 from clcentroid import Instances
-from clcentroid.classifiers.cooperative.training.hyperparameters import EFFORTS
-from clcentroid.classifiers.cooperative.training.learner import Learner
+from clcentroid.models.cooperative.training.hyperparameters import EFFORTS
+from clcentroid.models.cooperative.training.learner import Learner
 from tools.benchmark.common import Setup, print_header, print_row
 from tools.benchmark.quality.everyday import Split, loss, tables
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from clcentroid import Instances
-from clcentroid.classifiers.profile.drift import Watch
-from clcentroid.classifiers.profile.profile import Profile
 from clcentroid.data.columns.attribute import missing_column
 from clcentroid.data.table.sparse import with_column
+from clcentroid.inspection.drift import Watch
+from clcentroid.inspection.profile import Profile
 from tools.benchmark.common import Setup, print_header, print_row
 from tools.benchmark.quality.everyday import SET_ASIDE, tables
 

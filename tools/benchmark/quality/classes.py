@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from clcentroid.classifiers.contract.base import model_bytes
+from clcentroid.core.classifier import model_bytes
 from tools.benchmark.common import Setup, print_header, print_row
 from tools.benchmark.quality.everyday import (
     PACKAGES,

@@ -9,7 +9,7 @@ import numpy as np
 
 import clcentroid
 from clcentroid import Instances
-from clcentroid.classifiers.contract.base import model_bytes
+from clcentroid.core.classifier import model_bytes
 from tools.benchmark.common import Setup, first_split, print_header, print_row, seconds
 from tools.benchmark.quality.peers import forest, one_hot
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clcentroid.classifiers.contract.base import model_bytes
+from clcentroid.core.classifier import model_bytes
 from tools.benchmark.common import Setup, print_header, print_row
 from tools.benchmark.quality.everyday import PACKAGES, Split, groups, loss, peer_result, tables
 

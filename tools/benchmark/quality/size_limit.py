@@ -1,6 +1,6 @@
 """The accuracy on letter within a number of bytes."""
 
-from clcentroid.classifiers.description.constants import constant_bytes
+from clcentroid.export.c.constants import constant_bytes
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, splits
 
 _LIMITS = (64_000, 16_000, 8_000, 4_000, 2_000)

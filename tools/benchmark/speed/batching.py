@@ -8,7 +8,7 @@ from pathlib import Path
 
 import clcentroid
 from clcentroid import Classifier, Instances
-from clcentroid.classifiers.augmented.subsets import find_subsets
+from clcentroid.models.augmented.subsets import find_subsets
 from tools.benchmark.common import (
     Setup,
     first_split,

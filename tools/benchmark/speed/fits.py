@@ -9,9 +9,9 @@ from types import ModuleType
 import numpy as np
 
 import clcentroid
-from clcentroid.classifiers.common.encoding import Encoder
-from clcentroid.device.runtime.discovery import Device
-from clcentroid.device.runtime.selection import choose
+from clcentroid.opencl.runtime.discovery import Device
+from clcentroid.opencl.runtime.selection import choose
+from clcentroid.scoring.encoding import Encoder
 from tools.benchmark.common import Setup, first_split, print_header, print_row, seconds
 from tools.benchmark.speed.swarm_peers import sequential, with_pyswarms
 

@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 
 from clcentroid import Instances
-from clcentroid.classifiers.cooperative.encoding.encoder import Detail
-from clcentroid.classifiers.cooperative.training.clock import Clock
-from clcentroid.classifiers.cooperative.training.folds import FoldMaker
-from clcentroid.classifiers.cooperative.training.hyperparameters import one_view
-from clcentroid.classifiers.cooperative.training.losses import class_targets
-from clcentroid.device.gradient.problem import Fit
-from clcentroid.device.gradient.training import train
-from clcentroid.device.runtime.selection import open_device
+from clcentroid.models.cooperative.encoding.encoder import Detail
+from clcentroid.models.cooperative.training.clock import Clock
+from clcentroid.models.cooperative.training.folds import FoldMaker
+from clcentroid.models.cooperative.training.hyperparameters import one_view
+from clcentroid.models.cooperative.training.losses import class_targets
+from clcentroid.opencl.gradient.problem import Fit
+from clcentroid.opencl.gradient.training import train
+from clcentroid.opencl.runtime.selection import open_device
 from tools.benchmark.common import Setup, print_header, print_row, seconds
 from tools.benchmark.speed.kernel import ROUNDS, numpy_rate
 

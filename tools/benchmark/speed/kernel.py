@@ -7,12 +7,12 @@ from importlib.util import find_spec
 import numpy as np
 
 from clcentroid import Instances
-from clcentroid.device.pso.batch import Batch
-from clcentroid.device.pso.device_rows import DeviceRows
-from clcentroid.device.pso.iterations import StagedIteration
-from clcentroid.device.pso.problem import RowSet, Search, SwarmSettings
-from clcentroid.device.runtime.context import Context
-from clcentroid.device.runtime.selection import open_device
+from clcentroid.opencl.pso.batch import Batch
+from clcentroid.opencl.pso.iterations import StagedIteration
+from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
+from clcentroid.opencl.pso.rows import DeviceRows
+from clcentroid.opencl.runtime.context import Context
+from clcentroid.opencl.runtime.selection import open_device
 from tools.benchmark.common import Setup, print_header, print_row, seconds
 from tools.benchmark.speed.fits import torch_peer
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow.csv
 
 import clcentroid
-from clcentroid.data.formats.saving import save_blocks
+from clcentroid.data.io.saving import save_blocks
 from tools.benchmark.common import (
     Setup,
     alternating,

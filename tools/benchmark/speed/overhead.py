@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import clcentroid
-from clcentroid.device.runtime.selection import open_device
+from clcentroid.opencl.runtime.selection import open_device
 from tools.benchmark.common import Setup, first_split, print_header, print_row, seconds
 
 SETS = ["iris", "breast-cancer", "banknote", "spectf", "wdbc"]

@@ -12,7 +12,7 @@ import pyarrow.parquet
 
 import clcentroid
 from clcentroid import Instances
-from clcentroid.data.formats.saving import save_blocks
+from clcentroid.data.io.saving import save_blocks
 from clcentroid.memory import size_in_bytes
 from tools.benchmark.common import COMMAND, Setup, in_new_process, print_header, print_row
 

@@ -1,1 +1,0 @@
-"""The classifier contract, the registry, model files, and the built-in families."""

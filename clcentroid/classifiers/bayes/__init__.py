@@ -1,1 +1,0 @@
-"""Naive Bayes, as Weka's is observed to behave."""

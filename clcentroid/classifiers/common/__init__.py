@@ -1,1 +1,0 @@
-"""Encoding, seeds and arithmetic that several classifiers share."""

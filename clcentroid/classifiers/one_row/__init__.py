@@ -1,1 +1,0 @@
-"""Predicting a single row from a dict, in microseconds, by following a model's description."""

@@ -1,1 +1,0 @@
-"""Model files, as plain data. `contract` turns classifiers into such data, and back."""

@@ -1,1 +1,0 @@
-"""What the training rows looked like, attribute by attribute, and how other rows differ."""

@@ -1,0 +1,1 @@
+"""The classifier contract: options, capabilities, the registry and model files."""

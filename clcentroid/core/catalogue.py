@@ -1,0 +1,53 @@
+"""The names of classifiers: built-ins and plugins alike come through one entry-point group."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from clcentroid.core.migrations import MOVED
+from clcentroid.errors import log, quoted
+
+GROUP = "clcentroid.classifiers"
+
+registered: dict[str, type] = {}  # in this process only
+
+
+def known_names() -> list[str]:
+    return sorted({*installed(), *registered})
+
+
+def name_of(classifier: type) -> str | None:
+    names = (name for name, known in registered.items() if known is classifier)
+    return next(names, None) or installed_name(classifier)
+
+
+def installed_name(classifier: type) -> str | None:
+    for name, entry in installed().items():
+        module, _, attribute = entry.value.partition(":")
+        # After `git pull`, an editable install still has the entry points that it began with.
+        is_its_module = classifier.__module__ in (module, MOVED.get(module))
+        if is_its_module and classifier.__qualname__ == attribute:
+            return name
+    return None
+
+
+def provider(name: str | None) -> str | None:
+    """The installed package that offers a classifier."""
+    return package_of(installed()[name]) if name in installed() else None
+
+
+@cache
+def installed() -> dict[str, EntryPoint]:
+    entries: dict[str, EntryPoint] = {}
+    found = entry_points(group=GROUP)
+    for entry in sorted(found, key=lambda e: (package_of(e) != "clcentroid", package_of(e))):
+        first = entries.setdefault(entry.name.lower(), entry)
+        if first.value != entry.value:
+            log.warning(
+                "the classifier %s of package %s is ignored: package %s has one of that name",
+                *(quoted(entry.name), package_of(entry), package_of(first)),
+            )
+    return entries
+
+
+def package_of(entry: EntryPoint) -> str:
+    return entry.dist.name if entry.dist else "unknown"

@@ -1,0 +1,506 @@
+"""The contract between classifiers and everything that uses them."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import wraps
+from numbers import Real
+from typing import Any, ClassVar, Self, SupportsIndex, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.core import catalogue, migrations, model_file
+from clcentroid.core.capabilities import (
+    Capabilities,
+    check_class,
+    check_values,
+    parts_to_predict,
+    training_rows,
+    usable_part,
+    with_settled_class,
+)
+from clcentroid.core.file_training import train_on_file
+from clcentroid.core.options import Configurable, Option, key_of, with_named_columns
+from clcentroid.core.protocols import HasRelevance, HasSegments, training_profile
+from clcentroid.data.checks import warn_about_leaks
+from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
+from clcentroid.data.io.options import LoadOptions
+from clcentroid.data.table.bags_of_words import has_text, input_header, with_words_of
+from clcentroid.data.table.bounds import bounded, infinite_predictors
+from clcentroid.data.table.coercion import as_table, one_row, rows_to_predict
+from clcentroid.data.table.groups import keyed
+from clcentroid.data.table.instances import Instance, Instances, Rows
+from clcentroid.data.table.joining import concatenate
+from clcentroid.defaults import none_means_default
+from clcentroid.display import html_lines, html_paragraph, html_table, shortened
+from clcentroid.errors import ClcentroidError, quoted, silenced
+from clcentroid.files import PathLike, atomic_write
+from clcentroid.inspection import text
+from clcentroid.inspection.drift import notice_shifts
+from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.wording import counted
+from clcentroid.memory import reporting_lack_of_memory
+from clcentroid.scoring.one_row import RowPredictor, remembered
+from clcentroid.scoring.state import State
+from clcentroid.scoring.thresholds import GivenThreshold, threshold_for
+
+Answer = TypeVar("Answer")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def model_html(model: object, header: Instances | None) -> str:
+    """`header` is None if the model is not trained."""
+    if header is None:
+        return html_paragraph(f"{model!r}: not trained yet")
+    target = header.class_attribute.name
+    inputs = counted(len(input_header(header).predictors), "attribute")
+    html = html_paragraph(f"{model!r} predicts {shortened(target)} from {inputs}.")
+    if not isinstance(model, HasSegments):
+        return html + html_lines(str(model))
+    html += _segments_html(model.segments())
+    if isinstance(model, HasRelevance):
+        rows = [(name, f"{share:.1%}") for name, share in text.leading_shares(model.relevance())]
+        html += html_table(["attribute", "relevance"], rows, left=1)
+    return html
+
+
+def _segments_html(segments: Segments) -> str:
+    shown = segments.leading
+    heading, *rows = text.table_rows(segments, shown, is_brief=True)
+    table = html_paragraph(text.introduction(segments))
+    table += html_table(heading, rows, left=len(heading) - 2)
+    return table + html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")
+
+
+def snapshot(original: Answer) -> Answer:
+    """A shallow copy, made in one step that no other thread can interrupt."""
+    twin = object.__new__(type(original))
+    twin.__dict__ = vars(original).copy()
+    return twin
+
+
+def on_snapshot(method: Method) -> Method:
+    """Training and updates replace all of a model's fields at once, perhaps in another thread.
+    Such a method sees them as they were when it was called.
+    """
+
+    @wraps(method)
+    def wrapper(model: Any, *arguments: Any, **keywords: Any) -> Any:
+        # Other plugins may write to themselves as they predict.
+        if type(model).__module__.startswith("clcentroid.") or hasattr(model, "update"):
+            model = snapshot(model)
+        return method(model, *arguments, **keywords)
+
+    return cast(Method, wrapper)
+
+
+class Classifier(Configurable):
+    """A subclass declares `capabilities` and its options, and implements `_fit` and one or both
+    of `_distributions` and `_classify`. With `_get_state` and `_set_state` it can be saved.
+    For a numeric class it implements `_predict_numbers`, and optionally `_intervals`.
+
+    Those methods get checked data with the attributes of `header`, all numeric or nominal.
+    """
+
+    capabilities = Capabilities()
+    uses_device = False  # if so, many fits are best made by one build_many in one process
+    state_version: ClassVar[int] = 1  # the newest State.version that it can read
+
+    seed = Option(1, "seed of the model's random numbers")
+
+    _header: Instances | None = None  # until it is trained
+
+    # Training
+
+    def build_classifier(self, data: Instances) -> Self:
+        """Train. If that fails, an earlier model is kept. A frame's class is its last column."""
+        (trained,) = self.build_many(data, [slice(None)], [self.seed])
+        vars(self).update(vars(trained))
+        return self
+
+    def build_from_file(self, path: PathLike, memory: str | int, **reading: Any) -> Self:
+        """Train on a file of any size, within `memory`: bytes, or a size such as "1G".
+
+        `reading` takes the arguments of `load`. A file that fits is simply loaded.
+        """
+        train_on_file(self, path, LoadOptions(**reading), memory)
+        return self
+
+    @reporting_lack_of_memory()
+    def build_many(
+        self, data: Instances, row_sets: Sequence[Rows], seeds: Sequence[int]
+    ) -> list[Self]:
+        """One trained copy per row set and seed, each as `build_classifier` would make it."""
+        if len(row_sets) != len(seeds):
+            raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
+        data = as_table(data, "the training data", not self.capabilities.nominal_class or None)
+        data = keyed(with_settled_class(data, capabilities_of(self)), key_of(self))
+        if (named := with_named_columns(self, data)) is not self:
+            return named.build_many(data, row_sets, seeds)
+        if infinite_predictors(data):
+            return [self._built_in_bounds(data, *one) for one in zip(row_sets, seeds, strict=True)]
+        if has_text(data):
+            return [self._built_on_words(data, *one) for one in zip(row_sets, seeds, strict=True)]
+        usable = usable_part(data, capabilities_of(self), self.name)
+        header = usable.header()
+        models = [self.make_copy(seed=seed) for seed in seeds]
+        for model in models:
+            model._check_options()
+            model._header = header
+        tables = (training_rows(usable[rows], self.capabilities) for rows in row_sets)
+        if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets
+            warn_about_leaks(usable)
+        with silenced():
+            self._fit_many(models, tables)
+        return models
+
+    # Predicting
+
+    @property
+    def header(self) -> Instances:
+        """The attributes that the model was trained with, without rows."""
+        return self._require_trained()
+
+    @on_snapshot
+    def predict(self, data: Instances, threshold: GivenThreshold | None = None) -> NDArray[Any]:
+        """Each row's label or number; None or NaN where the classifier gives no answer.
+
+        With a `threshold` of 0.3, the second of two classes is predicted wherever its probability
+        is at least that. {"yes": 0.3} names the class.
+        """
+        if threshold is not None:
+            rule = threshold_for(self.header, threshold)
+            answers = rule.decide(self.distributions_for_instances(data))
+        else:
+            answers = self.classify_instances(data)
+        target = self.header.class_attribute
+        return answers if target.is_numeric else labels_of(target, answers)
+
+    @reporting_lack_of_memory()
+    @on_snapshot
+    def classify_instances(self, data: Instances) -> NDArray[Any]:
+        """The index of each row's label, -1 for no answer; for a numeric class, the number."""
+        if self.header.class_attribute.is_numeric:
+            return np.asarray(self._for_rows(self._predict_numbers, data), np.float64)
+        return self._for_rows(self._classify, data)
+
+    @reporting_lack_of_memory()
+    @on_snapshot
+    def distributions_for_instances(self, data: Instances) -> Floats:
+        """Rows × classes, in the order of the training data's labels.
+
+        For a numeric class, as in Weka, one column that holds the predicted number.
+        """
+        if self.header.class_attribute.is_numeric:
+            return self.classify_instances(data)[:, None]
+        return self._for_rows(self._distributions, data)
+
+    @none_means_default
+    @on_snapshot
+    def predict_interval(self, data: Instances, coverage: float = 0.9) -> Floats:
+        """Rows × 2: bounds that should hold the actual number in the share `coverage` of rows."""
+        check_intervals(self, coverage)
+        bounds = self._for_rows(lambda part: self._intervals(part, float(coverage)), data)
+        return np.asarray(bounds, np.float64)
+
+    @on_snapshot
+    def explain(self, data: Instances) -> Instances:
+        """For each row, what decided its class. Centroid models name the prototypes."""
+        return self._for_rows(self._explain, data, concatenate)
+
+    def predict_one(self, row: Mapping[str, Any]) -> Any:
+        """What `predict` gives for one row of values by name, but quickly and from any thread."""
+        quick = remembered(self, self._row_predictor, row)
+        if quick and (answer := quick.answer(row)) is not None:
+            target = quick.target
+            return answer if target.is_numeric else target.value(answer) if answer >= 0 else None
+        return self.predict(one_row(row)).item()
+
+    def classify_instance(self, instance: Instance | ArrayLike | Mapping[str, Any]) -> Any:
+        """An int for a nominal class, and a float for a numeric one."""
+        quick = remembered(self, self._row_predictor, instance)
+        if quick and (answer := quick.answer(instance)) is not None:
+            return answer
+        answer = self.classify_instances(one_row(instance))[0]
+        return float(answer) if self.header.class_attribute.is_numeric else int(answer)
+
+    def distribution_for_instance(
+        self, instance: Instance | ArrayLike | Mapping[str, Any]
+    ) -> Floats:
+        quick = remembered(self, self._row_predictor, instance)
+        if quick and (shares := quick.distribution(instance)) is not None:
+            return shares
+        distribution: Floats = self.distributions_for_instances(one_row(instance))[0]
+        return distribution
+
+    # Looking at a model, and keeping it
+
+    def measures(self) -> dict[str, float]:
+        """Figures about the trained model, such as its size."""
+        self._require_trained()
+        return self._measures()
+
+    @property
+    def graph(self) -> str:
+        """The model in Graphviz's dot language, for classifiers that implement `_graph`."""
+        self.check_drawable()
+        self._require_trained()
+        return self._graph()
+
+    def check_drawable(self) -> None:
+        if type(self)._graph is Classifier._graph:
+            raise ClcentroidError(f"{self.name} cannot be drawn as a graph")
+
+    @on_snapshot
+    def save(self, path: PathLike) -> None:
+        content = model_bytes(self)
+        with atomic_write(path) as stream:
+            stream.write(content)
+
+    @on_snapshot
+    def export(
+        self,
+        path: PathLike,
+        format: str | None = None,
+        *,
+        threshold: GivenThreshold | None = None,
+        dialect: str | None = None,
+        table: str | None = None,
+        prefix: str | None = None,
+    ) -> None:
+        """Write the model as "onnx", "sql" or "c"; by default as the path's ending says.
+
+        `dialect` and `table` are for SQL, and `prefix` starts the functions' names in C.
+        """
+        from clcentroid.export.writing import export
+
+        export(self, path, format, threshold, dialect=dialect, table=table, prefix=prefix)
+
+    @on_snapshot
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A built-in is pickled as its name, options and state, which outlast changes of code."""
+        name = catalogue.installed_name(type(self))
+        if catalogue.provider(name) != "clcentroid":
+            return super().__reduce_ex__(protocol)
+        # What a user has attached to the model goes along.
+        fields = {k: v for k, v in vars(self).items() if not (k[0] == "_" or k in dir(type(self)))}
+        arguments = vars(fields.pop("run")) | self.options
+        fields["_registered_as"] = self._registered_as
+        if self._header is not None:
+            state = self._get_state()
+            fields[migrations.STATE] = vars(state) | {
+                "values": json.loads(json.dumps(state.values)),  # without our named tuples
+                "header": model_file.header_to_json(self._header),
+            }
+        return migrations.new_classifier, (name, arguments), fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(migrations.upgraded(type(self), fields))
+        if state := vars(self).pop(migrations.STATE, None):
+            if state.get("version", 1) > self.state_version:
+                raise ClcentroidError(
+                    f"this was pickled by a newer {self.name}; upgrade clcentroid"
+                )
+            header = state.pop("header", None)
+            header = model_file.header_from_json(header) if header else self.header
+            self._restore(header, State(**state))
+
+    @on_snapshot
+    def __str__(self) -> str:
+        return f"{self.name}: not trained yet" if self._header is None else self._describe()
+
+    @on_snapshot
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        return model_html(self, self._header)
+
+    # For subclasses
+
+    def _fit(self, data: Instances) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must implement _fit")
+
+    def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
+        """Override to share work between fits. The models differ only in their seeds."""
+        for model, table in zip(models, tables, strict=True):
+            model._fit(table)
+
+    def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
+        """Override to train on files larger than memory. A block is read each time it is asked for.
+
+        All have the same header and about the same size. Each is a random sample of the rows with
+        a known class and a weight above 0, in random order, and the first has every class.
+        """
+        raise NotImplementedError
+
+    def _distributions(self, data: Instances) -> Floats:
+        if type(self)._classify is Classifier._classify:
+            raise NotImplementedError(
+                f"{type(self).__name__} must implement _distributions or _classify"
+            )
+        certain: Floats = np.equal.outer(self._classify(data), np.arange(data.num_classes)) * 1.0
+        return certain
+
+    def _classify(self, data: Instances) -> Ints:
+        return top_classes(self._distributions(data))
+
+    def _predict_numbers(self, data: Instances) -> Floats:
+        raise NotImplementedError(f"{type(self).__name__} must implement _predict_numbers")
+
+    def _intervals(self, data: Instances, coverage: float) -> Floats:
+        """Rows × 2, the lower bound first. `coverage` is above 0 and below 1."""
+        raise NotImplementedError
+
+    def _check_options(self) -> None:
+        """Override to refuse combinations of options that are each legal alone."""
+
+    def _measures(self) -> dict[str, float]:
+        return {}
+
+    def _describe(self) -> str:
+        return f"{self.name}: a trained model"
+
+    def _explain(self, data: Instances) -> Instances:
+        raise ClcentroidError(f"{self.name} cannot explain single predictions")
+
+    def _graph(self) -> str:
+        raise NotImplementedError
+
+    def _get_state(self) -> State:
+        raise NotImplementedError
+
+    def _set_state(self, state: State) -> None:
+        raise NotImplementedError
+
+    # Not for subclasses
+
+    def _row_predictor(self) -> RowPredictor | None:
+        return None
+
+    def _require_trained(self) -> Instances:
+        if self._header is None:
+            raise ClcentroidError(f"{self.name} is not trained yet; call build_classifier first")
+        return self._header
+
+    def _built_on_words(self, data: Instances, rows: Rows, seed: int) -> Self:
+        """Only the rows that it is trained on have a say in the vocabulary."""
+        check_class(data, capabilities_of(self), self.name)
+        words = with_words_of(data, training_rows(data[rows], Capabilities()))
+        return self.build_many(words, [rows], [seed])[0]
+
+    def _built_in_bounds(self, data: Instances, rows: Rows, seed: int) -> Self:
+        """Only the rows that it is trained on have a say in the bounds."""
+        part = bounded(data[rows])
+        everyone: Rows = slice(None) if isinstance(rows, slice) else np.arange(len(part))
+        return self.build_many(part, [everyone], [seed])[0]
+
+    def _block_capabilities(self) -> Capabilities | None:
+        """None if it cannot train in blocks."""
+        return None if type(self)._fit_blocks is Classifier._fit_blocks else capabilities_of(self)
+
+    def _restore(self, header: Instances, state: State) -> None:
+        self._header = header
+        self._set_state(state)
+
+    def _for_rows(
+        self, method: Callable[[Instances], Answer], data: Instances, join: Any = np.concatenate
+    ) -> Answer:
+        matched = self._matched(data)
+        answers = list(map(method, parts_to_predict(matched, self.capabilities)))
+        notice_shifts(training_profile(self), data, matched)
+        answer: Answer = answers[0] if len(answers) == 1 else join(answers)
+        return answer
+
+    def _matched(self, data: Instances) -> Instances:
+        """The data as the model knows it, with the class hidden."""
+        matched = rows_to_predict(data, self.header)
+        check_values(matched, self.capabilities, self.name)
+        return matched
+
+
+def predicts_numbers(classifier: type[Classifier]) -> bool:
+    return classifier._predict_numbers is not Classifier._predict_numbers
+
+
+def class_kinds(classifier: type[Classifier]) -> str:
+    """Nominal, numeric or both, in words."""
+    return classifier.capabilities.class_kinds if predicts_numbers(classifier) else "nominal"
+
+
+def capabilities_of(model: Classifier | type[Classifier]) -> Capabilities:
+    """One that takes over its base's capabilities is not made a regressor by that."""
+    classifier = model if isinstance(model, type) else type(model)
+    if predicts_numbers(classifier) or not model.capabilities.nominal_class:
+        return model.capabilities
+    return replace(model.capabilities, numeric_class=False)
+
+
+def gives_intervals(classifier: type[Classifier]) -> bool:
+    return classifier._intervals is not Classifier._intervals
+
+
+def check_intervals(model: Classifier, coverage: float) -> None:
+    """Refuse, before any data is read, intervals that the model cannot give."""
+    if (target := model.header.class_attribute).is_nominal:
+        raise ClcentroidError(
+            f"prediction intervals need a numeric class, but {quoted(target.name)} is nominal"
+        )
+    if not gives_intervals(type(model)):
+        raise ClcentroidError(f"{model.name} gives no prediction intervals")
+    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        raise ClcentroidError(
+            f"an interval's coverage must be above 0 and below 1, such as 0.9, not {coverage!r}"
+        )
+
+
+def specification(model: Classifier) -> dict[str, Any]:
+    """The name and all options, so that a later change of defaults alters no saved model."""
+    options = model.options | {name: specification(base) for name, base in bases(model).items()}
+    return {"name": model.name, "package": catalogue.provider(model.name), "options": options}
+
+
+def bases(model: Classifier) -> dict[str, Classifier]:
+    """The options that are classifiers themselves."""
+    return {name: value for name, value in model.options.items() if isinstance(value, Classifier)}
+
+
+def gives_state(model: Classifier) -> bool:
+    """Whether it and its bases implement saving, registered or not."""
+    is_implemented = type(model)._get_state is not Classifier._get_state
+    return is_implemented and all(map(gives_state, bases(model).values()))
+
+
+def check_savable(model: Classifier) -> None:
+    """Refuse, even before training, a classifier that could not be saved or loaded again."""
+    if type(model)._get_state is Classifier._get_state:
+        raise ClcentroidError(f"{model.name} can be trained, but not saved: it gives no state")
+    if model._registered_as is None and catalogue.name_of(type(model)) is None:
+        raise ClcentroidError(f"{model.name} must be registered before it can be saved")
+    for base in bases(model).values():
+        check_savable(base)
+
+
+def is_savable(model: Classifier) -> bool:
+    try:
+        check_savable(model)
+    except ClcentroidError:
+        return False
+    return True
+
+
+def model_bytes(model: Classifier) -> bytes:
+    check_savable(model)
+    return model_file.file_bytes(_saved(model))
+
+
+def _saved(model: Classifier) -> model_file.SavedModel:
+    header, state = model.header, model._get_state()
+    children = {name: _saved(child) for name, child in state.children.items()}
+    return model_file.SavedModel(specification(model), header, replace(state, children=children))
+
+
+def top_classes(distributions: Floats) -> Ints:
+    """Each row's first largest probability, or -1 where all are zero."""
+    top = distributions.argmax(axis=1)
+    return np.where(distributions[np.arange(len(top)), top] > 0, top, MISSING_CODE)

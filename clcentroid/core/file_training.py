@@ -1,0 +1,122 @@
+"""Training on a file: at once if it fits in the memory allowed, and else in blocks."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from clcentroid.arrays import Floats, child_seed
+from clcentroid.core.capabilities import (
+    Capabilities,
+    check_class,
+    check_row_counts,
+    check_rows,
+    labelled_rows,
+    usable_part,
+    warn_about_missing_classes,
+    with_settled_class,
+)
+from clcentroid.core.options import key_of, with_named_columns
+from clcentroid.data.checks import point_out_sentinels, warn_about_leaks
+from clcentroid.data.columns.attribute import is_missing
+from clcentroid.data.io.loading import opened, without_ignored
+from clcentroid.data.io.options import LoadOptions
+from clcentroid.data.io.streaming import Blocks, Budget, Spool
+from clcentroid.data.table.bounds import bounded, clipped, extremes
+from clcentroid.data.table.instances import Instances
+from clcentroid.display import progress_bar
+from clcentroid.files import PathLike
+from clcentroid.memory import NotEnoughMemoryError, reporting_lack_of_memory, size_text
+
+
+class _ClippedBlocks(Blocks):
+    """The bounds are known only once all rows are written."""
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return clipped(found) if isinstance(found, Instances) else found
+
+
+def training_blocks(
+    spool: Spool, budget: Budget, capabilities: Capabilities, name: str, seed: int
+) -> Blocks:
+    """They take the place of the spool's rows in its file."""
+    check_class(spool.header, capabilities, name)  # the rows on disk cannot change their type
+    header = usable_part(with_settled_class(spool.header, capabilities), capabilities, name)
+    numeric = [i for i in header.predictors if header.attributes[i].is_numeric]
+    ends: dict[int, Floats] = {index: np.empty(0) for index in numeric}
+
+    def labelled_runs() -> Iterator[Instances]:
+        missing = 0
+        for before, run in spool.runs():
+            check_rows(run, capabilities, name, before)
+            point_out_sentinels(run)
+            missing += int(np.count_nonzero(is_missing(run.classes)))
+            rows = labelled_rows(run)
+            run = run if len(rows) == len(run) else run[rows]
+            for index in numeric:
+                ends[index] = extremes(np.append(ends[index], extremes(run.columns[index])))
+            yield run
+        warn_about_missing_classes(header, missing, len(spool))
+
+    most_rows = budget.block_rows(header.num_attributes)
+    blocks = _ClippedBlocks(
+        labelled_runs(), header, spool.file, most_rows, child_seed(seed, "blocks")
+    )
+    check_row_counts(len(spool), blocks.rows, header.source)
+    infinite = {index: own for index, own in ends.items() if np.isinf(own).any()}
+    blocks.header = bounded(header, infinite)
+    return blocks
+
+
+class _Model(Protocol):
+    """What is used of `Classifier`, whose module imports this one."""
+
+    run: Any
+    seed: Any
+    _header: Instances | None
+
+    @property
+    def name(self) -> str: ...
+    def make_copy(self) -> Self: ...
+    def build_classifier(self, data: Instances) -> Self: ...
+    def _check_options(self) -> None: ...
+    def _block_capabilities(self) -> Capabilities | None: ...
+    def _fit_blocks(self, blocks: Sequence[Instances]) -> None: ...
+
+
+@reporting_lack_of_memory()
+def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: str | int) -> int:
+    """`build_from_file`. Returns the file's number of rows."""
+    budget = Budget.of(memory)
+    (trained := model.make_copy())._check_options()
+    with opened(path, options, whole=False, reader_bytes=budget.table_bytes) as table:
+        if table.fits(budget.table_bytes):
+            model.build_classifier(data := without_ignored(table.whole(), options))
+            return len(data)
+        source, size = table.first_header().source, size_text(budget.total)
+        too_large = f"{source} is too large to train on at once in {size}"
+        if options.text:
+            raise NotEnoughMemoryError(
+                f"{too_large}, and text cannot be trained on in blocks; allow more memory"
+            )
+        if key := key_of(model):
+            raise NotEnoughMemoryError(
+                f"{too_large}, and blocks cannot be validated by {key.kind}; allow more memory"
+            )
+        if (capabilities := model._block_capabilities()) is None:
+            raise NotEnoughMemoryError(
+                f"{too_large}, and {model.name} cannot train on it in blocks; "
+                "use cooperative, or allow more memory"
+            )
+        with closing(Spool(table, budget)) as spool:
+            with progress_bar(model.run.progress, "reading", " rows") as bar:
+                spool.fill(bar.update)
+            blocks = training_blocks(spool, budget, capabilities, model.name, model.seed)
+            trained = with_named_columns(trained, spool.header)
+            trained._header = blocks.header
+            warn_about_leaks(blocks[0])
+            trained._fit_blocks(blocks)
+    vars(model).update(vars(trained))
+    return len(spool)

@@ -1,0 +1,139 @@
+"""Opening what release 2a4a8bf pickled or installed. tests/compatibility holds such files.
+
+Its pickles and entry points name modules, and its pickles hold private attributes. Model files
+and experiment stores do neither. `clcentroid` loads this module first, so it imports little.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+Fields = dict[str, Any]
+
+STATE = "classifier state"  # in a pickle's fields, what `_set_state` is to get
+
+# For a module that is gone, the one that has its names now.
+MOVED = {
+    "clcentroid.classifiers.augmented.mads": "clcentroid.models.augmented.sads",
+    "clcentroid.classifiers.augmented.sads": "clcentroid.models.augmented.sads",
+    "clcentroid.classifiers.bayes.estimators": "clcentroid.models.baselines.naive_bayes",
+    "clcentroid.classifiers.bayes.naive_bayes": "clcentroid.models.baselines.naive_bayes",
+    "clcentroid.classifiers.centroid.single": "clcentroid.models.swarm.single",
+    "clcentroid.classifiers.centroid.stepwise": "clcentroid.models.swarm.stepwise",
+    "clcentroid.classifiers.cooperative.cooperative": "clcentroid.models.cooperative.cooperative",
+    "clcentroid.classifiers.psbml.evolution": "clcentroid.models.psbml.evolution",
+    "clcentroid.classifiers.psbml.psbml": "clcentroid.models.psbml.psbml",
+    "clcentroid.classifiers.trees.j48": "clcentroid.models.tree.j48",
+    "clcentroid.classifiers.trees.tree": "clcentroid.models.tree.tree",
+    "clcentroid.classifiers.description": "clcentroid.scoring",
+    "clcentroid.compatibility": "clcentroid.core.migrations",
+    "clcentroid.classifiers.base": "clcentroid.core.classifier",
+    "clcentroid.classifiers.capabilities": "clcentroid",
+    "clcentroid.classifiers.cooperative.calibration": __name__,
+    "clcentroid.classifiers.cooperative.coding": __name__,
+    "clcentroid.classifiers.cooperative.history": __name__,
+    "clcentroid.classifiers.cooperative.model": __name__,
+    "clcentroid.classifiers.options": "clcentroid",
+    "clcentroid.classifiers.registry": "clcentroid",
+    "clcentroid.classifiers.seeds": "clcentroid",
+    "clcentroid.classifiers.state": "clcentroid",
+    "clcentroid.classifiers.svm": "clcentroid.models.baselines.svm",
+    "clcentroid.classifiers.unit_cube": "clcentroid.scoring.encoding",
+    "clcentroid.classifiers.wrapped": "clcentroid.core.composite",
+    "clcentroid.data.attribute": "clcentroid",
+    "clcentroid.data.instances": "clcentroid.data.table.instances",
+}
+RENAMED = {"UnitCube": "Encoder", "_cube": "_encoder"}  # classes, and classifiers' fields
+
+
+class _MovedModules:
+    """The last of Python's module finders, so it is asked only for what no file provides."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        if not any(f"{old}.".startswith(f"{name}.") for old in MOVED):
+            return None
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None  # an ordinary, empty module
+
+    def exec_module(self, module: ModuleType) -> None:
+        def forwarded(name: str) -> Any:
+            return getattr(import_module(MOVED[module.__name__]), RENAMED.get(name, name))
+
+        if module.__name__ in MOVED:
+            vars(module)["__getattr__"] = forwarded
+
+
+def forward_moved_modules() -> None:
+    sys.meta_path.append(_MovedModules())
+
+
+def new_classifier(name: str, arguments: Fields) -> Any:
+    """Today's pickles name this function and nothing else of ours, so it must stay here."""
+    return _built_in(name)(**arguments)
+
+
+@cache
+def _built_in(name: str) -> Any:
+    from importlib.metadata import distribution
+
+    return distribution("clcentroid").entry_points[name].load()
+
+
+def upgraded(classifier: type, fields: Fields) -> Fields:
+    """A pickled classifier's fields, as today's class wants them."""
+    if STATE in fields or not classifier.__module__.startswith("clcentroid."):
+        return fields
+    fields = {RENAMED.get(name, name): value for name, value in fields.items()}
+    for old_field in _UPGRADES.keys() & fields.keys():
+        fields |= _UPGRADES[old_field](fields.pop(old_field), fields)
+    return fields
+
+
+def _cooperative(calibration: tuple[float, ...], old: Fields) -> Fields:
+    model = old.pop("_model")
+    arrays = {name: getattr(model, name) for name in ("centroids", "classes", "map")}
+    arrays |= {name: old.pop(f"_{name}") for name in ("labels", "priors", "cover", "relevance")}
+    for index, code in model.coding.codes.items():
+        arrays |= {f"{name} {index}": array for name, array in vars(code).items()}
+    values = dict(zip(("power", "bend", "temperature"), calibration, strict=True))
+    return {STATE: {"values": values | {"history": old.pop("_history")}, "arrays": arrays}}
+
+
+def _sads(models: list[Any], old: Fields) -> Fields:
+    values, arrays = {"conditions": old["_conditions"]}, vars(old.pop("_tree"))
+    children = {str(number): model for number, model in enumerate(models)}
+    return {STATE: {"values": values, "arrays": arrays, "children": children}}
+
+
+def _wrapped(seen: dict[int, Any], old: Fields) -> Fields:
+    import numpy as np
+
+    pairs = [(i, label) for i in old["_header"].predictors for label in seen.get(i, [-1])]
+    attributes, labels = np.array(pairs, np.int32).reshape(-1, 2).T
+    encoder = import_module("clcentroid.classifiers.unit_cube").UnitCube
+    return {"_encoder": encoder(attributes, labels, old.pop("_fillers"), None, scaled=False)}
+
+
+# By a field that only the release's trained model has. A state given here is of version 1.
+_UPGRADES: dict[str, Callable[[Any, Fields], Fields]] = {
+    "_calibration": _cooperative,
+    "_experts": _sads,
+    "_seen": _wrapped,
+}
+
+# Stand-ins for the parts of `cooperative`, which `_cooperative` only takes apart.
+Model = Coding = NumberCode = LabelCode = SimpleNamespace
+
+
+class Calibration(tuple[float, ...]):
+    def __new__(cls, *values: float) -> "Calibration":
+        return super().__new__(cls, values)
+
+
+Stage = Calibration

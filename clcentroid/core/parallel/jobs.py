@@ -1,0 +1,54 @@
+"""Spreading the work of classifiers over jobs and devices."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from clcentroid.arrays import Ints
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.options import RunSettings
+from clcentroid.core.parallel import task_runner
+from clcentroid.core.parallel.runner import Runner, Task
+from clcentroid.data.table.instances import Instances
+
+
+@contextmanager
+def runner_for(settings: RunSettings, uses_device: bool) -> Iterator[Runner]:
+    """Jobs share a CPU device by taking some cores each, but a GPU serves one job at a time."""
+    devices = []
+    if uses_device and _is_in_local_jobs(settings):
+        from clcentroid.opencl.runtime.selection import DEVICE_VARIABLE, choose_equals
+
+        chosen = choose_equals(settings.device)
+        devices = [{DEVICE_VARIABLE: str(device.number)} for device in chosen]
+        if chosen[0].kind == "cpu":
+            devices = devices[:1] * (os.cpu_count() or 1)
+    with task_runner(settings.jobs, settings.scheduler, devices) as runner:
+        yield runner
+
+
+def for_worker(model: Classifier, settings: RunSettings) -> Classifier:
+    """An untrained copy that keeps to its worker, and to the device that `runner_for` gave that."""
+    device = model.run.device
+    if settings.device is not None:
+        device = None if _is_in_local_jobs(settings) else settings.device
+    return model.make_copy(**vars(RunSettings(device)))
+
+
+def build_in_jobs(model: Classifier, data: Instances, row_sets: Sequence[Ints]) -> list[Classifier]:
+    """A trained copy for each row set, side by side if the model's settings ask for that."""
+    if len(row_sets) == 1 or not model.run.is_parallel:
+        return model.build_many(data, row_sets, [model.seed] * len(row_sets))
+    copy = for_worker(model, model.run)
+    with runner_for(model.run, model.uses_device) as runner:
+        return runner.results(
+            [Task(_build, data, (copy, rows), model.uses_device) for rows in row_sets]
+        )
+
+
+def _build(data: Instances, model: Classifier, rows: Ints) -> Classifier:
+    return model.build_many(data, [rows], [model.seed])[0]
+
+
+def _is_in_local_jobs(settings: RunSettings) -> bool:
+    return settings.jobs != 1 and settings.scheduler is None

@@ -1,0 +1,85 @@
+"""What some classifiers offer beyond the contract. Adapters ask with `isinstance`.
+
+A classifier need not inherit from these: having the member is enough.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.data.table.instances import Instances
+from clcentroid.inspection.profile import Profile
+from clcentroid.inspection.segments import Segments
+from clcentroid.scoring import Description
+
+
+@runtime_checkable
+class HasPrototypes(Protocol):
+    def prototypes(self) -> Instances:
+        """A row for each prototype, with the training attributes, in the data's own units."""
+
+
+@runtime_checkable
+class HasViews(Protocol):
+    def prototype_views(self) -> Ints:
+        """For each of `prototypes()` its view, from 1: a set that shares out all rows by itself."""
+
+
+@runtime_checkable
+class HasSegments(Protocol):
+    def segments(self) -> Segments:
+        """The groups of training rows around the prototypes, and what sets each apart."""
+
+
+@runtime_checkable
+class HasRelevance(Protocol):
+    def relevance(self) -> dict[str, float]:
+        """Each attribute's share in the decisions, by name, largest first."""
+
+
+@runtime_checkable
+class HasProfile(Protocol):
+    def training_profile(self) -> Profile | None:
+        """How each attribute was distributed in training. None if the model's file holds none."""
+
+
+def training_profile(model: object) -> Profile | None:
+    return model.training_profile() if isinstance(model, HasProfile) else None
+
+
+@runtime_checkable
+class HasNovelty(Protocol):
+    def novelty(self, data: Instances) -> Floats:
+        """For each row, the share of the training rows that are more typical."""
+
+
+@runtime_checkable
+class HasContributions(Protocol):
+    def contributions(self, data: Instances) -> Floats:
+        """Rows × outputs × (predictors + 1), the base value last. They add up to the predicted
+        number, or to each class's score, whose softmax is the distribution.
+        """
+
+
+@runtime_checkable
+class Exportable(Protocol):
+    def export_description(self) -> Description:
+        """The steps from a row's attributes to its prediction, for any target to be written."""
+
+
+@runtime_checkable
+class Updatable(Protocol):
+    def update(self, data: Instances) -> Any:
+        """Carry on training with new rows. Classes keep the order of `data`, if it has them all."""
+
+
+@runtime_checkable
+class HasHistory(Protocol):
+    @property
+    def history(self) -> Sequence[Any]:
+        """A named tuple for each step of training.
+
+        The first field counts the steps, fields that end in `_error` are shares, `chosen` marks
+        the step that was kept, and any others are counts. For a numeric class, an error is a share
+        of the loss that a constant prediction has.
+        """

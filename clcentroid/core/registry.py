@@ -1,0 +1,167 @@
+"""Making classifiers: by name, or from a model file, which may hold anything."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import EntryPoint
+from typing import Any
+
+import numpy as np
+
+from clcentroid.core import catalogue
+from clcentroid.core.capabilities import check_class, is_usable
+from clcentroid.core.classifier import Classifier, capabilities_of
+from clcentroid.core.model_file import Json, SavedModel, damaged, read_model_file
+from clcentroid.core.options import declared_options
+from clcentroid.data.columns.dates import date_pattern
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, describe, log, quoted, suggestion_or_choices
+from clcentroid.files import PathLike
+
+# Flags of the commands that also take a classifier's options, and of Weka's command line.
+RESERVED_FLAGS = frozenset(
+    """
+    -c --class -classifications --classifications -d --save -distribution --distribution
+    -do-not-output-per-class-statistics --no-class-details -g --graph -h --help -i -k --information
+    -l --load -m --costs -no-cv --no-cv -o --no-model -p --predictions -preserve-order
+    --preserve-order -s --split-seed -split-percentage --split-percentage -t --train -T --test
+    -threshold-file --threshold-file -threshold-label --threshold-label -v --no-training-statistics
+    -x --folds --device --ignore --jobs --json --nominal --numeric --output --quiet
+    --scheduler --separator --decimal --header-line --date-order --version --
+    """.split()  # noqa: SIM905 - a list of these would take a page
+)
+# Newer than the plugins that may already have them, so a classifier's own flag comes first.
+YIELDING_FLAGS = frozenset(
+    {"--decisions", "--encoding", "--group", "--memory", "--text", "--threshold", "--time"}
+)
+
+
+def create(name: str, /, **options: Any) -> Classifier:
+    """An untrained classifier. It also takes `device`, `jobs`, `scheduler` and `progress`."""
+    model = classifier_class(name)(**options)
+    model._registered_as = name.lower()
+    model._check_options()
+    return model
+
+
+def available() -> list[str]:
+    """The names that `create` accepts. A plugin that cannot be loaded is reported and left out."""
+    names = []
+    for name in catalogue.known_names():
+        try:
+            classifier_class(name)
+            names.append(name)
+        except ClcentroidError as error:
+            log.warning("%s", error)
+    return names
+
+
+def register(name: str, classifier: type[Classifier]) -> None:
+    """Add a classifier to this process. Registering again replaces it, as a notebook needs."""
+    if name.lower() in catalogue.installed():
+        raise ClcentroidError(f"the name {quoted(name)} is taken by an installed classifier")
+    catalogue.registered[name.lower()] = _checked(name, classifier)
+
+
+def classifier_class(name: str) -> type[Classifier]:
+    if not isinstance(name, str) or name.lower() not in catalogue.known_names():
+        hint = suggestion_or_choices(str(name), catalogue.known_names())
+        raise ClcentroidError(f"unknown classifier {quoted(str(name))}{hint}")
+    return catalogue.registered.get(name.lower()) or _load(catalogue.installed()[name.lower()])
+
+
+@cache
+def _load(entry: EntryPoint) -> type[Classifier]:
+    try:
+        return _checked(entry.name, entry.load())
+    except (Exception, SystemExit) as error:
+        raise ClcentroidError(
+            f"the classifier {quoted(entry.name)} of package {catalogue.package_of(entry)} "
+            f"cannot be loaded: {describe(error)}"
+        ) from error
+
+
+def _checked(name: str, classifier: Any) -> type[Classifier]:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise ClcentroidError(
+            f"{quoted(name)} cannot name a classifier: use letters, digits, - and _"
+        )
+    if not (isinstance(classifier, type) and issubclass(classifier, Classifier)):
+        raise ClcentroidError(f"{classifier!r} is not a subclass of clcentroid.Classifier")
+    taken = set(RESERVED_FLAGS)
+    for option in declared_options(classifier).values():
+        subject = f"the option {option.name} of {name}"
+        is_member = hasattr(Classifier, option.name) or option.name in ("run", "progress")
+        if is_member and option.name != "seed":
+            raise ClcentroidError(f"{subject} hides a member of Classifier")
+        if clash := taken.intersection(option.flags):
+            raise ClcentroidError(f"{subject} has the flag {min(clash)}, which is taken")
+        taken.update(option.flags)
+    return classifier
+
+
+class _UnsupportedError(Exception):
+    """The file is sound, but this installation cannot use it."""
+
+
+def load_model(path: PathLike) -> Classifier:
+    """Read a saved model. This needs no OpenCL device, and runs no code from the file."""
+    saved = read_model_file(path)
+    try:
+        with np.errstate(all="ignore"):  # a trial prediction shows what wrong numbers lead to
+            return _trained(saved)
+    except _UnsupportedError as error:
+        raise ClcentroidError(f"{path} {error}") from None
+    except Exception as error:  # whatever a classifier makes of a state that it did not write
+        raise damaged(path, error) from error
+
+
+def _trained(saved: SavedModel) -> Classifier:
+    _check_header(saved.header)
+    model = _untrained(saved.specification)
+    if saved.state.version > model.state_version:
+        package = saved.specification["package"]
+        raise _UnsupportedError(f"was saved by a newer {model.name}; upgrade {package or 'it'}")
+    check_class(saved.header, capabilities_of(model), model.name)
+    children = {name: _trained(child) for name, child in saved.state.children.items()}
+    model._restore(saved.header, replace(saved.state, children=children))
+    _try_predicting(model)
+    return model
+
+
+def _untrained(specification: Json) -> Classifier:
+    name, package = specification["name"], specification["package"]
+    if name not in catalogue.known_names():
+        remedy = f"install or upgrade {package}" if package else "register it first"
+        raise _UnsupportedError(f"needs the classifier {quoted(name)}; {remedy}")
+    options = {
+        key: _untrained(value) if isinstance(value, dict) else value
+        for key, value in specification["options"].items()
+    }
+    try:
+        return create(name, **options)
+    except ClcentroidError as error:
+        raise _UnsupportedError(f"cannot be used with this installation: {error}") from error
+
+
+def _check_header(header: Instances) -> None:
+    for attribute in header.attributes:
+        if not is_usable(attribute):
+            raise ValueError("an attribute is neither numeric nor nominal")
+        date_pattern(attribute.date_format)
+
+
+def _try_predicting(model: Classifier) -> None:
+    """A state whose parts do not fit together should fail now, not on the user's data."""
+    header = model.header
+    columns = [
+        [0 if attribute.is_numeric or attribute.values else -1] for attribute in header.attributes
+    ]
+    row = Instances(header.attributes, columns, class_index=header.class_index)
+    said = model.distributions_for_instances(row)
+    if header.class_attribute.is_numeric:
+        fits = said.shape == (1, 1) and not np.isinf(said).any()
+    else:
+        fits = said.shape == (1, header.num_classes) and bool(((said >= 0) & (said <= 1.001)).all())
+    if not fits:
+        raise ValueError("its state does not fit its header")

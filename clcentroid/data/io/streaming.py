@@ -1,0 +1,387 @@
+"""Tables larger than memory. docs/methods/readers.md describes the two passes.
+
+Each run of rows is shuffled by itself. A block takes its share of every run, and is shuffled when
+it is read. So it is a random sample even of a sorted file, and no row is written a third time.
+"""
+
+import copy
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import overload
+
+import numpy as np
+import pyarrow as pa
+
+from clcentroid.arrays import Floats, Ints, members
+from clcentroid.data.checks import with_empty_marked
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, is_missing
+from clcentroid.data.interop.classes import guessed_class
+from clcentroid.data.interop.frames import label_order
+from clcentroid.data.io.inference import numeric_advice, retyped, warn_about_labels
+from clcentroid.data.io.loading import OpenTable, without_ignored
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.joining import concatenate
+from clcentroid.data.table.sparse import LABEL_BYTES, stored_values, table_bytes
+from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.files import TEMPORARY_ADVICE, TemporaryFile, writing_temporary_files
+from clcentroid.memory import NotEnoughMemoryError, memory_limit, size_in_bytes, size_text
+
+OWN_BYTES = 384 << 20  # the interpreter, its libraries and the OpenCL driver
+LEAST_BYTES = 512 << 20
+MOST_BLOCK_ROWS = 100_000
+_COPIES = 8  # training takes up to so many times the size of its table
+
+_MANY_CLASSES = 1000  # a class that looks numeric with so many values is settled at once
+_WIDE, _LEAST_DENSITY = 2000, 0.05
+
+
+@dataclass(frozen=True)
+class Budget:
+    """It does not go by what is free, so that the same size gives the same model."""
+
+    total: int
+
+    @staticmethod
+    def of(memory: str | int) -> "Budget":
+        if (total := size_in_bytes(memory)) < LEAST_BYTES:
+            raise ClcentroidError(
+                f"memory must be at least {size_text(LEAST_BYTES)}, not {size_text(total)}, as the "
+                f"program itself takes up to {size_text(OWN_BYTES)}; give a size such as 1G"
+            )
+        if total > (limit := max(memory_limit(), LEAST_BYTES)):
+            log.warning("there is only %s of memory, so training keeps to that", size_text(limit))
+        return Budget(min(total, limit))
+
+    @property
+    def table_bytes(self) -> int:
+        """The most that a table may take to be trained on at once."""
+        return (self.total - OWN_BYTES) // _COPIES
+
+    def block_rows(self, attributes: int) -> int:
+        return max(min(self.table_bytes // (8 * (attributes + 1)), MOST_BLOCK_ROWS), 1)
+
+
+class RowFile:
+    """`width` doubles to a row."""
+
+    def __init__(self, width: int) -> None:
+        self.width, self._row_bytes = width, 8 * width
+        self._lock = threading.Lock()
+        with writing_temporary_files():
+            self.folder = tempfile.gettempdir()
+        self._file = TemporaryFile()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def check_room(self, more_rows: int) -> None:
+        with writing_temporary_files():
+            needed, free = more_rows * self._row_bytes, shutil.disk_usage(self.folder).free
+        if needed > free:
+            raise ClcentroidError(
+                f"the temporary file of rows takes about {size_text(needed)} more in "
+                f"{self.folder}, which has {size_text(free)} free; {TEMPORARY_ADVICE}"
+            )
+
+    def write(self, first: int, rows: Floats) -> None:
+        with self._lock:
+            self._file.seek(first * self._row_bytes)
+            self._file.write(np.ascontiguousarray(rows, np.float64).data)
+
+    def read(self, starts: Iterable[int], counts: Sequence[int]) -> Floats:
+        """Some stretches of rows, joined."""
+        rows, done = np.empty((sum(counts), self.width)), 0
+        with self._lock, writing_temporary_files():
+            for start, count in zip(starts, counts, strict=True):
+                if count:
+                    self._file.seek(start * self._row_bytes)
+                    self._file.readinto(rows[done : done + count].data)
+                    done += count
+        return rows
+
+
+def rows_of(columns: Sequence[Column], weights: Floats) -> Floats:
+    """Each row's values, and then its weight. A label is its index."""
+    return np.array([*columns, weights], np.float64).T
+
+
+def table_of(rows: Floats, header: Instances) -> Instances:
+    """Undoes `rows_of`."""
+    *columns, weights = np.ascontiguousarray(rows.T)
+    for index, attribute in enumerate(header.attributes):
+        if attribute.is_nominal:
+            columns[index] = np.nan_to_num(columns[index], nan=MISSING_CODE).astype(np.int32)
+    return header._with_rows(columns, weights)
+
+
+class Spool:
+    """A table on disk, in the order of its file. It is written and read in runs of rows."""
+
+    header: Instances  # as `load` would give it
+
+    def __init__(self, table: OpenTable, budget: Budget) -> None:
+        self._table, self._budget = table, budget
+        first = table.first_header()
+        self._roles = table.options.roles(first.attribute_names(), first.source, first.class_index)
+        self._class = self._roles.class_index
+        self._class_is_open = (
+            table.is_inferred
+            and self._class not in self._roles.nominal | self._roles.numeric
+            and first.attributes[self._class].type in ("numeric", "nominal")
+        )
+        self._whole_header = self._typed(first)
+        self._surveys = {
+            index: _Survey(attribute)
+            for index, attribute in enumerate(self._whole_header.attributes)
+            if index not in self._roles.ignored and (attribute.is_numeric or attribute.is_nominal)
+        }
+        self._run_starts = [0]
+        self.file = RowFile(len(self._surveys) + 1)
+
+    def __len__(self) -> int:
+        return self._run_starts[-1]
+
+    def close(self) -> None:
+        self.file.close()
+
+    def fill(self, report: Callable[[int], object]) -> None:
+        """`report` is told how many more rows have been read."""
+        log.info(
+            "%s is too large to train on at once in %s, so its rows go through a temporary file "
+            "in %s",
+            *(self._whole_header.source, size_text(self._budget.total), self.file.folder),
+        )
+        for run in _runs(self._table.blocks(), self._budget.table_bytes // 2):
+            expected = self._table.expected_rows(len(self) + len(run))
+            self.file.check_room(expected - len(self))
+            self._add(self._typed(run))
+            report(len(run))
+        self._settle()
+        pa.default_memory_pool().release_unused()
+
+    def runs(self) -> Iterator[tuple[int, Instances]]:
+        """Each with the position of its first row, and only numeric and nominal attributes."""
+        header = self._whole_header.select(list(self._surveys))
+        for number, start in enumerate(self._run_starts[:-1]):
+            rows = self.file.read([start], [self._run_starts[number + 1] - start])
+            for place, survey in enumerate(self._surveys.values()):
+                if number < survey.coded_runs:
+                    rows[:, place] = survey.decoded(rows[:, place])
+            yield start, table_of(rows, header)
+
+    def _typed(self, run: Instances) -> Instances:
+        """A class whose type is still open is kept as labels, which lose nothing."""
+        roles = self._roles
+        if self._class_is_open:
+            roles = roles._replace(nominal=roles.nominal | {self._class})
+        return retyped(run.with_class(self._class), roles, infer_class=False)
+
+    def _add(self, run: Instances) -> None:
+        columns = [s.add(run.attributes[i], run.columns[i]) for i, s in self._surveys.items()]
+        self.file.write(len(self), rows_of(columns, run.weights))
+        self._run_starts.append(len(self) + len(run))
+        if self._class_is_open and len(self._surveys[self._class].codes) > _MANY_CLASSES:
+            self._settle_class(only_as_numeric=True)
+        self._check_labels()
+
+    def _settle_class(self, only_as_numeric: bool) -> None:
+        survey = self._surveys[self._class]
+        attribute, meanings = guessed_class(*survey.labels(), repeats=survey.counts)
+        # Later rows may show whole numbers to be codes, so they stay labels while those fit.
+        is_sure = attribute.is_numeric and not (attribute.is_guessed and self._labels_fit())
+        if is_sure:
+            self._roles = self._roles._replace(numeric=self._roles.numeric | {self._class})
+        if is_sure or not only_as_numeric:
+            survey.settle(attribute, meanings)
+            self._class_is_open = False
+
+    def _labels_fit(self) -> bool:
+        count = sum(len(survey.codes) for survey in self._surveys.values())
+        return count * LABEL_BYTES <= self._budget.table_bytes
+
+    def _check_labels(self) -> None:
+        if self._labels_fit():
+            return
+        sizes = {index: len(survey.codes) for index, survey in self._surveys.items()}
+        index = max(sizes, key=sizes.__getitem__)
+        name = self._whole_header.attributes[index].name
+        advice = "if it is an identifier, give --ignore"
+        if index == self._class:
+            advice = f"{numeric_advice(name, index)} makes it a regression"
+        raise ClcentroidError(
+            f"{self._whole_header.source}: {quoted(name)} has {sizes[index]:,} labels or more, "
+            f"too many for {size_text(self._budget.total)} of memory; {advice}"
+        )
+
+    def _settle(self) -> None:
+        if self._class_is_open:
+            self._settle_class(only_as_numeric=False)
+        header = self._whole_header
+        attributes, present = list(header.attributes), [0] * header.num_attributes
+        for index, survey in self._surveys.items():
+            if survey.meanings is None and survey.attribute.is_nominal:
+                survey.settle(*survey.labels())
+            attributes[index], present[index] = survey.attribute, survey.present
+        self._whole_header = Instances(
+            attributes, class_index=self._class, relationname=header.relationname
+        )
+        self._whole_header.source = header.source
+        if self._table.is_inferred:
+            warn_about_labels(self._whole_header, self._roles, len(self), present.__getitem__)
+        empty = {index for index in self._surveys if not present[index]}
+        self.header = without_ignored(
+            with_empty_marked(self._whole_header, empty), self._table.options
+        )
+
+
+class _Survey:
+    """What the runs show of one column. On disk, its labels are numbered as they first come."""
+
+    def __init__(self, attribute: Attribute) -> None:
+        self.attribute = attribute
+        self.present = 0  # values that are not missing
+        self.codes: dict[str, int] = {}
+        self.counts = np.zeros(0, np.intp)  # of each code's rows
+        self.meanings: Floats | None = None  # of each code, once the attribute is settled
+        self.coded_runs = 0  # any later ones hold numbers
+        self._runs, self._runs_agree = 0, True
+
+    def add(self, attribute: Attribute, column: Column) -> Floats:
+        """The column as it goes to disk. A run without any value has no say in the type."""
+        present = len(column) - int(np.count_nonzero(is_missing(column)))
+        self._runs_agree &= not self._runs or attribute == self.attribute
+        if not self._runs or (present and not self.present):
+            self.attribute = attribute
+        self.present += present
+        self._runs += 1
+        if not attribute.is_nominal:
+            return column
+        codes = [self.codes.setdefault(label, len(self.codes)) for label in attribute.values]
+        self.counts = np.pad(self.counts, (0, len(self.codes) - len(self.counts)))
+        self.counts[codes] += np.bincount(column[column >= 0], minlength=len(codes))
+        return np.array([*codes, np.nan]).take(column)
+
+    def labels(self) -> tuple[Attribute, Column]:
+        """The attribute as `concatenate` would make it, and the index of each code's label."""
+        attribute = self.attribute
+        if not self._runs_agree:
+            labels = tuple(sorted(self.codes, key=label_order))
+            attribute = replace(attribute, values=labels, is_ordered=False)
+        return attribute, np.fromiter(map(attribute.index_of, self.codes), np.int32)
+
+    def settle(self, attribute: Attribute, meanings: Column) -> None:
+        self.attribute, self.meanings = attribute, np.append(meanings, np.nan)
+        self.coded_runs, self.codes = self._runs, {}
+
+    def decoded(self, codes: Floats) -> Floats:
+        assert self.meanings is not None
+        return self.meanings.take(np.nan_to_num(codes, nan=MISSING_CODE).astype(np.intp))
+
+
+def _check_density(block: Instances) -> None:
+    """The file holds zeros too, and a block of such rows would be too short to learn from."""
+    width = block.num_attributes
+    if width > _WIDE and stored_values(block) < _LEAST_DENSITY * width * len(block):
+        raise NotEnoughMemoryError(
+            f"{block.source} does not fit, and sparse rows of {width:,} attributes cannot be "
+            "read in blocks; allow more memory, or use fewer rows"
+        )
+
+
+def _runs(blocks: Iterable[Instances], most_bytes: int) -> Iterator[Instances]:
+    """The reader's blocks, joined or cut to about this size when dense."""
+    held: list[Instances] = []
+    size = 0
+    for block in blocks:
+        _check_density(block)
+        row_bytes = 8 * (block.num_attributes + 1)
+        step = max(most_bytes // row_bytes, 1)
+        for first in range(0, len(block), step):
+            held.append(part := block if len(block) <= step else block[first : first + step])
+            size += max(len(part) * row_bytes, table_bytes(part))
+            if size >= most_bytes:
+                run, held, size = concatenate(held), [], 0
+                yield run
+    if held:
+        yield concatenate(held)
+
+
+class Blocks(Sequence[Instances]):
+    """Tables with one header and equal sizes, read on demand. The first has every class."""
+
+    def __init__(
+        self, runs: Iterable[Instances], header: Instances, file: RowFile, most_rows: int, seed: int
+    ) -> None:
+        """`runs` may come from `file` itself, since no row is written beyond those read."""
+        self.header, self._file, self._seed = header, file, seed
+        starts, classes = [0], np.empty(0, np.int32)
+        for number, run in enumerate(runs):
+            order = np.random.default_rng([seed, 0, number]).permutation(len(run))
+            file.write(starts[-1], rows_of(run.columns, run.weights)[order])
+            starts.append(starts[-1] + len(run))
+            if header.class_attribute.is_nominal:
+                classes = np.union1d(classes, run.classes)
+        self.rows, self._run_starts = starts[-1], np.array(starts)
+        self._count = -(-self.rows // most_rows)
+        self._numbers = range(self._count)
+        if len(classes):
+            self._bring_forward(classes)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @overload
+    def __getitem__(self, index: int) -> Instances: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Blocks": ...
+    def __getitem__(self, index: int | slice) -> "Instances | Blocks":
+        if isinstance(index, slice):
+            part = copy.copy(self)
+            part._numbers = self._numbers[index]
+            return part
+        number = self._numbers[index]
+        rows = self._read(number)
+        rows = rows[np.random.default_rng([self._seed, 1, number]).permutation(len(rows))]
+        return table_of(rows, self.header)
+
+    def _shares(self, number: int) -> tuple[Ints, Ints]:
+        """Where a block's share of each run starts, and its size: as if rows were dealt in turn."""
+        rounds, rest = np.divmod(self._run_starts, self._count)
+        before = np.diff(rounds * number + np.minimum(rest, number))
+        return self._run_starts[:-1] + before, np.diff(rounds + (rest > number))
+
+    def _read(self, number: int) -> Floats:
+        starts, sizes = self._shares(number)
+        return self._file.read(starts.tolist(), sizes.tolist())
+
+    def _places(self, number: int) -> Ints:
+        """Of a block's rows, in the file."""
+        starts, sizes = self._shares(number)
+        runs, within = members(sizes)
+        return starts[runs] + within
+
+    def _bring_forward(self, classes: Ints) -> None:
+        """A row of each class that the first block lacks trades places with one it can spare."""
+        column = self.header.class_index
+        own = self._read(0)[:, column]
+        if len(classes) > len(own):
+            raise ClcentroidError(
+                f"{self.header.source}: the class {quoted(self.header.class_attribute.name)} has "
+                f"{len(classes):,} labels, but a block has only {len(own):,} rows; allow more "
+                "memory, or give --numeric if they are numbers"
+            )
+        present, firsts = np.unique(own, return_index=True)
+        lacking, spare = np.setdiff1d(classes, present), np.delete(self._places(0), firsts)
+        spare_places = iter(np.random.default_rng([self._seed, 2]).permutation(spare).tolist())
+        for number in range(1, self._count):
+            if not len(lacking):
+                break
+            rows = self._read(number)
+            found, _, where = np.intersect1d(lacking, rows[:, column], return_indices=True)
+            for place, row in zip(self._places(number)[where].tolist(), rows[where], strict=True):
+                self._file.write(place, self._file.read([other := next(spare_places)], [1]))
+                self._file.write(other, row)
+            lacking = np.setdiff1d(lacking, found)

@@ -1,0 +1,135 @@
+"""Taking a table's groups or times from one of its attributes."""
+
+import copy
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from clcentroid.arrays import Ints
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing
+from clcentroid.data.columns.spelled_dates import certain_moments
+from clcentroid.data.columns.values import format_column, to_number
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.names import position_or_name
+from clcentroid.data.table.splits import UNKNOWN_TIME, Kind, RowKeys
+from clcentroid.errors import ClcentroidError, listed, log, quoted, require
+
+_WITHOUT_KEY = {
+    "group": "each counts as a group of its own",
+    "time": "they are left out of validation, and only the final model trains on them",
+}
+
+
+class KeyAttribute(NamedTuple):
+    kind: Kind
+    attribute: Any  # a name or a position
+
+    def position(self, data: Instances) -> int:
+        """A word that is no name may be a position from 1, as on the command line."""
+        wanted: str | int = self.attribute
+        if isinstance(wanted, str) and wanted not in data.attribute_names():
+            wanted = position_or_name(wanted)
+        return data.index_of(wanted)
+
+
+def key_attribute(group: str | int | None, time: str | int | None) -> KeyAttribute | None:
+    keys = KeyAttribute("group", group), KeyAttribute("time", time)
+    for kind, attribute in keys:
+        require(
+            attribute,
+            str | int | np.integer | None,
+            f"the {kind}, an attribute's name or position,",
+        )
+    given = [key for key in keys if key.attribute not in (None, "")]
+    if len(given) > 1:
+        raise ClcentroidError("validation can go by group or by time, but not by both")
+    return given[0] if given else None
+
+
+def keyed(data: Instances, key: KeyAttribute | None, whole: Instances | None = None) -> Instances:
+    """The table with `row_keys`. A group's attribute is no longer among its attributes.
+
+    `whole` has the same rows with more attributes, which the key may be among.
+    """
+    if key is None:
+        return data
+    if (done := data.row_keys) and done.kind == key.kind:
+        is_position = key.attribute not in data.given_names()  # which would now be another's
+        if is_position or key.attribute == done.name:
+            return data
+    source = data if whole is None else whole
+    attribute = source.attributes[index := key.position(source)]
+    if index == source.class_index:
+        raise ClcentroidError(f"the class {quoted(attribute.name)} cannot be the {key.kind} too")
+    if key.kind == "group":
+        data = data.without([i for i, a in enumerate(data.attributes) if a.name == attribute.name])
+    column = source.columns[index]
+    if attribute.is_numeric and attribute.name in source.remainders:  # ranks, which are exact
+        ranks = np.unique(column + 1j * source.remainders[attribute.name], return_inverse=True)[1]
+        column = np.where(np.isnan(column), np.nan, ranks)
+    return with_keys(data, key.kind, attribute, column)
+
+
+def with_keys(data: Instances, kind: Kind, attribute: Attribute, column: Column) -> Instances:
+    name, gaps = quoted(attribute.name), is_missing(column)
+    if attribute.type == "relational":
+        raise ClcentroidError(f"{name} is relational, so it cannot be the {kind}")
+    if len(data) and gaps.all():
+        raise ClcentroidError(f"{data.source}: the {kind} {name} is missing in every row")
+    values = _groups(attribute, column) if kind == "group" else _times(attribute, column)
+    table = copy.copy(data)
+    table.row_keys = RowKeys(kind, attribute.name, values)
+    if gaps.any():
+        log.warning(
+            "%s: the %s %s is missing in %d of %d rows; %s",
+            *(data.source, kind, name, gaps.sum(), len(data), _WITHOUT_KEY[kind]),
+            extra={"topic": f"missing {kind} in {data.source}"},
+        )
+    if table.row_keys.count == 1:
+        raise ClcentroidError(
+            f"{data.source}: all rows have the same {kind} in {name}, so none can be held out"
+        )
+    return table
+
+
+def _groups(attribute: Attribute, column: Column) -> Ints:
+    """Numbered as they first occur, so that the folds do not depend on the attribute's type."""
+    values = _texts(attribute, column)[1] if attribute.type == "string" else column
+    _, firsts, members = np.unique(values, return_index=True, return_inverse=True)
+    return np.where(is_missing(column), np.arange(len(column)), firsts[members])
+
+
+def _times(attribute: Attribute, column: Column) -> Ints:
+    if not attribute.is_numeric:
+        texts, places = _texts(attribute, column)
+        column = np.append(_in_time(texts, attribute.name), np.nan)[places]
+    return np.where(np.isnan(column), UNKNOWN_TIME, np.unique(column, return_inverse=True)[1])
+
+
+def _in_time(texts: list[str], name: str) -> Column:
+    """Labels have a sure order only as numbers, as dates, or if spelled alike from the year on."""
+    if None not in (numbers := list(map(to_number, texts))):
+        # Doubles alone would merge long whole numbers.
+        exact = [
+            int(t) if re.fullmatch(r"-?\d{1,40}", t) else n
+            for t, n in zip(texts, numbers, strict=True)
+        ]
+        ranks = np.unique(np.array(exact, object), return_inverse=True)[1]
+        return np.where(np.isnan(np.array(numbers, np.float64)), np.nan, ranks)
+    if not np.isnan(moments := certain_moments(pa.array(texts, pa.string()))).any():
+        return moments
+    shapes = {re.sub(r"\d", "0", text) for text in texts}
+    if len(shapes) == 1 and shapes.pop().startswith("0000"):
+        return np.argsort(np.argsort(texts)) * 1.0
+    raise ClcentroidError(
+        f"the time {quoted(name)} must hold dates, numbers, or labels such as 2024-Q1, "
+        f"but the order of {listed(texts, 3)} is unknown"
+    )
+
+
+def _texts(attribute: Attribute, column: Column) -> tuple[list[str], Ints]:
+    """Those that occur, and each row's place among them, or -1."""
+    distinct = format_column(attribute, column).dictionary_encode()
+    return distinct.dictionary.to_pylist(), distinct.indices.fill_null(-1).to_numpy()

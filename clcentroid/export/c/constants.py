@@ -1,0 +1,161 @@
+"""The constant arrays of a model's C export, in narrow types that hold them exactly."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from clcentroid.arrays import offsets
+from clcentroid.export.spellings import Key, replacements, spellings
+from clcentroid.scoring.model import (
+    Curve,
+    Description,
+    Lookup,
+    Number,
+    Power,
+    Prototypes,
+    Sum,
+    Tree,
+)
+
+_TYPES = ("uint8", "int8", "uint16", "int16", "float16", "float32", "float64")
+_INDEX_TYPES = ("uint8", "uint16", "uint32")
+
+COORDINATES = ("table", "prototypes")
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def constant_bytes(description: Description) -> int:
+    """The size of all the arrays in the C export, with the labels' text."""
+    return sum(array.nbytes for array in constants(description).values())
+
+
+def constants(description: Description) -> Arrays:
+    """By their names in C. Those that would be empty are left out."""
+    scores, link = description.scores, description.link
+    places = {index: place for place, index in enumerate(description.header.predictors)}
+    arrays = _label_arrays(description, places)
+    if isinstance(scores, Sum):
+        arrays |= _curve_arrays(scores, places) | _lookup_arrays(scores, places)
+        arrays |= _term_arrays(scores)
+        for name in COORDINATES:
+            if arrays[name].dtype == np.float16 and not description.is_compact:
+                arrays[name] = arrays[name].astype(np.float32)  # C has to unpack halves bit by bit
+    else:
+        arrays |= _tree_arrays(scores, description, places)
+    if isinstance(link, Number):
+        arrays["scaling"] = _numbers([link.offset, link.unit])
+    elif scores.count < description.header.num_classes:
+        arrays["score_classes"] = _indices(description.classes)
+    if isinstance(link, Power):
+        arrays["calibration"] = _numbers([link.power, link.bend, link.temperature])
+    return {name: array for name, array in arrays.items() if array.size}
+
+
+def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
+    """The classes' labels, then each table's sorted keys, then what replaces some characters."""
+    attributes = description.header.attributes
+    nominal = [index for index in description.scores.attributes if attributes[index].is_nominal]
+    tables = [spellings(attributes[index].values) for index in nominal]
+    texts = list(description.header.class_attribute.values)
+    lines, codes, characters = [], list[int](), []
+    for index, own in zip(nominal, tables, strict=True):
+        other = attributes[index].other_code
+        for key, table in own.items():
+            lines.append((places[index], key, len(codes), len(table)))
+            codes += [(other if code < 0 else code) + 1 for code in table.values()]
+            texts += table
+        lines += [(places[index], Key.OTHER, other, 0)] * (other >= 0)
+    for is_folded in False, True:
+        if needing := [own for own in tables if is_folded or Key.PLAIN in own]:
+            for point, text in replacements(needing, is_folded).items():
+                characters.append(2 * point + is_folded)
+                texts.append(text)
+    encoded = [text.encode() + b"\0" for text in texts]
+    return {
+        "label_text": np.frombuffer(b"".join(encoded), "S1"),
+        "label_starts": _indices(offsets(list(map(len, encoded)))),
+        "label_codes": _indices(codes),
+        "nominals": _indices(lines),
+        "characters": _indices(characters),
+    }
+
+
+def _curve_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
+    pairs = zip(scores.inputs, scores.first_lines, strict=True)
+    curves = [(one, first) for one, first in pairs if isinstance(one, Curve)]
+    arrays = {
+        "curves": _indices([(places[one.attribute], first, one.lines) for one, first in curves]),
+        "knots": _joined(one.knots for one, _ in curves),
+    }
+    if any(one.limits or one.missing is not None for one, _ in curves):
+        arrays["curve_limits"] = _numbers(
+            [(*one.bounds, one.missing is not None, one.missing or 0) for one, _ in curves]
+        )
+    return arrays
+
+
+def _lookup_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
+    pairs = zip(scores.inputs, scores.first_lines, strict=True)
+    lookups = [(one, first) for one, first in pairs if isinstance(one, Lookup)]
+    lines = [
+        (places[one.attribute], first, len(one.positions), one.edges is not None)
+        for one, first in lookups
+    ]
+    return {
+        "lookups": _indices(lines),
+        "positions": _joined(one.positions for one, _ in lookups),
+        "edges": _joined(one.edges for one, _ in lookups if one.edges is not None),
+    }
+
+
+def _term_arrays(scores: Sum) -> Arrays:
+    sets = [term for term in scores.terms if isinstance(term, Prototypes)]
+    return {
+        "table": _numbers(scores.table),
+        # A coordinate of all of a term's prototypes lies together, which compilers vectorise.
+        "prototypes": _joined(term.prototypes.T for term in sets),
+        "gains": _numbers([term.gain for term in sets]),
+        "owned": _indices([np.bincount(term.owners) for term in scores.terms]),
+        "biases": _numbers(scores.biases),
+    }
+
+
+def _tree_arrays(tree: Tree, description: Description, places: dict[int, int]) -> Arrays:
+    """Equal leaves share their scores."""
+    is_leaf = tree.child_counts == 0
+    scores, score_lines = np.unique(tree.scores[is_leaf], axis=0, return_inverse=True)
+    tested = tree.attributes_tested[~is_leaf].tolist()
+    label_counts = [description.header.attributes[index].num_values for index in tested]
+    links = np.empty(len(is_leaf), np.intp)
+    links[is_leaf], links[~is_leaf] = len(tested) + score_lines.ravel(), range(len(tested))
+    lines = [
+        [places[index] for index in tested],
+        label_counts,
+        tree.first_children[~is_leaf],
+        tree.child_counts[~is_leaf],
+    ]
+    arrays = {"leaves": _numbers(scores)}
+    if tested:
+        arrays |= {"nodes": _indices(links), "tests": _indices(np.transpose(lines))}
+        arrays |= {"splits": _numbers(tree.values[~is_leaf]), "shares": _numbers(tree.shares)}
+    return arrays
+
+
+def _joined(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    return _numbers(np.concatenate([[], *parts], axis=None))
+
+
+def _numbers(values: ArrayLike) -> NDArray[Any]:
+    return _narrowest(np.asarray(values, np.float64), _TYPES)
+
+
+def _indices(values: ArrayLike) -> NDArray[Any]:
+    return _narrowest(np.asarray(values, np.int64), _INDEX_TYPES)
+
+
+def _narrowest(values: NDArray[Any], types: Iterable[str]) -> NDArray[Any]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return next(cast for kind in types if np.array_equal(cast := values.astype(kind), values))

@@ -1,0 +1,227 @@
+"""Telling the user which attributes of a table have clearly shifted since training.
+
+Each check takes a kind of value that was rare in training, and asks whether it is common now.
+Other mixes of familiar values, such as one month's rows, do a model no harm and pass.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, Mask
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.values import format_column
+from clcentroid.data.table.coercion import table_for
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import is_silenced, listed, log, quoted
+from clcentroid.inspection.profile import Distribution, Profile, watched_cells
+
+_RARE = 0.051  # the most of the values that such a range holds
+_NO_RANGE = (np.inf, np.inf, 1.0)
+_KINDS = 5  # below and above all values; the two tails; and around zero
+
+_SAMPLE_ROWS = 512
+_LEAST_ROWS = 10  # fewer may well be about one customer, or one hour
+_DEVIATIONS = 4.0  # the allowance for chance
+# The least changes of a share that count beyond that allowance, as Cohen's h.
+_MORE_MISSING = _NEVER_SEEN = 0.4
+_SELDOM_SEEN = 1.0
+_MOST_DESCRIBED = 8
+_LARGEST = np.finfo(np.float64).max
+
+Shifts = Iterator[tuple[int, str]]  # a place among the watched attributes, and how it has shifted
+
+
+class RareRanges(NamedTuple):
+    places: Ints  # among the profile's watched attributes
+    skips_zeros: Mask  # zero is the same in any unit, so where it is common it is left out
+    rows: Floats  # that count
+    lows: Floats  # kinds × attributes; the ends are not part of a range
+    highs: Floats
+    shares: Floats
+
+    @property
+    def is_outside(self) -> Mask:
+        """For each kind, whether it lies beyond all training values."""
+        return np.arange(_KINDS)[:, None] < 2
+
+
+_KNOWN: WeakKeyDictionary[Profile, RareRanges] = WeakKeyDictionary()
+
+
+def rare_ranges(profile: Profile) -> RareRanges:
+    if profile not in _KNOWN:
+        facts, ranges = [], []
+        for place, own in enumerate(map(profile.of, profile.watched.tolist())):
+            if own.attribute.is_numeric and not own.is_empty:
+                zeros = own.at[own.values == 0].sum()
+                skips_zeros = _RARE < zeros < 1 - 1e-7 and len(own.values) > 1
+                rows = profile.rows * (1 - own.missing) * (1 - zeros * skips_zeros)
+                facts.append((place, skips_zeros, rows))
+                ranges.append(_ranges(without_zeros(own) if skips_zeros else own))
+        places, skips, counts = np.reshape(facts, (-1, 3)).T
+        table = np.reshape(ranges, (-1, _KINDS, 3)).T
+        _KNOWN[profile] = RareRanges(places.astype(np.intp), skips > 0, counts, *table)
+    return _KNOWN[profile]
+
+
+def without_zeros(own: Distribution) -> Distribution:
+    kept = own.values != 0
+    zeros = own.at[~kept].sum()
+    below = (own.below - zeros * (own.values > 0))[kept] / (1 - zeros)
+    return replace(own, values=own.values[kept], below=below, at=own.at[kept] / (1 - zeros))
+
+
+def _ranges(own: Distribution) -> list[tuple[float, float, float]]:
+    values, above = own.values, 1 - own.below - own.at
+    lower = [(-np.inf, values[i], own.below[i]) for i in np.flatnonzero(own.below <= _RARE)]
+    upper = [(values[i], np.inf, above[i]) for i in np.flatnonzero(above <= _RARE)[::-1]]
+    if own.attribute.type == "date":  # time goes on
+        upper = []
+    lower, upper = lower or [_NO_RANGE], upper or [_NO_RANGE]
+    return [lower[0], upper[0], lower[-1], upper[-1], _around_zero(own)]
+
+
+def _around_zero(own: Distribution) -> tuple[float, float, float]:
+    """In a larger unit, values of both signs shrink to there."""
+    if own.values[0] < 0 < own.values[-1]:
+        sizes = np.abs(own.values).max() / 2.0 ** np.arange(1, 40)
+        shares = own.ranks(sizes) - own.ranks(-sizes)
+        for place in np.flatnonzero(shares <= _RARE)[:1]:
+            return -sizes[place], sizes[place], shares[place]
+    return _NO_RANGE
+
+
+class Watch:
+    """Keeps a random sample of all the rows that it is given, so their order does not matter."""
+
+    def __init__(self, profile: Profile | None) -> None:
+        self._profile, self._source = profile, ""
+        self._random, self._keys = np.random.default_rng(0), np.empty(0)
+        self._cells: Floats = np.empty((0, 0))
+
+    def add(self, data: Instances) -> None:
+        """Rows that the model has accepted, as they were before it matched them."""
+        if self._profile is None:
+            return
+        # Of random keys for all rows, the least are kept. Only those need to be drawn.
+        count = min(len(data), _SAMPLE_ROWS)
+        gaps = self._random.exponential(size=count) / (len(data) - np.arange(count))
+        rows = self._random.choice(len(data), count, replace=False)
+        keys, cells = gaps.cumsum(), watched_cells(data[rows], self._profile)
+        if len(self._keys):
+            kept = (keys := np.append(self._keys, keys)).argsort()[:_SAMPLE_ROWS]
+            keys, cells = keys[kept], np.hstack([self._cells, cells])[:, kept]
+        self._keys, self._cells, self._source = keys, cells, data.source
+
+    def shifts(self) -> dict[str, str]:
+        """How each attribute has shifted, by name."""
+        if (profile := self._profile) is None or len(self._keys) < _LEAST_ROWS:
+            return {}
+        found = defaultdict(list)
+        for check in (_other_numbers, _unseen_labels, _more_missing):
+            for place, words in check(profile, self._cells):
+                found[profile.watched[place]].append(words)
+        return {profile.header.attributes[i].name: ", and ".join(found[i]) for i in sorted(found)}
+
+    def give_notice(self) -> None:
+        if shifts := self.shifts():
+            names = list(shifts)
+            parts = [f"{quoted(name)} {shifts[name]}" for name in names[:_MOST_DESCRIBED]]
+            if rest := names[_MOST_DESCRIBED:]:
+                parts.append(f"also {listed(rest, 30)}")
+            message = "%s differs from the training rows, so predictions may be wrong: %s"
+            log.warning(message, self._source, "; ".join(parts))
+
+
+def notice_shifts(profile: Profile | None, given: Any, matched: Instances) -> None:
+    """The rows as the user gave them, and as the model knows them."""
+    if not profile or len(matched) < _LEAST_ROWS or is_silenced("shifts"):
+        return
+    (watch := Watch(profile)).add(matched)
+    if watch.shifts():  # only then is it worth reading again, to tell unknown labels from gaps
+        (watch := Watch(profile)).add(table_for(given, profile.header.select(profile.watched)))
+        watch.give_notice()
+
+
+def _is_clear(then: Any, rows_then: Any, now: Any, rows_now: Any, least: Any) -> Mask:
+    """Whether shares have grown. The arcsine gives a share the same variance whatever its size."""
+    change = 2 * (np.arcsin(np.sqrt(now)) - np.arcsin(np.sqrt(np.clip(then, 0, 1))))
+    chance = _DEVIATIONS * np.sqrt(1 / np.maximum(rows_then, 1) + 1 / np.maximum(rows_now, 1))
+    is_clear: Mask = (change > least + chance) & (rows_now >= _LEAST_ROWS)
+    return is_clear
+
+
+def _more_missing(profile: Profile, cells: Floats) -> Shifts:
+    then, now = profile.missing[profile.watched] / profile.rows, np.isnan(cells).mean(axis=1)
+    for place in np.flatnonzero(_is_clear(then, profile.rows, now, cells.shape[1], _MORE_MISSING)):
+        yield int(place), f"is missing in {now[place]:.0%} of rows, {_against(then[place])}"
+
+
+def _unseen_labels(profile: Profile, cells: Floats) -> Shifts:
+    """Those that the model takes for its `other`, or knows only by name. Others have their own
+    notice.
+    """
+    for place, index in enumerate(profile.watched.tolist()):
+        attribute = profile.header.attributes[index]
+        if attribute.other is None and attribute.num_values <= profile.sizes[index]:
+            continue
+        own, codes = profile.of(index), cells[place]
+        # New rows bring new labels about as often as a training row had its label to itself.
+        counts = own.label_shares() * (1 - own.missing) * profile.rows
+        is_other = np.arange(len(counts)) == attribute.other_code
+        then = counts[is_other | (counts < 1.5)].sum() / profile.rows
+        now = np.isin(codes, np.flatnonzero(is_other | (counts == 0))).mean()
+        if _is_clear(then, profile.rows, now, len(codes), _NEVER_SEEN):
+            yield place, f"has unknown labels in {now:.0%} of rows, {_against(then)}"
+
+
+def _other_numbers(profile: Profile, cells: Floats) -> Shifts:
+    ranges = rare_ranges(profile)
+    numbers = cells[ranges.places].clip(-_LARGEST, _LARGEST)
+    numbers[ranges.skips_zeros[:, None] & (numbers == 0)] = np.nan
+    counts = np.count_nonzero(numbers == numbers, axis=1)
+    is_within = (numbers > ranges.lows[..., None]) & (numbers < ranges.highs[..., None])
+    now = np.count_nonzero(is_within, axis=2) / np.maximum(counts, 1)
+    least = np.where(ranges.is_outside, _NEVER_SEEN, _SELDOM_SEEN)
+    is_clear = _is_clear(ranges.shares, ranges.rows, now, counts, least)
+    kinds = np.where(is_clear, now - 2 * ranges.shares, -np.inf).argmax(axis=0)
+    for line in np.flatnonzero(is_clear.any(axis=0)).tolist():
+        at = kinds[line], line
+        yield ranges.places[line], _described(profile, ranges, at, now[at], numbers[line])
+
+
+def _described(
+    profile: Profile, ranges: RareRanges, at: tuple[int, int], share: float, numbers: Floats
+) -> str:
+    own, subject = profile.of(int(profile.watched[ranges.places[at[1]]])), "values"
+    if ranges.skips_zeros[at[1]]:
+        own, subject = without_zeros(own), "non-zero values"
+    attribute, low, high = own.attribute, ranges.lows[at], ranges.highs[at]
+    if np.isinf(low) or np.isinf(high):
+        side, bound = ("below", high) if np.isinf(low) else ("above", low)
+        where = f"{side} {_text(attribute, bound)}"
+    else:
+        where = f"within {_text(attribute, high)} of zero"
+    words = f"has {share:.0%} of its {subject} {where}, {_against(ranges.shares[at])}"
+    if share <= 0.5 or attribute.type == "date":
+        return words
+    medians = float(np.nanquantile(numbers, 0.5, method="lower")), float(own.quantiles(0.5))
+    return "{} (median {}, was {}: other units?)".format(
+        words, *(_text(attribute, median) for median in medians)
+    )
+
+
+def _against(share: float) -> str:
+    words = "none" if share < 1e-7 else "under 1%" if share < 0.0095 else f"{share:.0%}"
+    return f"against {words} in training"
+
+
+def _text(attribute: Attribute, value: float) -> str:
+    if attribute.type == "date":
+        return str(format_column(attribute, np.array([value]))[0])
+    return f"{value:.8g}" if abs(value) >= 1000 else f"{value:.4g}"

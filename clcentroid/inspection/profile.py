@@ -1,0 +1,186 @@
+"""A compact distribution of each attribute, and of the class, in the rows that trained a model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clcentroid.arrays import Floats, Ints, Mask, members, sum_by
+from clcentroid.data.columns.attribute import Attribute, is_missing
+from clcentroid.data.columns.conversion import converted
+from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import places_of
+from clcentroid.data.table.sparse import is_sparse, sparse_matrix
+from clcentroid.scoring.state import State
+
+_WATCHED = (100, 1000)  # the least and the most attributes of a table that has more
+_MOSTLY = 0.95
+_LEAST_GAP = 1e-308
+
+
+def are_apart(values: Floats) -> Mask:
+    """Of rising values, those to interpolate between: across a smaller gap, slopes overflow."""
+    return np.append(True, np.diff(values / 2) > _LEAST_GAP)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Of one attribute. Shares are by weight and, but for `missing`, among the known values."""
+
+    attribute: Attribute
+    values: Floats  # rising: some quantiles with the least and the greatest, or every label's index
+    below: Floats  # the share that is less than each of them
+    at: Floats  # and the share that equals it
+    missing: float
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether every value was missing. Such an attribute's quantiles are NaN."""
+        return not len(self.values)
+
+    def label_shares(self) -> Floats:
+        """For each label that the attribute declares."""
+        shares = np.zeros(self.attribute.num_values)
+        shares[self.values.astype(np.intp)] = self.at
+        return shares
+
+    def quantiles(self, levels: ArrayLike) -> Floats:
+        """Level 0 gives the least value, and 1 the greatest."""
+        wanted = np.asarray(levels, np.float64)
+        if self.is_empty:
+            return np.full(wanted.shape, np.nan)
+        steps = np.column_stack([self.below, self.below + self.at]).ravel()
+        lower = (np.searchsorted(steps, wanted) - 1).clip(0, len(steps) - 2)
+        widths = steps[lower + 1] - steps[lower]
+        parts = ((wanted - steps[lower]) / np.where(widths > 0, widths, 1)).clip(0, 1)
+        low, high = self.values[lower // 2], self.values[(lower + 1) // 2]
+        found: Floats = (low * (1 - parts) + high * parts).clip(low, high)
+        return np.where(wanted >= 1, self.values[-1], found)
+
+    def ranks(self, numbers: ArrayLike) -> Floats:
+        """For each number the share that is less, plus half of the share that equals it."""
+        wanted = np.asarray(numbers, np.float64)
+        if self.is_empty:
+            return np.full(wanted.shape, np.nan)
+        upper = np.searchsorted(self.values, wanted).clip(max=len(self.values) - 1)
+        lower = (upper - 1).clip(min=0)
+        low, high = self.values[lower] / 2, self.values[upper] / 2  # halves cannot overflow
+        start = self.below[lower] + self.at[lower]
+        parts = (wanted / 2).clip(low, high) - low
+        ranks = start + (self.below[upper] - start) * (parts / np.where(high > low, high - low, 1))
+        ranks = np.where(wanted == self.values[upper], (self.below + self.at / 2)[upper], ranks)
+        return np.where(wanted < self.values[0], 0, np.where(wanted > self.values[-1], 1, ranks))
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The attributes' values lie one after another. Masses count rows of average weight."""
+
+    header: Instances
+    rows: int
+    weight: float  # of all rows
+    sizes: Ints  # of each attribute's part of the next three
+    values: Floats
+    at: Floats  # the mass of each value
+    between: Floats  # and the mass between it and the one before
+    missing: Floats  # of each attribute
+
+    def of(self, attribute: str | int) -> Distribution:
+        """By name or position. The class has one too."""
+        index = self.header.index_of(attribute)
+        own = slice(*self.starts[index : index + 2])
+        at, between = self.at[own].astype(np.float64), self.between[own].astype(np.float64)
+        ends = np.column_stack([between, at]).cumsum()
+        known = ends[-1] if len(ends) and ends[-1] else 1
+        missing = min(float(self.missing[index]) / self.rows, 1) if len(at) else 1
+        return Distribution(
+            self.header.attributes[index], self.values[own], ends[::2] / known, at / known, missing
+        )
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Of each attribute's part, and then the end."""
+        return np.append(0, self.sizes.cumsum())
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The attribute of each of `values`."""
+        return members(self.sizes)[0]
+
+    @cached_property
+    def zeros(self) -> Floats:
+        """Each attribute's mass at 0, if that is one of its `values`."""
+        return sum_by(self.owners, self.at * (self.values == 0), len(self.sizes))
+
+    @cached_property
+    def watched(self) -> Ints:
+        """The attributes in which other rows are compared with these: the predictors but for
+        counts of words and, of very many, those that are least often zero.
+        """
+        header = self.header
+        predictors = [(index, header.attributes[index]) for index in header.predictors]
+        own = np.array([i for i, a in predictors if a.text is None and not a.is_empty], np.intp)
+        zeros, count = self.zeros[own], len(own)
+        if count > _WATCHED[1]:
+            count = int(np.clip(np.count_nonzero(zeros < _MOSTLY * self.rows), *_WATCHED))
+        return np.sort(own[np.argsort(zeros, kind="stable")[:count]])
+
+    @cached_property
+    def input_header(self) -> Instances:
+        return input_header(self.header)
+
+    def added_to(self, state: State) -> State:
+        arrays = {
+            "profile sizes": self.sizes.astype(np.int32),
+            "profile values": self.values,
+            "profile masses": np.concatenate([self.at, self.between, self.missing]),
+        }
+        values = {"training rows": self.rows, "training weight": self.weight}
+        return replace(state, values=state.values | values, arrays=state.arrays | arrays)
+
+
+def stored_profile(state: State, header: Instances) -> Profile | None:
+    if "profile sizes" not in state.arrays:
+        return None
+    sizes = state.indices("profile sizes", header.num_attributes, below=2**31)
+    count = int(sizes.sum())
+    values = state.numbers("profile values", count)
+    masses = state.numbers("profile masses", 2 * count + len(sizes))
+    at, between, missing = np.split(masses, [count, 2 * count])
+    rows, weight = int(state.positive("training rows")), state.positive("training weight")
+    profile = Profile(header, rows, weight, sizes, values, at, between, missing)
+
+    labels = np.array([a.num_values if a.is_nominal else -1 for a in header.attributes])
+    bounds = labels[profile.owners]
+    if (
+        not rows
+        or (masses < 0).any()
+        or ((values[1:] <= values[:-1]) & (np.diff(profile.owners) == 0)).any()
+        or ((bounds >= 0) & ((values < 0) | (values >= bounds))).any()
+    ):
+        raise ValueError("the profile does not fit the attributes")
+    return profile
+
+
+def watched_cells(data: Instances, profile: Profile) -> Floats:
+    """Watched attributes × rows: numbers or labels' indices, NaN where missing and -1 if unknown.
+
+    The rows must be as the user gave them, since matching takes unknown labels for missing.
+    """
+    attributes, watched = profile.header.attributes, profile.watched.tolist()
+    places = watched
+    if data.attributes != attributes:
+        inputs = profile.input_header
+        found = places_of(inputs, data.attribute_names())
+        places = [found[inputs.index_of(attributes[index].name)] for index in watched]
+    elif is_sparse(data):
+        return sparse_matrix(data, watched).T.toarray()
+    cells = np.empty((len(watched), len(data)))
+    for line, index, place in zip(cells, watched, places, strict=True):
+        given, target = data.columns[place], attributes[index]
+        line[:] = converted(data.attributes[place], given, target)
+        if target.is_nominal:
+            line[is_missing(given)] = np.nan
+    return cells

@@ -1,0 +1,142 @@
+"""Segments as tables and sentences, which the terminal, notebooks and the report share."""
+
+from collections.abc import Mapping, Sequence
+
+from clcentroid.arrays import Ints
+from clcentroid.display import fitted_lines, heading, shortened, terminal_width, wrapped
+from clcentroid.inspection.segments import Segment, Segments
+from clcentroid.inspection.traits import Condition, Contrast
+from clcentroid.inspection.wording import counted, share_text
+
+_PROSE = 80  # columns, even where there are more
+_NARROW = 70
+_RELEVANT = 12  # attributes
+_CROWD = 12  # segments, beyond which each shows a trait less
+
+
+def model_text(
+    name: str, segments: Segments, relevance: Mapping[str, float] | None, is_whole: bool = False
+) -> str:
+    width = terminal_width()
+    lines = heading(f"Nearest-centroid model ({name})", width)
+    lines += _prose(introduction(segments), width)
+    shown = segments.order if is_whole else segments.leading
+    for view in segments.view_order if is_whole else segments.view_order[:1]:
+        lines += [f"View {view + 1}"] * (len(segments.view_order) > 1)
+        rows = table_rows(segments, shown[segments.views[shown] == view], not is_whole)
+        lines += [*_table(rows, width), ""]
+    lines += _prose(key(segments, shown), width)
+    if not is_whole and (rest := the_rest(segments, shown)):
+        lines += _prose(f"{rest} clcentroid show --all lists every segment.", width)
+    lines += wrapped(f"Number of centroids: {len(segments)}", width)
+    if relevance is not None:
+        rows = [[f"{share:7.1%}", name] for name, share in leading_shares(relevance, is_whole)]
+        lines += ["", "Relevance", *fitted_lines(rows, "><", width)]
+    return "\n".join([*lines, ""])
+
+
+def segment_text(segments: Segments, prototype: int) -> str:
+    """One segment, and all its prototype's values."""
+    width, title = terminal_width(), f"Segment {prototype + 1}"
+    if len(segments.view_order) > 1:
+        title += f", in view {segments.views[prototype] + 1}"
+    lines = [*heading(title, width), *_table(table_rows(segments, [prototype]), width), ""]
+    lines += _prose(key(segments, [prototype]), width)
+    values = fitted_lines(segments.typical_row(prototype), "<<", width)
+    return "\n".join([*lines, "Its prototype", *values, ""])
+
+
+def introduction(segments: Segments) -> str:
+    text = "A segment is the group of training rows around one prototype (centroid)."
+    if (views := len(segments.view_order)) > 1:
+        text += (
+            f" The model has {views} views, which decide together, and each splits all rows in its"
+            f" own way. View {segments.view_order[0] + 1} says most about"
+            f" {shortened(segments.header.class_attribute.name)}."
+        )
+    return text
+
+
+def table_rows(
+    segments: Segments, shown: Ints | Sequence[int], is_brief: bool = False
+) -> list[list[str]]:
+    """The headings, and then a row for each trait. Only a segment's first row has its figures."""
+    target = shortened(segments.header.class_attribute.name, 24)
+    rows = [["#", "share", "rows", target, "what sets it apart", "here", "elsewhere"]]
+    listed: list[Segment | None] = [*(segments[index] for index in shown), segments.all_rows()]
+    for segment in filter(None, listed):
+        figures = [str(segment.number or "all"), segment.share, segment.rows, segment.outcome]
+        traits = segment.traits[: 2 if is_brief and len(shown) > _CROWD else None]
+        for cells in [trait.cells() for trait in traits] or [("", "", "")]:
+            rows.append([*figures, *cells])
+            figures = [""] * len(figures)
+    return [row[:1] + row[3:] for row in rows] if segments.cover is None else rows
+
+
+def key(segments: Segments, shown: Ints | Sequence[int], outcome: str = "") -> str:
+    """How to read the table. `outcome` says where that stands, if not under the class's name."""
+    kinds = {type(trait) for index in shown for trait in segments[index].traits}
+    sentences = []
+    target = segments.header.class_attribute
+    outcome = outcome or f'"{shortened(target.name)}"'
+    if segments.cover is None:
+        sentences.append("This model's file does not say how many rows each segment has.")
+    elif target.is_numeric:
+        sentences.append(f"{outcome} gives the mean ± standard deviation.")
+    else:
+        what = "a segment's class, and how many of its rows really have it"
+        sentences.append(f"{outcome} gives {what}.")
+    meanings = {
+        Condition: "how many of its rows, and of all other rows, meet the condition",
+        Contrast: "the value of its prototype, and what is usual for the others",
+    }
+    if kinds:
+        said = [meaning for kind, meaning in meanings.items() if kind in kinds]
+        sentences.append(f'"Here" and "elsewhere" give {"; or else ".join(said)}.')
+    return " ".join(sentences)
+
+
+def the_rest(segments: Segments, shown: Ints | Sequence[int]) -> str:
+    """What these segments of the leading view leave out, if anything."""
+    own, sentences = segments.of_view(segments.view_order[0]), []
+    if left := len(own) - len(shown):
+        sentences.append(counted(left, "more segment"))
+        if segments.cover is not None:
+            share = 1 - segments.shares[shown].sum()
+            some = f"{share_text(share, 1)} of the" if share > 1e-9 else "no"
+            sentences[0] += f", with {some} rows"
+    if others := len(segments) - len(own):
+        views = counted(len(segments.view_order) - 1, "other view")
+        sentences.append(f"{counted(others, 'segment')} in {views}")
+    return f"Not shown: {'; and '.join(sentences)}." if sentences else ""
+
+
+def leading_shares(
+    relevance: Mapping[str, float], is_whole: bool = False
+) -> list[tuple[str, float]]:
+    """The most relevant attributes, and then all others as one."""
+    count = min(sum(share > 0 for share in relevance.values()) or _RELEVANT, _RELEVANT)
+    if is_whole or len(relevance) <= count + 1:
+        count = len(relevance)
+    shares = [(shortened(name), share) for name, share in list(relevance.items())[:count]]
+    if rest := list(relevance.values())[count:]:
+        shares.append((f"in {len(rest):,} more attributes", sum(rest)))
+    return shares
+
+
+def _table(rows: list[list[str]], width: int) -> list[str]:
+    """In a narrow terminal, a segment's figures stand above its traits and not beside them."""
+    if width >= _NARROW:
+        return fitted_lines(rows, ">" * (len(rows[0]) - 4) + "<<>>", width)
+    stacked = [[f"{rows[0][-4]}, and {rows[0][-3]}", *rows[0][-2:]]]
+    for *figures, trait, here, elsewhere in rows[1:]:
+        if number := figures[0]:
+            sizes = [f"{figures[1]}, {figures[2]} rows"] if len(figures) > 2 else []
+            said = ", ".join(filter(None, [*sizes, figures[-1]]))
+            stacked += [["", "", ""], [f"{'#' * number.isdigit()}{number}: {said}", "", ""]]
+        stacked += [[trait, here, elsewhere]] * bool(trait)
+    return fitted_lines(stacked, "<>>", width)
+
+
+def _prose(text: str, width: int) -> list[str]:
+    return [*wrapped(text, min(width, _PROSE)), ""] if text else []

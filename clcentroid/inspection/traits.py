@@ -1,0 +1,169 @@
+"""What sets a segment apart: conditions that its rows meet, or else its prototype's values."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.table.instances import Instances
+from clcentroid.display import shortened
+from clcentroid.inspection.wording import MISSING, plain_value, value_text
+from clcentroid.scoring.state import State
+
+TRAITS = 3  # of each segment
+COMPARED = 2000  # the most relevant attributes, among which they are sought
+
+_EXACT = 12  # digits, as a condition's bounds are round numbers already
+
+
+class Condition(NamedTuple):
+    """low < value <= high. Equal bounds are one value, and NaN is a missing one."""
+
+    attribute: Attribute
+    low: float
+    high: float
+    is_negated: bool
+    here: float  # the share of the segment's rows that meet it
+    elsewhere: float  # and that of all other rows
+
+    def cells(self) -> tuple[str, str, str]:
+        return self._words(), f"{self.here:.0%}", f"{self.elsewhere:.0%}"
+
+    def to_dict(self) -> dict[str, Any]:
+        low, high = (plain_value(self.attribute, bound) for bound in (self.low, self.high))
+        test = {"is_not" if self.is_negated else "is": low}
+        if self.low < self.high:
+            test = {"over": low, "up_to": high}
+        shares = {"share_here": self.here, "share_elsewhere": self.elsewhere}
+        return {"attribute": self.attribute.name, "text": self._words(), **test, **shares}
+
+    def _words(self) -> str:
+        attribute, name = self.attribute, shortened(self.attribute.name)
+        if np.isnan(self.low):
+            return f"{name} {'known' if self.is_negated else MISSING}"
+        if self.low < self.high:
+            bounds = [
+                ("after" if attribute.type == "date" else "over", self.low),
+                ("up to", self.high),
+            ]
+            parts = [f"{w} {value_text(attribute, b, _EXACT)}" for w, b in bounds if np.isfinite(b)]
+            return f"{name} {', '.join(parts)}"
+        if attribute.text is not None and self.low == 0:
+            word = shortened(attribute.name.removeprefix(f"{attribute.text}:"))
+            return f'{shortened(attribute.text)} {"has" if self.is_negated else "lacks"} "{word}"'
+        value = value_text(attribute, self.low, _EXACT)
+        return f"{name} {'is not' if self.is_negated else 'is'} {value}"
+
+
+class Contrast(NamedTuple):
+    attribute: Attribute
+    here: float  # the prototype's value
+    elsewhere: float  # the mean, or the commonest label, of the view's other prototypes
+
+    def cells(self) -> tuple[str, str, str]:
+        pair = self.here, self.elsewhere
+        here, elsewhere = (value_text(self.attribute, a, 3, b) for a, b in (pair, pair[::-1]))
+        name = shortened(self.attribute.name)
+        if self.attribute.is_numeric and not np.isnan(pair).any():
+            name = f"{'higher' if self.here > self.elsewhere else 'lower'} {name}"
+        return name, here, elsewhere
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "attribute": self.attribute.name,
+            "text": self.cells()[0],
+            "value_here": plain_value(self.attribute, self.here),
+            "value_elsewhere": plain_value(self.attribute, self.elsewhere),
+        }
+
+
+Trait = Condition | Contrast
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """As a model stores them, each segment's strongest first."""
+
+    owners: Ints  # prototypes, from 0
+    attributes: Ints
+    bounds: Floats  # 2 × conditions
+    percents: Ints  # 2 × conditions: here and elsewhere. If the first is less, it is negated
+
+    def of(self, prototype: int, header: Instances) -> list[Trait]:
+        found: list[Trait] = []
+        for place in np.flatnonzero(self.owners == prototype):
+            here, elsewhere = self.percents[:, place].tolist()
+            if is_negated := here < elsewhere:
+                here, elsewhere = 100 - here, 100 - elsewhere
+            attribute = header.attributes[self.attributes[place]]
+            low, high = self.bounds[:, place].tolist()
+            found.append(Condition(attribute, low, high, is_negated, here / 100, elsewhere / 100))
+        return found
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        whole = np.vstack([self.owners, self.attributes, self.percents]).astype(np.int32)
+        is_open = np.isinf(self.bounds)  # a file holds no infinity
+        return {"conditions": whole, "condition bounds": np.where(is_open, np.nan, self.bounds)}
+
+
+def stored_conditions(state: State, header: Instances) -> Conditions | None:
+    if "conditions" not in state.arrays:
+        return None
+    whole = state.indices("conditions", 4, None, below=2**31)
+    bounds = state.numbers("condition bounds", 2, whole.shape[1], gaps=True)
+    if (whole[1] >= header.num_attributes).any() or (whole[2:] > 100).any():
+        raise ValueError("a segment's condition is out of range")
+    for index, own in zip(whole[1], bounds.T, strict=True):
+        attribute = header.attributes[index]
+        if attribute.is_nominal and ((own < 0) | (own >= attribute.num_values)).any():
+            raise ValueError("a segment's condition names no label")
+    is_open = np.isnan(bounds) & ~np.isnan(bounds[::-1])
+    return Conditions(
+        whole[0], whole[1], np.where(is_open, [[-np.inf], [np.inf]], bounds), whole[2:]
+    )
+
+
+def contrasts(
+    header: Instances, values: Floats, weights: Floats, emphasis: Floats
+) -> list[list[Trait]]:
+    """For each prototype of one view. `emphasis` says how much each attribute counts."""
+    ranked = np.argsort(-emphasis, kind="stable")[: min(np.count_nonzero(emphasis > 0), COMPARED)]
+    attributes, values = [header.attributes[index] for index in ranked], values[:, ranked]
+    weights = weights / (weights.max() or 1) + 1e-6  # one without rows must not vanish
+    others, merits = _other_numbers(values, weights)
+    for column, attribute in enumerate(attributes):
+        if attribute.is_nominal:
+            others[:, column], merits[:, column] = _other_labels(values[:, column], weights)
+        elif attribute.text is not None:  # a word says more by its presence
+            merits[values[:, column] < others[:, column], column] /= 2
+    merits *= np.sqrt(emphasis[ranked])
+    best = np.argsort(-merits, axis=1, kind="stable")[:, :TRAITS]
+    return [
+        [Contrast(attributes[c], values[row, c], others[row, c]) for c in own if merits[row, c] > 0]
+        for row, own in enumerate(best)
+    ]
+
+
+def _other_numbers(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The other prototypes' means, and from 0 to 1 how far each value is from that."""
+    is_known = ~np.isnan(values)
+    masses = weights[:, None] * is_known
+    with np.errstate(all="ignore"):
+        parts = masses / len(values) * np.nan_to_num(values)  # whose sum cannot overflow
+        others = (parts.sum(axis=0) - parts) / (masses.sum(axis=0) - masses) * len(values)
+        gaps = np.nan_to_num(np.abs(values / 2 - others / 2), posinf=0)
+        gaps[gaps < 1e-9 * np.abs(values)] = 0
+        merits = np.nan_to_num(gaps / gaps.max(axis=0, initial=0))
+    return others, np.where(is_known, merits, masses.sum(axis=0) / weights.sum())
+
+
+def _other_labels(codes: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The other prototypes' commonest label, and if it is not the own, how rare the own is."""
+    labels, places = np.unique(codes, return_inverse=True)
+    masses = sum_by(places, weights) - weights[:, None] * (places[:, None] == range(len(labels)))
+    commonest, own = masses.argmax(axis=1), masses[range(len(codes)), places]
+    rarity = 1 - own / masses.sum(axis=1).clip(min=1e-12)
+    return labels[commonest], np.where(commonest == places, 0, rarity)

@@ -1,0 +1,72 @@
+"""Numbers and values as a layman reads them."""
+
+import math
+
+import numpy as np
+
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.dates import date_pattern
+from clcentroid.display import shortened
+
+MISSING = "missing"
+
+
+def number_text(number: float, digits: int = 4, beside: float = 0) -> str:
+    """With so many significant digits, of its gap to `beside` if that is the smaller."""
+    number, beside = float(number), float(beside)
+    if not (number and math.isfinite(number)):
+        return f"{number + 0:g}"
+    gap = abs(number - beside)
+    decimals = digits - 1 - math.floor(math.log10(abs(number)))
+    if 0 < gap < abs(number):  # two digits of the gap tell the two apart
+        decimals = max(decimals, 1 - math.floor(math.log10(gap)))
+    if not 1e-6 <= abs(number) < 1e15:
+        return f"{number:.{digits}g}"
+    grouping = "" if 1800 <= number <= 2200 and number.is_integer() else ","  # a year has none
+    text = f"{number:{grouping}.{max(decimals, 0)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def count_text(weight: float) -> str:
+    """Of rows, which may have weights."""
+    return f"{weight:,.0f}" if 100 <= weight < 1e15 else number_text(weight, 3)
+
+
+def share_text(share: float, decimals: int = 0) -> str:
+    """Never 0% or 100% unless it is so."""
+    least = 0.1 ** (decimals + 2)
+    if 1e-9 < share < least / 2 + 1e-12:
+        return f"<{least:.{decimals}%}"
+    if 1e-9 < 1 - share < least / 2 + 1e-12:
+        return f">{1 - least:.{decimals}%}"
+    return f"{share:.{decimals}%}" if math.isfinite(share) else "-"
+
+
+def share_of_label(share: float, label: str) -> str:
+    """In quotes where the label would read as part of the number."""
+    is_numeral = label.lstrip("+-.")[:1].isdigit()
+    return f'{share_text(share)} "{label}"' if is_numeral else f"{share_text(share)} {label}"
+
+
+def value_text(attribute: Attribute, value: float, digits: int = 4, beside: float = 0) -> str:
+    if np.isnan(value):
+        return MISSING
+    if attribute.type == "numeric":
+        return number_text(value, digits, beside)
+    text = str(plain_value(attribute, value))
+    if attribute.type == "date":
+        text = text.removesuffix(".000").removesuffix("T00:00:00")
+    return shortened(text, 40)
+
+
+def plain_value(attribute: Attribute, value: float) -> float | str | None:
+    """For JSON: a number, a label or a date as its file would have it, or None."""
+    if not np.isfinite(value):
+        return None
+    if attribute.type == "date":
+        return date_pattern(attribute.date_format).format(value)
+    return attribute.values[int(value)] if attribute.is_nominal else float(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

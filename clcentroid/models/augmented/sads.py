@@ -1,0 +1,179 @@
+"""The classifiers `sads` and `mads`: trees that may ask base classifiers for their predictions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, child_seed
+from clcentroid.core.capabilities import labelled_rows
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.composite import BaseOption, Composite
+from clcentroid.core.options import Option, declared_options
+from clcentroid.data.columns.attribute import Attribute, Column, missing_column
+from clcentroid.data.table.duplicates import originals
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.labels import with_attributes
+from clcentroid.data.table.splits import stratified_folds
+from clcentroid.display import printable
+from clcentroid.errors import ClcentroidError
+from clcentroid.models.augmented.subsets import Conditions, Subset, find_subsets
+from clcentroid.models.tree.j48 import J48, TreeClassifier
+from clcentroid.models.tree.tree import LEAF
+from clcentroid.scoring.state import State
+
+
+class Sads(Composite, TreeClassifier):
+    """C4.5, with one more attribute: what a base classifier predicts from the numeric ones."""
+
+    base = BaseOption("stepwise", "the classifier that sees the numeric attributes")
+    cross_fit = Option(
+        0, "grow the tree on out-of-fold predictions from this many folds; 0: off", minimum=0
+    )
+
+    _j48: J48  # over the attributes of the data, and then the added ones
+    _base_models: list[Classifier]  # one for each added attribute that the tree tests
+    _conditions: list[Conditions]  # which rows each was trained on
+
+    def _subsets(self, data: Instances) -> list[Subset]:
+        return [Subset((), np.arange(len(data)))]
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.cross_fit == 1:
+            raise ClcentroidError("option cross_fit needs at least 2 folds, or 0 for none")
+
+    def _fit(self, data: Instances) -> None:
+        labelled = labelled_rows(data)
+        kept = [i for i, a in enumerate(data.attributes) if a.is_numeric or i == data.class_index]
+        numeric = data.select(kept)
+        subsets = self._subsets(data[labelled]) if numeric.predictors else []
+        subsets = [subset._replace(rows=labelled[subset.rows]) for subset in subsets]
+        if self.cross_fit:
+            models, predictions = [], self._cross_fitted(numeric, subsets)
+        else:
+            models = self._train(numeric, subsets)
+            predictions = [model.classify_instances(numeric) for model in models]
+        self._conditions = [subset.conditions for subset in subsets]
+        j48 = self._new_j48().build_classifier(augmented := self._augmented(data, predictions))
+        grown, places = j48._get_state(), map(augmented.index_of, j48.header.attribute_names())
+
+        # Keep only the added attributes that the tree tests, and number them anew.
+        tested, original = grown.arrays["attributes"], data.num_attributes
+        is_test = grown.arrays["tests"] != LEAF
+        tested[is_test] = np.array(list(places))[tested[is_test]]
+        is_added = is_test & (tested >= original)
+        used, numbers = np.unique(tested[is_added] - original, return_inverse=True)
+        tested[is_added] = original + numbers
+        self._conditions = [self._conditions[index] for index in used]
+        needed = {*tested[is_test & ~is_added].tolist(), *dict(chain(*self._conditions))}
+        self._header = with_attributes(self.header, needed)
+        self._restore_j48(grown)
+        if self.cross_fit:
+            self._base_models = self._train(numeric, [subsets[index] for index in used])
+        else:
+            self._base_models = [models[index] for index in used]
+
+    def _train(
+        self, numeric: Instances, subsets: Sequence[Subset], *identity: str | int
+    ) -> list[Classifier]:
+        if not subsets:
+            return []
+        seeds = [
+            child_seed(self.seed, "subset", *np.ravel(s.conditions).tolist(), *identity)
+            for s in subsets
+        ]
+        return self._new_base().build_many(numeric, [subset.rows for subset in subsets], seeds)
+
+    def _cross_fitted(self, numeric: Instances, subsets: Sequence[Subset]) -> list[Column]:
+        """Each row's prediction by a model that was not trained on it; missing if there is none."""
+        seed = child_seed(self.seed, "folds")
+        if numeric.row_keys:
+            folds = numeric.row_keys.parts(self.cross_fit, numeric.classes, seed)
+        else:
+            folds = stratified_folds(numeric.classes, self.cross_fit, seed)
+        folds = folds[originals(numeric)]
+        predictions = [missing_column(numeric.class_attribute, len(numeric)) for _ in subsets]
+        for fold in np.unique(folds).tolist():
+            held_out: Ints = np.flatnonzero(folds == fold)
+            rests = [Subset(conditions, rows[folds[rows] != fold]) for conditions, rows in subsets]
+            able = [index for index, rest in enumerate(rests) if len(rest.rows)]
+            models = self._train(numeric, [rests[index] for index in able], "fold", fold)
+            for index, model in zip(able, models, strict=True):
+                predictions[index][held_out] = model.classify_instances(numeric[held_out])
+        return predictions
+
+    def _new_j48(self) -> J48:
+        return J48(**{name: getattr(self, name) for name in declared_options(J48)})
+
+    def _restore_j48(self, state: State) -> None:
+        header = Instances(self._tree_attributes(), class_index=self.header.class_index)
+        self._j48 = self._new_j48()
+        self._j48._restore(header, state)
+
+    def _augmented(self, data: Instances, predictions: Sequence[Column]) -> Instances:
+        columns = [*data.columns, *predictions]
+        return data.with_columns(self._tree_attributes(), columns, data.class_index)
+
+    def _tree_attributes(self) -> Sequence[Attribute]:
+        attributes, taken = list(self.header.attributes), set(self.header.attribute_names())
+        for conditions in self._conditions:
+            parts = [f"{attributes[i].name}={attributes[i].values[k]}" for i, k in conditions]
+            name = f"{self.base.name}[{', '.join(parts) or 'all rows'}]"
+            while name in taken:
+                name += "'"
+            taken.add(name)
+            attributes.append(replace(self.header.class_attribute, name=name))
+        return attributes
+
+    def _distributions(self, data: Instances) -> Floats:
+        predictions = [model.classify_instances(data) for model in self._base_models]
+        return self._j48._distributions(self._augmented(data, predictions))
+
+    def _measures(self) -> dict[str, float]:
+        return self._j48.measures() | {"base_models": len(self._base_models)}
+
+    def _describe(self) -> str:
+        base = self.base.name
+        note = "The tree tests no added attribute."
+        if self._base_models:
+            note = f"{base}[ROWS] is what {base}, trained on those rows' numbers, predicts."
+        added = self._j48.header.attributes[self.header.num_attributes :]
+        texts = [
+            f"{printable(attribute.name)}:\n\n{model}"
+            for attribute, model in zip(added, self._base_models, strict=True)
+        ]
+        return "\n".join([f"{self.name.upper()} over {base}\n{note}\n", str(self._j48), *texts])
+
+    def _graph(self) -> str:
+        return self._j48.graph
+
+    def _get_state(self) -> State:
+        state = self._j48._get_state()
+        state.values["conditions"] = self._conditions
+        state.children = {str(number): model for number, model in enumerate(self._base_models)}
+        return state
+
+    def _set_state(self, state: State) -> None:
+        self._conditions = [tuple(map(tuple, pairs)) for pairs in state.values["conditions"]]
+        attributes, pairs = self.header.attributes, chain.from_iterable(self._conditions)
+        if not all(i >= 0 and 0 <= label < attributes[i].num_values for i, label in pairs):
+            raise ValueError("a condition does not fit the attributes")
+        self._base_models = [state.children[str(number)] for number in range(len(self._conditions))]
+        self._check_children(state)
+        self._restore_j48(state)
+
+
+class Mads(Sads):
+    """C4.5, with one more attribute for each subset of rows that nominal values pick out."""
+
+    min_subset = Option(30, "m: the fewest rows of a subset that gets a base model", minimum=2)
+    max_conditions = Option(
+        0, "the most nominal values that pick out a subset; 0: any number", minimum=0
+    )
+    max_models = Option(5000, "refuse to train if there are more subsets than this", minimum=1)
+
+    def _subsets(self, data: Instances) -> list[Subset]:
+        depth = self.max_conditions or data.num_attributes
+        return find_subsets(data, self.min_subset, depth, self.max_models)

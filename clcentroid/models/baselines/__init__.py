@@ -1,0 +1,1 @@
+"""Simple classifiers to compare with, and to be the base of others."""

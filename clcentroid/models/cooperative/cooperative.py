@@ -1,0 +1,368 @@
+"""The classifier `cooperative`: its options, and its side of the contract."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from threading import Lock
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, child_seed
+from clcentroid.core.capabilities import Capabilities
+from clcentroid.core.classifier import Classifier, on_snapshot
+from clcentroid.core.options import (
+    GROUP_HELP,
+    TIME_HELP,
+    BytesOption,
+    CostsOption,
+    KeyOption,
+    Option,
+    key_of,
+)
+from clcentroid.data import limits
+from clcentroid.data.costs import cost_matrix
+from clcentroid.data.table.coercion import table_for
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.labels import recoded
+from clcentroid.display import progress_bar
+from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
+from clcentroid.export.c.constants import constant_bytes
+from clcentroid.inspection.novelty import NoveltyReference, novelty_reference, stored_reference
+from clcentroid.inspection.profile import Profile, stored_profile
+from clcentroid.inspection.profiling import merged, profile_of
+from clcentroid.inspection.reasons import reasons
+from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.text import model_text
+from clcentroid.memory import reporting_lack_of_memory
+from clcentroid.models.cooperative.labels import under_header, used_header
+from clcentroid.models.cooperative.monotone import MonotoneOption, directions_of
+from clcentroid.models.cooperative.prediction.exporting import described
+from clcentroid.models.cooperative.prediction.one_row import row_predictor
+from clcentroid.models.cooperative.prediction.predictor import (
+    STATE_VERSION,
+    Predictor,
+    stored_predictor,
+)
+from clcentroid.models.cooperative.prediction.summary import Stage
+from clcentroid.models.cooperative.prediction.version1 import LinearPredictor
+from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
+from clcentroid.models.cooperative.training.clock import Clock
+from clcentroid.models.cooperative.training.hyperparameters import EFFORTS
+from clcentroid.models.cooperative.training.learner import Options
+from clcentroid.models.cooperative.training.losses import OBJECTIVES
+from clcentroid.models.cooperative.training.sharing import Ask, groups, learn_together
+from clcentroid.models.cooperative.training.targets import learn_classes, learn_numbers
+from clcentroid.models.cooperative.updating.new_labels import new_rows
+from clcentroid.models.cooperative.updating.update import Goal, Update
+from clcentroid.scoring import Description
+from clcentroid.scoring.blas import one_blas_thread
+from clcentroid.scoring.one_row import RowPredictor
+from clcentroid.scoring.state import State
+
+_BYTES_PER_CONTRIBUTION = 16  # with the copy that joins the parts of a table
+_UPDATING: WeakKeyDictionary[Classifier, Lock] = WeakKeyDictionary()
+
+
+class Cooperative(Classifier):
+    """Recommended: readable prototypes behind learned curves, with no tuning needed."""
+
+    capabilities = Capabilities(
+        numeric=True,
+        nominal=True,
+        missing_values=True,
+        weights=True,
+        numeric_class=True,
+        sparse=True,
+    )
+    uses_device = True
+    state_version = STATE_VERSION
+
+    objective = Option("accuracy", "what to optimise; cost needs --cost-matrix", choices=OBJECTIVES)
+    cost_matrix = CostsOption('a file, or "[0 1; 5 0]", with a row for each actual class')
+    max_centroids = Option(1000, "the most centroids; every class gets at least one", minimum=1)
+    time_limit = Option(
+        0.0, "seconds after which the best model so far is kept; 0: none", minimum=0
+    )
+    map = Option("full", "what is learned of the distance", choices=("full", "scaling", "none"))
+    epochs = Option(
+        200, "the most passes over the rows for a model; 0: swarms only", minimum=0, maximum=1000
+    )
+    swarm_iterations = Option(12, "iterations of each swarm; 0: no swarms", minimum=0, maximum=1000)
+    effort = Option("normal", "how hard to search for a good model", choices=tuple(EFFORTS))
+    loss = Option(
+        "squared", "the loss, for a numeric class", choices=("squared", "absolute", "poisson")
+    )
+    max_bytes = BytesOption("the most that the constants of the C export may take, such as 16k")
+    monotone = MonotoneOption(
+        "attributes with which the number, or the second class's probability, may only rise (+) or "
+        "only fall (-), such as debt=+,income=-"
+    )
+    group = KeyOption(GROUP_HELP)
+    time = KeyOption(TIME_HELP)
+
+    _predictor: Predictor | LinearPredictor
+    _history: list[Stage]
+    _profile: Profile | None
+    _novelty: NoveltyReference | None
+
+    @property
+    def history(self) -> list[Stage]:
+        """Empty if there was nothing to search, or if the model's file holds none."""
+        self._require_trained()
+        return list(self._history)
+
+    @on_snapshot
+    def prototypes(self) -> Instances:
+        """Each as a typical one of the training rows that it attracts, whose weight is its own."""
+        header = self.header
+        return self._predictor.summary.prototypes(header)
+
+    def prototype_views(self) -> Ints:
+        """The view of each of `prototypes()`, from 1. Each view shares out all training rows."""
+        self._require_trained()
+        return self._predictor.summary.views + 1
+
+    @on_snapshot
+    def segments(self) -> Segments:
+        """The groups of training rows around the prototypes, as `show` describes them."""
+        header = self.header
+        return self._predictor.summary.segments(header, self._profile)
+
+    @on_snapshot
+    def relevance(self) -> dict[str, float]:
+        """Each attribute's share in the decisions on the training rows, largest first."""
+        header = self.header
+        return self._predictor.summary.ranking(header)
+
+    def training_profile(self) -> Profile | None:
+        """How each attribute was distributed in training. None if the model's file holds none."""
+        self._require_trained()
+        return self._profile
+
+    @on_snapshot
+    def novelty(self, data: Instances) -> Floats:
+        """For each row, the share of the training rows that are more typical.
+
+        About 1 in 100 ordinary rows is above 0.99.
+        """
+        self._current_predictor("cannot tell novelty")
+        if self._novelty is None:
+            raise ClcentroidError("this model's file holds nothing to tell novelty by; train again")
+        given = table_for(data, self.header)
+        return self._novelty.novelty(given, self._matched(given))
+
+    @on_snapshot
+    def contributions(self, data: Instances) -> Floats:
+        """Rows × outputs × (attributes + 1): each attribute's part, and last the base value.
+
+        They add up to the predicted number or, with an output for each class, to scores whose
+        softmax is the distribution. The attributes are those of `header`, without the class.
+        """
+        predictor = self._current_predictor("gives no contributions")
+
+        def of_rows(rows: Instances) -> Floats:
+            cells = len(rows) * max(rows.class_attribute.num_values, 1) * rows.num_attributes
+            work = f"the contributions of {len(rows):,} rows"
+            limits.check_memory(_BYTES_PER_CONTRIBUTION * cells, work, "take fewer rows at a time")
+            with one_blas_thread():
+                return predictor.contributions(rows, self.run.device)
+
+        return self._for_rows(of_rows, data)
+
+    @on_snapshot
+    def reasons(self, data: Instances, count: int = 3) -> Instances:
+        """For each row its largest contributions to the prediction, with its own values."""
+        return reasons(self, table_for(data, self.header), count)
+
+    @reporting_lack_of_memory()
+    def update(self, data: Instances) -> Self:
+        """Carry on training with new rows. If that fails, the model stays as it was.
+
+        The rows may lack classes, and may bring new classes and labels.
+        """
+        with _UPDATING.setdefault(self, Lock()):  # or one of two at the same time would be lost
+            vars(self).update(vars(self._updated(data)))
+        return self
+
+    @on_snapshot
+    def _updated(self, data: Instances) -> Self:
+        old = self._current_predictor("cannot be updated")
+        if not (self._profile and self._novelty and self.map == "full" and self.epochs):
+            raise ClcentroidError("only a model with the default map and epochs > 0 can be updated")
+        rows = new_rows(self, self._profile, data)
+        seed = child_seed(self.seed, f"after {self._profile.rows} rows")
+        rows = rows[np.random.default_rng(seed).permutation(len(rows))]
+        profile, twin = merged([self._profile, profile_of(rows)]), self.make_copy()
+        twin._header = rows.header()
+        options = replace(twin._options(Clock(self.time_limit)), seed=seed)
+        with one_blas_thread():
+            old = under_header(old, self.header, twin.header)
+            update = Update(old, self._novelty, profile, rows, options)
+            if (table := update.rows_for_a_new_fit()) is not None:
+                twin._learn([table])
+            else:
+                twin._history = self._history
+                twin._predictor = update.predictor(Goal(self.loss, self.objective, twin._costs()))
+        rows = twin._keep_used_labels(rows, self.header)
+        twin._profile = merged([self._profile, profile_of(rows)])
+        relevance = twin._predictor.summary.relevance
+        twin._novelty = novelty_reference(rows, twin._profile, relevance, self._novelty)
+        if self.max_bytes and (size := constant_bytes(twin.export_description())) > self.max_bytes:
+            raise ClcentroidError(
+                f"with the new labels and classes the model would take {size:,} bytes, "
+                f"but max_bytes is {self.max_bytes:,}; train again on all rows"
+            )
+        return twin
+
+    def _current_predictor(self, lack: str) -> Predictor:
+        self._require_trained()
+        if isinstance(self._predictor, LinearPredictor):
+            raise ClcentroidError(f"this model is of an earlier version, which {lack}; train again")
+        return self._predictor
+
+    @on_snapshot
+    def export_description(self) -> Description:
+        header = self.header
+        if isinstance(self._predictor, LinearPredictor):
+            return self._predictor.described(header)
+        return replace(described(self._predictor, header), is_compact=bool(self.max_bytes))
+
+    def _check_options(self) -> None:
+        key_of(self)
+        if self.objective == "cost" and not self.cost_matrix:
+            raise ClcentroidError("the objective cost needs the option cost_matrix")
+        if self.cost_matrix and self.objective not in ("cost", Cooperative.objective.default):
+            raise ClcentroidError(
+                f"a cost matrix cannot be used with the objective {self.objective}"
+            )
+        if self.monotone and not (self.map == "full" and self.epochs):
+            raise ClcentroidError("monotone needs learned curves: the default map, and epochs > 0")
+
+    def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
+        if self.time_limit or type(self)._fit is not Cooperative._fit:
+            super()._fit_many(models, tables)  # each has its own time, or a subclass's way
+            return
+        for group in groups(zip(models, tables, strict=True)):
+            works = [partial(model._fit_blocks, [table]) for model, table in group]
+            learn_together(works, self.run.device, self.run.progress)
+
+    def _fit(self, data: Instances) -> None:
+        self._fit_blocks([data])
+
+    def _fit_blocks(self, blocks: Sequence[Instances], shared: Ask | None = None) -> None:
+        first = self._keep_used_labels(self._learn(blocks, shared))
+        self._profile = merged([profile_of(recoded(block, self.header)) for block in blocks])
+        self._novelty = novelty_reference(first, self._profile, self._predictor.summary.relevance)
+
+    def _keep_used_labels(self, rows: Instances, earlier: Instances | None = None) -> Instances:
+        """Returns the rows under the header that is left."""
+        known = earlier.attributes if earlier is not None else ()
+        leading = {index: own.num_values for index, own in enumerate(known) if not own.is_empty}
+        leading |= {i: rows.attributes[i].num_values for i in directions_of(self.monotone, rows)}
+        model, errors = self._predictor.model, self._predictor.errors
+        self._header = used_header([model, errors.model] if errors else [model], rows, leading)
+        self._predictor = under_header(self._predictor, rows, self._header)
+        return recoded(rows, self._header)
+
+    def _learn(self, blocks: Sequence[Instances], shared: Ask | None = None) -> Instances:
+        """Returns the rows that the inputs were chosen by."""
+        is_nominal = self.header.class_attribute.is_nominal
+        for name in ("loss",) if is_nominal else ("objective", "cost_matrix"):
+            if getattr(self, name) != getattr(Cooperative, name).default:
+                kinds = ("numeric", "nominal") if is_nominal else ("nominal", "numeric")
+                raise ClcentroidError(
+                    "the option {} is for a {} class, but this one is {}".format(name, *kinds)
+                )
+        clock = Clock(self.time_limit)
+        shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock)
+        while True:
+            try:
+                self._predictor, self._history = self._learned(shuffled, clock, shared)
+                break
+            except NoRoomOnDeviceError:
+                if not shuffled.halve():
+                    raise
+                log.info("the rows do not fit the device, so they go in %d blocks", len(shuffled))
+        if clock.was_cut_short:
+            log.warning("the time limit was reached, so this is the best model so far")
+        first: Instances = shuffled[0]
+        return first
+
+    def _learned(
+        self, blocks: ShuffledBlocks, clock: Clock, shared: Ask | None
+    ) -> tuple[Predictor, list[Stage]]:
+        options = self._options(clock, shared if len(blocks) == 1 else None)
+        shows_progress = self.run.progress and not shared
+        with one_blas_thread(), progress_bar(shows_progress, self.name, " stages") as bar:
+
+            def report(stage: str) -> None:
+                bar.set_postfix_str(stage)
+                bar.update()
+
+            if self.header.class_attribute.is_numeric:
+                return learn_numbers(blocks, self.loss, options, report)
+            return learn_classes(blocks, self.objective, self._costs(), options, report)
+
+    def _options(self, clock: Clock, shared: Ask | None = None) -> Options:
+        return Options(
+            *(EFFORTS[self.effort], self.map, self.epochs, self.swarm_iterations),
+            *(self.max_centroids, clock, self.seed, self.run.device),
+            shared_training=shared,
+            monotone=directions_of(self.monotone, self.header),
+            max_bytes=self.max_bytes,
+        )
+
+    def _costs(self) -> Floats | None:
+        return cost_matrix(self.cost_matrix, self.header.num_classes) if self.cost_matrix else None
+
+    def _distributions(self, data: Instances) -> Floats:
+        if isinstance(self._predictor, LinearPredictor):
+            return self._predictor.distributions(data)
+        return self._predictor.distributions(data, self.run.device)
+
+    def _classify(self, data: Instances) -> Ints:
+        if isinstance(self._predictor, LinearPredictor):
+            return super()._classify(data)
+        return self._predictor.classes(data, self.run.device)
+
+    def _predict_numbers(self, data: Instances) -> Floats:
+        assert isinstance(self._predictor, Predictor)
+        return self._predictor.numbers(data, self.run.device)
+
+    def _intervals(self, data: Instances, coverage: float) -> Floats:
+        assert isinstance(self._predictor, Predictor)
+        return self._predictor.intervals(data, coverage, self.run.device)
+
+    @on_snapshot
+    def _row_predictor(self) -> RowPredictor | None:
+        header = self.header
+        if isinstance(self._predictor, LinearPredictor):
+            return None
+        return row_predictor(self._predictor, header)
+
+    def _explain(self, data: Instances) -> Instances:
+        return self._predictor.explain(data)
+
+    def _measures(self) -> dict[str, float]:
+        return {"centroids": len(self._predictor.summary.views)}
+
+    def _describe(self) -> str:
+        return model_text(self.name, self.segments(), self.relevance())
+
+    def _get_state(self) -> State:
+        state = self._predictor.state
+        for part in (self._profile, self._novelty):
+            state = part.added_to(state) if part else state
+        return replace(state, values=state.values | {"history": self._history})
+
+    def _set_state(self, state: State) -> None:
+        reader = LinearPredictor if state.version == 1 else stored_predictor
+        self._predictor = reader(state, self.header)
+        self._profile = stored_profile(state, self.header)
+        self._novelty = stored_reference(state, self._profile)
+        self._history = [
+            Stage(int(size), float(error), bool(chosen))
+            for size, error, chosen in state.values.get("history", [])
+        ]

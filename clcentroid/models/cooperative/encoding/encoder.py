@@ -1,0 +1,273 @@
+"""Choosing the inputs, from the training rows alone. docs/methods/cooperative.md lists them.
+
+A training row's code comes from other rows only. Otherwise a rare label would give its class away.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.inspection.profile import are_apart
+from clcentroid.models.cooperative.encoding.columns import CodedColumn, quantile_places
+from clcentroid.models.cooperative.encoding.inputs import (
+    Curve,
+    Input,
+    Lookup,
+    Positions,
+    slot_starts,
+)
+from clcentroid.opencl.gradient.problem import ABSENT, Rows
+
+CODE_FOLDS = 10
+_PRIOR_ROWS = 3.0  # a code is shrunk as if by so many rows of average target
+_TREND_KNOTS = 12
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_SPARSE_GROUP = 256  # slots that share a scale and a learning rate
+_KNOTS = (4, 48)  # the least and the most for a number
+_ALL_KNOTS = 2000  # over all attributes, which keeps wide tables quick
+_CODE_KNOTS = 6
+_TAIL = 5.0  # standard deviations beyond which only a value's rank counts in its ramp
+_OWN_LABELS = 100  # the commonest labels get a slot each, and the others share one
+_MANY_VALUES = 16  # more labels or distinct numbers than this may get target codes
+_INTERVALS = 2000  # the most for a number's target code
+_EVIDENCE = {"labels": 1.0, "numbers": 2.5}  # that a target code needs, in standard errors
+
+
+class TargetCode(NamedTuple):
+    by_group: Floats  # from all training rows, for new ones
+    by_row: Floats  # out of fold, for the training rows
+
+
+def target_codes(
+    groups: Ints, size: int, targets: Floats, weights: Floats, folds: Ints, least_evidence: float
+) -> Iterator[TargetCode]:
+    """For each line of centred `targets` that it predicts by `least_evidence` standard errors.
+
+    `folds` has a number below CODE_FOLDS for each row.
+    """
+    cells = groups * CODE_FOLDS + folds
+    masses = sum_by(cells, weights, size * CODE_FOLDS).reshape(size, CODE_FOLDS)
+    totals = sum_by(groups, weights, size) + _PRIOR_ROWS
+    other_masses = totals[groups] - masses.ravel()[cells]
+    for line in targets * weights:
+        sums = sum_by(groups, line, size)
+        by_row = (sums[groups] - sum_by(cells, line)[cells]) / other_masses
+        agreement = by_row * line
+        # Each pair of rows in a group counts twice in the sum, hence the 2.
+        if agreement.sum() > least_evidence * np.sqrt(2 * (agreement**2).sum()):
+            yield TargetCode(sums / totals, by_row)
+
+
+def without_trend(groups: Ints, size: int, targets: Floats, weights: Floats) -> Floats:
+    """The targets less a broken line over the ordered groups, which a curve can learn by itself."""
+    masses = sum_by(groups, weights, size)
+    ranks = (masses.cumsum() - masses / 2) / masses.sum() * _TREND_KNOTS
+    basis, lower = np.zeros((_TREND_KNOTS + 2, size)), ranks.astype(np.intp)
+    basis[[lower, lower + 1], np.arange(size)] = lower + 1 - ranks, ranks - lower
+    sums = np.column_stack([sum_by(groups, line * weights, size) for line in targets])
+    normal = (basis * masses) @ basis.T + 1e-3 * np.eye(len(basis))
+    trend = np.linalg.solve(normal, basis @ sums).T @ basis
+    residuals: Floats = targets - trend.take(groups, axis=1)
+    return residuals
+
+
+class Detail(NamedTuple):
+    """How fine an encoding may be."""
+
+    knots: int = _KNOTS[1]
+    labels: int = _OWN_LABELS
+    has_number_codes: bool = True
+
+
+class Encoding(NamedTuple):
+    inputs: list[Input]
+    rows: Rows  # all of them, held out or not
+
+    @property
+    def positions(self) -> Positions:
+        return Positions(self.rows.positions, self.rows.entries)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.rows.starts[-1]
+
+
+def with_entries(encoding: Encoding, entries: "csr_array | None") -> Encoding:
+    if entries is None:
+        return encoding
+    rows, count = encoding.rows, entries.shape[1]
+    ends = rows.starts[-1] + np.append(np.arange(_SPARSE_GROUP, count, _SPARSE_GROUP), count)
+    starts = np.append(rows.starts, ends)
+    frequencies, ramps = np.pad([rows.frequencies, rows.ramps], ((0, 0), (0, count)))
+    rows = replace(rows, starts=starts, frequencies=frequencies, ramps=ramps, entries=entries)
+    return Encoding(encoding.inputs, rows)
+
+
+class _Encoded(NamedTuple):
+    input: Input
+    positions: Floats  # of every row
+    frequencies: Floats
+    ramp: Floats | None  # None for labels
+    direction: int = 0
+
+
+class Encoder:
+    """`signals` are lines of numbers that stand for the target, such as a class's indicator.
+    `monotone` has the direction of each constrained attribute.
+    """
+
+    def __init__(
+        self,
+        targets: Floats,
+        signals: Floats,
+        weights: Floats,
+        training: Ints,
+        code_folds: Ints,
+        monotone: Mapping[int, int],
+        detail: Detail,
+    ) -> None:
+        self._monotone, self._detail = monotone, detail
+        self._targets, self._training, self._weights = targets, training, weights[training]
+        self._code_folds = code_folds  # of the training rows
+        signals = signals[:, training]
+        self._signals = signals - np.average(signals, axis=1, weights=self._weights)[:, None]
+
+    def encode(self, columns: list[CodedColumn]) -> Encoding:
+        knots = min(knot_count(len(self._training), len(columns)), self._detail.knots)
+        parts: list[_Encoded] = []
+        for column in columns:
+            counts = column.counts(self._training)
+            if column.values is None and column.attribute in self._monotone:
+                parts += self._ordered_labels(column, counts, knots)
+            elif column.values is None:
+                parts += self._labels(column, counts)
+            else:
+                parts += self._numbers(column, column.values, counts, knots)
+        parts.sort(key=lambda part: part.ramp is None)
+
+        inputs = [part.input for part in parts]
+        positions = np.array([part.positions for part in parts], np.float32)
+        ramps = [np.zeros(p.input.slots) if p.ramp is None else p.ramp for p in parts]
+        rows = Rows(
+            np.ascontiguousarray(positions.reshape(len(parts), len(self._targets)).T),
+            self._targets,
+            slot_starts(inputs),
+            sum(part.ramp is not None for part in parts),
+            np.concatenate([[], *(part.frequencies for part in parts)]),
+            np.concatenate([[], *ramps]),
+            directions=np.array([p.direction for p in parts if p.ramp is not None], np.intp),
+        )
+        return Encoding(inputs, rows)
+
+    def _numbers(
+        self, column: CodedColumn, values: Floats, counts: Ints, knots: int
+    ) -> Iterator[_Encoded]:
+        seen, direction = np.flatnonzero(counts[:-1]), self._monotone.get(column.attribute, 0)
+        if len(seen) > 1 and len(chosen := _knots(values[seen], counts[seen], knots)) > 1:
+            curve = Curve(column.attribute, chosen)
+            places = curve.positions(values)
+            ramp = _ramp(curve, places[seen], counts[seen])
+            yield _Encoded(curve, places[column.codes], *ramp, direction)
+        if len(seen) and counts[-1] > 1:
+            gaps = Lookup(column.attribute, 2, np.array([0.0, 1.0]), np.empty(0))
+            shares = np.array([counts[:-1].sum(), counts[-1]]) / counts.sum()
+            yield _Encoded(gaps, (column.codes == column.size - 1) * 1.0, shares, None)
+        may_be_coded = self._detail.has_number_codes and len(self._signals) and not direction
+        if len(seen) > _MANY_VALUES and may_be_coded:
+            # Some numbers matter value by value, as prices and codes do, which no curve can follow.
+            # A single class has no signal for that, and a monotone attribute no right to it.
+            cuts: Ints = np.arange(len(seen))
+            if len(seen) > _INTERVALS:
+                cuts = quantile_places(counts[seen], _INTERVALS)
+            edges = values[seen[cuts[:-1]]] / 2 + values[seen[cuts[1:]]] / 2
+            size = len(edges) + 2
+            groups = np.append(np.searchsorted(edges, values[:-1]), size - 1)[column.codes]
+            known = groups[self._training]
+            residuals = without_trend(known, size, self._signals, self._weights)
+            for code in target_codes(
+                known, size, residuals, self._weights, self._code_folds, _EVIDENCE["numbers"]
+            ):
+                yield from self._coded(column.attribute, groups, code, edges)
+
+    def _ordered_labels(self, column: CodedColumn, counts: Ints, knots: int) -> Iterator[_Encoded]:
+        """A monotone curve over the labels' indices, on which labels without rows lie too."""
+        if len(seen := np.flatnonzero(counts[:-1])) > 1:
+            chosen = _knots(seen * 1.0, counts[seen], knots)
+            chosen[0] -= 1 / 32  # a place between knots tells a stored curve from plain labels
+            curve = Curve(column.attribute, chosen)
+            places = curve.positions(np.append(np.arange(column.size - 1), np.nan))
+            lookup = Lookup(column.attribute, curve.slots, places, unknown=ABSENT)
+            ramp = _ramp(curve, places[seen], counts[seen])
+            yield _Encoded(lookup, places[column.codes], *ramp, self._monotone[column.attribute])
+
+    def _labels(self, column: CodedColumn, counts: Ints) -> Iterator[_Encoded]:
+        """A label that a single row has may name a person, so it is treated as an unknown one."""
+        is_known = counts > 1
+        commonest = np.argsort(-counts, kind="stable")[: self._detail.labels]
+        own = commonest[is_known[commonest]]
+        has_others = counts[own].sum() < counts.sum()
+        unknown = len(own) if has_others else ABSENT
+        places = np.full(column.size, unknown, np.float64)
+        places[own] = np.arange(len(own))
+        if (slots := len(own) + int(has_others)) > 1:
+            shares = sum_by(places[counts > 0].astype(np.intp), counts[counts > 0]) / counts.sum()
+            lookup = Lookup(column.attribute, slots, places, unknown=unknown)
+            yield _Encoded(lookup, places[column.codes], shares, None)
+        if np.count_nonzero(counts) > _MANY_VALUES:
+            known = column.codes[self._training]
+            evidence = self._signals, self._weights, self._code_folds, _EVIDENCE["labels"]
+            codes = list(target_codes(known, column.size, *evidence))
+            if codes and has_others:  # how common a label is says how far to trust its code
+                codes.append(TargetCode(np.log1p(counts), np.log(counts[known])))
+            for code in codes:
+                code = code._replace(by_group=code.by_group * is_known)
+                yield from self._coded(column.attribute, column.codes, code, None)
+
+    def _coded(
+        self, attribute: int, groups: Ints, code: TargetCode, edges: Floats | None
+    ) -> Iterator[_Encoded]:
+        """A curve over a code. The model keeps only each group's position on it."""
+        values, counts = np.unique(code.by_row.astype(np.float32), return_counts=True)
+        if len(values) > 1:
+            curve = Curve(attribute, _knots(values.astype(np.float64), counts, _CODE_KNOTS))
+            exact = curve.positions(np.append(0, code.by_group))
+            unknown, places = np.split((exact * 32).round() / 32, [1])  # makes a smaller file
+            positions = places[groups]
+            positions[self._training] = curve.positions(code.by_row)
+            ramp = _ramp(curve, curve.positions(values), counts)
+            lookup = Lookup(attribute, curve.slots, places, edges, unknown.item())
+            yield _Encoded(lookup, positions, *ramp)
+
+
+def knot_count(rows: int, attributes: int) -> int:
+    return int(np.clip(min(rows**0.5 / 2, _ALL_KNOTS / max(attributes, 1)), *_KNOTS))
+
+
+def _knots(values: Floats, counts: Ints, count: int) -> Floats:
+    """At quantiles of the rows, and a few at quantiles of the distinct values, for the tails."""
+    if len(values) > count + 1:
+        spread = quantile_places(np.ones(len(values), np.intp), count // 4 + 1)
+        values = values[np.union1d(quantile_places(counts, count), spread)]
+    return values[are_apart(values)]
+
+
+def _ramp(curve: Curve, places: Floats, counts: Ints) -> tuple[Floats, Floats]:
+    """The knots' frequencies, and a straight curve: half a knot's rank, half its value."""
+    lower = places.astype(np.intp)
+    shares = sum_by(lower, counts * (lower + 1 - places), curve.slots + 1)
+    shares += sum_by(lower + 1, counts * (places - lower), curve.slots + 1)
+    shares = shares[:-1] / shares.sum()
+
+    def standardised(numbers: Floats) -> Floats:
+        centred = numbers - (shares * numbers).sum()
+        result: Floats = centred / (np.sqrt((shares * centred**2).sum()) or 1)
+        return result
+
+    plain = standardised(curve.knots / np.abs(curve.knots).max()).clip(-_TAIL, _TAIL)
+    return shares, standardised(standardised(shares.cumsum() - shares / 2) + standardised(plain))

@@ -1,0 +1,197 @@
+"""From hyperparameters to a fit for the gradient engine, with its starting parameters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, child_seed, members, offsets, sum_by
+from clcentroid.models.cooperative.encoding.encoder import Encoding
+from clcentroid.models.cooperative.training.hyperparameters import Hyperparameters
+from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.opencl.gradient import monotone
+from clcentroid.opencl.gradient.problem import Fit, Parameters, Rates
+
+_SAMPLE_ROWS = 1000  # on which the start is measured
+_LABEL_SIZE = 1.3  # of a label's axis, beside a number's standard deviation of 1
+_PULL = 0.3  # a prototype starts at a row of its class, moved so far towards the class's mean
+_LEAST_ORDER = 1 << 15  # draws of rows before they repeat
+_RATE = 0.015
+_SPARSE_NOISE = 0.2  # keeps prototypes apart where all rows start at one point
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Rows to train on and rows to score, under an encoding that knows only the former."""
+
+    encoding: Encoding
+    targets: Targets
+    training: Ints  # in random order
+    held_out: Ints
+    batch_size: int
+    seed: int
+    blocks: int = 1  # of as many rows, which the fits will see in all
+
+    def fit(self, settings: Hyperparameters, steps: int, map_kind: str) -> Fit:
+        """`map_kind` is the option `map`."""
+        seed = child_seed(self.seed, repr(settings))
+        classes, start = self._start(settings, np.random.default_rng(seed))
+        rate, is_full = _RATE * settings.rate, map_kind == "full"
+        rates = Rates(
+            slope=rate * is_full * (1 if settings.on_axes else 0.5),
+            curve=rate * is_full * settings.bending,
+            label=rate * is_full,
+            scale=rate * (map_kind != "none") * (3 if settings.on_axes else 1),
+            prototype=rate * max(3, settings.spread / 2),
+            bias=rate,
+        )
+        penalty = settings.penalty / len(self.training) / self.blocks
+        return Fit(
+            *(self.encoding.rows, self.targets.loss, self._order, self.held_out, start, classes),
+            steps=steps,
+            seed=seed,
+            rates=rates,
+            gain=settings.view_gain,
+            input_dropout=settings.input_dropout,
+            view_dropout=settings.view_dropout,
+            decay=0.7 * penalty,
+            additive_decay=5 * penalty,
+            sparsity=0.05 * penalty,
+        )
+
+    def allotted(self, prototypes: int) -> Ints:
+        """Those of a view for each class: one, and of the rest a share by the root of its size."""
+        roots = np.sqrt(self._class_sizes)
+        ends = np.round(roots.cumsum() / roots.sum() * (prototypes - len(roots)))
+        counts: Ints = 1 + np.diff(ends, prepend=0).astype(np.intp)
+        return counts
+
+    def points(self, rows: Ints, table: Floats) -> Floats:
+        points: Floats = self.encoding.positions[rows].design(self.encoding.rows.starts) @ table
+        return points
+
+    def _start(
+        self, settings: Hyperparameters, random: np.random.Generator
+    ) -> tuple[Ints, Parameters]:
+        views, class_count = settings.views, len(self.targets.prior)
+        if settings.on_axes:
+            mix = np.tile(self._principal_axes(settings.rank), views)
+        else:
+            mix = random.normal(size=(self._axes.shape[1], views * settings.rank))
+        if self._has_corridors:
+            mix[:, :: mix.shape[1] // views] = 0
+        table = self._axes @ mix
+        sample = self._sample @ mix
+        table *= settings.spread / (np.sqrt(sample.var(axis=0).sum() / views) or 1)
+
+        sizes, counts = self._class_sizes, self.allotted(settings.prototypes)
+        classes, numbers = members(counts)
+        # Each view takes other rows of a class, in the order of `training`.
+        turns = numbers + counts[classes] * np.arange(views)[:, None] + random.integers(2**30)
+        rows = self._by_class[offsets(sizes)[classes] + turns % sizes[classes]]
+        own = np.arange(views)
+        points = self.points(rows.ravel(), table).reshape(views, len(classes), views, -1)[
+            own, :, own
+        ]
+        means = (self._class_means @ table).reshape(class_count, views, -1).swapaxes(0, 1)
+        pull = np.maximum(_PULL, 1 / counts)[classes, None]
+        prototypes = (1 - pull) * points + pull * means[:, classes]
+        noise = 0.01 * table.any(axis=0) + _SPARSE_NOISE * (self.encoding.rows.entries is not None)
+        prototypes += random.normal(size=prototypes.shape) * noise.reshape(views, 1, -1)
+
+        gain = settings.gain * views**0.5
+        biases = self.targets.prior - gain * np.log(counts)
+        if self._has_corridors:
+            self._start_corridors(table, prototypes, classes, random)
+        table = np.pad(table, ((0, 0), (0, class_count * settings.is_additive)))
+        return classes, Parameters(table, prototypes, biases)
+
+    def _start_corridors(
+        self, table: Floats, prototypes: Floats, classes: Ints, random: np.random.Generator
+    ) -> None:
+        """See device/gradient/monotone.py."""
+        rows = self.encoding.rows
+        assert rows.directions is not None
+        for curve in np.flatnonzero(rows.directions):
+            slots = slice(*rows.starts[curve : curve + 2])
+            ramp = rows.directions[curve] * rows.ramps[slots] / np.abs(rows.ramps[slots]).max()
+            table[slots, :: prototypes.shape[2]] = 0.3 * monotone.lane(rows) * ramp[:, None]
+        depths = monotone.CORRIDOR + random.uniform(0, 0.5, prototypes.shape[:2])
+        prototypes[:, :, 0] = (2 * classes - 1) * depths
+
+    @property
+    def _has_corridors(self) -> bool:
+        return monotone.lane(self.encoding.rows) > 0
+
+    @cached_property
+    def _axes(self) -> "Floats":
+        """Slots × axes, sparse: an axis for each curve's ramp, and one for each label."""
+        from scipy.sparse import block_diag
+
+        rows = self.encoding.rows
+        ramps, shares = (np.split(a, rows.starts[1:-1]) for a in (rows.ramps, rows.frequencies))
+        assert rows.directions is not None
+        is_free = rows.directions == 0  # a monotone curve acts in the corridors alone
+        blocks = [ramp[:, None] * free for ramp, free in zip(ramps, is_free, strict=False)]
+        for own in shares[rows.curves : len(self.encoding.inputs)]:
+            block = _LABEL_SIZE * (np.eye(len(own)) - own)
+            blocks.append(block if len(own) > 2 else block[:, :1] * 2**0.5)
+        if rows.entries is not None:  # their lines start at 0
+            blocks.append(np.zeros((rows.entries.shape[1], 1)))
+        axes: Floats = block_diag(blocks, "csr")
+        return axes
+
+    @cached_property
+    def _sample(self) -> Floats:
+        return self.points(self.training[:_SAMPLE_ROWS], self._axes).toarray()  # type: ignore[attr-defined,no-any-return]
+
+    @cached_property
+    def _class_sizes(self) -> Ints:
+        return np.bincount(self.targets.classes[self.training], minlength=len(self.targets.prior))
+
+    @cached_property
+    def _by_class(self) -> Ints:
+        return self.training[np.argsort(self.targets.classes[self.training], kind="stable")]
+
+    @cached_property
+    def _class_means(self) -> Floats:
+        """Classes × slots, from each class's first rows."""
+        sizes = self._class_sizes
+        classes, numbers = members(np.minimum(sizes, _SAMPLE_ROWS // 2))
+        positions = self.encoding.positions[self._by_class[offsets(sizes)[classes] + numbers]]
+        design = positions.design(self.encoding.rows.starts).tocoo()
+        cells = classes[design.coords[0]] * design.shape[1] + design.coords[1]
+        sums = sum_by(cells, design.data, len(sizes) * design.shape[1]).reshape(len(sizes), -1)
+        means: Floats = sums / np.bincount(classes)[:, None]
+        return means
+
+    def _principal_axes(self, rank: int) -> Floats:
+        """Axes × a multiple of 4. Where there are too many to keep, the class means lead."""
+        count, first = self._axes.shape[1], int(self._has_corridors)
+        if first + count <= rank:
+            return np.eye(count, -(-(first + count) // 4) * 4, first)
+        return np.pad(self._components[:, : rank - first], ((0, 0), (first, 0)))
+
+    @cached_property
+    def _components(self) -> Floats:
+        means, sample = self._class_means @ self._axes, self._sample
+        stacked = np.vstack([means * np.linalg.norm(sample) / (np.linalg.norm(means) or 1), sample])
+        # A few rounds of subspace iteration, which cost far less than a decomposition.
+        basis = np.random.default_rng(self.seed).normal(size=(sample.shape[1], 32))
+        for _ in range(3):
+            basis = np.linalg.qr(stacked.T @ (stacked @ basis) + 1e-3 * basis).Q
+        return basis.round(6)  # the last bits would differ between machines
+
+    @cached_property
+    def _order(self) -> Ints:
+        weights, seed = self.targets.weights[self.training], child_seed(self.seed, "order")
+        passes = max(min(_LEAST_ORDER // len(weights), 64), 2)
+        return self.training[drawn_batches(weights, passes, self.batch_size, seed)]
+
+
+def drawn_batches(weights: Floats, passes: int, batch_size: int, seed: int) -> Ints:
+    """Evenly spaced draws give each row its share of the turns, so steps need no weights."""
+    random, ends = np.random.default_rng(seed), weights.cumsum()
+    draws = (np.arange(len(ends)) + random.random((passes, 1))) * (ends[-1] / len(ends))
+    order = random.permuted(np.searchsorted(ends[:-1], draws, "right"), axis=1)
+    return np.resize(order, (-(-order.size // batch_size), batch_size))

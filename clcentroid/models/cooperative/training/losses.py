@@ -1,0 +1,157 @@
+"""The losses and objectives that judge held-out scores. Scores are classes × rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, sum_by
+
+_SHARPNESS = (0.02, 4.0)  # the least and the most
+_BRACKET = 1.25
+_LEAST_SIZE = 0.003  # of the mean class; with more, a few rare rows are learned by heart
+_RARE_EVENTS = 0.02  # of the rows; so few above the median are the high class by themselves
+
+OBJECTIVES = ("accuracy", "balanced-accuracy", "macro-f1", "cost")
+
+
+class Calibrated(NamedTuple):
+    sharpness: float  # the factor on scores less the prior's: one over the temperature
+    losses: Floats  # of each row, times its share of the weight
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.sum())
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What is to be learned. Numbers are split into two classes, low and high, for prototypes."""
+
+    loss: str
+    values: Floats  # classes from 0, or numbers of about unit size
+    classes: Ints
+    weights: Floats  # of mean 1
+    prior: Floats  # the best scores without any attribute
+
+    def __getitem__(self, rows: Ints) -> "Targets":
+        parts = (self.values[rows], self.classes[rows], self.weights[rows])
+        return Targets(self.loss, *parts, self.prior)
+
+    @property
+    def signals(self) -> Floats:
+        """What target codes are the means of: the number, or the commonest classes' indicators."""
+        if self.loss != "log":
+            return self.values[None]
+        commonest = np.argsort(-self.prior, kind="stable")[: min(len(self.prior) - 1, 8)]
+        indicators: Floats = np.equal.outer(commonest, self.classes) * 1.0
+        return indicators
+
+    @property
+    def minority(self) -> int:
+        """The number of rows outside the commonest class, or 1 if there are none."""
+        return max(len(self.classes) - int(np.bincount(self.classes).max()), 1)
+
+    def losses(self, scores: Floats) -> Floats:
+        """Of each row, times its share of the weight."""
+        if self.loss == "log":
+            gaps = scores.max(axis=0) - scores
+            # Smoothed by one row's worth, or separable classes would ask for certainty.
+            doubt = 1 / (len(self.values) + 2)
+            losses = np.log(np.exp(-gaps).sum(axis=0)) + doubt * gaps.mean(axis=0)
+            losses += (1 - doubt) * gaps.take(self._own_cells)
+        elif self.loss == "poisson":
+            logarithms = np.minimum(scores[1] - scores[0], 30)
+            losses = np.exp(logarithms) - self.values * logarithms + self._saturated
+        else:
+            losses = np.abs(scores[1] - scores[0] - self.values) ** (1 + (self.loss == "squared"))
+        weighted: Floats = losses * self._shares
+        return weighted
+
+    def sharpened(self, scores: Floats, sharpness: float) -> Floats:
+        return sharpness * scores + (1 - sharpness) * self.prior[:, None]
+
+    def calibrated(self, scores: Floats, sharpness: float = 1.0) -> Calibrated:
+        """Temperature scaling, by parabolas through three losses, from a first guess."""
+        for _ in range(8):
+            low, middle, high = (
+                self.losses(self.sharpened(scores, sharpness * _BRACKET**power)).sum()
+                for power in (-1, 0, 1)
+            )
+            move = (low - high) / 2 / max(low - 2 * middle + high, 1e-12)
+            sharpness = float(np.clip(sharpness * _BRACKET ** np.clip(move, -3, 3), *_SHARPNESS))
+            if abs(move) < 1.5 or sharpness in _SHARPNESS:
+                break
+        sharpness = float(f"{sharpness:.3g}")  # further digits would differ between machines
+        return Calibrated(sharpness, self.losses(self.sharpened(scores, sharpness)))
+
+    def error(self, scores: Floats) -> float:
+        """The share that is misclassified; for numbers, the share of the prior's loss."""
+        if self.loss == "log":
+            return float(self._shares @ (scores.argmax(axis=0) != self.classes))
+        return float(
+            self.losses(scores).sum() / (self.losses(self.sharpened(scores, 0)).sum() or 1)
+        )
+
+    @cached_property
+    def _shares(self) -> Floats:
+        shares: Floats = self.weights / self.weights.sum()
+        return shares
+
+    @cached_property
+    def _own_cells(self) -> Ints:
+        return self.classes * len(self.classes) + np.arange(len(self.classes))
+
+    @cached_property
+    def _saturated(self) -> Floats:
+        saturated: Floats = self.values * (np.log(np.where(self.values > 0, self.values, 1)) - 1)
+        return saturated
+
+
+def lifts_of(sizes: Floats) -> Floats:
+    """Factors on the classes' weights in training, which their biases undo afterwards. Otherwise
+    most batches would lack a rare class, and a fit would end before it had learned that.
+    """
+    lifts: Floats = np.maximum(_LEAST_SIZE * sizes.mean() / np.where(sizes, sizes, np.inf), 1)
+    return lifts
+
+
+def class_targets(classes: Ints, weights: Floats) -> Targets:
+    prior = np.log(sum_by(classes, weights) / weights.sum())
+    return Targets("log", classes * 1.0, classes, weights / weights.mean(), prior)
+
+
+def number_targets(loss: str, values: Floats, weights: Floats) -> Targets:
+    """`values` must be scaled so that a score of 0 is the best constant."""
+    is_high = np.argsort(np.argsort(values, kind="stable")) >= len(values) // 2
+    if 0 < np.mean(is_event := values > np.median(values)) < _RARE_EVENTS:
+        is_high = is_event
+    return Targets(loss, values, is_high * 1, weights / weights.mean(), np.zeros(2))
+
+
+class Objective:
+    """`priors` are the classes' shares of the weight. A confusion matrix here sums to 1."""
+
+    def __init__(self, name: str, priors: Floats, costs: Floats | None) -> None:
+        self.name = name
+        self._costs: Floats
+        errors = 1 - np.eye(len(priors))
+        if costs is not None:
+            self._costs = costs - costs.min(axis=1, keepdims=True)
+        else:
+            # Rare classes weigh as much as common ones in F1's recall, but not in its precision.
+            power = {"accuracy": 0, "balanced-accuracy": 1, "macro-f1": 0.5}[name]
+            self._costs = errors / priors[:, None] ** power
+        stakes = (self._costs * errors).sum(axis=1) / max(len(priors) - 1, 1)
+        stakes = np.maximum(stakes, 1e-3 * stakes.max() or 1)
+        self._costs /= stakes @ priors
+        self.class_weights: Floats = stakes / (stakes @ priors)  # for the smooth loss
+
+    def losses(self, confusions: Floats) -> Floats:
+        """Of each of some confusion matrices."""
+        losses: Floats = (self._costs * confusions).sum(axis=(1, 2))
+        if self.name == "macro-f1":
+            sizes = np.maximum(confusions.sum(axis=1) + confusions.sum(axis=2), 1e-12)
+            losses = 1 - np.mean(2 * confusions.diagonal(axis1=1, axis2=2) / sizes, axis=1)
+        return losses

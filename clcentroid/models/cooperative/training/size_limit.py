@@ -1,0 +1,190 @@
+"""The option `max_bytes`. If the usual model is too large, ever plainer encodings of its most
+relevant attributes are tried, each with the candidates that fit beside it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.data.table.bags_of_words import bags_of
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError
+from clcentroid.export.c.constants import constants
+from clcentroid.models.cooperative.encoding.columns import coded_columns
+from clcentroid.models.cooperative.encoding.encoder import CODE_FOLDS, Detail, Encoder
+from clcentroid.models.cooperative.encoding.inputs import Input, Lookup
+from clcentroid.models.cooperative.labels import relabelled, used_header
+from clcentroid.models.cooperative.prediction.exporting import described_scores
+from clcentroid.models.cooperative.prediction.views import Model, View
+from clcentroid.models.cooperative.training.blocks import Blocks
+from clcentroid.models.cooperative.training.hyperparameters import CELL_BYTES, Room, one_view
+from clcentroid.models.cooperative.training.learner import Learned, Learner, Options, Report
+from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.models.cooperative.training.summarising import relevance
+from clcentroid.scoring import Description, Number, Softmax
+
+# Encodings, each with the number of coordinates for which its table should have room.
+_LADDER = [
+    (Detail(), 24),
+    (Detail(knots=16, has_number_codes=False), 16),
+    (Detail(knots=8, labels=32, has_number_codes=False), 12),
+    (Detail(knots=3, labels=16, has_number_codes=False), 8),
+    (Detail(knots=1, labels=6, has_number_codes=False), 4),
+]
+_ENCODING_SHARE = 0.7  # of the bytes, which leaves the rest for prototypes
+_LEAST_RELEVANCE = 0.9  # in the attributes that fit, unless the encoding is the plainest
+_NEGLIGIBLE = 0.002  # the share of the relevance that is left out in any case
+_MOST_ATTRIBUTES = 2000
+
+
+class _Plan(NamedTuple):
+    detail: Detail
+    attributes: list[int]
+    room: Room
+
+
+def learned_within_size(
+    data: Instances, targets: Targets, options: Options, report: Report, blocks: Blocks
+) -> Learned:
+    """What a `Learner` gives, within `options.max_bytes` if that is set."""
+    if options.max_bytes and bags_of(data):
+        raise ClcentroidError(
+            "max_bytes is for the C export, which a model of free text cannot have"
+        )
+    usual = Learner(data, targets, options, report).run(blocks)
+    if not options.max_bytes:
+        return usual
+    planner = _Planner(data, targets, options)
+    if usual.model.sparse is None and planner.size(usual.model) <= options.max_bytes:
+        return usual
+
+    def learned(plan: _Plan) -> Learned | None:
+        """A fold's encoding, or a column's type in C, may take a little more than was planned."""
+        while planner.is_usable(plan.room):
+            limited = replace(options, detail=plan.detail, room=plan.room)
+            found = Learner(data, targets, limited, report, plan.attributes).run(blocks)
+            if (excess := planner.size(found.model) - options.max_bytes) <= 0:
+                return found
+            room = replace(plan.room, bytes=plan.room.bytes - max(excess, plan.room.bytes // 8))
+            plan = plan._replace(room=room)
+        return None
+
+    best, least = None, np.inf
+    shares = relevance(usual.model, usual.positions, targets, data.num_attributes, 1)
+    for found in filter(None, map(learned, planner.plans(shares))):
+        if (loss := targets[found.held_out].losses(found.held_out_scores).sum()) >= least:
+            break
+        best, least = found, loss
+        if options.clock.is_late(1):
+            break
+    if best is None:
+        raise ClcentroidError(
+            f"max_bytes is {options.max_bytes:,}, too little for even one attribute and a "
+            f"prototype of each class; allow at least {planner.least_bytes(shares):,}"
+        )
+    return best
+
+
+class _Planner:
+    def __init__(self, data: Instances, targets: Targets, options: Options) -> None:
+        self._data, self._targets, self._options = data, targets, options
+        self._classes = len(targets.prior)
+
+    def size(self, model: Model) -> int:
+        """Of the constants in its C export, at most."""
+        labels = np.unique(self._data.classes) if self._targets.loss == "log" else None
+        link = Number() if labels is None else Softmax()
+        # The model of a number's errors may keep labels that this one does not use.
+        pairs = zip(
+            self._data.attributes, used_header([model], self._data, {}).attributes, strict=True
+        )
+        attributes = [
+            own
+            if used.other is None or own.other
+            else replace(used, values=(*own.values, used.other))
+            for own, used in pairs
+        ]
+        header = Instances(attributes, class_index=self._data.class_index)
+        scores = described_scores(relabelled(model, self._data, header))
+        arrays = constants(Description(header, scores, link, labels, is_compact=True))
+        # These are not final yet, so they may need the widest type.
+        widened = [arrays.pop(name) for name in ("biases", "scaling") if name in arrays]
+        return sum(a.nbytes for a in arrays.values()) + sum(8 * a.size for a in widened)
+
+    def plans(self, relevance: Floats) -> Iterator[_Plan]:
+        ranked, known = self._ranked(relevance), []
+        for detail, width in _LADDER:
+            inputs = self._inputs(ranked, detail)
+            chosen = self._affordable(inputs, width)
+            if detail == _LADDER[-1][0] and not chosen:
+                chosen = [min(inputs, key=lambda index: self._least_size(inputs[index]))]
+            elif detail != _LADDER[-1][0] and relevance[chosen].sum() < _LEAST_RELEVANCE:
+                continue
+            room = self._room([one for index in chosen for one in inputs[index]])
+            if room not in known:
+                known.append(room)
+                yield _Plan(detail, sorted(chosen), room)
+
+    def is_usable(self, room: Room) -> bool:
+        return self._least_taken(room) <= room.bytes
+
+    def least_bytes(self, relevance: Floats) -> int:
+        inputs = self._inputs(self._ranked(relevance), _LADDER[-1][0])
+        return min(map(self._least_size, inputs.values()))
+
+    def _ranked(self, relevance: Floats) -> Ints:
+        predictors = np.array(self._data.predictors)
+        ranked = predictors[np.argsort(-relevance[predictors], kind="stable")]
+        count = 1 + np.searchsorted(relevance[ranked].cumsum(), 1 - _NEGLIGIBLE)
+        return ranked[: min(count, _MOST_ATTRIBUTES)]
+
+    def _inputs(self, attributes: Ints, detail: Detail) -> dict[int, list[Input]]:
+        """Of each attribute, in their order."""
+        targets, everyone = self._targets, np.arange(len(self._data))
+        encoder = Encoder(
+            *(targets.values, targets.signals, targets.weights, everyone),
+            *(everyone % CODE_FOLDS, self._options.monotone, detail),
+        )
+        inputs: dict[int, list[Input]] = {int(index): [] for index in attributes}
+        for one in encoder.encode(list(coded_columns(self._data, list(inputs)))).inputs:
+            inputs[one.attribute].append(one)
+        return {index: own for index, own in inputs.items() if own} or inputs
+
+    def _affordable(self, inputs: dict[int, list[Input]], width: int) -> list[int]:
+        """The first attributes that fit, but for any that is too large."""
+        fixed = self._overhead([])
+        free = self._options.max_bytes - self._least_size([])
+        left, chosen = min(_ENCODING_SHARE * (self._options.max_bytes - fixed), free), []
+        width += self._classes * bool(self._options.monotone)
+        for index, own in inputs.items():
+            cost = self._overhead(own) - fixed + CELL_BYTES * width * sum(one.slots for one in own)
+            if cost <= left:
+                left -= cost
+                chosen.append(index)
+        return chosen
+
+    def _room(self, inputs: list[Input]) -> Room:
+        has_labels = [isinstance(one, Lookup) and not (one.places % 1).any() for one in inputs]
+        axes = sum(
+            one.slots if is_labels and one.slots > 2 else 1
+            for one, is_labels in zip(inputs, has_labels, strict=True)
+        )
+        is_monotone = bool(self._options.monotone)
+        left, slots = self._options.max_bytes - self._overhead(inputs), sum(i.slots for i in inputs)
+        return Room(left, slots, axes + is_monotone, self._classes, is_monotone)
+
+    def _overhead(self, inputs: list[Input]) -> int:
+        """All that a model of these inputs takes but its table and views."""
+        table = np.empty((sum(one.slots for one in inputs), 0))
+        view = View(np.empty((self._classes, 0)), np.arange(self._classes), 0.0)
+        return self.size(Model(inputs, table, [view], np.zeros(self._classes)))
+
+    def _least_size(self, inputs: list[Input]) -> int:
+        return self._overhead(inputs) + self._least_taken(self._room(inputs))
+
+    def _least_taken(self, room: Room) -> int:
+        smallest = replace(one_view(self._classes), rank=4, on_axes=False)
+        return room.taken_by([replace(smallest, is_additive=room.needs_additive_term)])

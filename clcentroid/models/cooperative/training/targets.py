@@ -1,0 +1,265 @@
+"""What comes before and after the learner, for classes and for numbers."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, child_seed, sum_by
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.models.cooperative.prediction.contributions import mean_parts
+from clcentroid.models.cooperative.prediction.predictor import (
+    ErrorModel,
+    Predictor,
+    Scaling,
+    with_predictions,
+)
+from clcentroid.models.cooperative.prediction.summary import Stage
+from clcentroid.models.cooperative.prediction.views import Model
+from clcentroid.models.cooperative.training.blocks import Blocks, ShuffledBlocks
+from clcentroid.models.cooperative.training.clock import Clock
+from clcentroid.models.cooperative.training.hyperparameters import ERROR_EFFORT
+from clcentroid.models.cooperative.training.learner import Learned, Learner, Options, Report
+from clcentroid.models.cooperative.training.losses import (
+    Objective,
+    Targets,
+    class_targets,
+    lifts_of,
+    number_targets,
+)
+from clcentroid.models.cooperative.training.size_limit import learned_within_size
+from clcentroid.models.cooperative.training.summarising import described
+from clcentroid.models.cooperative.training.swarms import score_offsets
+
+Scored = tuple[Floats, Floats]  # some rows' scores, and their weights
+
+_CELLS_AT_ONCE = 1 << 20
+_EXACT, _NEAR = 1e-4, 0.01  # relative gaps: one to be left, and one that a single step closes
+_MOST_STEPS = 40
+_LONGEST_STEP = 4.0
+
+_ERROR_ATTRIBUTES = 8  # the most relevant ones, which the model of the errors sees
+_QUANTILES = 201
+
+
+def totals_of(data: Instances, labels: Ints) -> Floats:
+    """The weight of each of the classes, or else the weighted sum of the numbers."""
+    if data.class_attribute.is_numeric:
+        return np.atleast_1d(data.classes @ data.weights)
+    return sum_by(data.classes, data.weights, data.num_classes)[labels]
+
+
+def with_totals(
+    model: Model, tables: Sequence[Instances], wanted: Floats, scaling: Scaling | None, clock: Clock
+) -> Model:
+    """`wanted` has each class's share of the tables' weight, or else their mean number."""
+
+    def scored() -> Iterator[Scored]:
+        step = _CELLS_AT_ONCE // len(model.biases) + 1
+        parts = (own[at : at + step] for own in tables for at in range(0, len(own), step))
+        return ((model.scores_of(p), p.weights) for p in clock.until_late(parts, 1.0, least=1))
+
+    # The first part gives a start from which one pass over the others is usually enough.
+    first = next(scored())
+    offsets = matching_offsets(lambda: [first], wanted, scaling)
+    if len(tables) > 1 or len(first[1]) < len(tables[0]):
+        offsets = matching_offsets(scored, wanted, scaling, offsets, _NEAR)
+    return replace(model, biases=model.biases + offsets)
+
+
+def matching_offsets(
+    scored: Callable[[], Iterable[Scored]],
+    wanted: Floats,
+    scaling: Scaling | None,
+    start: Floats | None = None,
+    near: float = _EXACT,
+) -> Floats:
+    """What to add to each class's score, by Newton's method."""
+    offsets = np.zeros(2 if scaling else len(wanted)) if start is None else start.copy()
+    free, reach, last = offsets[-len(wanted) :], _LONGEST_STEP, np.zeros(len(wanted))
+    sizes = np.minimum(np.abs(wanted), scaling.unit if scaling else 1)
+    for _ in range(_MOST_STEPS):
+        means, slopes = expectation(((s + offsets[:, None], w) for s, w in scored()), scaling)
+        gaps: Floats = wanted - means
+        if (np.abs(gaps) <= _EXACT * sizes).all():
+            break
+        if not scaling or scaling.is_logarithmic:  # a rare class's mean grows exponentially
+            gaps = means * np.log(wanted / means)
+        step = np.linalg.solve(slopes, gaps)
+        step -= 0 if scaling else step @ wanted
+        reach /= 2 if step @ last < 0 else 1
+        free += (last := step * min(reach / (np.abs(step).max() or 1), 1))
+        if (np.abs(gaps) <= near * sizes).all() or np.abs(last).max() < 1e-9:
+            break
+    return offsets.round(8)  # further digits would differ between machines
+
+
+def expectation(scored: Iterable[Scored], scaling: Scaling | None) -> tuple[Floats, Floats]:
+    """The mean prediction, and its derivatives by the biases, kept just clear of singular."""
+    means: Floats = np.zeros(1)
+    total, slopes = 0.0, np.zeros((1, 1))
+    for scores, weights in scored:
+        if scaling:
+            values = scaling.numbers(scores)[None]
+            rates = values if scaling.is_logarithmic else scaling.unit * (values > scaling.least)
+            own = np.maximum(rates, 1e-9 * scaling.unit)[None] @ weights
+        else:
+            values = np.exp((scores - scores.max(axis=0)).clip(min=-300))
+            values /= values.sum(axis=0)
+            own = np.diag((1 + 1e-6) * values @ weights) - (values * weights) @ values.T
+        total, means, slopes = total + weights.sum(), means + values @ weights, slopes + own
+    return means / total, slopes / total
+
+
+def learn_classes(
+    blocks: ShuffledBlocks,
+    objective_name: str,
+    costs: Floats | None,
+    options: Options,
+    report: Report,
+) -> tuple[Predictor, list[Stage]]:
+    """Each block is a random sample in random order, and the first has every class."""
+    tables = blocks.for_training()
+    data = tables[0]
+    labels, classes = np.unique(data.classes, return_inverse=True)
+    if len(labels) > options.max_centroids:
+        message = "each of the %d classes gets a centroid, although max_centroids is lower"
+        log.warning(message, len(labels))
+    sizes = sum_by(classes, data.weights)
+    costs = None if costs is None else costs[np.ix_(labels, labels)]
+    objective = Objective(objective_name, sizes / sizes.sum(), costs)
+    lifts = lifts_of(sizes * objective.class_weights)
+    class_weights = objective.class_weights * lifts
+    targets = class_targets(classes, data.weights * class_weights[classes])
+
+    def targets_of(block: Instances) -> Targets:
+        own = np.searchsorted(labels, block.classes)
+        return Targets("log", own * 1.0, own, block.weights * class_weights[own], targets.prior)
+
+    learned = learned_within_size(data, targets, options, report, Blocks(tables, targets_of))
+    model, positions, held_out, scores, history = learned
+    model = replace(model, biases=model.biases - np.log(lifts))
+    scores = scores - np.log(lifts)[:, None]
+    targets = class_targets(classes, data.weights * objective.class_weights[classes])
+
+    # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
+    if is_calibrated := costs is None and objective_name == "accuracy":
+        totals = np.sum([totals_of(block, labels) for block in blocks], axis=0)
+        model = with_totals(model, blocks, totals / np.sum(totals), None, options.clock)
+    elif options.swarm_iterations:
+        offsets = score_offsets(
+            *(scores, classes[held_out], data.weights[held_out], objective),
+            options.clock.until_late(range(options.swarm_iterations), 1.0, least=2),
+            child_seed(options.seed, "objective"),
+        )
+        model = replace(model, biases=model.biases + offsets.round(6))
+    model, summary = described(model, data, positions, targets, len(blocks), options)
+    if is_calibrated and len(model.classes) < len(learned.model.classes):
+        model = with_totals(model, blocks, totals / np.sum(totals), None, options.clock)
+    means = mean_parts(model, False, positions, data.weights)
+    return Predictor(model, summary, labels, means), history
+
+
+def learn_numbers(
+    blocks: ShuffledBlocks, loss: str, options: Options, report: Report
+) -> tuple[Predictor, list[Stage]]:
+    tables = blocks.for_training()
+    data = tables[0]
+    lift = lifts_of(sum_by((data.classes > 0) * 1, data.weights, 2))[1]
+
+    def lifted(rows: Instances) -> Instances:
+        factors = np.where((rows.classes > 0) & (loss == "poisson"), lift, 1)
+        return rows._with_rows(rows.columns, rows.weights * factors)
+
+    def targets_of(rows: Instances) -> Targets:
+        return targets_of_numbers(lifted(rows), loss, scaling)
+
+    scaling = _scaling(data.classes, lifted(data).weights, loss)
+    sums = [
+        (own.classes.min(), own.weights.sum(), _mean(own.classes, own.weights)) for own in blocks
+    ]
+    lowest, weights, means = np.transpose(sums)
+    scaling = scaling._replace(least=0.0) if lowest.min() >= 0 else scaling
+    targets = targets_of(data)
+    learned = learned_within_size(data, targets, options, report, Blocks(tables, targets_of))
+    model, summary = described(
+        learned.model, data, learned.positions, targets, len(blocks), options
+    )
+    if loss != "absolute" and scaling.unit:
+        model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options.clock)
+        learned = _on_the_level_of(model, learned, data, scaling)
+    report("measuring the errors")
+    errors = _error_model(data, learned, scaling, summary.relevance, options)
+    parts = mean_parts(model, True, learned.positions, data.weights)
+    return Predictor(model, summary, np.empty(0, np.intp), parts, scaling, errors), learned.history
+
+
+def targets_of_numbers(data: Instances, loss: str, scaling: Scaling) -> Targets:
+    if loss == "poisson" and data.classes.min() < 0:
+        raise ClcentroidError(
+            f"{data.source}: the loss poisson is for counts, but "
+            f"{quoted(data.class_attribute.name)} goes down to {data.classes.min():g}"
+        )
+    return number_targets(loss, _scaled(data.classes, scaling), data.weights)
+
+
+def _mean(values: Floats, weights: Floats) -> Floats:
+    mean: Floats = values @ (weights / weights.sum())
+    return mean
+
+
+def _on_the_level_of(model: Model, learned: Learned, data: Instances, scaling: Scaling) -> Learned:
+    """The held-out errors are to be those of the final model, so its mean is made theirs."""
+    rows, scores = data[learned.held_out], learned.held_out_scores
+    mean = _mean(scaling.numbers(model.scores_of(rows)), rows.weights)
+    offsets = matching_offsets(lambda: [(scores, rows.weights)], mean[None], scaling)
+    return learned._replace(held_out_scores=scores + offsets[:, None])
+
+
+def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:
+    """Such that a score of 0 predicts the best constant. The unit is 0 if all values are alike."""
+    shares = weights / weights.sum()
+    median = float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+    mean = median + float((shares * (values - median)).sum())  # exact for 1e9 plus a little
+    if loss == "poisson":
+        return Scaling(0.0, mean, True)
+    centre, power = (median, 1) if loss == "absolute" else (mean, 2)
+    gaps = np.abs(values - centre)
+    if loss == "absolute":  # a few wild values must not make all other differences vanish
+        usual = np.quantile(gaps, 0.9, weights=weights, method="inverted_cdf")
+        gaps = gaps.clip(max=10 * usual or None)
+    largest = float(gaps.max())  # so that squares neither overflow nor vanish
+    unit = largest * float((shares * (gaps / (largest or 1)) ** power).sum()) ** (1 / power)
+    return Scaling(centre, unit, False)
+
+
+def _scaled(values: Floats, scaling: Scaling) -> Floats:
+    return (values - scaling.offset) / (scaling.unit or 1)
+
+
+def _error_model(
+    data: Instances, learned: Learned, scaling: Scaling, relevance: Floats, options: Options
+) -> ErrorModel:
+    """Normalised conformal prediction: the held-out errors are divided by a model of their size."""
+    order = np.argsort(learned.held_out)[: 2 * ERROR_EFFORT.held_out_rows]  # the rows' random order
+    rows, predicted = data[learned.held_out[order]], scaling.numbers(learned.held_out_scores)[order]
+    errors = rows.classes - predicted
+    sizes = _scaling(np.abs(errors), rows.weights, "poisson")
+    targets = number_targets("poisson", _scaled(np.abs(errors), sizes), rows.weights)
+    leading = np.argsort(-relevance, kind="stable")[:_ERROR_ATTRIBUTES].tolist()
+    attributes = sorted({*leading, data.index_of(data.class_attribute.name)})
+    modest = replace(
+        options, effort=ERROR_EFFORT, map="full", epochs=100, clock=Clock(), monotone={}
+    )
+    table = with_predictions(rows, predicted)
+    own = Learner(table, targets, modest, lambda _: None, attributes).run()
+
+    ratios = errors[own.held_out] / Scaling(0, 1, True).numbers(own.held_out_scores)
+    # Of n errors, the i-th largest is exceeded by a new one with chance i / (n + 1).
+    weights = rows.weights[own.held_out][np.argsort(ratios)]
+    levels = (weights.cumsum() - weights / 2 + weights.mean() / 2) / (
+        weights.sum() + weights.mean()
+    )
+    quantiles = np.interp(np.linspace(0, 1, _QUANTILES), levels, np.sort(ratios))
+    return ErrorModel(own.model, quantiles)

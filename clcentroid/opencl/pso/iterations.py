@@ -1,0 +1,133 @@
+"""Taking a batch through one iteration after another.
+
+Between stages, hopeless particles are dropped (kernels/pso/pruning.cl). A launch stays short. A
+task is the work of one group.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from clcentroid.arrays import Ints, members
+from clcentroid.opencl.pso.batch import Batch
+from clcentroid.opencl.pso.rows import Shard
+from clcentroid.opencl.runtime.bindings import cl
+from clcentroid.opencl.runtime.plans import BLOCK
+
+_STAGE_ENDS = [1 / 128, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8]
+_STAGE_TILES = 16  # packing a particle costs about as much as scoring it on three tiles
+_VECTOR_TASK_PRODUCTS = 1 << 20  # long enough to hide a task's set-up, short enough to share out
+
+Stage = list[tuple[Shard, range]]  # for each launch, its rows and the tasks that it takes
+
+
+def stages(batch: Batch, edges: Sequence[float]) -> tuple[Ints, list[Stage]]:
+    """Rows of Task (layout.cl), and the stages that they make up."""
+    plan = batch.context.plan
+    if plan.shape == "vector":
+        task_tiles = np.maximum(_VECTOR_TASK_PRODUCTS // (batch.tile_products * BLOCK), 1)
+    else:
+        task_tiles = np.full(len(batch), 4 * plan.group // plan.task_particles)
+
+    tables, result, first = [], [], 0
+    counts = batch.rows.tile_counts[batch.row_sets]
+    for starts, stops in pairwise(np.ceil(edge * counts).astype(np.int64) for edge in edges):
+        stage: Stage = []
+        for shard in batch.rows.shards:
+            tasks = _tasks(batch, shard, starts, stops, task_tiles)
+            work = tasks[:, -1] * batch.tile_products[tasks[:, 0]] * plan.task_particles
+            cuts = np.flatnonzero(np.diff(work.cumsum() // plan.launch_products, prepend=-1))
+            bounds = (first + np.append(cuts, len(tasks))).tolist()
+            stage += [(shard, range(start, stop)) for start, stop in pairwise(bounds)]
+            tables.append(tasks)
+            first += len(tasks)
+        result.append(stage)
+    return np.concatenate(tables), result
+
+
+def stage_edges(batch: Batch) -> list[float]:
+    """From 0 to 1: the shares of the rows at which one stage gives way to the next."""
+    counts, ends = batch.rows.tile_counts[batch.row_sets], [0.0]
+    if batch.settings.shortcuts:
+        least = max(
+            batch.context.plan.stage_products / batch.products, _STAGE_TILES / counts.mean()
+        )
+        for end in _STAGE_ENDS:
+            if min(end - ends[-1], 1 - end) >= least:
+                ends.append(end)
+    return [*ends, 1]
+
+
+def _tasks(batch: Batch, shard: Shard, starts: Ints, stops: Ints, task_tiles: Ints) -> Ints:
+    """Every run of a swarm's tiles that the shard holds, with every run of its slots."""
+    sets, task_particles = batch.row_sets, batch.context.plan.task_particles
+    starts, stops = (
+        np.clip(edge, shard.starts[sets], shard.stops[sets]) - shard.starts[sets]
+        for edge in (starts, stops)
+    )
+    slot_runs = batch.slots // task_particles
+    swarms, numbers = members(-((starts - stops) // task_tiles) * slot_runs)
+    tiles, sets = starts[swarms] + numbers // slot_runs * task_tiles[swarms], sets[swarms]
+    return np.column_stack([
+        swarms,
+        numbers % slot_runs * task_particles,
+        shard.first_points[sets] + tiles * batch.rows.tile_points[sets],
+        shard.first_tiles[sets] + tiles,
+        np.minimum(task_tiles[swarms], stops[swarms] - tiles),
+    ])  # fmt: skip
+
+
+class StagedIteration:
+    """A launch for each phase, with the rows in stages and tasks that any device can share out."""
+
+    def __init__(self, batch: Batch, edges: Sequence[float] = ()) -> None:
+        self._context = context = batch.context
+        self._is_long = batch.products > context.plan.launch_products
+        tasks, self._stages = stages(batch, edges or stage_edges(batch))
+        self.errors, neighbours, active = (batch.per_slot(0) for _ in range(3))
+        listed = active, context.allocate(len(batch), np.uint32)
+        packed = batch.state() if len(self._stages) > 1 else context.allocate(1, np.float32)
+
+        self.move = batch.by_centroids(
+            "move", batch.parameters, batch.position, batch.velocity, batch.best, neighbours
+        )
+        self.compute_coefficients = batch.by_centroids(
+            "compute_coefficients", batch.rows.centres, batch.position, batch.coefficients
+        )
+        self._count_errors = context.launcher(
+            "pso.count_errors",
+            0,
+            *(batch.slots, batch.table(*tasks.T), batch.swarms, batch.class_starts),
+            *(batch.coefficients, packed, *listed, self.errors),
+        )
+        self._list_active = batch.by_swarms("list_active", self.errors, batch.best_errors, *listed)
+        self._pack_coefficients = batch.by_centroids(
+            "pack_coefficients", context.plan.task_particles, *listed, batch.coefficients, packed
+        )
+        self.update_bests = batch.by_swarms(
+            "update_bests",
+            *(batch.ring_size, batch.swarms, batch.position, batch.best),
+            *(self.errors, batch.best_errors, neighbours),
+        )
+
+    def __call__(self, step: int) -> cl.Event:
+        if step:
+            self.move(step)
+        self.compute_coefficients()
+        self.count_errors()
+        return self.update_bests()
+
+    def count_errors(self) -> None:
+        """Leaves in `errors` each particle's count, or enough of it to rule the particle out."""
+        earlier = None
+        for number, launches in enumerate(self._stages):
+            if number:
+                self._list_active()
+                self._pack_coefficients()
+            for shard, tasks in launches:
+                items = len(tasks) * self._context.plan.group
+                event = self._count_errors(*shard.buffers, tasks.start, number > 0, items=items)
+                if earlier is not None and self._is_long:
+                    earlier.wait()  # Ctrl-C must wait for all that is queued
+                earlier = event

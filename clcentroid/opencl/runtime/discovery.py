@@ -1,0 +1,86 @@
+"""Finding the OpenCL devices of this machine."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+
+from clcentroid.errors import ClcentroidError
+from clcentroid.opencl.runtime.bindings import cl, environment
+from clcentroid.opencl.runtime.caches import pocl_cache
+from clcentroid.opencl.runtime.drivers import extra_drivers
+
+
+@dataclass(frozen=True)
+class Device:
+    number: int
+    kind: str  # gpu, cpu or other
+    name: str
+    platform: str
+    driver: str  # enough to tell one installed driver from another
+    handle: cl.Device
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.kind}, {self.platform})"
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name}; {self.driver}"
+
+    @property
+    def has_doubles(self) -> bool:
+        return "cl_khr_fp64" in self.handle.extensions.split()
+
+    @property
+    def is_pocl(self) -> bool:
+        return self.platform.startswith("Portable Computing Language")
+
+
+@dataclass(frozen=True)
+class Inventory:
+    devices: list[Device]
+    problems: list[str]  # about drivers that offer no device
+    process: int
+
+
+def inventory() -> Inventory:
+    found = _discover()
+    if found.process != os.getpid():
+        raise ClcentroidError(
+            "OpenCL cannot be used in a process forked after its first use; "
+            "start workers with the 'spawn' method"
+        )
+    return found
+
+
+@cache
+def _discover() -> Inventory:
+    devices: list[Device] = []
+    problems: list[str] = []
+    try:
+        with extra_drivers(), environment(POCL_CACHE_DIR=str(pocl_cache())):
+            platforms = [(platform, _devices_of(platform)) for platform in cl.get_platforms()]
+    except cl.Error:
+        platforms = []
+    for platform, handles in platforms:
+        title = f"{platform.name.strip()}, {' '.join(platform.version.split()[:4])}"
+        if not handles:
+            problems.append(f"{title} offers no device")
+        for handle in handles:
+            driver = f"{platform.version} {handle.version} {handle.driver_version}"
+            devices.append(
+                Device(len(devices), _kind(handle), handle.name.strip(), title, driver, handle)
+            )
+    return Inventory(devices, problems, os.getpid())
+
+
+def _devices_of(platform: cl.Platform) -> list[cl.Device]:
+    try:
+        return platform.get_devices()
+    except cl.Error:
+        return []
+
+
+def _kind(handle: cl.Device) -> str:
+    if handle.type & cl.device_type.GPU:
+        return "gpu"
+    return "cpu" if handle.type & cl.device_type.CPU else "other"

@@ -1,9 +1,0 @@
-import numpy as np
-import pytest
-
-pytest.register_assert_rewrite("classifiers.cooperative.common")
-
-
-@pytest.fixture
-def random():
-    return np.random.default_rng(0)

@@ -1,0 +1,237 @@
+"""`build_from_file` on small files, under a budget that is scaled down to match."""
+
+import gzip
+import os
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import IRIS, Majority, accuracy, file_bytes, written
+
+import clcentroid
+from clcentroid import Capabilities, ClcentroidError, Instances
+from clcentroid.data.io import parquet, streaming, text
+from clcentroid.data.io import parquet as parquet_batches
+from clcentroid.data.io.streaming import Budget
+from clcentroid.data.table.joining import concatenate
+
+ROWS = 6000
+FORMATS = ["t.csv", "t.csv.gz", "t.arff", "t.parquet", "parts"]
+
+
+class Keeper(Majority):
+    """Keeps the blocks that it is given."""
+
+    capabilities = Capabilities(
+        numeric=True, nominal=True, missing_values=True, weights=True, numeric_class=True
+    )
+
+    def _fit_blocks(self, blocks):
+        self.blocks = list(blocks)
+
+    def _predict_numbers(self, data):
+        return np.zeros(len(data))
+
+
+@pytest.fixture(autouse=True)
+def _small_budget(monkeypatch):
+    monkeypatch.setattr(Budget, "table_bytes", 40_000)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 8000)
+    monkeypatch.setattr(parquet, "_CELLS_AT_ONCE", 1000)
+
+
+def sorted_frame(seed=0):
+    """Sorted by class. The last class has one row, and the label "late" comes only near the end."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=ROWS).round(3)
+    kinds = random.choice(["u", "v", "late"], ROWS)
+    classes = np.where(kinds == "late", "c", np.where(x > 0, "b", "a")).astype(object)
+    classes[0] = "rare"
+    frame = pd.DataFrame({"x": x, "kind": kinds, "class": classes})
+    frame = frame.sort_values("class", kind="stable", ignore_index=True)
+    return frame.rename_axis("row").reset_index()
+
+
+def stored(frame, name):
+    if name == "parts":
+        Path(name).mkdir()
+        for number, first in enumerate(range(0, len(frame), 500)):
+            frame[first : first + 500].to_parquet(f"{name}/part-{number}.parquet", index=False)
+    elif name.endswith(".parquet"):
+        frame.to_parquet(name, index=False)
+    elif name.endswith(".arff"):
+        clcentroid.save(Instances.from_frame(frame, "class"), name)
+    else:
+        content = frame.to_csv(index=False).encode()
+        written(gzip.compress(content) if name.endswith(".gz") else content, name)
+    return name
+
+
+def blocks_of(name, **reading):
+    return Keeper().build_from_file(name, "1G", **reading).blocks
+
+
+def assert_holds_the_loaded_rows(name, **reading):
+    blocks, whole = blocks_of(name, **reading), clcentroid.load(name, **reading)
+    joined = concatenate(blocks)
+    assert len(blocks) > 3
+    assert (joined.attributes, joined.class_index) == (whole.attributes, whole.class_index)
+    np.testing.assert_array_equal(
+        joined.to_numpy()[joined.values("row").argsort()], whole.to_numpy()
+    )
+    return blocks
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_blocks_are_random_samples_of_a_sorted_file(name):
+    blocks = assert_holds_the_loaded_rows(stored(sorted_frame(), name))
+    assert np.ptp([len(block) for block in blocks]) <= 1
+    assert set(blocks[0].classes) == {0, 1, 2, 3}
+    for rows in (block.values("row") for block in blocks):
+        assert abs(rows.mean() / ROWS - 0.5) < 0.03
+        assert abs(np.corrcoef(rows, np.arange(len(rows)))[0, 1]) < 0.15
+
+
+@pytest.mark.parametrize("name", ["t.csv", "parts"])
+@pytest.mark.parametrize(
+    ("classes", "is_numeric"),
+    [
+        (np.arange(ROWS) // 500, False),
+        (np.arange(ROWS) // 500 + 0.5, False),
+        (np.append(np.arange(ROWS - 1) // 100, 0.5), True),  # only the last row tells
+        (np.arange(ROWS) // 50 / 7, True),
+    ],
+)
+def test_the_class_gets_the_type_that_loading_gives_it(name, classes, is_numeric):
+    blocks = assert_holds_the_loaded_rows(stored(sorted_frame().assign(**{"class": classes}), name))
+    assert blocks[0].class_attribute.is_numeric == is_numeric
+
+
+@pytest.mark.parametrize("name", ["t.csv", "parts"])
+def test_columns_that_begin_empty(name):
+    frame = sorted_frame()
+    frame.loc[:4000, ["x", "kind"]] = None
+    assert_holds_the_loaded_rows(stored(frame, name))
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.arff", "parts"])
+def test_options_for_reading(name):
+    frame = sorted_frame().assign(code=np.arange(ROWS) // 700)
+    reading = {"class_attribute": "kind", "ignore": ["x"], "nominal": ["code"]}
+    blocks = assert_holds_the_loaded_rows(stored(frame, name), **reading)
+    assert blocks[0].attribute_names() == ["row", "kind", "class", "code"]
+
+
+def test_large_row_groups_are_read_a_few_columns_at_a_time(monkeypatch):
+    frame = sorted_frame().astype({"kind": "category"}).rename(columns={"x": "kind.x"})
+    frame.to_parquet("t.parquet", index=False, row_group_size=2500)
+    monkeypatch.setattr(parquet_batches, "_COLUMN_BYTES", 13_000)
+    by_strips = Mock(wraps=parquet_batches._by_strips)
+    monkeypatch.setattr(parquet_batches, "_by_strips", by_strips)
+    assert_holds_the_loaded_rows("t.parquet")
+    strips = [["row", "kind.x", "kind"], ["class"]]
+    assert [call.args[1:3] for call in by_strips.mock_calls] == [(n, strips) for n in range(3)]
+
+
+def test_rows_without_a_class_or_weight_and_strings_are_left_out():
+    header = "@relation r\n@attribute row real\n@attribute s string\n@attribute c {a,b}\n@data\n"
+    rows = "".join(f"{n},w,{'ab?'[n % 3]},{{{n % 4}}}\n" for n in range(ROWS))
+    joined = concatenate(blocks_of(written(header + rows)))
+    assert joined.attribute_names() == ["row", "c"]
+    assert sorted(joined.values("row")) == [n for n in range(ROWS) if n % 4 and n % 3 != 2]
+    np.testing.assert_array_equal(joined.weights, joined.values("row") % 4)
+
+
+def sparse_file(attributes, rows):
+    names = "".join(f"@attribute x{n} real\n" for n in range(1, attributes - 1))
+    header = f"@relation r\n@attribute row real\n{names}@attribute c {{a,b}}\n@data\n"
+    last = attributes - 1
+    return written(
+        header + "".join(f"{{0 {n},{1 + n % 5} 2,{last} {'ab'[n % 2]}}}\n" for n in rows)
+    )
+
+
+def test_sparse_rows_are_streamed_unless_they_are_very_wide():
+    assert_holds_the_loaded_rows(sparse_file(12, range(3000)))
+    with pytest.raises(ClcentroidError, match=r"sparse rows of 2,500 attributes.*more memory"):
+        blocks_of(sparse_file(2500, range(3000)))
+
+
+def test_cooperative_learns_classes_from_a_sorted_file(cli):
+    words = ["-t", stored(sorted_frame(), "parts"), "--ignore", "row", "--effort", "fast"]
+    outcome = cli("train", "cooperative", *words, "-d", "m.model", "--memory", "1G")
+    assert "temporary file" in outcome.err
+    assert f"rows: {ROWS}" in outcome.err
+    model = clcentroid.load_model("m.model")
+    assert accuracy(model, Instances.from_frame(sorted_frame(1), "class")) > 0.98
+    covered = model.prototypes().weights[model.prototype_views() == 1].sum()
+    assert covered == pytest.approx(ROWS, rel=0.01)
+
+    again = clcentroid.create("cooperative", effort="fast")
+    assert file_bytes(again.build_from_file("parts", 1 << 30, ignore="row")) == file_bytes(model)
+
+
+def test_cooperative_learns_numbers_from_a_sorted_file():
+    def frame(seed):
+        rows = sorted_frame(seed)[["x", "kind"]]
+        noise = np.random.default_rng(seed + 9).normal(0, 0.1, ROWS)
+        return rows.assign(y=np.sin(rows.x) + 3 * (rows.kind == "late") + noise).sort_values("y")
+
+    model = clcentroid.create("cooperative", effort="fast")
+    model.build_from_file(stored(frame(0), "t.csv"), "1G", numeric="y")
+    test = frame(1)
+    assert (model.predict(test) - test.y).std() < 0.12
+    low, high = model.predict_interval(test, 0.9).T
+    assert 0.85 < ((low <= test.y) & (test.y <= high)).mean() < 0.95
+
+
+def test_a_file_that_fits_is_simply_loaded(iris):
+    model = clcentroid.create("j48")
+    assert str(model.build_from_file(IRIS, "1G")) == str(model.make_copy().build_classifier(iris))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"class": np.nan}, "no rows with a known class"),
+        ({"kind": [f"id{n}" for n in range(ROWS)]}, "'kind' has .* labels or more.*--ignore"),
+        ({"class": np.arange(ROWS)}, "'class' has .* labels or more.*--numeric class"),
+    ],
+)
+def test_a_refusal_keeps_the_earlier_model(iris, change, message):
+    model = Keeper().build_classifier(iris)
+    with pytest.raises(ClcentroidError, match=message):
+        model.build_from_file(stored(sorted_frame().assign(**change), "t.csv"), "1G")
+    assert model.header.attributes == iris.attributes
+
+
+def test_what_the_command_refuses(cli, monkeypatch):
+    words = ["-t", stored(sorted_frame(), "t.parquet"), "-d", "m.model", "--quiet", "--memory"]
+    cli("train", "j48", *words, "1G").refused("j48 cannot train on it in blocks", "cooperative")
+    cli("train", "cooperative", *words, "much").refused("a size such as 1G", "much")
+    cli("train", "cooperative", *words, "1000").refused("at least", "not 1000 bytes")
+    monkeypatch.setattr(streaming.shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
+    cli("train", "cooperative", *words, "1G").refused("free", "set TMPDIR")
+    assert not Path("m.model").exists()
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs Linux's /proc")
+def test_the_temporary_file_has_no_name_and_is_closed_after_an_interruption(monkeypatch, tmp_path):
+    def open_files():
+        paths = map(os.path.realpath, Path("/proc/self/fd").iterdir())
+        return [path for path in paths if path.startswith(str(folder))]
+
+    class Interrupted(Keeper):
+        def _fit_blocks(self, blocks):
+            assert (len(open_files()), list(folder.iterdir())) == (1, [])
+            raise KeyboardInterrupt
+
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    with pytest.raises(KeyboardInterrupt):
+        Interrupted().build_from_file(stored(sorted_frame(), "t.csv"), "1G")
+    assert not open_files()

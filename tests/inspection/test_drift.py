@@ -1,0 +1,91 @@
+"""A shifted attribute is named once, and ordinary rows get no notice."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import clcentroid
+from clcentroid import Evaluation, Instances
+from clcentroid.inspection.drift import Watch
+
+
+def shifts(model, *frames):
+    watch = Watch(model.training_profile())
+    for frame in frames:
+        watch.add(Instances.from_frame(frame))
+    return watch.shifts()
+
+
+def every_third(column, value):
+    return column.where(column.index % 3 > 0, value)
+
+
+@pytest.mark.parametrize(
+    ("name", "spoiled", "words"),
+    [
+        ("income", lambda x: x * 100, "100% of its values above"),
+        ("income", lambda x: x / 12, "other units?"),
+        ("income", lambda x: every_third(x, -999), "33% of its values below"),
+        ("income", lambda x: x * np.inf, "100% of its values above"),
+        ("change", lambda x: x / 100, "of zero"),
+        ("bonus", lambda x: x / 100, "100% of its non-zero values below"),
+        ("bonus", lambda x: x * 100, "100% of its non-zero values above"),
+        ("since", lambda x: x - pd.Timedelta(days=18_000), "below 2020-01-01"),
+        ("income", lambda x: every_third(x, None), "is missing in 33% of rows, against none in"),
+        ("town", lambda x: x.where(x.index < 0), "is missing in 100% of rows, against 27% in"),
+    ],
+)
+def test_it_says_which_attribute_has_shifted_and_how(model, customers, name, spoiled, words):
+    frame = customers(300)
+    found = shifts(model, frame.assign(**{name: spoiled(frame[name])}))
+    assert list(found) == [name]
+    assert words in found[name]
+
+
+def test_a_label_that_training_only_declared_is_named(model, customers, caplog):
+    frame = customers(300)
+    model.predict(frame.assign(job=every_third(frame.job, "pilot")))
+    assert "does not know count as missing: 'pilot' of 'job'" in caplog.text
+
+
+def test_ordinary_rows_pass_in_any_number_and_order(model, customers):
+    for seed, rows in enumerate([0, 1, 2, 10, 12, 30, 100, 1000] * 3):
+        assert not shifts(model, customers(rows, seed))
+    frame = customers(5000).sort_values("income")
+    blocks = [frame[first : first + 250] for first in range(0, 5000, 250)]
+    assert shifts(model, blocks[0])
+    assert not shifts(model, *blocks)
+
+
+def test_later_dates_and_one_label_s_rows_are_no_shift(model, customers):
+    frame = customers(600).query("job == 'cook'")
+    assert not shifts(model, frame.assign(since=frame["since"] + pd.Timedelta(days=90)))
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_a_command_gives_one_notice_and_leaves_unknown_labels_theirs(
+    model, customers, cli, command
+):
+    model.save("m.model")
+    frame = customers(200).assign(since="2020-01-01T12:00:00.000")
+    frame.to_csv("usual.csv", index=False)
+    assert not cli(command, "-l", "m.model", "-T", "usual.csv").err
+    frame.assign(income=frame["income"] * 100, change=None, job="chef").to_csv("new.csv")
+    labels, shifted = cli(command, "-l", "m.model", "-T", "new.csv").err.splitlines()
+    assert "'chef' of 'job'" in labels
+    assert shifted.startswith("clcentroid: new.csv differs from the training rows")
+    assert [name for name in frame if f"'{name}'" in shifted] == ["income", "change"]
+
+
+def test_python_gets_the_notice(model, customers, caplog):
+    frame = customers(100).eval("income = income * 100")
+    model.predict(data := Instances.from_frame(frame))
+    Evaluation(data).test_model(model, frame)
+    assert ["'income' has 100%" in message for message in caplog.messages] == [True, True]
+
+
+def test_a_split_of_sorted_rows_gets_none(caplog):
+    line = Instances.from_arrays(np.arange(200.0)[:, None], np.arange(200.0), numeric_class=True)
+    model = clcentroid.create("cooperative", effort="fast", epochs=2)
+    Evaluation(line).evaluate_train_test_split(model, line, 66, seed=None)
+    assert not caplog.messages

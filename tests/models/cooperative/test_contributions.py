@@ -1,0 +1,161 @@
+"""Each attribute's part in a prediction, and the strongest as reasons."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import PENGUINS, written
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from models.cooperative.common import assert_adds_up, trained
+from scipy.sparse import random_array
+
+import clcentroid
+from clcentroid import ClcentroidError, Instances
+from clcentroid.sklearn import CooperativeClassifier, CooperativeRegressor, J48Classifier
+
+KINDS = ["two classes", "four classes", "squared", "absolute", "poisson"]
+
+
+def true_parts(x):
+    """Two curves, and a product that its factors share evenly."""
+    product = 1.5 * x[:, 2] * x[:, 3]
+    return np.column_stack([np.sin(3 * x[:, 0]), 2 * x[:, 1] ** 2, product, product])
+
+
+def table(kind, rows, seed=0):
+    """x5 is noise, and x6 is constant."""
+    random = np.random.default_rng(seed)
+    x = np.column_stack([random.uniform(-1, 1, (rows, 5)), np.ones(rows)])
+    totals = true_parts(x).sum(axis=1) - 2 / 3
+    if kind.endswith("classes"):
+        cuts = [0] if kind == "two classes" else [-3, 0, 3]
+        return Instances.from_arrays(x, np.digitize(3 * totals + random.logistic(size=rows), cuts))
+    y = random.poisson(np.exp(totals / 2)) if kind == "poisson" else random.normal(totals, 0.2)
+    return Instances.from_arrays(x, 1e5 * y, numeric_class=True)
+
+
+@pytest.fixture(scope="module")
+def models():
+    options = [{}, {"effort": "fast"}, {}, *({"loss": k, "effort": "fast"} for k in KINDS[3:])]
+    return {k: trained(table(k, 3000), **own) for k, own in zip(KINDS, options, strict=True)}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=15)
+@given(x=arrays(float, (7, 6), elements=st.floats(-2, 2) | st.floats()))
+def test_they_add_up_for_any_row_and_an_unused_attribute_gets_nothing(models, kind, x):
+    model = models[kind]
+    rows = Instances(model.header.attributes, [*x.T, table(kind, 3000).classes[:7]])
+    assert_adds_up(model, rows)
+    parts = model.contributions(x)
+    assert parts.shape == (7, {"two classes": 2, "four classes": 4}.get(kind, 1), 7)
+    assert not parts[:, :, 5].any()
+    np.testing.assert_allclose(parts[:, :, -1], parts[:1, :, -1].repeat(7, axis=0), rtol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["two classes", "squared"])
+def test_they_follow_the_true_parts(models, kind):
+    rows = table(kind, 1000, seed=1)
+    truth, parts = true_parts(np.array(rows.columns).T), models[kind].contributions(rows)[:, -1]
+    for found, wanted in zip(parts.T, truth.T, strict=False):
+        assert np.corrcoef(found, wanted)[0, 1] >= 0.95
+    assert parts[:, 4].std() < 0.1 * parts[:, 0].std()
+
+
+@pytest.mark.parametrize("kind", ["two classes", "four classes", "poisson"])
+def test_a_row_gets_the_same_parts_wherever_it_is_in_a_long_table(models, kind):
+    rows, places = table(kind, 20_000, seed=2), [0, 1023, 1024, 16_383, 16_384, 19_999]
+    alone = models[kind].contributions(rows[places])
+    among = models[kind].contributions(rows)[places]
+    np.testing.assert_allclose(among, alone, atol=1e-4 * np.abs(alone).max())
+
+
+def test_the_base_value_is_about_the_mean_prediction(models):
+    model, rows = models["squared"], table("squared", 3000)
+    predicted = model.predict(rows)
+    assert abs(model.contributions(rows)[0, 0, -1] - predicted.mean()) < 0.1 * predicted.std()
+
+
+def test_a_class_that_training_lacked_gets_no_probability(iris):
+    model = trained(iris[50:], effort="fast")
+    assert_adds_up(model, iris)
+    assert np.isfinite(model.contributions(iris)).all()
+    assert model.contributions(iris[:0]).shape == (0, 3, 5)
+
+
+def test_a_sparse_attribute_contributes_only_where_it_has_a_value():
+    matrix = random_array((600, 700), density=0.02, format="csr", rng=0).ceil()
+    data = Instances.from_arrays(matrix, matrix[:, :40].sum(axis=1) > 0)
+    model = trained(data, effort="fast")
+    assert_adds_up(model, data[:50])
+    parts, is_present = model.contributions(data[:50])[:, 1, :-1], matrix[:50].toarray() > 0
+    assert not parts[~is_present].any()
+    assert (parts[:, :40][is_present[:, :40]] > 0).all()
+
+
+def test_reasons_are_the_largest_contributions_with_the_rows_own_values(cli, penguins):
+    (model := trained(penguins, effort="fast")).save("penguins.model")
+    printed = cli("predict", "-l", "penguins.model", "-T", PENGUINS, "--reasons", 2).out
+    parts, names = model.contributions(penguins), penguins.attribute_names()
+    for line, row, own in zip(csv.DictReader(io.StringIO(printed)), penguins, parts, strict=True):
+        amounts = own[penguins.class_attribute.codes[line["predicted"]], :-1]
+        for rank, index in enumerate(np.argsort(-np.abs(amounts))[:2], 1):
+            assert line[f"reason_{rank}"] == names[index]
+            assert line[f"value_{rank}"] == row.get_string_value(int(index))
+            assert float(line[f"contribution_{rank}"]) == pytest.approx(amounts[index], rel=1e-5)
+    assert model.reasons(penguins.to_frame(), 99).num_attributes == 3 * (len(names) - 1)
+
+
+def test_a_reason_keeps_an_unseen_label_and_is_no_formula(cli):
+    rows = "".join(f"{'ab'[i % 2]},{i % 5},{'no' if i % 4 else 'yes'}\n" for i in range(80))
+    cli("train", "cooperative", "-t", written(f"=kind,n,y\n{rows}", "a.csv"), "-d", "m")
+    new = written("=kind,n\n=new(),1\n", "b.csv")
+    printed = cli("predict", "-l", "m", "-T", new, "--reasons", 2).out
+    assert '"\'=kind","\'=new()"' in printed
+
+
+def test_refusals_name_the_cause(cli, iris):
+    clcentroid.create("j48").build_classifier(iris).save("tree.model")
+    trained(iris, effort="fast").save("iris.model")
+    cli("predict", "-l", "tree.model", "-T", PENGUINS, "--reasons", 2).refused("j48", "cooperative")
+    cli("predict", "-l", "iris.model", "-T", PENGUINS, "--reasons", 0).refused("1 or more")
+    earlier = clcentroid.load_model(Path(__file__).parents[1] / "saved" / "cooperative-v1.model")
+    with pytest.raises(ClcentroidError, match=r"earlier version.*train again"):
+        earlier.contributions(earlier.header)
+
+
+def test_the_estimators_have_contributions_and_importances():
+    rows = table("squared", 500)
+    x, y = np.array(rows.columns[:-1]).T, rows.classes
+    estimator = CooperativeRegressor(effort="fast").fit(x, y)
+    np.testing.assert_allclose(estimator.contributions(x).sum(axis=2)[:, 0], estimator.predict(x))
+    importances = CooperativeClassifier(effort="fast").fit(x, y > 0).feature_importances_
+    assert importances.sum() == pytest.approx(1, abs=1e-4)
+    assert importances[:4].min() > importances[4] >= importances[5] == 0
+    assert not hasattr(J48Classifier(), "contributions")
+    assert not hasattr(CooperativeRegressor(), "feature_importances_")
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_shap_plots_them(penguins):
+    import matplotlib.pyplot as plt
+    import shap
+
+    frame = penguins.to_frame().drop(columns="species")
+    parts = trained(penguins, effort="fast").contributions(frame)[:, 0]
+    explanation = shap.Explanation(
+        parts[:, :-1], parts[:, -1], frame.to_numpy(), feature_names=list(frame)
+    )
+    for plot, shown in (shap.plots.waterfall, explanation[0]), (shap.plots.beeswarm, explanation):
+        labels = [label.get_text() for label in plot(shown, show=False).get_yticklabels()]
+        assert any("bill_length_mm" in label for label in labels + _first_labels(plt))
+        plt.close()
+
+
+def _first_labels(plt):
+    return [label.get_text() for label in plt.gcf().axes[0].get_yticklabels()]

@@ -1,0 +1,96 @@
+"""Tables that are large for the time limit, or for the device."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import accuracy
+from models.cooperative.common import assert_usable, trained
+
+from clcentroid import ClcentroidError, Instances
+from clcentroid.models.cooperative.training import blocks, clock, folds, summarising
+from clcentroid.opencl.runtime.selection import open_device
+
+
+@pytest.fixture
+def now(monkeypatch):
+    """A clock that moves only when the test moves it."""
+    moment = SimpleNamespace(seconds=0)
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: moment.seconds))
+    return moment
+
+
+def halves(random, rows, attributes):
+    points = random.normal(size=(rows, attributes))
+    return Instances.from_arrays(points, points[:, -1] > 0)
+
+
+def test_a_short_limit_gets_only_the_likeliest_attributes(now, random, caplog):
+    classes = np.arange(200) % 2
+    points = random.normal(size=(200, 400)) + classes[:, None] * np.repeat([0.7, 2], [350, 50])
+    model = trained(Instances.from_arrays(points, classes), effort="fast", time_limit=1, epochs=2)
+    used = {one.attribute for one in model._predictor.model.inputs}
+    assert len(used) == 100
+    assert used >= set(range(350, 400))
+    assert "time limit" in caplog.text
+
+
+def test_attributes_that_come_too_late_are_not_looked_at(now, random, monkeypatch):
+    def slowly(data, attributes):
+        for column in coded_columns(data, attributes):
+            now.seconds += 1
+            yield column
+
+    coded_columns = folds.coded_columns
+    monkeypatch.setattr(folds, "coded_columns", slowly)
+    monkeypatch.setattr(folds, "_ATTRIBUTES", (2, 5))
+    trained(halves(random, 100, 50), effort="fast", time_limit=40)
+    assert now.seconds == int(40 * folds._CODING_SHARE) + 1
+
+
+def test_a_late_model_is_described_by_a_sample_with_every_class(now, random, monkeypatch):
+    monkeypatch.setattr(summarising, "_CELLS_PER_SECOND", 1)
+    monkeypatch.setattr(summarising, "_LEAST_CELLS", 1)
+    points = np.append(random.normal(size=2999), 50)[:, None]
+    data = Instances.from_arrays(points, np.digitize(points[:, 0], [0, 40]))
+    model = trained(data, effort="fast", time_limit=1)
+    prototypes = model.prototypes()
+    weights = prototypes.weights[model.prototype_views() == 1]
+    np.testing.assert_allclose(weights / (3000 / 101), (weights / (3000 / 101)).round())
+    assert weights.sum() == pytest.approx(3000)
+    (mean,) = set(prototypes.values(0)[prototypes.classes == 2])
+    assert 5 * mean - 50 == pytest.approx(8, abs=4)  # of its row and four of the largest others
+    assert_usable(model, data)
+
+
+@pytest.mark.parametrize(("limit", "count"), [(0, 3), (100, 3), (0.005, 12)])
+def test_blocks_are_cut_to_the_limit_and_lose_no_row(now, limit, count):
+    data = Instances.from_arrays(np.arange(18_000.0)[:, None], np.arange(18_000) == 5999)
+    own, tables = clock.Clock(limit), [data[:6000], data[6000:12_000], data[12_000:]]
+    parts = list(blocks.ShuffledBlocks(tables, 1, own))
+    assert (len(parts), own.was_cut_short) == (count, count > 3)
+    assert set(parts[0].classes) == {0, 1}
+    rows = np.concatenate([part.values(0) for part in parts]).astype(int)
+    weights = np.bincount(rows, np.concatenate([part.weights for part in parts]))
+    np.testing.assert_allclose(weights, np.ones(18_000))
+
+
+def test_swarms_alone_keep_the_limit_too(now, random, monkeypatch, caplog):
+    monkeypatch.delattr("clcentroid.opencl.pso.swarm.Swarms.run")
+    data = halves(random, 1000, 4)
+    assert accuracy(trained(data, epochs=0, swarm_iterations=1000, time_limit=1e-4), data) > 0.9
+    assert "time limit" in caplog.text
+
+
+@pytest.mark.parametrize(("limit", "size"), [("largest_buffer", 1 << 20), ("memory", 3 << 20)])
+def test_rows_that_the_device_cannot_hold_are_split(random, monkeypatch, caplog, limit, size):
+    caplog.set_level("INFO", "clcentroid")
+    data, context = halves(random, 50_000, 3), open_device(None, "gradient")
+    monkeypatch.setattr(context, limit, size)
+    model = trained(data, effort="fast", epochs=2)
+    assert "do not fit the device, so they go in" in caplog.text
+    assert accuracy(model, data[:1000]) > 0.98
+
+    monkeypatch.setattr(context, limit, 1000)
+    with pytest.raises(ClcentroidError, match="this needs"):
+        trained(data[:3000], effort="fast")

@@ -1,0 +1,78 @@
+"""`cooperative` chooses its own number of prototypes."""
+
+import numpy as np
+import pytest
+from helpers import accuracy
+from models.cooperative.common import chessboard, chosen_stage, size, trained
+
+from clcentroid import Instances
+from clcentroid.models.cooperative.encoding.inputs import Curve, Positions
+from clcentroid.models.cooperative.prediction.views import Model, View
+from clcentroid.models.cooperative.training.hyperparameters import EFFORTS, several_views
+from clcentroid.models.cooperative.training.losses import class_targets
+from clcentroid.models.cooperative.training.summarising import needed_prototypes
+
+
+def test_iris_gets_a_handful(iris):
+    model = trained(iris)
+    assert size(model) <= 9
+    assert accuracy(model, iris) > 0.95
+
+
+def test_a_noisy_straight_boundary_gets_few(random):
+    points = random.normal(size=(2000, 2))
+    line = points[:, 0] + random.normal(0, 0.5, 2000) > 0
+    assert size(trained(Instances.from_arrays(points, line))) <= 4
+
+
+def test_easy_data_gets_one_per_class(random, iris):
+    classes = np.arange(600) % 3
+    blobs = Instances.from_arrays(random.normal(size=(600, 4)) + 10 * classes[:, None], classes)
+    assert [size(trained(data)) for data in (blobs, iris[:100])] == [3, 2]
+
+
+def test_it_grows_as_far_as_the_data_ask(random):
+    centres, clusters = random.normal(size=(60, 4)), random.integers(0, 60, 3000)
+    data = Instances.from_arrays(random.normal(centres[clusters], 0.15), clusters % 2)
+    model = trained(data[:1500])
+    assert size(model) > 20
+    assert accuracy(model, data[1500:]) > 0.95
+
+    sizes = [stage.centroids for stage in model.history]
+    assert sizes == sorted(set(sizes))
+    assert size(model) <= chosen_stage(model).centroids
+    assert chosen_stage(model).validation_error < 0.08 < model.history[0].validation_error
+
+
+def test_prototypes_that_attract_no_row_are_dropped(random, monkeypatch):
+    oversized = EFFORTS["fast"]._replace(candidates=lambda task: [several_views(7, 16)])
+    monkeypatch.setitem(EFFORTS, "fast", oversized)
+    data = chessboard(random, 1600)
+    model = trained(data[:800], effort="fast")
+    assert size(model) < 0.9 * chosen_stage(model).centroids
+    assert accuracy(model, data[800:]) > 0.95
+
+
+def test_an_idle_prototype_stays_if_it_lowers_the_loss_or_is_its_class_s_last(random):
+    places = np.array([[0.0], [-0.1], [-30], [1], [1.1], [40], [50]])
+    view = View(places, np.array([0, 0, 0, 1, 1, 2, 2]), 1.0)
+    model = Model([Curve(0, np.arange(2.0))], np.array([[0.0], [1]]), [view], np.zeros(3))
+    positions = Positions(random.random((2000, 1)))
+    chances = np.exp(model.scores(positions))
+    classes = (random.random(2000) < chances[1] / chances.sum(axis=0)) * 1
+    is_idle = np.array([0, 1, 1, 0, 1, 1, 1], bool)
+    needed = needed_prototypes(model, is_idle, positions, class_targets(classes, np.ones(2000)))
+    assert needed[:5].tolist() == [True, True, False, True, True]
+    assert needed[5:].sum() == 1
+
+
+@pytest.mark.parametrize(("effort", "most"), [("fast", 2), ("normal", 7), ("best", 13)])
+def test_max_centroids_is_a_bound(random, effort, most):
+    model = trained(chessboard(random, 400), effort=effort, max_centroids=most, epochs=10)
+    assert size(model) <= most
+    assert max(stage.centroids for stage in model.history) <= most
+
+
+def test_every_class_gets_one_whatever_the_bound(iris, caplog):
+    assert trained(iris, max_centroids=2).prototypes().classes.tolist() == [0, 1, 2]
+    assert "each of the 3 classes gets a centroid" in caplog.text
