@@ -10,8 +10,6 @@ from types import UnionType
 from typing import Literal, get_args
 from weakref import WeakValueDictionary
 
-from clcentroid.data.columns.attribute import Attribute
-
 log = logging.getLogger("clcentroid")
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # and those of direction
@@ -20,7 +18,7 @@ Topic = Literal["leaks", "labels", "shifts"]
 
 _silenced = ContextVar[tuple[Topic, ...]]("silenced", default=())
 
-_POINTED_OUT: WeakValueDictionary[tuple[int, str], Attribute] = WeakValueDictionary()
+_POINTED_OUT: WeakValueDictionary[tuple[int, str], object] = WeakValueDictionary()
 
 
 class ClcentroidError(Exception):
@@ -132,7 +130,7 @@ def is_silenced(topic: Topic) -> bool:
     return topic in _silenced.get()
 
 
-def is_first_notice(attribute: Attribute, topic: str = "") -> bool:
+def is_first_notice(attribute: object, topic: str = "") -> bool:
     """True once for this very object, which all parts of a table share."""
     is_first = (id(attribute), topic) not in _POINTED_OUT
     _POINTED_OUT[id(attribute), topic] = attribute

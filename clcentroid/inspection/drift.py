@@ -144,7 +144,9 @@ def notice_shifts(profile: Profile | None, given: Any, matched: Instances) -> No
         return
     (watch := Watch(profile)).add(matched)
     if watch.shifts():  # only then is it worth reading again, to tell unknown labels from gaps
-        (watch := Watch(profile)).add(table_for(given, profile.header.select(profile.watched)))
+        (watch := Watch(profile)).add(
+            table_for(given, profile.header.select(profile.watched.tolist()))
+        )
         watch.give_notice()
 
 

@@ -4,9 +4,9 @@ Nothing is written to after it has been set up, so threads may share a scorer.
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from math import exp, isfinite
-from operator import getitem, is_, itemgetter, sub
+from operator import getitem, is_, sub
 from struct import Struct
 from typing import Any, NamedTuple
 from weakref import finalize
@@ -27,9 +27,8 @@ from clcentroid.scoring import (
     Sum,
     Tree,
 )
-from clcentroid.scoring.row_reader import RowReader
+from clcentroid.scoring.row_reader import RowReader, Values, getter
 
-Values = dict[int, Any]  # by attribute: a number or NaN, or a label's index or -1; 0 if not there
 MoreLines = Callable[[Values], dict[int, float]]  # lines of the table, with their factors
 
 _WIDEST = 1e100  # within this factor of 1, the slopes of pieces are exact enough
@@ -83,11 +82,6 @@ class Points:
 def has_plain_knots(scores: Sum) -> bool:
     curves = [one.knots for one in scores.inputs if isinstance(one, Curve)]
     return all(np.abs(k).max() < _WIDEST and np.diff(k).min() > 1 / _WIDEST for k in curves)
-
-
-def getter(keys: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
-    """`itemgetter`, but a tuple for any number of keys."""
-    return itemgetter(*keys) if len(keys) > 1 else lambda row: tuple(row[key] for key in keys)
 
 
 def _pieces(one: Curve | Lookup, table: Floats) -> _Pieces:

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from math import isfinite, isinf, nan
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from clcentroid.data.table.bags_of_words import bags_of
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
 from clcentroid.errors import ClcentroidError
-from clcentroid.scoring.one_row import Values, getter
+
+Values = dict[int, Any]  # by attribute: a number or NaN, or a label's index or -1; 0 if not there
 
 _MOST_REMEMBERED = 10_000  # spellings of one attribute's values
 _PLAIN_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32}
@@ -129,3 +131,8 @@ def _word_counts(text: Any, vocabulary: dict[str, int]) -> Values:
     else:
         raise _UnusualValueError
     return {vocabulary[word]: count for word, count in counts.items() if word in vocabulary}
+
+
+def getter(keys: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
+    """`itemgetter`, but a tuple for any number of keys."""
+    return itemgetter(*keys) if len(keys) > 1 else lambda row: tuple(row[key] for key in keys)

@@ -189,7 +189,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         twin = snapshot(self)
         with as_input_errors():
             yield twin
-        self.__dict__ = vars(twin)
+        self.__dict__ = twin.__dict__
 
     def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
         raise NotImplementedError

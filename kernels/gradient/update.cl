@@ -4,7 +4,7 @@
 // For labels, the shape is `increments` itself. For a curve it is slope × ramp, plus the running
 // sum of the increments over the root of the number of knots. So decay makes a curve straight.
 //
-// With monotone curves, each step ends by restoring the rules in device/gradient/monotone.py.
+// With monotone curves, each step ends by restoring the rules in opencl/gradient/monotone.py.
 #include "gradient/backward.cl"
 
 #define TINY_SQUARE 1e-9f

@@ -12,8 +12,8 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from migrations.release_objects import observed
-from migrations.release_texts import assert_says_the_same
+from compatibility.release_objects import observed
+from compatibility.release_texts import assert_says_the_same
 
 import clcentroid
 from clcentroid.core import migrations

@@ -20,6 +20,7 @@ from clcentroid.data.columns.numbers import (
 from clcentroid.data.columns.spellings import number_in
 from clcentroid.data.columns.values import bare_values, having, to_number
 from clcentroid.data.interop.frames import (
+    MOST_NUMBER_LABELS,
     as_labels,
     convert,
     is_text,
@@ -32,7 +33,6 @@ from clcentroid.errors import ClcentroidError, quoted
 
 Verdict = Literal["labels", "quantity", "unclear"]
 
-MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
 _FEW = 5  # values are classes even in a table so short that most of them occur once
 _MOST_NUMBERED = 40  # classes numbered from 0 or 1; more such values could as well be a score

@@ -13,7 +13,11 @@ import pyarrow.compute as pc
 
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
-from clcentroid.data.columns.numbers import exact_texts, has_long_numbers, remainders_of
+from clcentroid.data.columns.numbers import (
+    exact_texts,
+    has_long_numbers,
+    remainders_of,
+)
 from clcentroid.data.columns.spelled_dates import (
     DateError,
     are_mostly_dates,
@@ -28,9 +32,10 @@ from clcentroid.data.columns.values import (
     spread,
     to_number,
 )
-from clcentroid.data.interop.classes import MOST_NUMBER_LABELS
-from clcentroid.data.interop.named import default_names, name_text
+from clcentroid.data.interop.named import default_names, is_polars_own, name_text
 from clcentroid.errors import ClcentroidError, describe, listed, log, needs_extra, quoted
+
+MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
 _SPANS = ("interval", "period")  # of pandas, as pd.cut and to_period make them
 
@@ -64,11 +69,6 @@ def as_arrow(values: Any) -> Any:
     if pa.types.is_dictionary(array.type) and not _are_distinct(array.dictionary):
         return array.dictionary_decode().dictionary_encode()
     return pc.run_end_decode(array) if pa.types.is_run_end_encoded(array.type) else array
-
-
-def is_polars_own(kind: Any) -> bool:
-    """Arrow refuses these types of Polars, or gets the addresses of their values."""
-    return type(kind).__name__ in ("Int128", "UInt128", "Object")
 
 
 def is_text(array: Any) -> bool:

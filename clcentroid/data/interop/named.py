@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.interop.frames import is_polars_own
 from clcentroid.errors import ClcentroidError, describe
 
 UNNAMED_INDEX = "__index_level_"  # how Arrow's name for a pandas index without a name begins
@@ -198,3 +197,8 @@ def _of_arrow(table: pa.Table) -> NamedColumns:
     index = (table.schema.pandas_metadata or {}).get("index_columns", ())
     named = frozenset(name for name in index if isinstance(name, str))
     return NamedColumns(table.column_names, table.column, table.num_rows, named)
+
+
+def is_polars_own(kind: Any) -> bool:
+    """Arrow refuses these types of Polars, or gets the addresses of their values."""
+    return type(kind).__name__ in ("Int128", "UInt128", "Object")

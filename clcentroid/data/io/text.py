@@ -6,15 +6,13 @@ import io
 import re
 import sys
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,11 +21,6 @@ import pyarrow.csv
 from clcentroid.data import limits
 from clcentroid.errors import ClcentroidError, describe, located
 from clcentroid.files import PathLike
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_MOST_THREADS = 8
 
 BLOCK_BYTES = 1 << 20
 STANDARD_INPUT = "-"
@@ -51,22 +44,6 @@ _BYTE_ORDER_MARKS = {  # UTF-32's first, as one of them begins with one of UTF-1
 }
 # What cannot be decoded stays invalid, as a lone surrogate, until its line and place are known.
 codecs.register_error("clcentroid-invalid", lambda error: ("\ud800", cast(Any, error).end))
-
-
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, with a few items in hand at once. Errors come in the order of the items."""
-    threads = min(pa.cpu_count(), _MOST_THREADS)
-    pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            for item in items:
-                pending.append(pool.submit(function, item))
-                if len(pending) > threads + 1:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 class Block(NamedTuple):

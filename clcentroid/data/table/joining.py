@@ -14,9 +14,9 @@ from clcentroid.data.columns.attribute import (
     missing_column,
 )
 from clcentroid.data.interop.frames import label_order
-from clcentroid.data.io.text import map_ahead
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import dense_columns, is_sparse, sparse_matrix, sparse_table
+from clcentroid.data.threads import map_ahead
 
 
 def concatenate(blocks: Sequence[Instances]) -> Instances:

@@ -261,6 +261,7 @@ class Cooperative(Classifier):
         known = earlier.attributes if earlier is not None else ()
         leading = {index: own.num_values for index, own in enumerate(known) if not own.is_empty}
         leading |= {i: rows.attributes[i].num_values for i in directions_of(self.monotone, rows)}
+        assert isinstance(self._predictor, Predictor)
         model, errors = self._predictor.model, self._predictor.errors
         self._header = used_header([model, errors.model] if errors else [model], rows, leading)
         self._predictor = under_header(self._predictor, rows, self._header)

@@ -85,8 +85,10 @@ def _relabelled_summary(summary: Summary, old: Instances, new: Instances) -> Sum
             bounds = found.bounds.copy()
             bounds[:, is_own] = _recoded(bounds[:, is_own], codes)
             is_gone = np.isnan(bounds[0]) & (~np.isnan(found.bounds[0]) | after.is_empty)
-            fields = found.owners, found.attributes, bounds, found.percents
-            found = Conditions(*(field[..., ~(is_own & is_gone)] for field in fields))
+            kept = ~(is_own & is_gone)
+            found = Conditions(
+                found.owners[kept], found.attributes[kept], bounds[:, kept], found.percents[:, kept]
+            )
     return replace(summary, values=values, conditions=found)
 
 

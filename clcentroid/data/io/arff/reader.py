@@ -14,10 +14,11 @@ from clcentroid.data.columns.values import TextArray
 from clcentroid.data.io.arff.bulk import parse_bulk, parse_sparse_bulk
 from clcentroid.data.io.arff.header import read_header
 from clcentroid.data.io.arff.rows import RowParser
-from clcentroid.data.io.text import Block, map_ahead, tall_blocks
+from clcentroid.data.io.text import Block, tall_blocks
 from clcentroid.data.io.verbatim import Transcript
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import attributes_where
+from clcentroid.data.threads import map_ahead
 from clcentroid.errors import ClcentroidError, located
 
 _CELLS_AT_ONCE = 1 << 22

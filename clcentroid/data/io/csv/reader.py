@@ -16,8 +16,9 @@ from clcentroid.data.io.csv.layout import data_rows, guess_layout
 from clcentroid.data.io.csv.types import TypeGuesser, codes_among
 from clcentroid.data.io.csv.writer import without_guards
 from clcentroid.data.io.options import LoadOptions
-from clcentroid.data.io.text import BLOCK_BYTES, Block, map_ahead, tall_blocks
+from clcentroid.data.io.text import BLOCK_BYTES, Block, tall_blocks
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.threads import map_ahead
 from clcentroid.errors import ClcentroidError, located
 
 _BLOCKS_AHEAD = 32  # that may be held, to find a date which shows the order of day and month

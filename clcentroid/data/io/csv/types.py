@@ -10,7 +10,7 @@ from clcentroid.data.columns.dates import ISO_DATE
 from clcentroid.data.columns.numbers import CURRENCY, UNIT, as_floats, decimal_mark, without_unit
 from clcentroid.data.columns.spelled_dates import are_mostly_dates, date_orders
 from clcentroid.data.columns.values import BLANK, MISSING, NO_NUMBER, TextArray, having, nulled
-from clcentroid.data.interop.classes import MOST_NUMBER_LABELS
+from clcentroid.data.interop.frames import MOST_NUMBER_LABELS
 from clcentroid.data.io.csv.cells import Cells, Layout, Stack
 from clcentroid.data.io.csv.columns import ColumnReader, Kind
 from clcentroid.data.io.options import LoadOptions

@@ -5,7 +5,8 @@ from math import copysign, log2
 from clcentroid.data.table.instances import Instances
 from clcentroid.models.cooperative.prediction.exporting import dense_scores, described, with_link
 from clcentroid.models.cooperative.prediction.predictor import Predictor
-from clcentroid.scoring.one_row import RowPredictor, Values
+from clcentroid.scoring.one_row import RowPredictor
+from clcentroid.scoring.row_reader import Values
 
 
 def row_predictor(predictor: Predictor, header: Instances) -> RowPredictor:
