@@ -31,7 +31,7 @@ MOVED = {
     "clcentroid.classifiers.trees.tree": "clcentroid.models.tree.tree",
     "clcentroid.classifiers.description": "clcentroid.scoring",
     "clcentroid.compatibility": "clcentroid.core.migrations",
-    "clcentroid.classifiers.base": "clcentroid.core.classifier",
+    "clcentroid.classifiers.base": "clcentroid.core.options",
     "clcentroid.classifiers.capabilities": "clcentroid",
     "clcentroid.classifiers.cooperative.calibration": __name__,
     "clcentroid.classifiers.cooperative.coding": __name__,
