@@ -12,6 +12,7 @@ from clcentroid.opencl.runtime.discovery import Device, inventory
 from clcentroid.opencl.runtime.drivers import driver_advice
 from clcentroid.opencl.runtime.families import FAMILIES, TRAINING_FAMILIES
 from clcentroid.opencl.runtime.selection import open_device, roundings
+from tools import profiling
 from tools.benchmark.common import Setup, accuracy, print_header, print_row, seconds, splits
 from tools.benchmark.speed import kernel
 from tools.fingerprints import fingerprints
@@ -58,7 +59,7 @@ def _check(device: Device) -> dict[str, str]:
         if not result.shape:
             raise ClcentroidError(result.problem)
         context = open_device(device.number, family)
-        needs |= context.kernel_needs()
+        needs |= profiling.needs(context, family)
         print(f"- {family} kernels: {result}, {context.plan}")
     digests = fingerprints(device.number)
     print(f"- model digests: {digests}\n")
@@ -76,7 +77,7 @@ def _benchmark(device: Device) -> None:
     print_header("Fit on wdbc", "accuracy", "seconds", "in kernels", "slowest kernel")
     for name, family in {"single": "pso", "stepwise": "pso", "cooperative": "gradient"}.items():
         model = clcentroid.create(name, device=device.number).build_classifier(train)
-        with open_device(device.number, family).timing() as spent:
+        with profiling.timing(open_device(device.number, family)) as spent:
             took = seconds(partial(model.build_classifier, train))
         slowest = max(spent, key=spent.__getitem__)
         print_row(name, accuracy(model, test), took, f"{sum(spent.values()) / took:.0%}", slowest)

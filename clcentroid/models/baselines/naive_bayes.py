@@ -148,8 +148,8 @@ class NaiveBayes(Classifier):
 
     def _distributions(self, data: Instances) -> Floats:
         # Classes without training rows are all alike, so one of them stands for the rest.
-        stand_ins = np.where(self._sizes > 0, np.arange(data.num_classes), self._sizes.argmin())
-        classes, columns = np.unique(stand_ins, return_inverse=True)
+        substitutes = np.where(self._sizes > 0, np.arange(data.num_classes), self._sizes.argmin())
+        classes, columns = np.unique(substitutes, return_inverse=True)
         scores = np.tile(np.log(self._priors[classes]), (len(data), 1))
         for first in range(0, len(data), _ROWS_AT_ONCE):
             block = slice(first, first + _ROWS_AT_ONCE)

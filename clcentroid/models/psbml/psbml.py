@@ -25,8 +25,8 @@ from clcentroid.models.psbml.evolution import (
     Evolution,
     Grid,
     best_rows,
+    trained,
 )
-from clcentroid.models.psbml.fits import trained
 from clcentroid.scoring.state import State
 
 _NODE_ROWS = 10  # the fewest that make a node worth having

@@ -47,7 +47,12 @@ def _fit(loss: str, rank: int) -> Fit:
     start = Parameters(table, numbers(2, 3, rank), np.zeros(2))
     order = np.arange(32).reshape(2, 16) % 19
     return Fit(
-        *(rows, loss, order, np.arange(3), start, np.array([0, 1, 1])),
+        rows,
+        loss,
+        order,
+        np.arange(3),
+        start,
+        np.array([0, 1, 1]),
         steps=2,
         seed=3,
         rates=Rates(*[1 / 64] * 6),

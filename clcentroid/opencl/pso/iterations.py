@@ -1,4 +1,4 @@
-"""Taking a batch through one iteration after another.
+"""Taking searches through their iterations: in stages, or each by one work-item if it is small.
 
 Between stages, hopeless particles are dropped (kernels/pso/pruning.cl). A launch stays short. A
 task is the work of one group.
@@ -10,9 +10,11 @@ from itertools import pairwise
 import numpy as np
 
 from clcentroid.arrays import Ints, members
-from clcentroid.opencl.pso.batch import Batch
-from clcentroid.opencl.pso.rows import Shard
+from clcentroid.opencl.pso.batch import STATE_BYTES, Batch, SearchTables, state_floats
+from clcentroid.opencl.pso.problem import Search, SearchResult, SwarmSettings
+from clcentroid.opencl.pso.rows import DeviceRows, Shard
 from clcentroid.opencl.runtime.bindings import cl
+from clcentroid.opencl.runtime.context import Context
 from clcentroid.opencl.runtime.plans import BLOCK
 
 _STAGE_ENDS = [1 / 128, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8]
@@ -20,6 +22,9 @@ _STAGE_TILES = 16  # packing a particle costs about as much as scoring it on thr
 _VECTOR_TASK_PRODUCTS = 1 << 20  # long enough to hide a task's set-up, short enough to share out
 
 Stage = list[tuple[Shard, range]]  # for each launch, its rows and the tasks that it takes
+
+_MOVING_ROWS = 50  # moving a particle takes about as long as scoring it on so many rows
+_STAGED_COST = 1.5  # of the same work, if each phase of an iteration is a launch
 
 
 def stages(batch: Batch, edges: Sequence[float]) -> tuple[Ints, list[Stage]]:
@@ -98,8 +103,14 @@ class StagedIteration:
         self._count_errors = context.launcher(
             "pso.count_errors",
             0,
-            *(batch.slots, batch.table(*tasks.T), batch.swarms, batch.class_starts),
-            *(batch.coefficients, packed, *listed, self.errors),
+            batch.slots,
+            batch.table(*tasks.T),
+            batch.swarms,
+            batch.class_starts,
+            batch.coefficients,
+            packed,
+            *listed,
+            self.errors,
         )
         self._list_active = batch.by_swarms("list_active", self.errors, batch.best_errors, *listed)
         self._pack_coefficients = batch.by_centroids(
@@ -107,8 +118,13 @@ class StagedIteration:
         )
         self.update_bests = batch.by_swarms(
             "update_bests",
-            *(batch.ring_size, batch.swarms, batch.position, batch.best),
-            *(self.errors, batch.best_errors, neighbours),
+            batch.ring_size,
+            batch.swarms,
+            batch.position,
+            batch.best,
+            self.errors,
+            batch.best_errors,
+            neighbours,
         )
 
     def __call__(self, step: int) -> cl.Event:
@@ -131,3 +147,64 @@ class StagedIteration:
                 if earlier is not None and self._is_long:
                     earlier.wait()  # Ctrl-C must wait for all that is queued
                 earlier = event
+
+
+def whole_launches(
+    context: Context, rows: DeviceRows, settings: SwarmSettings, searches: Sequence[Search]
+) -> list[Ints]:
+    """For each launch, the searches that it takes, longest first. Others must go in stages."""
+    plan, units = context.plan, context.device.handle.max_compute_units
+    if not (settings.shortcuts and len(rows.shards) == 1):
+        return []
+    tiles = rows.tile_counts[[search.row_set for search in searches]]
+    floats = np.array([state_floats(search, plan.slots(settings.particles)) for search in searches])
+    work = floats * (tiles * plan.tile_rows + _MOVING_ROWS * 1.0)  # of an iteration
+    (small,) = np.nonzero(
+        (tiles <= plan.whole_search_tiles)
+        & (STATE_BYTES * floats <= min(plan.batch_bytes, context.largest_buffer // units))
+        & (work * settings.iterations <= plan.launch_products)
+    )
+    # A search that would keep the other cores waiting is better shared among them all.
+    fair_share = _STAGED_COST * work[small].sum() / units + plan.stage_products
+    small = small[work[small] <= fair_share]
+    small = small[np.argsort(-work[small], kind="stable")]
+    launches = work[small].cumsum() * settings.iterations // (units * plan.launch_products)
+    return np.split(small, np.flatnonzero(np.diff(launches)) + 1) if len(small) else []
+
+
+def search_whole(
+    context: Context, rows: DeviceRows, settings: SwarmSettings, searches: Sequence[Search]
+) -> list[SearchResult]:
+    tables, (shard,) = SearchTables(context, rows, settings, searches), rows.shards
+    sets, numbers = tables.row_sets, np.arange(len(searches))
+    tasks = tables.table(  # the fields of Task in layout.cl
+        numbers,
+        0 * numbers,
+        shard.first_points[sets],
+        shard.first_tiles[sets],
+        rows.tile_counts[sets],
+    )
+    items, floats = min(len(searches), context.device.handle.max_compute_units), max(tables.sizes)
+    launch = context.launcher(
+        "pso.search",
+        items,
+        settings.particles,
+        tables.slots,
+        tables.ring_size,
+        tables.parameters,
+        settings.iterations,
+        len(searches),
+        floats,
+        tasks,
+        tables.swarms,
+        tables.class_starts,
+        tables.starts,
+        rows.centres,
+        *shard.buffers,
+        context.allocate(items * floats * STATE_BYTES, np.uint8),
+        context.allocate(items * 2 * tables.slots, np.uint32),
+        context.upload(np.zeros(1, np.uint32)),
+        *tables.result_buffers,
+    )
+    launch()
+    return tables.results()

@@ -3,10 +3,9 @@
 import numpy as np
 
 from clcentroid.opencl.pso.batch import Batch
-from clcentroid.opencl.pso.iterations import StagedIteration
+from clcentroid.opencl.pso.iterations import StagedIteration, search_whole
 from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
 from clcentroid.opencl.pso.rows import DeviceRows
-from clcentroid.opencl.pso.whole import search_whole
 from clcentroid.opencl.runtime.context import Context
 from clcentroid.opencl.runtime.families import expect
 

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from clcentroid.errors import NoRoomOnDeviceError
 from clcentroid.opencl.pso.batch import STATE_BYTES, Batch, state_floats
-from clcentroid.opencl.pso.iterations import StagedIteration
+from clcentroid.opencl.pso.iterations import StagedIteration, search_whole, whole_launches
 from clcentroid.opencl.pso.problem import RowSet, Search, SearchResult, SwarmSettings
 from clcentroid.opencl.pso.rows import DeviceRows
-from clcentroid.opencl.pso.whole import search_whole, whole_launches
 from clcentroid.opencl.runtime.context import Context
 
 _PRODUCTS_AHEAD = 4 * 10**9  # how far the host may queue ahead; bounds the wait after Ctrl-C

@@ -4,7 +4,7 @@ import re
 import threading
 import traceback
 import warnings
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -77,6 +77,16 @@ def build(context: cl.Context, source: str, defines: Mapping[str, int]) -> cl.Pr
         raise ClcentroidError(f"the OpenCL compiler failed: {cause.strip()}") from error
 
 
+def kernel_needs(kernel: cl.Kernel, device: Device) -> tuple[int, int, int]:
+    """The largest group that it allows, and its local and private bytes."""
+    info = cl.kernel_work_group_info
+    group, local, private = (
+        kernel.get_work_group_info(query, device.handle)
+        for query in (info.WORK_GROUP_SIZE, info.LOCAL_MEM_SIZE, info.PRIVATE_MEM_SIZE)
+    )
+    return group, local, private
+
+
 class Context:
     def __init__(self, device: Device, plan: Plan, contraction_fuses: bool) -> None:
         self.device = device
@@ -86,14 +96,13 @@ class Context:
         self.largest_buffer = min(device.handle.max_mem_alloc_size, _LARGEST_BUFFER)
         self.memory: int = device.handle.global_mem_size
         self.lock = threading.RLock()  # kernels hold their arguments, so threads take turns
-        self.events: list[tuple[Kernel, cl.Event]] | None = None  # a list while `timing`
         self._launched: deque[cl.Event] = deque()  # not yet known to have succeeded
         self._contraction_fuses = contraction_fuses
         self.plan = plan
         self._programs: dict[str, cl.Program] = {}
         self._kernels: dict[str, Kernel] = {}
 
-    def prepare(self, family: str) -> None:
+    def prepare(self, family: str) -> cl.Program:
         """Build a family's kernels. This may shrink the plan, so call it before reading that."""
         while family not in self._programs:
             plan = self.plan
@@ -103,7 +112,7 @@ class Context:
                 "SPLITS_WIDE_FMA": self.device.is_pocl,
             }
             program = build(self.handle, family_source(family), defines)
-            needs = [self._needs(kernel) for kernel in program.all_kernels()]
+            needs = [kernel_needs(kernel, self.device) for kernel in program.all_kernels()]
             limit = min(group for group, _, _ in needs)
             if max(local for _, local, _ in needs) > self.device.handle.local_mem_size:
                 limit = min(limit, max(plan.group // 2, 1))  # smaller groups need less
@@ -111,22 +120,15 @@ class Context:
                 self._programs[family] = program
             else:
                 self.plan, self._programs, self._kernels = plan.within(limit), {}, {}
+        return self._programs[family]
 
     def launcher(self, name: str, items: int, *arguments: Any) -> "Launch":
         """The kernel "family.name" with its first arguments, for at least `items` work-items."""
         if name not in self._kernels:
             family, kernel = name.split(".")
-            self.prepare(family)
-            self._kernels[name] = Kernel(cl.Kernel(self._programs[family], kernel), self.plan.group)
+            handle = cl.Kernel(self.prepare(family), kernel)
+            self._kernels[name] = Kernel(handle, self.plan.group)
         return Launch(self, self._kernels[name], items, arguments)
-
-    def kernel_needs(self) -> dict[str, tuple[int, int, int]]:
-        """Of every built kernel: the largest group it allows, and its local and private bytes."""
-        return {
-            kernel.function_name: self._needs(kernel)
-            for program in self._programs.values()
-            for kernel in program.all_kernels()
-        }
 
     def allocate(self, count: int, dtype: DTypeLike) -> cl.Buffer:
         size = self._checked(max(count, 1) * np.dtype(dtype).itemsize)
@@ -150,8 +152,6 @@ class Context:
     def enqueue(self, kernel: Kernel, items: int, arguments: Sequence[Any]) -> cl.Event:
         self._check_launches()
         self._launched.append(event := kernel.enqueue(self.queue, items, arguments))
-        if self.events is not None:
-            self.events.append((kernel, event))
         return event
 
     def check_room(self, size: int) -> None:
@@ -177,34 +177,12 @@ class Context:
                         self.queue = cl.CommandQueue(self.handle, properties=self.queue.properties)
                 raise
 
-    @contextmanager
-    def timing(self) -> Iterator[dict[str, float]]:
-        """For benchmarks. After the block, the dictionary has the seconds spent in each kernel."""
-        usual, seconds = self.queue, defaultdict[str, float](float)
-        profiling = cl.command_queue_properties.PROFILING_ENABLE
-        self.queue, self.events = cl.CommandQueue(self.handle, properties=profiling), []
-        try:
-            yield seconds
-            self.queue.finish()
-            for kernel, event in self.events:
-                seconds[kernel.name] += (event.profile.end - event.profile.start) / 1e9
-        finally:
-            self.queue, self.events = usual, None
-
     def _check_launches(self) -> None:
         """A driver may report a kernel's failure nowhere but in its event."""
         while self._launched and (status := self._launched[0].command_execution_status) <= 0:
             self._launched.popleft()
             if status:
                 raise launch_error(status)
-
-    def _needs(self, kernel: cl.Kernel) -> tuple[int, int, int]:
-        info = cl.kernel_work_group_info
-        group, local, private = (
-            kernel.get_work_group_info(query, self.device.handle)
-            for query in (info.WORK_GROUP_SIZE, info.LOCAL_MEM_SIZE, info.PRIVATE_MEM_SIZE)
-        )
-        return group, local, private
 
     def _checked(self, size: int) -> int:
         if size > self.largest_buffer:

@@ -9,11 +9,10 @@ from clcentroid import ClcentroidError
 from clcentroid.models.swarm.nearest import class_gaps
 from clcentroid.opencl.pso import known_answer, swarm
 from clcentroid.opencl.pso.batch import Batch
-from clcentroid.opencl.pso.iterations import StagedIteration
+from clcentroid.opencl.pso.iterations import StagedIteration, whole_launches
 from clcentroid.opencl.pso.problem import RowSet
 from clcentroid.opencl.pso.rows import DeviceRows, fixed_point
 from clcentroid.opencl.pso.swarm import Swarms
-from clcentroid.opencl.pso.whole import whole_launches
 from clcentroid.opencl.runtime.families import expect
 
 

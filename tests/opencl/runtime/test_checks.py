@@ -24,6 +24,7 @@ from clcentroid.opencl.runtime.caches import pocl_cache
 from clcentroid.opencl.runtime.context import family_source
 from clcentroid.opencl.runtime.families import FAMILIES, TRAINING_FAMILIES, WrongAnswerError, expect
 from clcentroid.opencl.runtime.plans import plan_for
+from tools import profiling
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and locks")
 
@@ -152,9 +153,9 @@ def test_the_narrower_shape_trains_the_same_model(request, iris):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_known_answer_launches_every_kernel(family):
     opened = selection.open_device(None, family)
-    with opened.timing() as seconds:
+    with profiling.timing(opened) as seconds:
         import_module(f"clcentroid.opencl.{family}.known_answer").verify(opened)
-    assert seconds.keys() == opened.kernel_needs().keys()
+    assert seconds.keys() == profiling.needs(opened, family).keys()
 
 
 def verified(device, monkeypatch, family, line, replacement):

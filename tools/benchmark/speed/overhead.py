@@ -7,6 +7,7 @@ import numpy as np
 import clcentroid
 from clcentroid.opencl.runtime.selection import open_device
 from tools.benchmark.common import Setup, first_split, print_header, print_row, seconds
+from tools.profiling import timing
 
 SETS = ["iris", "breast-cancer", "banknote", "spectf", "wdbc"]
 ROUNDS = 5
@@ -22,7 +23,7 @@ def run(setup: Setup) -> None:
         rounds = []
         for seed in range(ROUNDS):
             model = clcentroid.create("stepwise", device=setup.device, seed=seed)
-            with context.timing() as kernel_seconds:
+            with timing(context) as kernel_seconds:
                 took = seconds(partial(model.build_classifier, train))
             rounds.append((took, 1 - sum(kernel_seconds.values()) / took))
         took, outside = np.median(rounds, axis=0)
