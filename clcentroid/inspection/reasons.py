@@ -1,13 +1,15 @@
-"""The strongest contributions to each prediction, as a table with the rows' own values."""
+"""The strongest contributions to each prediction, as a table with the rows' own values.
+
+A `model` is a `Classifier`, which lies above this package.
+"""
 
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from clcentroid.arrays import Floats, Ints, Mask
-from clcentroid.core.classifier import Classifier
-from clcentroid.core.protocols import HasContributions
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
@@ -18,17 +20,15 @@ _CELLS_AT_ONCE = 1 << 22
 _DIGITS = 6  # significant ones, of a contribution
 
 
-def check_reasons(model: Classifier, count: int) -> None:
+def check_reasons(model: Any, count: int) -> None:
     """Refuse, before any data is read, reasons that the model cannot give."""
-    if not isinstance(model, HasContributions):
+    if not hasattr(model, "contributions"):
         raise ClcentroidError(f"{model.name} gives no reasons for its predictions; use cooperative")
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise ClcentroidError(f"the number of reasons must be 1 or more, not {count!r}")
 
 
-def reasons(
-    model: Classifier, data: Instances, count: int, classes: Ints | None = None
-) -> Instances:
+def reasons(model: Any, data: Instances, count: int, classes: Ints | None = None) -> Instances:
     """reason_1, value_1, contribution_1 and so on, the largest first, whether for or against.
 
     They are those to the given `classes`, or else to the predicted class or number. An attribute
@@ -54,14 +54,12 @@ def reasons(
 
 @silenced("shifts")  # they would be told for each block
 def _strongest(
-    model: Classifier, data: Instances, count: int, classes: Ints | None
+    model: Any, data: Instances, count: int, classes: Ints | None
 ) -> tuple[Ints, Floats]:
     """Rows × count: positions among the predictors, and their contributions."""
-    assert isinstance(model, HasContributions)
     header = model.header
-    step = max(
-        _CELLS_AT_ONCE // header.num_attributes // max(header.class_attribute.num_values, 1), 1
-    )
+    cells = header.num_attributes * max(header.class_attribute.num_values, 1)  # of each row
+    step = max(_CELLS_AT_ONCE // cells, 1)
     places, amounts = np.zeros((len(data), count), np.intp), np.zeros((len(data), count))
     for first in range(0, len(data), step):
         rows = slice(first, first + step)
@@ -73,7 +71,7 @@ def _strongest(
     return places, amounts
 
 
-def _own_values(model: Classifier, data: Instances, attributes: Ints, is_wanted: Mask) -> Column:
+def _own_values(model: Any, data: Instances, attributes: Ints, is_wanted: Mask) -> Column:
     """As text, and as `data` has them, so that an unseen label is shown. A word has its count."""
     found = places_of(model.header, data.attribute_names())
     used = np.unique(attributes[is_wanted])

@@ -12,7 +12,6 @@ with needs_extra("plot", "plotting"):
 from clcentroid.plots.canvas import save
 from clcentroid.plots.decision_regions import regions
 from clcentroid.plots.prototype_profiles import profiles
-from clcentroid.plots.results import confusion, predicted, residuals, roc
-from clcentroid.plots.training_history import history
+from clcentroid.plots.results import confusion, history, predicted, residuals, roc
 
 __all__ = ["confusion", "history", "predicted", "profiles", "regions", "residuals", "roc", "save"]

@@ -5,9 +5,9 @@ import math
 import os
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -18,15 +18,16 @@ from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats
+from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.errors import ClcentroidError, log, require
 from clcentroid.files import PathLike, atomic_write
 
 DISTINCT_COLOURS = 10  # beyond these, colour alone no longer tells classes apart
-DARK_GREY = (0.2, 0.2, 0.2)
-
+_DARK_GREY = (0.2, 0.2, 0.2)  # of what is missing
 _LEGEND_ROWS = 23
 _LEGEND_ENTRIES = 63
 _MOST_TICKS = 60
@@ -34,6 +35,9 @@ _INCHES_PER_LETTER = 0.075
 
 _DOTS_PER_INCH = 150
 _MISSING_GLYPH = "Glyph "  # how matplotlib's warning begins
+
+Entries = list[tuple[Artist, str]]  # of a legend
+Colours = Callable[[Any], Floats]  # of classes or numbers: red, green and blue along a new axis
 
 
 class _OwnFigure(Figure):
@@ -91,14 +95,29 @@ def plain_names(texts: Sequence[str], most: int = 28) -> list[str]:
     return [name if counts[name] == 1 else f"{name} #{n}" for n, name in enumerate(names, 1)]
 
 
-def short_number(value: float) -> str:
-    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+def count_note(shown: int, total: int, noun: str) -> str:
+    return f"{shown:,} of {total:,} {noun} are shown" if shown < total else ""
+
+
+def write(
+    ax: Axes, text: str, at: tuple[float, float], offset: tuple[int, int] = (0, 0), **style: Any
+) -> None:
+    """With a white halo, so that it can be read on anything. `offset` is in points."""
+    style = {"ha": "center", "path_effects": [withStroke(linewidth=2.5, foreground="w")], **style}
+    ax.annotate(text, at, offset, textcoords="offset points", **style)
 
 
 def limits_around(values: Floats) -> tuple[float, float]:
     """Their range with a margin, which is not empty even if they are all alike."""
     margin = 0.04 * np.ptp(values) or 0.04 * abs(values[0]) or 0.5
     return values.min() - margin, values.max() + margin
+
+
+def without_outliers(values: Floats, known: Floats, percent: float) -> Floats:
+    """Those that lie beyond the inner range of `known` by more than its width are left out."""
+    low, high = np.nanpercentile(known, [percent, 100 - percent], method="nearest")
+    reach = high - low or np.inf
+    return values[(low - reach <= values) & (values <= high + reach)]
 
 
 def inches(texts: Sequence[str]) -> float:
@@ -117,28 +136,23 @@ def class_colours(count: int, drawn: ArrayLike = ()) -> Floats:
     return colours
 
 
-class NumberColours:
-    """A colour scale for a numeric class. Far outliers get its ends, or they would take it all."""
-
-    def __init__(self, numbers: Floats) -> None:
-        known = numbers[np.isfinite(numbers)]
-        known = known if len(known) else np.zeros(1)
-        low, high = np.percentile(known, [5, 95], method="nearest")
-        reach = high - low or np.inf
-        near = known[(low - reach <= known) & (known <= high + reach)]
-        ends = ["neither", "min", "max", "both"]
-        self._open_ends = ends[(known.min() < near.min()) + 2 * (known.max() > near.max())]
-        colours = colormaps["viridis"].with_extremes(bad=DARK_GREY)
-        self._scale = ScalarMappable(Normalize(*limits_around(near)), colours)
-
-    def __call__(self, numbers: Floats) -> Floats:
-        """Red, green and blue along a new last axis. NaN is grey."""
-        return np.asarray(self._scale.cmap(self._scale.norm(numbers)))[..., :3]
-
-    def add_bar(self, ax: Axes, name: str) -> None:
-        ax.figure.colorbar(self._scale, ax=ax, shrink=0.8, label=name, extend=self._open_ends)
-        if isinstance(figure := ax.figure, _OwnFigure):
-            figure.set_figwidth(figure.get_figwidth() + 1)
+def colours_for(ax: Axes, target: Attribute, drawn: Column) -> Colours:
+    """For the classes or numbers that will be `drawn`. Numbers get a colour bar, whose ends take
+    the far outliers, or those would take all of it.
+    """
+    if target.is_nominal:
+        palette = np.vstack([class_colours(target.num_values, drawn), _DARK_GREY])
+        return lambda codes: palette[np.asarray(codes, np.intp)]
+    known = drawn[np.isfinite(drawn)] if np.isfinite(drawn).any() else np.zeros(1)
+    near = without_outliers(known, known, 5)
+    ends = ["neither", "min", "max", "both"]
+    extend = ends[(known.min() < near.min()) + 2 * (known.max() > near.max())]
+    shades = colormaps["viridis"].with_extremes(bad=_DARK_GREY)
+    scale = ScalarMappable(Normalize(*limits_around(near)), shades)
+    ax.figure.colorbar(scale, ax=ax, shrink=0.8, label=plain(target.name), extend=extend)
+    if isinstance(figure := ax.figure, _OwnFigure):
+        figure.set_figwidth(figure.get_figwidth() + 1)
+    return lambda numbers: np.asarray(shades(scale.norm(numbers)))[..., :3]
 
 
 def label_ticks(axis: Axis, names: Sequence[str], slanted: bool = False) -> None:
@@ -150,12 +164,7 @@ def label_ticks(axis: Axis, names: Sequence[str], slanted: bool = False) -> None
     axis.set_ticks(range(0, len(names), step), names[::step], **style)
 
 
-def legend(
-    ax: Axes,
-    entries: Sequence[tuple[Artist, str]],
-    title: str | None = None,
-    inside: Literal["best", "lower right"] = "best",
-) -> None:
+def legend(ax: Axes, entries: Entries, title: str | None = None, inside: Any = "best") -> None:
     """Beside a figure of our own, which grows to make room; within the caller's axes."""
     if len(entries) > _LEGEND_ENTRIES:
         title = f"{title} (first {_LEGEND_ENTRIES})"
@@ -163,14 +172,14 @@ def legend(
     lines = sum(1 + 0.6 * name.count("\n") for name in names)
     columns = math.ceil(lines / _LEGEND_ROWS)
     # matplotlib drops entries whose label begins with "_", so the texts are set afterwards.
-    stand_ins = ["-"] * len(names)
+    blanks = ["-"] * len(names)
     style: dict[str, Any] = {"title": title, "ncols": columns, "fontsize": 9, "alignment": "left"}
     if isinstance(figure := ax.figure, _OwnFigure):
-        box = figure.legend(handles, stand_ins, loc="outside right center", frameon=False, **style)
+        box = figure.legend(handles, blanks, loc="outside right center", frameon=False, **style)
         width = max(columns * (0.7 + inches(names)), inches([title or ""]))
         figure.set_figwidth(figure.get_figwidth() + width)
     else:
-        box = ax.legend(handles, stand_ins, loc=inside, **style)
+        box = ax.legend(handles, blanks, loc=inside, **style)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set_text(name)
 

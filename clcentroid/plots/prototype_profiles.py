@@ -6,17 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.patheffects import withStroke
 
 from clcentroid.arrays import Floats, Mask
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.protocols import HasRelevance
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError
@@ -73,9 +70,8 @@ def profiles(
     else:
         indices, note = chosen_attributes(header, attributes), ""
     indices = indices + [header.index_of(target.name)] * target.is_numeric
-    columns = [header.attributes[index] for index in indices]
     scales = [_scale(header.attributes[i], values[:, i], rows.values(i)) for i in indices]
-    names = canvas.plain_names([attribute.name for attribute in columns])
+    names = canvas.plain_names([scale.attribute.name for scale in scales])
 
     below, notes = 0.7 * canvas.inches(names), [selection_note(segments), note]
     span = f"spans the range of the {'prototypes' if data is None else 'data'}"
@@ -119,109 +115,57 @@ def _scale(attribute: Attribute, values: Floats, others: Floats) -> _Scale:
         texts = canvas.plain_names([attribute.values[int(code)] for code in known], 12)
     else:
         known = np.unique(known[[0, -1]])
-        texts = _distinct_numbers(known)
+        texts = [value_text(attribute, a, 3, b) for a, b in zip(known, known[::-1], strict=True)]
         if attribute.type == "date":
-            texts = [canvas.plain(t[:10]) for t in format_column(attribute, known).to_pylist()]
+            texts = [canvas.plain(text[:10]) for text in texts]
     levels = np.linspace(0, 1, len(known)) if len(known) > 1 else np.array([0.5])
     heights = np.where(np.isnan(values), np.nan, np.interp(values / 2, known / 2, levels))
     return _Scale(attribute, heights, dict(zip(levels.tolist(), texts, strict=True)))
 
 
-def _distinct_numbers(values: Floats) -> list[str]:
-    """Short, but with the digits that tell them apart."""
-    texts, digits = list(map(canvas.short_number, values)), 3
-    while len(set(texts)) < len(texts):
-        digits += 1
-        texts = [f"{value:.{digits}g}" for value in values]
-    return texts
-
-
-def _apart(shown: Sequence[Segment], scales: Sequence[_Scale]) -> Mask:
+def _apart(shown: list[Segment], scales: list[_Scale]) -> Mask:
     """Segments × attributes: those that `show` names, where the typical value bears it out."""
     named = [{trait.attribute.name for trait in typical_traits(segment)} for segment in shown]
     return np.array([[scale.attribute.name in own for scale in scales] for own in named])
 
 
 def _draw_lines(
-    ax: Axes,
-    target: Attribute,
-    outcomes: Floats,
-    shown: Sequence[Segment],
-    scales: Sequence[_Scale],
+    ax: Axes, target: Attribute, outcomes: Floats, shown: list[Segment], scales: list[_Scale]
 ) -> None:
-    colours = _explained_colours(ax, target, outcomes)
+    colours = canvas.colours_for(ax, target, outcomes)(outcomes)
     heights = np.column_stack([scale.heights for scale in scales])
     gap = -0.16  # the height of a missing value
     placed = np.nan_to_num(heights, nan=gap)
-    entries: list[tuple[Artist, str]] = []
-    for place, (segment, colour) in enumerate(zip(shown, colours, strict=True)):
-        alike = (
-            place if target.is_numeric else np.count_nonzero(outcomes[:place] == outcomes[place])
-        )
-        (line,) = ax.plot(
-            placed[place], color=colour, marker="o", ms=3, ls=_DASHES[alike], alpha=0.8
-        )
+    entries: canvas.Entries = []
+    for place, segment in enumerate(shown):
+        alike = place if target.is_numeric else (outcomes[:place] == outcomes[place]).sum()
+        (line,) = ax.plot(placed[place], "o", ms=3, ls=_DASHES[alike], c=colours[place], alpha=0.8)
         entries.append((line, label(segment)))
     canvas.legend(ax, entries, canvas.plain(target.name))
     owners, places = np.nonzero(_apart(shown, scales))
     ax.scatter(places, placed[owners, places], s=80, c=colours[owners], alpha=0.8, linewidths=0)
-    halo = [withStroke(linewidth=2.5, foreground="white")]
     for place, scale in enumerate(scales):
         ax.plot([place, place], [0, 1], color="0.75", linewidth=0.8, zorder=1)
         for height, text in scale.marks.items():
-            ax.annotate(
-                text,
-                (place, height),
-                (0, -11 if height == 0 else 5),
-                textcoords="offset points",
-                ha="center",
-                fontsize=7.5,
-                path_effects=halo,
-            )
+            canvas.write(ax, text, (place, height), (0, -11 if height == 0 else 5), size=7.5)
     has_gaps = bool(np.isnan(heights).any())
     ax.set_yticks([gap] * has_gaps, ["missing"] * has_gaps)
     ax.set(xlim=(-0.5, len(scales) - 0.5), ylim=(gap * has_gaps - 0.08, 1.08))
     ax.spines[["left", "right", "top"]].set_visible(False)
 
 
-def _explained_colours(ax: Axes, target: Attribute, outcomes: Floats) -> Floats:
-    """Each prototype's colour. Numbers get a colour bar."""
-    if target.is_numeric:
-        shades = canvas.NumberColours(outcomes)
-        shades.add_bar(ax, canvas.plain(target.name))
-        return shades(outcomes)
-    codes = outcomes.astype(np.intp)
-    return canvas.class_colours(target.num_values, codes)[codes]
-
-
-def _draw_table(
-    ax: Axes, values: Floats, shown: Sequence[Segment], scales: Sequence[_Scale]
-) -> None:
+def _draw_table(ax: Axes, values: Floats, shown: list[Segment], scales: list[_Scale]) -> None:
     """A label has no order, so it gets no shade."""
     heights = np.column_stack([scale.heights for scale in scales])
     heights[:, [scale.attribute.is_nominal for scale in scales]] = np.nan
-    ax.pcolormesh(
-        np.arange(len(scales) + 1) - 0.5,
-        np.arange(len(shown) + 1) - 0.5,
-        heights,
-        cmap=colormaps["Blues"].with_extremes(bad="0.96"),
-        vmin=-0.05,
-        vmax=1.1,
-        edgecolors="white",
-    )
+    shades = colormaps["Blues"].with_extremes(bad="0.96")
+    across, down = np.arange(len(scales) + 1) - 0.5, np.arange(len(shown) + 1) - 0.5
+    ax.pcolormesh(across, down, heights, cmap=shades, vmin=-0.05, vmax=1.1, edgecolors="white")
     for (row, column), is_apart in np.ndenumerate(_apart(shown, scales)):
         text = value_text(scales[column].attribute, float(values[row, column]))
         lines = textwrap.wrap(shortened(text, 2 * _LETTERS), _LETTERS, max_lines=2, placeholder="…")
-        ax.text(
-            column,
-            row,
-            "\n".join(lines),
-            ha="center",
-            va="center",
-            fontsize=7,
-            color="white" if heights[row, column] > 0.6 else "black",
-            parse_math=False,
-        )
+        text, ink = "\n".join(lines), "white" if heights[row, column] > 0.6 else "black"
+        ax.text(column, row, text, ha="center", va="center", size=7, color=ink, parse_math=False)
         if is_apart:
             corner = column - 0.46, row - 0.44
             ax.add_patch(Rectangle(corner, 0.92, 0.88, fill=False, ec="darkorange", lw=1.6))

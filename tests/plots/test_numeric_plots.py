@@ -8,7 +8,6 @@ from plots.pictures import evaluated, notes, scattered, svg_texts
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Evaluation, Instances, plots
-from clcentroid.plots.canvas import NumberColours
 
 POINTS = np.random.default_rng(0).random((60, 3))
 SUMS = POINTS @ [3, -1, 0]
@@ -70,8 +69,14 @@ def test_a_projection_follows_the_number():
 
 
 def test_outliers_do_not_take_the_colour_scale():
-    shades = NumberColours(np.append(SUMS, [1e9, np.nan]))
-    assert (shades(SUMS) == NumberColours(SUMS)(SUMS)).all()
+    data = table(SUMS, POINTS[:, :2])
+    model = Linear().build_classifier(data)
+    spoiled = table(np.append(SUMS, [1e9, np.nan]), POINTS[[*range(60), 0, 1], :2])
+    usual, shades = (
+        plots.regions(model, rows).axes[0].collections[0].get_facecolors()
+        for rows in (data, spoiled)
+    )
+    assert (shades[:60] == usual).all()
 
 
 def test_profiles_end_in_the_number_and_show_one_view():

@@ -12,7 +12,6 @@ from clcentroid import Attribute, ClcentroidError, Evaluation, Instances, plots
 from clcentroid.inspection.segments import Segment
 from clcentroid.inspection.traits import Condition
 from clcentroid.plots.canvas import class_colours
-from clcentroid.plots.planes import Projection
 from clcentroid.plots.rows import label
 
 ODD = ("$5 to $10", "_hidden", "a\x01b", "long " * 9 + "one" + " tail" * 9)
@@ -70,8 +69,10 @@ def test_regions_of_two_attributes_on_the_caller_s_axes():
 def test_a_projection_says_how_true_it_is(penguins):
     model = trained("naive-bayes", penguins)
     figure = plots.regions(model, penguins)
-    points = Projection(penguins, penguins.classes).locate(penguins)
-    share = np.mean(region_classes(figure.axes[0], points, 3) == model.classify_instances(penguins))
+    points = np.vstack(scattered(figure.axes[0]))  # class by class, the commonest first
+    order = np.argsort(-np.bincount(penguins.classes)[penguins.classes], kind="stable")
+    predicted = model.classify_instances(penguins[order])
+    share = np.mean(region_classes(figure.axes[0], points, 3) == predicted)
     assert share > 0.95
     assert f"7 attributes: {share:.0%} of the rows" in notes(figure)
 
@@ -81,7 +82,8 @@ def test_a_projection_prefers_the_classes_to_mere_spread():
     classes = np.arange(200) % 2
     rows = np.repeat(random.normal(size=(200, 2)), 3, axis=1) + random.normal(size=(200, 6)) / 9
     data = Instances.from_arrays(np.column_stack([rows, classes]), classes)
-    assert abs(np.corrcoef(Projection(data, classes).locate(data)[:, 0], classes)[0, 1]) > 0.99
+    points = np.vstack(scattered(plots.regions(trained("j48", data), data).axes[0]))
+    assert abs(np.corrcoef(points[:, 0], np.sort(classes))[0, 1]) > 0.99
 
 
 def test_outliers_and_gaps_are_left_out_and_counted():
