@@ -1,6 +1,5 @@
 """Finding, in the training rows, the conditions that tell each segment from all other rows."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -80,9 +79,8 @@ class _Groups:
 
     def of_dense(self, data: Instances, index: int) -> _Found:
         attribute, values = data.attributes[index], data.values(int(index))
-        bins, members, bounds = (_of_labels if attribute.is_nominal else _of_numbers)(
-            attribute, values
-        )
+        tests = _of_labels if attribute.is_nominal else _of_numbers
+        bins, members, bounds = tests(attribute, values)
         size = len(members)
         own = sum_by(self._places * size + bins[self._rows], self._weights, self._count * size)
         totals = sum_by(bins, self._all_weights, size)
@@ -108,10 +106,11 @@ class _Groups:
         gaps = np.maximum(here - elsewhere, (elsewhere - here) / 2)  # presence says more
         return _Found(attributes, gaps, np.array([0 * here, 0 * here, 1 - here, 1 - elsewhere]))
 
-    def _shares(self, own: Floats, totals: Floats) -> Iterator[Floats]:
+    def _shares(self, own: Floats, totals: Floats) -> tuple[Floats, Floats]:
         """Segments × tests: of the segment's weight, and of the other rows'."""
-        yield (own / self._sizes.clip(min=1e-300)).clip(0, 1)
-        yield ((totals - own) / (self._all_weights.sum() - self._sizes).clip(min=1e-300)).clip(0, 1)
+        here = own / self._sizes.clip(min=1e-300)
+        elsewhere = (totals - own) / (self._all_weights.sum() - self._sizes).clip(min=1e-300)
+        return here.clip(0, 1), elsewhere.clip(0, 1)
 
 
 def _of_labels(attribute: Attribute, values: Floats) -> _Tests:
@@ -146,7 +145,7 @@ def _of_numbers(attribute: Attribute, values: Floats) -> _Tests:
 def _rounded(cuts: Floats) -> Floats:
     """Each to as few digits as its neighbours allow, so that a condition holds as it is printed."""
     gaps = np.diff(cuts / 2, prepend=-np.inf, append=np.inf)
-    room = np.minimum(np.minimum(gaps[:-1], gaps[1:]), np.abs(cuts) / 8)
-    digits = 2 * room.clip(1e-300, 1e300)
+    slack = np.minimum(np.minimum(gaps[:-1], gaps[1:]), np.abs(cuts) / 8)
+    digits = 2 * slack.clip(1e-300, 1e300)
     rounded = map(round, cuts.tolist(), (-np.floor(np.log10(digits))).astype(int).tolist())
     return np.unique([float(f"{cut:.12g}") for cut in rounded])

@@ -36,7 +36,9 @@ _LARGEST = np.finfo(np.float64).max
 Shifts = Iterator[tuple[int, str]]  # a place among the watched attributes, and how it has shifted
 
 
-class RareRanges(NamedTuple):
+class _RareRanges(NamedTuple):
+    """Of all numeric attributes at once, since every batch of predictions is checked."""
+
     places: Ints  # among the profile's watched attributes
     skips_zeros: Mask  # zero is the same in any unit, so where it is common it is left out
     rows: Floats  # that count
@@ -44,16 +46,11 @@ class RareRanges(NamedTuple):
     highs: Floats
     shares: Floats
 
-    @property
-    def is_outside(self) -> Mask:
-        """For each kind, whether it lies beyond all training values."""
-        return np.arange(_KINDS)[:, None] < 2
+
+_KNOWN: WeakKeyDictionary[Profile, _RareRanges] = WeakKeyDictionary()
 
 
-_KNOWN: WeakKeyDictionary[Profile, RareRanges] = WeakKeyDictionary()
-
-
-def rare_ranges(profile: Profile) -> RareRanges:
+def _rare_ranges(profile: Profile) -> _RareRanges:
     if profile not in _KNOWN:
         facts, ranges = [], []
         for place, own in enumerate(map(profile.of, profile.watched.tolist())):
@@ -62,14 +59,14 @@ def rare_ranges(profile: Profile) -> RareRanges:
                 skips_zeros = _RARE < zeros < 1 - 1e-7 and len(own.values) > 1
                 rows = profile.rows * (1 - own.missing) * (1 - zeros * skips_zeros)
                 facts.append((place, skips_zeros, rows))
-                ranges.append(_ranges(without_zeros(own) if skips_zeros else own))
+                ranges.append(_ranges(_without_zeros(own) if skips_zeros else own))
         places, skips, counts = np.reshape(facts, (-1, 3)).T
         table = np.reshape(ranges, (-1, _KINDS, 3)).T
-        _KNOWN[profile] = RareRanges(places.astype(np.intp), skips > 0, counts, *table)
+        _KNOWN[profile] = _RareRanges(places.astype(np.intp), skips > 0, counts, *table)
     return _KNOWN[profile]
 
 
-def without_zeros(own: Distribution) -> Distribution:
+def _without_zeros(own: Distribution) -> Distribution:
     kept = own.values != 0
     zeros = own.at[~kept].sum()
     below = (own.below - zeros * (own.values > 0))[kept] / (1 - zeros)
@@ -144,9 +141,8 @@ def notice_shifts(profile: Profile | None, given: Any, matched: Instances) -> No
         return
     (watch := Watch(profile)).add(matched)
     if watch.shifts():  # only then is it worth reading again, to tell unknown labels from gaps
-        (watch := Watch(profile)).add(
-            table_for(given, profile.header.select(profile.watched.tolist()))
-        )
+        unmatched = table_for(given, profile.header.select(profile.watched.tolist()))
+        (watch := Watch(profile)).add(unmatched)
         watch.give_notice()
 
 
@@ -165,9 +161,7 @@ def _more_missing(profile: Profile, cells: Floats) -> Shifts:
 
 
 def _unseen_labels(profile: Profile, cells: Floats) -> Shifts:
-    """Those that the model takes for its `other`, or knows only by name. Others have their own
-    notice.
-    """
+    """Those that count as `other`, or are known only by name. The rest have their own notice."""
     for place, index in enumerate(profile.watched.tolist()):
         attribute = profile.header.attributes[index]
         if attribute.other is None and attribute.num_values <= profile.sizes[index]:
@@ -183,13 +177,13 @@ def _unseen_labels(profile: Profile, cells: Floats) -> Shifts:
 
 
 def _other_numbers(profile: Profile, cells: Floats) -> Shifts:
-    ranges = rare_ranges(profile)
+    ranges = _rare_ranges(profile)
     numbers = cells[ranges.places].clip(-_LARGEST, _LARGEST)
     numbers[ranges.skips_zeros[:, None] & (numbers == 0)] = np.nan
     counts = np.count_nonzero(numbers == numbers, axis=1)
     is_within = (numbers > ranges.lows[..., None]) & (numbers < ranges.highs[..., None])
     now = np.count_nonzero(is_within, axis=2) / np.maximum(counts, 1)
-    least = np.where(ranges.is_outside, _NEVER_SEEN, _SELDOM_SEEN)
+    least = np.where(np.arange(_KINDS) < 2, _NEVER_SEEN, _SELDOM_SEEN)[:, None]  # see _KINDS
     is_clear = _is_clear(ranges.shares, ranges.rows, now, counts, least)
     kinds = np.where(is_clear, now - 2 * ranges.shares, -np.inf).argmax(axis=0)
     for line in np.flatnonzero(is_clear.any(axis=0)).tolist():
@@ -198,11 +192,11 @@ def _other_numbers(profile: Profile, cells: Floats) -> Shifts:
 
 
 def _described(
-    profile: Profile, ranges: RareRanges, at: tuple[int, int], share: float, numbers: Floats
+    profile: Profile, ranges: _RareRanges, at: tuple[int, int], share: float, numbers: Floats
 ) -> str:
     own, subject = profile.of(int(profile.watched[ranges.places[at[1]]])), "values"
     if ranges.skips_zeros[at[1]]:
-        own, subject = without_zeros(own), "non-zero values"
+        own, subject = _without_zeros(own), "non-zero values"
     attribute, low, high = own.attribute, ranges.lows[at], ranges.highs[at]
     if np.isinf(low) or np.isinf(high):
         side, bound = ("below", high) if np.isinf(low) else ("above", low)
@@ -212,10 +206,9 @@ def _described(
     words = f"has {share:.0%} of its {subject} {where}, {_against(ranges.shares[at])}"
     if share <= 0.5 or attribute.type == "date":
         return words
-    medians = float(np.nanquantile(numbers, 0.5, method="lower")), float(own.quantiles(0.5))
-    return "{} (median {}, was {}: other units?)".format(
-        words, *(_text(attribute, median) for median in medians)
-    )
+    now = _text(attribute, float(np.nanquantile(numbers, 0.5, method="lower")))
+    then = _text(attribute, float(own.quantiles(0.5)))
+    return f"{words} (median {now}, was {then}: other units?)"
 
 
 def _against(share: float) -> str:

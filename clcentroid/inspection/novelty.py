@@ -1,39 +1,208 @@
 """How unusual a row is among the training rows. docs/methods/cooperative.md has the method.
 
-They take `watched_cells`. With `is_training`, a row is judged as if it had been left out.
+A mixture of normal distributions finds unusual combinations, and three simpler signs find odd
+values. With `is_training`, a sign judges a row as if it had been left out. `cells` are those of
+`watched_cells`.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints
+from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.data.columns.attribute import MISSING_CODE
 from clcentroid.data.columns.words import LENGTH
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.labels import LEAST_ROWS
 from clcentroid.data.table.sparse import sparse_matrix
-from clcentroid.inspection.mixture import Axes, Clusters
-from clcentroid.inspection.profile import Profile, watched_cells
+from clcentroid.inspection.profile import Distribution, Profile, are_apart, watched_cells
 from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.state import State
 
-STEPS = 28
-_LEVELS = np.concatenate([np.linspace(1, 0.2, 11), np.geomspace(0.15, 3e-4, STEPS - 12), [0]])
+_MOST_AXES = 128
+_OWN_LABELS = 8  # the commonest labels of an attribute get an axis each
+_LABEL_SIZE = 0.5
+_MOST_TIES = 8
+_TIED = 0.8  # the least correlation
+_LEAST_VARIANCE = 2.0**-10
+_LEAST_LABEL_VARIANCE = 2.0**-6  # or one uncommon label would outweigh all else
 
-_FARTHEST = 1e6  # in training ranges
-_NEVER = 1e-3  # of a row: the mass of what even a row that was left out never had
-_AT_ONCE = 16  # attributes
-_FEW_WORDS = 3.0  # are added to a text's length, since a short one says little
-
+_ROUNDS = 3  # of k-means
+_PRIOR_ROWS = 8.0  # a cluster's variances are shrunk as if by so many rows of the usual ones
+_WIDENING = 2.0  # of the variances, so that the density has no dips between clusters
 _HALF_ROWS = 2048  # the most that make the clusters; as many others set the scale
 _ROWS_PER_CLUSTER = 12
 _CLUSTERS = (24, 128)  # the most, with very many axes and with few
 _MOST_MEANS = 2560  # over all clusters and axes, which bounds the file's size
 _MEAN_STEPS, _VARIANCE_STEPS = 64, 2  # as stored: in an axis, and in a doubling
+
+_STEPS = 28  # of a tail, as stored
+_LEVELS = np.concatenate([np.linspace(1, 0.2, 11), np.geomspace(0.15, 3e-4, _STEPS - 12), [0]])
+_FARTHEST = 1e6  # in training ranges
+_NEVER = 1e-3  # of a row: the mass of what even a row that was left out never had
+_AT_ONCE = 16  # attributes
+_FEW_WORDS = 3.0  # are added to a text's length, since a short one says little
 _CELLS_AT_ONCE = 1 << 18
 # How fast the surprise grows beyond all training rows: for each of the signs, and for their sum.
 _SLOPES = (0.25, 1.0, 6.0, 20.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Axes:
+    """A number's axis runs from 0 to 1 over the training range, half by rank and half by size.
+
+    Two numbers that move together are tied by one more axis: their difference, or their sum.
+    """
+
+    profile: Profile
+    attributes: Ints  # all of them watched
+    labels: Ints  # of each axis, or -1 for a number's
+    ties: Ints  # 3 × ties: two axes, and 1 if one falls as the other rises
+
+    @staticmethod
+    def chosen(profile: Profile, relevance: Floats, cells: Floats) -> "Axes":
+        """For all attributes that vary or, if those are too many, for the most relevant ones."""
+        pairs: list[tuple[int, int]] = []
+        for index in profile.watched[np.argsort(-relevance[profile.watched], kind="stable")]:
+            if len(pairs) < _MOST_AXES and profile.sizes[index] > 1:
+                own, chosen = profile.of(int(index)), np.array([MISSING_CODE])
+                if own.attribute.is_nominal:
+                    count = _OWN_LABELS if len(own.values) > 2 else 1
+                    chosen = own.values[np.argsort(-own.at, kind="stable")[:count]]
+                pairs += [(index, int(label)) for label in chosen]
+        attributes, labels = np.array(pairs, np.int32).reshape(-1, 2).T
+        axes = Axes(profile, attributes, labels, np.empty((3, 0), np.int32))
+        return replace(axes, ties=_ties(axes.points(cells[:, :256]) * (labels < 0)))
+
+    def __len__(self) -> int:
+        return len(self.labels) + len(self.ties.T)
+
+    def points(self, cells: Floats) -> Floats:
+        """Rows × axes, from `watched_cells`. A missing number lies at the median."""
+        lines = cells[np.searchsorted(self.profile.watched, self.attributes)]
+        has_gaps = np.isnan(lines[self.ties[:2]]).any(axis=0)
+        for line, label, own in zip(lines, self.labels, self._distributions, strict=True):
+            if label >= 0:
+                line[:] = _LABEL_SIZE * (line == label)
+            else:
+                line[:] = _placed(line, own)
+                line[np.isnan(line)] = np.interp(0.5, own.below + own.at / 2, _places(own))
+        return np.vstack([lines, np.where(has_gaps, 1, self._tied(lines))]).T
+
+    def drawn_values(self, points: Floats, random: np.random.Generator) -> dict[int, Floats]:
+        """Of each attribute, at these points. A label's axis gives its chance; NaN is no label."""
+        values = {}
+        for index in np.unique(self.attributes).tolist():
+            axes, own = np.flatnonzero(self.attributes == index), self.profile.of(index)
+            if own.attribute.is_nominal:
+                ends = (points[:, axes] / _LABEL_SIZE).cumsum(axis=1)
+                others = np.setdiff1d(own.values, self.labels[axes])
+                labels = np.append(self.labels[axes], others[0] if len(others) == 1 else np.nan)
+                values[index] = labels[(ends < random.random((len(ends), 1))).sum(axis=1)]
+            else:
+                ranks = np.interp(points[:, axes[0]], _places(own), own.below + own.at / 2)
+                values[index] = own.quantiles(ranks)
+        return values
+
+    def under(self, profile: Profile, points: Floats) -> tuple["Axes", Floats]:
+        """The same axes as a later profile scales them, and the points on those."""
+        labels, lines = self.labels.copy(), points.T[: len(self.labels)].copy()
+        for axis, old in enumerate(self._distributions):
+            new = profile.of(int(self.attributes[axis]))
+            if labels[axis] >= 0:
+                labels[axis] = new.attribute.codes[old.attribute.values[labels[axis]]]
+            else:
+                lines[axis] = np.interp(lines[axis], _places(old), _placed(old.values, new))
+        axes = replace(self, profile=profile, labels=labels)
+        return axes, np.vstack([lines, self._tied(lines)]).T
+
+    @property
+    def least_variances(self) -> Floats:
+        is_label = np.pad(self.labels >= 0, (0, self.ties.shape[1]))
+        return np.where(is_label, _LEAST_LABEL_VARIANCE, _LEAST_VARIANCE)
+
+    def _tied(self, lines: Floats) -> Floats:
+        """From 0 to 2."""
+        first, second, falls = self.ties
+        tied: Floats = 1 + lines[first] - np.abs(falls[:, None] - lines[second])
+        return tied
+
+    @cached_property
+    def _distributions(self) -> list[Distribution]:
+        known = {index: self.profile.of(index) for index in set(self.attributes.tolist())}
+        return [known[index] for index in self.attributes.tolist()]
+
+
+def _places(own: Distribution) -> Floats:
+    sizes = own.values / 2 - own.values[0] / 2  # halves cannot overflow
+    places: Floats = (own.below + own.at / 2 + sizes / (sizes[-1] or 1)) / 2
+    return places
+
+
+def _placed(numbers: Floats, own: Distribution) -> Floats:
+    kept = are_apart(own.values)
+    return np.interp(numbers / 2, own.values[kept] / 2, _places(own)[kept])
+
+
+def _ties(points: Floats) -> Ints:
+    """Each axis may be tied to the earlier one that it follows most closely."""
+    centred = points - points.mean(axis=0)
+    centred /= np.sqrt((centred**2).sum(axis=0)).clip(min=1e-6)
+    correlations = np.tril(centred.T @ centred, -1).round(6)
+    strengths = np.abs(correlations).max(axis=1, initial=0)
+    firsts = np.argsort(-strengths, kind="stable")[: min((strengths > _TIED).sum(), _MOST_TIES)]
+    seconds = np.array([np.abs(line).argmax() for line in correlations[firsts]], np.intp)
+    return np.array([firsts, seconds, correlations[firsts, seconds] < 0], np.int32)
+
+
+class Clusters(NamedTuple):
+    """Normal distributions, each with a variance along each axis. A row is one with none."""
+
+    means: Floats  # clusters × axes
+    variances: Floats
+    masses: Floats  # in rows
+
+    def distances(self, points: Floats) -> Floats:
+        """For each point, minus the log density of the clusters' mixture."""
+        inverse, shares = 0.5 / (_WIDENING * self.variances), self.masses / self.masses.sum()
+        constants = (self.means**2 * inverse - np.log(inverse) / 2).sum(axis=1) - np.log(shares)
+        slopes = np.column_stack([inverse, -2 * self.means * inverse, constants])
+        found = slopes @ np.vstack([points.T**2, points.T, np.ones(len(points))])
+        least = found.min(axis=0)
+        np.maximum(np.subtract(least, found, out=found), -30, out=found)
+        distances: Floats = least - np.log(np.exp(found, out=found).sum(axis=0))
+        return distances
+
+    def reduced(self, count: int, least_variances: Floats) -> "Clusters":
+        """To at most `count`, by k-means from the first ones. None is of just a few rows."""
+        from scipy.sparse import csc_array
+
+        points, size = np.ascontiguousarray(self.means), len(self.masses)
+        means, rounded = points[:count], _on_grid(points)
+        # What was a cluster already has had its shrinking.
+        counts = np.where(self.variances.any(axis=1), self.masses, 1)
+        for _ in range(_ROUNDS):
+            centres = _on_grid(means)
+            gaps = rounded @ (-2 * centres.T)
+            gaps += (centres**2).sum(axis=1)
+            sizes = sum_by(gaps.argmin(axis=1), counts, len(centres))
+            gaps[:, sizes < min(LEAST_ROWS, sizes.max())] = np.inf
+            nearest = np.unique(gaps.argmin(axis=1), return_inverse=True)[1]
+            masses = sum_by(nearest, self.masses)
+            averaging = csc_array((self.masses / masses[nearest], nearest, np.arange(size + 1)))
+            means = averaging @ points
+        variances = np.asarray(averaging @ ((points - means[nearest]) ** 2 + self.variances))
+        usual = np.average(variances, axis=0, weights=masses)
+        rows = sum_by(nearest, counts)[:, None]
+        variances = (rows * variances + _PRIOR_ROWS * usual) / (rows + _PRIOR_ROWS)
+        return Clusters(means, np.maximum(variances, least_variances), masses)
+
+
+def _on_grid(points: Floats) -> Floats:
+    """Whole numbers, whose products are exact: every processor finds the same clusters."""
+    return np.rint(128 * points).astype(np.float32)
 
 
 class Tail(NamedTuple):
@@ -53,11 +222,11 @@ class Tail(NamedTuple):
         surprises: Floats = np.interp(values, self.values, self.surprises) + slope * beyond
         return surprises
 
-
-def mixed(tails: Sequence[Tail], weights: Sequence[float], slope: float) -> Tail:
-    values = np.unique([tail.values for tail in tails])
-    shares = [np.exp(-tail.surprise(values, slope)) for tail in tails]
-    return _thinned(values, np.average(shares, axis=0, weights=weights))
+    def mixed(self, other: "Tail", other_share: float, slope: float) -> "Tail":
+        values = np.union1d(self.values, other.values)
+        shares = [np.exp(-tail.surprise(values, slope)) for tail in (self, other)]
+        weights = max(1 - other_share, 0), other_share
+        return _thinned(values, np.average(shares, axis=0, weights=weights))
 
 
 def _thinned(values: Floats, shares: Floats) -> Tail:
@@ -65,7 +234,7 @@ def _thinned(values: Floats, shares: Floats) -> Tail:
     return Tail(values[kept], -np.log(shares[kept].clip(1e-30, 1)).astype(np.float32))
 
 
-def rare_labels(profile: Profile, cells: Floats, is_training: bool = False) -> Floats:
+def _rare_labels(profile: Profile, cells: Floats, is_training: bool = False) -> Floats:
     """Minus the log of the share of training rows with as rare a label. To be missing is one."""
     masses = np.full(cells.shape[1], float(profile.rows))
     gaps = np.isnan(cells)
@@ -86,7 +255,7 @@ def rare_labels(profile: Profile, cells: Floats, is_training: bool = False) -> F
     return signs
 
 
-def extreme_numbers(profile: Profile, cells: Floats, is_training: bool = False) -> Floats:
+def _extreme_numbers(profile: Profile, cells: Floats, is_training: bool = False) -> Floats:
     """How far a number lies outside the training range, as log(1 + so many ranges)."""
     watched, attributes = profile.watched, profile.header.attributes
     has_numbers = np.array([attributes[index].type == "numeric" for index in watched], bool)
@@ -115,7 +284,7 @@ def _leads(numbers: Floats) -> tuple[Ints, Floats]:
         return rows, _in_ranges(first - second, second - least)
 
 
-def unknown_words(profile: Profile, data: Instances, is_training: bool = False) -> Floats:
+def _unknown_words(profile: Profile, data: Instances, is_training: bool = False) -> Floats:
     """About the share of a row's words that are not in the vocabulary. `data` is matched."""
     counts = [(i, a) for i, a in enumerate(data.attributes) if a.text is not None]
     if not counts:
@@ -145,15 +314,15 @@ class NoveltyReference:
     def novelty(self, given: Instances, matched: Instances) -> Floats:
         """The rows as the user gave them, and as the model knows them."""
         profile = self.axes.profile
-        words = unknown_words(profile, matched)
+        words = _unknown_words(profile, matched)
         step = _CELLS_AT_ONCE // max(len(profile.watched), len(self.clusters.masses)) + 256
         parts: list[Floats] = [np.empty(0)]
         with one_blas_thread():
             for rows in (slice(first, first + step) for first in range(0, len(given), step)):
                 cells = watched_cells(given[rows], profile)
                 distances = self.clusters.distances(self.axes.points(cells))
-                alone = rare_labels(profile, cells), extreme_numbers(profile, cells)
-                parts.append(_together(self.tails, [distances, *alone, words[rows]]))
+                labels, numbers = _rare_labels(profile, cells), _extreme_numbers(profile, cells)
+                parts.append(_together(self.tails, [distances, labels, numbers, words[rows]]))
         shares: Floats = -np.expm1(-self.tails[-1].surprise(np.concatenate(parts), _SLOPES[-1]))
         return shares
 
@@ -161,7 +330,7 @@ class NoveltyReference:
         """Made-up rows like the training rows, by attribute. NaN stands for any other label."""
         means, variances, masses = self.clusters
         chosen = random.choice(len(masses), count, p=masses.astype(float) / masses.sum(dtype=float))
-        is_number = np.append(self.axes.labels < 0, np.zeros(self.axes.ties.shape[1], bool))
+        is_number = np.pad(self.axes.labels < 0, (0, self.axes.ties.shape[1]))
         points = random.normal(means[chosen], np.sqrt(variances[chosen]) * is_number)
         return self.axes.drawn_values(points, random)
 
@@ -191,17 +360,21 @@ def novelty_reference(
 
     cells = watched_cells(rows, profile)
     with one_blas_thread():
-        axes, old = _start(profile, relevance, cells, earlier)
+        if earlier and np.isin(earlier.axes.attributes, profile.watched).all():
+            axes, means = earlier.axes.under(profile, earlier.clusters.means)
+            old = earlier.clusters._replace(means=means)
+        else:
+            axes, old = Axes.chosen(profile, relevance, cells), None
         clusters, distances = _held_out(axes, axes.points(cells), masses, old, old_share)
-    extremes = extreme_numbers(profile, cells, is_training=True)
+    extremes = _extreme_numbers(profile, cells, is_training=True)
     if earlier and np.array_equal(earlier.axes.profile.watched, profile.watched):
-        extremes = np.minimum(extremes, extreme_numbers(earlier.axes.profile, cells))
-    signs = [distances, rare_labels(profile, cells, is_training=True), extremes]
-    signs.append(unknown_words(profile, rows, is_training=earlier is None))
+        extremes = np.minimum(extremes, _extreme_numbers(earlier.axes.profile, cells))
+    signs = [distances, _rare_labels(profile, cells, is_training=True), extremes]
+    signs.append(_unknown_words(profile, rows, is_training=earlier is None))
 
     def tail(number: int, values: Floats) -> Tail:
-        own, weights = Tail.of(values, masses), [max(1 - old_share, 0), old_share]
-        return mixed([own, earlier.tails[number]], weights, _SLOPES[number]) if earlier else own
+        own = Tail.of(values, masses)
+        return own.mixed(earlier.tails[number], old_share, _SLOPES[number]) if earlier else own
 
     tails = [tail(number, sign) for number, sign in enumerate(signs)]
     return NoveltyReference(axes, clusters, [*tails, tail(-1, _together(tails, signs))])
@@ -215,23 +388,15 @@ def stored_reference(state: State, profile: Profile | None) -> NoveltyReference 
     axes = Axes(profile, attributes, labels, ties)
     masses = state.numbers("novelty masses", None)
     codes = state.indices("novelty clusters", 2, len(masses), len(axes), below=128)
-    tails = state.numbers("novelty tails", len(_SLOPES), 2, STEPS)
-    is_watched = np.isin(attributes, profile.watched).all()
-    if not (is_watched and profile.sizes[attributes].all() and masses.min(initial=1) > 0):
-        raise ValueError("the clusters do not fit the attributes")
-    sizes = [profile.header.attributes[index].num_values for index in attributes]
-    if not len(masses) or (labels >= sizes).any() or (tails[:, 1] < 0).any():
+    tails = state.numbers("novelty tails", len(_SLOPES), 2, _STEPS)
+    if (
+        not (np.isin(attributes, profile.watched).all() and profile.sizes[attributes].all())
+        or (labels >= [profile.header.attributes[index].num_values for index in attributes]).any()
+        or not (len(masses) and masses.min() > 0)
+        or (tails[:, 1] < 0).any()
+    ):
         raise ValueError("the clusters do not fit the attributes")
     return NoveltyReference(axes, _of_bytes(codes, masses), [Tail(*tail) for tail in tails])
-
-
-def _start(
-    profile: Profile, relevance: Floats, cells: Floats, earlier: NoveltyReference | None
-) -> tuple[Axes, Clusters | None]:
-    if earlier and np.isin(earlier.axes.attributes, profile.watched).all():
-        axes, means = earlier.axes.under(profile, earlier.clusters.means)
-        return axes, earlier.clusters._replace(means=means)
-    return Axes.chosen(profile, relevance, cells), None
 
 
 def _held_out(
@@ -241,10 +406,8 @@ def _held_out(
     most = int(np.clip(_MOST_MEANS // max(len(axes), 1), *_CLUSTERS))
 
     def clusters_of(half: slice) -> Clusters:
-        own = points[half]
-        found = Clusters(
-            own, np.zeros_like(own), masses[half] * (masses.sum() / masses[half].sum())
-        )
+        own, scale = points[half], masses.sum() / masses[half].sum()
+        found = Clusters(own, np.zeros_like(own), masses[half] * scale)
         count = min(len(own) // _ROWS_PER_CLUSTER + 1, most)
         if old is not None:
             # Both get seeds, in proportion to their weights. The lightest old clusters are merged.
@@ -253,9 +416,8 @@ def _held_out(
             scale = old_share * axes.profile.rows / old.masses.sum()
             kept = old._replace(masses=old.masses * max(scale, 1e-12))
             pairs = zip(found, kept, strict=True)
-            found = Clusters(
-                *(np.concatenate([a[:count], b[heaviest], a[count:]]) for a, b in pairs)
-            )
+            parts = [np.concatenate([a[:count], b[heaviest], a[count:]]) for a, b in pairs]
+            found = Clusters(*parts)
             count = min(count + len(heaviest), most)
         reduced = found.reduced(count, axes.least_variances)
         return _of_bytes(_as_bytes(reduced), reduced.masses.clip(min=1e-30).astype(np.float32))

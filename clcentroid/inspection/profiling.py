@@ -55,7 +55,7 @@ def merged(profiles: Sequence[Profile]) -> Profile:
     shares = weights / weights.max()
     factors = rows * shares / shares.sum() / [profile.rows for profile in profiles]
     pairs = list(zip(profiles, factors, strict=True))
-    sample = _joined([_stand_ins(profile, header, factor) for profile, factor in pairs])
+    sample = _joined([_sample_of(profile, header, factor) for profile, factor in pairs])
     missing = np.sum([profile.missing * factor for profile, factor in pairs], axis=0)
     points = _thinned(_in_order(sample), nominal_mask(header.attributes))
     return _profile(header, rows, sum(weights.tolist()), [points], missing)
@@ -151,7 +151,7 @@ def _thinned(sample: _Sample, is_nominal: Mask) -> _Points:
     return _Points(owners[runs[kept]], values[runs[kept]], at[kept], between)
 
 
-def _stand_ins(profile: Profile, header: Instances, factor: float) -> _Sample:
+def _sample_of(profile: Profile, header: Instances, factor: float) -> _Sample:
     """Values with about the profile's distribution, and with labels as `header` numbers them."""
     values = profile.values.copy()
     pairs = zip(profile.header.attributes, header.attributes, strict=True)

@@ -57,8 +57,7 @@ class Segments:
             if weight and target.is_nominal:
                 words = wording.share_of_label(second / weight, words)
             elif weight:
-                words = wording.number_text(outcome, 4, outcome - second)
-                words += f" ± {wording.number_text(second, 3)}"
+                words = wording.spread_text(outcome, second)
         traits = self.conditions.of(prototype, self.header) if self.conditions else []
         traits = traits or self._contrasts[prototype]
         return Segment(int(prototype) + 1, share, rows, words, traits)
@@ -79,7 +78,7 @@ class Segments:
 
     @cached_property
     def view_order(self) -> list[int]:
-        """The most telling first: that whose leading segments explain most of the outcome."""
+        """First the view whose leading segments explain most of the outcome."""
         views = np.unique(self.views).tolist()
         if len(views) == 1 or self.cover is None:
             return list(views)
@@ -107,9 +106,7 @@ class Segments:
             return None
         target, outcome = self.header.class_attribute, ""
         if target.is_numeric:
-            mean, deviation = self.moments()
-            outcome = wording.number_text(mean, 4, mean - deviation)
-            outcome += f" ± {wording.number_text(deviation, 3)}"
+            outcome = wording.spread_text(*self.moments())
         elif self.profile is not None:
             shares = self.profile.of(target.name).label_shares()
             if shares.max() >= 1 / 3:  # else no class stands for them
@@ -119,15 +116,8 @@ class Segments:
 
     def typical_row(self, prototype: int) -> list[tuple[str, str]]:
         """Names and values, the most relevant attribute first."""
-        attributes, values = self.header.attributes, self.values[prototype]
-        return [
-            (
-                shortened(attributes[index].name),
-                wording.value_text(attributes[index], values[index]),
-            )
-            for index in self._ranked
-            if not attributes[index].is_empty
-        ]
+        pairs = [(self.header.attributes[i], self.values[prototype, i]) for i in self._ranked]
+        return [(shortened(a.name), wording.value_text(a, x)) for a, x in pairs if not a.is_empty]
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """In the order of `show --all`."""

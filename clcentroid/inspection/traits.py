@@ -45,10 +45,8 @@ class Condition(NamedTuple):
         if np.isnan(self.low):
             return f"{name} {'known' if self.is_negated else MISSING}"
         if self.low < self.high:
-            bounds = [
-                ("after" if attribute.type == "date" else "over", self.low),
-                ("up to", self.high),
-            ]
+            over = "after" if attribute.type == "date" else "over"
+            bounds = (over, self.low), ("up to", self.high)
             parts = [f"{w} {value_text(attribute, b, _EXACT)}" for w, b in bounds if np.isfinite(b)]
             return f"{name} {', '.join(parts)}"
         if attribute.text is not None and self.low == 0:
@@ -121,9 +119,8 @@ def stored_conditions(state: State, header: Instances) -> Conditions | None:
         if attribute.is_nominal and ((own < 0) | (own >= attribute.num_values)).any():
             raise ValueError("a segment's condition names no label")
     is_open = np.isnan(bounds) & ~np.isnan(bounds[::-1])
-    return Conditions(
-        whole[0], whole[1], np.where(is_open, [[-np.inf], [np.inf]], bounds), whole[2:]
-    )
+    bounds = np.where(is_open, [[-np.inf], [np.inf]], bounds)
+    return Conditions(whole[0], whole[1], bounds, whole[2:])
 
 
 def contrasts(

@@ -27,6 +27,10 @@ def number_text(number: float, digits: int = 4, beside: float = 0) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+def spread_text(mean: float, deviation: float) -> str:
+    return f"{number_text(mean, 4, mean - deviation)} ± {number_text(deviation, 3)}"
+
+
 def count_text(weight: float) -> str:
     """Of rows, which may have weights."""
     return f"{weight:,.0f}" if 100 <= weight < 1e15 else number_text(weight, 3)

@@ -1,7 +1,7 @@
 """Charts as percentages of their area, so that the page can stretch them and not their text."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -67,7 +67,7 @@ def number_axis(values: ArrayLike, margin: float = 0.04, are_whole: bool = False
     if len(texts := _number_texts(ticks, ticks[1] - ticks[0] if len(ticks) > 1 else 1)) > 3:
         step = 2 if max(map(len, texts)) > 7 else 1  # long ones would run into each other
         ticks, texts = ticks[::step], texts[::step]
-    return _axis(low, high, ticks, texts.__getitem__)
+    return _axis(low, high, ticks, texts)
 
 
 def share_axis(values: ArrayLike) -> Axis:
@@ -75,7 +75,7 @@ def share_axis(values: ArrayLike) -> Axis:
     top = max(float(np.nanmax(np.append(values, 0))), 1e-4)
     step = _round_numbers(0, top)[1]
     ticks = [step * count for count in range(math.ceil(top / step - 1e-9) + 1)]
-    return _axis(0, ticks[-1], ticks, lambda place: f"{100 * ticks[place]:.4g}%")
+    return _axis(0, ticks[-1], ticks, [f"{100 * tick:.4g}%" for tick in ticks])
 
 
 def date_axis(values: ArrayLike) -> Axis:
@@ -85,12 +85,12 @@ def date_axis(values: ArrayLike) -> Axis:
     style = "%Y-%m-%d" if high - low > 4e8 else "%m-%d %H:%M"
     seconds = np.clip(ticks, -6e13, 2.5e14) / 1000  # the years that Python knows
     moments = [datetime(1970, 1, 1) + timedelta(seconds=one) for one in seconds]
-    return _axis(low, high, ticks, lambda place: format(moments[place], style))
+    return _axis(low, high, ticks, [format(moment, style) for moment in moments])
 
 
-def _axis(low: float, high: float, ticks: Sequence[float], text: Callable[[int], str]) -> Axis:
+def _axis(low: float, high: float, ticks: Sequence[float], texts: list[str]) -> Axis:
     places = Axis(low, high, []).place(ticks).tolist()
-    return Axis(low, high, [(place, text(number)) for number, place in enumerate(places)])
+    return Axis(low, high, list(zip(places, texts, strict=True)))
 
 
 def _ends(values: ArrayLike, margin: float) -> tuple[float, float]:

@@ -1,6 +1,5 @@
 """Which attributes matter, and how the prediction follows each one (partial dependence)."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.table.coercion import rows_to_predict
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import with_column
-from clcentroid.inspection.profile import Distribution
+from clcentroid.inspection.profile import Distribution, Profile
 from clcentroid.inspection.profiling import profile_of
 from clcentroid.inspection.wording import MISSING, counted, share_text, value_text
 from clcentroid.report.charts import Axis, Chart, date_axis, number_axis, share_axis
@@ -27,24 +26,21 @@ _COMMON = 0.01  # the share of missing values from which they are shown, and of 
 _DAY = 86_400_000  # milliseconds
 
 
-class Row(NamedTuple):
-    """A label's line in a panel."""
-
+class LabelLine(NamedTuple):
     label: str
     share: float  # of the rows
-    places: list[float]  # of each series, in percent
+    places: Floats  # of each series, in percent
     text: str
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(NamedTuple):
     """A number has a chart, and labels have rows."""
 
     name: str
     summary: str
     series: list[str]  # the classes, if there are several
     chart: Chart | None
-    rows: list[Row]
+    rows: list[LabelLine]
     note: str
 
 
@@ -89,7 +85,8 @@ def effects(subject: Subject, shares: dict[str, float]) -> Effects | None:
         rows = _test_rows(subject, count)
         profile = subject.profile or profile_of(_test_rows(subject, _PROFILED_ROWS))
     elif indices and subject.profile and isinstance(subject.model, HasPrototypes):
-        rows, profile = _made_up_rows(subject, indices, count), subject.profile
+        profile = subject.profile
+        rows = _made_up_rows(subject.model.prototypes(), profile, indices, count)
     else:
         return None
     distributions = [one for one in map(profile.of, indices) if len(_values(one)) > 1]
@@ -113,18 +110,18 @@ def _test_rows(subject: Subject, count: int) -> Instances:
     return Instances(rows.attributes, rows.columns, class_index=rows.class_index)
 
 
-def _made_up_rows(subject: Subject, indices: list[int], count: int) -> Instances:
+def _made_up_rows(
+    prototypes: Instances, profile: Profile, indices: list[int], count: int
+) -> Instances:
     """The prototypes, by weight. A few lack the variety of real rows, so the fewer they are, the
     more of their values are drawn from the training rows' distribution instead.
     """
-    assert isinstance(subject.model, HasPrototypes)
-    assert subject.profile
-    random, prototypes = np.random.default_rng(0), subject.model.prototypes()
+    random = np.random.default_rng(0)
     weights = prototypes.weights / (prototypes.weights.max() or 1) + 1e-9
     rows = prototypes[random.choice(len(weights), count, p=weights / weights.sum())]
     columns = list(rows.columns)
     for index in indices:
-        distribution, levels = subject.profile.of(index), random.random(count)
+        distribution, levels = profile.of(index), random.random(count)
         if distribution.is_empty:
             continue
         drawn = distribution.quantiles(levels)
@@ -204,10 +201,10 @@ def _panel(subject: Subject, curve: _Curve, axis: Axis) -> Panel:
         return Panel(attribute.name, summary, series, chart, [], note)
 
     places = np.searchsorted(distribution.values, values).clip(max=len(distribution.at) - 1)
-    shares = np.where(is_known, distribution.at[places] * (1 - distribution.missing), np.nan)
-    shares = np.nan_to_num(shares, nan=distribution.missing)
+    missing = distribution.missing
+    shares = np.where(is_known, distribution.at[places] * (1 - missing), missing)
     rows = [
-        Row(value_text(attribute, values[i]), shares[i], axis.place(means[i]).tolist(), texts[i])
+        LabelLine(value_text(attribute, values[i]), shares[i], axis.place(means[i]), texts[i])
         for i in np.argsort(-means[:, strongest], kind="stable")
     ]
     if (rarer := len(distribution.values) - is_known.sum()) > 0:

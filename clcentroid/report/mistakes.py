@@ -11,7 +11,7 @@ from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.reasons import reasons
 from clcentroid.inspection.wording import MISSING, number_text, share_text, value_text
-from clcentroid.report.subject import Subject, Tested
+from clcentroid.report.subject import Section, Subject, Tested
 
 _MOST_ROWS, _REASONS = 9, 3
 
@@ -23,19 +23,7 @@ class Reason(NamedTuple):
     effect: str = ""
 
 
-class Mistake(NamedTuple):
-    row: int  # from 1, as `predict` numbers it
-    predicted: str
-    actual: str
-    reasons: list[Reason]
-
-
-class Mistakes(NamedTuple):
-    worst: list[Mistake]
-    has_reasons: bool  # or else only the values of the most important attributes
-
-
-def mistakes(subject: Subject, tested: Tested, important: list[str]) -> Mistakes:
+def mistakes(subject: Subject, tested: Tested, important: list[str]) -> Section:
     actual, predicted = tested.actual, tested.predicted
     if subject.target.is_nominal:
         sizes = tested.distributions.max(axis=1) * (predicted != actual)
@@ -47,7 +35,7 @@ def mistakes(subject: Subject, tested: Tested, important: list[str]) -> Mistakes
         ranks = np.where(is_second, is_second.cumsum(), (~is_second).cumsum())
         worst = worst[ranks.argsort(kind="stable")]
     if not len(worst := worst[:_MOST_ROWS]):
-        return Mistakes([], False)
+        return {"worst": []}
     data = tested.data[tested.rows[worst]]
     try:
         found, has_reasons = _reasons(subject, reasons(subject.model, data, _REASONS)), True
@@ -61,8 +49,9 @@ def mistakes(subject: Subject, tested: Tested, important: list[str]) -> Mistakes
         else:
             pair = predicted[place], actual[place]
             said, real = (value_text(subject.target, a, 4, b) for a, b in (pair, pair[::-1]))
-        listed.append(Mistake(int(tested.rows[place]) + 1, said, real, own))
-    return Mistakes(listed, has_reasons)
+        row = int(tested.rows[place]) + 1  # as `predict` numbers it
+        listed.append({"row": row, "predicted": said, "actual": real, "reasons": own})
+    return {"worst": listed, "has_reasons": has_reasons}
 
 
 def _reasons(subject: Subject, table: Instances) -> list[list[Reason]]:
@@ -85,12 +74,8 @@ def _reasons(subject: Subject, table: Instances) -> list[list[Reason]]:
 
 def _values(subject: Subject, data: Instances, names: list[str]) -> list[list[Reason]]:
     rows = rows_to_predict(data, subject.model.header)
+    columns = [(rows.attribute_by_name(name), rows.values(name)) for name in names]
     return [
-        [
-            Reason(
-                shortened(name), value_text(rows.attribute_by_name(name), rows.values(name)[row])
-            )
-            for name in names
-        ]
+        [Reason(shortened(one.name), value_text(one, values[row])) for one, values in columns]
         for row in range(len(rows))
     ]

@@ -16,12 +16,10 @@ from clcentroid.files import PathLike, atomic_write
 from clcentroid.inspection import text, wording
 from clcentroid.inspection.segments import Segments
 from clcentroid.models.cooperative.monotone import promises
-from clcentroid.report.calibration import calibration
-from clcentroid.report.decisions import decision_tables
 from clcentroid.report.effects import effects, importance
-from clcentroid.report.measures import measures
 from clcentroid.report.mistakes import mistakes
-from clcentroid.report.subject import Subject, subject_of
+from clcentroid.report.quality import quality
+from clcentroid.report.subject import Section, Subject, subject_of
 from clcentroid.scoring.blas import one_blas_thread
 
 _MORE_SEGMENTS = 60
@@ -43,7 +41,7 @@ def html(
     with one_blas_thread():  # more only get in each other's way on such small blocks of rows
         subject = subject_of(model, test, label, cost_matrix)
         sections = _sections(subject)
-    return _template().render(sections, subject=subject, about=_about(subject))
+    return _template().render(sections, subject=subject, about=_about(model))
 
 
 def save(
@@ -74,11 +72,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        "share": wording.share_text,
-        "counted": wording.counted,
-        "name": shortened,
-    }
+    environment.filters.update(share=wording.share_text, counted=wording.counted, name=shortened)
     return environment.get_template("report.html")
 
 
@@ -92,16 +86,12 @@ def _sections(subject: Subject) -> dict[str, Any]:
         "segments": _segments(model.segments()) if isinstance(model, HasSegments) else None,
     }
     if tested := subject.tested:
-        sections |= {
-            "measures": measures(subject, tested),
-            "calibration": calibration(subject, tested),
-            "decisions": decision_tables(subject, tested),
-            "mistakes": mistakes(subject, tested, list(shares)),
-        }
+        sections |= quality(subject, tested)
+        sections["mistakes"] = mistakes(subject, tested, list(shares))
     return sections
 
 
-def _segments(segments: Segments) -> dict[str, Any]:
+def _segments(segments: Segments) -> Section:
     leading, view = segments.leading.tolist(), segments.of_view(segments.view_order[0]).tolist()
     more = [index for index in view if index not in leading and segments.weights[index]]
     more = more[:_MORE_SEGMENTS]
@@ -115,8 +105,7 @@ def _segments(segments: Segments) -> dict[str, Any]:
     }
 
 
-def _about(subject: Subject) -> dict[str, Any]:
-    model = subject.model
+def _about(model: Classifier) -> Section:
     lines = [] if isinstance(model, HasSegments) else str(model).splitlines()
     if len(lines) > _TEXT_LINES:
         lines[_TEXT_LINES:] = [f"… and {len(lines) - _TEXT_LINES:,} more lines"]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from clcentroid.arrays import Floats, Ints
 from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.core.classifier import Classifier
-from clcentroid.core.protocols import HasProfile
+from clcentroid.core.protocols import training_profile
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.coercion import rows_to_predict, table_for
@@ -29,6 +29,8 @@ from clcentroid.inspection.wording import number_text, share_text
 from clcentroid.scoring.thresholds import sought_class
 
 _COMPARED = 100  # attributes
+
+Section = dict[str, Any]  # what the template needs for one part of the page
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def subject_of(
         focus = sought_class(header, label, naming)
     if costs is not None and test is None:
         raise ClcentroidError("a cost matrix needs test rows, whose decisions it prices")
-    profile = model.training_profile() if isinstance(model, HasProfile) else None
+    profile = training_profile(model)
     tested = None if test is None else _tested(model, table_for(test, header), costs, profile)
     return Subject(model, profile, focus, tested)
 

@@ -118,7 +118,7 @@ def test_a_planted_rule_is_found(rule, words):
     assert_true_of(data, data.classes == 1, trait.to_dict())
 
 
-def test_the_telling_view_comes_first_and_a_rare_class_is_not_left_out():
+def test_the_most_informative_view_comes_first_and_a_rare_class_is_not_left_out():
     cover = [[500, 400], [30, 10], *([size, size] for size in range(11, 41)), [2, 2]]
     segments = made_up([0, 0] + [1] * 31, [0, 1] + [0] * 30 + [1], cover)
     text = model_text("m", segments, None)
@@ -251,7 +251,10 @@ def test_a_label_that_is_a_number_stands_apart_from_its_share():
     frame = segments.to_frame()
     assert frame.index.tolist() == [1, 2]
     assert frame.loc[2, ["outcome", "rows", "purity", "traits"]].tolist() == [
-        *("good", 5, 0.8, "higher x")
+        "good",
+        5,
+        0.8,
+        "higher x",
     ]
 
 
