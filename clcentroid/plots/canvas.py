@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
-from clcentroid.arrays import Floats
+from clcentroid.arrays import Floats, Mask
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.errors import ClcentroidError, log, require
 from clcentroid.files import PathLike, atomic_write
@@ -114,10 +114,11 @@ def limits_around(values: Floats) -> tuple[float, float]:
 
 
 def without_outliers(values: Floats, known: Floats, percent: float) -> Floats:
-    """Those that lie beyond the inner range of `known` by more than its width are left out."""
+    """An outlier lies beyond the inner range of `known` by more than that range's width."""
     low, high = np.nanpercentile(known, [percent, 100 - percent], method="nearest")
     reach = high - low or np.inf
-    return values[(low - reach <= values) & (values <= high + reach)]
+    is_near: Mask = (low - reach <= values) & (values <= high + reach)
+    return values[is_near]
 
 
 def inches(texts: Sequence[str]) -> float:

@@ -188,7 +188,7 @@ def _draw_classes(
             x, y, size, color=colours(code), marker=markers[code], lw=0, alpha=0.85, zorder=2.1
         )
     return [
-        (Line2D([], [], ls="", marker=markers[code], color=colours(code)), names[code])
+        (Line2D([], [], ls="", marker=markers[code], color=tuple(colours(code))), names[code])
         for code in np.sort(drawn % len(names))
     ]
 

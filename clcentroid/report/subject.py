@@ -107,12 +107,18 @@ def _tested(
     rows = np.flatnonzero(is_scored & ~is_missing(found.predicted))
     if not len(rows):
         raise ClcentroidError(f"{model.name} answers for no row of {data.source} that has a class")
-    arrays: tuple[Column, ...] = found.actual, found.predicted, found.distributions, found.weights
-    actual, predicted, distributions, weights = (array[rows] for array in arrays)
     (watch := Watch(profile)).add(data)
-    is_same = profile is not None and _are_the_rows_of(profile, data[is_scored])
-    figures = actual, predicted, distributions, weights / weights.mean()
-    return Tested(data, evaluation, rows, *figures, watch.shifts(), is_same)
+    return Tested(
+        data,
+        evaluation,
+        rows,
+        actual=found.actual[rows],
+        predicted=found.predicted[rows],
+        distributions=found.distributions[rows],
+        weights=found.weights[rows] / found.weights[rows].mean(),
+        shifts=watch.shifts(),
+        seems_trained_on=profile is not None and _are_the_rows_of(profile, data[is_scored]),
+    )
 
 
 def _are_the_rows_of(profile: Profile, data: Instances) -> bool:
