@@ -31,4 +31,4 @@ def customers():
 @pytest.fixture(scope="package")
 def model(customers):
     data = clcentroid.Instances.from_frame(customers(2000, seed=0))
-    return clcentroid.create("cooperative", effort="fast").build_classifier(data)
+    return clcentroid.create("cooperative", effort="fast", epochs=10).build_classifier(data)

@@ -179,7 +179,14 @@ def test_every_classifier_has_json_and_a_notebook_display(cli, path):
     assert (shown["classifier"]["name"], shown["text"]) == (model.name, str(model))
     assert shown["measures"] == model.measures()
     assert len(shown["attributes"]) == 7
-    assert len(shown["segments"] or []) == model.measures().get("centroids", 0) or shown["parts"]
+    parts = list(shown["parts"].values())
+    inner = {"sads": ["single"], "mads": ["naive-bayes"], "psbml": ["naive-bayes"]}
+    assert [part["classifier"]["name"] for part in parts] == inner.get(model.name, [])
+    for one in [shown, *parts]:
+        numbers = sorted(segment["prototype"] for segment in one["segments"] or [])
+        has_segments = one["classifier"]["name"] in ("cooperative", "single", "stepwise")
+        assert numbers == list(range(1, 1 + int(one["measures"].get("centroids", 0))))
+        assert bool(numbers) == has_segments
     assert f"predicts {model.header.class_attribute.name} from 7" in model._repr_html_()
     assert "not trained yet" in model.make_copy()._repr_html_()
 

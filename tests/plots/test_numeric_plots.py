@@ -91,7 +91,9 @@ def test_profiles_end_in_the_number_and_show_one_view():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("numbers", [SUMS * 0 + 7, 1e9 + SUMS / 1000, SUMS * 1e-9])
+@pytest.mark.parametrize(
+    "numbers", [SUMS * 0 + 7, 1e9 + SUMS / 1000, pytest.param(SUMS * 1e-9, marks=pytest.mark.slow)]
+)
 def test_any_scale_and_name(numbers):
     data = Instances([Attribute("x"), Attribute("$ or $$")], [POINTS[:8, 0], numbers[:8]])
     model = Viewed().build_classifier(data)

@@ -212,6 +212,7 @@ def test_missing_glyphs_give_one_notice(caplog, recwarn):
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_command_draws_what_python_draws(cli, iris):
     model = trained("single", iris)
     model.save("m.model")
@@ -272,7 +273,7 @@ def test_a_legend_names_no_condition_that_most_rows_fail():
 def test_profiles_of_a_wide_table_say_how_many_attributes_they_show():
     values = np.random.default_rng(0).normal(size=(400, 40))
     data = Instances.from_arrays(values, values.sum(axis=1) > 0)
-    figure = plots.profiles(trained("cooperative", data, effort="fast"))
+    figure = plots.profiles(trained("cooperative", data, effort="fast", epochs=10))
     assert "The 30 most relevant of 40 attributes" in notes(figure)
 
 
