@@ -3,7 +3,6 @@
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
-from clcentroid.core.migrations import MOVED
 from clcentroid.errors import log, quoted
 
 GROUP = "clcentroid.classifiers"
@@ -21,13 +20,8 @@ def name_of(classifier: type) -> str | None:
 
 
 def installed_name(classifier: type) -> str | None:
-    for name, entry in installed().items():
-        module, _, attribute = entry.value.partition(":")
-        # After `git pull`, an editable install still has the entry points that it began with.
-        is_its_module = classifier.__module__ in (module, MOVED.get(module))
-        if is_its_module and classifier.__qualname__ == attribute:
-            return name
-    return None
+    place = classifier.__module__, classifier.__qualname__
+    return next((name for name, e in installed().items() if (e.module, e.attr) == place), None)
 
 
 def provider(name: str | None) -> str | None:

@@ -1,12 +1,12 @@
-"""Opening what release 2a4a8bf pickled or installed. tests/compatibility holds such files.
+"""Opening the pickles of earlier releases. tests/compatibility holds such files.
 
-Its pickles and entry points name modules, and its pickles hold private attributes. Model files
-and experiment stores do neither. `clcentroid` loads this module first, so it imports little.
+Pickles name modules and hold private fields, which model files and experiment stores do not.
+`clcentroid` loads this module first, so it imports little.
 """
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
@@ -16,36 +16,50 @@ Fields = dict[str, Any]
 
 STATE = "classifier state"  # in a pickle's fields, what `_set_state` is to get
 
-# For a module that is gone, the one that has its names now.
+# For each of our modules that is gone, the one that has its classes now.
 MOVED = {
-    "clcentroid.classifiers.augmented.mads": "clcentroid.models.augmented.sads",
-    "clcentroid.classifiers.augmented.sads": "clcentroid.models.augmented.sads",
-    "clcentroid.classifiers.bayes.estimators": "clcentroid.models.baselines.naive_bayes",
-    "clcentroid.classifiers.bayes.naive_bayes": "clcentroid.models.baselines.naive_bayes",
-    "clcentroid.classifiers.centroid.single": "clcentroid.models.swarm.single",
-    "clcentroid.classifiers.centroid.stepwise": "clcentroid.models.swarm.stepwise",
-    "clcentroid.classifiers.cooperative.cooperative": "clcentroid.models.cooperative.cooperative",
-    "clcentroid.classifiers.psbml.evolution": "clcentroid.models.psbml.evolution",
-    "clcentroid.classifiers.psbml.psbml": "clcentroid.models.psbml.psbml",
-    "clcentroid.classifiers.trees.j48": "clcentroid.models.tree.j48",
-    "clcentroid.classifiers.trees.tree": "clcentroid.models.tree.tree",
-    "clcentroid.classifiers.description": "clcentroid.scoring",
-    "clcentroid.compatibility": "clcentroid.core.migrations",
-    "clcentroid.classifiers.base": "clcentroid.core.options",
-    "clcentroid.classifiers.capabilities": "clcentroid",
-    "clcentroid.classifiers.cooperative.calibration": __name__,
-    "clcentroid.classifiers.cooperative.coding": __name__,
-    "clcentroid.classifiers.cooperative.history": __name__,
-    "clcentroid.classifiers.cooperative.model": __name__,
-    "clcentroid.classifiers.options": "clcentroid",
-    "clcentroid.classifiers.registry": "clcentroid",
-    "clcentroid.classifiers.seeds": "clcentroid",
-    "clcentroid.classifiers.state": "clcentroid",
-    "clcentroid.classifiers.svm": "clcentroid.models.baselines.svm",
-    "clcentroid.classifiers.unit_cube": "clcentroid.scoring.encoding",
-    "clcentroid.classifiers.wrapped": "clcentroid.core.composite",
-    "clcentroid.data.attribute": "clcentroid",
-    "clcentroid.data.instances": "clcentroid.data.table.instances",
+    "classifiers.augmented.mads": "clcentroid.models.augmented.sads",
+    "classifiers.augmented.sads": "clcentroid.models.augmented.sads",
+    "classifiers.base": "clcentroid.core.options",
+    "classifiers.bayes.estimators": "clcentroid.models.baselines.naive_bayes",
+    "classifiers.bayes.naive_bayes": "clcentroid.models.baselines.naive_bayes",
+    "classifiers.capabilities": "clcentroid",
+    "classifiers.centroid.single": "clcentroid.models.swarm.single",
+    "classifiers.centroid.stepwise": "clcentroid.models.swarm.stepwise",
+    "classifiers.common.encoding": "clcentroid.scoring.encoding",
+    "classifiers.composite": "clcentroid",
+    "classifiers.contract.base": "clcentroid",
+    "classifiers.contract.capabilities": "clcentroid",
+    "classifiers.contract.configuration": "clcentroid.core.options",
+    "classifiers.contract.options": "clcentroid.core.options",
+    "classifiers.contract.thresholds": "clcentroid.scoring.thresholds",
+    "classifiers.cooperative.calibration": __name__,
+    "classifiers.cooperative.coding": __name__,
+    "classifiers.cooperative.cooperative": "clcentroid.models.cooperative.cooperative",
+    "classifiers.cooperative.history": __name__,
+    "classifiers.cooperative.model": __name__,
+    "classifiers.cooperative.prediction.summary": "clcentroid.models.cooperative.prediction.summary",  # noqa: E501
+    "classifiers.description": "clcentroid.scoring",
+    "classifiers.description.steps": "clcentroid.scoring",
+    "classifiers.external.wrapped": "clcentroid.core.composite",
+    "classifiers.options": "clcentroid",
+    "classifiers.persistence.state": "clcentroid",
+    "classifiers.profile.profile": "clcentroid.inspection.profile",
+    "classifiers.psbml.evolution": "clcentroid.models.psbml.evolution",
+    "classifiers.psbml.psbml": "clcentroid.models.psbml.psbml",
+    "classifiers.segments.segments": "clcentroid.inspection.segments",
+    "classifiers.segments.traits": "clcentroid.inspection.traits",
+    "classifiers.state": "clcentroid",
+    "classifiers.svm": "clcentroid.models.baselines.svm",
+    "classifiers.trees.j48": "clcentroid.models.tree.j48",
+    "classifiers.trees.tree": "clcentroid.models.tree.tree",
+    "classifiers.unit_cube": "clcentroid.scoring.encoding",
+    "classifiers.wrapped": "clcentroid.core.composite",
+    "compatibility": __name__,
+    "data.attribute": "clcentroid",
+    "data.instances": "clcentroid.data.table.instances",
+    "data.table.row_keys": "clcentroid.data.table.splits",
+    "evaluation.numeric_scores": "clcentroid.evaluation.scores",
 }
 RENAMED = {"UnitCube": "Encoder", "_cube": "_encoder"}  # classes, and classifiers' fields
 
@@ -54,7 +68,7 @@ class _MovedModules:
     """The last of Python's module finders, so it is asked only for what no file provides."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        if not any(f"{old}.".startswith(f"{name}.") for old in MOVED):
+        if not any(f"clcentroid.{old}.".startswith(f"{name}.") for old in MOVED):
             return None
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
@@ -62,11 +76,12 @@ class _MovedModules:
         return None  # an ordinary, empty module
 
     def exec_module(self, module: ModuleType) -> None:
-        def forwarded(name: str) -> Any:
-            return getattr(import_module(MOVED[module.__name__]), RENAMED.get(name, name))
+        if home := MOVED.get(module.__name__.removeprefix("clcentroid.")):
+            vars(module)["__getattr__"] = partial(_moved_class, home)
 
-        if module.__name__ in MOVED:
-            vars(module)["__getattr__"] = forwarded
+
+def _moved_class(home: str, name: str) -> Any:
+    return getattr(import_module(home), RENAMED.get(name, name))
 
 
 def forward_moved_modules() -> None:
@@ -120,14 +135,14 @@ def _wrapped(seen: dict[int, Any], old: Fields) -> Fields:
     return {"_encoder": encoder(attributes, labels, old.pop("_fillers"), None, scaled=False)}
 
 
-# By a field that only the release's trained model has. A state given here is of version 1.
+# By a field that only release 2a4a8bf's trained model has. A state given here is of version 1.
 _UPGRADES: dict[str, Callable[[Any, Fields], Fields]] = {
     "_calibration": _cooperative,
     "_experts": _sads,
     "_seen": _wrapped,
 }
 
-# Stand-ins for the parts of `cooperative`, which `_cooperative` only takes apart.
+# Placeholders for the parts of `cooperative`, which `_cooperative` only takes apart.
 Model = Coding = NumberCode = LabelCode = SimpleNamespace
 
 

@@ -16,7 +16,6 @@ from compatibility.release_objects import observed
 from compatibility.release_texts import assert_says_the_same
 
 import clcentroid
-from clcentroid.core import migrations
 
 # The pickles hold an estimator of whichever scikit-learn the release had.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -63,18 +62,6 @@ def test_opening_needs_no_import_beforehand():
     Path("m.pickle").write_bytes(FILES["trained-svm.pickle"])
     program = "import pickle; print(pickle.load(open('m.pickle', 'rb')))"
     assert subprocess.check_output([sys.executable, "-c", program]).startswith(b"Linear SVM")
-
-
-@pytest.mark.parametrize("name", ["cooperative", "sads-cooperative"])
-def test_the_table_can_stand_in_for_the_parts_of_cooperative(name):
-    class ByTable(pickle.Unpickler):
-        def find_class(self, module, name):
-            if migrations.MOVED.get(module) == migrations.__name__:
-                return getattr(migrations, name)
-            return super().find_class(module, name)
-
-    model = ByTable(io.BytesIO(FILES[f"trained-{name}.pickle"])).load()
-    assert_as_recorded(model, f"trained-{name}")
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if "trained" in name])

@@ -1,0 +1,92 @@
+"""What release c77c2be stored must open for good, with the answers that the release gave."""
+
+import csv
+import io
+import json
+import pickle
+import zipfile
+from importlib import import_module
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from compatibility.release_c77c2be import NEW_NUMBERS, TEST, observed
+
+import clcentroid
+from clcentroid.core.migrations import MOVED
+
+# The pickles hold estimators of whichever scikit-learn the release had.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+with zipfile.ZipFile(Path(__file__).with_name("saved") / "c77c2be.zip") as _archive:
+    FILES = {name: _archive.read(name) for name in _archive.namelist()}
+EXPECTED = json.loads(FILES.pop("expected.json"))
+STORE = FILES.pop("runs.sqlite")
+
+
+def opened(file):
+    Path(file).write_bytes(FILES[file])
+    return clcentroid.load_model(file) if file.endswith(".model") else joblib.load(file)
+
+
+def assert_as_recorded(thing, file):
+    answers = observed(Path(file).stem, thing)
+    for question, recorded in EXPECTED[file].items():
+        if isinstance(recorded, str):
+            assert answers[question] == recorded, question
+        else:
+            np.testing.assert_allclose(answers[question], recorded, 1e-7, 1e-8, err_msg=question)
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_it_opens_and_answers_as_recorded(file):
+    assert_as_recorded(opened(file), file)
+
+
+@pytest.mark.parametrize("file", [file for file in FILES if file.endswith(".pickle")])
+def test_it_can_be_pickled_again(file):
+    assert_as_recorded(pickle.loads(pickle.dumps(opened(file))), file)
+
+
+@pytest.mark.parametrize("file", [file for file in FILES if file.endswith(".model")])
+def test_it_can_be_saved_again(file):
+    opened(file).save("again.model")
+    assert_as_recorded(clcentroid.load_model("again.model"), file)
+
+
+@pytest.mark.parametrize("name", ["number-monotone-by-position", "number-monotone-by-list"])
+def test_constraints_by_position_hold_in_an_update(name):
+    model = opened(f"{name}.model")
+    model.update(NEW_NUMBERS)
+    rows = NEW_NUMBERS.to_frame().iloc[[0] * 30].assign(bmi=np.linspace(15, 45, 30))
+    rises = np.diff(model.predict(rows))
+    assert rises.min() >= 0 < rises.max()
+
+
+def test_an_evaluation_goes_on_accumulating():
+    evaluation = opened("evaluation.pickle")
+    before = evaluation.num_instances
+    evaluation.test_model(opened("j48.model"), TEST)
+    assert evaluation.num_instances == before + len(TEST)
+
+
+def test_a_store_shows_its_runs(cli):
+    Path("runs.sqlite").write_bytes(STORE)
+    shown = csv.DictReader(io.StringIO(cli("show", "runs.sqlite").out))
+    recorded = csv.DictReader(io.StringIO(EXPECTED["runs.sqlite"]["table"]))
+
+    def kappas(rows):
+        return {(row["classifier"], row["run"]): float(row["kappa"]) for row in rows}
+
+    assert kappas(shown) == pytest.approx(kappas(recorded))
+
+
+def test_the_steps_of_an_export_are_where_that_manual_shows_them():
+    steps = import_module("clcentroid.classifiers.description")
+    for name in "Curve", "Description", "Largest", "Number", "Sum":
+        assert getattr(steps, name) is getattr(import_module("clcentroid.scoring"), name)
+
+
+def test_no_class_is_sent_to_a_module_that_has_moved_in_its_turn():
+    assert [home for home in MOVED.values() if not import_module(home).__spec__.origin] == []
