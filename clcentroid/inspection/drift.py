@@ -167,10 +167,12 @@ def _unseen_labels(profile: Profile, cells: Floats) -> Shifts:
         if attribute.other is None and attribute.num_values <= profile.sizes[index]:
             continue
         own, codes = profile.of(index), cells[place]
-        # New rows bring new labels about as often as a training row had its label to itself.
+        # A new row's label is unknown about as often as a training row's would be without that
+        # row (Good-Turing). Beside `other`, it takes two rows to make a label known.
+        least_rows = 1 if attribute.other is None else 2
         counts = own.label_shares() * (1 - own.missing) * profile.rows
         is_other = np.arange(len(counts)) == attribute.other_code
-        then = counts[is_other | (counts < 1.5)].sum() / profile.rows
+        then = counts[is_other | (counts < least_rows + 0.5)].sum() / profile.rows
         now = np.isin(codes, np.flatnonzero(is_other | (counts == 0))).mean()
         if _is_clear(then, profile.rows, now, len(codes), _NEVER_SEEN):
             yield place, f"has unknown labels in {now:.0%} of rows, {_against(then)}"

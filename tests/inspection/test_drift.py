@@ -89,3 +89,16 @@ def test_a_split_of_sorted_rows_gets_none(caplog):
     model = clcentroid.create("cooperative", effort="fast", epochs=2)
     Evaluation(line).evaluate_train_test_split(model, line, 66, seed=None)
     assert not caplog.messages
+
+
+def test_labels_too_rare_to_be_kept_are_no_shift_until_there_are_more():
+    random = np.random.default_rng(0)
+    effects, shops = random.normal(size=1000), random.integers(0, 1000, 3000)
+    frame = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "sales": effects[shops]})
+    frame["shop"] = frame["shop"].astype("category")
+    frame.insert(0, "noise", random.random(3000))  # or a shop's rows would be copies of one
+    model = clcentroid.create("cooperative", effort="fast", epochs=10)
+    model.build_classifier(Instances.from_frame(frame[:1500]))
+    assert "(other)" in model.header.attribute_by_name("shop").values
+    assert not shifts(model, frame[1500:])
+    assert "unknown labels in 100%" in shifts(model, frame[1500:].assign(shop="new"))["shop"]
