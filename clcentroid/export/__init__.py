@@ -1,1 +1,1 @@
-"""Writing a trained model as ONNX, SQL or C, each from the model's one description."""
+"""Writing a trained model as ONNX, SQL or C, each from its one `Description`."""

@@ -6,7 +6,7 @@ Most attributes need only the last table.
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -16,7 +16,7 @@ from functools import cache, lru_cache
 import numpy as np
 import pyarrow as pa
 
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.conversion import converted
 from clcentroid.data.columns.spelled_dates import certain_moments
 from clcentroid.data.columns.spellings import MARKS, plain_character, plain_text, without_stop
@@ -28,12 +28,11 @@ class Key(IntEnum):
     NUMBER = 2  # of a FOLDED that is a NUMBER_TEXT: no plus signs, idle zeros or point, or e0
     FOLDED = 3  # PLAIN in lower case
     STEM = 4  # FOLDED without a final full stop
-    OTHER = 5  # any text, where the attribute has a label for all others; it needs no table
 
 
 Tables = dict[Key, dict[str, int]]  # of labels' indices, where -1 decides for a missing value
 
-NUMBER_TEXT = "[-+]?(0|[1-9][0-9]*)([.][0-9]*)?(e[-+][0-9]{1,3})?"
+NUMBER_TEXT = "[-+]?(0|[1-9][0-9]*)([.][0-9]*)?(e[-+][0-9][0-9]?[0-9]?)?"
 BLANKS = [point for point in range(0x3001) if chr(point).isspace()]
 WIDE, WIDE_SHIFT = range(0xFF01, 0xFF5F), 0xFEE0  # the full-width forms of ASCII
 
@@ -42,35 +41,28 @@ _LAST_FOLDED = 0x2FA1D  # no later character has a case or another form
 
 
 @lru_cache(maxsize=4096)
-def spellings(labels: tuple[str, ...]) -> Tables:
+def label_tables(labels: tuple[str, ...], other_code: int) -> Tables:
     """In the order of their use, and without empty ones."""
     tables: Tables = {key: {} for key in Key}
-    plain, groups = list(map(plain_text, labels)), defaultdict(list)
-    for code, text in enumerate(plain):
-        groups[without_stop(text).casefold()].append(code)
-    close = []  # texts that tell labels of one stem apart
-    for stem, codes in groups.items():
-        if stem and len(codes) == 1:
-            tables[Key.STEM][stem] = codes[0]
-            continue
-        for code in codes:
-            tables[Key.EXACT][labels[code]] = code
-            close += [plain[code], *(without_stop(plain[code]) + end for end in ("", ".", " ."))]
-            folded = plain[code].casefold()
-            tables[Key.FOLDED][folded] = MISSING_CODE if folded in tables[Key.FOLDED] else code
-    tables[Key.PLAIN] = _meanings({text.strip(): text for text in close}, labels)
+    plain = list(map(plain_text, labels))
+    stems = [without_stop(text).casefold() for text in plain]
+    counts, close = Counter(stems), []
+    for code, (text, stem) in enumerate(zip(plain, stems, strict=True)):
+        if stem and counts[stem] == 1:
+            tables[Key.STEM][stem] = code
+        else:  # labels of one stem need the finer keys
+            tables[Key.EXACT][labels[code]], folded = code, text.casefold()
+            tables[Key.FOLDED][folded] = other_code if folded in tables[Key.FOLDED] else code
+            close += [text, *(without_stop(text) + end for end in ("", ".", " ."))]
+    found = meanings({text.strip(): text for text in close}, labels)
+    tables[Key.PLAIN] = {key: other_code if code < 0 else code for key, code in found.items()}
 
     known = {text.casefold() for text in plain}
-    others = {text.casefold(): text for text in (*_WORDS, *_date_texts(plain))}
-    others = {key: text for key, text in others.items() if key not in known}
-    numbers = [
-        Decimal(text) for text in ("0", "-0", "1", *known) if re.fullmatch(NUMBER_TEXT, text)
-    ]
-    keys = {
-        number_key(f"{n:{form}}"): f"{n:f}e+000" for n in numbers for form in ("fe" if n else "f")
-    }
+    others = {t.casefold(): t for t in (*_WORDS, *_date_texts(plain)) if t.casefold() not in known}
+    numbers = [Decimal(t) for t in ("0", "-0", "1", *known) if re.fullmatch(NUMBER_TEXT, t)]
+    keys = {number_key(format(n, f)): f"{n:f}e+000" for n in numbers for f in ("fe" if n else "f")}
     for kind, texts in (Key.NUMBER, keys), (Key.FOLDED, others):
-        tables[kind] |= {key: code for key, code in _meanings(texts, labels).items() if code >= 0}
+        tables[kind] |= {key: code for key, code in meanings(texts, labels).items() if code >= 0}
     for key in Key.PLAIN, Key.FOLDED, Key.STEM:
         tables[key] |= {_marks_swapped(text): code for text, code in tables[key].items()}
     return {key: dict(sorted(table.items())) for key, table in tables.items() if table}
@@ -98,7 +90,7 @@ def _replacements(is_folded: bool) -> dict[int, str]:
     return found
 
 
-def _meanings(texts: dict[str, str], labels: tuple[str, ...]) -> dict[str, int]:
+def meanings(texts: dict[str, str], labels: tuple[str, ...]) -> dict[str, int]:
     """For each key, what `predict` takes its text for, where that is not a label's exact one."""
     padded = [f"\t {text} \t" for text in texts.values()]
     given = Attribute("", "nominal", tuple(dict.fromkeys(padded)))

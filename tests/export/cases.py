@@ -72,7 +72,7 @@ def _two_classes():
 
 
 def _released(name):
-    archive = ROOT / "tests" / "classifiers" / "cooperative" / "saved" / "version1.zip"
+    archive = ROOT / "tests" / "models" / "cooperative" / "saved" / "version1.zip"
     with zipfile.ZipFile(archive) as files, tempfile.TemporaryDirectory() as folder:
         files.extractall(folder, [f"{name}.model", "rows.arff"])
         model = clcentroid.load_model(Path(folder, f"{name}.model"))

@@ -21,7 +21,7 @@ from clcentroid.models.tree.j48 import J48
 from clcentroid.scoring import Curve, Largest, Lookup, Shares, Softmax, Sum
 from clcentroid.sklearn import J48Classifier, NaiveBayesClassifier
 
-SAVED = ROOT / "tests" / "classifiers" / "saved"
+SAVED = ROOT / "tests" / "models" / "saved"
 TREE = SAVED / "j48-v1.model"
 
 
@@ -138,7 +138,7 @@ def test_a_subclass_that_predicts_otherwise_is_refused(iris):
 
 def test_onnx_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "clcentroid.export.onnx.model", raising=False)
+    monkeypatch.delitem(sys.modules, "clcentroid.export.onnx", raising=False)
     with pytest.raises(ClcentroidError, match="needs the extra export"):
         using([X]).export("model.onnx")
 

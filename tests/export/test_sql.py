@@ -69,9 +69,18 @@ def test_numbers_are_read_from_any_numeric_column(database):
     assert echoed(database, Attribute("x"), "INTEGER", 7, "NULL") == [7, -1]
     assert echoed(database, Attribute("x"), "DECIMAL(5, 2)", 2.25) == [2.25]
     assert echoed(database, Attribute("x"), "DOUBLE PRECISION", "'NaN'") == [-1]
-    if database[0] == "sqlite":  # whose shell imports a CSV file as text
-        texts = "'2.5'", "'1e2'", "''", "'?'", "'3 apples'"
-        assert echoed(database, Attribute("x"), "TEXT", *texts) == [2.5, 100, -1, -1, -1]
+
+
+def test_sqlite_reads_text_as_a_number_or_a_date_or_refuses_it():
+    """Its shell imports a CSV file as text."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        database, number, date = ("sqlite", connection), Attribute("x"), Attribute("x", "date")
+        missing = "''", "'?'", "' NA '", "'null'", "NULL"
+        assert echoed(database, number, "TEXT", "' 2.5 '", "'1e2'") == [2.5, 100]
+        for attribute in number, date:
+            assert echoed(database, attribute, "TEXT", *missing) == [-1] * 5
+            with pytest.raises(sqlite3.OperationalError, match="is needed, not 3 apples"):
+                echoed(database, attribute, "TEXT", "'3 apples'")
 
 
 def test_dates_are_in_utc_whatever_the_sessions_zone(database):

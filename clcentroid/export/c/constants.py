@@ -7,17 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import offsets
-from clcentroid.export.spellings import Key, replacements, spellings
-from clcentroid.scoring.model import (
-    Curve,
-    Description,
-    Lookup,
-    Number,
-    Power,
-    Prototypes,
-    Sum,
-    Tree,
-)
+from clcentroid.export.spellings import Key, label_tables, replacements
+from clcentroid.scoring.model import Curve, Description, Number, Prototypes, Sum, Tree
 
 _TYPES = ("uint8", "int8", "uint16", "int16", "float16", "float32", "float64")
 _INDEX_TYPES = ("uint8", "uint16", "uint32")
@@ -38,8 +29,7 @@ def constants(description: Description) -> Arrays:
     places = {index: place for place, index in enumerate(description.header.predictors)}
     arrays = _label_arrays(description, places)
     if isinstance(scores, Sum):
-        arrays |= _curve_arrays(scores, places) | _lookup_arrays(scores, places)
-        arrays |= _term_arrays(scores)
+        arrays |= _sum_arrays(scores, places)
         for name in COORDINATES:
             if arrays[name].dtype == np.float16 and not description.is_compact:
                 arrays[name] = arrays[name].astype(np.float32)  # C has to unpack halves bit by bit
@@ -49,8 +39,6 @@ def constants(description: Description) -> Arrays:
         arrays["scaling"] = _numbers([link.offset, link.unit])
     elif scores.count < description.header.num_classes:
         arrays["score_classes"] = _indices(description.classes)
-    if isinstance(link, Power):
-        arrays["calibration"] = _numbers([link.power, link.bend, link.temperature])
     return {name: array for name, array in arrays.items() if array.size}
 
 
@@ -58,16 +46,16 @@ def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
     """The classes' labels, then each table's sorted keys, then what replaces some characters."""
     attributes = description.header.attributes
     nominal = [index for index in description.scores.attributes if attributes[index].is_nominal]
-    tables = [spellings(attributes[index].values) for index in nominal]
+    tables = [label_tables(attributes[i].values, attributes[i].other_code) for i in nominal]
     texts = list(description.header.class_attribute.values)
     lines, codes, characters = [], list[int](), []
     for index, own in zip(nominal, tables, strict=True):
-        other = attributes[index].other_code
         for key, table in own.items():
             lines.append((places[index], key, len(codes), len(table)))
-            codes += [(other if code < 0 else code) + 1 for code in table.values()]
+            codes += [code + 1 for code in table.values()]
             texts += table
-        lines += [(places[index], Key.OTHER, other, 0)] * (other >= 0)
+        if (other := attributes[index].other_code) >= 0:
+            lines.append((places[index], len(Key), other, 0))  # OTHER in parts.c
     for is_folded in False, True:
         if needing := [own for own in tables if is_folded or Key.PLAIN in own]:
             for point, text in replacements(needing, is_folded).items():
@@ -75,7 +63,7 @@ def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
                 texts.append(text)
     encoded = [text.encode() + b"\0" for text in texts]
     return {
-        "label_text": np.frombuffer(b"".join(encoded), "S1"),
+        "label_text": np.frombuffer(b"".join(encoded), np.uint8),
         "label_starts": _indices(offsets(list(map(len, encoded)))),
         "label_codes": _indices(codes),
         "nominals": _indices(lines),
@@ -83,37 +71,26 @@ def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
     }
 
 
-def _curve_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
-    pairs = zip(scores.inputs, scores.first_lines, strict=True)
-    curves = [(one, first) for one, first in pairs if isinstance(one, Curve)]
-    arrays = {
-        "curves": _indices([(places[one.attribute], first, one.lines) for one, first in curves]),
-        "knots": _joined(one.knots for one, _ in curves),
-    }
-    if any(one.limits or one.missing is not None for one, _ in curves):
-        arrays["curve_limits"] = _numbers(
-            [(*one.bounds, one.missing is not None, one.missing or 0) for one, _ in curves]
-        )
-    return arrays
-
-
-def _lookup_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
-    pairs = zip(scores.inputs, scores.first_lines, strict=True)
-    lookups = [(one, first) for one, first in pairs if isinstance(one, Lookup)]
-    lines = [
-        (places[one.attribute], first, len(one.positions), one.edges is not None)
-        for one, first in lookups
-    ]
-    return {
-        "lookups": _indices(lines),
-        "positions": _joined(one.positions for one, _ in lookups),
-        "edges": _joined(one.edges for one, _ in lookups if one.edges is not None),
-    }
-
-
-def _term_arrays(scores: Sum) -> Arrays:
+def _sum_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
+    curves, lookups, curve_lines, lookup_lines = [], [], [], []
+    for one, first in zip(scores.inputs, scores.first_lines, strict=True):
+        place = places[one.attribute]
+        if isinstance(one, Curve):
+            curves.append(one)
+            curve_lines.append((place, first, one.lines))
+        else:
+            lookups.append(one)
+            lookup_lines.append((place, first, len(one.positions), one.edges is not None))
+    has_limits = any(one.limits or one.missing is not None for one in curves)
+    limits = [(*one.bounds, one.missing is not None, one.missing or 0) for one in curves]
     sets = [term for term in scores.terms if isinstance(term, Prototypes)]
     return {
+        "curves": _indices(curve_lines),
+        "knots": _joined(one.knots for one in curves),
+        "curve_limits": _numbers(limits if has_limits else []),
+        "lookups": _indices(lookup_lines),
+        "positions": _joined(one.positions for one in lookups),
+        "edges": _joined(one.edges for one in lookups if one.edges is not None),
         "table": _numbers(scores.table),
         # A coordinate of all of a term's prototypes lies together, which compilers vectorise.
         "prototypes": _joined(term.prototypes.T for term in sets),
@@ -137,11 +114,13 @@ def _tree_arrays(tree: Tree, description: Description, places: dict[int, int]) -
         tree.first_children[~is_leaf],
         tree.child_counts[~is_leaf],
     ]
-    arrays = {"leaves": _numbers(scores)}
-    if tested:
-        arrays |= {"nodes": _indices(links), "tests": _indices(np.transpose(lines))}
-        arrays |= {"splits": _numbers(tree.values[~is_leaf]), "shares": _numbers(tree.shares)}
-    return arrays
+    return {
+        "leaves": _numbers(scores),
+        "nodes": _indices(links),
+        "tests": _indices(np.transpose(lines)),
+        "splits": _numbers(tree.values[~is_leaf]),
+        "shares": _numbers(tree.shares),
+    }
 
 
 def _joined(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:

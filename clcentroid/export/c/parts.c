@@ -1,8 +1,8 @@
 /* The functions of a C export, which takes only the parts that its model needs. `$` stands for the
-   prefix of public names. Sizes are macros, and a macro such as TABLE(i) reads an array.
+   prefix of public names. Sizes and the link are macros, and one such as TABLE(i) reads an array.
    REAL is the type of points and distances: float or double. */
 
-//// half
+//// float16
 /* A 16-bit float, but for its array's unit, which is a power of 2. */
 static inline float half(uint16_t bits)
 {
@@ -11,13 +11,10 @@ static inline float half(uint16_t bits)
     return wide.value;
 }
 
-//// class name
-const char *$class_name(int index)
-{
-    return index >= 0 && index < CLASSES ? label_text + label_starts[index] : 0;
-}
+//// label_text
+#define TEXT(i) ((const char *)label_text + label_starts[i])
 
-//// label value
+//// nominals
 static int compare(const char *one, const char *other)
 {
     for (; *one && *one == *other; one++) other++;
@@ -51,9 +48,9 @@ static long plain_key(char *key, const char *text, int is_folded)
         if (c >= 0xff01 && c <= 0xff5e) c -= 0xfee0; /* full-width */
         char ascii = (char)(is_folded && c >= 'A' && c <= 'Z' ? c + 32 : c & 0x7f);
         if (c < 0x80) from = &ascii, to = from + 1;
-        for (long i = 0; c >= 0x80 && i < CHARACTERS; i++)
+        for (long i = 0; c >= 0x80 && i < COUNT(characters); i++)
             if ((long)characters[i] == 2 * c + is_folded)
-                for (to = from = label_text + label_starts[CLASSES + KEYS + i]; *to;) to++;
+                for (to = from = TEXT(CLASSES + COUNT(label_codes) + i); *to;) to++;
         if (blanks + (to - from) >= KEY_BYTES - length) return -1;
         for (; blanks; blanks--) key[length++] = ' ';
         while (from < to) key[length++] = *from++;
@@ -102,14 +99,14 @@ static const char *key_of(char *key, const char *text, int kind)
 double $label_value(int attribute, const char *label)
 {
     char room[KEY_BYTES];
-    for (long i = 0; label && i < NOMINALS; i++) {
+    for (long i = 0; label && i < COUNT(nominals); i++) {
         if ((long)nominals[i][0] != attribute) continue;
         if (nominals[i][1] == OTHER && *label) return nominals[i][2]; /* the label for all others */
         const char *key = key_of(room, label, nominals[i][1]);
         long low = nominals[i][2], high = low + nominals[i][3];
         while (key && low < high) {
             long middle = (low + high) / 2;
-            int order = compare(key, label_text + label_starts[CLASSES + middle]);
+            int order = compare(key, TEXT(CLASSES + middle));
             if (!order) return label_codes[middle] ? label_codes[middle] - 1.0 : NAN;
             if (order < 0) high = middle; else low = middle + 1;
         }
@@ -117,14 +114,14 @@ double $label_value(int attribute, const char *label)
     return NAN;
 }
 
-//// no label value
+//// no nominals
 double $label_value(int attribute, const char *label)
 {
     (void)attribute, (void)label;
     return NAN;
 }
 
-//// add line
+//// table
 /* A loop in two parts, since gcc -O2 vectorises only one that leaves no remainder. */
 #define FOR_EACH(i, count, statement) do { \
     for (long i = 0; i < ((count) & -8); i++) { statement; } \
@@ -141,20 +138,25 @@ static inline void add_line(REAL *restrict point, long line, REAL share)
 }
 
 //// curves
+#ifndef CURVE_LIMITS /* a curve's least and most position, and whether and where a missing value is */
+#define CURVE_LIMITS(i) ((i) % 4 == 1 ? curves[(i) / 4][2] - 1 : 0)
+#endif
+
 static void add_curves(REAL *point, const double *values)
 {
-    for (long i = 0, first = 0; i < CURVES; first += curves[i++][2]) {
+    for (long i = 0, first = 0; i < COUNT(curves); first += curves[i++][2]) {
         double value = values[curves[i][0]], position;
         long spans = curves[i][2] - 1, span = 0;
         if (isnan(value)) {
-            if (HAS_DEFAULT(i) == 0) continue;
-            position = DEFAULT(i);
+            if (CURVE_LIMITS(4 * i + 2) == 0) continue;
+            position = CURVE_LIMITS(4 * i + 3);
         } else {
             for (long left = spans; left > 1; left -= left / 2) /* bisection without a branch */
                 span += left / 2 & -(long)(value >= KNOTS(first + span + left / 2));
             double low = KNOTS(first + span) / 2.0; /* halves cannot overflow */
             position = span + (value / 2 - low) / (KNOTS(first + span + 1) / 2.0 - low);
-            position = position < LEAST(i) ? LEAST(i) : position > MOST(i) ? MOST(i) : position;
+            double least = CURVE_LIMITS(4 * i), most = CURVE_LIMITS(4 * i + 1);
+            position = position < least ? least : position > most ? most : position;
         }
         span = position < 1 ? 0 : position < spans ? (long)position : spans - 1;
         add_line(point, curves[i][1] + span, position - span);
@@ -162,9 +164,13 @@ static void add_curves(REAL *point, const double *values)
 }
 
 //// lookups
+#ifndef EDGES
+#define EDGES(i) 0
+#endif
+
 static void add_lookups(REAL *point, const double *values)
 {
-    for (long i = 0, first = 0, first_edge = 0; i < LOOKUPS; first += lookups[i++][2]) {
+    for (long i = 0, first = 0, first_edge = 0; i < COUNT(lookups); first += lookups[i++][2]) {
         double value = values[lookups[i][0]];
         long last = lookups[i][2] - 1, place = value >= 0 && value < last ? (long)value : last;
         if (lookups[i][3]) { /* the place of a number is that of its interval */
@@ -180,7 +186,7 @@ static void add_lookups(REAL *point, const double *values)
     }
 }
 
-//// distances
+//// prototypes
 static inline REAL square(REAL x)
 {
     return x * x;
@@ -198,7 +204,7 @@ static inline void measure(
     for (int j = width & -4; j < width; j++) FOR_EACH(p, count, distances[p] += GAP(j));
 }
 
-//// Closeness
+//// closeness
 static inline void add_closeness(
     double *restrict scores, REAL *restrict distances, long count, int term, double gain)
 {
@@ -213,37 +219,22 @@ static inline void add_closeness(
     }
 }
 
-//// Nearest
-static void add_nearest(double *scores, const REAL *distances, int term, double gain)
+//// largest
+/* The nearest prototype has the largest distance times a sign of -1. */
+static inline void add_largest(double *scores, const REAL *values, int sign, int term, double gain)
 {
     for (int s = 0; s < SCORES; s++) {
-        double least = *distances;
-        for (long left = owned[term][s]; left; left--, distances++)
-            if (*distances < least) least = *distances;
-        scores[s] -= gain * least;
+        double largest = sign * *values;
+        for (long left = owned[term][s]; left; left--, values++)
+            if (sign * *values > largest) largest = sign * *values;
+        scores[s] += gain * largest;
     }
 }
 
-//// Largest
-static void add_largest(double *scores, const REAL *point, int term)
-{
-    for (int s = 0; s < SCORES; s++) {
-        double largest = *point;
-        for (long left = owned[term][s]; left; left--, point++)
-            if (*point > largest) largest = *point;
-        scores[s] += largest;
-    }
-}
+//// sum
 
-//// leaf
-static void find_scores(double *scores, const double *values)
-{
-    (void)values;
-    for (int s = 0; s < SCORES; s++) scores[s] = LEAVES(s);
-}
-
-//// tree
-/* A node is a line of `tests` or, from TESTS on, of `leaves`. A test has its attribute, that one's
+//// tests
+/* A node is a line of `tests` or, past their end, of `leaves`. A test has its attribute, that one's
    number of labels, its first child and its number of children. */
 static void find_scores(double *scores, const double *values)
 {
@@ -253,9 +244,9 @@ static void find_scores(double *scores, const double *values)
     for (long count = 1; count;) {
         part = pending[--count];
         long line = nodes[part.node];
-        if (line >= TESTS) {
+        if (line >= COUNT(tests)) {
             for (int s = 0; s < SCORES; s++)
-                scores[s] += part.weight * LEAVES((line - TESTS) * SCORES + s);
+                scores[s] += part.weight * LEAVES((line - COUNT(tests)) * SCORES + s);
             continue;
         }
         double value = values[tests[line][0]], split = SPLITS(line);
@@ -270,49 +261,7 @@ static void find_scores(double *scores, const double *values)
     }
 }
 
-//// Shares
-static void to_odds(double *scores, double top)
-{
-    (void)scores, (void)top;
-}
-
-//// Softmax
-static void to_odds(double *scores, double top)
-{
-    for (int s = 0; s < SCORES; s++) scores[s] = exp(scores[s] - top);
-}
-
-//// Power
-static double warped(double score)
-{
-    return CALIBRATION(0) != 0 ? pow(-score, CALIBRATION(0)) : log(-score);
-}
-
-static void to_odds(double *scores, double top)
-{
-    for (int s = 0; s < SCORES; s++)
-        scores[s] = exp(-pow(fabs(warped(scores[s]) - warped(top)), CALIBRATION(1)) / CALIBRATION(2));
-}
-
-//// likeliest
-static int decide(const double *probabilities, int likeliest)
-{
-    (void)probabilities;
-    return likeliest;
-}
-
-//// threshold
-static int decide(const double *probabilities, int likeliest)
-{
-    if (probabilities[SOUGHT] >= THRESHOLD) return SOUGHT;
-    if (likeliest != SOUGHT) return likeliest;
-    int other = SOUGHT == 0;
-    for (int c = 0; c < CLASSES; c++)
-        if (c != SOUGHT && probabilities[c] > probabilities[other]) other = c;
-    return other;
-}
-
-//// predict class
+//// classes
 int $predict(const double *values, double *probabilities)
 {
     double scores[SCORES], unwanted[CLASSES], total = 0;
@@ -321,19 +270,30 @@ int $predict(const double *values, double *probabilities)
     find_scores(scores, values);
     for (int s = 1; s < SCORES; s++)
         if (scores[s] > scores[top]) top = s;
-    to_odds(scores, scores[top]);
-    for (int s = 0; s < SCORES; s++) total += scores[s];
     for (int c = 0; c < CLASSES; c++) probabilities[c] = 0;
-    for (int s = 0; s < SCORES; s++) probabilities[CLASS_OF(s)] = scores[s] / total;
-    return decide(probabilities, CLASS_OF(top));
+    for (int s = 0; s < SCORES; s++) total += probabilities[CLASS_OF(s)] = ODDS(scores[s], scores[top]);
+    for (int c = 0; c < CLASSES; c++) probabilities[c] /= total;
+#ifdef THRESHOLD
+    if (probabilities[SOUGHT] >= THRESHOLD) return SOUGHT;
+    if (CLASS_OF(top) == SOUGHT) {
+        int other = SOUGHT == 0;
+        for (int c = 0; c < CLASSES; c++)
+            if (c != SOUGHT && probabilities[c] > probabilities[other]) other = c;
+        return other;
+    }
+#endif
+    return CLASS_OF(top);
 }
 
-//// predict number
+const char *$class_name(int index)
+{
+    return index >= 0 && index < CLASSES ? TEXT(index) : 0;
+}
+
+//// number
 double $predict(const double *values)
 {
     double scores[SCORES];
     find_scores(scores, values);
-    double value = ROUNDED(scores[SCORES - 1]) - (SCORES > 1 ? ROUNDED(scores[0]) : 0);
-    value = SCALING(0) + SCALING(1) * UNDONE(value);
-    return RAISED(value);
+    return LINK(scores);
 }

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.errors import ClcentroidError, quoted
+from clcentroid.export import links
 from clcentroid.export.c.constants import COORDINATES, Arrays, constants
 from clcentroid.export.job import Job
 from clcentroid.scoring import Closeness, Curve, Largest, Nearest, Number, Softmax, Sum, Tree
 
-_INDICES = (
-    *("label_text", "label_starts", "label_codes", "nominals", "characters", "score_classes"),
-    *("curves", "lookups", "owned", "nodes", "tests"),
-)
-_C_TYPES = {"float16": "uint16_t", "float32": "float", "float64": "double", "bytes8": "char"}
-_LONGEST_STRING = 4095  # that every C99 compiler takes
+# Integers that the code reads directly. Any other array is read through a macro.
+_INDICES = re.compile("label_.*|nominals|characters|score_classes|curves|lookups|owned|nodes|tests")
+_C_TYPES = {"float16": "uint16_t", "float32": "float", "float64": "double"}
+_FUNCTIONS = {"Exp": "exp({})", "Log": "log({})", "Pow": "pow({}, {})", "Abs": "fabs({})"}
+_FUNCTIONS |= {"Round": "rint({})", "Min": "fmin({}, {})", "Max": "({0} < {1} ? {1} : {0})"}
 _LARGEST_FOR_FLOATS = 1000  # of the coordinates, times their effect on a score
-_WIDTH = 100
 _SPARE_BYTES = 64  # for a label's final stop, or the zeros that end a number
+_PER_LINE = 10  # of an array's numbers
 
 
 def c_source(job: Job, prefix: str = "model_") -> str:
@@ -30,77 +30,65 @@ def c_source(job: Job, prefix: str = "model_") -> str:
         raise ClcentroidError(
             f"the prefix {quoted(prefix)} must be an ASCII letter, then letters, digits or _"
         )
-    job.refuse_nul("C", job.labels)
-    arrays = constants(job.description)
-    _, *pieces = re.split(
-        r"^//// (.*)\n", Path(__file__).with_name("parts.c").read_text(), flags=re.M
-    )
-    parts = dict(zip(pieces[::2], pieces[1::2], strict=True))
-    if isinstance(job.scores, Sum):
-        parts["sum"] = _sum_function(job.scores, arrays)
+    job.refuse_nul("C")
+    arrays = constants(job)
+    declarations = [
+        f"int {prefix}predict(const double *values, double *probabilities);",
+        f"double {prefix}label_value(int attribute, const char *label);",
+        f"const char *{prefix}class_name(int index);",
+    ]
+    if isinstance(job.link, Number):
+        declarations = [f"double {prefix}predict(const double *values);", declarations[1]]
     sections = [
-        _comment(job, prefix, sum(array.nbytes for array in arrays.values())),
+        _comment(job, prefix, declarations, sum(array.nbytes for array in arrays.values())),
         "#include <math.h>\n#include <stdint.h>",
-        "\n".join(_declarations(job, prefix)),
+        "\n".join(declarations),
         "\n".join(f"#define {name} {value}" for name, value in _macros(job, arrays).items()),
         *(_array(name, array) for name, array in arrays.items()),
-        *(parts[name].replace("$", prefix).strip() for name in _needed_parts(job, arrays)),
+        *(function.replace("$", prefix).strip() for function in _functions(job, arrays)),
     ]
     return "\n\n".join(sections) + "\n"
 
 
-def _declarations(job: Job, prefix: str) -> list[str]:
-    label_value = f"double {prefix}label_value(int attribute, const char *label);"
-    if isinstance(job.link, Number):
-        return [f"double {prefix}predict(const double *values);", label_value]
-    predict = f"int {prefix}predict(const double *values, double *probabilities);"
-    return [predict, label_value, f"const char *{prefix}class_name(int index);"]
-
-
-def _comment(job: Job, prefix: str, size: int) -> str:
-    header, used = job.header, set(job.scores.attributes)
-    lines = [job.title, "", *(f"    {line}" for line in _declarations(job, prefix)), ""]
-    lines += job.wrapped(
+def _comment(job: Job, prefix: str, declarations: list[str], size: int) -> str:
+    header, used = job.header, job.used
+    takes = (
         f"It takes an array of {len(header.predictors)} doubles, with NAN for a missing value. "
         f"A label is given as its index from 0, which {prefix}label_value finds from the "
         "attribute's place in the array and the label's UTF-8 text; an unknown label gives "
         "NAN, or the index of the label for all others. A date is given in milliseconds since "
         "1970-01-01 UTC."
     )
-    for place, index in enumerate(header.predictors):
-        lines.append(
-            f"    values[{place}]  {job.about(index)}" + "; not used" * (index not in used)
-        )
-    if isinstance(job.link, Number):
-        lines += ["", "It returns the predicted number."]
-    else:
-        lines += ["", *job.wrapped(
+    values = [
+        f"values[{place}]  {job.about(index)}" + "; not used" * (index not in used)
+        for place, index in enumerate(header.predictors)
+    ]
+    gives = "It returns the predicted number."
+    if not isinstance(job.link, Number):
+        gives = (
             f"It returns the index of {job.decision}. Unless probabilities is NULL, it fills "
             f"that array of {header.num_classes} doubles."
-        )]  # fmt: skip
-        lines += [f"    {i}  {label!r}" for i, label in enumerate(header.class_attribute.values)]
-    lines += ["", *job.wrapped(
+        )
+    classes = [f"{code}  {label!r}" for code, label in enumerate(header.class_attribute.values)]
+    needs = (
         f"The constants take {size:,} bytes. Nothing is allocated, and any number of threads may "
         "call it. Compile it as C99 with 64-bit doubles and without -ffast-math, and link with -lm."
-    )]  # fmt: skip
+    )
+    text = job.comment(declarations, takes, values, gives, classes, needs)
     # A name must not end the comment, seem to start another, or hold a trigraph.
-    text = re.sub(r"(?<=\*)/|(?<=/)\*|(?<=\?)\?", r"\\\g<0>", "\n".join(lines))
+    text = re.sub(r"(?<=\*)/|(?<=/)\*|(?<=\?)\?", r"\\\g<0>", text)
     return "/* " + textwrap.indent(text, "   ").lstrip() + "\n*/"
 
 
 def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
-    scores, link = job.scores, job.link
-    macros: dict[str, object] = {
-        "CLASSES": job.header.class_attribute.num_values,
-        "SCORES": scores.count,
-    }
-    for name in ("nominals", "characters", "curves", "lookups", "tests"):
-        macros |= {name.upper(): len(arrays[name])} if name in arrays else {}
+    scores, link, apply = job.scores, job.link, links.as_text(_FUNCTIONS, _hexadecimal)
+    macros: dict[str, object] = {"CLASSES": job.header.class_attribute.num_values}
+    macros |= {"SCORES": scores.count, "COUNT(array)": "(long)(sizeof array / sizeof *array)"}
     if "nominals" in arrays:
         longest = max(map(len, arrays["label_text"].tobytes().split(b"\0")))
-        macros |= {"KEYS": len(arrays["label_codes"]), "KEY_BYTES": longest + _SPARE_BYTES}
+        macros["KEY_BYTES"] = longest + _SPARE_BYTES
     for name, array in arrays.items():
-        if name in _INDICES:
+        if _INDICES.fullmatch(name):
             continue
         kind = "REAL" if name in COORDINATES else "double"
         entry, unit = f"({kind}){name}[i]", "1"
@@ -114,20 +102,12 @@ def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
     else:
         macros |= {"WIDTH": scores.table.shape[1], "FARTHEST": Closeness.FARTHEST}
         macros["REAL"] = "float" if _floats_suffice(job, scores) else "double"
-    if "lookups" in arrays:
-        macros.setdefault("EDGES(i)", 0)
-    if "curves" in arrays:
-        plain = {"LEAST": 0, "MOST": "(curves[i][2] - 1)", "HAS_DEFAULT": 0, "DEFAULT": 0}
-        for place, (name, value) in enumerate(plain.items()):
-            stored = f"CURVE_LIMITS(4 * (i) + {place})"
-            macros[f"{name}(i)"] = stored if "curve_limits" in arrays else value
     if isinstance(link, Number):
-        step, most = float(link.resolution), link.LARGEST_LOGARITHM
-        macros["ROUNDED(x)"] = f"(rint((x) / {step!r}) * {step!r})" if step else "(x)"
-        macros["UNDONE(x)"] = f"exp(fmin(x, {most}))" if link.is_logarithmic else "(x)"
-        least = float(link.least).hex()
-        macros["RAISED(x)"] = f"(x < {least} ? {least} : x)" if link.least > -np.inf else "(x)"
+        stored: dict[str, Any] = {"offset": "SCALING(0)", "unit": "SCALING(1)"}
+        each = [f"scores[{score}]" for score in range(scores.count)]
+        macros["LINK(scores)"] = links.number(apply, replace(link, **stored), each)
     else:
+        macros["ODDS(score, top)"] = links.odds(apply, link, "score", "top")
         macros["CLASS_OF(s)"] = "score_classes[s]" if "score_classes" in arrays else "(s)"
     if job.threshold:
         macros |= {"SOUGHT": job.threshold.code, "THRESHOLD": job.threshold.probability}
@@ -160,23 +140,18 @@ def _most_pending(tree: Tree) -> int:
     return int(waiting.max())
 
 
-def _needed_parts(job: Job, arrays: Arrays) -> Iterator[str]:
-    if any(array.dtype == np.float16 for array in arrays.values()):
-        yield "half"
-    yield "label value" if "nominals" in arrays else "no label value"
-    if isinstance(job.scores, Tree):
-        yield "tree" if "tests" in arrays else "leaf"
-    else:
-        wanted = {"table": "add line", "curves": "curves", "lookups": "lookups"}
-        wanted["prototypes"] = "distances"
-        yield from (part for array, part in wanted.items() if array in arrays)
-        yield from dict.fromkeys(type(term).__name__ for term in job.scores.terms)
-        yield "sum"
-    if isinstance(job.link, Number):
-        yield "predict number"
-    else:
-        yield from (type(job.link).__name__, "threshold" if job.threshold else "likeliest")
-        yield from ("predict class", "class name")
+def _functions(job: Job, arrays: Arrays) -> list[str]:
+    """The parts of parts.c that are named after an array, or after a step that the model has."""
+    text = Path(__file__).with_name("parts.c").read_text()
+    _, *pieces = re.split(r"^//// (.*)\n", text, flags=re.M)
+    parts = dict(zip(pieces[::2], pieces[1::2], strict=True))
+    needed = {*arrays, *(array.dtype.name for array in arrays.values())}
+    needed |= {"number" if isinstance(job.link, Number) else "classes", "sum"}
+    needed |= {"nominals" if "nominals" in arrays else "no nominals"}
+    if isinstance(job.scores, Sum):
+        parts["sum"] = _sum_function(job.scores, arrays)
+        needed |= {"closeness" if isinstance(t, Closeness) else "largest" for t in job.scores.terms}
+    return [part for name, part in parts.items() if name in needed and part.strip()]
 
 
 def _sum_function(scores: Sum, arrays: Arrays) -> str:
@@ -187,18 +162,17 @@ def _sum_function(scores: Sum, arrays: Arrays) -> str:
     lines += [f"add_{name}(point, values);" for name in ("curves", "lookups") if name in arrays]
     lines.append("for (int s = 0; s < SCORES; s++) scores[s] = BIASES(s);")
     first, gain = 0, 0
-    for number, (term, start) in enumerate(
-        zip(scores.terms, scores.first_coordinates, strict=True)
-    ):
+    for number, term in enumerate(scores.terms):
+        start = scores.first_coordinates[number]
         if isinstance(term, Largest):
-            lines.append(f"add_largest(scores, point + {start}, {number});")
+            lines.append(f"add_largest(scores, point + {start}, 1, {number}, 1);")
             continue
         count = len(term.owners)
         lines.append(f"measure(distances, point + {start}, {term.width}, {first}, {count});")
         if isinstance(term, Closeness):
             lines.append(f"add_closeness(scores, distances, {count}, {number}, GAINS({gain}));")
         else:
-            lines.append(f"add_nearest(scores, distances, {number}, GAINS({gain}));")
+            lines.append(f"add_largest(scores, distances, -1, {number}, GAINS({gain}));")
         first, gain = first + term.prototypes.size, gain + 1
     body = textwrap.indent("\n".join(lines), "    ")
     return f"static void find_scores(double *scores, const double *values)\n{{\n{body}\n}}"
@@ -206,18 +180,15 @@ def _sum_function(scores: Sum, arrays: Arrays) -> str:
 
 def _array(name: str, array: NDArray[Any]) -> str:
     kind = _C_TYPES.get(array.dtype.name, f"{array.dtype.name}_t")
-    if name in _INDICES and array.ndim == 2:
+    if _INDICES.fullmatch(name) and array.ndim == 2:
         shape = "[{}][{}]".format(*array.shape)
-        items = ["{" + ", ".join(map(str, line)) + "}," for line in array.tolist()]
-    elif kind == "char":
-        shape, items = f"[{array.size}]", _characters(array.tobytes())
+        items = ["{" + ", ".join(map(str, line)) + "}" for line in array.tolist()]
     else:
         shape, numbers = f"[{array.size}]", array.ravel()
         numbers = _half_bits(numbers) if array.dtype == np.float16 else numbers
-        # Hexadecimal, because C does not promise to read a decimal fraction exactly.
-        spell = _hexadecimal if numbers.dtype.kind == "f" else str
-        items = [f"{spell(number)}," for number in numbers.tolist()]
-    return f"static const {kind} {name}{shape} = {{\n" + "\n".join(_filled(items)) + "\n};"
+        items = list(map(_hexadecimal if numbers.dtype.kind == "f" else str, numbers.tolist()))
+    lines = (", ".join(items[i : i + _PER_LINE]) for i in range(0, len(items), _PER_LINE))
+    return f"static const {kind} {name}{shape} = {{\n    " + ",\n    ".join(lines) + "\n};"
 
 
 def _half_exponent(numbers: NDArray[Any]) -> int:
@@ -234,25 +205,5 @@ def _half_bits(numbers: NDArray[Any]) -> NDArray[Any]:
 
 
 def _hexadecimal(number: float) -> str:
+    """C does not promise to read a decimal fraction exactly."""
     return re.sub(r"\.?0*p", "p", number.hex())
-
-
-def _characters(text: bytes) -> list[str]:
-    """Strings that join up, each with its NUL; the compiler adds the last one's."""
-    spelled = [
-        chr(byte) if 32 <= byte < 127 and chr(byte) not in "\"'\\?" else f"\\{byte:03o}"
-        for byte in text
-    ]
-    if len(text) > _LONGEST_STRING:
-        return [f"'{character}'," for character in spelled]
-    return [f'"{label}"' for label in re.split(r"(?<=\\000)", "".join(spelled[:-1]))]
-
-
-def _filled(items: list[str]) -> Iterator[str]:
-    line = "   "
-    for item in items:
-        if len(line) + len(item) >= _WIDTH and line.strip():
-            yield line
-            line = "   "
-        line += " " + item
-    yield line

@@ -1,17 +1,23 @@
-"""One SELECT: a header comment, the stages to the scores, and the link from them to columns."""
+"""One SELECT: its header, the reading of the table's columns, and the link to its own."""
 
-import math
 import re
+import textwrap
+from collections.abc import Mapping
 
+import numpy as np
+
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
+from clcentroid.data.columns.conversion import converted
+from clcentroid.data.columns.values import to_number
 from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
+from clcentroid.export import links, spellings
 from clcentroid.export.job import Job
-from clcentroid.export.sql.dialects import DIALECTS, NUMBERED, ROW, Dialect, identifier
-from clcentroid.export.sql.labels import folded_text, label_index
-from clcentroid.export.sql.scores import add_sum, add_tree
-from clcentroid.export.sql.stages import Stages, check_columns, chosen
-from clcentroid.scoring import Number, Power, Shares, Softmax, Sum
+from clcentroid.export.spellings import BLANKS, WIDE, WIDE_SHIFT, Key, Tables
+from clcentroid.export.sql.dialects import DIALECTS, NUMBERED, ROW, Dialect
+from clcentroid.export.sql.stages import Stages, add_sum, add_tree, bisected, check_columns, chosen
+from clcentroid.scoring import Number, Shares, Sum
 
-_LEAST_EXPONENT = -600  # PostgreSQL fails on underflow
+_DECIDED = "L"  # before a label's index. No folded text has a capital
 
 
 def sql_query(job: Job, dialect: str = "sqlite", table: str = "data") -> str:
@@ -20,7 +26,7 @@ def sql_query(job: Job, dialect: str = "sqlite", table: str = "data") -> str:
         raise ClcentroidError(f"unknown SQL dialect {quoted(dialect)}{hint}")
     database, source = DIALECTS[dialect], _table_name(table)
     names = ["predicted", *(f"p_{label}" for label in job.header.class_attribute.values)]
-    job.refuse_nul("SQL", [table, *job.labels, *(a.name for a in job.used.values())])
+    job.refuse_nul("SQL", table, *(attribute.name for attribute in job.used.values()))
     _check_names(job, database, names)
 
     stages = Stages(database)
@@ -30,13 +36,15 @@ def sql_query(job: Job, dialect: str = "sqlite", table: str = "data") -> str:
     else:
         add_tree(stages, job.scores, job.header, skips_zeros=isinstance(job.link, Shares))
     if isinstance(job.link, Number):
-        columns = {"number": _number(database, job.link, job.scores.count)}
-        outputs = [database.result("number")]
+        scores = [f"sum(CASE owner WHEN {n} THEN score END)" for n in range(job.scores.count)]
+        columns = {"number": links.number(_functions(database), job.link, scores)}
+        stages.add("answer", columns, "scores", [])
+        outputs = [database.result.format("number")]
     else:
-        columns, outputs = _add_odds(stages, job), _class_outputs(database, job)
-    stages.add("answer", columns, "scores" if isinstance(job.link, Number) else "odds", [])
-    named = ",\n".join(f"  {o} AS {identifier(n)}" for o, n in zip(outputs, names, strict=True))
-    select = database.select(source, str(stages), "answer", list(columns), named)
+        columns, outputs = _add_classes(stages, job)
+    named = ",\n".join(f"  {o} AS {_identifier(n)}" for o, n in zip(outputs, names, strict=True))
+    answer = f"{stages}\nSELECT {database.packed(list(columns))} FROM answer"
+    select = database.select.format(outputs=named, table=source, answer=answer)
     text = f"{_comment(job, database, table)}\n{select}\n"
     if (size := len(text.encode())) > database.most_bytes:
         raise ClcentroidError(
@@ -45,13 +53,17 @@ def sql_query(job: Job, dialect: str = "sqlite", table: str = "data") -> str:
     return text
 
 
+def _identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def _table_name(table: str) -> str:
     """Dots part a schema from its table, unless they stand within double quotes."""
     part = r'"(?:[^"]|"")+"(?=\.|\Z)|[^.]+'
     parts = re.findall(part, table)
     if ".".join(parts) != table or not table:
         raise ClcentroidError(f"{quoted(table)} is not a table's name, such as data or sales.data")
-    return ".".join(p if re.fullmatch(r'"([^"]|"")+"', p) else identifier(p) for p in parts)
+    return ".".join(p if re.fullmatch(r'"([^"]|"")+"', p) else _identifier(p) for p in parts)
 
 
 def _check_names(job: Job, dialect: Dialect, outputs: list[str]) -> None:
@@ -73,43 +85,111 @@ def _check_names(job: Job, dialect: Dialect, outputs: list[str]) -> None:
 
 
 def _add_attributes(stages: Stages, job: Job) -> None:
+    """A label's index takes two stages, so that its text is folded only once."""
     dialect, read, columns = stages.dialect, {}, {}
     for index, attribute in job.used.items():
-        name, column = f"x{index}", f"data.{identifier(attribute.name)}"
+        name, column = f"x{index}", f"data.{_identifier(attribute.name)}"
         if attribute.is_nominal:
-            read[name] = folded_text(dialect, attribute, column)
-            columns[name] = label_index(dialect, attribute, name)
+            tables = spellings.label_tables(attribute.values, attribute.other_code)
+            read[name] = _label_key(dialect, attribute, tables, column)
+            columns[name] = _label_index(dialect, attribute, tables, name)
         else:
             reader = dialect.as_date if attribute.type == "date" else dialect.as_number
-            read[name], columns[name] = reader(column), name
+            read[name], columns[name] = reader.format(column), name
     stages.add("cells", read, f"{NUMBERED} AS data" * dialect.numbers_rows)
     stages.add("attributes", columns, "cells")
 
 
-def _number(dialect: Dialect, link: Number, count: int) -> str:
-    score, step = "score", dialect.number(link.resolution)
-    if link.resolution:
-        score = f"round(score / {step}) * {step}"
-    value = f"sum({score})" if count == 1 else f"sum((2 * owner - 1) * {score})"
-    if link.is_logarithmic:
-        value = f"{dialect.least}({value}, {link.LARGEST_LOGARITHM})"
-        value = f"exp({dialect.greatest}({value}, {_LEAST_EXPONENT}))"
-    value = f"{dialect.boundary(link.offset)} + {dialect.boundary(link.unit)} * {value}"
-    if math.isfinite(link.least):
-        value = f"{dialect.greatest}({value}, {dialect.boundary(link.least)})"
-    return value
+def _label_key(dialect: Dialect, attribute: Attribute, tables: Tables, column: str) -> str:
+    """The index where an early key decides, as the exact label mostly does; else `Key.FOLDED`."""
+    text, steps = f"CAST({column} AS TEXT)", []
+
+    def decided(value: str, table: Mapping[str, int]) -> str:
+        return _found(dialect, value, {key: f"'{_DECIDED}{code}'" for key, code in table.items()})
+
+    if numbers := _typed_numbers(dialect, attribute, tables):
+        found = decided(_number_key(dialect, text), numbers)
+        steps.append(f"CASE WHEN {dialect.has_number_type.format(column)} THEN {found} END")
+    steps.append(decided(text, {"": MISSING_CODE} | attribute.codes))
+    if Key.PLAIN in tables:
+        steps.append(decided(_plain(dialect, text, tables, is_folded=False), tables[Key.PLAIN]))
+    steps.append(dialect.lower.format(_plain(dialect, text, tables, is_folded=True)))
+    return f"coalesce({', '.join(steps)})"
 
 
-def _add_odds(stages: Stages, job: Job) -> dict[str, str]:
-    """Returns the answer's columns: the class decided for, and each score's probability."""
-    dialect, classes, threshold = stages.dialect, job.description.classes, job.threshold
+def _label_index(dialect: Dialect, attribute: Attribute, tables: Tables, key: str) -> str:
+    """Of a `_label_key`. NULL for a missing value."""
+    stem = f"rtrim(substr({key}, 1, length({key}) - 1))"
+    stem = f"CASE WHEN {key} LIKE '%.' THEN {stem} ELSE {key} END"
+    number = f"CASE WHEN {dialect.is_number_text.format(key)} THEN {_number_key(dialect, key)} END"
+    keys = {Key.NUMBER: number, Key.FOLDED: key, Key.STEM: stem}
+    steps = [_found(dialect, keys[kind], tables[kind]) for kind in keys if kind in tables]
+    early = f"WHEN substr({key}, 1, 1) = '{_DECIDED}' THEN CAST(substr({key}, 2) AS INTEGER)"
+    late = f"coalesce({', '.join(steps) or 'NULL'}, {attribute.other_code})"
+    return f"nullif(CASE {early}\n    WHEN {key} IS NOT NULL THEN {late} END, {MISSING_CODE})"
+
+
+def _plain(dialect: Dialect, text: str, tables: Tables, is_folded: bool) -> str:
+    """As `Key.PLAIN`. If `is_folded`, only ASCII is left to be put in lower case."""
+    point, pairs = f"{dialect.code_point}(c)", spellings.replacements([tables], is_folded).items()
+    own = " ".join(f"WHEN {number} THEN {dialect.text(new)}" for number, new in pairs)
+    changed = (
+        f"CASE WHEN {point} BETWEEN 32 AND 127 THEN c"
+        f" WHEN {point} IN ({', '.join(map(str, BLANKS))}) THEN ' '"
+        f" WHEN {point} BETWEEN {WIDE[0]} AND {WIDE[-1]}"
+        f" THEN {dialect.character}({point} - {WIDE_SHIFT})"
+        f"\n    ELSE CASE {point} {own} ELSE c END END"
+    )
+    return f"trim({dialect.each_character.format(text, changed)})"
+
+
+def _number_key(dialect: Dialect, text: str) -> str:
+    """As `Key.NUMBER`."""
+    e = f"{dialect.find}({text} || 'e', 'e')"
+    point = f"CASE WHEN {text} LIKE '%.%' THEN '' ELSE '.' END"
+    digits = f"rtrim(rtrim(ltrim(substr({text}, 1, {e} - 1), '+') || {point}, '0'), '.')"
+    exponent = f"coalesce(CAST(nullif(substr({text}, {e} + 1), '') AS INTEGER), 0)"
+    return f"replace({digits} || 'e' || {exponent}, 'e0', '')"
+
+
+def _typed_numbers(dialect: Dialect, attribute: Attribute, tables: Tables) -> dict[str, int]:
+    """What a column of numbers finds, unlike text: 1 may stand for the label 01."""
+    numbers = {n for n in map(to_number, attribute.values) if n is not None and abs(n) < 10**15}
+    codes = converted(Attribute(attribute.name), np.array([*numbers]), attribute).tolist()
+    found = dict(zip(map(spellings.number_key, map(repr, numbers)), codes, strict=True))
+    if dialect.has_numbers_for_truths:
+        found = spellings.meanings({"0": "false", "1": "true"}, attribute.values) | found
+    usual = tables.get(Key.NUMBER, {})
+    return {key: code for key, code in found.items() if code != usual.get(key, MISSING_CODE)}
+
+
+def _found(dialect: Dialect, value: str, table: Mapping[str, object]) -> str:
+    """Many labels are found by bisection, if they are ASCII, whose order all encodings share."""
+    texts = sorted(table)
+    step = dialect.labels_at_once if all(map(str.isascii, texts)) else len(texts)
+    groups = [texts[first : first + step] for first in range(0, len(texts), step)]
+    ordered = f"{value} COLLATE {dialect.collation}"
+    tests = [f"{ordered} <= ({dialect.text(group[-1])})" for group in groups[:-1]]
+    return bisected(tests, [dialect.looked_up(value, {t: table[t] for t in own}) for own in groups])
+
+
+def _functions(dialect: Dialect) -> links.Apply:
+    functions = {"Log": "ln({})", "Pow": "power({}, {})", "Abs": "abs({})", "Round": "round({})"}
+    functions |= {"Min": dialect.least + "({}, {})", "Max": dialect.greatest + "({}, {})"}
+    functions["Exp"] = f"exp({dialect.greatest}({{}}, -600))"  # PostgreSQL fails on underflow
+    return links.as_text(functions, dialect.boundary)
+
+
+def _add_classes(stages: Stages, job: Job) -> tuple[dict[str, str], list[str]]:
+    """Returns the columns of the stage `answer`, and the statement's own."""
+    dialect, classes, threshold = stages.dialect, job.classes, job.threshold
     sought = classes.index(threshold.code) if threshold and threshold.code in classes else -1
     candidate = "score" if sought < 0 else f"CASE WHEN owner <> {sought} THEN score END"
     columns = {"owner": "owner", "score": "score", "top": f"max(score) {stages.window}"}
     columns["is_best"] = f"{candidate} = max({candidate}) {stages.window}"
     stages.add("ranked", columns, "scores")
-    columns = {"owner": "owner", "is_best": "is_best", "odds": _odds(dialect, job)}
-    stages.add("odds", columns, "ranked")
+    odds = links.odds(_functions(dialect), job.link, "score", "top")
+    stages.add("odds", {"owner": "owner", "is_best": "is_best", "odds": odds}, "ranked")
 
     shares = {
         f"p{owner}": f"sum(CASE WHEN owner = {owner} THEN odds ELSE 0 END) / sum(odds)"
@@ -121,31 +201,14 @@ def _add_odds(stages: Stages, job: Job) -> dict[str, str]:
         share, least = shares.get(f"p{sought}", "0"), dialect.boundary(threshold.probability)
         other = f"coalesce({best}, {int(threshold.code == 0)})"
         best = f"CASE WHEN {share} >= {least} THEN {threshold.code} ELSE {other} END"
-    return {"label": best} | shares
+    stages.add("answer", columns := {"label": best} | shares, "odds", [])
 
-
-def _odds(dialect: Dialect, job: Job) -> str:
-    link = job.link
-    if isinstance(link, Softmax):
-        exponent = "score - top"
-    elif isinstance(link, Power):
-        warped = f"power(-{{}}, {dialect.number(link.power)})" if link.power else "ln(-{})"
-        gap = f"abs({warped.format('score')} - {warped.format('top')})"
-        exponent = (
-            f"-power({gap}, {dialect.number(link.bend)}) / {dialect.number(link.temperature)}"
-        )
-    else:
-        return "score"
-    return f"exp({dialect.greatest}({exponent}, {_LEAST_EXPONENT}))"
-
-
-def _class_outputs(dialect: Dialect, job: Job) -> list[str]:
     labels = job.header.class_attribute.values
     names = " ".join(f"WHEN {code} THEN {dialect.text(label)}" for code, label in enumerate(labels))
-    shares = {code: dialect.result(f"p{n}") for n, code in enumerate(job.description.classes)}
-    zero = f"CAST(0 AS {dialect.double})"
-    predicted = f"CASE {dialect.result('label')} {names} END"
-    return [predicted, *(shares.get(code, zero) for code in range(len(labels)))]
+    outputs = [f"CAST(0 AS {dialect.double})"] * len(labels)
+    for code, share in zip(classes, shares, strict=True):
+        outputs[code] = dialect.result.format(share)
+    return columns, [f"CASE {dialect.result.format('label')} {names} END", *outputs]
 
 
 def _comment(job: Job, dialect: Dialect, table: str) -> str:
@@ -160,5 +223,4 @@ def _comment(job: Job, dialect: Dialect, table: str) -> str:
     if any(attribute.type == "date" for attribute in job.used.values()):
         takes += f" A date is {dialect.takes_dates}, in UTC unless it has a time zone."
     takes += " It reads these columns:" if job.used else " It reads no column."
-    lines = [job.title, "", *job.wrapped(takes), *(f"  {job.about(index)}" for index in job.used)]
-    return "\n".join(f"-- {line}".rstrip() for line in lines)
+    return textwrap.indent(job.comment(takes, map(job.about, job.used)), "-- ")

@@ -1,15 +1,24 @@
-"""A query as a chain of named stages, and expressions that stay shallow at any size."""
+"""A query as a chain of named stages, in expressions that stay shallow at any size.
 
+These lead from `attributes`, with a column for each, to `scores`, with a row for each. In a join
+the row's own stage comes first, and CROSS JOIN keeps SQLite from changing that order: it would
+work the stage out again for each constant.
+"""
+
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.export.sql.dialects import ROW, Dialect
+from clcentroid.scoring import ABSENT, Closeness, Curve, Largest, Lookup, Sum, Tree
 
 _BRANCHES = 16  # of a CASE
 _ADDENDS = 32  # within one pair of brackets
+_HUGE, _LEAST_WEIGHT = 1e300, 1e-200  # PostgreSQL fails on overflow and underflow
 
 
 class Stages:
@@ -18,15 +27,11 @@ class Stages:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self._key = [ROW] * dialect.numbers_rows
+        self.window = f"OVER (PARTITION BY {ROW})" if self._key else "OVER ()"  # of one input row
         self._parts: list[str] = []
 
     def __str__(self) -> str:
         return "WITH RECURSIVE\n" + ",\n".join(self._parts)
-
-    @property
-    def window(self) -> str:
-        """Over all that belongs to one input row."""
-        return f"OVER (PARTITION BY {ROW})" if self._key else "OVER ()"
 
     def constants(self, name: str, columns: Sequence[str], kinds: str, lines: ArrayLike) -> None:
         """`kinds` has a letter for each column: i for integers, d for doubles, b for boundaries."""
@@ -34,25 +39,15 @@ class Stages:
         self._add(name, columns, query)
 
     def add(
-        self,
-        name: str,
-        columns: Mapping[str, str],
-        source: str,
-        groups: Sequence[str] | None = None,
+        self, name: str, columns: Mapping[str, str], source: str, groups: list[str] | None = None
     ) -> None:
         """Empty `groups` make one group of each input row."""
-        query = self._select(columns.values(), source)
+        query = self.select(columns.values(), source)
         if groups is not None and (keys := [*self._key, *groups]):
             query += f"\nGROUP BY {', '.join(keys)}"
         self._add(name, [*self._key, *columns], query)
 
-    def add_recursive(
-        self, name: str, first: Mapping[str, str], source: str, then: Iterable[str], step: str
-    ) -> None:
-        query = f"{self._select(first.values(), source)}\nUNION ALL\n{self._select(then, step)}"
-        self._add(name, [*self._key, *first], query)
-
-    def _select(self, columns: Iterable[str], source: str) -> str:
+    def select(self, columns: Iterable[str], source: str) -> str:
         listed = ",\n  ".join([*self._key, *columns]) or "1"
         return f"SELECT {listed}" + f"\nFROM {source}" * bool(source)
 
@@ -87,8 +82,149 @@ def chosen(index: str, values: Sequence[str]) -> str:
     return bisected([f"{index} <= {place}" for place in range(len(values) - 1)], values)
 
 
-def total(addends: Sequence[str]) -> str:
+def _total(addends: Sequence[str]) -> str:
     if len(addends) <= _ADDENDS:
         return " + ".join(addends)
     firsts = range(0, len(addends), _ADDENDS)
-    return total([f"({total(addends[first : first + _ADDENDS])})" for first in firsts])
+    return _total([f"({_total(addends[first : first + _ADDENDS])})" for first in firsts])
+
+
+def add_sum(stages: Stages, scores: Sum) -> None:
+    stages.constants("biases", ["biased", "bias"], "id", list(enumerate(scores.biases)))
+    if not scores.inputs:
+        stages.add("scores", {"owner": "biased", "score": "bias"}, "attributes CROSS JOIN biases")
+        return
+    _add_point(stages, scores)
+    _add_parts(stages, scores)
+    columns = {"owner": "owner", "score": "sum(part) + min(bias)"}
+    stages.add("scores", columns, "parts CROSS JOIN biases WHERE biased = owner", ["owner"])
+
+
+def _add_point(stages: Stages, scores: Sum) -> None:
+    """Each input takes shares of two neighbouring lines of the table."""
+    dialect, width = stages.dialect, scores.table.shape[1]
+    lines = [
+        (number, first, max(one.lines - 2, 0))
+        for number, (one, first) in enumerate(zip(scores.inputs, scores.first_lines, strict=True))
+    ]
+    stages.constants("inputs", ["input", "first_line", "last_span"], "iii", lines)
+    stages.constants("sides", ["side"], "i", [[0], [1]])
+    table = np.column_stack([range(len(scores.table)), scores.table])
+    stages.constants("lines", ["line", *(f"t{j}" for j in range(width))], "i" + "d" * width, table)
+
+    places = [_position(dialect, one, f"x{one.attribute}") for one in scores.inputs]
+    place = f"CAST({chosen('input', places)} AS {dialect.double})"
+    columns = {"first_line": "first_line", "last_span": "last_span", "place": place}
+    stages.add("places", columns, "attributes CROSS JOIN inputs")
+    span = (
+        "CASE WHEN place >= last_span THEN last_span "
+        "WHEN place >= 1 THEN CAST(floor(place) AS INTEGER) ELSE 0 END"
+    )
+    share = f"coalesce(1 - side + (2 * side - 1) * (place - {span}), 0)"
+    columns = {"line": f"first_line + side + {span}", "share": share}
+    stages.add("shares", columns, "places CROSS JOIN sides")
+    columns = {f"z{j}": f"sum(share * t{j})" for j in range(width)}
+    stages.add("point", columns, "shares CROSS JOIN lines WHERE lines.line = shares.line", [])
+
+
+def _add_parts(stages: Stages, scores: Sum) -> None:
+    """What each term adds to each score. It pools a value for each prototype or coordinate."""
+    dialect, blocks, values, pools = stages.dialect, [], [], []
+    for number, term in enumerate(scores.terms):
+        first = scores.first_coordinates[number]
+        point = [f"z{first + j}" for j in range(term.width)]
+        if isinstance(term, Largest):
+            own, value, pool = np.arange(term.width)[:, None], chosen("c0", point), "max(value)"
+        else:
+            own, gain = term.prototypes, dialect.number(term.gain)
+            value = _total([f"({z} - c{j}) * ({z} - c{j})" for j, z in enumerate(point)])
+            pool = f"-{gain} * min(value)"
+        if isinstance(term, Closeness):
+            value = f"power(8 / (8 + {dialect.least}({value}, {term.FARTHEST}.0)), 8)"
+            pool = f"{gain} * ln(sum(value))"
+        blocks.append(np.column_stack([np.full(len(own), number), term.owners, own]))
+        values.append(value)
+        pools.append(pool)
+    width = max(block.shape[1] for block in blocks)
+    members = np.vstack([np.pad(b, ((0, 0), (0, width - b.shape[1]))) for b in blocks])
+    names = ["term", "owner", *(f"c{j}" for j in range(width - 2))]
+    stages.constants("members", names, "ii".ljust(width, "d"), members)
+    columns = {"term": "term", "owner": "owner", "value": chosen("term", values)}
+    stages.add("nearness", columns, "point CROSS JOIN members")
+    columns = {"owner": "owner", "part": chosen("term", pools)}
+    stages.add("parts", columns, "nearness", ["term", "owner"])
+
+
+def _position(dialect: Dialect, one: Curve | Lookup, value: str) -> str:
+    """NULL adds no line."""
+    if isinstance(one, Curve):
+        return _on_curve(dialect, one, value)
+    *known, missing = ("NULL" if p == ABSENT else dialect.number(p) for p in one.positions)
+    if one.edges is None:
+        edges = list(map(str, range(len(known) - 1)))
+    else:
+        edges = list(map(dialect.boundary, one.edges))
+    changes = [place for place in range(len(edges)) if known[place] != known[place + 1]]
+    if not changes and set(known) <= {missing}:
+        return missing  # PostgreSQL takes a CASE of nothing but NULLs for text
+    tests = [f"{value} <= {edges[place]}" for place in changes]
+    inside = bisected(tests, [known[place] for place in [*changes, -1]])
+    return f"CASE WHEN {value} IS NULL THEN {missing} ELSE {inside} END"
+
+
+def _on_curve(dialect: Dialect, curve: Curve, value: str) -> str:
+    knots, (least, most) = curve.knots.tolist(), curve.bounds
+    ends = [_value_at(knots, least), *knots[1:-1], _value_at(knots, most)]
+    spans = [
+        _within(dialect, value, span, knots, max(map(abs, ends[span : span + 2])) > _HUGE)
+        for span in range(len(knots) - 1)
+    ]
+    inside = bisected([f"{value} < {dialect.boundary(knot)}" for knot in knots[1:-1]], spans)
+    missing = "NULL" if curve.missing is None else dialect.number(curve.missing)
+    return (
+        f"CASE WHEN {value} IS NULL THEN {missing}"
+        f" WHEN {value} < {dialect.boundary(ends[0])} THEN {dialect.number(least)}"
+        f" WHEN {value} > {dialect.boundary(ends[-1])} THEN {dialect.number(most)}"
+        f"\n    ELSE {inside} END"
+    )
+
+
+def _value_at(knots: list[float], position: float) -> float:
+    if position in range(len(knots)):
+        return knots[int(position)]
+    span = min(max(int(position), 0), len(knots) - 2)
+    low, high = knots[span] / 2, knots[span + 1] / 2
+    value = 2 * (low + (position - span) * (high - low))
+    return min(max(value, -sys.float_info.max), sys.float_info.max)
+
+
+def _within(dialect: Dialect, value: str, span: int, knots: list[float], is_huge: bool) -> str:
+    """PostgreSQL fails on overflow and underflow, so no quotient may be huge or all but 0."""
+    low, high = knots[span : span + 2]
+    if is_huge:
+        value, low, high = f"({value} + 1) / 8", low / 8, high / 8
+    width = dialect.number(high - low)
+    return f"({value} - {dialect.boundary(low)} + {width}) / {width} + {dialect.number(span - 1)}"
+
+
+def add_tree(stages: Stages, tree: Tree, header: Instances, skips_zeros: bool) -> None:
+    """The row walks down with its attributes, and with the value that its node tests."""
+    is_listed = (tree.child_counts == 0)[:, None] & ((tree.scores != 0) | (not skips_zeros))
+    leaves = np.column_stack([*np.nonzero(is_listed), tree.scores[is_listed]])
+    stages.constants("leaves", ["leaf", "owner", "score"], "iid", leaves)
+    dialect, names = stages.dialect, [f"x{index}" for index in tree.attributes]
+    tested = np.searchsorted(tree.attributes, tree.attributes_tested)
+    branches = tree.branches(header)
+    nodes = np.column_stack([range(len(tested)), tree.parents, tested, *branches, tree.shares])
+    columns = ["child", "parent", "tested", "test", "split", "share"]
+    stages.constants("nodes", columns, "iiiibd", nodes[1:])
+    start = {"node": "0", "weight": "1", "value": names[tested[0]]} | {name: name for name in names}
+    start |= {name: f"CAST({start[name]} AS {dialect.double})" for name in list(start)[1:]}
+    weight = "CASE WHEN value IS NULL THEN weight * share ELSE weight END"
+    passes = chosen("test", [f"value {relation} split" for relation in tree.RELATIONS])
+    step = ["child", weight, chosen("tested", names), *names]
+    then = stages.select(step, "walk CROSS JOIN nodes")
+    then += f" WHERE parent = node AND weight > {_LEAST_WEIGHT} AND (value IS NULL OR {passes})"
+    stages.add("walk", start, f"attributes\nUNION ALL\n{then}")
+    sums = {"owner": "owner", "score": "sum(weight * score)"}
+    stages.add("scores", sums, "walk CROSS JOIN leaves WHERE leaf = node", ["owner"])

@@ -1,0 +1,42 @@
+"""Each link's formula, written once for all targets, in the operators of ONNX."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import inf
+
+from clcentroid.scoring.model import Link, Number, Power, Softmax
+
+Apply = Callable[..., str]  # an operator to its operands, which are earlier results or floats
+
+_ARITHMETIC = {"Add": "({} + {})", "Sub": "({} - {})", "Mul": "({} * {})", "Div": "({} / {})"}
+
+
+def odds(apply: Apply, link: Link, score: str, top: str) -> str:
+    """What a class's probability is in proportion to. `top` is the row's largest score."""
+    if isinstance(link, Softmax):
+        return apply("Exp", apply("Sub", score, top))
+    if isinstance(link, Power):
+        sizes = [apply("Mul", one, -1.0) for one in (score, top)]
+        warped = [apply("Pow", s, link.power) if link.power else apply("Log", s) for s in sizes]
+        gap = apply("Pow", apply("Abs", apply("Sub", *warped)), link.bend)
+        return apply("Exp", apply("Div", gap, -link.temperature))
+    return score
+
+
+def number(apply: Apply, link: Number, scores: Sequence[str]) -> str:
+    if step := link.resolution:
+        scores = [apply("Mul", apply("Round", apply("Div", one, step)), step) for one in scores]
+    value = apply("Sub", scores[1], scores[0]) if len(scores) == 2 else scores[0]
+    if link.is_logarithmic:
+        value = apply("Exp", apply("Min", value, link.LARGEST_LOGARITHM))
+    value = apply("Add", link.offset, apply("Mul", link.unit, value))
+    return apply("Max", value, link.least) if link.least > -inf else value
+
+
+def as_text(templates: Mapping[str, str], literal: Callable[[float], str]) -> Apply:
+    """For a language with these functions, and the usual arithmetic."""
+
+    def apply(operator: str, *operands: str | float) -> str:
+        texts = (one if isinstance(one, str) else literal(float(one)) for one in operands)
+        return {**_ARITHMETIC, **templates}[operator].format(*texts)
+
+    return apply

@@ -1,1 +1,0 @@
-"""The target ONNX, in standard operators and double precision."""
