@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from clcentroid.data import limits
-from clcentroid.data.io.arff.header import COMMENTED
+from clcentroid.data.io.arff.parser import COMMENTED
 from clcentroid.data.io.arff.reader import read_arff
 from clcentroid.data.io.csv.reader import LateCodesError, read_csv
 from clcentroid.data.io.inference import retyped, warn_about_labels

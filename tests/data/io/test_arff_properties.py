@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 import clcentroid
 from clcentroid import Attribute, Instances
 from clcentroid.data.columns.sparse_columns import fits_matrix
-from clcentroid.data.io.arff.bulk import parse_bulk, parse_sparse_bulk
-from clcentroid.data.io.arff.reader import parse_lines
+from clcentroid.data.io.arff.parser import parse_lines
+from clcentroid.data.io.arff.reader import parse_bulk
 from clcentroid.data.table.sparse import is_sparse, sparse_matrix, sparse_table
 
 TEXT = st.text(st.sampled_from("ab ,'\"\\%{}?@\n\r\t\0é猫\ufeff1"), max_size=4) | st.text(
@@ -137,7 +137,7 @@ def test_the_bulk_path_agrees_with_the_general_parser():
         text = "\n".join(lines) + "\n"
         if (bulk := parse_bulk(text.encode(), MIXED.attributes)) is not None:
             taken.append(text)
-            assert_same_table(bulk, parse_lines(text, MIXED, 1))
+            assert_same_table(bulk, parse_lines(text, MIXED.attributes))
 
     compare()
     assert len(taken) > 50
@@ -154,9 +154,9 @@ def test_so_does_the_sparse_bulk_path():
     @given(st.lists(row | st.sampled_from(["", "% {0 1}", "1,a,a"]), min_size=1, max_size=2))
     def compare(lines):
         text = "\n".join(lines) + "\n"
-        if (bulk := parse_sparse_bulk(text.encode(), MIXED.attributes)) is not None:
+        if (bulk := parse_bulk(text.encode(), MIXED.attributes)) is not None:
             taken.extend([text] * len(bulk))
-            assert_same_table(bulk, parse_lines(text, MIXED, 1))
+            assert_same_table(bulk, parse_lines(text, MIXED.attributes))
 
     compare()
     assert len(taken) > 30
@@ -164,7 +164,9 @@ def test_so_does_the_sparse_bulk_path():
 
 @pytest.mark.parametrize("text", ["1,'x,y,z','a,b'\n?,\"p,q\",a\n", "1,s,a,{2}\n2,t,b\n"])
 def test_quoted_commas_and_weights_take_the_bulk_path(text):
-    assert_same_table(parse_bulk(text.encode(), MIXED.attributes), parse_lines(text, MIXED, 1))
+    assert_same_table(
+        parse_bulk(text.encode(), MIXED.attributes), parse_lines(text, MIXED.attributes)
+    )
 
 
 def test_liac_arff_reads_what_we_write(penguins):

@@ -4,8 +4,8 @@ import pytest
 from helpers import cells, loaded
 
 from clcentroid import ClcentroidError
-from clcentroid.data.io.arff.bulk import parse_bulk, parse_sparse_bulk
-from clcentroid.data.io.arff.reader import parse_lines
+from clcentroid.data.io.arff.parser import parse_lines
+from clcentroid.data.io.arff.reader import parse_bulk
 
 HEADER = "@relation r\n@attribute a real\n@attribute b {x,'y,,z'}\n@attribute c real\n@data\n"
 
@@ -20,10 +20,9 @@ HEADER = "@relation r\n@attribute a real\n@attribute b {x,'y,,z'}\n@attribute c 
 )
 def test_every_parser_passes_over_spare_commas(row, weight):
     header = loaded(HEADER)
-    bulk = parse_sparse_bulk if "0 4" in row else parse_bulk
     text = f"{row}\n"
-    tables = loaded(HEADER + text), parse_lines(text, header, 1)
-    for data in (*tables, bulk(text.encode(), header.attributes)):
+    tables = loaded(HEADER + text), parse_lines(text, header.attributes)
+    for data in (*tables, parse_bulk(text.encode(), header.attributes)):
         assert (cells(data), data.weights.tolist()) == ([["4", "x", "6"]], [weight])
 
 
