@@ -3,33 +3,39 @@
 import io
 import os
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 
 import numpy as np
 
 from clcentroid.data import limits
+from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.conversion import converted
+from clcentroid.data.columns.spellings import folded
+from clcentroid.data.columns.words import as_text, looks_like_text
+from clcentroid.data.interop.classes import guessed_class
+from clcentroid.data.interop.frames import as_labels
 from clcentroid.data.io.arff.parser import COMMENTED
 from clcentroid.data.io.arff.reader import read_arff
-from clcentroid.data.io.csv.reader import LateCodesError, read_csv
-from clcentroid.data.io.inference import retyped, warn_about_labels
-from clcentroid.data.io.options import Attributes, LoadOptions
+from clcentroid.data.io.csv.reader import read_csv
+from clcentroid.data.io.options import Attributes, LateCodesError, LoadOptions, Roles
 from clcentroid.data.io.parquet import ParquetTable, folder_parts, single_part
-from clcentroid.data.io.text import STANDARD_INPUT, Block, TextFile, open_input, source_name
+from clcentroid.data.io.text import STANDARD_INPUT, TextFile, open_input, source_name
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
-from clcentroid.data.table.sparse import dense_columns, table_bytes
-from clcentroid.errors import ClcentroidError, listed, quoted, require
+from clcentroid.data.table.sparse import Part, dense_columns, rebuilt, table_bytes
+from clcentroid.errors import ClcentroidError, is_first_notice, listed, log, quoted, require
 from clcentroid.files import PARQUET_MAGIC, PathLike, bundled_folder
 from clcentroid.memory import STREAMING_ADVICE, reporting_lack_of_memory
 
-_ARFF_START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+(?:@(?:relation|attribute)|\Z)", re.IGNORECASE)
-_TELLING_BYTES = 16 << 20  # of a text file, from which its number of rows is estimated
+_ARFF = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+(?:@(?:relation|attribute)|\Z)", re.IGNORECASE)
+_SAMPLE_BYTES = 16 << 20  # of a text file, from which its number of rows is estimated
+_MANY_ROWS = 50  # with as many labels, a column is hardly anything but an identifier
 
 
 def load(
@@ -84,7 +90,7 @@ def load_all(path: PathLike, options: LoadOptions) -> Instances:
 
 
 def without_ignored(data: Instances, options: LoadOptions) -> Instances:
-    ignored = options.roles(data.attribute_names(), data.source, data.class_index).ignored
+    ignored = options.roles_in(data).ignored
     return data.without(ignored) if ignored else data
 
 
@@ -149,12 +155,9 @@ class OpenTable:
             limits.check_memory(needed, f"loading {block.source}", STREAMING_ADVICE)
         data = concatenate(blocks)
         del blocks
-        roles = self.options.roles(data.attribute_names(), data.source, data.class_index)
-        data = retyped(data.with_class(roles.class_index), roles, infer_class=self.is_inferred)
+        data = retyped(data, self.options.roles_in(data), infer_class=self.is_inferred)
         if self.is_inferred:
-            warn_about_labels(
-                data, roles, len(data), lambda index: np.count_nonzero(data.columns[index] >= 0)
-            )
+            warn_about_labels(data, len(data), lambda i: int((data.columns[i] >= 0).sum()))
         return data
 
 
@@ -176,16 +179,16 @@ def opened(
         if path != STANDARD_INPUT and os.path.isdir(path):  # noqa: PTH112 - Path("") is a folder
             parts = folder_parts(Path(path))
         elif (file := undo.enter_context(open_input(path))).peek(4).startswith(PARQUET_MAGIC):
-            parts = [undo.enter_context(single_part(file, source))]
+            parts = [single_part(file, source, undo)]
         else:
             blocks = (text := TextFile(file, source, options.encoding)).blocks()
             if (first := next(blocks, None)) is None:
                 raise ClcentroidError(f"{source} is empty")
             blocks, expected_rows = chain([first], blocks), partial(_expected_rows, file)
-            if _is_arff(first, name):
+            if name.suffix.lower() == ".arff" or (first.text.strip() and _ARFF.match(first.text)):
                 blocks = (text.checked(block, COMMENTED) for block in blocks)
                 tables = read_arff(blocks, source, options.transcript, reader_bytes)
-                yield OpenTable(tables, expected_rows, options, True)
+                yield OpenTable(tables, expected_rows, options, is_arff=True)
             else:
                 tables = read_csv(map(text.checked, blocks), source, options, reader_bytes)
                 yield OpenTable(map(named, tables), expected_rows, options)
@@ -198,12 +201,56 @@ def opened(
 
 def _expected_rows(file: io.BufferedReader, rows: int) -> int:
     """Too few rather than too many, as the file is read ahead of the rows."""
-    if not file.seekable() or (position := file.tell()) < _TELLING_BYTES:
+    if not file.seekable() or (position := file.tell()) < _SAMPLE_BYTES:
         return rows
     return max(rows * os.fstat(file.fileno()).st_size // position, rows)
 
 
-def _is_arff(first: Block, name: Path) -> bool:
-    if name.suffix.lower() == ".arff":
-        return True
-    return bool(first.text.strip() and _ARFF_START.match(first.text))
+def retyped(data: Instances, roles: Roles, infer_class: bool = False) -> Instances:
+    """As `roles` ask. With `infer_class`, the class gets the type that its values suggest."""
+
+    def part(index: int, attribute: Attribute) -> Part:
+        if index in roles.text:
+            return as_text(attribute, data.columns[index])
+        if index in roles.nominal and not attribute.is_nominal:
+            return as_labels(attribute, data.columns[index], data.remainders.get(attribute.name))
+        if index in roles.numeric and attribute.type != "numeric":
+            return _as_numeric(attribute, data.columns[index], data.source)
+        if index != roles.class_index or index in roles.nominal | roles.numeric:
+            return attribute, index
+        column = data.columns[index]  # which a sparse table holds dense from here on
+        if not infer_class:
+            return attribute, column
+        return guessed_class(attribute, column, data.remainders.get(attribute.name))
+
+    parts = starmap(part, enumerate(data.attributes))
+    return rebuilt(data.with_class(roles.class_index), parts, roles.class_index)
+
+
+def _as_numeric(attribute: Attribute, column: Column, source: str) -> tuple[Attribute, Column]:
+    numeric = Attribute(attribute.name)
+    try:
+        return numeric, column if attribute.is_numeric else converted(attribute, column, numeric)
+    except ClcentroidError as error:
+        cause = f"{quoted(attribute.name)} cannot be numeric: {error}"
+        raise ClcentroidError(f"{source}: {cause}") from None
+
+
+def warn_about_labels(data: Instances, rows: int, present: Callable[[int], int]) -> None:
+    """Inferred labels may not be what the user meant. `present` counts a column's values."""
+    for index, attribute in enumerate(data.attributes):
+        if attribute.is_guessed or (index != data.class_index and looks_like_text(attribute, rows)):
+            continue  # training points that out
+        if attribute.num_values >= _MANY_ROWS and attribute.num_values == present(index):
+            is_first_notice(attribute)  # so that training does not say it again
+            notice = "%s: every row has its own label in %s; if it is an identifier, give --ignore"
+            log.warning(notice, data.source, quoted(attribute.name))
+        elif alike := _near_duplicates(attribute):
+            notice = "%s: %s has labels that differ only in spelling, and count as different: %s"
+            log.warning(notice, data.source, quoted(attribute.name), listed(alike))
+
+
+def _near_duplicates(attribute: Attribute) -> list[str]:
+    """Single letters often differ by case on purpose."""
+    counts = Counter((keys := {label: folded(label) for label in attribute.values}).values())
+    return [label for label, key in keys.items() if counts[key] > 1 and len(key) > 1]

@@ -18,6 +18,14 @@ from clcentroid.errors import ClcentroidError, quoted
 Attributes = str | Sequence[str | int]  # a range such as "1,3-5,age"; or names and positions from 0
 
 
+class LateCodesError(ClcentroidError):
+    """A column that began with numbers or dates holds labels. Another reading can take it so."""
+
+    def __init__(self, cause: str, codes: dict[str, list[str]] | None = None) -> None:
+        super().__init__(cause)
+        self.codes = codes or {}
+
+
 class Roles(NamedTuple):
     """Positions in the file."""
 
@@ -106,6 +114,9 @@ class LoadOptions:
                 "choose another with -c (in Python, class_attribute)"
             )
         return Roles(class_index, ignored, nominal, numeric, text)
+
+    def roles_in(self, data: Instances) -> Roles:
+        return self.roles(data.attribute_names(), data.source, data.class_index)
 
     def _model_class(self) -> str | None:
         if self.like is None or self.like.class_index is None:

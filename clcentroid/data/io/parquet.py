@@ -4,11 +4,10 @@ pyarrow holds a page and a dictionary of every column that it reads, which for a
 of a row group. Such a group is read a few columns at a time, through a temporary file.
 """
 
-import io
 import os
 import re
 import shutil
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -23,31 +22,158 @@ from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing, missing_column
 from clcentroid.data.columns.spelled_dates import DateError, parse_dates
 from clcentroid.data.columns.values import bare_values, format_column
-from clcentroid.data.interop.frames import (
-    as_arrow,
-    convert,
-    convert_for,
-    is_text,
-    number_labels,
-    register_pandas_types,
-    remainders_in,
-    text_column,
-)
+from clcentroid.data.interop import frames
+from clcentroid.data.interop.frames import as_arrow, convert, is_text
 from clcentroid.data.interop.named import UNNAMED_INDEX
-from clcentroid.data.io.csv.reader import LateCodesError
-from clcentroid.data.io.options import LoadOptions
+from clcentroid.data.io.options import LateCodesError, LoadOptions
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, listed, log, quoted
 from clcentroid.files import PARQUET_MAGIC, TemporaryFile
 
 _COLUMN_BYTES = 2 << 20  # a page and a dictionary, at the sizes that writers usually allow
-
 _CELLS_AT_ONCE = 1 << 20
 _FEW_ROWS = 256  # in a batch of fewer, the time goes into handling the columns
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # a missing value in a folder's name
 
 
-def batches(parquet: Any, rows: int, most_bytes: float) -> Generator[Any]:
+class PartFile(NamedTuple):
+    """One Parquet file of a table."""
+
+    file: Path | IO[bytes]
+    source: str
+    partition: dict[str, str | None]  # the columns that its folders' names hold, as in year=2024
+
+
+def single_part(file: IO[bytes], source: str, files: ExitStack) -> PartFile:
+    """A pipe is copied to one of `files`, as the index is at the end."""
+    if file.seekable():
+        return PartFile(file, source, {})
+    with _reporting(source):
+        shutil.copyfileobj(file, copy := files.enter_context(TemporaryFile()))
+    return PartFile(copy, source, {})
+
+
+def folder_parts(folder: Path) -> list[PartFile]:
+    """In the order of their names. Those that begin with _ or . are their writers' notes."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    paths = []
+    with _reporting(str(folder)):
+        for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+            folders[:] = [name for name in folders if name[0] not in "_." or "=" in name]
+            paths += [Path(parent, name) for name in files if name[0] not in "_."]
+        parts = sorted(filter(_is_parquet, paths), key=_natural_order)
+    if not parts:
+        raise ClcentroidError(f"{folder} is a folder without Parquet files; name a data file")
+    if others := sorted(str(path.relative_to(folder)) for path in {*paths} - {*parts}):
+        log.warning("%s: files that are not Parquet are left out: %s", folder, listed(others))
+    return [
+        PartFile(path, str(path), _partition(path.parent.relative_to(folder))) for path in parts
+    ]
+
+
+class ParquetTable:
+    """Its parts may have their columns in any order, and all but one may lack some."""
+
+    def __init__(self, parts: list[PartFile], source: str, options: LoadOptions) -> None:
+        self._parts, self._source, self.rows = parts, source, 0
+        self._types: dict[str, tuple[str, str]] = {}  # and the first part that showed each
+        schemas = []
+        for part in parts:
+            with _opened(part) as parquet:
+                self.rows += parquet.metadata.num_rows
+                schemas.append(parquet.schema_arrow)
+        widest, names, shared = _columns_of(parts, schemas, source)
+        self._empty = schemas[widest].empty_table(), parts[widest]
+        index = (schemas[widest].pandas_metadata or {}).get("index_columns", [])
+        # pandas stores its index last, where it would be taken for the class.
+        self.names = names = sorted(names, key=lambda name: name not in index)
+        last_shared = max((i for i, name in enumerate(names) if name in shared), default=None)
+        roles, known = options.roles(names, source, last_shared), options.model_attributes(names)
+        if options.like is None:
+            labelled = _categorical(schemas[widest], names[roles.class_index])
+            places = {place for place, name in enumerate(names) if name in labelled}
+            roles.nominal.update(places - roles.numeric - roles.text)
+            options = replace(options, nominal=sorted(roles.nominal))
+            unused = {place for place, name in enumerate(names) if name in index}
+            carried = (unused - {roles.class_index}) | roles.ignored | roles.text
+        else:
+            carried = {i for i in range(len(names)) if i not in known or known[i].is_text}
+
+        def reader(place: int, name: str) -> Callable[[str, Any], tuple[Attribute, Column]]:
+            if place in carried:
+                return _as_text
+            if place in roles.nominal:
+                return frames.number_labels
+            if place in known:
+                return partial(self._known, known[place])
+            is_typed = place == roles.class_index or place in roles.numeric or name in options.codes
+            return convert if is_typed else self._guessed
+
+        self._readers = {name: reader(place, name) for place, name in enumerate(names)}
+        self._class_index, self.options = roles.class_index, options
+
+    def blocks(self, reader_bytes: float) -> Generator[Instances]:
+        """A table without rows, and then the rows. Each has only the labels that occur in it."""
+        with _reporting(self._empty[1].source):
+            yield self._table(*self._empty)
+        rows = max(_CELLS_AT_ONCE // len(self.names), 1)
+        rows = max(rows, min(4 * rows, _FEW_ROWS))
+        for part in self._parts:
+            with _opened(part) as parquet, closing(_batches(parquet, rows, reader_bytes)) as own:
+                yield from (self._table(batch, part) for batch in own)
+
+    def _table(self, batch: Any, part: PartFile) -> Instances:
+        def constant(name: str) -> Any:
+            return pa.repeat(pa.scalar(part.partition.get(name), pa.string()), len(batch))
+
+        stored = set(batch.schema.names)
+        given = [batch.column(name) if name in stored else constant(name) for name in self.names]
+        pairs = [self._readers[name](name, given[i]) for i, name in enumerate(self.names)]
+        for attribute, column in pairs if len(self._parts) > 1 else ():
+            self._check_type(attribute, column, part)
+        table = Instances(*zip(*pairs, strict=True), class_index=self._class_index)
+        table.remainders = frames.remainders_in(pairs, given.__getitem__)
+        if transcript := self.options.transcript:
+            places = transcript.places(table, part.source)
+            transcript.add(len(table), {i: _exact_texts(given[i]) for i in places})
+        return table
+
+    def _guessed(self, name: str, values: Any) -> tuple[Attribute, Column]:
+        """The first batch that has text decides whether that is dates."""
+        if values.null_count == len(values) or not is_text(values := as_arrow(values)):
+            return convert(name, values)
+        attribute, column = frames.text_column(name, values, self._source, self.options.date_order)
+        self._readers[name] = convert if attribute.is_nominal else partial(self._known, attribute)
+        return attribute, column
+
+    def _known(self, target: Attribute, name: str, values: Any) -> tuple[Attribute, Column]:
+        if target.type != "date" or not is_text(values := as_arrow(values)):
+            return frames.convert_for(target, name, values)
+        is_guessed = self.options.like is None
+        order = target.spelling if is_guessed else self.options.date_order
+        try:
+            return replace(target, name=name), parse_dates(bare_values(values), target, order)
+        except DateError as error:
+            cause = f"{self._source}: {quoted(name)}: {error}"
+        if is_guessed:
+            raise LateCodesError(f"{cause}; correct it, or give --nominal", {name: []})
+        raise ClcentroidError(cause)
+
+    def _check_type(self, attribute: Attribute, column: Column, part: PartFile) -> None:
+        """Writers give any type to a column that has no values in a part."""
+        if attribute.type != "string" and not is_missing(column).all():
+            known, source = self._types.setdefault(attribute.name, (attribute.type, part.source))
+            if attribute.type != known:
+                raise ClcentroidError(
+                    f"{quoted(attribute.name)} is {known} in {source}, "
+                    f"but {attribute.type} in {part.source}"
+                )
+
+
+def _batches(parquet: Any, rows: int, most_bytes: float) -> Generator[Any]:
     names, groups = parquet.schema_arrow.names, range(parquet.num_row_groups)
     largest = max((parquet.metadata.row_group(g).total_byte_size for g in groups), default=0)
     if min(len(names) * _COLUMN_BYTES, 2 * largest) <= most_bytes:
@@ -83,162 +209,16 @@ def _by_strips(parquet: Any, group: int, strips: list[list[str]], rows: int) -> 
             )
 
 
-class Part(NamedTuple):
-    """One Parquet file of a table."""
-
-    file: Path | IO[bytes]
-    source: str
-    partition: dict[str, str | None]  # the columns that its folders' names hold, as in year=2024
-
-
 @contextmanager
-def single_part(file: io.BufferedReader, source: str) -> Iterator[Part]:
-    with ExitStack() as files:
-        seekable: IO[bytes] = file
-        if not file.seekable():  # the index is at the end
-            with _reporting(source):
-                seekable = files.enter_context(TemporaryFile())
-                shutil.copyfileobj(file, seekable)
-        yield Part(seekable, source, {})
-
-
-def folder_parts(folder: Path) -> list[Part]:
-    """In the order of their names. Those that begin with _ or . are their writers' notes."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    paths = []
-    with _reporting(str(folder)):
-        for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
-            folders[:] = [name for name in folders if name[0] not in "_." or "=" in name]
-            paths += [Path(parent, name) for name in files if name[0] not in "_."]
-        parts = sorted(filter(_is_parquet, paths), key=_natural_order)
-    if not parts:
-        raise ClcentroidError(f"{folder} is a folder without Parquet files; name a data file")
-    if others := sorted(str(path.relative_to(folder)) for path in {*paths} - {*parts}):
-        log.warning("%s: files that are not Parquet are left out: %s", folder, listed(others))
-    return [Part(path, str(path), _partition(path.parent.relative_to(folder))) for path in parts]
-
-
-class ParquetTable:
-    """Its parts may have their columns in any order, and all but one may lack some."""
-
-    def __init__(self, parts: Sequence[Part], source: str, options: LoadOptions) -> None:
-        self._parts, self.rows, self._transcript = parts, 0, options.transcript
-        schemas = []
-        for part in parts:
-            with _opened(part) as parquet:
-                self.rows += parquet.metadata.num_rows
-                schemas.append(parquet.schema_arrow)
-        owns = list(map(_names, schemas, parts))
-        widest = _widest(parts, owns)
-        self._empty = schemas[widest].empty_table(), parts[widest]
-        index = (schemas[widest].pandas_metadata or {}).get("index_columns", [])
-        # pandas stores its index last, where it would be taken for the class.
-        names = sorted(owns[widest], key=lambda name: name not in index)
-        shared = set(names).intersection(*owns)
-        if lacking := [name for name in names if name not in shared]:
-            log.warning("%s: some parts lack %s, which is missing there", source, listed(lacking))
-        limits.check_attributes(len(names))
-        last_shared = max((i for i, name in enumerate(names) if name in shared), default=None)
-        roles = options.roles(names, source, last_shared)
-        if options.like is None:
-            labelled = _categorical(schemas[widest], names[roles.class_index])
-            places = {place for place, name in enumerate(names) if name in labelled}
-            roles.nominal.update(places - roles.numeric - roles.text)
-            options = replace(options, nominal=sorted(roles.nominal))
-        known = options.model_attributes(names).items()
-        if options.like is None:
-            carried = {names[place] for place in roles.ignored | roles.text}
-            carried |= set(filter(index.__contains__, names)) - {names[roles.class_index]}
-        else:
-            carried = set(names) - {names[place] for place, own in known if not own.is_text}
-        self.names, self._class_index = names, roles.class_index
-        self._readers: dict[str, Callable[[str, Any], tuple[Attribute, Column]]] = {}
-        self._readers |= dict.fromkeys(options.codes, convert)
-        self._readers |= {names[place]: convert for place in (roles.class_index, *roles.numeric)}
-        self._readers |= {names[place]: partial(self._known, own) for place, own in known}
-        self._readers |= {names[place]: number_labels for place in roles.nominal}
-        self._readers |= dict.fromkeys(carried, _as_text)
-        self._source, self.options = source, options
-        self._types: dict[str, tuple[str, str]] = {}  # and the first part that showed each
-
-    def blocks(self, reader_bytes: float) -> Generator[Instances]:
-        """A table without rows, and then the rows. Each has only the labels that occur in it."""
-        with _reporting(self._empty[1].source):
-            yield self._table(*self._empty)
-        rows = max(_CELLS_AT_ONCE // len(self.names), 1)
-        rows = max(rows, min(4 * rows, _FEW_ROWS))
-        for part in self._parts:
-            with _opened(part) as parquet, closing(batches(parquet, rows, reader_bytes)) as own:
-                for batch in own:
-                    yield self._table(batch, part)
-
-    def _table(self, batch: Any, part: Part) -> Instances:
-        pairs, given, stored = [], [], set(batch.schema.names)
-        for name in self.names:
-            if name in stored:
-                values = batch.column(name)
-            else:
-                values = pa.repeat(pa.scalar(part.partition.get(name), pa.string()), len(batch))
-            given.append(values)
-            pairs.append(self._readers.get(name, self._guessed)(name, values))
-            if len(self._parts) > 1:
-                self._check_type(*pairs[-1], part)
-        table = Instances(*zip(*pairs, strict=True), class_index=self._class_index)
-        table.remainders = remainders_in(pairs, lambda place: given[place])
-        if self._transcript:
-            places = self._transcript.places(table, part.source)
-            own = {i: batch.column(self.names[i]) for i in places if self.names[i] in stored}
-            self._transcript.add(len(table), {i: _exact_texts(own[i]) for i in own})
-        return table
-
-    def _guessed(self, name: str, values: Any) -> tuple[Attribute, Column]:
-        """The first batch that has text decides whether that is dates."""
-        if values.null_count == len(values) or not is_text(values := as_arrow(values)):
-            return convert(name, values)
-        attribute, column = text_column(name, values, self._source, self.options.date_order)
-        self._readers[name] = convert if attribute.is_nominal else partial(self._known, attribute)
-        return attribute, column
-
-    def _known(self, target: Attribute, name: str, values: Any) -> tuple[Attribute, Column]:
-        if target.type != "date" or not is_text(values := as_arrow(values)):
-            return convert_for(target, name, values)
-        is_guessed = self.options.like is None
-        order = target.spelling if is_guessed else self.options.date_order
-        try:
-            return replace(target, name=name), parse_dates(bare_values(values), target, order)
-        except DateError as error:
-            cause = f"{self._source}: {quoted(name)}: {error}"
-            if is_guessed:
-                raise LateCodesError(
-                    f"{cause}; correct it, or give --nominal", {name: []}
-                ) from None
-            raise ClcentroidError(cause) from None
-
-    def _check_type(self, attribute: Attribute, column: Column, part: Part) -> None:
-        """Writers give any type to a column that has no values in a part."""
-        if attribute.type != "string" and not is_missing(column).all():
-            known, source = self._types.setdefault(attribute.name, (attribute.type, part.source))
-            if attribute.type != known:
-                raise ClcentroidError(
-                    f"{quoted(attribute.name)} is {known} in {source}, "
-                    f"but {attribute.type} in {part.source}"
-                )
-
-
-@contextmanager
-def _opened(part: Part) -> Iterator[Any]:
+def _opened(part: PartFile) -> Iterator[Any]:
     import pyarrow.parquet
 
     with _reporting(part.source), ExitStack() as files:
-        file = (
-            files.enter_context(part.file.open("rb")) if isinstance(part.file, Path) else part.file
-        )
+        if isinstance(file := part.file, Path):
+            file = files.enter_context(file.open("rb"))
         read = partial(pyarrow.parquet.ParquetFile, file, buffer_size=1 << 16, pre_buffer=False)
         parquet = read()
-        yield read() if register_pandas_types(parquet.schema_arrow) else parquet
+        yield read() if frames.register_pandas_types(parquet.schema_arrow) else parquet
 
 
 @contextmanager
@@ -251,19 +231,26 @@ def _reporting(source: str) -> Iterator[None]:
         raise ClcentroidError(f"cannot read {source} as Parquet: {describe(error)}") from error
 
 
-def _widest(parts: Sequence[Part], names: Sequence[list[str]]) -> int:
-    """The first part that has all the columns. Without one, they are hardly one table."""
-    widest = max(range(len(parts)), key=lambda place: len(names[place]))
-    for part, own in zip(parts, names, strict=True):
-        if not {*own} <= {*names[widest]}:
+def _columns_of(
+    parts: list[PartFile], schemas: Any, source: str
+) -> tuple[int, list[str], set[str]]:
+    """The first part that has all the columns; their names; and those that every part has."""
+    owns = list(map(_names, schemas, parts))
+    widest = owns.index(names := max(owns, key=len))
+    for part, own in zip(parts, owns, strict=True):
+        if not {*own} <= {*names}:
             raise ClcentroidError(
                 f"{parts[widest].source} and {part.source} are not parts of one table, as only "
-                f"one of them has {listed(sorted({*own} ^ {*names[widest]}))}"
+                f"one of them has {listed(sorted({*own} ^ {*names}))}"
             )
-    return widest
+    shared = set(names).intersection(*owns)
+    if lacking := [name for name in names if name not in shared]:
+        log.warning("%s: some parts lack %s, which is missing there", source, listed(lacking))
+    limits.check_attributes(len(names))
+    return widest, names, shared
 
 
-def _names(schema: Any, part: Part) -> list[str]:
+def _names(schema: Any, part: PartFile) -> list[str]:
     stored = [name for name in schema.names if not name.startswith(UNNAMED_INDEX)]
     return stored + [name for name in part.partition if name not in stored]
 
@@ -284,10 +271,8 @@ def _categorical(schema: Any, target: str) -> set[str]:
 
 def _is_parquet(path: Path) -> bool:
     """By its name, so that a damaged part is not skipped; or else by its content."""
-    if path.suffix.lower() in (".parquet", ".parq", ".pq"):
-        return True
-    if not path.is_file():
-        return False
+    if (is_named := path.suffix.lower() in (".parquet", ".parq", ".pq")) or not path.is_file():
+        return is_named
     with path.open("rb") as file:
         return file.read(len(PARQUET_MAGIC)) == PARQUET_MAGIC
 

@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import overload
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,7 @@ from clcentroid.data.checks import with_empty_marked
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, is_missing
 from clcentroid.data.interop.classes import guessed_class
 from clcentroid.data.interop.frames import label_order
-from clcentroid.data.io.inference import numeric_advice, retyped, warn_about_labels
-from clcentroid.data.io.loading import OpenTable, without_ignored
+from clcentroid.data.io.loading import OpenTable, retyped, warn_about_labels, without_ignored
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import LABEL_BYTES, stored_values, table_bytes
@@ -77,7 +76,7 @@ class RowFile:
     def close(self) -> None:
         self._file.close()
 
-    def check_room(self, more_rows: int) -> None:
+    def check_free_space(self, more_rows: int) -> None:
         with writing_temporary_files():
             needed, free = more_rows * self._row_bytes, shutil.disk_usage(self.folder).free
         if needed > free:
@@ -103,13 +102,13 @@ class RowFile:
         return rows
 
 
-def rows_of(columns: Sequence[Column], weights: Floats) -> Floats:
+def _rows_of(columns: Sequence[Column], weights: Floats) -> Floats:
     """Each row's values, and then its weight. A label is its index."""
     return np.array([*columns, weights], np.float64).T
 
 
-def table_of(rows: Floats, header: Instances) -> Instances:
-    """Undoes `rows_of`."""
+def _table_of(rows: Floats, header: Instances) -> Instances:
+    """Undoes `_rows_of`."""
     *columns, weights = np.ascontiguousarray(rows.T)
     for index, attribute in enumerate(header.attributes):
         if attribute.is_nominal:
@@ -123,23 +122,24 @@ class Spool:
     header: Instances  # as `load` would give it
 
     def __init__(self, table: OpenTable, budget: Budget) -> None:
-        self._table, self._budget = table, budget
-        first = table.first_header()
-        self._roles = table.options.roles(first.attribute_names(), first.source, first.class_index)
-        self._class = self._roles.class_index
+        self._table, self._budget, first = table, budget, table.first_header()
+        self._roles = roles = table.options.roles_in(first)
+        self._class = roles.class_index
         self._class_is_open = (
             table.is_inferred
-            and self._class not in self._roles.nominal | self._roles.numeric
+            and self._class not in roles.nominal | roles.numeric
             and first.attributes[self._class].type in ("numeric", "nominal")
         )
-        self._whole_header = self._typed(first)
-        self._surveys = {
-            index: _Survey(attribute)
+        if self._class_is_open:  # until its type is settled it is labels, which lose nothing
+            roles.nominal.add(self._class)
+        self._whole_header = retyped(first, roles)
+        self._tallies = {
+            index: _ColumnTally(attribute)
             for index, attribute in enumerate(self._whole_header.attributes)
-            if index not in self._roles.ignored and (attribute.is_numeric or attribute.is_nominal)
+            if index not in roles.ignored and (attribute.is_numeric or attribute.is_nominal)
         }
         self._run_starts = [0]
-        self.file = RowFile(len(self._surveys) + 1)
+        self.file = RowFile(len(self._tallies) + 1)
 
     def __len__(self) -> int:
         return self._run_starts[-1]
@@ -149,95 +149,82 @@ class Spool:
 
     def fill(self, report: Callable[[int], object]) -> None:
         """`report` is told how many more rows have been read."""
-        log.info(
-            "%s is too large to train on at once in %s, so its rows go through a temporary file "
-            "in %s",
-            *(self._whole_header.source, size_text(self._budget.total), self.file.folder),
-        )
+        source, size = self._whole_header.source, size_text(self._budget.total)
+        cause = f"{source} is too large to train on at once in {size}"
+        log.info("%s, so its rows go through a temporary file in %s", cause, self.file.folder)
         for run in _runs(self._table.blocks(), self._budget.table_bytes // 2):
             expected = self._table.expected_rows(len(self) + len(run))
-            self.file.check_room(expected - len(self))
-            self._add(self._typed(run))
+            self.file.check_free_space(expected - len(self))
+            self._add(retyped(run, self._roles))
             report(len(run))
         self._settle()
         pa.default_memory_pool().release_unused()
 
     def runs(self) -> Iterator[tuple[int, Instances]]:
         """Each with the position of its first row, and only numeric and nominal attributes."""
-        header = self._whole_header.select(list(self._surveys))
+        header = self._whole_header.select(list(self._tallies))
         for number, start in enumerate(self._run_starts[:-1]):
             rows = self.file.read([start], [self._run_starts[number + 1] - start])
-            for place, survey in enumerate(self._surveys.values()):
-                if number < survey.coded_runs:
-                    rows[:, place] = survey.decoded(rows[:, place])
-            yield start, table_of(rows, header)
-
-    def _typed(self, run: Instances) -> Instances:
-        """A class whose type is still open is kept as labels, which lose nothing."""
-        roles = self._roles
-        if self._class_is_open:
-            roles = roles._replace(nominal=roles.nominal | {self._class})
-        return retyped(run.with_class(self._class), roles, infer_class=False)
+            for place, tally in enumerate(self._tallies.values()):
+                if tally.meanings is not None and number < tally.coded_runs:
+                    codes = np.nan_to_num(rows[:, place], nan=MISSING_CODE).astype(np.intp)
+                    rows[:, place] = tally.meanings.take(codes)
+            yield start, _table_of(rows, header)
 
     def _add(self, run: Instances) -> None:
-        columns = [s.add(run.attributes[i], run.columns[i]) for i, s in self._surveys.items()]
-        self.file.write(len(self), rows_of(columns, run.weights))
+        columns = [s.add(run.attributes[i], run.columns[i]) for i, s in self._tallies.items()]
+        self.file.write(len(self), _rows_of(columns, run.weights))
         self._run_starts.append(len(self) + len(run))
-        if self._class_is_open and len(self._surveys[self._class].codes) > _MANY_CLASSES:
+        if self._class_is_open and len(self._tallies[self._class].codes) > _MANY_CLASSES:
             self._settle_class(only_as_numeric=True)
-        self._check_labels()
+        if not self._labels_fit():
+            raise self._too_many_labels()
 
     def _settle_class(self, only_as_numeric: bool) -> None:
-        survey = self._surveys[self._class]
-        attribute, meanings = guessed_class(*survey.labels(), repeats=survey.counts)
+        tally = self._tallies[self._class]
+        attribute, meanings = guessed_class(*tally.labels(), repeats=tally.counts)
         # Later rows may show whole numbers to be codes, so they stay labels while those fit.
         is_sure = attribute.is_numeric and not (attribute.is_guessed and self._labels_fit())
-        if is_sure:
-            self._roles = self._roles._replace(numeric=self._roles.numeric | {self._class})
         if is_sure or not only_as_numeric:
-            survey.settle(attribute, meanings)
+            tally.settle(attribute, meanings)
+            self._roles.nominal.remove(self._class)
+            self._roles.numeric.add(self._class)  # for any runs that are still to come
             self._class_is_open = False
 
     def _labels_fit(self) -> bool:
-        count = sum(len(survey.codes) for survey in self._surveys.values())
+        count = sum(len(tally.codes) for tally in self._tallies.values())
         return count * LABEL_BYTES <= self._budget.table_bytes
 
-    def _check_labels(self) -> None:
-        if self._labels_fit():
-            return
-        sizes = {index: len(survey.codes) for index, survey in self._surveys.items()}
-        index = max(sizes, key=sizes.__getitem__)
-        name = self._whole_header.attributes[index].name
+    def _too_many_labels(self) -> ClcentroidError:
+        index = max(self._tallies, key=lambda index: len(self._tallies[index].codes))
+        name, count = self._whole_header.attributes[index].name, len(self._tallies[index].codes)
         advice = "if it is an identifier, give --ignore"
         if index == self._class:
-            advice = f"{numeric_advice(name, index)} makes it a regression"
-        raise ClcentroidError(
-            f"{self._whole_header.source}: {quoted(name)} has {sizes[index]:,} labels or more, "
+            word = name if name.isidentifier() and name not in ("first", "last") else index + 1
+            advice = f"--numeric {word} (in Python, numeric=[{quoted(name)}]) makes it a regression"
+        return ClcentroidError(
+            f"{self._whole_header.source}: {quoted(name)} has {count:,} labels or more, "
             f"too many for {size_text(self._budget.total)} of memory; {advice}"
         )
 
     def _settle(self) -> None:
         if self._class_is_open:
             self._settle_class(only_as_numeric=False)
-        header = self._whole_header
-        attributes, present = list(header.attributes), [0] * header.num_attributes
-        for index, survey in self._surveys.items():
-            if survey.meanings is None and survey.attribute.is_nominal:
-                survey.settle(*survey.labels())
-            attributes[index], present[index] = survey.attribute, survey.present
-        self._whole_header = Instances(
-            attributes, class_index=self._class, relationname=header.relationname
-        )
-        self._whole_header.source = header.source
+        header, tallies = self._whole_header, self._tallies
+        attributes = list(header.attributes)
+        for index, tally in tallies.items():
+            if tally.meanings is None and tally.attribute.is_nominal:
+                tally.settle(*tally.labels())
+            attributes[index] = tally.attribute
+        whole = Instances(attributes, class_index=self._class, relationname=header.relationname)
+        self._whole_header, whole.source = whole, header.source
         if self._table.is_inferred:
-            warn_about_labels(self._whole_header, self._roles, len(self), present.__getitem__)
-        empty = {index for index in self._surveys if not present[index]}
-        self.header = without_ignored(
-            with_empty_marked(self._whole_header, empty), self._table.options
-        )
+            warn_about_labels(whole, len(self), lambda i: tallies[i].present if i in tallies else 0)
+        empty = {index for index, tally in tallies.items() if not tally.present}
+        self.header = without_ignored(with_empty_marked(whole, empty), self._table.options)
 
 
-class _Survey:
+class _ColumnTally:
     """What the runs show of one column. On disk, its labels are numbered as they first come."""
 
     def __init__(self, attribute: Attribute) -> None:
@@ -275,10 +262,6 @@ class _Survey:
     def settle(self, attribute: Attribute, meanings: Column) -> None:
         self.attribute, self.meanings = attribute, np.append(meanings, np.nan)
         self.coded_runs, self.codes = self._runs, {}
-
-    def decoded(self, codes: Floats) -> Floats:
-        assert self.meanings is not None
-        return self.meanings.take(np.nan_to_num(codes, nan=MISSING_CODE).astype(np.intp))
 
 
 def _check_density(block: Instances) -> None:
@@ -320,7 +303,7 @@ class Blocks(Sequence[Instances]):
         starts, classes = [0], np.empty(0, np.int32)
         for number, run in enumerate(runs):
             order = np.random.default_rng([seed, 0, number]).permutation(len(run))
-            file.write(starts[-1], rows_of(run.columns, run.weights)[order])
+            file.write(starts[-1], _rows_of(run.columns, run.weights)[order])
             starts.append(starts[-1] + len(run))
             if header.class_attribute.is_nominal:
                 classes = np.union1d(classes, run.classes)
@@ -333,11 +316,7 @@ class Blocks(Sequence[Instances]):
     def __len__(self) -> int:
         return len(self._numbers)
 
-    @overload
-    def __getitem__(self, index: int) -> Instances: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Blocks": ...
-    def __getitem__(self, index: int | slice) -> "Instances | Blocks":
+    def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             part = copy.copy(self)
             part._numbers = self._numbers[index]
@@ -345,7 +324,7 @@ class Blocks(Sequence[Instances]):
         number = self._numbers[index]
         rows = self._read(number)
         rows = rows[np.random.default_rng([self._seed, 1, number]).permutation(len(rows))]
-        return table_of(rows, self.header)
+        return _table_of(rows, self.header)
 
     def _shares(self, number: int) -> tuple[Ints, Ints]:
         """Where a block's share of each run starts, and its size: as if rows were dealt in turn."""

@@ -25,9 +25,9 @@ from clcentroid.errors import ClcentroidError
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _IDENTIFIER = r"^(0\d+|-?\d{16,})$"  # which would not read back from a numeric attribute
 _DAYS = (
-    *("yyyy-MM-dd", "yyyy/MM/dd", "d/M/yyyy", "M/d/yyyy", "d.M.yyyy", "d-M-yyyy", "M-d-yyyy"),
-    *("d MMM yyyy", "d-MMM-yyyy", "MMM d, yyyy"),
-)
+    "yyyy-MM-dd", "yyyy/MM/dd", "d/M/yyyy", "M/d/yyyy", "d.M.yyyy", "d-M-yyyy", "M-d-yyyy",
+    "d MMM yyyy", "d-MMM-yyyy", "MMM d, yyyy",
+)  # fmt: skip
 _CLOCKS = ("", " H:mm", " H:mm:ss", " H:mm:ss.SSS", "'T'HH:mm:ss", " h:mm a", " h:mm:ss a")
 _FEW_SPARSE = 64  # more columns of text would undo what sparse rows save
 
@@ -39,7 +39,7 @@ class Transcript:
     """
 
     def __init__(self, wanted: str, ignored: str | None = None) -> None:
-        self._wanted, self._ignored = wanted, ignored
+        self._wanted, self._untyped = wanted, wanted if ignored is None else ignored
         self.is_of_arff = False
         self.clear()
 
@@ -49,15 +49,14 @@ class Transcript:
 
     def places(self, table: Instances, source: str) -> list[int]:
         """The columns whose texts a reader must `add`."""
-        names = table.attribute_names()
-        if not is_sparse(table):
-            return attribute_range(self._wanted, names, source)
-        wanted = self._wanted if self._ignored is None else self._ignored
-        return attribute_range(wanted, names, source)[:_FEW_SPARSE]
+        if is_sparse(table):
+            return attribute_range(self._untyped, table.attribute_names(), source)[:_FEW_SPARSE]
+        return attribute_range(self._wanted, table.attribute_names(), source)
 
     def add(self, rows: int, texts: Mapping[int, TextArray]) -> None:
         """Where a text is null or absent, the table's value stands."""
-        self._blocks.append((rows, texts))
+        # Copies, as a slice would keep the text of all the columns.
+        self._blocks.append((rows, {i: pa.concat_arrays([own]) for i, own in texts.items()}))
 
     def as_csv(self, data: Instances, rows: Rows = slice(None)) -> Instances:
         """`data`, the rows read since the last call, with their texts in place of their values."""
@@ -67,8 +66,7 @@ class Transcript:
     def as_arff(self, data: Instances, rows: Rows = slice(None)) -> Instances:
         """Likewise, but each keeps its type if ARFF can read its texts as that."""
         data, texts = self._taken(data, rows)
-        wanted = self._wanted if self._ignored is None else self._ignored
-        free = set(attribute_range(wanted, data.attribute_names(), data.source))
+        free = set(attribute_range(self._untyped, data.attribute_names(), data.source))
         return _replaced(data, {i: self._in_arff(data, i, texts[i], i in free) for i in texts})
 
     def as_listed(self, data: Instances) -> Instances:
@@ -76,7 +74,8 @@ class Transcript:
         table = self.as_arff(data)
         if not self.is_of_arff:
             return table
-        places = [i for i, own in enumerate(table.attributes) if _is_numeric_text(own)]
+        declared = (own.declared if isinstance(own, Verbatim) else None for own in table.attributes)
+        places = [i for i, own in enumerate(declared) if own and own.is_numeric]
         return _replaced(table, {i: (data.attributes[i], data.columns[i]) for i in places})
 
     def _taken(self, data: Instances, rows: Rows) -> tuple[Instances, dict[int, TextArray]]:
@@ -86,9 +85,8 @@ class Transcript:
             pieces = [texts.get(place, pa.nulls(count, pa.string())) for count, texts in blocks]
             texts = pa.chunked_array(pieces, pa.string()).take(positions).combine_chunks()
             if texts.null_count:
-                texts = pc.coalesce(
-                    texts, format_column(data.attributes[place], data.columns[place])
-                )
+                values = format_column(data.attributes[place], data.columns[place])
+                texts = pc.coalesce(texts, values)
             taken[place] = texts
         return data, taken
 
@@ -136,11 +134,6 @@ def _verbatim(
 ) -> tuple[Attribute, Column]:
     verbatim = Verbatim(attribute.name, "string", declared=declared)
     return verbatim, texts.to_numpy(zero_copy_only=False)
-
-
-def _is_numeric_text(attribute: Attribute) -> bool:
-    declared = attribute.declared if isinstance(attribute, Verbatim) else None
-    return declared is not None and declared.is_numeric
 
 
 def _replaced(data: Instances, pairs: Mapping[int, tuple[Attribute, Column]]) -> Instances:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
 from clcentroid.data.columns.values import to_number
-from clcentroid.data.io.csv.cells import Layout, _cut_any, _cut_regular
+from clcentroid.data.io.csv.layout import Layout, _cut_any, _cut_regular
 from clcentroid.data.io.text import Block
 
 

@@ -1,4 +1,1 @@
-"""CSV and TSV: `reader` and `writer` are the ways in and out.
-
-`cells` cuts rows into text and `columns` converts it. Both are told how, by `guessing`.
-"""
+"""CSV and TSV: `reader` and `writer` are the ways in and out."""

@@ -1,23 +1,29 @@
-"""Finding the table in a CSV file: its separator, its header, and the rows that are data."""
+"""Finding the table in a CSV file, and cutting its rows into columns of text."""
 
+import csv
+import io
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import dropwhile, islice, pairwise
+from itertools import chain, compress, dropwhile, islice, pairwise
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from clcentroid.arrays import Ints, Mask, offsets
 from clcentroid.data import limits
-from clcentroid.data.columns.values import MISSING, NO_NUMBER
-from clcentroid.data.io.csv.cells import Cells, Layout, Record, records
+from clcentroid.data.columns.values import MISSING, NO_NUMBER, TextArray
 from clcentroid.data.io.csv.writer import without_guards
 from clcentroid.data.io.options import LoadOptions
+from clcentroid.data.io.text import Block, split_columns
 from clcentroid.errors import ClcentroidError, located, log, quoted
 
 _SEPARATORS = "\t;|,"  # between equals the comma loses, as it may be a decimal mark
 _SAMPLE_ROWS, _HEAD_ROWS = 100, 10
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+PLAIN_NUMBER = re.compile(r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$")
 _VALUE = re.compile(r"\W*\d")  # how a number or a date begins
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
 _NOTE = re.compile(r"(?s)#\s.*|#|sep=.?|```\w*")
@@ -28,12 +34,72 @@ _ANNOTATION = re.compile(
     r"(?i)discrete|continuous|nominal|categorical|numeric|number|real|double|str(ing)?|text|factor"
     r"|(int|float)(eger|\d*)|bool(ean)?|date|time|object|class|label|target|meta|ignore|[<(\[]\D*[>)\]]"
 )
+_FENCE = re.compile(rb"(?<![^\n])```\s*\Z")  # ends a table that was copied from Markdown
+
+# Patterns of rows, in which a comma stands for the separator. Quotes stand only around whole
+# cells; or have only padding beside them; or are still open at the end.
+_OPENED, _BARE = '"(?:[^"]|"")*', r' *(?:[^ ",\n][^,\n]*)?'
+_REGULAR = rf'\A(?:(?:{_OPENED}"|{_BARE})[,\n])*(?:{_OPENED}"|{_BARE})\z'
+_PADDED = rf'\A(?:(?: *{_OPENED}" *|{_BARE})(?:[,\n]|\z))*\z'
+_UNCLOSED = rf'\A(?:(?: *{_OPENED}"(?:[^",\n][^,\n]*)?|{_BARE})[,\n])* *{_OPENED}\z'
+
+
+class Record(NamedTuple):
+    line: int  # on which it begins
+    last_line: int
+    cells: list[str]
+
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str]  # empty for a column without one
+    last_line: int  # before the rows; 0 without a header
+    has_row_names: bool = False  # in a first column without a name
+
+    def attribute_names(self) -> list[str]:
+        """Empty for a column that is left out."""
+        return ["row name", *self.names[1:]] if self.has_row_names else self.names
+
+
+class Stack:
+    """Columns of one length, end to end. A call to pyarrow costs as much as hundreds of cells."""
+
+    def __init__(self, columns: Sequence[TextArray]) -> None:
+        self.texts = pa.concat_arrays(columns) if columns else pa.array([], pa.string())
+        self._shape = len(columns), len(columns[0]) if columns else 0
+
+    def split(self, values: Any) -> list[Any]:
+        """One value for each cell, as columns."""
+        count, rows = self._shape
+        return [values[place * rows : (place + 1) * rows] for place in range(count)]
+
+    def any(self, cells: Any) -> Mask:
+        """For each column, whether one of its cells is true. A null is not."""
+        return cast(Mask, np.asarray(cells.fill_null(False)).reshape(self._shape).any(axis=1))
+
+    def has(self, pattern: str, texts: TextArray | None = None) -> Mask:
+        return self.any(pc.match_substring_regex(self.texts if texts is None else texts, pattern))
+
+
+class Cells(NamedTuple):
+    columns: list[TextArray]  # without padding
+    lines: Ints  # of each row
+
+    def without_rows_like(self, texts: list[str]) -> "Cells":
+        rows = np.flatnonzero(pc.equal(self.columns[0], texts[0]))
+        for column, text in zip(self.columns[1:], texts[1:], strict=True):
+            if len(rows):
+                rows = rows[np.asarray(pc.equal(column.take(rows), text))]
+        if not len(rows):
+            return self
+        kept = np.delete(np.arange(len(self.lines)), rows)
+        return Cells([column.take(kept) for column in self.columns], self.lines[kept])
 
 
 def guess_layout(text: str, source: str, options: LoadOptions) -> Layout:
     """From the first block of a file."""
     marks = options.separator or _SEPARATORS
-    samples = {mark: list(islice(records(text, mark, source), _SAMPLE_ROWS)) for mark in marks}
+    samples = {mark: list(islice(_records(text, mark, source), _SAMPLE_ROWS)) for mark in marks}
     separator = max(marks, key=lambda mark: _fit(samples[mark]))
     if not (sample := samples[separator]):
         raise ClcentroidError(f"{source} is empty")
@@ -43,7 +109,7 @@ def guess_layout(text: str, source: str, options: LoadOptions) -> Layout:
         return Layout(separator, [f"x{n + 1}" for n in range(len(sample[0].cells))], 0)
 
     line = options.header_line or _guess_header(sample, source).line
-    rows = dropwhile(lambda row: row.line < line, records(text, separator, source))
+    rows = dropwhile(lambda row: row.line < line, _records(text, separator, source))
     if (header := next(rows, None)) is None or header.line != line:
         raise located(source, line, "there is no header here")
     last, below = header, list(islice(rows, _SAMPLE_ROWS))
@@ -53,20 +119,6 @@ def guess_layout(text: str, source: str, options: LoadOptions) -> Layout:
     names, firsts = _checked_names(header, below, source), {row.cells[0] for row in below}
     has_row_names = not names[0] and any(firsts) and len(firsts) == len(below)
     return Layout(separator, names, last.last_line, has_row_names)
-
-
-def data_rows(cells: Cells, layout: Layout, source: str, is_last: bool) -> Cells:
-    """Without empty rows, repeats of the header and a last row of totals."""
-    cells = cells.without(cells.rows_equal_to([""] * len(layout.names)))
-    if layout.last_line:
-        cells = cells.without(cells.rows_equal_to(layout.names))
-    if is_last and len(cells.lines) > 1:
-        label, *others = (column[-1].as_py() for column in cells.columns)
-        is_alone = _TOTAL.fullmatch(label) and cells.columns[0][:-1].index(label).as_py() < 0
-        if is_alone and others and ("" in others or all(map(_VALUE.match, others))):
-            log.warning("%s, line %d: this row of totals is left out", source, cells.lines[-1])
-            return cells.without(np.array([-1]))
-    return cells
 
 
 def _usual_width(sample: list[Record]) -> int:
@@ -84,7 +136,7 @@ def _has_blanks_between(text: str) -> bool:
     """Whether every row is the same several words, and those below the first hold numbers."""
     rows = [line.split() for line in text.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS] if line.strip()]
     is_regular = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
-    return is_regular and any(_NUMBER.fullmatch(word) for row in rows[1:] for word in row)
+    return is_regular and any(PLAIN_NUMBER.fullmatch(word) for row in rows[1:] for word in row)
 
 
 def _guess_header(sample: list[Record], source: str) -> Record:
@@ -111,7 +163,7 @@ def _kinds(cells: list[str], below: list[Record]) -> list[str]:
         values = [row[index] for row in rows if row[index] not in MISSING]
         are_values = [bool(_VALUE.match(value)) for value in values[:30] if value not in NO_NUMBER]
         is_typed = 2 * sum(are_values) >= len(are_values) > 0
-        if _NUMBER.fullmatch(cell) and (is_typed or not values):
+        if PLAIN_NUMBER.fullmatch(cell) and (is_typed or not values):
             return "number"
         if cell in NO_NUMBER and (is_typed or cell not in values):
             return ""
@@ -156,3 +208,93 @@ def _checked_names(header: Record, below: list[Record], source: str) -> list[str
             cause = f"column {index + 1} needs a name of its own, as {quoted(name)} is taken"
             raise located(source, header.line, cause)
     return names
+
+
+def _records(text: str, separator: str, source: str, first_line: int = 1) -> Iterator[Record]:
+    """The rows that are not empty. Slow, so not for the bulk of a regular file."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = first_line
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                yield Record(line, first_line + reader.line_num - 1, [c.strip() for c in cells])
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise located(source, line, error) from None
+
+
+def whole_rows(blocks: Iterator[Block], layout: Layout, source: str) -> Iterator[Block]:
+    """The blocks, joined where a quoted cell spans two."""
+    held = next(blocks).from_line(layout.last_line + 1)
+    for block in chain(blocks, [None]):
+        if b'"' in held.text and _matches(held.text, _UNCLOSED, layout.separator):
+            if block is None or len(held.text) > limits.LINE_BYTES:
+                *_, last = _records(held.text.decode() + "x", layout.separator, source, held.line)
+                raise located(source, last.line, "a quote is opened and never closed")
+            held = Block(held.text + block.text, held.line, held.lines + block.lines)
+        elif block is None:
+            text = _FENCE.sub(b"", held.text) if b"```" in held.text else held.text
+            yield held._replace(text=text)
+        else:
+            yield held
+            held = block
+
+
+def data_cells(block: Block, layout: Layout, source: str, is_last: bool) -> Cells:
+    """The named columns, without empty rows, repeats of the header and a last row of totals."""
+    cells = _cut_regular(block, layout) or _cut_any(block, layout, source)
+    cells = cells.without_rows_like([""] * len(layout.names))
+    columns, lines = cells.without_rows_like(layout.names) if layout.last_line else cells
+    if is_last and len(lines) > 1:
+        label, *others = (column[-1].as_py() for column in columns)
+        is_alone = _TOTAL.fullmatch(label) and columns[0][:-1].index(label).as_py() < 0
+        if is_alone and others and ("" in others or all(map(_VALUE.match, others))):
+            log.warning("%s, line %d: this row of totals is left out", source, lines[-1])
+            columns, lines = [column[:-1] for column in columns], lines[:-1]
+    for index, name in enumerate(names := layout.attribute_names()):
+        if not name and (row := pc.index(pc.not_equal(columns[index], ""), True).as_py()) >= 0:
+            raise located(source, lines[row], f"column {index + 1} needs a name of its own")
+    return Cells(list(compress(columns, names)), lines)
+
+
+def _cut_regular(block: Block, layout: Layout) -> Cells | None:
+    """With pyarrow, if every row has all its cells and quotes stand only around whole ones."""
+    text, separator = block.text, layout.separator
+    if separator == " " or (b'"' in text and not _matches(text, _REGULAR, separator)):
+        return None
+    dialect = {"delimiter": separator, "newlines_in_values": True, "ignore_empty_lines": False}
+    if (columns := split_columns(text, [pa.string()] * len(layout.names), **dialect)) is None:
+        return None
+    stack = Stack(columns)
+    heights = np.ones(len(columns[0]), np.intp)  # the lines that each row takes
+    if len(heights) < block.lines + (not text.endswith(b"\n")):
+        heights += sum(stack.split(pc.count_substring(stack.texts, "\n").to_numpy()))
+    return Cells(stack.split(pc.utf8_trim_whitespace(stack.texts)), block.line + offsets(heights))
+
+
+def _cut_any(block: Block, layout: Layout, source: str) -> Cells:
+    text, width = block.text.decode(), len(layout.names)
+    rows, lines = list(_records(text, layout.separator, source, block.line)), text.split("\n")
+    for line, last_line, cells in rows:
+        if last_line > line:
+            whole = "\n".join(lines[line - block.line : last_line - block.line + 1])
+            if not _matches(whole.encode(), _PADDED, layout.separator):
+                raise located(source, line, "a quote is opened and not closed in its cell")
+        while len(cells) > width and not cells[-1]:
+            cells.pop()
+        if len(cells) < width and not any(layout.names[len(cells) :]):
+            cells += [""] * (width - len(cells))
+        if len(cells) != width:
+            hint = "; if that is not the separator, give --separator"
+            if len(cells) > width:
+                hint = "; a value that holds the separator needs double quotes"
+            cause = f"the row has {len(cells)} values for {width} columns"
+            raise located(source, line, f"{cause}, split at {quoted(layout.separator)}{hint}")
+    columns = [pa.array([row.cells[index] for row in rows], pa.string()) for index in range(width)]
+    return Cells(columns, np.array([row.line for row in rows], np.intp))
+
+
+def _matches(text: bytes, pattern: str, separator: str) -> bool:
+    pattern = pattern.replace(",", rf"\x{ord(separator):02x}")
+    return bool(pc.match_substring_regex(pa.array([text], pa.binary()), pattern)[0].as_py())
