@@ -26,7 +26,7 @@ if (
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import clcentroid.start  # noqa: F401
+import clcentroid.files  # noqa: F401 - it notes when the package was loaded
 from clcentroid.core.migrations import forward_moved_modules
 
 if TYPE_CHECKING:

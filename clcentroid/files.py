@@ -15,16 +15,16 @@ from typing import Any, BinaryIO
 import platformdirs
 
 from clcentroid.errors import ClcentroidError, describe
-from clcentroid.start import LOADED_AT
 
 PathLike = str | os.PathLike[str]
 PARQUET_MAGIC = b"PAR1"
 TEMPORARY_ADVICE = "set TMPDIR to a folder with more room"
 
-_partial_files: set[Path] = set()
-
+_LOADED_AT = time.time()  # files that are newer may differ from the running code
 _SUFFIXES = (".py", ".cl", ".so", ".pyd")
 _LARGEST_READ = 1 << 22  # bytes; a larger file is a compiled library, and is told by its size
+
+_partial_files: set[Path] = set()
 
 
 def bundled_folder(name: str) -> Path:
@@ -154,8 +154,8 @@ def own_digest() -> str:
     """Of this package and its kernels. It is the same in a checkout and once installed."""
     files = {*source_files(Path(__file__).parent), *source_files(bundled_folder("kernels"))}
     facts = sorted(map(file_digest, files))
-    if any(LOADED_AT < file.stat().st_mtime <= time.time() for file in files):
-        facts.append(str(LOADED_AT))  # this process may still run what was there before
+    if any(_LOADED_AT < file.stat().st_mtime <= time.time() for file in files):
+        facts.append(str(_LOADED_AT))  # this process may still run what was there before
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 

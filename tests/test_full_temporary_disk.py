@@ -2,7 +2,6 @@ import io
 import resource
 import tempfile
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from clcentroid.core.parallel.processes import Processes
 from clcentroid.core.parallel.runner import Task
 from clcentroid.data.io.saving import write_arff
 from clcentroid.data.io.streaming import Budget
-from clcentroid.weka_bridge.service import Models
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 4)), columns=[*"abcd"])
 
@@ -62,9 +60,3 @@ def test_the_rows_of_a_large_arff_file_wait_on_disk():
 def test_the_data_of_parallel_jobs():
     with closing(Processes(1, ())) as runner, refused_for_lack_of_room():
         list(runner.as_completed([Task(len, FRAME.to_numpy(), ())]))
-
-
-def test_a_model_from_weka(iris):
-    clcentroid.create("j48").build_classifier(iris).save("m")
-    with refused_for_lack_of_room():
-        Models().load(Path("m").read_bytes())

@@ -1,1 +1,1 @@
-"""The classifier contract: options, capabilities, the registry and model files."""
+"""The Classifier base class, its options and capabilities, the registry, and model files."""

@@ -72,9 +72,8 @@ def _settled_class(data: Instances, labels: bool, numbers: bool) -> tuple[Attrib
         target, column = (target, column) if target.is_nominal else as_labels(target, column)
         if is_first_notice(guess, "labels"):
             log.warning(
-                "%s: the class %s has %d different numbers, and each is taken for a label; "
-                "cooperative can predict it as a number",
-                *(data.source, name, target.num_values),
+                f"{data.source}: the class {name} has {target.num_values} different numbers, and "
+                "each is taken for a label; cooperative can predict it as a number"
             )
         return target, column
     if target.is_numeric:
@@ -231,8 +230,8 @@ def warn_about_class(data: Instances) -> None:
 def warn_about_missing_classes(data: Instances, missing: int, rows: int) -> None:
     if (target := data.class_attribute).is_numeric and missing:
         log.warning(
-            "%s: the class %s is missing in %d of %d rows, which are left out of training",
-            *(data.source, quoted(target.name), missing, rows),
+            f"{data.source}: the class {quoted(target.name)} is missing in {missing} of {rows} "
+            "rows, which are left out of training",
             extra={"topic": f"missing classes in {data.source}"},
         )
 
@@ -244,10 +243,9 @@ def _point_out_text(data: Instances) -> None:
             continue
         strings = data.columns[index] if attribute.type == "string" else None
         if looks_like_text(attribute, len(data), strings) and is_first_notice(attribute):
+            name = quoted(attribute.name)
+            fate = "each value is taken for a label" if strings is None else "is not trained on"
             log.warning(
-                "%s: %s looks like free text, and %s; to learn from its words, give --text %s "
-                "(in Python, text=[%s])",
-                *(data.source, quoted(attribute.name)),
-                "each value is taken for a label" if strings is None else "is not trained on",
-                *(shlex.quote(attribute.name), quoted(attribute.name)),
+                f"{data.source}: {name} looks like free text, and {fate}; to learn from its "
+                f"words, give --text {shlex.quote(attribute.name)} (in Python, text=[{name}])"
             )

@@ -37,8 +37,8 @@ def installed() -> dict[str, EntryPoint]:
         first = entries.setdefault(entry.name.lower(), entry)
         if first.value != entry.value:
             log.warning(
-                "the classifier %s of package %s is ignored: package %s has one of that name",
-                *(quoted(entry.name), package_of(entry), package_of(first)),
+                f"the classifier {quoted(entry.name)} of package {package_of(entry)} is ignored: "
+                f"package {package_of(first)} has one of that name"
             )
     return entries
 

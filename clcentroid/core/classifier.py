@@ -1,4 +1,4 @@
-"""The contract between classifiers and everything that uses them."""
+"""The base class of all classifiers: training, predicting, saving, and what a subclass adds."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -39,7 +39,6 @@ from clcentroid.errors import ClcentroidError, quoted, silenced
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.inspection import text
 from clcentroid.inspection.drift import notice_shifts
-from clcentroid.inspection.segments import Segments
 from clcentroid.inspection.wording import counted
 from clcentroid.memory import reporting_lack_of_memory
 from clcentroid.scoring.one_row import RowPredictor, remembered
@@ -48,30 +47,6 @@ from clcentroid.scoring.thresholds import GivenThreshold, threshold_for
 
 Answer = TypeVar("Answer")
 Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def model_html(model: object, header: Instances | None) -> str:
-    """`header` is None if the model is not trained."""
-    if header is None:
-        return html_paragraph(f"{model!r}: not trained yet")
-    target = header.class_attribute.name
-    inputs = counted(len(input_header(header).predictors), "attribute")
-    html = html_paragraph(f"{model!r} predicts {shortened(target)} from {inputs}.")
-    if not isinstance(model, HasSegments):
-        return html + html_lines(str(model))
-    html += _segments_html(model.segments())
-    if isinstance(model, HasRelevance):
-        rows = [(name, f"{share:.1%}") for name, share in text.leading_shares(model.relevance())]
-        html += html_table(["attribute", "relevance"], rows, left=1)
-    return html
-
-
-def _segments_html(segments: Segments) -> str:
-    shown = segments.leading
-    heading, *rows = text.table_rows(segments, shown, is_brief=True)
-    table = html_paragraph(text.introduction(segments))
-    table += html_table(heading, rows, left=len(heading) - 2)
-    return table + html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")
 
 
 def snapshot(original: Answer) -> Answer:
@@ -137,24 +112,29 @@ class Classifier(Configurable):
             raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
         data = as_table(data, "the training data", not self.capabilities.nominal_class or None)
         data = keyed(with_settled_class(data, capabilities_of(self)), key_of(self))
-        if (named := with_named_columns(self, data)) is not self:
-            return named.build_many(data, row_sets, seeds)
-        if infinite_predictors(data):
-            return [self._built_in_bounds(data, *one) for one in zip(row_sets, seeds, strict=True)]
-        if has_text(data):
-            return [self._built_on_words(data, *one) for one in zip(row_sets, seeds, strict=True)]
+        named = with_named_columns(self, data)
+        models = [named.make_copy(seed=seed) for seed in seeds]
+        if infinite_predictors(data) or has_text(data):
+            check_class(data, capabilities_of(self), self.name)
+            for model, rows in zip(models, row_sets, strict=True):
+                table, own_rows = _with_bounds_and_words(data, rows)
+                named._train([model], table, [own_rows])
+        else:
+            named._train(models, data, row_sets)
+        return models
+
+    def _train(self, models: Sequence[Self], data: Instances, row_sets: Sequence[Rows]) -> None:
+        """Fit models that share a header, each on its rows."""
         usable = usable_part(data, capabilities_of(self), self.name)
         header = usable.header()
-        models = [self.make_copy(seed=seed) for seed in seeds]
         for model in models:
             model._check_options()
             model._header = header
-        tables = (training_rows(usable[rows], self.capabilities) for rows in row_sets)
         if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets
             warn_about_leaks(usable)
+        tables = (training_rows(usable[rows], self.capabilities) for rows in row_sets)
         with silenced():
             self._fit_many(models, tables)
-        return models
 
     # Predicting
 
@@ -162,6 +142,11 @@ class Classifier(Configurable):
     def header(self) -> Instances:
         """The attributes that the model was trained with, without rows."""
         return self._require_trained()
+
+    def _require_trained(self) -> Instances:
+        if self._header is None:
+            raise ClcentroidError(f"{self.name} is not trained yet; call build_classifier first")
+        return self._header
 
     @on_snapshot
     def predict(self, data: Instances, threshold: GivenThreshold | None = None) -> NDArray[Any]:
@@ -235,7 +220,22 @@ class Classifier(Configurable):
         distribution: Floats = self.distributions_for_instances(one_row(instance))[0]
         return distribution
 
-    # Looking at a model, and keeping it
+    def _for_rows(
+        self, method: Callable[[Instances], Answer], data: Instances, join: Any = np.concatenate
+    ) -> Answer:
+        matched = self._matched(data)
+        answers = list(map(method, parts_to_predict(matched, self.capabilities)))
+        notice_shifts(training_profile(self), data, matched)
+        answer: Answer = answers[0] if len(answers) == 1 else join(answers)
+        return answer
+
+    def _matched(self, data: Instances) -> Instances:
+        """The data as the model knows it, with the class hidden."""
+        matched = rows_to_predict(data, self.header)
+        check_values(matched, self.capabilities, self.name)
+        return matched
+
+    # Looking at a model
 
     def measures(self) -> dict[str, float]:
         """Figures about the trained model, such as its size."""
@@ -252,6 +252,21 @@ class Classifier(Configurable):
     def check_drawable(self) -> None:
         if type(self)._graph is Classifier._graph:
             raise ClcentroidError(f"{self.name} cannot be drawn as a graph")
+
+    @on_snapshot
+    def __str__(self) -> str:
+        return f"{self.name}: not trained yet" if self._header is None else self._describe()
+
+    @on_snapshot
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        if self._header is None:
+            return html_paragraph(f"{self!r}: not trained yet")
+        target = shortened(self._header.class_attribute.name)
+        inputs = counted(len(input_header(self._header).predictors), "attribute")
+        return html_paragraph(f"{self!r} predicts {target} from {inputs}.") + _body_html(self)
+
+    # Keeping it
 
     @on_snapshot
     def save(self, path: PathLike) -> None:
@@ -274,7 +289,7 @@ class Classifier(Configurable):
 
         `dialect` and `table` are for SQL, and `prefix` starts the functions' names in C.
         """
-        from clcentroid.export.writing import export
+        from clcentroid.export.writing import export  # predicting need not load the exporters
 
         export(self, path, format, threshold, dialect=dialect, table=table, prefix=prefix)
 
@@ -307,14 +322,9 @@ class Classifier(Configurable):
             header = model_file.header_from_json(header) if header else self.header
             self._restore(header, State(**state))
 
-    @on_snapshot
-    def __str__(self) -> str:
-        return f"{self.name}: not trained yet" if self._header is None else self._describe()
-
-    @on_snapshot
-    def _repr_html_(self) -> str:
-        """For notebooks."""
-        return model_html(self, self._header)
+    def _restore(self, header: Instances, state: State) -> None:
+        self._header = header
+        self._set_state(state)
 
     # For subclasses
 
@@ -333,6 +343,10 @@ class Classifier(Configurable):
         a known class and a weight above 0, in random order, and the first has every class.
         """
         raise NotImplementedError
+
+    def _block_capabilities(self) -> Capabilities | None:
+        """None if it cannot train in blocks."""
+        return None if type(self)._fit_blocks is Classifier._fit_blocks else capabilities_of(self)
 
     def _distributions(self, data: Instances) -> Floats:
         if type(self)._classify is Classifier._classify:
@@ -373,50 +387,33 @@ class Classifier(Configurable):
     def _set_state(self, state: State) -> None:
         raise NotImplementedError
 
-    # Not for subclasses
-
     def _row_predictor(self) -> RowPredictor | None:
         return None
 
-    def _require_trained(self) -> Instances:
-        if self._header is None:
-            raise ClcentroidError(f"{self.name} is not trained yet; call build_classifier first")
-        return self._header
 
-    def _built_on_words(self, data: Instances, rows: Rows, seed: int) -> Self:
-        """Only the rows that it is trained on have a say in the vocabulary."""
-        check_class(data, capabilities_of(self), self.name)
-        words = with_words_of(data, training_rows(data[rows], Capabilities()))
-        return self.build_many(words, [rows], [seed])[0]
+def _with_bounds_and_words(data: Instances, rows: Rows) -> tuple[Instances, Rows]:
+    """One model's table and its rows there. Only they have a say in the bounds and vocabulary."""
+    if infinite_predictors(data):
+        data = bounded(data[rows])
+        rows = slice(None) if isinstance(rows, slice) else np.arange(len(data))
+    if has_text(data):
+        data = with_words_of(data, training_rows(data[rows], Capabilities()))
+    return data, rows
 
-    def _built_in_bounds(self, data: Instances, rows: Rows, seed: int) -> Self:
-        """Only the rows that it is trained on have a say in the bounds."""
-        part = bounded(data[rows])
-        everyone: Rows = slice(None) if isinstance(rows, slice) else np.arange(len(part))
-        return self.build_many(part, [everyone], [seed])[0]
 
-    def _block_capabilities(self) -> Capabilities | None:
-        """None if it cannot train in blocks."""
-        return None if type(self)._fit_blocks is Classifier._fit_blocks else capabilities_of(self)
-
-    def _restore(self, header: Instances, state: State) -> None:
-        self._header = header
-        self._set_state(state)
-
-    def _for_rows(
-        self, method: Callable[[Instances], Answer], data: Instances, join: Any = np.concatenate
-    ) -> Answer:
-        matched = self._matched(data)
-        answers = list(map(method, parts_to_predict(matched, self.capabilities)))
-        notice_shifts(training_profile(self), data, matched)
-        answer: Answer = answers[0] if len(answers) == 1 else join(answers)
-        return answer
-
-    def _matched(self, data: Instances) -> Instances:
-        """The data as the model knows it, with the class hidden."""
-        matched = rows_to_predict(data, self.header)
-        check_values(matched, self.capabilities, self.name)
-        return matched
+def _body_html(model: Classifier) -> str:
+    if not isinstance(model, HasSegments):
+        return html_lines(str(model))
+    segments = model.segments()
+    shown = segments.leading
+    heading, *rows = text.table_rows(segments, shown, is_brief=True)
+    html = html_paragraph(text.introduction(segments))
+    html += html_table(heading, rows, left=len(heading) - 2)
+    html += html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")
+    if isinstance(model, HasRelevance):
+        shares = [(name, f"{share:.1%}") for name, share in text.leading_shares(model.relevance())]
+        html += html_table(["attribute", "relevance"], shares, left=1)
+    return html
 
 
 def predicts_numbers(classifier: type[Classifier]) -> bool:
@@ -463,12 +460,6 @@ def specification(model: Classifier) -> dict[str, Any]:
 def bases(model: Classifier) -> dict[str, Classifier]:
     """The options that are classifiers themselves."""
     return {name: value for name, value in model.options.items() if isinstance(value, Classifier)}
-
-
-def gives_state(model: Classifier) -> bool:
-    """Whether it and its bases implement saving, registered or not."""
-    is_implemented = type(model)._get_state is not Classifier._get_state
-    return is_implemented and all(map(gives_state, bases(model).values()))
 
 
 def check_savable(model: Classifier) -> None:

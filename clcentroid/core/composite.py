@@ -210,7 +210,7 @@ def _is_fitted(estimator: Any) -> bool:
 
 
 def _class_shares(estimator: Any, rows: Any, classes: Any) -> Floats:
-    """Rows × `classes`, from the most telling method that the estimator has."""
+    """Rows × `classes`, from the most informative method that the estimator has."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(_call(estimator, "predict_proba", rows), np.float64)
     is_predicted = np.equal.outer(np.ravel(_call(estimator, "predict", rows)), classes)

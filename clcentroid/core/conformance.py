@@ -1,12 +1,11 @@
-"""Checks that a classifier keeps the contract, for plugin authors and for our own tests."""
+"""Checks that a classifier behaves as all must, for plugin authors and for our own tests."""
 
+import io
 import logging
 import pickle
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import numpy as np
 
@@ -14,18 +13,17 @@ from clcentroid.arrays import Floats
 from clcentroid.core.capabilities import Capabilities
 from clcentroid.core.classifier import (
     Classifier,
+    bases,
     capabilities_of,
-    check_savable,
     gives_intervals,
-    gives_state,
+    model_bytes,
     predicts_numbers,
     top_classes,
 )
-from clcentroid.core.registry import create, load_model
+from clcentroid.core.registry import create, read_model
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, log
-from clcentroid.files import writing_temporary_files
 
 _ROWS = 90
 
@@ -33,7 +31,7 @@ Checks = dict[str, Callable[[], object]]  # by title
 
 
 def check_classifier(classifier: Classifier | str) -> None:
-    """Raise a ClcentroidError that lists every way in which the classifier breaks the contract."""
+    """Raise a ClcentroidError that lists every way in which the classifier misbehaves."""
     model = create(classifier) if isinstance(classifier, str) else classifier
     if failed := [f"\n  {check}: {problem}" for check, problem in findings(model) if problem]:
         raise ClcentroidError(f"{model.name} fails {len(failed)} checks:{''.join(failed)}")
@@ -104,23 +102,6 @@ def _require_same(these: Floats, those: Floats, otherwise: str) -> None:
     _require(these.shape == those.shape and np.allclose(these, those, 0, tolerance), otherwise)
 
 
-def _sample(numeric: bool, nominal: bool, seed: int = 0) -> Instances:
-    """Three classes that the attributes tell apart well, though not perfectly."""
-    random = np.random.default_rng(seed)
-    classes = random.permutation(_ROWS) % 3
-    pairs: list[tuple[Attribute, Column]] = []
-    for number in range(2):
-        if numeric:
-            signal = 5.0 * (classes == number)
-            pairs.append((Attribute(f"x{number}"), signal + random.normal(size=_ROWS)))
-        if nominal:
-            labels = np.where(random.random(_ROWS) < 0.9, (classes + number) % 3, 3)
-            values = ("p", "q", "r", "s", "unused")
-            pairs.append((Attribute(f"n{number}", "nominal", values), labels))
-    pairs.append((Attribute("class", "nominal", ("a", "b", "c", "unused")), classes))
-    return Instances(*zip(*pairs, strict=True))
-
-
 class _Checks(ABC):
     """What holds for any kind of class."""
 
@@ -131,8 +112,21 @@ class _Checks(ABC):
         self.data = self.sample(able.numeric, able.nominal)
         self.other = self.sample(able.numeric, able.nominal, seed=1)
 
-    @abstractmethod
-    def sample(self, numeric: bool, nominal: bool, seed: int = 0) -> Instances: ...
+    def sample(self, numeric: bool, nominal: bool, seed: int = 0) -> Instances:
+        """Three classes that the attributes tell apart well, though not perfectly."""
+        random = np.random.default_rng(seed)
+        classes = random.permutation(_ROWS) % 3
+        pairs: list[tuple[Attribute, Column]] = []
+        for number in range(2):
+            if numeric:
+                signal = 5.0 * (classes == number)
+                pairs.append((Attribute(f"x{number}"), signal + random.normal(size=_ROWS)))
+            if nominal:
+                labels = np.where(random.random(_ROWS) < 0.9, (classes + number) % 3, 3)
+                values = ("p", "q", "r", "s", "unused")
+                pairs.append((Attribute(f"n{number}", "nominal", values), labels))
+        pairs.append((Attribute("class", "nominal", ("a", "b", "c", "unused")), classes))
+        return Instances(*zip(*pairs, strict=True))
 
     @abstractmethod
     def awkward_classes(self) -> Checks: ...
@@ -199,6 +193,13 @@ class _Checks(ABC):
 
         return self.changed(blank)
 
+    def doubled(self, heavy: float, light: float) -> Instances:
+        """Every row with both classes, so that only the weights can decide."""
+        twice = self.data[np.tile(np.arange(_ROWS), 2)]
+        classes = np.repeat(sorted([heavy, light]), _ROWS)
+        weights = np.where(classes == heavy, 10, 1)
+        return Instances(twice.attributes, [*twice.columns[:-1], classes], weights=weights)
+
     def refuses_no_rows(self) -> None:
         for data in self.data[:0], self.with_missing([self.data.num_attributes - 1], 1):
             _require(_refuses(self.model, data), "it trains without any labelled row")
@@ -219,14 +220,11 @@ class _Checks(ABC):
 
     def ignores_other_rows(self) -> None:
         model, some = self.trained(self.data), [7, 3, 3, 50]
-        whole, part = self.outputs(model, self.other), self.outputs(model, self.other[some])
+        whole, part = _outputs(model, self.other), _outputs(model, self.other[some])
         _require_same(part, whole[some], "a row's result depends on the others")
         alone = model.distribution_for_instance(self.other[7])
-        _require_same(
-            alone,
-            model.distributions_for_instances(self.other)[7],
-            "a row alone gets another result",
-        )
+        among_all = model.distributions_for_instances(self.other)[7]
+        _require_same(alone, among_all, "a row alone gets another result")
 
     def describes(self) -> None:
         model = self.trained(self.data)
@@ -238,28 +236,19 @@ class _Checks(ABC):
         self.require_alike(pickle.loads(pickle.dumps(model)), model, "the copy predicts otherwise")
 
     def saves(self) -> None:
-        if not gives_state(self.model):
+        if not _gives_state(self.model):
             return  # being savable is optional
-        check_savable(self.model)
         model = self.trained(self.data)
-        with writing_temporary_files(), tempfile.TemporaryDirectory() as folder:
-            model.save(Path(folder, "model"))
-            loaded = load_model(Path(folder, "model"))
+        loaded = read_model(io.BytesIO(model_bytes(model)), "its saved model")
         self.require_alike(loaded, model, "the loaded model predicts otherwise")
         is_same = str(loaded) == str(model) and loaded.measures() == model.measures()
         _require(is_same, "the loaded model describes itself otherwise")
 
     def require_alike(self, one: Classifier, other: Classifier, otherwise: str) -> None:
-        _require_same(self.outputs(one, self.other), self.outputs(other, self.other), otherwise)
-
-    def outputs(self, model: Classifier, data: Instances) -> Floats:
-        return model.distributions_for_instances(data)
+        _require_same(_outputs(one, self.other), _outputs(other, self.other), otherwise)
 
 
 class _NominalChecks(_Checks):
-    def sample(self, numeric: bool, nominal: bool, seed: int = 0) -> Instances:
-        return _sample(numeric, nominal, seed)
-
     def awkward_classes(self) -> Checks:
         data, first_of_each = self.data, np.unique(self.data.classes, return_index=True)[1]
         return {
@@ -285,13 +274,8 @@ class _NominalChecks(_Checks):
         _require(right > 0.5, f"only {right:.0%} right on easy data")
 
     def uses_weights(self) -> None:
-        """Every row appears with two classes, so only the weights can decide."""
-        twice = self.data[np.tile(np.arange(_ROWS), 2)]
-        classes = np.repeat([0, 1], _ROWS)
-        for heavy in (0, 1):
-            weights = np.where(classes == heavy, 10, 1)
-            data = Instances(twice.attributes, [*twice.columns[:-1], classes], weights=weights)
-            agreeing = np.mean(top_classes(self.answers(data)) == heavy)
+        for heavy, light in (0, 1), (1, 0):
+            agreeing = np.mean(top_classes(self.answers(self.doubled(heavy, light))) == heavy)
             _require(agreeing > 0.7, "heavier rows do not prevail")
 
 
@@ -300,7 +284,7 @@ class _NumericChecks(_Checks):
 
     def sample(self, numeric: bool, nominal: bool, seed: int = 0) -> Instances:
         """Near 10, 20 or 30: above 0, so that a model of counts can be checked too."""
-        labelled = _sample(numeric, nominal, seed)
+        labelled = super().sample(numeric, nominal, seed)
         noise = np.random.default_rng([seed, 1]).normal(size=_ROWS)
         targets = 10.0 * (labelled.classes + 1) + noise
         attributes = *labelled.attributes[:-1], Attribute("class")
@@ -327,10 +311,6 @@ class _NumericChecks(_Checks):
             _require(bounds.shape == (len(test), 2), f"intervals of shape {bounds.shape}")
             _require((bounds[:, 0] <= bounds[:, 1]).all(), "an interval is NaN or runs backwards")
         return numbers
-
-    def outputs(self, model: Classifier, data: Instances) -> Floats:
-        bounds = [model.predict_interval(data)] if gives_intervals(type(model)) else []
-        return np.hstack([super().outputs(model, data), *bounds])
 
     def with_targets(self, targets: Column) -> Instances:
         return Instances(self.data.attributes, [*self.data.columns[:-1], targets])
@@ -360,13 +340,20 @@ class _NumericChecks(_Checks):
         _require(np.diff(narrow).sum() < np.diff(wide).sum(), "more coverage does not widen them")
 
     def uses_weights(self) -> None:
-        """Every row appears with two numbers, so only the weights can decide."""
-        twice = self.data[np.tile(np.arange(_ROWS), 2)]
-        targets = np.repeat([10.0, 20.0], _ROWS)
-        for heavy in (10, 20):
-            weights = np.where(targets == heavy, 10, 1)
-            data = Instances(twice.attributes, [*twice.columns[:-1], targets], weights=weights)
-            _require(abs(self.answers(data).mean() - heavy) < 3, "heavier rows do not prevail")
+        for heavy, light in (10.0, 20.0), (20.0, 10.0):
+            mean = self.answers(self.doubled(heavy, light)).mean()
+            _require(abs(mean - heavy) < 3, "heavier rows do not prevail")
+
+
+def _gives_state(model: Classifier) -> bool:
+    is_implemented = type(model)._get_state is not Classifier._get_state
+    return is_implemented and all(map(_gives_state, bases(model).values()))
+
+
+def _outputs(model: Classifier, data: Instances) -> Floats:
+    has_intervals = data.class_attribute.is_numeric and gives_intervals(type(model))
+    bounds = [model.predict_interval(data)] if has_intervals else []
+    return np.hstack([model.distributions_for_instances(data), *bounds])
 
 
 def _refuses(model: Classifier, data: Instances) -> bool:

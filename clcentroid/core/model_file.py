@@ -2,19 +2,16 @@
 
 import io
 import json
-import os
 import zipfile
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import ClcentroidError, describe, quoted, require
-from clcentroid.files import PathLike
+from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.scoring.state import State
 
 FORMAT = "clcentroid model"
@@ -24,76 +21,10 @@ MOST_ARRAY_BYTES = 1 << 30
 _MOST_DOCUMENT_BYTES = 256 << 20
 _DOCUMENT = "model.json"
 _ARRAYS = "arrays.bin"
-
-Json = dict[str, Any]
-
+_COMPRESSIONS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
 _NUMBER_KINDS = "biuf"
 
-
-def archive_bytes(content: Json, arrays: bytearray, name: str) -> bytes:
-    document = {"format": FORMAT, "version": VERSION} | content
-    try:
-        text = json.dumps(document, allow_nan=False, separators=(",", ":"))
-    except (TypeError, ValueError) as error:
-        raise ClcentroidError(f"the state of {name} is not JSON: {error}") from error
-    _check_size(f"the model of {name}", len(text), len(arrays))
-    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
-        # ZipInfo's fixed date makes equal models equal files.
-        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
-        archive.writestr(zipfile.ZipInfo(_ARRAYS), arrays, zipfile.ZIP_DEFLATED)
-    return stream.getvalue()
-
-
-def read_archive(path: PathLike) -> tuple[Json, bytes]:
-    require(path, str | os.PathLike, "the model file")
-    try:
-        with Path(path).open("rb") as file:
-            if file.read(2) != b"PK":
-                raise ClcentroidError(f"{path} is not a clcentroid model file")
-            try:
-                with zipfile.ZipFile(file) as archive:
-                    return _members(archive, str(path))
-            except ClcentroidError:
-                raise
-            except Exception as error:  # zipfile has one for each way that an archive can break
-                raise damaged(path, error) from error
-    except OSError as error:
-        raise ClcentroidError(f"cannot read {path}: {describe(error)}") from error
-
-
-def _members(archive: zipfile.ZipFile, path: str) -> tuple[Json, bytes]:
-    sizes = {member.filename: member.file_size for member in archive.infolist()}
-    _check_size(path, sizes.get(_DOCUMENT, 0), sizes.get(_ARRAYS, 0))
-
-    def read(name: str) -> bytes:
-        if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError("an unknown compression")
-        with archive.open(name) as member:
-            return member.read(sizes[name] + 1)  # bounded, even if the stated size is false
-
-    document = json.loads(read(_DOCUMENT)) if _DOCUMENT in sizes else None
-    if not (isinstance(document, dict) and document.get("format") == FORMAT):
-        raise ClcentroidError(f"{path} is not a clcentroid model file")
-    if document["version"] > VERSION:
-        raise ClcentroidError(
-            f"{path} has format version {document['version']}; upgrade clcentroid to read it"
-        )
-    return document, read(_ARRAYS)
-
-
-def _check_size(subject: str, document_bytes: int, array_bytes: int) -> None:
-    for what, size, most in (
-        ("text", document_bytes, _MOST_DOCUMENT_BYTES),
-        ("numbers", array_bytes, MOST_ARRAY_BYTES),
-    ):
-        if size > most:
-            raise ClcentroidError(
-                f"{subject} holds {size >> 20} MiB of {what}; a model file's limit is {most >> 20}"
-            )
-
-
-def damaged(path: PathLike, error: Exception) -> ClcentroidError:
-    return ClcentroidError(f"{path} is a damaged model file ({describe(error)})")
+Json = dict[str, Any]
 
 
 class SavedModel(NamedTuple):
@@ -102,74 +33,113 @@ class SavedModel(NamedTuple):
     state: State  # whose children are SavedModels too
 
 
-def file_bytes(saved: SavedModel) -> bytes:
-    packer = _Packer()
-    content = {"headers": packer.headers, "model": packer.pack(saved)}
-    return archive_bytes(content, packer.arrays, saved.specification["name"])
+class UnusableFileError(Exception):
+    """The file need not be damaged. The message goes on from the file's name."""
 
 
-def read_model_file(path: PathLike) -> SavedModel:
-    document, arrays = read_archive(path)
-    try:
-        return _Unpacker(document["headers"], arrays).unpack(document["model"])
-    except Exception as error:  # a document of any other shape
-        raise damaged(path, error) from error
+def file_bytes(model: SavedModel) -> bytes:
+    headers: list[Json] = []  # each once, as hundreds of children may share one
+    arrays = bytearray()
 
-
-class _Packer:
-    def __init__(self) -> None:
-        self.headers: list[Json] = []  # each once, as hundreds of children may share one
-        self.arrays = bytearray()
-
-    def pack(self, saved: SavedModel) -> Json:
+    def entry(saved: SavedModel) -> Json:
         header, state = header_to_json(saved.header), saved.state
-        if header not in self.headers:
-            self.headers.append(header)
+        if header not in headers:
+            headers.append(header)
         return saved.specification | {
-            "header": self.headers.index(header),
+            "header": headers.index(header),
             "state_version": state.version,
             "values": state.values,
-            "arrays": {name: self._array(name, array) for name, array in state.arrays.items()},
-            "children": {name: self.pack(child) for name, child in state.children.items()},
+            "arrays": {name: _append(arrays, name, one) for name, one in state.arrays.items()},
+            "children": {name: entry(child) for name, child in state.children.items()},
         }
 
-    def _array(self, name: str, values: NDArray[Any]) -> Json:
-        array = np.asarray(values)
-        if array.dtype.kind not in _NUMBER_KINDS:
-            raise ClcentroidError(
-                f"the state's array {quoted(name)} must hold numbers, not {array.dtype}"
-            )
-        array = array.astype(array.dtype.newbyteorder("<"))
-        entry = {"type": array.dtype.str, "shape": array.shape, "offset": len(self.arrays)}
-        self.arrays += array.tobytes()
-        return entry
+    name = model.specification["name"]
+    document = {"format": FORMAT, "version": VERSION, "headers": headers, "model": entry(model)}
+    try:
+        text = json.dumps(document, allow_nan=False, separators=(",", ":"))
+        _check_size(len(text), len(arrays))
+    except (TypeError, ValueError) as error:
+        raise ClcentroidError(f"the state of {name} is not JSON: {error}") from error
+    except UnusableFileError as error:
+        raise ClcentroidError(f"the model of {name} {error}") from None
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        # ZipInfo's fixed date makes equal models equal files.
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo(_ARRAYS), arrays, zipfile.ZIP_DEFLATED)
+    return stream.getvalue()
 
 
-class _Unpacker:
-    def __init__(self, headers: list[Json], arrays: bytes) -> None:
-        self._headers = dict(enumerate(map(header_from_json, headers)))
-        self._arrays, self._bytes_left = arrays, len(arrays)
-
-    def unpack(self, entry: Json) -> SavedModel:
-        arrays = {name: self._array(array) for name, array in entry["arrays"].items()}
-        children = {name: self.unpack(child) for name, child in entry["children"].items()}
-        return SavedModel(
-            {key: entry[key] for key in ("name", "package", "options")},
-            self._headers[entry["header"]],
-            State(entry["values"], arrays, children, entry["state_version"]),
+def _append(arrays: bytearray, name: str, values: NDArray[Any]) -> Json:
+    array = np.asarray(values)
+    if array.dtype.kind not in _NUMBER_KINDS:
+        raise ClcentroidError(
+            f"the state's array {quoted(name)} must hold numbers, not {array.dtype}"
         )
+    array = array.astype(array.dtype.newbyteorder("<"))
+    entry = {"type": array.dtype.str, "shape": array.shape, "offset": len(arrays)}
+    arrays += array.tobytes()
+    return entry
 
-    def _array(self, entry: Json) -> NDArray[Any]:
-        dtype = np.dtype(entry["type"])
-        if dtype.kind not in _NUMBER_KINDS:
+
+def read(file: BinaryIO) -> SavedModel:
+    """A damaged file may raise any exception."""
+    document, content = _members(file)
+    headers = dict(enumerate(map(header_from_json, document["headers"])))
+    bytes_left = len(content)
+
+    def array(entry: Json) -> NDArray[Any]:
+        nonlocal bytes_left
+        if (dtype := np.dtype(entry["type"])).kind not in _NUMBER_KINDS:
             raise ValueError(f"an array of {dtype}")
         if entry["offset"] < 0 or not all(0 <= n <= MOST_ARRAY_BYTES for n in entry["shape"]):
             raise ValueError("an array lies outside the file")
-        array = np.ndarray(entry["shape"], dtype, self._arrays, entry["offset"])
-        self._bytes_left -= array.nbytes
-        if self._bytes_left < 0:
+        view = np.ndarray(entry["shape"], dtype, content, entry["offset"])
+        if (bytes_left := bytes_left - view.nbytes) < 0:
             raise ValueError("its arrays overlap")
-        return array.copy()
+        return view.copy()
+
+    def model(entry: Json) -> SavedModel:
+        arrays = {name: array(one) for name, one in entry["arrays"].items()}
+        children = {name: model(child) for name, child in entry["children"].items()}
+        return SavedModel(
+            {key: entry[key] for key in ("name", "package", "options")},
+            headers[entry["header"]],
+            State(entry["values"], arrays, children, entry["state_version"]),
+        )
+
+    return model(document["model"])
+
+
+def _members(file: BinaryIO) -> tuple[Json, bytes]:
+    if file.read(2) != b"PK":
+        raise UnusableFileError("is not a clcentroid model file")
+    with zipfile.ZipFile(file) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+        _check_size(sizes.get(_DOCUMENT, 0), sizes.get(_ARRAYS, 0))
+        document = json.loads(_member(archive, _DOCUMENT)) if _DOCUMENT in sizes else None
+        if not (isinstance(document, dict) and document.get("format") == FORMAT):
+            raise UnusableFileError("is not a clcentroid model file")
+        if (version := document["version"]) > VERSION:
+            raise UnusableFileError(f"has format version {version}; upgrade clcentroid to read it")
+        return document, _member(archive, _ARRAYS)
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    if (info := archive.getinfo(name)).compress_type not in _COMPRESSIONS:
+        raise ValueError("an unknown compression")
+    with archive.open(name) as member:
+        return member.read(info.file_size + 1)  # bounded, even if the stated size is false
+
+
+def _check_size(document_bytes: int, array_bytes: int) -> None:
+    for what, size, most in (
+        ("text", document_bytes, _MOST_DOCUMENT_BYTES),
+        ("numbers", array_bytes, MOST_ARRAY_BYTES),
+    ):
+        if size > most:
+            raise UnusableFileError(
+                f"holds {size >> 20} MiB of {what}; a model file's limit is {most >> 20}"
+            )
 
 
 def header_to_json(header: Instances) -> Json:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
+from operator import ge, gt, le, lt
 from typing import Any, Generic, Self, TypeVar, cast, overload
 
 from clcentroid.core import catalogue
@@ -17,11 +18,12 @@ from clcentroid.errors import ClcentroidError, require, suggestion
 from clcentroid.memory import size_in_bytes
 
 Value = TypeVar("Value")
-
 Model = TypeVar("Model")
 
 GROUP_HELP = "validate on whole groups of rows, such as patients; this attribute is no predictor"
 TIME_HELP = "validate on later rows than those trained on, by this attribute"
+
+_BOUNDS = {"at least": ge, "above": gt, "at most": le, "below": lt}
 
 
 class Option(Generic[Value]):
@@ -46,7 +48,9 @@ class Option(Generic[Value]):
         self.name = ""
         self.default, self.help, self.choices = default, help, tuple(choices)
         self._flag = flag
-        self._bounds = {"at least": minimum, "above": above, "at most": maximum, "below": below}
+        self._type: Any = type(default)
+        bounds = zip(_BOUNDS, (minimum, above, maximum, below), strict=True)
+        self._bounds = {word: bound for word, bound in bounds if bound is not None}
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -80,8 +84,8 @@ class Option(Generic[Value]):
         if self.choices:
             return "one of " + ", ".join(self.choices)
         kinds = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}
-        limits = [f"{word} {bound}" for word, bound in self._bounds.items() if bound is not None]
-        return ", ".join([kinds[type(self.default)], *filter(None, [" and ".join(limits)])])
+        limits = " and ".join(f"{word} {bound}" for word, bound in self._bounds.items())
+        return kinds[self._type] + (f", {limits}" if limits else "")
 
     def validate(self, value: Any) -> Value:
         """`value` as a plain Python value of the option's type."""
@@ -91,33 +95,25 @@ class Option(Generic[Value]):
             value = next((word for word in self.choices if word.lower() == value.lower()), value)
         if not self._accepts(value):
             raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
-        convert: Any = type(self.default)
-        converted: Value = convert(value)
+        converted: Value = self._type(value)
         return converted
 
     def parse(self, text: str) -> Value:
         """The value that a word on the command line stands for."""
-        convert: Any = type(self.default)
         try:
-            value = convert(text)
+            value = self._type(text)
         except ValueError:
             value = text
         return self.validate(value)
 
     def _accepts(self, value: Any) -> bool:
         if isinstance(self.default, bool | str):
-            return isinstance(value, type(self.default)) and value in (self.choices or [value])
-        kind = Integral if isinstance(self.default, int) else Real
+            return isinstance(value, self._type) and value in (self.choices or [value])
+        kind: Any = Integral if isinstance(self.default, int) else Real
         if isinstance(value, bool) or not isinstance(value, kind):
             return False
-        least, above, most, below = self._bounds.values()
-        low, high = -math.inf if above is None else above, math.inf if below is None else below
-        number: Any = value
-        return (
-            low < number < high
-            and (least is None or number >= least)
-            and (most is None or number <= most)
-        )
+        is_within = all(_BOUNDS[word](value, bound) for word, bound in self._bounds.items())
+        return is_within and bool(abs(value) < math.inf)
 
 
 class CostsOption(Option[str]):
@@ -148,6 +144,24 @@ class BytesOption(Option[int]):
             with suppress(ClcentroidError):
                 value = size_in_bytes(value)
         return super().validate(value)
+
+
+class KeyOption(Option[str]):
+    """Must be named `group` or `time`. `_fit` then gets a table with `row_keys`."""
+
+    def __init__(self, help: str) -> None:
+        super().__init__("", help)
+
+    @property
+    def allowed(self) -> str:
+        return "an attribute's name"
+
+
+class ColumnsOption(Option[str]):
+    """May give columns by their positions, which only the user's own table can tell."""
+
+    def by_names(self, value: str, data: Instances) -> str:
+        raise NotImplementedError
 
 
 def declared_options(holder: type) -> dict[str, Option[Any]]:
@@ -232,24 +246,6 @@ class Configurable:
                 hint = "; give text= to clcentroid.load or Instances.from_frame"
             raise ClcentroidError(f"{self.name} has no option {name!r}{hint}")
         setattr(self, name, value)
-
-
-class KeyOption(Option[str]):
-    """Must be named `group` or `time`. `_fit` then gets a table with `row_keys`."""
-
-    def __init__(self, help: str) -> None:
-        super().__init__("", help)
-
-    @property
-    def allowed(self) -> str:
-        return "an attribute's name"
-
-
-class ColumnsOption(Option[str]):
-    """May give columns by their positions, which only the user's own table can tell."""
-
-    def by_names(self, value: str, data: Instances) -> str:
-        raise NotImplementedError
 
 
 def with_named_columns(model: Model, data: Instances) -> Model:

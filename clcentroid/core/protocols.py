@@ -1,4 +1,4 @@
-"""What some classifiers offer beyond the contract. Adapters ask with `isinstance`.
+"""What some classifiers offer beyond the base class. Callers ask with `isinstance`.
 
 A classifier need not inherit from these: having the member is enough.
 """

@@ -1,24 +1,27 @@
 """Making classifiers: by name, or from a model file, which may hold anything."""
 
+import os
 import re
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import EntryPoint
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from clcentroid.core import catalogue
+from clcentroid.core import catalogue, model_file
 from clcentroid.core.capabilities import check_class, is_usable
 from clcentroid.core.classifier import Classifier, capabilities_of
-from clcentroid.core.model_file import Json, SavedModel, damaged, read_model_file
+from clcentroid.core.model_file import Json, SavedModel, UnusableFileError
 from clcentroid.core.options import declared_options
 from clcentroid.data.columns.dates import date_pattern
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import ClcentroidError, describe, log, quoted, suggestion_or_choices
+from clcentroid.errors import ClcentroidError, describe, log, quoted, require, suggestion_or_choices
 from clcentroid.files import PathLike
 
 # Flags of the commands that also take a classifier's options, and of Weka's command line.
+# Never add one: a plugin may have it already, and its own flag then comes before the command's.
 RESERVED_FLAGS = frozenset(
     """
     -c --class -classifications --classifications -d --save -distribution --distribution
@@ -30,7 +33,6 @@ RESERVED_FLAGS = frozenset(
     --scheduler --separator --decimal --header-line --date-order --version --
     """.split()  # noqa: SIM905 - a list of these would take a page
 )
-# Newer than the plugins that may already have them, so a classifier's own flag comes first.
 YIELDING_FLAGS = frozenset(
     {"--decisions", "--encoding", "--group", "--memory", "--text", "--threshold", "--time"}
 )
@@ -100,28 +102,35 @@ def _checked(name: str, classifier: Any) -> type[Classifier]:
     return classifier
 
 
-class _UnsupportedError(Exception):
-    """The file is sound, but this installation cannot use it."""
-
-
 def load_model(path: PathLike) -> Classifier:
     """Read a saved model. This needs no OpenCL device, and runs no code from the file."""
-    saved = read_model_file(path)
+    require(path, str | os.PathLike, "the model file")
+    try:
+        with Path(path).open("rb") as file:
+            return read_model(file, str(path))
+    except OSError as error:
+        raise ClcentroidError(f"cannot read {path}: {describe(error)}") from error
+
+
+def read_model(file: BinaryIO, name: str) -> Classifier:
     try:
         with np.errstate(all="ignore"):  # a trial prediction shows what wrong numbers lead to
-            return _trained(saved)
-    except _UnsupportedError as error:
-        raise ClcentroidError(f"{path} {error}") from None
-    except Exception as error:  # whatever a classifier makes of a state that it did not write
-        raise damaged(path, error) from error
+            return _trained(model_file.read(file))
+    except UnusableFileError as error:
+        raise ClcentroidError(f"{name} {error}") from None
+    except Exception as error:  # whatever zipfile or a classifier makes of what it did not write
+        raise ClcentroidError(f"{name} is a damaged model file ({describe(error)})") from error
 
 
 def _trained(saved: SavedModel) -> Classifier:
-    _check_header(saved.header)
+    for attribute in saved.header.attributes:
+        if not is_usable(attribute):
+            raise ValueError("an attribute is neither numeric nor nominal")
+        date_pattern(attribute.date_format)  # refuses a wrong one
     model = _untrained(saved.specification)
     if saved.state.version > model.state_version:
         package = saved.specification["package"]
-        raise _UnsupportedError(f"was saved by a newer {model.name}; upgrade {package or 'it'}")
+        raise UnusableFileError(f"was saved by a newer {model.name}; upgrade {package or 'it'}")
     check_class(saved.header, capabilities_of(model), model.name)
     children = {name: _trained(child) for name, child in saved.state.children.items()}
     model._restore(saved.header, replace(saved.state, children=children))
@@ -133,7 +142,7 @@ def _untrained(specification: Json) -> Classifier:
     name, package = specification["name"], specification["package"]
     if name not in catalogue.known_names():
         remedy = f"install or upgrade {package}" if package else "register it first"
-        raise _UnsupportedError(f"needs the classifier {quoted(name)}; {remedy}")
+        raise UnusableFileError(f"needs the classifier {quoted(name)}; {remedy}")
     options = {
         key: _untrained(value) if isinstance(value, dict) else value
         for key, value in specification["options"].items()
@@ -141,14 +150,7 @@ def _untrained(specification: Json) -> Classifier:
     try:
         return create(name, **options)
     except ClcentroidError as error:
-        raise _UnsupportedError(f"cannot be used with this installation: {error}") from error
-
-
-def _check_header(header: Instances) -> None:
-    for attribute in header.attributes:
-        if not is_usable(attribute):
-            raise ValueError("an attribute is neither numeric nor nominal")
-        date_pattern(attribute.date_format)
+        raise UnusableFileError(f"cannot be used with this installation: {error}") from error
 
 
 def _try_predicting(model: Classifier) -> None:

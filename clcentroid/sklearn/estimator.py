@@ -5,6 +5,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from inspect import Parameter, Signature
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
@@ -17,8 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcentroid.arrays import Floats
 from clcentroid.core.classifier import Classifier, gives_intervals, snapshot
-from clcentroid.core.composite import Composite, as_classifier, is_estimator
-from clcentroid.core.options import key_of
+from clcentroid.core.composite import BaseOption, Composite, as_classifier, is_estimator
+from clcentroid.core.options import CostsOption, Option, declared_options, key_of
 from clcentroid.core.protocols import (
     Exportable,
     HasContributions,
@@ -28,13 +29,11 @@ from clcentroid.core.protocols import (
 )
 from clcentroid.core.registry import classifier_class, create
 from clcentroid.data.checks import warn_about_leaks
-from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.coercion import input_names, one_row
-from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, silenced
 from clcentroid.files import PathLike
-from clcentroid.sklearn.parameters import constructor, documentation, nested_parameters, own_options
 from clcentroid.sklearn.tables import (
+    Target,
     as_input_errors,
     exact_labels,
     keyed_table,
@@ -44,6 +43,15 @@ from clcentroid.sklearn.tables import (
     training_rows,
     training_table,
 )
+
+# What is not an option of the classifier, under the names that scikit-learn's tools look for.
+_GENERAL = {
+    "random_state": (Classifier.seed.default, "The seed. None or a RandomState draws one."),
+    "text": (None, "Columns of free text, by name or position, to take as bags of words."),
+    "device": (None, '"gpu", "cpu", or a number or name from `clcentroid devices`.'),
+    "n_jobs": (None, "Processes for the nodes of psbml; -1 for one per core."),
+    "verbose": (False, "Show a progress bar."),
+}
 
 _LEAKS_SAID: set[object] = set()  # a search or a cross-validation fits many times on like tables
 
@@ -76,8 +84,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
                 cls._classifier = classifier
             else:
                 cls._classifier = classifier_class(classifier)
-            cls.__init__ = constructor(cls._classifier)  # type: ignore[method-assign]
-            cls.__doc__ = cls.__doc__ or documentation(
+            cls.__init__ = _constructor(cls._classifier)  # type: ignore[method-assign]
+            cls.__doc__ = cls.__doc__ or _documentation(
                 cls._classifier, issubclass(cls, ClassifierMixin)
             )
             takes_weights = cls._classifier.capabilities.weights
@@ -98,7 +106,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         """
         with self._all_or_nothing() as twin:
             classifier = self._unwrapped()
-            twin._train(classifier, training_rows(twin, X, y), y, sample_weight, groups)
+            rows = training_rows(twin, X, y)
+            twin._build(classifier, rows, twin._target(y), sample_weight, groups)
         return self
 
     @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
@@ -146,7 +155,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         parameters: dict[str, Any] = super().get_params(deep)
         if deep and self._is_our_base(parameters.get("base")):
             with suppress(ClcentroidError):  # an unknown name is for fit to report
-                parameters |= nested_parameters(_untrained(parameters["base"]), "base")
+                parameters |= _nested_parameters(_untrained(parameters["base"]), "base")
         return parameters
 
     def set_params(self, **parameters: Any) -> Self:
@@ -162,7 +171,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An option that is newer than the pickle gets its default."""
-        options = own_options(self._classifier)
+        options = _own_options(self._classifier)
         defaults = {name: option.default for name, option in options.items()}
         super().__setstate__({"text": None} | defaults | state)
 
@@ -191,7 +200,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             yield twin
         self.__dict__ = twin.__dict__
 
-    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
+    def _target(self, y: ArrayLike) -> Target:
         raise NotImplementedError
 
     def _unwrapped(self) -> Classifier:
@@ -199,7 +208,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         if self._classifier is Classifier:
             name = type(self).__name__
             raise ClcentroidError(f'subclass {name} with classifier="NAME" to get an estimator')
-        options = {name: getattr(self, name) for name in own_options(self._classifier)}
+        options = {name: getattr(self, name) for name in _own_options(self._classifier)}
         if is_estimator(options.get("base")):
             options["base"] = as_classifier(options["base"])
         seed = self.random_state
@@ -216,7 +225,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _text_columns(self) -> list[str | int]:
         """A plugin's own option `text` comes first."""
-        text = None if "text" in own_options(self._classifier) else getattr(self, "text", None)
+        text = None if "text" in _own_options(self._classifier) else getattr(self, "text", None)
         return [] if text is None else [text] if isinstance(text, str | int) else list(text)
 
     def _table(self, X: Any) -> Any:
@@ -238,19 +247,20 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             names.insert(*self._group_column)
         return names
 
-    def _fit_partly(self, X: Any, y: Any, target: tuple[Attribute, Column], weights: Any) -> None:
+    def _fit_partly(self, X: Any, y: Any, target: Target, weights: Any) -> None:
         if not self.__sklearn_is_fitted__():
-            table = training_table(training_rows(self, X, y), target, weights, self._text_columns())
-            self._build(self._unwrapped(), table, None)
+            self._build(self._unwrapped(), training_rows(self, X, y), target, weights, None)
             return
         target = replace(target[0], name=self.model_.header.class_attribute.name), target[1]
         table = training_table(self._table(X), target, weights, self._text_columns())
         self.model_ = snapshot(self.model_)
         cast(Updatable, self.model_).update(table)
 
-    def _build(self, classifier: Classifier, table: Instances, groups: Any) -> None:
-        key = key_of(classifier)
-        data = keyed_table(table, key, groups)
+    def _build(
+        self, classifier: Classifier, rows: Any, target: Target, weights: Any, groups: Any
+    ) -> None:
+        table = training_table(rows, target, weights, self._text_columns())
+        data = keyed_table(table, key := key_of(classifier), groups)
         warn_about_leaks(data, _LEAKS_SAID)
         with silenced("leaks"):
             self.model_ = classifier.build_classifier(data)
@@ -306,16 +316,13 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
         if self.__sklearn_is_fitted__():
             known = dict(zip(self.classes_, self.model_.header.class_attribute.values, strict=True))
         with self._all_or_nothing() as twin:
-            found, target = label_column(y, known, classes)
+            twin.classes_, target = label_column(y, known, classes)
             twin._fit_partly(X, y, target, sample_weight)
-            twin.classes_ = found
         return self
 
-    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
-        classes, target = label_column(y)
-        table = training_table(rows, target, weights, self._text_columns())
-        self._build(classifier, table, groups)
-        self.classes_ = classes
+    def _target(self, y: ArrayLike) -> Target:
+        self.classes_, target = label_column(y)
+        return target
 
 
 class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
@@ -348,9 +355,8 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
             twin._fit_partly(X, y, number_column(y), sample_weight)
         return self
 
-    def _train(self, classifier: Classifier, rows: Any, y: Any, weights: Any, groups: Any) -> None:
-        table = training_table(rows, number_column(y), weights, self._text_columns())
-        self._build(classifier, table, groups)
+    def _target(self, y: ArrayLike) -> Target:
+        return number_column(y)
 
 
 def _fit_unweighted(self: _Adapter, X: Any, y: ArrayLike) -> _Adapter:
@@ -360,3 +366,58 @@ def _fit_unweighted(self: _Adapter, X: Any, y: ArrayLike) -> _Adapter:
 
 def _untrained(base: str | Classifier) -> Classifier:
     return create(base) if isinstance(base, str) else base
+
+
+def _own_options(classifier: type[Classifier]) -> dict[str, Option[Any]]:
+    """The options that are parameters under their own names."""
+    return {name: option for name, option in declared_options(classifier).items() if name != "seed"}
+
+
+def _constructor(classifier: type[Classifier]) -> Callable[..., None]:
+    """An `__init__` that only stores its arguments. scikit-learn reads its signature."""
+    defaults = {name: option.default for name, option in _own_options(classifier).items()}
+    defaults |= {name: default for name, (default, _) in _GENERAL.items() if name not in defaults}
+
+    def store(self: Any, **parameters: Any) -> None:
+        if unknown := [name for name in parameters if name not in defaults]:
+            raise TypeError(
+                f"{type(self).__name__} has no parameter {unknown[0]!r}; "
+                f"it has {', '.join(defaults)}"
+            )
+        vars(self).update(defaults | parameters)
+
+    keywords = [Parameter(k, Parameter.KEYWORD_ONLY, default=v) for k, v in defaults.items()]
+    store.__name__ = store.__qualname__ = "__init__"
+    store.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *keywords]
+    )
+    return store
+
+
+def _documentation(classifier: type[Classifier], has_classes: bool) -> str:
+    lines = [classifier.summary(), "", "Parameters", "----------"]
+    for name, option in _own_options(classifier).items():
+        lines += [f"{name} : {_allowed(option)}, default={option.default!r}", f"    {option.help}"]
+    for name, (default, text) in _GENERAL.items():
+        lines += [f"{name} : default={default!r}", f"    {text}"]
+    lines += ["", "Attributes", "----------"]
+    if has_classes:
+        lines += ["classes_ : ndarray of shape (n_classes,)", "    The labels, sorted."]
+    lines += ["model_ : clcentroid.Classifier", "    The trained model, to print, plot or save."]
+    return "\n".join(lines)
+
+
+def _nested_parameters(classifier: Classifier, prefix: str) -> dict[str, Any]:
+    """The options of a base, and of its base in turn, as `base__x`."""
+    parameters = {}
+    for name in _own_options(type(classifier)):
+        value = parameters[f"{prefix}__{name}"] = getattr(classifier, name)
+        if isinstance(value, Classifier):
+            parameters |= _nested_parameters(value, f"{prefix}__{name}")
+    return parameters
+
+
+def _allowed(option: Option[Any]) -> str:
+    if isinstance(option, BaseOption):
+        return "a classifier's name, or any classifier"
+    return "an array, a file or text" if isinstance(option, CostsOption) else option.allowed

@@ -1,7 +1,4 @@
-"""scikit-learn's X, y and sample_weight as a table, checked as its users expect.
-
-Boosting passes weights that sum to 1. Taken as counts, they would make a table of one row.
-"""
+"""scikit-learn's X, y and sample_weight as a table, checked as its users expect."""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,6 +28,8 @@ from clcentroid.data.table.names import Names
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError
 
+Target = tuple[Attribute, Column]
+
 _MOST_COPIES = 10_000  # beyond this, any ratio is whole within the tolerance
 _TOLERANCE = 1e-6  # single-precision weights are no more exact
 
@@ -38,6 +37,8 @@ _TOLERANCE = 1e-6  # single-precision weights are no more exact
 def as_counts(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """The least whole numbers in the same ratios, where those are plain to see; or else a mean
     of 1. Some weight must be above 0.
+
+    Boosting passes weights that sum to 1. Taken as counts, they would make a table of one row.
     """
     is_counted = weights > 0
     shares = weights / weights.max()
@@ -67,8 +68,8 @@ def training_rows(estimator: Any, given: Any, y: Any) -> Any:
     """Also sets the estimator's `n_features_in_`, and `feature_names_in_` if those are text."""
     named = named_columns(given)
     rows = _checked(named or given, estimator)
-    stand_in = given if named is None else np.empty((1, len(named.kept)))
-    validate_data(estimator, stand_in, y, skip_check_array=True)
+    same_width = given if named is None else np.empty((1, len(named.kept)))
+    validate_data(estimator, same_width, y, skip_check_array=True)
     if named is not None and named.has_text_names:
         estimator.feature_names_in_ = np.array([named.names[i] for i in named.kept], object)
     return rows
@@ -133,9 +134,7 @@ def predictor_table(rows: Any, names: Sequence[str] | None, text: Names = ()) ->
         raise
 
 
-def training_table(
-    rows: Any, target: tuple[Attribute, Column], weights: Any, text: Names
-) -> Instances:
+def training_table(rows: Any, target: Target, weights: Any, text: Names) -> Instances:
     predictors = rows if isinstance(rows, Instances) else predictor_table(rows, None, text)
     attribute, column = target
     while attribute.name in predictors.attribute_names():
@@ -166,7 +165,7 @@ def keyed_table(table: Instances, key: KeyAttribute | None, groups: Any) -> Inst
 
 def label_column(
     y: Any, known: Mapping[Any, str] | None = None, declared: Any = None
-) -> tuple[NDArray[Any], tuple[Attribute, Column]]:
+) -> tuple[NDArray[Any], Target]:
     """The distinct values of `y`, and a class whose labels stand for them.
 
     They are joined by the `known` ones, which have their labels already, and the `declared` ones.
@@ -213,7 +212,7 @@ def _flat(groups: Any) -> Any:
     return groups if len(getattr(groups, "shape", ())) == 1 else column_or_1d(exact_labels(groups))
 
 
-def number_column(y: Any) -> tuple[Attribute, Column]:
+def number_column(y: Any) -> Target:
     """Gaps are refused, as by all of scikit-learn's regressors."""
     values = column_or_1d(y, warn=True)
     if values.dtype.kind in "mM":

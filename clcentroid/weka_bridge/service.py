@@ -1,19 +1,17 @@
 """Answering Weka's requests."""
 
 import hashlib
+import io
 import re
 import traceback
 from collections import OrderedDict
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from clcentroid.core import catalogue
 from clcentroid.core.classifier import Classifier, check_savable, model_bytes
 from clcentroid.core.flags import create_classifier, flags_of
-from clcentroid.core.registry import load_model
+from clcentroid.core.registry import read_model
 from clcentroid.errors import ClcentroidError, describe
-from clcentroid.files import writing_temporary_files
 from clcentroid.weka_bridge.protocol import Field, Message, read_table, row_blocks
 
 # Enough for an ensemble that asks its members in turn, row by row.
@@ -37,10 +35,7 @@ class Models:
         return self._remember(model, file), file
 
     def load(self, file: bytes) -> None:
-        with writing_temporary_files(), TemporaryDirectory() as folder:
-            path = Path(folder, "weka.model")
-            path.write_bytes(file)
-            self._remember(load_model(path), file)
+        self._remember(read_model(io.BytesIO(file), "the model that Weka saved"), file)
 
     def get(self, key: str) -> Classifier:
         if key not in self._recent:

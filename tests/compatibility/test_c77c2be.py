@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import pickle
+import re
 import zipfile
 from importlib import import_module
 from pathlib import Path
@@ -47,6 +48,13 @@ def test_it_opens_and_answers_as_recorded(file):
 @pytest.mark.parametrize("file", [file for file in FILES if file.endswith(".pickle")])
 def test_it_can_be_pickled_again(file):
     assert_as_recorded(pickle.loads(pickle.dumps(opened(file))), file)
+
+
+@pytest.mark.parametrize("kind", ["", "-group", "-number", "-sads", "-text"])
+def test_an_estimator_is_pickled_without_any_module_that_may_move(kind):
+    content = pickle.dumps(opened(f"estimator{kind}.pickle"), protocol=2)  # names as lines of text
+    named = set(re.findall(rb"c(clcentroid\S*)\n", content))
+    assert named == {b"clcentroid.core.migrations", b"clcentroid.sklearn"}
 
 
 @pytest.mark.parametrize("file", [file for file in FILES if file.endswith(".model")])

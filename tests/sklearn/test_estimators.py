@@ -142,6 +142,7 @@ def test_lists_may_mix_numbers_and_text():
     assert estimator.predict([[0.5, "a"], [6.5, None]]).tolist() == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_pipeline_in_a_parallel_search(frame):
     sads = ours.SadsClassifier(base="single").set_params(base__iterations=10)
     pipeline = make_pipeline(SimpleImputer(strategy="most_frequent"), sads)

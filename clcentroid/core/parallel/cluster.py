@@ -10,10 +10,10 @@ from typing import Any
 
 from clcentroid.core.parallel.runner import Reply, Runner, Task, work
 from clcentroid.errors import ClcentroidError, describe, needs_extra, quoted
+from clcentroid.files import own_digest
 
 with needs_extra("dask", "using a scheduler"):
     import distributed
-from clcentroid.files import own_digest
 
 _PATIENCE_SECONDS = 4
 

@@ -1,19 +1,17 @@
 """Spreading the work of classifiers over jobs and devices."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, closing
 
 from clcentroid.arrays import Ints
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import RunSettings
-from clcentroid.core.parallel import task_runner
 from clcentroid.core.parallel.runner import Runner, Task
 from clcentroid.data.table.instances import Instances
 
 
-@contextmanager
-def runner_for(settings: RunSettings, uses_device: bool) -> Iterator[Runner]:
+def runner_for(settings: RunSettings, uses_device: bool) -> AbstractContextManager[Runner]:
     """Jobs share a CPU device by taking some cores each, but a GPU serves one job at a time."""
     devices = []
     if uses_device and _is_in_local_jobs(settings):
@@ -23,8 +21,22 @@ def runner_for(settings: RunSettings, uses_device: bool) -> Iterator[Runner]:
         devices = [{DEVICE_VARIABLE: str(device.number)} for device in chosen]
         if chosen[0].kind == "cpu":
             devices = devices[:1] * (os.cpu_count() or 1)
-    with task_runner(settings.jobs, settings.scheduler, devices) as runner:
-        yield runner
+    return task_runner(settings.jobs, settings.scheduler, devices)
+
+
+def task_runner(
+    jobs: int = 1, scheduler: str | None = None, devices: Sequence[Mapping[str, str]] = ()
+) -> AbstractContextManager[Runner]:
+    """With `jobs` -1, every core works. For `devices`, see `Processes`."""
+    if scheduler is not None:
+        from clcentroid.core.parallel.cluster import Cluster
+
+        return closing(Cluster(scheduler))
+    if jobs != 1:
+        from clcentroid.core.parallel.processes import Processes
+
+        return closing(Processes(jobs, devices))
+    return closing(Runner())
 
 
 def for_worker(model: Classifier, settings: RunSettings) -> Classifier:

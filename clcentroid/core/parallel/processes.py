@@ -63,10 +63,10 @@ class Processes(Runner):
 
     def _run(self, left: dict[int, Task], jobs: int, devices: Devices) -> Iterator[tuple[int, Any]]:
         """A worker's death ends all running tasks. Each is repeated alone, to find the cause."""
-        suspects: list[int] = []
+        interrupted: list[int] = []
         while left:
-            alone = bool(suspects)
-            batch = [suspects.pop(0)] if alone else list(left)
+            alone = bool(interrupted)
+            batch = [interrupted.pop(0)] if alone else list(left)
             try:
                 parallel, self._idle = self._parallel(jobs, devices), None
                 replies = parallel([joblib.delayed(_work_on_file)(i, left[i]) for i in batch])
@@ -79,7 +79,7 @@ class Processes(Runner):
                     del left[batch[0]]
                     yield batch[0], ClcentroidError(_DIED)
                 else:
-                    suspects = list(left)[:jobs]
+                    interrupted = list(left)[:jobs]
 
     def _parallel(self, jobs: int, devices: Devices) -> Any:
         with joblib.parallel_config(

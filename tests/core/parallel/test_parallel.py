@@ -18,7 +18,7 @@ from helpers import IRIS, PENGUINS, file_bytes
 
 import clcentroid
 from clcentroid import ClcentroidError, Evaluation
-from clcentroid.core.parallel import task_runner
+from clcentroid.core.parallel.jobs import task_runner
 from clcentroid.core.parallel.runner import Task
 from clcentroid.models.baselines.naive_bayes import NaiveBayes
 
@@ -154,7 +154,7 @@ def test_a_lost_client_leaves_no_data_on_the_cluster(scheduler):
 
     program = f"""if True:
         import os
-        from clcentroid.core.parallel import task_runner
+        from clcentroid.core.parallel.jobs import task_runner
         from clcentroid.core.parallel.runner import Task
         with task_runner(scheduler={scheduler!r}) as runner:
             os._exit(sum(runner.results([Task(len, "abc")] * 2)))
