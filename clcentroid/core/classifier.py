@@ -118,23 +118,10 @@ class Classifier(Configurable):
             check_class(data, capabilities_of(self), self.name)
             for model, rows in zip(models, row_sets, strict=True):
                 table, own_rows = _with_bounds_and_words(data, rows)
-                named._train([model], table, [own_rows])
+                _train(named, [model], table, [own_rows])
         else:
-            named._train(models, data, row_sets)
+            _train(named, models, data, row_sets)
         return models
-
-    def _train(self, models: Sequence[Self], data: Instances, row_sets: Sequence[Rows]) -> None:
-        """Fit models that share a header, each on its rows."""
-        usable = usable_part(data, capabilities_of(self), self.name)
-        header = usable.header()
-        for model in models:
-            model._check_options()
-            model._header = header
-        if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets
-            warn_about_leaks(usable)
-        tables = (training_rows(usable[rows], self.capabilities) for rows in row_sets)
-        with silenced():
-            self._fit_many(models, tables)
 
     # Predicting
 
@@ -389,6 +376,22 @@ class Classifier(Configurable):
 
     def _row_predictor(self) -> RowPredictor | None:
         return None
+
+
+def _train(
+    classifier: Classifier, models: Sequence[Classifier], data: Instances, row_sets: Sequence[Rows]
+) -> None:
+    """Fit copies of the classifier that share a header, each on its rows."""
+    usable = usable_part(data, capabilities_of(classifier), classifier.name)
+    header = usable.header()
+    for model in models:
+        model._check_options()
+        model._header = header
+    if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets
+        warn_about_leaks(usable)
+    tables = (training_rows(usable[rows], classifier.capabilities) for rows in row_sets)
+    with silenced():
+        classifier._fit_many(models, tables)
 
 
 def _with_bounds_and_words(data: Instances, rows: Rows) -> tuple[Instances, Rows]:
