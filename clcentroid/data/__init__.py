@@ -1,4 +1,4 @@
 """Tables in memory and in files. Nothing here knows about classifiers or devices.
 
-Imports run one way: `streaming` → `formats` → `table` → `interop` → `columns`.
+Imports run one way: `io` → `table` → `interop` → `columns`.
 """

@@ -1,12 +1,13 @@
 """Checks of the training data: empty columns, sentinels, unread dates, identifiers and leaks.
 
-Both are looked for in a sample, and only among the columns that are held dense.
+The last two are looked for in a sample, and only among the columns that are held dense.
 """
 
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -46,8 +47,7 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key))$|(?<=[a-z])(Id|ID)$|
 _UNEXPLAINED = {"nominal": 0.1, "numeric": 0.03}  # the most that a leak leaves of the class
 # Rows that count as errors besides, so that a small table needs more to be suspect.
 _DOUBT = {"nominal": 3.0, "numeric": 0.3}
-
-_MOST_NAMES = 4
+_MOST_NAMES = 4  # in one notice
 
 
 def with_empty_marked(data: Instances, empty: Collection[int] | None = None) -> Instances:
@@ -83,23 +83,22 @@ def point_out_sentinels(data: Instances, earlier: Callable[[int], Floats] | None
         if found and found[0] in column and is_first_notice(attribute, "sentinel"):
             value, low, high = format_column(attribute, np.array(found)).to_pylist()
             log.warning(
-                "%s: %s has the value %s, far from the rest (%s to %s), which can spoil a model; "
-                "if it stands for no value, replace it with a missing one",
-                *(data.source, quoted(attribute.name), value, low, high),
+                f"{data.source}: {quoted(attribute.name)} has the value {value}, far from the rest "
+                f"({low} to {high}), which can spoil a model; if it stands for no value, replace "
+                "it with a missing one"
             )
 
 
 def point_out_dates(data: Instances) -> None:
     """Those that were declared as labels, or are in a spelling that is not read."""
     for attribute in (data.attributes[index] for index in data.predictors):
-        is_dates = attribute.num_values >= _FEW_LABELS and all(
-            map(_DATE_LIKE.match, attribute.values)
-        )
+        labels = attribute.values
+        is_dates = len(labels) >= _FEW_LABELS and all(map(_DATE_LIKE.match, labels))
         if is_dates and is_first_notice(attribute, "dates"):
             log.warning(
-                "%s: %s seems to hold dates, such as %s, but each is taken for a label; to learn "
-                "from their order, write them like 2021-03-14, in a column of text or dates",
-                *(data.source, quoted(attribute.name), quoted(attribute.values[0])),
+                f"{data.source}: {quoted(attribute.name)} seems to hold dates, such as "
+                f"{quoted(labels[0])}, but each is taken for a label; to learn from their order, "
+                "write them like 2021-03-14, in a column of text or dates"
             )
 
 
@@ -130,7 +129,7 @@ def _is_usual_code(values: Floats) -> Mask:
     return np.isin(np.abs(values), _USUAL_CODES)
 
 
-def suspects(data: Instances) -> tuple[list[Attribute], list[Attribute]]:
+def identifiers_and_leaks(data: Instances) -> tuple[list[Attribute], list[Attribute]]:
     """The identifiers, and the other attributes that alone predict the class almost perfectly."""
     random = np.random.default_rng(0)
     rows: Ints = random.choice(len(data), min(len(data), _POOL_ROWS), replace=False)
@@ -157,9 +156,7 @@ def suspects(data: Instances) -> tuple[list[Attribute], list[Attribute]]:
         sample = rows[:count]
         parts = _matrices({index: columns[index] for index in leaks}, sample)
         shares = [_unexplained(part, data.classes[sample]) for part in parts]
-        leaks = [
-            i for i, left in zip(leaks, np.concatenate([[], *shares]), strict=True) if left <= most
-        ]
+        leaks = list(compress(leaks, np.concatenate([[], *shares]) <= most))
     return [data.attributes[i] for i in identifiers], [data.attributes[i] for i in leaks]
 
 
@@ -176,7 +173,7 @@ def _without_repeats(columns: dict[int, Column], rows: Ints) -> list[int]:
     for values in map(np.sort, _matrices(columns, rows)):
         repeats = (values[:, 1:] == values[:, :-1]).sum(axis=1)
         found += ((repeats <= 2) & ~(np.floor(values) < values).any(axis=1)).tolist()
-    return [index for index, is_found in zip(columns, found, strict=True) if is_found]
+    return list(compress(columns, found))
 
 
 def _is_identifier(attribute: Attribute, column: Column) -> bool:
@@ -223,7 +220,7 @@ def warn_about_leaks(data: Instances, said: set[object] | None = None) -> None:
     """Once for a table. With `said`, which it adds to, once for all tables with the same names."""
     if is_silenced("leaks"):
         return
-    identifiers, leaks = suspects(data)
+    identifiers, leaks = identifiers_and_leaks(data)
     for attributes, text in (identifiers, _identifier_text), (leaks, _leak_text):
         names = [attribute.name for attribute in filter(is_first_notice, attributes)]
         finding = text, *data.attribute_names()

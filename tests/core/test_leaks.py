@@ -7,7 +7,7 @@ from helpers import EXAMPLES, Linear
 
 import clcentroid
 from clcentroid import Evaluation, Instances
-from clcentroid.data.checks import suspects
+from clcentroid.data.checks import identifiers_and_leaks
 
 ROWS = 400
 RANDOM = np.random.default_rng(0)
@@ -20,7 +20,7 @@ def table(target=CHURNED, **columns):
 
 
 def names(data):
-    return [[attribute.name for attribute in found] for found in suspects(data)]
+    return [[attribute.name for attribute in found] for found in identifiers_and_leaks(data)]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import loaded
+from helpers import Linear, loaded
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
@@ -36,6 +36,10 @@ CODES = {
     "products": RANDOM.choice(RANDOM.integers(10000, 99999, 40), 2000),
     "common and rare": RANDOM.choice(RANDOM.integers(10000, 99999, 40), 5000, p=ZIPF / ZIPF.sum()),
 }
+
+
+class Either(Linear):
+    capabilities = clcentroid.Capabilities(numeric=True, numeric_class=True)
 
 
 def from_csv(frame):
@@ -73,6 +77,39 @@ def test_a_name_or_leading_zeros_tell():
         target = from_csv(frame).class_attribute
         assert target.is_nominal
         assert not target.is_guessed
+
+
+NORMAL, BY_RANK = RANDOM.normal(size=1000), 1 / np.arange(1, 78)
+
+
+@pytest.mark.parametrize("read", [from_csv, from_parquet, Instances.from_frame])
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("price", (1200 + 250 * NORMAL).round(-2), "numeric"),
+        ("salary_usd", np.exp(11 + 0.35 * NORMAL).round(-4), "numeric"),
+        ("days_in_hospital", np.arange(900) % 30 + 1, "numeric"),
+        ("income", NORMAL > 0, "nominal"),
+        ("score", np.arange(900) % 10 + 1, "nominal"),
+        ("age_group", np.arange(900) % 15, "nominal"),
+        ("type_of_sales", np.arange(900) % 15, "nominal"),
+        ("class", np.arange(2400) % 120 + 101, "nominal"),
+        ("class", RANDOM.choice(77, 1000, p=BY_RANK / BY_RANK.sum()), "nominal"),
+        ("species", RANDOM.integers(0, 62, 1500), "nominal"),
+        ("y", RANDOM.choice([-9, *range(1, 25)], 2000), "nominal"),
+    ],
+)
+def test_what_the_words_of_a_name_tell(name, values, kind, read):
+    target = read(pd.DataFrame({"x": 1, name: values.astype(int)})).class_attribute
+    assert (target.type, target.is_guessed) == (kind, kind == "numeric")
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_the_name_that_a_bare_y_is_given_tells_nothing(kind):
+    ages = QUANTITIES["ages"].astype(int).astype(kind)
+    data = Instances.from_arrays(RANDOM.random((len(ages), 1)), ages)
+    target = Either().build_classifier(data).header.class_attribute
+    assert (target.name, target.type) == ("class", "numeric")
 
 
 @sources

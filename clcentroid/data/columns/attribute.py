@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,15 @@ Column = NDArray[Any]
 
 MISSING_CODE = -1
 DEFAULT_DATE_FORMAT = "yyyy-MM-dd'T'HH:mm:ss"
+
+# What stands for a missing value, in the type that the column is stored as.
+MISSING_VALUES = {
+    "numeric": np.array(np.nan),
+    "date": np.array(np.nan),
+    "nominal": np.array(MISSING_CODE, np.int32),
+    "string": np.array(None),
+    "relational": np.array(None),
+}
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
@@ -64,7 +73,7 @@ class Attribute:
             raise ClcentroidError(f"attribute {self.name!r}: names and labels must be text")
         if _HALF_CHARACTER.search("".join(texts)):
             raise ClcentroidError(f"attribute {self.name!a} has text that is not valid Unicode")
-        if self.type not in get_args(AttributeType):
+        if self.type not in MISSING_VALUES:
             raise ClcentroidError(f"attribute {quoted(self.name)} has unknown type {self.type!r}")
         for bound in self.lower_bound, self.upper_bound:
             if not (bound is None or (isinstance(bound, float) and self.is_numeric)):
@@ -117,13 +126,12 @@ class Verbatim(Attribute):
     declared: Attribute | None = None
 
 
+Pair = tuple[Attribute, Column]
+
+
 def missing_column(attribute: Attribute, rows: int) -> Column:
     """A column of the attribute's storage type in which every value is missing."""
-    if attribute.is_numeric:
-        return np.full(rows, np.nan)
-    if attribute.is_nominal:
-        return np.full(rows, MISSING_CODE, np.int32)
-    return np.full(rows, None, object)
+    return np.full(rows, MISSING_VALUES[attribute.type])
 
 
 def is_missing(column: Column) -> Mask:

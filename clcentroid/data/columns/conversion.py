@@ -6,13 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.data.columns.attribute import (
-    MISSING_CODE,
-    Attribute,
-    Column,
-    is_missing,
-    missing_column,
-)
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing, missing_column
 from clcentroid.data.columns.numbers import decimal_mark, plain_numbers
 from clcentroid.data.columns.spelled_dates import parse_dates
 from clcentroid.data.columns.spellings import (
@@ -45,7 +39,7 @@ def converted(
         return column
     if is_missing(column).all():
         return missing_column(target, len(column))
-    texts, places = _distinct_texts(given, column)
+    texts, places = distinct_texts(given, column)
     values = missing_column(target, len(texts) + 1)
     if target.is_nominal:
         values[:-1] = _codes(given, texts, target, doubts or Doubts())
@@ -99,11 +93,11 @@ def _numbers(texts: list[str], target: Attribute) -> list[float]:
     ]
 
 
-def _distinct_texts(attribute: Attribute, column: Column) -> tuple[list[str], Column]:
+def distinct_texts(attribute: Attribute, column: Column) -> tuple[list[str], Column]:
     """Those that occur, and each row's place among them, or -1."""
     if attribute.is_nominal:
         used = np.flatnonzero(np.bincount(column[column >= 0], minlength=attribute.num_values))
-        places = np.full(attribute.num_values + 1, MISSING_CODE)
+        places = np.full(attribute.num_values + 1, -1)
         places[used] = np.arange(len(used))
         return [attribute.values[code] for code in used], places.take(column)
     distinct = format_column(attribute, column).dictionary_encode()

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.values import TextArray, format_column, having, map_distinct
 
-_THOUSANDS = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}
+LONG = 2.0**53  # from here on, doubles skip whole numbers
 CURRENCY = "[$€£¥₹]"
 # A list, as other letters may change the number, like the k in "3.5k", or make it a code.
 UNIT = (
@@ -22,12 +22,10 @@ UNIT = (
     "|km/h|k?Hz|kWh?|[kKMGT]B|mmHg|h?Pa|k?cal"
 )
 
+_THOUSANDS = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}
 _SAMPLE = 200  # values that nearly always show the decimal mark
 _WITH_UNIT = re.compile(rf"[-+(]?({CURRENCY}).*|.*[\d)-]\s?({UNIT})[-)]?")
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
-
-LONG = 2.0**53
-
 _LAST_DIGITS = r"^\s*[-+]?\d+(?P<last>\d{15})(?:\.0*)?\s*$"
 _MODULUS = 1e15
 
@@ -37,6 +35,11 @@ def as_floats(texts: TextArray) -> Column | None:
         return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
     except pa.ArrowInvalid:
         return None
+
+
+def spelled_numbers(texts: TextArray) -> Column | None:
+    """With the decimal mark that the texts prove. None unless all of them are numbers."""
+    return as_floats(plain_numbers(texts, decimal_mark(texts)))
 
 
 def without_unit(texts: TextArray) -> tuple[TextArray, str | None]:
@@ -89,10 +92,6 @@ def with_point(texts: TextArray, decimal: str | None) -> TextArray:
     if (has_point := pc.match_substring(texts, ".")).true_count:
         texts = pc.if_else(has_point, "not a number", texts)
     return pc.replace_substring(texts, ",", ".")
-
-
-def has_long_numbers(attribute: Attribute, column: Column) -> bool:
-    return attribute.type == "numeric" and bool((np.abs(column) >= LONG).any())
 
 
 def remainders_of(column: Column, values: Any) -> Column:

@@ -66,13 +66,6 @@ class SparseColumns(Sequence[Column]):
     def __iter__(self) -> Iterator[Column]:
         return map(self.__getitem__, range(len(self)))
 
-    def __add__(self, others: tuple[Column, ...]) -> tuple[Column, ...]:
-        """A dense table's columns are a tuple."""
-        return (*self, *others)
-
-    def __radd__(self, others: tuple[Column, ...]) -> tuple[Column, ...]:
-        return (*others, *self)
-
     def __reduce__(self) -> Any:
         return SparseColumns, (self.matrix, self.is_nominal, self.dense)  # not the cache
 

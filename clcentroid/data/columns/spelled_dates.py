@@ -101,8 +101,8 @@ def parse_dates(texts: TextArray, target: Attribute, order: str | None = None) -
         if usual not in orders:
             raise DateError(f"{doubt}; give {ORDER_ADVICE}", texts.index(text).as_py())
         log.warning(
-            "%s: %s, so they are read as in training (%s); otherwise give %s",
-            *(quoted(target.name), doubt, usual, ORDER_ADVICE),
+            f"{quoted(target.name)}: {doubt}, so they are read as in training ({usual}); "
+            f"otherwise give {ORDER_ADVICE}",
             extra={"topic": f"the order of {target.name}"},
         )
     return spread(np.append(moments, np.nan), encoded)
@@ -153,8 +153,8 @@ def _as_declared(texts: TextArray, target: Attribute) -> list[float]:
 def _usual_order(target: Attribute) -> str | None:
     """A pattern that begins with a full year says nothing about dates that end with one."""
     letters = "".join(dict.fromkeys(re.findall("[yMd]", target.date_format))).lower()
-    is_telling = letters in ORDERS and not re.match("yyy|.*MMM", target.date_format)
-    return target.spelling or (letters if is_telling else None)
+    has_order = letters in ORDERS and not re.match("yyy|.*MMM", target.date_format)
+    return target.spelling or (letters if has_order else None)
 
 
 def _likely_orders(texts: TextArray, readings: Floats, target: Attribute | None) -> list[str]:
@@ -223,7 +223,7 @@ def _day(text: str, numbers_too: bool) -> tuple[float, ...]:
         return _midnight(last, second, first), _midnight(last, first, second), in_front
     if numbers_too and _SERIAL.fullmatch(text):
         return (round((float(text.replace(",", ".")) - _SERIAL_1970) * 86_400) * 1000.0,) * 3
-    for form in (*_IN_ONE_ORDER, *[_COMPACT] * numbers_too):
+    for form in [*_IN_ONE_ORDER, _COMPACT] if numbers_too else _IN_ONE_ORDER:
         if found := form.fullmatch(text):
             fields = found.groupdict()
             month = fields.get("m") or str(3 * int(fields.get("quarter", 1)) - 2)

@@ -17,7 +17,17 @@ from clcentroid.data.columns.attribute import MISSING_CODE
 from clcentroid.data.columns.spelled_dates import certain_moments
 from clcentroid.data.columns.values import to_number
 
+Key = Callable[[str], Hashable]  # equal for texts that mean the same; None where it has no say
+
 MARKS = dict(zip("‘’“”„‐‑–—−", '\'\'"""-----', strict=True))
+
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
+# Narrower than a number in a numeric column, since 01, 1e5 and 3d may well be codes.
+_PLAIN_NUMBER = re.compile(
+    r"[-+]?((0|[1-9]\d*)(\.\d*)?([eE][-+]0{1,3})?|[1-9](\.\d*)?[eE][-+]\d{1,3})", re.ASCII
+)
+_PLAIN_MARKS = str.maketrans(MARKS)
 
 
 def plain_text(text: str) -> str:
@@ -42,20 +52,9 @@ def without_stop(text: str) -> str:
     return text.removesuffix(".").rstrip()
 
 
-Key = Callable[[str], Hashable]  # equal for texts that mean the same; None where it has no say
-
-_TRUTHS = {"true": 1.0, "false": 0.0}
-_ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
-# Narrower than a number in a numeric column, since 01, 1e5 and 3d may well be codes.
-_PLAIN_NUMBER = re.compile(
-    r"[-+]?((0|[1-9]\d*)(\.\d*)?([eE][-+]0{1,3})?|[1-9](\.\d*)?[eE][-+]\d{1,3})", re.ASCII
-)
-_PLAIN_MARKS = str.maketrans(MARKS)
-
-
 def name_positions(names: Sequence[str], known: Sequence[str]) -> list[int]:
     """Of each name in `known`, or else of the only one that is like it, or else -1."""
-    return _positions(names, known, [_spelling, _words, _inner_words, _exact_number])
+    return _positions(names, known, [plain_text, _words, _inner_words, _exact_number])
 
 
 def label_positions(
@@ -64,7 +63,7 @@ def label_positions(
     """As `name_positions`, for the same value written in another way.
 
     Labels that `are_numbers` have lost their spelling: 1 may stand for "01" or "1.0".
-    Exports follow the same rules, through classifiers/description/spellings.py.
+    Exports follow the same rules, through export/spellings.py.
     """
     keys: list[Key] = [plain_text, _rounded_number if are_numbers else _exact_number, _truth]
     if len(known) == 2 and {*map(_answer, known)} == {0, 1}:
@@ -87,23 +86,21 @@ def loose_positions(labels: Sequence[str], known: Sequence[str]) -> list[int]:
 
     Among several, it is the only one that differs in just one of those ways.
     """
+    plain = list(map(plain_text, known))
     groups = defaultdict(list)
-    for place, label in enumerate(known):
-        groups[_without_stop(label).casefold()].append(place)
+    for place, label in enumerate(plain):
+        groups[without_stop(label).casefold()].append(place)
 
     def position(label: str) -> int:
-        stem, folded = _without_stop(label), plain_text(label).casefold()
+        stem, lower = without_stop(label), label.casefold()
         places = groups.get(stem.casefold(), []) if stem else []
         if len(places) > 1:
             places = [
-                place
-                for place in places
-                if _without_stop(known[place]) == stem
-                or plain_text(known[place]).casefold() == folded
+                p for p in places if without_stop(plain[p]) == stem or plain[p].casefold() == lower
             ]
         return places[0] if len(places) == 1 else MISSING_CODE
 
-    return list(map(position, labels))
+    return [position(plain_text(label)) for label in labels]
 
 
 def folded(label: str) -> str:
@@ -146,11 +143,6 @@ def _completed(
     return [only.get(key, MISSING_CODE) if position < 0 else position for position, key in pairs]
 
 
-def _spelling(text: str) -> str:
-    """What remains of a name or a label in a CSV file: no padding, and one form of accents."""
-    return unicodedata.normalize("NFC", text.strip())
-
-
 def _words(name: str) -> str:
     """Other programs change a name's case, and what parts its words. Arrow quotes every part of
     a name that is a tuple.
@@ -168,10 +160,6 @@ def _typed(text: str) -> str:
     """As on a plain keyboard: no full-width letters, curly quotes or no-break spaces."""
     text = text.strip()
     return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS)
-
-
-def _without_stop(label: str) -> str:
-    return without_stop(plain_text(label))
 
 
 def _exact_number(text: str) -> Decimal | None:

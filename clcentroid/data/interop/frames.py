@@ -11,13 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, Pair
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
-from clcentroid.data.columns.numbers import (
-    exact_texts,
-    has_long_numbers,
-    remainders_of,
-)
+from clcentroid.data.columns.numbers import LONG, exact_texts, remainders_of
 from clcentroid.data.columns.spelled_dates import (
     DateError,
     are_mostly_dates,
@@ -35,12 +31,11 @@ from clcentroid.data.columns.values import (
 from clcentroid.data.interop.named import default_names, is_polars_own, name_text
 from clcentroid.errors import ClcentroidError, describe, listed, log, needs_extra, quoted
 
+Pairs = list[Pair]
+
 MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
 _SPANS = ("interval", "period")  # of pandas, as pd.cut and to_period make them
-
-Pairs = list[tuple[Attribute, Column]]
-
 _SAMPLE = 200  # rows that nearly always show what a column of text holds
 _MEASUREMENT = r"^-?(0|[1-9]\d{0,14})([.,]\d+)?$"
 _LONG_NUMBER = re.compile(r"-?\d{16,}")
@@ -66,7 +61,10 @@ def as_arrow(values: Any) -> Any:
         array = array.combine_chunks()
     if isinstance(array.type, pa.BaseExtensionType):
         return _of_extension(array)
-    if pa.types.is_dictionary(array.type) and not _are_distinct(array.dictionary):
+    # Arrow allows a category twice, and a null among them.
+    if pa.types.is_dictionary(array.type) and (
+        len(array.dictionary.drop_null().unique()) < len(array.dictionary)
+    ):
         return array.dictionary_decode().dictionary_encode()
     return pc.run_end_decode(array) if pa.types.is_run_end_encoded(array.type) else array
 
@@ -97,11 +95,6 @@ def _has_times(values: Any) -> bool:
     is_of_objects = str(getattr(values, "dtype", "object")) == "object"
     kinds = set(map(type, values)) if is_of_objects else ()
     return any(issubclass(kind, datetime) and kind.__name__ != "NaTType" for kind in kinds)
-
-
-def _are_distinct(categories: Any) -> bool:
-    """Arrow allows one twice, and a null among them."""
-    return not categories.null_count and len(categories.unique()) == len(categories)
 
 
 def _plain(values: Any) -> Any:
@@ -138,33 +131,22 @@ def column_names(names: Sequence[str] | None, count: int) -> list[str]:
     return list(map(name_text, names))
 
 
-def class_name(taken: Sequence[str]) -> str:
-    name = "class"
-    while name in taken:
-        name += "_"
-    return name
-
-
-def as_labels(
-    attribute: Attribute, column: Column, remainders: Column | None = None
-) -> tuple[Attribute, Column]:
+def as_labels(attribute: Attribute, column: Column, remainders: Column | None = None) -> Pair:
     return nominal_column(attribute.name, exact_texts(attribute, column, remainders))
 
 
-def remainders_in(
-    pairs: Iterable[tuple[Attribute, Column]], given: Callable[[int], Any]
-) -> dict[str, Column]:
+def remainders_in(pairs: Iterable[Pair], given: Callable[[int], Any]) -> dict[str, Column]:
     """For a table's `remainders`. `given` returns a column's values or texts as they came."""
     found = {}
     for index, (attribute, column) in enumerate(pairs):
-        if has_long_numbers(attribute, column):
+        if attribute.type == "numeric" and (np.abs(column) >= LONG).any():
             with suppress(*_NOT_A_COLUMN):  # values of several types
                 if not pa.types.is_floating((values := as_arrow(given(index))).type):
                     found[attribute.name] = remainders_of(column, values)
     return found
 
 
-def nominal_column(name: str, values: Any) -> tuple[Attribute, Column]:
+def nominal_column(name: str, values: Any) -> Pair:
     """Labels from an Arrow array: a categorical's own, or else those present, sorted."""
     encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     labels = encoded.dictionary.cast(pa.string()).to_pylist()
@@ -181,27 +163,14 @@ def is_whole(column: Column) -> bool:
     return bool(np.isfinite(present).all() and (present == np.floor(present)).all())
 
 
-def predictor_column(name: str, values: Any) -> tuple[Attribute, Column]:
-    """As `convert`, but text may turn out to be dates."""
-    array = plain_array(name, values)
-    return text_column(name, array, "the data") if is_text(array) else convert(name, array)
-
-
-def plain_array(name: str, values: Any) -> Any:
-    with _reporting(name):
-        return _as_arrow_or_labels(name, values)
-
-
-def text_column(
-    name: str, texts: TextArray, source: str, order: str | None = None
-) -> tuple[Attribute, Column]:
+def text_column(name: str, texts: TextArray, source: str, order: str | None = None) -> Pair:
     """Dates, if all of them are. Numbers stay labels, as they may be codes."""
     present = texts.cast(pa.large_string()).drop_null()
     sample = bare_values(present[:: len(present) // _SAMPLE + 1]).drop_null().unique()
     if len(having(sample, _MEASUREMENT)) == len(sample) > MOST_NUMBER_LABELS:
         log.warning(
-            "%s: %s holds numbers as text, so each is taken for a label; give it a numeric type",
-            *(source, quoted(name)),
+            f"{source}: {quoted(name)} holds numbers as text, so each is taken for a label; "
+            "give it a numeric type"
         )
     elif len(having(sample, r"\d")) and are_mostly_dates(sample):
         days = bare_values(texts)
@@ -216,9 +185,9 @@ def text_column(
     return convert(name, texts)
 
 
-def convert(name: str, values: Any) -> tuple[Attribute, Column]:
+def convert(name: str, values: Any) -> Pair:
     with _reporting(name):
-        array = _as_arrow_or_labels(name, values)
+        array = plain_array(name, values)
         kind = array.type
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
             return Attribute(name, "date", date_format=MILLISECOND_FORMAT), _milliseconds(array)
@@ -232,19 +201,10 @@ def convert(name: str, values: Any) -> tuple[Attribute, Column]:
         return nominal_column(name, array)
 
 
-@contextmanager
-def _reporting(name: str) -> Iterator[None]:
-    try:
-        yield
-    except _NOT_A_COLUMN as error:
-        raise ClcentroidError(
-            f"column {quoted(name)} must hold only numbers, only labels or only dates "
-            f"({describe(error)})"
-        ) from error
-
-
-def convert_for(target: Attribute, name: str, values: Any) -> tuple[Attribute, Column]:
+def convert_for(target: Attribute, name: str, values: Any) -> Pair:
     """For a model's attribute, which will say what each value means."""
+    if name == target.name and _pandas_categories(values) == target.values != ():
+        return target, values.array.codes.astype(np.int32)
     try:
         array = as_arrow(values)
     except _NOT_A_COLUMN:  # of several types, such as True, 1 and "true"
@@ -257,11 +217,16 @@ def convert_for(target: Attribute, name: str, values: Any) -> tuple[Attribute, C
     return (number_labels if is_inexact else convert)(name, array)
 
 
-def number_labels(name: str, array: Any) -> tuple[Attribute, Column]:
+def number_labels(name: str, array: Any) -> Pair:
     """As `convert`, but the numbers of an Arrow array become labels, with all their digits."""
     if pa.types.is_floating((array := as_arrow(array)).type):
         return nominal_column(name, pc.if_else(pc.is_nan(array), None, array).cast(pa.string()))
     return (nominal_column if _is_of_wholes(array) else convert)(name, array)
+
+
+def _pandas_categories(values: Any) -> tuple[Any, ...]:
+    is_categorical = hasattr(values, "iloc") and hasattr(values.dtype, "categories")
+    return tuple(values.dtype.categories.tolist()) if is_categorical else ()
 
 
 def _is_of_wholes(array: Any) -> bool:
@@ -269,25 +234,37 @@ def _is_of_wholes(array: Any) -> bool:
     return bool(pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and not kind.scale))
 
 
-def _as_arrow_or_labels(name: str, values: Any) -> Any:
-    """Text among numbers makes labels of all, as in a CSV file, unless they are measurements."""
+@contextmanager
+def _reporting(name: str) -> Iterator[None]:
     try:
-        return as_arrow(values)
-    except _NOT_A_COLUMN:
-        distinct = {value for value in set(values) if (_text(value) or "") not in NO_NUMBER}
-        if all(isinstance(value, Number) for value in distinct):
-            return pa.array([float(v) if v in distinct else None for v in values], pa.float64())
-        if all(isinstance(value, date) for value in distinct):  # some with a time, or a zone
-            return pa.array(map(_text, values), pa.string())
-        words = sorted(value for value in distinct if isinstance(value, str))
-        fractions = [value for value in distinct if isinstance(value, float) and value % 1 > 0]
-        if not words or len(fractions) > MOST_NUMBER_LABELS:
-            raise
-    log.warning(
-        "the data: %s has %s among other values, so all its values are taken for labels",
-        *(quoted(name), listed(words, 3)),
-    )
-    return pa.array(map(_text, values), pa.string())
+        yield
+    except _NOT_A_COLUMN as error:
+        raise ClcentroidError(
+            f"column {quoted(name)} must hold only numbers, only labels or only dates "
+            f"({describe(error)})"
+        ) from error
+
+
+def plain_array(name: str, values: Any) -> Any:
+    """Text among numbers makes labels of all, as in a CSV file, unless they are measurements."""
+    with _reporting(name):
+        try:
+            return as_arrow(values)
+        except _NOT_A_COLUMN:
+            distinct = {value for value in set(values) if (_text(value) or "") not in NO_NUMBER}
+            if all(isinstance(value, Number) for value in distinct):
+                return pa.array([float(v) if v in distinct else None for v in values], pa.float64())
+            if all(isinstance(value, date) for value in distinct):  # some with a time, or a zone
+                return pa.array(map(_text, values), pa.string())
+            words = sorted(value for value in distinct if isinstance(value, str))
+            fractions = [value for value in distinct if isinstance(value, float) and value % 1 > 0]
+            if not words or len(fractions) > MOST_NUMBER_LABELS:
+                raise
+        log.warning(
+            f"the data: {quoted(name)} has {listed(words, 3)} among other values, "
+            "so all its values are taken for labels"
+        )
+        return pa.array(map(_text, values), pa.string())
 
 
 def _text(value: Any) -> str | None:

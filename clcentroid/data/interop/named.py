@@ -1,6 +1,6 @@
 """The columns of any library's table, with their names. Nothing is converted here."""
 
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.errors import ClcentroidError, describe
 
 UNNAMED_INDEX = "__index_level_"  # how Arrow's name for a pandas index without a name begins
@@ -24,6 +24,7 @@ class NamedColumns:
     index: frozenset[str] = frozenset()  # the columns that were a pandas index
     frame: Any = None  # if it is pandas', which can give many columns at once
     targets: Callable[[], Mapping[int, Attribute]] = dict  # by position, if it is for a model
+    source = "the data"  # what messages call it
 
     @cached_property
     def names(self) -> list[str]:
@@ -38,30 +39,36 @@ class NamedColumns:
     def has_text_names(self) -> bool:
         return all(isinstance(key, str) for key in self.keys)
 
+    def numbers(self, places: Iterable[int]) -> dict[int, Column]:
+        """Those of these columns that pandas holds as plain numbers. They may share its memory."""
+        if self.frame is None:
+            return {}
+        kinds = self.frame.dtypes.tolist()
+        plain = sorted(
+            p for p in places if isinstance(kinds[p], np.dtype) and kinds[p].kind in "fiu"
+        )
+        part = self.frame if len(plain) == len(kinds) else self.frame.take(plain, axis=1)
+        return dict(zip(plain, part.to_numpy(np.float64).T, strict=True))
+
 
 def named_columns(given: Any) -> NamedColumns | None:
     """None for what has no names. A stream or a query is read here, which may work only once."""
     if isinstance(given, NamedColumns):
         return given
-    if isinstance(given, str | bytes) or hasattr(given, "tocsr"):
+    if isinstance(given, str | bytes) or hasattr(type(given), "tocsr"):
         return None
     if hasattr(given, "iloc"):  # through Arrow, its names would lose their types
         return _of_pandas(given) if given.ndim == 2 else None
     if isinstance(given, Mapping):
         return _of_mapping(given)
     if isinstance(given, np.ndarray):
-        has_fields = given.dtype.names and given.ndim == 1
-        return (
-            _of_mapping({name: given[name] for name in given.dtype.names or ()})
-            if has_fields
-            else None
-        )
+        fields = given.dtype.names if given.ndim == 1 else None
+        return _of_mapping({name: given[name] for name in fields}) if fields else None
     if isinstance(given, list | tuple):
         return _of_records(given)
     try:
-        if hasattr(given, "collect_schema") and any(
-            map(is_polars_own, given.collect_schema().values())
-        ):
+        kinds = given.collect_schema().values() if hasattr(given, "collect_schema") else ()
+        if any(map(is_polars_own, kinds)):
             return _of_mapping(given.lazy().collect().to_dict())
         table = _as_arrow(given)
     except MemoryError:
@@ -137,7 +144,13 @@ def _plain(key: Any) -> Any:
 def _of_pandas(frame: Any) -> NamedColumns:
     if not isinstance(frame.shape[0], int):  # Dask's frames only look like it
         frame = frame.compute()
-    return NamedColumns(frame.columns.tolist(), lambda i: frame.iloc[:, i], len(frame), frame=frame)
+    keys = frame.columns.tolist()
+    by_name = frame.columns.is_unique and all(type(key) is str for key in keys)  # that is faster
+
+    def column(place: int) -> Any:
+        return frame[keys[place]] if by_name else frame.iloc[:, place]
+
+    return NamedColumns(keys, column, len(frame), frame=frame)
 
 
 def _of_mapping(columns: Mapping[Any, Any]) -> NamedColumns:
@@ -191,9 +204,7 @@ def _as_arrow(given: Any) -> pa.Table | None:
 
 
 def _of_arrow(table: pa.Table) -> NamedColumns:
-    table = table.select(
-        [i for i, name in enumerate(table.column_names) if not name.startswith(UNNAMED_INDEX)]
-    )
+    table = table.drop_columns([n for n in table.column_names if n.startswith(UNNAMED_INDEX)])
     index = (table.schema.pandas_metadata or {}).get("index_columns", ())
     named = frozenset(name for name in index if isinstance(name, str))
     return NamedColumns(table.column_names, table.column, table.num_rows, named)

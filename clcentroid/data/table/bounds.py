@@ -13,13 +13,20 @@ import numpy as np
 from clcentroid.arrays import Floats
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import attributes_where, rebuilt
+from clcentroid.data.table.sparse import attributes_where, is_sparse, rebuilt
 
 _MARGIN = 0.5  # from the finite values to a bound, in multiples of their range
 
 
 def infinite_predictors(data: Instances) -> list[int]:
-    return [index for index in attributes_where(data, np.isinf) if index != data.class_index]
+    if is_sparse(data):
+        infinite = attributes_where(data, np.isinf)
+    else:  # labels are skipped, for speed
+        columns = enumerate(data.columns)
+        infinite = [
+            i for i, own in columns if own.dtype.kind == "f" and np.count_nonzero(np.isinf(own))
+        ]
+    return [index for index in infinite if index != data.class_index]
 
 
 def extremes(column: Floats) -> Floats:

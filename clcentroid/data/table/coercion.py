@@ -1,4 +1,4 @@
-"""The one door from whatever a user gives as rows to `Instances`.
+"""Whatever a user gives as rows, as `Instances`: to train on, or for a model.
 
 Columns with names are matched to a model's by name. Only those without go by position.
 """
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from clcentroid.data.columns.attribute import Attribute, Column
-from clcentroid.data.columns.numbers import as_floats, decimal_mark, plain_numbers
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.numbers import spelled_numbers
 from clcentroid.data.columns.values import MISSING, bare_values, nulled
 from clcentroid.data.interop.frames import column_names, convert_for, text_column
 from clcentroid.data.interop.named import (
@@ -23,10 +23,10 @@ from clcentroid.data.interop.named import (
     named_columns,
     record_of,
 )
-from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.data.table.bags_of_words import bags_of, input_header
 from clcentroid.data.table.bounds import clipped
 from clcentroid.data.table.instances import Instance, Instances
-from clcentroid.data.table.matching import match, match_frame, places_of, warn_about_infinity
+from clcentroid.data.table.matching import match, places_of, warn_about_infinity
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError, listed, log
 
@@ -62,12 +62,11 @@ def table_for(given: Any, *headers: Instances) -> Instances:
         return given
     if isinstance(given, Instance):
         return given.table
-    if hasattr(given, "tocsr"):
+    if hasattr(type(given), "tocsr"):
         return Instances.from_arrays(given, names=input_names(headers[0]))
     named = _named_for(given, headers[0])
-    targets = _targets(named, *headers)
-    unread = np.broadcast_to(np.nan, named.rows)
-    pairs: list[tuple[Attribute, Column]] = [
+    targets, unread = _targets(named, *headers), np.broadcast_to(np.nan, named.rows)
+    pairs = [
         convert_for(targets[place], name, named.column(place))
         if place in targets
         else (Attribute(name), unread)
@@ -78,14 +77,13 @@ def table_for(given: Any, *headers: Instances) -> Instances:
 
 def rows_to_predict(given: Any, header: Instances) -> Instances:
     """The rows under a model's attributes, with the class hidden. They may share their memory."""
-    if not isinstance(given, Instances | Instance):
-        given = named_columns(given) or given
-        if isinstance(given, NamedColumns) and (matched := match_frame(given, header)) is not None:
-            return clipped(matched)
-        inputs = header.select(header.predictors) if header.predictors else header
-        given = table_for(given, inputs)
-    matched = match(table_for(given, header), header, header.predictors)
-    warn_about_infinity(matched := clipped(matched))
+    if isinstance(given, Instances | Instance) or hasattr(type(given), "tocsr"):
+        rows: Instances | NamedColumns = table_for(given, header)
+    elif bags_of(header):  # words are counted in a table
+        rows = table_for(given, header.select(header.predictors))
+    else:
+        rows = _named_for(given, header)
+    warn_about_infinity(matched := clipped(match(rows, header, header.predictors)))
     return matched
 
 
@@ -115,8 +113,8 @@ def _with_first_values(data: Instances, header: Instances) -> Instances:
     def part(place: int, attribute: Attribute) -> Part:
         if place not in unread:
             return attribute, place
-        bare = bare_values(texts := pa.array(data.columns[place], pa.string()))
-        if (numbers := as_floats(plain_numbers(bare, decimal_mark(bare)))) is not None:
+        texts = pa.array(data.columns[place], pa.string())
+        if (numbers := spelled_numbers(bare_values(texts))) is not None:
             return Attribute(attribute.name), numbers
         return text_column(attribute.name, nulled(texts, MISSING), data.source)
 
@@ -143,7 +141,10 @@ def _with_names(given: Any, role: str) -> NamedColumns:
 
 
 def _named_for(given: Any, header: Instances) -> NamedColumns:
-    named, names = named_columns(given), input_names(header)
+    named = named_columns(given)
+    if named is not None and any(isinstance(key, str) for key in named.keys):
+        return named
+    names = input_names(header)
     if named is None:
         is_empty = isinstance(given, list) and not given
         named = array_columns(np.empty((0, len(names))) if is_empty else given)
@@ -154,7 +155,7 @@ def _named_for(given: Any, header: Instances) -> NamedColumns:
 
 def _goes_by_position(named: NamedColumns, names: Sequence[str]) -> bool:
     """Where the table or the model has no real names to match."""
-    if any(isinstance(key, str) for key in named.keys) or not {*names}.isdisjoint(named.names):
+    if not {*names}.isdisjoint(named.names):
         return False
     if named.keys == list(range(len(named.keys))):  # as pandas numbers an array's columns
         return True

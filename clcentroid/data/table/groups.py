@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
+from clcentroid.data.columns.conversion import distinct_texts
 from clcentroid.data.columns.spelled_dates import certain_moments
-from clcentroid.data.columns.values import format_column, to_number
+from clcentroid.data.columns.values import to_number
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import position_or_name
 from clcentroid.data.table.splits import UNKNOWN_TIME, Kind, RowKeys
@@ -37,11 +38,8 @@ class KeyAttribute(NamedTuple):
 def key_attribute(group: str | int | None, time: str | int | None) -> KeyAttribute | None:
     keys = KeyAttribute("group", group), KeyAttribute("time", time)
     for kind, attribute in keys:
-        require(
-            attribute,
-            str | int | np.integer | None,
-            f"the {kind}, an attribute's name or position,",
-        )
+        role = f"the {kind}, an attribute's name or position,"
+        require(attribute, str | int | np.integer | None, role)
     given = [key for key in keys if key.attribute not in (None, "")]
     if len(given) > 1:
         raise ClcentroidError("validation can go by group or by time, but not by both")
@@ -83,8 +81,8 @@ def with_keys(data: Instances, kind: Kind, attribute: Attribute, column: Column)
     table.row_keys = RowKeys(kind, attribute.name, values)
     if gaps.any():
         log.warning(
-            "%s: the %s %s is missing in %d of %d rows; %s",
-            *(data.source, kind, name, gaps.sum(), len(data), _WITHOUT_KEY[kind]),
+            f"{data.source}: the {kind} {name} is missing in {gaps.sum()} of {len(data)} rows; "
+            f"{_WITHOUT_KEY[kind]}",
             extra={"topic": f"missing {kind} in {data.source}"},
         )
     if table.row_keys.count == 1:
@@ -96,14 +94,14 @@ def with_keys(data: Instances, kind: Kind, attribute: Attribute, column: Column)
 
 def _groups(attribute: Attribute, column: Column) -> Ints:
     """Numbered as they first occur, so that the folds do not depend on the attribute's type."""
-    values = _texts(attribute, column)[1] if attribute.type == "string" else column
+    values = distinct_texts(attribute, column)[1] if attribute.type == "string" else column
     _, firsts, members = np.unique(values, return_index=True, return_inverse=True)
     return np.where(is_missing(column), np.arange(len(column)), firsts[members])
 
 
 def _times(attribute: Attribute, column: Column) -> Ints:
     if not attribute.is_numeric:
-        texts, places = _texts(attribute, column)
+        texts, places = distinct_texts(attribute, column)
         column = np.append(_in_time(texts, attribute.name), np.nan)[places]
     return np.where(np.isnan(column), UNKNOWN_TIME, np.unique(column, return_inverse=True)[1])
 
@@ -127,9 +125,3 @@ def _in_time(texts: list[str], name: str) -> Column:
         f"the time {quoted(name)} must hold dates, numbers, or labels such as 2024-Q1, "
         f"but the order of {listed(texts, 3)} is unknown"
     )
-
-
-def _texts(attribute: Attribute, column: Column) -> tuple[list[str], Ints]:
-    """Those that occur, and each row's place among them, or -1."""
-    distinct = format_column(attribute, column).dictionary_encode()
-    return distinct.dictionary.to_pylist(), distinct.indices.fill_null(-1).to_numpy()

@@ -13,18 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Ints, Mask
 from clcentroid.data import limits
-from clcentroid.data.columns.attribute import (
-    MISSING_CODE,
-    Attribute,
-    Column,
-    is_missing,
-    missing_column,
-)
+from clcentroid.data.columns.attribute import MISSING_VALUES, Attribute, Column, is_missing
 from clcentroid.data.columns.sparse_columns import SparseColumns, fits_matrix, nominal_mask
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
 from clcentroid.data.interop.display import frame_of, rows_html, shown_rows
-from clcentroid.data.table.contents import array_contents, frame_contents
+from clcentroid.data.interop.named import named_columns
+from clcentroid.data.table.contents import Contents, contents_of
 from clcentroid.data.table.names import Names, find_attribute, from_start
 from clcentroid.data.table.splits import RowKeys
 from clcentroid.errors import ClcentroidError, listed, quoted
@@ -41,19 +36,22 @@ def check_names(names: Sequence[str]) -> None:
 
 
 def checked_column(attribute: Attribute, values: ArrayLike) -> Column:
-    name = f"attribute {quoted(attribute.name)}"
-    storage = missing_column(attribute, 0).dtype
+    storage, is_nominal = MISSING_VALUES[attribute.type].dtype, attribute.type == "nominal"
     try:
-        column = np.asarray(values, None if attribute.is_nominal else storage)
+        column = np.asarray(values, None if is_nominal else storage)
     except (TypeError, ValueError) as error:
-        raise ClcentroidError(f"{name}: {error}") from error
+        raise ClcentroidError(f"attribute {quoted(attribute.name)}: {error}") from error
     if column.ndim != 1:
-        raise ClcentroidError(f"{name} needs one value per row, not shape {column.shape}")
-    if attribute.is_nominal and column.size:
-        whole = column.dtype.kind in "iu"
-        if not whole or column.min() < MISSING_CODE or column.max() >= attribute.num_values:
-            raise ClcentroidError(f"{name} needs the indices of its labels, or -1 for missing")
-    return read_only(column.astype(storage, copy=False))
+        need = f"one value per row, not shape {column.shape}"
+    elif is_nominal and column.size and not _are_codes(column, attribute):
+        need = "the indices of its labels, or -1 for missing"
+    else:
+        return read_only(column.astype(storage, copy=False))
+    raise ClcentroidError(f"attribute {quoted(attribute.name)} needs {need}")
+
+
+def _are_codes(column: Column, attribute: Attribute) -> bool:
+    return column.dtype.kind in "iu" and -1 <= column.min() <= column.max() < attribute.num_values
 
 
 def checked_sparse(attributes: Sequence[Attribute], columns: SparseColumns) -> SparseColumns:
@@ -90,7 +88,7 @@ def checked_weights(values: ArrayLike | None, rows: int) -> NDArray[np.float64]:
 
 def read_only(array: Column) -> Column:
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -124,7 +122,7 @@ class Instances:
         self.source = "the data"  # what messages call this table: its file, when it has one
         check_names(self.attribute_names())
         if columns is None:
-            columns = [missing_column(attribute, 0) for attribute in self.attributes]
+            columns = [()] * len(self.attributes)
         if len(columns) != len(self.attributes):
             raise ClcentroidError(f"{len(columns)} columns for {len(self.attributes)} attributes")
         self.columns: Sequence[Column]
@@ -155,11 +153,7 @@ class Instances:
         `numeric_class` says whether whole numbers in `y` are numbers or labels, if they do not.
         The attributes in `text` are trained on as bags of words.
         """
-        attributes, columns, remainders = array_contents(X, y, names, numeric_class, text)
-        class_index = None if y is None else -1
-        table = Instances(attributes, columns, weights=weights, class_index=class_index)
-        table.remainders = remainders
-        return table
+        return _table_of(contents_of(X, numeric_class, text, y=y, names=names), weights)
 
     @staticmethod
     def from_frame(
@@ -176,12 +170,13 @@ class Instances:
         `numeric_class` says whether a class of whole numbers is numeric, if they do not.
         The columns in `text` are trained on as bags of words.
         """
-        (attributes, columns, remainders), index = frame_contents(
-            frame, class_attribute, numeric_class, text
-        )
-        table = Instances(attributes, columns, weights=weights, class_index=index)
-        table.remainders = remainders
-        return table
+        if (named := named_columns(frame)) is None:
+            raise ClcentroidError(
+                "from_frame needs a DataFrame or another table with named columns, "
+                f"not {type(frame).__name__}"
+            )
+        contents = contents_of(named, numeric_class, text, class_attribute=class_attribute)
+        return _table_of(contents, weights)
 
     @staticmethod
     def from_arff_dict(dictionary: Mapping[str, Any]) -> Instances:
@@ -382,6 +377,13 @@ class Instances:
         if self.class_index is None:
             raise ClcentroidError(f"{self.source} has no class attribute")
         return self.class_index
+
+
+def _table_of(contents: Contents, weights: ArrayLike | None) -> Instances:
+    attributes, columns, class_index, remainders = contents
+    table = Instances(attributes, columns, weights=weights, class_index=class_index)
+    table.remainders = remainders
+    return table
 
 
 class Instance:

@@ -6,15 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from clcentroid.data import limits
-from clcentroid.data.columns.attribute import (
-    MISSING_CODE,
-    Attribute,
-    Column,
-    is_missing,
-    missing_column,
-)
+from clcentroid.data.columns.attribute import Attribute, Column, Pair, is_missing, missing_column
 from clcentroid.data.interop.frames import label_order
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.labels import new_codes
 from clcentroid.data.table.sparse import dense_columns, is_sparse, sparse_matrix, sparse_table
 from clcentroid.data.threads import map_ahead
 
@@ -26,7 +21,7 @@ def concatenate(blocks: Sequence[Instances]) -> Instances:
         return _with_remainders(_sparse(first, blocks), blocks)
     limits.check_cells(sum(map(len, blocks)), first.num_attributes, first.source)
 
-    def joined(index: int) -> tuple[Attribute, Column]:
+    def joined(index: int) -> Pair:
         pairs = [(block.attributes[index], block.columns[index]) for block in blocks]
         attribute = _common_attribute(pairs)
         return attribute, _joined([_recoded(*pair, attribute) for pair in pairs])
@@ -68,7 +63,7 @@ def common_header(header: Instances, block: Instances) -> Instances:
     return Instances(attributes, class_index=header.class_index, relationname=header.relationname)
 
 
-def _common_attribute(pairs: Sequence[tuple[Attribute, Column]]) -> Attribute:
+def _common_attribute(pairs: Sequence[Pair]) -> Attribute:
     """With the labels of all. A block without any value has no say in the type."""
     first = pairs[0][0]
     if all(attribute is first or attribute == first for attribute, _ in pairs):
@@ -84,8 +79,8 @@ def _joined(parts: list[Column]) -> Column:
     """In pyarrow's memory, which parsing has just released. Fresh memory is slow to touch."""
     if parts[0].dtype == object:
         return np.concatenate(parts)
-    room = pa.allocate_buffer(sum(part.nbytes for part in parts))
-    return np.concatenate(parts, out=np.frombuffer(room, parts[0].dtype))
+    buffer = pa.allocate_buffer(sum(part.nbytes for part in parts))
+    return np.concatenate(parts, out=np.frombuffer(buffer, parts[0].dtype))
 
 
 def _recoded(attribute: Attribute, column: Column, common: Attribute) -> Column:
@@ -93,5 +88,4 @@ def _recoded(attribute: Attribute, column: Column, common: Attribute) -> Column:
         return column
     if not (attribute.is_nominal and common.is_nominal):
         return missing_column(common, len(column))
-    codes = np.array([*map(common.index_of, attribute.values), MISSING_CODE], np.int32)
-    return codes.take(column)
+    return new_codes(attribute, common).take(column)

@@ -13,50 +13,52 @@ from clcentroid.data.columns.spellings import name_positions
 from clcentroid.data.interop.frames import as_labels, convert_for
 from clcentroid.data.interop.named import NamedColumns, default_names
 from clcentroid.data.table.bags_of_words import bags_of, input_header, with_words
-from clcentroid.data.table.bounds import clipped
-from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import Part, attributes_where, is_sparse, rebuilt
+from clcentroid.data.table.bounds import infinite_predictors
+from clcentroid.data.table.instances import Instances, check_names
+from clcentroid.data.table.sparse import rebuilt
 from clcentroid.errors import ClcentroidError, is_silenced, listed, log, quoted, suggestion
 
 
-def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instances:
+def match(data: Instances | NamedColumns, header: Instances, wanted: Collection[int]) -> Instances:
     """`data` under the attributes of `header`. Those not `wanted` are left missing."""
-    wanted = [index for index in wanted if not header.attributes[index].is_empty]
-    if data.attributes != header.attributes and (bags := bags_of(header)):
-        data = _with_words(data, header, bags)
-    is_same, is_wanted = data.attributes == header.attributes, set(wanted)
-    places = range(header.num_attributes) if is_same else _needed_places(data, header, wanted)
+    needed = {index for index in wanted if not header.attributes[index].is_empty}
+    if isinstance(data, Instances):
+        data = _with_words(data, header)
+    places = _needed_places(data, header, needed)
+    rows = len(data) if isinstance(data, Instances) else data.rows
     doubts: dict[str, Doubts] = defaultdict(Doubts)
+    numbers = {}
+    if isinstance(data, NamedColumns):  # plain numbers come much faster all at once
+        targets = ((places[index], header.attributes[index]) for index in needed)
+        numbers = data.numbers(
+            p for p, own in targets if own.type == "numeric" and not own.spelling
+        )
 
-    def part(index: int, target: Attribute) -> Part:
-        if index not in is_wanted:
-            return target, missing_column(target, len(data))
-        if target.spelling == "%":
-            _warn_about_fractions(data, places[index])
-        if is_same or is_stored_alike(data.attributes[places[index]], target):
-            return target, places[index]
-        column = _matched_column(data, places[index], target, own := doubts[target.name])
-        if target.other is not None:  # such labels were usual in training too
-            own.unknown.clear()
-        return target, column
+    def part(index: int, target: Attribute) -> Any:
+        if index not in needed:
+            return missing_column(target, rows)
+        if (place := places[index]) in numbers:
+            return numbers[place]
+        return _matched_column(data, place, target, doubts)
 
-    matched = rebuilt(data, starmap(part, enumerate(header.attributes)), header.class_index)
+    parts = starmap(part, enumerate(header.attributes))
+    if isinstance(data, Instances):
+        matched = rebuilt(data, zip(header.attributes, parts, strict=True), header.class_index)
+    else:
+        matched = header._with_rows(list(parts), np.ones(rows))
+        matched.source = data.source
     if not is_silenced("labels"):
-        _warn_about_labels(data.source, doubts)
+        _warn_about_labels(data.source, header, doubts)
     return matched
 
 
 def warn_about_infinity(data: Instances) -> None:
     """Only a model that was trained on it has a bound for it, and knows what it means."""
-    if is_sparse(data):
-        infinite = attributes_where(data, np.isinf)
-    else:  # labels are skipped, for speed
-        columns = enumerate(data.columns)
-        infinite = [i for i, own in columns if own.dtype == np.float64 and np.isinf(own).any()]
-    if infinite:
+    if infinite := infinite_predictors(data):
+        names = listed([data.attributes[index].name for index in infinite], 4)
         log.warning(
-            "%s: there are infinite values of %s, so those rows' predictions may mean little",
-            *(data.source, listed([data.attributes[index].name for index in infinite], 4)),
+            f"{data.source}: there are infinite values of {names}, "
+            "so those rows' predictions may mean little",
             extra={"topic": f"infinite values in {data.source}"},
         )
 
@@ -82,8 +84,10 @@ def _are_numbered_differently(these: Sequence[str], those: Sequence[str]) -> boo
     return sorted([[*these], [*those]]) == [list(map(str, range(count))), default_names(count)]
 
 
-def _with_words(data: Instances, header: Instances, bags: dict[str, list[Attribute]]) -> Instances:
+def _with_words(data: Instances, header: Instances) -> Instances:
     """A table without the text may have the counts already, as a model's prototypes do."""
+    if data.attributes == header.attributes or not (bags := bags_of(header)):
+        return data
     inputs = input_header(header)
     places = places_of(inputs, data.attribute_names())
     found = {places[inputs.index_of(name)]: words for name, words in bags.items()}
@@ -91,11 +95,18 @@ def _with_words(data: Instances, header: Instances, bags: dict[str, list[Attribu
     return with_words(data, found) if found else data
 
 
-def _needed_places(data: Instances, header: Instances, wanted: Collection[int]) -> list[int]:
-    places = places_of(header, data.attribute_names())
-    lacking = [header.attributes[index] for index in wanted if places[index] < 0]
+def _needed_places(
+    data: Instances | NamedColumns, header: Instances, needed: set[int]
+) -> list[int]:
+    check_names(names := data.attribute_names() if isinstance(data, Instances) else data.names)
+    exact = {name: place for place, name in enumerate(names)}
+    places = [exact.get(attribute.name, -1) for attribute in header.attributes]
+    if all(places[index] >= 0 for index in needed):
+        return places
+    places = places_of(header, names)
+    lacking = [header.attributes[index] for index in sorted(needed) if places[index] < 0]
     if absent := list(dict.fromkeys(attribute.text or attribute.name for attribute in lacking)):
-        unused = set(data.attribute_names()) - set(header.attribute_names())
+        unused = set(names) - set(header.attribute_names())
         raise ClcentroidError(
             f"{data.source} lacks the attribute {listed(absent)}, which the model needs"
             f"{suggestion(absent[0], unused)}"
@@ -103,13 +114,22 @@ def _needed_places(data: Instances, header: Instances, wanted: Collection[int]) 
     return places
 
 
-def _matched_column(data: Instances, place: int, target: Attribute, doubts: Doubts) -> Column:
-    given = data.attributes[place]
+def _matched_column(
+    data: Instances | NamedColumns, place: int, target: Attribute, doubts: dict[str, Doubts]
+) -> Column | int:
+    """Or its `place`, if a table has it as it is needed. That keeps a sparse one sparse."""
+    if isinstance(data, NamedColumns):
+        given, column = pair = convert_for(target, data.names[place], data.column(place))
+    elif is_stored_alike(given := data.attributes[place], target) and target.spelling != "%":
+        return place
+    else:
+        pair = given, (column := data.columns[place])
+        if target.is_nominal and given.is_numeric and given.name in data.remainders:
+            pair = as_labels(given, column, data.remainders[given.name])
+    if target.spelling == "%":
+        _warn_about_fractions(data.source, given, column)
     try:
-        if target.is_nominal and given.name in data.remainders and given.is_numeric:
-            exact = as_labels(given, data.columns[place], data.remainders[given.name])
-            return converted(*exact, target, doubts)
-        return converted(given, data.columns[place], target, doubts)
+        return converted(*pair, target, doubts[target.name])
     except ClcentroidError as error:
         raise ClcentroidError(
             f"{data.source}: attribute {quoted(target.name)} is {target.type} in the model "
@@ -117,24 +137,23 @@ def _matched_column(data: Instances, place: int, target: Attribute, doubts: Doub
         ) from None
 
 
-def _warn_about_fractions(data: Instances, place: int) -> None:
+def _warn_about_fractions(source: str, given: Attribute, column: Column) -> None:
     """A spreadsheet shows 12%, but gives other programs 0.12."""
-    given, column = data.attributes[place], data.columns[place]
-    if (
-        given.type == "numeric"
-        and not given.spelling
-        and 0 < np.fmax.reduce(abs(column), initial=0) <= 1
-    ):
+    is_plain = given.type == "numeric" and not given.spelling
+    if is_plain and 0 < np.fmax.reduce(abs(column), initial=0) <= 1:
         log.warning(
-            "%s: %s was in %% in training, where 12%% is 12, but has no value above 1 here; "
-            "if these are fractions, multiply them by 100",
-            *(data.source, quoted(given.name)),
+            f"{source}: {quoted(given.name)} was in % in training, where 12% is 12, but has no "
+            "value above 1 here; if these are fractions, multiply them by 100",
             extra={"topic": f"fractions in {given.name}"},
         )
 
 
-def _warn_about_labels(source: str, doubts: dict[str, Doubts]) -> None:
-    unknown = [f"{listed(d.unknown, 4)} of {quoted(n)}" for n, d in doubts.items() if d.unknown]
+def _warn_about_labels(source: str, header: Instances, doubts: dict[str, Doubts]) -> None:
+    unknown = [
+        f"{listed(own.unknown, 4)} of {quoted(name)}"
+        for name, own in doubts.items()
+        if own.unknown and header.attribute_by_name(name).other is None  # else usual in training
+    ]
     guessed = [
         f"{quoted(label)} for {quoted(known)} of {quoted(name)}"
         for name, own in doubts.items()
@@ -145,64 +164,5 @@ def _warn_about_labels(source: str, doubts: dict[str, Doubts]) -> None:
         ("labels that differ only in case or a full stop are taken for the model's", guessed),
     ):
         if cases:
-            log.warning(
-                "%s: %s: %s",
-                *(source, notice, "; ".join(cases[:4]) + "; and more" * (len(cases) > 4)),
-                extra={"topic": f"{notice} in {source}"},
-            )
-
-
-def match_frame(named: NamedColumns, header: Instances) -> Instances | None:
-    """What `match` makes of the frame's table, with the class hidden. It may share its memory.
-
-    Plain numbers, and categories that are the attribute's labels, need no conversion.
-    None unless it is pandas', and has each attribute under exactly its name.
-    """
-    if (frame := named.frame) is None:
-        return None
-    position_of = {name: position for position, name in enumerate(named.names)}
-    used = [i for i in header.predictors if not header.attributes[i].is_empty]
-    positions = {i: position_of.get(header.attributes[i].name, -1) for i in used}
-    if not positions or -1 in positions.values() or len(position_of) < len(named.names):
-        return None
-
-    kinds, has_text_names = frame.dtypes.tolist(), named.has_text_names
-    columns: dict[int, Column] = {}
-    numbers, others, may_be_infinite = {}, {}, False
-    for index, position in positions.items():
-        attribute, kind = header.attributes[index], kinds[position]
-        is_plain = attribute.type == "numeric" and not attribute.spelling
-        if is_plain and isinstance(kind, np.dtype) and kind.kind in "fiu":
-            numbers[index] = position
-            continue
-        series = frame[attribute.name] if has_text_names else named.column(position)  # faster
-        if attribute.is_nominal and _labels(kind) == attribute.values:
-            columns[index] = series.array.codes.astype(np.int32)
-        else:
-            others[index] = convert_for(attribute, attribute.name, series)
-            may_be_infinite |= attribute.is_numeric
-    if numbers:
-        block = _part(frame, list(numbers.values())).to_numpy(np.float64)
-        columns.update(zip(numbers, block.T, strict=True))
-        may_be_infinite |= bool(np.isinf(block).any())
-    if others:
-        table = Instances(*zip(*others.values(), strict=True), class_index=None)
-        matched = match(table, header.select(list(others)), range(len(others)))
-        columns.update(zip(others, matched.columns, strict=True))
-    filled = [
-        columns[index] if index in columns else missing_column(attribute, len(frame))
-        for index, attribute in enumerate(header.attributes)
-    ]
-    table = header._with_rows(filled, np.ones(len(frame)))
-    table.source = "the data"
-    if may_be_infinite:
-        warn_about_infinity(clipped(table))
-    return table
-
-
-def _labels(kind: Any) -> tuple[Any, ...] | None:
-    return tuple(kind.categories.tolist()) if hasattr(kind, "categories") else None
-
-
-def _part(frame: Any, positions: list[Any]) -> Any:
-    return frame if positions == list(range(frame.shape[1])) else frame.take(positions, axis=1)
+            shown = "; ".join(cases[:4]) + "; and more" * (len(cases) > 4)
+            log.warning(f"{source}: {notice}: {shown}", extra={"topic": f"{notice} in {source}"})

@@ -27,9 +27,8 @@ def find_attribute(names: Sequence[str], wanted: Hashable, source: str = "the da
             position = from_start(position, len(names), source)
             if name in names and names[position] != name and position == wanted and not is_typed:
                 log.warning(
-                    "%s: %s is taken for a position, that of %s; for the attribute of that name, "
-                    "give %r",
-                    *(source, name, quoted(names[position]), name),
+                    f"{source}: {name} is taken for a position, that of {quoted(names[position])}; "
+                    f"for the attribute of that name, give {name!r}"
                 )
             return position
     if name not in names:

@@ -53,21 +53,21 @@ def rebuilt(data: Instances, parts: Iterable[Part], class_index: int | None) -> 
         pairs = [(a, data.columns[own] if isinstance(own, int) else own) for a, own in parts]
         return data.with_columns([a for a, _ in pairs], [own for _, own in pairs], class_index)
     attributes: list[Attribute] = []
-    kept, dense, compressed = {}, {}, {}
+    kept, dense, compressed, rows = {}, {}, {}, len(data)
     for place, (attribute, own) in enumerate(parts):
         attributes.append(attribute)
         if isinstance(own, int):
             kept[place] = own
-        elif place != class_index and fits_matrix(attribute) and _is_mostly_zero(own):
+        elif place != class_index and fits_matrix(attribute) and 2 * np.count_nonzero(own) < rows:
             compressed[place] = _entries(as_floats(own))
         else:
             dense[place] = own
-            limits.check_cells(len(data), len(dense), f"{data.source}, once converted")
+            limits.check_cells(rows, len(dense), f"{data.source}, once converted")
     old, places = data.columns.of_columns(list(kept.values())), np.array(list(kept), np.intp)
     dense |= {int(places[index]): column for index, column in old.dense.items()}
     matrix = moved(old.matrix, places, len(attributes))
     if compressed:
-        new = _compressed(compressed.values(), len(data))
+        new = _compressed(compressed.values(), rows)
         matrix = as_matrix(matrix + moved(new, np.array(list(compressed)), len(attributes)))
     columns = SparseColumns(matrix, nominal_mask(attributes), dense)
     return data.with_columns(attributes, columns, class_index)
@@ -133,10 +133,6 @@ def sparse_matrix(data: Instances, attributes: Sequence[int] | Ints) -> Matrix:
 
 def _of_dense(data: Instances, indices: Ints) -> Matrix:
     return _compressed(map(_entries, map(data.values, indices.tolist())), len(data))
-
-
-def _is_mostly_zero(column: Column) -> bool:
-    return bool(2 * np.count_nonzero(column) < len(column))
 
 
 def _entries(values: Floats) -> tuple[Ints, Floats]:

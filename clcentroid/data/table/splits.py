@@ -85,12 +85,10 @@ class RowKeys:
     def may_train_for(self, held_out: Ints) -> Mask:
         """The rows that are earlier than all of these, or in none of their groups."""
         if self.kind == "group":
-            is_apart: Mask = np.isin(self.values, self.values[held_out], invert=True)
-            return is_apart
-        is_earlier: Mask = (self.values != UNKNOWN_TIME) & (
-            self.values < self.values[held_out].min()
+            return np.isin(self.values, self.values[held_out], invert=True)
+        return np.logical_and(
+            self.values != UNKNOWN_TIME, self.values < self.values[held_out].min()
         )
-        return is_earlier
 
     def _members(self) -> tuple[Mask, Ints, Ints]:
         """Which rows have a key, the number of each one's key, and each key's number of rows."""

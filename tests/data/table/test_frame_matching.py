@@ -1,4 +1,4 @@
-"""The quick way from a frame to a model's attributes gives what the general way gives."""
+"""Matching a frame's columns directly gives what matching its table gives."""
 
 import numpy as np
 import pandas as pd
