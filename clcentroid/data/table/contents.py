@@ -107,6 +107,6 @@ def _of_sparse(
     if y is not None:
         target, dense[width] = _added_class(y, names, numeric_class)
         attributes.append(target)
-        matrix.resize((count, width + 1))
+        matrix = as_matrix((matrix.data, matrix.indices, matrix.indptr), (count, width + 1))
     columns = SparseColumns(matrix, nominal_mask(attributes), dense)
     return Contents(attributes, columns, None if y is None else width, {})

@@ -86,9 +86,9 @@ class RowKeys:
         """The rows that are earlier than all of these, or in none of their groups."""
         if self.kind == "group":
             return np.isin(self.values, self.values[held_out], invert=True)
-        return np.logical_and(
-            self.values != UNKNOWN_TIME, self.values < self.values[held_out].min()
-        )
+        first = self.values[held_out].min()
+        is_earlier: Mask = (self.values != UNKNOWN_TIME) & (self.values < first)
+        return is_earlier
 
     def _members(self) -> tuple[Mask, Ints, Ints]:
         """Which rows have a key, the number of each one's key, and each key's number of rows."""
