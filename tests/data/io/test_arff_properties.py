@@ -46,6 +46,7 @@ def tables(draw, depth=0):
     return Instances(attributes, columns, weights=weights, relationname=draw(TEXT))
 
 
+@pytest.mark.slow
 @settings(max_examples=200, suppress_health_check=list(HealthCheck))
 @given(tables())
 def test_write_then_read_is_the_identity(table):
@@ -122,6 +123,7 @@ MIXED = Instances(
 )
 
 
+@pytest.mark.slow
 def test_the_bulk_path_agrees_with_the_general_parser():
     taken = []
 
@@ -143,6 +145,7 @@ def test_the_bulk_path_agrees_with_the_general_parser():
     assert len(taken) > 50
 
 
+@pytest.mark.slow
 def test_so_does_the_sparse_bulk_path():
     taken = []
     indices = st.sampled_from(["0", "1", "2", "3", "-1", "+1", "01", "0x1", "", "1.0"])

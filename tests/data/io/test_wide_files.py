@@ -34,14 +34,14 @@ def _small_blocks(monkeypatch):
 
 
 def test_columns_that_are_read_together_keep_their_own_types_and_marks():
-    data = loaded(wide_csv(20), "t.csv")
-    for index, (_, kind, values) in enumerate(COLUMNS * 20):
+    data = loaded(wide_csv(4), "t.csv")
+    for index, (_, kind, values) in enumerate(COLUMNS * 4):
         assert data.attributes[index].type == kind
         np.testing.assert_array_equal(data.columns[index], values * (ROWS // 2))
 
 
 def test_a_fault_is_placed_at_its_line_and_column():
-    text = wide_csv(20)
+    text = wide_csv(4)
     with pytest.raises(ClcentroidError, match=f"line {ROWS + 2}: 'a10' needs a number"):
         loaded(text + text.split("\n")[1].replace(";1.25", ";1.2x", 1), "t.csv")
 

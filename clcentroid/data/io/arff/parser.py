@@ -212,7 +212,7 @@ def _dense_cells(words: list[Token], tokens: list[Token], expected: int) -> list
     if len(words) < expected:
         raise ClcentroidError(f"the row has {len(words)} of {expected} values")
     if len(words) > expected:
-        is_spaced = 0 < _before(Mark.OPEN, tokens).count(Mark.COMMA) < expected
+        is_spaced = 0 < tokens.count(Mark.COMMA) < expected
         hint = "; put a value that has spaces in quotes" if is_spaced else ""
         raise ClcentroidError(f"the row has {len(words)} values for {expected} attributes{hint}")
     return words

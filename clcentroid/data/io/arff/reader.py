@@ -212,7 +212,8 @@ def _values(words: TextArray, indices: Ints, attributes: Sequence[Attribute]) ->
     tokens, count = list(map(_only_token, others.dictionary.to_pylist())), len(attributes)
     keys = others.indices.to_numpy().astype(np.int64) * count + indices[~is_number]
     distinct, places = np.unique(keys, return_inverse=True)
-    parsed = (parser.parse_token(attributes[k % count], tokens[k // count]) for k in distinct)
+    pairs = (divmod(key, count) for key in distinct.tolist())
+    parsed = (parser.parse_token(attributes[index], tokens[word]) for word, index in pairs)
     values = np.empty(len(words), object)
     values[is_number] = nulled(numbers, _MISSING).cast(pa.float64()).to_numpy(zero_copy_only=False)
     values[~is_number] = np.fromiter(parsed, object)[places]

@@ -221,9 +221,10 @@ def guess_types(readers: Sequence[ColumnReader], cells: Cells) -> None:
     present = nulled(stack.texts, NO_NUMBER)
     is_number = pc.match_substring_regex(present, PLAIN_NUMBER.pattern)
     has_number, others = stack.any(is_number), pc.if_else(is_number, None, present)
-    is_doubtful = has_number & stack.any(others.is_valid())
-    is_doubtful |= stack.has(_MORE_THAN_A_LABEL, others)
-    is_doubtful |= stack.has(_COUNTRY, others) & stack.any(pc.equal(stack.texts, "NA"))
+    has_text = stack.any(others.is_valid())
+    is_doubtful, words = has_number & has_text, Stack(list(compress(stack.split(others), has_text)))
+    may_be_namibia = stack.any(pc.equal(stack.texts, "NA"))[has_text] & words.has(_COUNTRY)
+    is_doubtful[has_text] |= words.has(_MORE_THAN_A_LABEL) | may_be_namibia
     for place in np.flatnonzero(stack.any(nulled(stack.texts, MISSING).is_valid())):
         reader, texts = readers[indices[place]], cells.columns[indices[place]]
         reader.kind, reader.is_guessed = "numeric" if has_number[place] else "nominal", True

@@ -77,8 +77,8 @@ class Stack:
         """For each column, whether one of its cells is true. A null is not."""
         return cast(Mask, np.asarray(cells.fill_null(False)).reshape(self._shape).any(axis=1))
 
-    def has(self, pattern: str, texts: TextArray | None = None) -> Mask:
-        return self.any(pc.match_substring_regex(self.texts if texts is None else texts, pattern))
+    def has(self, pattern: str) -> Mask:
+        return self.any(pc.match_substring_regex(self.texts, pattern))
 
 
 class Cells(NamedTuple):
