@@ -308,9 +308,9 @@ def _tree(graph: Graph, tree: Tree, header: Instances, values: Mapping[int, Valu
 def _label_index(graph: Graph, attribute: Attribute) -> Value:
     """A double, which is NaN for a missing value. The exact labels are tried first."""
     exact = attribute.codes | {"": MISSING_CODE}
-    table = {"keys_strings": list(exact), "values_int64s": list(exact.values())}
-    ml = partial(graph, domain="ai.onnx.ml")
-    codes = ml("LabelEncoder", attribute.name, default_int64=_UNDECIDED, **table)
+    table: dict[str, Any] = {"keys_strings": list(exact), "values_int64s": list(exact.values())}
+    table["default_int64"] = _UNDECIDED
+    codes = graph("LabelEncoder", attribute.name, domain="ai.onnx.ml", **table)
     has_others = graph("Equal", graph("ReduceMin", codes), _UNDECIDED)
     codes = graph.only_if(has_others, partial(_by_spelling, graph, attribute, codes), codes)
     return graph("Where", graph("Less", codes, 0), np.nan, graph.doubles(codes))

@@ -24,6 +24,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "speed.boosted_trees": "its time against LightGBM's and CatBoost's",
     "speed.contributions": "the time of its contributions against LightGBM's",
     "speed.one_row": "its time for a single row against LightGBM's booster",
+    "speed.sql": "the rows a second of its exported SQL in SQLite and DuckDB",
     "speed.growth": "its time on two million rows against LightGBM's, and by each dimension",
     "speed.gradient": "its kernels against a float32 matrix product",
     "speed.kernel": "the fitness kernel and a whole fit against a matrix product, and Numba",
@@ -69,8 +70,13 @@ def main() -> None:
     add("--baseline", type=Path, help="a checkout of an earlier version, for the suite batching")
     given = parser.parse_args()
     setup = Setup(
-        *(given.data, given.sets, given.device, given.jobs),
-        *(given.pictures, given.effort, given.baseline),
+        folder=given.data,
+        only=given.sets,
+        device=given.device,
+        jobs=given.jobs,
+        pictures=given.pictures,
+        effort=given.effort,
+        baseline=given.baseline,
     )
     for name in given.suites:
         for suite in SPEED if name == "speed" else [name]:

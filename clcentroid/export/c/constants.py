@@ -51,7 +51,7 @@ def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
     lines, codes, characters = [], list[int](), []
     for index, own in zip(nominal, tables, strict=True):
         for key, table in own.items():
-            lines.append((places[index], key, len(codes), len(table)))
+            lines.append((places[index], int(key), len(codes), len(table)))
             codes += [code + 1 for code in table.values()]
             texts += table
         if (other := attributes[index].other_code) >= 0:

@@ -98,11 +98,11 @@ static const char *key_of(char *key, const char *text, int kind)
 /* A line of `nominals` has an attribute, a kind of key, and its table's first key and size. */
 double $label_value(int attribute, const char *label)
 {
-    char room[KEY_BYTES];
+    char buffer[KEY_BYTES];
     for (long i = 0; label && i < COUNT(nominals); i++) {
         if ((long)nominals[i][0] != attribute) continue;
         if (nominals[i][1] == OTHER && *label) return nominals[i][2]; /* the label for all others */
-        const char *key = key_of(room, label, nominals[i][1]);
+        const char *key = key_of(buffer, label, nominals[i][1]);
         long low = nominals[i][2], high = low + nominals[i][3];
         while (key && low < high) {
             long middle = (low + high) / 2;

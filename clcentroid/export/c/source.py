@@ -98,7 +98,8 @@ def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
             macros["TABLE_UNIT"], unit = unit, "1"
         macros[f"{name.upper()}(i)"] = f"({entry})" if unit == "1" else f"({entry} * {unit})"
     if isinstance(scores, Tree):
-        macros["MOST_PENDING"] = _most_pending(scores)
+        # No more nodes wait their turn, even when missing values go down all branches.
+        macros["MOST_PENDING"] = sum(int(max(scores.child_counts[n])) for n in scores.levels)
     else:
         macros |= {"WIDTH": scores.table.shape[1], "FARTHEST": Closeness.FARTHEST}
         macros["REAL"] = "float" if _floats_suffice(job, scores) else "double"
@@ -130,14 +131,6 @@ def _floats_suffice(job: Job, scores: Sum) -> bool:
         for term, first in zip(scores.terms, scores.first_coordinates, strict=True)
     ]
     return bool(np.abs(effects).sum() <= _LARGEST_FOR_FLOATS)
-
-
-def _most_pending(tree: Tree) -> int:
-    """The nodes that wait their turn when a row of missing values goes down all branches."""
-    waiting, parents = np.ones(len(tree.child_counts), np.int64), tree.parents
-    for level in tree.levels[1:]:
-        waiting[level] = (waiting + tree.child_counts - 1)[parents[level]]
-    return int(waiting.max())
 
 
 def _functions(job: Job, arrays: Arrays) -> list[str]:

@@ -109,10 +109,10 @@ class Sqlite(Dialect):
         "{0} NOT GLOB '+-*' AND json_valid(replace(substr({0}, 1 + ({0} GLOB '+*')), '.', '.0'))"
     )
     lower = "lower({0})"
-    each_character = """CASE WHEN {0} NOT GLOB '*[^ -~]*' THEN {0} ELSE
+    each_character = """CASE WHEN {0} GLOB '*[^ -~]*' THEN
     (WITH RECURSIVE spelling(done, c, rest) AS (SELECT '', ' ', {0} UNION ALL
     SELECT done || {1}, substr(rest, 1, 1), substr(rest, 2) FROM spelling WHERE c <> '')
-    SELECT done FROM spelling WHERE c = '') END"""
+    SELECT done FROM spelling WHERE c = '') ELSE {0} END"""
     label = "substr({}, 1)"  # many bare literals would take quadratic time to compile
     result = "json_extract(result.value, '$.{}')"
     # There is no LATERAL, but json_each serves as one.

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from clcentroid.arrays import Floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.export.sql.dialects import ROW, Dialect
@@ -134,7 +135,8 @@ def _add_parts(stages: Stages, scores: Sum) -> None:
         first = scores.first_coordinates[number]
         point = [f"z{first + j}" for j in range(term.width)]
         if isinstance(term, Largest):
-            own, value, pool = np.arange(term.width)[:, None], chosen("c0", point), "max(value)"
+            own: Floats = np.arange(float(term.width))[:, None]
+            value, pool = chosen("c0", point), "max(value)"
         else:
             own, gain = term.prototypes, dialect.number(term.gain)
             value = _total([f"({z} - c{j}) * ({z} - c{j})" for j, z in enumerate(point)])
