@@ -12,7 +12,17 @@ from clcentroid.export.c.constants import COORDINATES, constant_bytes, constants
 from clcentroid.scoring import Curve, Largest, Number, Softmax, Sum
 
 
-@pytest.mark.parametrize("name", ["cooperative", "compact", "offset", "version1", "single", "j48"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cooperative",
+        "compact",
+        "offset",
+        "version1",
+        "j48",
+        pytest.param("single", marks=pytest.mark.slow),
+    ],
+)
 def test_the_stated_size_is_that_of_the_compiled_constants(name):
     model, _ = case(name)
     model.export("model.c")
