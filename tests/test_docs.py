@@ -17,6 +17,7 @@ import pytest
 from helpers import EXAMPLES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FIRST_PAGES = {"README.md", "docs/tutorial.md", "docs/reference/python.md"}
 BLOCK = re.compile(r"(?ms)^```(?P<kind>[^\n]*)\n(?P<body>.*?)^```$")
 NAMED_FILE = re.compile(r"(?s)`([\w.]+)`:\n\n```(?:csv|c)\n(.*?)```")
 RUNNABLE = re.compile(r"(?m)^(clcentroid |```python$|```\w+ checked$)")
@@ -71,9 +72,15 @@ def run_block(cli, capsys, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if RUNNABLE.search(page.read_text("utf-8"))], ids=name_of
-)
+def runnable_pages():
+    """Most pages train models, so only those that a newcomer reads first are run by default."""
+    for page in PAGES:
+        if RUNNABLE.search(page.read_text("utf-8")):
+            is_default = name_of(page) in FIRST_PAGES or os.environ.get("UPDATE_DOCS")
+            yield pytest.param(page, marks=() if is_default else pytest.mark.slow, id=name_of(page))
+
+
+@pytest.mark.parametrize("page", list(runnable_pages()))
 def test_examples(page, run_block):
     shown = page.read_text("utf-8")
     Path("arff_data").symlink_to(EXAMPLES)

@@ -1,1 +1,1 @@
-"""The command line: one module per verb."""
+"""The command line. `main` finds a verb's module, in which `@command` declares it."""

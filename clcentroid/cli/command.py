@@ -1,4 +1,4 @@
-"""A verb's declaration, and the help that follows from it."""
+"""A verb's declaration, the help that follows from it, and the flags that say where it runs."""
 
 import logging
 import sys
@@ -15,25 +15,9 @@ from clcentroid.errors import ClcentroidError, log, quoted
 
 HELP = Flag("-h --help", None, "show this help")
 QUIET = Flag("--quiet", None, "no progress bar, and no line about the device")
-TRAIN = Flag("-t --train", "FILE", "the training data, as ARFF, CSV or Parquet; -: standard input")
-TEST = Flag("-T --test", "FILE", "the test data")
-SAVE = Flag("-d --save", "MODEL", "where to save the model")
-LOAD = Flag("-l --load", "MODEL", "a saved model")
-THRESHOLD = Flag(
-    "--threshold",
-    "[LABEL=]P",
-    "predict LABEL, or else the second of two classes, wherever its probability is at least P "
-    "(default: the most probable class)",
-)
-DEVICE = Flag(
-    "--device", "DEVICE", "gpu, cpu, or a number or name from `clcentroid devices` (default: best)"
-)
-JOBS = Flag(
-    "--jobs", "N", "processes for runs, folds or psbml's nodes; -1: one per core (default: 1)", int
-)
-SCHEDULER = Flag(
-    "--scheduler", "ADDRESS", "do that work on this Dask cluster instead (default: none)"
-)
+DEVICE = Flag("--device", "DEVICE", "gpu, cpu, or one from `clcentroid devices` (default: best)")
+JOBS = Flag("--jobs", "N", "processes for runs, folds or nodes; -1: all cores (default: 1)", int)
+SCHEDULER = Flag("--scheduler", "ADDRESS", "do that work on this Dask cluster (default: none)")
 RUNNING = [JOBS, SCHEDULER, DEVICE, QUIET]
 
 _HELP_COLUMN = 32
@@ -41,14 +25,17 @@ _HELP_COLUMN = 32
 
 @dataclass(frozen=True)
 class Command:
-    verb: str
+    run: Callable[[Arguments], None]
     usage: str
     example: str
     flags: Sequence[Flag]
-    run: Callable[[Arguments], None]
     takes_classifier: bool = False
     classifier: str | None = None  # if the command always uses this one
     most_names: int = 0
+
+    @property
+    def verb(self) -> str:
+        return self.run.__name__.removesuffix("_command")
 
     def parse(self, words: Sequence[str]) -> Arguments:
         words = [self.classifier, *words] if self.classifier else words
@@ -83,6 +70,11 @@ class Command:
             parts.append(f"NAME is one of {names}; add it to see its options.")
         parts.append(f"example: clcentroid {self.verb} {self.example.format(name=name)}")
         return "\n\n".join(map(str.rstrip, parts))
+
+
+def command(*declaration: Any, **traits: Any) -> Callable[[Callable[[Arguments], None]], Command]:
+    """Makes a function named VERB_command the `run` of a Command."""
+    return lambda run: Command(run, *declaration, **traits)
 
 
 def chosen_classifier(arguments: Arguments) -> Classifier:

@@ -1,6 +1,4 @@
-"""The flags that say how to read a data file, and how to validate on it."""
-
-from dataclasses import replace
+"""The flags that several verbs share: the files, how to read them, and how to validate."""
 
 from clcentroid.core.capabilities import with_settled_class
 from clcentroid.core.classifier import Classifier, bases, capabilities_of
@@ -14,23 +12,30 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import position_or_name
 from clcentroid.errors import ClcentroidError
 
+TRAIN = Flag("-t --train", "FILE", "the training data, as ARFF, CSV or Parquet; -: standard input")
+TEST = Flag("-T --test", "FILE", "the test data")
+SAVE = Flag("-d --save", "MODEL", "where to save the model")
+LOAD = Flag("-l --load", "MODEL", "a saved model")
+COSTS = Flag("-m --costs", "FILE", "a cost matrix, with a row for each actual class")
+FOLDS = Flag("-x --folds", "N", "folds of the cross-validation (default: 10)", int)
+SEED = Flag("-s --split-seed", "N", "seed of the folds or the split (default: 1)", int)
+THRESHOLD = Flag(
+    "--threshold",
+    "[LABEL=]P",
+    "predict LABEL, or else the second of two classes, wherever its probability is at least P "
+    "(default: the most probable class)",
+)
+
 CLASS = Flag(
-    "-c --class",
-    "ATTRIBUTE",
-    "the class: a name, or a position from 1 (default: last)",
-    position_or_name,
+    "-c --class", "ATTRIBUTE", "its name, or position from 1 (default: last)", position_or_name
 )
 IGNORE = Flag("--ignore", "RANGE", "leave out these attributes, such as 1,3-5 or id,name")
 NOMINAL = Flag("--nominal", "RANGE", "take the values of these attributes as labels")
-NUMERIC = Flag(
-    "--numeric", "RANGE", "take these attributes as numbers; for the class, that is regression"
-)
+NUMERIC = Flag("--numeric", "RANGE", "take these attributes as numbers; for the class, regression")
 TEXT = Flag("--text", "RANGE", "take these attributes as free text, and learn from their words")
 SEPARATOR = Flag("--separator", "CHARACTER", "of a CSV file, or tab (default: found)")
 DECIMAL = Flag("--decimal", "MARK", "a CSV file's decimal mark, . or , (default: found)")
-HEADER_LINE = Flag(
-    "--header-line", "N", "a CSV file's line of names; 0: it has none (default: found)", int
-)
+HEADER_LINE = Flag("--header-line", "N", "a CSV's line of names; 0: none (default: found)", int)
 DATE_ORDER = Flag("--date-order", "ORDER", "of dates as text, dmy, mdy or ymd (default: found)")
 ENCODING = Flag("--encoding", "NAME", "of a text file, such as windows-1252 (default: UTF-8)")
 
@@ -46,44 +51,29 @@ def reading(
     arguments: Arguments, like: Instances | None = None, transcript: Transcript | None = None
 ) -> LoadOptions:
     """With `like`, for rows to predict: the training data has settled the columns' roles."""
-    separator, decimal, header_line, date_order, encoding = map(arguments.get, CSV_FLAGS)
-    options = LoadOptions(None, like, (), (), (), separator, decimal, header_line)
-    options = replace(options, date_order=date_order, encoding=encoding, transcript=transcript)
-    if like is not None:
-        return options
-    return replace(
-        options,
-        class_attribute=arguments.get(CLASS),
-        ignore=arguments.get(IGNORE, ()),
-        nominal=arguments.get(NOMINAL, ()),
-        numeric=arguments.get(NUMERIC, ()),
-        text=arguments.get(TEXT, ()),
-    )
+    flags = READING if like is None else CSV_FLAGS
+    names = ("class_attribute" if f is CLASS else f.name[2:].replace("-", "_") for f in flags)
+    options = dict(zip(names, map(arguments.get, flags), strict=True))
+    return LoadOptions(like=like, transcript=transcript, **options)
 
 
 def training_data(
-    path: str, arguments: Arguments, transcript: Transcript | None = None
-) -> tuple[Instances, Instances]:
-    """What to train on, and the same rows with the ignored attributes too."""
-    whole = load_all(path, reading(arguments, transcript=transcript))
-    return without_ignored(whole, reading(arguments)), whole
-
-
-def keyed_data(
     path: str,
     arguments: Arguments,
     model: Classifier | None = None,
     transcript: Transcript | None = None,
 ) -> tuple[Instances, Instances]:
-    """`training_data`, by the group or time of the flags or the model, even if that is ignored.
+    """What to train on, and the same rows with the ignored attributes too.
 
-    The model's options get the attribute's name, since a position may count ignored ones too.
+    The group or time of the flags or the model counts even if its attribute is ignored. The model's
+    options get the attribute's name, since a position may count ignored ones too.
     """
     flagged = key_attribute(arguments.get(GROUP), arguments.get(TIME))
     own = key_of(model) if model else None
     if flagged and own and flagged != own:
         raise ClcentroidError(f"--{flagged.kind} and the classifier's --{own.kind} differ")
-    data, whole = training_data(path, arguments, transcript)
+    whole = load_all(path, reading(arguments, transcript=transcript))
+    data = without_ignored(whole, reading(arguments))
     if model:
         data = with_settled_class(data, capabilities_of(model))
     data = keyed(data, flagged or own, whole)

@@ -22,21 +22,30 @@ from clcentroid.errors import (
 )
 from clcentroid.memory import NotEnoughMemoryError
 
-VERBS = {
-    "train": "train a classifier and save the model",
-    "update": "carry on training a saved model with new rows",
-    "predict": "predict labels or numbers with a saved model",
-    "evaluate": "test a classifier or a saved model, and report as Weka does",
-    "compare": "run an experiment: classifiers × data sets × splits",
-    "reduce": "write the hard rows of a data set, as psbml finds them",
-    "show": "print a saved model, or the stored runs of experiments",
-    "report": "write a saved model, and how well it does, as one HTML page",
-    "plot": "draw a saved model's regions, prototypes, history or test results",
-    "export": "write a saved model as ONNX, SQL or C",
-    "list": "list the classifiers",
-    "check": "test that a classifier keeps the contract",
-    "devices": "list the OpenCL devices, and test them",
+VERBS = {  # the module of each, which loads only when it is used, and its summary
+    "train": ("training", "train a classifier and save the model"),
+    "update": ("training", "carry on training a saved model with new rows"),
+    "predict": ("prediction_table", "predict labels or numbers with a saved model"),
+    "evaluate": ("evaluate", "test a classifier or a saved model, and report as Weka does"),
+    "compare": ("compare", "run an experiment: classifiers × data sets × splits"),
+    "reduce": ("training", "write the hard rows of a data set, as psbml finds them"),
+    "show": ("show", "print a saved model, or the stored runs of experiments"),
+    "report": ("outputs", "write a saved model, and how well it does, as one HTML page"),
+    "plot": ("outputs", "draw a saved model's regions, prototypes, history or test results"),
+    "export": ("outputs", "write a saved model as ONNX, SQL or C"),
+    "list": ("installation", "list the classifiers"),
+    "check": ("installation", "test that a classifier behaves as a plugin should"),
+    "devices": ("installation", "list the OpenCL devices, and test them"),
 }
+_HELP = """usage: clcentroid COMMAND [options]
+
+Readable prototype models for tables, trained in OpenCL.
+
+{}
+
+clcentroid COMMAND --help        the options of a command
+clcentroid train NAME --help     and those of a classifier
+clcentroid --version"""
 
 
 class _Printable:
@@ -82,30 +91,20 @@ def _dispatch(words: list[str]) -> None:
         words = [*words[1:], "--help"]
     verb = words[0] if words else "--help"
     if verb in ("-h", "--help", "help"):
-        print(_help())
+        print(_HELP.format("\n".join(f"  {name:10}{text}" for name, (_, text) in VERBS.items())))
     elif verb == "--version":
         from importlib.metadata import version
 
         print(f"clcentroid {version('clcentroid')}")
     elif verb in VERBS:
-        import_module(f"clcentroid.cli.commands.{verb}").COMMAND(words[1:], VERBS[verb])
+        command_of(verb)(words[1:], VERBS[verb][1])
     else:
         hint = suggestion_or_choices(verb, VERBS)
         raise ClcentroidError(f"unknown command {quoted(verb)}{hint}")
 
 
-def _help() -> str:
-    return "\n".join([
-        "usage: clcentroid COMMAND [options]",
-        "",
-        "Readable prototype models for tables, trained in OpenCL.",
-        "",
-        *(f"  {verb:10}{summary}" for verb, summary in VERBS.items()),
-        "",
-        "clcentroid COMMAND --help        the options of a command",
-        "clcentroid train NAME --help     and those of a classifier",
-        "clcentroid --version",
-    ])  # fmt: skip
+def command_of(verb: str) -> Any:
+    return getattr(import_module(f"clcentroid.cli.{VERBS[verb][0]}"), f"{verb}_command")
 
 
 def _fail(message: str, status: int = 2) -> int:

@@ -1,69 +1,140 @@
-"""A model's predictions as a table, one row for each row of the data."""
+"""The command `predict`: a table with one row for each row of the data, a block at a time."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.core.classifier import Classifier, top_classes
-from clcentroid.core.protocols import HasNovelty, HasPrototypes
+from clcentroid.cli.command import command
+from clcentroid.cli.flags import CSV_FLAGS, LOAD, THRESHOLD, reading
+from clcentroid.core.capabilities import require_nominal_class
+from clcentroid.core.classifier import Classifier, check_intervals, top_classes
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.protocols import HasNovelty, HasPrototypes, training_profile
+from clcentroid.core.registry import load_model
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.interop.frames import Pairs
+from clcentroid.data.io.loading import read_blocks
+from clcentroid.data.io.saving import save_blocks, write_arff, write_csv, writer_for
+from clcentroid.data.io.verbatim import Transcript
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
-from clcentroid.errors import silenced
-from clcentroid.inspection.reasons import reasons
-from clcentroid.scoring.thresholds import Threshold
+from clcentroid.data.table.names import attribute_range
+from clcentroid.errors import ClcentroidError, silenced
+from clcentroid.files import check_outputs
+from clcentroid.inspection.drift import Watch
+from clcentroid.inspection.reasons import check_reasons, reasons
+from clcentroid.scoring.thresholds import Threshold, threshold_for
+
+DATA = Flag("-T --test", "FILE", "the rows to predict, as ARFF, CSV or Parquet; -: standard input")
+OUTPUT = Flag("--output", "FILE", "write to this .csv or .arff file (default: print CSV)")
+DISTRIBUTION = Flag("-distribution --distribution", None, "add the probability of each class")
+INTERVAL = Flag("--interval", "P", "add bounds that hold this share of numbers, such as 0.9", float)
+EXPLAIN = Flag("--explain", None, "add the deciding prototype and, for labels, its nearest rival")
+NOVELTY = Flag("--novelty", None, "add the share of training rows that are more typical")
+REASONS = Flag("--reasons", "N", "add the N attributes that contribute most (default: none)", int)
+CARRY = Flag("-p --attributes", "RANGE", "add these attributes, such as 1,3-5 or id,name")
+_COLUMNS = [DISTRIBUTION, INTERVAL, REASONS, NOVELTY, EXPLAIN, CARRY]
 
 _DECIMALS = 6  # of a probability
 _DIGITS = 7  # the fewest significant ones of a predicted number
 _LARGEST_EXACT_POWER = 1e22  # of ten, as a double
 
 
-@silenced("shifts")  # the command tells those of the whole file
+@command(
+    "-l MODEL -T DATA [options]",
+    "-l iris.model -T new.csv --output labels.csv",
+    [LOAD, DATA, OUTPUT, THRESHOLD, *_COLUMNS, *CSV_FLAGS],
+)
+def predict_command(arguments: Arguments) -> None:
+    model_path, source = arguments.required(LOAD), arguments.required(DATA)
+    output = arguments.get(OUTPUT)
+    check_outputs([output], [model_path, source])
+    model = load_model(model_path)
+    if distribution := DISTRIBUTION in arguments:
+        require_nominal_class(model.header, DISTRIBUTION.name)
+    if (coverage := arguments.get(INTERVAL)) is not None:
+        check_intervals(model, coverage)
+    if REASONS in arguments:
+        check_reasons(model, arguments.get(REASONS))
+    if (threshold := arguments.get(THRESHOLD)) is not None:
+        threshold = threshold_for(model.header, threshold)
+    if NOVELTY in arguments and not isinstance(model, HasNovelty):
+        raise ClcentroidError(f"{model.name} cannot tell novelty; cooperative can")
+    transcript = Transcript(wanted := arguments.get(CARRY, "0"))
+    is_arff, done = writer_for(output or "") is write_arff, 0
+    watch = Watch(training_profile(model))
+
+    def tables() -> Iterator[Instances]:
+        nonlocal done
+        for block in read_blocks(source, reading(arguments, model.header, transcript)):
+            places = attribute_range(wanted, block.attribute_names(), block.source)
+            copy = transcript.as_arff(block) if is_arff else transcript.as_csv(block)
+            with silenced("shifts"):  # those of the whole file are told at the end
+                answers = prediction_table(model, block, distribution, threshold, coverage)
+                columns = [*_pairs(answers), *_details(model, block, answers, arguments)]
+            columns += ((copy.attributes[place], copy.columns[place]) for place in places)
+            yield _joined([(Attribute("row"), done + 1 + np.arange(len(block))), *columns])
+            watch.add(block)
+            done += len(block)
+
+    try:
+        if output is None:
+            write_csv(tables(), sys.stdout.buffer)
+        else:
+            save_blocks(tables(), output)
+    except ClcentroidError as error:
+        outcome = f"{output} was not written" if output else f"{done} rows were printed"
+        raise ClcentroidError(f"{error}; {outcome}") from error
+    watch.give_notice()
+
+
 def prediction_table(
     model: Classifier,
     data: Instances,
     distribution: bool = False,
-    explain: bool = False,
-    carried: Sequence[tuple[Attribute, Column]] = (),
-    first_row: int = 1,
-    coverage: float | None = None,
-    reason_count: int | None = None,
     threshold: Threshold | None = None,
-    novelty: bool = False,
+    coverage: float | None = None,
 ) -> Instances:
-    """row, actual, predicted; then how sure that is, reasons and `carried` attributes."""
+    """The actual class, the predicted one, and how sure that is."""
     target = model.header.class_attribute
-    actual = target, missing_column(target, len(data))
+    actual = replace(target, name="actual"), missing_column(target, len(data))
     places = places_of(model.header, data.attribute_names())
-    if (position := places[model.header.index_of(target.name)]) >= 0:
-        actual = data.attributes[position], data.columns[position]
+    if (place := places[model.header.index_of(target.name)]) >= 0:
+        actual = replace(data.attributes[place], name="actual"), data.columns[place]
+    if target.is_nominal:
+        return _joined([actual, *_labels(model, data, distribution, threshold)])
+    return _joined([actual, *_numbers(model, data, coverage)])
 
-    columns: Pairs = [
-        (Attribute("row"), first_row + np.arange(len(data))),
-        (replace(actual[0], name="actual"), actual[1]),
-        *(
-            _labels(model, data, distribution, threshold)
-            if target.is_nominal
-            else _numbers(model, data, coverage)
-        ),
-    ]
-    if novelty and isinstance(model, HasNovelty):
+
+def _details(model: Classifier, data: Instances, answers: Instances, arguments: Arguments) -> Pairs:
+    columns: Pairs = []
+    if NOVELTY in arguments and isinstance(model, HasNovelty):
         columns.append((Attribute("novelty"), model.novelty(data).round(_DECIMALS)))
-    if explain:
-        explanation = model.explain(data)
-        columns += zip(explanation.attributes, explanation.columns, strict=True)
-    if reason_count is not None:
-        found = reasons(model, data, reason_count, columns[2][1] if target.is_nominal else None)
-        columns += zip(found.attributes, found.columns, strict=True)
-    for own, column in carried:
+    if EXPLAIN in arguments:
+        columns += _pairs(model.explain(data))
+    if REASONS in arguments:
+        codes = answers.columns[1] if model.header.class_attribute.is_nominal else None
+        columns += _pairs(reasons(model, data, arguments.get(REASONS), codes))
+    return columns
+
+
+def _pairs(table: Instances) -> Pairs:
+    return list(zip(table.attributes, table.columns, strict=True))
+
+
+def _joined(columns: Pairs) -> Instances:
+    """An input attribute's name may be that of an earlier column, and then gets a prefix."""
+    named: dict[str, tuple[Attribute, Column]] = {}
+    for own, column in columns:
         attribute = own
-        while any(attribute.name == taken.name for taken, _ in columns):
+        while attribute.name in named:
             attribute = replace(attribute, name=f"input_{attribute.name}")
-        columns.append((attribute, column))
-    return Instances(*zip(*columns, strict=True), class_index=None, relationname="predictions")
+        named[attribute.name] = attribute, column
+    attributes, values = zip(*named.values(), strict=True)
+    return Instances(attributes, values, class_index=None, relationname="predictions")
 
 
 def _labels(

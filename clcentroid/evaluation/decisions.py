@@ -11,7 +11,7 @@ from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.costs import Costs
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
-from clcentroid.evaluation.scores import NumericPredictions, Predictions
+from clcentroid.evaluation.scores import NumericPredictions, Predictions, rows_where
 from clcentroid.scoring.thresholds import likeliest_other
 
 THRESHOLDS = 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05
@@ -57,7 +57,7 @@ def class_decisions(
 ) -> Instances:
     """Without `costs`, every wrong decision costs 1."""
     counts = (predictions.actual >= 0) & (predictions.weights > 0)
-    _, actual, distributions, weights, _ = Predictions._make(a[counts] for a in predictions)
+    _, actual, distributions, weights, _ = rows_where(counts, predictions)
     matrix = 1 - np.eye(distributions.shape[1]) if costs is None else costs
     is_answered, worst = distributions.any(axis=1), matrix.max(axis=1)[actual]
     if_flagged, if_not = (
@@ -89,7 +89,7 @@ def number_decisions(predictions: NumericPredictions, at: ArrayLike | None) -> I
     counts = ~np.isnan(predictions.actual + predictions.predicted) & (predictions.weights > 0)
     if not counts.any():
         raise ClcentroidError("no row has a predicted number to be ranked by")
-    _, actual, predicted, weights, _ = NumericPredictions._make(a[counts] for a in predictions)
+    _, actual, predicted, weights, _ = rows_where(counts, predictions)
     ranking = _Ranking(predicted, weights, {"actual": actual, "predicted": predicted})
     part, whole = ranking.top(_shares(at)), ranking.whole
     recall = ratio(part["actual"], whole["actual"] if actual.min() >= 0 else 0)

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clcentroid.arrays import Floats, Ints, ratio, sum_by
+from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.core.capabilities import (
     Capabilities,
     labelled_rows,
@@ -24,22 +24,16 @@ from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.costs import cost_matrix as checked_costs
 from clcentroid.data.table.coercion import as_table, table_for, with_class_of
-from clcentroid.data.table.groups import key_attribute, keyed
+from clcentroid.data.table.groups import KeyAttribute, key_attribute, keyed
 from clcentroid.data.table.instances import Instances
 from clcentroid.defaults import none_means_default
 from clcentroid.display import html_paragraph
 from clcentroid.errors import ClcentroidError, quoted, require, silenced, suggestion_or_choices
+from clcentroid.evaluation import reports, scorable
 from clcentroid.evaluation.decisions import class_decisions, number_decisions
 from clcentroid.evaluation.folds import Fold, folds_of, split_of
-from clcentroid.evaluation.reports import statistics, tables
-from clcentroid.evaluation.scorable import (
-    class_column,
-    class_places,
-    nothing_to_score,
-    require_scorable,
-    scored_rows,
-)
 from clcentroid.evaluation.scores import (
+    AnyPredictions,
     Decisions,
     NumericPredictions,
     NumericScores,
@@ -50,50 +44,24 @@ from clcentroid.evaluation.scores import (
 from clcentroid.files import PathLike
 from clcentroid.scoring.thresholds import GivenThreshold, Threshold, sought_class, threshold_for
 
-_TOTALS = (
-    "num_instances", "correct", "incorrect", "unclassified", "missing_class",
-    "percent_correct", "percent_incorrect", "percent_unclassified", "kappa",
-    "mean_absolute_error", "root_mean_squared_error",
-    "relative_absolute_error", "root_relative_squared_error",
-    "total_cost", "avg_cost", "kb_information", "sf_prior_entropy", "sf_scheme_entropy",
-)  # fmt: skip
-_NUMERIC_TOTALS = (
-    "num_instances", "unclassified", "missing_class", "percent_unclassified",
-    "correlation_coefficient", "mean_absolute_error", "root_mean_squared_error",
-    "relative_absolute_error", "root_relative_squared_error",
-)  # fmt: skip
-
-AnyPredictions = Predictions | NumericPredictions
+_REQUIRE = {"nominal": require_nominal_class, "numeric": require_numeric_class}
 
 
-class _Measure:
-    """A read-only number, computed from the scores; by default, the one of the same name."""
+class _Total:
+    """A read-only number: the scores' attribute of the same name. It may need a `kind` of class."""
 
-    def __init__(self, compute: Callable[[Any], Any] | None = None) -> None:
-        self._compute = compute
+    def __init__(self, kind: str | None = None) -> None:
+        self.kind = kind
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
+        self.name = name
 
     def __get__(self, evaluation: "Evaluation | None", owner: type) -> float:
         if evaluation is None:
             return self  # type: ignore[return-value]
-        scores = self._scores(evaluation)
-        return float(self._compute(scores) if self._compute else getattr(scores, self._name))
-
-    def _scores(self, evaluation: "Evaluation") -> Scores | NumericScores:
-        return evaluation._scores()
-
-
-class _NominalMeasure(_Measure):
-    def _scores(self, evaluation: "Evaluation") -> Scores:
-        return evaluation._nominal_scores(self._name)
-
-
-class _NumericMeasure(_Measure):
-    def _scores(self, evaluation: "Evaluation") -> Scores | NumericScores:
-        require_numeric_class(evaluation.header, self._name)
-        return evaluation._scores()
+        if self.kind:
+            _REQUIRE[self.kind](evaluation.header, self.name)
+        return float(getattr(evaluation._scores(), self.name))
 
 
 def _per_class(measure: str) -> Callable[["Evaluation", int | str], float]:
@@ -105,8 +73,8 @@ def _per_class(measure: str) -> Callable[["Evaluation", int | str], float]:
     return method
 
 
-def _weighted(measure: str) -> _Measure:
-    return _NominalMeasure(lambda scores: scores.weighted(measure))
+def _weighted(measure: str) -> Any:
+    return property(lambda self: self._nominal_scores(f"weighted_{measure}").weighted(measure))
 
 
 class Evaluation:
@@ -132,36 +100,38 @@ class Evaluation:
             data = with_settled_class(data, Capabilities())
         elif data.class_attribute.is_guessed:
             self._unsettled = data
+        self.header, self.cost_matrix = data.header(), None
         if cost_matrix is not None:
             require_nominal_class(data, "a cost matrix")
-        self.header = data.header()
-        self.cost_matrix = (
-            None if cost_matrix is None else checked_costs(cost_matrix, data.num_classes)
-        )
+            self.cost_matrix = checked_costs(cost_matrix, data.num_classes)
         self._threshold = None if threshold is None else threshold_for(self.header, threshold)
         self._prior = _prior(data)
         self.folds: list[Any] = []  # the predictions for each test set, in the order of testing
         self._cached: Scores | NumericScores | None = None
 
-    def test_model(self, classifier: Classifier | Any, data: Instances) -> NDArray[Any]:
+    def test_model(self, classifier: Any, data: Instances) -> NDArray[Any]:
         """Test a trained classifier, and return each row's predicted label index or number.
 
         Rows without any class are predicted all the same, but give no measures.
         """
-        if not is_estimator(classifier):
+        if is_estimator(classifier):
+            from sklearn.base import is_regressor
+
+            self._settle_class(_only(is_regressor(classifier)))
+            data, classifier = table_for(data, self.header), Prefitted(classifier, self.header)
+        else:
             require(classifier, Classifier, "the model to test")
-        self._settle_class(classifier, is_trained=True)
-        headers = [] if is_estimator(classifier) else [classifier.header]
-        data = table_for(data, *headers, self.header)
-        if not any(map(scored_rows, self.folds)):
-            require_scorable(data, self.header, may_lack_classes=True)
+            self._settle_class(_only(classifier.header.class_attribute.is_numeric))
+            data = table_for(data, classifier.header, self.header)
+        if not any(map(scorable.scored_rows, self.folds)):
+            scorable.require_scorable(data, self.header, may_lack_classes=True)
         self._predict(classifier, data)
         return np.array(self.folds[-1].predicted)
 
     @none_means_default
     def crossvalidate_model(
         self,
-        classifier: Classifier | Any,
+        classifier: Any,
         data: Instances,
         num_folds: int = 10,
         seed: int = 1,
@@ -174,13 +144,12 @@ class Evaluation:
         With `group`, an attribute, each group's rows are in one fold. With `time`, each fold is
         predicted from earlier rows only. A classifier's own option `group` or `time` does the same.
         """
-        self._settle_class(classifier)
-        classifier, data = _prepared(classifier, self.header, data, group, time)
+        classifier, data = self._prepared(classifier, data, key_attribute(group, time))
         self._run(classifier, data, folds_of(data, num_folds, seed))
 
     def evaluate_train_test_split(
         self,
-        classifier: Classifier | Any,
+        classifier: Any,
         data: Instances,
         percentage: float,
         seed: int | None = 1,
@@ -192,30 +161,29 @@ class Evaluation:
 
         With `group`, an attribute, those are whole groups, and with `time` the earliest rows.
         """
-        self._settle_class(classifier)
-        classifier, data = _prepared(classifier, self.header, data, group, time)
+        classifier, data = self._prepared(classifier, data, key_attribute(group, time))
         self._run(classifier, data, [split_of(data, percentage, seed)])
 
-    num_instances = _Measure()
-    correct = _NominalMeasure()
-    incorrect = _NominalMeasure()
-    unclassified = _Measure()
-    missing_class = _Measure()
-    percent_correct = _NominalMeasure(lambda scores: scores.percent(scores.correct))
-    percent_incorrect = _NominalMeasure(lambda scores: scores.percent(scores.incorrect))
-    percent_unclassified = _Measure(lambda scores: scores.percent(scores.unclassified))
-    error_rate = _Measure()
-    correlation_coefficient = _NumericMeasure()
-    kappa = _NominalMeasure()
-    mean_absolute_error = _Measure()
-    root_mean_squared_error = _Measure()
-    relative_absolute_error = _Measure()
-    root_relative_squared_error = _Measure()
-    total_cost = _NominalMeasure()
-    avg_cost = _NominalMeasure(lambda scores: ratio(scores.total_cost, scores.num_instances))
-    kb_information = _NominalMeasure()
-    sf_prior_entropy = _NominalMeasure()
-    sf_scheme_entropy = _NominalMeasure()
+    num_instances = _Total()
+    correct = _Total("nominal")
+    incorrect = _Total("nominal")
+    unclassified = _Total()
+    missing_class = _Total()
+    percent_correct = _Total("nominal")
+    percent_incorrect = _Total("nominal")
+    percent_unclassified = _Total()
+    error_rate = _Total()
+    correlation_coefficient = _Total("numeric")
+    kappa = _Total("nominal")
+    mean_absolute_error = _Total()
+    root_mean_squared_error = _Total()
+    relative_absolute_error = _Total()
+    root_relative_squared_error = _Total()
+    total_cost = _Total("nominal")
+    avg_cost = _Total("nominal")
+    kb_information = _Total("nominal")
+    sf_prior_entropy = _Total("nominal")
+    sf_scheme_entropy = _Total("nominal")
 
     true_positive_rate = _per_class("true_positive_rate")
     false_positive_rate = _per_class("false_positive_rate")
@@ -243,7 +211,11 @@ class Evaluation:
     @property
     def predictions(self) -> AnyPredictions:
         """Arrays `rows`, `actual`, `predicted`, `distributions` and `weights`, over all tests."""
-        arrays = map(np.concatenate, zip(*self._tested_folds(), strict=True))
+        if not self.folds:
+            raise ClcentroidError(
+                "nothing has been tested yet; call test_model or crossvalidate_model"
+            )
+        arrays = map(np.concatenate, zip(*self.folds, strict=True))
         if self.header.class_attribute.is_numeric:
             return NumericPredictions._make(arrays)
         return Decisions.of(Predictions._make(arrays), self._threshold)
@@ -274,59 +246,58 @@ class Evaluation:
         return class_decisions(pooled, code, self.cost_matrix, by or "threshold", at)
 
     def summary(self, title: str = "", complexity: bool = False) -> str:
-        return f"{title}\n{statistics.summary(self._scores(), complexity)}"
+        return f"{title}\n{reports.summary(self._scores(), complexity)}"
 
     def class_details(self, title: str = "=== Detailed Accuracy By Class ===\n") -> str:
         scores = self._nominal_scores("the table by class")
-        return f"{title}\n{statistics.class_details(scores, self.header.class_attribute.values)}"
+        return f"{title}\n{reports.class_details(scores, self.header.class_attribute.values)}"
 
     def matrix(self, title: str = "=== Confusion Matrix ===\n") -> str:
         labels = self.header.class_attribute.values
-        return f"{title}\n{statistics.confusion_matrix(self.confusion_matrix, labels)}"
+        return f"{title}\n{reports.confusion_matrix(self.confusion_matrix, labels)}"
 
     def to_dict(self) -> dict[str, Any]:
         """Every measure as JSON values, with None for what is undefined."""
-        scores, labels = self._scores(), self.header.class_attribute.values
+        scores, target = self._scores(), self.header.class_attribute
+        results: dict[str, Any] = {
+            name: json_number(getattr(scores, name))
+            for name, total in vars(Evaluation).items()
+            if isinstance(total, _Total) and total.kind in (None, target.type)
+        }
+        del results["error_rate"]  # it repeats another
         if isinstance(scores, NumericScores):
-            return {name: json_number(getattr(self, name)) for name in _NUMERIC_TOTALS}
-        return {name: json_number(getattr(self, name)) for name in _TOTALS} | {
-            "labels": list(labels),
+            return results
+        by_class = scores.by_class
+        return results | {
+            "labels": list(target.values),
             "confusion_matrix": scores.confusion_matrix.tolist(),
             "by_class": {
-                label: {
-                    name: json_number(values[index]) for name, values in scores.by_class.items()
-                }
-                for index, label in enumerate(labels)
+                label: {name: json_number(values[index]) for name, values in by_class.items()}
+                for index, label in enumerate(target.values)
             },
-            "weighted_average": {
-                name: json_number(scores.weighted(name)) for name in scores.by_class
-            },
+            "weighted_average": {name: json_number(scores.weighted(name)) for name in by_class},
         }
 
     def to_frame(self, part: str = "measures") -> Any:
         """As a pandas frame: "measures", "classes", "confusion", "decisions" or "predictions"."""
-        if part in ("classes", "confusion"):
-            require_nominal_class(self.header, f"the frame {part!r}")
-        frames = {
-            "measures": lambda: tables.measures_frame(self.to_dict()),
-            "classes": lambda: tables.classes_frame(self.to_dict()),
-            "confusion": lambda: tables.confusion_frame(self.to_dict()),
-            "decisions": lambda: self.decision_table().to_frame(),
-            "predictions": lambda: tables.predictions_frame(
-                self._tested_folds(), self.header.class_attribute
-            ),
-        }
-        if part not in frames:
-            hint = suggestion_or_choices(str(part), frames)
+        if part not in (parts := ("measures", "classes", "confusion", "decisions", "predictions")):
+            hint = suggestion_or_choices(str(part), parts)
             raise ClcentroidError(f"an evaluation has no part {part!r}{hint}")
-        return frames[part]()
+        if part == "decisions":
+            return self.decision_table().to_frame()
+        if part == "predictions":
+            sizes = [len(fold.rows) for fold in self.folds]
+            return reports.predictions_frame(self.predictions, sizes, self.header.class_attribute)
+        if part != "measures":
+            require_nominal_class(self.header, f"the frame {part!r}")
+        return reports.results_frame(self.to_dict(), part)
 
     def _repr_html_(self) -> str:
         title = f"Evaluation of {quoted(self.header.class_attribute.name)}"
         if self._threshold:
             title += f", with {self._threshold.text(self.header)}"
         try:
-            return tables.results_html(self.to_dict(), title)
+            return reports.results_html(self.to_dict(), title)
         except ClcentroidError as error:
             return html_paragraph(f"{title}: {error}")
 
@@ -334,38 +305,36 @@ class Evaluation:
         """The scores are worked out again, as an older pickle may lack some."""
         vars(self).update(fields, _cached=None)
 
-    def _settle_class(self, classifier: Classifier | Any, is_trained: bool = False) -> None:
-        if self._unsettled is None:
-            return
-        if is_estimator(classifier):
-            from sklearn.base import is_regressor
+    def _settle_class(self, able: Capabilities) -> None:
+        if self._unsettled is not None:
+            data, self._unsettled = with_settled_class(self._unsettled, able), None
+            self.header, self._prior = data.header(), _prior(data)
 
-            able = _only(is_regressor(classifier))
-        else:
-            require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
-            able = capabilities_of(classifier)
-            if is_trained:
-                able = _only(classifier.header.class_attribute.is_numeric)
-        data, self._unsettled = with_settled_class(self._unsettled, able), None
-        self.header, self._prior = data.header(), _prior(data)
+    def _prepared(
+        self, given: Any, data: Instances, key: KeyAttribute | None
+    ) -> tuple[Classifier, Instances]:
+        """The classifier to copy, and the data with this evaluation's class and its row keys."""
+        classifier = as_classifier(given) if is_estimator(given) else given
+        require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
+        self._settle_class(capabilities_of(classifier))
+        data = with_class_of(data, self.header, "the data")
+        kind = _only(self.header.class_attribute.is_numeric)
+        require_class(data := with_settled_class(data, kind))
+        return classifier, keyed(data, key or key_of(classifier))
 
-    def _predict(self, classifier: Classifier | Any, data: Instances) -> None:
-        """`test_model`, whatever the rows' classes are, and with no notice of shifts."""
-        if is_estimator(classifier):
-            classifier = Prefitted(classifier, self.header)
-        require(classifier, Classifier, "the model to test")
+    def _predict(self, classifier: Classifier, data: Instances) -> None:
+        """`test_model`, whatever the rows' classes are."""
         if not len(data):
             raise ClcentroidError(f"{data.source} has no rows to test on")
         self._record([self._test(classifier, data, np.arange(len(data)), self._prior)])
 
     def _run(self, classifier: Classifier, data: Instances, folds: list[Fold]) -> None:
-        if len(labelled_rows(data)):  # or else training says so
-            tested = np.concatenate([test for _, test in folds])
-            if not np.isin(tested, labelled_rows(data)).any():
-                raise nothing_to_score(f"no row that is held out of {data.source}")
+        tested, labelled = np.concatenate([test for _, test in folds]), labelled_rows(data)
+        if len(labelled) and not np.isin(tested, labelled).any():  # with none, training says so
+            raise scorable.nothing_to_score(f"no row that is held out of {data.source}")
         warn_about_leaks(data)
         models = build_in_jobs(classifier, data, [train for train, _ in folds])
-        classes = class_column(data, self.header)
+        classes = scorable.class_column(data, self.header)
         with silenced():  # some of the rows that are held out always differ from the others
             self._record([
                 self._test(model, data[test], test, _prior(classes[train]))
@@ -381,13 +350,15 @@ class Evaluation:
                 f"the model's class is {theirs.type}, but this evaluation's is {ours.type}; "
                 "load the data with like=model.header"
             )
-        actual = class_column(data, self.header).classes
+        actual = scorable.class_column(data, self.header).classes
         if ours.is_numeric:
             priors = np.broadcast_to(prior, len(data))
             numbers = model.classify_instances(data)
             return NumericPredictions(rows, actual, numbers, data.weights, priors)
         distributions = np.zeros((len(data), ours.num_values))
-        distributions[:, class_places(theirs, ours)] = model.distributions_for_instances(data)
+        distributions[:, scorable.class_places(theirs, ours)] = model.distributions_for_instances(
+            data
+        )
         priors = np.broadcast_to(prior, distributions.shape)
         predictions = Predictions(rows, actual, distributions, data.weights, priors)
         return Decisions.of(predictions, self._threshold)
@@ -396,16 +367,9 @@ class Evaluation:
         self.folds += folds
         self._cached = None
 
-    def _tested_folds(self) -> list[AnyPredictions]:
-        if not self.folds:
-            raise ClcentroidError(
-                "nothing has been tested yet; call test_model or crossvalidate_model"
-            )
-        return self.folds
-
     def _scored_predictions(self) -> AnyPredictions:
-        if not scored_rows(pooled := self.predictions):
-            raise nothing_to_score("no tested row")
+        if not scorable.scored_rows(pooled := self.predictions):
+            raise scorable.nothing_to_score("no tested row")
         return pooled
 
     def _scores(self) -> Scores | NumericScores:
@@ -420,21 +384,6 @@ class Evaluation:
     def _nominal_scores(self, purpose: str) -> Scores:
         require_nominal_class(self.header, purpose)
         return cast(Scores, self._scores())
-
-
-def _prepared(
-    classifier: Classifier | Any,
-    header: Instances,
-    data: Instances,
-    group: str | int | None,
-    time: str | int | None,
-) -> tuple[Classifier, Instances]:
-    kind = _only(header.class_attribute.is_numeric)
-    require_class(data := with_settled_class(with_class_of(data, header, "the data"), kind))
-    if is_estimator(classifier):
-        classifier = as_classifier(classifier)
-    require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
-    return classifier, keyed(data, key_attribute(group, time) or key_of(classifier))
 
 
 def _only(numbers: bool) -> Capabilities:

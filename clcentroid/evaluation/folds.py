@@ -50,9 +50,9 @@ class JavaRandom:
 
 def folds_of(data: Instances, count: int, seed: int) -> list[Fold]:
     """By time, the rows are cut into `count` + 1 spans, and each but the first is a test set."""
+    require(count, int | np.integer, "the number of folds")
     if not (keys := data.row_keys):
         return cross_validation_folds(data.classes, count, seed)
-    require(count, int | np.integer, "the number of folds")
     require(seed, int | np.integer, "the seed")
     first = int(keys.kind == "time")
     if count < 2:
@@ -69,12 +69,22 @@ def folds_of(data: Instances, count: int, seed: int) -> list[Fold]:
 
 
 def split_of(data: Instances, percentage: float, seed: int | None) -> Fold:
-    """By group or time, as near to the percentage as keeps those whole."""
-    if not (keys := data.row_keys) or not len(data):
-        return percentage_split(len(data), percentage, seed)
-    _check_percentage(percentage)
-    require(seed, int | np.integer | None, "the seed")
-    return keys.split(percentage / 100, strata_of(data), None if seed is None else int(seed))
+    """Weka's split is not stratified, and without a seed keeps the order of the rows. One by group
+    or time comes as near to the percentage as keeps those whole.
+    """
+    if not 0 < percentage < 100:
+        raise ClcentroidError(
+            f"a split's percentage must be above 0 and below 100, not {percentage:g}"
+        )
+    if (rows := len(data)) and (keys := data.row_keys):
+        require(seed, int | np.integer | None, "the seed")
+        return keys.split(percentage / 100, strata_of(data), None if seed is None else int(seed))
+    order = np.arange(rows) if seed is None else JavaRandom(seed).shuffled(np.arange(rows))
+    size = math.floor(rows * percentage / 100 + 0.5)
+    if not 0 < size < rows:
+        part = "test" if size else "training"
+        raise ClcentroidError(f"splitting {rows} rows at {percentage:g}% leaves no {part} rows")
+    return order[:size], order[size:]
 
 
 def strata_of(data: Instances) -> Ints:
@@ -83,7 +93,6 @@ def strata_of(data: Instances) -> Ints:
 
 def cross_validation_folds(classes: Column, count: int, seed: int) -> list[Fold]:
     """Stratified, unless the class column is numeric."""
-    require(count, int | np.integer, "the number of folds")
     if not 2 <= count <= len(classes):
         raise ClcentroidError(
             f"cross-validation needs from 2 folds to one per row ({len(classes)}), not {count}"
@@ -99,24 +108,6 @@ def cross_validation_folds(classes: Column, count: int, seed: int) -> list[Fold]
         (random.shuffled(np.concatenate(tests[:fold] + tests[fold + 1 :])), tests[fold])
         for fold in range(count)
     ]
-
-
-def percentage_split(rows: int, percentage: float, seed: int | None) -> Fold:
-    """Not stratified. Without a seed, the rows keep their order."""
-    _check_percentage(percentage)
-    order = np.arange(rows) if seed is None else JavaRandom(seed).shuffled(np.arange(rows))
-    size = math.floor(rows * percentage / 100 + 0.5)
-    if not 0 < size < rows:
-        part = "test" if size else "training"
-        raise ClcentroidError(f"splitting {rows} rows at {percentage:g}% leaves no {part} rows")
-    return order[:size], order[size:]
-
-
-def _check_percentage(percentage: float) -> None:
-    if not 0 < percentage < 100:
-        raise ClcentroidError(
-            f"a split's percentage must be above 0 and below 100, not {percentage:g}"
-        )
 
 
 def _grouped_by_class(rows: Ints, classes: Ints) -> Ints:

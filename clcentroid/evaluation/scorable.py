@@ -11,7 +11,7 @@ from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match, places_of
 from clcentroid.errors import ClcentroidError, listed, quoted
-from clcentroid.evaluation.scores import NumericPredictions, Predictions
+from clcentroid.evaluation.scores import AnyPredictions
 
 
 def class_column(data: Instances, header: Instances) -> Instances:
@@ -39,7 +39,7 @@ def class_places(model: Attribute, evaluated: Attribute) -> list[int]:
     return places
 
 
-def scored_rows(predictions: Predictions | NumericPredictions) -> int:
+def scored_rows(predictions: AnyPredictions) -> int:
     return int(np.count_nonzero(~is_missing(predictions.actual) & (predictions.weights > 0)))
 
 

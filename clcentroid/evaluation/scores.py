@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,61 @@ from clcentroid.scoring.thresholds import Threshold
 _LEAST_PROBABILITY = 5e-324
 
 
-class Curve:
+class Predictions(NamedTuple):
+    """One entry per tested row. A class of -1 is unknown, or no answer."""
+
+    rows: Ints  # positions in the data that was given
+    actual: Ints
+    distributions: Floats
+    weights: Floats
+    priors: Floats  # what a model without attributes would have said; NaN without training data
+
+    @property
+    def predicted(self) -> Ints:
+        return top_classes(self.distributions)
+
+
+class Decisions(Predictions):
+    """Predictions in which a threshold decides the class."""
+
+    threshold: Threshold
+
+    @staticmethod
+    def of(predictions: Predictions, threshold: Threshold | None) -> Predictions:
+        if threshold is None:
+            return predictions
+        decisions = Decisions(*predictions)
+        decisions.threshold = threshold
+        return decisions
+
+    @property
+    def predicted(self) -> Ints:
+        return self.threshold.decide(self.distributions)
+
+
+class NumericPredictions(NamedTuple):
+    """One entry per tested row. NaN is an unknown class, or no answer."""
+
+    rows: Ints  # positions in the data that was given
+    actual: Floats
+    predicted: Floats
+    weights: Floats
+    priors: Floats  # the mean of the training rows; NaN without training data
+
+    @property
+    def distributions(self) -> Floats:
+        return self.predicted[:, None]
+
+
+AnyPredictions = Predictions | NumericPredictions
+_Some = TypeVar("_Some", Predictions, NumericPredictions)
+
+
+def rows_where(mask: Mask, predictions: _Some) -> _Some:
+    return type(predictions)(*(array[mask] for array in predictions))
+
+
+class ThresholdCurve:
     def __init__(self, scores: Floats, is_positive: Mask, weights: Floats) -> None:
         self.thresholds, levels = np.unique(scores, return_inverse=True)
         # The weight that scores at least each threshold, and then none.
@@ -66,59 +120,41 @@ def f_measure(precision: Floats, recall: Floats) -> Floats:
     return np.where(precision + recall == 0, 0, ratio(2 * precision * recall, precision + recall))
 
 
-class Predictions(NamedTuple):
-    """One entry per tested row. A class of -1 is unknown, or no answer."""
+class _Counts:
+    """What both kinds of class have."""
 
-    rows: Ints  # positions in the data that was given
-    actual: Ints
-    distributions: Floats
-    weights: Floats
-    priors: Floats  # what a model without attributes would have said; NaN without training data
+    def __init__(self, is_known: Mask, is_answered: Mask, weights: Floats) -> None:
+        self.num_instances = float(weights[is_known].sum())
+        self.missing_class = float(weights[~is_known].sum())
+        self.unclassified = float(weights[is_known & ~is_answered].sum())
+        self.percent_unclassified = self.percent(self.unclassified)
 
-    @property
-    def predicted(self) -> Ints:
-        return top_classes(self.distributions)
-
-
-class Decisions(Predictions):
-    """Predictions in which a threshold decides the class."""
-
-    threshold: Threshold
-
-    @staticmethod
-    def of(predictions: Predictions, threshold: Threshold | None) -> Predictions:
-        if threshold is None:
-            return predictions
-        decisions = Decisions(*predictions)
-        decisions.threshold = threshold
-        return decisions
-
-    @property
-    def predicted(self) -> Ints:
-        return self.threshold.decide(self.distributions)
+    def percent(self, weight: float) -> float:
+        return float(ratio(100 * weight, self.num_instances))
 
 
-class Scores:
+class Scores(_Counts):
     def __init__(self, predictions: Predictions, costs: Costs | None) -> None:
         actual, weights, predicted = predictions.actual, predictions.weights, predictions.predicted
-        self._labelled = Predictions._make(array[actual >= 0] for array in predictions)
         is_answered = (actual >= 0) & (predicted >= 0)
-        answered = Predictions._make(array[is_answered] for array in predictions)
+        super().__init__(actual >= 0, is_answered, weights)
+        self._labelled = rows_where(actual >= 0, predictions)
+        answered = rows_where(is_answered, predictions)
 
         classes = predictions.distributions.shape[1]
         cells = answered.actual * classes + predicted[is_answered]
         matrix = sum_by(cells, answered.weights, classes**2).reshape(classes, classes) * 1.0
         self.confusion_matrix = matrix
-        self.num_instances = float(self._labelled.weights.sum())
-        self.missing_class = float(weights[actual < 0].sum())
-        self.unclassified = float(weights[(actual >= 0) & ~is_answered].sum())
         self.correct = float(matrix.trace())
         self.incorrect = float(matrix[~np.eye(classes, dtype=bool)].sum())
+        self.percent_correct = self.percent(self.correct)
+        self.percent_incorrect = self.percent(self.incorrect)
         self.error_rate = float(ratio(self.incorrect, self.num_instances))
         self.total_cost = math.nan if costs is None else float((costs * matrix).sum())
         if costs is not None:  # giving no answer costs as much as the worst one
             worst = np.append(costs.max(axis=1), 0)
             self.total_cost += float(weights[~is_answered] @ worst[actual[~is_answered]])
+        self.avg_cost = float(ratio(self.total_cost, self.num_instances))
 
         self.answered = float(matrix.sum())
         chance = float(ratio(matrix.sum(axis=0) @ matrix.sum(axis=1), self.answered**2))
@@ -143,19 +179,17 @@ class Scores:
         self.sf_scheme_entropy = float(0 - np.log2(said) @ answered.weights)
         self.has_prior = not math.isnan(self.sf_prior_entropy)
 
-    def percent(self, weight: float) -> float:
-        return float(ratio(100 * weight, self.num_instances))
-
-    def curve(self, class_index: int) -> Curve:
-        rows = self._labelled
-        return Curve(rows.distributions[:, class_index], rows.actual == class_index, rows.weights)
+    def curve(self, class_index: int) -> ThresholdCurve:
+        _, actual, distributions, weights, _ = self._labelled
+        return ThresholdCurve(distributions[:, class_index], actual == class_index, weights)
 
     @cached_property
     def by_class(self) -> dict[str, Floats]:
         """Each measure for each class against the rest, in the order of Weka's table."""
         matrix = self.confusion_matrix
         hits, actual, said = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
-        others, silent = _without_each(actual), _without_each(said)
+        rest = 1 - np.eye(len(matrix))  # unlike a subtraction, it gives exactly 0 for no others
+        others, silent = rest @ actual, rest @ said
         precision, recall = ratio(hits, said), ratio(hits, actual)
         false_alarms, misses = said - hits, actual - hits
         agreement = hits * (others - false_alarms) - false_alarms * misses
@@ -176,52 +210,20 @@ class Scores:
         return float(ratio(self.by_class[measure][sizes > 0] @ sizes[sizes > 0], sizes.sum()))
 
 
-def _errors(differences: Floats, weights: Floats) -> tuple[float, float]:
-    """The mean absolute and the root mean squared error."""
-    absolute, squared = (
-        np.mean(np.abs(differences) ** power, axis=1) @ weights for power in (1, 2)
-    )
-    return float(ratio(absolute, weights.sum())), math.sqrt(ratio(squared, weights.sum()))
-
-
-def _without_each(totals: Floats) -> Floats:
-    """The sum of the others, exactly 0 where they all are."""
-    sums: Floats = (1 - np.eye(len(totals))) @ totals
-    return sums
-
-
-class NumericPredictions(NamedTuple):
-    """One entry per tested row. NaN is an unknown class, or no answer."""
-
-    rows: Ints  # positions in the data that was given
-    actual: Floats
-    predicted: Floats
-    weights: Floats
-    priors: Floats  # the mean of the training rows; NaN without training data
-
-    @property
-    def distributions(self) -> Floats:
-        return self.predicted[:, None]
-
-
-class NumericScores:
+class NumericScores(_Counts):
     def __init__(self, predictions: NumericPredictions) -> None:
         is_known = ~np.isnan(predictions.actual)
         is_answered = is_known & ~np.isnan(predictions.predicted)
-        self.num_instances = float(predictions.weights[is_known].sum())
-        self.missing_class = float(predictions.weights[~is_known].sum())
-        self.unclassified = float(predictions.weights[is_known & ~is_answered].sum())
+        super().__init__(is_known, is_answered, predictions.weights)
         self.has_prior = not np.isnan(predictions.priors).any()
 
         counts = is_answered & (predictions.weights > 0)
-        _, actual, predicted, weights, priors = NumericPredictions._make(
-            a[counts] for a in predictions
-        )
+        _, actual, predicted, weights, priors = rows_where(counts, predictions)
         self.correlation_coefficient = _correlation(actual, predicted, weights)
-        absolute, squared = _numeric_errors(predicted - actual, weights)
+        absolute, squared = _errors(predicted - actual, weights)
         self.mean_absolute_error, self.root_mean_squared_error = absolute, squared
         self.error_rate = squared  # as in Weka
-        prior_absolute, prior_squared = _numeric_errors(priors - actual, weights)
+        prior_absolute, prior_squared = _errors(priors - actual, weights)
         # Weka spreads the prior's errors over unclassified rows too.
         answered = float(ratio(weights.sum(), self.num_instances))
         prior_absolute *= answered
@@ -229,9 +231,6 @@ class NumericScores:
         with np.errstate(divide="ignore", invalid="ignore"):
             self.relative_absolute_error = float(np.divide(100 * absolute, prior_absolute))
             self.root_relative_squared_error = float(np.divide(100 * squared, prior_squared))
-
-    def percent(self, weight: float) -> float:
-        return float(ratio(100 * weight, self.num_instances))
 
 
 def weighted_mean(values: Floats, weights: Floats) -> float:
@@ -241,10 +240,11 @@ def weighted_mean(values: Floats, weights: Floats) -> float:
     return float(values[0] + np.average(values - values[0], weights=weights))
 
 
-def _numeric_errors(differences: Floats, weights: Floats) -> tuple[float, float]:
-    """The mean absolute and the root mean squared error."""
+def _errors(differences: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean absolute and the root mean squared error. A row may have one for each class."""
     sizes = np.abs(differences) / (unit := _unit(differences))
-    absolute, squared = (ratio(sizes**power @ weights, weights.sum()) for power in (1, 2))
+    by_row = (part.mean(axis=1) if part.ndim > 1 else part for part in (sizes, sizes**2))
+    absolute, squared = (ratio(part @ weights, weights.sum()) for part in by_row)
     return unit * float(absolute), unit * math.sqrt(squared)
 
 

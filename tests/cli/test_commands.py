@@ -3,16 +3,19 @@ import gzip
 import io
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 from helpers import IRIS, PENGUINS, TINY, TINY_FLAGS, Majority, cells, file_bytes, written
 
 import clcentroid
-from clcentroid.cli.main import VERBS
-from clcentroid.core.registry import RESERVED_FLAGS, YIELDING_FLAGS
+from clcentroid.cli.main import VERBS, command_of
+from clcentroid.core.registry import RESERVED_FLAGS
 
+# Newer than the plugins that may already have them, so a classifier's own flag comes first.
+YIELDING_FLAGS = {
+    "--decisions", "--encoding", "--group", "--memory", "--text", "--threshold", "--time",
+}  # fmt: skip
 HEADER = "@relation r\n@attribute x numeric\n@attribute c {a,'b, c'}\n@data\n"
 
 
@@ -126,7 +129,7 @@ def test_mistakes_are_explained_and_touch_no_file(cli, model, line, causes):
 
 @pytest.mark.parametrize("verb", VERBS)
 def test_help_covers_every_flag(cli, verb):
-    command = import_module(f"clcentroid.cli.commands.{verb}").COMMAND
+    command = command_of(verb)
     text = cli(verb, "--help").out
     spellings = {spelling for flag in command.flags for spelling in flag.spellings.split()}
     assert all(spelling in text for spelling in spellings)

@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT
 
 from clcentroid import ClcentroidError
-from clcentroid.cli.main import VERBS
+from clcentroid.cli.main import VERBS, command_of
 from clcentroid.core.catalogue import known_names
 from clcentroid.core.flags import configured
 from clcentroid.core.options import declared_options
@@ -20,10 +20,6 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 # Flags with a value but no default: they name a file, or ask for something that is otherwise off.
 WITHOUT_DEFAULT = {"FILE", "FILE...", "MODEL", "RANGE", "P", '"FORMAT ..."'}
-
-
-def command_of(verb):
-    return import_module(f"clcentroid.cli.commands.{verb}").COMMAND
 
 
 def entries(text):

@@ -61,6 +61,7 @@ def test_during_a_compiled_routine(name, word):
         assert_ends_tidily(process, name, word)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "word"), ENDINGS)
 def test_while_rows_go_to_a_temporary_file(name, word):
     words = ["train", "cooperative", "-t", "-", "-d", "m.model", "--memory", "512M"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.stats
-from helpers import IRIS, PENGUINS, ROOT, Majority, accuracy
+from helpers import IRIS, PENGUINS, ROOT, Majority, accuracy, written
 from sklearn.tree import DecisionTreeClassifier
 
 import clcentroid
@@ -184,3 +184,12 @@ def test_mistakes(cli, more, cause):
 def test_the_command_fails_if_every_run_does(cli):
     Path("two.csv").write_text("x,c\n1,a\n2,b\n")
     cli("compare", "j48", "-t", "two.csv").refused("every run failed", "leaves no test rows")
+
+
+def test_paths_are_read_with_the_encoding():
+    rows = "x,size\n" + "1,groß\n2,winzig\n" * 10
+    path = written(rows.encode("windows-1252"), "sizes.csv")
+    with pytest.raises(clcentroid.ClcentroidError, match="encoding"):
+        clcentroid.compare("j48", path, runs=1)
+    comparison = clcentroid.compare("j48", path, runs=1, encoding="windows-1252")
+    assert comparison.scores("sizes", "j48").tolist() == [100]

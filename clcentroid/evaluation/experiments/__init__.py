@@ -1,5 +1,1 @@
-"""Weka's Experimenter: classifiers × data sets × splits.
-
-`compare` lays out the `runs`, keeps their results in a `store`, and returns a `comparison`, which
-marks `significance` and prints through `formats`.
-"""
+"""Weka's Experimenter: `compare` makes the `runs`, keeps a `store`, and gives a `comparison`."""

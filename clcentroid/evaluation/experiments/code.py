@@ -63,9 +63,11 @@ class _OtherCode:
         for base in getattr(code, "__bases__", ()):
             self._add_code(base)
         file = None if module == "__main__" else getattr(sys.modules.get(module), "__file__", None)
+        # `type(name, bases, members)` credits a subclass of an abstract class to the module abc.
+        is_dynamic = module in ("abc", "types") and not hasattr(sys.modules[module], code.__name__)
         if file and _is_installed(Path(file)) and package not in _COVERED:
             self._add_imports(Path(file))
-        elif package not in _COVERED or _is_made_at_run_time(code):
+        elif package not in _COVERED or is_dynamic:
             for name, member in self._members(code).items():
                 self._add_value([getattr(member, inner, None) for inner in _WRAPPED])
                 self._add_value(member)
@@ -79,11 +81,12 @@ class _OtherCode:
         if isinstance(code, type):
             return {k: v for k, v in vars(code).items() if k[:2] != "__" or callable(v)}
         members: dict[str, Any] = {"defaults": (code.__defaults__, code.__kwdefaults__)}
+        self.facts.add(f"{code.__qualname__} {_bytecode(code)}")
         for part in _nested(code.__code__):
-            self.facts.add(repr([code.__qualname__, part.co_code, part.co_names, _constants(part)]))
             members |= {k: code.__globals__[k] for k in part.co_names if k in code.__globals__}
-            for name in _imported(part):
-                self._add_package(name)
+            for step in dis.get_instructions(part):
+                if step.opname == "IMPORT_NAME":
+                    self._add_package(step.argval.partition(".")[0])
         return members | _closure(code)
 
     def _add_package(self, name: str) -> None:
@@ -112,15 +115,14 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _imported(code: CodeType) -> list[str]:
-    steps = dis.get_instructions(code)
-    return [step.argval.partition(".")[0] for step in steps if step.opname == "IMPORT_NAME"]
-
-
-def _constants(code: CodeType) -> list[object]:
+def _bytecode(function: FunctionType) -> str:
     """Without what differs between processes: addresses, and the order within sets."""
-    plain = (one for one in code.co_consts if not isinstance(one, CodeType))
-    return [sorted(map(repr, one)) if isinstance(one, frozenset) else one for one in plain]
+    parts = []
+    for code in _nested(function.__code__):
+        plain = (one for one in code.co_consts if not isinstance(one, CodeType))
+        constants = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in plain]
+        parts.append((code.co_code, code.co_names, constants))
+    return repr(parts)
 
 
 def value_digest(value: object) -> str:
@@ -130,13 +132,9 @@ def value_digest(value: object) -> str:
     class Hasher(NumpyHasher):  # type: ignore[misc]
         def save(self, part: object) -> None:
             if isinstance(part, FunctionType):
-                code, closure = (
-                    part.__code__,
-                    [*_closure(part).values(), *(part.__defaults__ or ())],
-                )
-                steps = [(one.co_code, one.co_names, _constants(one)) for one in _nested(code)]
-                held = [one for one in closure if isinstance(one, _PLAIN)]
-                part = part.__module__, part.__qualname__, repr(steps), held
+                held = *_closure(part).values(), *(part.__defaults__ or ())
+                plain = [one for one in held if isinstance(one, _PLAIN)]
+                part = part.__module__, part.__qualname__, _bytecode(part), plain
             elif isinstance(part, type) and "<locals>" in part.__qualname__:
                 part = repr(part)
             super().save(part)
@@ -150,13 +148,6 @@ def _closure(function: FunctionType) -> dict[str, Any]:
         with suppress(ValueError):  # it is not yet bound
             found[name] = cell.cell_contents
     return found
-
-
-def _is_made_at_run_time(code: type | FunctionType) -> bool:
-    """`type(name, bases, members)` credits a subclass of an abstract class to the module abc."""
-    return code.__module__ in ("abc", "types") and not hasattr(
-        sys.modules[code.__module__], code.__name__
-    )
 
 
 def _is_installed(path: Path) -> bool:

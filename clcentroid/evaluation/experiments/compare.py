@@ -3,12 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from sqlite3 import Connection
+from typing import Any
 
 from clcentroid.core.capabilities import (
+    Capabilities,
     labelled_rows,
     require_class,
     warn_about_class,
@@ -30,25 +32,19 @@ from clcentroid.display import progress_bar
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.evaluation.experiments.code import code_digest
 from clcentroid.evaluation.experiments.comparison import Comparison
-from clcentroid.evaluation.experiments.runs import Measures, Result, Split, Splitter, measure
-from clcentroid.evaluation.experiments.store import Store, data_digest, run_key
+from clcentroid.evaluation.experiments.runs import Result, Split, Splitter, measure
+from clcentroid.evaluation.experiments.store import (
+    data_digest,
+    keep,
+    opened,
+    run_key,
+    stored_measures,
+)
 from clcentroid.evaluation.scorable import nothing_to_score
 from clcentroid.files import PathLike
 
 Classifiers = Iterable[str | Classifier] | Mapping[str, str | Classifier]
 DataSets = Iterable[PathLike | Instances] | Mapping[str, PathLike | Instances]
-Outcome = Measures | ClcentroidError
-
-
-class _Run(NamedTuple):
-    place: tuple[str, str, int, int]  # the first fields of its Result
-    key: str
-    task: Task
-
-    def result(self, outcome: Outcome) -> Result:
-        if isinstance(outcome, ClcentroidError):
-            return Result(*self.place, error=str(outcome))
-        return Result(*self.place, outcome)
 
 
 @none_means_default
@@ -62,6 +58,7 @@ def compare(
     seed: int = 1,
     group: str | int | None = None,
     time: str | int | None = None,
+    encoding: str | None = None,
     store: PathLike | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -71,23 +68,24 @@ def compare(
     """Test each classifier on each data set, on the same splits.
 
     A classifier is an object, or its command-line words, such as "j48 -C 0.1". A data set is a
-    table or a path. Dictionaries give them names of your own.
+    table or a path, which is read with `encoding`. Dictionaries give them names of your own.
 
     Each run is a split with `percentage` for training, or a cross-validation of `folds`. Both are
-    stratified if the class is nominal.
-    The seeds of the splits, from `seed`, and of the models, from their own, go up by 1 with each
-    run. With `store`, a file, finished runs are kept at once and never repeated.
+    stratified if the class is nominal. The seeds of the splits and of the models go up by 1 with
+    each run. With `store`, a file, finished runs are kept at once and never repeated.
 
     With `group`, an attribute, splits keep each group's rows together. With `time` they train on
     earlier rows than they test. These are the same in every run, so there is 1 run instead of 10.
     """
     settings = RunSettings(device, progress, jobs, scheduler)
     models = _models(classifiers)
-    tables = _tables(data_sets, key_attribute(group, time), list(models.values()))
+    able = list(map(capabilities_of, models.values()))
+    tables = _tables(data_sets, key_attribute(group, time), able, encoding)
     is_timed = any(data.row_keys and data.row_keys.kind == "time" for data in tables.values())
     splits = _splits((1 if is_timed else 10) if runs is None else runs, folds, percentage, seed)
     conditions = {name: _conditions(m, settings) if store else {} for name, m in models.items()}
-    plan = []
+    places: list[tuple[str, Result]] = []  # by key, which equal runs share
+    tasks: dict[str, Task] = {}
     for data_name, data in tables.items():
         if folds is not None and folds > len(data):
             raise ClcentroidError(f"{data_name} has {len(data)} rows, too few for {folds} folds")
@@ -98,20 +96,21 @@ def compare(
             if (own := key_of(model)) and not data.row_keys:
                 log.warning(
                     "only %s itself validates by %s; for honest scores, give that to compare too",
-                    *(quoted(name), own.kind),
+                    quoted(name),
+                    own.kind,
                     extra={"topic": "a classifier's own validation"},
                 )
             in_worker = for_worker(with_named_columns(model, data), settings)
             for split in splits:
                 number = split.seed - seed
                 seeded = in_worker.make_copy(seed=model.seed + number)
-                task = Task(measure, splitter, (seeded, split), model.uses_device)
-                place = data_name, name, number + 1, split.fold + 1
-                plan.append(_Run(place, run_key(digest, seeded, split, **conditions[name]), task))
+                key = run_key(digest, seeded, split, **conditions[name])
+                tasks[key] = Task(measure, splitter, (seeded, split), model.uses_device)
+                places.append((key, Result(data_name, name, number + 1, split.fold + 1)))
 
-    with closing(Store(store)) as kept:
-        outcomes = _run_missing({run.key: run for run in plan}, kept, settings)
-    return Comparison((run.result(outcomes[run.key]) for run in plan), is_timed)
+    with opened(store, writes=True) as database:
+        outcomes = _run_missing(tasks, dict(places), database, settings)
+    return Comparison((replace(place, **outcomes[key]) for key, place in places), is_timed)
 
 
 def _conditions(model: Classifier, settings: RunSettings) -> dict[str, object]:
@@ -127,22 +126,27 @@ def _conditions(model: Classifier, settings: RunSettings) -> dict[str, object]:
     return conditions
 
 
-def _run_missing(runs: dict[str, _Run], store: Store, settings: RunSettings) -> dict[str, Outcome]:
-    """A failure is not stored, as its cause may be gone the next time."""
-    outcomes: dict[str, Outcome] = {key: kept for key in runs if (kept := store.get(key))}
+def _run_missing(
+    tasks: dict[str, Task], places: dict[str, Result], store: Connection, settings: RunSettings
+) -> dict[str, dict[str, Any]]:
+    """Each run's measures or error. An error is not stored, as its cause may pass."""
+    outcomes: dict[str, dict[str, Any]] = {
+        key: {"measures": kept} for key in tasks if (kept := stored_measures(store, key))
+    }
     if outcomes:
-        log.info("%d of %d runs are in the store already", len(outcomes), len(runs))
-    left = [run for key, run in runs.items() if key not in outcomes]
-    if not left:
+        log.info("%d of %d runs are in the store already", len(outcomes), len(tasks))
+    if not (left := [key for key in tasks if key not in outcomes]):
         return outcomes
     with (
-        runner_for(settings, any(run.task.uses_device for run in left)) as runner,
+        runner_for(settings, any(tasks[key].uses_device for key in left)) as runner,
         progress_bar(settings.progress, "compare", " runs", len(left)) as bar,
     ):
-        for index, outcome in runner.as_completed([run.task for run in left]):
-            outcomes[left[index].key] = outcome
-            if not isinstance(outcome, ClcentroidError):
-                store.put(left[index].key, left[index].result(outcome))
+        for index, outcome in runner.as_completed([tasks[key] for key in left]):
+            if isinstance(outcome, ClcentroidError):
+                outcomes[left[index]] = {"error": str(outcome)}
+            else:
+                outcomes[key := left[index]] = {"measures": outcome}
+                keep(store, key, replace(places[key], measures=outcome))
             bar.update()
     return outcomes
 
@@ -178,15 +182,17 @@ def names_of_files(paths: Sequence[PathLike]) -> list[str]:
 
 
 def _tables(
-    data_sets: DataSets, key: KeyAttribute | None, models: list[Classifier]
+    data_sets: DataSets, key: KeyAttribute | None, able: list[Capabilities], encoding: str | None
 ) -> dict[str, Instances]:
     entries = _entries([data_sets] if is_table(data_sets) else data_sets, "data set")
     paths = [given for name, given in entries if not name and isinstance(given, str | os.PathLike)]
     file_names, pairs = iter(names_of_files(paths)), []
     for name, given in entries:
-        is_path = isinstance(given, str | os.PathLike)
-        data = load(given) if is_path else as_table(given, "a data set, unless it is a path,")
-        require_class(data := with_settled_class(data, *map(capabilities_of, models)))
+        if is_path := isinstance(given, str | os.PathLike):
+            data = load(given, encoding=encoding)
+        else:
+            data = as_table(given, "a data set, unless it is a path,")
+        require_class(data := with_settled_class(data, *able))
         if not len(labelled_rows(data)):
             raise nothing_to_score(f"no row of {name or data.source}")
         warn_about_class(data)

@@ -1,26 +1,69 @@
-"""The results of an experiment, and their summary."""
+"""The results of an experiment, and their report as text, Markdown, LaTeX, CSV or HTML."""
 
+import io
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.io.saving import write_csv
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import ClcentroidError, listed, quoted, suggestion
-from clcentroid.evaluation.experiments.formats import (
-    FORMATS,
-    Cell,
-    Summary,
-    as_html,
-    as_table,
-    records_table,
-)
-from clcentroid.evaluation.experiments.runs import SCORES, Result, standard_measures
+from clcentroid.display import aligned_lines, html_paragraph, html_table
+from clcentroid.errors import ClcentroidError, listed, printable, quoted, suggestion
+from clcentroid.evaluation.experiments.runs import SCORES, Result
 
 TESTS = {"corrected": "corrected resampled t-test", "paired": "paired t-test"}
+FORMATS = "text", "markdown", "csv", "latex"
+
+Grid = list[list[str]]
+
+_COSTS = "training_seconds", "testing_seconds", "model_bytes", "training_rows", "test_rows"
+_FINE = "kappa", "coefficient", "error", "measure", "roc", "seconds"  # how such measures end
+_MOST_NOTES = 20  # in a notebook
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "[": "{[}",  # after \\ these two would be read as its arguments
+    "*": "{*}",
+}
+
+
+class _Cell(NamedTuple):
+    """One measure of one classifier on one data set. The fields are the columns of the CSV."""
+
+    measure: str
+    data: str
+    classifier: str
+    runs: int
+    failed: int
+    mean: float
+    deviation: float
+    p_value: float
+    mark: str | None  # as in Weka: v is significantly higher than the baseline, and * lower
+    error: str | None  # of the first run that failed
+
+    def text(self, errors: list[str]) -> str:
+        ending = self.measure.rpartition("_")[2]
+        form = ".0f" if ending in ("bytes", "rows") else ".3f" if ending in _FINE else ".2f"
+        if ending == "error" and 0 < self.mean < 0.01:
+            form = ".2e"  # it is in the class's units, however small
+        numbers = [f"{n:{form}}" for n in (self.mean, self.deviation) if not math.isnan(n)]
+        parts = [" ± ".join(numbers), self.mark]
+        if self.error is not None:
+            share = f"{self.failed} of {self.runs} " if self.failed < self.runs else ""
+            parts.append(f"{share}failed [{errors.index(self.error) + 1}]")
+        return " ".join(filter(None, parts)) or "-"
 
 
 def p_value(differences: Floats, test_to_training: float = 0) -> float:
@@ -52,7 +95,7 @@ class Comparison:
         self._kinds = {r.data: kind for r in self.results if (kind := r.class_kind)}
         kinds = [kind for kind in SCORES if kind in self._kinds.values()] or ["nominal"]
         self._main_measures = [SCORES[kind][0] for kind in kinds]
-        standard = (name for kind in kinds for name in standard_measures(kind))
+        standard = (n for k in kinds for n in (*SCORES[k], f"training_{SCORES[k][0]}", *_COSTS))
         self.measures = list(dict.fromkeys([*standard, *present]))
         self._cells = defaultdict[tuple[str, str], list[Result]](list)
         for result in self.results:
@@ -80,7 +123,7 @@ class Comparison:
     ) -> float:
         """On the splits where both have a score. `test` is "corrected" or "paired"."""
         check_choice(test, TESTS, "test")
-        differences = self._differences(data, classifier, baseline, measure)
+        differences = self.scores(data, classifier, measure) - self.scores(data, baseline, measure)
         both = ~np.isnan(differences)
         tested, trained = (
             self.scores(data, baseline, rows)[both].sum() for rows in ("test_rows", "training_rows")
@@ -102,18 +145,31 @@ class Comparison:
     ) -> str:
         """As text, markdown, csv or latex. The baseline is the first classifier unless named."""
         check_report(format, test, significance)
-        return FORMATS[format](self._summary(measures, baseline, test, significance))
+        baseline = self.classifiers[0] if baseline is None else baseline
+        cells = self._summary(measures, baseline, test, significance)
+        if format == "csv":
+            write_csv([_table([cell._asdict() for cell in cells])], stream := io.BytesIO())
+            return stream.getvalue().decode()
+        grids, notes = _layout(cells, baseline, test, significance)
+        if format == "text":
+            blocks = [*map(_text_lines, grids), list(map(_one_line, notes))]
+        else:
+            escape, lines = _MARKUP[format]
+            blocks = [lines([list(map(escape, row)) for row in grid]) for grid in grids]
+            blocks += ([escape(note)] for note in notes)
+        return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
     def to_frame(self, part: str = "runs") -> Any:
         """As a pandas frame: all "runs", or the "summary" of each measure against the baseline."""
         check_choice(part, ("runs", "summary"), "part")
-        table = self.to_instances() if part == "runs" else as_table(self._summary(self.measures))
-        counts = ("run", "fold") if part == "runs" else ("runs", "failed")
-        return table.to_frame().astype(dict.fromkeys(counts, int))
+        if part == "runs":
+            return self.to_instances().to_frame().astype({"run": int, "fold": int})
+        table = _table([cell._asdict() for cell in self._summary(self.measures)])
+        return table.to_frame().astype({"runs": int, "failed": int})
 
     def to_instances(self) -> Instances:
         """A row for each run and fold, to save or to analyse elsewhere."""
-        return records_table([
+        return _table([
             {"data": r.data, "classifier": r.classifier, "run": r.run, "fold": r.fold}
             | {name: r.measures.get(name, math.nan) for name in self.measures}
             | {"error": r.error}
@@ -128,48 +184,37 @@ class Comparison:
         vars(self).update(vars(Comparison(fields["results"])) | fields)
 
     def _repr_html_(self) -> str:
-        return as_html(self._summary())
+        grids, notes = _layout(self._summary(), self.classifiers[0])
+        tables = [html_table(grid[0], grid[1:], left=1) for grid in grids]
+        return "".join([*tables, *map(html_paragraph, notes[:_MOST_NOTES])])
 
     def _summary(
         self,
         measures: Sequence[str] | None = None,
         baseline: str | None = None,
         test: str = "corrected",
-        significance: float = 0.05,
-    ) -> Summary:
+        level: float = 0.05,
+    ) -> list[_Cell]:
         base = self.classifiers[0] if baseline is None else baseline
         if measures is None:
             measures = [*self._main_measures, "training_seconds", "model_bytes"]
-        cells = {
-            (measure, data, name): self._cell(data, name, base, measure, test, significance)
-            for measure in ([measures] if isinstance(measures, str) else measures)
-            for data in self.data_sets
-            for name in self.classifiers
-        }
-        return Summary(cells, base, f"{TESTS[test]}, p < {significance:g}")
-
-    def _differences(
-        self, data: str, classifier: str, baseline: str, measure: str | None
-    ) -> Floats:
-        return self.scores(data, classifier, measure) - self.scores(data, baseline, measure)
-
-    def _cell(
-        self, data: str, name: str, baseline: str, measure: str, test: str, significance: float
-    ) -> Cell:
-        scores = self.scores(data, name, measure)
-        scores = scores[~np.isnan(scores)]
-        p = math.nan if name == baseline else self.p_value(data, name, baseline, measure, test)
-        mark = ""
-        if p < significance:
-            mark = "v" if np.nansum(self._differences(data, name, baseline, measure)) > 0 else "*"
-        return Cell(
-            runs=len(self._cells[data, name]),
-            mean=float(scores.mean()) if len(scores) else math.nan,
-            deviation=float(scores.std(ddof=1)) if len(scores) > 1 else math.nan,
-            p_value=p,
-            mark=mark,
-            errors=[result.error for result in self._cells[data, name] if result.error is not None],
-        )
+        distinct = dict.fromkeys([measures] if isinstance(measures, str) else measures)
+        cells = []
+        for measure, data, name in product(distinct, self.data_sets, self.classifiers):
+            scores, runs = self.scores(data, name, measure), self._cells[data, name]
+            known = scores[~np.isnan(scores)]
+            errors = [run.error for run in runs if run.error is not None]
+            p = math.nan if name == base else self.p_value(data, name, base, measure, test)
+            is_higher = np.nansum(scores - self.scores(data, base, measure)) > 0
+            cells.append(_Cell(
+                measure, data, name, len(runs), len(errors),
+                mean=float(known.mean()) if len(known) else math.nan,
+                deviation=float(known.std(ddof=1)) if len(known) > 1 else math.nan,
+                p_value=p,
+                mark=("v" if is_higher else "*") if p < level else None,
+                error=errors[0] if errors else None,
+            ))  # fmt: skip
+        return cells
 
 
 def check_report(format: str, test: str, significance: float) -> None:
@@ -183,3 +228,71 @@ def check_choice(name: str, known: Iterable[str], kind: str) -> None:
     if name not in (names := list(known)):
         hint = suggestion(str(name), names) or f"; there are {listed(names, 20)}"
         raise ClcentroidError(f"there is no {kind} {quoted(str(name))}{hint}")
+
+
+def _layout(
+    cells: list[_Cell], baseline: str, test: str = "corrected", level: float = 0.05
+) -> tuple[list[Grid], list[str]]:
+    """A grid for each measure, with a heading and the count of marks; and the notes below them."""
+    names = list(dict.fromkeys(cell.classifier for cell in cells))
+    errors = list(dict.fromkeys(cell.error for cell in cells if cell.error is not None))
+    grids, notes = [], []
+    for measure, group in groupby(cells, lambda cell: cell.measure):
+        rows = [list(row) for _, row in groupby(group, lambda cell: cell.data)]
+        grid = [[measure, *names], *([r[0].data, *(c.text(errors) for c in r)] for r in rows)]
+        tally = ["(v/ /*)"]
+        for name, column in zip(names, zip(*rows, strict=True), strict=True):
+            marks = [cell.mark for cell in column if not math.isnan(cell.mean)]
+            counts = "/".join(str(marks.count(mark)) for mark in ("v", None, "*"))
+            tally.append("" if name == baseline else f"({counts})")
+        grids.append([*grid, tally] if len(names) > 1 else grid)
+    if len(names) > 1:
+        notes.append(f"v: higher, *: lower than {baseline} ({TESTS[test]}, p < {level:g})")
+        if any(cell.measure.endswith("_error") for cell in cells):
+            notes.append("For an error, lower is better.")
+    return grids, notes + [f"[{number}] {error}" for number, error in enumerate(errors, 1)]
+
+
+def _text_lines(grid: Grid) -> list[str]:
+    rows = [
+        [_one_line(first), *(_one_line(c) + "  " * (c[-2:] not in (" v", " *")) for c in cells)]
+        for first, *cells in grid
+    ]
+    lines = [line.rstrip() for line in aligned_lines(rows, left=1)]
+    return [lines[0], "-" * max(map(len, lines)), *lines[1:]]
+
+
+def _markdown_lines(grid: Grid) -> list[str]:
+    heading, *rows = (f"| {' | '.join(row)} |" for row in grid)
+    return [heading, "|---" + "|--:" * (len(grid[0]) - 1) + "|", *rows]
+
+
+def _latex_lines(grid: Grid) -> list[str]:
+    heading, *rows = (" & ".join(row) + r" \\" for row in grid)
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}"
+    return [begin, r"\hline", heading, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", _one_line(text))
+
+
+def _latex(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", _one_line(text).translate(str.maketrans(_LATEX)))
+
+
+_MARKUP = {"markdown": (_markdown, _markdown_lines), "latex": (_latex, _latex_lines)}
+
+
+def _one_line(text: str) -> str:
+    return printable(re.sub(r"[\t\n\r]", " ", text))
+
+
+def _table(records: Sequence[Mapping[str, Any]]) -> Instances:
+    """Records with the same keys, whose values are numbers, or text and None."""
+    attributes = [
+        Attribute(name, "numeric" if isinstance(value, int | float) else "string")
+        for name, value in records[0].items()
+    ]
+    columns = [[record[name] for record in records] for name in records[0]]
+    return Instances(attributes, columns, class_index=None, relationname="experiment")

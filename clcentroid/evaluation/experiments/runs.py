@@ -17,20 +17,14 @@ Measures = dict[str, float]
 # By the kind of class. The first is the main one, and is measured on the training rows too.
 SCORES = {
     "nominal": (
-        *("percent_correct", "kappa", "root_mean_squared_error"),
-        *("weighted_f_measure", "weighted_area_under_roc"),
+        "percent_correct", "kappa", "root_mean_squared_error",
+        "weighted_f_measure", "weighted_area_under_roc",
     ),
     "numeric": (
-        *("root_mean_squared_error", "mean_absolute_error", "correlation_coefficient"),
-        *("relative_absolute_error", "root_relative_squared_error"),
+        "root_mean_squared_error", "mean_absolute_error", "correlation_coefficient",
+        "relative_absolute_error", "root_relative_squared_error",
     ),
-}
-_COSTS = "training_seconds", "testing_seconds", "model_bytes", "training_rows", "test_rows"
-
-
-def standard_measures(kind: str) -> list[str]:
-    """A run also has those of the model itself, such as "centroids"."""
-    return [*SCORES[kind], f"training_{SCORES[kind][0]}", *_COSTS]
+}  # fmt: skip
 
 
 @dataclass(frozen=True)

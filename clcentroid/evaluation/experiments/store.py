@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, astuple
 from functools import cache
 from importlib.metadata import version
@@ -30,6 +30,7 @@ from clcentroid.files import PathLike
 VERSION = 1
 _APPLICATION = int.from_bytes(b"clce")
 _COLUMNS = "key TEXT PRIMARY KEY, data TEXT, classifier TEXT, run INT, fold INT, measures TEXT"
+_version = cache(version)
 
 
 def data_digest(data: Instances) -> str:
@@ -45,9 +46,8 @@ def data_digest(data: Instances) -> str:
             digest.update(json.dumps(data.columns[index].tolist()).encode())
     if is_huge:
         matrix = sparse_matrix(data, usable)
-        digest.update(_as_bytes(matrix.indptr))
-        digest.update(_as_bytes(matrix.indices))
-        digest.update(_as_bytes(matrix.data))
+        for part in (matrix.indptr, matrix.indices, matrix.data):
+            digest.update(_as_bytes(part))
     digest.update(data.weights.astype("<f8").data)
     if keys := data.row_keys:
         digest.update(keys.kind.encode())
@@ -66,35 +66,33 @@ def run_key(digest: str, model: Classifier, split: Split, **conditions: object) 
     return json.dumps(facts, sort_keys=True, default=_as_json)
 
 
-class Store:
-    """Each run is one transaction, so a kill at any moment leaves the others whole."""
+@contextmanager
+def opened(path: PathLike | None, writes: bool = False) -> Iterator[sqlite3.Connection]:
+    """Without a path, one in memory. Each statement is a transaction, so a kill spoils no run."""
+    try:
+        store = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
+        with closing(store):
+            if writes:
+                store.execute("BEGIN IMMEDIATE")  # a read-only file should show before training
+            _check_format(store, path)
+            if writes:
+                store.execute(f"CREATE TABLE IF NOT EXISTS runs ({_COLUMNS})")
+                store.execute(f"PRAGMA application_id = {_APPLICATION}")
+                store.execute(f"PRAGMA user_version = {VERSION}")
+                store.execute("COMMIT")
+            yield store
+    except (sqlite3.Error, json.JSONDecodeError) as error:
+        raise ClcentroidError(f"cannot use {path} as a store: {error}") from error
 
-    def __init__(self, path: PathLike | None) -> None:
-        self._path = path
-        with _reporting(path), ExitStack() as undo:
-            self._database = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
-            undo.callback(self.close)
-            execute = self._database.execute
-            execute("BEGIN IMMEDIATE")  # finds a file that cannot be written before any training
-            _check_format(self._database, path)
-            execute(f"CREATE TABLE IF NOT EXISTS runs ({_COLUMNS})")
-            execute(f"PRAGMA application_id = {_APPLICATION}")
-            execute(f"PRAGMA user_version = {VERSION}")
-            execute("COMMIT")
-            undo.pop_all()
 
-    def get(self, key: str) -> Measures | None:
-        with _reporting(self._path):
-            rows = self._database.execute("SELECT measures FROM runs WHERE key = ?", [key])
-            return next((json.loads(text) for (text,) in rows.fetchall()), None)
+def stored_measures(store: sqlite3.Connection, key: str) -> Measures | None:
+    rows = store.execute("SELECT measures FROM runs WHERE key = ?", [key])
+    return next((json.loads(text) for (text,) in rows.fetchall()), None)
 
-    def put(self, key: str, result: Result) -> None:
-        row = key, *astuple(result)[:4], json.dumps(result.measures)
-        with _reporting(self._path):
-            self._database.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def close(self) -> None:
-        self._database.close()
+def keep(store: sqlite3.Connection, key: str, result: Result) -> None:
+    row = key, *astuple(result)[:4], json.dumps(result.measures)
+    store.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def is_store(path: PathLike) -> bool:
@@ -105,9 +103,8 @@ def is_store(path: PathLike) -> bool:
 
 def stored_runs(path: PathLike) -> Instances:
     """Every run, of whatever version, under the names that it first had."""
-    with _reporting(path), closing(sqlite3.connect(path, timeout=60)) as database:
-        _check_format(database, path)
-        rows = database.execute("SELECT * FROM runs ORDER BY rowid").fetchall()
+    with opened(path) as store:
+        rows = store.execute("SELECT * FROM runs ORDER BY rowid").fetchall()
         results = [
             Result(data, name, run, fold, json.loads(measures))
             for _, data, name, run, fold, measures in rows
@@ -132,14 +129,6 @@ def _check_format(database: sqlite3.Connection, path: PathLike | None) -> None:
         )
 
 
-@contextmanager
-def _reporting(path: PathLike | None) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, json.JSONDecodeError) as error:
-        raise ClcentroidError(f"cannot use {path} as a store: {error}") from error
-
-
 def _as_json(value: Any) -> Any:
     if not isinstance(value, Classifier):
         return value_digest(value)
@@ -147,6 +136,3 @@ def _as_json(value: Any) -> Any:
     unset = [name for name in key_options(type(value)) if not getattr(value, name)]
     options = {name: option for name, option in value.options.items() if name not in unset}
     return {"name": value.name, "version": package and _version(package), "options": options}
-
-
-_version = cache(version)

@@ -1,8 +1,11 @@
+"""The command `show`: a saved model as text or JSON, or the runs in an experiment store."""
+
 import json
 import sys
 from typing import Any
 
-from clcentroid.cli.command import LOAD, Command
+from clcentroid.cli.command import command
+from clcentroid.cli.flags import LOAD
 from clcentroid.core.classifier import Classifier, specification
 from clcentroid.core.flags import words_of
 from clcentroid.core.parsing import Arguments, Flag
@@ -18,15 +21,14 @@ from clcentroid.inspection.wording import counted
 from clcentroid.models.cooperative.monotone import promises
 
 ALL = Flag("--all", None, "list every segment and every attribute, not only the leading ones")
-SEGMENT = Flag(
-    "--segment", "N", "only the one that --explain calls N, with its values (default: none)", int
-)
+SEGMENT = Flag("--segment", "N", "only this segment, with its values (default: none)", int)
 JSON = Flag("--json", None, "print the model as JSON")
 
 _INDENT = 12
 
 
-def run(arguments: Arguments) -> None:
+@command("MODEL | -l MODEL | STORE", "iris.model", [LOAD, ALL, SEGMENT, JSON], most_names=1)
+def show_command(arguments: Arguments) -> None:
     path = arguments.names[0] if arguments.names else arguments.required(LOAD)
     arguments.refuse_together(SEGMENT, ALL, JSON)
     if is_store(path):
@@ -107,13 +109,3 @@ def _as_json(model: Classifier) -> dict[str, Any]:
         "parts": {name: _as_json(part) for name, part in _parts(model).items()},
         "text": str(model),
     }
-
-
-COMMAND = Command(
-    "show",
-    "MODEL | -l MODEL | STORE",
-    "iris.model",
-    [LOAD, ALL, SEGMENT, JSON],
-    run,
-    most_names=1,
-)

@@ -1,7 +1,9 @@
+"""The command `compare`: an experiment, and its report."""
+
 import sys
 
-from clcentroid.cli.command import RUNNING, Command, run_settings
-from clcentroid.cli.flags import GROUP, READING, TIME, keyed_data
+from clcentroid.cli.command import RUNNING, command, run_settings
+from clcentroid.cli.flags import GROUP, READING, TIME, training_data
 from clcentroid.core.flags import classifier_from
 from clcentroid.core.parsing import Arguments, Flag
 from clcentroid.data.io.saving import save, writer_for
@@ -11,13 +13,9 @@ from clcentroid.evaluation.experiments.comparison import check_choice, check_rep
 from clcentroid.files import atomic_write, cache_folder, check_outputs
 
 DATA = Flag("-t --train", "FILE...", "the data sets, as ARFF, CSV or Parquet", takes_many=True)
-RUNS = Flag(
-    "--runs", "N", "repetitions, each with the next seed (default: 10; with --time, 1)", int
-)
+RUNS = Flag("--runs", "N", "each has the next seed (default: 10; with --time, 1)", int)
 FOLDS = Flag("-x --folds", "N", "cross-validate in each run (default: one split)", int)
-SPLIT = Flag(
-    "-split-percentage --split-percentage", "P", "train on P% of the rows (default: 66)", float
-)
+SPLIT = Flag("-split-percentage --split-percentage", "P", "train on P% (default: 66)", float)
 SEED = Flag("-s --split-seed", "N", "seed of the first run's split or folds (default: 1)", int)
 STORE = Flag("--store", "FILE", "where finished runs are kept (default: in the cache folder)")
 NO_STORE = Flag("--no-store", None, "neither use nor keep stored runs")
@@ -34,9 +32,17 @@ LEVEL = Flag("--significance", "X", "its level (default: 0.05)", float)
 FORMAT = Flag("--format", "text|markdown|csv|latex", "of the report (default: text)")
 OUTPUT = Flag("--output", "FILE", "write the report here (default: standard output)")
 RESULTS = Flag("--results", "FILE", "also write every run to this .csv or .arff file")
+_SPLITTING = [RUNS, FOLDS, SPLIT, SEED, GROUP, TIME]
+_REPORTING = [MEASURE, BASELINE, TEST, LEVEL, FORMAT, OUTPUT, RESULTS]
 
 
-def run(arguments: Arguments) -> None:
+@command(
+    "NAME... -t DATA... [options]",
+    'j48 "j48 -C 0.1" cooperative -t iris.arff wdbc.arff --runs 5',
+    [DATA, *READING, *_SPLITTING, STORE, NO_STORE, *_REPORTING, *RUNNING],
+    most_names=sys.maxsize,
+)
+def compare_command(arguments: Arguments) -> None:
     paths, form = arguments.required(DATA), arguments.get(FORMAT, "text")
     test, level = arguments.get(TEST, "corrected"), arguments.get(LEVEL, 0.05)
     arguments.refuse_together(FOLDS, SPLIT)
@@ -53,7 +59,7 @@ def run(arguments: Arguments) -> None:
     names = names_of_files(paths)
     comparison = compare(
         arguments.names,
-        {name: keyed_data(path, arguments)[0] for name, path in zip(names, paths, strict=True)},
+        {name: training_data(path, arguments)[0] for name, path in zip(names, paths, strict=True)},
         runs=arguments.get(RUNS),
         folds=arguments.get(FOLDS),
         percentage=arguments.get(SPLIT, 66),
@@ -88,16 +94,3 @@ def _usual_store() -> str | None:
         log.warning("runs are not stored, as %s cannot be made; give --store", error.filename)
         return None
     return str(cache_folder() / "experiments.sqlite")
-
-
-COMMAND = Command(
-    "compare",
-    "NAME... -t DATA... [options]",
-    'j48 "j48 -C 0.1" cooperative -t iris.arff wdbc.arff --runs 5',
-    [
-        *(DATA, *READING, RUNS, FOLDS, SPLIT, SEED, GROUP, TIME, STORE, NO_STORE),
-        *(MEASURE, BASELINE, TEST, LEVEL, FORMAT, OUTPUT, RESULTS, *RUNNING),
-    ],
-    run,
-    most_names=sys.maxsize,
-)

@@ -1,0 +1,287 @@
+"""The command `evaluate`, which is Weka's command line: a model, its tests, and the report."""
+
+import json
+import shlex
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from clcentroid.cli import flags
+from clcentroid.cli.command import RUNNING, chosen_classifier, command
+from clcentroid.cli.flags import COSTS, FOLDS, LOAD, SAVE, SEED, TEST, THRESHOLD, TRAIN
+from clcentroid.cli.listing import CLASSIFICATIONS, DISTRIBUTION, PREDICTIONS, Listing
+from clcentroid.core.capabilities import check_class, is_usable, require_nominal_class
+from clcentroid.core.classifier import Classifier, capabilities_of, check_savable, specification
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.registry import load_model
+from clcentroid.data.columns.values import trimmed
+from clcentroid.data.io.loading import load_all
+from clcentroid.data.io.saving import save, writer_for
+from clcentroid.data.io.text import STANDARD_INPUT
+from clcentroid.data.io.verbatim import Transcript
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import match
+from clcentroid.data.table.splits import RowKeys
+from clcentroid.errors import ClcentroidError, log, quoted, silenced
+from clcentroid.evaluation import reports
+from clcentroid.evaluation.evaluation import Evaluation, json_number
+from clcentroid.evaluation.scorable import require_scorable
+from clcentroid.files import check_outputs
+from clcentroid.scoring.thresholds import sought_class, threshold_for
+
+NO_CV = Flag("-no-cv --no-cv", None, "no cross-validation")
+SPLIT = Flag("-split-percentage --split-percentage", "P", "train on P%, test on the rest", float)
+IN_ORDER = Flag("-preserve-order --preserve-order", None, "split without shuffling")
+NO_TRAINING = Flag("-v --no-training-statistics", None, "leave out the test on the training data")
+NO_MODEL = Flag("-o --no-model", None, "leave out the model")
+NO_DETAILS = Flag(
+    "-do-not-output-per-class-statistics --no-class-details", None, "leave out the table by class"
+)
+INFORMATION = Flag("-k --information", None, "add information-theoretic measures")
+CURVE = Flag("-threshold-file --threshold-file", "FILE", "write a threshold curve (.arff or .csv)")
+CURVE_LABEL = Flag(
+    "-threshold-label --threshold-label",
+    "LABEL",
+    "the class of that curve (default: first), and of --decisions and --threshold "
+    "(default: the second of two)",
+)
+DECISIONS = Flag("--decisions", None, "add precision, recall, lift and cost by threshold and share")
+GRAPH = Flag("-g --graph", None, "print only the model's graph, as dot text")
+JSON = Flag("--json", None, "print the report as JSON")
+
+_CROSS_VALIDATION = "cross-validation"
+_SMALL_ERROR = 0.001  # below this, the report shows one digit at most
+_LISTINGS = [PREDICTIONS, CLASSIFICATIONS]
+_FILES = [TRAIN, TEST, SAVE, LOAD, COSTS]
+_SPLITTING = [FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, flags.GROUP, flags.TIME]
+_REPORTING = [NO_TRAINING, NO_MODEL, NO_DETAILS, INFORMATION, *_LISTINGS, DISTRIBUTION, GRAPH, JSON]
+_DECIDING = [THRESHOLD, DECISIONS, CURVE, CURVE_LABEL]
+_NEEDS = {
+    IN_ORDER: [SPLIT],
+    CURVE_LABEL: [CURVE, DECISIONS, THRESHOLD],
+    LOAD: [TEST],
+    INFORMATION: [TRAIN],
+    DISTRIBUTION: [PREDICTIONS],
+}
+_EXCLUDES = {
+    SPLIT: [TEST, FOLDS],
+    LOAD: [TRAIN, SAVE, flags.GROUP, flags.TIME, *flags.COLUMN_FLAGS],
+    JSON: [GRAPH, *_LISTINGS],
+    GRAPH: [CURVE, THRESHOLD, *_LISTINGS],
+    DECISIONS: [GRAPH, *_LISTINGS],
+    PREDICTIONS: [CLASSIFICATIONS],
+}
+
+
+@command(
+    "NAME -t TRAIN [-T TEST | -x FOLDS | -split-percentage P] [options] | -l MODEL -T TEST",
+    "{name} -t iris.arff -x 5",
+    [*_FILES, *flags.READING, *_SPLITTING, *_REPORTING, *_DECIDING, *RUNNING],
+    takes_classifier=True,
+)
+def evaluate_command(arguments: Arguments) -> None:
+    for flag, others in _EXCLUDES.items():
+        arguments.refuse_together(flag, *others)
+    for flag, needed in _NEEDS.items():
+        if flag in arguments and not any(one in arguments for one in needed):
+            raise ClcentroidError(f"{flag.name} needs {' or '.join(one.name for one in needed)}")
+    listing = Listing(arguments) if any(flag in arguments for flag in _LISTINGS) else None
+    inputs = [arguments.get(flag) for flag in (TRAIN, TEST, LOAD, COSTS)]
+    outputs = [arguments.get(SAVE), arguments.get(CURVE), listing.file if listing else None]
+    check_outputs(outputs, [*inputs, *arguments.classifier_words])
+    writer_for(arguments.get(CURVE, ""))
+
+    run = _Run(arguments, listing)
+    if GRAPH in arguments:
+        run.model.check_drawable()
+    else:
+        run.run_tests(is_listed=listing is not None)
+    if SAVE in arguments:
+        run.trained_model().save(arguments.get(SAVE))
+    if CURVE in arguments:
+        curve = run.tests[0].evaluation.threshold_curve(arguments.get(CURVE_LABEL, 0))
+        save(curve, arguments.get(CURVE))
+
+    if GRAPH in arguments:
+        print(run.trained_model().graph)
+    elif listing:
+        listing.write(run.tests[0].evaluation, run.tests[0].where, run.whole)
+    elif JSON in arguments:
+        print(json.dumps(run.to_dict(), indent=2))
+    else:
+        print(run.report())
+        if run.tests and run.reference.class_attribute.is_numeric:
+            _warn_if_small(run.tests[0].evaluation.root_mean_squared_error)
+
+
+class _Test(NamedTuple):
+    kind: str  # training data, test data, test split or cross-validation
+    evaluation: Evaluation
+    seconds: float
+    keys: RowKeys | None  # the groups or times by which rows were held out
+
+    @property
+    def where(self) -> str:
+        return f"{'under' if self.kind == _CROSS_VALIDATION else 'on'} {self.kind}"
+
+
+class _Run:
+    def __init__(self, arguments: Arguments, listing: Listing | None) -> None:
+        """Reads and checks everything, so that a mistake shows before any training."""
+        self.arguments = arguments
+        self.tests: list[_Test] = []  # the main one first
+        self.build_seconds: float | None = None
+        self._read(listing.transcript if listing else None)
+        header, label = self.reference, arguments.get(CURVE_LABEL)
+        check_class(header, capabilities_of(self.model), self.model.name)
+        self.costs = Evaluation(header, arguments.get(COSTS)).cost_matrix
+        if TEST in arguments:
+            wanted = [i for i, a in enumerate(header.attributes) if is_usable(a) or a.is_text]
+            match(self.whole.header(), header, wanted)
+        for flag in (CURVE, CURVE_LABEL, INFORMATION, THRESHOLD):
+            if flag in arguments:
+                require_nominal_class(header, flag.name)
+        if listing:
+            listing.shown(self.whole, header)
+        if CURVE in arguments:
+            header.class_code(arguments.get(CURVE_LABEL, 0))
+
+        self.threshold = self.sought = None  # `sought` is the class of the decision tables
+        if (given := arguments.get(THRESHOLD)) is not None:
+            is_named = label is None or "=" in given
+            self.threshold = threshold_for(header, given if is_named else f"{label}={given}")
+            label = self.threshold.code if label is None else label
+        if DECISIONS in arguments and header.class_attribute.is_nominal:
+            naming = f"{CURVE_LABEL.name} {shlex.quote(header.class_attribute.values[0])}"
+            self.sought = sought_class(header, label, naming)
+
+    def _read(self, transcript: Transcript | None) -> None:
+        """`reference` is the training data, or else a saved model's header. `whole` has the rows
+        of the main test, with every attribute of their file.
+        """
+        arguments = self.arguments
+        if arguments.get(TRAIN) == arguments.get(TEST) == STANDARD_INPUT:
+            raise ClcentroidError("only one of -t and -T can be standard input")
+        if (path := arguments.get(LOAD)) is not None:
+            self.model = load_model(path)
+            self.reference = self.model.header
+            if words := arguments.classifier_words:
+                raise ClcentroidError(f"{words[0]} cannot change a saved model")
+            if arguments.names and arguments.names[0].lower() != self.model.name:
+                raise ClcentroidError(f"{path} holds {self.model.name}, not {arguments.names[0]}")
+        else:
+            self.model = chosen_classifier(arguments)
+            if SAVE in arguments:
+                check_savable(self.model)
+            path, own = arguments.required(TRAIN), None if TEST in arguments else transcript
+            self.reference, self.whole = flags.training_data(path, arguments, self.model, own)
+        if TEST in arguments:
+            options = flags.reading(arguments, self.reference, transcript)
+            self.whole = load_all(arguments.get(TEST), options)
+
+    def trained_model(self) -> Classifier:
+        """It is trained on all rows only if something needs it."""
+        if TRAIN in self.arguments and self.build_seconds is None:
+            start = time.perf_counter()
+            self.model.build_classifier(self.reference)
+            self.build_seconds = time.perf_counter() - start
+        return self.model
+
+    def run_tests(self, is_listed: bool) -> None:
+        """The main test is on -T, else on a split, else by folds, else on the training data."""
+        arguments, model, train = self.arguments, self.model, self.reference
+        seed = None if IN_ORDER in arguments else arguments.get(SEED, 1)
+        if TEST in arguments:
+            if not is_listed or CURVE in arguments:  # a listing needs no known classes
+                require_scorable(self.whole, train)
+            self._test("test data", Evaluation._predict, self.trained_model(), self.whole)
+        elif SPLIT in arguments:
+            split = Evaluation.evaluate_train_test_split
+            self._test("test split", split, model, train, arguments.get(SPLIT), seed)
+        elif NO_CV not in arguments:
+            folds = arguments.get(FOLDS, 10)
+            self._test(_CROSS_VALIDATION, Evaluation.crossvalidate_model, model, train, folds, seed)
+        is_reported = TRAIN in arguments and not (is_listed or NO_TRAINING in arguments)
+        needs_a_test = is_listed or CURVE in arguments or DECISIONS in arguments
+        if is_reported or (needs_a_test and not self.tests):
+            with silenced():
+                self._test("training data", Evaluation.test_model, self.trained_model(), train)
+        if not is_listed and NO_MODEL not in arguments:
+            self.trained_model()  # before any file is written
+
+    def _test(self, kind: str, method: Callable[..., object], *given: object) -> None:
+        evaluation = Evaluation(self.reference, self.costs, self.threshold)
+        keys = self.reference.row_keys if kind in (_CROSS_VALIDATION, "test split") else None
+        start = time.perf_counter()
+        method(evaluation, *given)
+        self.tests.append(_Test(kind, evaluation, time.perf_counter() - start, keys))
+
+    def report(self) -> str:
+        text, arguments, target = "", self.arguments, self.reference.class_attribute
+        if NO_MODEL not in arguments:
+            if options := arguments.classifier_words:
+                text += f"\nOptions: {' '.join(options)} \n"
+            text += f"\n=== Classifier model (full training set) ===\n\n{self.model}\n"
+            text += f"\nTime taken to build model: {trimmed(self.build_seconds or 0, 2)} seconds\n"
+        if self.costs is not None:
+            text += f"\n=== Evaluation Cost Matrix ===\n\n{reports.cost_matrix(self.costs)}"
+        if self.threshold:
+            text += f"\nClasses are predicted with {self.threshold.text(self.reference)}.\n"
+        for kind, evaluation, seconds, keys in reversed(self.tests):
+            work, title = f"test model on {kind}", f"Error on {kind}"
+            if kind == _CROSS_VALIDATION:
+                is_stratified = target.is_nominal and not keys
+                work = "perform cross-validation"
+                title = "Stratified cross-validation" if is_stratified else "Cross-validation"
+            if keys:
+                title += f" by {keys.kind} {quoted(keys.name)}"
+            text += f"\nTime taken to {work}: {trimmed(seconds, 2)} seconds\n\n"
+            text += "\n" if keys or kind == _CROSS_VALIDATION else ""
+            text += evaluation.summary(f"=== {title} ===\n", INFORMATION in arguments)
+            if target.is_nominal and NO_DETAILS not in arguments:
+                text += f"\n\n{evaluation.class_details()}"
+            if target.is_nominal:
+                text += f"\n\n{evaluation.matrix()}"
+        for by, table in self._decision_tables().items():
+            where = self.tests[0].where
+            title = f"Rows with the highest predicted {quoted(target.name)} {where}"
+            if self.sought is not None:
+                cut = "top share of rows" if by == "share" else by
+                title = f"Deciding for {quoted(target.values[self.sought])} {where}, by {cut}"
+            text += f"\n\n{reports.decisions(title, table)}"
+        return text
+
+    def to_dict(self) -> dict[str, Any]:
+        labels = self.reference.class_attribute.values
+        result: dict[str, Any] = {"classifier": specification(self.model)}
+        if NO_MODEL not in self.arguments:
+            text, measures = str(self.model), self.model.measures()
+            result["model"] = {"text": text, "measures": measures, "seconds": self.build_seconds}
+        for kind, evaluation, seconds, keys in reversed(self.tests):
+            test: dict[str, Any] = evaluation.to_dict() | {"seconds": seconds}
+            test |= {keys.kind: keys.name} if keys else {}
+            result[kind.replace(" ", "_").replace("-", "_")] = test
+        for by, table in self._decision_tables().items():  # of the last `test`, the main one
+            label = None if self.sought is None else labels[self.sought]
+            names = table.attribute_names()
+            rows = [dict(zip(names, map(json_number, r), strict=True)) for r in table.to_numpy()]
+            test.setdefault("decisions", {"label": label})[f"by_{by}"] = rows
+        if self.threshold:
+            label = labels[self.threshold.code]
+            result["threshold"] = {"label": label, "probability": self.threshold.probability}
+        return result
+
+    def _decision_tables(self) -> dict[str, Instances]:
+        if DECISIONS not in self.arguments:
+            return {}
+        kinds = ["share"] if self.sought is None else ["threshold", "share"]
+        return {by: self.tests[0].evaluation.decision_table(self.sought, by) for by in kinds}
+
+
+def _warn_if_small(error: float) -> None:
+    if 0 < error < _SMALL_ERROR:
+        log.warning(
+            "the root mean squared error is %.4g, too small for the four decimals of Weka's "
+            "report; --json gives every measure in full",
+            error,
+        )

@@ -1,0 +1,99 @@
+"""The commands that train: `train`, `update` and `reduce`."""
+
+import sys
+from typing import Any
+
+from clcentroid.cli.command import DEVICE, QUIET, RUNNING, chosen_classifier, command
+from clcentroid.cli.flags import (
+    CSV_FLAGS,
+    IGNORE,
+    LOAD,
+    READING,
+    SAVE,
+    TRAIN,
+    reading,
+    training_data,
+)
+from clcentroid.core.classifier import Classifier, check_savable
+from clcentroid.core.file_training import train_on_file
+from clcentroid.core.options import RunSettings
+from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.protocols import Updatable
+from clcentroid.core.registry import load_model
+from clcentroid.data.io.loading import load_all
+from clcentroid.data.io.saving import save, write_arff, writer_for
+from clcentroid.data.io.verbatim import Transcript
+from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.files import check_outputs
+
+MEMORY = Flag("--memory", "SIZE", "such as 1G; a larger file is read in blocks (default: no limit)")
+MORE = Flag("-t --train", "FILE", "the new rows, as ARFF, CSV or Parquet; -: standard input")
+UPDATED = Flag("-d --save", "MODEL", "where to save the updated model; the old file stays")
+OUTPUT = Flag("--output", "FILE", "write to this .arff or .csv file (default: print ARFF)")
+
+
+@command(
+    "NAME -t TRAIN -d MODEL [options]",
+    "{name} -t iris.arff -d iris.model",
+    [TRAIN, SAVE, *READING, MEMORY, *RUNNING],
+    takes_classifier=True,
+)
+def train_command(arguments: Arguments) -> None:
+    model = chosen_classifier(arguments)
+    source, target = arguments.required(TRAIN), arguments.required(SAVE)
+    check_savable(model)
+    check_outputs([target], [source, *arguments.classifier_words])
+    if MEMORY in arguments:
+        rows = train_on_file(model, source, reading(arguments), arguments.get(MEMORY))
+    else:
+        data = training_data(source, arguments, model)[0]
+        model.build_classifier(data)
+        rows = len(data)
+    _save_with_notice(model, target, f"rows: {rows}")
+
+
+def _save_with_notice(model: Classifier, target: str, rows: str) -> None:
+    model.save(target)
+    sizes = "".join(f", {k.replace('_', ' ')}: {v:g}" for k, v in model.measures().items())
+    name = quoted(model.header.class_attribute.name)
+    log.info("saved %s (class: %s, %s%s)", target, name, rows, sizes)
+
+
+@command(
+    "-l MODEL -t MORE -d NEW_MODEL [options]",
+    "-l iris.model -t more.csv -d iris2.model",
+    [LOAD, MORE, UPDATED, *CSV_FLAGS, DEVICE, QUIET],
+)
+def update_command(arguments: Arguments) -> None:
+    path, source, target = map(arguments.required, (LOAD, MORE, UPDATED))
+    check_outputs([target], [path, source])
+    model = load_model(path)
+    if not isinstance(model, Updatable):
+        raise ClcentroidError(f"{model.name} cannot be updated; train again, or use cooperative")
+    model.run = RunSettings(arguments.get(DEVICE))
+    data = load_all(source, reading(arguments, model.header))
+    model.update(data)
+    _save_with_notice(model, target, f"new rows: {len(data)}")
+
+
+@command(
+    "-t DATA [--output FILE] [options]",
+    "-t big.arff --output hard.arff --keep 0.1 -W j48",
+    [TRAIN, OUTPUT, *READING, *RUNNING],
+    takes_classifier=True,
+    classifier="psbml",
+)
+def reduce_command(arguments: Arguments) -> None:
+    model: Any = chosen_classifier(arguments)
+    source, output = arguments.required(TRAIN), arguments.get(OUTPUT)
+    check_outputs([output], [source, *arguments.classifier_words])
+    is_arff = writer_for(output or "out.arff") is write_arff
+    transcript = Transcript("first-last", arguments.get(IGNORE, "0"))
+    data, whole = training_data(source, arguments, model, transcript)
+    rows = model.build_classifier(data).hard_rows
+    hard = transcript.as_arff(whole, rows) if is_arff else transcript.as_csv(whole, rows)
+    if output is None:
+        write_arff([hard], sys.stdout.buffer)
+    else:
+        save(hard, output)
+    log.info("kept %d of %d rows", len(hard), len(data))

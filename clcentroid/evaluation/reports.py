@@ -1,0 +1,192 @@
+"""An evaluation's results: as Weka prints them, character for character; as frames; as HTML."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clcentroid.arrays import Floats, ratio
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.values import aligned, fixed, trimmed
+from clcentroid.data.interop.display import frame_of, pandas
+from clcentroid.data.table.instances import Instances
+from clcentroid.display import aligned_lines, html_table
+from clcentroid.errors import printable
+from clcentroid.evaluation.scores import AnyPredictions, NumericScores, Scores
+
+Results = Mapping[str, Any]  # what Evaluation.to_dict gives
+
+_COLUMNS = {
+    "TP Rate": 9, "FP Rate": 9, "Precision": 11, "Recall": 9,
+    "F-Measure": 11, "MCC": 9, "ROC Area": 10, "PRC Area": 10,
+}  # fmt: skip
+
+
+def summary(scores: Scores | NumericScores, complexity: bool) -> str:
+    if isinstance(scores, NumericScores):
+        lines = [_line("Correlation coefficient", scores.correlation_coefficient)]
+    else:
+        lines = list(_nominal_lines(scores, complexity))
+    lines.append(_line("Mean absolute error", scores.mean_absolute_error))
+    lines.append(_line("Root mean squared error", scores.root_mean_squared_error))
+    if scores.has_prior:
+        lines.append(_line("Relative absolute error", scores.relative_absolute_error, " %"))
+        lines.append(_line("Root relative squared error", scores.root_relative_squared_error, " %"))
+    if scores.unclassified > 0:
+        lines.append(_count_line("UnClassified Instances", scores.unclassified, scores))
+    lines.append(_line("Total Number of Instances", scores.num_instances))
+    if scores.missing_class > 0:
+        lines.append(_line("Ignored Class Unknown Instances".ljust(43), scores.missing_class))
+    return _text(lines)
+
+
+def _nominal_lines(scores: Scores, complexity: bool) -> Iterator[str]:
+    def bits(title: str, total: float) -> str:
+        each = aligned(float(ratio(total, scores.answered)), 12, 4)
+        return _line(title, total, f" bits{each} bits/instance")
+
+    yield _count_line("Correctly Classified Instances", scores.correct, scores)
+    yield _count_line("Incorrectly Classified Instances", scores.incorrect, scores)
+    yield _line("Kappa statistic", scores.kappa)
+    if not math.isnan(scores.total_cost):
+        yield _line("Total Cost", scores.total_cost)
+        yield _line("Average Cost", scores.avg_cost)
+    if complexity:
+        prior_entropy = scores.sf_prior_entropy
+        relative = float(ratio(100 * scores.kb_information, prior_entropy))
+        yield _line("K&B Relative Info Score", relative, " %")
+        yield bits("K&B Information Score", scores.kb_information)
+        yield bits("Class complexity | order 0", prior_entropy)
+        yield bits("Class complexity | scheme", scores.sf_scheme_entropy)
+        yield bits("Complexity improvement     (Sf)", prior_entropy - scores.sf_scheme_entropy)
+
+
+def class_details(scores: Scores, labels: Sequence[str]) -> str:
+    def row(start: str, cells: Sequence[str], end: str) -> str:
+        return start.ljust(17) + "".join(map(str.ljust, cells, _COLUMNS.values())) + end
+
+    measures = scores.by_class
+    lines = [row("", list(_COLUMNS), "Class")]
+    for index, label in enumerate(labels):
+        lines.append(row("", [fixed(values[index], 3) for values in measures.values()], label))
+    lines.append(row("Weighted Avg.", [fixed(scores.weighted(name), 3) for name in measures], ""))
+    return _text(lines)
+
+
+def confusion_matrix(matrix: Floats, labels: Sequence[str]) -> str:
+    # Weka shows decimals only if some cell lies above its nearest whole number.
+    decimals = 2 if (matrix - np.rint(matrix) >= 0.01).any() else 0
+    fraction = 3 if decimals else 0
+    width = 1 + max(_magnitude(matrix, fraction), int(math.log(len(labels), 26)))
+    letters = list(map(_letters, range(len(labels))))
+    heads = "".join(f" {_last(name, width - fraction)}{' ' * fraction}" for name in letters)
+    lines = [f"{heads}   <-- classified as"]
+    for cells, name, label in zip(_rows(matrix, width, decimals), letters, labels, strict=True):
+        lines.append(f"{cells} | {_last(name, width)} = {label}")
+    return _text(lines)
+
+
+def cost_matrix(costs: Floats) -> str:
+    decimals = 2 if (np.abs(costs - np.rint(costs)) >= 0.01).any() else 0
+    sizes = np.where(costs < 0, -11 * costs, costs)  # room for the sign
+    return _text(_rows(costs, _magnitude(sizes, 4 if decimals else 1), decimals))
+
+
+def _line(title: str, value: float, rest: str = "") -> str:
+    return f"{title:35}{aligned(value, 12, 4)}{rest}"
+
+
+def _count_line(title: str, weight: float, scores: Scores | NumericScores) -> str:
+    return _line(title, weight, f"     {aligned(scores.percent(weight), 12, 4)} %")
+
+
+def _text(lines: Sequence[str]) -> str:
+    return "".join(printable(line) + "\n" for line in lines)
+
+
+def _rows(matrix: Floats, width: int, decimals: int) -> list[str]:
+    return [
+        "".join(" " + aligned(cell, width, decimals) for cell in row) for row in matrix.tolist()
+    ]
+
+
+def _magnitude(matrix: Floats, extra: int) -> int:
+    return max(int(math.log10(matrix.max()) + extra), 0) if matrix.max() > 0 else 0
+
+
+def _letters(index: int) -> str:
+    """a to z, then aa, ab and so on."""
+    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("a") + index % 26)
+
+
+def _last(text: str, width: int) -> str:
+    return text[-width:].rjust(width) if width > 0 else ""
+
+
+def decisions(title: str, table: Instances) -> str:
+    names = table.attribute_names()
+    rows = [list(map(_cell, names, row)) for row in table.to_numpy().tolist()]
+    if names[0] == "threshold":  # in full, as these are to be typed in
+        for row, threshold in zip(rows, table.values(0), strict=True):
+            row[0] = f"{threshold:.15g}"
+    heading = [name.replace("_", " ").capitalize() for name in names]
+    return "\n".join([f"=== {printable(title)} ===", "", *aligned_lines([heading, *rows]), ""])
+
+
+def _cell(measure: str, value: float) -> str:
+    if math.isnan(value):
+        return "?"
+    if measure == "share":
+        return f"{value:.1%}"
+    if measure in ("precision", "recall", "lift"):
+        return fixed(value, 3)
+    if measure in ("threshold", "mean_predicted", "mean_actual"):
+        return f"{value:.6g}"
+    return trimmed(value, 2)
+
+
+def results_frame(results: Results, part: str) -> Any:
+    if part == "measures":  # one row, so that those of several evaluations can be stacked
+        return pandas().DataFrame([_measures(results)], dtype=float)
+    if part == "classes":
+        frame = pandas().DataFrame.from_dict(results["by_class"], orient="index", dtype=float)
+        return frame.rename_axis("class").assign(rows=np.sum(results["confusion_matrix"], axis=1))
+    frame = pandas().DataFrame(results["confusion_matrix"], results["labels"], results["labels"])
+    return frame.rename_axis(index="actual", columns="predicted")
+
+
+def predictions_frame(pooled: AnyPredictions, fold_sizes: list[int], target: Attribute) -> Any:
+    """Indexed by the rows' positions in the tested data, so that the two can be joined."""
+    attributes = [Attribute(name, target.type, target.values) for name in ("actual", "predicted")]
+    attributes += [Attribute(f"p_{label}") for label in target.values]
+    shares: Any = pooled.distributions.T if target.is_nominal else []
+    frame = frame_of(attributes, [pooled.actual, pooled.predicted, *shares])
+    numbers = np.repeat(np.arange(len(fold_sizes)) + 1, fold_sizes)
+    frame = frame.assign(weight=pooled.weights, fold=numbers).set_axis(pooled.rows)
+    return frame.rename_axis("row").sort_index(kind="stable")
+
+
+def results_html(results: Results, title: str) -> str:
+    measures = [(_words(k), value) for k, value in _measures(results).items() if value is not None]
+    html = html_table(["measure", "value"], measures, title, left=1)
+    if "labels" not in results:
+        return html
+    labels, by_class = results["labels"], results["by_class"]
+    heading = ["class", *map(_words, by_class[labels[0]])]
+    rows = (
+        [label, *("?" if value is None else value for value in values.values())]
+        for label, values in by_class.items()
+    )
+    html += html_table(heading, rows, "By class", left=1)
+    counts = ([label, *row] for label, row in zip(labels, results["confusion_matrix"], strict=True))
+    return html + html_table(["actual \\ predicted", *labels], counts, "Confusion matrix", left=1)
+
+
+def _measures(results: Results) -> dict[str, float | None]:
+    totals = {k: value for k, value in results.items() if not isinstance(value, list | dict)}
+    return totals | {f"weighted_{k}": v for k, v in results.get("weighted_average", {}).items()}
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")

@@ -1,1 +1,0 @@
-"""Test results as text, in Weka's layout."""
