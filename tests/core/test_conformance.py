@@ -15,19 +15,23 @@ def small(name):
     return model.make_copy(**{key: tiny[key] for key in tiny.keys() & model.options.keys()})
 
 
-@pytest.mark.parametrize("name", sorted({*known_names()} - {"mads", "psbml"}))
+# Costly ones are checked by default in a quicker form.
+QUICK = {
+    "cooperative": {"effort": "fast"},
+    "mads": {"base": "naive-bayes"},
+    "psbml": {"base": "naive-bayes", "grid": 2},
+}
+
+
+@pytest.mark.parametrize("name", known_names())
 def test_every_built_in_conforms(name):
-    clcentroid.check_classifier(small(name))
+    clcentroid.check_classifier(small(name).make_copy(**QUICK.get(name, {})))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["mads", "psbml"])
-def test_those_that_train_many_bases_conform(name):
+@pytest.mark.parametrize("name", QUICK)
+def test_the_costly_ones_conform_as_they_come(name):
     clcentroid.check_classifier(small(name))
-
-
-def test_psbml_conforms_around_a_quick_base():
-    clcentroid.check_classifier(clcentroid.create("psbml", base="naive-bayes", grid=2, epochs=2))
 
 
 def test_cross_fitting_conforms():

@@ -220,3 +220,10 @@ def test_models_that_weka_saved_with_release_2a4a8bf(weka, tmp_path, penguins, n
     clcentroid.save(penguins[3::40], rows := tmp_path / "few.arff")
     listing = weka.run(name, "", "-l", saved, "-T", rows, "-p", 0, "-distribution")
     assert listing.strip() == saved.with_suffix(".txt").read_text().strip()
+
+
+def test_a_model_of_a_number_that_weka_saved_with_release_c77c2be(weka, tmp_path):
+    saved = Path(__file__).with_name("saved") / "number.model"
+    clcentroid.save(clcentroid.load_example("diabetes")[1::60], rows := tmp_path / "few.arff")
+    listing = weka.run("cooperative", "", "-l", saved, "-T", rows, "-p", 0)
+    assert listing.strip() == saved.with_suffix(".txt").read_text().strip()
