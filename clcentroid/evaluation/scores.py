@@ -67,7 +67,7 @@ _Some = TypeVar("_Some", Predictions, NumericPredictions)
 
 
 def rows_where(mask: Mask, predictions: _Some) -> _Some:
-    return type(predictions)(*(array[mask] for array in predictions))
+    return type(predictions)._make(array[mask] for array in predictions)
 
 
 class ThresholdCurve:
