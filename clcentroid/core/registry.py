@@ -33,9 +33,6 @@ RESERVED_FLAGS = frozenset(
     --scheduler --separator --decimal --header-line --date-order --version --
     """.split()  # noqa: SIM905 - a list of these would take a page
 )
-YIELDING_FLAGS = frozenset(
-    {"--decisions", "--encoding", "--group", "--memory", "--text", "--threshold", "--time"}
-)
 
 
 def create(name: str, /, **options: Any) -> Classifier:
