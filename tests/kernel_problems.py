@@ -6,13 +6,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from clcentroid import Attribute, Instances
-from clcentroid.models.cooperative.encoding.inputs import Curve, Lookup
-from clcentroid.models.cooperative.prediction.scoring import Scoring
-from clcentroid.models.cooperative.prediction.views import Model, View
 from clcentroid.opencl.gradient.problem import ABSENT, Fit, Parameters, Rates, Rows
 from clcentroid.opencl.gradient.training import train
 from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
 from clcentroid.opencl.scoring.scores import scores
+from clcentroid.scoring import Closeness, Curve, Lookup, Sum
+from clcentroid.scoring.batch import device_buffers
 
 SETTINGS = SwarmSettings(21, 6, True, 0.7968, 1.4962, 1.3, -1, 1, 0, 1)
 
@@ -143,20 +142,22 @@ def model_and_rows(rows=53, classes=3, ranks=(4, 13), is_additive=True, spread=0
         Curve(3, np.array([-1.7e308, 1.7e308])),
     ]
     width = sum(ranks) + classes * is_additive
-    table = random.normal(0, spread, (sum(one.slots for one in inputs), width))
+    table = random.normal(0, spread, (sum(one.lines for one in inputs), width))
     owners = np.sort([*range(classes), *random.integers(0, classes, 3)])
     views = [
-        View(random.normal(size=(len(owners), rank)).astype(np.float16), owners, random.random())
+        Closeness(
+            random.normal(size=(len(owners), rank)).astype(np.float16), owners, random.random()
+        )
         for rank in ranks
     ]
     values = [*knots, np.nan, np.inf, -np.inf, 1.6e308, -1e308, 0, *random.normal(size=20)]
     numbers = random.choice(values, (3, rows))
     attributes = [*map(Attribute, "ab"), Attribute("c", "nominal", tuple("xyz")), Attribute("d")]
     columns = [*numbers[:2], random.integers(-1, 3, rows), numbers[2]]
-    model = Model(inputs, table.astype(np.float16), views, random.normal(size=classes))
+    model = Sum.of_views(inputs, table.astype(np.float16), views, random.normal(size=classes))
     return model, Instances(attributes, columns, class_index=None)
 
 
 def device_scores(context, model, data):
-    scoring = Scoring(model)
-    return scores(context, scoring.scorer, [data.columns[index] for index in scoring.attributes])
+    columns = [data.columns[index] for index in model.attributes]
+    return scores(context, device_buffers(model), len(model.terms) > len(model.views), columns)

@@ -38,7 +38,7 @@ MOVED = {
     "classifiers.cooperative.cooperative": "clcentroid.models.cooperative.cooperative",
     "classifiers.cooperative.history": __name__,
     "classifiers.cooperative.model": __name__,
-    "classifiers.cooperative.prediction.summary": "clcentroid.models.cooperative.prediction.summary",  # noqa: E501
+    "classifiers.cooperative.prediction.summary": "clcentroid.models.cooperative.predictor",
     "classifiers.description": "clcentroid.scoring",
     "classifiers.description.steps": "clcentroid.scoring",
     "classifiers.external.wrapped": "clcentroid.core.composite",

@@ -1,4 +1,4 @@
-"""A trained model as a few general steps, from which every export is written."""
+"""The one representation of a trained model, which predictions, reasons and exports all read."""
 
 from clcentroid.scoring.model import (
     ABSENT,

@@ -20,9 +20,9 @@ from clcentroid.scoring.model import (
 )
 
 _ARRAYS = (
-    *("knots", "positions", "edges", "owners", "prototypes", "table", "biases"),
-    *("child_counts", "attributes_tested", "values", "shares", "scores"),
-)
+    "knots", "positions", "edges", "owners", "prototypes", "table", "biases",
+    "child_counts", "attributes_tested", "values", "shares", "scores",
+)  # fmt: skip
 
 
 def check_description(description: Description) -> None:
@@ -56,6 +56,7 @@ def check_description(description: Description) -> None:
 
 
 def _check_sum(scores: Sum, header: Instances) -> None:
+    _need(scores.sparse is None, "sparse inputs cannot be exported")
     for one in scores.inputs:
         _check_input(one, header)
     _need(bool(scores.inputs) == bool(scores.terms), "inputs and terms need each other")

@@ -1,20 +1,33 @@
-"""The steps from a row's raw attributes to its prediction.
+"""A trained model as one value: the steps from a row's raw attributes to its prediction.
 
 A `Sum` or a `Tree` gives a few scores, and a link turns them into probabilities or a number. In a
 `Sum`, each input gives a position among its own lines of a table. The lines at those positions add
 up to a point, and each term turns some of the point's coordinates into scores.
+
+The steps' methods define what they mean. Points and scores have a column for each row.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, offsets
+from clcentroid.arrays import Floats, Ints, members, offsets
+from clcentroid.data.columns.attribute import Column, as_floats
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import sparse_matrix
+from clcentroid.scoring.positions import ABSENT as ABSENT
+from clcentroid.scoring.positions import Positions, design_matrix
+from clcentroid.scoring.softmax import probabilities
 
-ABSENT = -1  # a lookup's position that adds no line
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
+_ROWS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,19 @@ class Curve:
     def bounds(self) -> tuple[float, float]:
         return self.limits or (0, self.lines - 1)
 
+    def locate(self, column: Column) -> Floats:
+        values, knots = column / 2, self.knots / 2  # so that no difference overflows
+        positions = np.interp(values, knots, np.arange(self.lines))
+        if self.limits:
+            with np.errstate(over="ignore"):
+                positions += np.minimum(values - knots[0], 0) / (knots[1] - knots[0])
+                positions += np.maximum(values - knots[-1], 0) / (knots[-1] - knots[-2])
+            positions = positions.clip(*self.limits)
+            positions[positions == ABSENT] = np.nextafter(ABSENT, 0)
+        return np.where(
+            np.isnan(column), ABSENT if self.missing is None else self.missing, positions
+        )
+
 
 @dataclass(frozen=True)
 class Lookup:
@@ -43,6 +69,30 @@ class Lookup:
     lines: int
     positions: Floats  # and a last one for a missing value or an unknown label
     edges: Floats | None = None
+    unknown: float | None = None  # during training: the position of a label without rows
+
+    def locate(self, column: Column) -> Floats:
+        if self.edges is not None:
+            column = np.where(np.isnan(column), -1, np.searchsorted(self.edges, column))
+        return self.positions[column]
+
+
+@dataclass(frozen=True)
+class SparseInputs:
+    """Attributes that are mostly 0. Each has one line, which a row takes times its entry."""
+
+    attributes: Ints
+    units: Floats  # the usual size of each one's values
+
+    LARGEST = 16  # of an entry
+
+    def entries(self, data: Instances) -> "csr_array":
+        """Rows × attributes. The usual value becomes 1, and larger ones grow by their logarithm."""
+        entries = sparse_matrix(data, self.attributes)
+        with np.errstate(over="ignore"):
+            sizes = np.log2(1 + np.abs(entries.data) / self.units[entries.indices])
+        entries.data = np.nan_to_num(np.copysign(sizes.clip(max=self.LARGEST), entries.data))
+        return entries
 
 
 @dataclass(frozen=True)
@@ -55,9 +105,15 @@ class Largest:
     def width(self) -> int:
         return len(self.owners)
 
+    def scores(self, points: Floats) -> Floats:
+        is_additive = self.owners[-1] + 1 == self.width
+        return points if is_additive else np.maximum.reduceat(points, _firsts(self.owners))
+
 
 @dataclass(frozen=True)
 class Prototypes:
+    """A view: a space of its own, with prototypes in it."""
+
     prototypes: Floats  # prototypes × coordinates
     owners: Ints  # the score of each prototype
     gain: float = 1.0
@@ -66,9 +122,41 @@ class Prototypes:
     def width(self) -> int:
         return int(self.prototypes.shape[1])
 
+    def scores(self, points: Floats) -> Floats:
+        raise NotImplementedError
+
+    def distances(self, points: Floats) -> Floats:
+        """Squared: prototypes × rows."""
+        distances: Floats = self._slopes @ points
+        distances += (self._slopes**2).sum(axis=1, keepdims=True) / 4
+        distances += np.einsum("ir,ir->r", points, points)
+        return distances
+
+    def nearest(self, points: Floats, owners: Ints | None = None) -> tuple[Ints, Floats]:
+        """Each row's nearest prototype, or that of a given score, and the squared distance."""
+        distances = self.distances(points)
+        if owners is not None:
+            distances[self.owners[:, None] != owners] = np.inf
+        return distances.argmin(axis=0), distances.min(axis=0).clip(min=0)
+
+    @cached_property
+    def members(self) -> Floats:
+        """Scores × prototypes: 1 for a score's own."""
+        marks: Floats = np.equal.outer(np.arange(self.owners[-1] + 1), self.owners) * 1.0
+        return marks
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return -2 * self.prototypes.astype(np.float64)
+
 
 class Nearest(Prototypes):
     """Each score is -gain times the squared distance to the nearest of its prototypes."""
+
+    def scores(self, points: Floats) -> Floats:
+        least = np.minimum.reduceat(self.distances(points), _firsts(self.owners))
+        scores: Floats = -self.gain * least.clip(min=0)
+        return scores
 
 
 class Closeness(Prototypes):
@@ -79,9 +167,22 @@ class Closeness(Prototypes):
 
     FARTHEST = 2040
 
+    def closeness(self, points: Floats) -> Floats:
+        closeness = self.distances(points)
+        closeness += 8
+        np.divide(8, np.minimum(closeness, 8 + self.FARTHEST, out=closeness), out=closeness)
+        for _ in range(3):
+            closeness *= closeness
+        return closeness
+
+    def scores(self, points: Floats) -> Floats:
+        scores: Floats = self.gain * np.log(self.members @ self.closeness(points))
+        return scores
+
 
 Input = Curve | Lookup
-Term = Largest | Nearest | Closeness
+View = Nearest | Closeness
+Term = Largest | View
 
 
 @dataclass(frozen=True)
@@ -92,6 +193,17 @@ class Sum:
     table: Floats  # the inputs' lines, in order × the terms' coordinates, in order
     terms: Sequence[Term]
     biases: Floats
+    sparse: SparseInputs | None = None  # whose lines follow those of `inputs`
+
+    @staticmethod
+    def of_views(
+        inputs: Sequence[Input],
+        table: Floats,
+        views: Sequence[View],
+        biases: Floats,
+        sparse: SparseInputs | None = None,
+    ) -> "Sum":
+        return Sum(inputs, table, [], biases, sparse).with_views(views, table)
 
     @staticmethod
     def constant(scores: Floats) -> "Sum":
@@ -112,6 +224,101 @@ class Sum:
     @property
     def first_coordinates(self) -> list[int]:
         return [int(first) for first in offsets([term.width for term in self.terms])]
+
+    @cached_property
+    def starts(self) -> Ints:
+        return line_starts(self.inputs)
+
+    @property
+    def views(self) -> list[View]:
+        return [term for term in self.terms if not isinstance(term, Largest)]
+
+    @property
+    def owners(self) -> Ints:
+        """The score of each prototype, view after view."""
+        return np.concatenate([view.owners for view in self.views])
+
+    @property
+    def first_prototypes(self) -> Ints:
+        return offsets([len(view.owners) for view in self.views])
+
+    @property
+    def view_numbers(self) -> Ints:
+        """Of each prototype."""
+        return members(np.array([len(view.owners) for view in self.views]))[0]
+
+    def with_views(self, views: Sequence[View], table: Floats) -> "Sum":
+        """Any columns of the table after those of the views are an additive term."""
+        rest = table.shape[1] - sum(view.width for view in views)
+        additive = [Largest(np.arange(rest))] if rest else []
+        return replace(self, table=table, terms=[*views, *additive])
+
+    def simplified(self) -> "Sum":
+        """Without terms, if nothing leads to them."""
+        origin = np.zeros((self.table.shape[1], 1))
+        return self if len(self.table) else Sum.constant(self.scores_at(origin)[:, 0])
+
+    def positions(self, data: Instances) -> Iterator[Positions]:
+        """For one block of rows after another."""
+        for first in range(0, max(len(data), 1), _ROWS_AT_ONCE):
+            yield locate(self.inputs, self.sparse, data[first : first + _ROWS_AT_ONCE])
+
+    def points(self, positions: Positions) -> Iterator[Floats]:
+        """For one block of rows after another."""
+        widest = max([1, len(self.inputs), *(len(term.owners) for term in self.terms)])
+        step = max(_CELLS_AT_ONCE // widest, 64)
+        for first in range(0, max(len(positions), 1), step):
+            design = positions[first : first + step].design(self.starts)
+            yield np.ascontiguousarray((design @ self._doubles).T)
+
+    def points_of(self, data: Instances) -> Iterator[Floats]:
+        return (points for block in self.positions(data) for points in self.points(block))
+
+    def part(self, attribute: int, positions: Positions) -> Floats:
+        """What a dense attribute adds to the points. In an additive term, that is its shape."""
+        own = [number for number, one in enumerate(self.inputs) if one.attribute == attribute]
+        lines = np.vstack([self._doubles[self.starts[n] : self.starts[n + 1]] for n in own])
+        design = design_matrix(positions.dense[:, own], line_starts([self.inputs[n] for n in own]))
+        part: Floats = (design @ lines).T
+        return part
+
+    def by_term(self, points: Floats) -> Iterator[tuple[Term, Floats]]:
+        first = 0
+        for term in self.terms:
+            yield term, points[first : (first := first + term.width)]
+
+    def by_view(self, points: Floats) -> Iterator[tuple[View, Floats]]:
+        return ((one, own) for one, own in self.by_term(points) if not isinstance(one, Largest))
+
+    def scores_at(self, points: Floats) -> Floats:
+        scores = np.broadcast_to(self.biases[:, None], (self.count, points.shape[1]))
+        return sum((term.scores(own) for term, own in self.by_term(points)), scores)
+
+    def scores(self, positions: Positions) -> Floats:
+        return np.hstack([self.scores_at(points) for points in self.points(positions)])
+
+    def scores_of(self, data: Instances) -> Floats:
+        return np.hstack([self.scores_at(points) for points in self.points_of(data)])
+
+    @cached_property
+    def _doubles(self) -> Floats:
+        return self.table.astype(np.float64)
+
+
+def locate(inputs: Sequence[Input], sparse: SparseInputs | None, data: Instances) -> Positions:
+    positions = np.empty((len(inputs), len(data)))
+    for own, one in zip(positions, inputs, strict=True):
+        own[:] = one.locate(data.columns[one.attribute])
+    return Positions(positions.T, sparse.entries(data) if sparse else None)
+
+
+def line_starts(inputs: Sequence[Input]) -> Ints:
+    """Each input's first line, and then the number of lines."""
+    return np.cumsum([0, *(one.lines for one in inputs)])
+
+
+def _firsts(owners: Ints) -> Ints:
+    return np.flatnonzero(np.diff(owners, prepend=-1))
 
 
 @dataclass(frozen=True)
@@ -164,15 +371,51 @@ class Tree:
         is_each = is_label & (values < 0)
         return np.where(is_each, 2, 2 * is_label + places), np.where(is_each, places, values) * 1.0
 
+    def scores_of(self, data: Instances) -> Floats:
+        """All rows go down a level at a time, each as one or more weighted parts."""
+        attributes, first_children = self.attributes, self.first_children
+        columns = np.array([as_floats(data.columns[index]) for index in attributes])
+        places = np.searchsorted(attributes, self.attributes_tested)
+        is_label = np.array([one.is_nominal for one in data.attributes])[self.attributes_tested]
+        rows, nodes, weights = np.arange(len(data)), np.zeros(len(data), int), np.ones(len(data))
+        scores = np.zeros((len(data), self.count))
+        while True:
+            if (is_leaf := self.child_counts[nodes] == 0).any():
+                reached = weights[is_leaf, None] * self.scores[nodes[is_leaf]]
+                np.add.at(scores, rows[is_leaf], reached)
+                rows, nodes, weights = rows[~is_leaf], nodes[~is_leaf], weights[~is_leaf]
+            if not len(rows):
+                return scores.T
+            values, limits = columns[places[nodes], rows], self.values[nodes]
+            by_label = np.where(limits < 0, values, values != limits)
+            branches = np.where(is_label[nodes], by_label, values > limits)
+            if (is_missing := np.isnan(values)).any():
+                parts, turns = members(np.where(is_missing, self.child_counts[nodes], 1))
+                is_missing, rows = is_missing[parts], rows[parts]
+                branches = np.where(is_missing, turns, branches[parts])
+                nodes = first_children[nodes[parts]] + branches.astype(np.intp)
+                weights = weights[parts] * np.where(is_missing, self.shares[nodes], 1)
+                rows, nodes, weights = rows[weights > 0], nodes[weights > 0], weights[weights > 0]
+            else:
+                nodes = first_children[nodes] + branches.astype(np.intp)
+
 
 @dataclass(frozen=True)
 class Shares:
     """The probabilities are in proportion to the scores."""
 
+    def probabilities(self, scores: Floats) -> Floats:
+        totals = scores.sum(axis=0)
+        shares: Floats = (scores / np.where(totals, totals, 1)).T
+        return shares
+
 
 @dataclass(frozen=True)
 class Softmax:
     """The probabilities are in proportion to exp(score)."""
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return probabilities((scores.max(axis=0) - scores).T, 1)
 
 
 @dataclass(frozen=True)
@@ -184,6 +427,10 @@ class Power:
     power: float
     bend: float
     temperature: float
+
+    def probabilities(self, scores: Floats) -> Floats:
+        sizes = (-scores) ** self.power if self.power else np.log(-scores)
+        return probabilities((sizes - sizes.min(axis=0)).T ** self.bend, self.temperature)
 
 
 @dataclass(frozen=True)
@@ -197,6 +444,14 @@ class Number:
     least: float = -inf  # a lower number is raised to it
 
     LARGEST_LOGARITHM = 30
+
+    def numbers(self, scores: Floats) -> Floats:
+        """Of scores that have been rounded, if they are to be."""
+        values = scores[1] - scores[0] if len(scores) > 1 else scores[0]
+        if self.is_logarithmic:
+            values = np.exp(np.minimum(values, self.LARGEST_LOGARITHM))
+        numbers: Floats = np.maximum(self.offset + self.unit * values, self.least)
+        return numbers
 
 
 Link = Shares | Softmax | Power | Number

@@ -3,10 +3,13 @@
 Nothing is written to after it has been set up, so threads may share a scorer.
 """
 
+import re
 from bisect import bisect_right
-from collections.abc import Callable
-from math import exp, isfinite
-from operator import getitem, is_, sub
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, timedelta
+from math import copysign, exp, isfinite, isinf, log2, nan
+from operator import getitem, is_, itemgetter, sub
 from struct import Struct
 from typing import Any, NamedTuple
 from weakref import finalize
@@ -14,24 +17,149 @@ from weakref import finalize
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, offsets
-from clcentroid.data.columns.attribute import MISSING_CODE
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
+from clcentroid.data.columns.values import to_number
+from clcentroid.data.columns.words import LENGTH, words_of
+from clcentroid.data.interop.frames import convert_for
 from clcentroid.data.interop.named import record_of
-from clcentroid.scoring import (
+from clcentroid.data.table.bags_of_words import bags_of
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import match
+from clcentroid.errors import ClcentroidError
+from clcentroid.scoring.model import (
     Closeness,
     Curve,
     Description,
     Largest,
     Lookup,
+    Nearest,
     Number,
+    Power,
+    Shares,
     Softmax,
+    SparseInputs,
     Sum,
     Tree,
 )
-from clcentroid.scoring.row_reader import RowReader, Values, getter
 
-MoreLines = Callable[[Values], dict[int, float]]  # lines of the table, with their factors
+Values = dict[int, Any]  # by attribute: a number or NaN, or a label's index or -1; 0 if not there
 
+_MOST_REMEMBERED = 10_000  # spellings of one attribute's values
+_PLAIN_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32}
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+_ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
 _WIDEST = 1e100  # within this factor of 1, the slopes of pieces are exact enough
+
+
+class _UnusualValueError(Exception):
+    pass
+
+
+class _RowReader:
+    def __init__(self, header: Instances) -> None:
+        own = [(index, header.attributes[index]) for index in header.predictors]
+        plain = [(i, a) for i, a in own if a.text is None and not a.is_empty]
+        self._empty = {i: MISSING_CODE if a.is_nominal else nan for i, a in own if a.is_empty}
+        numeric = {i: a for i, a in plain if a.type == "numeric"}
+        self._numeric, self._numbers = list(numeric), _getter([a.name for a in numeric.values()])
+        self._converters = list(map(_converter, numeric.values()))
+        self._dates = [(i, a.name, a, _converter(a)) for i, a in plain if a.type == "date"]
+        self._labels = [(i, a.name, a.codes, _converter(a)) for i, a in plain if a.is_nominal]
+        self._texts = {
+            name: {a.name.removeprefix(f"{name}:"): header.index_of(a.name) for a in words}
+            for name, words in bags_of(header).items()
+        }
+
+    def values(self, row: dict[Any, Any]) -> Values | None:
+        """None for a row that needs the way of tables, which has all the errors and notices."""
+        try:
+            return self._values(row)
+        except (KeyError, OverflowError, ClcentroidError, _UnusualValueError):
+            return None
+
+    def _values(self, row: dict[Any, Any]) -> Values:
+        given = self._numbers(row)
+        is_plain = _PLAIN_NUMBERS.issuperset(map(type, given))
+        numbers = list(map(float, given) if is_plain else map(_number, given, self._converters))
+        if not isfinite(sum(numbers)) and any(map(isinf, numbers)):
+            raise _UnusualValueError
+        values: Values = defaultdict(int, zip(self._numeric, numbers))  # noqa: B905 - it is slow
+        if self._empty:
+            values.update(self._empty)
+        for index, name, codes, converted in self._labels:
+            code = codes.get(value) if type(value := row[name]) is str else None
+            values[index] = converted(value) if code is None else code
+        for index, name, attribute, converted in self._dates:
+            values[index] = _date(row[name], attribute, converted)
+        for name, vocabulary in self._texts.items():
+            values.update(_word_counts(row[name], vocabulary))
+        return values
+
+
+def _converter(attribute: Attribute) -> Callable[[Any], Any]:
+    """Converts a value as a table's would be, but only the first time that it comes."""
+    missing = MISSING_CODE if attribute.is_nominal else nan
+    known: dict[Any, Any] = {}
+
+    def converted(value: Any) -> Any:
+        if _is_missing(value):
+            return missing
+        if type(value).__hash__ is None or isinstance(value, tuple):
+            raise _UnusualValueError
+        # True equals 1, and equal moments may be in different zones.
+        if (found := known.get(key := (type(value), str(value)))) is None:
+            given, column = convert_for(attribute, attribute.name, [value])
+            header = Instances([attribute], class_index=None)
+            matched = match(Instances([given], [column], class_index=None), header, [0])
+            if len(known) >= _MOST_REMEMBERED:
+                known.clear()
+            found = known[key] = matched.columns[0].item()
+        return found
+
+    return converted
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and value != value)
+
+
+def _number(value: Any, converted: Callable[[Any], Any]) -> Any:
+    if type(value) in _PLAIN_NUMBERS:
+        return float(value)
+    number = to_number(value) if type(value) is str else None
+    return converted(value) if number is None else number
+
+
+def _date(value: Any, attribute: Attribute, converted: Callable[[Any], Any]) -> Any:
+    """Milliseconds from 1970. A moment without a zone is in UTC."""
+    is_iso = type(value) is str and attribute.date_format.startswith("yyyy-MM-dd")
+    if is_iso and _ISO_DATE.fullmatch(value):
+        try:
+            value = datetime.fromisoformat(value)
+        except ValueError:
+            raise _UnusualValueError from None
+    elif type(value) is date:
+        value = datetime(value.year, value.month, value.day)
+    if not isinstance(value, datetime) or value != value:  # pandas' NaT is a datetime too
+        return converted(value)
+    plain = datetime.combine(value.date(), value.time(), UTC)  # pandas' own arithmetic is slow
+    return float((plain - _EPOCH - (value.utcoffset() or timedelta())) // _MILLISECOND)
+
+
+def _word_counts(text: Any, vocabulary: dict[str, int]) -> Values:
+    if _is_missing(text):
+        counts: dict[str, Any] = {LENGTH: nan}
+    elif isinstance(text, str):
+        words = words_of(text)
+        counts = Counter(words) | Counter({LENGTH: len(words)})
+    else:
+        raise _UnusualValueError
+    return {vocabulary[word]: count for word, count in counts.items() if word in vocabulary}
+
+
+def _getter(keys: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
+    """`itemgetter`, but a tuple for any number of keys."""
+    return itemgetter(*keys) if len(keys) > 1 else lambda row: tuple(row[key] for key in keys)
 
 
 class _Pieces(NamedTuple):
@@ -44,8 +172,8 @@ class _Pieces(NamedTuple):
     slopes: Floats  # and for each unit beyond
 
 
-class Points:
-    def __init__(self, scores: Sum, more_lines: MoreLines | None) -> None:
+class _Points:
+    def __init__(self, scores: Sum, is_nominal: list[bool]) -> None:
         lines = scores.table.astype(np.float64)
         inputs = list(zip(scores.inputs, scores.first_lines, strict=True))
         inputs.sort(key=lambda pair: isinstance(pair[0], Lookup))
@@ -53,7 +181,7 @@ class Points:
         curves, width = sum(isinstance(one, Curve) for one in scores.inputs), lines.shape[1]
         firsts = offsets([len(part.heights) for part in parts])
 
-        self._values = getter([one.attribute for one, _ in inputs])
+        self._values = _getter([one.attribute for one, _ in inputs])
         self._ends = [part.ends.tolist() for part in parts]
         self._anchors = [part.anchors.tolist() for part in parts[:curves]]
         self._pairs = [(f + part.pairs).tolist() for part, f in zip(parts, firsts, strict=True)]
@@ -61,7 +189,11 @@ class Points:
         self._table = np.vstack([np.empty((0, 2 * width)), *tables])
         self._factors, self._sloping = [1.0, 0.0] * len(parts), slice(1, 2 * curves, 2)
         self._packed, self._shape = Struct(f"{2 * len(parts)}d").pack, (2 * len(parts), width)
-        self._lines, self._more_lines = lines, more_lines
+        self._lines, self._sparse = lines, dict[int, tuple[int, float, bool]]()
+        if sparse := scores.sparse:
+            pairs = zip(sparse.attributes.tolist(), sparse.units.tolist(), strict=True)
+            for line, (attribute, unit) in enumerate(pairs, int(scores.starts[-1])):
+                self._sparse[attribute] = line, unit, is_nominal[attribute]
 
     def __call__(self, values: Values) -> Floats:
         own = self._values(values)
@@ -74,12 +206,23 @@ class Points:
         pairs = np.fromiter(map(getitem, self._pairs, pieces), np.intp, len(pieces))
         taken = self._table.take(pairs, 0).reshape(self._shape)
         point: Floats = np.frombuffer(self._packed(*factors)).dot(taken)  # quicker than np.array
-        if self._more_lines and (more := self._more_lines(values)):
-            point += np.dot(list(more.values()), self._lines.take(list(more), 0))
+        if self._sparse and (entries := self._entries(values)):
+            point += np.dot(list(entries.values()), self._lines.take(list(entries), 0))
         return point
 
+    def _entries(self, values: Values) -> dict[int, float]:
+        """As `SparseInputs.entries`, by line."""
+        entries = {}
+        for attribute, value in values.items():
+            if value and value == value and attribute in self._sparse:
+                line, unit, is_nominal = self._sparse[attribute]
+                if not (is_nominal and value < 0):
+                    size = min(log2(1 + abs(value) / unit), SparseInputs.LARGEST)
+                    entries[line] = copysign(size, value)
+        return entries
 
-def has_plain_knots(scores: Sum) -> bool:
+
+def _has_plain_knots(scores: Sum) -> bool:
     curves = [one.knots for one in scores.inputs if isinstance(one, Curve)]
     return all(np.abs(k).max() < _WIDEST and np.diff(k).min() > 1 / _WIDEST for k in curves)
 
@@ -119,14 +262,9 @@ def _lines_at(positions: Floats, table: Floats) -> Floats:
     return lines
 
 
-Scorer = Callable[[Values], Floats]
-
-
-class SumScorer:
-    """For the terms `Closeness` and `Largest`."""
-
-    def __init__(self, scores: Sum, more_lines: MoreLines | None = None) -> None:
-        self._points, self._biases = Points(scores, more_lines), scores.biases.astype(np.float64)
+class _SumScorer:
+    def __init__(self, scores: Sum, is_nominal: list[bool]) -> None:
+        self._points, self._biases = _Points(scores, is_nominal), scores.biases.astype(np.float64)
         terms = list(zip(scores.terms, scores.first_coordinates, strict=True))
         views = [(term, first) for term, first in terms if isinstance(term, Closeness)]
         self._views = _Views(views, scores.table.shape[1]) if views else None
@@ -135,6 +273,7 @@ class SumScorer:
             for term, first in terms
             if isinstance(term, Largest)
         ]
+        self._nearest = [(term, first) for term, first in terms if isinstance(term, Nearest)]
 
     def __call__(self, values: Values) -> Floats:
         point = self._points(values)
@@ -142,6 +281,8 @@ class SumScorer:
         for span, starts in self._largest:
             own = point[span]
             scores = scores + (own if len(own) == len(starts) else np.maximum.reduceat(own, starts))
+        for term, first in self._nearest:
+            scores = scores + term.scores(point[first : first + term.width, None])[:, 0]
         return scores
 
 
@@ -175,7 +316,7 @@ class _Views:
         return scores
 
 
-class TreeScorer:
+class _TreeScorer:
     def __init__(self, tree: Tree, is_nominal: list[bool]) -> None:
         fields = tree.child_counts, tree.first_children, tree.attributes_tested, tree.values
         self._nodes = list(zip(*(field.tolist() for field in fields), strict=True))
@@ -200,37 +341,37 @@ class TreeScorer:
 
 
 class RowPredictor:
-    """For a description without `Nearest` or `Power`.
+    """Its methods give None for a row that must go the way of tables."""
 
-    Its methods give None for a row that must go the way of tables.
-    """
-
-    def __init__(self, description: Description, more_lines: MoreLines | None = None) -> None:
+    def __init__(self, description: Description) -> None:
         header, scores = description.header, description.scores
-        self._reader, self._link = RowReader(header), description.link
+        self._reader, self._link = _RowReader(header), description.link
         self._classes, self._class_count = description.classes, header.num_classes
         self.target = header.class_attribute
-        self._scorer: Scorer | None = None
+        self._scorer: _SumScorer | _TreeScorer | None = None
+        is_nominal = [one.is_nominal for one in header.attributes]
         if isinstance(scores, Tree):
-            self._scorer = TreeScorer(scores, [one.is_nominal for one in header.attributes])
-        elif has_plain_knots(scores):
-            self._scorer = SumScorer(scores, more_lines)
+            self._scorer = _TreeScorer(scores, is_nominal)
+        elif _has_plain_knots(scores):
+            self._scorer = _SumScorer(scores, is_nominal)
 
     def answer(self, row: Any) -> Any:
         """The index of the label, or the number."""
         if (scores := self._scores(row)) is None:
             return None
         if isinstance(self._link, Number):
-            return _number(scores.tolist(), self._link)
+            return _linked(scores.tolist(), self._link)
         listed = scores.tolist()
-        has_answer = (best := max(listed)) > 0 or isinstance(self._link, Softmax)
+        has_answer = (best := max(listed)) > 0 or not isinstance(self._link, Shares)
         return self._classes[listed.index(best)] if has_answer else MISSING_CODE
 
     def distribution(self, row: Any) -> Floats | None:
         if (scores := self._scores(row)) is None:
             return None
         if isinstance(self._link, Number):
-            return np.array([_number(scores.tolist(), self._link)])
+            return np.array([_linked(scores.tolist(), self._link)])
+        if isinstance(self._link, Power):
+            scores = self._link.probabilities(scores[:, None])[0]
         odds = np.exp(scores - max(scores.tolist())) if isinstance(self._link, Softmax) else scores
         distribution = np.zeros(self._class_count)
         distribution.put(self._classes, odds / (sum(odds.tolist()) or 1))
@@ -264,7 +405,7 @@ def remembered(
     return known[1]
 
 
-def _number(scores: list[float], link: Number) -> float:
+def _linked(scores: list[float], link: Number) -> float:
     first, last = scores[0] if len(scores) > 1 else 0.0, scores[-1]
     step = link.resolution
     value = (round(last / step) - round(first / step)) * step if step else last - first

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.table.instances import Instances
@@ -42,14 +41,17 @@ def likeliest_other(distributions: Floats, code: int) -> Ints:
 def threshold_for(header: Instances, given: GivenThreshold | Threshold) -> Threshold:
     if isinstance(given, Threshold):
         return given
-    require_nominal_class(header, "a threshold")
+    if not (target := header.class_attribute).is_nominal:
+        raise ClcentroidError(
+            f"a threshold needs a nominal class, but {quoted(target.name)} is numeric"
+        )
     label, probability = _label_and_probability(given)
     is_number = isinstance(probability, Real) and not isinstance(probability, bool)
     if not (is_number and 0 <= probability <= 1):  # type: ignore[operator]
         raise ClcentroidError(
             f"a threshold must be a probability from 0 to 1, such as 0.3, not {probability!r}"
         )
-    first = header.class_attribute.values[0]
+    first = target.values[0]
     word = shlex.quote(f"{first}={probability}")
     naming = f"--threshold {word} (in Python, threshold={{{quoted(first)}: {probability}}})"
     code = sought_class(header, label, naming)
@@ -74,7 +76,9 @@ def sought_class(header: Instances, label: int | str | None, naming: str) -> int
     if seems_to_seek_first(target):
         log.warning(
             "deciding for %s, the second of the two classes; for %s, give %s",
-            *(quoted(target.values[1]), quoted(target.values[0]), naming),
+            quoted(target.values[1]),
+            quoted(target.values[0]),
+            naming,
             extra={"topic": "the class to decide for"},
         )
     return 1

@@ -1,5 +1,5 @@
 // From the raw values of rows to each class's score, for a trained `cooperative`.
-// `Model.scores_of` in clcentroid/models/cooperative/prediction/views.py is the definition.
+// `Sum.scores_of` in clcentroid/scoring/model.py is the definition.
 //
 // A work-item takes one tile of LANES rows after another through three phases: it locates each
 // input's value among its slots, sums the table's lines there to get a point, and measures that
@@ -17,7 +17,7 @@
 #include "scoring/doubles.cl"
 
 #define STRIP 16
-#define FARTHEST 256.0  // as in views.py
+#define FARTHEST 256.0  // 1 + Closeness.FARTHEST / 8, of model.py
 
 enum { CURVE, INTERVALS, LABELS };
 

@@ -16,10 +16,10 @@ from clcentroid.data.table.groups import key_attribute, keyed
 from clcentroid.evaluation.experiments.runs import Split
 from clcentroid.evaluation.experiments.store import run_key
 from clcentroid.evaluation.folds import folds_of, split_of
-from clcentroid.models.cooperative.encoding.encoder import Detail
+from clcentroid.models.cooperative.encoding import Granularity
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
-from clcentroid.models.cooperative.training.clock import Clock
 from clcentroid.models.cooperative.training.folds import FoldMaker
+from clcentroid.models.cooperative.training.hyperparameters import Clock
 from clcentroid.models.cooperative.training.losses import class_targets
 
 CLASS = Attribute("class", "nominal", ("no", "yes"))
@@ -162,7 +162,9 @@ def test_the_final_fit_has_the_newest_rows():
 def test_target_codes_do_not_come_from_a_row_s_own_group():
     def inputs_of_ward(data):
         targets, none = class_targets(data.classes, data.weights), np.empty(0, np.intp)
-        maker = FoldMaker(data, targets, [data.index_of("ward")], none, 1, Clock(), {}, Detail())
+        maker = FoldMaker(
+            data, targets, [data.index_of("ward")], none, 1, Clock(), {}, Granularity()
+        )
         return len(maker.fold(none).encoding.inputs)
 
     data = patients(100, 8)

@@ -14,8 +14,9 @@ FLOOR = 0.0
 
 def with_floor(model, least):
     twin = pickle.loads(pickle.dumps(model))
-    scaling = twin._predictor.scaling._replace(least=least)
-    twin._predictor = replace(twin._predictor, scaling=scaling)
+    description = twin._predictor.description
+    floored = replace(description, link=replace(description.link, least=least))
+    twin._predictor = replace(twin._predictor, description=floored)
     return twin
 
 

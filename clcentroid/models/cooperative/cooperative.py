@@ -1,4 +1,4 @@
-"""The classifier `cooperative`: its options, and its side of the contract."""
+"""The classifier `cooperative`: its options, and what it offers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -29,6 +29,7 @@ from clcentroid.data.table.labels import recoded
 from clcentroid.display import progress_bar
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
 from clcentroid.export.c.constants import constant_bytes
+from clcentroid.inspection.contributions import contributions
 from clcentroid.inspection.novelty import NoveltyReference, novelty_reference, stored_reference
 from clcentroid.inspection.profile import Profile, stored_profile
 from clcentroid.inspection.profiling import merged, profile_of
@@ -36,26 +37,23 @@ from clcentroid.inspection.reasons import reasons
 from clcentroid.inspection.segments import Segments
 from clcentroid.inspection.text import model_text
 from clcentroid.memory import reporting_lack_of_memory
-from clcentroid.models.cooperative.labels import under_header, used_header
+from clcentroid.models.cooperative.labels import new_rows, under_header, used_header
 from clcentroid.models.cooperative.monotone import MonotoneOption, directions_of
-from clcentroid.models.cooperative.prediction.exporting import described
-from clcentroid.models.cooperative.prediction.one_row import row_predictor
-from clcentroid.models.cooperative.prediction.predictor import (
+from clcentroid.models.cooperative.predictor import (
     STATE_VERSION,
     Predictor,
+    Stage,
+    state_of,
     stored_predictor,
 )
-from clcentroid.models.cooperative.prediction.summary import Stage
-from clcentroid.models.cooperative.prediction.version1 import LinearPredictor
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
-from clcentroid.models.cooperative.training.clock import Clock
-from clcentroid.models.cooperative.training.hyperparameters import EFFORTS
+from clcentroid.models.cooperative.training.hyperparameters import EFFORTS, Clock
 from clcentroid.models.cooperative.training.learner import Options
 from clcentroid.models.cooperative.training.losses import OBJECTIVES
 from clcentroid.models.cooperative.training.sharing import Ask, groups, learn_together
 from clcentroid.models.cooperative.training.targets import learn_classes, learn_numbers
-from clcentroid.models.cooperative.updating.new_labels import new_rows
-from clcentroid.models.cooperative.updating.update import Goal, Update
+from clcentroid.models.cooperative.update import Goal, Update
+from clcentroid.models.cooperative.version1 import converted
 from clcentroid.scoring import Description
 from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.one_row import RowPredictor
@@ -102,7 +100,7 @@ class Cooperative(Classifier):
     group = KeyOption(GROUP_HELP)
     time = KeyOption(TIME_HELP)
 
-    _predictor: Predictor | LinearPredictor
+    _predictor: Predictor
     _history: list[Stage]
     _profile: Profile | None
     _novelty: NoveltyReference | None
@@ -147,7 +145,7 @@ class Cooperative(Classifier):
 
         About 1 in 100 ordinary rows is above 0.99.
         """
-        self._current_predictor("cannot tell novelty")
+        self._later_predictor("cannot tell novelty")
         if self._novelty is None:
             raise ClcentroidError("this model's file holds nothing to tell novelty by; train again")
         given = table_for(data, self.header)
@@ -160,14 +158,15 @@ class Cooperative(Classifier):
         They add up to the predicted number or, with an output for each class, to scores whose
         softmax is the distribution. The attributes are those of `header`, without the class.
         """
-        predictor = self._current_predictor("gives no contributions")
+        predictor = self._later_predictor("gives no contributions")
 
         def of_rows(rows: Instances) -> Floats:
             cells = len(rows) * max(rows.class_attribute.num_values, 1) * rows.num_attributes
             work = f"the contributions of {len(rows):,} rows"
             limits.check_memory(_BYTES_PER_CONTRIBUTION * cells, work, "take fewer rows at a time")
             with one_blas_thread():
-                return predictor.contributions(rows, self.run.device)
+                scores = predictor.batches.scores(rows, self.run.device)
+                return contributions(predictor.description, predictor.mean_parts, rows, scores)
 
         return self._for_rows(of_rows, data)
 
@@ -188,7 +187,7 @@ class Cooperative(Classifier):
 
     @on_snapshot
     def _updated(self, data: Instances) -> Self:
-        old = self._current_predictor("cannot be updated")
+        old = self._later_predictor("cannot be updated")
         if not (self._profile and self._novelty and self.map == "full" and self.epochs):
             raise ClcentroidError("only a model with the default map and epochs > 0 can be updated")
         rows = new_rows(self, self._profile, data)
@@ -198,7 +197,7 @@ class Cooperative(Classifier):
         twin._header = rows.header()
         options = replace(twin._options(Clock(self.time_limit)), seed=seed)
         with one_blas_thread():
-            old = under_header(old, self.header, twin.header)
+            old = under_header(old, twin.header)
             update = Update(old, self._novelty, profile, rows, options)
             if (table := update.rows_for_a_new_fit()) is not None:
                 twin._learn([table])
@@ -216,18 +215,27 @@ class Cooperative(Classifier):
             )
         return twin
 
-    def _current_predictor(self, lack: str) -> Predictor:
+    def _later_predictor(self, lack: str) -> Predictor:
         self._require_trained()
-        if isinstance(self._predictor, LinearPredictor):
+        if self._predictor.version1:
             raise ClcentroidError(f"this model is of an earlier version, which {lack}; train again")
         return self._predictor
 
     @on_snapshot
     def export_description(self) -> Description:
-        header = self.header
-        if isinstance(self._predictor, LinearPredictor):
-            return self._predictor.described(header)
-        return replace(described(self._predictor, header), is_compact=bool(self.max_bytes))
+        header, model = self.header, self._predictor.model
+        if model.sparse:
+            raise ClcentroidError(
+                f"this model takes {len(model.sparse.attributes):,} sparse attributes, "
+                "which cannot be exported"
+            )
+        is_compact = bool(self.max_bytes)
+        return replace(
+            self._predictor.description,
+            header=header,
+            scores=model.simplified(),
+            is_compact=is_compact,
+        )
 
     def _check_options(self) -> None:
         key_of(self)
@@ -261,10 +269,9 @@ class Cooperative(Classifier):
         known = earlier.attributes if earlier is not None else ()
         leading = {index: own.num_values for index, own in enumerate(known) if not own.is_empty}
         leading |= {i: rows.attributes[i].num_values for i in directions_of(self.monotone, rows)}
-        assert isinstance(self._predictor, Predictor)
         model, errors = self._predictor.model, self._predictor.errors
         self._header = used_header([model, errors.model] if errors else [model], rows, leading)
-        self._predictor = under_header(self._predictor, rows, self._header)
+        self._predictor = under_header(self._predictor, self._header)
         return recoded(rows, self._header)
 
     def _learn(self, blocks: Sequence[Instances], shared: Ask | None = None) -> Instances:
@@ -308,8 +315,14 @@ class Cooperative(Classifier):
 
     def _options(self, clock: Clock, shared: Ask | None = None) -> Options:
         return Options(
-            *(EFFORTS[self.effort], self.map, self.epochs, self.swarm_iterations),
-            *(self.max_centroids, clock, self.seed, self.run.device),
+            effort=EFFORTS[self.effort],
+            map=self.map,
+            epochs=self.epochs,
+            swarm_iterations=self.swarm_iterations,
+            max_centroids=self.max_centroids,
+            clock=clock,
+            seed=self.seed,
+            device=self.run.device,
             shared_training=shared,
             monotone=directions_of(self.monotone, self.header),
             max_bytes=self.max_bytes,
@@ -319,29 +332,21 @@ class Cooperative(Classifier):
         return cost_matrix(self.cost_matrix, self.header.num_classes) if self.cost_matrix else None
 
     def _distributions(self, data: Instances) -> Floats:
-        if isinstance(self._predictor, LinearPredictor):
-            return self._predictor.distributions(data)
-        return self._predictor.distributions(data, self.run.device)
+        return self._predictor.batches.distributions(data, self.run.device)
 
     def _classify(self, data: Instances) -> Ints:
-        if isinstance(self._predictor, LinearPredictor):
-            return super()._classify(data)
-        return self._predictor.classes(data, self.run.device)
+        return self._predictor.batches.classes(data, self.run.device)
 
     def _predict_numbers(self, data: Instances) -> Floats:
-        assert isinstance(self._predictor, Predictor)
-        return self._predictor.numbers(data, self.run.device)
+        return self._predictor.batches.numbers(data, self.run.device)
 
     def _intervals(self, data: Instances, coverage: float) -> Floats:
-        assert isinstance(self._predictor, Predictor)
         return self._predictor.intervals(data, coverage, self.run.device)
 
     @on_snapshot
-    def _row_predictor(self) -> RowPredictor | None:
+    def _row_predictor(self) -> RowPredictor:
         header = self.header
-        if isinstance(self._predictor, LinearPredictor):
-            return None
-        return row_predictor(self._predictor, header)
+        return RowPredictor(replace(self._predictor.description, header=header))
 
     def _explain(self, data: Instances) -> Instances:
         return self._predictor.explain(data)
@@ -353,13 +358,13 @@ class Cooperative(Classifier):
         return model_text(self.name, self.segments(), self.relevance())
 
     def _get_state(self) -> State:
-        state = self._predictor.state
+        state = state_of(self._predictor)
         for part in (self._profile, self._novelty):
             state = part.added_to(state) if part else state
         return replace(state, values=state.values | {"history": self._history})
 
     def _set_state(self, state: State) -> None:
-        reader = LinearPredictor if state.version == 1 else stored_predictor
+        reader = converted if state.version == 1 else stored_predictor
         self._predictor = reader(state, self.header)
         self._profile = stored_profile(state, self.header)
         self._novelty = stored_reference(state, self._profile)

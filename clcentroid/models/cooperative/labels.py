@@ -1,22 +1,34 @@
-"""A trained model under a header with fewer labels, or with more."""
+"""A trained model under a header with fewer labels, or with those that new rows bring."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.data.columns.attribute import Attribute, as_floats
+from clcentroid.core.capabilities import training_rows, usable_part
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.options import key_of
+from clcentroid.data.checks import point_out_sentinels, warn_about_leaks
+from clcentroid.data.columns.attribute import Attribute, Column, as_floats, is_missing
+from clcentroid.data.columns.conversion import Doubts, converted
+from clcentroid.data.table.bounds import bounded, infinite_predictors
+from clcentroid.data.table.coercion import with_class_of
+from clcentroid.data.table.groups import keyed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.labels import LEAST_ROWS, new_codes, with_labels
+from clcentroid.data.table.matching import match, places_of
+from clcentroid.errors import ClcentroidError
+from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.traits import Conditions
-from clcentroid.models.cooperative.encoding.inputs import Input, Lookup
-from clcentroid.models.cooperative.prediction.predictor import Predictor
-from clcentroid.models.cooperative.prediction.summary import Summary
-from clcentroid.models.cooperative.prediction.views import Model
+from clcentroid.models.cooperative.predictor import Predictor, PrototypeSummary
+from clcentroid.scoring.model import Input, Lookup, Sum
+
+_LEVELS = np.linspace(0, 1, 101)
 
 
-def used_header(models: Iterable[Model], data: Instances, leading: Mapping[int, int]) -> Instances:
+def used_header(models: Iterable[Sum], data: Instances, leading: Mapping[int, int]) -> Instances:
     """With the labels that the models tell from unknown ones, and so many `leading` labels of
     some attributes in any case.
     """
@@ -29,8 +41,8 @@ def used_header(models: Iterable[Model], data: Instances, leading: Mapping[int, 
             codes = used.setdefault(one.attribute, set())
             if isinstance(one, Lookup) and (own := data.attributes[one.attribute]).is_nominal:
                 unknown = _unknown_place(one, own)
-                codes.update(np.flatnonzero(one.places[:-1] != unknown).tolist())
-                if unknown != one.places[-1]:  # as missing values, they would get other answers
+                codes.update(np.flatnonzero(one.positions[:-1] != unknown).tolist())
+                if unknown != one.positions[-1]:  # as missing values, they would get other answers
                     least_pooled[one.attribute] = 1
     pooled = [
         index
@@ -43,18 +55,21 @@ def used_header(models: Iterable[Model], data: Instances, leading: Mapping[int, 
     return with_labels(data.header(), kept, pooled)
 
 
-def under_header(predictor: Predictor, old: Instances, new: Instances) -> Predictor:
-    errors, classes = predictor.errors, new_codes(old.class_attribute, new.class_attribute)
+def under_header(predictor: Predictor, new: Instances) -> Predictor:
+    description, errors = predictor.description, predictor.errors
+    old, labels = description.header, description.labels
+    if labels is not None:
+        labels = new_codes(old.class_attribute, new.class_attribute)[labels].astype(np.intp)
+    scores = relabelled(predictor.model, old, new)
     return replace(
         predictor,
-        model=relabelled(predictor.model, old, new),
+        description=replace(description, header=new, scores=scores, labels=labels),
         summary=_relabelled_summary(predictor.summary, old, new),
-        labels=classes[predictor.labels].astype(np.intp),
         errors=errors and errors._replace(model=relabelled(errors.model, old, new)),
     )
 
 
-def relabelled(model: Model, old: Instances, new: Instances) -> Model:
+def relabelled(model: Sum, old: Instances, new: Instances) -> Sum:
     """A label that only `new` has is treated as an unknown one was."""
 
     def changed(one: Input) -> Input:
@@ -62,17 +77,21 @@ def relabelled(model: Model, old: Instances, new: Instances) -> Model:
         if not isinstance(one, Lookup) or before.values == after.values:
             return one
         unknown, codes = _unknown_place(one, before), before.codes
-        places = [one.places[codes[label]] if label in codes else unknown for label in after.values]
-        return replace(one, places=np.append(places, one.places[-1]), unknown=unknown)
+        places = [
+            one.positions[codes[label]] if label in codes else unknown for label in after.values
+        ]
+        return replace(one, positions=np.append(places, one.positions[-1]), unknown=unknown)
 
     return replace(model, inputs=list(map(changed, model.inputs)))
 
 
 def _unknown_place(lookup: Lookup, attribute: Attribute) -> float:
-    return lookup.places[attribute.other_code] if lookup.unknown is None else lookup.unknown
+    return lookup.positions[attribute.other_code] if lookup.unknown is None else lookup.unknown
 
 
-def _relabelled_summary(summary: Summary, old: Instances, new: Instances) -> Summary:
+def _relabelled_summary(
+    summary: PrototypeSummary, old: Instances, new: Instances
+) -> PrototypeSummary:
     """A condition on a label that is gone goes too."""
     values, found = summary.values.copy(), summary.conditions
     for index, (before, after) in enumerate(zip(old.attributes, new.attributes, strict=True)):
@@ -94,3 +113,48 @@ def _relabelled_summary(summary: Summary, old: Instances, new: Instances) -> Sum
 
 def _recoded(values: Floats, codes: Ints) -> Floats:
     return as_floats(codes[np.nan_to_num(values, nan=-1).astype(np.intp)])
+
+
+def new_rows(model: Classifier, profile: Profile, given: Any) -> Instances:
+    """Those that can be trained on, under the model's header with any new labels."""
+    data = keyed(with_class_of(given, model.header, "the new rows"), key_of(model))
+    header = _widened_header(model.header, data)
+    rows = match(data, header, range(header.num_attributes))
+    rows.row_keys = data.row_keys
+    infinite = infinite_predictors(rows)
+    rows = bounded(rows, {i: np.append(rows.columns[i], profile.of(i).values) for i in infinite})
+    point_out_sentinels(rows, lambda index: profile.of(index).quantiles(_LEVELS))
+    usable_part(rows, model.capabilities, model.name)
+    warn_about_leaks(rows)
+    return training_rows(rows, model.capabilities)
+
+
+def _widened_header(header: Instances, data: Instances) -> Instances:
+    """New labels follow the known ones. Classes keep the order of `data`, if it has them all."""
+    attributes = list(map(replace, header.attributes))  # each table gets notices of its own
+    for index, place in enumerate(places_of(header, data.attribute_names())):
+        known = attributes[index]
+        if place < 0 or not (known.is_nominal or known.is_empty):
+            continue
+        given, column = data.attributes[place], data.columns[place]
+        if known.is_empty:
+            if (given.is_nominal or given.is_numeric) and not is_missing(column).all():
+                attributes[index] = replace(given, name=known.name, is_guessed=False)
+        elif index == header.class_index and _has_in_order(given.values, known.values):
+            attributes[index] = replace(known, values=given.values)
+        elif unknown := _unknown_labels(given, column, known):
+            attributes[index] = replace(known, values=(*known.values, *unknown), is_ordered=False)
+    return Instances(attributes, class_index=header.class_index, relationname=header.relationname)
+
+
+def _has_in_order(labels: tuple[str, ...], known: tuple[str, ...]) -> bool:
+    return tuple(label for label in labels if label in known) == known
+
+
+def _unknown_labels(given: Attribute, column: Column, known: Attribute) -> list[str]:
+    doubts = Doubts()
+    try:
+        converted(given, column, known, doubts)
+    except ClcentroidError:  # matching will say so, and name the attribute
+        return []
+    return doubts.unknown

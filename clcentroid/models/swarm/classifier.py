@@ -39,7 +39,7 @@ _CELLS_AT_ONCE = 1 << 24  # encoded values of the fits that are in memory togeth
 
 
 @dataclass
-class Fit:
+class SwarmFit:
     """One model in training. Its rows' classes are renumbered to those that occur."""
 
     rows: RowSet
@@ -98,7 +98,7 @@ class SwarmClassifier(Classifier):
         np.maximum.at(spreads, self._encoder.attributes, np.ptp(self._centroids, axis=0) ** 2)
         return Segments(self.header, values, np.zeros(len(values), np.intp), self._cover, spreads)
 
-    def _search(self, fits: Sequence[Fit]) -> None:
+    def _search(self, fits: Sequence[SwarmFit]) -> None:
         """Replace each fit's centroids, which start as one unplaced centroid per class."""
         raise NotImplementedError
 
@@ -119,7 +119,7 @@ class SwarmClassifier(Classifier):
         return Swarms(open_device(self.run.device, "pso"), settings, row_sets)
 
     def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
-        waiting: list[tuple[Self, Fit]] = []
+        waiting: list[tuple[Self, SwarmFit]] = []
         cells = 0
         for model, table in zip(models, tables, strict=True):
             fit = model._start(table)
@@ -132,7 +132,7 @@ class SwarmClassifier(Classifier):
                     trained._finish(fit)
                 waiting, cells = [], 0
 
-    def _start(self, data: Instances) -> Fit:
+    def _start(self, data: Instances) -> SwarmFit:
         """Set up the model that stands if one class, or no attribute, leaves nothing to search."""
         self._encoder = Encoder.fit(data)
         self._labels, classes = np.unique(data.classes, return_inverse=True)
@@ -144,9 +144,9 @@ class SwarmClassifier(Classifier):
         self._cover = self._cover_of(rows, np.full(len(data), self._priors.argmax()))
         self._encoder, self._header = self._encoder.with_header(self.header)
         unplaced = np.full(self._centroids.shape, np.nan, np.float32)
-        return Fit(rows, self.seed, unplaced, np.arange(len(self._labels)), history=[])
+        return SwarmFit(rows, self.seed, unplaced, np.arange(len(self._labels)), history=[])
 
-    def _finish(self, fit: Fit) -> None:
+    def _finish(self, fit: SwarmFit) -> None:
         self._centroids, self._classes = fit.centroids, fit.classes
         gaps, nearest = gaps_and_nearest(fit.rows.points, fit.centroids, fit.classes)
         self._temperature = fit_temperature(gaps, fit.rows.classes, fit.rows.weights).value

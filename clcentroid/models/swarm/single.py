@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from clcentroid.arrays import child_seed
 from clcentroid.display import progress_bar
-from clcentroid.models.swarm.classifier import Fit, SwarmClassifier
+from clcentroid.models.swarm.classifier import SwarmClassifier, SwarmFit
 from clcentroid.opencl.pso.problem import Search
 
 
 class Single(SwarmClassifier):
     """One centroid per class, placed by a particle swarm for training accuracy."""
 
-    def _search(self, fits: Sequence[Fit]) -> None:
+    def _search(self, fits: Sequence[SwarmFit]) -> None:
         swarms = self._open_swarms([fit.rows for fit in fits])
         searches = [
             Search(number, fit.classes, fit.centroids, child_seed(fit.seed, "swarm", 0))

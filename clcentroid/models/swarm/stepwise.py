@@ -10,7 +10,7 @@ from clcentroid.core.options import Option
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.display import progress_bar
-from clcentroid.models.swarm.classifier import Fit, SwarmClassifier
+from clcentroid.models.swarm.classifier import SwarmClassifier, SwarmFit
 from clcentroid.models.swarm.nearest import distance_blocks
 from clcentroid.opencl.pso.problem import RowSet, Search, SearchResult
 from clcentroid.scoring.state import State
@@ -40,12 +40,12 @@ class Stepwise(SwarmClassifier):
         size = len(self._centroids)
         return [step._replace(chosen=step.centroids == size) for step in self._history]
 
-    def _start(self, data: Instances) -> Fit:
+    def _start(self, data: Instances) -> SwarmFit:
         fit = super()._start(data)
         self._history = fit.history
         return fit
 
-    def _search(self, fits: Sequence[Fit]) -> None:
+    def _search(self, fits: Sequence[SwarmFit]) -> None:
         growing = [_Growth(number, fit, self.validation) for number, fit in enumerate(fits)]
         swarms = self._open_swarms([growth.training for growth in growing])
         with progress_bar(self.run.progress, self.name, "it") as bar:
@@ -72,7 +72,7 @@ class Stepwise(SwarmClassifier):
 class _Growth:
     """The steps of one fit, which always holds the best model so far."""
 
-    def __init__(self, number: int, fit: Fit, validation: float) -> None:
+    def __init__(self, number: int, fit: SwarmFit, validation: float) -> None:
         self.fit = fit
         split_seed = child_seed(fit.seed, "split")
         kept, held_out = stratified_split(fit.rows.classes, validation, split_seed)

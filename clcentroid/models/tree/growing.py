@@ -28,7 +28,7 @@ class Rows:
         """Each child with its rows, after setting the children's counts and shares from them."""
         children = tree.children(node)
         span = slice(children.start, children.stop)
-        moved = tree.step(self.values, flow, relearn=True)
+        moved = tree.step(self.values, flow)
         branches = moved.nodes - children.start
         cells = branches * self.class_count + self.classes[moved.rows]
         counts = sum_by(cells, moved.weights, len(children) * self.class_count)
@@ -147,7 +147,7 @@ def prune(tree: Tree, rows: Rows, confidence: float, raising: bool) -> Tree:
 def _estimate_through(tree: Tree, child: int, rows: Rows, flow: Flow, confidence: float) -> float:
     """The estimate if all of a node's rows went through one child."""
     start = flow._replace(nodes=np.full(len(flow.rows), child))
-    ends = joined(tree.arrivals(rows.values, start, relearn=True))
+    ends = joined(tree.arrivals(rows.values, start))
     leaves, places = np.unique(ends.nodes, return_inverse=True)
     cells = places * rows.class_count + rows.classes[ends.rows]
     counts = sum_by(cells, ends.weights, len(leaves) * rows.class_count)

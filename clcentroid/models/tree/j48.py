@@ -16,6 +16,7 @@ from clcentroid.models.tree.splits import Splitter
 from clcentroid.models.tree.text import TreeText
 from clcentroid.models.tree.tree import LEAF, Tree, value_matrix
 from clcentroid.scoring import Description, Shares
+from clcentroid.scoring.batch import BatchPredictor
 from clcentroid.scoring.one_row import RowPredictor
 from clcentroid.scoring.state import State
 
@@ -58,6 +59,9 @@ class J48(TreeClassifier):
     _tree: Tree
 
     def export_description(self) -> Description:
+        return self._scoring_model()
+
+    def _scoring_model(self) -> Description:
         header = self.header
         return Description(header, self._tree.described(self.laplace), Shares())
 
@@ -86,10 +90,10 @@ class J48(TreeClassifier):
         self._header = with_attributes(header, tested).select(kept)
 
     def _distributions(self, data: Instances) -> Floats:
-        return self._tree.distributions(value_matrix(data), self.laplace)
+        return BatchPredictor(self._scoring_model()).distributions(data)
 
     def _row_predictor(self) -> RowPredictor:
-        return RowPredictor(self.export_description())
+        return RowPredictor(self._scoring_model())
 
     def _measures(self) -> dict[str, float]:
         return {"leaves": int((self._tree.tests == LEAF).sum()), "nodes": len(self._tree.tests)}

@@ -80,11 +80,10 @@ class Tree:
         if not (fits.all() and (self.counts >= 0).all() and (self.shares >= 0).all()):
             raise ValueError("a node does not fit its attribute")
 
-    def step(self, values: Floats, flow: Flow, relearn: bool) -> Flow:
+    def step(self, values: Floats, flow: Flow) -> Flow:
         """Move parts that are at tests to the children. `values` is attributes × rows.
 
-        With `relearn`, missing values are shared out as these rows' known values are, not as the
-        training rows' were.
+        Missing values are shared out as these rows' known values are.
         """
         nodes = flow.nodes
         tested = values[self.attributes[nodes], flow.rows]
@@ -100,35 +99,22 @@ class Tree:
         origins, branches = members(self.child_counts[lost.nodes])
         copies = lost.where(origins)
         children = self.first_children[copies.nodes] + branches
-        shares = self.shares[children]
-        if relearn:
-            reached = sum_by(known_children, known.weights, len(self.tests))
-            totals = sum_by(known.nodes, known.weights, len(self.tests))[copies.nodes]
-            even = 1 / self.child_counts[copies.nodes]
-            observed = reached[children] / np.maximum(totals, EPSILON)
-            shares = np.where(totals > EPSILON, observed, even)
+        reached = sum_by(known_children, known.weights, len(self.tests))
+        totals = sum_by(known.nodes, known.weights, len(self.tests))[copies.nodes]
+        even = 1 / self.child_counts[copies.nodes]
+        shares = np.where(totals > EPSILON, reached[children] / np.maximum(totals, EPSILON), even)
         shared = Flow(copies.rows, children, copies.weights * shares)
-        kept = shared.where(shares > EPSILON * relearn)
+        kept = shared.where(shares > EPSILON)
         return joined([known._replace(nodes=known_children), kept])
 
-    def arrivals(self, values: Floats, flow: Flow, relearn: bool) -> Iterator[Flow]:
+    def arrivals(self, values: Floats, flow: Flow) -> Iterator[Flow]:
         """The parts that reach leaves, level by level."""
         while len(flow.rows):
             arrived = self.tests[flow.nodes] == LEAF
             if arrived.any():
                 yield flow.where(arrived)
                 flow = flow.where(~arrived)
-            flow = self.step(values, flow, relearn)
-
-    def distributions(self, values: Floats, laplace: bool) -> Floats:
-        counts = self.answering_counts() + laplace
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        rows = values.shape[1]
-        start = Flow(np.arange(rows), np.zeros(rows, np.intp), np.ones(rows))
-        result = np.zeros((rows, counts.shape[1]))
-        for flow in self.arrivals(values, start, relearn=False):
-            np.add.at(result, flow.rows, flow.weights[:, None] * shares[flow.nodes])
-        return result
+            flow = self.step(values, flow)
 
     def described(self, laplace: bool) -> scoring.Tree:
         counts = self.answering_counts() + laplace

@@ -1,9 +1,12 @@
+from unittest import mock
+
 import numpy as np
 from helpers import accuracy
 from scipy.special import softmax
 
 import clcentroid
 from clcentroid import Instances
+from clcentroid.inspection import contributions
 
 
 def trained(data, **options):
@@ -33,7 +36,13 @@ def chessboard(random, rows):
 
 
 def assert_adds_up(model, data):
-    totals, answers = model.contributions(data).sum(axis=2), model.distributions_for_instances(data)
+    """Exactly; and what is added to make them do so must be no more than rounding error."""
+    parts, answers = model.contributions(data), model.distributions_for_instances(data)
+    with mock.patch.object(contributions, "_completed", lambda parts, totals: parts):
+        unaided = model.contributions(data)
+    sizes = np.abs(parts[:, :, :-1]).sum(axis=2, keepdims=True)
+    assert (np.abs(parts - unaided) <= 1e-3 * sizes + 1e-5 * np.abs(parts).max(initial=1)).all()
+    totals = parts.sum(axis=2)
     found = softmax(totals, axis=1) if data.class_attribute.is_nominal else totals
     np.testing.assert_allclose(found, answers, rtol=1e-12, atol=1e-6)
 

@@ -12,7 +12,8 @@ from models.cooperative.common import trained
 import clcentroid
 from clcentroid import ClcentroidError
 from clcentroid.opencl.runtime import selection
-from clcentroid.opencl.scoring import choice, scores
+from clcentroid.opencl.scoring import scores
+from clcentroid.scoring import batch
 
 
 @pytest.fixture(scope="module", params=[PENGUINS, DIABETES], ids=["labels", "numbers"])
@@ -39,13 +40,12 @@ def launches(monkeypatch):
     """The rows of each batch that goes to a device, in a process that has predicted nothing."""
     rows, real = [], scores.scores
 
-    def counted(context, scorer, columns):
+    def counted(context, model, is_additive, columns):
         rows.append(len(columns[0]))
-        return real(context, scorer, columns)
+        return real(context, model, is_additive, columns)
 
     monkeypatch.setattr(scores, "scores", counted)
-    monkeypatch.setattr(choice, "_contexts", {})
-    monkeypatch.setattr(choice, "_products", 0)
+    monkeypatch.setattr(batch, "_contexts", {})
     monkeypatch.delenv("CLCENTROID_DEVICE", raising=False)
     return rows
 
@@ -64,15 +64,15 @@ def fail(*_):
 def test_repeated_large_batches_go_to_the_device(model, data, launches):
     for _ in range(2):
         model.predict(data)
-        model.predict(data[: choice.LEAST_ROWS - 1])
+        model.predict(data[: batch.LEAST_ROWS - 1])
     assert launches == []
     model.predict(data)
-    model.predict(data[: choice.LEAST_ROWS - 1])
+    model.predict(data[: batch.LEAST_ROWS - 1])
     assert launches == [len(data)]
 
 
 def test_the_device_gives_numpy_s_answers(model, data, launches, monkeypatch):
-    monkeypatch.setattr(choice, "_STARTING_PRODUCTS", 0)
+    monkeypatch.setattr(batch, "_STARTING_PRODUCTS", 0)
     by_numpy = np.vstack([answers(model, data[:200]), answers(model, data[200:])])
     assert launches == []
     np.testing.assert_array_equal(answers(model, data), by_numpy)
@@ -85,7 +85,7 @@ def test_numpy_takes_over_from_a_driver_that_fails(
     model, data, launches, monkeypatch, caplog, place, named
 ):
     expected = model.predict(data)
-    monkeypatch.setattr(choice, "_STARTING_PRODUCTS", 0)
+    monkeypatch.setattr(batch, "_STARTING_PRODUCTS", 0)
     monkeypatch.setattr(*place, fail)
     monkeypatch.setenv("CLCENTROID_DEVICE", named or "")
     for _ in range(2):
@@ -106,9 +106,9 @@ def test_a_forked_process_keeps_away_from_its_parent_s_device(model, data, launc
     ("preparation", "starts"),
     [
         ("", False),
-        ("choice._STARTING_PRODUCTS = 0", True),
-        ("choice._STARTING_PRODUCTS, choice._LISTING = 0, 'import os; os._exit(134)'", False),
-        ("choice._STARTING_PRODUCTS = choice._LISTING_SECONDS = 0", False),
+        ("batch._STARTING_PRODUCTS = 0", True),
+        ("batch._STARTING_PRODUCTS, batch._LISTING = 0, 'import os; os._exit(134)'", False),
+        ("batch._STARTING_PRODUCTS = batch._LISTING_SECONDS = 0", False),
     ],
     ids=["little work", "much work", "a driver aborts", "a driver hangs"],
 )
@@ -116,7 +116,7 @@ def test_a_forked_process_keeps_away_from_its_parent_s_device(model, data, launc
 def test_a_new_process_starts_opencl_only_if_that_pays_and_is_safe(saved, preparation, starts):
     script = f"""
 import sys, clcentroid
-from clcentroid.opencl.scoring import choice
+from clcentroid.scoring import batch
 {preparation}
 model, data = clcentroid.load_model(sys.argv[1]), clcentroid.load(sys.argv[2])
 print(len([model.predict(data) for _ in range(4)]), "pyopencl" in sys.modules)

@@ -66,6 +66,35 @@ def test_they_follow_the_true_parts(models, kind):
     assert parts[:, 4].std() < 0.1 * parts[:, 0].std()
 
 
+def test_with_several_classes_each_gets_its_true_parts():
+    """Each attribute raises one class's logit. A part is that less the mean over the classes."""
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (6000, 4))
+    effects = np.column_stack([2 * np.sin(3 * x[:, 0]), 4 * x[:, 1] ** 2, -2.5 * x[:, 2]])
+    effects -= effects.mean(axis=0)
+    data = Instances.from_arrays(x, (effects + random.gumbel(size=effects.shape)).argmax(axis=1))
+    parts = trained(data, effort="fast").contributions(data[:1000])
+    truth = effects[:1000, None, :] * (np.eye(3) - 1 / 3)  # rows × classes × attributes
+    errors = np.sqrt(((parts[:, :, :3] - truth) ** 2).mean(axis=0))
+    assert (errors < 0.3 * truth.std(axis=0)).all()
+    assert parts[:, :, 3].std() < 0.1
+
+
+def test_of_counts_each_attribute_gets_its_true_share_of_the_way_from_the_base_value():
+    """The rate is 5 exp(a + b), so a's part is its share of a + b, times the rate less 5."""
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (6000, 3))
+    effects = np.column_stack([0.8 * np.sin(3 * x[:, 0]), -0.6 * x[:, 1]])
+    totals = effects.sum(axis=1, keepdims=True)
+    data = Instances.from_arrays(x, random.poisson(5 * np.exp(totals[:, 0])), numeric_class=True)
+    parts = trained(data, loss="poisson", effort="fast").contributions(data)[:, 0]
+    truth = effects / totals * 5 * np.expm1(totals)
+    errors = np.sqrt(((parts[:, :2] - truth) ** 2).mean(axis=0))
+    assert (errors < 0.15 * truth.std(axis=0)).all()
+    assert parts[0, -1] == pytest.approx(5, rel=0.05)
+    assert parts[:, 2].std() < 0.1 * parts[:, 1].std()
+
+
 @pytest.mark.parametrize("kind", ["two classes", "four classes", "poisson"])
 def test_a_row_gets_the_same_parts_wherever_it_is_in_a_long_table(models, kind):
     rows, places = table(kind, 20_000, seed=2), [0, 1023, 1024, 16_383, 16_384, 19_999]

@@ -12,6 +12,7 @@ from scipy.special import expit
 
 import clcentroid
 from clcentroid import Attribute, Instances
+from clcentroid.scoring import Closeness, Curve
 
 
 @pytest.fixture(scope="module")
@@ -109,13 +110,23 @@ def test_explanations_agree_with_predictions_across_views(board_model, board):
     assert (owners[winners] == board_model.classify_instances(board)).all()
     assert (owners[rivals] == reasons.values("rival_class")).all()
     assert (owners[rivals] != owners[winners]).all()
+    assert len(set(board_model.prototype_views()[winners])) > 1
     assert (board_model.prototype_views()[winners] == board_model.prototype_views()[rivals]).all()
 
 
 def test_both_distances_are_those_to_the_named_prototypes(board_model, board):
-    reasons, model = board_model.explain(board), board_model._predictor.model
-    points = np.hstack([block for one in model.positions(board) for block in model.points(one)])
-    distances = np.hstack([cdist(own.T, view.prototypes) for view, own in model.by_view(points)])
+    """Worked out from the documented steps, with none of the code that predicts."""
+    reasons, model = board_model.explain(board), board_model.export_description().scores
+    points = np.zeros((len(board), model.table.shape[1]))
+    for one, first in zip(model.inputs, model.first_lines, strict=True):
+        values, lines = board.columns[one.attribute], model.table[first : first + one.lines]
+        if isinstance(one, Curve):
+            positions = np.interp(values, one.knots, range(one.lines))
+        else:
+            positions = one.positions[np.searchsorted(one.edges, values)]
+        points += np.transpose([np.interp(positions, range(one.lines), own) for own in lines.T])
+    pairs = zip(model.terms, np.hsplit(points, model.first_coordinates[1:]), strict=True)
+    distances = np.hstack([cdist(p, t.prototypes) for t, p in pairs if isinstance(t, Closeness)])
     for name, distance in ("prototype", "distance"), ("rival", "rival_distance"):
         expected = distances[range(len(board)), reasons.values(name).astype(int) - 1]
         np.testing.assert_allclose(reasons.values(distance), expected, atol=1e-4)

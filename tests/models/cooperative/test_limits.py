@@ -8,7 +8,7 @@ from helpers import accuracy
 from models.cooperative.common import assert_usable, trained
 
 from clcentroid import ClcentroidError, Instances
-from clcentroid.models.cooperative.training import blocks, clock, folds, summarising
+from clcentroid.models.cooperative.training import blocks, folds, hyperparameters, summarising
 from clcentroid.opencl.runtime.selection import open_device
 
 
@@ -16,7 +16,7 @@ from clcentroid.opencl.runtime.selection import open_device
 def now(monkeypatch):
     """A clock that moves only when the test moves it."""
     moment = SimpleNamespace(seconds=0)
-    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: moment.seconds))
+    monkeypatch.setattr(hyperparameters, "time", SimpleNamespace(monotonic=lambda: moment.seconds))
     return moment
 
 
@@ -29,13 +29,13 @@ def test_a_short_limit_gets_only_the_likeliest_attributes(now, random, caplog):
     classes = np.arange(200) % 2
     points = random.normal(size=(200, 400)) + classes[:, None] * np.repeat([0.7, 2], [350, 50])
     model = trained(Instances.from_arrays(points, classes), effort="fast", time_limit=1, epochs=2)
-    used = {one.attribute for one in model._predictor.model.inputs}
+    used = set(model.export_description().scores.attributes)
     assert len(used) == 100
     assert used >= set(range(350, 400))
     assert "time limit" in caplog.text
 
 
-def test_attributes_that_come_too_late_are_not_looked_at(now, random, monkeypatch):
+def test_attributes_that_come_too_late_are_not_looked_at(now, random, monkeypatch, caplog):
     def slowly(data, attributes):
         for column in coded_columns(data, attributes):
             now.seconds += 1
@@ -44,8 +44,13 @@ def test_attributes_that_come_too_late_are_not_looked_at(now, random, monkeypatc
     coded_columns = folds.coded_columns
     monkeypatch.setattr(folds, "coded_columns", slowly)
     monkeypatch.setattr(folds, "_ATTRIBUTES", (2, 5))
-    trained(halves(random, 100, 50), effort="fast", time_limit=40)
-    assert now.seconds == int(40 * folds._CODING_SHARE) + 1
+    classes = np.arange(100) % 2
+    points = random.normal(size=(100, 50)) + classes[:, None] * np.repeat([2, 20], [40, 10])
+    model = trained(Instances.from_arrays(points, classes), effort="fast", time_limit=40)
+    assert now.seconds < 40
+    assert max(model.export_description().scores.attributes) < 40  # though the last tell most
+    assert accuracy(model, Instances.from_arrays(points, classes)) > 0.9
+    assert "time limit" in caplog.text
 
 
 def test_a_late_model_is_described_by_a_sample_with_every_class(now, random, monkeypatch):
@@ -66,7 +71,7 @@ def test_a_late_model_is_described_by_a_sample_with_every_class(now, random, mon
 @pytest.mark.parametrize(("limit", "count"), [(0, 3), (100, 3), (0.005, 12)])
 def test_blocks_are_cut_to_the_limit_and_lose_no_row(now, limit, count):
     data = Instances.from_arrays(np.arange(18_000.0)[:, None], np.arange(18_000) == 5999)
-    own, tables = clock.Clock(limit), [data[:6000], data[6000:12_000], data[12_000:]]
+    own, tables = hyperparameters.Clock(limit), [data[:6000], data[6000:12_000], data[12_000:]]
     parts = list(blocks.ShuffledBlocks(tables, 1, own))
     assert (len(parts), own.was_cut_short) == (count, count > 3)
     assert set(parts[0].classes) == {0, 1}

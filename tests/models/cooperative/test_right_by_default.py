@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 import clcentroid
 from clcentroid import Instances
 from clcentroid.models.cooperative.training import blocks
-from clcentroid.models.cooperative.training.clock import Clock
+from clcentroid.models.cooperative.training.hyperparameters import Clock
 from clcentroid.sklearn import CooperativeClassifier, CooperativeRegressor
 
 

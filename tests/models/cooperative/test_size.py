@@ -6,11 +6,11 @@ from helpers import accuracy
 from models.cooperative.common import chessboard, chosen_stage, size, trained
 
 from clcentroid import Instances
-from clcentroid.models.cooperative.encoding.inputs import Curve, Positions
-from clcentroid.models.cooperative.prediction.views import Model, View
 from clcentroid.models.cooperative.training.hyperparameters import EFFORTS, several_views
 from clcentroid.models.cooperative.training.losses import class_targets
 from clcentroid.models.cooperative.training.summarising import needed_prototypes
+from clcentroid.scoring import Closeness, Curve, Sum
+from clcentroid.scoring.positions import Positions
 
 
 def test_iris_gets_a_handful(iris):
@@ -55,8 +55,8 @@ def test_prototypes_that_attract_no_row_are_dropped(random, monkeypatch):
 
 def test_an_idle_prototype_stays_if_it_lowers_the_loss_or_is_its_class_s_last(random):
     places = np.array([[0.0], [-0.1], [-30], [1], [1.1], [40], [50]])
-    view = View(places, np.array([0, 0, 0, 1, 1, 2, 2]), 1.0)
-    model = Model([Curve(0, np.arange(2.0))], np.array([[0.0], [1]]), [view], np.zeros(3))
+    view = Closeness(places, np.array([0, 0, 0, 1, 1, 2, 2]), 1.0)
+    model = Sum.of_views([Curve(0, np.arange(2.0))], np.array([[0.0], [1]]), [view], np.zeros(3))
     positions = Positions(random.random((2000, 1)))
     chances = np.exp(model.scores(positions))
     classes = (random.random(2000) < chances[1] / chances.sum(axis=0)) * 1

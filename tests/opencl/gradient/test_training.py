@@ -9,11 +9,11 @@ import pytest
 from kernel_problems import gradient_fit, scores_and_parameters, with_directions, with_sparse_slots
 
 from clcentroid import ClcentroidError
-from clcentroid.models.cooperative.encoding.inputs import Curve, Positions
-from clcentroid.models.cooperative.prediction.views import Model, View
 from clcentroid.opencl.gradient.problem import LOSSES, Rates
 from clcentroid.opencl.gradient.training import train
 from clcentroid.opencl.runtime.selection import open_device
+from clcentroid.scoring import Closeness, Curve, Sum
+from clcentroid.scoring.positions import Positions
 
 DROPOUT = {"input_dropout": 0.25, "view_dropout": 0.375}
 FITS = {loss: gradient_fit(loss) for loss in LOSSES} | {
@@ -43,7 +43,9 @@ def assert_same_bits(results, others):
 def scores_on_the_host(fit, table, prototypes, biases):
     inputs = [Curve(0, np.arange(size)) for size in np.diff(fit.rows.starts)]
     positions = Positions(fit.rows.positions, fit.rows.entries)
-    model = Model(inputs, table, [View(own, fit.classes, fit.gain) for own in prototypes], biases)
+    model = Sum.of_views(
+        inputs, table, [Closeness(own, fit.classes, fit.gain) for own in prototypes], biases
+    )
     return model.scores(positions[fit.held_out]).T
 
 

@@ -5,10 +5,9 @@ from functools import partial
 import numpy as np
 
 from clcentroid import Instances
-from clcentroid.models.cooperative.encoding.encoder import Detail
-from clcentroid.models.cooperative.training.clock import Clock
+from clcentroid.models.cooperative.encoding import Granularity
 from clcentroid.models.cooperative.training.folds import FoldMaker
-from clcentroid.models.cooperative.training.hyperparameters import one_view
+from clcentroid.models.cooperative.training.hyperparameters import Clock, one_view
 from clcentroid.models.cooperative.training.losses import class_targets
 from clcentroid.opencl.gradient.problem import Fit
 from clcentroid.opencl.gradient.training import train
@@ -26,7 +25,7 @@ def run(setup: Setup) -> None:
     points = random.integers(VALUES, size=(ROWS, ATTRIBUTES)) * 1.0
     data = Instances.from_arrays(points, random.integers(CLASSES, size=ROWS))
     targets = class_targets(data.classes, data.weights)
-    fold = FoldMaker(data, targets, data.predictors, none, 1, Clock(), {}, Detail()).fold(none)
+    fold = FoldMaker(data, targets, data.predictors, none, 1, Clock(), {}, Granularity()).fold(none)
     count = context.device.handle.max_compute_units
     print(f"{context.device}; {count} fits side by side; medians of {ROUNDS} alternating rounds.\n")
     print_header("Prototypes", "GFLOP/s", "NumPy's matrix product", "share")

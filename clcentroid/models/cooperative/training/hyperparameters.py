@@ -1,15 +1,20 @@
-"""The settings of one model, the candidates that are tried, and how hard each effort tries."""
+"""The settings of one model, the candidates that are tried, and the limits on a search: its
+effort, its bytes and its time.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 GROWTH = 4  # from one size of a single view to the next
 
 CELL_BYTES = 2  # half precision
-_TABLE_SHARE = 0.6  # of the room, the most that a view's coordinates may take in the table
+_TABLE_SHARE = 0.6  # of the budget, the most that a view's coordinates may take in the table
 _ADDITIVE_SHARE = 0.3
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def several_views(views: int, prototypes: int) -> Hyperparameters:
     )
 
 
-class Task(NamedTuple):
+class DataShape(NamedTuple):
     """What the candidates depend on."""
 
     classes: int
@@ -105,12 +110,12 @@ class Task(NamedTuple):
         )
 
 
-def _normal_candidates(task: Task) -> list[Hyperparameters]:
-    if task.is_sparse:
-        return _sparse_candidates(task)
-    classes, (plain, full) = task.classes, _plain_and_full(task)
+def _normal_candidates(shape: DataShape) -> list[Hyperparameters]:
+    if shape.is_sparse:
+        return _sparse_candidates(shape)
+    classes, (plain, full) = shape.classes, _plain_and_full(shape)
     single, few = one_view(GROWTH * classes), several_views(3, 2 * classes)
-    if task.is_numeric:
+    if shape.is_numeric:
         others = [
             replace(one_view(16), views=3, gain=0.4, is_additive=True, bending=0.6),
             several_views(1, classes),
@@ -119,35 +124,35 @@ def _normal_candidates(task: Task) -> list[Hyperparameters]:
         ]
     else:
         others = [
-            *[one_view(classes)] * (task.scarcity > 0),
+            *[one_view(classes)] * (shape.scarcity > 0),
             single,
-            task.restrained(single, task.redundancy),
-            task.restrained(several_views(1, classes)),
-            task.restrained(few),
-            task.restrained(replace(full, view_dropout=0.2), 0.6 * task.redundancy),
+            shape.restrained(single, shape.redundancy),
+            shape.restrained(several_views(1, classes)),
+            shape.restrained(few),
+            shape.restrained(replace(full, view_dropout=0.2), 0.6 * shape.redundancy),
         ]
     return [plain, *others, full]
 
 
-def _fast_candidates(task: Task) -> list[Hyperparameters]:
-    if task.is_sparse:
-        return _sparse_candidates(task)[:2]
-    plain, full = _plain_and_full(task)
+def _fast_candidates(shape: DataShape) -> list[Hyperparameters]:
+    if shape.is_sparse:
+        return _sparse_candidates(shape)[:2]
+    plain, full = _plain_and_full(shape)
     # Three views and the additive term fill one vector of 16, which halves the work.
     prototypes, dropout = max(24, full.prototypes), round(0.3 * full.view_dropout, 3)
     return [plain, replace(full, views=3, prototypes=prototypes, view_dropout=dropout)]
 
 
-def _plain_and_full(task: Task) -> list[Hyperparameters]:
-    plain, full = one_view(task.classes), several_views(7, max(16, 2 * task.classes))
-    if task.is_numeric:  # scores are not logits here, and every wobble in them is an error
+def _plain_and_full(shape: DataShape) -> list[Hyperparameters]:
+    plain, full = one_view(shape.classes), several_views(7, max(16, 2 * shape.classes))
+    if shape.is_numeric:  # scores are not logits here, and every wobble in them is an error
         return [plain, replace(full, gain=0.4, view_dropout=0.05, penalty=0.7)]
-    return [task.restrained(plain, task.redundancy), full]
+    return [shape.restrained(plain, shape.redundancy), full]
 
 
-def _sparse_candidates(task: Task) -> list[Hyperparameters]:
+def _sparse_candidates(shape: DataShape) -> list[Hyperparameters]:
     """Few prototypes, as most of what words tell simply adds up."""
-    least, few = several_views(1, task.classes), several_views(3, 2 * task.classes)
+    least, few = several_views(1, shape.classes), several_views(3, 2 * shape.classes)
     return [
         replace(least, input_dropout=0.5, rate=0.3),
         replace(least, gain=0.1, penalty=5.0, rate=0.5),  # all but a linear model
@@ -156,7 +161,7 @@ def _sparse_candidates(task: Task) -> list[Hyperparameters]:
 
 
 class Effort(NamedTuple):
-    candidates: Callable[[Task], list[Hyperparameters]]
+    candidates: Callable[[DataShape], list[Hyperparameters]]
     held_out_rows: int  # folds are trained until so many rows have been held out
     most_steps: int  # unless the table is so large that these make fewer than three passes
     grows: bool = False  # whether a single view gets ever more prototypes
@@ -166,11 +171,11 @@ class Effort(NamedTuple):
     swarm_size: int = 0  # particles that search the hyperparameters
     folds: int = 5
     enough_rows: float = math.inf  # a first fold that trained on so many needs no final fit
-    detail: float = 1.0  # multiplies the samples of rows that describe the model
+    sampling: float = 1.0  # multiplies the samples of rows that describe the model
 
 
 EFFORTS = {
-    "fast": Effort(_fast_candidates, 500, 577, enough_rows=2000, detail=0.25),
+    "fast": Effort(_fast_candidates, 500, 577, enough_rows=2000, sampling=0.25),
     "normal": Effort(_normal_candidates, 3000, 4000, True, 3),
     "best": Effort(_normal_candidates, 8000, 8000, True, 8, 0.25, 0.0005, 8),
 }
@@ -179,7 +184,7 @@ ERROR_EFFORT = Effort(lambda _: [several_views(1, 2)], 4000, 114, folds=2, enoug
 
 
 @dataclass(frozen=True)
-class Room:
+class ByteBudget:
     bytes: int
     slots: int
     axes: int  # a view that starts on the axes has no more coordinates than these
@@ -225,3 +230,35 @@ class Room:
 
     def _rank(self, settings: Hyperparameters) -> int:
         return min(settings.rank, -(-self.axes // 4) * 4) if settings.on_axes else settings.rank
+
+
+class Clock:
+    """Steps that can stop at the time limit do so, and the others are given less to do.
+
+    A `limit` of 0 seconds is none. Unless `was_cut_short`, the limit has changed nothing.
+    """
+
+    def __init__(self, limit: float = 0) -> None:
+        self._limit, self._started = limit, time.monotonic()
+        self.was_cut_short = False
+
+    def is_late(self, share: float) -> bool:
+        """Whether this share of the limit has passed. The caller must then leave something out."""
+        is_late = bool(self._limit) and time.monotonic() - self._started > share * self._limit
+        self.was_cut_short |= is_late
+        return is_late
+
+    def until_late(self, items: Iterable[Item], share: float, least: int) -> Iterator[Item]:
+        for number, item in enumerate(items):
+            if number >= least and self.is_late(share):
+                return
+            yield item
+
+    def affordable(self, wanted: int, per_second: float, least: int) -> int:
+        """As many of the `wanted` as the time left allows."""
+        if not self._limit or wanted <= least:
+            return wanted
+        left = self._limit - (time.monotonic() - self._started)
+        count = int(min(max(per_second * left, least), wanted))
+        self.was_cut_short |= count < wanted
+        return count

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, child_seed, members, offsets, sum_by
-from clcentroid.models.cooperative.encoding.encoder import Encoding
+from clcentroid.models.cooperative.encoding import Encoding
 from clcentroid.models.cooperative.training.hyperparameters import Hyperparameters
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.opencl.gradient import monotone
@@ -47,7 +47,12 @@ class Fold:
         )
         penalty = settings.penalty / len(self.training) / self.blocks
         return Fit(
-            *(self.encoding.rows, self.targets.loss, self._order, self.held_out, start, classes),
+            self.encoding.rows,
+            self.targets.loss,
+            self._order,
+            self.held_out,
+            start,
+            classes,
             steps=steps,
             seed=seed,
             rates=rates,
@@ -78,7 +83,7 @@ class Fold:
             mix = np.tile(self._principal_axes(settings.rank), views)
         else:
             mix = random.normal(size=(self._axes.shape[1], views * settings.rank))
-        if self._has_corridors:
+        if self._is_monotone:
             mix[:, :: mix.shape[1] // views] = 0
         table = self._axes @ mix
         sample = self._sample @ mix
@@ -101,15 +106,15 @@ class Fold:
 
         gain = settings.gain * views**0.5
         biases = self.targets.prior - gain * np.log(counts)
-        if self._has_corridors:
-            self._start_corridors(table, prototypes, classes, random)
+        if self._is_monotone:
+            self._start_monotone_axes(table, prototypes, classes, random)
         table = np.pad(table, ((0, 0), (0, class_count * settings.is_additive)))
         return classes, Parameters(table, prototypes, biases)
 
-    def _start_corridors(
+    def _start_monotone_axes(
         self, table: Floats, prototypes: Floats, classes: Ints, random: np.random.Generator
     ) -> None:
-        """See device/gradient/monotone.py."""
+        """See opencl/gradient/monotone.py."""
         rows = self.encoding.rows
         assert rows.directions is not None
         for curve in np.flatnonzero(rows.directions):
@@ -120,7 +125,7 @@ class Fold:
         prototypes[:, :, 0] = (2 * classes - 1) * depths
 
     @property
-    def _has_corridors(self) -> bool:
+    def _is_monotone(self) -> bool:
         return monotone.lane(self.encoding.rows) > 0
 
     @cached_property
@@ -131,7 +136,7 @@ class Fold:
         rows = self.encoding.rows
         ramps, shares = (np.split(a, rows.starts[1:-1]) for a in (rows.ramps, rows.frequencies))
         assert rows.directions is not None
-        is_free = rows.directions == 0  # a monotone curve acts in the corridors alone
+        is_free = rows.directions == 0  # a monotone curve acts on the monotone axes alone
         blocks = [ramp[:, None] * free for ramp, free in zip(ramps, is_free, strict=False)]
         for own in shares[rows.curves : len(self.encoding.inputs)]:
             block = _LABEL_SIZE * (np.eye(len(own)) - own)
@@ -167,7 +172,7 @@ class Fold:
 
     def _principal_axes(self, rank: int) -> Floats:
         """Axes × a multiple of 4. Where there are too many to keep, the class means lead."""
-        count, first = self._axes.shape[1], int(self._has_corridors)
+        count, first = self._axes.shape[1], int(self._is_monotone)
         if first + count <= rank:
             return np.eye(count, -(-(first + count) // 4) * 4, first)
         return np.pad(self._components[:, : rank - first], ((0, 0), (first, 0)))

@@ -11,20 +11,18 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, child_seed, members
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
-from clcentroid.models.cooperative.encoding.encoder import Detail
-from clcentroid.models.cooperative.encoding.inputs import Positions, SparseInputs, sparse_attributes
-from clcentroid.models.cooperative.prediction.summary import Stage
-from clcentroid.models.cooperative.prediction.views import Model, View
+from clcentroid.models.cooperative.encoding import Granularity, sparse_attributes
+from clcentroid.models.cooperative.predictor import Stage
 from clcentroid.models.cooperative.training import hyperparameters, swarms
-from clcentroid.models.cooperative.training.blocks import Blocks, fits_by_block
-from clcentroid.models.cooperative.training.clock import Clock
+from clcentroid.models.cooperative.training.blocks import TrainingBlocks, fits_by_block
 from clcentroid.models.cooperative.training.folds import FoldMaker
 from clcentroid.models.cooperative.training.hyperparameters import (
     GROWTH,
+    ByteBudget,
+    Clock,
+    DataShape,
     Effort,
     Hyperparameters,
-    Room,
-    Task,
 )
 from clcentroid.models.cooperative.training.initialisation import Fold
 from clcentroid.models.cooperative.training.losses import Targets
@@ -36,6 +34,8 @@ from clcentroid.models.cooperative.training.selection import (
     held_out_targets,
 )
 from clcentroid.opencl.gradient.problem import Fit, Parameters
+from clcentroid.scoring.model import Closeness, SparseInputs, Sum
+from clcentroid.scoring.positions import Positions
 
 _LARGEST_HALF = 6e4  # that half precision holds
 
@@ -56,20 +56,20 @@ Report = Callable[[str], object]  # is told each stage of a fit
 
 def assembled(
     blend: Blend, trained: Sequence[Parameters], fold: Fold, sparse: SparseInputs | None
-) -> Model:
+) -> Sum:
     prior = fold.targets.prior
     views, tables, additive, biases = [], [], [], prior.copy()
     for (candidate, share), own in zip(blend.weights.items(), trained, strict=True):
-        settings, weight = candidate.settings, share * candidate.result.sharpness
+        settings, weight = candidate.settings, share * candidate.result.inverse_temperature
         classes, gain = members(fold.allotted(settings.prototypes))[0], weight * settings.view_gain
-        views += [View(places.astype(np.float16), classes, gain) for places in own.prototypes]
+        views += [Closeness(places.astype(np.float16), classes, gain) for places in own.prototypes]
         coordinates, terms = np.hsplit(own.table, [own.prototypes[:, 0].size])
         tables.append(coordinates)
         additive += [weight * terms] * settings.is_additive
         biases += weight * (own.biases - prior)
     table = np.hstack(tables + [np.sum(additive, axis=0)] * bool(additive))
     table = table.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
-    return Model(fold.encoding.inputs, table, views, biases, sparse)
+    return Sum.of_views(fold.encoding.inputs, table, views, biases, sparse)
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ class Options:
     shared_training: Callable[[tuple[list[Fit], EarlyStopping | None]], list[Parameters]] | None
     monotone: Mapping[int, int] = field(default_factory=dict)  # directions, by attribute
     max_bytes: int = 0  # size_limit.py sets the next two from it
-    detail: Detail = field(default_factory=Detail)
-    room: Room | None = None
+    granularity: Granularity = field(default_factory=Granularity)
+    budget: ByteBudget | None = None
 
     @property
     def learns_everything(self) -> bool:
@@ -97,7 +97,7 @@ class Options:
 
 
 class Learned(NamedTuple):
-    model: Model
+    model: Sum
     positions: Positions  # of the training rows, whose target codes are out of fold
     held_out: Ints
     held_out_scores: Floats
@@ -130,7 +130,7 @@ class Learner:
             options.seed,
             options.clock,
             options.monotone,
-            options.detail,
+            options.granularity,
         )
         self._classes = len(targets.prior)
         self._most_prototypes = max(options.max_centroids, self._classes)
@@ -138,7 +138,7 @@ class Learner:
         self._tried: list[Candidate] = []
         self._keeps_first_fold = False
 
-    def run(self, blocks: Blocks | None = None) -> Learned:
+    def run(self, blocks: TrainingBlocks | None = None) -> Learned:
         if not np.ptp(self._targets.values):
             return self._constant()
         effort, none = self._effort, np.empty(0, np.intp)
@@ -151,7 +151,7 @@ class Learner:
             final = self._folds[0]
         else:
             self._keeps_first_fold = False
-            final = self._maker.fold(none, self._maker.telling(none) if is_screened else None)
+            final = self._maker.fold(none, self._maker.selected(none) if is_screened else None)
         if final.encoding.is_empty:
             return self._constant()
         if self._tried:
@@ -161,9 +161,9 @@ class Learner:
             self._validate([hyperparameters.one_view(self._classes)])
 
         targets = held_out_targets(self._folds)
-        blend = chosen_blend(self._tried, targets, effort, self._has_room)
+        blend = chosen_blend(self._tried, targets, effort, self._is_affordable)
         if (rare := self._targets.minority) < _RARE * self._rows:
-            blend = blend.sharpened(rare / (rare + _DOUBTED_ROWS), targets)
+            blend = blend.tempered(rare / (rare + _DOUBTED_ROWS), targets)
         kept = [one.parameters for one in blend.weights if one.parameters]
         trained = kept or self._retrained(blend, final, blocks)
         model = assembled(blend, trained, final, self._maker.sparse)
@@ -176,9 +176,9 @@ class Learner:
         whether they do.
         """
         if len(self._maker.columns) >= _MANY_ATTRIBUTES and parts:
-            kept = self._maker.telling(parts[0])
+            kept = self._maker.selected(parts[0])
             if 2 * len(kept) <= len(self._maker.columns):
-                later = (self._maker.fold(part, self._maker.telling(part)) for part in parts[1:])
+                later = (self._maker.fold(part, self._maker.selected(part)) for part in parts[1:])
                 self._start_on(chain([self._maker.fold(parts[0], kept)], later))
         if self._tried and not self._gains_from_all_attributes():
             return True
@@ -220,7 +220,7 @@ class Learner:
         rows, is_numeric = self._folds[0].encoding.rows, self._targets.loss != "log"
         inputs, is_sparse = len(rows.starts) - 1, rows.entries is not None
         return self._effort.candidates(
-            Task(self._classes, is_numeric, inputs, self._rows, is_sparse)
+            DataShape(self._classes, is_numeric, inputs, self._rows, is_sparse)
         )
 
     def _search_on(self) -> None:
@@ -281,7 +281,9 @@ class Learner:
         self._tried += monitor.candidates
         return monitor.candidates
 
-    def _retrained(self, blend: Blend, final: Fold, blocks: Blocks | None) -> list[Parameters]:
+    def _retrained(
+        self, blend: Blend, final: Fold, blocks: TrainingBlocks | None
+    ) -> list[Parameters]:
         self._report("training on all rows")
         final = replace(final, blocks=len(blocks.tables) if blocks else 1)
         growth = (self._rows * final.blocks / len(self._folds[0].training)) ** 0.5
@@ -292,14 +294,14 @@ class Learner:
         stages: Iterator[list[Fit]] = iter([fits])
         if blocks and final.blocks > 1 and self._options.epochs:
             stages = fits_by_block(fits, final, self._maker.sparse, blocks)
-        return self._train(next(stages), _TRAINING_SHARE, sequels=stages)
+        return self._train(next(stages), _TRAINING_SHARE, later_stages=stages)
 
     def _train(
         self,
         fits: list[Fit],
         time_share: float,
         monitor: EarlyStopping | None = None,
-        sequels: Iterable[list[Fit]] = (),
+        later_stages: Iterable[list[Fit]] = (),
     ) -> list[Parameters]:
         # Imported late, so that a saved model predicts where OpenCL is absent.
         from clcentroid.opencl.gradient.training import train
@@ -312,11 +314,11 @@ class Learner:
         if options.shared_training:
             return options.shared_training((fits, monitor))
         context = open_device(options.device, "gradient")
-        return train(context, fits, monitor, lambda: self._is_late(time_share), sequels)
+        return train(context, fits, monitor, lambda: self._is_late(time_share), later_stages)
 
     def _constant(self) -> Learned:
-        view = View(np.zeros((self._classes, 1), np.float16), np.arange(self._classes), 0.0)
-        model = Model([], np.zeros((0, 1), np.float16), [view], self._targets.prior)
+        view = Closeness(np.zeros((self._classes, 1), np.float16), np.arange(self._classes), 0.0)
+        model = Sum.of_views([], np.zeros((0, 1), np.float16), [view], self._targets.prior)
         positions = Positions(np.empty((self._rows, 0)))
         return Learned(model, positions, np.arange(self._rows), model.scores(positions), [])
 
@@ -338,10 +340,10 @@ class Learner:
         dropout = settings.view_dropout * (views > 1)
         settings = replace(settings, is_additive=True) if self._options.monotone else settings
         settings = replace(settings, views=views, prototypes=prototypes, view_dropout=dropout)
-        return self._options.room.fitted(settings) if self._options.room else settings
+        return self._options.budget.fitted(settings) if self._options.budget else settings
 
-    def _has_room(self, members: Sequence[Hyperparameters]) -> bool:
-        if (room := self._options.room) and room.taken_by(members) > room.bytes:
+    def _is_affordable(self, members: Sequence[Hyperparameters]) -> bool:
+        if (budget := self._options.budget) and budget.taken_by(members) > budget.bytes:
             return False
         return sum(one.size for one in members) <= self._most_prototypes
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
 
-_SHARPNESS = (0.02, 4.0)  # the least and the most
+_INVERSE_TEMPERATURES = (0.02, 4.0)  # the least and the most
 _BRACKET = 1.25
 _LEAST_SIZE = 0.003  # of the mean class; with more, a few rare rows are learned by heart
 _RARE_EVENTS = 0.02  # of the rows; so few above the median are the high class by themselves
@@ -17,7 +17,7 @@ OBJECTIVES = ("accuracy", "balanced-accuracy", "macro-f1", "cost")
 
 
 class Calibrated(NamedTuple):
-    sharpness: float  # the factor on scores less the prior's: one over the temperature
+    inverse_temperature: float  # the factor on scores less the prior's: one over the temperature
     losses: Floats  # of each row, times its share of the weight
 
     @property
@@ -69,30 +69,36 @@ class Targets:
         weighted: Floats = losses * self._shares
         return weighted
 
-    def sharpened(self, scores: Floats, sharpness: float) -> Floats:
-        return sharpness * scores + (1 - sharpness) * self.prior[:, None]
+    def tempered(self, scores: Floats, inverse_temperature: float) -> Floats:
+        return inverse_temperature * scores + (1 - inverse_temperature) * self.prior[:, None]
 
-    def calibrated(self, scores: Floats, sharpness: float = 1.0) -> Calibrated:
+    def calibrated(self, scores: Floats, inverse_temperature: float = 1.0) -> Calibrated:
         """Temperature scaling, by parabolas through three losses, from a first guess."""
         for _ in range(8):
             low, middle, high = (
-                self.losses(self.sharpened(scores, sharpness * _BRACKET**power)).sum()
+                self.losses(self.tempered(scores, inverse_temperature * _BRACKET**power)).sum()
                 for power in (-1, 0, 1)
             )
             move = (low - high) / 2 / max(low - 2 * middle + high, 1e-12)
-            sharpness = float(np.clip(sharpness * _BRACKET ** np.clip(move, -3, 3), *_SHARPNESS))
-            if abs(move) < 1.5 or sharpness in _SHARPNESS:
+            inverse_temperature = float(
+                np.clip(
+                    inverse_temperature * _BRACKET ** np.clip(move, -3, 3), *_INVERSE_TEMPERATURES
+                )
+            )
+            if abs(move) < 1.5 or inverse_temperature in _INVERSE_TEMPERATURES:
                 break
-        sharpness = float(f"{sharpness:.3g}")  # further digits would differ between machines
-        return Calibrated(sharpness, self.losses(self.sharpened(scores, sharpness)))
+        inverse_temperature = float(
+            f"{inverse_temperature:.3g}"
+        )  # further digits would differ between machines
+        return Calibrated(
+            inverse_temperature, self.losses(self.tempered(scores, inverse_temperature))
+        )
 
     def error(self, scores: Floats) -> float:
         """The share that is misclassified; for numbers, the share of the prior's loss."""
         if self.loss == "log":
             return float(self._shares @ (scores.argmax(axis=0) != self.classes))
-        return float(
-            self.losses(scores).sum() / (self.losses(self.sharpened(scores, 0)).sum() or 1)
-        )
+        return float(self.losses(scores).sum() / (self.losses(self.tempered(scores, 0)).sum() or 1))
 
     @cached_property
     def _shares(self) -> Floats:

@@ -72,12 +72,12 @@ class EarlyStopping:
 
     def _record(self, candidate: Candidate, step: int, scores: Floats) -> float:
         """Returns the loss that the candidate may hope for."""
-        result = self._targets.calibrated(scores, candidate.result.sharpness)
+        result = self._targets.calibrated(scores, candidate.result.inverse_temperature)
         gain = candidate.loss - result.loss
         candidate.idle = 0 if gain > _TOLERANCE * result.loss else candidate.idle + 1
         if gain > 0:
             candidate.steps, candidate.result = step, result
-            candidate.scores = self._targets.sharpened(scores, result.sharpness)
+            candidate.scores = self._targets.tempered(scores, result.inverse_temperature)
         return candidate.loss - 3 * max(gain, 0)
 
 
@@ -102,9 +102,9 @@ class Blend(NamedTuple):
     def size(self) -> int:
         return sum(member.settings.size for member in self.weights)
 
-    def sharpened(self, sharpness: float, targets: Targets) -> "Blend":
-        weights = {one: sharpness * weight for one, weight in self.weights.items()}
-        scores = targets.sharpened(self.scores, sharpness)
+    def tempered(self, inverse_temperature: float, targets: Targets) -> "Blend":
+        weights = {one: inverse_temperature * weight for one, weight in self.weights.items()}
+        scores = targets.tempered(self.scores, inverse_temperature)
         return Blend(weights, scores, targets.losses(scores))
 
 
@@ -121,7 +121,7 @@ def chosen_blend(
     candidates: Sequence[Candidate],
     targets: Targets,
     effort: Effort,
-    has_room: Callable[[list[Hyperparameters]], bool],
+    is_affordable: Callable[[list[Hyperparameters]], bool],
 ) -> Blend:
     """Forward selection makes ever larger blends. Of these and the lone candidates, the choice is
     the smallest that the best does not clearly beat.
@@ -133,7 +133,7 @@ def chosen_blend(
         others = [
             one
             for one in candidates
-            if one not in blend.weights and has_room([*members, one.settings])
+            if one not in blend.weights and is_affordable([*members, one.settings])
         ]
         trials = [_joined(blend, one, targets) for one in others]
         if not trials or _loss(larger := min(trials, key=_loss)) >= _loss(blend):
@@ -157,9 +157,9 @@ def _joined(blend: Blend, candidate: Candidate, targets: Targets) -> Blend:
         for share in (1 / count, 0.5 / count)
     }
     share = min(mixes, key=lambda share: targets.losses(mixes[share]).sum())
-    sharpness, losses = targets.calibrated(mixes[share])
+    inverse_temperature, losses = targets.calibrated(mixes[share])
     weights = {one: (1 - share) * weight for one, weight in blend.weights.items()} | {
         candidate: share
     }
-    weights = {one: sharpness * weight for one, weight in weights.items()}
-    return Blend(weights, targets.sharpened(mixes[share], sharpness), losses)
+    weights = {one: inverse_temperature * weight for one, weight in weights.items()}
+    return Blend(weights, targets.tempered(mixes[share], inverse_temperature), losses)

@@ -21,7 +21,7 @@ _FINISHED, _ABANDONED = object(), object()
 _MOST_MODELS = 32
 _MOST_CELLS = 1 << 18  # of a group's tables; one of this size keeps a device busy by itself
 
-Model = TypeVar("Model")
+Item = TypeVar("Item")
 
 
 def run_in_lockstep(
@@ -77,8 +77,8 @@ class _Worker:
         return reply
 
 
-def groups(pairs: Iterable[tuple[Model, Instances]]) -> Iterator[list[tuple[Model, Instances]]]:
-    group: list[tuple[Model, Instances]] = []
+def groups(pairs: Iterable[tuple[Item, Instances]]) -> Iterator[list[tuple[Item, Instances]]]:
+    group: list[tuple[Item, Instances]] = []
     for pair in pairs:
         if group and not _is_small([*group, pair]):
             yield group

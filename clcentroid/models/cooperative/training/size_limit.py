@@ -13,26 +13,28 @@ from clcentroid.data.table.bags_of_words import bags_of
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.export.c.constants import constants
-from clcentroid.models.cooperative.encoding.columns import coded_columns
-from clcentroid.models.cooperative.encoding.encoder import CODE_FOLDS, Detail, Encoder
-from clcentroid.models.cooperative.encoding.inputs import Input, Lookup
+from clcentroid.models.cooperative.encoding import (
+    CODE_FOLDS,
+    Granularity,
+    InputEncoder,
+    coded_columns,
+)
 from clcentroid.models.cooperative.labels import relabelled, used_header
-from clcentroid.models.cooperative.prediction.exporting import described_scores
-from clcentroid.models.cooperative.prediction.views import Model, View
-from clcentroid.models.cooperative.training.blocks import Blocks
-from clcentroid.models.cooperative.training.hyperparameters import CELL_BYTES, Room, one_view
+from clcentroid.models.cooperative.training.blocks import TrainingBlocks
+from clcentroid.models.cooperative.training.hyperparameters import CELL_BYTES, ByteBudget, one_view
 from clcentroid.models.cooperative.training.learner import Learned, Learner, Options, Report
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.summarising import relevance
 from clcentroid.scoring import Description, Number, Softmax
+from clcentroid.scoring.model import Closeness, Input, Lookup, Sum
 
 # Encodings, each with the number of coordinates for which its table should have room.
 _LADDER = [
-    (Detail(), 24),
-    (Detail(knots=16, has_number_codes=False), 16),
-    (Detail(knots=8, labels=32, has_number_codes=False), 12),
-    (Detail(knots=3, labels=16, has_number_codes=False), 8),
-    (Detail(knots=1, labels=6, has_number_codes=False), 4),
+    (Granularity(), 24),
+    (Granularity(knots=16, has_number_codes=False), 16),
+    (Granularity(knots=8, labels=32, has_number_codes=False), 12),
+    (Granularity(knots=3, labels=16, has_number_codes=False), 8),
+    (Granularity(knots=1, labels=6, has_number_codes=False), 4),
 ]
 _ENCODING_SHARE = 0.7  # of the bytes, which leaves the rest for prototypes
 _LEAST_RELEVANCE = 0.9  # in the attributes that fit, unless the encoding is the plainest
@@ -41,13 +43,13 @@ _MOST_ATTRIBUTES = 2000
 
 
 class _Plan(NamedTuple):
-    detail: Detail
+    granularity: Granularity
     attributes: list[int]
-    room: Room
+    budget: ByteBudget
 
 
 def learned_within_size(
-    data: Instances, targets: Targets, options: Options, report: Report, blocks: Blocks
+    data: Instances, targets: Targets, options: Options, report: Report, blocks: TrainingBlocks
 ) -> Learned:
     """What a `Learner` gives, within `options.max_bytes` if that is set."""
     if options.max_bytes and bags_of(data):
@@ -63,13 +65,15 @@ def learned_within_size(
 
     def learned(plan: _Plan) -> Learned | None:
         """A fold's encoding, or a column's type in C, may take a little more than was planned."""
-        while planner.is_usable(plan.room):
-            limited = replace(options, detail=plan.detail, room=plan.room)
+        while planner.is_usable(plan.budget):
+            limited = replace(options, granularity=plan.granularity, budget=plan.budget)
             found = Learner(data, targets, limited, report, plan.attributes).run(blocks)
             if (excess := planner.size(found.model) - options.max_bytes) <= 0:
                 return found
-            room = replace(plan.room, bytes=plan.room.bytes - max(excess, plan.room.bytes // 8))
-            plan = plan._replace(room=room)
+            budget = replace(
+                plan.budget, bytes=plan.budget.bytes - max(excess, plan.budget.bytes // 8)
+            )
+            plan = plan._replace(budget=budget)
         return None
 
     best, least = None, np.inf
@@ -93,7 +97,7 @@ class _Planner:
         self._data, self._targets, self._options = data, targets, options
         self._classes = len(targets.prior)
 
-    def size(self, model: Model) -> int:
+    def size(self, model: Sum) -> int:
         """Of the constants in its C export, at most."""
         labels = np.unique(self._data.classes) if self._targets.loss == "log" else None
         link = Number() if labels is None else Softmax()
@@ -108,7 +112,7 @@ class _Planner:
             for own, used in pairs
         ]
         header = Instances(attributes, class_index=self._data.class_index)
-        scores = described_scores(relabelled(model, self._data, header))
+        scores = relabelled(model, self._data, header).simplified()
         arrays = constants(Description(header, scores, link, labels, is_compact=True))
         # These are not final yet, so they may need the widest type.
         widened = [arrays.pop(name) for name in ("biases", "scaling") if name in arrays]
@@ -116,20 +120,20 @@ class _Planner:
 
     def plans(self, relevance: Floats) -> Iterator[_Plan]:
         ranked, known = self._ranked(relevance), []
-        for detail, width in _LADDER:
-            inputs = self._inputs(ranked, detail)
+        for granularity, width in _LADDER:
+            inputs = self._inputs(ranked, granularity)
             chosen = self._affordable(inputs, width)
-            if detail == _LADDER[-1][0] and not chosen:
+            if granularity == _LADDER[-1][0] and not chosen:
                 chosen = [min(inputs, key=lambda index: self._least_size(inputs[index]))]
-            elif detail != _LADDER[-1][0] and relevance[chosen].sum() < _LEAST_RELEVANCE:
+            elif granularity != _LADDER[-1][0] and relevance[chosen].sum() < _LEAST_RELEVANCE:
                 continue
-            room = self._room([one for index in chosen for one in inputs[index]])
-            if room not in known:
-                known.append(room)
-                yield _Plan(detail, sorted(chosen), room)
+            budget = self._budget([one for index in chosen for one in inputs[index]])
+            if budget not in known:
+                known.append(budget)
+                yield _Plan(granularity, sorted(chosen), budget)
 
-    def is_usable(self, room: Room) -> bool:
-        return self._least_taken(room) <= room.bytes
+    def is_usable(self, budget: ByteBudget) -> bool:
+        return self._least_taken(budget) <= budget.bytes
 
     def least_bytes(self, relevance: Floats) -> int:
         inputs = self._inputs(self._ranked(relevance), _LADDER[-1][0])
@@ -141,12 +145,17 @@ class _Planner:
         count = 1 + np.searchsorted(relevance[ranked].cumsum(), 1 - _NEGLIGIBLE)
         return ranked[: min(count, _MOST_ATTRIBUTES)]
 
-    def _inputs(self, attributes: Ints, detail: Detail) -> dict[int, list[Input]]:
+    def _inputs(self, attributes: Ints, granularity: Granularity) -> dict[int, list[Input]]:
         """Of each attribute, in their order."""
         targets, everyone = self._targets, np.arange(len(self._data))
-        encoder = Encoder(
-            *(targets.values, targets.signals, targets.weights, everyone),
-            *(everyone % CODE_FOLDS, self._options.monotone, detail),
+        encoder = InputEncoder(
+            targets.values,
+            targets.signals,
+            targets.weights,
+            training=everyone,
+            code_folds=everyone % CODE_FOLDS,
+            monotone=self._options.monotone,
+            granularity=granularity,
         )
         inputs: dict[int, list[Input]] = {int(index): [] for index in attributes}
         for one in encoder.encode(list(coded_columns(self._data, list(inputs)))).inputs:
@@ -160,31 +169,31 @@ class _Planner:
         left, chosen = min(_ENCODING_SHARE * (self._options.max_bytes - fixed), free), []
         width += self._classes * bool(self._options.monotone)
         for index, own in inputs.items():
-            cost = self._overhead(own) - fixed + CELL_BYTES * width * sum(one.slots for one in own)
+            cost = self._overhead(own) - fixed + CELL_BYTES * width * sum(one.lines for one in own)
             if cost <= left:
                 left -= cost
                 chosen.append(index)
         return chosen
 
-    def _room(self, inputs: list[Input]) -> Room:
-        has_labels = [isinstance(one, Lookup) and not (one.places % 1).any() for one in inputs]
+    def _budget(self, inputs: list[Input]) -> ByteBudget:
+        has_labels = [isinstance(one, Lookup) and not (one.positions % 1).any() for one in inputs]
         axes = sum(
-            one.slots if is_labels and one.slots > 2 else 1
+            one.lines if is_labels and one.lines > 2 else 1
             for one, is_labels in zip(inputs, has_labels, strict=True)
         )
         is_monotone = bool(self._options.monotone)
-        left, slots = self._options.max_bytes - self._overhead(inputs), sum(i.slots for i in inputs)
-        return Room(left, slots, axes + is_monotone, self._classes, is_monotone)
+        left, slots = self._options.max_bytes - self._overhead(inputs), sum(i.lines for i in inputs)
+        return ByteBudget(left, slots, axes + is_monotone, self._classes, is_monotone)
 
     def _overhead(self, inputs: list[Input]) -> int:
         """All that a model of these inputs takes but its table and views."""
-        table = np.empty((sum(one.slots for one in inputs), 0))
-        view = View(np.empty((self._classes, 0)), np.arange(self._classes), 0.0)
-        return self.size(Model(inputs, table, [view], np.zeros(self._classes)))
+        table = np.empty((sum(one.lines for one in inputs), 0))
+        view = Closeness(np.empty((self._classes, 0)), np.arange(self._classes), 0.0)
+        return self.size(Sum.of_views(inputs, table, [view], np.zeros(self._classes)))
 
     def _least_size(self, inputs: list[Input]) -> int:
-        return self._overhead(inputs) + self._least_taken(self._room(inputs))
+        return self._overhead(inputs) + self._least_taken(self._budget(inputs))
 
-    def _least_taken(self, room: Room) -> int:
+    def _least_taken(self, budget: ByteBudget) -> int:
         smallest = replace(one_view(self._classes), rank=4, on_axes=False)
-        return room.taken_by([replace(smallest, is_additive=room.needs_additive_term)])
+        return budget.taken_by([replace(smallest, is_additive=budget.needs_additive_term)])

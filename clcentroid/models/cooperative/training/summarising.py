@@ -10,16 +10,12 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.labels import LEAST_ROWS
 from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.inspection.conditions import found_conditions
-from clcentroid.models.cooperative.encoding.inputs import (
-    Positions,
-    design_matrix,
-    slot_starts,
-    sparse_attributes,
-)
-from clcentroid.models.cooperative.prediction.summary import Summary
-from clcentroid.models.cooperative.prediction.views import Model
+from clcentroid.models.cooperative.encoding import sparse_attributes
+from clcentroid.models.cooperative.predictor import PrototypeSummary
 from clcentroid.models.cooperative.training.learner import Options
 from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.scoring.model import Closeness, Sum
+from clcentroid.scoring.positions import Positions
 
 _CELLS_AT_ONCE = 1 << 16
 
@@ -111,15 +107,17 @@ def _means(data: Instances, groups: Ints, rows: Ints, attributes: Ints) -> Float
     return means
 
 
-def needed_prototypes(model: Model, is_idle: Mask, positions: Positions, targets: Targets) -> Mask:
+def needed_prototypes(model: Sum, is_idle: Mask, positions: Positions, targets: Targets) -> Mask:
     """An idle prototype still adds to its class's score, so they go one by one, the faintest first.
 
     A class keeps one in every view. The rows must be in random order.
     """
     targets = targets[np.arange(len(positions))[:_ROWS]]
     points = np.hstack(list(model.points(positions[:_ROWS])))
-    closeness = np.vstack([view.closeness(own) for view, own in model.by_view(points)])
-    scores, classes, views = model.scores_at(points), model.classes, model.view_numbers
+    closeness = np.vstack(
+        [view.closeness(own) for view, own in model.by_term(points) if isinstance(view, Closeness)]
+    )
+    scores, classes, views = model.scores_at(points), model.owners, model.view_numbers
     groups, bound = views * len(scores) + classes, _MOST_LOSS * targets.losses(scores).sum()
     masses = np.add.reduceat(closeness, np.unique(groups, return_index=True)[1])
     idle, is_needed = np.flatnonzero(is_idle), np.ones(len(classes), bool)
@@ -137,11 +135,11 @@ def needed_prototypes(model: Model, is_idle: Mask, positions: Positions, targets
 
 
 def relevance(
-    model: Model, positions: Positions, targets: Targets, attributes: int, detail: float
+    model: Sum, positions: Positions, targets: Targets, attributes: int, sampling: float
 ) -> Floats:
     """The rows must be in random order."""
     costs = np.zeros(attributes)
-    for attribute, cost in _shuffling_costs(model, positions, targets, detail):
+    for attribute, cost in _shuffling_costs(model, positions, targets, sampling):
         costs[attribute] = cost
     if model.sparse is not None:
         costs[model.sparse.attributes] = _sparse_costs(model, positions, targets)
@@ -150,26 +148,22 @@ def relevance(
 
 
 def _shuffling_costs(
-    model: Model, positions: Positions, targets: Targets, detail: float
+    model: Sum, positions: Positions, targets: Targets, sampling: float
 ) -> Iterator[tuple[int, float]]:
-    used = np.array([one.attribute for one in model.inputs], np.intp)
-    work = len(set(used)) * (len(model.classes) + model.table.shape[1]) + 1
-    count = int(np.clip(detail * _SHUFFLED_CELLS / work, *_SHUFFLED_ROWS))
+    work = len(model.attributes) * (len(model.owners) + model.table.shape[1]) + 1
+    count = int(np.clip(sampling * _SHUFFLED_CELLS / work, *_SHUFFLED_ROWS))
     rows: Ints = np.arange(count) % len(positions)
     others = np.random.default_rng(0).permutation(count)
-    points = np.hstack(list(model.points(positions[rows])))
+    positions = positions[rows]
+    points = np.hstack(list(model.points(positions)))
     scores, weights = model.scores_at(points), targets.weights[rows] / count
-    for attribute in np.unique(used):
-        own = np.flatnonzero(used == attribute)
-        starts = slot_starts([model.inputs[number] for number in own])
-        lines = np.vstack([model.table[model.starts[n] : model.starts[n + 1]] for n in own])
-        design = design_matrix(positions.dense[rows[:, None], own], starts)
-        part = (design @ lines.astype(np.float64)).T
+    for attribute in model.attributes:
+        part = model.part(attribute, positions)
         shuffled = model.scores_at(points + part[:, others] - part)
         yield attribute, float(weights @ _divergence(scores, shuffled, targets.loss))
 
 
-def _sparse_costs(model: Model, positions: Positions, targets: Targets) -> Floats:
+def _sparse_costs(model: Sum, positions: Positions, targets: Targets) -> Floats:
     """Shuffling takes a rare value from its row and gives it to another: about twice the cost of
     the first step alone, which is quick to work out.
     """
@@ -197,48 +191,57 @@ def _divergence(scores: Floats, other: Floats, loss: str) -> Floats:
     return divergence
 
 
-def described(
-    model: Model,
+def with_summary(
+    model: Sum,
     data: Instances,
     positions: Positions,
     targets: Targets,
     blocks: int,
     options: Options,
-) -> tuple[Model, Summary]:
+) -> tuple[Sum, PrototypeSummary]:
     """The model, with each class's busiest prototypes first. The rows must be in random order,
     and stand for so many `blocks` of their size.
     """
     clock, labels = options.clock, np.unique(data.classes)
     sparse, total = sparse_attributes(data), len(data) * blocks
-    cells = len(model.classes) + len(model.views) * (data.num_attributes - len(sparse))
+    cells = len(model.owners) + len(model.views) * (data.num_attributes - len(sparse))
     least = max(int(_LEAST_CELLS / cells), 100)
     if (count := clock.affordable(len(data), _CELLS_PER_SECOND / cells, least)) < len(data):
         rows = np.union1d(np.arange(count), np.unique(targets.classes, return_index=True)[1])
         data, positions, targets = data[rows], positions[rows], targets[rows]
 
-    attracting, count = attraction(model, positions, targets), len(model.classes)
+    attracting, count = attraction(model, positions, targets), len(model.owners)
     if (is_idle := np.bincount(attracting.ravel(), minlength=count) == 0).any():
         is_needed = needed_prototypes(model, is_idle, positions, targets)
-        model, count = model.only(np.flatnonzero(is_needed)), is_needed.sum()
+        model, count = _only(model, np.flatnonzero(is_needed)), is_needed.sum()
         attracting = (is_needed.cumsum() - 1)[attracting]
     cover = sum_by(attracting.ravel(), np.tile(data.weights, len(model.views)), count)
-    order = np.lexsort((-cover, model.classes, model.view_numbers))
-    model, found = model.only(order), np.argsort(order)[attracting]
-    summary = summarised(model, labels, data, positions, targets, found, options.effort.detail)
+    order = np.lexsort((-cover, model.owners, model.view_numbers))
+    model, found = _only(model, order), np.argsort(order)[attracting]
+    summary = summarised(model, labels, data, positions, targets, found, options.effort.sampling)
     return model, summary.scaled(total / len(data), targets.loss == "log")
 
 
+def _only(model: Sum, kept: Ints) -> Sum:
+    """With these prototypes, in this order within each view."""
+    views = []
+    for number, (view, first) in enumerate(zip(model.views, model.first_prototypes, strict=True)):
+        own = kept[model.view_numbers[kept] == number] - first
+        views.append(replace(view, prototypes=view.prototypes[own], owners=view.owners[own]))
+    return model.with_views(views, model.table)
+
+
 def summarised(
-    model: Model,
+    model: Sum,
     labels: Ints,
     data: Instances,
     positions: Positions,
     targets: Targets,
     attracting: Ints,
-    detail: float,
-) -> Summary:
+    sampling: float,
+) -> PrototypeSummary:
     """`labels` are the model's classes, and `attracting` is what `attraction` gives."""
-    everyone, sparse, count = attracting.ravel(), sparse_attributes(data), len(model.classes)
+    everyone, sparse, count = attracting.ravel(), sparse_attributes(data), len(model.owners)
     weights = np.tile(data.weights, len(model.views))
     cover, overall = sum_by(everyone, weights, count), None
     is_small = np.bincount(everyone, minlength=count) < LEAST_ROWS
@@ -246,12 +249,12 @@ def summarised(
     values = np.empty((count, data.num_attributes))
     values[is_small] = blurred_values(data, neighbours, sparse)
     if not is_small.all():
-        most = detail * _TYPICAL_CELLS // count // (data.num_attributes - len(sparse))
+        most = sampling * _TYPICAL_CELLS // count // (data.num_attributes - len(sparse))
         pairs = _samples(attracting, ~is_small, int(np.clip(most, *_TYPICAL_ROWS)))
         values[~is_small] = typical_values(data, *pairs, sparse)
     outcomes = np.tile(actual := data.values(data.class_attribute.name), len(model.views))
     if targets.loss == "log":
-        values[:, data.class_index] = own = labels[model.classes]
+        values[:, data.class_index] = own = labels[model.owners]
         second = sum_by(everyone, weights * (outcomes == own[everyone]), count)
     else:
         is_own, near = ~is_small[everyone], neighbours.ravel()
@@ -261,24 +264,24 @@ def summarised(
             np.append(weights[is_own], np.ones(len(near))),
         )
         overall = np.ravel(_moments(np.zeros(len(data), np.intp), actual, data.weights))
-    shares = relevance(model, positions, targets, data.num_attributes, detail)
+    shares = relevance(model, positions, targets, data.num_attributes, sampling)
     figures = model.view_numbers, np.column_stack([cover, second]), shares
-    summary = Summary(values, *figures, overall=overall)
+    summary = PrototypeSummary(values, *figures, overall=overall)
     conditions = found_conditions(summary.segments(data.header()), data, attracting, sparse)
     return replace(summary, conditions=conditions)
 
 
-def attraction(model: Model, positions: Positions, targets: Targets) -> Ints:
+def attraction(model: Sum, positions: Positions, targets: Targets) -> Ints:
     """Views × rows: the nearest prototype, for classes among those of the predicted one."""
     attracting = []
     for points in model.points(positions):
         predicted = model.scores_at(points).argmax(axis=0) if targets.loss == "log" else None
         attracting.append([view.nearest(own, predicted)[0] for view, own in model.by_view(points)])
-    return np.hstack(attracting) + model.firsts[:, None]
+    return np.hstack(attracting) + model.first_prototypes[:, None]
 
 
 def _neighbours(
-    model: Model, positions: Positions, targets: Targets, attracting: Ints, is_small: Mask
+    model: Sum, positions: Positions, targets: Targets, attracting: Ints, is_small: Mask
 ) -> Ints:
     """For each small prototype: its rows, and the nearest others, those of its class first."""
     small, count = np.flatnonzero(is_small), min(LEAST_ROWS, len(positions))
@@ -292,7 +295,7 @@ def _neighbours(
     far = np.ptp(distances) + 1
     distances += 2 * far * (attracting[:, rows][model.view_numbers[small]] != small[:, None])
     if targets.loss == "log":
-        distances += far * (model.classes[small, None] != targets.classes[rows])
+        distances += far * (model.owners[small, None] != targets.classes[rows])
     nearest: Ints = rows[np.sort(distances.argpartition(count - 1)[:, :count])]
     return nearest
 

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.models.cooperative.encoding.inputs import design_matrix
-from clcentroid.models.cooperative.training.clock import Clock
-from clcentroid.models.cooperative.training.hyperparameters import Hyperparameters
+from clcentroid.models.cooperative.training.hyperparameters import Clock, Hyperparameters
 from clcentroid.models.cooperative.training.losses import Objective
 from clcentroid.models.cooperative.training.selection import Candidate
 from clcentroid.opencl.gradient.problem import Fit
 from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
+from clcentroid.scoring.positions import design_matrix
 from clcentroid.scoring.softmax import probabilities
 
 _INERTIA, _ATTRACTION = 0.6, 1.4
@@ -129,8 +128,16 @@ def with_placed_prototypes(
     points = design_matrix(fit.rows.positions[rows], fit.rows.starts) @ fit.start.table
     reach, speed = float(np.abs(points).max()), float(points.std(axis=0).max())
     settings = SwarmSettings(
-        *(_PLACING_PARTICLES, iterations, True, _INERTIA, _ATTRACTION, _ATTRACTION),
-        *(-speed, speed, -reach, reach),
+        _PLACING_PARTICLES,
+        iterations,
+        ring=True,
+        inertia=_INERTIA,
+        cognitive=_ATTRACTION,
+        social=_ATTRACTION,
+        velocity_min=-speed,
+        velocity_max=speed,
+        position_min=-reach,
+        position_max=reach,
     )
     swarms = Swarms(
         open_device(device, "pso"),

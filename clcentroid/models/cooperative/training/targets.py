@@ -8,18 +8,17 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, child_seed, sum_by
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log, quoted
-from clcentroid.models.cooperative.prediction.contributions import mean_parts
-from clcentroid.models.cooperative.prediction.predictor import (
+from clcentroid.inspection.contributions import mean_parts
+from clcentroid.models.cooperative.predictor import (
+    ERROR_LINK,
     ErrorModel,
     Predictor,
-    Scaling,
+    Stage,
+    description_of,
     with_predictions,
 )
-from clcentroid.models.cooperative.prediction.summary import Stage
-from clcentroid.models.cooperative.prediction.views import Model
-from clcentroid.models.cooperative.training.blocks import Blocks, ShuffledBlocks
-from clcentroid.models.cooperative.training.clock import Clock
-from clcentroid.models.cooperative.training.hyperparameters import ERROR_EFFORT
+from clcentroid.models.cooperative.training.blocks import ShuffledBlocks, TrainingBlocks
+from clcentroid.models.cooperative.training.hyperparameters import ERROR_EFFORT, Clock
 from clcentroid.models.cooperative.training.learner import Learned, Learner, Options, Report
 from clcentroid.models.cooperative.training.losses import (
     Objective,
@@ -29,8 +28,9 @@ from clcentroid.models.cooperative.training.losses import (
     number_targets,
 )
 from clcentroid.models.cooperative.training.size_limit import learned_within_size
-from clcentroid.models.cooperative.training.summarising import described
+from clcentroid.models.cooperative.training.summarising import with_summary
 from clcentroid.models.cooperative.training.swarms import score_offsets
+from clcentroid.scoring.model import Number, Sum
 
 Scored = tuple[Floats, Floats]  # some rows' scores, and their weights
 
@@ -51,8 +51,8 @@ def totals_of(data: Instances, labels: Ints) -> Floats:
 
 
 def with_totals(
-    model: Model, tables: Sequence[Instances], wanted: Floats, scaling: Scaling | None, clock: Clock
-) -> Model:
+    model: Sum, tables: Sequence[Instances], wanted: Floats, scaling: Number | None, clock: Clock
+) -> Sum:
     """`wanted` has each class's share of the tables' weight, or else their mean number."""
 
     def scored() -> Iterator[Scored]:
@@ -71,7 +71,7 @@ def with_totals(
 def matching_offsets(
     scored: Callable[[], Iterable[Scored]],
     wanted: Floats,
-    scaling: Scaling | None,
+    scaling: Number | None,
     start: Floats | None = None,
     near: float = _EXACT,
 ) -> Floats:
@@ -95,7 +95,7 @@ def matching_offsets(
     return offsets.round(8)  # further digits would differ between machines
 
 
-def expectation(scored: Iterable[Scored], scaling: Scaling | None) -> tuple[Floats, Floats]:
+def expectation(scored: Iterable[Scored], scaling: Number | None) -> tuple[Floats, Floats]:
     """The mean prediction, and its derivatives by the biases, kept just clear of singular."""
     means: Floats = np.zeros(1)
     total, slopes = 0.0, np.zeros((1, 1))
@@ -137,7 +137,9 @@ def learn_classes(
         own = np.searchsorted(labels, block.classes)
         return Targets("log", own * 1.0, own, block.weights * class_weights[own], targets.prior)
 
-    learned = learned_within_size(data, targets, options, report, Blocks(tables, targets_of))
+    learned = learned_within_size(
+        data, targets, options, report, TrainingBlocks(tables, targets_of)
+    )
     model, positions, held_out, scores, history = learned
     model = replace(model, biases=model.biases - np.log(lifts))
     scores = scores - np.log(lifts)[:, None]
@@ -149,16 +151,19 @@ def learn_classes(
         model = with_totals(model, blocks, totals / np.sum(totals), None, options.clock)
     elif options.swarm_iterations:
         offsets = score_offsets(
-            *(scores, classes[held_out], data.weights[held_out], objective),
+            scores,
+            classes[held_out],
+            data.weights[held_out],
+            objective,
             options.clock.until_late(range(options.swarm_iterations), 1.0, least=2),
             child_seed(options.seed, "objective"),
         )
         model = replace(model, biases=model.biases + offsets.round(6))
-    model, summary = described(model, data, positions, targets, len(blocks), options)
-    if is_calibrated and len(model.classes) < len(learned.model.classes):
+    model, summary = with_summary(model, data, positions, targets, len(blocks), options)
+    if is_calibrated and len(model.owners) < len(learned.model.owners):
         model = with_totals(model, blocks, totals / np.sum(totals), None, options.clock)
     means = mean_parts(model, False, positions, data.weights)
-    return Predictor(model, summary, labels, means), history
+    return Predictor(description_of(data, model, None, labels), summary, means), history
 
 
 def learn_numbers(
@@ -180,10 +185,12 @@ def learn_numbers(
         (own.classes.min(), own.weights.sum(), _mean(own.classes, own.weights)) for own in blocks
     ]
     lowest, weights, means = np.transpose(sums)
-    scaling = scaling._replace(least=0.0) if lowest.min() >= 0 else scaling
+    scaling = replace(scaling, least=0.0) if lowest.min() >= 0 else scaling
     targets = targets_of(data)
-    learned = learned_within_size(data, targets, options, report, Blocks(tables, targets_of))
-    model, summary = described(
+    learned = learned_within_size(
+        data, targets, options, report, TrainingBlocks(tables, targets_of)
+    )
+    model, summary = with_summary(
         learned.model, data, learned.positions, targets, len(blocks), options
     )
     if loss != "absolute" and scaling.unit:
@@ -192,10 +199,10 @@ def learn_numbers(
     report("measuring the errors")
     errors = _error_model(data, learned, scaling, summary.relevance, options)
     parts = mean_parts(model, True, learned.positions, data.weights)
-    return Predictor(model, summary, np.empty(0, np.intp), parts, scaling, errors), learned.history
+    return Predictor(description_of(data, model, scaling), summary, parts, errors), learned.history
 
 
-def targets_of_numbers(data: Instances, loss: str, scaling: Scaling) -> Targets:
+def targets_of_numbers(data: Instances, loss: str, scaling: Number) -> Targets:
     if loss == "poisson" and data.classes.min() < 0:
         raise ClcentroidError(
             f"{data.source}: the loss poisson is for counts, but "
@@ -209,7 +216,7 @@ def _mean(values: Floats, weights: Floats) -> Floats:
     return mean
 
 
-def _on_the_level_of(model: Model, learned: Learned, data: Instances, scaling: Scaling) -> Learned:
+def _on_the_level_of(model: Sum, learned: Learned, data: Instances, scaling: Number) -> Learned:
     """The held-out errors are to be those of the final model, so its mean is made theirs."""
     rows, scores = data[learned.held_out], learned.held_out_scores
     mean = _mean(scaling.numbers(model.scores_of(rows)), rows.weights)
@@ -217,13 +224,13 @@ def _on_the_level_of(model: Model, learned: Learned, data: Instances, scaling: S
     return learned._replace(held_out_scores=scores + offsets[:, None])
 
 
-def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:
+def _scaling(values: Floats, weights: Floats, loss: str) -> Number:
     """Such that a score of 0 predicts the best constant. The unit is 0 if all values are alike."""
     shares = weights / weights.sum()
     median = float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
     mean = median + float((shares * (values - median)).sum())  # exact for 1e9 plus a little
     if loss == "poisson":
-        return Scaling(0.0, mean, True)
+        return Number(0.0, mean, True)
     centre, power = (median, 1) if loss == "absolute" else (mean, 2)
     gaps = np.abs(values - centre)
     if loss == "absolute":  # a few wild values must not make all other differences vanish
@@ -231,15 +238,15 @@ def _scaling(values: Floats, weights: Floats, loss: str) -> Scaling:
         gaps = gaps.clip(max=10 * usual or None)
     largest = float(gaps.max())  # so that squares neither overflow nor vanish
     unit = largest * float((shares * (gaps / (largest or 1)) ** power).sum()) ** (1 / power)
-    return Scaling(centre, unit, False)
+    return Number(centre, unit, False)
 
 
-def _scaled(values: Floats, scaling: Scaling) -> Floats:
+def _scaled(values: Floats, scaling: Number) -> Floats:
     return (values - scaling.offset) / (scaling.unit or 1)
 
 
 def _error_model(
-    data: Instances, learned: Learned, scaling: Scaling, relevance: Floats, options: Options
+    data: Instances, learned: Learned, scaling: Number, relevance: Floats, options: Options
 ) -> ErrorModel:
     """Normalised conformal prediction: the held-out errors are divided by a model of their size."""
     order = np.argsort(learned.held_out)[: 2 * ERROR_EFFORT.held_out_rows]  # the rows' random order
@@ -255,7 +262,7 @@ def _error_model(
     table = with_predictions(rows, predicted)
     own = Learner(table, targets, modest, lambda _: None, attributes).run()
 
-    ratios = errors[own.held_out] / Scaling(0, 1, True).numbers(own.held_out_scores)
+    ratios = errors[own.held_out] / ERROR_LINK.numbers(own.held_out_scores)
     # Of n errors, the i-th largest is exceeded by a new one with chance i / (n + 1).
     weights = rows.weights[own.held_out][np.argsort(ratios)]
     levels = (weights.cumsum() - weights / 2 + weights.mean() / 2) / (

@@ -1,32 +1,38 @@
-"""Contributions as users get them: about the training rows' mean, and adding up exactly.
+"""Each attribute's part in a prediction, about the training rows' mean: integrated gradients.
 
 A point is a sum over attributes, so an attribute's part is its own vector times the mean gradient
-along that line. Single precision is enough, as the caller makes up what the sum misses.
+on the line from 0 to the point. That is worked out in single precision, and then made to add up.
+The model's terms must be `Closeness`, and then at most an additive one.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
-from clcentroid.models.cooperative.encoding.inputs import Positions, design_matrix
-from clcentroid.models.cooperative.prediction.views import Model, View
+from clcentroid.scoring.model import Closeness, Description, Number, Sum, View
+from clcentroid.scoring.positions import Positions, design_matrix
 
 _NODES = 4  # of the Gauss-Legendre rule along the line: within about 1% of the integral
+_RULE = [
+    (float(node + 1) / 2, float(weight) / 2)
+    for node, weight in zip(*np.polynomial.legendre.leggauss(_NODES), strict=True)
+]
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
 _MOST_ROWS_AT_ONCE = 2048
 
 _MEAN_ROWS = (100, 1000)  # the least and the most
 _MEAN_CELLS = 2e5  # rows × the model's size
 _BLOCK_ROWS, _BLOCK_CELLS = 1024, 1 << 19  # few enough to stay in the cache
+_FARTHEST = 1 + Closeness.FARTHEST / 8
 _NEVER = -1000.0  # the score of a class that training lacked, whose softmax is exactly 0
 
 
-class Attribution:
+class _Attribution:
     """Of outputs that are sums of the classes' scores, by `mixing`: outputs × classes."""
 
-    def __init__(self, model: Model, mixing: Floats) -> None:
+    def __init__(self, model: Sum, mixing: Floats) -> None:
         from scipy.sparse import csr_array
 
         self._model, self._mixing = model, mixing.astype(np.float32)
@@ -44,7 +50,7 @@ class Attribution:
         """Rows × outputs × `attributes`. With `base`, they add up to the outputs."""
         shape = len(positions), len(self.base), len(self.attributes)
         parts = np.zeros(shape, np.float32)
-        widest = max(len(view.classes) for view in self._model.views)
+        widest = max(len(view.owners) for view in self._model.views)
         step = int(np.clip(_CELLS_AT_ONCE // widest, 64, _MOST_ROWS_AT_ONCE))
         for rows in _slices(len(positions), step):
             block, own = positions[rows], parts[rows]
@@ -97,7 +103,7 @@ def _mean_gradient(view: View, points: Floats) -> Floats:
         root = crossed * -t
         root += fixed
         root += t * t / 8 * squares
-        np.reciprocal(np.minimum(root, View.FARTHEST, out=root), out=root)
+        np.reciprocal(np.minimum(root, _FARTHEST, out=root), out=root)
         closeness = root * root
         closeness *= closeness
         closeness *= closeness
@@ -109,14 +115,14 @@ def _mean_gradient(view: View, points: Floats) -> Floats:
         pull *= closeness
         factors = 2 * weight / (members @ closeness)
         outward += t * factors * (members @ pull)
-        pull *= factors[view.classes]
+        pull *= factors[view.owners]
         pulls += pull
-    ends = np.flatnonzero(np.diff(view.classes)) + 1
+    ends = np.flatnonzero(np.diff(view.owners)) + 1
     pairs = zip(np.split(centres, ends), np.split(pulls, ends), strict=True)
     gradient = np.array([own.T @ own_pulls for own, own_pulls in pairs])
 
     # The gradient along the line is known exactly, from the scores at its two ends.
-    rise = np.log(members @ powers(1)[1] / (members @ np.minimum(fixed, View.FARTHEST) ** -8))
+    rise = np.log(members @ powers(1)[1] / (members @ np.minimum(fixed, _FARTHEST) ** -8))
     missing = rise - (gradient * points).sum(axis=1) + outward * squares
     gradient += (missing / (squares + 1e-4) - outward)[:, None] * points
     return view.gain * gradient
@@ -126,64 +132,50 @@ def _slices(count: int, step: int) -> Iterator[slice]:
     return (slice(first, first + max(step, 1)) for first in range(0, count, max(step, 1)))
 
 
-_RULE = [
-    (float(node + 1) / 2, float(weight) / 2)
-    for node, weight in zip(*np.polynomial.legendre.leggauss(_NODES), strict=True)
-]
-
-
-def mean_parts(model: Model, is_numeric: bool, positions: Positions, weights: Floats) -> Floats:
+def mean_parts(model: Sum, is_numeric: bool, positions: Positions, weights: Floats) -> Floats:
     """Outputs × the dense attributes in use. A sparse one's part stays 0 where it is absent.
 
     The rows must be in random order.
     """
-    attribution = Attribution(model, _mixing(model, is_numeric))
-    size = len(model.classes) + len(attribution.base) * len(attribution.attributes)
+    attribution = _Attribution(model, _mixing(model, is_numeric))
+    size = len(model.owners) + len(attribution.base) * len(attribution.attributes)
     rows = slice(int(np.clip(_MEAN_CELLS / size, *_MEAN_ROWS)))
     parts = attribution.parts(positions[rows])[:, :, : len(attribution.dense)]
     means: Floats = np.average(parts, axis=0, weights=weights[rows]).astype(np.float16)
     return means
 
 
-def mean_parts_shape(model: Model, is_numeric: bool) -> tuple[int, int]:
-    return len(_mixing(model, is_numeric)), len({one.attribute for one in model.inputs})
+def mean_parts_shape(model: Sum) -> tuple[int, int]:
+    return 1 if model.count == 2 else model.count, len(model.attributes)
 
 
-def class_parts(
-    model: Model, means: Floats, data: Instances, scores: Floats, labels: Ints
+def contributions(
+    description: Description, means: Floats, data: Instances, scores: Floats
 ) -> Floats:
-    """`scores` are those of the classes `labels`, which occur in training."""
+    """Rows × outputs × (predictors + 1), the base value last. `means` are the `mean_parts`, and
+    `scores` those of the rows.
+    """
+    model, link, labels = description.scores, description.link, description.classes
+    assert isinstance(model, Sum)
+    if isinstance(link, Number):
+        parts, totals = np.empty((len(data), 1, len(data.predictors) + 1)), link.numbers(scores)
+        for rows, centred in _centred_parts(model, means, data, True):
+            parts[rows] = _completed(_through(link, centred), totals[rows, None])
+        return parts
     totals = (_mixing(model, False) @ scores).T
     parts = np.zeros((len(data), data.num_classes, len(data.predictors) + 1))
     parts[:, :, -1] = _NEVER
     for rows, centred in _centred_parts(model, means, data, False):
         own = _completed(centred, totals[rows])
-        if len(labels) == 2:
-            parts[rows, labels[:1]], parts[rows, labels[1:]] = 0 - own, own
-        else:
-            parts[rows, labels] = own
-    return parts
-
-
-def number_parts(
-    model: Model,
-    means: Floats,
-    data: Instances,
-    numbers: Floats,
-    scaled: Callable[[Floats], Floats],
-) -> Floats:
-    """`scaled` turns the parts of the scores' difference into those of the predicted `numbers`."""
-    parts = np.empty((len(data), 1, len(data.predictors) + 1))
-    for rows, centred in _centred_parts(model, means, data, True):
-        parts[rows] = _completed(scaled(centred), numbers[rows, None])
+        parts[rows, labels] = np.hstack([0 - own, own]) if len(labels) == 2 else own
     return parts
 
 
 def _centred_parts(
-    model: Model, means: Floats, data: Instances, is_numeric: bool
+    model: Sum, means: Floats, data: Instances, is_numeric: bool
 ) -> Iterator[tuple[slice, Floats]]:
     """Some rows at a time: rows × outputs × (predictors + 1), the base value last."""
-    attribution = Attribution(model, _mixing(model, is_numeric))
+    attribution = _Attribution(model, _mixing(model, is_numeric))
     shape = len(attribution.base), len(data.predictors) + 1
     places = np.searchsorted(data.predictors, attribution.attributes)
     base = attribution.base + means.sum(axis=1, dtype=np.float64)
@@ -198,6 +190,21 @@ def _centred_parts(
             done += len(found)
 
 
+def _through(link: Number, parts: Floats) -> Floats:
+    """Contributions to the scores' difference, the base value last, as ones to the number."""
+    base = parts[..., -1:].copy()
+    if link.is_logarithmic:  # each keeps its share of the way from the base to the number
+        way = np.minimum(parts.sum(axis=-1, keepdims=True), link.LARGEST_LOGARITHM) - base
+        base = np.exp(base)
+        parts *= base * np.divide(np.expm1(way), way, np.ones_like(way), where=way != 0)
+    parts *= link.unit
+    parts[..., -1:] = link.offset + link.unit * base
+    way, drop = parts[..., :-1].sum(axis=-1, keepdims=True), link.least - parts[..., -1:]
+    is_held = way < np.minimum(drop, 0)  # at the floor, each keeps its share of the way to it
+    parts[..., :-1] *= np.divide(np.minimum(drop, 0), way, np.ones_like(way), where=is_held)
+    return parts
+
+
 def _completed(parts: Floats, totals: Floats) -> Floats:
     """What rounding has left goes to each row's largest part, or else to its base value."""
     rows, outputs = np.indices(totals.shape)
@@ -207,7 +214,7 @@ def _completed(parts: Floats, totals: Floats) -> Floats:
     return parts
 
 
-def _mixing(model: Model, is_numeric: bool) -> Floats:
+def _mixing(model: Sum, is_numeric: bool) -> Floats:
     """Outputs × classes. A number is the second score less the first. A class's output is its score
     less the mean score, which changes no probability; of two, only the second needs working out.
     """

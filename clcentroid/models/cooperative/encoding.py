@@ -3,30 +3,34 @@
 A training row's code comes from other rows only. Otherwise a rare label would give its class away.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.data import limits
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import is_sparse, nonzero_counts, sparse_matrix
 from clcentroid.inspection.profile import are_apart
-from clcentroid.models.cooperative.encoding.columns import CodedColumn, quantile_places
-from clcentroid.models.cooperative.encoding.inputs import (
-    Curve,
-    Input,
-    Lookup,
-    Positions,
-    slot_starts,
-)
-from clcentroid.opencl.gradient.problem import ABSENT, Rows
+from clcentroid.opencl.gradient.problem import Rows
+from clcentroid.scoring.model import ABSENT, Curve, Input, Lookup, SparseInputs, line_starts
+from clcentroid.scoring.positions import Positions
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_CELL_BYTES = 8  # a code, and the screening's copy of it
+
+_MANY = 500  # rare attributes make a table sparse
+_RARELY = 0.05  # of the rows, the most in which a rare attribute is not 0
+_SELDOM = 0.25  # and the most for any sparse attribute of such a table
 
 CODE_FOLDS = 10
 _PRIOR_ROWS = 3.0  # a code is shrunk as if by so many rows of average target
 _TREND_KNOTS = 12
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _SPARSE_GROUP = 256  # slots that share a scale and a learning rate
 _KNOTS = (4, 48)  # the least and the most for a number
@@ -37,6 +41,65 @@ _OWN_LABELS = 100  # the commonest labels get a slot each, and the others share 
 _MANY_VALUES = 16  # more labels or distinct numbers than this may get target codes
 _INTERVALS = 2000  # the most for a number's target code
 _EVIDENCE = {"labels": 1.0, "numbers": 2.5}  # that a target code needs, in standard errors
+
+
+class CodedColumn(NamedTuple):
+    attribute: int
+    values: Floats | None  # a numeric attribute's distinct values, sorted, and then NaN
+    codes: Ints  # of each row; the last code is that of a missing value
+    size: int
+
+    def counts(self, rows: Ints) -> Ints:
+        return np.bincount(self.codes[rows], minlength=self.size)
+
+
+def coded_columns(data: Instances, attributes: Sequence[int]) -> Iterator[CodedColumn]:
+    if is_sparse(data):
+        limits.check_memory(
+            len(data) * len(attributes) * _CELL_BYTES,
+            f"{data.source}: {len(attributes):,} attributes that cannot stay sparse",
+            "make those with more than two labels numeric, or use fewer rows or attributes",
+        )
+    for index in attributes:
+        attribute, column = data.attributes[index], data.columns[index]
+        if attribute.is_nominal:
+            size = attribute.num_values + 1
+            yield CodedColumn(index, None, column % size, size)
+        else:
+            values, codes = np.unique(np.append(column, np.nan), return_inverse=True)
+            yield CodedColumn(index, values, codes[:-1].astype(np.int32), len(values))
+
+
+def quantile_places(counts: Ints, parts: int) -> Ints:
+    """The places in `counts` at which its total is cut into equal parts, with both ends."""
+    ends = counts.cumsum()
+    cuts = 1 + (np.arange(parts + 1) * (ends[-1] - 1) + parts // 2) // parts
+    places = np.searchsorted(ends, cuts)
+    distinct: Ints = places[np.append(True, places[1:] > places[:-1])]
+    return distinct
+
+
+def sparse_attributes(data: Instances) -> Ints:
+    """None, unless there are many. A nominal attribute may be one if it has two labels."""
+    if data.num_attributes <= _MANY:
+        return np.empty(0, np.intp)
+    shares = nonzero_counts(data) / len(data)
+    fitting = np.array([i for i in data.predictors if data.attributes[i].num_values <= 2], np.intp)
+    is_sparse = np.count_nonzero(shares[fitting] <= _RARELY) >= _MANY
+    return fitting[(shares[fitting] <= _SELDOM) & is_sparse]
+
+
+def sparse_inputs(data: Instances, attributes: Ints) -> SparseInputs | None:
+    """For those of the attributes that have a value in two rows or more."""
+    if not len(attributes):
+        return None
+    matrix = sparse_matrix(data, attributes)
+    is_known = ~np.isnan(matrix.data)
+    columns, sizes = matrix.indices[is_known], np.abs(matrix.data[is_known])
+    counts = np.bincount(columns, minlength=len(attributes))
+    kept = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts > 1)]
+    means = sum_by(columns, np.log2(sizes), len(attributes))[kept] / counts[kept]
+    return SparseInputs(attributes[kept], 2 ** means.round()) if len(kept) else None
 
 
 class TargetCode(NamedTuple):
@@ -77,7 +140,7 @@ def without_trend(groups: Ints, size: int, targets: Floats, weights: Floats) -> 
     return residuals
 
 
-class Detail(NamedTuple):
+class Granularity(NamedTuple):
     """How fine an encoding may be."""
 
     knots: int = _KNOTS[1]
@@ -117,7 +180,7 @@ class _Encoded(NamedTuple):
     direction: int = 0
 
 
-class Encoder:
+class InputEncoder:
     """`signals` are lines of numbers that stand for the target, such as a class's indicator.
     `monotone` has the direction of each constrained attribute.
     """
@@ -130,16 +193,16 @@ class Encoder:
         training: Ints,
         code_folds: Ints,
         monotone: Mapping[int, int],
-        detail: Detail,
+        granularity: Granularity,
     ) -> None:
-        self._monotone, self._detail = monotone, detail
+        self._monotone, self._granularity = monotone, granularity
         self._targets, self._training, self._weights = targets, training, weights[training]
         self._code_folds = code_folds  # of the training rows
         signals = signals[:, training]
         self._signals = signals - np.average(signals, axis=1, weights=self._weights)[:, None]
 
     def encode(self, columns: list[CodedColumn]) -> Encoding:
-        knots = min(knot_count(len(self._training), len(columns)), self._detail.knots)
+        knots = min(knot_count(len(self._training), len(columns)), self._granularity.knots)
         parts: list[_Encoded] = []
         for column in columns:
             counts = column.counts(self._training)
@@ -153,11 +216,11 @@ class Encoder:
 
         inputs = [part.input for part in parts]
         positions = np.array([part.positions for part in parts], np.float32)
-        ramps = [np.zeros(p.input.slots) if p.ramp is None else p.ramp for p in parts]
+        ramps = [np.zeros(p.input.lines) if p.ramp is None else p.ramp for p in parts]
         rows = Rows(
             np.ascontiguousarray(positions.reshape(len(parts), len(self._targets)).T),
             self._targets,
-            slot_starts(inputs),
+            line_starts(inputs),
             sum(part.ramp is not None for part in parts),
             np.concatenate([[], *(part.frequencies for part in parts)]),
             np.concatenate([[], *ramps]),
@@ -171,14 +234,14 @@ class Encoder:
         seen, direction = np.flatnonzero(counts[:-1]), self._monotone.get(column.attribute, 0)
         if len(seen) > 1 and len(chosen := _knots(values[seen], counts[seen], knots)) > 1:
             curve = Curve(column.attribute, chosen)
-            places = curve.positions(values)
+            places = curve.locate(values)
             ramp = _ramp(curve, places[seen], counts[seen])
             yield _Encoded(curve, places[column.codes], *ramp, direction)
         if len(seen) and counts[-1] > 1:
             gaps = Lookup(column.attribute, 2, np.array([0.0, 1.0]), np.empty(0))
             shares = np.array([counts[:-1].sum(), counts[-1]]) / counts.sum()
             yield _Encoded(gaps, (column.codes == column.size - 1) * 1.0, shares, None)
-        may_be_coded = self._detail.has_number_codes and len(self._signals) and not direction
+        may_be_coded = self._granularity.has_number_codes and len(self._signals) and not direction
         if len(seen) > _MANY_VALUES and may_be_coded:
             # Some numbers matter value by value, as prices and codes do, which no curve can follow.
             # A single class has no signal for that, and a monotone attribute no right to it.
@@ -201,15 +264,15 @@ class Encoder:
             chosen = _knots(seen * 1.0, counts[seen], knots)
             chosen[0] -= 1 / 32  # a place between knots tells a stored curve from plain labels
             curve = Curve(column.attribute, chosen)
-            places = curve.positions(np.append(np.arange(column.size - 1), np.nan))
-            lookup = Lookup(column.attribute, curve.slots, places, unknown=ABSENT)
+            places = curve.locate(np.append(np.arange(column.size - 1), np.nan))
+            lookup = Lookup(column.attribute, curve.lines, places, unknown=ABSENT)
             ramp = _ramp(curve, places[seen], counts[seen])
             yield _Encoded(lookup, places[column.codes], *ramp, self._monotone[column.attribute])
 
     def _labels(self, column: CodedColumn, counts: Ints) -> Iterator[_Encoded]:
         """A label that a single row has may name a person, so it is treated as an unknown one."""
         is_known = counts > 1
-        commonest = np.argsort(-counts, kind="stable")[: self._detail.labels]
+        commonest = np.argsort(-counts, kind="stable")[: self._granularity.labels]
         own = commonest[is_known[commonest]]
         has_others = counts[own].sum() < counts.sum()
         unknown = len(own) if has_others else ABSENT
@@ -236,12 +299,12 @@ class Encoder:
         values, counts = np.unique(code.by_row.astype(np.float32), return_counts=True)
         if len(values) > 1:
             curve = Curve(attribute, _knots(values.astype(np.float64), counts, _CODE_KNOTS))
-            exact = curve.positions(np.append(0, code.by_group))
+            exact = curve.locate(np.append(0, code.by_group))
             unknown, places = np.split((exact * 32).round() / 32, [1])  # makes a smaller file
             positions = places[groups]
-            positions[self._training] = curve.positions(code.by_row)
-            ramp = _ramp(curve, curve.positions(values), counts)
-            lookup = Lookup(attribute, curve.slots, places, edges, unknown.item())
+            positions[self._training] = curve.locate(code.by_row)
+            ramp = _ramp(curve, curve.locate(values), counts)
+            lookup = Lookup(attribute, curve.lines, places, edges, unknown.item())
             yield _Encoded(lookup, positions, *ramp)
 
 
@@ -260,8 +323,8 @@ def _knots(values: Floats, counts: Ints, count: int) -> Floats:
 def _ramp(curve: Curve, places: Floats, counts: Ints) -> tuple[Floats, Floats]:
     """The knots' frequencies, and a straight curve: half a knot's rank, half its value."""
     lower = places.astype(np.intp)
-    shares = sum_by(lower, counts * (lower + 1 - places), curve.slots + 1)
-    shares += sum_by(lower + 1, counts * (places - lower), curve.slots + 1)
+    shares = sum_by(lower, counts * (lower + 1 - places), curve.lines + 1)
+    shares += sum_by(lower + 1, counts * (places - lower), curve.lines + 1)
     shares = shares[:-1] / shares.sum()
 
     def standardised(numbers: Floats) -> Floats:

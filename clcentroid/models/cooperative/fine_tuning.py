@@ -12,16 +12,16 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, child_seed, offsets, sum_by
 from clcentroid.inspection.profile import Profile
-from clcentroid.models.cooperative.encoding.encoder import Encoding, with_entries
-from clcentroid.models.cooperative.encoding.inputs import Input, Positions
-from clcentroid.models.cooperative.prediction.views import Model, View
+from clcentroid.models.cooperative.encoding import Encoding, with_entries
+from clcentroid.models.cooperative.growth import is_curved
 from clcentroid.models.cooperative.training.initialisation import drawn_batches
 from clcentroid.models.cooperative.training.learner import Options
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.selection import is_clearly_better
-from clcentroid.models.cooperative.updating.growth import is_curved
 from clcentroid.opencl.gradient.monotone import within_rules
 from clcentroid.opencl.gradient.problem import Fit, Parameters, Rates, Rows
+from clcentroid.scoring.model import Closeness, Input, Sum
+from clcentroid.scoring.positions import Positions
 
 _FAR_AWAY = 1000.0
 _LEVELS = (np.arange(200) + 0.5) / 200
@@ -37,7 +37,7 @@ _ROW_CURVATURE = 0.15  # of a usual row's loss, in the logarithm of the temperat
 
 
 def engine_rows(
-    model: Model,
+    model: Sum,
     positions: Positions,
     targets: Floats,
     profile: Profile,
@@ -50,30 +50,33 @@ def engine_rows(
     directions = [monotone.get(one.attribute, 0) for one in curves]
     rows = Rows(
         np.ascontiguousarray(positions.dense, np.float32),
-        *(targets, model.starts, len(curves)),
-        *(np.concatenate([[], *frequencies]), np.concatenate([[], *ramps])),
+        targets,
+        model.starts,
+        curves=len(curves),
+        frequencies=np.concatenate([[], *frequencies]),
+        ramps=np.concatenate([[], *ramps]),
         directions=np.array(directions, np.intp),
     )
-    return with_entries(Encoding(model.inputs, rows), positions.entries).rows
+    return with_entries(Encoding(list(model.inputs), rows), positions.entries).rows
 
 
 class WarmStart:
-    def __init__(self, model: Model, rows: Rows) -> None:
+    def __init__(self, model: Sum, rows: Rows) -> None:
         self._model, self._rows, views = model, rows, model.views
-        counts = np.max([np.bincount(view.classes) for view in views], axis=0)
-        rank, coordinates = -(-max(v.rank for v in views) // 4) * 4, sum(v.rank for v in views)
+        counts = np.max([np.bincount(view.owners) for view in views], axis=0)
+        rank, coordinates = -(-max(v.width for v in views) // 4) * 4, sum(v.width for v in views)
         self.classes = np.arange(len(counts)).repeat(counts)
         self.gains = np.array([view.gain for view in views])
         additive = np.arange(model.table.shape[1] - coordinates)
         self._columns = np.concatenate(
             [
-                *(n * rank + np.arange(v.rank) for n, v in enumerate(views)),
+                *(n * rank + np.arange(v.width) for n, v in enumerate(views)),
                 len(views) * rank + additive,
             ]
         )
         self._places = [
             offsets(counts)[own] + np.arange(len(own)) - np.searchsorted(own, own)
-            for own in (view.classes for view in views)
+            for own in (view.owners for view in views)
         ]
 
         # The engine keeps each input's mean at 0, so the prototypes and biases move along.
@@ -86,16 +89,16 @@ class WarmStart:
         for own, places, (view, move) in zip(
             prototypes, self._places, model.by_view(shift), strict=True
         ):
-            own[places] = np.pad(view.prototypes - move, ((0, 0), (0, rank - view.rank)))
+            own[places] = np.pad(view.prototypes - move, ((0, 0), (0, rank - view.width)))
         biases = model.biases + (shift[coordinates:] if len(additive) else 0)
         self.parameters = self._ruled(Parameters(table, prototypes, biases))
 
-    def model(self, trained: Parameters, share: float) -> Model:
+    def model(self, trained: Parameters, share: float) -> Sum:
         """So far along the way from the start to `trained`."""
         pairs = zip(self.parameters, trained, strict=True)
         return self._unpadded(Parameters(*(old + share * (new - old) for old, new in pairs)))
 
-    def in_half_precision(self, model: Model, seed: int) -> Model:
+    def in_half_precision(self, model: Sum, seed: int) -> Sum:
         """Rounded up or down at random, or many small updates would all be rounded away."""
         random = np.random.default_rng(seed)
 
@@ -108,25 +111,26 @@ class WarmStart:
         table, prototypes = (array.copy() for array in self.parameters[:2])
         table[:, self._columns] = dithered(model.table)
         for own, places, view in zip(prototypes, self._places, model.views, strict=True):
-            own[places, : view.rank] = dithered(view.prototypes)
+            own[places, : view.width] = dithered(view.prototypes)
         ruled = self._ruled(Parameters(table, prototypes, model.biases))
         halves = ruled.table.astype(np.float16), ruled.prototypes.astype(np.float16)
         rounded = self._unpadded(Parameters(*halves, model.biases))
         pairs = zip(rounded.views, model.views, strict=True)
-        return replace(rounded, views=[replace(view, gain=own.gain) for view, own in pairs])
+        views = [replace(view, gain=own.gain) for view, own in pairs]
+        return rounded.with_views(views, rounded.table)
 
     def _ruled(self, parameters: Parameters) -> Parameters:
         return within_rules(parameters, self._rows, int((self.classes == 0).sum()))
 
-    def _unpadded(self, parameters: Parameters) -> Model:
+    def _unpadded(self, parameters: Parameters) -> Sum:
         views = [
-            View(own[places, : view.rank], view.classes, view.gain)
+            Closeness(own[places, : view.width], view.owners, view.gain)
             for own, places, view in zip(
                 parameters.prototypes, self._places, self._model.views, strict=True
             )
         ]
         table = parameters.table[:, self._columns]
-        return replace(self._model, table=table, views=views, biases=parameters.biases)
+        return replace(self._model, biases=parameters.biases).with_views(views, table)
 
 
 def _frequencies(one: Input, profile: Profile) -> Floats:
@@ -138,11 +142,11 @@ def _frequencies(one: Input, profile: Profile) -> Floats:
             np.append(values.quantiles(_LEVELS), np.nan),
             _LEVELS * 0 + 1 / len(_LEVELS),
         )
-    places, masses = one.positions(column), np.append(masses * (1 - values.missing), values.missing)
+    places, masses = one.locate(column), np.append(masses * (1 - values.missing), values.missing)
     places, masses = places[places >= 0], masses[places >= 0]
     lower = places.astype(np.intp)
-    shares = sum_by(lower, masses * (lower + 1 - places), one.slots + 1)
-    shares = (shares + sum_by(lower + 1, masses * (places - lower), one.slots + 1))[:-1] + 1e-9
+    shares = sum_by(lower, masses * (lower + 1 - places), one.lines + 1)
+    shares = (shares + sum_by(lower + 1, masses * (places - lower), one.lines + 1))[:-1] + 1e-9
     frequencies: Floats = shares / shares.sum()
     return frequencies
 
@@ -163,8 +167,8 @@ USUAL_PACES = [Pace(80), Pace(25), Pace(250)]
 REHEARSING_PACES = [Pace(300, 2), Pace(100), Pace(900, 2)]
 
 
-class Lesson(NamedTuple):
-    """The new rows, in random order, and after them any that stand in for the earlier ones."""
+class TuningData(NamedTuple):
+    """The new rows, in random order, and after them any synthetic ones."""
 
     positions: Positions
     targets: Targets
@@ -174,18 +178,18 @@ class Lesson(NamedTuple):
 
 
 def fine_tuned(
-    model: Model, lesson: Lesson, profile: Profile, options: Options
-) -> tuple[Model, Ints, Floats]:
+    model: Sum, tuning: TuningData, profile: Profile, options: Options
+) -> tuple[Sum, Ints, Floats]:
     """The model, and some of the rows with their scores from models that did not see them."""
     from clcentroid.opencl.gradient.training import train
     from clcentroid.opencl.runtime.selection import open_device
 
-    targets, everyone = lesson.targets, np.arange(len(lesson.positions))
-    rows = engine_rows(model, lesson.positions, targets.values, profile, options.monotone)
-    start, share = WarmStart(model, rows), lesson.share**_SHARE_POWER
-    is_rehearsing, penalty = lesson.new_rows < len(everyone), _PENALTY / profile.rows
+    targets, everyone = tuning.targets, np.arange(len(tuning.positions))
+    rows = engine_rows(model, tuning.positions, targets.values, profile, options.monotone)
+    start, share = WarmStart(model, rows), tuning.share**_SHARE_POWER
+    is_rehearsing, penalty = tuning.new_rows < len(everyone), _PENALTY / profile.rows
     paces = REHEARSING_PACES if is_rehearsing else USUAL_PACES
-    size = max(lesson.new_rows, _LEAST_ROWS[is_rehearsing]) / 1000
+    size = max(tuning.new_rows, _LEAST_ROWS[is_rehearsing]) / 1000
 
     def trained(pairs: Sequence[tuple[Pace, Ints]], time_share: float) -> list[Parameters]:
         fits = []
@@ -196,8 +200,16 @@ def fine_tuned(
             order = training[drawn_batches(targets.weights[training], passes, _BATCH, seed)]
             fits.append(
                 Fit(
-                    *(rows, targets.loss, order, everyone[:0], start.parameters, start.classes),
-                    *(steps, seed, Rates(*np.multiply(_RATES, pace.rate)), start.gains),
+                    rows,
+                    targets.loss,
+                    order,
+                    held_out=everyone[:0],
+                    start=start.parameters,
+                    classes=start.classes,
+                    steps=steps,
+                    seed=seed,
+                    rates=Rates(*np.multiply(_RATES, pace.rate)),
+                    gain=start.gains,
                     decay=0.7 * penalty,
                     additive_decay=5 * penalty,
                 )
@@ -206,14 +218,14 @@ def fine_tuned(
         return train(context, fits, must_stop=lambda: options.clock.is_late(time_share))
 
     pace, held_out = paces[0], everyone
-    scores = model.scores(lesson.positions) if not lesson.parts else None
+    scores = model.scores(tuning.positions) if not tuning.parts else None
     if scores is None:
-        held_out = np.concatenate(lesson.parts)
-        pairs = [(one, np.delete(everyone, part)) for one in paces for part in lesson.parts]
+        held_out = np.concatenate(tuning.parts)
+        pairs = [(one, np.delete(everyone, part)) for one in paces for part in tuning.parts]
         found = iter(trained(pairs, 0.6))
         results = {
             one: np.hstack(
-                [start.model(next(found), share).scores(lesson.positions[p]) for p in lesson.parts]
+                [start.model(next(found), share).scores(tuning.positions[p]) for p in tuning.parts]
             )
             for one in paces
         }
@@ -224,20 +236,22 @@ def fine_tuned(
         ):
             pace = best
         scores = results[pace]
-    sharpness = _sharpness(targets[held_out], scores, min(profile.rows, _EVIDENT_ROWS))
-    scores = targets.sharpened(scores, sharpness)
+    inverse_temperature = _inverse_temperature(
+        targets[held_out], scores, min(profile.rows, _EVIDENT_ROWS)
+    )
+    scores = targets.tempered(scores, inverse_temperature)
     (final,) = trained([(pace, everyone)], 0.9)
-    model = _sharpened(start.model(final, share), sharpness, targets)
+    model = _tempered(start.model(final, share), inverse_temperature, targets)
     return start.in_half_precision(model, options.seed), held_out, scores
 
 
-def _sharpness(targets: Targets, scores: Floats, earlier_rows: int) -> float:
+def _inverse_temperature(targets: Targets, scores: Floats, earlier_rows: int) -> float:
     """One Newton step on its logarithm, held back by the evidence of so many earlier rows."""
     count = len(targets.values)
     rows = np.tile(np.arange(count), _EVIDENT_ROWS // count + 1)  # the log loss doubts few rows
     targets, scores = targets[rows], scores[:, rows]
     low, middle, high = (
-        count * targets.losses(targets.sharpened(scores, np.exp(0.1 * step))).sum()
+        count * targets.losses(targets.tempered(scores, np.exp(0.1 * step))).sum()
         for step in (-1, 0, 1)
     )
     slope, curvature = (high - low) / 0.2, max(low - 2 * middle + high, 0) / 0.01
@@ -245,9 +259,9 @@ def _sharpness(targets: Targets, scores: Floats, earlier_rows: int) -> float:
     return round(float(np.exp(np.clip(move, -0.5, 0.5))), 4)
 
 
-def _sharpened(model: Model, sharpness: float, targets: Targets) -> Model:
+def _tempered(model: Sum, inverse_temperature: float, targets: Targets) -> Sum:
     table = model.table.copy()
-    table[:, sum(view.rank for view in model.views) :] *= sharpness
-    views = [replace(view, gain=view.gain * sharpness) for view in model.views]
-    biases = targets.sharpened(model.biases[:, None], sharpness)[:, 0]
-    return replace(model, table=table, views=views, biases=biases)
+    table[:, sum(view.width for view in model.views) :] *= inverse_temperature
+    views = [replace(view, gain=view.gain * inverse_temperature) for view in model.views]
+    biases = targets.tempered(model.biases[:, None], inverse_temperature)[:, 0]
+    return replace(model, biases=biases).with_views(views, table)

@@ -13,13 +13,18 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.labels import LEAST_ROWS
 from clcentroid.data.table.splits import stratified_folds
+from clcentroid.inspection.contributions import mean_parts
 from clcentroid.inspection.novelty import NoveltyReference
 from clcentroid.inspection.profile import Profile
-from clcentroid.models.cooperative.encoding.inputs import positions_of
-from clcentroid.models.cooperative.prediction.contributions import mean_parts
-from clcentroid.models.cooperative.prediction.predictor import ErrorModel, Predictor, Scaling
-from clcentroid.models.cooperative.prediction.summary import Summary
-from clcentroid.models.cooperative.prediction.views import Model
+from clcentroid.models.cooperative import growth
+from clcentroid.models.cooperative.fine_tuning import TuningData, fine_tuned
+from clcentroid.models.cooperative.predictor import (
+    ErrorModel,
+    Predictor,
+    PrototypeSummary,
+    description_of,
+)
+from clcentroid.models.cooperative.rehearsal import is_shifted, relabelled_rows, synthetic_rows
 from clcentroid.models.cooperative.training.learner import Options
 from clcentroid.models.cooperative.training.losses import Objective, Targets
 from clcentroid.models.cooperative.training.summarising import attraction, summarised
@@ -29,14 +34,12 @@ from clcentroid.models.cooperative.training.targets import (
     totals_of,
     with_totals,
 )
-from clcentroid.models.cooperative.updating import growth
-from clcentroid.models.cooperative.updating.fine_tuning import Lesson, fine_tuned
-from clcentroid.models.cooperative.updating.rehearsal import echoes, is_shifted, stand_ins
+from clcentroid.scoring.model import Number, Sum, locate
 
 _OUTWEIGHS = 3.0  # times the earlier rows' weight, from which new rows get a fit of their own
 _MOST_REHEARSED = 8.0  # times the new rows' weight
-_LEAST_MADE_UP = 0.3  # of the earlier rows' weight, however much the echoes have
-_ENOUGH_OF_A_CLASS = 20  # new rows, to do without stand-ins in a new fit
+_LEAST_SYNTHETIC = 0.3  # of the earlier rows' weight, however much the relabelled rows have
+_ENOUGH_OF_A_CLASS = 20  # new rows, to do without synthetic rows in a new fit
 _FOLDS = 5
 _HELD_OUT = (100, 3000)  # the fewest rows worth validating on, and enough
 _ROWS_PER_PROTOTYPE = 150  # a model with more gets further views
@@ -46,8 +49,12 @@ _EVIDENT_ROWS = 500  # new ones that say as much about the errors and segments a
 
 
 def merged_summary(
-    old: Summary, new: Summary, origins: Ints, rows: Instances, takes_new_conditions: bool
-) -> Summary:
+    old: PrototypeSummary,
+    new: PrototypeSummary,
+    origins: Ints,
+    rows: Instances,
+    takes_new_conditions: bool,
+) -> PrototypeSummary:
     """`origins` has each prototype's number in `old`, or -1. `new` describes the `rows`."""
     is_nominal, target = rows.class_attribute.is_nominal, rows.class_index
     old_total, new_total = (own.cover[own.views == 0, 0].sum() for own in (old, new))
@@ -77,7 +84,7 @@ def merged_summary(
             old.conditions, owners=np.flatnonzero(origins >= 0)[old.conditions.owners]
         )
     relevance = (relevance / (relevance.sum() or 1)).round(6)
-    return Summary(values, new.views, cover, relevance, conditions, overall)
+    return PrototypeSummary(values, new.views, cover, relevance, conditions, overall)
 
 
 def _pooled(old: tuple[Any, Any], new: tuple[Any, Any], share: Any) -> tuple[Any, Any]:
@@ -136,10 +143,10 @@ class Update:
         data = self._data
         if data.class_attribute.is_numeric:
             if self._is_shifted:
-                return self._with_stand_ins(self._earlier.weight)
+                return self._with_synthetic_rows(self._earlier.weight)
             return data._with_rows(data.columns, data.weights * self._profile.weight / self._weight)
         # Real rows stand for their class better than made-up ones do.
-        rows = self._with_stand_ins(self._earlier.weight)
+        rows = self._with_synthetic_rows(self._earlier.weight)
         is_scarce = np.bincount(data.classes, minlength=data.num_classes) < _ENOUGH_OF_A_CLASS
         is_kept = (np.arange(len(rows)) < len(data)) | is_scarce[rows.classes]
         rows = data if is_kept.sum() == len(data) else rows[is_kept]
@@ -149,40 +156,45 @@ class Update:
 
     def predictor(self, goal: Goal) -> Predictor:
         old, data, rows = self._old, self._data, self._data
-        if old.scaling and data.classes.min() < old.scaling.least:
-            old = replace(old, scaling=old.scaling._replace(least=-np.inf))
+        scaling = old.scaling
+        if scaling and data.classes.min() < scaling.least:
+            scaling = replace(scaling, least=-np.inf)
         if self._is_shifted:
-            rows = self._with_stand_ins(min(self._earlier.weight, _MOST_REHEARSED * self._weight))
+            rows = self._with_synthetic_rows(
+                min(self._earlier.weight, _MOST_REHEARSED * self._weight)
+            )
         labels = old.labels if old.scaling else np.union1d(old.labels, data.classes)
         targets, offsets = self._targets(rows, labels, goal)
         model, origins = self._grown(labels, targets)
 
-        positions = positions_of(model.inputs, model.sparse, rows)
+        positions = locate(model.inputs, model.sparse, rows)
         share = rows.weights.sum() / self._profile.weight if labels.size == old.labels.size else 1
-        lesson = Lesson(positions, targets, len(data), min(share, 1), self._held_out(targets))
+        tuning = TuningData(positions, targets, len(data), min(share, 1), self._held_out(targets))
         model = replace(model, biases=model.biases + offsets)
-        model, held_out, scores = fine_tuned(model, lesson, self._profile, self._options)
+        model, held_out, scores = fine_tuned(model, tuning, self._profile, self._options)
         model = replace(model, biases=model.biases - offsets)
         if goal.has_totals and (old.scaling or not self._is_shifted):  # else `offsets` see to them
-            model = self._with_totals(model, old.scaling)
+            model = self._with_totals(model, scaling)
 
         shown = np.arange(len(data))[:_DESCRIBED_ROWS]
         own = data[shown], positions[shown], targets[shown]
         found = attraction(model, *own[1:])
-        summary = summarised(model, labels, *own, found, self._options.effort.detail)
+        summary = summarised(model, labels, *own, found, self._options.effort.sampling)
         summary = summary.scaled(self._weight / own[0].weights.sum(), not old.scaling)
-        is_telling = not self._is_shifted and len(data) >= min(self._earlier.rows, _EVIDENT_ROWS)
-        summary = merged_summary(old.summary, summary, origins, data, is_telling)
-        means = self._mean_parts(model)
-        updated = replace(old, model=model, summary=summary, labels=labels, mean_parts=means)
+        is_representative = not self._is_shifted and len(data) >= min(
+            self._earlier.rows, _EVIDENT_ROWS
+        )
+        summary = merged_summary(old.summary, summary, origins, data, is_representative)
+        description = description_of(data, model, scaling, labels)
+        updated = Predictor(description, summary, self._mean_parts(model), old.errors)
         is_new = held_out < len(data)
         return self._with_errors(updated, data[held_out[is_new]], scores[:, is_new])
 
-    def _with_totals(self, model: Model, scaling: Scaling | None) -> Model:
+    def _with_totals(self, model: Sum, scaling: Number | None) -> Sum:
         """The earlier rows' totals are what the earlier model expects of rows like them."""
         old, data = self._old, self._data
         if self._is_shifted or len(data) < _HELD_OUT[0]:
-            earlier = self._with_stand_ins(self._earlier.weight)[len(data) :]
+            earlier = self._with_synthetic_rows(self._earlier.weight)[len(data) :]
         else:
             earlier = data._with_rows(
                 data.columns, data.weights * self._earlier.weight / self._weight
@@ -192,13 +204,13 @@ class Update:
         rows = concatenate([data, earlier])
         return with_totals(model, [rows], totals / rows.weights.sum(), scaling, self._options.clock)
 
-    def _with_stand_ins(self, weight: float) -> Instances:
+    def _with_synthetic_rows(self, weight: float) -> Instances:
         """The new rows, and rows of this weight for the earlier ones."""
         old, data, seed = self._old, self._data, child_seed(self._options.seed, "rehearsal")
-        others = [(stand_ins(old, self._reference, data.header(), seed), 1.0)]
+        others = [(synthetic_rows(old, self._reference, data.header(), seed), 1.0)]
         if len(old.labels) > 1:
-            echo = echoes(old, self._reference, data, seed)
-            others = [(others[0][0], max(1 - echo.weights.sum(), _LEAST_MADE_UP)), (echo, 1.0)]
+            again = relabelled_rows(old, self._reference, data, seed)
+            others = [(others[0][0], max(1 - again.weights.sum(), _LEAST_SYNTHETIC)), (again, 1.0)]
         scaled = (own._with_rows(own.columns, weight * part * own.weights) for own, part in others)
         rows = concatenate([data, *scaled])
         rows.row_keys = None
@@ -219,24 +231,24 @@ class Update:
         prior = np.log(shares * class_weights) + offsets
         return Targets("log", classes * 1.0, classes, weights / weights.mean(), prior), offsets
 
-    def _grown(self, labels: Ints, targets: Targets) -> tuple[Model, Ints]:
+    def _grown(self, labels: Ints, targets: Targets) -> tuple[Sum, Ints]:
         """And each prototype's earlier number, or -1. A limit on bytes allows only new classes."""
         model, data, options = self._old.model, self._data, self._options
         if not options.max_bytes:
             model = growth.with_finer_inputs(model, data, self._profile, options.monotone)
             model = growth.with_additive_term(model)
-        origins, room = np.arange(len(model.classes)), options.max_centroids - len(model.classes)
+        origins, spare = np.arange(len(model.owners)), options.max_centroids - len(model.owners)
         if len(labels) > len(self._old.labels):
             kept, classes = np.searchsorted(labels, self._old.labels), targets.classes[: len(data)]
-            room *= not options.max_bytes
-            return growth.with_classes(model, kept, data, classes, targets.prior, room)
+            spare *= not options.max_bytes
+            return growth.with_classes(model, kept, data, classes, targets.prior, spare)
         per_class = max(16 // len(model.biases), 2)
-        wanted = min(self._profile.rows // _ROWS_PER_PROTOTYPE - len(origins), room)
+        wanted = min(self._profile.rows // _ROWS_PER_PROTOTYPE - len(origins), spare)
         count = min(wanted // (per_class * len(model.biases)), _MOST_VIEWS - len(model.views))
         if count > 0 and model.inputs and not (options.max_bytes or self._is_shifted):
             gain = 0.15 if self._old.scaling else 0.4
             model = growth.with_views(model, count, per_class, gain, data, options.seed)
-        added = len(model.classes) - len(origins)
+        added = len(model.owners) - len(origins)
         return model, np.pad(origins, (0, added), constant_values=-1)
 
     def _held_out(self, targets: Targets) -> Sequence[Ints]:
@@ -251,15 +263,15 @@ class Update:
         wanted = -(-_HELD_OUT[1] * folds // len(owners))
         return [part for part in parts if 0 < len(part) < len(owners)][:wanted]
 
-    def _mean_parts(self, model: Model) -> Floats:
+    def _mean_parts(self, model: Sum) -> Floats:
         """A few new rows, or unusual ones, would give a poor mean by themselves."""
         rows = self._data
         if self._is_shifted or len(rows) < _HELD_OUT[0]:
-            rows = self._with_stand_ins(self._earlier.weight)
+            rows = self._with_synthetic_rows(self._earlier.weight)
             chances = rows.weights / rows.weights.sum()
             rows = rows[np.random.default_rng(0).choice(len(rows), 1000, p=chances)]
             rows = rows._with_rows(rows.columns, np.ones(len(rows)))
-        positions = positions_of(model.inputs, model.sparse, rows[:1000])
+        positions = locate(model.inputs, model.sparse, rows[:1000])
         return mean_parts(model, bool(self._old.scaling), positions, rows.weights[:1000])
 
     def _with_errors(self, predictor: Predictor, rows: Instances, scores: Floats) -> Predictor:

@@ -1,4 +1,4 @@
-"""Rows that stand in for the earlier ones, made up from what the model says of those.
+"""Synthetic rows in place of the earlier ones, made from what the model says of those.
 
 New rows that are unlike the earlier ones would make it forget them, unless it rehearses these too.
 """
@@ -11,13 +11,13 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import sparse_table, with_column
 from clcentroid.inspection.novelty import NoveltyReference
 from clcentroid.inspection.profile import Distribution, Profile
-from clcentroid.models.cooperative.prediction.predictor import Predictor
+from clcentroid.models.cooperative.predictor import Predictor
 from clcentroid.scoring.softmax import probabilities
 
 _ROWS = (1000, 8000)  # the least and the most
 _MOST_CELLS = 1 << 24
 _SAMPLE_ROWS = 4000
-_MOST_ECHO = 10.0  # times the mean weight
+_MOST_WEIGHT = 10.0  # times the mean weight
 _MOST_NOVEL = 0.1  # of the new rows; with more, the earlier ones did not lie at their places
 _JITTER = 0.15  # of a number's rank
 _MOST_SWAPPED = 0.3  # the share of a row's values that are drawn from all earlier rows
@@ -41,7 +41,7 @@ def is_shifted(predictor: Predictor, profile: Profile, data: Instances) -> bool:
     elif abs(shares @ earlier.ranks(data.classes) - 0.5) * 12**0.5 > chance + _CLEAR_SHIFT:
         return True
     # The earlier rows' points have a mean of 0, and spread about as far as the prototypes do.
-    points = np.hstack([part for block in model.positions(data) for part in model.points(block)])
+    points = np.hstack(list(model.points_of(data)))
     for view, own in model.by_view(points):
         means = own @ shares
         spreads = np.maximum((own - means[:, None]) ** 2 @ shares, view.prototypes.var(0, float))
@@ -50,7 +50,7 @@ def is_shifted(predictor: Predictor, profile: Profile, data: Instances) -> bool:
     return False
 
 
-def stand_ins(
+def synthetic_rows(
     predictor: Predictor, earlier: NoveltyReference, header: Instances, seed: int
 ) -> Instances:
     """Rows around the prototypes' typical values, or from the clusters that tell novelty, with the
@@ -66,7 +66,7 @@ def stand_ins(
     weights, swapped = chances[origins], random.uniform(0, _MOST_SWAPPED, count)
 
     # Whichever has more centres knows the rows better. Clusters may lack attributes, though.
-    used = {one.attribute for one in model.inputs} | set(sparse.tolist())
+    used = {*model.attributes, *sparse.tolist()}
     clusters = len(earlier.clusters.masses) * (used <= set(earlier.axes.attributes.tolist()))
     clustered = slice(count * clusters // (clusters + np.bincount(summary.views).max()))
     drawn, weights[clustered] = earlier.drawn_values(clustered.stop, random), weights.mean()
@@ -92,12 +92,12 @@ def stand_ins(
     return rows._with_rows(rows.columns, weights / weights.sum())
 
 
-def echoes(
+def relabelled_rows(
     predictor: Predictor, earlier: NoveltyReference, data: Instances, seed: int
 ) -> Instances:
     """The new rows again, with the classes and weights that the earlier rows had at such places.
 
-    Made-up rows can be told from real ones, so with those alone, all real rows would seem to have
+    Synthetic rows can be told from real ones, so with those alone, all real rows would seem to have
     the new rows' classes. The weights add up to about 1, or less where a class is far from them.
     """
     data = data[np.flatnonzero(np.isin(data.classes, predictor.labels))[:_SAMPLE_ROWS]]
@@ -108,7 +108,7 @@ def echoes(
     scores, shares = predictor.model.scores_of(rows), _class_distribution(profile).at
     chances = probabilities(scores.T.max(axis=1, keepdims=True) - scores.T, 1)
     found = sum_by(np.searchsorted(predictor.labels, rows.classes), rows.weights, len(shares))
-    density_ratios = np.maximum(chances @ (found / found.sum() / shares), 1 / _MOST_ECHO)
+    density_ratios = np.maximum(chances @ (found / found.sum() / shares), 1 / _MOST_WEIGHT)
     classes = (scores + np.random.default_rng(seed).gumbel(size=scores.shape)).argmax(axis=0)
     rows = with_column(rows, rows.index_of(rows.class_attribute.name), predictor.labels[classes])
     return rows._with_rows(rows.columns, rows.weights / found.sum() / density_ratios)

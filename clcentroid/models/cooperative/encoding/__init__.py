@@ -1,1 +1,0 @@
-"""From attributes to inputs: positions along knots, or among labels."""

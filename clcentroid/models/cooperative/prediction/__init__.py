@@ -1,1 +1,0 @@
-"""A trained model, on the host. This defines what a model means, and needs no OpenCL."""

@@ -1,0 +1,354 @@
+"""A trained `cooperative`: its scoring model, what it knows of its training rows, and its state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import with_column
+from clcentroid.inspection.contributions import mean_parts_shape
+from clcentroid.inspection.profile import Profile
+from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.traits import Conditions, stored_conditions
+from clcentroid.models.swarm.nearest import explanation_table
+from clcentroid.scoring.batch import BatchPredictor, Device, resolution_of
+from clcentroid.scoring.model import (
+    ABSENT,
+    Closeness,
+    Curve,
+    Description,
+    Input,
+    Lookup,
+    Number,
+    Softmax,
+    SparseInputs,
+    Sum,
+    line_starts,
+)
+from clcentroid.scoring.state import State
+
+STATE_VERSION = 3
+
+ERROR_LINK = Number(is_logarithmic=True)
+
+
+class Stage(NamedTuple):
+    """One size that was tried. The error is a share of the held-out rows' weight or, for a number,
+    of the loss that a constant has on them.
+    """
+
+    centroids: int
+    validation_error: float
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class PrototypeSummary:
+    """The prototypes in the data's own units, and the attributes' relevance."""
+
+    values: Floats  # prototypes × attributes, the class too; a label is its index
+    views: Ints  # of each prototype, from 0
+    cover: Floats  # prototypes × 2: the weight that each attracts, and of that the weight of its
+    # class or, for a number, its standard deviation there
+    relevance: Floats  # of each attribute
+    conditions: Conditions | None = None  # that set the larger segments apart
+    overall: Floats | None = None  # a numeric class's mean and standard deviation in all rows
+
+    def __post_init__(self) -> None:
+        if (self.cover < 0).any():  # as a damaged file may have it
+            raise ValueError("a prototype's weight is negative")
+
+    def prototypes(self, header: Instances) -> Instances:
+        columns = [
+            np.nan_to_num(values, nan=MISSING_CODE).astype(np.int32) if a.is_nominal else values
+            for a, values in zip(header.attributes, self.values.T, strict=True)
+        ]
+        return Instances(
+            header.attributes,
+            columns,
+            weights=self.cover[:, 0],
+            class_index=header.class_index,
+            relationname="prototypes",
+        )
+
+    def scaled(self, factor: float | Floats, is_nominal: bool) -> "PrototypeSummary":
+        """As if each prototype had attracted so many times its rows."""
+        weights, second = self.cover.T
+        cover = np.column_stack([weights * factor, second * factor if is_nominal else second])
+        return replace(self, cover=cover)
+
+    def ranking(self, header: Instances) -> dict[str, float]:
+        ranked = sorted(header.predictors, key=lambda index: -self.relevance[index])
+        return {header.attributes[index].name: float(self.relevance[index]) for index in ranked}
+
+    def segments(self, header: Instances, profile: Profile | None = None) -> Segments:
+        figures = self.values, self.views, self.cover, self.relevance
+        return Segments(header, *figures, self.conditions, profile, self.overall)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        # By attribute, because like values then lie together and compress well.
+        arrays = {"typical": self.values.T, "cover": self.cover, "relevance": self.relevance}
+        arrays |= {} if self.overall is None else {"overall": self.overall}
+        return arrays | (self.conditions.arrays() if self.conditions else {})
+
+
+class ErrorModel(NamedTuple):
+    """How large a regression's errors are. Its class column holds the predicted number."""
+
+    model: Sum  # of the logarithm of the absolute error, but for a constant
+    quantiles: Floats  # of the held-out errors over that size, at even steps from 0 to 1
+
+    def sizes(self, data: Instances, predicted: Floats, device: Device) -> Floats:
+        table = with_predictions(data, predicted)
+        return BatchPredictor(description_of(data, self.model, ERROR_LINK)).numbers(table, device)
+
+
+def with_predictions(data: Instances, predicted: Floats) -> Instances:
+    """A table without a class, in which the predictions stand in the class's place."""
+    return with_column(data, data.index_of(data.class_attribute.name), predicted).with_class(None)
+
+
+def description_of(
+    header: Instances, model: Sum, scaling: Number | None, labels: Ints | None = None
+) -> Description:
+    """With `scaling` for a number, or else with the classes `labels` that occur in training."""
+    if scaling is None:
+        return Description(header.header(), model, Softmax(), labels)
+    return Description(header.header(), model, replace(scaling, resolution=resolution_of(model)))
+
+
+@dataclass(frozen=True)
+class Predictor:
+    description: Description
+    summary: PrototypeSummary
+    mean_parts: Floats  # of the training rows, from which contributions are measured
+    errors: ErrorModel | None = None
+    version1: State | None = None  # what it was converted from; such a model has no mean parts
+
+    @property
+    def model(self) -> Sum:
+        assert isinstance(self.description.scores, Sum)
+        return self.description.scores
+
+    @property
+    def labels(self) -> Ints:
+        """The classes that occur in training; none for a numeric class."""
+        return np.empty(0, np.intp) if self.description.labels is None else self.description.labels
+
+    @property
+    def scaling(self) -> Number | None:
+        """From the number of about unit size that is learned, to a numeric class."""
+        return link if isinstance(link := self.description.link, Number) else None
+
+    @cached_property
+    def batches(self) -> BatchPredictor:
+        return BatchPredictor(self.description)
+
+    def intervals(self, data: Instances, coverage: float, device: Device) -> Floats:
+        assert self.scaling is not None
+        assert self.errors is not None
+        predicted, quantiles = self.batches.numbers(data, device), self.errors.quantiles
+        levels = np.linspace(0, 1, len(quantiles))
+        low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], levels, quantiles)
+        reach = np.outer(self.errors.sizes(data, predicted, device), [min(low, 0), max(high, 0)])
+        intervals: Floats = predicted[:, None] + reach
+        return intervals.clip(min=0 if self.scaling.is_logarithmic else self.scaling.least)
+
+    def explain(self, data: Instances) -> Instances:
+        find = self._winners_and_rivals if self.scaling is None else self._most_alike
+        found = np.hstack([_of_best_view(find(points)) for points in self.model.points_of(data)])
+        if self.scaling is None:
+            return explanation_table(found, self.labels[self.model.owners], data.class_attribute)
+        attributes = [Attribute("prototype"), Attribute("distance")]
+        columns = [found[0] + 1, np.sqrt(found[1]).round(4)]
+        return Instances(attributes, columns, class_index=None, relationname="explanation")
+
+    def _winners_and_rivals(self, points: Floats) -> Floats:
+        """For each view: how much it favours the predicted class over the next, their nearest
+        prototypes, and the squared distances to those.
+        """
+        model, rows, found = self.model, np.arange(points.shape[1]), []
+        scores = model.scores_at(points)
+        if self.version1:  # which went by distance alone
+            scores = scores - model.biases[:, None]
+        pair = np.argsort(-scores, axis=0, kind="stable")[[0, min(1, len(scores) - 1)]]
+        for (view, own), first in zip(model.by_view(points), model.first_prototypes, strict=True):
+            (winners, near), (rivals, far) = (view.nearest(own, classes) for classes in pair)
+            lead = np.subtract(*view.scores(own)[pair, rows])
+            found.append([lead, first + winners, first + rivals, near, far])
+        return np.array(found)
+
+    def _most_alike(self, points: Floats) -> Floats:
+        """For each view's nearest prototype: how alike its rows' numbers are, its own number, and
+        the squared distance.
+        """
+        model, found = self.model, []
+        for (view, own), first in zip(model.by_view(points), model.first_prototypes, strict=True):
+            nearest, distances = view.nearest(own)
+            found.append([-self.summary.cover[first + nearest, 1], first + nearest, distances])
+        return np.array(found)
+
+
+def _of_best_view(found: Floats) -> Floats:
+    """From views × fields × rows, the other fields of the view whose first field is largest."""
+    best: Floats = found[found[:, 0].argmax(axis=0), 1:, np.arange(found.shape[2])].T
+    return best
+
+
+def state_of(predictor: Predictor) -> State:
+    if predictor.version1:
+        return predictor.version1
+    arrays = _model_arrays(predictor.model) | predictor.summary.arrays()
+    arrays["mean parts"] = predictor.mean_parts
+    if not ((scaling := predictor.scaling) and (errors := predictor.errors)):
+        return State({}, arrays | {"labels": predictor.labels}, version=STATE_VERSION)
+    error_arrays = _model_arrays(errors.model) | {"quantiles": errors.quantiles}
+    arrays |= {f"error {name}": array for name, array in error_arrays.items()}
+    values = {name: getattr(scaling, name) for name in ("offset", "unit", "is_logarithmic")}
+    values |= {"least": scaling.least} if scaling.least > -inf else {}
+    # Under a key of its own, so that a release that would miss the floor fails on a pickle too.
+    return State({"scaling": values}, arrays, version=STATE_VERSION)
+
+
+def _model_arrays(model: Sum) -> dict[str, NDArray[Any]]:
+    views, arrays = model.views, _input_arrays(model.inputs)
+    if model.sparse:
+        arrays |= {"sparse": model.sparse.attributes.astype(np.int32), "units": model.sparse.units}
+    return arrays | {
+        "table": model.table,
+        "views": np.array([view.prototypes.shape for view in views], np.int32),
+        "gains": np.array([view.gain for view in views]),
+        "prototypes": np.concatenate([view.prototypes for view in views], axis=None),
+        "classes": model.owners.astype(np.int32),
+        "biases": model.biases,
+    }
+
+
+def _input_arrays(inputs: Sequence[Input]) -> dict[str, NDArray[Any]]:
+    """A line of `inputs` for each, and their arrays one after another."""
+    bounds: list[Floats] = [np.empty(0)]
+    lines, places = [], [np.empty(0, np.float32)]
+    for one in inputs:
+        if isinstance(one, Curve):
+            lines.append((one.attribute, one.lines, 0))
+            bounds.append(one.knots)
+        else:
+            lines.append((one.attribute, one.lines, len(one.positions)))
+            places.append(one.positions.astype(np.float32))
+            bounds += [] if one.edges is None else [one.edges]
+    return {
+        "inputs": np.array(lines, np.int32).reshape(-1, 3),
+        "bounds": np.concatenate(bounds),
+        "places": np.concatenate(places),
+    }
+
+
+def stored_predictor(state: State, header: Instances) -> Predictor:
+    """Of state version 2 or 3."""
+    labels, scaling, errors = None, None, None
+    if header.class_attribute.is_nominal:
+        labels = state.indices("labels", None, below=header.num_classes)
+        if not len(labels) or (np.diff(labels) <= 0).any():
+            raise ValueError("the classes are not in order")
+    else:
+        scaling, errors = _stored_scaling(state), _stored_errors(state, header)
+    model = _stored_model(state, header, 2 if labels is None else len(labels))
+    means = state.numbers("mean parts", *mean_parts_shape(model))
+    summary = _stored_summary(state, header, model.view_numbers)
+    return Predictor(description_of(header, model, scaling, labels), summary, means, errors)
+
+
+def _stored_scaling(state: State) -> Number:
+    values = state.values["scaling"] if state.version > 2 else state.values
+    offset, unit, least = map(float, (values["offset"], values["unit"], values.get("least", -inf)))
+    if not (np.isfinite([offset, unit]).all() and least < inf):
+        raise ValueError("the class's scale is wrong")
+    return Number(offset, unit, bool(values["is_logarithmic"]), least=least)
+
+
+def _stored_errors(state: State, header: Instances) -> ErrorModel:
+    own = State({}, {n.removeprefix("error "): a for n, a in state.arrays.items() if "error " in n})
+    if not len(quantiles := own.numbers("quantiles", None)):
+        raise ValueError("the class's scale is wrong")
+    return ErrorModel(_stored_model(own, with_predictions(header, np.empty(0)), 2), quantiles)
+
+
+def _stored_model(state: State, header: Instances, class_count: int) -> Sum:
+    inputs, sparse = _stored_inputs(state, header), _stored_sparse_inputs(state, header)
+    slots = int(line_starts(inputs)[-1]) + (len(sparse.attributes) if sparse else 0)
+    sizes, ranks = state.indices("views", None, 2, least=1, below=2**20).astype(np.int64).T
+    table = state.numbers("table", slots, None)
+    classes = state.indices("classes", int(sizes.sum()), below=class_count)
+    parts = zip(
+        np.split(state.numbers("prototypes", int(sizes @ ranks)), (sizes * ranks).cumsum()[:-1]),
+        np.split(classes, sizes.cumsum()[:-1]),
+        state.numbers("gains", len(sizes)).tolist(),
+        strict=True,
+    )
+    views = [Closeness(flat.reshape(len(own), -1), own, gain) for flat, own, gain in parts]
+    if table.shape[1] - ranks.sum() not in (0, class_count):
+        raise ValueError("the table does not fit the views")
+    for view in views:
+        if (np.diff(view.owners) < 0).any() or len(np.unique(view.owners)) < class_count:
+            raise ValueError("the prototypes' classes are not in order")
+    return Sum.of_views(inputs, table, views, state.numbers("biases", class_count), sparse)
+
+
+def _stored_inputs(state: State, header: Instances) -> list[Input]:
+    bounds, places = state.numbers("bounds", None), state.numbers("places", None)
+    inputs: list[Input] = []
+    for index, slots, size in state.indices("inputs", None, 3, below=2**31).tolist():
+        attribute = header.attributes[index]
+        wanted = 0 if attribute.is_nominal else size - 2 if size else slots
+        own_bounds, bounds = np.split(bounds, [wanted])
+        own_places, places = np.split(places, [size])
+        if not (
+            index != header.class_index
+            and (len(own_bounds), len(own_places)) == (wanted, size)
+            and (attribute.is_numeric or size == attribute.num_values + 1)
+            and 0 <= own_places.max(initial=0) <= slots - 1
+        ):
+            raise ValueError("an input does not fit its attribute")
+        edges = own_bounds if attribute.is_numeric else None
+        inputs.append(
+            Lookup(index, slots, own_places, edges) if size else stored_curve(index, own_bounds)
+        )
+    return inputs
+
+
+def stored_curve(attribute: int, knots: Floats) -> Input:
+    """A stored curve may have a single knot, and then only tells that a value is there."""
+    if len(knots) == 1:
+        return Lookup(attribute, 1, np.array([0.0, ABSENT]), np.empty(0))
+    return Curve(attribute, knots)
+
+
+def _stored_sparse_inputs(state: State, header: Instances) -> SparseInputs | None:
+    if "sparse" not in state.arrays:
+        return None
+    attributes = state.indices("sparse", None, below=header.num_attributes)
+    units = state.numbers("units", len(attributes))
+    if header.class_index in attributes or (units <= 0).any():
+        raise ValueError("a sparse input does not fit its attribute")
+    return SparseInputs(attributes, units)
+
+
+def _stored_summary(state: State, header: Instances, views: Ints) -> PrototypeSummary:
+    attributes, count = header.num_attributes, len(views)
+    values = state.numbers("typical", attributes, count, gaps=True).T
+    cover, relevance = state.numbers("cover", count, 2), state.numbers("relevance", attributes)
+    overall = state.numbers("overall", 2) if "overall" in state.arrays else None
+    summary = PrototypeSummary(
+        values, views, cover, relevance, stored_conditions(state, header), overall
+    )
+    labels = np.array([a.num_values if a.is_nominal else np.inf for a in header.attributes])
+    if (values >= labels).any() or (values[:, labels < np.inf] < 0).any():
+        raise ValueError("a prototype's description is out of range")
+    return summary

@@ -1,1 +1,0 @@
-"""Carrying on with new rows, when the earlier ones are gone."""

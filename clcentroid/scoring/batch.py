@@ -1,0 +1,184 @@
+"""Predicting a table: by NumPy, or on a device once a model has earned the cost of opening one."""
+
+import os
+import subprocess
+import sys
+import threading
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, offsets
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, log
+from clcentroid.opencl.scoring import scores as engine
+from clcentroid.scoring.blas import one_blas_thread
+from clcentroid.scoring.model import Closeness, Curve, Description, Input, Number, Sum, Tree
+
+if TYPE_CHECKING:
+    from clcentroid.opencl.runtime.context import Context
+
+Device = str | int | None
+
+# The two ways differ by about 1e-14. Rounded to this, their scores are all but always the same.
+RESOLUTION = 2.0**-24
+LEAST_ROWS = 256  # a smaller batch never goes to a device
+# NumPy takes longer over so many multiply-adds than starting OpenCL and compiling take.
+_STARTING_PRODUCTS = 5 * 10**9
+_FEW_BATCHES = 2  # as an evaluation asks for; not worth building a kernel
+_LISTING = "from clcentroid.opencl.runtime.discovery import inventory; inventory()"
+_LISTING_SECONDS = 20
+
+_lock = threading.Lock()
+_contexts: dict[Device, "Context | None"] = {}  # by what was wanted; None if it failed
+_is_forked = False  # after OpenCL started, which the child then cannot use
+
+
+class BatchPredictor:
+    def __init__(self, description: Description) -> None:
+        self._description, self._batches, self._products = description, 0, 0
+
+    def distributions(self, data: Instances, device: Device = None) -> Floats:
+        link, classes = self._description.link, self._description.classes
+        assert not isinstance(link, Number)
+        found = link.probabilities(self.scores(data, device))
+        if len(classes) == data.num_classes:
+            return np.ascontiguousarray(found)
+        distributions = np.zeros((len(data), data.num_classes))
+        distributions[:, classes] = found
+        return distributions
+
+    def classes(self, data: Instances, device: Device = None) -> Ints:
+        classes: Ints = np.take(self._description.classes, self.scores(data, device).argmax(axis=0))
+        return classes
+
+    def numbers(self, data: Instances, device: Device = None) -> Floats:
+        link = self._description.link
+        assert isinstance(link, Number)
+        return link.numbers(self.scores(data, device))
+
+    def scores(self, data: Instances, device: Device = None) -> Floats:
+        if isinstance(model := self._description.scores, Tree):
+            return model.scores_of(data)
+        scores = self._on_device(model, data, device) if len(data) >= LEAST_ROWS else None
+        if scores is None:
+            with one_blas_thread():
+                scores = model.scores_of(data)
+        if step := getattr(self._description.link, "resolution", resolution_of(model)):
+            scores /= step
+            np.rint(scores, out=scores)
+            scores *= step
+        return scores
+
+    def _on_device(self, model: Sum, data: Instances, device: Device) -> Floats | None:
+        if self._buffers is None or _is_forked:
+            return None
+        self._batches += 1
+        self._products += len(data) * engine.products(self._buffers)
+        is_cheap = self._batches > _FEW_BATCHES and _is_running()
+        try:
+            if context := _context(device, is_cheap or self._products >= _STARTING_PRODUCTS):
+                columns = [data.columns[index] for index in model.attributes]
+                is_additive = len(model.terms) > len(model.views)
+                return engine.scores(context, self._buffers, is_additive, columns)
+        except ClcentroidError as error:
+            _contexts[device] = None
+            named = os.environ.get("CLCENTROID_DEVICE") if device is None else device
+            if named not in (None, "", "auto"):
+                log.warning("predicting without a device: %s", error)
+        return None
+
+    @cached_property
+    def _buffers(self) -> engine.Buffers | None:
+        model = self._description.scores
+        assert isinstance(model, Sum)
+        return device_buffers(model) if _suits_the_kernel(model) else None
+
+
+def resolution_of(model: Sum) -> float:
+    """Only `Closeness` is ever worked out on a device, and a constant stays exact."""
+    has_closeness = any(isinstance(term, Closeness) for term in model.terms)
+    return RESOLUTION if model.inputs and has_closeness else 0
+
+
+def _suits_the_kernel(model: Sum) -> bool:
+    """Dense inputs without limits, then `Closeness`, then at most an additive term."""
+    views = [term for term in model.terms[: len(model.views)] if isinstance(term, Closeness)]
+    curves = [one for one in model.inputs if isinstance(one, Curve)]
+    return (
+        bool(model.inputs and views and not model.sparse)
+        and len(views) == len(model.views)
+        and model.table.shape[1] - sum(view.width for view in views) in (0, model.count)
+        and np.can_cast(model.table.dtype, np.float32)
+        and not any(one.limits or one.missing is not None for one in curves)
+    )
+
+
+def device_buffers(model: Sum) -> engine.Buffers:
+    kinds, bounds, places = zip(*map(_kernel_input, model.inputs), strict=True)
+    columns = np.searchsorted(model.attributes, [one.attribute for one in model.inputs])
+    fields: list[Any] = [kinds, columns, model.first_lines]
+    for arrays in bounds, places:
+        fields += [offsets(sizes := list(map(len, arrays))), sizes]
+    return engine.Buffers(
+        inputs=np.column_stack(fields).astype(np.uint32),
+        bounds=np.concatenate([*bounds, [0]], dtype=np.float64),  # no buffer may be empty
+        places=np.concatenate([*places, [0]], dtype=np.float64),
+        table=engine.in_strips(model.table),
+        ranks=np.array([view.width for view in model.views], np.uint32),
+        gains=np.array([view.gain for view in model.views], np.float64),
+        class_sizes=np.array([np.bincount(view.owners) for view in model.views], np.uint32),
+        prototypes=engine.coefficients([view.prototypes for view in model.views]),
+        biases=model.biases.astype(np.float64),
+    )
+
+
+def _kernel_input(one: Input) -> tuple[int, Floats, Floats]:
+    if isinstance(one, Curve):
+        return engine.CURVE, one.knots / 2, np.empty(0)
+    if one.edges is None:
+        return engine.LABELS, np.empty(0), one.positions
+    return engine.INTERVALS, one.edges, one.positions
+
+
+def _context(wanted: Device, may_open: bool) -> "Context | None":
+    """A device that has been opened stays open, for all models."""
+    with _lock:
+        if may_open and wanted not in _contexts:
+            if not (_is_running() or _drivers_load()):
+                raise ClcentroidError("OpenCL does not start; `clcentroid devices` says more")
+            from clcentroid.opencl.runtime.selection import open_for_scoring
+
+            _contexts[wanted] = open_for_scoring(wanted)
+        return _contexts.get(wanted)
+
+
+def _is_running() -> bool:
+    return "clcentroid.opencl.runtime.selection" in sys.modules
+
+
+@cache
+def _drivers_load() -> bool:
+    """Asks a child process, because a driver can abort or hang as it loads."""
+    try:
+        subprocess.run(
+            [sys.executable, "-P", "-c", _LISTING],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_LISTING_SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return True
+
+
+def _after_fork() -> None:
+    global _is_forked
+    _is_forked = _is_forked or _lock.locked() or "pyopencl" in sys.modules
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
