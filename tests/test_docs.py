@@ -17,7 +17,14 @@ import pytest
 from helpers import EXAMPLES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-FIRST_PAGES = {"README.md", "docs/tutorial.md", "docs/reference/python.md"}
+SLOW_PAGES = {
+    "docs/reference/command-line.md",
+    "docs/how-to/cooperative.md",
+    "docs/how-to/plots.md",
+    "docs/how-to/regression.md",
+    "docs/how-to/sklearn.md",
+    "docs/how-to/validation.md",
+}
 BLOCK = re.compile(r"(?ms)^```(?P<kind>[^\n]*)\n(?P<body>.*?)^```$")
 NAMED_FILE = re.compile(r"(?s)`([\w.]+)`:\n\n```(?:csv|c)\n(.*?)```")
 RUNNABLE = re.compile(r"(?m)^(clcentroid |```python$|```\w+ checked$)")
@@ -73,10 +80,10 @@ def run_block(cli, capsys, monkeypatch):
 
 
 def runnable_pages():
-    """Most pages train models, so only those that a newcomer reads first are run by default."""
+    """An update rewrites the slow pages too."""
     for page in PAGES:
         if RUNNABLE.search(page.read_text("utf-8")):
-            is_default = name_of(page) in FIRST_PAGES or os.environ.get("UPDATE_DOCS")
+            is_default = name_of(page) not in SLOW_PAGES or os.environ.get("UPDATE_DOCS")
             yield pytest.param(page, marks=() if is_default else pytest.mark.slow, id=name_of(page))
 
 
