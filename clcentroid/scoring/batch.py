@@ -1,4 +1,6 @@
-"""Predicting a table: by NumPy, or on a device once a model has earned the cost of opening one."""
+"""Predicting a table: by NumPy, or on a device once a model's batches have cost as much as opening
+one would. docs/devices.md has the rule.
+"""
 
 import os
 import subprocess
@@ -9,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, offsets
+from clcentroid.arrays import Floats, Ints, members, offsets
+from clcentroid.data.columns.attribute import as_floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.opencl.scoring import scores as engine
@@ -60,7 +63,7 @@ class BatchPredictor:
 
     def scores(self, data: Instances, device: Device = None) -> Floats:
         if isinstance(model := self._description.scores, Tree):
-            return model.scores_of(data)
+            return _tree_scores(model, data)
         scores = self._on_device(model, data, device) if len(data) >= LEAST_ROWS else None
         if scores is None:
             with one_blas_thread():
@@ -94,6 +97,35 @@ class BatchPredictor:
         model = self._description.scores
         assert isinstance(model, Sum)
         return device_buffers(model) if _suits_the_kernel(model) else None
+
+
+def _tree_scores(tree: Tree, data: Instances) -> Floats:
+    """All rows go down a level at a time, each as one or more weighted parts."""
+    attributes, first_children = tree.attributes, tree.first_children
+    columns = np.array([as_floats(data.columns[index]) for index in attributes])
+    places = np.searchsorted(attributes, tree.attributes_tested)
+    is_label = np.array([one.is_nominal for one in data.attributes])[tree.attributes_tested]
+    rows, nodes, weights = np.arange(len(data)), np.zeros(len(data), int), np.ones(len(data))
+    scores = np.zeros((len(data), tree.count))
+    while True:
+        if (is_leaf := tree.child_counts[nodes] == 0).any():
+            reached = weights[is_leaf, None] * tree.scores[nodes[is_leaf]]
+            np.add.at(scores, rows[is_leaf], reached)
+            rows, nodes, weights = rows[~is_leaf], nodes[~is_leaf], weights[~is_leaf]
+        if not len(rows):
+            return scores.T
+        values, limits = columns[places[nodes], rows], tree.values[nodes]
+        by_label = np.where(limits < 0, values, values != limits)
+        branches = np.where(is_label[nodes], by_label, values > limits)
+        if (is_missing := np.isnan(values)).any():
+            parts, turns = members(np.where(is_missing, tree.child_counts[nodes], 1))
+            is_missing, rows = is_missing[parts], rows[parts]
+            branches = np.where(is_missing, turns, branches[parts])
+            nodes = first_children[nodes[parts]] + branches.astype(np.intp)
+            weights = weights[parts] * np.where(is_missing, tree.shares[nodes], 1)
+            rows, nodes, weights = rows[weights > 0], nodes[weights > 0], weights[weights > 0]
+        else:
+            nodes = first_children[nodes] + branches.astype(np.intp)
 
 
 def resolution_of(model: Sum) -> float:

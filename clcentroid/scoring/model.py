@@ -4,7 +4,7 @@ A `Sum` or a `Tree` gives a few scores, and a link turns them into probabilities
 `Sum`, each input gives a position among its own lines of a table. The lines at those positions add
 up to a point, and each term turns some of the point's coordinates into scores.
 
-The steps' methods define what they mean. Points and scores have a column for each row.
+The methods define what the steps mean. Points and scores have a column for each row.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, members, offsets
-from clcentroid.data.columns.attribute import Column, as_floats
+from clcentroid.data.columns.attribute import Column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.scoring.positions import ABSENT as ABSENT
@@ -370,34 +370,6 @@ class Tree:
         places = np.arange(len(parents)) - self.first_children[parents]
         is_each = is_label & (values < 0)
         return np.where(is_each, 2, 2 * is_label + places), np.where(is_each, places, values) * 1.0
-
-    def scores_of(self, data: Instances) -> Floats:
-        """All rows go down a level at a time, each as one or more weighted parts."""
-        attributes, first_children = self.attributes, self.first_children
-        columns = np.array([as_floats(data.columns[index]) for index in attributes])
-        places = np.searchsorted(attributes, self.attributes_tested)
-        is_label = np.array([one.is_nominal for one in data.attributes])[self.attributes_tested]
-        rows, nodes, weights = np.arange(len(data)), np.zeros(len(data), int), np.ones(len(data))
-        scores = np.zeros((len(data), self.count))
-        while True:
-            if (is_leaf := self.child_counts[nodes] == 0).any():
-                reached = weights[is_leaf, None] * self.scores[nodes[is_leaf]]
-                np.add.at(scores, rows[is_leaf], reached)
-                rows, nodes, weights = rows[~is_leaf], nodes[~is_leaf], weights[~is_leaf]
-            if not len(rows):
-                return scores.T
-            values, limits = columns[places[nodes], rows], self.values[nodes]
-            by_label = np.where(limits < 0, values, values != limits)
-            branches = np.where(is_label[nodes], by_label, values > limits)
-            if (is_missing := np.isnan(values)).any():
-                parts, turns = members(np.where(is_missing, self.child_counts[nodes], 1))
-                is_missing, rows = is_missing[parts], rows[parts]
-                branches = np.where(is_missing, turns, branches[parts])
-                nodes = first_children[nodes[parts]] + branches.astype(np.intp)
-                weights = weights[parts] * np.where(is_missing, self.shares[nodes], 1)
-                rows, nodes, weights = rows[weights > 0], nodes[weights > 0], weights[weights > 0]
-            else:
-                nodes = first_children[nodes] + branches.astype(np.intp)
 
 
 @dataclass(frozen=True)

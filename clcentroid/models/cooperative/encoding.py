@@ -31,7 +31,6 @@ CODE_FOLDS = 10
 _PRIOR_ROWS = 3.0  # a code is shrunk as if by so many rows of average target
 _TREND_KNOTS = 12
 
-
 _SPARSE_GROUP = 256  # slots that share a scale and a learning rate
 _KNOTS = (4, 48)  # the least and the most for a number
 _ALL_KNOTS = 2000  # over all attributes, which keeps wide tables quick

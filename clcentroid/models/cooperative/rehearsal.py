@@ -12,7 +12,7 @@ from clcentroid.data.table.sparse import sparse_table, with_column
 from clcentroid.inspection.novelty import NoveltyReference
 from clcentroid.inspection.profile import Distribution, Profile
 from clcentroid.models.cooperative.predictor import Predictor
-from clcentroid.scoring.softmax import probabilities
+from clcentroid.scoring.model import Softmax
 
 _ROWS = (1000, 8000)  # the least and the most
 _MOST_CELLS = 1 << 24
@@ -106,7 +106,7 @@ def relabelled_rows(
     profile = earlier.axes.profile
     rows = data[np.arange(max(_ROWS[0], 2 * len(data))) % len(data)]
     scores, shares = predictor.model.scores_of(rows), _class_distribution(profile).at
-    chances = probabilities(scores.T.max(axis=1, keepdims=True) - scores.T, 1)
+    chances = Softmax().probabilities(scores)
     found = sum_by(np.searchsorted(predictor.labels, rows.classes), rows.weights, len(shares))
     density_ratios = np.maximum(chances @ (found / found.sum() / shares), 1 / _MOST_WEIGHT)
     classes = (scores + np.random.default_rng(seed).gumbel(size=scores.shape)).argmax(axis=0)

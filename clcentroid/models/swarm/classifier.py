@@ -19,10 +19,10 @@ from clcentroid.inspection.segments import Segments
 from clcentroid.inspection.text import model_text
 from clcentroid.models.swarm.nearest import (
     class_gaps,
-    described_scores,
     distance_blocks,
     explanation,
     gaps_and_nearest,
+    scoring_sum,
     stored_classes,
 )
 from clcentroid.opencl.pso.problem import RowSet, SwarmSettings
@@ -89,7 +89,7 @@ class SwarmClassifier(Classifier):
         if not self._centroids.size:
             return Description(header, Sum.constant(self._priors), Shares(), self._labels)
         model = self._centroids, self._classes, self._temperature
-        scores = described_scores(self._encoder, header, *model)
+        scores = scoring_sum(self._encoder, header, *model)
         return Description(header, scores, Softmax(), self._labels)
 
     def segments(self) -> Segments:

@@ -1,7 +1,8 @@
 """Prediction by nearest centroid, on the host.
 
-The nearest centroid c has the largest 2 x·c - c·c, which is a sum over the attributes. So each
-centroid gets one coordinate, however many labels the attributes have.
+The nearest centroid c has the largest 2 x·c - c·c, which is a sum over the attributes. So in a
+`Sum`, each centroid gets one coordinate, however many labels the attributes have. One row and the
+exports go that way. A table is measured directly, which is twice as quick.
 """
 
 from collections.abc import Iterable, Iterator
@@ -102,7 +103,7 @@ def explanation_table(found: Floats, classes: Ints, target: Attribute) -> Instan
     return Instances([*columns], [*columns.values()], class_index=None, relationname="explanation")
 
 
-def described_scores(
+def scoring_sum(
     encoder: Encoder, header: Instances, centroids: Floats, classes: Ints, temperature: float
 ) -> Sum:
     inputs, lines = zip(*_inputs(encoder, header, centroids.astype(np.float64).T), strict=True)

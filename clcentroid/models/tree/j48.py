@@ -63,7 +63,7 @@ class J48(TreeClassifier):
 
     def _scoring_model(self) -> Description:
         header = self.header
-        return Description(header, self._tree.described(self.laplace), Shares())
+        return Description(header, self._tree.for_scoring(self.laplace), Shares())
 
     def _fit(self, data: Instances) -> None:
         check_room_to_train(data, 12 * len(data) * data.num_attributes)  # each value, and its rank

@@ -116,7 +116,7 @@ class Tree:
                 flow = flow.where(~arrived)
             flow = self.step(values, flow)
 
-    def described(self, laplace: bool) -> scoring.Tree:
+    def for_scoring(self, laplace: bool) -> scoring.Tree:
         counts = self.answering_counts() + laplace
         values = np.where(self.tests == EACH_LABEL, -1, self.values)
         shares = counts / counts.sum(axis=1, keepdims=True)

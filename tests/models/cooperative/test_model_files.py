@@ -93,9 +93,15 @@ def damaged_versions(path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("tests/models/saved/cooperative*.model")), ids=lambda p: p.stem
+    "version",
+    [
+        "v1",
+        "v3",
+        *(pytest.param(one, marks=pytest.mark.slow) for one in ("v2", "v2-numeric", "v3-numeric")),
+    ],
 )
-def test_a_file_is_refused_or_else_gives_sound_answers(path, penguins):
+def test_a_file_is_refused_or_else_gives_sound_answers(version, penguins):
+    path = ROOT / f"tests/models/saved/cooperative-{version}.model"
     rows, refusals = penguins[3::40], []
     for document, arrays in damaged_versions(path):
         try:

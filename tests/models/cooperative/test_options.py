@@ -27,6 +27,7 @@ def lopsided():
     return Instances.from_arrays(random.normal(size=(12_000, 2)) + classes[:, None], classes)
 
 
+@pytest.mark.slow
 def test_each_effort_learns_and_tries_more_than_the_last(random):
     data = chessboard(random, 1600)
     models = [trained(data[:600], effort=effort) for effort in ("fast", "normal", "best")]
@@ -124,7 +125,11 @@ def test_a_time_limit_that_is_not_reached_changes_nothing(iris, caplog):
     assert (str(limited), limited.history, caplog.text) == (str(free), free.history, "")
 
 
-@pytest.mark.parametrize("options", [{"objective": "macro-f1"}, {"epochs": 0}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{"objective": "macro-f1"}, pytest.param({"epochs": 0}, marks=pytest.mark.slow)],
+    ids=str,
+)
 def test_the_seed_alone_decides_the_model(penguins, monkeypatch, options):
     files, small = [], {"effort": "fast", "epochs": 1, "max_centroids": 6, "swarm_iterations": 2}
     for shape, seed in ("vector", 1), ("group", 1), ("vector", 2):

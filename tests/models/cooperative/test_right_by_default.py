@@ -108,7 +108,14 @@ def rare(rows, seed):
     return x, y
 
 
-@pytest.mark.parametrize("kind", ["two classes", "three classes", "count", "blocks"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "two classes",
+        "count",
+        *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("three classes", "blocks")),
+    ],
+)
 def test_one_in_ten_thousand_is_ranked_and_counted(monkeypatch, kind):
     if kind == "blocks":
         monkeypatch.setattr(blocks, "_ROWS", (1000, 10_000))

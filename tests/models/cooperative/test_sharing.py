@@ -43,7 +43,8 @@ def test_many_at_once_equal_each_alone(path, options, shared_calls):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("mads", {"max_conditions": 1}), ("psbml", {"epochs": 1})]
+    ("name", "options"),
+    [("mads", {"max_conditions": 1}), pytest.param("psbml", {"epochs": 1}, marks=pytest.mark.slow)],
 )
 def test_composites_share_launches(penguins, shared_calls, name, options):
     base = clcentroid.create("cooperative", effort="fast", epochs=2)

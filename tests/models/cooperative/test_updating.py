@@ -29,6 +29,7 @@ def shops(rows, names, seed=0):
     return frame.assign(sold=np.where(sells, "yes", "no"))
 
 
+@pytest.mark.slow
 def test_ten_parts_come_close_to_one_fit_on_all():
     data, unseen = noisy(6000), noisy(4000, 1)
     model = trained(data[::10])

@@ -11,8 +11,8 @@ from clcentroid.models.cooperative.training.losses import Objective
 from clcentroid.models.cooperative.training.selection import Candidate
 from clcentroid.opencl.gradient.problem import Fit
 from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
+from clcentroid.scoring.model import Softmax
 from clcentroid.scoring.positions import design_matrix
-from clcentroid.scoring.softmax import probabilities
 
 _INERTIA, _ATTRACTION = 0.6, 1.4
 # A particle's coordinates run from -1 to 1, and multiply a hyperparameter by up to this much.
@@ -100,7 +100,7 @@ def score_offsets(
     rows = rows[: _OFFSET_CELLS // (_OFFSET_PARTICLES * count)]
     scores, indicators = scores[:, rows].T, np.eye(count)
     unweighted = scores - np.log(objective.class_weights)  # training weighted the classes
-    expected = probabilities(unweighted.max(axis=1, keepdims=True) - unweighted, 1)
+    expected = Softmax().probabilities(unweighted.T)
     shares = (indicators[classes[rows]] + expected).T * weights[rows] / (2 * weights[rows].sum())
 
     def losses_at(positions: Floats) -> Floats:
