@@ -18,7 +18,7 @@ import atheris
 with atheris.instrument_imports(include=["clcentroid"]):
     import clcentroid
     from clcentroid import ClcentroidError, Instances
-    from clcentroid.cli.prediction_table import prediction_table
+    from clcentroid.cli.predict import prediction_table
     from clcentroid.data.columns.attribute import missing_column
     from clcentroid.data.io.saving import write_arff
 

@@ -18,7 +18,7 @@ from clcentroid.data.columns.values import trimmed
 from clcentroid.data.io.loading import load_all
 from clcentroid.data.io.saving import save, writer_for
 from clcentroid.data.io.text import STANDARD_INPUT
-from clcentroid.data.io.verbatim import Transcript
+from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
 from clcentroid.data.table.splits import RowKeys
@@ -131,7 +131,7 @@ class _Run:
         self.arguments = arguments
         self.tests: list[_Test] = []  # the main one first
         self.build_seconds: float | None = None
-        self._read(listing.transcript if listing else None)
+        self._read(listing.copied if listing else None)
         header, label = self.reference, arguments.get(CURVE_LABEL)
         check_class(header, capabilities_of(self.model), self.model.name)
         self.costs = Evaluation(header, arguments.get(COSTS)).cost_matrix
@@ -155,7 +155,7 @@ class _Run:
             naming = f"{CURVE_LABEL.name} {shlex.quote(header.class_attribute.values[0])}"
             self.sought = sought_class(header, label, naming)
 
-    def _read(self, transcript: Transcript | None) -> None:
+    def _read(self, copied: CopiedColumns | None) -> None:
         """`reference` is the training data, or else a saved model's header. `whole` has the rows
         of the main test, with every attribute of their file.
         """
@@ -173,10 +173,10 @@ class _Run:
             self.model = chosen_classifier(arguments)
             if SAVE in arguments:
                 check_savable(self.model)
-            path, own = arguments.required(TRAIN), None if TEST in arguments else transcript
+            path, own = arguments.required(TRAIN), None if TEST in arguments else copied
             self.reference, self.whole = flags.training_data(path, arguments, self.model, own)
         if TEST in arguments:
-            options = flags.reading(arguments, self.reference, transcript)
+            options = flags.reading(arguments, self.reference, copied)
             self.whole = load_all(arguments.get(TEST), options)
 
     def trained_model(self) -> Classifier:

@@ -6,7 +6,7 @@ from clcentroid.core.options import GROUP_HELP, TIME_HELP, key_of, key_options
 from clcentroid.core.parsing import Arguments, Flag
 from clcentroid.data.io.loading import load_all, without_ignored
 from clcentroid.data.io.options import LoadOptions
-from clcentroid.data.io.verbatim import Transcript
+from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.groups import key_attribute, keyed
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import position_or_name
@@ -48,20 +48,20 @@ TIME = Flag("--time", "ATTRIBUTE", f"{TIME_HELP} (default: none)")
 
 
 def reading(
-    arguments: Arguments, like: Instances | None = None, transcript: Transcript | None = None
+    arguments: Arguments, like: Instances | None = None, copied: CopiedColumns | None = None
 ) -> LoadOptions:
     """With `like`, for rows to predict: the training data has settled the columns' roles."""
     flags = READING if like is None else CSV_FLAGS
     names = ("class_attribute" if f is CLASS else f.name[2:].replace("-", "_") for f in flags)
     options = dict(zip(names, map(arguments.get, flags), strict=True))
-    return LoadOptions(like=like, transcript=transcript, **options)
+    return LoadOptions(like=like, copied=copied, **options)
 
 
 def training_data(
     path: str,
     arguments: Arguments,
     model: Classifier | None = None,
-    transcript: Transcript | None = None,
+    copied: CopiedColumns | None = None,
 ) -> tuple[Instances, Instances]:
     """What to train on, and the same rows with the ignored attributes too.
 
@@ -72,7 +72,7 @@ def training_data(
     own = key_of(model) if model else None
     if flagged and own and flagged != own:
         raise ClcentroidError(f"--{flagged.kind} and the classifier's --{own.kind} differ")
-    whole = load_all(path, reading(arguments, transcript=transcript))
+    whole = load_all(path, reading(arguments, copied=copied))
     data = without_ignored(whole, reading(arguments))
     if model:
         data = with_settled_class(data, capabilities_of(model))

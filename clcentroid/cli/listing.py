@@ -23,7 +23,7 @@ from clcentroid.data.columns.values import (
     trimmed,
 )
 from clcentroid.data.io.csv.writer import text_fields
-from clcentroid.data.io.verbatim import Transcript
+from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import attribute_range
 from clcentroid.errors import ClcentroidError, printable, quoted
@@ -60,7 +60,7 @@ class Listing:
         self.file = arguments.get(_FILE)
         self.suppress = bool(self.file) and _SUPPRESS in arguments
         self.attributes = arguments.get(PREDICTIONS, "0")  # a range, to show beside each row
-        self.transcript = Transcript(self.attributes)  # for the reader of the tested rows
+        self.copied = CopiedColumns(self.attributes)  # for the reader of the tested rows
 
     def shown(self, data: Instances, header: Instances) -> list[int]:
         """The places of the attributes. It also refuses what does not suit the class."""
@@ -70,7 +70,7 @@ class Listing:
         return [place for place in places if names[place] != header.class_attribute.name]
 
     def write(self, evaluation: Evaluation, where: str, data: Instances) -> None:
-        lines = self._lines(evaluation, self.transcript.as_listed(data))
+        lines = self._lines(evaluation, self.copied.as_listed(data))
         text = "\n".join(lines if self.separator else map(printable, lines)) + "\n\n"
         if self.file:
             with atomic_write(self.file) as stream:

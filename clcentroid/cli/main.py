@@ -25,7 +25,7 @@ from clcentroid.memory import NotEnoughMemoryError
 VERBS = {  # the module of each, which loads only when it is used, and its summary
     "train": ("training", "train a classifier and save the model"),
     "update": ("training", "carry on training a saved model with new rows"),
-    "predict": ("prediction_table", "predict labels or numbers with a saved model"),
+    "predict": ("predict", "predict labels or numbers with a saved model"),
     "evaluate": ("evaluate", "test a classifier or a saved model, and report as Weka does"),
     "compare": ("compare", "run an experiment: classifiers × data sets × splits"),
     "reduce": ("training", "write the hard rows of a data set, as psbml finds them"),

@@ -9,10 +9,10 @@ from clcentroid.core.classifier import Classifier
 from clcentroid.core.parsing import Arguments, Flag
 from clcentroid.core.registry import load_model
 from clcentroid.data.io.loading import load_all
-from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
 from clcentroid.data.table.names import attribute_range
+from clcentroid.data.table.words import input_header
 from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
 from clcentroid.files import check_outputs
 

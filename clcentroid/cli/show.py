@@ -12,7 +12,7 @@ from clcentroid.core.parsing import Arguments, Flag
 from clcentroid.core.protocols import HasRelevance, HasSegments
 from clcentroid.core.registry import load_model
 from clcentroid.data.io.saving import write_csv
-from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.data.table.words import input_header
 from clcentroid.display import terminal_width, wrapped
 from clcentroid.errors import ClcentroidError, listed, printable, quoted
 from clcentroid.evaluation.experiments.store import is_store, stored_runs

@@ -22,7 +22,7 @@ from clcentroid.core.protocols import Updatable
 from clcentroid.core.registry import load_model
 from clcentroid.data.io.loading import load_all
 from clcentroid.data.io.saving import save, write_arff, writer_for
-from clcentroid.data.io.verbatim import Transcript
+from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.files import check_outputs
 
@@ -88,10 +88,10 @@ def reduce_command(arguments: Arguments) -> None:
     source, output = arguments.required(TRAIN), arguments.get(OUTPUT)
     check_outputs([output], [source, *arguments.classifier_words])
     is_arff = writer_for(output or "out.arff") is write_arff
-    transcript = Transcript("first-last", arguments.get(IGNORE, "0"))
-    data, whole = training_data(source, arguments, model, transcript)
+    copied = CopiedColumns("first-last", arguments.get(IGNORE, "0"))
+    data, whole = training_data(source, arguments, model, copied)
     rows = model.build_classifier(data).hard_rows
-    hard = transcript.as_arff(whole, rows) if is_arff else transcript.as_csv(whole, rows)
+    hard = copied.as_arff(whole, rows) if is_arff else copied.as_csv(whole, rows)
     if output is None:
         write_arff([hard], sys.stdout.buffer)
     else:

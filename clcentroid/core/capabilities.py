@@ -11,11 +11,11 @@ from clcentroid.data import limits
 from clcentroid.data.checks import point_out_dates, point_out_sentinels, with_empty_marked
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.columns.values import format_column
-from clcentroid.data.columns.words import looks_like_text
 from clcentroid.data.interop.classes import class_column, quantity_of
 from clcentroid.data.interop.frames import as_labels
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import attributes_where, is_sparse, made_dense, rebuilt
+from clcentroid.data.table.words import looks_like_text
 from clcentroid.errors import ClcentroidError, is_first_notice, listed, log, quoted, require
 
 _DENSE_BYTES = 24  # for each value: the table's own, and a classifier's working copies

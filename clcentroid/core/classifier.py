@@ -27,12 +27,12 @@ from clcentroid.core.protocols import HasRelevance, HasSegments, training_profil
 from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
 from clcentroid.data.io.options import LoadOptions
-from clcentroid.data.table.bags_of_words import has_text, input_header, with_words_of
-from clcentroid.data.table.bounds import bounded, infinite_predictors
-from clcentroid.data.table.coercion import as_table, one_row, rows_to_predict
 from clcentroid.data.table.groups import keyed
+from clcentroid.data.table.headers import bounded, infinite_predictors
 from clcentroid.data.table.instances import Instance, Instances, Rows
 from clcentroid.data.table.joining import concatenate
+from clcentroid.data.table.matching import as_table, one_row, rows_to_predict
+from clcentroid.data.table.words import has_text, input_header, with_words_of
 from clcentroid.defaults import none_means_default
 from clcentroid.display import html_lines, html_paragraph, html_table, shortened
 from clcentroid.errors import ClcentroidError, quoted, silenced

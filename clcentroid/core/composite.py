@@ -13,8 +13,8 @@ from clcentroid.core.registry import create
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.interop.named import default_names
-from clcentroid.data.table.coercion import input_names
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import input_names
 from clcentroid.errors import ClcentroidError, describe, listed, log, needs_extra
 from clcentroid.scoring.encoding import Encoder
 from clcentroid.scoring.softmax import probabilities

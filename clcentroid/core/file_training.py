@@ -22,15 +22,15 @@ from clcentroid.data.checks import point_out_sentinels, warn_about_leaks
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.io.loading import opened, without_ignored
 from clcentroid.data.io.options import LoadOptions
-from clcentroid.data.io.streaming import Blocks, Budget, Spool
-from clcentroid.data.table.bounds import bounded, clipped, extremes
+from clcentroid.data.io.streaming import Budget, DiskBlocks, Spool
+from clcentroid.data.table.headers import bounded, clipped, extremes
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import progress_bar
 from clcentroid.files import PathLike
 from clcentroid.memory import NotEnoughMemoryError, reporting_lack_of_memory, size_text
 
 
-class _ClippedBlocks(Blocks):
+class _ClippedBlocks(DiskBlocks):
     """The bounds are known only once all rows are written."""
 
     def __getitem__(self, index: Any) -> Any:
@@ -40,7 +40,7 @@ class _ClippedBlocks(Blocks):
 
 def training_blocks(
     spool: Spool, budget: Budget, capabilities: Capabilities, name: str, seed: int
-) -> Blocks:
+) -> DiskBlocks:
     """They take the place of the spool's rows in its file."""
     check_class(spool.header, capabilities, name)  # the rows on disk cannot change their type
     header = usable_part(with_settled_class(spool.header, capabilities), capabilities, name)

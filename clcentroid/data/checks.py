@@ -15,9 +15,9 @@ from clcentroid.arrays import Floats, Ints, Mask, members, ratio
 from clcentroid.data.columns.attribute import Attribute, Column, as_floats, is_missing
 from clcentroid.data.columns.dates import MONTHS
 from clcentroid.data.columns.values import format_column
-from clcentroid.data.columns.words import looks_like_text
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import attributes_where, dense_columns, is_sparse, rebuilt
+from clcentroid.data.table.words import looks_like_text
 from clcentroid.errors import is_first_notice, is_silenced, listed, log, quoted
 
 # What programs and surveys write for "no answer": 99, -999, 9998, 9999.99, and the limits of types.

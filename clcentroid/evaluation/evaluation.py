@@ -23,9 +23,9 @@ from clcentroid.core.parallel.jobs import build_in_jobs
 from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.costs import cost_matrix as checked_costs
-from clcentroid.data.table.coercion import as_table, table_for, with_class_of
 from clcentroid.data.table.groups import KeyAttribute, key_attribute, keyed
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import as_table, table_for, with_class_of
 from clcentroid.defaults import none_means_default
 from clcentroid.display import html_paragraph
 from clcentroid.errors import ClcentroidError, quoted, require, silenced, suggestion_or_choices

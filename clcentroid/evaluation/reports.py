@@ -9,7 +9,7 @@ import numpy as np
 from clcentroid.arrays import Floats, ratio
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import aligned, fixed, trimmed
-from clcentroid.data.interop.display import frame_of, pandas
+from clcentroid.data.interop.objects import frame_of, pandas
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import aligned_lines, html_table
 from clcentroid.errors import printable

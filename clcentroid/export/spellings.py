@@ -17,9 +17,14 @@ import numpy as np
 import pyarrow as pa
 
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.columns.conversion import converted
+from clcentroid.data.columns.conversion import (
+    MARKS,
+    converted,
+    plain_character,
+    plain_text,
+    without_stop,
+)
 from clcentroid.data.columns.spelled_dates import certain_moments
-from clcentroid.data.columns.spellings import MARKS, plain_character, plain_text, without_stop
 
 
 class Key(IntEnum):

@@ -6,8 +6,8 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.labels import LEAST_ROWS
 from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.inspection.segments import Segments
 from clcentroid.inspection.traits import COMPARED, TRAITS, Conditions

@@ -15,8 +15,8 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, Mask
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import format_column
-from clcentroid.data.table.coercion import table_for
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import table_for
 from clcentroid.errors import is_silenced, listed, log, quoted
 from clcentroid.inspection.profile import Distribution, Profile, watched_cells
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.data.columns.attribute import MISSING_CODE
-from clcentroid.data.columns.words import LENGTH
+from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.labels import LEAST_ROWS
 from clcentroid.data.table.sparse import sparse_matrix
+from clcentroid.data.table.words import LENGTH
 from clcentroid.inspection.profile import Distribution, Profile, are_apart, watched_cells
 from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.state import State

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from clcentroid.arrays import Floats, Ints, Mask, members, sum_by
 from clcentroid.data.columns.attribute import Attribute, is_missing
 from clcentroid.data.columns.conversion import converted
-from clcentroid.data.table.bags_of_words import input_header
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.sparse import is_sparse, sparse_matrix
+from clcentroid.data.table.words import input_header
 from clcentroid.scoring.state import State
 
 _WATCHED = (100, 1000)  # the least and the most attributes of a table that has more

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, members, ratio, sum_by
-from clcentroid.data.interop.display import pandas
+from clcentroid.data.interop.objects import pandas
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
 from clcentroid.inspection import wording

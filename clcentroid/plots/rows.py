@@ -9,9 +9,8 @@ from clcentroid.arrays import Floats
 from clcentroid.core.capabilities import require_nominal_class, require_numeric_class
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.protocols import HasPrototypes, HasSegments, HasViews
-from clcentroid.data.table.coercion import table_for
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.matching import match, places_of
+from clcentroid.data.table.matching import match, places_of, table_for
 from clcentroid.data.table.names import find_attribute
 from clcentroid.data.table.sparse import attributes_where, rebuilt
 from clcentroid.errors import ClcentroidError, quoted, require

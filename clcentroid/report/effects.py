@@ -7,8 +7,8 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints
 from clcentroid.core.protocols import HasPrototypes, HasRelevance
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
-from clcentroid.data.table.coercion import rows_to_predict
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import rows_to_predict
 from clcentroid.data.table.sparse import with_column
 from clcentroid.inspection.profile import Distribution, Profile
 from clcentroid.inspection.profiling import profile_of

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.data.columns.values import to_number
-from clcentroid.data.table.coercion import rows_to_predict
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import rows_to_predict
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.reasons import reasons

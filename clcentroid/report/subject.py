@@ -14,9 +14,9 @@ from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.protocols import training_profile
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
-from clcentroid.data.table.bags_of_words import input_header
-from clcentroid.data.table.coercion import rows_to_predict, table_for
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import rows_to_predict, table_for
+from clcentroid.data.table.words import input_header
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, require
 from clcentroid.evaluation.evaluation import Evaluation

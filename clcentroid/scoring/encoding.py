@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.arrays import Floats
 from clcentroid.data.columns.attribute import MISSING_CODE, Column, missing_column
+from clcentroid.data.table.headers import with_labels
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.labels import with_labels
 from clcentroid.data.table.sparse import check_room_to_train
 from clcentroid.scoring.state import State
 

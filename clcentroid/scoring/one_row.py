@@ -19,12 +19,11 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, offsets
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.columns.values import to_number
-from clcentroid.data.columns.words import LENGTH, words_of
 from clcentroid.data.interop.frames import convert_for
 from clcentroid.data.interop.named import record_of
-from clcentroid.data.table.bags_of_words import bags_of
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
+from clcentroid.data.table.words import LENGTH, bags_of, words_of
 from clcentroid.errors import ClcentroidError
 from clcentroid.scoring.model import (
     Closeness,

@@ -29,7 +29,7 @@ from clcentroid.core.protocols import (
 )
 from clcentroid.core.registry import classifier_class, create
 from clcentroid.data.checks import warn_about_leaks
-from clcentroid.data.table.coercion import input_names, one_row
+from clcentroid.data.table.matching import input_names, one_row
 from clcentroid.errors import ClcentroidError, silenced
 from clcentroid.files import PathLike
 from clcentroid.sklearn.tables import (

@@ -21,9 +21,9 @@ from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.interop.classes import class_column
 from clcentroid.data.interop.frames import column_names, number_labels, plain_array
 from clcentroid.data.interop.named import NamedColumns, array_columns, default_names, named_columns
-from clcentroid.data.table.coercion import meant_for
 from clcentroid.data.table.groups import KeyAttribute, keyed, with_keys
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import meant_for
 from clcentroid.data.table.names import Names
 from clcentroid.data.table.sparse import Part, rebuilt
 from clcentroid.errors import ClcentroidError

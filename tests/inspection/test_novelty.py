@@ -9,8 +9,8 @@ from helpers import ROOT
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
-from clcentroid.data.table.bags_of_words import with_words_of
 from clcentroid.data.table.matching import match
+from clcentroid.data.table.words import with_words_of
 from clcentroid.inspection.novelty import novelty_reference
 from clcentroid.inspection.profiling import merged, profile_of
 from clcentroid.sklearn import CooperativeRegressor, J48Classifier

@@ -17,7 +17,7 @@ from sklearn.exceptions import NotFittedError
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
-from clcentroid.data.columns.words import _words, words_of
+from clcentroid.data.table.words import _words, words_of
 from clcentroid.models.tree.j48 import J48
 from clcentroid.sklearn import CooperativeRegressor, J48Classifier
 

@@ -12,7 +12,7 @@ from helpers import Majority, file_bytes, segment_lines, written
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
-from clcentroid.data.columns import words
+from clcentroid.data.table import words
 from clcentroid.data.table.matching import match
 from clcentroid.evaluation.experiments.store import data_digest
 from clcentroid.sklearn import CooperativeRegressor, NaiveBayesClassifier

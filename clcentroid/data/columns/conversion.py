@@ -1,22 +1,209 @@
-"""A column's values as another attribute stores them."""
+"""A column's values as another attribute stores them, in whatever spelling they come.
 
+The rule works on one character at a time, so that an exported model can follow it.
+"""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.data.columns.attribute import Attribute, Column, is_missing, missing_column
-from clcentroid.data.columns.numbers import decimal_mark, plain_numbers
-from clcentroid.data.columns.spelled_dates import parse_dates
-from clcentroid.data.columns.spellings import (
-    label_positions,
-    loose_positions,
-    moment_positions,
-    number_in,
+from clcentroid.data.columns.attribute import (
+    MISSING_CODE,
+    Attribute,
+    Column,
+    is_missing,
+    missing_column,
 )
+from clcentroid.data.columns.numbers import decimal_mark, plain_numbers
+from clcentroid.data.columns.spelled_dates import certain_moments, parse_dates
 from clcentroid.data.columns.values import bare_values, format_column, parse_value, to_number
 from clcentroid.errors import ClcentroidError, listed
+
+Key = Callable[[str], Hashable]  # equal for texts that mean the same; None where it has no say
+
+MARKS = dict(zip("‘’“”„‐‑–—−", '\'\'"""-----', strict=True))
+
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
+# Narrower than a number in a numeric column, since 01, 1e5 and 3d may well be codes.
+_PLAIN_NUMBER = re.compile(
+    r"[-+]?((0|[1-9]\d*)(\.\d*)?([eE][-+]0{1,3})?|[1-9](\.\d*)?[eE][-+]\d{1,3})", re.ASCII
+)
+_PLAIN_MARKS = str.maketrans(MARKS)
+
+
+def plain_text(text: str) -> str:
+    """Without padding, with accents apart from their letters, and as on a plain keyboard."""
+    text = text.strip()
+    if text.isascii() and text.isprintable():
+        return text
+    return unicodedata.normalize("NFD", "".join(map(plain_character, text)))
+
+
+def plain_character(character: str) -> str:
+    """Any blank is a space, quotes and dashes are straight, and letters have their usual width."""
+    if character.isspace():
+        return " "
+    has_other_width = "\uff01" <= character <= "\uff9f"
+    return MARKS.get(character) or unicodedata.normalize(
+        "NFKD" if has_other_width else "NFD", character
+    )
+
+
+def without_stop(text: str) -> str:
+    return text.removesuffix(".").rstrip()
+
+
+def name_positions(names: Sequence[str], known: Sequence[str]) -> list[int]:
+    """Of each name in `known`, or else of the only one that is like it, or else -1."""
+    return _positions(names, known, [plain_text, _words, _inner_words, _exact_number])
+
+
+def label_positions(
+    labels: Sequence[str], known: Sequence[str], are_numbers: bool = False
+) -> list[int]:
+    """As `name_positions`, for the same value written in another way.
+
+    Labels that `are_numbers` have lost their spelling: 1 may stand for "01" or "1.0".
+    Exports follow the same rules, through export/spellings.py.
+    """
+    keys: list[Key] = [plain_text, _rounded_number if are_numbers else _exact_number, _truth]
+    if len(known) == 2 and {*map(_answer, known)} == {0, 1}:
+        # If yes comes first, 0 and 1 could be the labels' indices, and mean the opposite.
+        keys.append(_answer if _answer(known[0]) else _answer_or_bit)
+    positions = _positions(labels, known, keys)
+    if MISSING_CODE not in positions or are_numbers or not any(map(_may_be_date, labels)):
+        return positions
+    return _completed(positions, _moments(labels), partial(_moments, known))
+
+
+def moment_positions(moments: Sequence[float], known: Sequence[str]) -> list[int]:
+    """Of the only label that is each date, or is a period that begins with it, or else -1."""
+    starts = [f"{label}-01" if re.fullmatch(r"[12]\d{3}", label) else label for label in known]
+    return _completed([MISSING_CODE] * len(moments), moments, partial(_moments, starts))
+
+
+def loose_positions(labels: Sequence[str], known: Sequence[str]) -> list[int]:
+    """Of the label that differs only in case or a final full stop, or else -1.
+
+    Among several, it is the only one that differs in just one of those ways.
+    """
+    plain = list(map(plain_text, known))
+    groups = defaultdict(list)
+    for place, label in enumerate(plain):
+        groups[without_stop(label).casefold()].append(place)
+
+    def position(label: str) -> int:
+        stem, lower = without_stop(label), label.casefold()
+        places = groups.get(stem.casefold(), []) if stem else []
+        if len(places) > 1:
+            places = [
+                p for p in places if without_stop(plain[p]) == stem or plain[p].casefold() == lower
+            ]
+        return places[0] if len(places) == 1 else MISSING_CODE
+
+    return [position(plain_text(label)) for label in labels]
+
+
+def folded(label: str) -> str:
+    """What two typings of a label share, whatever their case, blanks, marks or full stop."""
+    return " ".join(_typed(label).casefold().rstrip(".").split())
+
+
+def number_in(label: str) -> float | None:
+    """The number that a label stands for: true and yes are 1, and false and no are 0."""
+    number = to_number(label)
+    return _answer(label) if number is None and len(label.strip()) > 1 else number
+
+
+def truth_values(labels: Sequence[str]) -> list[float] | None:
+    """0 for false and 1 for true, if the labels are those in any spelling."""
+    truths = [truth for truth in map(_answer_or_bit, labels) if truth is not None]
+    return truths if len(set(truths)) == len(labels) else None
+
+
+def _positions(texts: Sequence[str], known: Sequence[str], keys: Iterable[Key]) -> list[int]:
+    exact = {text: position for position, text in enumerate(known)}
+    positions = [exact.get(text, MISSING_CODE) for text in texts]
+    for key in keys:
+        if MISSING_CODE in positions:
+            own = [key(t) if p < 0 else None for t, p in zip(texts, positions, strict=True)]
+            positions = _completed(positions, own, partial(map, key, known))
+    return positions
+
+
+def _completed(
+    positions: list[int], keys: Sequence[Hashable], known_keys: Callable[[], Iterable[Hashable]]
+) -> list[int]:
+    """Where there is no position yet, that of the only equal key."""
+    if all(key is None for key in keys):
+        return positions
+    only: dict[Hashable, int] = {None: MISSING_CODE}
+    for place, key in enumerate(known_keys()):
+        only[key] = MISSING_CODE if key in only else place
+    pairs = zip(positions, keys, strict=True)
+    return [only.get(key, MISSING_CODE) if position < 0 else position for position, key in pairs]
+
+
+def _words(name: str) -> str:
+    """Other programs change a name's case, and what parts its words. Arrow quotes every part of
+    a name that is a tuple.
+    """
+    unquoted = name.replace("'", "") if name.startswith("(") else name
+    return re.sub(r"[\s_.]+", " ", _typed(unquoted).casefold())
+
+
+def _inner_words(name: str) -> str:
+    """Also those of netMass and net-mass."""
+    return _words(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)-(?=\w)", " ", name))
+
+
+def _typed(text: str) -> str:
+    """As on a plain keyboard: no full-width letters, curly quotes or no-break spaces."""
+    text = text.strip()
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS)
+
+
+def _exact_number(text: str) -> Decimal | None:
+    """So that 1.0 finds 1, while identifiers that differ in their 19th digit stay apart."""
+    return Decimal(plain) if _PLAIN_NUMBER.fullmatch(plain := plain_text(text)) else None
+
+
+def _rounded_number(text: str) -> float | None:
+    return None if re.search(r"\d[dDfF]", text) else to_number(text)
+
+
+def _truth(text: str) -> float | None:
+    """Python, R, databases and spreadsheets each write these in their own way."""
+    number = _exact_number(text)
+    if number is None:
+        return _TRUTHS.get(plain_text(text).casefold())
+    return float(number) if number in (0, 1) else None
+
+
+def _answer(text: str) -> int | None:
+    return _ANSWERS.get(plain_text(text).casefold())
+
+
+def _answer_or_bit(text: str) -> float | None:
+    return _ANSWERS.get(plain_text(text).casefold(), _truth(text))
+
+
+def _may_be_date(text: str) -> bool:
+    return bool(re.search(r"\d{4}|\d[-/.:]\d|\d[- ][A-Za-z]{3}", text))
+
+
+def _moments(texts: Sequence[str]) -> list[float | None]:
+    moments = certain_moments(pa.array(map(_typed, texts), pa.string()))
+    return [None if np.isnan(moment) else moment for moment in moments.tolist()]
 
 
 @dataclass
@@ -102,3 +289,13 @@ def distinct_texts(attribute: Attribute, column: Column) -> tuple[list[str], Col
         return [attribute.values[code] for code in used], places.take(column)
     distinct = format_column(attribute, column).dictionary_encode()
     return distinct.dictionary.to_pylist(), distinct.indices.fill_null(-1).to_numpy()
+
+
+def as_text(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
+    if attribute.type != "string":
+        column = format_column(attribute, column).to_numpy(zero_copy_only=False)
+    return text_attribute(attribute.name), column
+
+
+def text_attribute(name: str) -> Attribute:
+    return Attribute(name, "string", text=name)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.columns.attribute import Attribute, Column, Pair
+from clcentroid.data.columns.conversion import number_in
 from clcentroid.data.columns.numbers import (
     LONG,
     decimal_mark,
@@ -17,7 +18,6 @@ from clcentroid.data.columns.numbers import (
     spelled_numbers,
     without_unit,
 )
-from clcentroid.data.columns.spellings import number_in
 from clcentroid.data.columns.values import bare_values, having, to_number
 from clcentroid.data.interop.frames import (
     MOST_NUMBER_LABELS,

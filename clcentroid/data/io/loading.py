@@ -15,9 +15,7 @@ import numpy as np
 
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column
-from clcentroid.data.columns.conversion import converted
-from clcentroid.data.columns.spellings import folded
-from clcentroid.data.columns.words import as_text, looks_like_text
+from clcentroid.data.columns.conversion import as_text, converted, folded
 from clcentroid.data.interop.classes import guessed_class
 from clcentroid.data.interop.frames import as_labels
 from clcentroid.data.io.arff.parser import COMMENTED
@@ -29,6 +27,7 @@ from clcentroid.data.io.text import STANDARD_INPUT, TextFile, open_input, source
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import Part, dense_columns, rebuilt, table_bytes
+from clcentroid.data.table.words import looks_like_text
 from clcentroid.errors import ClcentroidError, is_first_notice, listed, log, quoted, require
 from clcentroid.files import PARQUET_MAGIC, PathLike, bundled_folder
 from clcentroid.memory import STREAMING_ADVICE, reporting_lack_of_memory
@@ -84,8 +83,8 @@ def load_all(path: PathLike, options: LoadOptions) -> Instances:
         if path == STANDARD_INPUT or not (Path(path).is_file() or Path(path).is_dir()):
             raise  # a pipe is read only once
         options = replace(options, codes=options.codes | error.codes)
-    if options.transcript:
-        options.transcript.clear()
+    if options.copied:
+        options.copied.clear()
     return load_all(path, options)
 
 
@@ -187,7 +186,7 @@ def opened(
             blocks, expected_rows = chain([first], blocks), partial(_expected_rows, file)
             if name.suffix.lower() == ".arff" or (first.text.strip() and _ARFF.match(first.text)):
                 blocks = (text.checked(block, COMMENTED) for block in blocks)
-                tables = read_arff(blocks, source, options.transcript, reader_bytes)
+                tables = read_arff(blocks, source, options.copied, reader_bytes)
                 yield OpenTable(tables, expected_rows, options, is_arff=True)
             else:
                 tables = read_csv(map(text.checked, blocks), source, options, reader_bytes)

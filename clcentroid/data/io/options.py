@@ -7,11 +7,11 @@ from typing import NamedTuple
 from clcentroid.data.checks import with_empty_marked
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.spelled_dates import ORDERS
-from clcentroid.data.io.verbatim import Transcript
-from clcentroid.data.table.bags_of_words import input_header
+from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.names import attribute_range, find_as_spelled
+from clcentroid.data.table.words import input_header
 from clcentroid.defaults import fill_defaults
 from clcentroid.errors import ClcentroidError, quoted
 
@@ -51,7 +51,7 @@ class LoadOptions:
     text: Attributes = ()
     date_order: str | None = None
     encoding: str | None = None
-    transcript: Transcript | None = None
+    copied: CopiedColumns | None = None
     codes: dict[str, list[str]] = field(default_factory=dict)  # that a first reading found
 
     def __post_init__(self) -> None:

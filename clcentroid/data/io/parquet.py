@@ -136,9 +136,9 @@ class ParquetTable:
             self._check_type(attribute, column, part)
         table = Instances(*zip(*pairs, strict=True), class_index=self._class_index)
         table.remainders = frames.remainders_in(pairs, given.__getitem__)
-        if transcript := self.options.transcript:
-            places = transcript.places(table, part.source)
-            transcript.add(len(table), {i: _exact_texts(given[i]) for i in places})
+        if copied := self.options.copied:
+            places = copied.places(table, part.source)
+            copied.add(len(table), {i: _exact_texts(given[i]) for i in places})
         return table
 
     def _guessed(self, name: str, values: Any) -> tuple[Attribute, Column]:

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from clcentroid.data.columns.values import TextArray
 from clcentroid.data.io.arff import writer as arff
 from clcentroid.data.io.csv import writer as csv
-from clcentroid.data.table.coercion import as_table
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import common_header
+from clcentroid.data.table.matching import as_table
 from clcentroid.data.table.sparse import stored_values
 from clcentroid.errors import ClcentroidError
 from clcentroid.files import PathLike, TemporaryFile, atomic_write

@@ -292,7 +292,7 @@ def _runs(blocks: Iterable[Instances], most_bytes: int) -> Iterator[Instances]:
         yield concatenate(held)
 
 
-class Blocks(Sequence[Instances]):
+class DiskBlocks(Sequence[Instances]):
     """Tables with one header and equal sizes, read on demand. The first has every class."""
 
     def __init__(

@@ -32,7 +32,7 @@ _CLOCKS = ("", " H:mm", " H:mm:ss", " H:mm:ss.SSS", "'T'HH:mm:ss", " h:mm a", " 
 _FEW_SPARSE = 64  # more columns of text would undo what sparse rows save
 
 
-class Transcript:
+class CopiedColumns:
     """Of the attributes in the range `wanted`.
 
     With `ignored`, the output is to be trained on, so all but that range must keep their types.

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column, Pair
-from clcentroid.data.columns.conversion import converted
+from clcentroid.data.columns.conversion import as_text, converted
 from clcentroid.data.columns.sparse_columns import SparseColumns, as_matrix, nominal_mask
-from clcentroid.data.columns.words import as_text
 from clcentroid.data.interop import frames
 from clcentroid.data.interop.classes import class_column
 from clcentroid.data.interop.named import array_columns, name_text, named_columns

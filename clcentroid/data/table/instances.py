@@ -16,9 +16,14 @@ from clcentroid.data import limits
 from clcentroid.data.columns.attribute import MISSING_VALUES, Attribute, Column, is_missing
 from clcentroid.data.columns.sparse_columns import SparseColumns, fits_matrix, nominal_mask
 from clcentroid.data.columns.values import format_column
-from clcentroid.data.interop.dictionaries import dictionary_columns, to_dictionary
-from clcentroid.data.interop.display import frame_of, rows_html, shown_rows
 from clcentroid.data.interop.named import named_columns
+from clcentroid.data.interop.objects import (
+    dictionary_columns,
+    frame_of,
+    rows_html,
+    shown_rows,
+    to_dictionary,
+)
 from clcentroid.data.table.contents import Contents, contents_of
 from clcentroid.data.table.names import Names, find_attribute, from_start
 from clcentroid.data.table.splits import RowKeys

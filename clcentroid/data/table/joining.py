@@ -8,8 +8,8 @@ import pyarrow as pa
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute, Column, Pair, is_missing, missing_column
 from clcentroid.data.interop.frames import label_order
+from clcentroid.data.table.headers import new_codes
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.labels import new_codes
 from clcentroid.data.table.sparse import dense_columns, is_sparse, sparse_matrix, sparse_table
 from clcentroid.data.threads import map_ahead
 

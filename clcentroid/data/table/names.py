@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from numbers import Integral
 
-from clcentroid.data.columns.spellings import name_positions
+from clcentroid.data.columns.conversion import name_positions
 from clcentroid.data.interop.named import name_text
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 

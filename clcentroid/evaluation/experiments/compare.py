@@ -24,9 +24,9 @@ from clcentroid.core.parallel.runner import Task
 from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.interop.named import is_table
 from clcentroid.data.io.loading import load
-from clcentroid.data.table.coercion import as_table
 from clcentroid.data.table.groups import KeyAttribute, key_attribute, keyed
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.matching import as_table
 from clcentroid.defaults import none_means_default
 from clcentroid.display import progress_bar
 from clcentroid.errors import ClcentroidError, log, quoted

@@ -13,8 +13,8 @@ from clcentroid.core.composite import BaseOption, Composite
 from clcentroid.core.options import Option, declared_options
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.duplicates import originals
+from clcentroid.data.table.headers import with_attributes
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.labels import with_attributes
 from clcentroid.data.table.splits import stratified_folds
 from clcentroid.display import printable
 from clcentroid.errors import ClcentroidError

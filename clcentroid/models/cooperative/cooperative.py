@@ -23,9 +23,9 @@ from clcentroid.core.options import (
 )
 from clcentroid.data import limits
 from clcentroid.data.costs import cost_matrix
-from clcentroid.data.table.coercion import table_for
+from clcentroid.data.table.headers import recoded
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.labels import recoded
+from clcentroid.data.table.matching import table_for
 from clcentroid.display import progress_bar
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
 from clcentroid.export.c.constants import constant_bytes

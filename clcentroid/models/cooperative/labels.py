@@ -13,12 +13,16 @@ from clcentroid.core.options import key_of
 from clcentroid.data.checks import point_out_sentinels, warn_about_leaks
 from clcentroid.data.columns.attribute import Attribute, Column, as_floats, is_missing
 from clcentroid.data.columns.conversion import Doubts, converted
-from clcentroid.data.table.bounds import bounded, infinite_predictors
-from clcentroid.data.table.coercion import with_class_of
 from clcentroid.data.table.groups import keyed
+from clcentroid.data.table.headers import (
+    LEAST_ROWS,
+    bounded,
+    infinite_predictors,
+    new_codes,
+    with_labels,
+)
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.labels import LEAST_ROWS, new_codes, with_labels
-from clcentroid.data.table.matching import match, places_of
+from clcentroid.data.table.matching import match, places_of, with_class_of
 from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.traits import Conditions

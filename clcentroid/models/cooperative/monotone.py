@@ -11,9 +11,9 @@ from clcentroid.core.capabilities import is_usable
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import ColumnsOption, declared_options
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.columns.spellings import truth_values
-from clcentroid.data.table.bags_of_words import bags_of
+from clcentroid.data.columns.conversion import truth_values
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.words import bags_of
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, is_first_notice, log, quoted, suggestion
 from clcentroid.scoring.thresholds import seems_to_seek_first

@@ -9,9 +9,9 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, child_seed, sum_by
 from clcentroid.data.columns.sparse_columns import nominal_mask
 from clcentroid.data.table.duplicates import without_copies
+from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
-from clcentroid.data.table.labels import LEAST_ROWS
 from clcentroid.data.table.splits import stratified_folds
 from clcentroid.inspection.contributions import mean_parts
 from clcentroid.inspection.novelty import NoveltyReference

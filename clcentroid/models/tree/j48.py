@@ -6,10 +6,10 @@ from clcentroid.arrays import Floats
 from clcentroid.core.capabilities import Capabilities
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import Option
-from clcentroid.data.columns.words import LENGTH
+from clcentroid.data.table.headers import with_attributes
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.labels import with_attributes
 from clcentroid.data.table.sparse import check_room_to_train
+from clcentroid.data.table.words import LENGTH
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.models.tree.growing import Rows, collapse, grow, prune
 from clcentroid.models.tree.splits import Splitter

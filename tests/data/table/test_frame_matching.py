@@ -6,8 +6,7 @@ import pytest
 from helpers import assert_same_table
 
 from clcentroid import ClcentroidError, Instances
-from clcentroid.data.table.coercion import rows_to_predict
-from clcentroid.data.table.matching import match, warn_about_infinity
+from clcentroid.data.table.matching import match, rows_to_predict, warn_about_infinity
 
 FRAME = pd.DataFrame(
     {

@@ -13,7 +13,7 @@ from helpers import loaded
 
 import clcentroid
 from clcentroid import ClcentroidError, Evaluation, Instances
-from clcentroid.data.table.coercion import rows_to_predict
+from clcentroid.data.table.matching import rows_to_predict
 
 DAYS = pd.to_datetime(["2020-01-01", "2021-04-01"])
 SPELLINGS = {

@@ -13,7 +13,7 @@ import clcentroid
 from clcentroid import Instances
 from clcentroid.data.io.loading import load_all
 from clcentroid.data.io.options import LoadOptions
-from clcentroid.data.table.coercion import rows_to_predict, with_class_of
+from clcentroid.data.table.matching import rows_to_predict, with_class_of
 from clcentroid.sklearn import CooperativeClassifier
 
 DAYS = pd.date_range("2021-03-01", periods=30)

@@ -23,7 +23,7 @@ from clcentroid.data.columns.sparse_columns import columns_of_cells, fits_matrix
 from clcentroid.data.columns.values import TextArray, having, nulled, spread
 from clcentroid.data.io.arff import parser
 from clcentroid.data.io.text import Block, split_columns, tall_blocks
-from clcentroid.data.io.verbatim import Transcript
+from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import attributes_where
 from clcentroid.data.threads import map_ahead
@@ -45,19 +45,19 @@ _ROW = r"^[ \t,]*\{(?P<cells>[^{}%]*)\}[ \t,]*(?:(?P<weight>\{[^{}%,]*\})[ \t,]*
 
 
 def read_arff(
-    blocks: Iterator[Block], source: str, transcript: Transcript | None, reader_bytes: float
+    blocks: Iterator[Block], source: str, copied: CopiedColumns | None, reader_bytes: float
 ) -> Iterator[Instances]:
     """A table without rows, and then the rows."""
     header, rest = parser.read_header(blocks, source)
-    if transcript:
-        transcript.is_of_arff = True
+    if copied:
+        copied.is_of_arff = True
     yield header
     always_dense = sum(not fits_matrix(attribute) for attribute in header.attributes)
     blocks = tall_blocks(chain(rest, blocks), header.num_attributes, reader_bytes)
     pieces = (piece for block in blocks for piece in _pieces(block, always_dense))
-    for table, texts in map_ahead(partial(_parse_with_texts, header, transcript), pieces):
-        if transcript:
-            transcript.add(len(table), texts)
+    for table, texts in map_ahead(partial(_parse_with_texts, header, copied), pieces):
+        if copied:
+            copied.add(len(table), texts)
         yield table
 
 
@@ -74,11 +74,11 @@ def _pieces(block: Block, always_dense: int) -> Iterator[Block]:
 
 
 def _parse_with_texts(
-    header: Instances, transcript: Transcript | None, block: Block
+    header: Instances, copied: CopiedColumns | None, block: Block
 ) -> tuple[Instances, dict[int, TextArray]]:
     """The texts of numbers and dates come from parsing the block again, with those as strings."""
     table, attributes = _parse(header, block), list(header.attributes)
-    wanted = transcript.places(table, header.source) if transcript else []
+    wanted = copied.places(table, header.source) if copied else []
     places = [place for place in wanted if attributes[place].is_numeric]
     long = attributes_where(table, lambda values: abs(values) >= LONG)
     if not (places or long):

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Attribute, AttributeType, Column
+from clcentroid.data.columns.conversion import number_in
 from clcentroid.data.columns.dates import ISO_DATE, MILLISECOND_FORMAT
 from clcentroid.data.columns.numbers import (
     CURRENCY,
@@ -30,7 +31,6 @@ from clcentroid.data.columns.spelled_dates import (
     date_orders,
     parse_dates,
 )
-from clcentroid.data.columns.spellings import number_in
 from clcentroid.data.columns.values import (
     BLANK,
     MISSING,

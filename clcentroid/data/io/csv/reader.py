@@ -50,7 +50,7 @@ def read_csv(
         pairs = columns.read_columns(readers, cells)
         table = Instances(*zip(*pairs, strict=True), class_index=class_index)
         table.remainders = remainders_in(pairs, cells.columns.__getitem__)
-        if transcript := options.transcript:
-            places = transcript.places(table, source)
-            transcript.add(len(table), {i: without_guards(cells.columns[i]) for i in places})
+        if copied := options.copied:
+            places = copied.places(table, source)
+            copied.add(len(table), {i: without_guards(cells.columns[i]) for i in places})
         yield table

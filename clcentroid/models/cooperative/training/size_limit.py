@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.data.table.bags_of_words import bags_of
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.words import bags_of
 from clcentroid.errors import ClcentroidError
 from clcentroid.export.c.constants import constants
 from clcentroid.models.cooperative.encoding import (

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, members, offsets, sum_by
+from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.labels import LEAST_ROWS
 from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.inspection.conditions import found_conditions
 from clcentroid.models.cooperative.encoding import sparse_attributes

@@ -1,4 +1,4 @@
-"""The dictionaries of liac-arff: relation, attributes as (name, type or labels), and data."""
+"""A table as other objects: liac-arff's dictionaries, a pandas frame, or HTML."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,11 +9,16 @@ from clcentroid.data import limits
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, labels_of
 from clcentroid.data.columns.sparse_columns import columns_of_rows
 from clcentroid.data.columns.values import format_column
-from clcentroid.errors import ClcentroidError, describe, quoted
+from clcentroid.display import Cell, html_table
+from clcentroid.errors import ClcentroidError, describe, needs_extra, quoted
 
 _TYPES: dict[str, Any] = dict.fromkeys(["NUMERIC", "REAL", "INTEGER"], "numeric")
 _TYPES["STRING"] = "string"
 _ROW_BYTES = 200  # of its dictionaries
+
+_MOST_ROWS, _ROWS_AT_EACH_END = 20, 5
+_MOST_COLUMNS = 20
+_GAP = -1  # among positions, for those that are left out
 
 
 def dictionary_columns(dictionary: Mapping[str, Any]) -> tuple[list[Attribute], Sequence[Column]]:
@@ -94,3 +99,61 @@ def _stored(attribute: Attribute, value: Any) -> Any:
     if isinstance(value, str) or value not in range(attribute.num_values):
         raise ClcentroidError(f"{value!r} is not a declared label of {quoted(attribute.name)}")
     return int(value)
+
+
+def pandas() -> Any:
+    with needs_extra("pandas", "to_frame"):
+        import pandas
+
+    return pandas
+
+
+def frame_of(attributes: Sequence[Attribute], columns: Sequence[Column]) -> Any:
+    pd = pandas()
+
+    def series(attribute: Attribute, column: Column) -> Any:
+        if attribute.is_nominal:
+            return pd.Categorical.from_codes(column.copy(), attribute.values)
+        if attribute.type == "date":
+            return column.round().astype("datetime64[ms]")
+        return column
+
+    pairs = zip(attributes, columns, strict=True)
+    return pd.DataFrame({attribute.name: series(attribute, column) for attribute, column in pairs})
+
+
+def shown_rows(count: int) -> list[int]:
+    if count <= _MOST_ROWS:
+        return list(range(count))
+    return [*range(_ROWS_AT_EACH_END), *range(count - _ROWS_AT_EACH_END, count)]
+
+
+def rows_html(
+    caption: str,
+    attributes: Sequence[Attribute],
+    columns: Sequence[Column],
+    weights: Column,
+    rows: Sequence[int],
+) -> str:
+    """`columns` and `weights` hold only the `rows`, which are positions in the whole table."""
+    places = list(range(len(attributes)))
+    if len(places) > _MOST_COLUMNS:
+        places[_MOST_COLUMNS // 2 : -_MOST_COLUMNS // 2] = [_GAP]
+    heading = ["", *("…" if place == _GAP else attributes[place].name for place in places)]
+    cells: list[Sequence[Cell]] = [list(map(str, rows))]
+    cells += [["…"] * len(rows) if p == _GAP else _texts(attributes[p], columns[p]) for p in places]
+    if (weights != 1).any():
+        heading, cells = [*heading, "(weight)"], [*cells, weights.tolist()]
+    lines: list[Sequence[Cell]] = list(zip(*cells, strict=True))
+    if rows and rows[-1] >= len(rows):
+        lines.insert(_ROWS_AT_EACH_END, ["…"] * len(heading))
+    return html_table(heading, lines, caption, left=1)
+
+
+def _texts(attribute: Attribute, column: Column) -> list[str]:
+    if attribute.type == "numeric":  # whole numbers in full, as they may be codes
+        return [
+            "?" if np.isnan(value) else f"{value:.{17 if value.is_integer() else 6}g}"
+            for value in column.tolist()
+        ]
+    return list(format_column(attribute, column).fill_null("?").to_pylist())

@@ -18,7 +18,7 @@ from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.io.loading import read_blocks
 from clcentroid.data.io.saving import save_blocks, write_arff, write_csv, writer_for
-from clcentroid.data.io.verbatim import Transcript
+from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.names import attribute_range
@@ -63,15 +63,15 @@ def predict_command(arguments: Arguments) -> None:
         threshold = threshold_for(model.header, threshold)
     if NOVELTY in arguments and not isinstance(model, HasNovelty):
         raise ClcentroidError(f"{model.name} cannot tell novelty; cooperative can")
-    transcript = Transcript(wanted := arguments.get(CARRY, "0"))
+    copied = CopiedColumns(wanted := arguments.get(CARRY, "0"))
     is_arff, done = writer_for(output or "") is write_arff, 0
     watch = Watch(training_profile(model))
 
     def tables() -> Iterator[Instances]:
         nonlocal done
-        for block in read_blocks(source, reading(arguments, model.header, transcript)):
+        for block in read_blocks(source, reading(arguments, model.header, copied)):
             places = attribute_range(wanted, block.attribute_names(), block.source)
-            copy = transcript.as_arff(block) if is_arff else transcript.as_csv(block)
+            copy = copied.as_arff(block) if is_arff else copied.as_csv(block)
             with silenced("shifts"):  # those of the whole file are told at the end
                 answers = prediction_table(model, block, distribution, threshold, coverage)
                 columns = [*_pairs(answers), *_details(model, block, answers, arguments)]

@@ -1,20 +1,34 @@
-"""Free text: what a word is, and which words become attributes.
+"""Free text as bags of words: what a word is, and which words become attributes.
 
 A stored model relies on the rule for words, so that must not change.
+
+A model's header lists those words as numeric attributes, so it is the model's vocabulary too.
 """
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain, starmap
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.arrays import Ints
+from clcentroid.arrays import Ints, offsets
 from clcentroid.data.columns.attribute import Attribute, Column
-from clcentroid.data.columns.sparse_columns import Matrix, as_matrix
+from clcentroid.data.columns.conversion import text_attribute
+from clcentroid.data.columns.sparse_columns import (
+    Matrix,
+    SparseColumns,
+    as_matrix,
+    moved,
+    nominal_mask,
+)
 from clcentroid.data.columns.values import TextArray, format_column, map_distinct
+from clcentroid.data.table.duplicates import originals
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import Part, dense_columns, rebuilt, sparse_matrix
 
 LENGTH = "(words)"  # stands for the number of all words, and cannot be one itself
 MOST_WORDS = 50_000  # in one attribute's vocabulary
@@ -26,16 +40,6 @@ _LEAST_LENGTH = 3  # the words in a usual value of free text
 _FEW_LABELS = 10  # are a choice of answers, however wordy
 _MANY_LABELS = 200
 _ASCII_WORD = re.compile("[a-z0-9]+")
-
-
-def as_text(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
-    if attribute.type != "string":
-        column = format_column(attribute, column).to_numpy(zero_copy_only=False)
-    return text_attribute(attribute.name), column
-
-
-def text_attribute(name: str) -> Attribute:
-    return Attribute(name, "string", text=name)
 
 
 def vocabulary(attribute: Attribute, column: Column) -> list[Attribute]:
@@ -121,3 +125,59 @@ def _words(texts: TextArray) -> tuple[Ints, Ints, TextArray]:
 
 def _folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def has_text(data: Instances) -> bool:
+    return any(attribute.is_text for attribute in data.attributes)
+
+
+def with_words_of(data: Instances, training: Instances) -> Instances:
+    """All of `data`, with the vocabularies that its `training` rows alone give."""
+    texts = {i: attribute for i, attribute in enumerate(data.attributes) if attribute.is_text}
+
+    def numbered(index: int, attribute: Attribute) -> Part:
+        if index not in texts:
+            return attribute, index
+        distinct = format_column(attribute, training.columns[index]).dictionary_encode()
+        return Attribute(attribute.name), distinct.indices.fill_null(-1).to_numpy() + 0.5
+
+    # Copies of a row must not make its words look shared.
+    table = rebuilt(training, starmap(numbered, enumerate(data.attributes)), data.class_index)
+    rows = np.unique(originals(table))
+    bags = {i: vocabulary(text, training.columns[i][rows]) for i, text in texts.items()}
+    return with_words(data, bags)
+
+
+def with_words(data: Instances, bags: Mapping[int, Sequence[Attribute]]) -> Instances:
+    """Each bag of words takes the place of the attribute at its position."""
+    groups = [bags.get(index, (attribute,)) for index, attribute in enumerate(data.attributes)]
+    attributes, firsts = list(chain(*groups)), offsets(list(map(len, groups)))
+    dense = {index: column for index, column in dense_columns(data).items() if index not in bags}
+    held = np.delete(np.arange(data.num_attributes), [*dense, *bags])
+    matrix = moved(sparse_matrix(data, held), firsts[held], len(attributes))
+    for index, words in bags.items():
+        counts = word_counts(data.attributes[index], data.columns[index], words)
+        matrix = matrix + moved(counts, firsts[index] + np.arange(len(words)), len(attributes))
+    dense = {int(firsts[index]): column for index, column in dense.items()}
+    columns = SparseColumns(as_matrix(matrix), nominal_mask(attributes), dense)
+    target = None if data.class_index is None else int(firsts[data.class_index])
+    return data.with_columns(attributes, columns, target)
+
+
+def bags_of(header: Instances) -> dict[str, list[Attribute]]:
+    """The attributes that count words, by the name of their text."""
+    bags = defaultdict(list)
+    for attribute in header.attributes:
+        if attribute.text is not None and attribute.is_numeric:
+            bags[attribute.text].append(attribute)
+    return bags
+
+
+def input_header(header: Instances) -> Instances:
+    """The attributes that a model's user supplies: each text, and not its words."""
+    texts = {name: text_attribute(name) for name in bags_of(header)}
+    if not texts:
+        return header
+    own = {a.name if a.text is None else a.text: a for a in header.attributes} | texts
+    table = Instances(list(own.values()), class_index=None, relationname=header.relationname)
+    return table.with_class(None if header.class_index is None else header.class_attribute.name)
