@@ -30,7 +30,7 @@ _LAST_DIGITS = r"^\s*[-+]?\d+(?P<last>\d{15})(?:\.0*)?\s*$"
 _MODULUS = 1e15
 
 
-def as_floats(texts: TextArray) -> Column | None:
+def parsed_floats(texts: TextArray) -> Column | None:
     try:
         return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
     except pa.ArrowInvalid:
@@ -39,7 +39,7 @@ def as_floats(texts: TextArray) -> Column | None:
 
 def spelled_numbers(texts: TextArray) -> Column | None:
     """With the decimal mark that the texts prove. None unless all of them are numbers."""
-    return as_floats(plain_numbers(texts, decimal_mark(texts)))
+    return parsed_floats(plain_numbers(texts, decimal_mark(texts)))
 
 
 def without_unit(texts: TextArray) -> tuple[TextArray, str | None]:

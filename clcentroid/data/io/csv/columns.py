@@ -19,8 +19,8 @@ from clcentroid.data.columns.dates import ISO_DATE, MILLISECOND_FORMAT
 from clcentroid.data.columns.numbers import (
     CURRENCY,
     UNIT,
-    as_floats,
     decimal_mark,
+    parsed_floats,
     plain_numbers,
     with_point,
     without_unit,
@@ -110,7 +110,8 @@ class ColumnReader:
             ambiguous = pc.match_substring_regex(texts, _AMBIGUOUS)
             if (row := pc.index(ambiguous, True).as_py()) >= 0:
                 raise located(self.source, lines[row], self._refusal(texts[row].as_py()))
-        if self.is_plain and (numbers := as_floats(with_point(texts, self.decimal))) is not None:
+        numbers = parsed_floats(with_point(texts, self.decimal)) if self.is_plain else None
+        if numbers is not None:
             return numbers
         self.is_plain = False  # a cast that fails is slow
         bare, unit = without_unit(texts)
@@ -118,7 +119,7 @@ class ColumnReader:
             row = pc.index(pc.not_equal(texts, "0"), True).as_py()
             self._take_unit(str(unit), texts[row].as_py(), lines[row])
         plain = plain_numbers(bare, self.decimal)
-        if (numbers := as_floats(plain)) is not None:
+        if (numbers := parsed_floats(plain)) is not None:
             return numbers
         encoded = plain.dictionary_encode()
         # In CSV, "3d" is a code and not Java's way to write a double.
@@ -195,7 +196,7 @@ def read_columns(readers: Sequence[ColumnReader], cells: Cells) -> list[tuple[At
         elif kind == "string":
             values = _labels(nulled(stack.texts, BLANK)).to_numpy(zero_copy_only=False)
         else:
-            values = as_floats(with_point(nulled(stack.texts, NO_NUMBER), decimal))
+            values = parsed_floats(with_point(nulled(stack.texts, NO_NUMBER), decimal))
             if values is None or (not decimal and is_ambiguous and stack.has(_AMBIGUOUS).any()):
                 continue
         for index, column in zip(indices, stack.split(values), strict=True):
@@ -238,7 +239,7 @@ def _guess_type(reader: ColumnReader, texts: TextArray) -> None:
     if reader.is_class:  # it is judged once all of it is read, unless it is plain now
         is_plain = len(sample.unique()) > MOST_NUMBER_LABELS and not len(_non_numbers(present))
         reader.kind = "numeric" if is_plain and decimal_mark(sample) else "nominal"
-    elif len(present) and as_floats(present) is not None:
+    elif len(present) and parsed_floats(present) is not None:
         reader.kind = "numeric"
     elif 2 * len(having(sample, r"\d")) <= len(sample):
         if len(having(texts.unique(), _COUNTRY)) > 1 and texts.index("NA").as_py() >= 0:
