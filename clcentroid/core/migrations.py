@@ -36,15 +36,25 @@ MOVED = {
     "classifiers.cooperative.calibration": __name__,
     "classifiers.cooperative.coding": __name__,
     "classifiers.cooperative.cooperative": "clcentroid.models.cooperative.cooperative",
+    "classifiers.cooperative.encoding.inputs": __name__,
+    "classifiers.cooperative.encoding.sparse": "clcentroid.scoring.model",
     "classifiers.cooperative.history": __name__,
     "classifiers.cooperative.model": __name__,
+    "classifiers.cooperative.prediction.predictor": __name__,
+    "classifiers.cooperative.prediction.scoring": __name__,
     "classifiers.cooperative.prediction.summary": "clcentroid.models.cooperative.predictor",
+    "classifiers.cooperative.prediction.version1": __name__,
+    "classifiers.cooperative.prediction.views": __name__,
     "classifiers.description": "clcentroid.scoring",
     "classifiers.description.steps": "clcentroid.scoring",
     "classifiers.external.wrapped": "clcentroid.core.composite",
     "classifiers.options": "clcentroid",
     "classifiers.persistence.state": "clcentroid",
+    "classifiers.profile.axes": "clcentroid.inspection.novelty",
+    "classifiers.profile.clusters": "clcentroid.inspection.novelty",
+    "classifiers.profile.novelty": "clcentroid.inspection.novelty",
     "classifiers.profile.profile": "clcentroid.inspection.profile",
+    "classifiers.profile.tails": "clcentroid.inspection.novelty",
     "classifiers.psbml.evolution": "clcentroid.models.psbml.evolution",
     "classifiers.psbml.psbml": "clcentroid.models.psbml.psbml",
     "classifiers.segments.segments": "clcentroid.inspection.segments",
@@ -61,7 +71,8 @@ MOVED = {
     "data.table.row_keys": "clcentroid.data.table.splits",
     "evaluation.numeric_scores": "clcentroid.evaluation.scores",
 }
-RENAMED = {"UnitCube": "Encoder", "_cube": "_encoder"}  # classes, and classifiers' fields
+# Classes, and classifiers' fields.
+RENAMED = {"Summary": "PrototypeSummary", "UnitCube": "Encoder", "_cube": "_encoder"}
 
 
 class _MovedModules:
@@ -102,6 +113,10 @@ def _built_in(name: str) -> Any:
 
 def upgraded(classifier: type, fields: Fields) -> Fields:
     """A pickled classifier's fields, as today's class wants them."""
+    if isinstance(old := fields.get("_predictor"), Predictor):
+        return fields | {"_predictor": _predictor(old, fields["_header"])}
+    if isinstance(old, LinearPredictor):
+        return fields | {STATE: vars(old.state)}
     if STATE in fields or not classifier.__module__.startswith("clcentroid."):
         return fields
     fields = {RENAMED.get(name, name): value for name, value in fields.items()}
@@ -118,6 +133,28 @@ def _cooperative(calibration: tuple[float, ...], old: Fields) -> Fields:
         arrays |= {f"{name} {index}": array for name, array in vars(code).items()}
     values = dict(zip(("power", "bend", "temperature"), calibration, strict=True))
     return {STATE: {"values": values | {"history": old.pop("_history")}, "arrays": arrays}}
+
+
+def _predictor(old: Any, header: Any) -> Any:
+    """Release c77c2be pickled a user's subclass of `cooperative` with all its private parts."""
+    home = import_module("clcentroid.models.cooperative.predictor")
+    scaling = old.scaling and home.Number(*old.scaling)
+    errors = old.errors and home.ErrorModel(_sum(old.errors[0]), old.errors[1])
+    description = home.description_of(header, _sum(old.model), scaling, old.labels)
+    return home.Predictor(description, old.summary, old.mean_parts, errors)
+
+
+def _sum(old: Any) -> Any:
+    from clcentroid import scoring
+
+    inputs = [
+        scoring.Curve(one.attribute, one.knots)
+        if hasattr(one, "knots")
+        else scoring.Lookup(one.attribute, one.slots, one.places, one.edges)
+        for one in old.inputs
+    ]
+    views = [scoring.Closeness(view.prototypes, view.classes, view.gain) for view in old.views]
+    return scoring.Sum.of_views(inputs, old.table, views, old.biases, old.sparse)
 
 
 def _sads(models: list[Any], old: Fields) -> Fields:
@@ -142,8 +179,14 @@ _UPGRADES: dict[str, Callable[[Any, Fields], Fields]] = {
     "_seen": _wrapped,
 }
 
-# Placeholders for the parts of `cooperative`, which `_cooperative` only takes apart.
-Model = Coding = NumberCode = LabelCode = SimpleNamespace
+# Placeholders for the parts of `cooperative`, which the functions above only take apart.
+Model = Coding = NumberCode = LabelCode = Curve = Lookup = View = Scoring = SimpleNamespace
+
+
+class Predictor(SimpleNamespace): ...
+
+
+class LinearPredictor(SimpleNamespace): ...
 
 
 class Calibration(tuple[float, ...]):
@@ -151,4 +194,4 @@ class Calibration(tuple[float, ...]):
         return super().__new__(cls, values)
 
 
-Stage = Calibration
+Stage = Scaling = ErrorModel = Calibration

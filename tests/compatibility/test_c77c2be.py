@@ -20,9 +20,11 @@ from clcentroid.core.migrations import MOVED
 # The pickles hold estimators of whichever scikit-learn the release had.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
-with zipfile.ZipFile(Path(__file__).with_name("saved") / "c77c2be.zip") as _archive:
-    FILES = {name: _archive.read(name) for name in _archive.namelist()}
-EXPECTED = json.loads(FILES.pop("expected.json"))
+FILES = {}
+for _name in "c77c2be.zip", "subclass.zip":
+    with zipfile.ZipFile(Path(__file__).with_name("saved") / _name) as _archive:
+        FILES |= {name: _archive.read(name) for name in _archive.namelist()}
+EXPECTED = json.loads(FILES.pop("expected.json")) | json.loads(FILES.pop("subclass.json"))
 STORE = FILES.pop("runs.sqlite")
 
 
@@ -70,6 +72,12 @@ def test_constraints_by_position_hold_in_an_update(name):
     rows = NEW_NUMBERS.to_frame().iloc[[0] * 30].assign(bmi=np.linspace(15, 45, 30))
     rises = np.diff(model.predict(rows))
     assert rises.min() >= 0 < rises.max()
+
+
+def test_a_subclass_can_be_updated():
+    model = opened("subclass-number.pickle")
+    before = model.predict(NEW_NUMBERS)
+    assert (model.update(NEW_NUMBERS).predict(NEW_NUMBERS) != before).any()
 
 
 def test_an_evaluation_goes_on_accumulating():
