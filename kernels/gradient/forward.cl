@@ -90,8 +90,17 @@ INLINE floats view_gain(const Pass *p, uint row, uint view) {
     return is_dropped ? (floats)0.0f : (floats)(AT(gains)[view] * F.view_boost);
 }
 
+// One column of the targets of LANES rows.
+INLINE floats read_targets(const Pass *p, uint row, uint column) {
+    float targets[LANES] ALIGNED;
+    for (uint i = 0; i < LANES; i++)
+        targets[i] = p->rows[F.first_target + source_row(p, row + i) * F.target_columns + column];
+    return *(floats *)targets;
+}
+
 // Replaces the scores of LANES rows by the loss's gradient. A number is score 1 less score 0.
-INLINE void differentiate(const Pass *p, global float *scores, floats target) {
+INLINE void differentiate(const Pass *p, global float *scores, uint row) {
+    const floats target = read_targets(p, row, 0);
     if (F.loss != LOG_LOSS) {
         floats value = READ(scores, BLOCK) - READ(scores, 0);
         if (F.loss == POISSON_LOSS) value = exponential(clamped(value, (floats)-30.0f, (floats)12.0f));
@@ -110,6 +119,7 @@ INLINE void differentiate(const Pass *p, global float *scores, floats target) {
     const floats share = reciprocal(total);
     for (uint label = 0; label < F.classes; label++) {
         floats slope = target == (float)label ? (floats)-1.0f : (floats)0.0f;
+        if (F.target_columns > 1) slope = -read_targets(p, row, label);
         multiply_add(slope, READ(scores, label * BLOCK), share);
         WRITE(scores, label * BLOCK) = magnitude(slope) < 2e-5f ? (floats)0.0f : slope;
     }
@@ -140,9 +150,7 @@ INLINE void score(const Pass *p, uint row) {
         return;
     }
 
-    float targets[LANES] ALIGNED;
-    for (uint i = 0; i < LANES; i++) targets[i] = p->rows[F.first_target + source_row(p, row + i)];
-    differentiate(p, scores, *(floats *)targets);
+    differentiate(p, scores, row);
     for (uint label = 0; label < F.classes * F.is_additive; label++)
         WRITE(AT(point_gradient), additive + label * BLOCK) =
             READ(scores, label * BLOCK) * F.input_boost;

@@ -33,6 +33,7 @@ typedef struct {
     uint stride;  // `dense`, rounded up to 16
     uint slots, width;  // `width` is a multiple of 16
     uint views, rank, per_view, classes, is_additive;  // `rank` is a multiple of 4
+    uint target_columns;  // 1, or with soft targets a probability for each class
     uint order_size, held_out_size;
     uint input_dropout, view_dropout;  // in 2^-24
     float input_boost, view_boost;  // make up for dropout

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from clcentroid.models.cooperative.training.hyperparameters import Clock
 from helpers import Majority
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,7 +20,6 @@ from clcentroid.evaluation.folds import folds_of, split_of
 from clcentroid.models.cooperative.encoding import Granularity
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
 from clcentroid.models.cooperative.training.folds import FoldMaker
-from clcentroid.models.cooperative.training.hyperparameters import Clock
 from clcentroid.models.cooperative.training.losses import class_targets
 
 CLASS = Attribute("class", "nominal", ("no", "yes"))

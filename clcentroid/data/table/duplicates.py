@@ -6,6 +6,7 @@ allow few different rows, equal ones are separate observations, and new rows wil
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from zlib import crc32
 
 import numpy as np
@@ -22,6 +23,8 @@ _COMMON_CASE = 30  # times the usual repeats in its class, as a row of default v
 _FEW_VALUES = 32  # of a number, which then repeat as labels do
 _MANY_ROWS = 100  # different ones, whose counts have no common divisor by chance
 _CUTS = 8
+_SEARCHED_CELLS = 500_000
+_FEW_COPIES = 0.1  # of the rows
 _GLANCE_ROWS = 100
 
 
@@ -140,3 +143,32 @@ def _totals(keys: Ints, counts: Ints) -> Floats:
     """For each key, the sum of the counts of all that equal it."""
     numbers = np.unique(keys, return_inverse=True)[1]
     return sum_by(numbers, counts)[numbers]
+
+
+def near_copies(data: Instances) -> Ints | None:
+    """A number for each row, shared by rows that are copies but for one attribute, such as the
+    day of an export. None if there are few such rows.
+    """
+    if data.class_index is None:
+        return None
+    attributes, prints = _telling(data), fingerprints(data)
+    step = np.uint64(len(data) * len(attributes) // _SEARCHED_CELLS + 1)
+
+    def repeats(keys: Ints) -> int:
+        sample = keys[keys % step == 0]  # copies are in it together, or not at all
+        return int(step) * (len(sample) - len(np.unique(sample)))
+
+    keys = (
+        prints - hashes for hashes, _ in islice(_hashed_columns(data, attributes), len(attributes))
+    )
+    found = list(map(repeats, keys))
+    if max(found, default=0) - repeats(prints) < _FEW_COPIES * len(data):
+        return None
+    odd = attributes[int(np.argmax(found))]
+    rest = data.select([index for index in range(data.num_attributes) if index != odd])
+    firsts, prints = originals(rest), fingerprints(rest)
+    # Rows of one subject also share most attributes, but now and then differ in their class.
+    unlabelled = prints - _hashed(as_floats(data.classes), -1)
+    disagreeing = len(np.unique(prints)) - len(np.unique(unlabelled))
+    copies = np.count_nonzero(firsts != np.arange(len(data)))
+    return firsts if copies >= _FEW_COPIES * len(data) and disagreeing <= copies / 100 else None

@@ -1,8 +1,7 @@
 """The classifier `cooperative`: its options, and what it offers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from threading import Lock
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -26,6 +25,7 @@ from clcentroid.data.costs import cost_matrix
 from clcentroid.data.table.headers import recoded
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import table_for
+from clcentroid.data.table.words import bags_of
 from clcentroid.display import progress_bar
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
 from clcentroid.export.c.constants import constant_bytes
@@ -47,10 +47,9 @@ from clcentroid.models.cooperative.predictor import (
     stored_predictor,
 )
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
-from clcentroid.models.cooperative.training.hyperparameters import EFFORTS, Clock
-from clcentroid.models.cooperative.training.learner import Options
 from clcentroid.models.cooperative.training.losses import OBJECTIVES
-from clcentroid.models.cooperative.training.sharing import Ask, groups, learn_together
+from clcentroid.models.cooperative.training.options import Clock, Options
+from clcentroid.models.cooperative.training.recipes import EFFORTS
 from clcentroid.models.cooperative.training.targets import learn_classes, learn_numbers
 from clcentroid.models.cooperative.update import Goal, Update
 from clcentroid.models.cooperative.version1 import converted
@@ -79,7 +78,9 @@ class Cooperative(Classifier):
 
     objective = Option("accuracy", "what to optimise; cost needs --cost-matrix", choices=OBJECTIVES)
     cost_matrix = CostsOption('a file, or "[0 1; 5 0]", with a row for each actual class')
-    max_centroids = Option(1000, "the most centroids; every class gets at least one", minimum=1)
+    max_centroids = Option(
+        1000, "the most centroids, but one for each class; 0: shapes alone", minimum=0
+    )
     time_limit = Option(
         0.0, "seconds after which the best model so far is kept; 0: none", minimum=0
     )
@@ -88,7 +89,7 @@ class Cooperative(Classifier):
         200, "the most passes over the rows for a model; 0: swarms only", minimum=0, maximum=1000
     )
     swarm_iterations = Option(12, "iterations of each swarm; 0: no swarms", minimum=0, maximum=1000)
-    effort = Option("normal", "how hard to search for a good model", choices=tuple(EFFORTS))
+    effort = Option("normal", "how much work to spend on a good model", choices=tuple(EFFORTS))
     loss = Option(
         "squared", "the loss, for a numeric class", choices=("squared", "absolute", "poisson")
     )
@@ -247,20 +248,16 @@ class Cooperative(Classifier):
             )
         if self.monotone and not (self.map == "full" and self.epochs):
             raise ClcentroidError("monotone needs learned curves: the default map, and epochs > 0")
-
-    def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
-        if self.time_limit or type(self)._fit is not Cooperative._fit:
-            super()._fit_many(models, tables)  # each has its own time, or a subclass's way
-            return
-        for group in groups(zip(models, tables, strict=True)):
-            works = [partial(model._fit_blocks, [table]) for model, table in group]
-            learn_together(works, self.run.device, self.run.progress)
+        if not (self.max_centroids or (self.map == "full" and self.epochs)):
+            raise ClcentroidError(
+                "max_centroids=0 needs learned curves: the default map, and epochs > 0"
+            )
 
     def _fit(self, data: Instances) -> None:
         self._fit_blocks([data])
 
-    def _fit_blocks(self, blocks: Sequence[Instances], shared: Ask | None = None) -> None:
-        first = self._keep_used_labels(self._learn(blocks, shared))
+    def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
+        first = self._keep_used_labels(self._learn(blocks))
         self._profile = merged([profile_of(recoded(block, self.header)) for block in blocks])
         self._novelty = novelty_reference(first, self._profile, self._predictor.summary.relevance)
 
@@ -274,7 +271,7 @@ class Cooperative(Classifier):
         self._predictor = under_header(self._predictor, self._header)
         return recoded(rows, self._header)
 
-    def _learn(self, blocks: Sequence[Instances], shared: Ask | None = None) -> Instances:
+    def _learn(self, blocks: Sequence[Instances]) -> Instances:
         """Returns the rows that the inputs were chosen by."""
         is_nominal = self.header.class_attribute.is_nominal
         for name in ("loss",) if is_nominal else ("objective", "cost_matrix"):
@@ -283,11 +280,15 @@ class Cooperative(Classifier):
                 raise ClcentroidError(
                     "the option {} is for a {} class, but this one is {}".format(name, *kinds)
                 )
+        if self.max_bytes and bags_of(self.header):
+            raise ClcentroidError(
+                "max_bytes is for the C export, which a model of free text cannot have"
+            )
         clock = Clock(self.time_limit)
         shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock)
         while True:
             try:
-                self._predictor, self._history = self._learned(shuffled, clock, shared)
+                self._predictor, self._history = self._learned(shuffled, clock)
                 break
             except NoRoomOnDeviceError:
                 if not shuffled.halve():
@@ -298,22 +299,19 @@ class Cooperative(Classifier):
         first: Instances = shuffled[0]
         return first
 
-    def _learned(
-        self, blocks: ShuffledBlocks, clock: Clock, shared: Ask | None
-    ) -> tuple[Predictor, list[Stage]]:
-        options = self._options(clock, shared if len(blocks) == 1 else None)
-        shows_progress = self.run.progress and not shared
-        with one_blas_thread(), progress_bar(shows_progress, self.name, " stages") as bar:
+    def _learned(self, blocks: ShuffledBlocks, clock: Clock) -> tuple[Predictor, list[Stage]]:
+        with one_blas_thread(), progress_bar(self.run.progress, self.name, " stages") as bar:
 
             def report(stage: str) -> None:
                 bar.set_postfix_str(stage)
                 bar.update()
 
+            options = replace(self._options(clock), report=report)
             if self.header.class_attribute.is_numeric:
-                return learn_numbers(blocks, self.loss, options, report)
-            return learn_classes(blocks, self.objective, self._costs(), options, report)
+                return learn_numbers(blocks, self.loss, options)
+            return learn_classes(blocks, self.objective, self._costs(), options)
 
-    def _options(self, clock: Clock, shared: Ask | None = None) -> Options:
+    def _options(self, clock: Clock) -> Options:
         return Options(
             effort=EFFORTS[self.effort],
             map=self.map,
@@ -323,7 +321,6 @@ class Cooperative(Classifier):
             clock=clock,
             seed=self.seed,
             device=self.run.device,
-            shared_training=shared,
             monotone=directions_of(self.monotone, self.header),
             max_bytes=self.max_bytes,
         )

@@ -3,13 +3,13 @@
 A training row's code comes from other rows only. Otherwise a rare label would give its class away.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.arrays import Floats, Ints, Mask, sum_by
 from clcentroid.data import limits
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import is_sparse, nonzero_counts, sparse_matrix
@@ -39,7 +39,8 @@ _TAIL = 5.0  # standard deviations beyond which only a value's rank counts in it
 _OWN_LABELS = 100  # the commonest labels get a slot each, and the others share one
 _MANY_VALUES = 16  # more labels or distinct numbers than this may get target codes
 _INTERVALS = 2000  # the most for a number's target code
-_EVIDENCE = {"labels": 1.0, "numbers": 2.5}  # that a target code needs, in standard errors
+_EVIDENCE = 2.5  # that a target code needs, in standard errors
+_COMMON_LABEL = 15  # rows
 
 
 class CodedColumn(NamedTuple):
@@ -47,9 +48,6 @@ class CodedColumn(NamedTuple):
     values: Floats | None  # a numeric attribute's distinct values, sorted, and then NaN
     codes: Ints  # of each row; the last code is that of a missing value
     size: int
-
-    def counts(self, rows: Ints) -> Ints:
-        return np.bincount(self.codes[rows], minlength=self.size)
 
 
 def coded_columns(data: Instances, attributes: Sequence[int]) -> Iterator[CodedColumn]:
@@ -102,28 +100,36 @@ def sparse_inputs(data: Instances, attributes: Ints) -> SparseInputs | None:
 
 
 class TargetCode(NamedTuple):
-    by_group: Floats  # from all training rows, for new ones
-    by_row: Floats  # out of fold, for the training rows
+    """A group of rows stands for the shrunk mean of their `signal`, or without one for their count."""
 
+    groups: Ints  # of each row
+    size: int
+    signal: Floats | None  # centred
+    weights: Floats
+    least_rows: int  # a group with fewer is treated as an unknown one
 
-def target_codes(
-    groups: Ints, size: int, targets: Floats, weights: Floats, folds: Ints, least_evidence: float
-) -> Iterator[TargetCode]:
-    """For each line of centred `targets` that it predicts by `least_evidence` standard errors.
+    def values(self, training: Ints, folds: Ints) -> tuple[Floats, Floats]:
+        """Of each group, and out of fold for the `training` rows. `folds` are below CODE_FOLDS."""
+        groups, weights = self.groups[training], self.weights[training]
+        counts = np.bincount(groups, minlength=self.size)
+        is_known = counts >= self.least_rows
+        if self.signal is None:
+            return np.log1p(counts) * is_known, np.log(counts[groups])
+        cells, line = groups * CODE_FOLDS + folds, self.signal[training] * weights
+        sums, totals = (
+            sum_by(groups, line, self.size),
+            sum_by(groups, weights, self.size) + _PRIOR_ROWS,
+        )
+        by_row = (sums[groups] - sum_by(cells, line)[cells]) / (
+            totals[groups] - sum_by(cells, weights)[cells]
+        )
+        return sums / totals * is_known, by_row
 
-    `folds` has a number below CODE_FOLDS for each row.
-    """
-    cells = groups * CODE_FOLDS + folds
-    masses = sum_by(cells, weights, size * CODE_FOLDS).reshape(size, CODE_FOLDS)
-    totals = sum_by(groups, weights, size) + _PRIOR_ROWS
-    other_masses = totals[groups] - masses.ravel()[cells]
-    for line in targets * weights:
-        sums = sum_by(groups, line, size)
-        by_row = (sums[groups] - sum_by(cells, line)[cells]) / other_masses
-        agreement = by_row * line
+    def evidence(self, folds: Ints) -> float:
+        """The standard errors by which it predicts the signal."""
+        agreement = self.values(np.arange(len(folds)), folds)[1] * self.signal * self.weights
         # Each pair of rows in a group counts twice in the sum, hence the 2.
-        if agreement.sum() > least_evidence * np.sqrt(2 * (agreement**2).sum()):
-            yield TargetCode(sums / totals, by_row)
+        return float(agreement.sum() / (np.sqrt(2 * (agreement**2).sum()) or 1))
 
 
 def without_trend(groups: Ints, size: int, targets: Floats, weights: Floats) -> Floats:
@@ -150,6 +156,9 @@ class Granularity(NamedTuple):
 class Encoding(NamedTuple):
     inputs: list[Input]
     rows: Rows  # all of them, held out or not
+    codes: dict[int, tuple[TargetCode, Curve]]  # by the number of their input
+    is_shown: Mask  # of each slot; the others' inputs are absent in all rows
+    sparse: SparseInputs | None = None
 
     @property
     def positions(self) -> Positions:
@@ -159,8 +168,32 @@ class Encoding(NamedTuple):
     def is_empty(self) -> bool:
         return not self.rows.starts[-1]
 
+    @property
+    def cells_per_row(self) -> int:
+        entries = self.rows.entries
+        return len(self.inputs) + (0 if entries is None else entries.nnz // entries.shape[0]) + 1
 
-def with_entries(encoding: Encoding, entries: "csr_array | None") -> Encoding:
+    def for_fold(
+        self, training: Ints, code_folds: Ints, shown: Collection[int] | None
+    ) -> "Encoding":
+        """With target codes from the `training` rows alone, and only the attributes `shown`."""
+        hidden = [n for n, one in enumerate(self.inputs) if shown and one.attribute not in shown]
+        if not (self.codes or hidden):
+            return self
+        positions, is_shown = self.rows.positions.copy(), self.is_shown.copy()
+        for number, (code, curve) in self.codes.items():
+            by_group, by_row = code.values(training, code_folds)
+            positions[:, number] = curve.locate(by_group)[code.groups]
+            positions[training, number] = curve.locate(by_row)
+        for number in hidden:
+            positions[:, number] = ABSENT
+            is_shown[slice(*self.rows.starts[number : number + 2])] = False
+        return self._replace(rows=replace(self.rows, positions=positions), is_shown=is_shown)
+
+
+def with_entries(
+    encoding: Encoding, sparse: SparseInputs | None, entries: "csr_array | None"
+) -> Encoding:
     if entries is None:
         return encoding
     rows, count = encoding.rows, entries.shape[1]
@@ -168,7 +201,7 @@ def with_entries(encoding: Encoding, entries: "csr_array | None") -> Encoding:
     starts = np.append(rows.starts, ends)
     frequencies, ramps = np.pad([rows.frequencies, rows.ramps], ((0, 0), (0, count)))
     rows = replace(rows, starts=starts, frequencies=frequencies, ramps=ramps, entries=entries)
-    return Encoding(encoding.inputs, rows)
+    return encoding._replace(rows=rows, is_shown=np.ones(starts[-1], bool), sparse=sparse)
 
 
 class _Encoded(NamedTuple):
@@ -177,6 +210,7 @@ class _Encoded(NamedTuple):
     frequencies: Floats
     ramp: Floats | None  # None for labels
     direction: int = 0
+    code: tuple[TargetCode, Curve] | None = None
 
 
 class InputEncoder:
@@ -189,22 +223,19 @@ class InputEncoder:
         targets: Floats,
         signals: Floats,
         weights: Floats,
-        training: Ints,
         code_folds: Ints,
         monotone: Mapping[int, int],
         granularity: Granularity,
     ) -> None:
         self._monotone, self._granularity = monotone, granularity
-        self._targets, self._training, self._weights = targets, training, weights[training]
-        self._code_folds = code_folds  # of the training rows
-        signals = signals[:, training]
+        self._targets, self._weights, self._code_folds = targets, weights, code_folds
         self._signals = signals - np.average(signals, axis=1, weights=self._weights)[:, None]
 
     def encode(self, columns: list[CodedColumn]) -> Encoding:
-        knots = min(knot_count(len(self._training), len(columns)), self._granularity.knots)
+        knots = min(knot_count(len(self._targets), len(columns)), self._granularity.knots)
         parts: list[_Encoded] = []
         for column in columns:
-            counts = column.counts(self._training)
+            counts = np.bincount(column.codes, minlength=column.size)
             if column.values is None and column.attribute in self._monotone:
                 parts += self._ordered_labels(column, counts, knots)
             elif column.values is None:
@@ -225,7 +256,8 @@ class InputEncoder:
             np.concatenate([[], *ramps]),
             directions=np.array([p.direction for p in parts if p.ramp is not None], np.intp),
         )
-        return Encoding(inputs, rows)
+        codes = {number: part.code for number, part in enumerate(parts) if part.code}
+        return Encoding(inputs, rows, codes, np.ones(rows.starts[-1], bool))
 
     def _numbers(
         self, column: CodedColumn, values: Floats, counts: Ints, knots: int
@@ -250,12 +282,10 @@ class InputEncoder:
             edges = values[seen[cuts[:-1]]] / 2 + values[seen[cuts[1:]]] / 2
             size = len(edges) + 2
             groups = np.append(np.searchsorted(edges, values[:-1]), size - 1)[column.codes]
-            known = groups[self._training]
-            residuals = without_trend(known, size, self._signals, self._weights)
-            for code in target_codes(
-                known, size, residuals, self._weights, self._code_folds, _EVIDENCE["numbers"]
-            ):
-                yield from self._coded(column.attribute, groups, code, edges)
+            for residual in without_trend(groups, size, self._signals, self._weights):
+                code = TargetCode(groups, size, residual, self._weights, 1)
+                if code.evidence(self._code_folds) > _EVIDENCE:
+                    yield from self._coded(column.attribute, code, edges)
 
     def _ordered_labels(self, column: CodedColumn, counts: Ints, knots: int) -> Iterator[_Encoded]:
         """A monotone curve over the labels' indices, on which labels without rows lie too."""
@@ -269,10 +299,19 @@ class InputEncoder:
             yield _Encoded(lookup, places[column.codes], *ramp, self._monotone[column.attribute])
 
     def _labels(self, column: CodedColumn, counts: Ints) -> Iterator[_Encoded]:
-        """A label that a single row has may name a person, so it is treated as an unknown one."""
-        is_known = counts > 1
+        """A label that a single row has may name a person, so it is treated as an unknown one. So
+        are rare ones, where there are many and they say nothing of the target.
+        """
+        codes, least = [], 2
+        if np.count_nonzero(counts) > _MANY_VALUES:
+            means = (
+                TargetCode(column.codes, column.size, own, self._weights, least)
+                for own in self._signals
+            )
+            codes = [code for code in means if code.evidence(self._code_folds) > _EVIDENCE]
+            least = least if codes else _COMMON_LABEL
         commonest = np.argsort(-counts, kind="stable")[: self._granularity.labels]
-        own = commonest[is_known[commonest]]
+        own = commonest[counts[commonest] >= least]
         has_others = counts[own].sum() < counts.sum()
         unknown = len(own) if has_others else ABSENT
         places = np.full(column.size, unknown, np.float64)
@@ -281,30 +320,22 @@ class InputEncoder:
             shares = sum_by(places[counts > 0].astype(np.intp), counts[counts > 0]) / counts.sum()
             lookup = Lookup(column.attribute, slots, places, unknown=unknown)
             yield _Encoded(lookup, places[column.codes], shares, None)
-        if np.count_nonzero(counts) > _MANY_VALUES:
-            known = column.codes[self._training]
-            evidence = self._signals, self._weights, self._code_folds, _EVIDENCE["labels"]
-            codes = list(target_codes(known, column.size, *evidence))
-            if codes and has_others:  # how common a label is says how far to trust its code
-                codes.append(TargetCode(np.log1p(counts), np.log(counts[known])))
-            for code in codes:
-                code = code._replace(by_group=code.by_group * is_known)
-                yield from self._coded(column.attribute, column.codes, code, None)
+        if codes and has_others:  # how common a label is says how far to trust its code
+            codes.append(codes[0]._replace(signal=None))
+        for code in codes:
+            yield from self._coded(column.attribute, code, None)
 
-    def _coded(
-        self, attribute: int, groups: Ints, code: TargetCode, edges: Floats | None
-    ) -> Iterator[_Encoded]:
+    def _coded(self, attribute: int, code: TargetCode, edges: Floats | None) -> Iterator[_Encoded]:
         """A curve over a code. The model keeps only each group's position on it."""
-        values, counts = np.unique(code.by_row.astype(np.float32), return_counts=True)
+        by_group, by_row = code.values(np.arange(len(self._targets)), self._code_folds)
+        values, counts = np.unique(by_row.astype(np.float32), return_counts=True)
         if len(values) > 1:
             curve = Curve(attribute, _knots(values.astype(np.float64), counts, _CODE_KNOTS))
-            exact = curve.locate(np.append(0, code.by_group))
+            exact = curve.locate(np.append(0, by_group))
             unknown, places = np.split((exact * 32).round() / 32, [1])  # makes a smaller file
-            positions = places[groups]
-            positions[self._training] = curve.locate(code.by_row)
             ramp = _ramp(curve, curve.locate(values), counts)
             lookup = Lookup(attribute, curve.lines, places, edges, unknown.item())
-            yield _Encoded(lookup, positions, *ramp)
+            yield _Encoded(lookup, curve.locate(by_row), *ramp, code=(code, curve))
 
 
 def knot_count(rows: int, attributes: int) -> int:

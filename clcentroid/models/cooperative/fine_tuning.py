@@ -15,9 +15,8 @@ from clcentroid.inspection.profile import Profile
 from clcentroid.models.cooperative.encoding import Encoding, with_entries
 from clcentroid.models.cooperative.growth import is_curved
 from clcentroid.models.cooperative.training.initialisation import drawn_batches
-from clcentroid.models.cooperative.training.learner import Options
 from clcentroid.models.cooperative.training.losses import Targets
-from clcentroid.models.cooperative.training.selection import is_clearly_better
+from clcentroid.models.cooperative.training.options import Options
 from clcentroid.opencl.gradient.monotone import within_rules
 from clcentroid.opencl.gradient.problem import Fit, Parameters, Rates, Rows
 from clcentroid.scoring.model import Closeness, Input, Sum

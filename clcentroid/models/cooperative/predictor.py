@@ -16,6 +16,7 @@ from clcentroid.data.table.sparse import with_column
 from clcentroid.inspection.contributions import mean_parts_shape
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.shapes import Shapes
 from clcentroid.inspection.traits import Conditions, stored_conditions
 from clcentroid.models.swarm.nearest import explanation_table
 from clcentroid.scoring.batch import BatchPredictor, Device, resolution_of
@@ -40,8 +41,8 @@ ERROR_LINK = Number(is_logarithmic=True)
 
 
 class Stage(NamedTuple):
-    """One size that was tried. The error is a share of the held-out rows' weight or, for a number,
-    of the loss that a constant has on them.
+    """One size that was tried, with an estimate of its error on new rows: the share of their weight
+    or, for a number, of the loss that a constant has on them.
     """
 
     centroids: int
@@ -131,6 +132,7 @@ class Predictor:
     mean_parts: Floats  # of the training rows, from which contributions are measured
     errors: ErrorModel | None = None
     version1: State | None = None  # what it was converted from; such a model has no mean parts
+    shapes: Shapes | None = None  # earlier versions, and the options `map` and `epochs`, give none
 
     @property
     def model(self) -> Sum:
@@ -207,6 +209,7 @@ def state_of(predictor: Predictor) -> State:
         return predictor.version1
     arrays = _model_arrays(predictor.model) | predictor.summary.arrays()
     arrays["mean parts"] = predictor.mean_parts
+    arrays |= {"shapes": np.array(predictor.shapes)} if predictor.shapes else {}
     if not ((scaling := predictor.scaling) and (errors := predictor.errors)):
         return State({}, arrays | {"labels": predictor.labels}, version=STATE_VERSION)
     error_arrays = _model_arrays(errors.model) | {"quantiles": errors.quantiles}
@@ -262,7 +265,11 @@ def stored_predictor(state: State, header: Instances) -> Predictor:
     model = _stored_model(state, header, 2 if labels is None else len(labels))
     means = state.numbers("mean parts", *mean_parts_shape(model))
     summary = _stored_summary(state, header, model.view_numbers)
-    return Predictor(description_of(header, model, scaling, labels), summary, means, errors)
+    shapes, outputs = None, 1 if model.count == 2 else model.count
+    if "shapes" in state.arrays:
+        shapes = Shapes(*state.numbers("shapes", 2, len(model.table), outputs))
+    description = description_of(header, model, scaling, labels)
+    return Predictor(description, summary, means, errors, shapes=shapes)
 
 
 def _stored_scaling(state: State) -> Number:

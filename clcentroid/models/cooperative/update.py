@@ -25,8 +25,8 @@ from clcentroid.models.cooperative.predictor import (
     description_of,
 )
 from clcentroid.models.cooperative.rehearsal import is_shifted, relabelled_rows, synthetic_rows
-from clcentroid.models.cooperative.training.learner import Options
 from clcentroid.models.cooperative.training.losses import Objective, Targets
+from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.summarising import attraction, summarised
 from clcentroid.models.cooperative.training.targets import (
     expectation,

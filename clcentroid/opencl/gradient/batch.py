@@ -62,7 +62,7 @@ class Batch:
     def __init__(
         self, context: Context, fits: Sequence[Fit], earlier: "Batch | None" = None
     ) -> None:
-        self._context, self._fits = context, fits
+        self._context, self.fits = context, fits
         self._rows, self._state, self._results = (_Arena(np.float32) for _ in range(3))
         self._indices = _Arena(np.uint32)
         shared = {rows: self._placed(rows) for rows in dict.fromkeys(fit.rows for fit in fits)}
@@ -103,7 +103,7 @@ class Batch:
             "weigh_rows": rows * f["views"] * f["classes"],
             "score_rows": rows,
         }
-        dense_slots = int(self._fits[number].rows.starts[f["dense"]])
+        dense_slots = int(self.fits[number].rows.starts[f["dense"]])
         columns = f["views"] * f["rank"] + f["is_additive"] * f["classes"]
         backward = {
             "pull_together": max(rows * f["views"], prototypes * BLOCK) * tiles,
@@ -121,7 +121,7 @@ class Batch:
         return Checkpoint(scores.T, lambda: self.mean_parameters(number))
 
     def mean_parameters(self, number: int) -> Parameters:
-        f, fit, state = self._fields[number], self._fits[number], self.buffers[3]
+        f, fit, state = self._fields[number], self.fits[number], self.buffers[3]
         start = fit.start
         table = self._read(state, f["mean_table"], (f["slots"], f["width"]))
         found = Parameters(
@@ -161,6 +161,7 @@ class Batch:
             "curves": rows.curves,
             "slots": rows.starts[-1],
             "first_position": self._rows.add(positions),
+            "target_columns": rows.targets.size // count,
             "first_target": self._rows.add(rows.targets),
             "input_starts": self._indices.add(rows.starts),
             "slot_inputs": self._indices.add(members(np.diff(rows.starts))[0]),

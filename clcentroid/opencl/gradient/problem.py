@@ -1,6 +1,6 @@
 """What a caller asks of the gradient engine, and what comes back. Plain arrays; no OpenCL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,7 +21,7 @@ class Rows:
     """Encoded rows. An input has a slot for each of its knots or labels."""
 
     positions: NDArray[np.float32]  # rows × inputs: a slot, plus a fraction of the way to the next
-    targets: Floats  # classes from 0, or numbers
+    targets: Floats  # classes from 0, or numbers; or rows × classes, their probabilities
     starts: Ints  # each input's first slot, and then the number of slots
     curves: int  # so many inputs, the first, have knots; the others have labels
     frequencies: Floats  # of each slot; an input's add up to 1
@@ -45,6 +45,10 @@ class Checkpoint(NamedTuple):
 
     scores: Floats  # held-out rows × classes
     parameters: Callable[[], Parameters]  # reads them from the device, while the monitor runs
+
+
+# From a step and the fits that are still running, those that are to go on.
+Monitor = Callable[[int, Mapping[int, Checkpoint]], Sequence[int]]
 
 
 class Rates(NamedTuple):

@@ -1,17 +1,14 @@
 """Training a batch of fits side by side: the door to the gradient engine."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from clcentroid.arrays import Floats
 from clcentroid.opencl.gradient.batch import Batch, rounded_up
-from clcentroid.opencl.gradient.problem import Checkpoint, Fit, Parameters
+from clcentroid.opencl.gradient.problem import Checkpoint, Fit, Monitor, Parameters
 from clcentroid.opencl.runtime.context import Context
-
-# From a step and the fits that are still running, those that are to go on.
-Monitor = Callable[[int, Mapping[int, Checkpoint]], Sequence[int]]
 
 _CHECKPOINTS = [round(10 * 1.5**power) for power in range(40)]
 _MOST_ITEMS = 1 << 24  # in a launch; beyond that, a work-item takes several tasks
@@ -40,9 +37,7 @@ def train(
             done = run.steps(active, done, end, True, must_stop)
             if monitor is None:
                 break
-            batches = max(-(-len(fits[i].held_out) // fits[i].order.shape[1]) for i in active)
-            run.steps(active, 0, batches, False, lambda: False)
-            going = monitor(done, {i: run.batch.checkpoint(i) for i in active})
+            going = monitor(done, run.checkpoints(active))
             active = [i for i in going if fits[i].steps > done]
             if not active or done < end or must_stop():
                 break
@@ -52,10 +47,24 @@ def train(
         return [run.batch.mean_parameters(number) for number in range(len(fits))]
 
 
+def scores(context: Context, fits: Sequence[Fit]) -> list[Floats]:
+    """Classes × held-out rows, for each fit's start."""
+    with context.in_use():
+        context.prepare("gradient")
+        run, numbers = _Run(context, Batch(context, fits)), list(range(len(fits)))
+        return [one.scores.T.astype(np.float64) for one in run.checkpoints(numbers).values()]
+
+
 class _Run:
     def __init__(self, context: Context, batch: Batch) -> None:
         self._context, self.batch = context, batch
         self._schedule = context.upload(schedule()), len(schedule())
+
+    def checkpoints(self, active: list[int]) -> dict[int, Checkpoint]:
+        fits = [self.batch.fits[number] for number in active]
+        batches = max(-(-len(fit.held_out) // fit.order.shape[1]) for fit in fits)
+        self.steps(active, 0, batches, False, lambda: False)
+        return {number: self.batch.checkpoint(number) for number in active}
 
     def steps(
         self, active: list[int], first: int, end: int, training: bool, must_stop: Callable[[], bool]

@@ -2,7 +2,6 @@ import threading
 from functools import partial
 
 import pytest
-
 from clcentroid.models.cooperative.training.sharing import run_in_lockstep
 
 

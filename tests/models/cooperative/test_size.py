@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from clcentroid.models.cooperative.training.hyperparameters import EFFORTS, several_views
 from helpers import accuracy
 from models.cooperative.common import chessboard, chosen_stage, size, trained
 
 from clcentroid import Instances
-from clcentroid.models.cooperative.training.hyperparameters import EFFORTS, several_views
 from clcentroid.models.cooperative.training.losses import class_targets
 from clcentroid.models.cooperative.training.summarising import needed_prototypes
 from clcentroid.scoring import Closeness, Curve, Sum

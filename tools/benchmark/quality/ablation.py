@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
+from clcentroid.models.cooperative.training.hyperparameters import EFFORTS
 from sklearn.metrics import f1_score
 
 from clcentroid import Instances
-from clcentroid.models.cooperative.training.hyperparameters import EFFORTS
 from clcentroid.models.cooperative.training.learner import Learner
 from tools.benchmark.common import Setup, print_header, print_row
 from tools.benchmark.quality.everyday import Split, loss, tables

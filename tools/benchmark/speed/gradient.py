@@ -3,11 +3,11 @@
 from functools import partial
 
 import numpy as np
+from clcentroid.models.cooperative.training.hyperparameters import Clock, one_view
 
 from clcentroid import Instances
 from clcentroid.models.cooperative.encoding import Granularity
 from clcentroid.models.cooperative.training.folds import FoldMaker
-from clcentroid.models.cooperative.training.hyperparameters import Clock, one_view
 from clcentroid.models.cooperative.training.losses import class_targets
 from clcentroid.opencl.gradient.problem import Fit
 from clcentroid.opencl.gradient.training import train

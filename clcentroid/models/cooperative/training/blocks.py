@@ -13,11 +13,11 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import dense_columns
 from clcentroid.data.table.splits import RowKeys
-from clcentroid.models.cooperative.training.hyperparameters import Clock
 from clcentroid.models.cooperative.training.initialisation import Fold, drawn_batches
 from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.models.cooperative.training.options import Clock
 from clcentroid.opencl.gradient.problem import Fit
-from clcentroid.scoring.model import SparseInputs, locate
+from clcentroid.scoring.model import locate
 
 _ROWS = (1000, 200_000)  # the least and the most to which a table is cut down
 _LEAST_GROUPS = 20  # in a block, if it holds whole groups
@@ -139,9 +139,7 @@ class TrainingBlocks(NamedTuple):
     targets_of: Callable[[Instances], Targets]
 
 
-def fits_by_block(
-    fits: list[Fit], first: Fold, sparse: SparseInputs | None, blocks: TrainingBlocks
-) -> Iterator[list[Fit]]:
+def fits_by_block(fits: list[Fit], first: Fold, blocks: TrainingBlocks) -> Iterator[list[Fit]]:
     """The fits on one block after another, for whole passes over the table.
 
     Block 0 alone has set the knots and target codes, so the other rows cannot leak into these.
@@ -154,7 +152,10 @@ def fits_by_block(
         rows, targets = first.encoding.rows, first.targets
         if number := turn % len(blocks.tables):
             data = blocks.tables[number]
-            targets, found = blocks.targets_of(data), locate(first.encoding.inputs, sparse, data)
+            targets, found = (
+                blocks.targets_of(data),
+                locate(first.encoding.inputs, first.encoding.sparse, data),
+            )
             positions = found.dense.astype(np.float32)
             prints = fingerprints(data)
             matches = np.searchsorted(known[:-1], prints)

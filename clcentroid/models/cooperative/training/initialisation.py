@@ -1,14 +1,14 @@
-"""From hyperparameters to a fit for the gradient engine, with its starting parameters."""
+"""From a recipe to a fit for the gradient engine, with its starting parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, child_seed, members, offsets, sum_by
 from clcentroid.models.cooperative.encoding import Encoding
-from clcentroid.models.cooperative.training.hyperparameters import Hyperparameters
 from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.models.cooperative.training.recipes import Recipe
 from clcentroid.opencl.gradient import monotone
 from clcentroid.opencl.gradient.problem import Fit, Parameters, Rates
 
@@ -16,6 +16,7 @@ _SAMPLE_ROWS = 1000  # on which the start is measured
 _LABEL_SIZE = 1.3  # of a label's axis, beside a number's standard deviation of 1
 _PULL = 0.3  # a prototype starts at a row of its class, moved so far towards the class's mean
 _LEAST_ORDER = 1 << 15  # draws of rows before they repeat
+_LEAST_EPOCH = 10  # steps, however few the rows
 _RATE = 0.015
 _SPARSE_NOISE = 0.2  # keeps prototypes apart where all rows start at one point
 
@@ -30,35 +31,48 @@ class Fold:
     held_out: Ints
     batch_size: int
     seed: int
-    blocks: int = 1  # of as many rows, which the fits will see in all
 
-    def fit(self, settings: Hyperparameters, steps: int, map_kind: str) -> Fit:
+    @property
+    def epoch_steps(self) -> float:
+        return max(len(self.training) / self.batch_size, _LEAST_EPOCH)
+
+    def sized(self, recipe: Recipe) -> Recipe:
+        rows = self.encoding.rows
+        recipe = recipe.sized(len(self.targets.prior), len(rows.targets), len(rows.starts) - 1)
+        return replace(recipe, is_additive=True) if self._is_monotone else recipe
+
+    def without_hidden(self, parameters: Parameters) -> Parameters:
+        """The lines of the inputs that the fold did not see become 0."""
+        return parameters._replace(table=parameters.table * self.encoding.is_shown[:, None])
+
+    def fit(
+        self, recipe: Recipe, steps: int, map_kind: str, start: Parameters | None = None
+    ) -> Fit:
         """`map_kind` is the option `map`."""
-        seed = child_seed(self.seed, repr(settings))
-        classes, start = self._start(settings, np.random.default_rng(seed))
-        rate, is_full = _RATE * settings.rate, map_kind == "full"
+        classes = members(self.allotted(recipe.prototypes))[0]
+        rate, is_full = _RATE * recipe.rate, map_kind == "full"
         rates = Rates(
-            slope=rate * is_full * (1 if settings.on_axes else 0.5),
-            curve=rate * is_full * settings.bending,
+            slope=rate * is_full * (1 if recipe.on_axes else 0.5),
+            curve=rate * is_full * recipe.bending,
             label=rate * is_full,
-            scale=rate * (map_kind != "none") * (3 if settings.on_axes else 1),
-            prototype=rate * max(3, settings.spread / 2),
+            scale=rate * (map_kind != "none") * (3 if recipe.on_axes else 1),
+            prototype=rate * max(3, recipe.start_spread / 2),
             bias=rate,
         )
-        penalty = settings.penalty / len(self.training) / self.blocks
+        penalty = recipe.penalty / len(self.training)
         return Fit(
-            self.encoding.rows,
-            self.targets.loss,
-            self._order,
-            self.held_out,
-            start,
-            classes,
+            rows=self.encoding.rows,
+            loss=self.targets.loss,
+            order=self._order,
+            held_out=self.held_out,
+            start=start or self.start(recipe),
+            classes=classes,
             steps=steps,
-            seed=seed,
+            seed=child_seed(self.seed, recipe.name),
             rates=rates,
-            gain=settings.view_gain,
-            input_dropout=settings.input_dropout,
-            view_dropout=settings.view_dropout,
+            gain=recipe.view_gain,
+            input_dropout=recipe.input_dropout,
+            view_dropout=recipe.view_dropout,
             decay=0.7 * penalty,
             additive_decay=5 * penalty,
             sparsity=0.05 * penalty,
@@ -75,21 +89,20 @@ class Fold:
         points: Floats = self.encoding.positions[rows].design(self.encoding.rows.starts) @ table
         return points
 
-    def _start(
-        self, settings: Hyperparameters, random: np.random.Generator
-    ) -> tuple[Ints, Parameters]:
-        views, class_count = settings.views, len(self.targets.prior)
-        if settings.on_axes:
-            mix = np.tile(self._principal_axes(settings.rank), views)
+    def start(self, recipe: Recipe) -> Parameters:
+        random = np.random.default_rng(child_seed(self.seed, recipe.name, "start"))
+        views, class_count = recipe.views, len(self.targets.prior)
+        if recipe.on_axes:
+            mix = np.tile(self._principal_axes(recipe.rank), views)
         else:
-            mix = random.normal(size=(self._axes.shape[1], views * settings.rank))
+            mix = random.normal(size=(self._axes.shape[1], views * recipe.rank))
         if self._is_monotone:
             mix[:, :: mix.shape[1] // views] = 0
         table = self._axes @ mix
         sample = self._sample @ mix
-        table *= settings.spread / (np.sqrt(sample.var(axis=0).sum() / views) or 1)
+        table *= recipe.start_spread / (np.sqrt(sample.var(axis=0).sum() / views) or 1)
 
-        sizes, counts = self._class_sizes, self.allotted(settings.prototypes)
+        sizes, counts = self._class_sizes, self.allotted(recipe.prototypes)
         classes, numbers = members(counts)
         # Each view takes other rows of a class, in the order of `training`.
         turns = numbers + counts[classes] * np.arange(views)[:, None] + random.integers(2**30)
@@ -104,12 +117,12 @@ class Fold:
         noise = 0.01 * table.any(axis=0) + _SPARSE_NOISE * (self.encoding.rows.entries is not None)
         prototypes += random.normal(size=prototypes.shape) * noise.reshape(views, 1, -1)
 
-        gain = settings.gain * views**0.5
+        gain = recipe.gain * views**0.5
         biases = self.targets.prior - gain * np.log(counts)
         if self._is_monotone:
             self._start_monotone_axes(table, prototypes, classes, random)
-        table = np.pad(table, ((0, 0), (0, class_count * settings.is_additive)))
-        return classes, Parameters(table, prototypes, biases)
+        table = np.pad(table, ((0, 0), (0, class_count * recipe.is_additive)))
+        return Parameters(table, prototypes, biases)
 
     def _start_monotone_axes(
         self, table: Floats, prototypes: Floats, classes: Ints, random: np.random.Generator

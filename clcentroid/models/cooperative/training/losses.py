@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +13,6 @@ _LEAST_SIZE = 0.003  # of the mean class; with more, a few rare rows are learned
 _RARE_EVENTS = 0.02  # of the rows; so few above the median are the high class by themselves
 
 OBJECTIVES = ("accuracy", "balanced-accuracy", "macro-f1", "cost")
-
-
-class Calibrated(NamedTuple):
-    inverse_temperature: float  # the factor on scores less the prior's: one over the temperature
-    losses: Floats  # of each row, times its share of the weight
-
-    @property
-    def loss(self) -> float:
-        return float(self.losses.sum())
 
 
 @dataclass(frozen=True)
@@ -72,27 +62,40 @@ class Targets:
     def tempered(self, scores: Floats, inverse_temperature: float) -> Floats:
         return inverse_temperature * scores + (1 - inverse_temperature) * self.prior[:, None]
 
-    def calibrated(self, scores: Floats, inverse_temperature: float = 1.0) -> Calibrated:
-        """Temperature scaling, by parabolas through three losses, from a first guess."""
+    def calibrated(self, scores: Floats, factor: float = 1.0) -> tuple[float, float]:
+        """Temperature scaling, by parabolas through three losses, from a first guess.
+
+        Returns the inverse temperature, and the loss at it.
+        """
         for _ in range(8):
             low, middle, high = (
-                self.losses(self.tempered(scores, inverse_temperature * _BRACKET**power)).sum()
+                self.losses(self.tempered(scores, factor * _BRACKET**power)).sum()
                 for power in (-1, 0, 1)
             )
             move = (low - high) / 2 / max(low - 2 * middle + high, 1e-12)
-            inverse_temperature = float(
-                np.clip(
-                    inverse_temperature * _BRACKET ** np.clip(move, -3, 3), *_INVERSE_TEMPERATURES
-                )
+            factor = float(
+                np.clip(factor * _BRACKET ** np.clip(move, -3, 3), *_INVERSE_TEMPERATURES)
             )
-            if abs(move) < 1.5 or inverse_temperature in _INVERSE_TEMPERATURES:
+            if abs(move) < 1.5 or factor in _INVERSE_TEMPERATURES:
                 break
-        inverse_temperature = float(
-            f"{inverse_temperature:.3g}"
-        )  # further digits would differ between machines
-        return Calibrated(
-            inverse_temperature, self.losses(self.tempered(scores, inverse_temperature))
-        )
+        factor = float(f"{factor:.3g}")  # further digits would differ between machines
+        return factor, float(self.losses(self.tempered(scores, factor)).sum())
+
+    def soft_values(self, scores: Floats) -> Floats:
+        """The values that these scores expect: rows × classes, or numbers."""
+        if self.loss == "log":
+            odds = np.exp(scores - scores.max(axis=0))
+            return np.asarray((odds / odds.sum(axis=0)).T)
+        values: Floats = scores[1] - scores[0]
+        return np.exp(np.minimum(values, 30)) if self.loss == "poisson" else values
+
+    def divergence(self, truth: Floats, scores: Floats) -> float:
+        """How much more loss these scores would have than the `truth`, if that were right."""
+        expected, found = self.soft_values(truth), self.soft_values(scores)
+        if self.loss in ("squared", "absolute"):
+            return float(self._shares @ (found - expected) ** 2)
+        ratios = (expected + 1e-12) / (found + 1e-12)
+        return float(np.sum(self._shares @ (expected * np.log(ratios) - expected + found)))
 
     def error(self, scores: Floats) -> float:
         """The share that is misclassified; for numbers, the share of the prior's loss."""

@@ -1,16 +1,15 @@
 """The option `max_bytes`. If the usual model is too large, ever plainer encodings of its most
-relevant attributes are tried, each with the candidates that fit beside it.
+relevant attributes are tried, each with the models that fit beside it.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.words import bags_of
 from clcentroid.errors import ClcentroidError
 from clcentroid.export.c.constants import constants
 from clcentroid.models.cooperative.encoding import (
@@ -20,13 +19,15 @@ from clcentroid.models.cooperative.encoding import (
     coded_columns,
 )
 from clcentroid.models.cooperative.labels import relabelled, used_header
-from clcentroid.models.cooperative.training.blocks import TrainingBlocks
-from clcentroid.models.cooperative.training.hyperparameters import CELL_BYTES, ByteBudget, one_view
-from clcentroid.models.cooperative.training.learner import Learned, Learner, Options, Report
+from clcentroid.models.cooperative.training.folds import FoldMaker
 from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.models.cooperative.training.options import Options
+from clcentroid.models.cooperative.training.recipes import SHAPES, Recipe
 from clcentroid.models.cooperative.training.summarising import relevance
 from clcentroid.scoring import Description, Number, Softmax
-from clcentroid.scoring.model import Closeness, Input, Lookup, Sum
+from clcentroid.scoring.model import Closeness, Input, Lookup, Sum, locate
+
+Result = TypeVar("Result")
 
 # Encodings, each with the number of coordinates for which its table should have room.
 _LADDER = [
@@ -40,48 +41,95 @@ _ENCODING_SHARE = 0.7  # of the bytes, which leaves the rest for prototypes
 _LEAST_RELEVANCE = 0.9  # in the attributes that fit, unless the encoding is the plainest
 _NEGLIGIBLE = 0.002  # the share of the relevance that is left out in any case
 _MOST_ATTRIBUTES = 2000
+_CELL_BYTES = 2  # half precision
+_TABLE_SHARE = 0.6  # of the bytes, the most that a view's coordinates may take in the table
+_ADDITIVE_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class _Budget:
+    """The bytes that a model's table and prototypes may take."""
+
+    bytes: int
+    slots: int
+    axes: int  # a view that starts on the axes has no more coordinates than these
+    classes: int
+    needs_additive_term: bool
+
+    def taken_by(self, recipe: Recipe) -> int:
+        views = recipe.views * self._view_bytes(recipe) if recipe.size else 0
+        return self._additive_bytes * recipe.is_additive + views
+
+    def fitted(self, recipe: Recipe) -> Recipe:
+        """With fewer views, coordinates and prototypes, down to 1, 4 and one for each class."""
+        if self.taken_by(recipe) <= self.bytes or not recipe.size:
+            return recipe
+        if self._additive_bytes > _ADDITIVE_SHARE * self.bytes and not self.needs_additive_term:
+            recipe = replace(recipe, is_additive=False)
+        left = self.bytes - self._additive_bytes * recipe.is_additive
+        views = min(max(left // self._view_bytes(recipe), 1), recipe.views)
+        if views * self._view_bytes(recipe) > left:
+            per_coordinate = _CELL_BYTES * max(self.slots / _TABLE_SHARE, self.slots + self.classes)
+            left -= self._view_overhead
+            rank = min(max(int(left / per_coordinate) // 4 * 4, 4), self._rank(recipe))
+            count = max(left // (_CELL_BYTES * rank) - self.slots, self.classes)
+            recipe = replace(recipe, rank=rank, prototypes=min(count, recipe.prototypes))
+        return replace(recipe, views=views)
+
+    @property
+    def _additive_bytes(self) -> int:
+        return self.classes * (_CELL_BYTES * self.slots + 2)
+
+    @property
+    def _view_overhead(self) -> int:
+        """Its gain, and the number of each class's prototypes."""
+        return 8 + 2 * self.classes
+
+    def _view_bytes(self, recipe: Recipe) -> int:
+        return (
+            _CELL_BYTES * self._rank(recipe) * (self.slots + recipe.prototypes)
+            + self._view_overhead
+        )
+
+    def _rank(self, recipe: Recipe) -> int:
+        return min(recipe.rank, -(-self.axes // 4) * 4) if recipe.on_axes else recipe.rank
 
 
 class _Plan(NamedTuple):
     granularity: Granularity
     attributes: list[int]
-    budget: ByteBudget
+    budget: _Budget
 
 
-def learned_within_size(
-    data: Instances, targets: Targets, options: Options, report: Report, blocks: TrainingBlocks
-) -> Learned:
-    """What a `Learner` gives, within `options.max_bytes` if that is set."""
-    if options.max_bytes and bags_of(data):
-        raise ClcentroidError(
-            "max_bytes is for the C export, which a model of free text cannot have"
-        )
-    usual = Learner(data, targets, options, report).run(blocks)
-    if not options.max_bytes:
-        return usual
+def within_size(
+    usual: Sum,
+    data: Instances,
+    targets: Targets,
+    options: Options,
+    attempt: Callable[[FoldMaker, Callable[[Recipe], Recipe]], tuple[Sum, float, Result]],
+) -> Result | None:
+    """None if the `usual` model will do. `attempt` trains another on a maker's encoding, with
+    recipes that a function has cut down. It gives that model, its loss, and the result.
+    """
     planner = _Planner(data, targets, options)
-    if usual.model.sparse is None and planner.size(usual.model) <= options.max_bytes:
-        return usual
-
-    def learned(plan: _Plan) -> Learned | None:
-        """A fold's encoding, or a column's type in C, may take a little more than was planned."""
-        while planner.is_usable(plan.budget):
-            limited = replace(options, granularity=plan.granularity, budget=plan.budget)
-            found = Learner(data, targets, limited, report, plan.attributes).run(blocks)
-            if (excess := planner.size(found.model) - options.max_bytes) <= 0:
-                return found
-            budget = replace(
-                plan.budget, bytes=plan.budget.bytes - max(excess, plan.budget.bytes // 8)
-            )
-            plan = plan._replace(budget=budget)
+    if not options.max_bytes or (not usual.sparse and planner.size(usual) <= options.max_bytes):
         return None
-
     best, least = None, np.inf
-    shares = relevance(usual.model, usual.positions, targets, data.num_attributes, 1)
-    for found in filter(None, map(learned, planner.plans(shares))):
-        if (loss := targets[found.held_out].losses(found.held_out_scores).sum()) >= least:
+    positions = locate(usual.inputs, usual.sparse, data)
+    shares = relevance(usual, positions, targets, data.num_attributes, 1)
+    for granularity, attributes, budget in planner.plans(shares):
+        while planner.is_usable(budget):
+            maker = FoldMaker(data, targets, options, attributes, granularity)
+            model, loss, result = attempt(maker, budget.fitted)
+            if (excess := planner.size(model) - options.max_bytes) <= 0:
+                break
+            # An encoding, or a column's type in C, may take a little more than was planned.
+            budget = replace(budget, bytes=budget.bytes - max(excess, budget.bytes // 8))
+        else:
+            continue
+        if loss >= least:
             break
-        best, least = found, loss
+        best, least = result, loss
         if options.clock.is_late(1):
             break
     if best is None:
@@ -132,7 +180,7 @@ class _Planner:
                 known.append(budget)
                 yield _Plan(granularity, sorted(chosen), budget)
 
-    def is_usable(self, budget: ByteBudget) -> bool:
+    def is_usable(self, budget: _Budget) -> bool:
         return self._least_taken(budget) <= budget.bytes
 
     def least_bytes(self, relevance: Floats) -> int:
@@ -152,7 +200,6 @@ class _Planner:
             targets.values,
             targets.signals,
             targets.weights,
-            training=everyone,
             code_folds=everyone % CODE_FOLDS,
             monotone=self._options.monotone,
             granularity=granularity,
@@ -169,13 +216,13 @@ class _Planner:
         left, chosen = min(_ENCODING_SHARE * (self._options.max_bytes - fixed), free), []
         width += self._classes * bool(self._options.monotone)
         for index, own in inputs.items():
-            cost = self._overhead(own) - fixed + CELL_BYTES * width * sum(one.lines for one in own)
+            cost = self._overhead(own) - fixed + _CELL_BYTES * width * sum(one.lines for one in own)
             if cost <= left:
                 left -= cost
                 chosen.append(index)
         return chosen
 
-    def _budget(self, inputs: list[Input]) -> ByteBudget:
+    def _budget(self, inputs: list[Input]) -> _Budget:
         has_labels = [isinstance(one, Lookup) and not (one.positions % 1).any() for one in inputs]
         axes = sum(
             one.lines if is_labels and one.lines > 2 else 1
@@ -183,7 +230,7 @@ class _Planner:
         )
         is_monotone = bool(self._options.monotone)
         left, slots = self._options.max_bytes - self._overhead(inputs), sum(i.lines for i in inputs)
-        return ByteBudget(left, slots, axes + is_monotone, self._classes, is_monotone)
+        return _Budget(left, slots, axes + is_monotone, self._classes, is_monotone)
 
     def _overhead(self, inputs: list[Input]) -> int:
         """All that a model of these inputs takes but its table and views."""
@@ -194,6 +241,9 @@ class _Planner:
     def _least_size(self, inputs: list[Input]) -> int:
         return self._overhead(inputs) + self._least_taken(self._budget(inputs))
 
-    def _least_taken(self, budget: ByteBudget) -> int:
-        smallest = replace(one_view(self._classes), rank=4, on_axes=False)
-        return budget.taken_by([replace(smallest, is_additive=budget.needs_additive_term)])
+    def _least_taken(self, budget: _Budget) -> int:
+        gain = float(bool(self._options.max_centroids))
+        is_additive = budget.needs_additive_term or not gain
+        return budget.taken_by(
+            replace(SHAPES, prototypes=self._classes, gain=gain, is_additive=is_additive)
+        )

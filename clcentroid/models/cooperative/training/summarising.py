@@ -12,8 +12,8 @@ from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.inspection.conditions import found_conditions
 from clcentroid.models.cooperative.encoding import sparse_attributes
 from clcentroid.models.cooperative.predictor import PrototypeSummary
-from clcentroid.models.cooperative.training.learner import Options
 from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.models.cooperative.training.options import Options
 from clcentroid.scoring.model import Closeness, Sum
 from clcentroid.scoring.positions import Positions
 

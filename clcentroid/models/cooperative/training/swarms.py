@@ -1,21 +1,22 @@
-"""Particle swarms, for what has no gradient: hyperparameters, and the user's own objective."""
+"""Particle swarms, for what has no gradient: recipes, and the user's own objective."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.models.cooperative.training.hyperparameters import Clock, Hyperparameters
 from clcentroid.models.cooperative.training.losses import Objective
-from clcentroid.models.cooperative.training.selection import Candidate
+from clcentroid.models.cooperative.training.options import Clock
+from clcentroid.models.cooperative.training.recipes import Recipe
 from clcentroid.opencl.gradient.problem import Fit
 from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
 from clcentroid.scoring.model import Softmax
 from clcentroid.scoring.positions import design_matrix
 
 _INERTIA, _ATTRACTION = 0.6, 1.4
-# A particle's coordinates run from -1 to 1, and multiply a hyperparameter by up to this much.
+# A particle's coordinates run from -1 to 1, and multiply a setting by up to this much.
 _FACTORS = {
     "views": 3, "prototypes": 3, "rank": 2, "spread": 2.5, "rate": 2.5, "bending": 4, "penalty": 6,
     "gain": 2,
@@ -48,17 +49,17 @@ def minimise(
     return winner
 
 
-def search_hyperparameters(
-    leader: Hyperparameters,
-    validate: Callable[[Sequence[Hyperparameters]], list[Candidate]],
+def search_recipes(
+    leader: Recipe,
+    losses_of: Callable[[Sequence[Recipe]], Floats],
     particles: int,
     iterations: int,
     seed: int,
 ) -> None:
-    """Around the leading candidate. All particles of a round train in one batch."""
-    replicas = iter(range(1, 2**31))
+    """Around the leading one. All particles of a round train in one batch."""
+    numbers = count()
 
-    def settings_at(position: Floats) -> Hyperparameters:
+    def recipe_at(position: Floats) -> Recipe:
         scaled = {
             name: float(f"{getattr(leader, name) * factor**power:.2g}")
             for (name, factor), power in zip(_FACTORS.items(), position, strict=False)
@@ -70,13 +71,12 @@ def search_hyperparameters(
             rank=4 * int(np.clip(round(scaled.pop("rank") / 4), 1, 8)),
             input_dropout=round(max(float(leader.input_dropout + 0.12 * position[-2]), 0), 2),
             view_dropout=round(max(float(leader.view_dropout + 0.2 * position[-1]), 0), 2),
-            replica=next(replicas),
+            name=f"particle {next(numbers)}",
             **scaled,  # type: ignore[arg-type]
         )
 
     def losses_at(positions: Floats) -> Floats:
-        candidates = validate(list(map(settings_at, positions)))
-        return np.array([one.loss for one in candidates] or [np.inf] * particles)  # out of time
+        return losses_of(list(map(recipe_at, positions)))
 
     rounds = -(-iterations // _ITERATIONS_PER_ROUND)
     minimise(losses_at, (particles, len(_FACTORS) + 2), range(rounds), seed)
@@ -95,10 +95,10 @@ def score_offsets(
     Half of a row counts for its actual class, and half by the model's probabilities, as the actual
     classes alone would let the swarm chase their noise.
     """
-    count = len(scores)
+    size = len(scores)
     rows = np.random.default_rng(seed).permutation(len(classes))
-    rows = rows[: _OFFSET_CELLS // (_OFFSET_PARTICLES * count)]
-    scores, indicators = scores[:, rows].T, np.eye(count)
+    rows = rows[: _OFFSET_CELLS // (_OFFSET_PARTICLES * size)]
+    scores, indicators = scores[:, rows].T, np.eye(size)
     unweighted = scores - np.log(objective.class_weights)  # training weighted the classes
     expected = Softmax().probabilities(unweighted.T)
     shares = (indicators[classes[rows]] + expected).T * weights[rows] / (2 * weights[rows].sum())
@@ -108,7 +108,7 @@ def score_offsets(
         # Rounded, because the last bits would break ties differently between machines.
         return objective.losses(shares @ indicators[predicted]).round(9)
 
-    return _LARGEST_OFFSET * minimise(losses_at, (_OFFSET_PARTICLES, count), rounds, seed)
+    return _LARGEST_OFFSET * minimise(losses_at, (_OFFSET_PARTICLES, size), rounds, seed)
 
 
 def with_placed_prototypes(

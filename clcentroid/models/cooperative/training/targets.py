@@ -18,8 +18,8 @@ from clcentroid.models.cooperative.predictor import (
     with_predictions,
 )
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks, TrainingBlocks
-from clcentroid.models.cooperative.training.hyperparameters import ERROR_EFFORT, Clock
-from clcentroid.models.cooperative.training.learner import Learned, Learner, Options, Report
+from clcentroid.models.cooperative.training.folds import FoldMaker
+from clcentroid.models.cooperative.training.learner import Learned, best_of, learned
 from clcentroid.models.cooperative.training.losses import (
     Objective,
     Targets,
@@ -27,7 +27,8 @@ from clcentroid.models.cooperative.training.losses import (
     lifts_of,
     number_targets,
 )
-from clcentroid.models.cooperative.training.size_limit import learned_within_size
+from clcentroid.models.cooperative.training.options import Clock, Options
+from clcentroid.models.cooperative.training.recipes import ERROR_RECIPE, ERROR_ROWS, ERROR_STEPS
 from clcentroid.models.cooperative.training.summarising import with_summary
 from clcentroid.models.cooperative.training.swarms import score_offsets
 from clcentroid.scoring.model import Number, Sum
@@ -117,13 +118,12 @@ def learn_classes(
     objective_name: str,
     costs: Floats | None,
     options: Options,
-    report: Report,
 ) -> tuple[Predictor, list[Stage]]:
     """Each block is a random sample in random order, and the first has every class."""
     tables = blocks.for_training()
     data = tables[0]
     labels, classes = np.unique(data.classes, return_inverse=True)
-    if len(labels) > options.max_centroids:
+    if len(labels) > options.max_centroids > 0:
         message = "each of the %d classes gets a centroid, although max_centroids is lower"
         log.warning(message, len(labels))
     sizes = sum_by(classes, data.weights)
@@ -137,10 +137,8 @@ def learn_classes(
         own = np.searchsorted(labels, block.classes)
         return Targets("log", own * 1.0, own, block.weights * class_weights[own], targets.prior)
 
-    learned = learned_within_size(
-        data, targets, options, report, TrainingBlocks(tables, targets_of)
-    )
-    model, positions, held_out, scores, history = learned
+    found = learned(data, targets, TrainingBlocks(tables, targets_of), options)
+    model, positions, held_out, scores, history, shapes = found
     model = replace(model, biases=model.biases - np.log(lifts))
     scores = scores - np.log(lifts)[:, None]
     targets = class_targets(classes, data.weights * objective.class_weights[classes])
@@ -160,14 +158,16 @@ def learn_classes(
         )
         model = replace(model, biases=model.biases + offsets.round(6))
     model, summary = with_summary(model, data, positions, targets, len(blocks), options)
-    if is_calibrated and len(model.owners) < len(learned.model.owners):
+    if is_calibrated and len(model.owners) < len(found.model.owners):
         model = with_totals(model, blocks, totals / np.sum(totals), None, options.clock)
     means = mean_parts(model, False, positions, data.weights)
-    return Predictor(description_of(data, model, None, labels), summary, means), history
+    return Predictor(
+        description_of(data, model, None, labels), summary, means, shapes=shapes
+    ), list(history)
 
 
 def learn_numbers(
-    blocks: ShuffledBlocks, loss: str, options: Options, report: Report
+    blocks: ShuffledBlocks, loss: str, options: Options
 ) -> tuple[Predictor, list[Stage]]:
     tables = blocks.for_training()
     data = tables[0]
@@ -187,19 +187,16 @@ def learn_numbers(
     lowest, weights, means = np.transpose(sums)
     scaling = replace(scaling, least=0.0) if lowest.min() >= 0 else scaling
     targets = targets_of(data)
-    learned = learned_within_size(
-        data, targets, options, report, TrainingBlocks(tables, targets_of)
-    )
-    model, summary = with_summary(
-        learned.model, data, learned.positions, targets, len(blocks), options
-    )
+    found = learned(data, targets, TrainingBlocks(tables, targets_of), options)
+    model, summary = with_summary(found.model, data, found.positions, targets, len(blocks), options)
     if loss != "absolute" and scaling.unit:
         model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options.clock)
-        learned = _on_the_level_of(model, learned, data, scaling)
-    report("measuring the errors")
-    errors = _error_model(data, learned, scaling, summary.relevance, options)
-    parts = mean_parts(model, True, learned.positions, data.weights)
-    return Predictor(description_of(data, model, scaling), summary, parts, errors), learned.history
+        found = _on_the_level_of(model, found, data, scaling)
+    options.report("measuring the errors")
+    errors = _error_model(data, found, scaling, summary.relevance, options)
+    parts = mean_parts(model, True, found.positions, data.weights)
+    description = description_of(data, model, scaling)
+    return Predictor(description, summary, parts, errors, shapes=found.shapes), list(found.history)
 
 
 def targets_of_numbers(data: Instances, loss: str, scaling: Number) -> Targets:
@@ -216,12 +213,12 @@ def _mean(values: Floats, weights: Floats) -> Floats:
     return mean
 
 
-def _on_the_level_of(model: Sum, learned: Learned, data: Instances, scaling: Number) -> Learned:
+def _on_the_level_of(model: Sum, found: Learned, data: Instances, scaling: Number) -> Learned:
     """The held-out errors are to be those of the final model, so its mean is made theirs."""
-    rows, scores = data[learned.held_out], learned.held_out_scores
+    rows, scores = data[found.held_out], found.held_out_scores
     mean = _mean(scaling.numbers(model.scores_of(rows)), rows.weights)
     offsets = matching_offsets(lambda: [(scores, rows.weights)], mean[None], scaling)
-    return learned._replace(held_out_scores=scores + offsets[:, None])
+    return found._replace(held_out_scores=scores + offsets[:, None])
 
 
 def _scaling(values: Floats, weights: Floats, loss: str) -> Number:
@@ -246,21 +243,24 @@ def _scaled(values: Floats, scaling: Number) -> Floats:
 
 
 def _error_model(
-    data: Instances, learned: Learned, scaling: Number, relevance: Floats, options: Options
+    data: Instances, found: Learned, scaling: Number, relevance: Floats, options: Options
 ) -> ErrorModel:
     """Normalised conformal prediction: the held-out errors are divided by a model of their size."""
-    order = np.argsort(learned.held_out)[: 2 * ERROR_EFFORT.held_out_rows]  # the rows' random order
-    rows, predicted = data[learned.held_out[order]], scaling.numbers(learned.held_out_scores)[order]
+    order = np.argsort(found.held_out)[:ERROR_ROWS]  # the rows' random order
+    rows, predicted = data[found.held_out[order]], scaling.numbers(found.held_out_scores)[order]
     errors = rows.classes - predicted
     sizes = _scaling(np.abs(errors), rows.weights, "poisson")
     targets = number_targets("poisson", _scaled(np.abs(errors), sizes), rows.weights)
     leading = np.argsort(-relevance, kind="stable")[:_ERROR_ATTRIBUTES].tolist()
     attributes = sorted({*leading, data.index_of(data.class_attribute.name)})
+    effort = options.effort._replace(most_steps=ERROR_STEPS)
     modest = replace(
-        options, effort=ERROR_EFFORT, map="full", epochs=100, clock=Clock(), monotone={}
+        options, effort=effort, map="full", epochs=100, max_centroids=2, clock=Clock(), monotone={}
     )
-    table = with_predictions(rows, predicted)
-    own = Learner(table, targets, modest, lambda _: None, attributes).run()
+    whole, folds = FoldMaker(with_predictions(rows, predicted), targets, modest, attributes).folds(
+        2
+    )
+    own = best_of([whole.sized(ERROR_RECIPE)], whole, folds, modest)
 
     ratios = errors[own.held_out] / ERROR_LINK.numbers(own.held_out_scores)
     # Of n errors, the i-th largest is exceeded by a new one with chance i / (n + 1).

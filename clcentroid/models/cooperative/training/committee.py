@@ -1,0 +1,213 @@
+"""Recipes that train side by side on the same folds, and their weighted average."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, child_seed
+from clcentroid.models.cooperative.training.folds import FoldMaker
+from clcentroid.models.cooperative.training.initialisation import Fold
+from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.models.cooperative.training.options import Options
+from clcentroid.models.cooperative.training.recipes import Recipe
+from clcentroid.models.cooperative.training.swarms import search_recipes, with_placed_prototypes
+from clcentroid.opencl.gradient.problem import Checkpoint, Fit, Parameters, Rows
+
+_SETTLED = 300  # steps, after which one checkpoint without gain ends a fit; before, it takes two
+_LEAST_STEPS = 100  # the loss may stand still at first
+_TOLERANCE = 0.002  # a smaller share of the loss is no gain
+_HOPELESS = 1.1  # times the leader's loss, even after three more gains like the last
+_LEAST_PASSES = 3  # over the rows, that a member is allowed
+_PICKS = 10  # that give the weights
+_PICKING_CELLS = 100_000  # rows × classes
+_MOST_PROTOTYPES = 1000  # of a member
+# Weights that rest on a few rare rows fit those too well, and would expect too few new ones.
+_RARE, _DOUBTED_ROWS = 0.01, 3
+_TIME_SHARE = 0.55  # of the limit, after which members stop
+
+
+@dataclass(eq=False)
+class Member:
+    """A recipe, as it was at the step with the least held-out loss."""
+
+    recipe: Recipe
+    steps: int = 0
+    parameters: list[Parameters] = field(default_factory=list)  # of each fold
+    scores: Floats = field(default_factory=lambda: np.empty(0))  # out of fold, and calibrated
+    factor: float = 1.0  # its inverse temperature
+    loss: float = np.inf
+    idle: int = 0  # checkpoints since its last gain
+
+
+def validated(
+    recipes: Sequence[Recipe], folds: Sequence[Fold], options: Options, leading: float = np.inf
+) -> list[Member]:
+    """Each recipe trains on every fold while its held-out loss falls, unless it has no hope of
+    coming near the others' or a `leading` one.
+    """
+    members, targets = list(map(Member, recipes)), folds[0].targets[held_out(folds)]
+
+    def monitor(step: int, checkpoints: Mapping[int, Checkpoint]) -> list[int]:
+        prospects = {}
+        for number in sorted({fit // len(folds) for fit in checkpoints}):
+            fits = range(number * len(folds), (number + 1) * len(folds))
+            prospect = _record(members[number], step, [checkpoints[fit] for fit in fits], targets)
+            prospects[fits] = members[number].idle, prospect
+        bar = _HOPELESS * min(leading, *(one.loss for one in members))
+        return [
+            fit
+            for fits, (idle, prospect) in prospects.items()
+            if (step < _LEAST_STEPS or idle < 2 if step < _SETTLED else prospect < bar and not idle)
+            for fit in fits
+        ]
+
+    epoch = folds[0].epoch_steps
+    steps = min(options.epochs * epoch, max(options.effort.most_steps, _LEAST_PASSES * epoch))
+    fits = [fold.fit(recipe, round(steps), options.map) for recipe in recipes for fold in folds]
+    options.train(_placed(fits, options), _TIME_SHARE, monitor)
+    return members
+
+
+def _record(member: Member, step: int, checkpoints: list[Checkpoint], targets: Targets) -> float:
+    """Returns the loss that the member may hope for."""
+    scores = np.hstack([one.scores.T for one in checkpoints], dtype=np.float64)
+    factor, loss = targets.calibrated(scores, member.factor)
+    gain = member.loss - loss
+    member.idle = 0 if gain > _TOLERANCE * loss else member.idle + 1
+    if gain > 0:
+        member.steps, member.factor, member.loss = step, factor, loss
+        member.scores = targets.tempered(scores, factor)
+        member.parameters = [one.parameters() for one in checkpoints]
+    return member.loss - 3 * max(gain, 0)
+
+
+def completed(members: Sequence[Member], folds: Sequence[Fold], options: Options) -> bool:
+    """Train the members on further folds, for as many steps. Returns whether there was time."""
+    pairs = [(member, fold) for fold in folds for member in members]
+    fits = [fold.fit(member.recipe, member.steps, options.map) for member, fold in pairs]
+    trained = options.train(_placed(fits, options), _TIME_SHARE)
+    if options.clock.is_late(_TIME_SHARE):
+        return False
+    scored = options.scores(
+        [replace(fit, start=own) for fit, own in zip(fits, trained, strict=True)]
+    )
+    for (member, fold), parameters, scores in zip(pairs, trained, scored, strict=True):
+        member.parameters.append(parameters)
+        member.scores = np.hstack([member.scores, fold.targets.tempered(scores, member.factor)])
+    return True
+
+
+def _placed(fits: list[Fit], options: Options) -> list[Fit]:
+    if options.epochs or not options.swarm_iterations:
+        return fits
+    running = options.swarm_iterations, options.device, options.clock
+    return [with_placed_prototypes(fit, *running) for fit in fits]
+
+
+def held_out(folds: Sequence[Fold]) -> Ints:
+    return np.concatenate([fold.held_out for fold in folds])
+
+
+def weights_of(members: Sequence[Member], targets: Targets) -> dict[Member, float]:
+    """Greedy selection with replacement (Caruana and others, 2004). The heaviest comes first."""
+    rows = np.arange(0, len(targets.values), members[0].scores.size // _PICKING_CELLS + 1)
+    targets, scores = targets[rows], [member.scores[:, rows] for member in members]
+    counts, total = np.zeros(len(members)), np.zeros_like(scores[0])
+    for count in range(1, _PICKS + 1):
+        # Rounded, because the last bits would break ties differently between machines.
+        pick = np.argmin([targets.losses((total + own) / count).sum().round(12) for own in scores])
+        counts[pick] += 1
+        total += scores[pick]
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    return {members[number]: counts[number] / _PICKS for number in order}
+
+
+class Committee(NamedTuple):
+    """Its scores are the prior's, plus a multiple of how far each member's are from those."""
+
+    factors: dict[Member, float]
+    whole: Fold  # of all rows
+    folds: Sequence[Fold]
+    held_out_scores: Floats
+
+    def scores(self, rows: Rows, options: Options) -> Floats:
+        """Folds × classes × rows."""
+        prior, everyone = self.folds[0].targets.prior[:, None], np.arange(len(rows.targets))
+        found = []
+        for number in range(len(self.folds)):
+            starts = (
+                self.whole.fit(one.recipe, 0, "full", self.start(one, number))
+                for one in self.factors
+            )
+            fits = [replace(fit, rows=rows, held_out=everyone) for fit in starts]
+            pairs = zip(self.factors.values(), options.scores(fits), strict=True)
+            found.append(sum((factor * (scores - prior) for factor, scores in pairs), prior))
+        return np.array(found)
+
+    def start(self, member: Member, fold: int) -> Parameters:
+        return self.folds[fold].without_hidden(member.parameters[fold])
+
+    def additive_term(self) -> Floats:
+        """Slots × classes: the part of its scores that its members add up directly."""
+        classes = len(self.held_out_scores)
+        total = np.zeros((self.whole.encoding.rows.starts[-1], classes))
+        for member, factor in self.factors.items():
+            for number in range(len(self.folds) * member.recipe.is_additive):
+                total += factor / len(self.folds) * self.start(member, number).table[:, -classes:]
+        return total
+
+
+def trained_committee(
+    maker: FoldMaker, whole: Fold, folds: list[Fold], options: Options
+) -> Committee:
+    """All recipes train on the first folds, and those that get a weight on the others too."""
+    targets, count = whole.targets, maker.racing_count(folds)
+    if screened := maker.screened(folds):
+        trial = validated(_recipes(screened[0], options)[:2], screened[1][:1], options)
+        least = min(one.loss for one in trial)
+        trial = validated(_recipes(whole, options)[:2], folds[:1], options, least)
+        if least <= min(one.loss for one in trial):
+            whole, folds = screened
+            count = maker.racing_count(folds)
+    # By time, every fold lacks the newest rows, which the model needs most.
+    first, later = folds[:count], [whole] if maker.is_timed else folds[count : options.effort.folds]
+    members = validated(_recipes(whole, options), first, options)
+    if options.effort.swarm_size:
+        members += _proposed(min(members, key=lambda one: one.loss), first, options)
+    if later:
+        members = list(weights_of(members, targets[held_out(first)]))
+        first += later * completed(members, later, options)
+
+    own = targets[held_out(first)]
+    weights = weights_of(members, own)
+    mean = np.sum([weight * member.scores for member, weight in weights.items()], axis=0)
+    factor = own.calibrated(mean)[0]
+    if (rare := targets.minority) < _RARE * len(targets.values):
+        factor *= rare / (rare + _DOUBTED_ROWS)
+    factors = {member: factor * weight * member.factor for member, weight in weights.items()}
+    return Committee(factors, whole, first, own.tempered(mean, factor))
+
+
+def _recipes(whole: Fold, options: Options) -> list[Recipe]:
+    effort, targets = options.effort, whole.targets
+    wanted = effort.classes if targets.loss == "log" else effort.numbers
+    wanted = effort.sparse if whole.encoding.sparse else wanted
+    return [whole.sized(one).within(len(targets.prior), _MOST_PROTOTYPES) for one in wanted]
+
+
+def _proposed(leader: Member, folds: list[Fold], options: Options) -> list[Member]:
+    """By a swarm around the leader's recipe."""
+    found: list[Member] = []
+
+    def losses_of(recipes: Sequence[Recipe]) -> Floats:
+        if options.clock.is_late(_TIME_SHARE):
+            return np.full(len(recipes), np.inf)
+        bounded = [one.within(len(leader.scores), _MOST_PROTOTYPES) for one in recipes]
+        found.extend(validated(bounded, folds, options, leader.loss))
+        return np.array([one.loss for one in found[-len(recipes) :]])
+
+    seed, size = child_seed(options.seed, "swarm"), options.effort.swarm_size
+    search_recipes(leader.recipe, losses_of, size, options.swarm_iterations, seed)
+    return found

@@ -1,0 +1,236 @@
+"""Distilling a committee into the smallest model that predicts about as it does.
+
+Its answers are free of noise, and there are as many as are asked for: on the real rows, and on
+synthetic ones that each mix the values of two of those (Bucila and others, 2006).
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, Mask, child_seed, members
+from clcentroid.data.table.instances import Instances
+from clcentroid.inspection.shapes import Shapes, shapes_of
+from clcentroid.models.cooperative.encoding import Encoding
+from clcentroid.models.cooperative.training.committee import Committee, held_out
+from clcentroid.models.cooperative.training.initialisation import Fold, drawn_batches
+from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.models.cooperative.training.options import Options
+from clcentroid.models.cooperative.training.recipes import NUMBER_GAIN, SHAPES, Recipe
+from clcentroid.opencl.gradient.problem import Checkpoint, Parameters, Rows
+from clcentroid.scoring.model import Closeness, Sum, locate
+from clcentroid.scoring.positions import Positions
+
+_MOST_SWAPPED = 0.4  # the share of a synthetic row's values that come from the other row
+_SYNTHETIC_ROWS = (0.5, 40)  # the least and the most for each real one
+_MOST_CELLS = 1 << 23  # rows × inputs, or rows × classes
+_JUDGED_ROWS = 2000
+_BATCH = 256
+_LEAST_STEPS, _LEAST_GAIN = (
+    150,
+    0.1,
+)  # a smaller share of the gap between two checkpoints is no gain
+_SHAPE_ROWS, _SHAPE_CELLS = (300, 3000), 200_000
+_LARGEST_HALF = 6e4  # that half precision holds
+_TIME_SHARE = 0.9  # of the limit; the rest is for describing the model
+
+
+class Sample(NamedTuple):
+    """The rows that students learn from: the first real ones, and then synthetic ones."""
+
+    real: int
+    sources: Ints  # the real row that each is made from
+    partners: Ints  # and the one that gives some of its values
+    shares: Floats  # of its values that do
+    weights: Floats
+    seed: int
+
+    @staticmethod
+    def of(targets: Targets, width: int, options: Options) -> "Sample":
+        """`width` is the number of cells that a row takes."""
+        wanted = min(options.effort.student_rows, max(_MOST_CELLS // width, _JUDGED_ROWS))
+        wanted = options.clock.affordable(wanted, options.effort.student_rows, _JUDGED_ROWS)
+        least, most = _SYNTHETIC_ROWS
+        real = min(len(targets.weights), wanted)
+        count = int(np.clip(wanted - real, least * real, most * real))
+        seed, weights = child_seed(options.seed, "synthetic rows"), targets.weights
+        random, own = np.random.default_rng(seed), np.arange(real)
+        sources, partners = random.choice(len(weights), (2, count), p=weights / weights.sum())
+        return Sample(
+            real,
+            np.append(own, sources),
+            np.append(own, partners),
+            np.append(np.zeros(real), random.uniform(0, _MOST_SWAPPED, count)),
+            np.append(weights[:real] / weights[:real].sum(), np.full(count, 1 / count)),
+            seed,
+        )
+
+    def rows(self, encoding: Encoding, data: Instances) -> Rows:
+        """Encoded as new rows would be. They have no targets yet."""
+        positions = locate(encoding.inputs, encoding.sparse, data)
+        dense = positions.dense.astype(np.float32)
+        mixed = dense[self.sources]
+        for number, one in enumerate(encoding.inputs):
+            is_swapped = self._is_swapped(one.attribute)
+            mixed[is_swapped, number] = dense[self.partners[is_swapped], number]
+        if (entries := positions.entries) is not None:
+            random = np.random.default_rng(self.seed)
+            own, other = entries[self.sources], entries[self.partners]
+            own.data *= random.random(own.nnz) >= self.shares.repeat(np.diff(own.indptr))
+            other.data *= random.random(other.nnz) < self.shares.repeat(np.diff(other.indptr))
+            entries = (own + other).tocsr()
+        return replace(
+            encoding.rows, positions=mixed, entries=entries, targets=np.zeros(len(mixed))
+        )
+
+    def _is_swapped(self, attribute: int) -> Mask:
+        """The same for all inputs of an attribute, and under any encoding."""
+        random = np.random.default_rng([self.seed, attribute])
+        return random.random(len(self.shares), np.float32) < self.shares
+
+
+@dataclass(eq=False)
+class Student:
+    recipe: Recipe
+    fold: Fold  # of all rows, under its encoding
+    parameters: Parameters
+    gap: float = np.inf  # how much more loss than the committee it has, if that is the truth
+    error: float = np.nan  # as in `Stage`
+
+    def model(self, factor: float = 1.0) -> Sum:
+        """At this inverse temperature."""
+        (table, prototypes, biases), recipe = self.parameters, self.recipe
+        owners = members(self.fold.allotted(recipe.prototypes))[0]
+        views = [
+            Closeness(own.astype(np.float16), owners, factor * recipe.view_gain)
+            for own in prototypes
+        ]
+        coordinates, additive = np.hsplit(table, [prototypes[:, 0].size])
+        table = np.hstack([coordinates, factor * additive] if recipe.size else [additive])
+        table = table.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
+        biases = self.fold.targets.tempered(biases[:, None].astype(np.float64), factor)[:, 0]
+        encoding = self.fold.encoding
+        return Sum.of_views(
+            encoding.inputs, table, views * bool(recipe.size), biases, encoding.sparse
+        )
+
+
+class Teacher:
+    """A committee, with its answers for the rows that students learn from."""
+
+    def __init__(self, committee: Committee, data: Instances, options: Options) -> None:
+        self._committee, self._data, self._options = committee, data, options
+        whole, rows = committee.whole, held_out(committee.folds)
+        self._targets = targets = whole.targets
+        self._sample = Sample.of(
+            targets, max(whole.encoding.cells_per_row, 8 * len(targets.prior)), options
+        )
+        self._rows = self._sample.rows(whole.encoding, data)
+        by_fold = committee.scores(self._rows, options)
+        is_refitted = committee.folds[-1] is whole
+        self._scores = by_fold[-1] if is_refitted else by_fold.mean(axis=0)
+        self._by_fold = by_fold[: len(by_fold) - is_refitted]
+        self._error = targets[rows].error(committee.held_out_scores)
+        loss = float(targets[rows].losses(committee.held_out_scores).sum())
+        self._loss = loss**2 if targets.loss == "absolute" else loss
+        # A gain of less than a half in the log likelihood of all rows is worth no prototypes.
+        self.tolerance = max(
+            options.effort.tolerance * self._loss, (targets.loss == "log") / len(data) / 2
+        )
+
+    def students(self, fold: Fold, fitted: Callable[[Recipe], Recipe]) -> list[Student]:
+        """Those that it takes to come within the tolerance: two at a time, the smallest first.
+
+        `fold` gives their encoding, and `fitted` cuts a recipe down to what is allowed.
+        """
+        is_own = fold is self._committee.whole
+        rows = self._rows if is_own else self._sample.rows(fold.encoding, self._data)
+        rows = replace(rows, targets=self._targets.soft_values(self._scores))
+        untrained, students = self._untrained(fold, fitted), list[Student]()
+        for first in range(0, len(untrained), 2):
+            students += (pair := untrained[first : first + 2])
+            sizes = " and ".join(str(one.recipe.size) for one in pair)
+            self._options.report(f"distilling into {sizes} prototypes")
+            self._teach(pair, rows)
+            if min(one.gap for one in pair) <= self.tolerance or self._options.clock.is_late(
+                _TIME_SHARE
+            ):
+                break
+        return students
+
+    def smallest_good(self, students: Sequence[Student]) -> Student:
+        """Within the tolerance or, if none is, about as good as the best."""
+        least = min(one.gap for one in students)
+        bar = self.tolerance if least <= self.tolerance else least + self.tolerance / 2
+        good = (one for one in students if one.gap <= bar)
+        return min(good, key=lambda one: (one.recipe.size, one.gap))
+
+    def shapes(self, model: Sum, fold: Fold) -> Shapes:
+        """Of a student's model. The real rows and the synthetic ones have an equal say."""
+        cells = fold.encoding.cells_per_row * model.count
+        wanted = np.clip(self._options.effort.sampling * _SHAPE_CELLS / cells, *_SHAPE_ROWS)
+        chosen = np.unique(drawn_batches(self._sample.weights, 1, int(wanted), 0)[0])
+        is_own = fold is self._committee.whole
+        rows = self._rows if is_own else self._sample.rows(fold.encoding, self._data)
+        return shapes_of(
+            model, Positions(rows.positions, rows.entries)[chosen], self._by_fold[..., chosen]
+        )
+
+    def _untrained(self, fold: Fold, fitted: Callable[[Recipe], Recipe]) -> list[Student]:
+        """The effort's students, and one like the leading member. Where their encoding is the
+        committee's, they start from what it has learned.
+        """
+        committee, options, classes = self._committee, self._options, len(self._targets.prior)
+        leader, is_own = next(iter(committee.factors)), fold is committee.whole
+        gain = 1 if self._targets.loss == "log" else NUMBER_GAIN
+        wanted = [fold.sized(replace(one, gain=one.gain * gain)) for one in options.effort.students]
+        like_leader = replace(
+            leader.recipe, penalty=SHAPES.penalty, input_dropout=0, view_dropout=0
+        )
+        wanted += [like_leader] * (like_leader.size > wanted[0].size)
+        wanted = wanted if options.max_centroids else [fold.sized(SHAPES)]
+        students = {}
+        for recipe in (fitted(one.within(classes, options.max_centroids)) for one in wanted):
+            if is_own and recipe == like_leader:
+                start = committee.start(leader, len(committee.folds) - 1)
+            elif (start := fold.start(recipe)) and is_own and recipe.is_additive:
+                start.table[:, -classes:] = committee.additive_term()
+            students[recipe.size, recipe.views, recipe.rank, recipe.on_axes] = Student(
+                recipe, fold, start
+            )
+        return [students[key] for key in sorted(students)]
+
+    def _teach(self, students: list[Student], rows: Rows) -> None:
+        """Each ends once it is close, has stopped learning, or a smaller one will do."""
+        options, judged = self._options, np.arange(min(self._sample.real, _JUDGED_ROWS))
+        targets, truth = self._targets[judged], self._scores[:, judged]
+
+        def monitor(step: int, checkpoints: Mapping[int, Checkpoint]) -> list[int]:
+            going = []
+            for number, checkpoint in checkpoints.items():
+                student, scores = students[number], checkpoint.scores.T.astype(np.float64)
+                gain = student.gap - (gap := targets.divergence(truth, scores))
+                if gain > 0:
+                    student.parameters, student.gap = checkpoint.parameters(), gap
+                    student.error = self._error_of(truth, scores, gap)
+                is_needed = all(smaller.gap > self.tolerance for smaller in students[:number])
+                is_learning = step < _LEAST_STEPS or gain > _LEAST_GAIN * max(self.tolerance, gap)
+                going += [number] * (is_needed and is_learning and gap > self.tolerance / 10)
+            return going
+
+        order = drawn_batches(self._sample.weights, 2, _BATCH, child_seed(options.seed, "students"))
+        steps = min(options.effort.student_steps, options.epochs * len(order))
+        loss = "squared" if targets.loss == "absolute" else targets.loss  # the medians are known
+        plain = (one.fold.fit(one.recipe, steps, "full", one.parameters) for one in students)
+        fits = [replace(fit, rows=rows, loss=loss, order=order, held_out=judged) for fit in plain]
+        options.train(fits, _TIME_SHARE, monitor)
+
+    def _error_of(self, truth: Floats, scores: Floats, gap: float) -> float:
+        """The committee's held-out error, and what it expects a student to add."""
+        if self._targets.loss != "log":
+            return self._error * (1 + gap / (self._loss or 1))
+        shares = self._targets.soft_values(truth)
+        added = shares.max(axis=1) - shares[np.arange(len(shares)), scores.argmax(axis=0)]
+        return self._error + float(added.mean())
