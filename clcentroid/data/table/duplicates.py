@@ -22,6 +22,7 @@ _BEYOND_CHANCE = 4  # times the repeats that chance explains
 _COMMON_CASE = 30  # times the usual repeats in its class, as a row of default values has
 _FEW_VALUES = 32  # of a number, which then repeat as labels do
 _MANY_ROWS = 100  # different ones, whose counts have no common divisor by chance
+_FEW_THINGS, _OFTEN, _NAMED = 300, 5, 0.9  # different rows, their mean count, labels for each
 _CUTS = 8
 _SEARCHED_CELLS = 500_000
 _FEW_COPIES = 0.1  # of the rows
@@ -75,11 +76,21 @@ def _copies(data: Instances, firsts: Ints, counts: Ints) -> Ints:
     usual = _totals(strata, counts) / np.bincount(strata)[strata]
     is_copied = counts - 1 > _BEYOND_CHANCE * expected
     is_copied &= counts <= np.minimum(_COMMON_CASE * usual, len(counts))
+    is_copied &= not _are_recurring(data[firsts], counts)
     # A table or class that was repeated as a whole shows in its counts, however coarse it is.
     divisors = np.zeros(strata.max() + 1, np.intp)
     np.gcd.at(divisors, strata, counts)
     divisors[(np.bincount(strata) < _MANY_ROWS / 10) | (len(counts) < _MANY_ROWS)] = 1
     return np.where(is_copied, counts, divisors[strata])
+
+
+def _are_recurring(rows: Instances, counts: Ints) -> bool:
+    """A few named things, such as products, that each come often and will come again."""
+    if len(counts) > _FEW_THINGS or counts.mean() < _OFTEN or np.gcd.reduce(counts) > 1:
+        return False
+    labels = (rows.columns[i] for i in dense_columns(rows) if rows.attributes[i].is_nominal)
+    has_words = isinstance(rows.columns, SparseColumns)
+    return has_words or any(len(np.unique(own)) > _NAMED * len(rows) for own in labels)
 
 
 def _by_chance(rows: Instances, attributes: list[int], counts: Ints) -> tuple[Floats, Floats]:

@@ -100,7 +100,7 @@ def sparse_inputs(data: Instances, attributes: Ints) -> SparseInputs | None:
 
 
 class TargetCode(NamedTuple):
-    """A group of rows stands for the shrunk mean of their `signal`, or without one for their count."""
+    """A group of rows stands for the shrunk mean of their `signal`, or else for their count."""
 
     groups: Ints  # of each row
     size: int

@@ -73,30 +73,29 @@ def _lvq(name: str, prototypes: int, **changes: bool) -> Recipe:
 
 # fmt: off
 # Small views with free curves are best on thresholds and on unrelated interactions.
-#                                views  prototypes  rank  spread  bending  penalty  gain  dropouts
-_ADDITIVE  = Recipe("additive",      1,          1,    4,    0.7,     0.3,     6.0,  0.1)
-_SEVEN     = Recipe("seven",         7,          8,    4,    0.7,     1.5,     1.5,  1.0,  0.3)
-_FIFTEEN   = Recipe("fifteen",      15,          4,    4,    0.7,     1.5,     0.7,  0.7,  0.3, 0.05)
-_QUICK     = Recipe("quick",         3,         12,    4,    0.7,     1.5,     1.5,  1.0,  0.1)
-_DENSE     = Recipe("dense",         3,         32,    8,    1.5,     1.0,     0.3,  1.0,  0.3)
+#                              views count rank spread bend penalty gain dropouts
+_ADDITIVE = Recipe("additive",   1,    1,   4,  0.7,  0.3,  6.0,  0.1)
+_SEVEN    = Recipe("seven",      7,    8,   4,  0.7,  1.5,  1.5,  1.0,  0.3)
+_FIFTEEN  = Recipe("fifteen",   15,    4,   4,  0.7,  1.5,  0.7,  0.7,  0.3, 0.05)
+_QUICK    = Recipe("quick",      3,   12,   4,  0.7,  1.5,  1.5,  1.0,  0.1)
+_DENSE    = Recipe("dense",      3,   32,   8,  1.5,  1.0,  0.3,  1.0,  0.3)
 # A number's scores are no logits, and every wobble in them is an error.
-_CURVES    = Recipe("curves",        1,          1,    4,    0.7,     1.5,     1.5,  1.0)
-_FEW       = Recipe("few",           3,          2,    4,    0.7,     1.5,     1.5,  0.4)
-_SMOOTH    = Recipe("smooth",        3,          8,   32,    1.2,     0.6,     0.3,  0.4,  on_axes=True)
-_LOCAL     = Recipe("local",         3,         32,    8,    1.5,     1.0,     0.3,  0.4)
-_BENT      = Recipe("bent",          7,          8,    4,    0.7,     4.0,     0.5,  0.4,  0.05)
-_BRIEF     = Recipe("brief",         3,         12,    4,    0.7,     1.5,     0.7,  0.4,  0.015)
+_CURVES   = Recipe("curves",     1,    1,   4,  0.7,  1.5,  1.5,  1.0)
+_FEW      = Recipe("few",        3,    2,   4,  0.7,  1.5,  1.5,  0.4)
+_SMOOTH   = Recipe("smooth",     3,    8,  32,  1.2,  0.6,  0.3,  0.4,  on_axes=True)
+_LOCAL    = Recipe("local",      3,   32,   8,  1.5,  1.0,  0.3,  0.4)
+_BENT     = Recipe("bent",       7,    8,   4,  0.7,  4.0,  0.5,  0.4,  0.05)
+_BRIEF    = Recipe("brief",      3,   12,   4,  0.7,  1.5,  0.7,  0.4,  0.015)
 # Most of what words tell simply adds up.
-_WORDS     = Recipe("words",         1,          1,    4,    0.7,     1.5,     1.5,  1.0,  0.0, 0.5, 0.3)
-_LINEAR    = Recipe("linear",        1,          1,    4,    0.7,     1.5,     5.0,  0.1,  0.0, 0.0, 0.5)
-_PHRASES   = Recipe("phrases",       3,          2,    4,    0.7,     1.5,     1.5,  1.0,  0.3, 0.3, 0.3)
+_WORDS    = Recipe("words",      1,    1,   4,  0.7,  1.5,  1.5,  1.0,  0.0, 0.5, rate=0.3)
+_LINEAR   = Recipe("linear",     1,    1,   4,  0.7,  1.5,  5.0,  0.1,  0.0, 0.0, rate=0.5)
+_PHRASES  = Recipe("phrases",    3,    2,   4,  0.7,  1.5,  1.5,  1.0,  0.3, 0.3, rate=0.3)
 # Students learn from targets without noise, so they need next to no penalty.
-SHAPES     = Recipe("shapes",        1,          1,    4,    0.7,     1.5,    0.01,  0.0)
-_TINY      = Recipe("tiny",          1,          1,   12,    0.7,     1.5,    0.01,  0.5)
-_SMALL     = Recipe("small",         3,          2,    8,    0.7,     1.5,    0.01,  1.0)
-_MEDIUM    = Recipe("medium",        3,          8,    8,    1.2,     1.5,    0.01,  0.7)
-_LARGE     = Recipe("large",         7,          8,    8,    1.2,     1.5,    0.01,  0.5)
-_HUGE      = Recipe("huge",         15,         16,    8,    1.2,     1.5,    0.01,  0.5)
+SHAPES    = Recipe("shapes",     1,    1,   4,  0.7,  1.5,  0.01, 0.0)
+_TINY     = Recipe("tiny",       1,    1,  12,  0.7,  1.5,  0.01, 0.5)
+_SMALL    = Recipe("small",      3,    2,   8,  0.7,  1.5,  0.01, 1.0)
+_LARGE    = Recipe("large",      7,    8,   8,  1.2,  1.5,  0.01, 0.5)
+_HUGE     = Recipe("huge",      15,   16,   8,  1.2,  1.5,  0.01, 0.5)
 # fmt: on
 _PLAIN, _LVQ = _lvq("plain", 1, is_restrained=True), _lvq("lvq", 4, is_restrained=True)
 _MANY = _lvq("many", 32)
