@@ -16,7 +16,7 @@ from clcentroid.data.columns.attribute import as_floats
 from clcentroid.data.columns.sparse_columns import SparseColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import dense_columns
-from clcentroid.data.table.splits import UNKNOWN_TIME
+from clcentroid.data.table.splits import UNKNOWN_TIME, RowKeys
 
 _BEYOND_CHANCE = 4  # times the repeats that chance explains
 _COMMON_CASE = 30  # times the usual repeats in its class, as a row of default values has
@@ -44,18 +44,26 @@ def originals(data: Instances) -> Ints:
 
 
 def without_copies(data: Instances) -> Instances:
-    """Each original has the weight of all its copies, and their first group or earliest time."""
+    """Each original has the weight of all its copies, and their first group or earliest time.
+    Near copies stay, but get one group or time, so that no split parts them.
+    """
     kept, owners = np.unique(originals(data), return_inverse=True)
-    if len(kept) == len(data):
-        return data
-    table = data[kept]
-    table = table._with_rows(table.columns, sum_by(owners, data.weights).astype(np.float64))
-    if keys := data.row_keys:
-        values, is_known = np.full(len(kept), UNKNOWN_TIME), keys.values != UNKNOWN_TIME
-        np.maximum.at(values, owners, keys.values)
-        np.minimum.at(values, owners[is_known], keys.values[is_known])
-        table.row_keys = replace(keys, values=values)
-    return table
+    if len(kept) < len(data):
+        table, keys = data[kept], data.row_keys
+        data = table._with_rows(table.columns, sum_by(owners, data.weights).astype(np.float64))
+        data.row_keys = keys and _earliest(keys, owners)[kept]
+    if (sets := _near_copies(data)) is not None:
+        keys, data = data.row_keys, data._with_rows(data.columns, data.weights)
+        data.row_keys = _earliest(keys, sets) if keys else RowKeys("group", "", sets)
+    return data
+
+
+def _earliest(keys: RowKeys, owners: Ints) -> RowKeys:
+    """For each row, the least known key among the rows with its owner."""
+    values, is_known = np.full(len(owners), UNKNOWN_TIME), keys.values != UNKNOWN_TIME
+    np.maximum.at(values, owners, keys.values)
+    np.minimum.at(values, owners[is_known], keys.values[is_known])
+    return replace(keys, values=values[owners])
 
 
 def fingerprints(data: Instances) -> Ints:
@@ -156,12 +164,10 @@ def _totals(keys: Ints, counts: Ints) -> Floats:
     return sum_by(numbers, counts)[numbers]
 
 
-def near_copies(data: Instances) -> Ints | None:
+def _near_copies(data: Instances) -> Ints | None:
     """A number for each row, shared by rows that are copies but for one attribute, such as the
     day of an export. None if there are few such rows.
     """
-    if data.class_index is None:
-        return None
     attributes, prints = _telling(data), fingerprints(data)
     step = np.uint64(len(data) * len(attributes) // _SEARCHED_CELLS + 1)
 

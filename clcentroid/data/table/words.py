@@ -139,8 +139,10 @@ def with_words_of(data: Instances, training: Instances) -> Instances:
         if index not in texts:
             return attribute, index
         distinct = format_column(attribute, training.columns[index]).dictionary_encode()
-        labels = Attribute(attribute.name, tuple(map(str, range(len(distinct.dictionary)))))
-        return labels, distinct.indices.fill_null(-1).to_numpy()
+        numbers = tuple(map(str, range(len(distinct.dictionary))))
+        return Attribute(attribute.name, "nominal", numbers), distinct.indices.fill_null(
+            -1
+        ).to_numpy()
 
     # Copies of a row must not make its words look shared.
     table = rebuilt(training, starmap(numbered, enumerate(data.attributes)), data.class_index)

@@ -10,10 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from clcentroid.arrays import Ints, Mask, child_seed
-from clcentroid.data.table.duplicates import near_copies
+from clcentroid.arrays import Ints, child_seed
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.splits import RowKeys, stratified_folds
+from clcentroid.data.table.splits import stratified_folds
 from clcentroid.errors import ClcentroidError
 from clcentroid.models.cooperative.encoding import (
     CODE_FOLDS,
@@ -63,10 +62,7 @@ class FoldMaker:
         self._sparse = sparse_inputs(data, sparse)
         self._entries = self._sparse.entries(data) if self._sparse else None
         self._batch_size = 256 if len(data) > 2000 else min(128, -(-len(data) // 16) * 16)
-        self._copies = near_copies(data)
-        self._keys = data.row_keys or (
-            None if self._copies is None else RowKeys("group", "", self._copies)
-        )
+        self._keys = data.row_keys
 
     @property
     def is_timed(self) -> bool:
@@ -148,24 +144,17 @@ class FoldMaker:
                 for one in range(last, last // 2 if is_timed else -1, -1)
             ]
             parts = [
-                own[np.isin(classes[own], classes[self._may_train(own)])][:_MOST_HELD_OUT]
+                own[np.isin(classes[own], classes[self._keys.may_train_for(own)])][:_MOST_HELD_OUT]
                 for own in parts
             ]
         return [part for part in parts if len(part)][:count] or [np.arange(len(classes))]
-
-    def _may_train(self, held_out: Ints) -> Mask:
-        assert self._keys
-        may_train = self._keys.may_train_for(held_out)
-        if self._copies is not None:
-            may_train &= np.isin(self._copies, self._copies[held_out], invert=True)
-        return may_train
 
     def _others(self, rows: Ints) -> Ints:
         """The rows to train on, if these are held out."""
         classes = self._targets.classes
         if not self._keys:
             return np.delete(np.arange(len(classes)), rows)
-        may_train = self._may_train(rows)
+        may_train = self._keys.may_train_for(rows)
         # Every class needs a row for its prototype. None of such a class is held out.
         labels, firsts = np.unique(classes, return_index=True)
         may_train[firsts[~np.isin(labels, classes[may_train])]] = True
