@@ -88,7 +88,8 @@ def _one_segment(model: Classifier, number: int) -> str:
         )
     segments = model.segments()
     if not 1 <= number <= len(segments):
-        raise ClcentroidError(f"there is no segment {number}; they go from 1 to {len(segments)}")
+        known = f"they go from 1 to {len(segments)}" if segments else "this model has no prototypes"
+        raise ClcentroidError(f"there is no segment {number}; {known}")
     return segment_text(segments, number - 1)
 
 

@@ -411,8 +411,9 @@ def _body_html(model: Classifier) -> str:
     shown = segments.leading
     heading, *rows = text.table_rows(segments, shown, is_brief=True)
     html = html_paragraph(text.introduction(segments))
-    html += html_table(heading, rows, left=len(heading) - 2)
-    html += html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")
+    if rows:
+        html += html_table(heading, rows, left=len(heading) - 2)
+        html += html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")
     if isinstance(model, HasRelevance):
         shares = [(name, f"{share:.1%}") for name, share in text.leading_shares(model.relevance())]
         html += html_table(["attribute", "relevance"], shares, left=1)

@@ -2,7 +2,7 @@
 
 A point is a sum over attributes, so an attribute's part is its own vector times the mean gradient
 on the line from 0 to the point. That is worked out in single precision, and then made to add up.
-The model's terms must be `Closeness`, and then at most an additive one.
+The model's terms must be any `Closeness`, and then at most an additive one.
 """
 
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ class _Attribution:
         """Rows × outputs × `attributes`. With `base`, they add up to the outputs."""
         shape = len(positions), len(self.base), len(self.attributes)
         parts = np.zeros(shape, np.float32)
-        widest = max(len(view.owners) for view in self._model.views)
+        widest = max((len(view.owners) for view in self._model.views), default=1)
         step = int(np.clip(_CELLS_AT_ONCE // widest, 64, _MOST_ROWS_AT_ONCE))
         for rows in _slices(len(positions), step):
             block, own = positions[rows], parts[rows]
@@ -66,10 +66,11 @@ class _Attribution:
         model = self._model
         points = (positions.design(model.starts).astype(np.float32) @ self._table).T.copy()
         gradients = np.empty((len(positions), len(points), len(self._mixing)), np.float32)
-        of_views = np.concatenate([_mean_gradient(*pair) for pair in model.by_view(points)], 1)
-        gradients[:, : of_views.shape[1]] = np.tensordot(self._mixing, of_views, 1).T
-        if of_views.shape[1] < len(points):  # the additive term
-            gradients[:, of_views.shape[1] :] = self._mixing.T
+        for (term, own), first in zip(model.by_term(points), model.first_coordinates, strict=True):
+            mixed = self._mixing
+            if isinstance(term, Closeness):
+                mixed = np.tensordot(mixed, _mean_gradient(term, own), 1)
+            gradients[:, first : first + term.width] = mixed.T
         return gradients
 
     def _dense_parts(self, positions: Floats, gradients: Floats) -> Floats:
@@ -139,7 +140,7 @@ def mean_parts(model: Sum, is_numeric: bool, positions: Positions, weights: Floa
     """
     attribution = _Attribution(model, _mixing(model, is_numeric))
     size = len(model.owners) + len(attribution.base) * len(attribution.attributes)
-    rows = slice(int(np.clip(_MEAN_CELLS / size, *_MEAN_ROWS)))
+    rows = slice(int(np.clip(_MEAN_CELLS / (size + 1), *_MEAN_ROWS)))
     parts = attribution.parts(positions[rows])[:, :, : len(attribution.dense)]
     means: Floats = np.average(parts, axis=0, weights=weights[rows]).astype(np.float16)
     return means

@@ -42,6 +42,7 @@ class Segments:
     conditions: Conditions | None = field(default=None, repr=False)
     profile: Profile | None = field(default=None, repr=False)
     overall: Floats | None = field(default=None, repr=False)  # see `moments`
+    has_shapes: bool = False  # whether the model also has one for each attribute
 
     def __len__(self) -> int:
         return len(self.values)
@@ -79,7 +80,7 @@ class Segments:
     @cached_property
     def view_order(self) -> list[int]:
         """First the view whose leading segments explain most of the outcome."""
-        views = np.unique(self.views).tolist()
+        views = np.unique(self.views).tolist() or [0]  # no segments make one empty view
         if len(views) == 1 or self.cover is None:
             return list(views)
         gains = self._gains()
@@ -102,7 +103,7 @@ class Segments:
 
     def all_rows(self) -> Segment | None:
         """To compare the segments with. Its number is 0."""
-        if self.cover is None or not (total := self.weights[self.views == self.views[0]].sum()):
+        if self.cover is None or not (total := self.weights[self.views == 0].sum()):
             return None
         target, outcome = self.header.class_attribute, ""
         if target.is_numeric:
@@ -149,7 +150,8 @@ class Segments:
         rows = self.to_dicts()
         for row in rows:
             row["traits"] = "; ".join(trait["text"] for trait in row["traits"])
-        return pandas().DataFrame(rows).drop(columns="values").set_index("prototype")
+        frame = pandas().DataFrame(rows or {"prototype": [], "values": []})
+        return frame.drop(columns="values").set_index("prototype")
 
     @cached_property
     def _ranked(self) -> list[int]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from clcentroid.arrays import Ints
 from clcentroid.display import fitted_lines, heading, shortened, terminal_width, wrapped
 from clcentroid.inspection.segments import Segment, Segments
@@ -12,16 +14,18 @@ _PROSE = 80  # columns, even where there are more
 _NARROW = 70
 _RELEVANT = 12  # attributes
 _CROWD = 12  # segments, beyond which each shows a trait less
+_SHAPES = "The model adds up a base value and a shape for each attribute: the effect of its value"
 
 
 def model_text(
     name: str, segments: Segments, relevance: Mapping[str, float] | None, is_whole: bool = False
 ) -> str:
     width = terminal_width()
-    lines = heading(f"Nearest-centroid model ({name})", width)
+    kind = "Shapes and prototypes" if segments.has_shapes else "Nearest-centroid model"
+    lines = heading(f"{kind if len(segments) else 'Shapes alone'} ({name})", width)
     lines += _prose(introduction(segments), width)
     shown = segments.order if is_whole else segments.leading
-    for view in segments.view_order if is_whole else segments.view_order[:1]:
+    for view in dict.fromkeys(segments.views[shown].tolist()):
         lines += [f"View {view + 1}"] * (len(segments.view_order) > 1)
         rows = table_rows(segments, shown[segments.views[shown] == view], not is_whole)
         lines += [*_table(rows, width), ""]
@@ -48,6 +52,14 @@ def segment_text(segments: Segments, prototype: int) -> str:
 
 def introduction(segments: Segments) -> str:
     text = "A segment is the group of training rows around one prototype (centroid)."
+    if not len(segments):
+        return f"{_SHAPES}. It has no prototypes, so no attribute changes the shape of another."
+    if segments.has_shapes:
+        prototypes = counted(len(segments), "prototype")
+        text = f"{_SHAPES}. Its {prototypes} add what attributes do only together. {text}"
+        is_nominal = segments.header.class_attribute.is_nominal
+        if is_nominal and len(np.unique(segments.outcomes)) == len(segments):
+            text += " Each class has one, so its segment is the rows that are predicted to have it."
     if (views := len(segments.view_order)) > 1:
         text += (
             f" The model has {views} views, which decide together, and each splits all rows in its"
@@ -75,6 +87,8 @@ def table_rows(
 
 def key(segments: Segments, shown: Ints | Sequence[int], outcome: str = "") -> str:
     """How to read the table. `outcome` says where that stands, if not under the class's name."""
+    if not len(shown):
+        return ""
     kinds = {type(trait) for index in shown for trait in segments[index].traits}
     sentences = []
     target = segments.header.class_attribute

@@ -60,9 +60,8 @@ def profiles(
     header = trained_header(model)
     target = header.class_attribute
     if (segments := segments_of(model)) is None:
-        raise ClcentroidError(
-            f"{model.name} has no prototypes; cooperative, single and stepwise have"
-        )
+        others = "cooperative with max_centroids above 0, single and stepwise"
+        raise ClcentroidError(f"{model.name} has no prototypes; {others} have")
     shown, values = [segments[one] for one in segments.leading], segments.values[segments.leading]
     rows = header if data is None else rows_like(header, data)
     if attributes is None:

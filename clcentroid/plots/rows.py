@@ -82,7 +82,7 @@ def _finite(numbers: Floats) -> Floats:
 def segments_of(model: Classifier) -> Segments | None:
     """A plugin's prototypes make segments of unknown size."""
     if isinstance(model, HasSegments):
-        return model.segments()
+        return model.segments() or None
     if not isinstance(model, HasPrototypes) or not len(values := model.prototypes().to_numpy()):
         return None
     views = model.prototype_views() - 1 if isinstance(model, HasViews) else np.zeros(len(values))

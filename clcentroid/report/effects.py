@@ -6,7 +6,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.core.protocols import HasPrototypes, HasRelevance
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import rows_to_predict
 from clcentroid.data.table.sparse import with_column
@@ -117,6 +117,9 @@ def _made_up_rows(
     more of their values are drawn from the training rows' distribution instead.
     """
     random = np.random.default_rng(0)
+    if not len(prototypes):  # all that matters is then drawn
+        blank = [missing_column(attribute, 1) for attribute in prototypes.attributes]
+        prototypes = Instances(prototypes.attributes, blank, class_index=prototypes.class_index)
     weights = prototypes.weights / (prototypes.weights.max() or 1) + 1e-9
     rows = prototypes[random.choice(len(weights), count, p=weights / weights.sum())]
     columns = list(rows.columns)

@@ -83,12 +83,16 @@ def _sections(subject: Subject) -> dict[str, Any]:
         "importance": shares and text.leading_shares(shares),
         "promises": promises(model),
         "effects": effects(subject, shares),
-        "segments": _segments(model.segments()) if isinstance(model, HasSegments) else None,
+        "segments": _segments(own) if (own := _segments_of(model)) else None,
     }
     if tested := subject.tested:
         sections |= quality(subject, tested)
         sections["mistakes"] = mistakes(subject, tested, list(shares))
     return sections
+
+
+def _segments_of(model: Classifier) -> Segments | None:
+    return model.segments() if isinstance(model, HasSegments) else None
 
 
 def _segments(segments: Segments) -> Section:
@@ -106,7 +110,7 @@ def _segments(segments: Segments) -> Section:
 
 
 def _about(model: Classifier) -> Section:
-    lines = [] if isinstance(model, HasSegments) else str(model).splitlines()
+    lines = [] if _segments_of(model) else str(model).splitlines()
     if len(lines) > _TEXT_LINES:
         lines[_TEXT_LINES:] = [f"… and {len(lines) - _TEXT_LINES:,} more lines"]
     sizes = model.measures().items()

@@ -129,17 +129,17 @@ def _tree_scores(tree: Tree, data: Instances) -> Floats:
 
 
 def resolution_of(model: Sum) -> float:
-    """Only `Closeness` is ever worked out on a device, and a constant stays exact."""
+    """Only `cooperative` is ever worked out on a device, and a constant stays exact."""
     has_closeness = any(isinstance(term, Closeness) for term in model.terms)
-    return RESOLUTION if model.inputs and has_closeness else 0
+    return RESOLUTION if (model.inputs and has_closeness) or _suits_the_kernel(model) else 0
 
 
 def _suits_the_kernel(model: Sum) -> bool:
-    """Dense inputs without limits, then `Closeness`, then at most an additive term."""
+    """Dense inputs without limits, then any `Closeness`, then at most an additive term."""
     views = [term for term in model.terms[: len(model.views)] if isinstance(term, Closeness)]
     curves = [one for one in model.inputs if isinstance(one, Curve)]
     return (
-        bool(model.inputs and views and not model.sparse)
+        bool(model.inputs and not model.sparse)
         and len(views) == len(model.views)
         and model.table.shape[1] - sum(view.width for view in views) in (0, model.count)
         and np.can_cast(model.table.dtype, np.float32)
@@ -155,8 +155,8 @@ def device_buffers(model: Sum) -> engine.Buffers:
         fields += [offsets(sizes := list(map(len, arrays))), sizes]
     return engine.Buffers(
         inputs=np.column_stack(fields).astype(np.uint32),
-        bounds=np.concatenate([*bounds, [0]], dtype=np.float64),  # no buffer may be empty
-        places=np.concatenate([*places, [0]], dtype=np.float64),
+        bounds=np.concatenate(bounds, dtype=np.float64),
+        places=np.concatenate(places, dtype=np.float64),
         table=engine.in_strips(model.table),
         ranks=np.array([view.width for view in model.views], np.uint32),
         gains=np.array([view.gain for view in model.views], np.float64),

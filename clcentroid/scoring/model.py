@@ -236,16 +236,16 @@ class Sum:
     @property
     def owners(self) -> Ints:
         """The score of each prototype, view after view."""
-        return np.concatenate([view.owners for view in self.views])
+        return np.concatenate([np.empty(0, np.intp), *(view.owners for view in self.views)])
 
     @property
     def first_prototypes(self) -> Ints:
-        return offsets([len(view.owners) for view in self.views])
+        return offsets(self._view_sizes)
 
     @property
     def view_numbers(self) -> Ints:
         """Of each prototype."""
-        return members(np.array([len(view.owners) for view in self.views]))[0]
+        return members(self._view_sizes)[0]
 
     def with_views(self, views: Sequence[View], table: Floats) -> "Sum":
         """Any columns of the table after those of the views are an additive term."""
@@ -299,6 +299,10 @@ class Sum:
 
     def scores_of(self, data: Instances) -> Floats:
         return np.hstack([self.scores_at(points) for points in self.points_of(data)])
+
+    @property
+    def _view_sizes(self) -> Ints:
+        return np.array([len(view.owners) for view in self.views], np.intp)
 
     @cached_property
     def _doubles(self) -> Floats:

@@ -90,7 +90,7 @@ INLINE doubles closeness(global const double *prototype, global const doubles *p
 
 kernel IN_GROUPS void score_values(
     const uint input_count, const uint zero_slot, const uint strips, const uint views,
-    const uint classes, const uint additive_column,  // 0 if there is no additive term
+    const uint classes, const uint additive_column,  // past the last if there is no additive term
     global const Input *restrict inputs, global const double *restrict bounds,
     global const double *restrict places, global const float16 *restrict table,
     global const uint *restrict ranks, global const double *restrict gains,
@@ -115,7 +115,8 @@ kernel IN_GROUPS void score_values(
 
         for (uint label = 0; label < classes; label++) {
             doubles score = biases[label];
-            if (additive_column) score += points[(additive_column + label) * GROUP];
+            if (additive_column < strips * STRIP)
+                score += points[(additive_column + label) * GROUP];
             scores[label * tiles + tile] = score;
         }
         global const doubles *point = points;

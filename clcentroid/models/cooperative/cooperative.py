@@ -127,7 +127,8 @@ class Cooperative(Classifier):
     def segments(self) -> Segments:
         """The groups of training rows around the prototypes, as `show` describes them."""
         header = self.header
-        return self._predictor.summary.segments(header, self._profile)
+        segments = self._predictor.summary.segments(header, self._profile)
+        return replace(segments, has_shapes=self._predictor.shapes is not None)
 
     @on_snapshot
     def relevance(self) -> dict[str, float]:

@@ -13,10 +13,11 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import with_column
+from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.contributions import mean_parts_shape
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.segments import Segments
-from clcentroid.inspection.shapes import Shapes
+from clcentroid.inspection.shapes import Shapes, stored_shapes
 from clcentroid.inspection.traits import Conditions, stored_conditions
 from clcentroid.models.swarm.nearest import explanation_table
 from clcentroid.scoring.batch import BatchPredictor, Device, resolution_of
@@ -164,6 +165,10 @@ class Predictor:
         return intervals.clip(min=0 if self.scaling.is_logarithmic else self.scaling.least)
 
     def explain(self, data: Instances) -> Instances:
+        if not self.model.views:
+            raise ClcentroidError(
+                "this model has no prototypes to explain by, as max_centroids is 0; ask for reasons"
+            )
         find = self._winners_and_rivals if self.scaling is None else self._most_alike
         found = np.hstack([_of_best_view(find(points)) for points in self.model.points_of(data)])
         if self.scaling is None:
@@ -209,7 +214,7 @@ def state_of(predictor: Predictor) -> State:
         return predictor.version1
     arrays = _model_arrays(predictor.model) | predictor.summary.arrays()
     arrays["mean parts"] = predictor.mean_parts
-    arrays |= {"shapes": np.array(predictor.shapes)} if predictor.shapes else {}
+    arrays |= predictor.shapes.arrays() if predictor.shapes else {}
     if not ((scaling := predictor.scaling) and (errors := predictor.errors)):
         return State({}, arrays | {"labels": predictor.labels}, version=STATE_VERSION)
     error_arrays = _model_arrays(errors.model) | {"quantiles": errors.quantiles}
@@ -226,9 +231,11 @@ def _model_arrays(model: Sum) -> dict[str, NDArray[Any]]:
         arrays |= {"sparse": model.sparse.attributes.astype(np.int32), "units": model.sparse.units}
     return arrays | {
         "table": model.table,
-        "views": np.array([view.prototypes.shape for view in views], np.int32),
+        "views": np.array([view.prototypes.shape for view in views], np.int32).reshape(-1, 2),
         "gains": np.array([view.gain for view in views]),
-        "prototypes": np.concatenate([view.prototypes for view in views], axis=None),
+        "prototypes": np.concatenate(
+            [np.empty(0, np.float16), *(v.prototypes for v in views)], None
+        ),
         "classes": model.owners.astype(np.int32),
         "biases": model.biases,
     }
@@ -265,11 +272,8 @@ def stored_predictor(state: State, header: Instances) -> Predictor:
     model = _stored_model(state, header, 2 if labels is None else len(labels))
     means = state.numbers("mean parts", *mean_parts_shape(model))
     summary = _stored_summary(state, header, model.view_numbers)
-    shapes, outputs = None, 1 if model.count == 2 else model.count
-    if "shapes" in state.arrays:
-        shapes = Shapes(*state.numbers("shapes", 2, len(model.table), outputs))
     description = description_of(header, model, scaling, labels)
-    return Predictor(description, summary, means, errors, shapes=shapes)
+    return Predictor(description, summary, means, errors, shapes=stored_shapes(state, model))
 
 
 def _stored_scaling(state: State) -> Number:
@@ -294,13 +298,13 @@ def _stored_model(state: State, header: Instances, class_count: int) -> Sum:
     table = state.numbers("table", slots, None)
     classes = state.indices("classes", int(sizes.sum()), below=class_count)
     parts = zip(
-        np.split(state.numbers("prototypes", int(sizes @ ranks)), (sizes * ranks).cumsum()[:-1]),
-        np.split(classes, sizes.cumsum()[:-1]),
+        np.split(state.numbers("prototypes", int(sizes @ ranks)), (sizes * ranks).cumsum())[:-1],
+        np.split(classes, sizes.cumsum())[:-1],
         state.numbers("gains", len(sizes)).tolist(),
         strict=True,
     )
     views = [Closeness(flat.reshape(len(own), -1), own, gain) for flat, own, gain in parts]
-    if table.shape[1] - ranks.sum() not in (0, class_count):
+    if table.shape[1] - ranks.sum() not in (0 if views else class_count, class_count):
         raise ValueError("the table does not fit the views")
     for view in views:
         if (np.diff(view.owners) < 0).any() or len(np.unique(view.owners)) < class_count:

@@ -42,7 +42,8 @@ def in_strips(table: Floats) -> NDArray[np.float32]:
 def coefficients(views: Sequence[Floats]) -> Floats:
     """Of each view's prototypes."""
     exact = (prototypes.astype(np.float64) for prototypes in views)
-    return np.concatenate([np.c_[(own**2).sum(axis=1) + 8, -2 * own] for own in exact], axis=None)
+    lines = (np.c_[(own**2).sum(axis=1) + 8, -2 * own] for own in exact)
+    return np.concatenate([[], *lines], axis=None)
 
 
 def products(model: Buffers) -> int:
@@ -56,7 +57,8 @@ def scores(
     """Classes × rows. A column has numbers, NaN if missing, or labels' indices, -1 if missing."""
     rows, inputs, classes = len(columns[0]), len(model.inputs), len(model.biases)
     strips, slots, width = len(model.table), model.table.shape[1] - 2, STRIP * len(model.table)
-    sizes = inputs, slots, strips, len(model.ranks), classes, is_additive * int(model.ranks.sum())
+    additive_column = int(model.ranks.sum()) if is_additive else width
+    sizes = inputs, slots, strips, len(model.ranks), classes, additive_column
     result = np.empty((classes, rows))
     with context.in_use():
         context.prepare("scoring")
@@ -76,11 +78,12 @@ def scores(
             context.allocate(groups * group_rows * lines, np.float64)
             for lines in (inputs, inputs, width)
         ]
+        filled = (own if own.size else np.zeros(1) for own in model)  # no buffer may be empty
         launch = context.launcher(
             "scoring.score_values",
             groups * plan.group,
             *sizes,
-            *map(context.upload, model),
+            *map(context.upload, filled),
             *scratch,
         )
         for first in range(0, rows, step):

@@ -12,6 +12,7 @@ from clcentroid.opencl.scoring import known_answer, scores
 MODELS = {
     "usual": {},
     "no additive term": {"is_additive": False},
+    "no views": {"ranks": ()},
     "one class": {"classes": 1, "ranks": (1,)},
     "many classes": {"classes": 19, "ranks": (32, 3)},
     "far from every prototype": {"spread": 300},

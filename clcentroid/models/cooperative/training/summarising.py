@@ -202,6 +202,8 @@ def with_summary(
     """The model, with each class's busiest prototypes first. The rows must be in random order,
     and stand for so many `blocks` of their size.
     """
+    if not model.views:
+        return model, _without_prototypes(model, data, positions, targets, options.effort.sampling)
     clock, labels = options.clock, np.unique(data.classes)
     sparse, total = sparse_attributes(data), len(data) * blocks
     cells = len(model.owners) + len(model.views) * (data.num_attributes - len(sparse))
@@ -220,6 +222,20 @@ def with_summary(
     model, found = _only(model, order), np.argsort(order)[attracting]
     summary = summarised(model, labels, data, positions, targets, found, options.effort.sampling)
     return model, summary.scaled(total / len(data), targets.loss == "log")
+
+
+def _without_prototypes(
+    model: Sum, data: Instances, positions: Positions, targets: Targets, sampling: float
+) -> PrototypeSummary:
+    shares = relevance(model, positions, targets, data.num_attributes, sampling)
+    nothing = np.empty((0, data.num_attributes)), model.view_numbers, np.empty((0, 2))
+    return PrototypeSummary(*nothing, shares, overall=_overall(data))
+
+
+def _overall(data: Instances) -> Floats | None:
+    if data.class_attribute.is_nominal:
+        return None
+    return np.ravel(_moments(np.zeros(len(data), np.intp), data.classes, data.weights))
 
 
 def _only(model: Sum, kept: Ints) -> Sum:
@@ -243,7 +259,7 @@ def summarised(
     """`labels` are the model's classes, and `attracting` is what `attraction` gives."""
     everyone, sparse, count = attracting.ravel(), sparse_attributes(data), len(model.owners)
     weights = np.tile(data.weights, len(model.views))
-    cover, overall = sum_by(everyone, weights, count), None
+    cover = sum_by(everyone, weights, count)
     is_small = np.bincount(everyone, minlength=count) < LEAST_ROWS
     neighbours = _neighbours(model, positions, targets, attracting, is_small)
     values = np.empty((count, data.num_attributes))
@@ -263,10 +279,9 @@ def summarised(
             np.append(outcomes[is_own], actual[near]),
             np.append(weights[is_own], np.ones(len(near))),
         )
-        overall = np.ravel(_moments(np.zeros(len(data), np.intp), actual, data.weights))
     shares = relevance(model, positions, targets, data.num_attributes, sampling)
     figures = model.view_numbers, np.column_stack([cover, second]), shares
-    summary = PrototypeSummary(values, *figures, overall=overall)
+    summary = PrototypeSummary(values, *figures, overall=_overall(data))
     conditions = found_conditions(summary.segments(data.header()), data, attracting, sparse)
     return replace(summary, conditions=conditions)
 

@@ -162,7 +162,7 @@ def learn_classes(
         model = with_totals(model, blocks, totals / np.sum(totals), None, options.clock)
     means = mean_parts(model, False, positions, data.weights)
     return Predictor(
-        description_of(data, model, None, labels), summary, means, shapes=shapes
+        description_of(data, model, None, labels), summary, means, shapes=shapes(model)
     ), list(history)
 
 
@@ -196,7 +196,9 @@ def learn_numbers(
     errors = _error_model(data, found, scaling, summary.relevance, options)
     parts = mean_parts(model, True, found.positions, data.weights)
     description = description_of(data, model, scaling)
-    return Predictor(description, summary, parts, errors, shapes=found.shapes), list(found.history)
+    return Predictor(description, summary, parts, errors, shapes=found.shapes(model)), list(
+        found.history
+    )
 
 
 def targets_of_numbers(data: Instances, loss: str, scaling: Number) -> Targets:
