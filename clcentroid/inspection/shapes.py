@@ -14,7 +14,10 @@ from clcentroid.scoring.state import State
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_ROWS, _CELLS = (8, 128), 3e6  # to average over: the least and the most; × lines × the model's size
+_ROWS, _CELLS = (
+    (8, 1000),
+    8e6,
+)  # to average over: the least and the most; × lines × the model's size
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
 _RIDGE = 0.5  # in rows; it keeps a line that few rows reach near 0
 _ITERATIONS = 20
