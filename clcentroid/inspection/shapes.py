@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _ROWS, _CELLS = (
     (8, 1000),
-    8e6,
+    5e6,
 )  # to average over: the least and the most; × lines × the model's size
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
 _RIDGE = 0.5  # in rows; it keeps a line that few rows reach near 0
@@ -55,10 +55,10 @@ def stored_shapes(state: State, model: Sum) -> Shapes | None:
     return Shapes(state.numbers("shapes of views", *size), margins)
 
 
-def shapes_of(model: Sum, positions: Positions, by_fold: Floats) -> Shapes:
+def shapes_of(model: Sum, positions: Positions, by_fold: Floats, sampling: float = 1) -> Shapes:
     """From some rows in random order. `by_fold` has their scores by the committee of each fold."""
     design = positions.design(model.starts)
-    of_views = _halves(_outputs(_partial_dependence(model, design)).T)
+    of_views = _halves(_outputs(_partial_dependence(model, design, sampling * _CELLS)).T)
     if len(by_fold) < 2:
         return Shapes(of_views, None)
     wanted = _outputs(by_fold - by_fold.mean(axis=0))
@@ -70,14 +70,14 @@ def shapes_of(model: Sum, positions: Positions, by_fold: Floats) -> Shapes:
     return Shapes(of_views, _halves(_DEVIATIONS * errors))
 
 
-def _partial_dependence(model: Sum, design: "csr_array") -> Floats:
+def _partial_dependence(model: Sum, design: "csr_array", cells: float) -> Floats:
     """Classes × lines: what a line adds to the views' scores of rows that lack its input."""
     found = np.zeros((model.count, len(model.table)))
     if not model.views:
         return found
     table = model.table[:, : sum(view.width for view in model.views)].astype(np.float64)
     views, size = model.with_views(model.views, table), len(model.owners) + table.shape[1]
-    count = min(int(np.clip(_CELLS / size / len(table), *_ROWS)), design.shape[0])
+    count = min(int(np.clip(cells / size / len(table), *_ROWS)), design.shape[0])
     some, shares = design[:count].tocsc(), design.mean(axis=0)
     # The few rows are moved to the mean of all, which takes out most of what is chance in them.
     points = some @ table + (shares - some.mean(axis=0)) @ table

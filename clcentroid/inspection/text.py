@@ -60,6 +60,8 @@ def introduction(segments: Segments) -> str:
         is_nominal = segments.header.class_attribute.is_nominal
         if is_nominal and len(np.unique(segments.outcomes)) == len(segments):
             text += " Each class has one, so its segment is the rows that are predicted to have it."
+            if not segments.weights.all():
+                text += " A rare class may have no such rows; reasons say what makes it likelier."
     if (views := len(segments.view_order)) > 1:
         text += (
             f" The model has {views} views, which decide together, and each splits all rows in its"

@@ -174,8 +174,9 @@ class Teacher:
         chosen = np.unique(drawn_batches(self._sample.weights, 1, int(wanted), 0)[0])
         is_own = fold is self._committee.whole
         rows = self._rows if is_own else self._sample.rows(fold.encoding, self._data)
+        positions = Positions(rows.positions, rows.entries)[chosen]
         return shapes_of(
-            model, Positions(rows.positions, rows.entries)[chosen], self._by_fold[..., chosen]
+            model, positions, self._by_fold[..., chosen], self._options.effort.sampling
         )
 
     def _untrained(self, fold: Fold, fitted: Callable[[Recipe], Recipe]) -> list[Student]:

@@ -1,0 +1,149 @@
+"""The shapes and bands that a `cooperative` stores."""
+
+import pickle
+from dataclasses import replace
+from functools import cache
+from unittest import mock
+
+import numpy as np
+import pytest
+from models.cooperative.common import trained
+
+import clcentroid
+from clcentroid import Attribute, Instances
+from clcentroid.models.cooperative.training import summarising
+
+GRID = np.tile(np.linspace(-0.95, 0.95, 60)[:, None], 5)
+
+
+def true_shapes(x):
+    """x3 and x4 also have a product, which is no part of a shape. x5 is noise."""
+    return np.column_stack([np.sin(3 * x[:, 0]), 2 * x[:, 1] ** 2, x[:, 2] / 2, 0 * x[:, 3:]])
+
+
+def table(kind, rows):
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (rows, 5))
+    totals = true_shapes(x).sum(axis=1) + 3 * x[:, 2] * x[:, 3] - 2 / 3
+    if kind == "number":
+        return Instances.from_arrays(x, random.normal(totals, 0.5), numeric_class=True)
+    return Instances.from_arrays(x, totals + random.logistic(size=rows) > 0)
+
+
+@cache
+def model_of(kind, rows):
+    return trained(table(kind, rows))
+
+
+def drawn(model, rows=GRID):
+    """Rows × attributes × outputs: the shapes about their means, and the bands' reach."""
+    predictor = model._predictor
+    own, unit = predictor.model, predictor.scaling.unit if predictor.scaling else 1
+    rows = rows if isinstance(rows, Instances) else Instances.from_arrays(rows, 0 * rows[:, 0])
+    design = next(own.positions(rows)).design(own.starts).toarray()
+    owners = np.repeat([one.attribute for one in own.inputs], [one.lines for one in own.inputs])
+    shapes, margins = (
+        unit * np.stack([design[:, owners == i] @ lines[owners == i] for i in rows.predictors], 1)
+        for lines in (predictor.shapes.effects(own), predictor.shapes.margins)
+    )
+    return shapes - shapes.mean(axis=0), margins
+
+
+def errors(model):
+    truth = true_shapes(GRID)
+    return drawn(model)[0][..., 0] - (truth - truth.mean(axis=0))
+
+
+@pytest.mark.parametrize(("kind", "most"), [("number", 0.06), ("two classes", 0.15)])
+def test_they_are_the_additive_truth_beside_an_interaction(kind, most):
+    assert errors(model_of(kind, 12_000)).std(axis=0).max() < most
+
+
+@pytest.mark.parametrize("kind", ["number", "two classes"])
+def test_a_band_holds_most_of_the_truth_and_narrows_with_more_rows(kind):
+    few, many = (model_of(kind, rows) for rows in (300, 12_000))
+    assert 0 < drawn(many)[1].mean() < drawn(few)[1].mean() / 2
+    for model in few, many:
+        gaps, margins = np.abs(errors(model)), drawn(model)[1][..., 0]
+        assert (gaps <= margins).mean() > 0.65
+        assert margins.mean() < 5 * gaps.mean()
+
+
+def test_each_class_and_label_gets_its_own_though_the_header_loses_labels():
+    random = np.random.default_rng(0)
+    x, codes = random.uniform(-1, 1, 5000), random.choice([1, 3, 4], 5000)
+    codes[0] = 2  # of a single row
+    of_labels = np.array([[0, 0, 0], [1, 0, -1], [0, 0, 0], [-1, 1, 0], [0, -1, 1]])
+    truth = np.stack([np.outer(x, [2, -1, -1]), of_labels[codes]], axis=1)
+    classes = (truth.sum(axis=1) + random.gumbel(size=(5000, 3))).argmax(axis=1)
+    nominal = [
+        Attribute("kind", "nominal", tuple("abcde")),
+        Attribute("y", "nominal", tuple("pqr")),
+    ]
+    data = Instances([Attribute("x"), *nominal], [x, codes, classes])
+    model = trained(data, effort="fast")
+    assert not {"a", "c"} & set(model.header.attribute("kind").values)
+    gaps = drawn(model, model._matched(data[1:]))[0] - truth[1:]
+    assert gaps.std(axis=0).max() < 0.2
+
+
+def test_they_are_those_of_the_model_that_is_left_after_pruning():
+    def only_the_first(model, is_idle, positions, targets):
+        return np.diff(model.view_numbers * 2 + model.owners, prepend=-1) > 0
+
+    def all_at_the_first(model, positions, targets):
+        return model.first_prototypes[:, None].repeat(len(positions), axis=1)
+
+    data = table("number", 600)
+    patches = {"needed_prototypes": only_the_first, "attraction": all_at_the_first}
+    with mock.patch.multiple(summarising, **patches):
+        model = trained(data, effort="fast")
+    assert len(model.prototypes()) < model.history[-1].centroids
+    own, columns = model._predictor.model, data.columns
+
+    def mean_score(value):
+        rows = Instances(data.attributes, [np.full(600, value), *columns[1:]])
+        return model._predictor.scaling.unit * np.diff(own.scores_of(rows), axis=0).mean()
+
+    dependence = np.array([mean_score(value) for value in GRID[:, 0]])
+    assert (drawn(model)[0][:, 0, 0] - dependence).std() < 0.02
+
+
+def test_a_monotone_attribute_has_a_monotone_shape_and_a_small_model_has_its_own():
+    rises = np.diff(drawn(trained(table("number", 600), monotone="x1=+"))[0][:, 0, 0])
+    assert rises.min() > -1e-3
+    assert rises.sum() > 1
+    small = trained(table("number", 2000), max_bytes=4000, effort="fast")
+    assert len(small._predictor.model.table) < len(model_of("number", 300)._predictor.model.table)
+    assert errors(small).std(axis=0).max() < 0.15
+
+
+def test_they_are_stored_and_checked():
+    (model := model_of("number", 300)).save("a.model")
+    for again in clcentroid.load_model("a.model"), pickle.loads(pickle.dumps(model)):
+        np.testing.assert_array_equal(drawn(again), drawn(model))
+    state = model._get_state()
+
+    def loaded(arrays):
+        again._set_state(replace(state, arrays=arrays))
+        return again._predictor.shapes
+
+    margins = state.arrays["shape margins"]
+    damages = [("shape margins", -margins)]
+    for name in "shapes of views", "shape margins":
+        damages += [(name, margins[1:]), (name, margins * np.nan), (name, np.tile(margins, 2))]
+    for name, array in damages:
+        with pytest.raises(ValueError, match="shape"):
+            loaded(state.arrays | {name: array})
+    assert loaded({n: a for n, a in state.arrays.items() if n != "shape margins"}).margins is None
+
+
+def test_show_says_what_the_model_is_made_of():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1500, 2))
+    data = Instances.from_arrays(x, x[:, 0] / 2 + random.logistic(size=1500) > 3.5)
+    words = " ".join(str(trained(data, max_centroids=2, effort="fast")).split())
+    assert "a base value and a shape for each attribute" in words
+    assert "Its 2 prototypes" in words
+    assert "predicted to have it. A rare class may have no such rows" in words
+    assert "shape" not in str(trained(data, map="scaling", effort="fast")).lower()
