@@ -63,7 +63,8 @@ class RowKeys:
             owners = _spans(sizes, np.arange(1, min(count, len(sizes))) / min(count, len(sizes)))
         else:
             magnitudes = np.log2(sizes).astype(np.intp)
-            owners = stratified_folds(64 * _rarest(strata, members) - magnitudes, count, seed)
+            rarest = _rarest(strata[is_known], members)
+            owners = stratified_folds(64 * rarest - magnitudes, count, seed)
         parts = np.full(len(is_known), UNKNOWN_TIME)
         parts[is_known] = owners[members]
         return parts

@@ -22,6 +22,7 @@ from clcentroid.core.options import (
 )
 from clcentroid.data import limits
 from clcentroid.data.costs import cost_matrix
+from clcentroid.data.table.duplicates import without_copies
 from clcentroid.data.table.headers import recoded
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import table_for
@@ -47,11 +48,12 @@ from clcentroid.models.cooperative.predictor import (
     stored_predictor,
 )
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
+from clcentroid.models.cooperative.training.learner import learned
 from clcentroid.models.cooperative.training.losses import OBJECTIVES
 from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import EFFORTS
-from clcentroid.models.cooperative.training.targets import learn_classes, learn_numbers
-from clcentroid.models.cooperative.update import Goal, Update
+from clcentroid.models.cooperative.training.targets import Learner, learn_classes, learn_numbers
+from clcentroid.models.cooperative.update import Update
 from clcentroid.models.cooperative.version1 import converted
 from clcentroid.scoring import Description
 from clcentroid.scoring.blas import one_blas_thread
@@ -195,17 +197,14 @@ class Cooperative(Classifier):
         rows = new_rows(self, self._profile, data)
         seed = child_seed(self.seed, f"after {self._profile.rows} rows")
         rows = rows[np.random.default_rng(seed).permutation(len(rows))]
-        profile, twin = merged([self._profile, profile_of(rows)]), self.make_copy()
+        twin, clock = self.make_copy(), Clock(self.time_limit)
         twin._header = rows.header()
-        options = replace(twin._options(Clock(self.time_limit)), seed=seed)
+        options, old = replace(twin._options(clock), seed=seed), under_header(old, twin.header)
+        aim = self.loss if old.scaling else "cost" if self.cost_matrix else self.objective
         with one_blas_thread():
-            old = under_header(old, twin.header)
-            update = Update(old, self._novelty, profile, rows, options)
-            if (table := update.rows_for_a_new_fit()) is not None:
-                twin._learn([table])
-            else:
-                twin._history = self._history
-                twin._predictor = update.predictor(Goal(self.loss, self.objective, twin._costs()))
+            update = Update(old, self._novelty, without_copies(rows), options, aim)
+        twin._learn([update.rows], clock, update)
+        twin._history = twin._history or self._history
         rows = twin._keep_used_labels(rows, self.header)
         twin._profile = merged([self._profile, profile_of(rows)])
         relevance = twin._predictor.summary.relevance
@@ -258,7 +257,7 @@ class Cooperative(Classifier):
         self._fit_blocks([data])
 
     def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
-        first = self._keep_used_labels(self._learn(blocks))
+        first = self._keep_used_labels(self._learn(blocks, Clock(self.time_limit)))
         self._profile = merged([profile_of(recoded(block, self.header)) for block in blocks])
         self._novelty = novelty_reference(first, self._profile, self._predictor.summary.relevance)
 
@@ -272,7 +271,9 @@ class Cooperative(Classifier):
         self._predictor = under_header(self._predictor, self._header)
         return recoded(rows, self._header)
 
-    def _learn(self, blocks: Sequence[Instances]) -> Instances:
+    def _learn(
+        self, blocks: Sequence[Instances], clock: Clock, update: Update | None = None
+    ) -> Instances:
         """Returns the rows that the inputs were chosen by."""
         is_nominal = self.header.class_attribute.is_nominal
         for name in ("loss",) if is_nominal else ("objective", "cost_matrix"):
@@ -285,11 +286,11 @@ class Cooperative(Classifier):
             raise ClcentroidError(
                 "max_bytes is for the C export, which a model of free text cannot have"
             )
-        clock = Clock(self.time_limit)
-        shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock)
+        shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock, not update)
+        learner = update.learned if update else learned
         while True:
             try:
-                self._predictor, self._history = self._learned(shuffled, clock)
+                self._predictor, self._history = self._learned(shuffled, clock, learner)
                 break
             except NoRoomOnDeviceError:
                 if not shuffled.halve():
@@ -300,7 +301,9 @@ class Cooperative(Classifier):
         first: Instances = shuffled[0]
         return first
 
-    def _learned(self, blocks: ShuffledBlocks, clock: Clock) -> tuple[Predictor, list[Stage]]:
+    def _learned(
+        self, blocks: ShuffledBlocks, clock: Clock, learner: Learner
+    ) -> tuple[Predictor, list[Stage]]:
         with one_blas_thread(), progress_bar(self.run.progress, self.name, " stages") as bar:
 
             def report(stage: str) -> None:
@@ -309,8 +312,8 @@ class Cooperative(Classifier):
 
             options = replace(self._options(clock), report=report)
             if self.header.class_attribute.is_numeric:
-                return learn_numbers(blocks, self.loss, options)
-            return learn_classes(blocks, self.objective, self._costs(), options)
+                return learn_numbers(blocks, self.loss, options, learner)
+            return learn_classes(blocks, self.objective, self._costs(), options, learner)
 
     def _options(self, clock: Clock) -> Options:
         return Options(

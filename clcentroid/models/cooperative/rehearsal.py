@@ -1,154 +1,151 @@
-"""Synthetic rows in place of the earlier ones, made from what the model says of those.
+"""Synthetic rows in place of the earlier ones, made from what the model says of those."""
 
-New rows that are unlike the earlier ones would make it forget them, unless it rehearses these too.
-"""
+from typing import Any
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
-from clcentroid.data.columns.attribute import MISSING_CODE, Column
+from clcentroid.data.columns.attribute import MISSING_CODE, Column, as_floats
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import sparse_table, with_column
+from clcentroid.data.table.sparse import dense_columns, sparse_matrix, sparse_table, with_column
 from clcentroid.inspection.novelty import NoveltyReference
 from clcentroid.inspection.profile import Distribution, Profile
 from clcentroid.models.cooperative.predictor import Predictor
+from clcentroid.models.cooperative.training.options import Options
+from clcentroid.models.cooperative.training.targets import matching_offsets
 from clcentroid.scoring.model import Softmax
 
-_ROWS = (1000, 8000)  # the least and the most
-_MOST_CELLS = 1 << 24
-_SAMPLE_ROWS = 4000
-_MOST_WEIGHT = 10.0  # times the mean weight
-_MOST_NOVEL = 0.1  # of the new rows; with more, the earlier ones did not lie at their places
-_JITTER = 0.15  # of a number's rank
-_MOST_SWAPPED = 0.3  # the share of a row's values that are drawn from all earlier rows
-_CLEAR_SHIFT = 0.3  # standard deviations, beyond
-_BY_CHANCE = 4.0  # so many standard errors
-
-
-def is_shifted(predictor: Predictor, profile: Profile, data: Instances) -> bool:
-    """Whether the rows' classes, or their points, clearly differ from the earlier ones."""
-    data, model, earlier = data[:_SAMPLE_ROWS], predictor.model, _class_distribution(profile)
-    shares = data.weights / data.weights.sum()
-    chance = _BY_CHANCE * np.sqrt((shares**2).sum())
-    if data.class_attribute.is_nominal:
-        expected = earlier.at
-        if not np.isin(data.classes, predictor.labels).all():
-            return True
-        found = sum_by(data.classes, shares, data.num_classes)[predictor.labels]
-        gaps = 2 * np.abs(np.sqrt(found) - np.sqrt(expected))  # with about even noise
-        if (gaps > chance + _CLEAR_SHIFT * np.sqrt(expected) / 2).any():
-            return True
-    elif abs(shares @ earlier.ranks(data.classes) - 0.5) * 12**0.5 > chance + _CLEAR_SHIFT:
-        return True
-    # The earlier rows' points have a mean of 0, and spread about as far as the prototypes do.
-    points = np.hstack(list(model.points_of(data)))
-    for view, own in model.by_view(points):
-        means = own @ shares
-        spreads = np.maximum((own - means[:, None]) ** 2 @ shares, view.prototypes.var(0, float))
-        if np.linalg.norm(means) > (chance + _CLEAR_SHIFT) * np.sqrt(spreads.sum()):
-            return True
-    return False
+_JITTER = (0.15, 0.04)  # of a number's rank: around a prototype, and around a new row
+_MOST_SWAPPED = 0.3  # the share of a row's values that come from elsewhere
+_CLUSTERED = 0.75  # of the other rows, if the clusters have all the model's attributes
+_LEAST_ROWS, _MOST_CELLS = 2000, 1 << 22
+_CLEAR_SHIFT, _BY_CHANCE = 0.3, 4.0  # standard deviations, beyond so many standard errors
 
 
 def synthetic_rows(
-    predictor: Predictor, earlier: NoveltyReference, header: Instances, seed: int
+    old: Predictor, earlier: NoveltyReference, new: Instances, is_alike: bool, options: Options
 ) -> Instances:
-    """Rows around the prototypes' typical values, or from the clusters that tell novelty, with the
-    model's own answers as classes. Their weights add up to 1, and give each class its share.
+    """Without classes. Some are variations of `new` rows, within what the earlier ones held.
+    The others lie around the prototypes, or in the clusters that tell novelty.
     """
-    random, model, summary = np.random.default_rng(seed), predictor.model, predictor.summary
-    profile, target = earlier.axes.profile, header.index_of(header.class_attribute.name)
-    sparse = np.sort(model.sparse.attributes) if model.sparse else np.empty(0, np.intp)
-    count = min(int(np.clip(2 * profile.rows, *_ROWS)), _MOST_CELLS // header.num_attributes + 50)
-    # By the root of their weight, so that a rare class gets rows too.
-    chances = np.sqrt(summary.cover[:, 0]) + 1e-6 * np.sqrt(summary.cover[:, 0].max())
+    random, model, profile = np.random.default_rng(options.seed), old.model, earlier.axes.profile
+    words = np.sort(model.sparse.attributes) if model.sparse else np.empty(0, np.intp)
+    dense = np.setdiff1d([*dense_columns(new), *model.attributes, new.class_index], words)
+    wanted = min(4 * profile.rows, options.effort.student_rows // 2, _MOST_CELLS // len(dense))
+    count = options.clock.affordable(max(wanted, _LEAST_ROWS), _LEAST_ROWS, _LEAST_ROWS)
+    share = len(new) / (len(new) + 100) * (0.7 if is_alike else 0.4)
+    # By the root of their weight, so that a rare class gets rows too. The last stands for all.
+    chances = np.sqrt(np.append(old.summary.cover[:, 0], profile.weight / 10))
     origins = random.choice(len(chances), count, p=chances / chances.sum())
-    weights, swapped = chances[origins], random.uniform(0, _MOST_SWAPPED, count)
+    typical = np.vstack([old.summary.values, np.zeros(new.num_attributes)])
+    swapped = np.where(origins < len(chances) - 1, random.uniform(0, _MOST_SWAPPED, count), 1)
+    has_all = np.isin([*model.attributes, *words], earlier.axes.attributes).all()
+    is_clustered = random.random(count) < _CLUSTERED * has_all
+    clustered, sources = earlier.drawn_values(count, random), np.arange(count) % len(new)
+    kept = (random.random(count) < share) * random.uniform(1 - _MOST_SWAPPED, 1, count)
 
-    # Whichever has more centres knows the rows better. Clusters may lack attributes, though.
-    used = {*model.attributes, *sparse.tolist()}
-    clusters = len(earlier.clusters.masses) * (used <= set(earlier.axes.attributes.tolist()))
-    clustered = slice(count * clusters // (clusters + np.bincount(summary.views).max()))
-    drawn, weights[clustered] = earlier.drawn_values(clustered.stop, random), weights.mean()
     columns: dict[int, Column] = {}
-    for index in np.setdiff1d(np.arange(header.num_attributes), sparse).tolist():
-        column = _column(summary.values[origins, index], profile.of(index), swapped, random)
-        if index in drawn:
-            column[clustered] = np.where(np.isnan(drawn[index]), column[clustered], drawn[index])
-        is_nominal = header.attributes[index].is_nominal
-        columns[index] = (
-            np.nan_to_num(column, nan=MISSING_CODE).astype(int) if is_nominal else column
-        )
-    rows = _table(header, columns, _entries(predictor, origins, sparse, random))
+    for index in dense.tolist():
+        own, (levels, gaps, swaps, keeps) = profile.of(index), random.random((4, count))
+        anywhere = np.where(gaps < own.missing, np.nan, own.quantiles(levels))
+        column = _near(typical[origins, index], own, _JITTER[0], anywhere, random)
+        column = np.where(swaps < swapped, anywhere, column)
+        if index in clustered:
+            column = np.where(is_clustered & ~np.isnan(clustered[index]), clustered[index], column)
+            column[is_clustered & (gaps < own.missing)] = np.nan
+        varied = _near(as_floats(new.columns[index][sources]), own, _JITTER[1], column, random)
+        columns[index] = column = np.where(keeps < kept, varied, column)
+        if new.attributes[index].is_nominal:
+            columns[index] = np.nan_to_num(column, nan=MISSING_CODE).astype(np.int32)
+    if len(dense) == new.num_attributes:
+        return Instances(new.attributes, list(columns.values()), class_index=new.class_index)
 
-    scores = model.scores_of(rows)
-    if predictor.scaling:
-        answers = predictor.scaling.numbers(scores)
-    else:
-        classes = (scores + random.gumbel(size=scores.shape)).argmax(axis=0)
-        weights *= _class_distribution(profile).at[classes] / sum_by(classes, weights)[classes]
-        answers = predictor.labels[classes]
-    rows = with_column(rows, target, answers)
-    return rows._with_rows(rows.columns, weights / weights.sum())
-
-
-def relabelled_rows(
-    predictor: Predictor, earlier: NoveltyReference, data: Instances, seed: int
-) -> Instances:
-    """The new rows again, with the classes and weights that the earlier rows had at such places.
-
-    Synthetic rows can be told from real ones, so with those alone, all real rows would seem to have
-    the new rows' classes. The weights add up to about 1, or less where a class is far from them.
-    """
-    data = data[np.flatnonzero(np.isin(data.classes, predictor.labels))[:_SAMPLE_ROWS]]
-    if not len(data) or np.mean(earlier.novelty(data, data) > 0.99) > _MOST_NOVEL:
-        return data[:0]
-    profile = earlier.axes.profile
-    rows = data[np.arange(max(_ROWS[0], 2 * len(data))) % len(data)]
-    scores, shares = predictor.model.scores_of(rows), _class_distribution(profile).at
-    chances = Softmax().probabilities(scores)
-    found = sum_by(np.searchsorted(predictor.labels, rows.classes), rows.weights, len(shares))
-    density_ratios = np.maximum(chances @ (found / found.sum() / shares), 1 / _MOST_WEIGHT)
-    classes = (scores + np.random.default_rng(seed).gumbel(size=scores.shape)).argmax(axis=0)
-    rows = with_column(rows, rows.index_of(rows.class_attribute.name), predictor.labels[classes])
-    return rows._with_rows(rows.columns, rows.weights / found.sum() / density_ratios)
+    others = np.setdiff1d(np.arange(new.num_attributes), dense)
+    units = np.full(new.num_attributes, np.inf)  # an attribute that the model lacks stays 0
+    if model.sparse:
+        units[model.sparse.attributes] = model.sparse.units
+    rates = np.nan_to_num(typical[:, others]) / units[others]
+    rates[-1] = (1 - profile.zeros[others] / profile.rows).clip(min=0) * np.isin(others, words)
+    matrix = sparse_matrix(new[sources], others)
+    matrix.data[random.random(matrix.nnz) >= kept.repeat(np.diff(matrix.indptr))] = 0
+    drawn = _entries(rates, origins, 1 - kept, units[others], random)
+    matrix = (matrix - matrix.multiply(drawn != 0) + drawn).tocsr()
+    return sparse_table(new.attributes, columns, matrix, class_index=new.class_index)
 
 
-def _class_distribution(profile: Profile) -> Distribution:
-    """Its `at` has the shares of the classes that occurred, in the order of the model's scores."""
-    return profile.of(profile.header.class_attribute.name)
-
-
-def _column(
-    typical: Floats, earlier: Distribution, swapped: Floats, random: np.random.Generator
+def _near(
+    values: Floats, earlier: Distribution, jitter: float, other: Floats, random: np.random.Generator
 ) -> Floats:
-    levels, chance = random.random((2, len(typical)))
-    anywhere = np.where(
-        random.random(len(levels)) < earlier.missing, np.nan, earlier.quantiles(levels)
-    )
+    """A label that the earlier rows lacked may name a person, so `other` takes its place."""
     if earlier.attribute.is_numeric:
-        ranks = np.nan_to_num(earlier.ranks(typical)) + random.normal(0, _JITTER, len(typical))
-        nearby = earlier.quantiles(1 - np.abs(1 - np.abs(ranks)))  # reflected at both ends
-        typical = np.where(np.isnan(typical), np.nan, nearby)
-    return np.where(chance < swapped, anywhere, typical)
+        ranks = np.nan_to_num(earlier.ranks(values)) + random.normal(0, jitter, len(values))
+        other = np.where(np.isnan(values), other, earlier.quantiles(1 - abs(1 - abs(ranks))))
+    else:
+        other = np.where(np.isin(values, earlier.values), values, other)
+    return np.where(np.isnan(values) & (earlier.missing > 0), np.nan, other)
 
 
 def _entries(
-    predictor: Predictor, origins: Ints, attributes: Ints, random: np.random.Generator
-) -> Floats:
-    """A sparse attribute has its usual value, as often as gives its mean."""
-    if (sparse := predictor.model.sparse) is None:
-        return np.empty((len(origins), 0))
-    units = sparse.units[np.argsort(sparse.attributes)]
-    means = np.nan_to_num(predictor.summary.values[origins[:, None], attributes])
-    entries: Floats = np.copysign(units, means) * (random.random(means.shape) < abs(means) / units)
+    rates: Floats, origins: Ints, shares: Floats, units: Floats, random: np.random.Generator
+) -> Any:
+    """A sparse attribute has its usual value, about as often as gives its mean."""
+    from scipy.sparse import csr_array
+
+    totals = np.abs(rates).sum(axis=1)
+    rows = np.arange(len(origins)).repeat(random.poisson(totals[origins] * shares))
+    draws = totals.cumsum()[origins[rows]] - totals[origins[rows]] * random.random(len(rows))
+    places = np.searchsorted(np.abs(rates).cumsum()[:-1], draws)
+    cells = np.sign(rates.flat[places]), (rows, places % len(units))
+    entries = csr_array(cells, (len(origins), len(units)))
+    entries.data = np.sign(entries.data) * np.where(np.isinf(units), 0, units)[entries.indices]
     return entries
 
 
-def _table(header: Instances, dense: dict[int, Column], entries: Floats) -> Instances:
-    if not entries.size:
-        return Instances(header.attributes, list(dense.values()), class_index=header.class_index)
-    from scipy.sparse import csr_array
+def labelled(
+    rows: Instances, old: Predictor, earlier: Profile, sample: Instances, aim: str
+) -> tuple[Instances, Floats]:
+    """With classes drawn from the model's answers, and the earlier rows' weight. Also returns the
+    offsets that undo an objective's. A `sample` of real rows tells how large errors are by now.
+    """
+    scores, known = old.model.scores_of(rows), earlier.of(rows.class_index)
+    levels = (np.random.default_rng(earlier.rows).permutation(len(rows)) + 0.5) / len(rows)
+    offsets, weights = np.zeros(len(scores)), np.ones(len(rows))
+    if old.scaling and (errors := old.errors):
+        own, predicted = old.batches.numbers(sample, None), old.scaling.numbers(scores)
+        ratios = np.append(
+            errors.quantiles, (sample.classes - own) / errors.sizes(sample, own, None)
+        )
+        answers = predicted + errors.sizes(rows, predicted, None) * np.quantile(ratios, levels)
+        answers = answers.clip(low := known.values[0], known.values[-1])
+        if aim != "absolute" and (mean := np.mean(answers - low)):  # the noise must change no total
+            answers += (answers - low) * max(np.mean(predicted - answers) / mean, -1)
+        if low < 0 <= answers.min():  # or the model would get a floor at 0
+            answers[answers.argmin()] = low * 1e-9
+    else:
+        if aim != "accuracy":
+            offsets = matching_offsets(lambda: [(scores, weights)], known.at, None)
+        chances = Softmax().probabilities(scores + offsets[:, None])
+        for _ in range(8):  # towards the earlier shares of the classes
+            weights /= (chances @ (weights @ chances / weights.sum() / known.at)).clip(min=0.5)
+        classes = (chances.cumsum(axis=1)[:, :-1] < levels[:, None]).sum(axis=1)
+        for one in np.setdiff1d(range(len(scores)), classes):  # the rarest class needs a row too
+            classes[(chances[:, one] * (np.bincount(classes)[classes] > 1)).argmax()] = one
+        weights *= (weights @ chances)[classes] / sum_by(classes, weights)[classes]
+        answers = old.labels[classes]
+    rows = with_column(rows, rows.class_index, answers)
+    return rows._with_rows(rows.columns, weights / weights.sum() * earlier.weight), offsets
 
-    matrix = csr_array(entries.reshape(len(entries), -1), dtype=np.float64)
-    return sparse_table(header.attributes, dense, matrix, class_index=header.class_index)
+
+def is_shifted(earlier: Profile, labels: Ints, data: Instances) -> bool:
+    """Whether the shares of the classes, or the mean rank of any attribute, clearly differ."""
+    shares = data.weights / data.weights.sum()
+    chance = _BY_CHANCE * np.sqrt((shares**2).sum() + 1 / earlier.rows)
+    if data.class_attribute.is_nominal:
+        expected = np.sqrt(earlier.of(data.class_index).at)
+        found = np.sqrt(sum_by(data.classes, shares, data.num_classes)[labels])
+        if (2 * np.abs(found - expected) > chance + _CLEAR_SHIFT * expected / 2).any():
+            return True
+    watched = [*earlier.watched.tolist(), *[data.class_index] * data.class_attribute.is_numeric]
+    ranks = (earlier.of(index).ranks(as_floats(data.columns[index])) for index in watched)
+    gaps = (abs(shares @ np.nan_to_num(own - 0.5)) * 12**0.5 for own in ranks)
+    return any(gap > chance + _CLEAR_SHIFT for gap in gaps)

@@ -38,9 +38,13 @@ class ShuffledBlocks(Sequence[Instances]):
 
     _shared: Instances | None
 
-    def __init__(self, tables: Sequence[Instances], seed: int, clock: Clock) -> None:
+    def __init__(
+        self, tables: Sequence[Instances], seed: int, clock: Clock, has_copies: bool = True
+    ) -> None:
         self._count = len(tables)
-        self._table = lru_cache(maxsize=1)(lambda n: tables[n] if n else without_copies(tables[0]))
+        self._table = lru_cache(maxsize=1)(
+            lambda n: without_copies(tables[0]) if has_copies and not n else tables[n]
+        )
         data = self._table(0)
         self._order = np.random.default_rng(seed).permutation(len(data))
         self._keys, self._seed = data.row_keys, seed
@@ -161,7 +165,7 @@ def fits_by_block(fits: list[Fit], first: Fold, blocks: TrainingBlocks) -> Itera
             matches = np.searchsorted(known[:-1], prints)
             is_known = known[matches] == prints
             positions[is_known] = rows.positions[places[matches[is_known]]]
-            rows = replace(rows, positions=positions, entries=found.entries, targets=targets.values)
+            rows = replace(rows, positions=positions, entries=found.entries, targets=targets.taught)
         seed = child_seed(first.seed, f"block {turn}")
         order = drawn_batches(targets.weights, 1, first.batch_size, seed)
         steps = round((turn + 1) * epoch)

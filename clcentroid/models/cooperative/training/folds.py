@@ -107,7 +107,7 @@ class FoldMaker:
         if chosen is not None:
             columns = [columns[number] for number in np.unique(np.concatenate(chosen))]
         encoder = InputEncoder(
-            targets.values,
+            targets.taught,
             targets.signals,
             targets.weights,
             self._code_folds(everyone),
@@ -162,10 +162,12 @@ class FoldMaker:
 
     def _code_folds(self, training: Ints) -> Ints:
         """A row's target codes must not come from its own group, or from rows of its time."""
+        turns = np.arange(len(training)) % CODE_FOLDS
         if not self._keys:
-            return np.arange(len(training)) % CODE_FOLDS
+            return turns
         classes, seed = self._targets.classes[training], child_seed(self._options.seed, "codes")
-        return self._keys[training].parts(CODE_FOLDS, classes, seed).clip(min=0)
+        parts = self._keys[training].parts(CODE_FOLDS, classes, seed)
+        return np.where(parts < 0, turns, parts)
 
     @cached_property
     def _screen(self) -> Screen:

@@ -24,10 +24,15 @@ class Targets:
     classes: Ints
     weights: Floats  # of mean 1
     prior: Floats  # the best scores without any attribute
+    soft: Floats | None = None  # trained on in place of `values`; a selection of rows has none
 
     def __getitem__(self, rows: Ints) -> "Targets":
         parts = (self.values[rows], self.classes[rows], self.weights[rows])
         return Targets(self.loss, *parts, self.prior)
+
+    @property
+    def taught(self) -> Floats:
+        return self.values if self.soft is None else self.soft
 
     @property
     def signals(self) -> Floats:

@@ -33,6 +33,7 @@ from clcentroid.models.cooperative.training.summarising import with_summary
 from clcentroid.models.cooperative.training.swarms import score_offsets
 from clcentroid.scoring.model import Number, Sum
 
+Learner = Callable[[Instances, Targets, TrainingBlocks, Options], Learned]
 Scored = tuple[Floats, Floats]  # some rows' scores, and their weights
 
 _CELLS_AT_ONCE = 1 << 20
@@ -118,6 +119,7 @@ def learn_classes(
     objective_name: str,
     costs: Floats | None,
     options: Options,
+    learner: Learner = learned,
 ) -> tuple[Predictor, list[Stage]]:
     """Each block is a random sample in random order, and the first has every class."""
     tables = blocks.for_training()
@@ -137,7 +139,7 @@ def learn_classes(
         own = np.searchsorted(labels, block.classes)
         return Targets("log", own * 1.0, own, block.weights * class_weights[own], targets.prior)
 
-    found = learned(data, targets, TrainingBlocks(tables, targets_of), options)
+    found = learner(data, targets, TrainingBlocks(tables, targets_of), options)
     model, positions, held_out, scores, history, shapes = found
     model = replace(model, biases=model.biases - np.log(lifts))
     scores = scores - np.log(lifts)[:, None]
@@ -167,7 +169,7 @@ def learn_classes(
 
 
 def learn_numbers(
-    blocks: ShuffledBlocks, loss: str, options: Options
+    blocks: ShuffledBlocks, loss: str, options: Options, learner: Learner = learned
 ) -> tuple[Predictor, list[Stage]]:
     tables = blocks.for_training()
     data = tables[0]
@@ -187,7 +189,7 @@ def learn_numbers(
     lowest, weights, means = np.transpose(sums)
     scaling = replace(scaling, least=0.0) if lowest.min() >= 0 else scaling
     targets = targets_of(data)
-    found = learned(data, targets, TrainingBlocks(tables, targets_of), options)
+    found = learner(data, targets, TrainingBlocks(tables, targets_of), options)
     model, summary = with_summary(found.model, data, found.positions, targets, len(blocks), options)
     if loss != "absolute" and scaling.unit:
         model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options.clock)
