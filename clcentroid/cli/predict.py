@@ -12,7 +12,7 @@ from clcentroid.cli.flags import CSV_FLAGS, LOAD, THRESHOLD, reading
 from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.core.classifier import Classifier, check_intervals, top_classes
 from clcentroid.core.parsing import Arguments, Flag
-from clcentroid.core.protocols import HasNovelty, HasSegments, training_profile
+from clcentroid.core.protocols import HasNovelty, HasPrototypes, HasSegments, training_profile
 from clcentroid.core.registry import load_model
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.interop.frames import Pairs
@@ -165,7 +165,12 @@ def _finest_step(model: Classifier) -> float:
 
     It does not depend on the rows, so a row prints the same in any file.
     """
-    return model.segments().moments()[1] / 10_000 if isinstance(model, HasSegments) else 0
+    if isinstance(model, HasSegments) and not (segments := model.segments()):
+        return segments.moments()[1] / 10_000
+    if not isinstance(model, HasPrototypes):
+        return 0
+    gaps = np.diff(np.unique(model.prototypes().classes))
+    return float(np.median(gaps)) / 1000 if len(gaps) else 0
 
 
 def _rounded(numbers: Floats, step: float) -> Floats:

@@ -67,7 +67,7 @@ class _Attribution:
         points = (positions.design(model.starts).astype(np.float32) @ self._table).T.copy()
         gradients = np.empty((len(positions), len(points), len(self._mixing)), np.float32)
         for (term, own), first in zip(model.by_term(points), model.first_coordinates, strict=True):
-            mixed = self._mixing
+            mixed: Floats = self._mixing
             if isinstance(term, Closeness):
                 mixed = np.tensordot(mixed, _mean_gradient(term, own), 1)
             gradients[:, first : first + term.width] = mixed.T
