@@ -147,3 +147,13 @@ def test_show_says_what_the_model_is_made_of():
     assert "Its 2 prototypes" in words
     assert "predicted to have it. A rare class may have no such rows" in words
     assert "shape" not in str(trained(data, map="scaling", effort="fast")).lower()
+
+
+@pytest.mark.parametrize("most", [0, 12])
+def test_they_follow_an_update(most):
+    data = table("number", 3000)
+    trained(data[:300], effort="fast", max_centroids=most).update(data[300:]).save("a.model")
+    model = clcentroid.load_model("a.model")
+    assert len(model.prototypes()) <= most
+    assert errors(model).std(axis=0).max() < 0.15
+    assert "a shape for each attribute" in str(model)
