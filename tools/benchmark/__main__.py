@@ -7,7 +7,9 @@ from pathlib import Path
 from tools.benchmark.common import Setup
 
 SUITES = {  # by module, each of which has `run(setup)`
-    "quality.classes": "cooperative against LightGBM, CatBoost and a forest on everyday tables",
+    "quality.tabarena": "cooperative against the errors that TabArena publishes",
+    "quality.stability": "how much another seed changes its riskiest rows and their reasons",
+    "quality.classes": "it against LightGBM, CatBoost and a forest on everyday tables",
     "quality.numbers": "the same for numeric classes, and its prediction intervals",
     "quality.glass_box": "its loss and time against an Explainable Boosting Machine's",
     "quality.forest": "its accuracy against a random forest's on the papers' data",
@@ -23,6 +25,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "quality.cross_fit": "sads over it, cross-fitted, against j48",
     "speed.boosted_trees": "its time against LightGBM's and CatBoost's",
     "speed.contributions": "the time of its contributions against LightGBM's",
+    "speed.serving": "the time of a loaded model without OpenCL against LightGBM's",
     "speed.one_row": "its time for a single row against LightGBM's booster",
     "speed.sql": "the rows a second of its exported SQL in SQLite and DuckDB",
     "speed.growth": "its time on two million rows against LightGBM's, and by each dimension",
@@ -65,7 +68,7 @@ def main() -> None:
     add(
         "--effort",
         default="normal",
-        help="of cooperative, in classes, numbers, novelty, growth and sparse",
+        help="of cooperative, in tabarena, stability, classes, numbers, novelty, growth and sparse",
     )
     add("--baseline", type=Path, help="a checkout of an earlier version, for the suite batching")
     given = parser.parse_args()
