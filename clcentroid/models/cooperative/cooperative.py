@@ -205,6 +205,7 @@ class Cooperative(Classifier):
             update = Update(old, self._novelty, without_copies(rows), options, aim)
         twin._learn([update.rows], clock, update)
         twin._history = twin._history or self._history
+        twin._predictor = replace(twin._predictor, errors=update.errors or twin._predictor.errors)
         rows = twin._keep_used_labels(rows, self.header)
         twin._profile = merged([self._profile, profile_of(rows)])
         relevance = twin._predictor.summary.relevance

@@ -1,7 +1,5 @@
 """Synthetic rows in place of the earlier ones, made from what the model says of those."""
 
-from typing import Any
-
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
@@ -33,7 +31,8 @@ def synthetic_rows(
     dense = np.setdiff1d([*dense_columns(new), *model.attributes, new.class_index], words)
     wanted = min(4 * profile.rows, options.effort.student_rows // 2, _MOST_CELLS // len(dense))
     count = options.clock.affordable(max(wanted, _LEAST_ROWS), _LEAST_ROWS, _LEAST_ROWS)
-    share = len(new) / (len(new) + 100) * (0.7 if is_alike else 0.4)
+    known = np.flatnonzero(np.isin(new.classes, old.labels) | bool(old.scaling))
+    share = len(known) / (len(known) + 100) * (0.7 if is_alike else 0.4)
     # By the root of their weight, so that a rare class gets rows too. The last stands for all.
     chances = np.sqrt(np.append(old.summary.cover[:, 0], profile.weight / 10))
     origins = random.choice(len(chances), count, p=chances / chances.sum())
@@ -41,7 +40,7 @@ def synthetic_rows(
     swapped = np.where(origins < len(chances) - 1, random.uniform(0, _MOST_SWAPPED, count), 1)
     has_all = np.isin([*model.attributes, *words], earlier.axes.attributes).all()
     is_clustered = random.random(count) < _CLUSTERED * has_all
-    clustered, sources = earlier.drawn_values(count, random), np.arange(count) % len(new)
+    clustered, sources = earlier.drawn_values(count, random), np.resize(known, count)
     kept = (random.random(count) < share) * random.uniform(1 - _MOST_SWAPPED, 1, count)
 
     columns: dict[int, Column] = {}
@@ -60,16 +59,20 @@ def synthetic_rows(
     if len(dense) == new.num_attributes:
         return Instances(new.attributes, list(columns.values()), class_index=new.class_index)
 
-    others = np.setdiff1d(np.arange(new.num_attributes), dense)
-    units = np.full(new.num_attributes, np.inf)  # an attribute that the model lacks stays 0
+    from scipy.sparse import csr_array
+
+    # A sparse attribute is drawn by itself, as often as it was not 0, and with its usual value.
+    others, units = np.setdiff1d(range(new.num_attributes), dense), np.zeros(new.num_attributes)
     if model.sparse:
         units[model.sparse.attributes] = model.sparse.units
-    rates = np.nan_to_num(typical[:, others]) / units[others]
-    rates[-1] = (1 - profile.zeros[others] / profile.rows).clip(min=0) * np.isin(others, words)
+        units *= np.sign(sum_by(profile.owners, profile.values * profile.at, len(units)))
+    rates = np.maximum((1 - profile.zeros / profile.rows) * (units != 0), 1e-12)[others]
+    rows = np.arange(count).repeat(random.poisson(rates.sum() * (1 - kept)))
+    places = random.choice(len(others), len(rows), p=rates / rates.sum())
+    drawn = csr_array((np.ones(len(rows), bool), (rows, places)), (count, len(others)))
     matrix = sparse_matrix(new[sources], others)
     matrix.data[random.random(matrix.nnz) >= kept.repeat(np.diff(matrix.indptr))] = 0
-    drawn = _entries(rates, origins, 1 - kept, units[others], random)
-    matrix = (matrix - matrix.multiply(drawn != 0) + drawn).tocsr()
+    matrix = matrix - matrix * drawn + drawn * units[others]
     return sparse_table(new.attributes, columns, matrix, class_index=new.class_index)
 
 
@@ -85,37 +88,16 @@ def _near(
     return np.where(np.isnan(values) & (earlier.missing > 0), np.nan, other)
 
 
-def _entries(
-    rates: Floats, origins: Ints, shares: Floats, units: Floats, random: np.random.Generator
-) -> Any:
-    """A sparse attribute has its usual value, about as often as gives its mean."""
-    from scipy.sparse import csr_array
-
-    totals = np.abs(rates).sum(axis=1)
-    rows = np.arange(len(origins)).repeat(random.poisson(totals[origins] * shares))
-    draws = totals.cumsum()[origins[rows]] - totals[origins[rows]] * random.random(len(rows))
-    places = np.searchsorted(np.abs(rates).cumsum()[:-1], draws)
-    cells = np.sign(rates.flat[places]), (rows, places % len(units))
-    entries = csr_array(cells, (len(origins), len(units)))
-    entries.data = np.sign(entries.data) * np.where(np.isinf(units), 0, units)[entries.indices]
-    return entries
-
-
 def labelled(
-    rows: Instances, old: Predictor, earlier: Profile, sample: Instances, aim: str
+    rows: Instances, old: Predictor, earlier: Profile, aim: str
 ) -> tuple[Instances, Floats]:
-    """With classes drawn from the model's answers, and the earlier rows' weight. Also returns the
-    offsets that undo an objective's. A `sample` of real rows tells how large errors are by now.
-    """
+    """With classes drawn from the model's answers, and the offsets that undo an objective's."""
     scores, known = old.model.scores_of(rows), earlier.of(rows.class_index)
     levels = (np.random.default_rng(earlier.rows).permutation(len(rows)) + 0.5) / len(rows)
     offsets, weights = np.zeros(len(scores)), np.ones(len(rows))
     if old.scaling and (errors := old.errors):
-        own, predicted = old.batches.numbers(sample, None), old.scaling.numbers(scores)
-        ratios = np.append(
-            errors.quantiles, (sample.classes - own) / errors.sizes(sample, own, None)
-        )
-        answers = predicted + errors.sizes(rows, predicted, None) * np.quantile(ratios, levels)
+        predicted, ratios = old.scaling.numbers(scores), np.quantile(errors.quantiles, levels)
+        answers = predicted + errors.sizes(rows, predicted, None) * ratios
         answers = answers.clip(low := known.values[0], known.values[-1])
         if aim != "absolute" and (mean := np.mean(answers - low)):  # the noise must change no total
             answers += (answers - low) * max(np.mean(predicted - answers) / mean, -1)

@@ -10,18 +10,19 @@ from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.splits import UNKNOWN_TIME, RowKeys
 from clcentroid.inspection.novelty import NoveltyReference
 from clcentroid.inspection.shapes import Shapes, shapes_of
-from clcentroid.models.cooperative import rehearsal
 from clcentroid.models.cooperative.fine_tuning import changed, fine_tuned, with_new_labels
-from clcentroid.models.cooperative.predictor import Predictor
+from clcentroid.models.cooperative.predictor import ErrorModel, Predictor
+from clcentroid.models.cooperative.rehearsal import is_shifted, labelled, synthetic_rows
 from clcentroid.models.cooperative.training.blocks import TrainingBlocks
 from clcentroid.models.cooperative.training.learner import Learned, learned
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.scoring.model import Sum, locate
 
-_FEW_ROWS = 30  # new ones, which cannot judge a model
+_FEW_ROWS, _FEW_GROUPS = 30, 5  # fewer new ones cannot judge a model
+_EVIDENT_ROWS = 400  # new ones that say as much of errors and temperature as all earlier ones
 _OUTWEIGHS = 3.0  # times the earlier rows' weight, from which new rows always get a new fit
-_SMALL = 256  # rows; so does a model of fewer whenever they have doubled
+_SMALL = 128  # rows, up to which a model gets a new fit whenever they have doubled
 _CLEAR_GAIN = 0.5  # standard errors, since a committee's held-out loss flatters its student
 
 
@@ -35,28 +36,30 @@ class Update:
         self, old: Predictor, earlier: NoveltyReference, data: Instances, options: Options, aim: str
     ) -> None:
         """`aim` is the loss for a number, and otherwise the objective."""
-        self._old, self._profile = old, (profile := earlier.axes.profile)
-        self._ratio, self._is_few = profile.weight / data.weights.sum(), len(data) < _FEW_ROWS
-        has_new_class = not (old.scaling or np.isin(data.classes, old.labels).all())
-        is_alike = not (has_new_class or rehearsal.is_shifted(profile, old.labels, data))
-        self._is_sample = is_alike and not self._is_few
-        has_doubled = (
-            profile.rows.bit_length() < min(profile.rows + len(data), _SMALL - 1).bit_length()
-        )
-        self._needs_fit = has_new_class or has_doubled or self._ratio * _OUTWEIGHS <= 1
-
-        rows = rehearsal.synthetic_rows(old, earlier, data, is_alike, options)
-        rows, self._offsets = rehearsal.labelled(
-            rows, old, profile, data[: len(data) * self._is_sample], aim
-        )
-        self.rows, keys = concatenate([data, rows]), data.row_keys
-        groups = keys.values if keys else np.arange(len(data))
+        profile, keys, count = earlier.axes.profile, data.row_keys, len(data)
+        groups = keys.values if keys else np.arange(count)
         if keys and keys.kind == "time":  # spans of time are held out, as groups are
             groups = keys.parts(10, groups, 0) + 1
-        self._first = groups.max() + 1
-        self.rows.row_keys = RowKeys(
-            "group", "", np.append(groups, self._first + np.arange(len(rows)))
+        has_new_class = not (old.scaling or np.isin(data.classes, old.labels).all())
+        is_alike = not (has_new_class or is_shifted(profile, old.labels, data))
+        self._old, self._profile, self._first, self._is_few = (
+            old,
+            profile,
+            groups.max() + 1,
+            count < _FEW_ROWS,
         )
+        self._is_sample = is_alike and not self._is_few and len(np.unique(groups)) >= _FEW_GROUPS
+        self._ratio, total = profile.weight / data.weights.sum(), min(profile.rows + count, _SMALL)
+        has_doubled = profile.rows.bit_length() < total.bit_length()
+        self._needs_fit = has_new_class or has_doubled or self._ratio * _OUTWEIGHS <= 1
+
+        rows = synthetic_rows(old, earlier, data, is_alike, options)
+        rows, self._offsets = labelled(rows, old, profile, aim)
+        self.rows, numbers = concatenate([data, rows]), self._first + np.arange(len(rows))
+        self.rows.row_keys = RowKeys("group", "", np.append(groups, numbers))
+        # Where the earlier model of the errors still applies, real rows measure it best.
+        share = max(1 / (1 + self._ratio), count / (count + _EVIDENT_ROWS))
+        self.errors = _merged_errors(old, data, share) if is_alike and not self._needs_fit else None
 
     def learned(
         self, data: Instances, targets: Targets, blocks: TrainingBlocks, options: Options
@@ -64,7 +67,7 @@ class Update:
         """The old model with corrected shapes, or a new one if that is better on held-out rows."""
         if not np.ptp(targets.values):
             return learned(data, targets, blocks, options)
-        teacher, is_new, tuned = self._teacher(data, targets), self._is_new(data), None
+        teacher, tuned = self._teacher(data, targets), None
         has_room = not options.max_bytes or teacher.table.shape == self._old.model.table.shape
         if len(teacher.table) and has_room and not self._needs_fit:
             tuned = self._fine_tuned(teacher, data, targets, options)
@@ -86,21 +89,20 @@ class Update:
             return replace(own, soft=soft, weights=weights / weights.mean())
 
         assert data.row_keys
-        is_judged, judged = is_new | (not self._is_sample), data[:]
-        judged.row_keys = RowKeys(
-            "group", "", np.where(is_judged, data.row_keys.values, UNKNOWN_TIME)
+        judged, keys = (
+            data[:],
+            np.where(
+                self._is_new(data) | (not self._is_sample), data.row_keys.values, UNKNOWN_TIME
+            ),
         )
+        judged.row_keys = RowKeys("group", "", keys)
         blocks = blocks._replace(targets_of=lambda rows: taught(rows, targets_of(rows)))
         fresh = learned(judged, taught(data, targets), blocks, options)
+        if not tuned:
+            return fresh
         rows, own = fresh.held_out, targets[fresh.held_out]
-        if tuned:
-            gains = own.losses(tuned.held_out_scores[:, rows]) - own.losses(fresh.held_out_scores)
-            if gains.sum() <= _CLEAR_GAIN * gains.std() * len(rows) ** 0.5:
-                return tuned
-        # No model has learned the noise of the synthetic rows, so all of them can measure errors.
-        others = np.flatnonzero(~is_judged)
-        scores = np.hstack([fresh.held_out_scores, fresh.model.scores_of(data[others])])
-        return fresh._replace(held_out=np.append(rows, others), held_out_scores=scores)
+        gains = own.losses(tuned.held_out_scores[:, rows]) - own.losses(fresh.held_out_scores)
+        return fresh if gains.sum() > _CLEAR_GAIN * gains.std() * len(rows) ** 0.5 else tuned
 
     def _is_new(self, rows: Instances) -> Mask:
         assert rows.row_keys
@@ -125,34 +127,39 @@ class Update:
 
     def _fine_tuned(self, old: Sum, data: Instances, targets: Targets, options: Options) -> Learned:
         is_new, profile, before = self._is_new(data), self._profile, self._old.shapes
-        model, sources = with_new_labels(
-            old, profile.header, data[is_new & (not options.max_bytes)]
-        )
-        positions = locate(model.inputs, model.sparse, data)
-        weights = (
-            targets.weights
-            * self._trust(data)
-            * (data.weights.mean() / profile.weight * profile.rows)
+        growing = data[is_new & (not options.max_bytes)]
+        model, sources = with_new_labels(old, profile.header, growing)
+        positions, unit = locate(model.inputs, model.sparse, data), profile.weight / profile.rows
+        own = replace(
+            targets, weights=targets.weights * self._trust(data) * data.weights.mean() / unit
         )
         assert data.row_keys
         folds = np.where(is_new, data.row_keys.parts(3, is_new * 1, 0) * (not self._is_few), -1)
-        model, scores = fine_tuned(
-            model, positions, replace(targets, weights=weights), folds, options
-        )
-        if self._is_sample:  # the earlier rows have a say in the temperature too
-            new = np.flatnonzero(is_new)
-            factor = targets[new].calibrated(scores[:, new])[0] ** (len(new) / (len(new) + 300))
-            model, scores = (
-                changed(model, factor, (1 - factor) * targets.prior),
-                targets.tempered(scores, factor),
-            )
+        model, scores = fine_tuned(model, positions, own, folds, options)
+        if self._is_sample:
+            say = is_new.sum() / (is_new.sum() + _EVIDENT_ROWS)
+            factor = targets[np.flatnonzero(is_new)].calibrated(scores[:, is_new])[0] ** say
+            model = changed(model, factor, (1 - factor) * targets.prior)
+            scores = targets.tempered(scores, factor)
+        margins = None if not before or before.margins is None else before.margins[sources]
 
         def shapes(final: Sum) -> Shapes:
-            found = shapes_of(final, positions[:2000], scores[None, :, :2000])
-            return (
-                found._replace(margins=before.margins[sources])
-                if before and before.margins is not None
-                else found
-            )
+            return shapes_of(final, positions[:2000], np.empty(0))._replace(margins=margins)
 
         return Learned(model, positions, np.arange(len(data)), scores, shapes=shapes)
+
+
+def _merged_errors(old: Predictor, data: Instances, share: float) -> ErrorModel | None:
+    """The old model's errors on the new rows get this share of the say."""
+    if not old.errors:
+        return None
+    predicted, count = old.batches.numbers(data, None), len(earlier := old.errors.quantiles)
+    ratios = np.append(
+        earlier, (data.classes - predicted) / old.errors.sizes(data, predicted, None)
+    )
+    masses = np.append([(1 - share) / count] * count, share * data.weights / data.weights.sum())
+    masses = masses[np.argsort(ratios, kind="stable")]
+    found = np.interp(
+        (np.arange(count) + 0.5) / count, masses.cumsum() - masses / 2, np.sort(ratios)
+    )
+    return old.errors._replace(quantiles=found)

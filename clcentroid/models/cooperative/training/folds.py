@@ -131,7 +131,7 @@ class FoldMaker:
         """With too few rows to hold any out, a model is judged on its own."""
         classes, seed = self._targets.classes, child_seed(self._options.seed, "folds")
         is_timed = self.is_timed
-        cuts = max(count * (1 + is_timed), len(classes) // _MOST_HELD_OUT)
+        cuts = max(count * (1 + is_timed), 2, len(classes) // _MOST_HELD_OUT)
         if not self._keys:
             owners = stratified_folds(classes, cuts, seed)
             owners[np.bincount(classes)[classes] == 1] = -1  # a class's only row is never held out
