@@ -12,7 +12,7 @@ from clcentroid.models.cooperative.training.options import Options
 from clcentroid.scoring.model import Curve, Lookup, Sum
 from clcentroid.scoring.positions import Positions
 
-_SPARSE_SPREAD = 0.7  # expected of a sparse attribute's correction; all others together have 1
+_SPARSE_SPREAD = 0.5  # expected of a sparse attribute's correction; all others together have 1
 _BENDS = 8  # that a curve's correction may have, about
 
 

@@ -71,7 +71,8 @@ class Update:
         has_room = not options.max_bytes or teacher.table.shape == self._old.model.table.shape
         if len(teacher.table) and has_room and not self._needs_fit:
             tuned = self._fine_tuned(teacher, data, targets, options)
-            if self._is_few or options.clock.is_late(0.5):
+            is_enough = self._is_sample and teacher.sparse  # most of what words tell adds up
+            if self._is_few or is_enough or options.clock.is_late(0.5):
                 return tuned
 
         classes, targets_of = np.unique(data.classes), blocks.targets_of
@@ -97,6 +98,8 @@ class Update:
         )
         judged.row_keys = RowKeys("group", "", keys)
         blocks = blocks._replace(targets_of=lambda rows: taught(rows, targets_of(rows)))
+        # A number's exact value tells real rows from synthetic ones, and so would tell the class.
+        options = replace(options, has_number_codes=self._is_sample)
         fresh = learned(judged, taught(data, targets), blocks, options)
         if not tuned:
             return fresh

@@ -82,6 +82,59 @@ def test_new_labels_and_classes_are_learned():
     assert_usable(model, Instances.from_frame(more))
 
 
+def test_a_few_rows_teach_a_new_label_and_leave_the_rest_alone():
+    model = trained(earlier := shops(2000, ["a", "bb", "dddd"]), effort="fast")
+    unseen = shops(200, ["ccc"], 2)
+    before, chance = (model.distributions_for_instances(rows) for rows in (earlier, unseen))
+    model.update(shops(20, ["ccc"], 1))
+    assert np.abs(model.distributions_for_instances(earlier) - before).mean() < 0.005
+    assert model.distributions_for_instances(unseen)[:, 1].mean() > chance[:, 1].mean() + 0.2
+
+
+def test_whole_numbers_do_not_give_a_new_class_away(random):
+    classes = np.arange(2400) % 3
+    x = (10 * random.normal(size=(2400, 6)) + 15 * np.eye(3, 6)[classes]).round()
+    known, unseen = (Instances.from_arrays(x[n::2], classes[n::2]) for n in range(2))
+    model = trained(known[known.classes < 2], effort="fast").update(known[known.classes == 2])
+    assert accuracy(model, unseen) > accuracy(trained(known, effort="fast"), unseen) - 0.04
+
+
+def test_small_updates_keep_the_totals_and_the_intervals_of_counts(random):
+    x = random.normal(size=(6000, 3))
+    data = Instances.from_arrays(x, random.poisson(np.exp(1 + 0.7 * x[:, 0])), numeric_class=True)
+    model, unseen = trained(data[:2000], effort="fast", loss="poisson"), data[3000:]
+    for first in range(2000, 2060, 10):
+        model.update(data[first : first + 10])
+    assert model.predict(data[:2060]).sum() == pytest.approx(data[:2060].classes.sum(), rel=0.01)
+    low, high = model.predict_interval(unseen, 0.9).T
+    assert 0.87 < np.mean((low <= unseen.classes) & (unseen.classes <= high)) < 0.94
+
+
+@pytest.mark.parametrize(
+    "options", [{"max_centroids": 0}, {"max_centroids": 2}, {"group": "day"}, {"time": "day"}]
+)
+def test_options_stay_in_force(options):
+    frame = noisy(1300).to_frame()
+    frame.insert(0, "day", np.arange(1300).clip(max=1200) // 20)
+    model, unseen = trained(frame[:300], effort="fast", **options), noisy(2000, 1).to_frame()
+    unseen.insert(0, "day", 30)
+    first = log_loss(model, unseen := Instances.from_frame(unseen))
+    model.update(frame[300:1200]).update(frame[1200:])  # the last rows are all of one day
+    assert log_loss(model, unseen) < first
+    assert model.measures()["centroids"] <= options.get("max_centroids", 1000)
+    assert model._predictor.shapes is not None
+
+
+def test_an_objective_is_not_applied_twice():
+    data, unseen = noisy(2100), noisy(2000, 1)
+    model = trained(data[:2000], effort="fast", cost_matrix="[0 1; 4 0]")
+    before = model.distributions_for_instances(unseen).argmax(axis=1).mean()
+    model.update(data[2000:2010]).update(data[2010:])
+    after = model.distributions_for_instances(unseen).argmax(axis=1).mean()
+    assert before > 0.65
+    assert after == pytest.approx(before, abs=0.08)
+
+
 def test_attributes_that_were_constant_or_empty_come_into_use(random):
     x = random.uniform(-1, 1, (1600, 3))
     x[:600, 1:] = 0, np.nan

@@ -52,6 +52,8 @@ class FoldMaker:
         attributes: Sequence[int] | None = None,
         granularity: Granularity = Granularity(),  # noqa: B008 - it cannot be changed
     ) -> None:
+        if not options.has_number_codes:
+            granularity = granularity._replace(has_number_codes=False)
         self._targets, self._options, self._granularity = targets, options, granularity
         sparse = _sparse_attributes(data, options) if attributes is None else np.empty(0, np.intp)
         dense = np.setdiff1d(data.predictors if attributes is None else attributes, sparse).tolist()

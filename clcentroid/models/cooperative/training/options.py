@@ -56,6 +56,7 @@ class Options:
     device: str | int | None
     monotone: Mapping[int, int] = field(default_factory=dict)  # directions, by attribute
     max_bytes: int = 0
+    has_number_codes: bool = True
     report: Callable[[str], object] = lambda stage: None
 
     @property
