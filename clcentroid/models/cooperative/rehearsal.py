@@ -92,9 +92,10 @@ def labelled(
     rows: Instances, old: Predictor, earlier: Profile, aim: str
 ) -> tuple[Instances, Floats]:
     """With classes drawn from the model's answers, and the offsets that undo an objective's."""
-    scores, known = old.model.scores_of(rows), earlier.of(rows.class_index)
+    scores, known = old.model.scores_of(rows), earlier.of(rows.class_attribute.name)
     levels = (np.random.default_rng(earlier.rows).permutation(len(rows)) + 0.5) / len(rows)
-    offsets, weights = np.zeros(len(scores)), np.ones(len(rows))
+    offsets: Floats = np.zeros(len(scores))
+    weights = np.ones(len(rows))
     if old.scaling and (errors := old.errors):
         predicted, ratios = old.scaling.numbers(scores), np.quantile(errors.quantiles, levels)
         answers = predicted + errors.sizes(rows, predicted, None) * ratios
@@ -114,20 +115,20 @@ def labelled(
             classes[(chances[:, one] * (np.bincount(classes)[classes] > 1)).argmax()] = one
         weights *= (weights @ chances)[classes] / sum_by(classes, weights)[classes]
         answers = old.labels[classes]
-    rows = with_column(rows, rows.class_index, answers)
+    rows = with_column(rows, rows.index_of(rows.class_attribute.name), answers)
     return rows._with_rows(rows.columns, weights / weights.sum() * earlier.weight), offsets
 
 
 def is_shifted(earlier: Profile, labels: Ints, data: Instances) -> bool:
     """Whether the shares of the classes, or the mean rank of any attribute, clearly differ."""
-    shares = data.weights / data.weights.sum()
+    shares, target = data.weights / data.weights.sum(), data.index_of(data.class_attribute.name)
     chance = _BY_CHANCE * np.sqrt((shares**2).sum() + 1 / earlier.rows)
     if data.class_attribute.is_nominal:
-        expected = np.sqrt(earlier.of(data.class_index).at)
+        expected = np.sqrt(earlier.of(target).at)
         found = np.sqrt(sum_by(data.classes, shares, data.num_classes)[labels])
         if (2 * np.abs(found - expected) > chance + _CLEAR_SHIFT * expected / 2).any():
             return True
-    watched = [*earlier.watched.tolist(), *[data.class_index] * data.class_attribute.is_numeric]
+    watched = [*earlier.watched.tolist(), *[target] * data.class_attribute.is_numeric]
     ranks = (earlier.of(index).ranks(as_floats(data.columns[index])) for index in watched)
     gaps = (abs(shares @ np.nan_to_num(own - 0.5)) * 12**0.5 for own in ranks)
     return any(gap > chance + _CLEAR_SHIFT for gap in gaps)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Mask, sum_by
+from clcentroid.arrays import Floats, Ints, Mask, sum_by
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.splits import UNKNOWN_TIME, RowKeys
@@ -23,7 +23,7 @@ _FEW_ROWS, _FEW_GROUPS = 30, 5  # fewer new ones cannot judge a model
 _EVIDENT_ROWS = 400  # new ones that say as much of errors and temperature as all earlier ones
 _OUTWEIGHS = 3.0  # times the earlier rows' weight, from which new rows always get a new fit
 _SMALL = 128  # rows, up to which a model gets a new fit whenever they have doubled
-_CLEAR_GAIN = 0.5  # standard errors, since a committee's held-out loss flatters its student
+_CLEAR_GAIN = 0.25  # standard errors that a new fit must gain; more, if more is at stake
 
 
 class Update:
@@ -42,12 +42,8 @@ class Update:
             groups = keys.parts(10, groups, 0) + 1
         has_new_class = not (old.scaling or np.isin(data.classes, old.labels).all())
         is_alike = not (has_new_class or is_shifted(profile, old.labels, data))
-        self._old, self._profile, self._first, self._is_few = (
-            old,
-            profile,
-            groups.max() + 1,
-            count < _FEW_ROWS,
-        )
+        self._old, self._profile, self._first = old, profile, int(groups.max()) + 1
+        self._is_few = count < _FEW_ROWS
         self._is_sample = is_alike and not self._is_few and len(np.unique(groups)) >= _FEW_GROUPS
         self._ratio, total = profile.weight / data.weights.sum(), min(profile.rows + count, _SMALL)
         has_doubled = profile.rows.bit_length() < total.bit_length()
@@ -89,27 +85,24 @@ class Update:
             weights = own.weights * self._trust(rows)
             return replace(own, soft=soft, weights=weights / weights.mean())
 
-        assert data.row_keys
-        judged, keys = (
-            data[:],
-            np.where(
-                self._is_new(data) | (not self._is_sample), data.row_keys.values, UNKNOWN_TIME
-            ),
-        )
-        judged.row_keys = RowKeys("group", "", keys)
+        judged, is_judged = data[:], self._is_new(data) | (not self._is_sample)
+        judged.row_keys = RowKeys("group", "", np.where(is_judged, _keys(data), UNKNOWN_TIME))
         blocks = blocks._replace(targets_of=lambda rows: taught(rows, targets_of(rows)))
         # A number's exact value tells real rows from synthetic ones, and so would tell the class.
         options = replace(options, has_number_codes=self._is_sample)
         fresh = learned(judged, taught(data, targets), blocks, options)
-        if not tuned:
-            return fresh
-        rows, own = fresh.held_out, targets[fresh.held_out]
-        gains = own.losses(tuned.held_out_scores[:, rows]) - own.losses(fresh.held_out_scores)
-        return fresh if gains.sum() > _CLEAR_GAIN * gains.std() * len(rows) ** 0.5 else tuned
+        rows, scores, others = fresh.held_out, fresh.held_out_scores, np.flatnonzero(~is_judged)
+        if tuned:
+            own = targets[rows]
+            gains = own.losses(tuned.held_out_scores[:, rows]) - own.losses(scores)
+            if gains.sum() <= _CLEAR_GAIN * gains.std() * (self._ratio * len(rows)) ** 0.5:
+                return tuned
+        # No model has learned the synthetic rows' noise, so they are as good as held out.
+        scores = np.hstack([scores, fresh.model.scores_of(data[others])])
+        return fresh._replace(held_out=np.append(rows, others), held_out_scores=scores)
 
     def _is_new(self, rows: Instances) -> Mask:
-        assert rows.row_keys
-        return np.less(rows.row_keys.values, self._first)
+        return _keys(rows) < self._first
 
     def _trust(self, rows: Instances) -> Floats:
         """A model knows less than its rows did, so rows like those count for more than it does."""
@@ -133,11 +126,9 @@ class Update:
         growing = data[is_new & (not options.max_bytes)]
         model, sources = with_new_labels(old, profile.header, growing)
         positions, unit = locate(model.inputs, model.sparse, data), profile.weight / profile.rows
-        own = replace(
-            targets, weights=targets.weights * self._trust(data) * data.weights.mean() / unit
-        )
-        assert data.row_keys
-        folds = np.where(is_new, data.row_keys.parts(3, is_new * 1, 0) * (not self._is_few), -1)
+        weights = targets.weights * self._trust(data) * data.weights.mean() / unit
+        parts = RowKeys("group", "", _keys(data)).parts(3, is_new * 1, 0) * (not self._is_few)
+        own, folds = replace(targets, weights=weights), np.where(is_new, parts, -1)
         model, scores = fine_tuned(model, positions, own, folds, options)
         if self._is_sample:
             say = is_new.sum() / (is_new.sum() + _EVIDENT_ROWS)
@@ -152,17 +143,18 @@ class Update:
         return Learned(model, positions, np.arange(len(data)), scores, shapes=shapes)
 
 
+def _keys(rows: Instances) -> Ints:
+    assert rows.row_keys
+    return rows.row_keys.values
+
+
 def _merged_errors(old: Predictor, data: Instances, share: float) -> ErrorModel | None:
     """The old model's errors on the new rows get this share of the say."""
     if not old.errors:
         return None
     predicted, count = old.batches.numbers(data, None), len(earlier := old.errors.quantiles)
-    ratios = np.append(
-        earlier, (data.classes - predicted) / old.errors.sizes(data, predicted, None)
-    )
+    new = (data.classes - predicted) / old.errors.sizes(data, predicted, None)
     masses = np.append([(1 - share) / count] * count, share * data.weights / data.weights.sum())
-    masses = masses[np.argsort(ratios, kind="stable")]
-    found = np.interp(
-        (np.arange(count) + 0.5) / count, masses.cumsum() - masses / 2, np.sort(ratios)
-    )
-    return old.errors._replace(quantiles=found)
+    order = np.argsort(ratios := np.append(earlier, new), kind="stable")
+    levels, wanted = masses[order].cumsum() - masses[order] / 2, (np.arange(count) + 0.5) / count
+    return old.errors._replace(quantiles=np.interp(wanted, levels, ratios[order]))

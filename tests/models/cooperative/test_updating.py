@@ -115,11 +115,11 @@ def test_small_updates_keep_the_totals_and_the_intervals_of_counts(random):
 )
 def test_options_stay_in_force(options):
     frame = noisy(1300).to_frame()
-    frame.insert(0, "day", np.arange(1300).clip(max=1200) // 20)
+    frame.insert(0, "day", np.arange(1300).clip(max=1220) // 20)
     model, unseen = trained(frame[:300], effort="fast", **options), noisy(2000, 1).to_frame()
     unseen.insert(0, "day", 30)
     first = log_loss(model, unseen := Instances.from_frame(unseen))
-    model.update(frame[300:1200]).update(frame[1200:])  # the last rows are all of one day
+    model.update(frame[300:1200]).update(frame[1200:])  # the last rows are of two days
     assert log_loss(model, unseen) < first
     assert model.measures()["centroids"] <= options.get("max_centroids", 1000)
     assert model._predictor.shapes is not None
