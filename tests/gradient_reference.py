@@ -131,6 +131,8 @@ def _loss_of_step(fit, step):
 
 
 def _row_losses(loss, scores, targets):
+    if targets.ndim > 1:
+        return logsumexp(scores, axis=-1) - (scores * targets).sum(axis=-1)
     if loss == "log":
         return logsumexp(scores, axis=-1) - scores[..., range(len(targets)), targets.astype(int)]
     numbers = scores[..., 1] - scores[..., 0]

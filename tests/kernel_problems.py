@@ -91,6 +91,14 @@ def with_directions(fit, directions):
     return replace(fit, rows=rows, start=fit.start._replace(table=table))
 
 
+def with_soft_targets(fit):
+    """The first row's class is certain."""
+    classes = len(fit.start.biases)
+    shares = np.random.default_rng(classes).dirichlet(np.ones(classes), len(fit.rows.targets))
+    shares[0] = np.eye(classes)[-1]
+    return replace(fit, rows=replace(fit.rows, targets=shares))
+
+
 def with_sparse_slots(fit, count):
     """In two groups. The first row has no entry."""
     random, rows = np.random.default_rng(count), fit.rows
@@ -126,6 +134,7 @@ def small_batch_results(context):
         gradient_fit(count=21, classes=3, shape=(2, 7, 4), **noisy),
         gradient_fit("poisson", **small | {"shape": (1, 2, 16), "is_additive": False}),
         with_sparse_slots(gradient_fit("absolute", **small), 5),
+        with_soft_targets(gradient_fit(**small)),
     ]
     return np.concatenate([a for own in scores_and_parameters(context, fits) for a in own], None)
 

@@ -6,10 +6,17 @@ from itertools import count
 import gradient_reference as reference
 import numpy as np
 import pytest
-from kernel_problems import gradient_fit, scores_and_parameters, with_directions, with_sparse_slots
+from kernel_problems import (
+    gradient_fit,
+    scores_and_parameters,
+    with_directions,
+    with_soft_targets,
+    with_sparse_slots,
+)
 
 from clcentroid import ClcentroidError
 from clcentroid.opencl.gradient.problem import LOSSES, Rates
+from clcentroid.opencl.gradient.training import scores as start_scores
 from clcentroid.opencl.gradient.training import train
 from clcentroid.opencl.runtime.selection import open_device
 from clcentroid.scoring import Closeness, Curve, Sum
@@ -26,6 +33,11 @@ FITS = {loss: gradient_fit(loss) for loss in LOSSES} | {
     "high rank": gradient_fit("squared", knots=(4,), labels=(), shape=(1, 3, 32)),
     "monotone": with_directions(gradient_fit(knots=(6, 3, 5)), [1, 0, -1]),
 }
+SOFT = {
+    f"soft {name}": with_soft_targets(FITS[name])
+    for name in ("log", "dropout", "many classes", "sparse")
+}
+FITS |= SOFT
 each_fit = pytest.mark.parametrize("fit", FITS.values(), ids=FITS.keys())
 
 
@@ -61,6 +73,31 @@ def test_steps_follow_the_numerical_gradient(usual, fit):
 def test_held_out_scores_are_those_of_the_model_that_predicts(usual, fit):
     ((scores, *parameters),) = scores_and_parameters(usual, [replace(fit, steps=30)])
     np.testing.assert_allclose(scores, scores_on_the_host(fit, *parameters), atol=1e-3)
+
+
+@pytest.mark.parametrize("fit", SOFT.values(), ids=SOFT.keys())
+def test_soft_targets_follow_the_numerical_gradient_in_every_shape(context, fit):
+    for found, expected in zip(train(context, [fit])[0], reference.trained(fit), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_certain_soft_targets_equal_classes(context):
+    fit = FITS["dropout"]
+    soft = replace(fit, rows=replace(fit.rows, targets=np.eye(3)[fit.rows.targets.astype(int)]))
+    assert_same_bits(train(context, [soft]), train(context, [fit]))
+
+
+def test_scores_are_those_of_the_start_without_dropout(context):
+    fits = [*FITS.values(), replace(FITS["dropout"], steps=0, held_out=np.arange(37).repeat(9))]
+    for fit, found in zip(fits, start_scores(context, fits), strict=True):
+        assert found.dtype == np.float64
+        np.testing.assert_allclose(found.T, scores_on_the_host(fit, *fit.start), atol=1e-3)
+
+
+@pytest.mark.parametrize("others", [[], [FITS["log"]]], ids=["alone", "in a batch"])
+def test_scores_of_no_rows(context, others):
+    fit = replace(FITS["dropout"], held_out=np.empty(0, int))
+    assert start_scores(context, [fit, *others])[0].shape == (3, 0)
 
 
 def test_training_block_by_block_equals_training_on_all_rows(usual):

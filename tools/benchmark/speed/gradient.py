@@ -1,14 +1,15 @@
 """The rate of the gradient kernels on random data in the shape of letter's training rows."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from clcentroid.models.cooperative.training.hyperparameters import Clock, one_view
 
 from clcentroid import Instances
-from clcentroid.models.cooperative.encoding import Granularity
 from clcentroid.models.cooperative.training.folds import FoldMaker
 from clcentroid.models.cooperative.training.losses import class_targets
+from clcentroid.models.cooperative.training.options import Clock, Options
+from clcentroid.models.cooperative.training.recipes import EFFORTS, RESTRICTED
 from clcentroid.opencl.gradient.problem import Fit
 from clcentroid.opencl.gradient.training import train
 from clcentroid.opencl.runtime.selection import open_device
@@ -21,16 +22,17 @@ STEPS = 500
 
 def run(setup: Setup) -> None:
     context = open_device(setup.device, "gradient")
-    random, none = np.random.default_rng(0), np.empty(0, np.intp)
+    random = np.random.default_rng(0)
     points = random.integers(VALUES, size=(ROWS, ATTRIBUTES)) * 1.0
     data = Instances.from_arrays(points, random.integers(CLASSES, size=ROWS))
     targets = class_targets(data.classes, data.weights)
-    fold = FoldMaker(data, targets, data.predictors, none, 1, Clock(), {}, Granularity()).fold(none)
+    options = Options(EFFORTS["normal"], "full", 1, 0, 1000, Clock(), 1, setup.device)
+    fold = FoldMaker(data, targets, options).folds(1)[0]
     count = context.device.handle.max_compute_units
     print(f"{context.device}; {count} fits side by side; medians of {ROUNDS} alternating rounds.\n")
     print_header("Prototypes", "GFLOP/s", "NumPy's matrix product", "share")
     for prototypes in 104, 416, 1000:
-        fit = fold.fit(one_view(prototypes), STEPS, "full")
+        fit = fold.fit(replace(RESTRICTED[0], prototypes=prototypes), STEPS, "full")
         work, operations = partial(train, context, [fit] * count), count * _operations(fit)
         rates = np.array(
             [[operations / seconds(work, repeats=2), numpy_rate()] for _ in range(ROUNDS)]
