@@ -1,8 +1,8 @@
 """The flags that several verbs share: the files, how to read them, and how to validate."""
 
 from clcentroid.core.capabilities import with_settled_class
-from clcentroid.core.classifier import Classifier, bases, capabilities_of
-from clcentroid.core.options import GROUP_HELP, TIME_HELP, key_of, key_options
+from clcentroid.core.classifier import Classifier, capabilities_of
+from clcentroid.core.options import GROUP_HELP, TIME_HELP, key_of, set_key
 from clcentroid.core.parsing import Arguments, Flag
 from clcentroid.data.io.loading import load_all, without_ignored
 from clcentroid.data.io.options import LoadOptions
@@ -78,12 +78,5 @@ def training_data(
         data = with_settled_class(data, capabilities_of(model))
     data = keyed(data, flagged or own, whole)
     if model and data.row_keys:
-        _set_key(model, data.row_keys.kind, data.row_keys.name)
+        set_key(model, data.row_keys.kind, data.row_keys.name)
     return data, whole
-
-
-def _set_key(model: Classifier, kind: str, name: str) -> None:
-    if kind in key_options(type(model)):
-        setattr(model, kind, name)
-    for base in bases(model).values():
-        _set_key(base, kind, name)

@@ -17,12 +17,13 @@ from clcentroid.core.capabilities import (
     warn_about_missing_classes,
     with_settled_class,
 )
-from clcentroid.core.options import key_of, with_named_columns
+from clcentroid.core.options import key_of, set_key, with_named_columns
 from clcentroid.data.checks import point_out_sentinels, warn_about_leaks
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.io.loading import opened, without_ignored
 from clcentroid.data.io.options import LoadOptions
 from clcentroid.data.io.streaming import Budget, DiskBlocks, Spool
+from clcentroid.data.table.groups import check_keys, keyed
 from clcentroid.data.table.headers import bounded, clipped, extremes
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import progress_bar
@@ -65,6 +66,8 @@ def training_blocks(
         labelled_runs(), header, spool.file, most_rows, child_seed(seed, "blocks")
     )
     check_row_counts(len(spool), blocks.rows, header.source)
+    if spool.keys and (keys := blocks[0].row_keys):
+        check_keys(keys, len(spool) - spool.keys.present, len(spool), header.source)
     infinite = {index: own for index, own in ends.items() if np.isinf(own).any()}
     blocks.header = bounded(header, infinite)
     return blocks
@@ -86,14 +89,24 @@ class _Model(Protocol):
     def _fit_blocks(self, blocks: Sequence[Instances]) -> None: ...
 
 
+def _with_named_key(model: _Model, data: Instances) -> _Model:
+    """A position would not do later on, as it counts ignored attributes too."""
+    if data.row_keys:
+        set_key(model, data.row_keys.kind, data.row_keys.name)
+    return model
+
+
 @reporting_lack_of_memory()
 def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: str | int) -> int:
     """`build_from_file`. Returns the file's number of rows."""
     budget = Budget.of(memory)
     (trained := model.make_copy())._check_options()
+    key = key_of(model)
     with opened(path, options, whole=False, reader_bytes=budget.table_bytes) as table:
         if table.fits(budget.table_bytes):
-            model.build_classifier(data := without_ignored(table.whole(), options))
+            data = keyed(without_ignored(whole := table.whole(), options), key, whole)
+            del whole
+            vars(model).update(vars(_with_named_key(trained, data).build_classifier(data)))
             return len(data)
         source, size = table.first_header().source, size_text(budget.total)
         too_large = f"{source} is too large to train on at once in {size}"
@@ -101,20 +114,16 @@ def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: s
             raise NotEnoughMemoryError(
                 f"{too_large}, and text cannot be trained on in blocks; allow more memory"
             )
-        if key := key_of(model):
-            raise NotEnoughMemoryError(
-                f"{too_large}, and blocks cannot be validated by {key.kind}; allow more memory"
-            )
         if (capabilities := model._block_capabilities()) is None:
             raise NotEnoughMemoryError(
                 f"{too_large}, and {model.name} cannot train on it in blocks; "
                 "use cooperative, or allow more memory"
             )
-        with closing(Spool(table, budget)) as spool:
+        with closing(Spool(table, budget, key)) as spool:
             with progress_bar(model.run.progress, "reading", " rows") as bar:
                 spool.fill(bar.update)
             blocks = training_blocks(spool, budget, capabilities, model.name, model.seed)
-            trained = with_named_columns(trained, spool.header)
+            trained = with_named_columns(_with_named_key(trained, blocks[0]), spool.header)
             trained._header = blocks.header
             warn_about_leaks(blocks[0])
             trained._fit_blocks(blocks)

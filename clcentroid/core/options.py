@@ -275,3 +275,11 @@ def key_of(model: Any) -> KeyAttribute | None:
     if len(asked := set(filter(None, keys))) > 1:
         raise ClcentroidError("a classifier and its bases must validate by the same group or time")
     return asked.pop() if asked else None
+
+
+def set_key(model: Any, kind: str, name: str) -> None:
+    """Of the classifier and its bases, as far as they have the option."""
+    if kind in key_options(type(model)):
+        setattr(model, kind, name)
+    for option in declared_options(type(model)):
+        set_key(getattr(model, option), kind, name)

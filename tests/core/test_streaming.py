@@ -14,6 +14,7 @@ from helpers import IRIS, Majority, accuracy, file_bytes, written
 
 import clcentroid
 from clcentroid import Capabilities, ClcentroidError, Instances
+from clcentroid.core.options import KeyOption
 from clcentroid.data.io import parquet, streaming, text
 from clcentroid.data.io import parquet as parquet_batches
 from clcentroid.data.io.streaming import Budget
@@ -235,3 +236,148 @@ def test_the_temporary_file_has_no_name_and_is_closed_after_an_interruption(monk
     with pytest.raises(KeyboardInterrupt):
         Interrupted().build_from_file(stored(sorted_frame(), "t.csv"), "1G")
     assert not open_files()
+
+
+class KeyedKeeper(Keeper):
+    group = KeyOption("the group")
+    time = KeyOption("the time")
+
+
+def keyed_rows(name, reading=None, **key):
+    """Each row's block and key, in the order of the file."""
+    blocks = KeyedKeeper(**key).build_from_file(name, "1G", **reading or {}).blocks
+    sizes = list(map(len, blocks))
+    order = np.concatenate([block.values("row") for block in blocks]).argsort()
+    assert len(order) == ROWS
+    assert max(sizes) < 1.1 * min(sizes)
+    assert set(blocks[0].classes) == {0, 1, 2, 3}
+    keys = np.concatenate([block.row_keys.values for block in blocks])
+    return blocks[0].attribute_names(), np.repeat(range(len(sizes)), sizes)[order], keys[order]
+
+
+@pytest.mark.parametrize(
+    ("name", "spelled"),
+    [
+        *((name, lambda who: who) for name in FORMATS),
+        ("t.csv", lambda who: [f"id{n}" for n in who]),  # more labels than would fit
+        ("t.csv", lambda who: 10**18 + who),  # which doubles cannot tell apart
+    ],
+)
+def test_blocks_hold_whole_groups(name, spelled):
+    who = np.arange(ROWS) % 1500
+    frame = sorted_frame()
+    frame.insert(1, "who", spelled(who))
+    names, owners, keys = keyed_rows(stored(frame, name), group="who")
+    assert names == ["row", "x", "kind", "class"]
+    assert len(set(keys)) == len(set(zip(who, keys, strict=True))) == 1500
+    assert len(set(zip(who, owners, strict=True))) <= 1502  # a trade for the rare class parts two
+
+
+def test_a_large_group_is_spread_and_a_missing_one_stands_alone(caplog):
+    who = np.where(np.arange(ROWS) % 2, np.arange(ROWS) % 500, -1.0)
+    who[-100:] = np.nan
+    name = stored(sorted_frame().assign(who=who), "t.csv")
+    _, owners, keys = keyed_rows(name, {"class_attribute": "class"}, group="who")
+    assert set(owners[who == -1]) == set(owners)
+    assert len(set(keys)) == 1 + 250 + 100
+    assert f"'who' is missing in 100 of {ROWS} rows" in caplog.text
+
+
+@pytest.mark.parametrize("ignored", [[], ["day"]])
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda days: (days - 20) / 8,
+        lambda days: pd.to_datetime(days, unit="D"),
+        lambda days: [
+            None if np.isnan(d) else f"{2000 + d // 4:.0f}-Q{1 + d % 4:.0f}" for d in days
+        ],
+    ],
+    ids=["numbers", "dates", "labels"],
+)
+def test_times_keep_their_order_across_blocks(spelled, ignored):
+    days = (39.0 - np.arange(ROWS) // 50) % 40
+    days[7::100] = np.nan
+    frame = sorted_frame()
+    frame.insert(1, "day", spelled(days))
+    names, _, keys = keyed_rows(stored(frame, "t.csv"), {"ignore": ignored}, time="day")
+    assert ("day" in names) == (not ignored)
+    np.testing.assert_array_equal(
+        np.unique(keys, return_inverse=True)[1] - 1, np.nan_to_num(days, nan=-1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ({"group": "class"}, "cannot be the group too"),
+        ({"group": "one"}, "all rows have the same group"),
+        ({"time": "one"}, "all rows have the same time"),
+        ({"group": "none"}, "missing in every row"),
+        ({"time": "none"}, "missing in every row"),
+        ({"time": "kind"}, "the order of .* is unknown"),
+        ({"time": "when"}, "when"),
+    ],
+)
+def test_keys_that_are_refused(key, message):
+    name = stored(sorted_frame().assign(one=1, none=np.nan), "t.csv")
+    with pytest.raises(ClcentroidError, match=message):
+        KeyedKeeper(**key).build_from_file(name, "1G", class_attribute="class")
+
+
+def visits(count, each, seed):
+    """The class is a coin's toss for each patient, whom the other attributes only identify."""
+    random = np.random.default_rng(seed)
+    who = np.tile(np.arange(count), each)
+    x, y = random.normal(size=(2, count))[:, who] + random.normal(0, 1e-3, (2, len(who)))
+    frame = pd.DataFrame({"who": who, "x": x, "y": y})
+    return frame.assign(ill=random.choice(["no", "yes"], count)[who])
+
+
+@pytest.mark.parametrize("has_rare_class", [False, True])
+def test_cooperative_is_not_sure_of_new_groups(has_rare_class):
+    frame, new = visits(120, 50, 0), visits(500, 1, 1)[["x", "y"]]
+    frame.loc[(frame.who < 1) & has_rare_class, "ill"] = "gravely"
+    plain, grouped = (
+        clcentroid.create("cooperative", effort="fast", **options).build_from_file(
+            stored(frame, "t.csv"), "1G", ignore="who"
+        )
+        for options in ({}, {"group": "who"})
+    )
+    assert min(stage.validation_error for stage in plain.history) < 0.35
+    assert min(stage.validation_error for stage in grouped.history) > 0.35
+    assert grouped.distributions_for_instances(new).max(axis=1).mean() < 0.62
+
+
+def test_near_copies_and_a_rare_class_in_blocks():
+    frame = visits(120, 50, 0)
+    frame["y"] = frame.groupby("who").y.transform("first")
+    frame.loc[frame.who < 1, "ill"] = "gravely"
+    model = clcentroid.create("cooperative", effort="fast")
+    model.build_from_file(stored(frame, "t.csv"), "1G", ignore="who")
+    assert min(stage.validation_error for stage in model.history) > 0.35
+
+
+def test_intervals_by_time_hold_for_the_future():
+    random = np.random.default_rng(0)
+    day, x = np.arange(ROWS) // 6, random.normal(size=ROWS)
+    level = np.sin(day / 40) * 3
+    frame = pd.DataFrame({"day": day, "x": x, "y": level + x + random.normal(0, 0.3, ROWS)})
+    name, future = stored(frame[day < 900], "t.csv"), frame[day >= 900]
+
+    def coverage(**options):
+        model = clcentroid.create("cooperative", effort="fast", **options)
+        low, high = model.build_from_file(name, "1G", numeric="y").predict_interval(future, 0.9).T
+        return np.mean((low <= future.y) & (future.y <= high))
+
+    assert coverage() < 0.5
+    assert coverage(time="day") > 0.75
+
+
+@pytest.mark.parametrize("rows", [200, ROWS], ids=["at once", "in blocks"])
+def test_the_command_takes_an_ignored_group_by_its_position(cli, rows):
+    words = ["-t", stored(visits(rows // 4, 4, 0), "t.csv"), "-d", "m.model", "--effort", "fast"]
+    outcome = cli("train", "cooperative", *words, "--group", 1, "--ignore", 1, "--memory", "1G")
+    assert ("temporary file" in outcome.err) == (rows == ROWS)
+    model = clcentroid.load_model("m.model")
+    assert (model.group, model.header.attribute_names()) == ("who", ["x", "y", "ill"])

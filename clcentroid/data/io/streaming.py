@@ -10,7 +10,10 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress, pairwise
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +21,15 @@ import pyarrow as pa
 from clcentroid.arrays import Floats, Ints, members
 from clcentroid.data.checks import with_empty_marked
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, is_missing
+from clcentroid.data.columns.numbers import exact_texts
 from clcentroid.data.interop.classes import guessed_class
-from clcentroid.data.interop.frames import label_order
-from clcentroid.data.io.loading import OpenTable, retyped, warn_about_labels, without_ignored
+from clcentroid.data.interop.frames import as_labels, label_order
+from clcentroid.data.io.loading import OpenTable, retyped, warn_about_labels
+from clcentroid.data.table.groups import KeyAttribute, check_key_type, in_time
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import LABEL_BYTES, stored_values, table_bytes
+from clcentroid.data.table.splits import LEAST_GROUPS, UNKNOWN_TIME, RowKeys
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.files import TEMPORARY_ADVICE, TemporaryFile, writing_temporary_files
 from clcentroid.memory import NotEnoughMemoryError, memory_limit, size_in_bytes, size_text
@@ -35,6 +41,7 @@ _COPIES = 8  # training takes up to so many times the size of its table
 
 _MANY_CLASSES = 1000  # a class that looks numeric with so many values is settled at once
 _WIDE, _LEAST_DENSITY = 2000, 0.05
+_BUCKETS = 1 << 18  # of groups, which may be too many to count singly
 
 
 @dataclass(frozen=True)
@@ -108,12 +115,17 @@ def _rows_of(columns: Sequence[Column], weights: Floats) -> Floats:
 
 
 def _table_of(rows: Floats, header: Instances) -> Instances:
-    """Undoes `_rows_of`."""
+    """Undoes `_rows_of`. Any column between the header's and the weights is left out."""
     *columns, weights = np.ascontiguousarray(rows.T)
+    del columns[header.num_attributes :]
     for index, attribute in enumerate(header.attributes):
         if attribute.is_nominal:
             columns[index] = np.nan_to_num(columns[index], nan=MISSING_CODE).astype(np.int32)
     return header._with_rows(columns, weights)
+
+
+def _keys_in(rows: Floats) -> Ints:
+    return rows[:, -2].copy().view(np.int64)
 
 
 class Spool:
@@ -121,7 +133,7 @@ class Spool:
 
     header: Instances  # as `load` would give it
 
-    def __init__(self, table: OpenTable, budget: Budget) -> None:
+    def __init__(self, table: OpenTable, budget: Budget, key: KeyAttribute | None) -> None:
         self._table, self._budget, first = table, budget, table.first_header()
         self._roles = roles = table.options.roles_in(first)
         self._class = roles.class_index
@@ -133,13 +145,16 @@ class Spool:
         if self._class_is_open:  # until its type is settled it is labels, which lose nothing
             roles.nominal.add(self._class)
         self._whole_header = retyped(first, roles)
+        self.keys = key and _KeyTally(key, self._whole_header)
+        if self.keys and self.keys.kind == "group":
+            roles.ignored.add(self.keys.index)
         self._tallies = {
             index: _ColumnTally(attribute)
             for index, attribute in enumerate(self._whole_header.attributes)
             if index not in roles.ignored and (attribute.is_numeric or attribute.is_nominal)
         }
         self._run_starts = [0]
-        self.file = RowFile(len(self._tallies) + 1)
+        self.file = RowFile(len(self._tallies) + bool(key) + 1)
 
     def __len__(self) -> int:
         return self._run_starts[-1]
@@ -169,10 +184,13 @@ class Spool:
                 if tally.meanings is not None and number < tally.coded_runs:
                     codes = np.nan_to_num(rows[:, place], nan=MISSING_CODE).astype(np.intp)
                     rows[:, place] = tally.meanings.take(codes)
-            yield start, _table_of(rows, header)
+            run = _table_of(rows, header)
+            run.row_keys = self.keys and self.keys.of(rows[:, -2], start)
+            yield start, run
 
     def _add(self, run: Instances) -> None:
         columns = [s.add(run.attributes[i], run.columns[i]) for i, s in self._tallies.items()]
+        columns += [self.keys.add_run(run)] if self.keys else []
         self.file.write(len(self), _rows_of(columns, run.weights))
         self._run_starts.append(len(self) + len(run))
         if self._class_is_open and len(self._tallies[self._class].codes) > _MANY_CLASSES:
@@ -191,14 +209,19 @@ class Spool:
             self._roles.numeric.add(self._class)  # for any runs that are still to come
             self._class_is_open = False
 
+    def _label_counts(self) -> dict[int, int]:
+        tallies = self._tallies | ({self.keys.index: self.keys} if self.keys else {})
+        return {index: len(tally.codes) for index, tally in tallies.items()}
+
     def _labels_fit(self) -> bool:
-        count = sum(len(tally.codes) for tally in self._tallies.values())
-        return count * LABEL_BYTES <= self._budget.table_bytes
+        return sum(self._label_counts().values()) * LABEL_BYTES <= self._budget.table_bytes
 
     def _too_many_labels(self) -> ClcentroidError:
-        index = max(self._tallies, key=lambda index: len(self._tallies[index].codes))
-        name, count = self._whole_header.attributes[index].name, len(self._tallies[index].codes)
+        index, count = max(self._label_counts().items(), key=lambda item: item[1])
+        name = self._whole_header.attributes[index].name
         advice = "if it is an identifier, give --ignore"
+        if self.keys and index == self.keys.index:
+            advice = "give the times as dates or numbers"
         if index == self._class:
             word = name if name.isidentifier() and name not in ("first", "last") else index + 1
             advice = f"--numeric {word} (in Python, numeric=[{quoted(name)}]) makes it a regression"
@@ -221,7 +244,7 @@ class Spool:
         if self._table.is_inferred:
             warn_about_labels(whole, len(self), lambda i: tallies[i].present if i in tallies else 0)
         empty = {index for index, tally in tallies.items() if not tally.present}
-        self.header = without_ignored(with_empty_marked(whole, empty), self._table.options)
+        self.header = with_empty_marked(whole, empty).without(self._roles.ignored)
 
 
 class _ColumnTally:
@@ -264,6 +287,47 @@ class _ColumnTally:
         self.coded_runs, self.codes = self._runs, {}
 
 
+class _KeyTally(_ColumnTally):
+    """Groups or times as numbers that mean the same in every run."""
+
+    def __init__(self, key: KeyAttribute, header: Instances) -> None:
+        self.kind, self.index = key.kind, key.position(header)
+        super().__init__(header.attributes[self.index])
+        check_key_type(self.kind, self.attribute)
+
+    def add_run(self, run: Instances) -> Floats:
+        attribute, column = run.attributes[self.index], run.columns[self.index]
+        if self.kind == "time":
+            pair = as_labels(attribute, column) if attribute.type == "string" else None
+            return self.add(*pair or (attribute, column))
+        # A hash needs no list of the groups. Two that share one merely stay together.
+        texts = exact_texts(attribute, column, run.remainders.get(attribute.name))
+        distinct = texts.dictionary_encode()
+        hashes = [crc32(text.encode()) for text in distinct.dictionary.to_pylist()]
+        column = np.array([*hashes, np.nan]).take(distinct.indices.fill_null(-1).to_numpy())
+        return self.add(Attribute(attribute.name), column)
+
+    def of(self, column: Floats, before: int) -> RowKeys:
+        """From what `add_run` returned, once all runs are added."""
+        if self.kind == "group":
+            own = (1 << 32) + before + np.arange(len(column))
+            values = np.where(np.isnan(column), own, column).astype(np.intp)
+        else:
+            if self.attribute.is_nominal:
+                column = self._times.take(np.nan_to_num(column, nan=-1).astype(np.intp))
+            bits = np.abs(column).view(np.int64) >> 2  # they are in the order of the numbers
+            values = (1 << 61) + np.where(column < 0, -bits, bits)
+            values[np.isnan(column)] = UNKNOWN_TIME
+        return RowKeys(self.kind, self.attribute.name, values)
+
+    @cached_property
+    def _times(self) -> Floats:
+        """Of each label's code."""
+        times, used = np.full(len(self.codes) + 1, np.nan), np.flatnonzero(self.counts)
+        times[used] = in_time(list(compress(self.codes, self.counts)), self.attribute.name)
+        return times
+
+
 def _check_density(block: Instances) -> None:
     """The file holds zeros too, and a block of such rows would be too short to learn from."""
     width = block.num_attributes
@@ -293,7 +357,10 @@ def _runs(blocks: Iterable[Instances], most_bytes: int) -> Iterator[Instances]:
 
 
 class DiskBlocks(Sequence[Instances]):
-    """Tables with one header and equal sizes, read on demand. The first has every class."""
+    """Tables with one header and about one size, read on demand. The first has every class."""
+
+    _keys: RowKeys | None = None  # without values: those lie before the weights, bit for bit
+    _cuts: Ints | None = None  # with groups, runs × blocks + 1: where each block's share starts
 
     def __init__(
         self, runs: Iterable[Instances], header: Instances, file: RowFile, most_rows: int, seed: int
@@ -303,13 +370,19 @@ class DiskBlocks(Sequence[Instances]):
         starts, classes = [0], np.empty(0, np.int32)
         for number, run in enumerate(runs):
             order = np.random.default_rng([seed, 0, number]).permutation(len(run))
-            file.write(starts[-1], _rows_of(run.columns, run.weights)[order])
+            columns = list(run.columns)
+            if run.row_keys:
+                self._keys = run.row_keys[order[:0]]
+                columns.append(run.row_keys.values.view(np.float64))
+            file.write(starts[-1], _rows_of(columns, run.weights)[order])
             starts.append(starts[-1] + len(run))
             if header.class_attribute.is_nominal:
                 classes = np.union1d(classes, run.classes)
         self.rows, self._run_starts = starts[-1], np.array(starts)
         self._count = -(-self.rows // most_rows)
         self._numbers = range(self._count)
+        if self._keys and self._keys.kind == "group" and self._count > 1:
+            self._keep_groups_together()
         if len(classes):
             self._bring_forward(classes)
 
@@ -324,10 +397,34 @@ class DiskBlocks(Sequence[Instances]):
         number = self._numbers[index]
         rows = self._read(number)
         rows = rows[np.random.default_rng([self._seed, 1, number]).permutation(len(rows))]
-        return _table_of(rows, self.header)
+        block = _table_of(rows, self.header)
+        block.row_keys = self._keys and replace(self._keys, values=_keys_in(rows))
+        return block
+
+    def _keep_groups_together(self) -> None:
+        """Sorts each run by its groups' blocks. Large groups stay spread over all of them."""
+        spans = list(pairwise(self._run_starts.tolist()))
+        runs = (self._file.read([start], [end - start]) for start, end in spans)
+        sizes = np.zeros(_BUCKETS, np.intp)
+        for rows in runs:
+            np.add.at(sizes, _keys_in(rows) % _BUCKETS, 1)
+        is_large = sizes * LEAST_GROUPS * self._count > self.rows
+        order = np.random.default_rng([self._seed, 3]).permutation(_BUCKETS)
+        ends = (sizes * ~is_large)[order].cumsum()
+        owners = (ends * self._count // (ends[-1] + 1))[np.argsort(order)]
+        self._cuts = np.zeros((len(spans), self._count + 1), np.int32)
+        for cuts, (start, end) in zip(self._cuts, spans, strict=True):
+            rows = self._file.read([start], [end - start])
+            buckets = _keys_in(rows) % _BUCKETS
+            own = np.where(is_large[buckets], np.arange(start, end) % self._count, owners[buckets])
+            self._file.write(start, rows[np.argsort(own, kind="stable")])
+            cuts[1:] = np.bincount(own, minlength=self._count).cumsum()
 
     def _shares(self, number: int) -> tuple[Ints, Ints]:
         """Where a block's share of each run starts, and its size: as if rows were dealt in turn."""
+        if self._cuts is not None:
+            starts, ends = self._cuts[:, number : number + 2].T
+            return self._run_starts[:-1] + starts, ends - starts
         rounds, rest = np.divmod(self._run_starts, self._count)
         before = np.diff(rounds * number + np.minimum(rest, number))
         return self._run_starts[:-1] + before, np.diff(rounds + (rest > number))

@@ -32,7 +32,10 @@ class KeyAttribute(NamedTuple):
         wanted: str | int = self.attribute
         if isinstance(wanted, str) and wanted not in data.attribute_names():
             wanted = position_or_name(wanted)
-        return data.index_of(wanted)
+        if (index := data.index_of(wanted)) == data.class_index:
+            name = quoted(data.attributes[index].name)
+            raise ClcentroidError(f"the class {name} cannot be the {self.kind} too")
+        return index
 
 
 def key_attribute(group: str | int | None, time: str | int | None) -> KeyAttribute | None:
@@ -59,8 +62,6 @@ def keyed(data: Instances, key: KeyAttribute | None, whole: Instances | None = N
             return data
     source = data if whole is None else whole
     attribute = source.attributes[index := key.position(source)]
-    if index == source.class_index:
-        raise ClcentroidError(f"the class {quoted(attribute.name)} cannot be the {key.kind} too")
     if key.kind == "group":
         data = data.without([i for i, a in enumerate(data.attributes) if a.name == attribute.name])
     column = source.columns[index]
@@ -71,25 +72,34 @@ def keyed(data: Instances, key: KeyAttribute | None, whole: Instances | None = N
 
 
 def with_keys(data: Instances, kind: Kind, attribute: Attribute, column: Column) -> Instances:
-    name, gaps = quoted(attribute.name), is_missing(column)
-    if attribute.type == "relational":
-        raise ClcentroidError(f"{name} is relational, so it cannot be the {kind}")
-    if len(data) and gaps.all():
-        raise ClcentroidError(f"{data.source}: the {kind} {name} is missing in every row")
+    check_key_type(kind, attribute)
     values = _groups(attribute, column) if kind == "group" else _times(attribute, column)
     table = copy.copy(data)
     table.row_keys = RowKeys(kind, attribute.name, values)
-    if gaps.any():
-        log.warning(
-            f"{data.source}: the {kind} {name} is missing in {gaps.sum()} of {len(data)} rows; "
-            f"{_WITHOUT_KEY[kind]}",
-            extra={"topic": f"missing {kind} in {data.source}"},
-        )
-    if table.row_keys.count == 1:
-        raise ClcentroidError(
-            f"{data.source}: all rows have the same {kind} in {name}, so none can be held out"
-        )
+    check_keys(table.row_keys, int(is_missing(column).sum()), len(data), data.source)
     return table
+
+
+def check_key_type(kind: Kind, attribute: Attribute) -> None:
+    if attribute.type == "relational":
+        raise ClcentroidError(f"{quoted(attribute.name)} is relational, so it cannot be the {kind}")
+
+
+def check_keys(keys: RowKeys, missing: int, rows: int, source: str) -> None:
+    """`keys` may be a sample of the `rows`."""
+    kind, name = keys.kind, quoted(keys.name)
+    if missing == rows > 0:
+        raise ClcentroidError(f"{source}: the {kind} {name} is missing in every row")
+    if missing:
+        log.warning(
+            f"{source}: the {kind} {name} is missing in {missing} of {rows} rows; "
+            f"{_WITHOUT_KEY[kind]}",
+            extra={"topic": f"missing {kind} in {source}"},
+        )
+    if rows and keys.count <= 1:
+        raise ClcentroidError(
+            f"{source}: all rows have the same {kind} in {name}, so none can be held out"
+        )
 
 
 def _groups(attribute: Attribute, column: Column) -> Ints:
@@ -102,11 +112,11 @@ def _groups(attribute: Attribute, column: Column) -> Ints:
 def _times(attribute: Attribute, column: Column) -> Ints:
     if not attribute.is_numeric:
         texts, places = distinct_texts(attribute, column)
-        column = np.append(_in_time(texts, attribute.name), np.nan)[places]
+        column = np.append(in_time(texts, attribute.name), np.nan)[places]
     return np.where(np.isnan(column), UNKNOWN_TIME, np.unique(column, return_inverse=True)[1])
 
 
-def _in_time(texts: list[str], name: str) -> Column:
+def in_time(texts: list[str], name: str) -> Column:
     """Labels have a sure order only as numbers, as dates, or if spelled alike from the year on."""
     if None not in (numbers := list(map(to_number, texts))):
         # Doubles alone would merge long whole numbers.

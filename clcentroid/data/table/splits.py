@@ -13,6 +13,7 @@ from clcentroid.arrays import Floats, Ints, Mask
 Kind = Literal["group", "time"]
 
 UNKNOWN_TIME = -1
+LEAST_GROUPS = 20  # in a block of a large table, if it holds whole groups
 
 
 def shuffled_by_class(classes: Ints, seed: int) -> Ints:
@@ -42,7 +43,7 @@ class RowKeys:
 
     kind: Kind
     name: str  # of the attribute that they were taken from
-    values: Ints  # a group's number, or a time's rank
+    values: Ints  # from 0: a group's number, or a number that grows with the time
 
     def __getitem__(self, rows: Any) -> "RowKeys":
         return replace(self, values=self.values[rows])

@@ -8,7 +8,7 @@ from helpers import accuracy
 from models.cooperative.common import assert_usable, trained
 
 from clcentroid import ClcentroidError, Instances
-from clcentroid.models.cooperative.training import blocks, folds, hyperparameters, summarising
+from clcentroid.models.cooperative.training import blocks, folds, options, summarising
 from clcentroid.opencl.runtime.selection import open_device
 
 
@@ -16,7 +16,7 @@ from clcentroid.opencl.runtime.selection import open_device
 def now(monkeypatch):
     """A clock that moves only when the test moves it."""
     moment = SimpleNamespace(seconds=0)
-    monkeypatch.setattr(hyperparameters, "time", SimpleNamespace(monotonic=lambda: moment.seconds))
+    monkeypatch.setattr(options, "time", SimpleNamespace(monotonic=lambda: moment.seconds))
     return moment
 
 
@@ -71,7 +71,7 @@ def test_a_late_model_is_described_by_a_sample_with_every_class(now, random, mon
 @pytest.mark.parametrize(("limit", "count"), [(0, 3), (100, 3), (0.005, 12)])
 def test_blocks_are_cut_to_the_limit_and_lose_no_row(now, limit, count):
     data = Instances.from_arrays(np.arange(18_000.0)[:, None], np.arange(18_000) == 5999)
-    own, tables = hyperparameters.Clock(limit), [data[:6000], data[6000:12_000], data[12_000:]]
+    own, tables = options.Clock(limit), [data[:6000], data[6000:12_000], data[12_000:]]
     parts = list(blocks.ShuffledBlocks(tables, 1, own))
     assert (len(parts), own.was_cut_short) == (count, count > 3)
     assert set(parts[0].classes) == {0, 1}

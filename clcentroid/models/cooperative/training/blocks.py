@@ -12,7 +12,7 @@ from clcentroid.data.table.duplicates import fingerprints, without_copies
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import dense_columns
-from clcentroid.data.table.splits import RowKeys
+from clcentroid.data.table.splits import LEAST_GROUPS, RowKeys
 from clcentroid.models.cooperative.training.initialisation import Fold, drawn_batches
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Clock
@@ -20,7 +20,6 @@ from clcentroid.opencl.gradient.problem import Fit
 from clcentroid.scoring.model import locate
 
 _ROWS = (1000, 200_000)  # the least and the most to which a table is cut down
-_LEAST_GROUPS = 20  # in a block, if it holds whole groups
 _MOST_CELLS = 1 << 25
 _CELLS_PER_SECOND = 750_000  # of the time limit, so that encoding leaves time for training
 _RARE = 0.01  # of the rows
@@ -72,11 +71,7 @@ class ShuffledBlocks(Sequence[Instances]):
         block = self._table(table)[rows]
         if not self._shared:
             return block
-        own = block[~self._is_rare[self._strata(block)]]
-        block = concatenate([own, self._shared])
-        if own.row_keys and self._shared.row_keys:
-            keys = np.append(own.row_keys.values, self._shared.row_keys.values)
-            block.row_keys = replace(own.row_keys, values=keys)
+        block = _joined([block[~self._is_rare[self._strata(block)]], self._shared])
         return block[np.random.default_rng(self._seed).permutation(len(block))]
 
     def for_training(self) -> Sequence[Instances]:
@@ -112,7 +107,7 @@ class ShuffledBlocks(Sequence[Instances]):
         self._is_rare[order[np.sort(counts).cumsum() > _MOST_SHARED * len(self._parts[0])]] = False
         if np.dot(counts, self._is_rare):
             parts = [own[self._is_rare[self._strata(own)]] for own in map(self._table, numbers)]
-            rows = without_copies(concatenate(parts)) if self._count > 1 else parts[0]
+            rows = without_copies(_joined(parts)) if self._count > 1 else parts[0]
             self._shared = rows._with_rows(rows.columns, rows.weights / len(self))
 
     def _cut(self, rows: int) -> None:
@@ -132,10 +127,21 @@ class ShuffledBlocks(Sequence[Instances]):
 
         A few large groups stay spread, as each block must be like the whole table.
         """
-        if np.bincount(keys.values).max() * _LEAST_GROUPS * count <= len(order):
+        if np.unique_counts(keys.values).counts.max() * LEAST_GROUPS * count <= len(order):
             owners = keys.parts(count, np.zeros(len(order), np.intp), self._seed)
             owners[: len(self._firsts)] = 0
             self._parts = [order[owners == owner] for owner in range(count)]
+
+
+def _joined(tables: Sequence[Instances]) -> Instances:
+    """Near copies may have given only some of them `row_keys`. The others' rows stay single."""
+    joined = concatenate(tables)
+    if keys := [table.row_keys for table in tables if table.row_keys]:
+        values = np.arange(len(joined)) + max(own.values.max(initial=0) for own in keys) + 1
+        is_keyed = np.repeat([bool(table.row_keys) for table in tables], list(map(len, tables)))
+        values[is_keyed] = np.concatenate([own.values for own in keys])
+        joined.row_keys = replace(keys[0], values=values)
+    return joined
 
 
 class TrainingBlocks(NamedTuple):
