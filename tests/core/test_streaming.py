@@ -335,9 +335,10 @@ def visits(count, each, seed):
 
 
 @pytest.mark.parametrize("has_rare_class", [False, True])
-def test_cooperative_is_not_sure_of_new_groups(has_rare_class):
-    frame, new = visits(120, 50, 0), visits(500, 1, 1)[["x", "y"]]
-    frame.loc[(frame.who < 1) & has_rare_class, "ill"] = "gravely"
+def test_cooperative_is_not_sure_of_new_groups(monkeypatch, has_rare_class):
+    monkeypatch.setattr(Budget, "table_bytes", 120_000)
+    frame, new = visits(400, 15, 0), visits(500, 1, 1)[["x", "y"]]
+    frame.loc[(frame.who < 3) & has_rare_class, "ill"] = "gravely"
     plain, grouped = (
         clcentroid.create("cooperative", effort="fast", **options).build_from_file(
             stored(frame, "t.csv"), "1G", ignore="who"

@@ -63,8 +63,9 @@ def test_a_late_model_is_described_by_a_sample_with_every_class(now, random, mon
     weights = prototypes.weights[model.prototype_views() == 1]
     np.testing.assert_allclose(weights / (3000 / 101), (weights / (3000 / 101)).round())
     assert weights.sum() == pytest.approx(3000)
-    (mean,) = set(prototypes.values(0)[prototypes.classes == 2])
-    assert 5 * mean - 50 == pytest.approx(8, abs=4)  # of its row and four of the largest others
+    means = prototypes.values(0)[prototypes.classes == 2]
+    assert len(means) == len(set(model.prototype_views()))
+    assert 5 * means - 50 == pytest.approx(8, abs=4)  # of its row and four of the largest others
     assert_usable(model, data)
 
 

@@ -13,10 +13,12 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import dense_columns
 from clcentroid.data.table.splits import LEAST_GROUPS, RowKeys
+from clcentroid.models.cooperative.training.committee import Committee, held_out
+from clcentroid.models.cooperative.training.distillation import Student
 from clcentroid.models.cooperative.training.initialisation import Fold, drawn_batches
 from clcentroid.models.cooperative.training.losses import Targets
-from clcentroid.models.cooperative.training.options import Clock
-from clcentroid.opencl.gradient.problem import Fit
+from clcentroid.models.cooperative.training.options import Clock, Options
+from clcentroid.opencl.gradient.problem import Fit, Parameters
 from clcentroid.scoring.model import locate
 
 _ROWS = (1000, 200_000)  # the least and the most to which a table is cut down
@@ -25,6 +27,8 @@ _CELLS_PER_SECOND = 750_000  # of the time limit, so that encoding leaves time f
 _RARE = 0.01  # of the rows
 _MOST_SHARED = 0.25  # of a block, the most rare rows that are put into every block
 _ENOUGH_COMMON = (5000, 100)  # rows of the commonest class: in all, and for each other row
+_WAYS = (0, 0.25, 0.5, 0.75, 1)  # from the distilled student to the one trained on all blocks
+_TIME_SHARE = 0.9  # of the limit; the rest is for describing the model
 
 
 class ShuffledBlocks(Sequence[Instances]):
@@ -149,17 +153,50 @@ class TrainingBlocks(NamedTuple):
     targets_of: Callable[[Instances], Targets]
 
 
-def fits_by_block(fits: list[Fit], first: Fold, blocks: TrainingBlocks) -> Iterator[list[Fit]]:
-    """The fits on one block after another, for whole passes over the table.
+def trained_on_all(
+    student: Student, committee: Committee, blocks: TrainingBlocks, options: Options
+) -> tuple[Parameters, float]:
+    """The student's parameters after the true targets of all blocks, and an inverse temperature.
+
+    Those targets are noisy, and a pass cannot stop early. So a twin trains without the committee's
+    held-out rows, which then tell how much of the way from the start is worth going.
+    """
+    fold, rows, count = student.fold, held_out(committee.folds), len(blocks.tables)
+    leader, trust = next(iter(committee.factors)), sum(committee.factors.values())
+    steps = min(round(leader.steps * count**0.5), options.effort.most_steps)
+    # A committee that had to be tempered has learned noise, so its penalty was too weak.
+    recipe = replace(student.recipe, penalty=leader.recipe.penalty / min(trust, 1) ** 2 / count)
+    fit = fold.fit(recipe, steps, "full", student.parameters)
+    stages = _fits_by_block(fit, fold, rows, blocks)
+    end, twin = options.train(next(stages), _TIME_SHARE, later_blocks=stages)
+
+    def towards(goal: Parameters, way: float) -> Parameters:
+        return Parameters(*(a + way * (b - a) for a, b in zip(fit.start, goal, strict=True)))
+
+    trials = [replace(fit, start=towards(twin, way), held_out=rows) for way in _WAYS]
+    factors, losses = np.transpose([*map(fold.targets[rows].calibrated, options.scores(trials))])
+    best = losses.round(12).argmin()  # the last bits would break ties differently between machines
+    # By time, the other blocks have rows as new as these, so only the committee saw no future.
+    is_timed = committee.folds[-1] is committee.whole
+    most = trust if is_timed else np.inf
+    return towards(end, _WAYS[best]), float(min(factors[best], most))
+
+
+def _fits_by_block(
+    fit: Fit, first: Fold, held: Ints, blocks: TrainingBlocks
+) -> Iterator[list[Fit]]:
+    """The fit and its twin, which lacks block 0's `held` rows and their groups, on one block after
+    another, for whole passes over the table.
 
     Block 0 alone has set the knots and target codes, so the other rows cannot leak into these.
     Its own rows may come again in other blocks, and then keep the codes that other rows gave them.
     """
-    known, places = np.unique(fingerprints(blocks.tables[0]), return_index=True)
-    epoch = len(fits[0].rows.targets) / first.batch_size
-    wanted = np.mean([fit.steps for fit in fits]) / len(blocks.tables)
+    known, places = np.unique(fingerprints(data := blocks.tables[0]), return_index=True)
+    is_held = np.isin(np.arange(len(data)), held)
+    groups = data.row_keys[held].values if data.row_keys and data.row_keys.kind == "group" else []
+    epoch, wanted = len(data) / first.batch_size, fit.steps / len(blocks.tables)
     for turn in range(max(round(wanted / epoch), 1) * len(blocks.tables)):
-        rows, targets = first.encoding.rows, first.targets
+        rows, targets, is_hidden = first.encoding.rows, first.targets, is_held
         if number := turn % len(blocks.tables):
             data = blocks.tables[number]
             targets, found = (
@@ -171,8 +208,13 @@ def fits_by_block(fits: list[Fit], first: Fold, blocks: TrainingBlocks) -> Itera
             matches = np.searchsorted(known[:-1], prints)
             is_known = known[matches] == prints
             positions[is_known] = rows.positions[places[matches[is_known]]]
+            is_hidden = is_known & is_held[places[matches]]
+            is_hidden |= np.isin(data.row_keys.values, groups) if data.row_keys else False
             rows = replace(rows, positions=positions, entries=found.entries, targets=targets.taught)
         seed = child_seed(first.seed, f"block {turn}")
-        order = drawn_batches(targets.weights, 1, first.batch_size, seed)
+        others = targets.weights if is_hidden.all() else targets.weights * ~is_hidden
+        orders = (
+            drawn_batches(own, 1, first.batch_size, seed) for own in (targets.weights, others)
+        )
         steps = round((turn + 1) * epoch)
-        yield [replace(fit, rows=rows, order=order, steps=steps) for fit in fits]
+        yield [replace(fit, rows=rows, order=order, steps=steps) for order in orders]

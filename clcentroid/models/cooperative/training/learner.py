@@ -10,7 +10,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
 from clcentroid.inspection.shapes import Shapes
 from clcentroid.models.cooperative.predictor import Stage
-from clcentroid.models.cooperative.training.blocks import TrainingBlocks, fits_by_block
+from clcentroid.models.cooperative.training.blocks import TrainingBlocks, trained_on_all
 from clcentroid.models.cooperative.training.committee import (
     completed,
     held_out,
@@ -26,8 +26,6 @@ from clcentroid.models.cooperative.training.recipes import RESTRICTED, Recipe
 from clcentroid.models.cooperative.training.size_limit import within_size
 from clcentroid.scoring.model import Closeness, Sum
 from clcentroid.scoring.positions import Positions
-
-_TIME_SHARE = 0.9  # of the limit; the rest is for describing the model
 
 
 class Learned(NamedTuple):
@@ -64,14 +62,12 @@ def learned(data: Instances, targets: Targets, blocks: TrainingBlocks, options: 
 
     if limited := within_size(student.model(), data, targets, options, attempt):
         students = [student := limited]
+    factor = 1.0
     if len(blocks.tables) > 1:
         options.report("training on all rows")
-        steps = next(iter(committee.factors)).steps * len(blocks.tables) ** 0.5
-        fit = student.fold.fit(student.recipe, round(steps), "full", student.parameters)
-        stages = fits_by_block([fit], student.fold, blocks)
-        (student.parameters,) = options.train(next(stages), _TIME_SHARE, later_blocks=stages)
+        student.parameters, factor = trained_on_all(student, committee, blocks, options)
 
-    model, positions = student.model(), student.fold.encoding.positions
+    model, positions = student.model(factor), student.fold.encoding.positions
     rows, scores = held_out(committee.folds), committee.held_out_scores
     if student.gap > teacher.tolerance:  # it may be worse on its own rows than they are on new ones
         own = model.scores(positions[rows])
