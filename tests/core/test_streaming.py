@@ -19,6 +19,7 @@ from clcentroid.data.io import parquet, streaming, text
 from clcentroid.data.io import parquet as parquet_batches
 from clcentroid.data.io.streaming import Budget
 from clcentroid.data.table.joining import concatenate
+from clcentroid.models.cooperative.training import learner
 
 ROWS = 6000
 FORMATS = ["t.csv", "t.csv.gz", "t.arff", "t.parquet", "parts"]
@@ -334,20 +335,42 @@ def visits(count, each, seed):
     return frame.assign(ill=random.choice(["no", "yes"], count)[who])
 
 
-@pytest.mark.parametrize("has_rare_class", [False, True])
-def test_cooperative_is_not_sure_of_new_groups(monkeypatch, has_rare_class):
+@pytest.mark.parametrize("kind", ["group", "time"])
+@pytest.mark.parametrize("has_rare_class", [False, True])  # whose rows are in every block
+def test_held_out_rows_are_of_other_groups_or_later(monkeypatch, kind, has_rare_class):
+    committee = Mock(wraps=learner.trained_committee)
+    maker = Mock(wraps=learner.FoldMaker)
+    monkeypatch.setattr(learner, "trained_committee", committee)
+    monkeypatch.setattr(learner, "FoldMaker", maker)
+    frame = visits(400, 15, 0).assign(z=lambda rows: rows.who)
+    frame.loc[(frame.who % 150 == 0) & has_rare_class, "ill"] = "gravely"
+    model = clcentroid.create("cooperative", effort="fast", epochs=1, **{kind: "who"})
+    model.build_from_file(stored(frame, "t.csv"), "1G", class_attribute="ill")
+    who, (fold, *_) = maker.call_args.args[0].values("z"), committee.call_args.args[2]
+    assert not set(who[fold.training]) & set(who[fold.held_out])
+    assert (who[fold.training].max() < who[fold.held_out].min()) == (kind == "time")
+
+
+def test_cooperative_is_not_sure_of_new_groups(monkeypatch):
     monkeypatch.setattr(Budget, "table_bytes", 120_000)
-    frame, new = visits(400, 15, 0), visits(500, 1, 1)[["x", "y"]]
-    frame.loc[(frame.who < 3) & has_rare_class, "ill"] = "gravely"
-    plain, grouped = (
-        clcentroid.create("cooperative", effort="fast", **options).build_from_file(
-            stored(frame, "t.csv"), "1G", ignore="who"
-        )
-        for options in ({}, {"group": "who"})
-    )
-    assert min(stage.validation_error for stage in plain.history) < 0.35
-    assert min(stage.validation_error for stage in grouped.history) > 0.35
-    assert grouped.distributions_for_instances(new).max(axis=1).mean() < 0.62
+    name, new = stored(visits(400, 15, 0), "t.csv"), visits(500, 1, 1)[["x", "y"]]
+
+    def confidence(**options):
+        model = clcentroid.create("cooperative", effort="fast", **options)
+        model.build_from_file(name, "1G", ignore="who")
+        return model.distributions_for_instances(new).max(axis=1).mean()
+
+    assert confidence(group="who") < 0.65 < confidence()
+
+
+def test_noise_in_later_blocks_is_not_learned(monkeypatch, random):
+    monkeypatch.setattr(Budget, "table_bytes", 600_000)
+    frame = pd.DataFrame(random.normal(size=(4000, 100)).round(2)).add_prefix("x")
+    frame["class"] = random.choice(["a", "b"], len(frame))
+    model = clcentroid.create("cooperative", effort="fast")
+    model.build_from_file(stored(frame[:2000], "t.csv"), "1G")
+    shares = model.distributions_for_instances(frame[2000:])[:, 0]
+    assert -np.log(np.where(frame["class"][2000:] == "a", shares, 1 - shares)).mean() < 0.705
 
 
 def test_near_copies_and_a_rare_class_in_blocks():

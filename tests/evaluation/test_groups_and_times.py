@@ -6,7 +6,6 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from clcentroid.models.cooperative.training.hyperparameters import Clock
 from helpers import Majority
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,20 +16,22 @@ from clcentroid.data.table.groups import key_attribute, keyed
 from clcentroid.evaluation.experiments.runs import Split
 from clcentroid.evaluation.experiments.store import run_key
 from clcentroid.evaluation.folds import folds_of, split_of
-from clcentroid.models.cooperative.encoding import Granularity
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
 from clcentroid.models.cooperative.training.folds import FoldMaker
 from clcentroid.models.cooperative.training.losses import class_targets
+from clcentroid.models.cooperative.training.options import Clock, Options
+from clcentroid.models.cooperative.training.recipes import EFFORTS
 
 CLASS = Attribute("class", "nominal", ("no", "yes"))
 
 
-def patients(count, visits, seed=0):
+def patients(count, visits, seed=0, drift=0):
     """The class is a coin's toss for each patient, whom `x`, `y` and `ward` only identify."""
     random = np.random.default_rng(seed)
     who = random.permutation(np.repeat(np.arange(count), visits))
     x, y = random.normal(size=(2, count))[:, who]
     x += random.normal(0, 1e-3, len(who))  # or the visits would be copies of one row
+    y += drift * np.arange(len(who))  # without it, they are near copies
     wards = Attribute("ward", "nominal", tuple(f"w{seed}-{n}" for n in range(count)))
     attributes = [Attribute("patient", "string"), Attribute("x"), Attribute("y"), wards, CLASS]
     names = [f"p{seed}-{n}" for n in who]
@@ -125,7 +126,7 @@ def test_the_plain_estimate_is_optimistic_and_the_keyed_one_honest(method, data,
 
 
 def test_inner_validation_by_group_is_honest():
-    data, new = patients(100, 8), patients(300, 1, seed=1).select([1, 2, 3, 4])
+    data, new = patients(100, 8, drift=1e-6), patients(300, 1, seed=1).select([1, 2, 3, 4])
     plain, grouped = (
         clcentroid.create("cooperative", effort="fast", **options).build_classifier(data)
         for options in ({}, {"group": "patient"})
@@ -161,13 +162,12 @@ def test_the_final_fit_has_the_newest_rows():
 
 def test_target_codes_do_not_come_from_a_row_s_own_group():
     def inputs_of_ward(data):
-        targets, none = class_targets(data.classes, data.weights), np.empty(0, np.intp)
-        maker = FoldMaker(
-            data, targets, [data.index_of("ward")], none, 1, Clock(), {}, Granularity()
-        )
-        return len(maker.fold(none).encoding.inputs)
+        targets = class_targets(data.classes, data.weights)
+        options = Options(EFFORTS["fast"], "full", 1, 0, 10, Clock(), 1, None)
+        whole, _ = FoldMaker(data, targets, options, [data.index_of("ward")]).folds()
+        return len(whole.encoding.inputs)
 
-    data = patients(100, 8)
+    data = patients(50, 16, drift=1e-6)
     assert inputs_of_ward(data) > 1
     assert inputs_of_ward(by(data, group="patient")) == 1  # its labels, and no code
 

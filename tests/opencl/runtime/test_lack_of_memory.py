@@ -83,7 +83,7 @@ def test_the_blocks_are_halved(small_driver, data, caplog, stage, code):
     assert accuracy(model, data[:200]) > 0.95
 
 
-def test_models_that_train_together_take_turns_and_halve(small_driver, data, caplog):
+def test_each_of_many_models_halves_as_it_would_alone(small_driver, data, caplog):
     caplog.set_level("INFO", "clcentroid")
     small_driver("launch", "OUT_OF_RESOURCES")
     base = clcentroid.create("cooperative", **QUICK)

@@ -178,8 +178,7 @@ def trained_on_all(
     best = losses.round(12).argmin()  # the last bits would break ties differently between machines
     # By time, the other blocks have rows as new as these, so only the committee saw no future.
     is_timed = committee.folds[-1] is committee.whole
-    most = trust if is_timed else np.inf
-    return towards(end, _WAYS[best]), float(min(factors[best], most))
+    return towards(end, _WAYS[best]), float(min(factors[best], 1, trust if is_timed else 1))
 
 
 def _fits_by_block(
