@@ -363,14 +363,15 @@ def test_cooperative_is_not_sure_of_new_groups(monkeypatch):
     assert confidence(group="who") < 0.65 < confidence()
 
 
-def test_noise_in_later_blocks_is_not_learned(monkeypatch, random):
-    monkeypatch.setattr(Budget, "table_bytes", 600_000)
-    frame = pd.DataFrame(random.normal(size=(4000, 100)).round(2)).add_prefix("x")
-    frame["class"] = random.choice(["a", "b"], len(frame))
-    model = clcentroid.create("cooperative", effort="fast")
-    model.build_from_file(stored(frame[:2000], "t.csv"), "1G")
-    shares = model.distributions_for_instances(frame[2000:])[:, 0]
-    assert -np.log(np.where(frame["class"][2000:] == "a", shares, 1 - shares)).mean() < 0.705
+def test_noise_in_later_blocks_is_not_learned(monkeypatch):
+    monkeypatch.setattr(Budget, "table_bytes", 2_200_000)
+    random = np.random.default_rng(1)
+    points = random.normal(size=(7600, 200)).round(3)
+    is_yes = random.logistic(size=len(points)) < points[:, :150].sum(axis=1) / 10
+    frame = pd.DataFrame(points).add_prefix("x").assign(y=np.where(is_yes, "yes", "no"))
+    model = clcentroid.create("cooperative").build_from_file(stored(frame[:2600], "t.csv"), "1G")
+    shares = model.distributions_for_instances(frame[2600:])[:, 1]
+    assert -np.log(np.where(is_yes[2600:], shares, 1 - shares)).mean() < 0.67  # chance has 0.69
 
 
 def test_near_copies_and_a_rare_class_in_blocks():

@@ -185,7 +185,7 @@ class Spool:
                     codes = np.nan_to_num(rows[:, place], nan=MISSING_CODE).astype(np.intp)
                     rows[:, place] = tally.meanings.take(codes)
             run = _table_of(rows, header)
-            run.row_keys = self.keys and self.keys.of(rows[:, -2], start)
+            run.row_keys = self.keys.of(rows[:, -2], start) if self.keys else None
             yield start, run
 
     def _add(self, run: Instances) -> None:

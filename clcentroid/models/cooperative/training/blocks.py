@@ -192,7 +192,8 @@ def _fits_by_block(
     """
     known, places = np.unique(fingerprints(data := blocks.tables[0]), return_index=True)
     is_held = np.isin(np.arange(len(data)), held)
-    groups = data.row_keys[held].values if data.row_keys and data.row_keys.kind == "group" else []
+    keys = data.row_keys
+    groups = keys.values[held] if keys and keys.kind == "group" else held[:0]
     epoch, wanted = len(data) / first.batch_size, fit.steps / len(blocks.tables)
     for turn in range(max(round(wanted / epoch), 1) * len(blocks.tables)):
         rows, targets, is_hidden = first.encoding.rows, first.targets, is_held
