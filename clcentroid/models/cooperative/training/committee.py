@@ -172,7 +172,8 @@ def trained_committee(
             whole, folds = screened
             count = maker.racing_count(folds)
     # By time, every fold lacks the newest rows, which the model needs most.
-    first, later = folds[:count], [whole] if maker.is_timed else folds[count : options.effort.folds]
+    first = folds[:count]
+    later = [whole] if maker.is_timed else folds[count : count + options.effort.further_folds]
     members = validated(_recipes(whole, options), first, options)
     if options.effort.swarm_size:
         members += _proposed(min(members, key=lambda one: one.loss), first, options)

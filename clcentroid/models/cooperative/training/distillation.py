@@ -28,10 +28,8 @@ _SYNTHETIC_ROWS = (0.5, 40)  # the least and the most for each real one
 _MOST_CELLS = 1 << 23  # rows × inputs, or rows × classes
 _JUDGED_ROWS = 2000
 _BATCH = 256
-_LEAST_STEPS, _LEAST_GAIN = (
-    150,
-    0.1,
-)  # a smaller share of the gap between two checkpoints is no gain
+_LEAST_STEPS = 150
+_LEAST_GAIN = 0.1  # a smaller share of the gap between two checkpoints is no gain
 _SHAPE_ROWS, _SHAPE_CELLS = (300, 3000), 200_000
 _LARGEST_HALF = 6e4  # that half precision holds
 _TIME_SHARE = 0.9  # of the limit; the rest is for describing the model
@@ -187,9 +185,8 @@ class Teacher:
         leader, is_own = next(iter(committee.factors)), fold is committee.whole
         gain = 1 if self._targets.loss == "log" else NUMBER_GAIN
         wanted = [fold.sized(replace(one, gain=one.gain * gain)) for one in options.effort.students]
-        like_leader = replace(
-            leader.recipe, penalty=SHAPES.penalty, input_dropout=0, view_dropout=0
-        )
+        free = {name: getattr(wanted[-1], name) for name in ("penalty", "input_dropout")}
+        like_leader = replace(leader.recipe, view_dropout=0, **free)
         wanted += [like_leader] * (like_leader.size > wanted[0].size)
         wanted = wanted if options.max_centroids else [fold.sized(SHAPES)]
         students = {}

@@ -29,7 +29,7 @@ from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.screening import Screen
 
 _FOLDS = 5
-_MOST_HELD_OUT = 20_000  # rows of one fold
+_HELD_OUT = (5000, 20_000)  # rows of one fold: enough, unless that is under a tenth, and the most
 _ENOUGH_CELLS = 2e6  # rows × inputs of the folds that all recipes train on
 _SMALL_CLASS = 0.02  # of the mean class; with a smaller one, more rows are held out
 _MANY_ATTRIBUTES = 25  # from here on, screening them is tried
@@ -88,7 +88,7 @@ class FoldMaker:
         first = self._screen.selected(folds[0].training, with_pairs)
         if 2 * len(first) > len(self._columns) or len(first) > self._most_columns:
             return None
-        folds = folds[: max(self._options.effort.folds, self.racing_count(folds))]
+        folds = folds[: self.racing_count(folds) + self._options.effort.further_folds]
         chosen = [first, *(self._screen.selected(fold.training, with_pairs) for fold in folds[1:])]
         whole, own = self._encoded([fold.held_out for fold in folds], chosen)
         return None if whole.encoding.is_empty else (whole, own)
@@ -133,7 +133,8 @@ class FoldMaker:
         """With too few rows to hold any out, a model is judged on its own."""
         classes, seed = self._targets.classes, child_seed(self._options.seed, "folds")
         is_timed = self.is_timed
-        cuts = max(count * (1 + is_timed), 2, len(classes) // _MOST_HELD_OUT)
+        cuts = max(count * (1 + is_timed), min(len(classes) // _HELD_OUT[0], 2 * _FOLDS))
+        cuts = max(cuts, 2, len(classes) // _HELD_OUT[1])
         if not self._keys:
             owners = stratified_folds(classes, cuts, seed)
             owners[np.bincount(classes)[classes] == 1] = -1  # a class's only row is never held out
@@ -146,7 +147,7 @@ class FoldMaker:
                 for one in range(last, last // 2 if is_timed else -1, -1)
             ]
             parts = [
-                own[np.isin(classes[own], classes[self._keys.may_train_for(own)])][:_MOST_HELD_OUT]
+                own[np.isin(classes[own], classes[self._keys.may_train_for(own)])][: _HELD_OUT[1]]
                 for own in parts
             ]
         return [part for part in parts if len(part)][:count] or [np.arange(len(classes))]

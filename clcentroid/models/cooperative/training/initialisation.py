@@ -37,8 +37,8 @@ class Fold:
         return max(len(self.training) / self.batch_size, _LEAST_EPOCH)
 
     def sized(self, recipe: Recipe) -> Recipe:
-        rows = self.encoding.rows
-        recipe = recipe.sized(len(self.targets.prior), len(rows.targets), len(rows.starts) - 1)
+        targets, inputs = self.targets, max(len(self.encoding.inputs), 1)
+        recipe = recipe.sized(len(targets.prior), len(targets.values), inputs)
         return replace(recipe, is_additive=True) if self._is_monotone else recipe
 
     def without_hidden(self, parameters: Parameters) -> Parameters:

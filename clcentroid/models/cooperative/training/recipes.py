@@ -49,7 +49,7 @@ class Recipe:
             classes, rows // _ROWS_PER_PROTOTYPE * self.views
         )
         if not self.is_restrained:
-            return recipe
+            return replace(recipe, input_dropout=max(self.input_dropout, least_dropout(inputs)))
         redundancy = min(max(0.1 * math.log(inputs / 3), 0.15), 0.5)
         scarcity = min(max(math.log10(4000 / rows), 0), 1)
         dropout = round(max(redundancy, 0.3 * scarcity), 2)
@@ -62,6 +62,11 @@ class Recipe:
         return replace(
             self, views=views, prototypes=count, view_dropout=self.view_dropout * (views > 1)
         )
+
+
+def least_dropout(inputs: int) -> float:
+    """On hundreds of inputs, such as pixels, any model would otherwise learn its rows by heart."""
+    return round(min(max(0.25 * math.log(inputs / 128), 0), 0.5), 2)
 
 
 def _lvq(name: str, prototypes: int, **changes: bool) -> Recipe:
@@ -78,7 +83,9 @@ _ADDITIVE = Recipe("additive",   1,    1,   4,  0.7,  0.3,  6.0,  0.1)
 _SEVEN    = Recipe("seven",      7,    8,   4,  0.7,  1.5,  1.5,  1.0,  0.3)
 _FIFTEEN  = Recipe("fifteen",   15,    4,   4,  0.7,  1.5,  0.7,  0.7,  0.3, 0.05)
 _QUICK    = Recipe("quick",      3,   12,   4,  0.7,  1.5,  1.5,  1.0,  0.1)
-_DENSE    = Recipe("dense",      3,   32,   8,  1.5,  1.0,  0.3,  1.0,  0.3)
+_WIDE     = Recipe("wide",      15,    2,   8,  1.0,  1.5,  0.3,  0.8,  0.2, 0.05, rate=2.0)
+_HOT      = Recipe("hot",        7,    8,   8,  1.2,  1.5,  0.3,  1.0,  0.15, rate=2.5)
+_THINNED  = Recipe("thinned",    7,    4,   8,  1.0,  1.0,  0.3,  1.0,  0.2, 0.2, rate=2.0)
 # A number's scores are no logits, and every wobble in them is an error.
 _CURVES   = Recipe("curves",     1,    1,   4,  0.7,  1.5,  1.5,  1.0)
 _FEW      = Recipe("few",        3,    2,   4,  0.7,  1.5,  1.5,  0.4)
@@ -86,13 +93,16 @@ _SMOOTH   = Recipe("smooth",     3,    8,  32,  1.2,  0.6,  0.3,  0.4,  on_axes=
 _LOCAL    = Recipe("local",      3,   32,   8,  1.5,  1.0,  0.3,  0.4)
 _BENT     = Recipe("bent",       7,    8,   4,  0.7,  4.0,  0.5,  0.4,  0.05)
 _BRIEF    = Recipe("brief",      3,   12,   4,  0.7,  1.5,  0.7,  0.4,  0.015)
+_CROWDED  = Recipe("crowded",    3,   64,   8,  2.5,  1.5,  0.1,  0.4,  0.05, rate=1.5)
+_KINKED   = Recipe("kinked",    15,    8,   4,  1.2,  3.0,  0.2,  0.3,  0.05, rate=1.5)
 # Most of what words tell simply adds up.
 _WORDS    = Recipe("words",      1,    1,   4,  0.7,  1.5,  1.5,  1.0,  0.0, 0.5, rate=0.3)
 _LINEAR   = Recipe("linear",     1,    1,   4,  0.7,  1.5,  5.0,  0.1,  0.0, 0.0, rate=0.5)
 _PHRASES  = Recipe("phrases",    3,    2,   4,  0.7,  1.5,  1.5,  1.0,  0.3, 0.3, rate=0.3)
-# Students learn from targets without noise, so they need next to no penalty.
+# Students learn from targets without noise, so they need next to no penalty. The smallest has
+# some, or it would share out an interaction among its attributes at random.
 SHAPES    = Recipe("shapes",     1,    1,   4,  0.7,  1.5,  0.01, 0.0)
-_TINY     = Recipe("tiny",       1,    1,  12,  0.7,  1.5,  0.01, 0.5)
+_TINY     = Recipe("tiny",       1,    1,  12,  0.7,  1.5,  0.5,  0.5,  0.0, 0.02)
 _SMALL    = Recipe("small",      3,    2,   8,  0.7,  1.5,  0.01, 1.0)
 _LARGE    = Recipe("large",      7,    8,   8,  1.2,  1.5,  0.01, 0.5)
 _HUGE     = Recipe("huge",      15,   16,   8,  1.2,  1.5,  0.01, 0.5)
@@ -115,7 +125,7 @@ class Effort(NamedTuple):
     sparse: list[Recipe]
     students: list[Recipe]  # the smallest first
     held_out_rows: int  # all recipes train on so many folds as hold these out
-    folds: int  # and those that get a weight on so many
+    further_folds: int  # and those that get a weight on so many more, up to five in all
     most_steps: int  # of a member, unless that makes fewer than three passes
     student_rows: int  # real and synthetic
     student_steps: int
@@ -131,11 +141,11 @@ EFFORTS = {
         _SPARSE[:2],
         [_SMALL],
         held_out_rows=1000,
-        folds=2,
-        most_steps=577,
+        further_folds=1,
+        most_steps=865,
         student_rows=6000,
         student_steps=384,
-        tolerance=0.02,
+        tolerance=0.01,
         sampling=0.25,
     ),
     "normal": Effort(
@@ -144,25 +154,19 @@ EFFORTS = {
         _SPARSE,
         [_TINY, _SMALL, _LARGE],
         held_out_rows=5000,
-        folds=5,
+        further_folds=2,
         most_steps=4000,
         student_rows=32_000,
         student_steps=2919,
         tolerance=0.005,
     ),
     "best": Effort(
-        [*_CLASSES, _DENSE, _lvq("most", 128), _CURVES],
-        [
-            *_NUMBERS,
-            _MANY,
-            _lvq("plain", 1),
-            _ADDITIVE,
-            replace(_FIFTEEN, gain=0.3, view_dropout=0.05, input_dropout=0.0),
-        ],
+        [*_CLASSES, _WIDE, _HOT, _THINNED, _lvq("most", 128)],
+        [*_NUMBERS, _CROWDED, _KINKED, _MANY, _ADDITIVE],
         _SPARSE,
         [_SMALL, _HUGE],
         held_out_rows=16_000,
-        folds=5,
+        further_folds=4,
         most_steps=8000,
         student_rows=128_000,
         student_steps=9853,
