@@ -22,7 +22,7 @@ def fine_tuned(
     """And the rows' scores, out of fold. The weights count rows. Those in fold -1 stand for the
     earlier rows, and hold the model to its answers.
     """
-    from scipy.optimize import minimize
+    from scipy.optimize import fmin_l_bfgs_b
     from scipy.sparse import block_diag, eye_array
 
     blocks = []
@@ -64,8 +64,8 @@ def fine_tuned(
         return np.sum(weights @ losses) + np.sum(own**2) / 2, gradient.ravel()
 
     def correction(weights: Floats) -> Floats:
-        start, limits = np.zeros(len(scales) * len(outputs)), {"maxiter": 20, "ftol": 1e-13}
-        found = minimize(loss, start, (weights,), "L-BFGS-B", jac=True, options=limits).x
+        start = np.zeros(len(scales) * len(outputs))
+        found = fmin_l_bfgs_b(loss, start, args=(weights,), factr=500, maxiter=20)[0]
         return np.asarray(basis @ (scales * found.reshape(len(scales), -1)) @ outputs)
 
     lines = correction(weights)
