@@ -328,6 +328,7 @@ class Classifier(Configurable):
 
         All have the same header and about the same size. Each is a random sample of the rows with
         a known class and a weight above 0, in random order, and the first has every class.
+        With the option `group`, it is a sample of the groups.
         """
         raise NotImplementedError
 

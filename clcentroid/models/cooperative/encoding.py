@@ -127,6 +127,7 @@ class TargetCode(NamedTuple):
 
     def evidence(self, folds: Ints) -> float:
         """The standard errors by which it predicts the signal."""
+        assert self.signal is not None
         agreement = self.values(np.arange(len(folds)), folds)[1] * self.signal * self.weights
         # Each pair of rows in a group counts twice in the sum, hence the 2.
         return float(agreement.sum() / (np.sqrt(2 * (agreement**2).sum()) or 1))

@@ -30,7 +30,7 @@ from clcentroid.models.cooperative.training.screening import Screen
 
 _FOLDS = 5
 _HELD_OUT = (5000, 20_000)  # rows of one fold: enough, unless that is under a tenth, and the most
-_ENOUGH_CELLS = 2e6  # rows × inputs of the folds that all recipes train on
+_ENOUGH_CELLS = 2_000_000  # rows × inputs of the folds that all recipes train on
 _SMALL_CLASS = 0.02  # of the mean class; with a smaller one, more rows are held out
 _MANY_ATTRIBUTES = 25  # from here on, screening them is tried
 _ATTRIBUTES = (100, 2000)  # the least and the most to which those that are not sparse are cut down
@@ -100,7 +100,7 @@ class FoldMaker:
             round(_SMALL_CLASS * sizes.mean() / sizes.min()), 1
         )
         by_rows = np.searchsorted(np.cumsum([len(fold.held_out) for fold in folds]), wanted)
-        return 1 + int(min(by_rows, _ENOUGH_CELLS // (folds[0].encoding.rows.positions.size + 1)))
+        return 1 + min(int(by_rows), _ENOUGH_CELLS // (folds[0].encoding.rows.positions.size + 1))
 
     def _encoded(self, parts: Sequence[Ints], chosen: Sequence[Ints] | None) -> Folds:
         """Each fold may have `chosen` columns, and is then blind to those of the others."""
@@ -135,6 +135,7 @@ class FoldMaker:
         is_timed = self.is_timed
         cuts = max(count * (1 + is_timed), min(len(classes) // _HELD_OUT[0], 2 * _FOLDS))
         cuts = max(cuts, 2, len(classes) // _HELD_OUT[1])
+        parts: list[Ints]
         if not self._keys:
             owners = stratified_folds(classes, cuts, seed)
             owners[np.bincount(classes)[classes] == 1] = -1  # a class's only row is never held out
