@@ -127,7 +127,8 @@ def test_a_small_segment_shows_nobodys_number_but_all_rows_are_told_exactly():
         [*data.columns[:-1], data.classes + np.random.default_rng(0).random(len(data))],
         -1,
     )
-    model = clcentroid.create("cooperative").build_classifier(data)
+    data = data[:40]  # among a dozen prototypes, some then have few rows
+    model = clcentroid.create("cooperative", effort="best", epochs=5).build_classifier(data)
     prototypes = model.prototypes()
     small = prototypes[prototypes.weights < 5]
     assert len(small)

@@ -6,7 +6,7 @@ from helpers import PENGUINS, TINY, Majority, accuracy, cells, file_bytes, loade
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
-from clcentroid.core.parallel import task_runner
+from clcentroid.core.parallel.jobs import task_runner
 from clcentroid.core.parallel.runner import Task
 from clcentroid.models.psbml.evolution import Grid, neighbours
 from clcentroid.opencl.pso.swarm import Swarms

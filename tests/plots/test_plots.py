@@ -172,10 +172,13 @@ def test_results_show_the_evaluation_s_numbers(penguins):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("stepwise", {"overstep": 3}), ("cooperative", {"epochs": 2}), ("psbml", {"epochs": 3})],
+    [("stepwise", {"overstep": 3}), ("cooperative", {}), ("psbml", {"epochs": 3})],
 )
 def test_history_is_saved_and_drawn(name, options):
-    model = trained(name, clcentroid.load_example("xor"), **options)
+    points = np.random.default_rng(0).random((1500, 2))
+    board = clcentroid.Instances.from_arrays(points, (points * 4).astype(int).sum(axis=1) % 2)
+    data = board if name == "cooperative" else clcentroid.load_example("xor")
+    model = trained(name, data, **options)
     model.save("m.model")
     loaded = clcentroid.load_model("m.model")
     assert loaded.history == model.history

@@ -47,8 +47,9 @@ def converted(state: State, header: Instances) -> Predictor:
         float(state.values["power"]), state.positive("bend"), state.positive("temperature")
     )
     biases: Floats = np.full(len(labels), -_LEAST_DISTANCE)
+    priors = state.numbers("priors", len(labels))
     if not inputs:
-        link, biases = Shares(), state.numbers("priors", len(labels))
+        link, biases = Shares(), priors
     view = Nearest(centroids.astype(np.float64) @ mapping, classes)
     description = Description(header, Sum(inputs, np.vstack(lines), [view], biases), link, labels)
     relevance = np.zeros(header.num_attributes)

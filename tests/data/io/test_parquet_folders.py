@@ -92,7 +92,7 @@ def test_unlike_parts_give_the_same_blocks_on_disk_as_in_memory():
         part(f"year={year}/0.parquet", **columns | ({"note": ["p", "q"] * 10_000} if year else {}))
     written("", "t/_SUCCESS")
     options, small = LoadOptions("k"), Budget(OWN_BYTES + 2**22)
-    with opened("t", options, whole=False) as table, closing(Spool(table, small)) as spool:
+    with opened("t", options, whole=False) as table, closing(Spool(table, small, None)) as spool:
         spool.fill(lambda rows: None)
         spooled = concatenate([run for _, run in spool.runs()])
     whole = clcentroid.load("t", "k")

@@ -139,4 +139,5 @@ def test_rare_labels_do_not_give_their_class_away(random):
     labels = [f"t{number}" for number in range(400)]
     attributes = [Attribute(f"x{number}", "nominal", labels) for number in range(12)]
     columns = [*random.integers(0, 400, (12, 3000)), np.arange(3000) % 2]
+    columns[0] %= 2  # without one that is common, the model would be a constant
     assert_at_chance([Instances([*attributes, Attribute("c", "nominal", "ab")], columns)], 1000)

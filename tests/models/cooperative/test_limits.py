@@ -58,7 +58,7 @@ def test_a_late_model_is_described_by_a_sample_with_every_class(now, random, mon
     monkeypatch.setattr(summarising, "_LEAST_CELLS", 1)
     points = np.append(random.normal(size=2999), 50)[:, None]
     data = Instances.from_arrays(points, np.digitize(points[:, 0], [0, 40]))
-    model = trained(data, effort="fast", time_limit=1)
+    model = trained(data, effort="fast", time_limit=1, max_centroids=3)
     prototypes = model.prototypes()
     weights = prototypes.weights[model.prototype_views() == 1]
     np.testing.assert_allclose(weights / (3000 / 101), (weights / (3000 / 101)).round())

@@ -16,7 +16,6 @@ from models.cooperative.common import (
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
-from clcentroid.models.cooperative.training import hyperparameters
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +111,7 @@ def test_costs_from_a_file_are_kept_in_the_model(cli):
 @pytest.mark.parametrize("effort", ["normal", "best"])
 def test_the_time_limit_keeps_the_best_so_far(monkeypatch, caplog, random, effort):
     ticks = SimpleNamespace(monotonic=itertools.count().__next__)  # a second for each look at it
-    monkeypatch.setattr(hyperparameters, "time", ticks)
+    monkeypatch.setattr("clcentroid.models.cooperative.training.options.time", ticks)
     data = chessboard(random, 600)
     cut, later = (trained(data, effort=effort, time_limit=limit) for limit in (0.5, 45))
     assert "time limit" in caplog.text

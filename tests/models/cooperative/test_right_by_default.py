@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from clcentroid.models.cooperative.training.hyperparameters import Clock
 from sklearn.metrics import roc_auc_score
 
 import clcentroid
 from clcentroid import Instances
 from clcentroid.models.cooperative.training import blocks
+from clcentroid.models.cooperative.training.options import Clock
 from clcentroid.sklearn import CooperativeClassifier, CooperativeRegressor
 
 

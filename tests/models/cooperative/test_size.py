@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from clcentroid.models.cooperative.training.hyperparameters import EFFORTS, several_views
 from helpers import accuracy
 from models.cooperative.common import chessboard, chosen_stage, size, trained
 
 from clcentroid import Instances
 from clcentroid.models.cooperative.training.losses import class_targets
+from clcentroid.models.cooperative.training.recipes import EFFORTS, Recipe
 from clcentroid.models.cooperative.training.summarising import needed_prototypes
 from clcentroid.scoring import Closeness, Curve, Sum
 from clcentroid.scoring.positions import Positions
@@ -32,11 +32,11 @@ def test_easy_data_gets_one_per_class(random, iris):
 
 
 def test_it_grows_as_far_as_the_data_ask(random):
-    centres, clusters = random.normal(size=(60, 4)), random.integers(0, 60, 3000)
-    data = Instances.from_arrays(random.normal(centres[clusters], 0.15), clusters % 2)
-    model = trained(data[:1500])
+    centres, clusters = random.normal(size=(120, 4)), random.integers(0, 120, 6000)
+    data = Instances.from_arrays(random.normal(centres[clusters], 0.12), clusters % 2)
+    model = trained(data[:3000])
     assert size(model) > 20
-    assert accuracy(model, data[1500:]) > 0.95
+    assert accuracy(model, data[3000:]) > 0.95
 
     sizes = [stage.centroids for stage in model.history]
     assert sizes == sorted(set(sizes))
@@ -45,7 +45,8 @@ def test_it_grows_as_far_as_the_data_ask(random):
 
 
 def test_prototypes_that_attract_no_row_are_dropped(random, monkeypatch):
-    oversized = EFFORTS["fast"]._replace(candidates=lambda task: [several_views(7, 16)])
+    large = [Recipe("large", 7, 8, 4, spread=0.7, bending=1.5, penalty=1.5, gain=1.0)]
+    oversized = EFFORTS["fast"]._replace(classes=large, students=large)
     monkeypatch.setitem(EFFORTS, "fast", oversized)
     data = chessboard(random, 1600)
     model = trained(data[:800], effort="fast")

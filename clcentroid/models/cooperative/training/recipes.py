@@ -139,7 +139,7 @@ EFFORTS = {
         [_PLAIN, _QUICK, _ADDITIVE],
         [_lvq("plain", 1), _BRIEF],
         _SPARSE[:2],
-        [_SMALL],
+        [_TINY, _SMALL],
         held_out_rows=1000,
         further_folds=1,
         most_steps=865,
