@@ -13,7 +13,7 @@ from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.recipes import Recipe
 from clcentroid.models.cooperative.training.swarms import search_recipes, with_placed_prototypes
-from clcentroid.opencl.gradient.problem import Checkpoint, Fit, Parameters, Rows
+from clcentroid.opencl.gradient.problem import ABSENT, Checkpoint, Fit, Parameters, Rows
 
 _SETTLED = 300  # steps, after which one checkpoint without gain ends a fit; before, it takes two
 _LEAST_STEPS = 100  # the loss may stand still at first
@@ -149,13 +149,24 @@ class Committee(NamedTuple):
     def start(self, member: Member, fold: int) -> Parameters:
         return self.folds[fold].without_hidden(member.parameters[fold])
 
-    def additive_term(self) -> Floats:
-        """Slots × classes: the part of its scores that its members add up directly."""
-        classes = len(self.held_out_scores)
-        total = np.zeros((self.whole.encoding.rows.starts[-1], classes))
+    def additive_term(self, options: Options) -> Floats:
+        """Slots × classes: the part of its scores that its members add up directly. A sparse
+        attribute gets all that it does alone, as too few rows show it for a student to learn that.
+        """
+        rows, classes = self.whole.encoding.rows, len(self.held_out_scores)
+        total = np.zeros((rows.starts[-1], classes))
         for member, factor in self.factors.items():
             for number in range(len(self.folds) * member.recipe.is_additive):
                 total += factor / len(self.folds) * self.start(member, number).table[:, -classes:]
+        if rows.entries is not None:
+            from scipy.sparse import eye_array
+
+            count = rows.entries.shape[1]
+            entries = eye_array(count + 1, count, dtype=rows.entries.dtype, format="csr")
+            positions = np.full((count + 1, rows.positions.shape[1]), ABSENT, np.float32)
+            alone = replace(rows, positions=positions, entries=entries, targets=np.zeros(count + 1))
+            scores = self.scores(alone, options).mean(axis=0).T
+            total[-count:] = scores[:-1] - scores[-1]
         return total
 
 

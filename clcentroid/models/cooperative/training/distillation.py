@@ -18,7 +18,12 @@ from clcentroid.models.cooperative.training.committee import Committee, held_out
 from clcentroid.models.cooperative.training.initialisation import Fold, drawn_batches
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
-from clcentroid.models.cooperative.training.recipes import NUMBER_GAIN, SHAPES, Recipe
+from clcentroid.models.cooperative.training.recipes import (
+    NUMBER_GAIN,
+    SHAPES,
+    Recipe,
+    least_dropout,
+)
 from clcentroid.opencl.gradient.problem import Checkpoint, Parameters, Rows
 from clcentroid.scoring.model import Closeness, Sum, locate
 from clcentroid.scoring.positions import Positions
@@ -28,6 +33,7 @@ _SYNTHETIC_ROWS = (0.5, 40)  # the least and the most for each real one
 _MOST_CELLS = 1 << 23  # rows × inputs, or rows × classes
 _JUDGED_ROWS = 2000
 _BATCH = 256
+_SPARSE_RATE = 0.05  # of the usual: their lines start right, and steps would mostly add noise
 _LEAST_STEPS = 150
 _LEAST_GAIN = 0.1  # a smaller share of the gap between two checkpoints is no gain
 _SHAPE_ROWS, _SHAPE_CELLS = (300, 3000), 200_000
@@ -130,6 +136,7 @@ class Teacher:
         is_refitted = committee.folds[-1] is whole
         self._scores = by_fold[-1] if is_refitted else by_fold.mean(axis=0)
         self._by_fold = by_fold[: len(by_fold) - is_refitted]
+        self._additive_term = committee.additive_term(options)
         self._error = targets[rows].error(committee.held_out_scores)
         loss = float(targets[rows].losses(committee.held_out_scores).sum())
         self._loss = loss**2 if targets.loss == "absolute" else loss
@@ -187,6 +194,8 @@ class Teacher:
         wanted = [fold.sized(replace(one, gain=one.gain * gain)) for one in options.effort.students]
         free = {name: getattr(wanted[-1], name) for name in ("penalty", "input_dropout")}
         like_leader = replace(leader.recipe, view_dropout=0, **free)
+        if least_dropout(len(fold.encoding.inputs)):  # large new ones would fit only their rows
+            del wanted[1:]
         wanted += [like_leader] * (like_leader.size > wanted[0].size)
         wanted = wanted if options.max_centroids else [fold.sized(SHAPES)]
         students = {}
@@ -194,7 +203,7 @@ class Teacher:
             if is_own and recipe == like_leader:
                 start = committee.start(leader, len(committee.folds) - 1)
             elif (start := fold.start(recipe)) and is_own and recipe.is_additive:
-                start.table[:, -classes:] = committee.additive_term()
+                start.table[:, -classes:] = self._additive_term
             students[recipe.size, recipe.views, recipe.rank, recipe.on_axes] = Student(
                 recipe, fold, start
             )
@@ -223,6 +232,9 @@ class Teacher:
         loss = "squared" if targets.loss == "absolute" else targets.loss  # the medians are known
         plain = (one.fold.fit(one.recipe, steps, "full", one.parameters) for one in students)
         fits = [replace(fit, rows=rows, loss=loss, order=order, held_out=judged) for fit in plain]
+        if rows.entries is not None:
+            slow = (fit.rates._replace(label=_SPARSE_RATE * fit.rates.label) for fit in fits)
+            fits = [replace(fit, rates=rates) for fit, rates in zip(fits, slow, strict=True)]
         options.train(fits, _TIME_SHARE, monitor)
 
     def _error_of(self, truth: Floats, scores: Floats, gap: float) -> float:

@@ -66,7 +66,7 @@ class Recipe:
 
 def least_dropout(inputs: int) -> float:
     """On hundreds of inputs, such as pixels, any model would otherwise learn its rows by heart."""
-    return round(min(max(0.25 * math.log(inputs / 128), 0), 0.5), 2)
+    return round(min(max(0.25 * math.log(max(inputs, 1) / 128), 0), 0.5), 2)
 
 
 def _lvq(name: str, prototypes: int, **changes: bool) -> Recipe:
