@@ -158,7 +158,7 @@ EFFORTS = {
         most_steps=4000,
         student_rows=32_000,
         student_steps=2919,
-        tolerance=0.005,
+        tolerance=0.003,
     ),
     "best": Effort(
         [*_CLASSES, _WIDE, _HOT, _THINNED, _lvq("most", 128)],
