@@ -1,6 +1,7 @@
 """Copies of rows, totals and very rare classes, under the default settings."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -134,3 +135,27 @@ def test_an_ordinary_table_is_trained_on_whole(kind):
     x, classes, costs, _ = noisy(8001)
     data = Instances.from_arrays(x, classes if kind == "classes" else costs + x[:, 0])
     assert list(map(len, blocks.ShuffledBlocks([data], 1, Clock()).for_training())) == [8001]
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "day"}], ids=str)
+def test_copies_that_differ_in_a_day_do_not_narrow_the_intervals(options):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2300, 5))
+    y, twice = x[:, 0] - x[:, 1] + random.normal(size=2300), np.tile(np.arange(300), 2)
+    table = pd.DataFrame(x, columns=list("abcde"))
+    model = CooperativeRegressor(**options)
+    model.fit(table.iloc[twice].assign(day=np.arange(600) // 3), y[twice])
+    new = table[300:].assign(day=np.arange(2000) % 200)
+    lower, upper = model.predict_interval(new, 0.9).T
+    assert model.score(new, y[300:]) > 0.55
+    assert np.mean((lower <= y[300:]) & (y[300:] <= upper)) > 0.84
+
+
+@pytest.mark.parametrize("text", [[], ["thing"]], ids=["labels", "words"])
+def test_things_that_recur_are_learned(text):
+    random = np.random.default_rng(0)
+    kinds, sold = random.choice(list("abc"), 50), random.integers(50, size=900)
+    table = pd.DataFrame({"thing": [f"item{one} shop{one}" for one in sold], "kind": kinds[sold]})
+    data = Instances.from_frame(table[:500], "kind", text=text)
+    model = clcentroid.create("cooperative", effort="fast").build_classifier(data)
+    assert np.mean(model.predict(table[500:]) == table.kind[500:]) > 0.95

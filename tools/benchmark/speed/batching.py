@@ -19,7 +19,7 @@ from tools.benchmark.common import (
 )
 
 PARTS = 8  # the two ways take turns, so that a drifting machine slows both alike
-BASES = {"stepwise": 1, "cooperative": 4}  # each takes one in so many subsets
+BASES = {"stepwise": 1}  # each takes one in so many subsets
 
 WHOLE_FIT = """
 import sys, time, clcentroid
