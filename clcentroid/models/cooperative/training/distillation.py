@@ -140,9 +140,9 @@ class Teacher:
         self._error = targets[rows].error(committee.held_out_scores)
         loss = float(targets[rows].losses(committee.held_out_scores).sum())
         self._loss = loss**2 if targets.loss == "absolute" else loss
-        # A gain of less than a half in the log likelihood of all rows is worth no prototypes.
+        # As by Akaike's criterion, a gain of under 1 in the log likelihood is worth no prototype.
         self.tolerance = max(
-            options.effort.tolerance * self._loss, (targets.loss == "log") / len(data) / 2
+            options.effort.tolerance * self._loss, (targets.loss == "log") / len(data)
         )
 
     def students(self, fold: Fold, fitted: Callable[[Recipe], Recipe]) -> list[Student]:
