@@ -23,10 +23,10 @@ from clcentroid.models.cooperative.encoding import (
     sparse_inputs,
     with_entries,
 )
+from clcentroid.models.cooperative.screening import Screen
 from clcentroid.models.cooperative.training.initialisation import Fold
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
-from clcentroid.models.cooperative.training.screening import Screen
 
 _FOLDS = 5
 _HELD_OUT = (5000, 20_000)  # rows of one fold: enough, unless that is under a tenth, and the most
