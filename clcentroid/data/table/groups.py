@@ -49,10 +49,13 @@ def key_attribute(group: str | int | None, time: str | int | None) -> KeyAttribu
     return given[0] if given else None
 
 
-def keyed(data: Instances, key: KeyAttribute | None, whole: Instances | None = None) -> Instances:
+def keyed(
+    data: Instances, key: KeyAttribute | None, whole: Instances | None = None, least: int = 2
+) -> Instances:
     """The table with `row_keys`. A group's attribute is no longer among its attributes.
 
-    `whole` has the same rows with more attributes, which the key may be among.
+    `whole` has the same rows with more attributes, which the key may be among. There must be
+    `least` different keys.
     """
     if key is None:
         return data
@@ -68,15 +71,17 @@ def keyed(data: Instances, key: KeyAttribute | None, whole: Instances | None = N
     if attribute.is_numeric and attribute.name in source.remainders:  # ranks, which are exact
         ranks = np.unique(column + 1j * source.remainders[attribute.name], return_inverse=True)[1]
         column = np.where(np.isnan(column), np.nan, ranks)
-    return with_keys(data, key.kind, attribute, column)
+    return with_keys(data, key.kind, attribute, column, least)
 
 
-def with_keys(data: Instances, kind: Kind, attribute: Attribute, column: Column) -> Instances:
+def with_keys(
+    data: Instances, kind: Kind, attribute: Attribute, column: Column, least: int = 2
+) -> Instances:
     check_key_type(kind, attribute)
     values = _groups(attribute, column) if kind == "group" else _times(attribute, column)
     table = copy.copy(data)
     table.row_keys = RowKeys(kind, attribute.name, values)
-    check_keys(table.row_keys, int(is_missing(column).sum()), len(data), data.source)
+    check_keys(table.row_keys, int(is_missing(column).sum()), len(data), data.source, least)
     return table
 
 
@@ -85,7 +90,7 @@ def check_key_type(kind: Kind, attribute: Attribute) -> None:
         raise ClcentroidError(f"{quoted(attribute.name)} is relational, so it cannot be the {kind}")
 
 
-def check_keys(keys: RowKeys, missing: int, rows: int, source: str) -> None:
+def check_keys(keys: RowKeys, missing: int, rows: int, source: str, least: int = 2) -> None:
     """`keys` may be a sample of the `rows`."""
     kind, name = keys.kind, quoted(keys.name)
     if missing == rows > 0:
@@ -96,7 +101,7 @@ def check_keys(keys: RowKeys, missing: int, rows: int, source: str) -> None:
             f"{_WITHOUT_KEY[kind]}",
             extra={"topic": f"missing {kind} in {source}"},
         )
-    if rows and keys.count <= 1:
+    if rows and keys.count < least:
         raise ClcentroidError(
             f"{source}: all rows have the same {kind} in {name}, so none can be held out"
         )

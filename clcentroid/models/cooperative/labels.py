@@ -121,7 +121,7 @@ def _recoded(values: Floats, codes: Ints) -> Floats:
 
 def new_rows(model: Classifier, profile: Profile, given: Any) -> Instances:
     """Those that can be trained on, under the model's header with any new labels."""
-    data = keyed(with_class_of(given, model.header, "the new rows"), key_of(model))
+    data = keyed(with_class_of(given, model.header, "the new rows"), key_of(model), least=1)
     header = _widened_header(model.header, data)
     rows = match(data, header, range(header.num_attributes))
     rows.row_keys = data.row_keys
