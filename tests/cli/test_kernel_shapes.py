@@ -29,6 +29,7 @@ def test_both_shapes_give_the_same_good_predictions(cli, monkeypatch, penguins, 
     monkeypatch.setattr(Context, "enqueue", noted)
     for shape in ("vector", "group"):
         shapes.clear()
+        monkeypatch.setattr("clcentroid.scoring.batch._contexts", {})  # opened in another shape
         monkeypatch.setenv("CLCENTROID_KERNEL_SHAPE", shape)
         assert cli("train", name, "-t", PENGUINS, "-d", shape, *FLAGS[name]).status == 0
         outcome = cli("predict", "-l", shape, "-T", PENGUINS, "--distribution")

@@ -40,7 +40,7 @@ def test_every_family_runs_vectorised_on_zen_4(family):
 from clcentroid.opencl.runtime.discovery import inventory
 from clcentroid.opencl.runtime.trial import trial
 (device,) = inventory().devices
-print(device.driver, trial(0, device.identity, "vector", "{family}"))
+print(device.driver, trial(0, device.identity, "vector", "{family}")["is_exact"])
 """
     done = with_driver("zen4", "-c", script)
     assert done.stdout.endswith("True\n"), done.stderr

@@ -55,9 +55,9 @@ def assert_only_rounding_parts_the_areas(weka, words, their_areas):
 
 
 def run_ours(*words):
-    with redirect_stdout(io.StringIO()) as printed:
+    with redirect_stdout(io.TextIOWrapper(printed := io.BytesIO(), "utf-8")):
         assert main(["evaluate", "j48", *map(str, words)]) == 0
-    return printed.getvalue()
+        return printed.getvalue().decode()
 
 
 @pytest.fixture

@@ -90,7 +90,8 @@ class J48(TreeClassifier):
         self._header = with_attributes(header, tested).select(kept)
 
     def _distributions(self, data: Instances) -> Floats:
-        return BatchPredictor(self._scoring_model()).distributions(data)
+        # The scores add up to 1 already. Dividing by their sum would break ties unlike Weka.
+        return BatchPredictor(self._scoring_model()).scores(data).T
 
     def _row_predictor(self) -> RowPredictor:
         return RowPredictor(self._scoring_model())

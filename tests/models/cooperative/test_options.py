@@ -11,6 +11,7 @@ from models.cooperative.common import (
     assert_usable,
     chessboard,
     held_out_accuracy,
+    log_loss,
     trained,
 )
 
@@ -27,11 +28,12 @@ def lopsided():
 
 
 @pytest.mark.slow
-def test_each_effort_learns_and_tries_more_than_the_last(random):
+def test_each_effort_learns_more_than_the_last(random):
     data = chessboard(random, 1600)
     models = [trained(data[:600], effort=effort) for effort in ("fast", "normal", "best")]
     assert min(accuracy(model, data[600:]) for model in models) > 0.87
-    assert len(models[0].history) < len(models[1].history) < len(models[2].history)
+    fast, normal, best = (log_loss(model, data[600:]) for model in models)
+    assert fast > normal > best
     assert_usable(models[2], data)
 
 
