@@ -35,7 +35,7 @@ def test_accuracy_and_calibration_error():
 
 
 def test_means_keep_the_tables_of_development_apart_and_skip_incomplete_ones():
-    results = {"kin8nm": np.array([1.0]), "ours": np.array([2.0]), "wide": np.array([np.nan])}
+    results = {"elevators": np.array([1.0]), "ours": np.array([2.0]), "wide": np.array([np.nan])}
     assert {title: lines.ravel().tolist() for title, lines in everyday.groups(results)} == {
         "**1 used in development**": [2],
         "**1 set aside**": [1],
