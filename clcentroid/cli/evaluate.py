@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from clcentroid.cli import flags
 from clcentroid.cli.command import RUNNING, chosen_classifier, command
-from clcentroid.cli.flags import COSTS, FOLDS, LOAD, SAVE, SEED, TEST, THRESHOLD, TRAIN
+from clcentroid.cli.flags import BY, COSTS, FOLDS, LOAD, SAVE, SEED, TEST, THRESHOLD, TRAIN
 from clcentroid.cli.listing import CLASSIFICATIONS, DISTRIBUTION, PREDICTIONS, Listing
 from clcentroid.core.capabilities import check_class, is_usable, require_nominal_class
 from clcentroid.core.classifier import Classifier, capabilities_of, check_savable, specification
@@ -42,7 +42,7 @@ CURVE = Flag("-threshold-file --threshold-file", "FILE", "write a threshold curv
 CURVE_LABEL = Flag(
     "-threshold-label --threshold-label",
     "LABEL",
-    "the class of that curve (default: first), and of --decisions and --threshold "
+    "the class of that curve (default: first), and of --decisions, --by and --threshold "
     "(default: the second of two)",
 )
 DECISIONS = Flag("--decisions", None, "add precision, recall, lift and cost by threshold and share")
@@ -55,10 +55,10 @@ _LISTINGS = [PREDICTIONS, CLASSIFICATIONS]
 _FILES = [TRAIN, TEST, SAVE, LOAD, COSTS]
 _SPLITTING = [FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, flags.GROUP, flags.TIME]
 _REPORTING = [NO_TRAINING, NO_MODEL, NO_DETAILS, INFORMATION, *_LISTINGS, DISTRIBUTION, GRAPH, JSON]
-_DECIDING = [THRESHOLD, DECISIONS, CURVE, CURVE_LABEL]
+_DECIDING = [THRESHOLD, DECISIONS, BY, CURVE, CURVE_LABEL]
 _NEEDS = {
     IN_ORDER: [SPLIT],
-    CURVE_LABEL: [CURVE, DECISIONS, THRESHOLD],
+    CURVE_LABEL: [CURVE, DECISIONS, BY, THRESHOLD],
     LOAD: [TEST],
     INFORMATION: [TRAIN],
     DISTRIBUTION: [PREDICTIONS],
@@ -69,6 +69,7 @@ _EXCLUDES = {
     JSON: [GRAPH, *_LISTINGS],
     GRAPH: [CURVE, THRESHOLD, *_LISTINGS],
     DECISIONS: [GRAPH, *_LISTINGS],
+    BY: [GRAPH, *_LISTINGS],
     PREDICTIONS: [CLASSIFICATIONS],
 }
 
@@ -146,12 +147,16 @@ class _Run:
         if CURVE in arguments:
             header.class_code(arguments.get(CURVE_LABEL, 0))
 
-        self.threshold = self.sought = None  # `sought` is the class of the decision tables
+        self.by = flags.grouping(arguments, self.whole)
+        self.threshold = self.sought = None  # `sought` is the class that is flagged
         if (given := arguments.get(THRESHOLD)) is not None:
             is_named = label is None or "=" in given
             self.threshold = threshold_for(header, given if is_named else f"{label}={given}")
             label = self.threshold.code if label is None else label
-        if DECISIONS in arguments and header.class_attribute.is_nominal:
+        has_flags = DECISIONS in arguments or (
+            self.by and (label is not None or header.num_classes == 2)
+        )
+        if has_flags and header.class_attribute.is_nominal:
             naming = f"{CURVE_LABEL.name} {shlex.quote(header.class_attribute.values[0])}"
             self.sought = sought_class(header, label, naming)
 
@@ -202,7 +207,7 @@ class _Run:
             folds = arguments.get(FOLDS, 10)
             self._test(_CROSS_VALIDATION, Evaluation.crossvalidate_model, model, train, folds, seed)
         is_reported = TRAIN in arguments and not (is_listed or NO_TRAINING in arguments)
-        needs_a_test = is_listed or CURVE in arguments or DECISIONS in arguments
+        needs_a_test = is_listed or any(flag in arguments for flag in (CURVE, DECISIONS, BY))
         if is_reported or (needs_a_test and not self.tests):
             with silenced():
                 self._test("training data", Evaluation.test_model, self.trained_model(), train)
@@ -249,6 +254,11 @@ class _Run:
                 cut = "top share of rows" if by == "share" else by
                 title = f"Deciding for {quoted(target.values[self.sought])} {where}, by {cut}"
             text += f"\n\n{reports.decisions(title, table)}"
+        for name, table in self._group_tables().items():
+            title = f"By {quoted(name)} {self.tests[0].where}, with 95% intervals"
+            if self.sought is not None:
+                title += f", for {quoted(target.values[self.sought])}"
+            text += f"\n\n{reports.groups(title, table)}"
         return text
 
     def to_dict(self) -> dict[str, Any]:
@@ -261,11 +271,11 @@ class _Run:
             test: dict[str, Any] = evaluation.to_dict() | {"seconds": seconds}
             test |= {keys.kind: keys.name} if keys else {}
             result[kind.replace(" ", "_").replace("-", "_")] = test
+        label = None if self.sought is None else labels[self.sought]
         for by, table in self._decision_tables().items():  # of the last `test`, the main one
-            label = None if self.sought is None else labels[self.sought]
-            names = table.attribute_names()
-            rows = [dict(zip(names, map(json_number, r), strict=True)) for r in table.to_numpy()]
-            test.setdefault("decisions", {"label": label})[f"by_{by}"] = rows
+            test.setdefault("decisions", {"label": label})[f"by_{by}"] = _records(table)
+        if tables := self._group_tables():
+            test["groups"] = {"label": label, "by": {k: _records(v) for k, v in tables.items()}}
         if self.threshold:
             label = labels[self.threshold.code]
             result["threshold"] = {"label": label, "probability": self.threshold.probability}
@@ -276,6 +286,18 @@ class _Run:
             return {}
         kinds = ["share"] if self.sought is None else ["threshold", "share"]
         return {by: self.tests[0].evaluation.decision_table(self.sought, by) for by in kinds}
+
+    def _group_tables(self) -> dict[str, Instances]:
+        return {
+            name: self.tests[0].evaluation.group_table(self.whole, name, self.sought)
+            for name in self.by
+        }
+
+
+def _records(table: Instances) -> list[dict[str, Any]]:
+    columns = (own if own.dtype == object else map(json_number, own) for own in table.columns)
+    names = table.attribute_names()
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _warn_if_small(error: float) -> None:

@@ -9,7 +9,7 @@ from clcentroid.data.io.options import LoadOptions
 from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.groups import key_attribute, keyed
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.names import position_or_name
+from clcentroid.data.table.names import attribute_range, position_or_name
 from clcentroid.errors import ClcentroidError
 
 TRAIN = Flag("-t --train", "FILE", "the training data, as ARFF, CSV or Parquet; -: standard input")
@@ -25,6 +25,7 @@ THRESHOLD = Flag(
     "predict LABEL, or else the second of two classes, wherever its probability is at least P "
     "(default: the most probable class)",
 )
+BY = Flag("--by", "RANGE", "add the results for each group of these attributes, such as sex,age")
 
 CLASS = Flag(
     "-c --class", "ATTRIBUTE", "its name, or position from 1 (default: last)", position_or_name
@@ -55,6 +56,12 @@ def reading(
     names = ("class_attribute" if f is CLASS else f.name[2:].replace("-", "_") for f in flags)
     options = dict(zip(names, map(arguments.get, flags), strict=True))
     return LoadOptions(like=like, copied=copied, **options)
+
+
+def grouping(arguments: Arguments, data: Instances) -> list[str]:
+    """The names of the attributes of --by."""
+    names = data.attribute_names()
+    return [names[place] for place in attribute_range(arguments.get(BY, "0"), names, data.source)]
 
 
 def training_data(

@@ -32,6 +32,7 @@ from clcentroid.errors import ClcentroidError, quoted, require, silenced, sugges
 from clcentroid.evaluation import reports, scorable
 from clcentroid.evaluation.decisions import class_decisions, number_decisions
 from clcentroid.evaluation.folds import Fold, folds_of, split_of
+from clcentroid.evaluation.groups import column_of, group_table
 from clcentroid.evaluation.scores import (
     AnyPredictions,
     Decisions,
@@ -87,6 +88,7 @@ class Evaluation:
     """
 
     _threshold: Threshold | None = None
+    _rows = 0  # of the table that was last tested or split
     _unsettled: Instances | None = None  # data whose class gets its type from the first classifier
 
     def __init__(
@@ -239,11 +241,23 @@ class Evaluation:
             require_nominal_class(self.header, "a decision by label or threshold")
         if isinstance(pooled := self._scored_predictions(), NumericPredictions):
             return number_decisions(pooled, at)
-        naming = f"label={self.header.class_attribute.values[0]!r}"
-        if label is None and self._threshold:
-            label = self._threshold.code
-        code = sought_class(self.header, label, naming)
-        return class_decisions(pooled, code, self.cost_matrix, by or "threshold", at)
+        return class_decisions(pooled, self._sought(label), self.cost_matrix, by or "threshold", at)
+
+    def group_table(self, data: Any, by: str | int, label: int | str | None = None) -> Instances:
+        """Quality, calibration and the rate of flags for each group, with intervals of 95%.
+
+        `data` has the tested rows in their order, and `by` is its attribute that forms the groups.
+        The flagged class is as in `decision_table`, but more than two classes need none.
+        """
+        pooled, pair = self._scored_predictions(), column_of(data, by)
+        if label is not None:
+            require_nominal_class(self.header, "a label")
+        if pooled.rows.max() >= (rows := len(pair[1])) or rows != (self._rows or rows):
+            raise ClcentroidError(f"these {rows:,} rows are not the table that was tested")
+        if np.bincount(pooled.rows).max() > 1:
+            raise ClcentroidError("groups need an evaluation that has run a single test")
+        has_flags = label is not None or self._threshold or self.header.num_classes == 2
+        return group_table(pooled, self._sought(label) if has_flags else None, pair)
 
     def summary(self, title: str = "", complexity: bool = False) -> str:
         return f"{title}\n{reports.summary(self._scores(), complexity)}"
@@ -305,6 +319,12 @@ class Evaluation:
         """The scores are worked out again, as an older pickle may lack some."""
         vars(self).update(fields, _cached=None)
 
+    def _sought(self, label: int | str | None) -> int:
+        naming = f"label={self.header.class_attribute.values[0]!r}"
+        if label is None and self._threshold:
+            label = self._threshold.code
+        return sought_class(self.header, label, naming)
+
     def _settle_class(self, able: Capabilities) -> None:
         if self._unsettled is not None:
             data, self._unsettled = with_settled_class(self._unsettled, able), None
@@ -326,7 +346,7 @@ class Evaluation:
         """`test_model`, whatever the rows' classes are."""
         if not len(data):
             raise ClcentroidError(f"{data.source} has no rows to test on")
-        self._record([self._test(classifier, data, np.arange(len(data)), self._prior)])
+        self._record(data, [self._test(classifier, data, np.arange(len(data)), self._prior)])
 
     def _run(self, classifier: Classifier, data: Instances, folds: list[Fold]) -> None:
         tested, labelled = np.concatenate([test for _, test in folds]), labelled_rows(data)
@@ -336,7 +356,7 @@ class Evaluation:
         models = build_in_jobs(classifier, data, [train for train, _ in folds])
         classes = scorable.class_column(data, self.header)
         with silenced():  # some of the rows that are held out always differ from the others
-            self._record([
+            self._record(data, [
                 self._test(model, data[test], test, _prior(classes[train]))
                 for model, (train, test) in zip(models, folds, strict=True)
             ])  # fmt: skip
@@ -363,9 +383,9 @@ class Evaluation:
         predictions = Predictions(rows, actual, distributions, data.weights, priors)
         return Decisions.of(predictions, self._threshold)
 
-    def _record(self, folds: list[AnyPredictions]) -> None:
+    def _record(self, data: Instances, folds: list[AnyPredictions]) -> None:
         self.folds += folds
-        self._cached = None
+        self._rows, self._cached = len(data), None
 
     def _scored_predictions(self) -> AnyPredictions:
         if not scorable.scored_rows(pooled := self.predictions):

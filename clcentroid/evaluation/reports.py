@@ -11,7 +11,7 @@ from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import aligned, fixed, trimmed
 from clcentroid.data.interop.objects import frame_of, pandas
 from clcentroid.data.table.instances import Instances
-from clcentroid.display import aligned_lines, html_table
+from clcentroid.display import aligned_lines, html_table, shortened
 from clcentroid.errors import printable
 from clcentroid.evaluation.scores import AnyPredictions, NumericScores, Scores
 
@@ -144,6 +144,25 @@ def _cell(measure: str, value: float) -> str:
     if measure in ("threshold", "mean_predicted", "mean_actual"):
         return f"{value:.6g}"
     return trimmed(value, 2)
+
+
+def groups(title: str, table: Instances) -> str:
+    """Three measures side by side, each with its interval."""
+    names, columns, form = table.attribute_names(), table.columns, ".3f"
+    if "mean_absolute_error" in names and (size := table.values("mean_absolute_error")[-1]) > 0:
+        form = f".{max(2 - math.floor(math.log10(size)), 0)}f" if 1e-6 < size < 1e12 else ".6g"
+    cells = [["Rows", *(trimmed(rows, 2) for rows in columns[1])]]
+    for place in range(2, len(names), 3):
+        texts = (
+            ["?" if math.isnan(value) else format(value, form) for value in column]
+            for column in columns[place : place + 3]
+        )
+        heading = _words(names[place]).capitalize().replace("roc", "ROC")
+        cells.append([heading, *map("{} ({} to {})".format, *texts)])
+    lines, labels = [f"=== {printable(title)} ==="], ["Group", *map(shortened, columns[0])]
+    for block in cells[:4], cells[4:7], cells[7:]:
+        lines += ["", *aligned_lines(zip(labels, *block, strict=True), left=1)] if block else []
+    return "\n".join([*lines, ""])
 
 
 def results_frame(results: Results, part: str) -> Any:

@@ -242,13 +242,13 @@ def weighted_mean(values: Floats, weights: Floats) -> float:
 
 def _errors(differences: Floats, weights: Floats) -> tuple[float, float]:
     """The mean absolute and the root mean squared error. A row may have one for each class."""
-    sizes = np.abs(differences) / (unit := _unit(differences))
+    sizes = np.abs(differences) / (unit := unit_of(differences))
     by_row = (part.mean(axis=1) if part.ndim > 1 else part for part in (sizes, sizes**2))
     absolute, squared = (ratio(part @ weights, weights.sum()) for part in by_row)
     return unit * float(absolute), unit * math.sqrt(squared)
 
 
-def _unit(values: Floats) -> float:
+def unit_of(values: Floats) -> float:
     """A power of two by which to divide, exactly, so that squares neither overflow nor vanish."""
     return math.ldexp(0.5, math.frexp(np.abs(values).max(initial=0))[1])
 
@@ -258,6 +258,6 @@ def _correlation(these: Floats, those: Floats, weights: Floats) -> float:
     if not len(weights):
         return math.nan
     these, those = (values - weighted_mean(values, weights) for values in (these, those))
-    these, those = these / _unit(these), those / _unit(those)
+    these, those = these / unit_of(these), those / unit_of(those)
     spread = math.sqrt(these**2 @ weights) * math.sqrt(those**2 @ weights)
     return float(np.clip(these * those @ weights / spread, -1, 1)) if spread else 0.0
