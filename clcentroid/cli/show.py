@@ -9,40 +9,43 @@ from clcentroid.cli.flags import LOAD
 from clcentroid.core.classifier import Classifier, specification
 from clcentroid.core.flags import words_of
 from clcentroid.core.parsing import Arguments, Flag
-from clcentroid.core.protocols import HasRelevance, HasSegments
+from clcentroid.core.protocols import HasRelevance, HasSegments, rules_of
 from clcentroid.core.registry import load_model
 from clcentroid.data.io.saving import write_csv
 from clcentroid.data.table.words import input_header
 from clcentroid.display import terminal_width, wrapped
 from clcentroid.errors import ClcentroidError, listed, printable, quoted
 from clcentroid.evaluation.experiments.store import is_store, stored_runs
-from clcentroid.inspection.text import model_text, segment_text
+from clcentroid.inspection.text import model_text, rules_text, segment_text
 from clcentroid.inspection.wording import counted
 from clcentroid.models.cooperative.monotone import promises
 
-ALL = Flag("--all", None, "list every segment and every attribute, not only the leading ones")
+ALL = Flag("--all", None, "list every segment, rule and attribute, not only the leading ones")
 SEGMENT = Flag("--segment", "N", "only this segment, with its values (default: none)", int)
 JSON = Flag("--json", None, "print the model as JSON")
+GRAPH = Flag("-g --graph", None, "print only the model's tree, as dot text for Graphviz")
 
 _INDENT = 12
 
 
-@command("MODEL | -l MODEL | STORE", "iris.model", [LOAD, ALL, SEGMENT, JSON], most_names=1)
+@command("MODEL | -l MODEL | STORE", "iris.model", [LOAD, ALL, SEGMENT, JSON, GRAPH], most_names=1)
 def show_command(arguments: Arguments) -> None:
     path = arguments.names[0] if arguments.names else arguments.required(LOAD)
-    arguments.refuse_together(SEGMENT, ALL, JSON)
+    arguments.refuse_together(SEGMENT, ALL, JSON, GRAPH)
     if is_store(path):
-        if flags := [flag for flag in (SEGMENT, JSON) if flag in arguments]:
+        if flags := [flag for flag in (SEGMENT, JSON, GRAPH) if flag in arguments]:
             raise ClcentroidError(f"{flags[0].name} is for a model, but {path} holds experiments")
         write_csv([stored_runs(path)], sys.stdout.buffer)
         return
     model = load_model(path)
     if JSON in arguments:
         print(json.dumps(_as_json(model), indent=2))
+    elif GRAPH in arguments:
+        print(model.graph)
     elif SEGMENT in arguments:
         print(_one_segment(model, arguments.get(SEGMENT)).rstrip())
     else:
-        print(f"{_introduction(model)}\n\n{_whole(model) if ALL in arguments else model}".rstrip())
+        print(f"{_introduction(model)}\n\n{_text(model, ALL in arguments)}".rstrip())
 
 
 def _introduction(model: Classifier) -> str:
@@ -66,6 +69,15 @@ def _introduction(model: Classifier) -> str:
 def _parts(model: Classifier) -> dict[str, Classifier]:
     """The trained models that it is built around."""
     return model._get_state().children
+
+
+def _text(model: Classifier, is_whole: bool) -> str:
+    text = _whole(model) if is_whole else str(model)
+    if (rules := rules_of(model)) is None:
+        return text
+    if not is_whole and all(base.segments for base in rules.bases):
+        text = "".join(text.partition(rules.indented())[:2])  # the rules sum up the bases' texts
+    return f"{text.rstrip()}\n\n{rules_text(rules, is_whole)}"
 
 
 def _whole(model: Classifier) -> str:
@@ -107,6 +119,7 @@ def _as_json(model: Classifier) -> dict[str, Any]:
         "measures": {name: float(value) for name, value in model.measures().items()},
         "relevance": model.relevance() if isinstance(model, HasRelevance) else None,
         "segments": model.segments().to_dicts() if isinstance(model, HasSegments) else None,
+        "tree": rules.to_dict() if (rules := rules_of(model)) else None,
         "parts": {name: _as_json(part) for name, part in _parts(model).items()},
         "text": str(model),
     }

@@ -10,6 +10,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.trees import Rules
 from clcentroid.scoring import Description
 
 
@@ -29,6 +30,16 @@ class HasViews(Protocol):
 class HasSegments(Protocol):
     def segments(self) -> Segments:
         """The groups of training rows around the prototypes, and what sets each apart."""
+
+
+@runtime_checkable
+class HasRules(Protocol):
+    def rules(self) -> Rules | None:
+        """The model's tree as rules with their support. None if, with its options, it has none."""
+
+
+def rules_of(model: object) -> Rules | None:
+    return model.rules() if isinstance(model, HasRules) else None
 
 
 @runtime_checkable

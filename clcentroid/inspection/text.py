@@ -1,4 +1,4 @@
-"""Segments as tables and sentences, which the terminal, notebooks and the report share."""
+"""Segments and rules as tables and sentences, for the terminal, notebooks and the report."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,11 +8,13 @@ from clcentroid.arrays import Ints
 from clcentroid.display import fitted_lines, heading, shortened, terminal_width, wrapped
 from clcentroid.inspection.segments import Segment, Segments
 from clcentroid.inspection.traits import Condition, Contrast
+from clcentroid.inspection.trees import Rules
 from clcentroid.inspection.wording import counted, share_text
 
 _PROSE = 80  # columns, even where there are more
 _NARROW = 70
 _RELEVANT = 12  # attributes
+_MAIN = 3  # segments of a tree's test
 _CROWD = 12  # segments, beyond which each shows a trait less
 _SHAPES = "The model adds up a base value and a shape for each attribute: the effect of its value"
 
@@ -48,6 +50,36 @@ def segment_text(segments: Segments, prototype: int) -> str:
     lines += _prose(key(segments, [prototype]), width)
     values = fitted_lines(segments.typical_row(prototype), "<<", width)
     return "\n".join([*lines, "Its prototype", *values, ""])
+
+
+def rules_text(rules: Rules, is_whole: bool = False) -> str:
+    """With each test that they ask. The whole leaves the tests' segments to their own texts."""
+    width, shown = terminal_width(), range(len(rules)) if is_whole else rules.leading
+    lines = [*heading("Rules", width), *_prose(rules.introduction(), width)]
+    lines += [*fitted_lines(rules.table_rows(shown), ">>><<", width), ""]
+    hint = " clcentroid show --all lists every rule." * (len(shown) < len(rules))
+    lines += _prose(rules.key(shown) + hint, width)
+    last_key = ""
+    for test in rules.tests(shown):
+        lines += heading(test.title, width)
+        lines += _prose(test.text, width)
+        answers = [rules.headings, *(row for one in test.answers for row in one.table_rows())]
+        lines += [*fitted_lines(answers, ">><<", width), ""]
+        if (segments := test.segments) and not is_whole:
+            largest = main_segments(segments)
+            some = ", of which these are the main ones" * (len(largest) < len(segments))
+            title = f"It separates its training rows into {counted(len(segments), 'segment')}"
+            lines += _prose(f"{title}{some}:", width)
+            lines += [*_table(table_rows(segments, largest, is_brief=True), width), ""]
+            last_key = key(segments, largest)
+    return "\n".join([*lines, *_prose(last_key, width)])
+
+
+def main_segments(segments: Segments) -> list[int]:
+    """For a short account: the leading ones that are the largest of all, or of their class."""
+    leading = segments.leading[segments.weights[segments.leading] > 0]
+    firsts = np.unique(segments.outcomes[leading], return_index=True)[1]
+    return [int(one) for place, one in enumerate(leading) if place < _MAIN or place in firsts]
 
 
 def introduction(segments: Segments) -> str:

@@ -11,6 +11,7 @@ from clcentroid.core.capabilities import labelled_rows
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.composite import BaseOption, Composite
 from clcentroid.core.options import Option, declared_options
+from clcentroid.core.protocols import HasSegments
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.headers import with_attributes
@@ -18,6 +19,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_folds
 from clcentroid.display import printable
 from clcentroid.errors import ClcentroidError
+from clcentroid.inspection.trees import Base, Rules
 from clcentroid.models.augmented.subsets import Conditions, Subset, find_subsets
 from clcentroid.models.tree.j48 import J48, TreeClassifier
 from clcentroid.models.tree.tree import LEAF
@@ -35,6 +37,15 @@ class Sads(Composite, TreeClassifier):
     _j48: J48  # over the attributes of the data, and then the added ones
     _base_models: list[Classifier]  # one for each added attribute that the tree tests
     _conditions: list[Conditions]  # which rows each was trained on
+
+    def rules(self) -> Rules:
+        """The tree as rules with their support, and what each base model that it tests does."""
+        self._require_trained()
+        bases = [
+            Base(one.name, conditions, one.segments() if isinstance(one, HasSegments) else None)
+            for one, conditions in zip(self._base_models, self._conditions, strict=True)
+        ]
+        return replace(self._j48.rules(), bases=bases)
 
     def _subsets(self, data: Instances) -> list[Subset]:
         return [Subset((), np.arange(len(data)))]

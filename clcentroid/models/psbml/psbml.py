@@ -13,11 +13,13 @@ from clcentroid.core.classifier import Classifier
 from clcentroid.core.composite import BaseOption, Composite
 from clcentroid.core.options import Option
 from clcentroid.core.parallel.jobs import for_worker, runner_for
+from clcentroid.core.protocols import rules_of
 from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_split
 from clcentroid.display import progress_bar
 from clcentroid.errors import log
+from clcentroid.inspection.trees import Rules
 from clcentroid.models.psbml.evolution import (
     NEIGHBOURHOODS,
     Choice,
@@ -72,6 +74,14 @@ class Psbml(Composite):
     def history(self) -> list[Epoch]:
         self._require_trained()
         return list(self._history)
+
+    def rules(self) -> Rules | None:
+        """Those of the base, if that is a tree."""
+        self._require_trained()
+        return rules_of(self._model)
+
+    def check_drawable(self) -> None:
+        self.base.check_drawable()
 
     def _fit(self, data: Instances) -> None:
         every = labelled_rows(data)
@@ -137,6 +147,9 @@ class Psbml(Composite):
         if self._epoch or self.keep:
             basis = f"the {count} hard rows of epoch {self._epoch}"
         return f"PSBML over {self.base.name}\nThe model was trained on {basis}.\n\n{self._model}"
+
+    def _graph(self) -> str:
+        return self._model.graph
 
     def _get_state(self) -> State:
         arrays = {"hard_rows": self._hard_rows, "history": np.reshape(self._history, (-1, 3)) * 1.0}

@@ -11,9 +11,9 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import check_room_to_train
 from clcentroid.data.table.words import LENGTH
 from clcentroid.errors import ClcentroidError, log
+from clcentroid.inspection.trees import Rules
 from clcentroid.models.tree.growing import Rows, collapse, grow, prune
 from clcentroid.models.tree.splits import Splitter
-from clcentroid.models.tree.text import TreeText
 from clcentroid.models.tree.tree import LEAF, Tree, value_matrix
 from clcentroid.scoring import Description, Shares
 from clcentroid.scoring.batch import BatchPredictor
@@ -58,6 +58,12 @@ class J48(TreeClassifier):
 
     _tree: Tree
 
+    def rules(self) -> Rules:
+        """The tree as rules, each with the training rows that support it."""
+        header, title = self.header, f"J48 {'unpruned' if self.unpruned else 'pruned'} tree"
+        nodes = self._tree.for_scoring(self.laplace), self._tree.counts, self._tree.labels()
+        return Rules(header, *nodes, title, has_full_thresholds=self.binary_splits)
+
     def export_description(self) -> Description:
         return self._scoring_model()
 
@@ -100,10 +106,10 @@ class J48(TreeClassifier):
         return {"leaves": int((self._tree.tests == LEAF).sum()), "nodes": len(self._tree.tests)}
 
     def _describe(self) -> str:
-        return self._text().indented(f"J48 {'unpruned' if self.unpruned else 'pruned'} tree")
+        return self.rules().indented()
 
     def _graph(self) -> str:
-        return self._text().dot()
+        return self.rules().dot()
 
     def _get_state(self) -> State:
         return State(arrays={k: v for k, v in vars(self._tree).items() if k != "first_children"})
@@ -124,6 +130,3 @@ class J48(TreeClassifier):
         )
         tree.check(attributes)
         self._tree = tree
-
-    def _text(self) -> TreeText:
-        return TreeText(self._tree, self.header, self.binary_splits)

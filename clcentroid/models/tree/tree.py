@@ -117,12 +117,18 @@ class Tree:
             flow = self.step(values, flow)
 
     def for_scoring(self, laplace: bool) -> scoring.Tree:
-        counts = self.answering_counts() + laplace
+        counts = self._answering_counts() + laplace
         values = np.where(self.tests == EACH_LABEL, -1, self.values)
         shares = counts / counts.sum(axis=1, keepdims=True)
         return scoring.Tree(self.child_counts, self.attributes, values, self.shares, shares)
 
-    def answering_counts(self) -> Floats:
+    def labels(self) -> Ints:
+        """For each node, the first of its heaviest classes."""
+        counts = self._answering_counts()
+        labels: Ints = np.argmax(counts >= counts.max(axis=1, keepdims=True) - EPSILON, axis=1)
+        return labels
+
+    def _answering_counts(self) -> Floats:
         """Each node's counts; for a leaf that no training row reached, its parent's."""
         is_empty = self.counts.sum(axis=1, keepdims=True) <= EPSILON
         return np.where(is_empty, self.counts[self.parents()], self.counts)
@@ -135,8 +141,3 @@ def value_matrix(data: Instances) -> Floats:
         row[:] = column
         row[is_missing(column)] = np.nan
     return values
-
-
-def majority(counts: Floats) -> int:
-    """The first of the heaviest classes."""
-    return int(np.argmax(counts >= counts.max() - EPSILON))
