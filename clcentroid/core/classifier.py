@@ -23,10 +23,11 @@ from clcentroid.core.capabilities import (
 )
 from clcentroid.core.file_training import train_on_file
 from clcentroid.core.options import Configurable, Option, key_of, with_named_columns
-from clcentroid.core.protocols import HasRelevance, HasSegments, training_profile
+from clcentroid.core.protocols import HasProfile, HasRelevance, HasSegments, training_profile
 from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
 from clcentroid.data.io.options import LoadOptions
+from clcentroid.data.table.duplicates import checksum
 from clcentroid.data.table.groups import keyed
 from clcentroid.data.table.headers import bounded, infinite_predictors
 from clcentroid.data.table.instances import Instance, Instances, Rows
@@ -47,6 +48,8 @@ from clcentroid.scoring.thresholds import GivenThreshold, threshold_for
 
 Answer = TypeVar("Answer")
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+_CHECKSUM = "training checksum"
 
 
 def snapshot(original: Answer) -> Answer:
@@ -86,6 +89,7 @@ class Classifier(Configurable):
     seed = Option(1, "seed of the model's random numbers")
 
     _header: Instances | None = None  # until it is trained
+    _checksum: int | None = None  # by which a report knows the training rows, if no profile tells
 
     # Training
 
@@ -291,7 +295,7 @@ class Classifier(Configurable):
         arguments = vars(fields.pop("run")) | self.options
         fields["_registered_as"] = self._registered_as
         if self._header is not None:
-            state = self._get_state()
+            state = _whole_state(self)
             fields[migrations.STATE] = vars(state) | {
                 "values": json.loads(json.dumps(state.values)),  # without our named tuples
                 "header": model_file.header_to_json(self._header),
@@ -310,8 +314,9 @@ class Classifier(Configurable):
             self._restore(header, State(**state))
 
     def _restore(self, header: Instances, state: State) -> None:
-        self._header = header
-        self._set_state(state)
+        values = dict(state.values)
+        self._header, self._checksum = header, values.pop(_CHECKSUM, None)
+        self._set_state(replace(state, values=values))
 
     # For subclasses
 
@@ -393,6 +398,10 @@ def _train(
     tables = (training_rows(usable[rows], classifier.capabilities) for rows in row_sets)
     with silenced():
         classifier._fit_many(models, tables)
+    if not isinstance(classifier, HasProfile):
+        for model, rows in zip(models, row_sets, strict=True):
+            table = training_rows(usable[rows], Capabilities())
+            model._checksum = checksum(table, model.header)
 
 
 def _with_bounds_and_words(data: Instances, rows: Rows) -> tuple[Instances, Rows]:
@@ -490,8 +499,13 @@ def model_bytes(model: Classifier) -> bytes:
     return model_file.file_bytes(_saved(model))
 
 
+def _whole_state(model: Classifier) -> State:
+    state, own = model._get_state(), {_CHECKSUM: model._checksum} if model._checksum else {}
+    return replace(state, values=state.values | own)
+
+
 def _saved(model: Classifier) -> model_file.SavedModel:
-    header, state = model.header, model._get_state()
+    header, state = model.header, _whole_state(model)
     children = {name: _saved(child) for name, child in state.children.items()}
     return model_file.SavedModel(specification(model), header, replace(state, children=children))
 

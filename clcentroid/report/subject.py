@@ -14,11 +14,12 @@ from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.protocols import training_profile
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
+from clcentroid.data.table.duplicates import checksum
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import rows_to_predict, table_for
 from clcentroid.data.table.words import input_header
 from clcentroid.display import shortened
-from clcentroid.errors import ClcentroidError, require
+from clcentroid.errors import ClcentroidError, require, silenced
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.scorable import require_scorable
 from clcentroid.files import PathLike
@@ -117,12 +118,16 @@ def _tested(
         distributions=found.distributions[rows],
         weights=found.weights[rows] / found.weights[rows].mean(),
         shifts=watch.shifts(),
-        seems_trained_on=profile is not None and _are_the_rows_of(profile, data[is_scored]),
+        seems_trained_on=_are_training_rows(model, profile, data[is_scored]),
     )
 
 
-def _are_the_rows_of(profile: Profile, data: Instances) -> bool:
-    """As far as their number, their least and greatest values and their labels' shares tell."""
+@silenced()
+def _are_training_rows(model: Classifier, profile: Profile | None, data: Instances) -> bool:
+    """A profile tells by their number, their least and greatest values and their labels' shares."""
+    if profile is None:
+        found = checksum(rows_to_predict(data, model.header), model.header)
+        return found is not None and found == model._checksum
     if len(data) != profile.rows:
         return False
     theirs = profile_of(rows_to_predict(data, profile.header))

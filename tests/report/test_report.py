@@ -1,5 +1,6 @@
 """The report's figures are true, each model gets what it can fill, and names stay text."""
 
+import pickle
 import re
 import sys
 from html import unescape
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import PENGUINS, ROOT, Linear, written
+from helpers import PENGUINS, ROOT, TINY, Linear, written
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances, report
@@ -132,6 +133,17 @@ def test_it_warns_of_training_rows_and_of_shifted_ones(page, loan_model, loans):
     assert "seem to be the training rows" not in report.html(loan_model, loans[400:800])
     shifted = Instances(loans.attributes, [loans.columns[0] * 1000, *loans.columns[1:]])
     assert "differ from the training rows" in report.html(loan_model, shifted)
+
+
+@pytest.mark.parametrize("name", ["j48", "sads", "naive-bayes"])
+def test_any_model_knows_its_training_rows(cli, penguins, name):
+    options = {"base": clcentroid.create("single", **TINY)} if name == "sads" else {}
+    model = clcentroid.create(name, **options)
+    pickle.loads(pickle.dumps(model.build_classifier(penguins[::2]))).save("m.model")
+    for rows, is_known in (penguins[::2][::-1], True), (penguins[1::2], False):
+        clcentroid.save(rows, "rows.csv")
+        cli("report", "-l", "m.model", "-T", "rows.csv", "--output", "r.html")
+        assert ("seem to be the training rows" in Path("r.html").read_text("utf-8")) == is_known
 
 
 @pytest.mark.parametrize("scale", [1e300, 1e-300, 0])

@@ -27,6 +27,7 @@ _CUTS = 8
 _SEARCHED_CELLS = 500_000
 _FEW_COPIES = 0.1  # of the rows
 _GLANCE_ROWS = 100
+_SUMMED_ATTRIBUTES = 8
 
 
 def originals(data: Instances) -> Ints:
@@ -70,6 +71,18 @@ def fingerprints(data: Instances) -> Ints:
     """A hash of each row's values and class, but not of its identifier."""
     hashes = (own for own, _ in _hashed_columns(data, _telling(data)))
     return sum(hashes, _hashed(as_floats(data.classes), -1))
+
+
+def checksum(data: Instances, header: Instances) -> int | None:
+    """Of the rows, in any order, in the first few attributes that a model uses."""
+    used = (header.attributes[i] for i in header.predictors if not header.attributes[i].is_empty)
+    sums = []
+    for place, name in enumerate(own.name for own in islice(used, _SUMMED_ATTRIBUTES)):
+        attribute, column = data.attribute_by_name(name), data.columns[data.index_of(name)]
+        if attribute.is_nominal:  # a model may number its labels anew
+            column = np.array([*(crc32(one.encode()) for one in attribute.values), np.nan])[column]
+        sums.append(int(_hashed(column, place).sum()))
+    return sum(sums) % 2**32 if sums else None
 
 
 def _copies(data: Instances, firsts: Ints, counts: Ints) -> Ints:
