@@ -8,8 +8,10 @@ from typing import Any, Protocol, runtime_checkable
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.shapes import Shapes
 from clcentroid.inspection.trees import Rules
 from clcentroid.scoring import Description
 
@@ -46,6 +48,20 @@ def rules_of(model: object) -> Rules | None:
 class HasRelevance(Protocol):
     def relevance(self) -> dict[str, float]:
         """Each attribute's share in the decisions, by name, largest first."""
+
+
+@runtime_checkable
+class HasShapes(Protocol):
+    def shapes(self) -> Shapes:
+        """For each attribute's name, a table of its effect."""
+
+
+def shapes_of(model: object) -> Shapes | None:
+    """None too for a model that was stored, or trained, without them."""
+    try:
+        return model.shapes() if isinstance(model, HasShapes) else None
+    except ClcentroidError:
+        return None
 
 
 @runtime_checkable

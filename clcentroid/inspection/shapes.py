@@ -1,123 +1,365 @@
-"""All that is additive in a model's scores, attribute by attribute."""
+"""A model's score as a base value, a shape for each attribute, and what the prototypes add.
 
+Two scores make one *output*, the second less the first. Of more, each less their mean is one.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clcentroid.arrays import Floats
-from clcentroid.scoring.model import Sum
-from clcentroid.scoring.positions import Positions
+from clcentroid.arrays import Floats, Ints, Mask
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, quoted
+from clcentroid.inspection.profile import Profile
+from clcentroid.inspection.wording import MISSING, value_text
+from clcentroid.scoring.model import Curve, Description, Number, SparseInputs, Sum, line_starts
+from clcentroid.scoring.positions import design_matrix
 from clcentroid.scoring.state import State
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-_ROWS, _CELLS = (
-    (8, 1000),
-    5e6,
-)  # to average over: the least and the most; × lines × the model's size
-_CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
-_RIDGE = 0.5  # in rows; it keeps a line that few rows reach near 0
-_ITERATIONS = 20
-_DEVIATIONS = 1.96  # for a band of 95%
-_LARGEST_HALF = 6e4
+BINS = 9  # of an attribute in a pair; the last has the missing values, and the rarer labels
+_LEAST_GAP = 1e-290  # across a smaller one, slopes overflow
 
 
-class Shapes(NamedTuple):
-    """A row's score is a base value, plus its lines of `effects`, plus a remainder from the
-    prototypes, which is interaction. A shape is the scores' partial dependence on an attribute.
+class Edit(NamedTuple):
+    attribute: str
+    change: float  # of the effect: the root mean square over the training rows
 
-    Arrays are the table's lines × outputs. Two scores make one output, the second less the first.
+
+class Tally(NamedTuple):
+    """What the training rows say of each row of a shape."""
+
+    shares: Floats
+    margins: Floats  # × outputs: the band reaches so far to either side; NaN if there is none
+    means: Floats  # × outputs: of the probabilities, or of a log link's factors; NaN for a few rows
+
+
+@dataclass(frozen=True)
+class ShapeRecord:
+    """What a model stores for its shapes, in the units of its scores."""
+
+    of_views: Floats  # the table's lines × outputs: the prototypes' share in the shapes
+    rest: Floats  # the mean of all else that the prototypes add
+    tallies: Mapping[int, Tally]  # by attribute
+    explained: float
+    noise: float  # the variance of a number about its prediction, or that of the classes
+    pairs: Ints  # × 2 attributes
+    marks: Floats  # pairs × 2 × (BINS - 1): the edges or labels of the bins, and then NaN
+    cells: Floats  # pairs × BINS × BINS × (the share of the rows, and then the outputs)
+    strengths: Floats  # pairs × 2: the standard deviation, and the share in the prototypes' part
+    edits: tuple[Edit, ...] = ()
+
+    def added_to(self, state: State) -> State:
+        nothing = Tally(np.empty(0, np.float32), self.of_views[:0], self.of_views[:0])
+        tallies = (self.tallies[index] for index in sorted(self.tallies))
+        shares, margins, means = map(np.concatenate, zip(nothing, *tallies, strict=True))
+        arrays = {
+            "shapes of views": self.of_views,
+            "shape rest": self.rest,
+            "shape shares": shares,
+            "shape margins": margins,
+            "shape means": means,
+            "pairs": self.pairs.astype(np.int32),
+            "pair marks": self.marks,
+            "pair cells": self.cells,
+            "pair strengths": self.strengths,
+        }
+        values = {"explained": self.explained, "noise": self.noise, "edits": self.edits}
+        return replace(state, values=state.values | values, arrays=state.arrays | arrays)
+
+
+def stored_record(state: State, model: Sum, profile: Profile | None) -> ShapeRecord | None:
+    if "shape shares" not in state.arrays or profile is None:
+        return None
+    header, count = profile.header, len(outputs_of(model.biases[:, None]))
+    ends = np.cumsum([0, *(len(shape_values(model, profile, i)) for i in model.attributes)])
+    shares = state.numbers("shape shares", ends[-1])
+    margins, means = (
+        state.numbers(f"shape {name}", ends[-1], count, gaps=True) for name in ("margins", "means")
+    )
+    tallies = [Tally(shares[a:b], margins[a:b], means[a:b]) for a, b in pairwise(ends)]
+    if any((a < 0).any() for a in (shares, margins, means)) or not all(
+        t.shares.any() for t in tallies
+    ):
+        raise ValueError("a shape's band or shares are wrong")
+    pairs = state.indices("pairs", None, 2, below=header.num_attributes)
+    marks = state.numbers("pair marks", len(pairs), 2, BINS - 1, gaps=True)
+    for index, own in zip(pairs.ravel().tolist(), marks.reshape(-1, BINS - 1), strict=True):
+        labels = header.attributes[index].num_values
+        if index == header.class_index or (labels and ((own < 0) | (own >= labels)).any()):
+            raise ValueError("a pair does not fit its attributes")
+    return ShapeRecord(
+        state.numbers("shapes of views", len(model.table), count),
+        state.numbers("shape rest", count),
+        dict(zip(model.attributes, tallies, strict=True)),
+        float(state.values["explained"]),
+        state.positive("noise"),
+        pairs,
+        marks,
+        state.numbers("pair cells", len(pairs), BINS, BINS, 1 + count, gaps=True),
+        state.numbers("pair strengths", len(pairs), 2),
+        tuple(Edit(str(name), float(change)) for name, change in state.values["edits"]),
+    )
+
+
+def outputs_of(scores: Floats) -> Floats:
+    """From classes × rows."""
+    return np.diff(scores, axis=0) if len(scores) == 2 else scores - scores.mean(axis=0)
+
+
+def line_effects(model: Sum, of_views: Floats) -> Floats:
+    """The table's lines × outputs."""
+    additive = model.table[:, sum(view.width for view in model.views) :].T.astype(np.float64)
+    return of_views.astype(np.float64) + (outputs_of(additive).T if len(additive) else 0)
+
+
+def just_after(edges: Floats) -> Floats:
+    return edges + np.maximum(np.abs(np.spacing(edges)), _LEAST_GAP)
+
+
+def shape_values(model: Sum, profile: Profile, index: int) -> Column:
+    """Those of a shape's rows, the missing one last. A jump has a row on either side."""
+    if (attribute := profile.header.attributes[index]).is_nominal:
+        return np.append(np.arange(attribute.num_values), MISSING_CODE)
+    found: list[Floats] = [np.empty(0)]
+    for one in (one for one in model.inputs if one.attribute == index):
+        if isinstance(one, Curve):
+            found.append(one.knots)
+        elif one.edges is not None:
+            jumps = one.edges[np.diff(one.positions[:-1]) != 0]
+            found += [jumps, just_after(jumps)]
+    values = np.unique(np.concatenate(found))
+    if not len(values):
+        values = np.array([0.0]) if profile.of(index).is_empty else profile.of(index).values
+    return np.append(values, np.nan)
+
+
+def placed(values: Column, column: Column) -> Any:
+    """Sparse, `column` × a shape's `values`: how much each takes of the rows around it."""
+    if values.dtype.kind == "f":
+        positions = Curve(0, values[:-1], missing=len(values) - 1).locate(column)
+    else:
+        positions = column % len(values)
+    design = design_matrix(positions[:, None], np.array([0, len(values)]))
+    design.eliminate_zeros()
+    return design
+
+
+def summed_lines(model: Sum, lines: Floats, index: int, values: Column) -> Floats:
+    """What an attribute's values take of `lines`, which stand beside those of the table."""
+    if model.sparse and len(own := np.flatnonzero(model.sparse.attributes == index)):
+        column = Instances(
+            [Attribute("x")],
+            [np.where(values < 0, 0, values) if values.dtype.kind == "i" else values],
+            class_index=None,
+        )
+        entries = SparseInputs(np.zeros(1, np.intp), model.sparse.units[own]).entries(column)
+        return np.asarray(entries @ lines[model.starts[-1] + own])
+    total = np.zeros((len(values), lines.shape[1]))
+    for one, first in zip(model.inputs, model.starts, strict=False):
+        if one.attribute == index:
+            design = design_matrix(one.locate(values)[:, None], line_starts([one]))
+            total += design @ lines[first : first + one.lines]
+    return total
+
+
+def bins_of(attribute: Attribute, marks: Floats, column: Column) -> Ints:
+    if attribute.is_numeric:
+        return np.where(np.isnan(column), BINS - 1, np.searchsorted(marks, column))
+    is_own: Mask = column[:, None] == marks
+    return np.where(is_own.any(axis=1), is_own.argmax(axis=1), BINS - 1)
+
+
+def range_texts(attribute: Attribute, edges: Floats, digits: int = 4) -> list[str]:
+    """Each range includes its upper edge."""
+    others = np.append(edges[1:], edges[-2:-1] if len(edges) > 1 else 0)
+    texts = [value_text(attribute, a, digits, b) for a, b in zip(edges, others, strict=False)]
+    inner = [f"over {low} up to {high}" for low, high in pairwise(texts)]
+    return [f"up to {texts[0]}", *inner, f"over {texts[-1]}"] if texts else ["any value"]
+
+
+class Shape(NamedTuple):
+    """One attribute's, as arrays. `effects` and `margins` are rows × outputs."""
+
+    attribute: Attribute
+    values: Column
+    effects: Floats
+    margins: Floats
+    shares: Floats
+    centre: Floats  # what was taken from the effects, to make their mean 0
+
+    @property
+    def sizes(self) -> Floats:
+        """For each output, the standard deviation over the training rows."""
+        sizes: Floats = np.sqrt(self.shares @ (self.effects - self.shares @ self.effects) ** 2)
+        return sizes
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes(Mapping[str, Instances]):
+    """For each attribute, the most relevant first, a table: value, effect, lower, upper, share.
+
+    A number's shape is the straight line between its rows, and level beyond them. The last row is
+    for a missing value. With more than two classes, there is an "effect LABEL" and so on for each.
     """
 
-    of_views: Floats  # the prototypes' share in the shapes
-    margins: Floats | None  # the band reaches so far to either side; a single fold gives none
+    description: Description
+    record: ShapeRecord
+    profile: Profile
+    names: list[str]
 
-    def effects(self, model: Sum) -> Floats:
-        """With the model's additive term, which is not stored a second time."""
-        additive = model.table[:, sum(view.width for view in model.views) :].T.astype(np.float64)
-        return self.of_views.astype(np.float64) + (_outputs(additive).T if len(additive) else 0)
+    def __getitem__(self, name: str) -> Instances:
+        own = self.of(name)
+        low, high = own.effects - own.margins, own.effects + own.margins
+        figures = self._columns(effect=own.effects, lower=low, upper=high) | {"share": own.shares}
+        attributes = [replace(own.attribute, name="value", text=None), *map(Attribute, figures)]
+        columns = [own.values, *figures.values()]
+        return Instances(attributes, columns, class_index=None, relationname=name)
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        margins = {} if self.margins is None else {"shape margins": self.margins}
-        return {"shapes of views": self.of_views} | margins
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"<Shapes of {len(self):,} attributes>"
+
+    @property
+    def model(self) -> Sum:
+        assert isinstance(self.description.scores, Sum)
+        return self.description.scores
+
+    @property
+    def labels(self) -> list[str]:
+        """The class of each output; none for a number."""
+        if (target := self.description.header.class_attribute).is_numeric:
+            return []
+        labels = [target.values[code] for code in self.description.classes]
+        return labels[len(labels) == 2 :]
+
+    @property
+    def explained(self) -> float:
+        """The shapes' share in the variance of the training rows' scores, before any edit."""
+        return self.record.explained
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        return self.record.edits
+
+    @property
+    def unit(self) -> float:
+        """From the model's scores to effects."""
+        link = self.description.link
+        return link.unit if isinstance(link, Number) and not link.is_logarithmic else 1.0
+
+    @cached_property
+    def base(self) -> Any:
+        """What the effects are added to: a number, or one for each of more than two classes."""
+        base = self.unit * (outputs_of(self.model.biases[:, None])[:, 0] + self.record.rest)
+        base += sum(self.of(index).centre for index in self.model.attributes)
+        if isinstance(link := self.description.link, Number):
+            base += np.log(link.unit or 1e-300) if link.is_logarithmic else link.offset
+        return base if len(base) > 1 else float(base[0])
+
+    def of(self, name: str | int) -> Shape:
+        header = self.description.header
+        try:
+            index = header.index_of(name)
+        except ClcentroidError as error:
+            raise _NoShapeError(str(error).replace(header.source, "the model")) from None
+        if index == header.class_index:
+            raise _NoShapeError(
+                f"{quoted(header.class_attribute.name)} is the class, and has no shape"
+            )
+        values = shape_values(self.model, self.profile, index)
+        effects = self.unit * summed_lines(self.model, self._lines, index, values)
+        if tally := self.record.tallies.get(index):
+            shares = tally.shares / tally.shares.sum(dtype=np.float64)
+            margins, centre = self.unit * tally.margins.astype(np.float64), shares @ effects
+        else:  # it has no effect or, as a sparse one, none where it is 0
+            own = self.profile.of(index)
+            known = np.diff(own.below + own.at, prepend=0) * (1 - own.missing)
+            shares = known @ placed(values, own.values.astype(values.dtype))
+            shares[-1], margins, centre = own.missing, effects * np.nan, np.zeros(effects.shape[1])
+        return Shape(header.attributes[index], values, effects - centre, margins, shares, centre)
+
+    def in_prototypes(self, name: str) -> bool:
+        """Whether the attribute also acts through them, so that its shape is not all it does."""
+        model, index = self.model, self.description.header.index_of(name)
+        is_used = model.table[:, : sum(view.width for view in model.views)].any(axis=1)
+        values = shape_values(model, self.profile, index)
+        return bool(summed_lines(model, is_used[:, None] * 1.0, index, values).any())
+
+    def interactions(self) -> Instances:
+        names = np.array(self.description.header.attribute_names(), object)[self.record.pairs]
+        attributes = [Attribute("first", "string"), Attribute("second", "string")]
+        strengths, shares = self.record.strengths.T.astype(np.float64)
+        return Instances(
+            [*attributes, Attribute("strength"), Attribute("share")],
+            [*names.T, self.unit * strengths, shares],
+            class_index=None,
+            relationname="interactions",
+        )
+
+    def interaction(self, first: str, second: str) -> Instances:
+        """What one of the `interactions` adds to the two shapes, by range or label of each: a table
+        of first, second, effect and share. A cell with too few training rows is left out.
+        """
+        header, record = self.description.header, self.record
+        wanted, pairs = [header.index_of(first), header.index_of(second)], record.pairs.tolist()
+        if is_turned := wanted not in pairs:
+            if wanted[::-1] not in pairs:
+                raise ClcentroidError(
+                    f"{quoted(first)} and {quoted(second)} are not among the model's interactions"
+                )
+            wanted.reverse()
+        cells = record.cells[number := pairs.index(wanted)].astype(np.float64)
+        places, sides = np.nonzero(~np.isnan(cells[..., 1])), []
+        for index, marks, bins in zip(wanted, record.marks[number], places, strict=True):
+            used, codes = np.unique(bins, return_inverse=True)
+            texts = _bin_texts(header.attributes[index], marks[~np.isnan(marks)])
+            sides.append((tuple(texts[place] for place in used), codes))
+        labels, codes = zip(*sides[:: -1 if is_turned else 1], strict=True)
+        figures = self._columns(effect=self.unit * cells[places][:, 1:])
+        figures["share"] = cells[places][:, 0]
+        axes = map(Attribute, ("first", "second"), ("nominal", "nominal"), labels)
+        return Instances(
+            [*axes, *map(Attribute, figures)],
+            [*codes, *figures.values()],
+            class_index=None,
+            relationname=f"{first} × {second}",
+        )
+
+    def _columns(self, **figures: Floats) -> dict[str, Floats]:
+        endings = [f" {label}" for label in self.labels] if len(self.labels) > 1 else [""]
+        return {
+            name + ending: own[:, output]
+            for name, own in figures.items()
+            for output, ending in enumerate(endings)
+        }
+
+    @cached_property
+    def _lines(self) -> Floats:
+        return line_effects(self.model, self.record.of_views)
 
 
-def stored_shapes(state: State, model: Sum) -> Shapes | None:
-    if "shapes of views" not in state.arrays:
-        return None
-    size = len(model.table), 1 if model.count == 2 else model.count
-    margins = state.numbers("shape margins", *size) if "shape margins" in state.arrays else None
-    if margins is not None and (margins < 0).any():
-        raise ValueError("a shape's band has a negative width")
-    return Shapes(state.numbers("shapes of views", *size), margins)
+class _NoShapeError(ClcentroidError, KeyError):
+    __str__ = ClcentroidError.__str__
 
 
-def shapes_of(model: Sum, positions: Positions, by_fold: Floats, sampling: float = 1) -> Shapes:
-    """From some rows in random order. `by_fold` has their scores by the committee of each fold."""
-    design = positions.design(model.starts)
-    of_views = _halves(_outputs(_partial_dependence(model, design, sampling * _CELLS)).T)
-    if len(by_fold) < 2:
-        return Shapes(of_views, None)
-    wanted = _outputs(by_fold - by_fold.mean(axis=0))
-    wanted -= wanted.mean(axis=2, keepdims=True)
-    fitted = _ridge_solution(design, wanted.reshape(-1, len(positions)).T)
-    deviations = fitted.reshape(len(fitted), len(wanted), -1)
-    # The jackknife: each fold's members lack one part of the rows.
-    errors = np.sqrt((len(by_fold) - 1) * np.mean(deviations**2, axis=1))
-    return Shapes(of_views, _halves(_DEVIATIONS * errors))
-
-
-def _partial_dependence(model: Sum, design: "csr_array", cells: float) -> Floats:
-    """Classes × lines: what a line adds to the views' scores of rows that lack its input."""
-    found = np.zeros((model.count, len(model.table)))
-    if not model.views:
-        return found
-    table = model.table[:, : sum(view.width for view in model.views)].astype(np.float64)
-    views, size = model.with_views(model.views, table), len(model.owners) + table.shape[1]
-    count = min(int(np.clip(cells / size / len(table), *_ROWS)), design.shape[0])
-    some, shares = design[:count].tocsc(), design.mean(axis=0)
-    # The few rows are moved to the mean of all, which takes out most of what is chance in them.
-    points = some @ table + (shares - some.mean(axis=0)) @ table
-    step = _CELLS_AT_ONCE // (size * count) + 1
-    for number, (first, end) in enumerate(pairwise([*model.starts, len(table)])):
-        others = points
-        if number < len(model.inputs):  # else the sparse ones, which nearly all rows lack anyway
-            own = some[:, first:end].toarray()
-            others = points - (own - own.mean(axis=0) + shares[first:end]) @ table[first:end]
-        without = views.scores_at(others.T).mean(axis=1, keepdims=True)
-        for at in range(first, end, step):
-            lines = slice(at, min(at + step, end))
-            scores = views.scores_at((table[lines, None] + others).reshape(-1, table.shape[1]).T)
-            found[:, lines] = scores.reshape(model.count, -1, count).mean(axis=2) - without
+def _bin_texts(attribute: Attribute, marks: Floats) -> dict[int, str]:
+    texts, last = range_texts(attribute, marks) if attribute.is_numeric else [], MISSING
+    if attribute.is_nominal:
+        texts = [attribute.values[int(code)] for code in marks]
+        last = "all others" if len(marks) < attribute.num_values else MISSING
+    found: dict[int, str] = {}
+    for place, text in [*enumerate(texts), (BINS - 1, last)]:
+        while text in found.values():  # a label may be "missing" too
+            text += "'"
+        found[place] = text
     return found
-
-
-def _halves(numbers: Floats) -> Floats:
-    return numbers.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
-
-
-def _outputs(scores: Floats) -> Floats:
-    """From … × classes × rows."""
-    if scores.shape[-2] == 2:
-        return np.diff(scores, axis=-2)
-    centred: Floats = scores - scores.mean(axis=-2, keepdims=True)
-    return centred
-
-
-def _ridge_solution(design: "csr_array", wanted: Floats) -> Floats:
-    """By preconditioned conjugate gradients, for all columns at once, which SciPy's cannot do."""
-    transposed, scales = design.T.tocsr(), 1 / ((design**2).sum(axis=0)[:, None] + _RIDGE)
-    residual = transposed @ wanted
-    solution, direction = np.zeros_like(residual), scales * residual
-    size = (residual * direction).sum(axis=0)
-    for _ in range(_ITERATIONS):
-        change = transposed @ (design @ direction) + _RIDGE * direction
-        step = size / ((direction * change).sum(axis=0) + 1e-300)
-        solution += step * direction
-        residual -= step * change
-        size, before = (scales * residual**2).sum(axis=0), size
-        direction = scales * residual + size / (before + 1e-300) * direction
-    return np.asarray(solution)

@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from models.cooperative.common import trained
+from models.cooperative.common import effects_at, trained
 
 import clcentroid
 from clcentroid import Attribute, Instances
@@ -37,16 +37,12 @@ def model_of(kind, rows):
 
 def drawn(model, rows=GRID):
     """Rows × attributes × outputs: the shapes about their means, and the bands' reach."""
-    predictor = model._predictor
-    own, unit = predictor.model, predictor.scaling.unit if predictor.scaling else 1
     rows = rows if isinstance(rows, Instances) else Instances.from_arrays(rows, 0 * rows[:, 0])
-    design = next(own.positions(rows)).design(own.starts).toarray()
-    owners = np.repeat([one.attribute for one in own.inputs], [one.lines for one in own.inputs])
-    shapes, margins = (
-        unit * np.stack([design[:, owners == i] @ lines[owners == i] for i in rows.predictors], 1)
-        for lines in (predictor.shapes.effects(own), predictor.shapes.margins)
+    shapes, upper = (
+        np.stack([effects_at(model.shapes(), rows, a.name, kind) for a in rows.attributes[:-1]], 1)
+        for kind in ("effect", "upper")
     )
-    return shapes - shapes.mean(axis=0), margins
+    return shapes - shapes.mean(axis=0), upper - shapes
 
 
 def errors(model):
@@ -65,7 +61,7 @@ def test_a_band_holds_most_of_the_truth_and_narrows_with_more_rows(kind):
     assert 0 < drawn(many)[1].mean() < drawn(few)[1].mean() / 2
     for model in few, many:
         gaps, margins = np.abs(errors(model)), drawn(model)[1][..., 0]
-        assert (gaps <= margins).mean() > 0.65
+        assert (gaps <= margins).mean() > 0.85
         assert margins.mean() < 5 * gaps.mean()
 
 
@@ -83,7 +79,7 @@ def test_each_class_and_label_gets_its_own_though_the_header_loses_labels():
     data = Instances([Attribute("x"), *nominal], [x, codes, classes])
     model = trained(data, effort="fast")
     assert not {"a", "c"} & set(model.header.attribute("kind").values)
-    gaps = drawn(model, model._matched(data[1:]))[0] - truth[1:]
+    gaps = drawn(model, data[1:])[0] - truth[1:]
     assert gaps.std(axis=0).max() < 0.2
 
 
@@ -124,18 +120,12 @@ def test_they_are_stored_and_checked():
         np.testing.assert_array_equal(drawn(again), drawn(model))
     state = model._get_state()
 
-    def loaded(arrays):
-        again._set_state(replace(state, arrays=arrays))
-        return again._predictor.shapes
-
-    margins = state.arrays["shape margins"]
-    damages = [("shape margins", -margins)]
-    for name in "shapes of views", "shape margins":
-        damages += [(name, margins[1:]), (name, margins * np.nan), (name, np.tile(margins, 2))]
+    damages = [("shape margins", -state.arrays["shape margins"]), ("pairs", np.array([[0, 9]]))]
+    for name in "shapes of views", "shape shares", "shape margins", "pair cells":
+        damages += [(name, state.arrays[name][1:]), (name, state.arrays[name] + np.inf)]
     for name, array in damages:
-        with pytest.raises(ValueError, match="shape"):
-            loaded(state.arrays | {name: array})
-    assert loaded({n: a for n, a in state.arrays.items() if n != "shape margins"}).margins is None
+        with pytest.raises(ValueError, match=r"shape|pair"):
+            again._set_state(replace(state, arrays=state.arrays | {name: array}))
 
 
 def test_show_says_what_the_model_is_made_of():

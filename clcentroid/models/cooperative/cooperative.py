@@ -36,9 +36,11 @@ from clcentroid.inspection.profile import Profile, stored_profile
 from clcentroid.inspection.profiling import merged, profile_of
 from clcentroid.inspection.reasons import reasons
 from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.shapes import Shapes, stored_record
 from clcentroid.inspection.text import model_text
 from clcentroid.memory import reporting_lack_of_memory
 from clcentroid.models.cooperative.labels import new_rows, under_header, used_header
+from clcentroid.models.cooperative.measuring import with_shapes
 from clcentroid.models.cooperative.monotone import MonotoneOption, directions_of
 from clcentroid.models.cooperative.predictor import (
     STATE_VERSION,
@@ -138,6 +140,21 @@ class Cooperative(Classifier):
         header = self.header
         return self._predictor.summary.ranking(header)
 
+    @on_snapshot
+    def shapes(self) -> Shapes:
+        """For each attribute's name a table of its effect, with a band and the share of rows."""
+        header, predictor = self.header, self._predictor
+        if not (predictor.shapes and self._profile):
+            raise ClcentroidError(
+                "this model has no shapes; train again, with the default map and epochs > 0"
+            )
+        description = replace(predictor.description, header=header)
+        return Shapes(description, predictor.shapes, self._profile, list(self.relevance()))
+
+    def interactions(self) -> Instances:
+        """The pairs of attributes behind what the prototypes add, the strongest first."""
+        return self.shapes().interactions()
+
     def training_profile(self) -> Profile | None:
         """How each attribute was distributed in training. None if the model's file holds none."""
         self._require_trained()
@@ -203,11 +220,12 @@ class Cooperative(Classifier):
         aim = self.loss if old.scaling else "cost" if self.cost_matrix else self.objective
         with one_blas_thread():
             update = Update(old, self._novelty, without_copies(rows), options, aim)
-        twin._learn([update.rows], clock, update)
+        mixed = twin._learn([update.rows], clock, update)
         twin._history = twin._history or self._history
         twin._predictor = replace(twin._predictor, errors=update.errors or twin._predictor.errors)
         rows = twin._keep_used_labels(rows, self.header)
         twin._profile = merged([self._profile, profile_of(rows)])
+        twin._measure_shapes(recoded(mixed, twin.header), twin._profile)
         relevance = twin._predictor.summary.relevance
         twin._novelty = novelty_reference(rows, twin._profile, relevance, self._novelty)
         if self.max_bytes and (size := constant_bytes(twin.export_description())) > self.max_bytes:
@@ -261,6 +279,13 @@ class Cooperative(Classifier):
         first = self._keep_used_labels(self._learn(blocks, Clock(self.time_limit)))
         self._profile = merged([profile_of(recoded(block, self.header)) for block in blocks])
         self._novelty = novelty_reference(first, self._profile, self._predictor.summary.relevance)
+        self._measure_shapes(first, self._profile)
+
+    def _measure_shapes(self, rows: Instances, profile: Profile) -> None:
+        if self.map == "full" and self.epochs:
+            settings = self.loss in ("absolute", "quantile"), EFFORTS[self.effort].sampling
+            with one_blas_thread():
+                self._predictor = with_shapes(self._predictor, profile, rows, *settings)
 
     def _keep_used_labels(self, rows: Instances, earlier: Instances | None = None) -> Instances:
         """Returns the rows under the header that is left."""
@@ -361,7 +386,7 @@ class Cooperative(Classifier):
 
     def _get_state(self) -> State:
         state = state_of(self._predictor)
-        for part in (self._profile, self._novelty):
+        for part in (self._profile, self._novelty, self._predictor.shapes):
             state = part.added_to(state) if part else state
         return replace(state, values=state.values | {"history": self._history})
 
@@ -370,6 +395,8 @@ class Cooperative(Classifier):
         self._predictor = reader(state, self.header)
         self._profile = stored_profile(state, self.header)
         self._novelty = stored_reference(state, self._profile)
+        shapes = stored_record(state, self._predictor.model, self._profile)
+        self._predictor = replace(self._predictor, shapes=shapes)
         self._history = [
             Stage(int(size), float(error), bool(chosen))
             for size, error, chosen in state.values.get("history", [])

@@ -90,8 +90,8 @@ def changed(model: Sum, factor: float, offsets: Floats) -> Sum:
     return replace(model, biases=factor * model.biases + offsets).with_views(views, table)
 
 
-def with_new_labels(model: Sum, known: Instances, data: Instances) -> tuple[Sum, Ints]:
-    """A new label with enough rows gets a line of its own. Also returns each line's earlier one."""
+def with_new_labels(model: Sum, known: Instances, data: Instances) -> Sum:
+    """A new label with enough rows gets a line of its own."""
     inputs, sources = list(model.inputs), np.split(np.arange(len(model.table)), model.starts[1:])
     for number, one in enumerate(inputs):
         if isinstance(one, Lookup) and one.edges is None and not (one.positions % 1).any():
@@ -107,4 +107,4 @@ def with_new_labels(model: Sum, known: Instances, data: Instances) -> tuple[Sum,
             places[labels] = one.lines + np.arange(len(labels))
             inputs[number] = replace(one, lines=one.lines + len(labels), positions=places)
     lines = np.concatenate(sources)
-    return replace(model, inputs=inputs, table=model.table[lines] * (lines >= 0)[:, None]), lines
+    return replace(model, inputs=inputs, table=model.table[lines] * (lines >= 0)[:, None])

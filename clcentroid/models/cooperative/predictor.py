@@ -17,7 +17,7 @@ from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.contributions import mean_parts_shape
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.segments import Segments
-from clcentroid.inspection.shapes import Shapes, stored_shapes
+from clcentroid.inspection.shapes import ShapeRecord
 from clcentroid.inspection.traits import Conditions, stored_conditions
 from clcentroid.models.swarm.nearest import explanation_table
 from clcentroid.scoring.batch import BatchPredictor, Device, resolution_of
@@ -133,7 +133,7 @@ class Predictor:
     mean_parts: Floats  # of the training rows, from which contributions are measured
     errors: ErrorModel | None = None
     version1: State | None = None  # what it was converted from; such a model has no mean parts
-    shapes: Shapes | None = None  # earlier versions, and the options `map` and `epochs`, give none
+    shapes: ShapeRecord | None = None  # earlier versions, `map` and `epochs` give none
 
     @property
     def model(self) -> Sum:
@@ -153,6 +153,10 @@ class Predictor:
     @cached_property
     def batches(self) -> BatchPredictor:
         return BatchPredictor(self.description)
+
+    def as_parts(self, effects: Floats) -> Floats:
+        """As in `mean_parts`, where each of two classes has half of an effect."""
+        return (effects / (2 if len(self.labels) == 2 else 1)).astype(np.float32)
 
     def intervals(self, data: Instances, coverage: float, device: Device) -> Floats:
         assert self.scaling is not None
@@ -214,7 +218,6 @@ def state_of(predictor: Predictor) -> State:
         return predictor.version1
     arrays = _model_arrays(predictor.model) | predictor.summary.arrays()
     arrays["mean parts"] = predictor.mean_parts
-    arrays |= predictor.shapes.arrays() if predictor.shapes else {}
     if not ((scaling := predictor.scaling) and (errors := predictor.errors)):
         return State({}, arrays | {"labels": predictor.labels}, version=STATE_VERSION)
     error_arrays = _model_arrays(errors.model) | {"quantiles": errors.quantiles}
@@ -273,7 +276,7 @@ def stored_predictor(state: State, header: Instances) -> Predictor:
     means = state.numbers("mean parts", *mean_parts_shape(model))
     summary = _stored_summary(state, header, model.view_numbers)
     description = description_of(header, model, scaling, labels)
-    return Predictor(description, summary, means, errors, shapes=stored_shapes(state, model))
+    return Predictor(description, summary, means, errors)
 
 
 def _stored_scaling(state: State) -> Number:

@@ -9,7 +9,6 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.splits import UNKNOWN_TIME, RowKeys
 from clcentroid.inspection.novelty import NoveltyReference
-from clcentroid.inspection.shapes import Shapes, shapes_of
 from clcentroid.models.cooperative.fine_tuning import changed, fine_tuned, with_new_labels
 from clcentroid.models.cooperative.predictor import ErrorModel, Predictor
 from clcentroid.models.cooperative.rehearsal import is_shifted, labelled, synthetic_rows
@@ -122,9 +121,9 @@ class Update:
         return changed(model, scaling.unit / unit, np.array([0, shift]))
 
     def _fine_tuned(self, old: Sum, data: Instances, targets: Targets, options: Options) -> Learned:
-        is_new, profile, before = self._is_new(data), self._profile, self._old.shapes
+        is_new, profile = self._is_new(data), self._profile
         growing = data[is_new & (not options.max_bytes)]
-        model, sources = with_new_labels(old, profile.header, growing)
+        model = with_new_labels(old, profile.header, growing)
         positions, unit = locate(model.inputs, model.sparse, data), profile.weight / profile.rows
         weights = targets.weights * self._trust(data) * data.weights.mean() / unit
         parts = RowKeys("group", "", _keys(data)).parts(3, is_new * 1, 0) * (not self._is_few)
@@ -135,12 +134,7 @@ class Update:
             factor = targets[np.flatnonzero(is_new)].calibrated(scores[:, is_new])[0] ** say
             model = changed(model, factor, (1 - factor) * targets.prior)
             scores = targets.tempered(scores, factor)
-        margins = None if not before or before.margins is None else before.margins[sources]
-
-        def shapes(final: Sum) -> Shapes:
-            return shapes_of(final, positions[:2000], np.empty(0))._replace(margins=margins)
-
-        return Learned(model, positions, np.arange(len(data)), scores, shapes=shapes)
+        return Learned(model, positions, np.arange(len(data)), scores)
 
 
 def _keys(rows: Instances) -> Ints:

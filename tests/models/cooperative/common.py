@@ -35,6 +35,23 @@ def chessboard(random, rows):
     return Instances.from_arrays(points, np.floor(points).sum(axis=1) % 2)
 
 
+def effects_at(shapes, data, name, column="effect"):
+    """Rows × outputs, read from the shape's table as the manual says."""
+    table, given = shapes[name], data.values(name)
+    values = table.values("value")
+    if (own := data.attribute(name)).is_nominal:
+        known = table.attribute("value")
+        codes = [known.codes.get(label, known.other_code) for label in own.values]
+        given = np.append(codes, -1)[data.columns[data.index_of(name)]]
+        given = np.where(given < 0, np.nan, given)
+    columns = [table.values(n) for n in table.attribute_names() if n.startswith(column)]
+    return np.column_stack([
+        np.where(np.isnan(given), own[-1], np.interp(given, values[:-1], own[:-1]))
+        if len(own) > 1 else np.full(len(given), own[-1])
+        for own in columns
+    ])  # fmt: skip
+
+
 def assert_adds_up(model, data):
     """Exactly; and what is added to make them do so must be no more than rounding error."""
     parts, answers = model.contributions(data), model.distributions_for_instances(data)

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 from helpers import PENGUINS
-from models.cooperative.common import assert_adds_up, size, trained
+from models.cooperative.common import assert_adds_up, effects_at, size, trained
 from scipy.sparse import random_array
 
 import clcentroid
@@ -89,19 +89,13 @@ def test_it_answers_all_that_needs_no_prototype(name):
 @pytest.mark.parametrize("name", ["two classes", "three classes", "number", "sparse"])
 def test_its_contributions_are_its_shapes(name):
     model, data = case(name)
-    predictor, parts = model._predictor, model.contributions(data)[:, :, :-1]
-    own, effects = predictor.model, predictor.shapes.effects(predictor.model)
-    (positions,) = own.positions(model._matched(data))
-    design = positions.design(own.starts).toarray()
-    owners = np.repeat([one.attribute for one in own.inputs], [one.lines for one in own.inputs])
-    owners = np.append(owners, own.sparse.attributes if own.sparse else [])
-    shapes = np.dstack([design[:, owners == i] @ effects[owners == i] for i in data.predictors])
-    if predictor.scaling:
-        shapes *= predictor.scaling.unit
-    elif data.num_classes == 2:
+    shapes, parts = model.shapes(), model.contributions(data)
+    if data.num_classes == 2:
         parts = np.diff(parts, axis=1)
-    assert shapes.std() > 0.01
-    np.testing.assert_allclose(parts - parts[0], shapes - shapes[0], atol=1e-5)
+    found = np.dstack([effects_at(shapes, data, a.name) for a in data.attributes[:-1]])
+    assert found.std() > 0.01
+    np.testing.assert_allclose(parts[:, :, :-1], found, atol=1e-5)
+    np.testing.assert_allclose(parts[0, :, -1], shapes.base, atol=1e-5)
 
 
 def test_it_keeps_to_a_direction_and_to_a_size():

@@ -12,7 +12,6 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, child_seed, members
 from clcentroid.data.table.instances import Instances
-from clcentroid.inspection.shapes import Shapes, shapes_of
 from clcentroid.models.cooperative.encoding import Encoding
 from clcentroid.models.cooperative.training.committee import Committee, held_out
 from clcentroid.models.cooperative.training.initialisation import Fold, drawn_batches
@@ -26,7 +25,6 @@ from clcentroid.models.cooperative.training.recipes import (
 )
 from clcentroid.opencl.gradient.problem import Checkpoint, Parameters, Rows
 from clcentroid.scoring.model import Closeness, Sum, locate
-from clcentroid.scoring.positions import Positions
 
 _MOST_SWAPPED = 0.4  # the share of a synthetic row's values that come from the other row
 _SYNTHETIC_ROWS = (0.5, 40)  # the least and the most for each real one
@@ -36,7 +34,6 @@ _BATCH = 256
 _SPARSE_RATE = 0.05  # of the usual: their lines start right, and steps would mostly add noise
 _LEAST_STEPS = 150
 _LEAST_GAIN = 0.1  # a smaller share of the gap between two checkpoints is no gain
-_SHAPE_ROWS, _SHAPE_CELLS = (300, 3000), 200_000
 _LARGEST_HALF = 6e4  # that half precision holds
 _TIME_SHARE = 0.9  # of the limit; the rest is for describing the model
 
@@ -135,7 +132,6 @@ class Teacher:
         by_fold = committee.scores(self._rows, options)
         is_refitted = committee.folds[-1] is whole
         self._scores = by_fold[-1] if is_refitted else by_fold.mean(axis=0)
-        self._by_fold = by_fold[: len(by_fold) - is_refitted]
         self._additive_term = committee.additive_term(options)
         self._error = targets[rows].error(committee.held_out_scores)
         loss = float(targets[rows].losses(committee.held_out_scores).sum())
@@ -171,18 +167,6 @@ class Teacher:
         bar = self.tolerance if least <= self.tolerance else least + self.tolerance / 2
         good = (one for one in students if one.gap <= bar)
         return min(good, key=lambda one: (one.recipe.size, one.gap))
-
-    def shapes(self, model: Sum, fold: Fold) -> Shapes:
-        """Of a student's model. The real rows and the synthetic ones have an equal say."""
-        cells = fold.encoding.cells_per_row * model.count
-        wanted = np.clip(self._options.effort.sampling * _SHAPE_CELLS / cells, *_SHAPE_ROWS)
-        chosen = np.unique(drawn_batches(self._sample.weights, 1, int(wanted), 0)[0])
-        is_own = fold is self._committee.whole
-        rows = self._rows if is_own else self._sample.rows(fold.encoding, self._data)
-        positions = Positions(rows.positions, rows.entries)[chosen]
-        return shapes_of(
-            model, positions, self._by_fold[..., chosen], self._options.effort.sampling
-        )
 
     def _untrained(self, fold: Fold, fitted: Callable[[Recipe], Recipe]) -> list[Student]:
         """The effort's students, and one like the leading member. Where their encoding is the

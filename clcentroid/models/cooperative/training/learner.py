@@ -1,14 +1,12 @@
 """The course of a fit: train a committee on folds, and distil it into one small model."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
-from clcentroid.inspection.shapes import Shapes
 from clcentroid.models.cooperative.predictor import Stage
 from clcentroid.models.cooperative.training.blocks import TrainingBlocks, trained_on_all
 from clcentroid.models.cooperative.training.committee import (
@@ -34,7 +32,6 @@ class Learned(NamedTuple):
     held_out: Ints
     held_out_scores: Floats  # as good as the model's would be for new rows
     history: Sequence[Stage] = ()
-    shapes: Callable[[Sum], Shapes | None] = lambda model: None  # of the model, once it is pruned
 
 
 def learned(data: Instances, targets: Targets, blocks: TrainingBlocks, options: Options) -> Learned:
@@ -74,8 +71,7 @@ def learned(data: Instances, targets: Targets, blocks: TrainingBlocks, options: 
         scores = max(scores, own, key=lambda found: targets[rows].losses(found).sum())
     by_size = {one.recipe.size: one for one in [*students, student]}
     history = [Stage(size, round(one.error, 6), one is student) for size, one in by_size.items()]
-    shapes = partial(teacher.shapes, fold=student.fold)
-    return Learned(model, positions, rows, scores, history, shapes)
+    return Learned(model, positions, rows, scores, history)
 
 
 def best_of(recipes: Sequence[Recipe], whole: Fold, folds: list[Fold], options: Options) -> Learned:

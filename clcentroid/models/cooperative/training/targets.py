@@ -140,7 +140,7 @@ def learn_classes(
         return Targets("log", own * 1.0, own, block.weights * class_weights[own], targets.prior)
 
     found = learner(data, targets, TrainingBlocks(tables, targets_of), options)
-    model, positions, held_out, scores, history, shapes = found
+    model, positions, held_out, scores, history = found
     model = replace(model, biases=model.biases - np.log(lifts))
     scores = scores - np.log(lifts)[:, None]
     targets = class_targets(classes, data.weights * objective.class_weights[classes])
@@ -163,9 +163,7 @@ def learn_classes(
     if is_calibrated and len(model.owners) < len(found.model.owners):
         model = with_totals(model, blocks, totals / np.sum(totals), None, options.clock)
     means = mean_parts(model, False, positions, data.weights)
-    return Predictor(
-        description_of(data, model, None, labels), summary, means, shapes=shapes(model)
-    ), list(history)
+    return Predictor(description_of(data, model, None, labels), summary, means), list(history)
 
 
 def learn_numbers(
@@ -198,9 +196,7 @@ def learn_numbers(
     errors = _error_model(data, found, scaling, summary.relevance, options)
     parts = mean_parts(model, True, found.positions, data.weights)
     description = description_of(data, model, scaling)
-    return Predictor(description, summary, parts, errors, shapes=found.shapes(model)), list(
-        found.history
-    )
+    return Predictor(description, summary, parts, errors), list(found.history)
 
 
 def targets_of_numbers(data: Instances, loss: str, scaling: Number) -> Targets:

@@ -1,0 +1,308 @@
+"""Measuring a trained model on its training rows: its shapes, their bands, and its interactions.
+
+docs/methods/cooperative.md has the methods.
+"""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.table.headers import LEAST_ROWS
+from clcentroid.data.table.instances import Instances
+from clcentroid.inspection.profile import Profile
+from clcentroid.inspection.shapes import (
+    BINS,
+    ShapeRecord,
+    Tally,
+    bins_of,
+    just_after,
+    line_effects,
+    outputs_of,
+    placed,
+    shape_values,
+    summed_lines,
+)
+from clcentroid.models.cooperative.predictor import Predictor
+from clcentroid.scoring.model import Softmax, Sum
+
+_MOST_ROWS, _MOST_CELLS = 100_000, 1 << 23  # the latter are rows × (attributes + classes)
+_LARGEST_HALF = 6e4
+
+_AVERAGED_ROWS, _AVERAGED_CELLS = (8, 1000), 5e6  # the least and the most; × lines × model size
+_CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
+
+_DEVIATIONS = 1.96  # for a band of 95%
+_LONG = 128  # rows of a shape, beyond which each is judged by itself
+_TOGETHER = 64, 1000  # the most attributes × outputs, and rows of shapes, that are judged together
+_VAGUE = 3.0  # the prior's standard deviation of a shape's level and slope
+_ROUGHNESS = np.geomspace(0.02, 50, 7)
+
+_PAIR_ROWS, _PAIR_ATTRIBUTES, _PAIRS = 4000, 16, 8
+_CELL_ROWS = 15  # on average, at least
+_LEAST_SHARE = 0.01  # of a pair, in what the prototypes add
+
+
+class _Found(NamedTuple):
+    """A shape that has no band yet."""
+
+    values: Column
+    design: Any  # sparse: the training rows × the shape's rows
+    shares: Floats
+    effects: Floats
+
+
+def with_shapes(
+    predictor: Predictor, profile: Profile, data: Instances, is_quantile: bool, sampling: float
+) -> Predictor:
+    """`data` must be in random order, and under the model's header."""
+    model = predictor.model
+    data = data[: min(_MOST_ROWS, _MOST_CELLS // (len(model.attributes) + model.count))]
+    weights = data.weights / profile.weight * profile.rows  # in rows
+    some = next(model.positions(data[:_PAIR_ROWS]))
+    design, scores = some.design(model.starts), model.scores_of(data)
+    of_views = _halves(outputs_of(_partial_dependence(model, design, sampling)).T)
+    lines, found = line_effects(model, of_views), {}
+    for index in model.attributes:
+        own = placed(values := shape_values(model, profile, index), data.columns[index])
+        shares = (weights @ own / weights.sum()).astype(np.float32)
+        found[index] = _Found(values, own, shares, summed_lines(model, lines, index, values))
+
+    expected, slopes, curvatures, noise = _evidence(predictor, data, scores, weights, is_quantile)
+    variances = _variances(found, slopes * weights[:, None], curvatures * weights[:, None])
+    tallies = {}
+    for index, (_, own, shares, _) in found.items():
+        masses = np.where(own.sum(axis=0) < LEAST_ROWS, np.nan, weights @ own)
+        means = own.T @ (expected * weights[:, None]) / masses[:, None]
+        margins = _DEVIATIONS * variances[index] ** 0.5
+        margins[-1] = margins[-1] if shares[-1] else np.nan  # no value was missing
+        tallies[index] = Tally(shares, _halves(margins), _halves(means))
+
+    shares, additive = weights[: len(some)] / weights[: len(some)].sum(), design @ lines
+    rest = outputs_of(scores[:, : len(some)] - model.biases[:, None]).T - additive
+    rest *= bool(model.views)
+    sizes = [(shares @ (own - shares @ own) ** 2).sum() for own in (rest, rest + additive)]
+    explained = round(max(1 - float(sizes[0] / (sizes[1] + 1e-12)), 0), 4)
+    leading = sorted(found, key=lambda index: -predictor.summary.relevance[index])
+    pairs = _pairs(data[: len(some)], leading[:_PAIR_ATTRIBUTES], rest - shares @ rest, shares)
+    mean = (shares @ rest).astype(np.float32)
+    record = ShapeRecord(of_views, mean, tallies, explained, float(f"{noise:.4g}"), *pairs)
+    parts = predictor.mean_parts
+    if found and not model.views:  # so that contributions are exactly the shapes
+        centres = [own.shares @ own.effects / own.shares.sum(dtype=float) for own in found.values()]
+        parts = predictor.as_parts(np.column_stack(centres))
+    return replace(predictor, shapes=record, mean_parts=parts)
+
+
+def _halves(numbers: Floats) -> Floats:
+    return numbers.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
+
+
+def _partial_dependence(model: Sum, design: Any, sampling: float) -> Floats:
+    """Classes × lines: what a line adds to the views' scores of rows that lack its input."""
+    found = np.zeros((model.count, len(model.table)))
+    if not (model.views and len(model.table)):
+        return found
+    table = model.table[:, : sum(view.width for view in model.views)].astype(np.float64)
+    views, size = model.with_views(model.views, table), len(model.owners) + table.shape[1]
+    wanted = np.clip(sampling * _AVERAGED_CELLS / size / len(table), *_AVERAGED_ROWS)
+    count = min(int(wanted), design.shape[0])
+    some, shares = design[:count].tocsc(), design.mean(axis=0)
+    # The few rows are moved to the mean of all, which takes out most of what is chance in them.
+    points = some @ table + (shares - some.mean(axis=0)) @ table
+    step = _CELLS_AT_ONCE // (size * count) + 1
+    for number, (first, end) in enumerate(pairwise([*model.starts, len(table)])):
+        others = points
+        if number < len(model.inputs):  # else the sparse ones, which nearly all rows lack anyway
+            own = some[:, first:end].toarray()
+            others = points - (own - own.mean(axis=0) + shares[first:end]) @ table[first:end]
+        without = views.scores_at(others.T).mean(axis=1, keepdims=True)
+        for at in range(first, end, step):
+            lines = slice(at, min(at + step, end))
+            scores = views.scores_at((table[lines, None] + others).reshape(-1, table.shape[1]).T)
+            found[:, lines] = scores.reshape(model.count, -1, count).mean(axis=2) - without
+    return found
+
+
+def _evidence(
+    predictor: Predictor, data: Instances, scores: Floats, weights: Floats, is_quantile: bool
+) -> tuple[Floats, Floats, Floats, float]:
+    """Rows × outputs: the `means` of a `Tally`, and the log likelihood's slopes and curvatures.
+    And then the noise.
+    """
+    shares, link = weights / weights.sum(), predictor.scaling
+    if not link:
+        expected, is_two = Softmax().probabilities(scores), len(scores) == 2
+        actual, fair = np.equal.outer(data.classes, predictor.labels), expected + 1e-12
+        for _ in range(5):  # an objective may have moved the biases
+            fair *= (shares @ actual + 1e-12) / (shares @ fair)
+            fair /= fair.sum(axis=1, keepdims=True)
+        noise = max(float(shares @ (expected * (1 - expected)).sum(axis=1)), 1e-6)
+        own = np.s_[:, int(is_two) :]
+        return expected[own], (actual - fair)[own], (fair * (1 - fair))[own], noise
+    errors = (data.classes - link.numbers(scores)) / (link.unit or 1)
+    expected = np.exp(np.minimum(scores[1] - scores[0], 30) * link.is_logarithmic) + 1e-12
+    if is_quantile:  # its curvature is the density of the errors at 0
+        level = np.clip(shares @ (errors < 0), 0.02, 0.98)
+        reach = min(level, 1 - level) / 3
+        spread = np.ptp(np.quantile(errors, [level - reach, level + reach])) / 2 / reach
+        errors = (level - (errors < 0)) * spread
+    noise = max(float(shares @ errors**2 / (shares @ expected)), 1e-6)
+    means = expected if link.is_logarithmic else expected * np.nan
+    return means[:, None], errors[:, None] / noise, expected[:, None] / noise, noise
+
+
+def _variances(found: dict[int, _Found], slopes: Floats, curvatures: Floats) -> dict[int, Floats]:
+    """The squared errors to be expected of the shapes, if the truth is a sum of random curves."""
+    from scipy.sparse import hstack
+
+    count, variances = slopes.shape[1], {}
+    groups: list[list[int]] = [[]]
+    for index, own in found.items():
+        if len(own.values) > _LONG:
+            variances[index] = _lone_variances(own, curvatures)
+            continue
+        rows = sum(len(found[other].values) for other in [*groups[-1], index])
+        groups += [[]] * (len(groups[-1]) * count >= _TOGETHER[0] or rows > _TOGETHER[1])
+        groups[-1].append(index)
+    for group in filter(None, groups):
+        shapes = [found[index] for index in group]
+        design = hstack([own.design for own in shapes], "csr")
+        transposed, priors = design.T.tocsr(), list(map(_priors, shapes))
+        columns = []
+        for output, effects in enumerate(np.vstack([own.effects for own in shapes]).T):
+            gram = (transposed @ design.multiply(curvatures[:, [output]]).tocsr()).toarray()
+            columns.append(
+                _joint_variances(shapes, priors, effects, gram, transposed @ slopes[:, output])
+            )
+        ends = np.cumsum([len(own.values) for own in shapes])
+        variances |= zip(group, np.split(np.column_stack(columns), ends[:-1]), strict=True)
+    if count > 2:  # each class was set against the others, but an output is measured from the mean
+        for index, own in variances.items():
+            variances[index] = (
+                ((count - 2) * own + own.mean(1, keepdims=True)) * (count - 1) / count**2
+            )
+    return variances
+
+
+def _priors(shape: _Found) -> Floats:
+    """Candidates × rows × components, each of variance 1. Labels are unrelated. A number's shape
+    wanders at random, or else its slope does.
+    """
+    count = len(shape.values)
+    if shape.values.dtype.kind == "i" or count < 4:
+        free, rough = np.full((count, 1), _VAGUE), np.eye(count)[None] / 8
+    else:
+        known, shares = shape.values[:-1] / 2, shape.shares[:-1].astype(np.float64) + 1e-9
+        places = (shares.cumsum() - shares / 2) / shares.sum() + (known - known[0]) / np.ptp(known)
+        beyond = (np.append(places, 0)[:, None] - places[:-1]).clip(min=0) / 2
+        rough = np.array([(beyond > 0) / 4, 4 * beyond]) * np.sqrt(np.diff(places) / 2)
+        free = _VAGUE * np.column_stack([np.ones(count), beyond[:, 0], np.isnan(shape.values) / 4])
+    scaled = np.multiply.outer(_ROUGHNESS, rough).reshape(-1, *rough.shape[1:])
+    return np.dstack([np.broadcast_to(free, (len(scaled), *free.shape)), scaled])
+
+
+def _joint_variances(
+    shapes: list[_Found], priors: list[Floats], effects: Floats, gram: Floats, slopes: Floats
+) -> Floats:
+    """The posterior's variance, plus the square of how far the model is from its mean."""
+    from scipy.sparse import block_diag, csr_array
+
+    spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *(len(s.values) for s in shapes)]))]
+    effects, chosen = effects.copy(), []
+    for shape, bases, span in zip(shapes, priors, spans, strict=True):
+        effects[span] -= shape.shares @ effects[span]
+        own, turned = gram[span, span], bases.swapaxes(1, 2)
+        precisions = turned @ own @ bases + np.eye(bases.shape[2])
+        pulls = turned @ (own @ effects[span] + slopes[span])[:, None]
+        fits = (pulls * np.linalg.solve(precisions, pulls)).sum(axis=(1, 2))
+        # Twice the log evidence. In doubt, the rougher prior is the safer one.
+        evidence = fits - np.linalg.slogdet(precisions)[1]
+        chosen.append(bases[np.flatnonzero(evidence >= evidence.max() - 1)[-1]])
+    basis = csr_array(block_diag(chosen))
+    covariance = np.linalg.inv(basis.T @ (basis.T @ gram).T + np.eye(basis.shape[1]))
+    centred = csr_array(block_diag([b - s.shares @ b for b, s in zip(chosen, shapes, strict=True)]))
+    spread = centred @ covariance
+    gaps = spread @ (basis.T @ (gram @ effects + slopes)) - effects
+    variances: Floats = centred.multiply(spread).sum(axis=1).clip(min=0) + gaps**2
+    return variances
+
+
+def _lone_variances(shape: _Found, curvatures: Floats) -> Floats:
+    """Each label, or each step of a number, may stray as far as the whole shape does."""
+    values, steps = shape.values, np.arange(len(shape.values))
+    if values.dtype.kind == "f" and (is_jump := values[1:] <= just_after(values[:-1])).any():
+        steps = np.append(0, (is_jump | np.isnan(values[1:])).cumsum())
+    evidence = np.column_stack([sum_by(steps, own)[steps] for own in curvatures.T @ shape.design])
+    spread = shape.shares @ (shape.effects - shape.shares @ shape.effects) ** 2
+    variances: Floats = 1 / (evidence + 1 / (spread + 1e-4))
+    return variances
+
+
+def _pairs(
+    data: Instances, attributes: list[int], rest: Floats, shares: Floats
+) -> tuple[Ints, Floats, Floats, Floats]:
+    """As in a `ShapeRecord`. Each in turn is the pair whose grid accounts for most that is left."""
+    total, count = (
+        (shares @ rest**2).sum(),
+        int(np.clip((len(data) / _CELL_ROWS) ** 0.5, 2, BINS - 1)),
+    )
+    found: list[tuple[Any, ...]] = []
+    if total > 1e-12 and len(attributes) > 1:
+        marks = np.array([_marks(data.attributes[i], data.columns[i], count) for i in attributes])
+        both = zip(attributes, marks, strict=True)
+        bins = np.array([bins_of(data.attributes[i], own, data.columns[i]) for i, own in both])
+        ones = np.eye(BINS, dtype=np.float32)[bins.T].reshape(len(data), -1)
+
+        def sums(values: Floats) -> Floats:
+            """Attributes × attributes × BINS × BINS."""
+            products = (ones.T * values.astype(np.float32)) @ ones
+            return products.reshape(len(bins), BINS, len(bins), BINS).swapaxes(1, 2)
+
+        masses, is_open = sums(shares), np.triu(np.ones((len(bins),) * 2, bool), 1)
+        filled = np.count_nonzero(masses, axis=(2, 3))
+        while is_open.any() and len(found) < _PAIRS:
+            leading = rest @ np.linalg.eigh(rest.T @ rest)[1][:, -1]
+            gains = (masses * _pure(sums(shares * leading), masses) ** 2).sum(axis=(2, 3))
+            gains -= filled * (shares**2 @ leading**2)  # what chance would give
+            a, b = np.unravel_index(np.where(is_open, gains, -np.inf).argmax(), gains.shape)
+            cells, own = bins[a] * BINS + bins[b], masses[a, b]
+            totals = np.array([sum_by(cells, shares * one, BINS**2) for one in rest.T])
+            grid = _pure(totals.reshape(-1, BINS, BINS), own).transpose(1, 2, 0)
+            size = (own[..., None] * grid**2).sum()
+            if size - filled[a, b] * (shares**2 @ rest**2).sum() < _LEAST_SHARE * total:
+                break
+            rest, is_open[a, b] = rest - grid[bins[a], bins[b]], False
+            grid = np.dstack([own, grid])
+            grid[np.bincount(cells, minlength=BINS**2).reshape(BINS, BINS) < LEAST_ROWS] = np.nan
+            strengths = (size / rest.shape[1]) ** 0.5, size / total
+            found.append(([attributes[a], attributes[b]], marks[[a, b]], grid, strengths))
+    found.sort(key=lambda pair: -pair[3][1])
+    sizes = (2,), (2, BINS - 1), (BINS, BINS, 1 + rest.shape[1]), (2,)
+    pairs, marks, grids, strengths = (
+        np.reshape([pair[field] for pair in found], (-1, *size)) for field, size in enumerate(sizes)
+    )
+    return pairs.astype(np.intp), marks, _halves(grids), _halves(strengths)
+
+
+def _marks(attribute: Attribute, column: Column, count: int) -> Floats:
+    if attribute.is_nominal:
+        sizes = np.bincount(column[column >= 0])
+        marks = np.sort(np.argsort(-sizes, kind="stable")[: min(count, np.count_nonzero(sizes))])
+    else:  # an edge at the greatest value would part nothing
+        known = np.sort(column[~np.isnan(column)])
+        inner = known[known < known.max(initial=-np.inf)]
+        places = np.minimum(np.arange(1, count) * len(known) // count, len(inner) - 1)
+        marks = np.unique(inner[places[places >= 0]])
+    return np.append(marks, np.full(BINS - 1 - len(marks), np.nan))
+
+
+def _pure(sums: Floats, masses: Floats) -> Floats:
+    """The cells' means, less all that their rows and columns alone account for."""
+    grid = sums / (masses + 1e-20)
+    for axis in [-1, -2] * 10:
+        grid -= (grid * masses).sum(axis, keepdims=True) / (masses.sum(axis, keepdims=True) + 1e-20)
+    return grid
