@@ -42,7 +42,8 @@ from clcentroid.inspection import text
 from clcentroid.inspection.drift import notice_shifts
 from clcentroid.inspection.wording import counted
 from clcentroid.memory import reporting_lack_of_memory
-from clcentroid.scoring.one_row import RowPredictor, remembered
+from clcentroid.scoring import Description
+from clcentroid.scoring.one_row import remembered
 from clcentroid.scoring.state import State
 from clcentroid.scoring.thresholds import GivenThreshold, threshold_for
 
@@ -188,7 +189,7 @@ class Classifier(Configurable):
 
     def predict_one(self, row: Mapping[str, Any]) -> Any:
         """What `predict` gives for one row of values by name, but quickly and from any thread."""
-        quick = remembered(self, self._row_predictor, row)
+        quick = remembered(self, row)
         if quick and (answer := quick.answer(row)) is not None:
             target = quick.target
             return answer if target.is_numeric else target.value(answer) if answer >= 0 else None
@@ -196,7 +197,7 @@ class Classifier(Configurable):
 
     def classify_instance(self, instance: Instance | ArrayLike | Mapping[str, Any]) -> Any:
         """An int for a nominal class, and a float for a numeric one."""
-        quick = remembered(self, self._row_predictor, instance)
+        quick = remembered(self, instance)
         if quick and (answer := quick.answer(instance)) is not None:
             return answer
         answer = self.classify_instances(one_row(instance))[0]
@@ -205,7 +206,7 @@ class Classifier(Configurable):
     def distribution_for_instance(
         self, instance: Instance | ArrayLike | Mapping[str, Any]
     ) -> Floats:
-        quick = remembered(self, self._row_predictor, instance)
+        quick = remembered(self, instance)
         if quick and (shares := quick.distribution(instance)) is not None:
             return shares
         distribution: Floats = self.distributions_for_instances(one_row(instance))[0]
@@ -380,7 +381,8 @@ class Classifier(Configurable):
     def _set_state(self, state: State) -> None:
         raise NotImplementedError
 
-    def _row_predictor(self) -> RowPredictor | None:
+    def _scoring_model(self) -> Description | None:
+        """What a built-in predicts by, even where it cannot be exported."""
         return None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from math import inf
 
-from clcentroid.scoring.model import Link, Number, Power, Softmax
+from clcentroid.scoring.model import Description, Link, Number, Power, Softmax
 
 Apply = Callable[..., str]  # an operator to its operands, which are earlier results or floats
 
@@ -30,6 +30,11 @@ def number(apply: Apply, link: Number, scores: Sequence[str]) -> str:
         value = apply("Exp", apply("Min", value, link.LARGEST_LOGARITHM))
     value = apply("Add", link.offset, apply("Mul", link.unit, value))
     return apply("Max", value, link.least) if link.least > -inf else value
+
+
+def least_tied(apply: Apply, top: str) -> str:
+    """The least score that ties with the largest, as in `Description.answers`."""
+    return apply("Sub", top, apply("Mul", Description.TIE, apply("Add", 1.0, apply("Abs", top))))
 
 
 def as_text(templates: Mapping[str, str], literal: Callable[[float], str]) -> Apply:

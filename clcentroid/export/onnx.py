@@ -23,7 +23,17 @@ from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export import links
 from clcentroid.export.job import Job
 from clcentroid.export.spellings import WIDE, WIDE_SHIFT, Key, Tables, label_tables, replacements
-from clcentroid.scoring.model import Closeness, Curve, Largest, Lookup, Number, Sum, Term, Tree
+from clcentroid.scoring.model import (
+    Closeness,
+    Curve,
+    Description,
+    Largest,
+    Lookup,
+    Number,
+    Sum,
+    Term,
+    Tree,
+)
 
 Value = str  # the name of a tensor
 
@@ -107,10 +117,7 @@ def onnx_model(job: Job) -> bytes:
     ]
     graph = Graph({one.name for one in inputs})
     values = {i: _label_index(graph, a) if a.is_nominal else a.name for i, a in job.used.items()}
-    if isinstance(job.scores, Tree):
-        scores = _tree(graph, job.scores, job.header, values)
-    else:
-        scores = _sum(graph, job.scores, values, inputs[0].name)
+    scores = _scores(graph, job, values, inputs[0].name)
     if isinstance(job.link, Number):
         each = [graph.columns(scores, first, 1) for first in range(job.scores.count)]
         graph("Identity", links.number(graph.apply, job.link, each), output="value")
@@ -181,6 +188,24 @@ def _add_classes(graph: Graph, job: Job, scores: Value) -> None:
         is_below = graph("Less", graph("Gather", shares, sought, axis=1), least)
         code = graph("Where", is_below, graph("ArgMax", others, axis=1, keepdims=0), sought)
     graph("Gather", np.array(labels, object), code, output="label")
+
+
+def _scores(
+    graph: Graph, model: Description, values: Mapping[int, Value], any_input: Value
+) -> Value:
+    if isinstance(tree := model.scores, Sum):
+        return _sum(graph, tree, values, any_input)
+    answers = {
+        index: _answer(graph, base, _scores(graph, base, values, any_input))
+        for index, base in enumerate(tree.bases, -len(tree.bases))
+    }
+    return _tree(graph, tree, model.header, {**values, **answers})
+
+
+def _answer(graph: Graph, base: Description, scores: Value) -> Value:
+    least = links.least_tied(graph.apply, graph("ReduceMax", scores, [1]))
+    first = graph("ArgMax", graph.doubles(graph("GreaterOrEqual", scores, least)), axis=1)
+    return graph("Gather", np.array(base.classes, np.float64), first)
 
 
 def _sum(graph: Graph, scores: Sum, values: Mapping[int, Value], any_input: Value) -> Value:
@@ -282,9 +307,9 @@ def _largest(graph: Graph, values: Value, owners: Ints) -> Value:
 
 def _tree(graph: Graph, tree: Tree, header: Instances, values: Mapping[int, Value]) -> Value:
     """Level by level, the weight with which each row reaches each node."""
-    attributes = graph("Concat", *(values[index] for index in tree.attributes), axis=1)
+    attributes = graph("Concat", *(values[index] for index in tree.tested), axis=1)
     parents, (relations, splits) = tree.parents, tree.branches(header)
-    tested = np.searchsorted(tree.attributes, tree.attributes_tested[parents])
+    tested = np.searchsorted(tree.tested, tree.attributes_tested[parents])
     weights, scores = "", []
     for above, level in pairwise(tree.levels):
         value = graph("Gather", attributes, tested[level], axis=1)

@@ -101,10 +101,12 @@ class BatchPredictor:
 
 def _tree_scores(tree: Tree, data: Instances) -> Floats:
     """All rows go down a level at a time, each as one or more weighted parts."""
-    attributes, first_children = tree.attributes, tree.first_children
-    columns = np.array([as_floats(data.columns[index]) for index in attributes])
-    places = np.searchsorted(attributes, tree.attributes_tested)
-    is_label = np.array([one.is_nominal for one in data.attributes])[tree.attributes_tested]
+    tested, first_children = tree.tested, tree.first_children
+    columns = np.empty((len(tested), len(data)))
+    for column, index in zip(columns, tested, strict=True):
+        column[:] = as_floats(data.columns[index]) if index >= 0 else np.nan
+    places = np.searchsorted(tested, tree.attributes_tested)
+    is_label = np.array([one.is_nominal for one in tree.testable(data)])[tree.attributes_tested]
     rows, nodes, weights = np.arange(len(data)), np.zeros(len(data), int), np.ones(len(data))
     scores = np.zeros((len(data), tree.count))
     while True:
@@ -115,6 +117,10 @@ def _tree_scores(tree: Tree, data: Instances) -> Floats:
         if not len(rows):
             return scores.T
         values, limits = columns[places[nodes], rows], tree.values[nodes]
+        if tree.bases:  # each is asked only about the rows that come to it
+            asked = tree.attributes_tested[nodes]
+            for index in np.unique(asked[asked < 0]):
+                values[asked == index] = _answers(tree.bases[index], data, rows[asked == index])
         by_label = np.where(limits < 0, values, values != limits)
         branches = np.where(is_label[nodes], by_label, values > limits)
         if (is_missing := np.isnan(values)).any():
@@ -126,6 +132,14 @@ def _tree_scores(tree: Tree, data: Instances) -> Floats:
             rows, nodes, weights = rows[weights > 0], nodes[weights > 0], weights[weights > 0]
         else:
             nodes = first_children[nodes] + branches.astype(np.intp)
+
+
+def _answers(base: Description, data: Instances, rows: Ints) -> Ints:
+    model, is_all = base.scores, 2 * len(rows) > len(data)  # then a copy is not worth making
+    part = data if is_all else data[rows]
+    with one_blas_thread():
+        scores = model.scores_of(part) if isinstance(model, Sum) else _tree_scores(model, part)
+    return base.answers(scores)[rows if is_all else slice(None)]
 
 
 def resolution_of(model: Sum) -> float:

@@ -1,9 +1,13 @@
 """Refusing a description that does not hold together, since a plugin may have written it."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, listed
 from clcentroid.scoring.model import (
     ABSENT,
     Curve,
@@ -19,10 +23,42 @@ from clcentroid.scoring.model import (
     Tree,
 )
 
+_PREDICTING = {"_distributions", "_classify", "_predict_numbers"}
 _ARRAYS = (
     "knots", "positions", "edges", "owners", "prototypes", "table", "biases",
     "child_counts", "attributes_tested", "values", "shares", "scores",
 )  # fmt: skip
+
+
+def checked_description(model: Any) -> Description:
+    """Of a trained classifier, to export."""
+    name = model.name
+    if not hasattr(model, "export_description"):
+        raise ClcentroidError(
+            f"{name} cannot be exported; cooperative, single, stepwise and j48 can, also as "
+            "the base of sads, mads or psbml, and so can a plugin that has the method "
+            "export_description"
+        )
+    for owner in type(model).__mro__:
+        if "export_description" in vars(owner):
+            break
+        if own := _PREDICTING & vars(owner).keys():
+            raise ClcentroidError(
+                f"{name} cannot be exported: it has its own {min(own)}, "
+                "but inherits export_description, which describes other predictions"
+            )
+    if texts := list(dict.fromkeys(a.text for a in model.header.attributes if a.text is not None)):
+        raise ClcentroidError(
+            f"this model counts the words of {listed(texts)}, and text cannot be exported"
+        )
+    description: Description = model.export_description()
+    try:
+        check_description(description)
+    except ValueError as fault:
+        raise ClcentroidError(f"the description of {name} is wrong: {fault}") from None
+    if isinstance(tree := description.scores, Tree) and not tree.tested:
+        return replace(description, scores=Sum.constant(tree.scores[0]))  # one case for the targets
+    return description
 
 
 def check_description(description: Description) -> None:
@@ -37,6 +73,11 @@ def check_description(description: Description) -> None:
             if name in _ARRAYS and not (name == "edges" and value is None):
                 _need(isinstance(value, np.ndarray), f"the {name} must be a NumPy array")
     _need(all(isinstance(one, Input | Term) for one in parts), "a step is of an unknown kind")
+    bases = scores.bases if isinstance(scores, Tree) else []
+    for base in bases:
+        check_description(base)
+        _need(base.header.attributes == header.attributes, "a base has another header")
+        _need(not isinstance(base.link, Number), "a base predicts a number")
     _need(set(scores.attributes) <= set(header.predictors), "an attribute is not a predictor")
     if isinstance(scores, Sum):
         _check_sum(scores, header)
@@ -99,7 +140,10 @@ def _check_tree(tree: Tree, header: Instances) -> None:
     is_tree = (fans >= 0).all() and fans.sum() + 1 == count
     _need(is_tree and (tree.parents < np.arange(count))[1:].all(), "the nodes do not form a tree")
     _need(_is_finite(tree.values, tree.shares, tree.scores[fans == 0]), "a node is not finite")
-    labels = np.array([a.num_values for a in header.attributes])[tree.attributes_tested[fans > 0]]
+    asked = [index for index in tree.tested if index < 0]
+    _need(asked == list(range(-len(tree.bases), 0)), "the tests do not fit the bases")
+    counts = np.array([attribute.num_values for attribute in tree.testable(header)])
+    labels = counts[tree.attributes_tested[fans > 0]]
     values = tree.values[fans > 0]
     wanted = np.where((labels > 0) & (values == -1), labels, 2)
     is_label = (values >= -1) & (values < labels) & (values % 1 == 0)

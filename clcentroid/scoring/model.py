@@ -7,7 +7,7 @@ up to a point, and each term turns some of the point's coordinates into scores.
 The methods define what the steps mean. Points and scores have a column for each row.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, members, offsets
-from clcentroid.data.columns.attribute import Column
+from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.scoring.positions import ABSENT as ABSENT
@@ -217,6 +217,14 @@ class Sum:
     def attributes(self) -> list[int]:
         return sorted({int(one.attribute) for one in self.inputs})
 
+    def renumbered(self, attributes: Mapping[int, int]) -> "Sum":
+        inputs = [replace(one, attribute=attributes[one.attribute]) for one in self.inputs]
+        if sparse := self.sparse:
+            sparse = replace(
+                sparse, attributes=np.array([attributes[i] for i in sparse.attributes])
+            )
+        return replace(self, inputs=inputs, sparse=sparse)
+
     @property
     def first_lines(self) -> list[int]:
         return [int(first) for first in offsets([one.lines for one in self.inputs])]
@@ -332,6 +340,8 @@ class Tree:
     A number goes to the first of two children if it is at most the node's value. A label goes to
     the first of two if its index is the node's value or, where that is -1, to the child of its
     index. A missing value goes to all children, in their shares.
+
+    A negative attribute is the label that one of `bases` answers: -1 is that of the last.
     """
 
     child_counts: Ints  # 0 for a leaf
@@ -339,6 +349,7 @@ class Tree:
     values: Floats
     shares: Floats  # of each node, in its parent
     scores: Floats  # nodes × scores; only those of leaves count
+    bases: Sequence["Description"] = ()  # with the header of the tree's own description
 
     RELATIONS = "<=", ">", "=", "<>"
 
@@ -347,8 +358,22 @@ class Tree:
         return int(self.scores.shape[1])
 
     @property
-    def attributes(self) -> list[int]:
+    def tested(self) -> list[int]:
         return sorted(set(self.attributes_tested[self.child_counts > 0].tolist()))
+
+    @property
+    def attributes(self) -> list[int]:
+        """Those of a row that it reads, also through its bases."""
+        through = (index for base in self.bases for index in base.scores.attributes)
+        return sorted({index for index in self.tested if index >= 0}.union(through))
+
+    def testable(self, header: Instances) -> list[Attribute]:
+        """What `attributes_tested` points into."""
+        return [*header.attributes, *[header.class_attribute] * len(self.bases)]
+
+    def renumbered(self, attributes: Mapping[int, int], header: Instances) -> "Tree":
+        tested = np.array([attributes.get(index, index) for index in self.attributes_tested])
+        return replace(self, attributes_tested=tested, bases=[b.over(header) for b in self.bases])
 
     @property
     def first_children(self) -> Ints:
@@ -369,7 +394,7 @@ class Tree:
     def branches(self, header: Instances) -> tuple[Ints, Floats]:
         """What sends a known value on to each node: one of `RELATIONS`, to a number."""
         parents = self.parents
-        is_nominal = np.array([attribute.is_nominal for attribute in header.attributes])
+        is_nominal = np.array([attribute.is_nominal for attribute in self.testable(header)])
         is_label, values = is_nominal[self.attributes_tested[parents]], self.values[parents]
         places = np.arange(len(parents)) - self.first_children[parents]
         is_each = is_label & (values < 0)
@@ -443,8 +468,28 @@ class Description:
     labels: Ints | None = None  # the class of each score, rising, unless every class has one
     is_compact: bool = False  # whether the C export should rather be small than fast
 
+    TIE = 1e-10  # times 1 + a score's size: far above rounding, and far below any real lead
+
     @property
     def classes(self) -> list[int]:
         """Of each score."""
         given = range(self.scores.count) if self.labels is None else self.labels
         return [int(label) for label in given]
+
+    def answers(self, scores: Floats) -> Ints:
+        """As the base of a tree: the first class that ties with the best.
+
+        A tree turns the least lead into other probabilities, so rounding must not decide a tie.
+        """
+        top = scores.max(axis=0)
+        is_tied = scores >= top - self.TIE * (1 + np.abs(top))
+        answers: Ints = np.take(self.classes, is_tied.argmax(axis=0))
+        return answers
+
+    def over(self, header: Instances) -> "Description":
+        """The same model, under a header that has its attributes among others."""
+        places = {name: place for place, name in enumerate(header.attribute_names())}
+        own, names = self.scores, self.header.attribute_names()
+        new = {index: places[name] for index, name in enumerate(names)}
+        scores = own.renumbered(new) if isinstance(own, Sum) else own.renumbered(new, header)
+        return replace(self, header=header, scores=scores)

@@ -221,7 +221,9 @@ class _Points:
         return entries
 
 
-def _has_plain_knots(scores: Sum) -> bool:
+def _has_plain_knots(scores: Sum | Tree) -> bool:
+    if isinstance(scores, Tree):
+        return all(_has_plain_knots(base.scores) for base in scores.bases)
     curves = [one.knots for one in scores.inputs if isinstance(one, Curve)]
     return all(np.abs(k).max() < _WIDEST and np.diff(k).min() > 1 / _WIDEST for k in curves)
 
@@ -317,6 +319,7 @@ class _Views:
 
 class _TreeScorer:
     def __init__(self, tree: Tree, is_nominal: list[bool]) -> None:
+        self._bases = [(_scorer(base.scores, is_nominal), base.classes) for base in tree.bases]
         fields = tree.child_counts, tree.first_children, tree.attributes_tested, tree.values
         self._nodes = list(zip(*(field.tolist() for field in fields), strict=True))
         self._shares, self._scores, self._is_nominal = tree.shares.tolist(), tree.scores, is_nominal
@@ -328,7 +331,8 @@ class _TreeScorer:
             if not count:
                 leaves.append(weight * self._scores[node])
                 continue
-            value, is_nominal = values[attribute], self._is_nominal[attribute]
+            is_nominal = attribute < 0 or self._is_nominal[attribute]
+            value = self._answer(attribute, values) if attribute < 0 else values[attribute]
             if value < 0 if is_nominal else value != value:
                 reached += [(n, weight * self._shares[n]) for n in range(first, first + count)]
             elif is_nominal:
@@ -337,6 +341,19 @@ class _TreeScorer:
                 reached.append((first + (value > limit), weight))
         scores: Floats = sum(leaves[1:], leaves[0])
         return scores
+
+    def _answer(self, base: int, values: Values) -> int:
+        """As `Description.answers`."""
+        scorer, classes = self._bases[base]
+        top = max(scores := scorer(values).tolist())
+        least = top - Description.TIE * (1 + abs(top))
+        return next(label for label, score in zip(classes, scores, strict=True) if score >= least)
+
+
+def _scorer(scores: Sum | Tree, is_nominal: list[bool]) -> Callable[[Values], Floats]:
+    if isinstance(scores, Tree):
+        return _TreeScorer(scores, is_nominal)
+    return _SumScorer(scores, is_nominal)
 
 
 class RowPredictor:
@@ -347,12 +364,8 @@ class RowPredictor:
         self._reader, self._link = _RowReader(header), description.link
         self._classes, self._class_count = description.classes, header.num_classes
         self.target = header.class_attribute
-        self._scorer: _SumScorer | _TreeScorer | None = None
         is_nominal = [one.is_nominal for one in header.attributes]
-        if isinstance(scores, Tree):
-            self._scorer = _TreeScorer(scores, is_nominal)
-        elif _has_plain_knots(scores):
-            self._scorer = _SumScorer(scores, is_nominal)
+        self._scorer = _scorer(scores, is_nominal) if _has_plain_knots(scores) else None
 
     def answer(self, row: Any) -> Any:
         """The index of the label, or the number."""
@@ -385,22 +398,25 @@ class RowPredictor:
         return None if values is None or not self._scorer else self._scorer(values)
 
 
-_KNOWN: dict[int, tuple[tuple[Any, ...], RowPredictor | None]] = {}  # by a model's id
+_KNOWN: dict[int, tuple[tuple[Any, ...], RowPredictor]] = {}  # by a model's id
 
 
-def remembered(
-    model: object, make: Callable[[], RowPredictor | None], row: Any
-) -> RowPredictor | None:
+def own_description(model: Any) -> Description | None:
+    """What a built-in predicts by. A subclass may inherit one, and yet predict in its own way."""
+    return model._scoring_model() if type(model).__module__.startswith("clcentroid.") else None
+
+
+def remembered(model: object, row: Any) -> RowPredictor | None:
     """For a row with names. Made anew once a field of the model is replaced, as in training."""
     fields, known = vars(model).values(), _KNOWN.get(id(model))
     if known and len(known[0]) == len(fields) and all(map(is_, known[0], fields)):
         return known[1]
-    # A subclass may inherit a description, and yet predict in its own way.
-    if not (hasattr(row, "keys") and type(model).__module__.startswith("clcentroid.")):
+    current = tuple(fields)
+    if not hasattr(row, "keys") or (description := own_description(model)) is None:
         return None
     if known is None:
         finalize(model, _KNOWN.pop, id(model), None)
-    _KNOWN[id(model)] = known = tuple(fields), make()
+    _KNOWN[id(model)] = known = current, RowPredictor(description)
     return known[1]
 
 

@@ -60,6 +60,15 @@ def _cooperative(data, **options):
     return _trained("cooperative", data, effort="fast", epochs=8, swarm_iterations=0, **options)
 
 
+def _around(name, base, data=None, **options):
+    """With bases that the tree asks, since else they would be left untried."""
+    base = clcentroid.create(base, **BASES[base]) if isinstance(base, str) else base
+    options |= {"grid": 2, "epochs": 1} if name == "psbml" else {"unpruned": True}
+    model, data = _trained(name, table() if data is None else data, base=base, **options)
+    assert name == "psbml" or model.measures()["base_models"] >= 1 + (name == "mads")
+    return model, data
+
+
 def _with_numbers(numbers):
     data = table(numeric_class=True)
     return Instances(data.attributes, [*data.columns[:-1], numbers(data.classes)])
@@ -79,6 +88,8 @@ def _released(name):
         return model, clcentroid.load(Path(folder, "rows.arff"))
 
 
+BASES = {"single": TINY, "stepwise": TINY | {"overstep": 2}, "j48": {"min_instances": 10}}
+BASES["cooperative"] = {"effort": "fast", "epochs": 8, "swarm_iterations": 0}
 MAKERS = {
     "cooperative": lambda: _cooperative(table()),
     "compact": lambda: _cooperative(table(), max_bytes="1M"),
@@ -99,6 +110,13 @@ MAKERS = {
     "j48": lambda: _trained("j48", table()),
     "j48-binary": lambda: _trained("j48", table()[:150], binary_splits=True, laplace=True),
     "j48-leaf": lambda: _trained("j48", table().select([2, 7])),
+    "sads": lambda: _around("sads", "stepwise"),
+    "sads-cooperative": lambda: _around("sads", "cooperative", binary_splits=True),
+    "sads-nested": lambda: _around("sads", clcentroid.create("sads", base="j48", unpruned=True)),
+    "mads": lambda: _around("mads", "single", table()[:120], max_conditions=1, min_subset=12),
+    "mads-j48": lambda: _around("mads", "j48", max_conditions=1, min_subset=20, laplace=True),
+    "psbml": lambda: _around("psbml", "single"),
+    "psbml-sads": lambda: _around("psbml", clcentroid.create("sads", base="j48")),
 }
 
 
@@ -146,7 +164,8 @@ def awkward_rows(model, data, most=12):
 
 def _boundaries(scores, index):
     if isinstance(scores, Tree):
-        return scores.values[(scores.child_counts > 0) & (scores.attributes_tested == index)]
+        own = scores.values[(scores.child_counts > 0) & (scores.attributes_tested == index)]
+        return np.concatenate([own, *(_boundaries(base.scores, index) for base in scores.bases)])
     own = [one for one in scores.inputs if one.attribute == index]
     return np.concatenate(
         [[], *(one.knots if isinstance(one, Curve) else one.edges for one in own)]

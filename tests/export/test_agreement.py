@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from export.cases import HOSTILE, MAKERS, assert_agrees, case
 
-QUICK = "cooperative", "costs", "offset", "shapes", "constant-class", "version1", "j48"
+QUICK = "cooperative", "costs", "offset", "shapes", "constant-class", "version1", "j48", "mads"
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from clcentroid.scoring import Curve, Largest, Number, Softmax, Sum
         "offset",
         "version1",
         "j48",
+        "mads",
         pytest.param("single", marks=pytest.mark.slow),
     ],
 )

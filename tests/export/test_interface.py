@@ -51,7 +51,7 @@ def test_the_command_writes_each_format(cli, words, sign):
         (TREE, ["out.c", "--threshold", "2"], "from 0 to 1"),
         (TREE, ["absent/out.c"], "cannot write"),
         (SAVED / "cooperative-v2-numeric.model", ["out.c", "--threshold", "0.5"], "nominal class"),
-        (SAVED / "sads-v1.model", ["out.c"], "sads cannot be exported"),
+        (SAVED / "mads-v1.model", ["out.c"], "naive-bayes cannot be exported"),
         (SAVED / "naive-bayes-v1.model", ["out.onnx"], "naive-bayes cannot be exported"),
     ],
 )

@@ -1,5 +1,7 @@
 """Descriptions written by hand, as a plugin would, with answers worked out by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from export.cases import case, described
@@ -10,6 +12,7 @@ from clcentroid.scoring import (
     ABSENT,
     Closeness,
     Curve,
+    Description,
     Largest,
     Lookup,
     Nearest,
@@ -20,6 +23,8 @@ from clcentroid.scoring import (
     Sum,
     Tree,
 )
+from clcentroid.scoring.batch import BatchPredictor
+from clcentroid.scoring.one_row import RowPredictor
 
 X, NUMBER = Attribute("x"), Attribute("y")
 TWO = Attribute("y", "nominal", "ab")
@@ -110,6 +115,27 @@ def test_a_probability_on_the_threshold_counts(run):
     assert list(run(model, rows_of(X, [0, 1, np.nan]), threshold=0.25).predicted) == [*"baa"]
 
 
+def test_rounding_does_not_decide_a_tie_in_a_base(run):
+    """0.1 + 0.2 is a little more than 0.3. The first class wins all the same."""
+    header, leaves = described([X, TWO]).header, [[0.3, 0.1 + 0.2], [0.3, 0.3000001]]
+    base = Description(header, stump(0, leaves), Shares())
+    asking = {"attributes_tested": np.array([-1, 0, 0]), "bases": [base]}
+    tree = replace(stump(-1, [[0.9, 0.1], [0.2, 0.8]]), **asking)
+    model, values = described([X, TWO], tree, Shares()), [0, 1, np.nan]
+    description, expected = model.export_description(), [[0.9, 0.1], [0.2, 0.8], [0.2, 0.8]]
+    rows = Instances([X, TWO], [values, [-1] * 3])
+    np.testing.assert_allclose(run(model, rows_of(X, values)).probabilities, expected)
+    np.testing.assert_allclose(BatchPredictor(description).distributions(rows), expected)
+    quick = RowPredictor(description)
+    np.testing.assert_allclose([quick.distribution({"x": x}) for x in values], expected)
+
+
+def test_a_base_may_be_constant(run):
+    base = Description(described([X, TWO]).header, Sum.constant(np.ones(1)), Shares(), np.ones(1))
+    tree = replace(stump(-1, np.eye(2)), attributes_tested=np.array([-1, 0, 0]), bases=[base])
+    assert list(run(described([X, TWO], tree, Shares()), rows_of(X, [0, 1])).predicted) == [*"bb"]
+
+
 ONE = Curve(0, np.arange(2.0))
 
 
@@ -131,6 +157,7 @@ ONE = Curve(0, np.arange(2.0))
         (TWO, Sum([ONE], np.eye(2), [Largest(np.array([1, 0]))], np.ones(2)), Softmax(), "owners"),
         (NUMBER, Tree(*np.array([[1, 0], [0, 0], [0, 0], [1, 1]]), np.eye(2)), Number(), "a node"),
         (NUMBER, Tree(*np.array([[2, 0], [0, 0], [0, 0], [1, 1]]), np.eye(2)), Number(), "a tree"),
+        (TWO, replace(stump(0, np.eye(2)), attributes_tested=-np.ones(3, int)), Shares(), "bases"),
     ],
 )
 def test_a_wrong_description_is_refused(target, scores, link, fault):

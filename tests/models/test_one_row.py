@@ -64,6 +64,7 @@ def frame():
         ("cooperative", {"effort": "fast", "epochs": 20, "loss": "poisson"}),
         ("single", {"particles": 8, "iterations": 5}),
         ("j48", {"unpruned": True}),
+        ("mads", {"base": "j48", "max_conditions": 1, "min_subset": 200}),
         ("j48", {"binary_splits": True, "laplace": True}),
     ],
     ids=str,

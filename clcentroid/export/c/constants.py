@@ -1,6 +1,6 @@
 """The constant arrays of a model's C export, in narrow types that hold them exactly."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,14 +20,23 @@ Arrays = dict[str, NDArray[Any]]
 
 def constant_bytes(description: Description) -> int:
     """The size of all the arrays in the C export, with the labels' text."""
-    return sum(array.nbytes for array in constants(description).values())
+    return _bytes(description, is_base=False)
 
 
-def constants(description: Description) -> Arrays:
-    """By their names in C. Those that would be empty are left out."""
+def bases_of(description: Description) -> Sequence[Description]:
+    return description.scores.bases if isinstance(description.scores, Tree) else []
+
+
+def _bytes(description: Description, is_base: bool) -> int:
+    own = sum(array.nbytes for array in constants(description, is_base).values())
+    return own + sum(_bytes(base, is_base=True) for base in bases_of(description))
+
+
+def constants(description: Description, is_base: bool = False) -> Arrays:
+    """By their names in C, without any that would be empty. A tree reads labels for its bases."""
     scores, link = description.scores, description.link
     places = {index: place for place, index in enumerate(description.header.predictors)}
-    arrays = _label_arrays(description, places)
+    arrays = {} if is_base else _label_arrays(description, places)
     if isinstance(scores, Sum):
         arrays |= _sum_arrays(scores, places)
         for name in COORDINATES:
@@ -101,15 +110,17 @@ def _sum_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
 
 
 def _tree_arrays(tree: Tree, description: Description, places: dict[int, int]) -> Arrays:
-    """Equal leaves share their scores."""
+    """Equal leaves share their scores. The answers of bases count as values after the last."""
+    end = len(places) + len(tree.bases)
+    attributes = tree.testable(description.header)
     is_leaf = tree.child_counts == 0
     scores, score_lines = np.unique(tree.scores[is_leaf], axis=0, return_inverse=True)
     tested = tree.attributes_tested[~is_leaf].tolist()
-    label_counts = [description.header.attributes[index].num_values for index in tested]
+    label_counts = [attributes[index].num_values for index in tested]
     links = np.empty(len(is_leaf), np.intp)
     links[is_leaf], links[~is_leaf] = len(tested) + score_lines.ravel(), range(len(tested))
     lines = [
-        [places[index] for index in tested],
+        [places[index] if index >= 0 else end + index for index in tested],
         label_counts,
         tree.first_children[~is_leaf],
         tree.child_counts[~is_leaf],

@@ -249,7 +249,7 @@ static void find_scores(double *scores, const double *values)
                 scores[s] += part.weight * LEAVES((line - COUNT(tests)) * SCORES + s);
             continue;
         }
-        double value = values[tests[line][0]], split = SPLITS(line);
+        double value = VALUE(tests[line][0]), split = SPLITS(line);
         long labels = tests[line][1], first = tests[line][2];
         if (labels ? value >= 0 && value < labels : !isnan(value)) {
             part.node = first + (!labels ? value > split : split < 0 ? (long)value : value != split);
@@ -259,6 +259,19 @@ static void find_scores(double *scores, const double *values)
                 pending[count++] = (struct part){child, part.weight * SHARES(child)};
         }
     }
+}
+
+//// base
+static double answer(const double *values)
+{
+    double scores[SCORES], top;
+    int first = 0;
+    find_scores(scores, values);
+    top = scores[0];
+    for (int s = 1; s < SCORES; s++)
+        if (scores[s] > top) top = scores[s];
+    while (scores[first] < LEAST_TIED(top)) first++;
+    return CLASS_OF(first);
 }
 
 //// classes

@@ -11,12 +11,23 @@ from numpy.typing import NDArray
 
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export import links
-from clcentroid.export.c.constants import COORDINATES, Arrays, constants
+from clcentroid.export.c.constants import COORDINATES, Arrays, bases_of, constant_bytes, constants
 from clcentroid.export.job import Job
-from clcentroid.scoring import Closeness, Curve, Largest, Nearest, Number, Softmax, Sum, Tree
+from clcentroid.scoring import (
+    Closeness,
+    Curve,
+    Description,
+    Largest,
+    Nearest,
+    Number,
+    Softmax,
+    Sum,
+    Tree,
+)
 
 # Integers that the code reads directly. Any other array is read through a macro.
 _INDICES = re.compile("label_.*|nominals|characters|score_classes|curves|lookups|owned|nodes|tests")
+_DEFINITION = re.compile(r"^#define (\w+)|^static .*?(\w+)[\[(]", re.MULTILINE)
 _C_TYPES = {"float16": "uint16_t", "float32": "float", "float64": "double"}
 _FUNCTIONS = {"Exp": "exp({})", "Log": "log({})", "Pow": "pow({}, {})", "Abs": "fabs({})"}
 _FUNCTIONS |= {"Round": "rint({})", "Min": "fmin({}, {})", "Max": "({0} < {1} ? {1} : {0})"}
@@ -31,7 +42,6 @@ def c_source(job: Job, prefix: str = "model_") -> str:
             f"the prefix {quoted(prefix)} must be an ASCII letter, then letters, digits or _"
         )
     job.refuse_nul("C")
-    arrays = constants(job)
     declarations = [
         f"int {prefix}predict(const double *values, double *probabilities);",
         f"double {prefix}label_value(int attribute, const char *label);",
@@ -40,14 +50,40 @@ def c_source(job: Job, prefix: str = "model_") -> str:
     if isinstance(job.link, Number):
         declarations = [f"double {prefix}predict(const double *values);", declarations[1]]
     sections = [
-        _comment(job, prefix, declarations, sum(array.nbytes for array in arrays.values())),
+        _comment(job, prefix, declarations, constant_bytes(job)),
         "#include <math.h>\n#include <stdint.h>",
         "\n".join(declarations),
-        "\n".join(f"#define {name} {value}" for name, value in _macros(job, arrays).items()),
-        *(_array(name, array) for name, array in arrays.items()),
-        *(function.replace("$", prefix).strip() for function in _functions(job, arrays)),
     ]
-    return "\n\n".join(sections) + "\n"
+    if job.threshold:
+        sections.append(_defined(dict(zip(("SOUGHT", "THRESHOLD"), job.threshold, strict=True))))
+    return "\n\n".join([*sections, _code(job).replace("$", prefix)]) + "\n"
+
+
+def _code(model: Description, is_base: bool = False) -> str:
+    arrays, sections = constants(model, is_base), list[str]()
+    if bases := bases_of(model):
+        sections = [_base_code(base, number) for number, base in enumerate(bases)]
+        end = len(model.header.predictors)
+        asked = [f"if (place == {end + n}) return answer_{n}(values);" for n in range(len(bases))]
+        signature = "double value_at(const double *values, long place)"
+        sections.append(_function(signature, [*asked, "return values[place];"]))
+    sections.append(_defined(_macros(model, arrays, is_base)))
+    sections += [_array(name, array) for name, array in arrays.items()]
+    return "\n\n".join([*sections, *map(str.strip, _functions(model, arrays, is_base))])
+
+
+def _base_code(base: Description, number: int) -> str:
+    """A model of its own, up to the function `answer`. C has no namespaces, so all that it defines
+    gets its number.
+    """
+    code = re.sub(r" */\*.*?\*/", "", _code(base, is_base=True), flags=re.S)
+    names = {macro or other for macro, other in _DEFINITION.findall(code)}
+    code = re.sub(r"\w+", lambda word: word[0] + f"_{number}" * (word[0] in names), code)
+    return f"/* Base {number}, whose answer the tree tests. */\n{code}"
+
+
+def _defined(macros: dict[str, object]) -> str:
+    return "\n".join(f"#define {name} {value}" for name, value in macros.items())
 
 
 def _comment(job: Job, prefix: str, declarations: list[str], size: int) -> str:
@@ -80,9 +116,9 @@ def _comment(job: Job, prefix: str, declarations: list[str], size: int) -> str:
     return "/* " + textwrap.indent(text, "   ").lstrip() + "\n*/"
 
 
-def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
-    scores, link, apply = job.scores, job.link, links.as_text(_FUNCTIONS, _hexadecimal)
-    macros: dict[str, object] = {"CLASSES": job.header.class_attribute.num_values}
+def _macros(model: Description, arrays: Arrays, is_base: bool) -> dict[str, object]:
+    scores, link, apply = model.scores, model.link, links.as_text(_FUNCTIONS, _hexadecimal)
+    macros: dict[str, object] = {"CLASSES": model.header.class_attribute.num_values}
     macros |= {"SCORES": scores.count, "COUNT(array)": "(long)(sizeof array / sizeof *array)"}
     if "nominals" in arrays:
         longest = max(map(len, arrays["label_text"].tobytes().split(b"\0")))
@@ -100,9 +136,11 @@ def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
     if isinstance(scores, Tree):
         # No more nodes wait their turn, even when missing values go down all branches.
         macros["MOST_PENDING"] = sum(int(max(scores.child_counts[n])) for n in scores.levels)
+        macros["VALUE(i)"] = "value_at(values, i)" if scores.bases else "values[i]"
     else:
         macros |= {"WIDTH": scores.table.shape[1], "FARTHEST": Closeness.FARTHEST}
-        macros["REAL"] = "float" if _floats_suffice(job, scores) else "double"
+        # The rounding of floats might change a base's answer, and with it the whole prediction.
+        macros["REAL"] = "float" if not is_base and _floats_suffice(model, scores) else "double"
     if isinstance(link, Number):
         stored: dict[str, Any] = {"offset": "SCALING(0)", "unit": "SCALING(1)"}
         each = [f"scores[{score}]" for score in range(scores.count)]
@@ -110,16 +148,16 @@ def _macros(job: Job, arrays: Arrays) -> dict[str, object]:
     else:
         macros["ODDS(score, top)"] = links.odds(apply, link, "score", "top")
         macros["CLASS_OF(s)"] = "score_classes[s]" if "score_classes" in arrays else "(s)"
-    if job.threshold:
-        macros |= {"SOUGHT": job.threshold.code, "THRESHOLD": job.threshold.probability}
+    if is_base:
+        macros["LEAST_TIED(top)"] = links.least_tied(apply, "top")
     return macros
 
 
-def _floats_suffice(job: Job, scores: Sum) -> bool:
+def _floats_suffice(model: Description, scores: Sum) -> bool:
     """They halve the time. Their rounding stays far below 0.0001 in a probability, unless the
     coordinates are large; a predicted number has no such scale, and always gets doubles.
     """
-    if not (isinstance(job.link, Softmax) and scores.table.dtype == np.float16 and scores.inputs):
+    if not (isinstance(model.link, Softmax) and scores.table.dtype == np.float16 and scores.inputs):
         return False
     if any(isinstance(one, Curve) and one.limits for one in scores.inputs):
         return False
@@ -133,17 +171,20 @@ def _floats_suffice(job: Job, scores: Sum) -> bool:
     return bool(np.abs(effects).sum() <= _LARGEST_FOR_FLOATS)
 
 
-def _functions(job: Job, arrays: Arrays) -> list[str]:
+def _functions(model: Description, arrays: Arrays, is_base: bool) -> list[str]:
     """The parts of parts.c that are named after an array, or after a step that the model has."""
     text = Path(__file__).with_name("parts.c").read_text()
     _, *pieces = re.split(r"^//// (.*)\n", text, flags=re.M)
     parts = dict(zip(pieces[::2], pieces[1::2], strict=True))
     needed = {*arrays, *(array.dtype.name for array in arrays.values())}
-    needed |= {"number" if isinstance(job.link, Number) else "classes", "sum"}
-    needed |= {"nominals" if "nominals" in arrays else "no nominals"}
-    if isinstance(job.scores, Sum):
-        parts["sum"] = _sum_function(job.scores, arrays)
-        needed |= {"closeness" if isinstance(t, Closeness) else "largest" for t in job.scores.terms}
+    if is_base:
+        needed |= {"base", "sum"}
+    else:
+        needed |= {"number" if isinstance(model.link, Number) else "classes", "sum"}
+        needed |= {"nominals" if "nominals" in arrays else "no nominals"}
+    if isinstance(scores := model.scores, Sum):
+        parts["sum"] = _sum_function(scores, arrays)
+        needed |= {"closeness" if isinstance(t, Closeness) else "largest" for t in scores.terms}
     return [part for name, part in parts.items() if name in needed and part.strip()]
 
 
@@ -167,8 +208,12 @@ def _sum_function(scores: Sum, arrays: Arrays) -> str:
         else:
             lines.append(f"add_largest(scores, distances, -1, {number}, GAINS({gain}));")
         first, gain = first + term.prototypes.size, gain + 1
+    return _function("void find_scores(double *scores, const double *values)", lines)
+
+
+def _function(signature: str, lines: list[str]) -> str:
     body = textwrap.indent("\n".join(lines), "    ")
-    return f"static void find_scores(double *scores, const double *values)\n{{\n{body}\n}}"
+    return f"static {signature}\n{{\n{body}\n}}"
 
 
 def _array(name: str, array: NDArray[Any]) -> str:

@@ -14,8 +14,15 @@ from clcentroid.export import links, spellings
 from clcentroid.export.job import Job
 from clcentroid.export.spellings import BLANKS, WIDE, WIDE_SHIFT, Key, Tables
 from clcentroid.export.sql.dialects import DIALECTS, NUMBERED, ROW, Dialect
-from clcentroid.export.sql.stages import Stages, add_sum, add_tree, bisected, check_columns, chosen
-from clcentroid.scoring import Number, Shares, Sum
+from clcentroid.export.sql.stages import (
+    Stages,
+    add_scores,
+    bisected,
+    check_columns,
+    class_of_owner,
+    functions,
+)
+from clcentroid.scoring import Number
 
 _DECIDED = "L"  # before a label's index. No folded text has a capital
 
@@ -31,13 +38,10 @@ def sql_query(job: Job, dialect: str = "sqlite", table: str = "data") -> str:
 
     stages = Stages(database)
     _add_attributes(stages, job)
-    if isinstance(job.scores, Sum):
-        add_sum(stages, job.scores)
-    else:
-        add_tree(stages, job.scores, job.header, skips_zeros=isinstance(job.link, Shares))
+    add_scores(stages, job)
     if isinstance(job.link, Number):
         scores = [f"sum(CASE owner WHEN {n} THEN score END)" for n in range(job.scores.count)]
-        columns = {"number": links.number(_functions(database), job.link, scores)}
+        columns = {"number": links.number(functions(database), job.link, scores)}
         stages.add("answer", columns, "scores", [])
         outputs = [database.result.format("number")]
     else:
@@ -173,13 +177,6 @@ def _found(dialect: Dialect, value: str, table: Mapping[str, object]) -> str:
     return bisected(tests, [dialect.looked_up(value, {t: table[t] for t in own}) for own in groups])
 
 
-def _functions(dialect: Dialect) -> links.Apply:
-    functions = {"Log": "ln({})", "Pow": "power({}, {})", "Abs": "abs({})", "Round": "round({})"}
-    functions |= {"Min": dialect.least + "({}, {})", "Max": dialect.greatest + "({}, {})"}
-    functions["Exp"] = f"exp({dialect.greatest}({{}}, -600))"  # PostgreSQL fails on underflow
-    return links.as_text(functions, dialect.boundary)
-
-
 def _add_classes(stages: Stages, job: Job) -> tuple[dict[str, str], list[str]]:
     """Returns the columns of the stage `answer`, and the statement's own."""
     dialect, classes, threshold = stages.dialect, job.classes, job.threshold
@@ -188,15 +185,14 @@ def _add_classes(stages: Stages, job: Job) -> tuple[dict[str, str], list[str]]:
     columns = {"owner": "owner", "score": "score", "top": f"max(score) {stages.window}"}
     columns["is_best"] = f"{candidate} = max({candidate}) {stages.window}"
     stages.add("ranked", columns, "scores")
-    odds = links.odds(_functions(dialect), job.link, "score", "top")
+    odds = links.odds(functions(dialect), job.link, "score", "top")
     stages.add("odds", {"owner": "owner", "is_best": "is_best", "odds": odds}, "ranked")
 
     shares = {
         f"p{owner}": f"sum(CASE WHEN owner = {owner} THEN odds ELSE 0 END) / sum(odds)"
         for owner in range(len(classes))
     }
-    label = "owner" if classes[-1] == len(classes) - 1 else chosen("owner", [*map(str, classes)])
-    best = f"min(CASE WHEN is_best THEN {label} END)"
+    best = f"min(CASE WHEN is_best THEN {class_of_owner(classes)} END)"
     if threshold:
         share, least = shares.get(f"p{sought}", "0"), dialect.boundary(threshold.probability)
         other = f"coalesce({best}, {int(threshold.code == 0)})"

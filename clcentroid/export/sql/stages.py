@@ -14,8 +14,19 @@ from numpy.typing import ArrayLike
 from clcentroid.arrays import Floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
+from clcentroid.export import links
 from clcentroid.export.sql.dialects import ROW, Dialect
-from clcentroid.scoring import ABSENT, Closeness, Curve, Largest, Lookup, Sum, Tree
+from clcentroid.scoring import (
+    ABSENT,
+    Closeness,
+    Curve,
+    Description,
+    Largest,
+    Lookup,
+    Shares,
+    Sum,
+    Tree,
+)
 
 _BRANCHES = 16  # of a CASE
 _ADDENDS = 32  # within one pair of brackets
@@ -90,7 +101,39 @@ def _total(addends: Sequence[str]) -> str:
     return _total([f"({_total(addends[first : first + _ADDENDS])})" for first in firsts])
 
 
-def add_sum(stages: Stages, scores: Sum) -> None:
+def add_scores(stages: Stages, model: Description) -> None:
+    if isinstance(model.scores, Sum):
+        _add_sum(stages, model.scores)
+    else:
+        _add_tree(stages, model.scores, model.header, skips_zeros=isinstance(model.link, Shares))
+
+
+def class_of_owner(classes: Sequence[int]) -> str:
+    return "owner" if classes[-1] == len(classes) - 1 else chosen("owner", [*map(str, classes)])
+
+
+def functions(dialect: Dialect) -> links.Apply:
+    known = {"Log": "ln({})", "Pow": "power({}, {})", "Abs": "abs({})", "Round": "round({})"}
+    known |= {"Min": dialect.least + "({}, {})", "Max": dialect.greatest + "({}, {})"}
+    known["Exp"] = f"exp({dialect.greatest}({{}}, -600))"  # PostgreSQL fails on underflow
+    return links.as_text(known, dialect.boundary)
+
+
+def _answer(dialect: Dialect, base: Description) -> str:
+    """A subquery for the row `given`. Its stages hide those of the same names around it."""
+    stages = Stages(dialect)
+    if not dialect.numbers_rows:
+        stages.add("attributes", {f"x{i}": f"given.x{i}" for i in base.scores.attributes}, "")
+    add_scores(stages, base)
+    columns = {"owner": "owner", "score": "score", "top": f"max(score) {stages.window}"}
+    stages.add("ranked", columns, "scores")
+    tied = f"ranked WHERE score >= {links.least_tied(functions(dialect), 'top')}"
+    stages.add("answer", {"label": f"min({class_of_owner(base.classes)})"}, tied, [])
+    own_row = f" WHERE answers.{ROW} = given.{ROW}" * dialect.numbers_rows
+    return f"(SELECT label FROM ({stages}\nSELECT * FROM answer) AS answers{own_row})"
+
+
+def _add_sum(stages: Stages, scores: Sum) -> None:
     stages.constants("biases", ["biased", "bias"], "id", list(enumerate(scores.biases)))
     if not scores.inputs:
         stages.add("scores", {"owner": "biased", "score": "bias"}, "attributes CROSS JOIN biases")
@@ -209,13 +252,17 @@ def _within(dialect: Dialect, value: str, span: int, knots: list[float], is_huge
     return f"({value} - {dialect.boundary(low)} + {width}) / {width} + {dialect.number(span - 1)}"
 
 
-def add_tree(stages: Stages, tree: Tree, header: Instances, skips_zeros: bool) -> None:
+def _add_tree(stages: Stages, tree: Tree, header: Instances, skips_zeros: bool) -> None:
     """The row walks down with its attributes, and with the value that its node tests."""
+    dialect, source = stages.dialect, "attributes"
+    names = [f"x{index}" if index >= 0 else f"answer{-index}" for index in tree.tested]
+    if tree.bases:
+        values = [_answer(dialect, tree.bases[i]) if i < 0 else f"x{i}" for i in tree.tested]
+        stages.add(source := "asked", dict(zip(names, values, strict=True)), "attributes AS given")
     is_listed = (tree.child_counts == 0)[:, None] & ((tree.scores != 0) | (not skips_zeros))
     leaves = np.column_stack([*np.nonzero(is_listed), tree.scores[is_listed]])
     stages.constants("leaves", ["leaf", "owner", "score"], "iid", leaves)
-    dialect, names = stages.dialect, [f"x{index}" for index in tree.attributes]
-    tested = np.searchsorted(tree.attributes, tree.attributes_tested)
+    tested = np.searchsorted(tree.tested, tree.attributes_tested)
     branches = tree.branches(header)
     nodes = np.column_stack([range(len(tested)), tree.parents, tested, *branches, tree.shares])
     columns = ["child", "parent", "tested", "test", "split", "share"]
@@ -227,6 +274,6 @@ def add_tree(stages: Stages, tree: Tree, header: Instances, skips_zeros: bool) -
     step = ["child", weight, chosen("tested", names), *names]
     then = stages.select(step, "walk CROSS JOIN nodes")
     then += f" WHERE parent = node AND weight > {_LEAST_WEIGHT} AND (value IS NULL OR {passes})"
-    stages.add("walk", start, f"attributes\nUNION ALL\n{then}")
+    stages.add("walk", start, f"{source}\nUNION ALL\n{then}")
     sums = {"owner": "owner", "score": "sum(weight * score)"}
     stages.add("scores", sums, "walk CROSS JOIN leaves WHERE leaf = node", ["owner"])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import cast
 
 import numpy as np
 
@@ -23,6 +24,10 @@ from clcentroid.inspection.trees import Base, Rules
 from clcentroid.models.augmented.subsets import Conditions, Subset, find_subsets
 from clcentroid.models.tree.j48 import J48, TreeClassifier
 from clcentroid.models.tree.tree import LEAF
+from clcentroid.scoring import Description, Tree
+from clcentroid.scoring.batch import BatchPredictor
+from clcentroid.scoring.checks import checked_description
+from clcentroid.scoring.one_row import own_description
 from clcentroid.scoring.state import State
 
 
@@ -46,6 +51,10 @@ class Sads(Composite, TreeClassifier):
             for one, conditions in zip(self._base_models, self._conditions, strict=True)
         ]
         return replace(self._j48.rules(), bases=bases)
+
+    def export_description(self) -> Description:
+        self._require_trained()
+        return self._tree_over(list(map(checked_description, self._base_models)))
 
     def _subsets(self, data: Instances) -> list[Subset]:
         return [Subset((), np.arange(len(data)))]
@@ -138,7 +147,22 @@ class Sads(Composite, TreeClassifier):
             attributes.append(replace(self.header.class_attribute, name=name))
         return attributes
 
+    def _scoring_model(self) -> Description | None:
+        self._require_trained()
+        bases = list(filter(None, map(own_description, self._base_models)))
+        return self._tree_over(bases) if len(bases) == len(self._base_models) else None
+
+    def _tree_over(self, bases: Sequence[Description]) -> Description:
+        header, plain = self.header, self._j48._scoring_model()
+        tree = cast(Tree, plain.scores)
+        is_added = tree.attributes_tested >= header.num_attributes
+        tested = tree.attributes_tested - is_added * plain.header.num_attributes
+        tree = replace(tree, attributes_tested=tested, bases=[base.over(header) for base in bases])
+        return replace(plain, header=header, scores=tree)
+
     def _distributions(self, data: Instances) -> Floats:
+        if description := self._scoring_model():
+            return BatchPredictor(description).scores(data).T
         predictions = [model.classify_instances(data) for model in self._base_models]
         return self._j48._distributions(self._augmented(data, predictions))
 

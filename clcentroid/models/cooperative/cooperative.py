@@ -59,7 +59,6 @@ from clcentroid.models.cooperative.update import Update
 from clcentroid.models.cooperative.version1 import converted
 from clcentroid.scoring import Description
 from clcentroid.scoring.blas import one_blas_thread
-from clcentroid.scoring.one_row import RowPredictor
 from clcentroid.scoring.state import State
 
 _BYTES_PER_CONTRIBUTION = 16  # with the copy that joins the parts of a table
@@ -371,9 +370,9 @@ class Cooperative(Classifier):
         return self._predictor.intervals(data, coverage, self.run.device)
 
     @on_snapshot
-    def _row_predictor(self) -> RowPredictor:
+    def _scoring_model(self) -> Description:
         header = self.header
-        return RowPredictor(replace(self._predictor.description, header=header))
+        return replace(self._predictor.description, header=header)
 
     def _explain(self, data: Instances) -> Instances:
         return self._predictor.explain(data)

@@ -29,6 +29,9 @@ from clcentroid.models.psbml.evolution import (
     best_rows,
     trained,
 )
+from clcentroid.scoring import Description
+from clcentroid.scoring.checks import checked_description
+from clcentroid.scoring.one_row import own_description
 from clcentroid.scoring.state import State
 
 _NODE_ROWS = 10  # the fewest that make a node worth having
@@ -79,6 +82,10 @@ class Psbml(Composite):
         """Those of the base, if that is a tree."""
         self._require_trained()
         return rules_of(self._model)
+
+    def export_description(self) -> Description:
+        self._require_trained()
+        return checked_description(self._model)
 
     def check_drawable(self) -> None:
         self.base.check_drawable()
@@ -134,6 +141,10 @@ class Psbml(Composite):
 
     def _distributions(self, data: Instances) -> Floats:
         return self._model.distributions_for_instances(data)
+
+    def _scoring_model(self) -> Description | None:
+        self._require_trained()
+        return own_description(self._model)
 
     def _explain(self, data: Instances) -> Instances:
         return self._model.explain(data)

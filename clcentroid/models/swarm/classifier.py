@@ -28,7 +28,6 @@ from clcentroid.models.swarm.nearest import (
 from clcentroid.opencl.pso.problem import RowSet, SwarmSettings
 from clcentroid.scoring import Description, Shares, Softmax, Sum
 from clcentroid.scoring.encoding import Encoder
-from clcentroid.scoring.one_row import RowPredictor
 from clcentroid.scoring.softmax import fit_temperature, probabilities
 from clcentroid.scoring.state import State
 
@@ -167,8 +166,8 @@ class SwarmClassifier(Classifier):
             distributions[:, self._labels] = self._priors
         return distributions
 
-    def _row_predictor(self) -> RowPredictor:
-        return RowPredictor(self.export_description())
+    def _scoring_model(self) -> Description:
+        return self.export_description()
 
     def _measures(self) -> dict[str, float]:
         return {"centroids": len(self._centroids)}

@@ -17,7 +17,6 @@ from clcentroid.models.tree.splits import Splitter
 from clcentroid.models.tree.tree import LEAF, Tree, value_matrix
 from clcentroid.scoring import Description, Shares
 from clcentroid.scoring.batch import BatchPredictor
-from clcentroid.scoring.one_row import RowPredictor
 from clcentroid.scoring.state import State
 
 
@@ -98,9 +97,6 @@ class J48(TreeClassifier):
     def _distributions(self, data: Instances) -> Floats:
         # The scores add up to 1 already. Dividing by their sum would break ties unlike Weka.
         return BatchPredictor(self._scoring_model()).scores(data).T
-
-    def _row_predictor(self) -> RowPredictor:
-        return RowPredictor(self._scoring_model())
 
     def _measures(self) -> dict[str, float]:
         return {"leaves": int((self._tree.tests == LEAF).sum()), "nodes": len(self._tree.tests)}
