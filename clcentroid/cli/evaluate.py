@@ -25,7 +25,7 @@ from clcentroid.data.table.splits import RowKeys
 from clcentroid.errors import ClcentroidError, log, quoted, silenced
 from clcentroid.evaluation import reports
 from clcentroid.evaluation.evaluation import Evaluation, json_number
-from clcentroid.evaluation.scorable import require_scorable
+from clcentroid.evaluation.scores import require_scorable
 from clcentroid.files import check_outputs
 from clcentroid.scoring.thresholds import sought_class, threshold_for
 

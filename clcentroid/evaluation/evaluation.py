@@ -29,7 +29,7 @@ from clcentroid.data.table.matching import as_table, table_for, with_class_of
 from clcentroid.defaults import none_means_default
 from clcentroid.display import html_paragraph
 from clcentroid.errors import ClcentroidError, quoted, require, silenced, suggestion_or_choices
-from clcentroid.evaluation import reports, scorable
+from clcentroid.evaluation import reports
 from clcentroid.evaluation.decisions import class_decisions, number_decisions
 from clcentroid.evaluation.folds import Fold, folds_of, split_of
 from clcentroid.evaluation.groups import column_of, group_table
@@ -40,6 +40,11 @@ from clcentroid.evaluation.scores import (
     NumericScores,
     Predictions,
     Scores,
+    class_column,
+    class_places,
+    nothing_to_score,
+    require_scorable,
+    scored_rows,
     weighted_mean,
 )
 from clcentroid.files import PathLike
@@ -125,8 +130,8 @@ class Evaluation:
             require(classifier, Classifier, "the model to test")
             self._settle_class(_only(classifier.header.class_attribute.is_numeric))
             data = table_for(data, classifier.header, self.header)
-        if not any(map(scorable.scored_rows, self.folds)):
-            scorable.require_scorable(data, self.header, may_lack_classes=True)
+        if not any(map(scored_rows, self.folds)):
+            require_scorable(data, self.header, may_lack_classes=True)
         self._predict(classifier, data)
         return np.array(self.folds[-1].predicted)
 
@@ -351,10 +356,10 @@ class Evaluation:
     def _run(self, classifier: Classifier, data: Instances, folds: list[Fold]) -> None:
         tested, labelled = np.concatenate([test for _, test in folds]), labelled_rows(data)
         if len(labelled) and not np.isin(tested, labelled).any():  # with none, training says so
-            raise scorable.nothing_to_score(f"no row that is held out of {data.source}")
+            raise nothing_to_score(f"no row that is held out of {data.source}")
         warn_about_leaks(data)
         models = build_in_jobs(classifier, data, [train for train, _ in folds])
-        classes = scorable.class_column(data, self.header)
+        classes = class_column(data, self.header)
         with silenced():  # some of the rows that are held out always differ from the others
             self._record(data, [
                 self._test(model, data[test], test, _prior(classes[train]))
@@ -370,15 +375,13 @@ class Evaluation:
                 f"the model's class is {theirs.type}, but this evaluation's is {ours.type}; "
                 "load the data with like=model.header"
             )
-        actual = scorable.class_column(data, self.header).classes
+        actual = class_column(data, self.header).classes
         if ours.is_numeric:
             priors = np.broadcast_to(prior, len(data))
             numbers = model.classify_instances(data)
             return NumericPredictions(rows, actual, numbers, data.weights, priors)
         distributions = np.zeros((len(data), ours.num_values))
-        distributions[:, scorable.class_places(theirs, ours)] = model.distributions_for_instances(
-            data
-        )
+        distributions[:, class_places(theirs, ours)] = model.distributions_for_instances(data)
         priors = np.broadcast_to(prior, distributions.shape)
         predictions = Predictions(rows, actual, distributions, data.weights, priors)
         return Decisions.of(predictions, self._threshold)
@@ -388,8 +391,8 @@ class Evaluation:
         self._rows, self._cached = len(data), None
 
     def _scored_predictions(self) -> AnyPredictions:
-        if not scorable.scored_rows(pooled := self.predictions):
-            raise scorable.nothing_to_score("no tested row")
+        if not scored_rows(pooled := self.folds[0] if len(self.folds) == 1 else self.predictions):
+            raise nothing_to_score("no tested row")
         return pooled
 
     def _scores(self) -> Scores | NumericScores:

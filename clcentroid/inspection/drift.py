@@ -2,6 +2,7 @@
 
 Each check takes a kind of value that was rare in training, and asks whether it is common now.
 Other mixes of familiar values, such as one month's rows, do a model no harm and pass.
+`drift_table` measures those too.
 """
 
 from collections import defaultdict
@@ -12,13 +13,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, Mask
+from clcentroid.arrays import Floats, Ints, Mask, sum_by
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import table_for
-from clcentroid.errors import is_silenced, listed, log, quoted
+from clcentroid.errors import ClcentroidError, is_silenced, listed, log, quoted
 from clcentroid.inspection.profile import Distribution, Profile, watched_cells
+from clcentroid.inspection.wording import MISSING, value_text
 
 _RARE = 0.051  # the most of the values that such a range holds
 _NO_RANGE = (np.inf, np.inf, 1.0)
@@ -32,6 +34,7 @@ _MORE_MISSING = _NEVER_SEEN = 0.4
 _SELDOM_SEEN = 1.0
 _MOST_DESCRIBED = 8
 _LARGEST = np.finfo(np.float64).max
+_BINS, _COMMON_LABEL, _MOST_CELLS = 10, 0.01, 10**7
 
 Shifts = Iterator[tuple[int, str]]  # a place among the watched attributes, and how it has shifted
 
@@ -144,6 +147,66 @@ def notice_shifts(profile: Profile | None, given: Any, matched: Instances) -> No
         unmatched = table_for(given, profile.header.select(profile.watched.tolist()))
         (watch := Watch(profile)).add(unmatched)
         watch.give_notice()
+
+
+def drift_table(profile: Profile, given: Any) -> Instances:
+    """For each attribute the population stability index, largest first; what chance alone stays
+    below 99 times in 100; and the bin that adds most, with its share in training and now.
+    """
+    from scipy.special import chdtri
+
+    data = table_for(given, profile.header.select(profile.watched.tolist()))
+    if not len(rows := np.flatnonzero(data.weights)):
+        raise ClcentroidError(f"{data.source} has no rows to compare")
+    rows = np.random.default_rng(0).permutation(rows)[: _MOST_CELLS // (len(profile.watched) or 1)]
+    weights = data.weights[rows] / data.weights.max()
+    count, found = weights.sum() ** 2 / (weights**2).sum(), []
+    for index, cells in zip(profile.watched, watched_cells(data[rows], profile), strict=True):
+        own = profile.of(int(index))
+        names, known, bins = (_label_bins if own.attribute.is_nominal else _number_bins)(own, cells)
+        then = np.append(known * (1 - own.missing), own.missing)
+        now = sum_by(np.where(np.isnan(cells), len(known), bins), weights, len(then))
+        now /= now.sum()
+        # An empty bin counts as half a row, or its logarithm would be infinite.
+        ratios = np.maximum(now, 0.5 / count) / np.maximum(then, 0.5 / profile.rows)
+        parts = np.maximum((now - then) * np.log(ratios), 0)
+        freedom, most = max(np.count_nonzero(then + now > 1e-7) - 1, 1), int(parts.argmax())
+        chance = chdtri(freedom, 0.01) * (1 / count + 1 / profile.rows)
+        where = [*names, MISSING][most]
+        found.append((own.attribute.name, parts.sum(), chance, where, then[most], now[most]))
+    found.sort(key=lambda row: -row[1])
+    attributes = [Attribute("attribute", "string"), Attribute("psi"), Attribute("chance")]
+    attributes += [Attribute("bin", "string"), Attribute("training_share"), Attribute("share")]
+    columns = list(zip(*found, strict=True)) or None
+    return Instances(attributes, columns, class_index=None, relationname="drift")
+
+
+def _label_bins(own: Distribution, codes: Floats) -> tuple[list[str], Floats, Ints]:
+    """Their names, their shares of the known training values, and each cell's bin."""
+    shares, attribute = own.label_shares(), own.attribute
+    common = np.flatnonzero(shares >= _COMMON_LABEL)
+    bins = np.full(len(shares) + 1, len(common))  # the last is for an unknown label
+    bins[common] = np.arange(len(common))
+    names = [*(attribute.values[code] for code in common), "rare or new labels"]
+    return names, sum_by(bins[:-1], shares, len(names)), bins[np.nan_to_num(codes).astype(int)]
+
+
+def _number_bins(own: Distribution, numbers: Floats) -> tuple[list[str], Floats, Ints]:
+    """Likewise. They end at the values nearest to the deciles, where the shares are exact."""
+    cuts = np.column_stack([np.nextafter(own.values, -np.inf), own.values]).ravel()
+    shares = np.column_stack([own.below, own.below + own.at]).ravel()
+    kept = np.arange(len(cuts))  # a constant keeps a bin on either side
+    if len(own.values) > 1:
+        levels, inner = np.arange(1, _BINS) / _BINS, shares[1:-1]
+        kept = np.unique(np.abs(inner - levels[:, None]).argmin(axis=1)) + 1
+    texts = [value_text(own.attribute, own.values[place // 2], 6) for place in kept]
+    starts = ["", *(f"{'over' if p % 2 else 'from'} {t}" for p, t in zip(kept, texts, strict=True))]
+    ends = [*(f"{'up to' if p % 2 else 'below'} {t}" for p, t in zip(kept, texts, strict=True)), ""]
+    names = [
+        end.removeprefix("up to ") if start[5:] == end[6:] else f"{start} {end}".strip()
+        for start, end in zip(starts, ends, strict=True)
+    ]
+    return names, np.diff(shares[kept], prepend=0, append=1), np.searchsorted(cuts[kept], numbers)
 
 
 def _is_clear(then: Any, rows_then: Any, now: Any, rows_now: Any, least: Any) -> Mask:

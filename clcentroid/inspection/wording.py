@@ -22,7 +22,7 @@ def number_text(number: float, digits: int = 4, beside: float = 0) -> str:
         decimals = max(decimals, 1 - math.floor(math.log10(gap)))
     if not 1e-6 <= abs(number) < 1e15:
         return f"{number:.{digits}g}"
-    grouping = "" if 1800 <= number <= 2200 and number.is_integer() else ","  # a year has none
+    grouping = "," * (abs(number) >= 9999.5)  # four digits may be a year
     text = f"{number:{grouping}.{max(decimals, 0)}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 

@@ -21,7 +21,7 @@ from clcentroid.data.table.words import input_header
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, require, silenced
 from clcentroid.evaluation.evaluation import Evaluation
-from clcentroid.evaluation.scorable import require_scorable
+from clcentroid.evaluation.scores import require_scorable
 from clcentroid.files import PathLike
 from clcentroid.inspection.drift import Watch
 from clcentroid.inspection.profile import Distribution, Profile

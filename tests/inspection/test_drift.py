@@ -102,3 +102,38 @@ def test_labels_too_rare_to_be_kept_are_no_shift_until_there_are_more():
     assert "(other)" in model.header.attribute_by_name("shop").values
     assert not shifts(model, frame[1500:])
     assert "unknown labels in 100%" in shifts(model, frame[1500:].assign(shop="new"))["shop"]
+
+
+def drift(model, frame):
+    return model.drift(frame).to_frame().set_index("attribute")
+
+
+def test_the_stability_index_follows_its_formula():
+    random = np.random.default_rng(0)
+
+    def rows(shift, shares):
+        x, job = random.normal(shift, size=2000), random.choice(["a", "b", None], 2000, p=shares)
+        return pd.DataFrame({"x": x, "job": job, "y": x + (job == "a")})
+
+    def psi(then, now):
+        return np.sum((now - then) * np.log(now / then))
+
+    old, new = rows(0, [0.5, 0.3, 0.2]), rows(0.5, [0.2, 0.7, 0.1])
+    model = clcentroid.create("cooperative", effort="fast", epochs=2).build_classifier(old)
+    table, deciles = drift(model, new), [-np.inf, *old.x.quantile(np.arange(1, 10) / 10), np.inf]
+    by_decile = np.histogram(new.x, deciles)[0] / 2000
+    assert table.psi["x"] == pytest.approx(psi(0.1, by_decile), rel=0.02)
+    jobs = [frame.job.value_counts(normalize=True, dropna=False) for frame in (old, new)]
+    assert table.iloc[0][["psi", "bin", "share"]].tolist() == pytest.approx(
+        [psi(*jobs), "b", jobs[1]["b"]]
+    )
+    assert drift(model, old).psi.max() < 1e-9
+    assert drift(model, old.replace({"job": {"a": "c"}})).psi["job"] > 5
+
+
+def test_chance_alone_seldom_exceeds_its_bound(model, customers):
+    tables = pd.concat([drift(model, customers(60, seed)) for seed in range(1, 41)])
+    assert (tables.psi > 0.1).mean() > 0.2  # the usual rule, which does not suit so few rows
+    assert (tables.psi > tables.chance).mean() < 0.04
+    with pytest.raises(clcentroid.ClcentroidError, match="lacks the attribute 'income'"):
+        model.drift(customers(60).drop(columns="income"))

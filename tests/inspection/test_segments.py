@@ -238,7 +238,7 @@ def test_numbers_read_well():
     assert number_text(164383.2) == "164,383"
     assert number_text(2008) == "2008"
     assert number_text(0.000123456) == "0.0001235"
-    assert number_text(1000.0123, 3, beside=1000.05) == "1,000.012"
+    assert number_text(1000.0123, 3, beside=1000.05) == "1000.012"
     assert number_text(1e300) == "1e+300"
     assert [share_text(s) for s in (0, 0.001, 0.5, 0.999, 1)] == [
         "0%",

@@ -40,7 +40,7 @@ from clcentroid.evaluation.experiments.store import (
     run_key,
     stored_measures,
 )
-from clcentroid.evaluation.scorable import nothing_to_score
+from clcentroid.evaluation.scores import nothing_to_score
 from clcentroid.files import PathLike
 
 Classifiers = Iterable[str | Classifier] | Mapping[str, str | Classifier]

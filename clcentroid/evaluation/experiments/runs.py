@@ -10,7 +10,7 @@ from clcentroid.data.table.splits import stratified_split
 from clcentroid.errors import ClcentroidError, describe, silenced
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.folds import Fold, folds_of, split_of, strata_of
-from clcentroid.evaluation.scorable import nothing_to_score
+from clcentroid.evaluation.scores import nothing_to_score
 
 Measures = dict[str, float]
 

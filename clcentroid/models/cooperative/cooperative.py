@@ -28,9 +28,10 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import table_for
 from clcentroid.data.table.words import bags_of
 from clcentroid.display import progress_bar
-from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log
+from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log, silenced
 from clcentroid.export.c.constants import constant_bytes
 from clcentroid.inspection.contributions import contributions
+from clcentroid.inspection.drift import drift_table
 from clcentroid.inspection.novelty import NoveltyReference, novelty_reference, stored_reference
 from clcentroid.inspection.profile import Profile, stored_profile
 from clcentroid.inspection.profiling import merged, profile_of
@@ -158,6 +159,15 @@ class Cooperative(Classifier):
         """How each attribute was distributed in training. None if the model's file holds none."""
         self._require_trained()
         return self._profile
+
+    @on_snapshot
+    def drift(self, data: Instances) -> Instances:
+        """For each attribute, the population stability index of these rows against training."""
+        if (profile := self.training_profile()) is None:
+            raise ClcentroidError("this model's file holds nothing to tell drift by; train again")
+        with silenced():
+            self._matched(data)  # which says what the rows lack
+        return drift_table(profile, data)
 
     @on_snapshot
     def novelty(self, data: Instances) -> Floats:
