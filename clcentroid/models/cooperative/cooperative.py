@@ -351,8 +351,9 @@ class Cooperative(Classifier):
             return learn_classes(blocks, self.objective, self._costs(), options, learner)
 
     def _options(self, clock: Clock) -> Options:
+        effort = EFFORTS[self.effort]
         return Options(
-            effort=EFFORTS[self.effort],
+            effort=effort if self.max_centroids else effort.for_shapes_alone(),
             map=self.map,
             epochs=self.epochs,
             swarm_iterations=self.swarm_iterations,

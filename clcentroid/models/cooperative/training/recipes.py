@@ -99,6 +99,9 @@ _KINKED   = Recipe("kinked",    15,    8,   4,  1.2,  3.0,  0.2,  0.3,  0.05, ra
 _WORDS    = Recipe("words",      1,    1,   4,  0.7,  1.5,  1.5,  1.0,  0.0, 0.5, rate=0.3)
 _LINEAR   = Recipe("linear",     1,    1,   4,  0.7,  1.5,  5.0,  0.1,  0.0, 0.0, rate=0.5)
 _PHRASES  = Recipe("phrases",    3,    2,   4,  0.7,  1.5,  1.5,  1.0,  0.3, 0.3, rate=0.3)
+# For shapes alone. Members with prototypes would cost more, and teach what no shape can follow.
+_GENTLE   = Recipe("gentle",     1,    1,   4,  0.7,  0.3,  4.0,  0.0,  rate=2.0)
+_SHARP    = Recipe("sharp",      1,    1,   4,  0.7,  3.0,  0.1,  0.0,  rate=3.0)
 # Students learn from targets without noise, so they need next to no penalty. The smallest has
 # some, or it would share out an interaction among its attributes at random.
 SHAPES    = Recipe("shapes",     1,    1,   4,  0.7,  1.5,  0.01, 0.0)
@@ -132,6 +135,17 @@ class Effort(NamedTuple):
     tolerance: float  # the share of the committee's loss that a smaller student may cost
     swarm_size: int = 0  # particles that propose further recipes
     sampling: float = 1.0  # multiplies the samples of rows that describe the model
+
+    def for_shapes_alone(self) -> "Effort":
+        """A student of its members' own kind has little to learn."""
+        members, rows, steps = (
+            [_GENTLE, _SHARP],
+            self.student_rows * 3 // 8,
+            self.student_steps // 3,
+        )
+        return self._replace(
+            classes=members, numbers=members, student_rows=rows, student_steps=steps
+        )
 
 
 EFFORTS = {
