@@ -33,7 +33,8 @@ AXES = Flag("--attributes", "RANGE", "those to show, such as 1,3 or length,width
 
 _VALIDATING = [FOLDS, SEED, JOBS, SCHEDULER, DEVICE]
 _OF_MODELS, _OF_RESULTS = ("regions", "profiles"), ("confusion", "roc", "predicted", "residuals")
-_PICTURES = *_OF_MODELS, "history", *_OF_RESULTS
+_WITHOUT_ROWS = "history", "tree"
+_PICTURES = *_OF_MODELS, *_WITHOUT_ROWS, *_OF_RESULTS
 
 
 @command(
@@ -97,8 +98,8 @@ def plot_command(arguments: Arguments) -> None:
         names = model.header.attribute_names()
         attributes = attribute_range(arguments.get(AXES), names, model_path)
 
-    if kind == "history":
-        figure = plots.history(model)
+    if kind in _WITHOUT_ROWS:
+        figure = getattr(plots, kind)(model)
     elif kind == "profiles":
         figure = plots.profiles(model, data, attributes=attributes)
     elif data is None:
@@ -118,7 +119,7 @@ def _picture(arguments: Arguments) -> str:
     if kind not in _PICTURES:
         hint = suggestion_or_choices(kind, _PICTURES)
         raise ClcentroidError(f"unknown picture {quoted(arguments.names[0])}{hint}")
-    own = [] if kind == "history" else [DRAWN, VALIDATED]
+    own = [] if kind in _WITHOUT_ROWS else [DRAWN, VALIDATED]
     own += [AXES] if kind in _OF_MODELS else _VALIDATING if kind in _OF_RESULTS else []
     for flag in arguments.values:
         if flag not in (LOAD, IMAGE, QUIET, *CSV_FLAGS, *own):

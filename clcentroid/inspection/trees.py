@@ -115,8 +115,8 @@ class Rules:
         )
         if self.bases:
             text += (
-                f' A test, such as "test A", is what a {self.bases[0].classifier} model predicts'
-                " from the row's numeric attributes."
+                ' A test, such as "test A", is the class that a base model'
+                f" ({self.bases[0].classifier}) predicts from the row's numeric attributes."
             )
         return text
 
@@ -147,7 +147,7 @@ class Rules:
             text += f", with {share_text(share, 1)} of the rows."
         return text
 
-    def outline(self, most: int = 40) -> list[Node]:
+    def outline(self, most: int = 30) -> list[Node]:
         """About so many of the largest nodes, depth first. Smaller branches are folded into one."""
         kept = set(np.argsort(-self._weights, kind="stable")[:most].tolist())
         below = np.isin(range(len(self._weights)), self._leaves) * 1

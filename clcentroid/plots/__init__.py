@@ -13,5 +13,16 @@ from clcentroid.plots.canvas import save
 from clcentroid.plots.decision_regions import regions
 from clcentroid.plots.prototype_profiles import profiles
 from clcentroid.plots.results import confusion, history, predicted, residuals, roc
+from clcentroid.plots.trees import tree
 
-__all__ = ["confusion", "history", "predicted", "profiles", "regions", "residuals", "roc", "save"]
+__all__ = [
+    "confusion",
+    "history",
+    "predicted",
+    "profiles",
+    "regions",
+    "residuals",
+    "roc",
+    "save",
+    "tree",
+]
