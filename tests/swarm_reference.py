@@ -22,9 +22,12 @@ def threefry(key, counter):
 
 
 def draw_pair(seed, step, particles, shape):
-    counter = np.arange(particles)[:, None, None], np.arange(np.prod(shape)).reshape(shape)
-    words = threefry((seed % 2**32, (seed >> 32) ^ step), counter)
-    return [(word >> 8).astype(F) * F(2.0**-24) for word in words]
+    start, stride = threefry((seed % 2**32, seed >> 32), (np.arange(particles), step))
+    dimensions = np.arange(np.prod(shape), dtype=np.uint32).reshape(shape)
+    bits = start[:, None, None] + dimensions * (stride[:, None, None] | 1)
+    bits = (bits ^ (bits >> 16)) * np.uint32(0x21F0AAAD)
+    bits = (bits ^ (bits >> 15)) * np.uint32(0x735A2D97)
+    return [half.astype(F) * F(2.0**-16) for half in divmod(bits ^ (bits >> 15), 2**16)]
 
 
 def fma(a, b, c):
@@ -69,12 +72,12 @@ def run_swarm(settings, rows, search):
     for step in range(s.iterations):
         if step:
             first, second = draw_pair(search.seed, step, s.particles, search.start.shape)
-            velocity = fma(F(s.cognitive) * first, best - position, F(s.inertia) * velocity)
+            velocity = fma(F(s.inertia), velocity, -(2.0**-40))
+            velocity = fma(F(s.cognitive) * first, best - position, velocity)
             velocity = fma(
                 F(s.social) * second, best[guides(best_errors, s.ring)] - position, velocity
             )
             velocity = velocity.clip(F(s.velocity_min), F(s.velocity_max))
-            velocity[abs(velocity) < 2.0**-40] = 0
             position = (position + velocity).clip(F(s.position_min), F(s.position_max))
         errors = error_weights(rows, search.classes, position)
         improved = errors < best_errors

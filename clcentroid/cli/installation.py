@@ -1,5 +1,7 @@
 """The commands about what is installed: `list`, `check` and `devices`."""
 
+from functools import partial
+
 from clcentroid.cli.command import DEVICE, chosen_classifier, classifier_help, command
 from clcentroid.core import catalogue, registry
 from clcentroid.core.classifier import class_kinds
@@ -7,6 +9,7 @@ from clcentroid.core.parsing import Arguments, Flag
 from clcentroid.errors import ClcentroidError
 
 INSTALL = Flag("--install-driver", None, "first download PoCL, the driver for CPUs (Linux x86-64)")
+TUNE = Flag("--tune", None, "time the swarms' kernels with other tiles, and keep the fastest")
 
 
 @command("[NAME]", "stepwise", [], most_names=1)
@@ -39,7 +42,7 @@ def check_command(arguments: Arguments) -> None:
         raise ClcentroidError(f"{model.name} fails {failures} checks")
 
 
-@command("[--device DEVICE] [--install-driver]", "", [DEVICE, INSTALL])
+@command("[--device DEVICE] [--install-driver] [--tune]", "", [DEVICE, INSTALL, TUNE])
 def devices_command(arguments: Arguments) -> None:
     from clcentroid.opencl.runtime.checks import check
     from clcentroid.opencl.runtime.discovery import inventory
@@ -49,6 +52,11 @@ def devices_command(arguments: Arguments) -> None:
 
     if INSTALL in arguments:
         install_pocl()
+    if TUNE in arguments:
+        from clcentroid.opencl.pso.tuning import tune
+
+        tune(choose(arguments.get(DEVICE), "pso"), partial(print, flush=True))
+        return
     for device in inventory().devices:
         memory = f"{device.handle.global_mem_size / 2**30:.1f} GiB"
         print(f"{device.number}: {device}")

@@ -1,30 +1,47 @@
-// A counter-based generator: Threefry-2x32 with 13 rounds (Salmon, Moraes, Dror and Shaw, 2011).
-// A draw depends on (seed, step, particle, dimension) alone, never on who computes it.
+// Counter-based random numbers. A draw depends on (seed, step, particle, dimension) alone, never on
+// who computes it.
+//
+// Threefry-2x32 with 13 rounds (Salmon, Moraes, Dror and Shaw, 2011) gives each particle a stream
+// for each step: a start and an odd stride. As in SplitMix (Steele, Lea and Flood, 2014), draw n is
+// a hash of start + n * stride, which costs a tenth as much.
 #include "common/arithmetic.cl"
+
+typedef struct {
+    uints next, stride, bits;
+} Stream;
+
+// The bits are made one draw ahead, so that a CPU need not wait for them.
+INLINE void advance(Stream *stream) {
+    uints bits = stream->next;
+    stream->next += stream->stride;
+    bits = (bits ^ (bits >> 16)) * 0x21F0AAADu;
+    bits = (bits ^ (bits >> 15)) * 0x735A2D97u;
+    stream->bits = bits ^ (bits >> 15);
+}
 
 #define MIX(turn) a += b; b = ((b << turn) | (b >> (32 - turn))) ^ a;
 
-// Two independent numbers in [0, 1) for each lane's particle.
-#define DEFINE_DRAW_PAIR(name, Float, Whole, as_signed, to_float) \
-    INLINE void name(uint seed_low, uint seed_high, uint step, Whole particle, uint dimension, \
-                     Float *first, Float *second) { \
-        const uint key0 = seed_low, key1 = seed_high ^ step, key2 = 0x1BD11BDAu ^ key0 ^ key1; \
-        Whole a = particle + key0, b = (Whole)(dimension + key1); \
-        MIX(13) MIX(15) MIX(26) MIX(6) \
-        a += key1; b += key2 + 1; \
-        MIX(17) MIX(29) MIX(16) MIX(24) \
-        a += key2; b += key0 + 2; \
-        MIX(13) MIX(15) MIX(26) MIX(6) \
-        a += key0; b += key1 + 3; \
-        MIX(17) \
-        *first = to_float(as_signed(a >> 8)) * 0x1p-24f; \
-        *second = to_float(as_signed(b >> 8)) * 0x1p-24f; \
-    }
+// The stream of each lane's particle, from this dimension on.
+INLINE Stream stream_of(uint seed_low, uint seed_high, uint step, uints particle, uint dimension) {
+    const uint key0 = seed_low, key1 = seed_high, key2 = 0x1BD11BDAu ^ key0 ^ key1;
+    uints a = particle + key0, b = (uints)(step + key1);
+    MIX(13) MIX(15) MIX(26) MIX(6)
+    a += key1; b += key2 + 1;
+    MIX(17) MIX(29) MIX(16) MIX(24)
+    a += key2; b += key0 + 2;
+    MIX(13) MIX(15) MIX(26) MIX(6)
+    a += key0; b += key1 + 3;
+    MIX(17)
+    Stream stream = {a + dimension * (b | 1), b | 1};
+    advance(&stream);
+    return stream;
+}
 
-#define to_float16(x) convert(x, float16)
-DEFINE_DRAW_PAIR(draw_pair16, float16, uint16, as_int16, to_float16)
-#if LANES == 16
-#define draw_pair draw_pair16
-#else
-DEFINE_DRAW_PAIR(draw_pair, float, uint, as_int, to_floats)
-#endif
+#define DRAW_UNIT 0x1p-16f
+
+// Two independent numbers in [0, 1), as multiples of DRAW_UNIT.
+INLINE void draw_pair(Stream *stream, floats *first, floats *second) {
+    *first = to_floats(as_ints(stream->bits >> 16));
+    *second = to_floats(as_ints(stream->bits & 0xFFFFu));
+    advance(stream);
+}

@@ -6,4 +6,5 @@
 #include "pso/whole_search.cl"
 #else
 #include "pso/fitness_group.cl"
+#include "pso/pruning.cl"
 #endif

@@ -12,24 +12,29 @@
 // same order as in fitness_vector.cl, so both shapes count the same errors.
 #include "pso/layout.cl"
 
-#ifndef SLAB
-#define SLAB 64  // lines of coefficients in local memory
-#endif
-
-#define ACROSS (GROUP < 16 ? GROUP : 16)
+#define ACROSS (TASK_PARTICLES / 4)
+#define SLAB (ACROSS < 16 ? 64 : 1024 / ACROSS)  // lines of coefficients in local memory: 16 KiB
 #define EACH_ROW UNROLLED for (uint row = 0; row < TILE_ROWS; row++)
 
 INLINE uint bits(int4 truths) {
     return (truths.x & 1) | (truths.y & 2) | (truths.z & 4) | (truths.w & 8);
 }
 
-kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
+// Until some of a swarm's particles are dropped, slots are particles and `coefficients` is read.
+// Then slots index `active`, and `packed` is read (pruning.cl).
+kernel IN_GROUPS void count_errors(
+    const uint slots, global const Task *restrict tasks, global const Swarm *restrict swarms,
+    global const uint *restrict class_starts, global const float *restrict coefficients,
+    global uint *errors, global const float *restrict packed, global const uint *restrict active,
+    global const uint *restrict counts, global const float *restrict points,
+    global const uint *restrict weights, global const uint *restrict classes,
+    const uint first_task, const uint stage) {
     local float4 slab[SLAB * ACROSS];
     local uint totals[4 * ACROSS];
     const Task task = tasks[first_task + get_group_id(0)];
     const Swarm swarm = swarms[task.swarm];
     const uint item = get_local_id(0), across = item % ACROSS, down = item / ACROSS;
-    const uint active_count = is_later_stage ? counts[task.swarm] : slots;
+    const uint active_count = stage ? counts[task.swarm] : slots;
     const bool is_packed = active_count < slots;
     const uint lines =
         task.first_slot < active_count ? (swarm.centroids - 1) * (swarm.attributes + 1) : 0;
@@ -41,7 +46,7 @@ kernel IN_GROUPS void count_errors(FITNESS_ARGUMENTS) {
     const uint tile = min(down, task.tiles - 1);
     global const float *values = points + task.first_point + tile * swarm.attributes * TILE_ROWS;
     global const uint *own =
-        class_starts + swarm.first_class + tile_classes[task.first_tile + tile];
+        class_starts + swarm.first_class + classes[(task.first_tile + tile) * TILE_ROWS];
     const uint own_start = own[0], own_end = own[1];
 
     // A minimum and a bit take half the registers that two minima would.

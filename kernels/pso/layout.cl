@@ -13,18 +13,23 @@
 // The score of c for a centred row x is line 0 + the sum of (line 1 + d) * x[d], which is
 // |x - c|^2 - |x - f|^2. So the first centroid always scores 0, and has no coefficients.
 //
-// Rows are centred and lie in tiles of TILE_ROWS rows of one class, padded with weight 0:
+// Rows are centred and lie in tiles of TILE_ROWS rows, padded with weight 0. A tile's rows are of
+// one class, except in the vector shape if there are just two classes.
 //
 //   points[task.first_point + (tile * D + d) * TILE_ROWS + row]
-//   weights[(task.first_tile + tile) * TILE_ROWS + row],  tile_classes[task.first_tile + tile]
+//   weights[(task.first_tile + tile) * TILE_ROWS + row], and classes likewise
 //
 // Per-particle numbers are at [swarm * slots + particle]. `slots` is the particle count rounded
-// up for the launch; the spare particles move like the others, but nobody follows them.
+// up for the launch; the spare particles move like the others, but start with 0 errors as their
+// best, and nobody follows them.
 
 #include "common/arithmetic.cl"
 
 #ifndef TILE_ROWS
-#define TILE_ROWS 6  // rows that one work-item scores at once
+#define TILE_ROWS (LANES == 16 ? 16 : 8)  // rows that one work-item scores at once
+#endif
+#ifndef TASK_PARTICLES
+#define TASK_PARTICLES (LANES == 16 ? 64 : 4)  // particles that one group scores
 #endif
 
 #define BLOCK 16
@@ -60,22 +65,14 @@ INLINE uint lines_per_particle(const Swarm swarm) {
 }
 
 // The index of a particle's line 0 of centroid 0. Its further lines follow BLOCK apart.
-// A macro, because `particle` may be a vector.
-#define state_index(swarm, particle) \
-    ((swarm.first_line + (particle) / BLOCK * lines_per_particle(swarm)) * BLOCK + \
-     (particle) % BLOCK)
+INLINE uint place_in_swarm(const Swarm swarm, uint particle) {
+    return particle / BLOCK * lines_per_particle(swarm) * BLOCK + particle % BLOCK;
+}
+
+INLINE uint state_index(const Swarm swarm, uint particle) {
+    return swarm.first_line * BLOCK + place_in_swarm(swarm, particle);
+}
 
 INLINE uint centroid_offset(const Swarm swarm, uint centroid) {
     return centroid * (swarm.attributes + 1) * BLOCK;
 }
-
-// Both shapes of the fitness kernel take these. Until some of a swarm's particles are dropped, slots
-// are particles and `coefficients` is read; then slots index `active` and `packed` is read
-// (pruning.cl).
-#define FITNESS_ARGUMENTS \
-    const uint slots, global const Task *restrict tasks, global const Swarm *restrict swarms, \
-    global const uint *restrict class_starts, global const float *restrict coefficients, \
-    global const float *restrict packed, global const uint *restrict active, \
-    global const uint *restrict counts, global uint *errors, global const float *restrict points, \
-    global const uint *restrict weights, global const uint *restrict tile_classes, \
-    const uint first_task, const uint is_later_stage

@@ -2,9 +2,9 @@
 #include "pso/layout.cl"
 #include "common/random.cl"
 
-// A slower particle stops. Otherwise its speed would decay into the denormal numbers, which some
-// devices lack.
-#define LEAST_SPEED 0x1p-40f
+// Added to every speed, which would otherwise decay into the denormal numbers that some devices
+// lack. It is too small to move a particle off 1, and points outward at 0.
+#define DRIFT -0x1p-40f
 
 typedef struct {
     float inertia, cognitive, social;
@@ -15,10 +15,15 @@ INLINE floats clip(floats value, float low, float high) {
     return clamped(value, (floats)low, (floats)high);
 }
 
-INLINE floats lerp(float low, float high, floats share) {
+INLINE floats lerp(float low, float high, floats draw) {
     floats value = low;
-    multiply_add(value, (floats)(high - low), share);
+    multiply_add(value, (floats)(high - low), draw * DRAW_UNIT);
     return value;
+}
+
+INLINE Stream draws_of(const Swarm swarm, uint step, uint particle, uint centroid) {
+    return stream_of(swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS,
+                     centroid * swarm.attributes);
 }
 
 // Step 0. Velocities are random, and so is each position whose entry in `starts` is NaN.
@@ -26,11 +31,11 @@ INLINE void place_centroid(const Swarm swarm, const Parameters params, uint part
                            global const float *starts, global float *position,
                            global float *velocity, global float *copy) {
     const uint line_0 = state_index(swarm, particle) + centroid_offset(swarm, centroid);
+    Stream stream = draws_of(swarm, 0, particle, centroid);
     for (uint d = 0; d < swarm.attributes; d++) {
         const uint at = line_0 + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
         floats first, second;
-        draw_pair(swarm.seed_low, swarm.seed_high, 0, particle + LANE_NUMBERS, dimension, &first,
-                  &second);
+        draw_pair(&stream, &first, &second);
         const float start = starts[swarm.first_value + dimension];
         const floats here =
             isnan(start) ? lerp(params.position_min, params.position_max, first) : (floats)start;
@@ -48,18 +53,16 @@ kernel IN_GROUPS void initialise(CENTROID_ARGUMENTS, const Parameters params,
 }
 
 // One dimension of LANES particles. The pointers are at its line.
-INLINE void move_line(const Swarm swarm, const Parameters params, uint step, uint particle,
-                      uint dimension, floats own_best, floats neighbour_best,
-                      global float *position, global float *velocity) {
+INLINE void move_line(const Parameters params, Stream *stream, floats own_best,
+                      floats neighbour_best, global float *position, global float *velocity) {
     floats first, second;
-    draw_pair(swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS, dimension, &first,
-              &second);
+    draw_pair(stream, &first, &second);
     const floats here = READ(position, 0);
-    floats speed = params.inertia * READ(velocity, 0);
-    multiply_add(speed, params.cognitive * first, own_best - here);
-    multiply_add(speed, params.social * second, neighbour_best - here);
+    floats speed = DRIFT;
+    multiply_add(speed, (floats)params.inertia, READ(velocity, 0));
+    multiply_add(speed, params.cognitive * DRAW_UNIT * first, own_best - here);
+    multiply_add(speed, params.social * DRAW_UNIT * second, neighbour_best - here);
     speed = clip(speed, params.velocity_min, params.velocity_max);
-    speed = as_floats(as_ints(speed) & INT_MAX) < LEAST_SPEED ? (floats)0.0f : speed;
 
     WRITE(velocity, 0) = speed;
     WRITE(position, 0) = clip(here + speed, params.position_min, params.position_max);
@@ -72,10 +75,11 @@ kernel IN_GROUPS void move(CENTROID_ARGUMENTS, const Parameters params,
                            global const uint *restrict neighbours, const uint step) {
     FIND_CENTROID
     const uints neighbour = *(global const uints *)(neighbours + number * slots + slot);
+    Stream stream = draws_of(swarm, step, slot, centroid);
     for (uint d = 0; d < swarm.attributes; d++) {
         const uint line = centroid_offset(swarm, centroid) + (d + 1) * BLOCK;
         const uint at = state_index(swarm, slot) + line;
-        move_line(swarm, params, step, slot, centroid * swarm.attributes + d, READ(best, at),
-                  gather(best + line, neighbour), position + at, velocity + at);
+        move_line(params, &stream, READ(best, at), gather(best + line, neighbour),
+                  position + at, velocity + at);
     }
 }

@@ -1,8 +1,8 @@
 // Early abandoning, which is exact. Errors only grow as more rows are counted, so a particle whose
 // count has reached its personal best cannot improve on it, and needs no more rows this iteration.
 //
-// Between two stages of rows, the particles that are still active are listed, and their
-// coefficients are packed side by side so that the fitness kernels work on full blocks.
+// In the group shape, the particles that are still active are listed between two stages of rows,
+// and their coefficients are packed side by side so that the fitness kernel works on full blocks.
 #include "pso/layout.cl"
 
 // One group handles one swarm. The order of the list is arbitrary, and no count depends on it.
@@ -26,18 +26,15 @@ kernel IN_GROUPS void list_active(const uint particles, const uint slots,
         counts[get_group_id(0)] = count > particles - particles / 16 ? slots : count;
 }
 
-// A fitness task reads `task_slots` at once.
-kernel IN_GROUPS void pack_coefficients(CENTROID_ARGUMENTS, const uint task_slots,
-                                        global const uint *restrict active,
+kernel IN_GROUPS void pack_coefficients(CENTROID_ARGUMENTS, global const uint *restrict active,
                                         global const uint *restrict counts,
                                         global const float *restrict coefficients,
                                         global float *restrict packed) {
     FIND_CENTROID
     if (centroid == 0 || counts[number] == slots) return;
-    if (slot - slot % task_slots >= counts[number]) return;
-    const uints particle = *(global const uints *)(active + number * slots + slot);
-    const uints from = state_index(swarm, particle);
+    if (slot - slot % TASK_PARTICLES >= counts[number]) return;
+    const uint from = state_index(swarm, active[number * slots + slot]);
     const uint to = state_index(swarm, slot), first_line = centroid * (swarm.attributes + 1);
     for (uint line = first_line; line <= first_line + swarm.attributes; line++)
-        WRITE(packed, to + line * BLOCK) = gather(coefficients + line * BLOCK, from);
+        packed[to + line * BLOCK] = coefficients[from + line * BLOCK];
 }

@@ -1,7 +1,7 @@
 // Whole searches in one launch, for few rows on a CPU, where launches cost as much as the work.
 //
 // A work-item takes one search after another from a queue, and keeps its swarm in scratch buffers
-// that stay in the cache. They are laid out as in layout.cl, but `coefficients` has just one block.
+// that stay in the cache. They are laid out as in layout.cl, but `coefficients` is just one task's.
 // `followed` holds each particle's copy of its neighbour's best, which seldom changes.
 #include "pso/bests.cl"
 #include "pso/fitness_vector.cl"
@@ -12,14 +12,6 @@ typedef struct {
     global float *position, *velocity, *best, *followed, *coefficients;
     global uint *best_errors, *improved;
 } Scratch;
-
-// Oclgrind takes the halves of a vector for uninitialised, so this goes by an array.
-INLINE bool any_below(uint16 a, uint16 b) {
-    int is_below[BLOCK] ALIGNED, any = 0;
-    *(int16 *)is_below = a < b;
-    UNROLLED for (uint lane = 0; lane < BLOCK; lane++) any |= is_below[lane];
-    return any;
-}
 
 INLINE void copy_particle(const Swarm swarm, global const float *from, uint source,
                           global float *to, uint target) {
@@ -42,7 +34,8 @@ INLINE void spread_best(const Swarm swarm, const Scratch own, uint particle, uin
 
 INLINE void advance_block(const Swarm swarm, const Scratch own, const Parameters params, uint step,
                           uint first, global const float *starts) {
-    uint at = state_index(swarm, first), dimension = 0;
+    uint at = state_index(swarm, first);
+    Stream stream = draws_of(swarm, step, first, 0);
     for (uint centroid = 0; centroid < swarm.centroids; centroid++) {
         at += BLOCK;
         if (step == 0) {
@@ -50,9 +43,9 @@ INLINE void advance_block(const Swarm swarm, const Scratch own, const Parameters
                            own.followed);
             continue;
         }
-        for (uint d = 0; d < swarm.attributes; d++, dimension++, at += BLOCK)
-            move_line(swarm, params, step, first, dimension, READ(own.best, at),
-                      READ(own.followed, at), own.position + at, own.velocity + at);
+        for (uint d = 0; d < swarm.attributes; d++, at += BLOCK)
+            move_line(params, &stream, READ(own.best, at), READ(own.followed, at),
+                      own.position + at, own.velocity + at);
     }
 }
 
@@ -62,7 +55,7 @@ kernel IN_GROUPS void search(
     global const Task *restrict tasks, global const Swarm *restrict swarms,
     global const uint *restrict class_starts, global const float *restrict starts,
     global const float *restrict centres, global const float *restrict points,
-    global const uint *restrict weights, global const uint *restrict tile_classes,
+    global const uint *restrict weights, global const uint *restrict classes,
     global float *scratch, global uint *slot_scratch, global uint *queue,
     global float *restrict global_bests, global uint *restrict global_errors) {
     scratch += 5 * scratch_floats * get_global_id(0);
@@ -70,6 +63,7 @@ kernel IN_GROUPS void search(
     const Scratch own = {scratch, scratch + scratch_floats, scratch + 2 * scratch_floats,
                          scratch + 3 * scratch_floats, scratch + 4 * scratch_floats,
                          slot_scratch, slot_scratch + slots};
+    const Rows rows = {points, weights, classes, class_starts};
 
     for (uint number = atomic_inc(queue); number < searches; number = atomic_inc(queue)) {
         const Task task = tasks[number];
@@ -90,27 +84,25 @@ kernel IN_GROUPS void search(
             if (rivals == 0) break;
 
             uint improvements = 0;
-            for (uint first = 0; first < particles; first += BLOCK) {
-                if (first >= rivals && first + BLOCK + reach <= particles) continue;
-                advance_block(swarm, own, params, step, first, starts);
-                const uint16 bounds = *(global const uint16 *)(own.best_errors + first);
-                if (!any_below(0, bounds)) continue;
-
-                for (uint centroid = 1; centroid < swarm.centroids; centroid++)
-                    centroid_coefficients(swarm, 0, centroid, centres,
-                                          own.position + state_index(swarm, first),
-                                          own.coefficients);
-                uint16 wrong = 0;
-                for (uint tile = 0; tile < task.tiles && any_below(wrong, bounds); tile++)
-                    wrong += count_tile(swarm, task, tile, own.coefficients, class_starts, points,
-                                        weights, tile_classes);
-                if (!any_below(wrong, bounds)) continue;
-
-                uint errors[BLOCK] ALIGNED;
-                *(uint16 *)errors = wrong;
-                ROLLED for (uint particle = first; particle < first + BLOCK; particle++) {
-                    if (errors[particle - first] >= own.best_errors[particle]) continue;
-                    own.best_errors[particle] = errors[particle - first];
+            for (uint first = 0; first < particles; first += TASK_PARTICLES) {
+                const uint count = min((uint)TASK_PARTICLES, slots - first);
+                uint errors[TASK_PARTICLES], active[TASK_PARTICLES], bounds[TASK_PARTICLES] ALIGNED;
+                for (uint p = 0; p < count; p += BLOCK) {
+                    const uint block = first + p;
+                    *(uint16 *)(bounds + p) = 0;
+                    if (block >= rivals && block + BLOCK + reach <= particles) continue;
+                    *(uint16 *)(bounds + p) = *(global const uint16 *)(own.best_errors + block);
+                    advance_block(swarm, own, params, step, block, starts);
+                    for (uint centroid = 1; centroid < swarm.centroids; centroid++)
+                        centroid_coefficients(swarm, 0, centroid, centres,
+                                              own.position + state_index(swarm, block),
+                                              own.coefficients + state_index(swarm, p));
+                }
+                const uint improved =
+                    count_task(errors, active, bounds, count, swarm, task, rows, own.coefficients);
+                for (uint n = 0; n < improved; n++) {
+                    const uint particle = first + active[n];
+                    own.best_errors[particle] = errors[active[n]];
                     copy_particle(swarm, own.position, particle, own.best, particle);
                     global_best = better(own.best_errors, global_best, particle);
                     if (!own.best_errors[particle]) last_perfect = max(last_perfect, particle);

@@ -23,9 +23,9 @@ from clcentroid.opencl.runtime.plans import PLANS
 
 SHAPES = {
     "vector": PLANS["vector"],
-    "vector-thin": replace(PLANS["vector"], tile_rows=1),
+    "vector-thin": replace(PLANS["vector"], tile_particles=1),
     "group-256": PLANS["group"],
-    "group-8": replace(PLANS["group"], group=8, tile_rows=4),
+    "group-8": replace(PLANS["group"], tile_rows=4).within(8),
 }
 
 
@@ -73,7 +73,7 @@ def test_swarms_that_find_perfect_particles(context):
 
 
 def test_swarms_in_stages(context, monkeypatch):
-    eager = replace(context.plan, stage_products=1, whole_search_tiles=0)
+    eager = replace(context.plan, stage_products=1, whole_search_rows=0)
     monkeypatch.setattr(context, "plan", eager)
     monkeypatch.setattr("clcentroid.opencl.pso.iterations._STAGE_ENDS", [0.5])
     monkeypatch.setattr("clcentroid.opencl.pso.iterations._STAGE_TILES", 1)

@@ -9,9 +9,9 @@ from clcentroid.opencl.runtime.selection import choose
 
 SHAPES = {
     "vector": PLANS["vector"],
-    "vector-staged": replace(PLANS["vector"], whole_search_tiles=0),
+    "vector-staged": replace(PLANS["vector"], whole_search_rows=0),
     "group-256": PLANS["group"],
-    "group-8": replace(PLANS["group"], group=8, tile_rows=4),
+    "group-8": replace(PLANS["group"], group=8, tile_rows=4, task_particles=16),
     "group-1": replace(PLANS["group"], group=1),
 }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from clcentroid.arrays import members, offsets
+from clcentroid.arrays import Ints, members, offsets
 from clcentroid.opencl.pso.problem import Search, SearchResult, SwarmSettings
 from clcentroid.opencl.pso.rows import DeviceRows, concatenated
 from clcentroid.opencl.runtime.bindings import cl
@@ -110,7 +110,7 @@ class Batch(SearchTables):
         self.position, self.velocity, self.coefficients, self.best = (
             self.state() for _ in range(4)
         )
-        self.best_errors = self.per_slot(2**32 - 1)
+        self.best_errors = self.per_slot((np.arange(self.slots) < settings.particles) * (2**32 - 1))
         centroids = np.array([len(search.start) for search in searches])
         self._centroid_count = int(centroids.sum())
         self._centroid_ids = self.table(*members(centroids))
@@ -138,5 +138,5 @@ class Batch(SearchTables):
     def state(self) -> cl.Buffer:
         return self.context.allocate(sum(self.sizes), np.float32)
 
-    def per_slot(self, value: int) -> cl.Buffer:
-        return self.context.upload(np.full(len(self) * self.slots, value, np.uint32))
+    def per_slot(self, value: int | Ints) -> cl.Buffer:
+        return self.context.upload(np.full((len(self), self.slots), value, np.uint32))

@@ -1,7 +1,7 @@
 """Taking searches through their iterations: in stages, or each by one work-item if it is small.
 
-Between stages, hopeless particles are dropped (kernels/pso/pruning.cl). A launch stays short. A
-task is the work of one group.
+On a GPU, hopeless particles are dropped between stages (kernels/pso/pruning.cl). A CPU drops them
+as it goes, and needs just one stage. A launch stays short. A task is the work of one group.
 """
 
 from collections.abc import Sequence
@@ -19,21 +19,22 @@ from clcentroid.opencl.runtime.plans import BLOCK
 
 _STAGE_ENDS = [1 / 128, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8]
 _STAGE_TILES = 16  # packing a particle costs about as much as scoring it on three tiles
-_VECTOR_TASK_PRODUCTS = 1 << 20  # long enough to hide a task's set-up, short enough to share out
+_VECTOR_TASK_PRODUCTS = 1 << 23  # long enough to hide a task's set-up, short enough to share out
+_TASKS_PER_CORE = 8
 
 Stage = list[tuple[Shard, range]]  # for each launch, its rows and the tasks that it takes
 
-_MOVING_ROWS = 50  # moving a particle takes about as long as scoring it on so many rows
+_MOVING_ROWS = 20  # moving a particle takes about as long as scoring it on so many rows
 _STAGED_COST = 1.5  # of the same work, if each phase of an iteration is a launch
 
 
 def stages(batch: Batch, edges: Sequence[float]) -> tuple[Ints, list[Stage]]:
     """Rows of Task (layout.cl), and the stages that they make up."""
-    plan = batch.context.plan
+    plan, particles = batch.context.plan, _task_particles(batch)
     if plan.shape == "vector":
-        task_tiles = np.maximum(_VECTOR_TASK_PRODUCTS // (batch.tile_products * BLOCK), 1)
+        task_tiles = np.maximum(_VECTOR_TASK_PRODUCTS // (batch.tile_products * particles), 1)
     else:
-        task_tiles = np.full(len(batch), 4 * plan.group // plan.task_particles)
+        task_tiles = np.full(len(batch), plan.tile_particles * plan.group // particles)
 
     tables, result, first = [], [], 0
     counts = batch.rows.tile_counts[batch.row_sets]
@@ -41,7 +42,7 @@ def stages(batch: Batch, edges: Sequence[float]) -> tuple[Ints, list[Stage]]:
         stage: Stage = []
         for shard in batch.rows.shards:
             tasks = _tasks(batch, shard, starts, stops, task_tiles)
-            work = tasks[:, -1] * batch.tile_products[tasks[:, 0]] * plan.task_particles
+            work = tasks[:, -1] * batch.tile_products[tasks[:, 0]] * particles
             cuts = np.flatnonzero(np.diff(work.cumsum() // plan.launch_products, prepend=-1))
             bounds = (first + np.append(cuts, len(tasks))).tolist()
             stage += [(shard, range(start, stop)) for start, stop in pairwise(bounds)]
@@ -54,7 +55,7 @@ def stages(batch: Batch, edges: Sequence[float]) -> tuple[Ints, list[Stage]]:
 def stage_edges(batch: Batch) -> list[float]:
     """From 0 to 1: the shares of the rows at which one stage gives way to the next."""
     counts, ends = batch.rows.tile_counts[batch.row_sets], [0.0]
-    if batch.settings.shortcuts:
+    if batch.settings.shortcuts and batch.context.plan.shape == "group":
         least = max(
             batch.context.plan.stage_products / batch.products, _STAGE_TILES / counts.mean()
         )
@@ -64,19 +65,29 @@ def stage_edges(batch: Batch) -> list[float]:
     return [*ends, 1]
 
 
+def _task_particles(batch: Batch) -> int:
+    """On a CPU, few enough to give every core several tasks."""
+    plan, units = batch.context.plan, batch.context.device.handle.max_compute_units
+    blocks = max(len(batch) * batch.slots // (BLOCK * _TASKS_PER_CORE * units), 1)
+    return (
+        plan.task_particles if plan.shape == "group" else min(blocks * BLOCK, plan.task_particles)
+    )
+
+
 def _tasks(batch: Batch, shard: Shard, starts: Ints, stops: Ints, task_tiles: Ints) -> Ints:
     """Every run of a swarm's tiles that the shard holds, with every run of its slots."""
-    sets, task_particles = batch.row_sets, batch.context.plan.task_particles
+    sets, task_particles = batch.row_sets, _task_particles(batch)
     starts, stops = (
         np.clip(edge, shard.starts[sets], shard.stops[sets]) - shard.starts[sets]
         for edge in (starts, stops)
     )
-    slot_runs = batch.slots // task_particles
-    swarms, numbers = members(-((starts - stops) // task_tiles) * slot_runs)
-    tiles, sets = starts[swarms] + numbers // slot_runs * task_tiles[swarms], sets[swarms]
+    tile_runs = -((starts - stops) // task_tiles)
+    swarms, numbers = members(tile_runs * -(-batch.slots // task_particles))
+    slot_run, tile_run = np.divmod(numbers, tile_runs[swarms])
+    tiles, sets = starts[swarms] + tile_run * task_tiles[swarms], sets[swarms]
     return np.column_stack([
         swarms,
-        numbers % slot_runs * task_particles,
+        slot_run * task_particles,
         shard.first_points[sets] + tiles * batch.rows.tile_points[sets],
         shard.first_tiles[sets] + tiles,
         np.minimum(task_tiles[swarms], stops[swarms] - tiles),
@@ -90,9 +101,17 @@ class StagedIteration:
         self._context = context = batch.context
         self._is_long = batch.products > context.plan.launch_products
         tasks, self._stages = stages(batch, edges or stage_edges(batch))
-        self.errors, neighbours, active = (batch.per_slot(0) for _ in range(3))
-        listed = active, context.allocate(len(batch), np.uint32)
-        packed = batch.state() if len(self._stages) > 1 else context.allocate(1, np.float32)
+        self.errors, neighbours = batch.per_slot(0), batch.per_slot(0)
+        self._packs = context.plan.shape == "group"
+        pruning: tuple[cl.Buffer | int, ...] = batch.best_errors, _task_particles(batch)
+        if self._packs:
+            listed = batch.per_slot(0), context.allocate(len(batch), np.uint32)
+            packed = batch.state() if len(self._stages) > 1 else context.allocate(1, np.float32)
+            pruning = packed, *listed
+            self._list = batch.by_swarms("list_active", self.errors, batch.best_errors, *listed)
+            self._pack = batch.by_centroids(
+                "pack_coefficients", *listed, batch.coefficients, packed
+            )
 
         self.move = batch.by_centroids(
             "move", batch.parameters, batch.position, batch.velocity, batch.best, neighbours
@@ -108,13 +127,8 @@ class StagedIteration:
             batch.swarms,
             batch.class_starts,
             batch.coefficients,
-            packed,
-            *listed,
             self.errors,
-        )
-        self._list_active = batch.by_swarms("list_active", self.errors, batch.best_errors, *listed)
-        self._pack_coefficients = batch.by_centroids(
-            "pack_coefficients", context.plan.task_particles, *listed, batch.coefficients, packed
+            *pruning,
         )
         self.update_bests = batch.by_swarms(
             "update_bests",
@@ -138,12 +152,13 @@ class StagedIteration:
         """Leaves in `errors` each particle's count, or enough of it to rule the particle out."""
         earlier = None
         for number, launches in enumerate(self._stages):
-            if number:
-                self._list_active()
-                self._pack_coefficients()
+            if number and self._packs:
+                self._list()
+                self._pack()
+            stage = (number,) if self._packs else ()
             for shard, tasks in launches:
                 items = len(tasks) * self._context.plan.group
-                event = self._count_errors(*shard.buffers, tasks.start, number > 0, items=items)
+                event = self._count_errors(*shard.buffers, tasks.start, *stage, items=items)
                 if earlier is not None and self._is_long:
                     earlier.wait()  # Ctrl-C must wait for all that is queued
                 earlier = event
@@ -160,7 +175,7 @@ def whole_launches(
     floats = np.array([state_floats(search, plan.slots(settings.particles)) for search in searches])
     work = floats * (tiles * plan.tile_rows + _MOVING_ROWS * 1.0)  # of an iteration
     (small,) = np.nonzero(
-        (tiles <= plan.whole_search_tiles)
+        (tiles * plan.tile_rows <= plan.whole_search_rows)
         & (STATE_BYTES * floats <= min(plan.batch_bytes, context.largest_buffer // units))
         & (work * settings.iterations <= plan.launch_products)
     )

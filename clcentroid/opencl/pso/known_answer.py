@@ -26,7 +26,7 @@ def verify(context: Context) -> bool:
     for step in range(SETTINGS.iterations):
         iterate(step)
     results = batch.global_bests()
-    if context.plan.whole_search_tiles:
+    if context.plan.whole_search_rows:
         results += search_whole(context, rows, SETTINGS, [SEARCH])
     exact = [expect("pso", map(np.asarray, found), TOLERANCE) for found in results]
     return all(exact)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.arrays import Ints, members, offsets
+from clcentroid.arrays import Ints, offsets
 from clcentroid.opencl.pso.problem import RowSet
 from clcentroid.opencl.runtime.bindings import cl
 from clcentroid.opencl.runtime.context import Context
+from clcentroid.opencl.runtime.plans import Plan
 
 # Rounding adds at most 1 per row, so errors stay below 2**32 - 1 for up to 2**31 - 2 rows.
 _TOTAL_WEIGHT = 2**31
@@ -27,7 +28,7 @@ class Tiles(NamedTuple):
     weight_unit: float
 
 
-def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
+def make_tiles(rows: RowSet, plan: Plan, shortcuts: bool) -> Tiles:
     # Scores are differences of large terms unless the rows lie around the origin.
     centre = rows.points.mean(axis=0, dtype=np.float64).astype(np.float32)
     weights, unit = fixed_point(rows.weights)
@@ -38,23 +39,21 @@ def make_tiles(rows: RowSet, tile_rows: int, shortcuts: bool) -> Tiles:
     if shortcuts:
         priority = _priority(points, classes, weights)
 
-    order = np.lexsort((-priority, classes))
-    sizes = np.bincount(classes)
+    # Rows that may share a tile are of one kind.
+    kinds = classes * (plan.shape != "vector" or classes.max() > 1)
+    order, tile_rows = np.lexsort((-priority, kinds)), plan.tile_rows
+    sizes = np.bincount(kinds)
     tile_counts = -(-sizes // tile_rows)
     places = np.arange(len(order)) + np.repeat(
         offsets(tile_counts) * tile_rows - offsets(sizes), sizes
     )
-    if len(rows.points) >= _FEW_ROWS:
-        tile_order = np.argsort(-priority[order[places % tile_rows == 0]], kind="stable")
-    else:  # the classes take turns, as a particle that has gone astray favours one of them
-        tile_order = np.argsort(members(tile_counts)[1], kind="stable")
-    tiles, lanes = np.argsort(tile_order)[places // tile_rows], places % tile_rows
+    tiles, lanes = np.divmod(places, tile_rows)
+    tiles = np.argsort(np.argsort(-np.bincount(tiles, priority[order]), kind="stable"))[tiles]
 
-    tile_points = np.zeros((len(tile_order), len(centre), tile_rows), np.float32)
+    tile_points = np.zeros((tile_counts.sum(), len(centre), tile_rows), np.float32)
     tile_points[tiles, :, lanes] = _taken(points, order)
-    tile_weights = np.zeros((len(tile_order), tile_rows), np.uint32)
-    tile_weights[tiles, lanes] = weights[order]
-    tile_classes = np.repeat(np.arange(len(sizes), dtype=np.uint32), tile_counts)[tile_order]
+    tile_weights, tile_classes = np.zeros((2, len(tile_points), tile_rows), np.uint32)
+    tile_weights[tiles, lanes], tile_classes[tiles, lanes] = weights[order], classes[order]
     return Tiles(tile_points, tile_weights, tile_classes, centre, unit)
 
 
@@ -90,16 +89,21 @@ def _deduplicated(points: Points, classes: Ints, weights: Counts) -> tuple[Point
 
 def _priority(points: Points, classes: Ints, weights: Counts) -> NDArray[np.float64]:
     """Which rows to count first, so that a hopeless particle shows early: heavy ones, and those
-    nearer to another class's mean. Noise keeps every stage a sample of the whole space.
+    that round Gaussian classes, as a guess at the particles, put on or beyond a boundary.
     """
-    means = np.column_stack([np.bincount(classes, column) for column in points.T])
-    means = (means / np.bincount(classes)[:, None]).astype(np.float32)
+    sizes = np.bincount(classes)
+    means = np.column_stack([np.bincount(classes, column) / sizes for column in points.T])
+    spread = (np.einsum("rd,rd->", points, points) - sizes @ (means**2).sum(axis=1)) / len(points)
+    biases = (means**2).sum(axis=1) - spread / 2 * np.log(sizes)
     # einsum, because BLAS's threads would spin on after a product and slow the kernels.
-    scores = (means**2).sum(axis=1) - 2 * np.einsum("rd,cd->rc", points, means)
-    is_hard = scores.argmin(axis=1) != classes
-    noise = np.random.default_rng(0).random(len(points))
-    priority: NDArray[np.float64] = weights * (noise + is_hard)
-    return priority
+    scores = biases.astype(np.float32) - np.einsum(
+        "rd,cd->rc", points, 2 * means.astype(np.float32)
+    )
+    own = np.arange(len(points)), classes
+    margins, scores[own] = scores[own], np.inf
+    ranks = np.empty(len(points))
+    ranks[np.argsort(margins - scores.min(axis=1))] = np.arange(1, len(points) + 1)
+    return weights * ranks
 
 
 def fixed_point(weights: NDArray[np.float64]) -> tuple[NDArray[np.uint32], float]:
@@ -124,7 +128,7 @@ class Shard(NamedTuple):
 
 class DeviceRows:
     def __init__(self, context: Context, row_sets: Sequence[RowSet], shortcuts: bool) -> None:
-        tiled = [make_tiles(rows, context.plan.tile_rows, shortcuts) for rows in row_sets]
+        tiled = [make_tiles(rows, context.plan, shortcuts) for rows in row_sets]
         self.size = sum(t.points.nbytes + t.weights.nbytes + t.classes.nbytes for t in tiled)
         context.check_room(self.size)
         self.weight_units = [tiles.weight_unit for tiles in tiled]

@@ -16,13 +16,7 @@ from clcentroid.errors import ClcentroidError
 
 # The .cl files of each family. What they include follows by itself.
 FAMILIES = {
-    "pso": [
-        "pso/move.cl",
-        "pso/coefficients.cl",
-        "pso/bests.cl",
-        "pso/pruning.cl",
-        "pso/fitness.cl",
-    ],
+    "pso": ["pso/move.cl", "pso/coefficients.cl", "pso/bests.cl", "pso/fitness.cl"],
     "gradient": ["common/probe.cl", "gradient/steps.cl"],
     "scoring": ["scoring/scores.cl"],
 }

@@ -1,9 +1,16 @@
 """Launch shapes: how the same computation is cut up for different hardware."""
 
+import hashlib
+import json
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 from clcentroid.errors import ClcentroidError, quoted
+from clcentroid.files import atomic_write, cache_folder
 from clcentroid.opencl.runtime.discovery import Device
 
 SHAPE_VARIABLE = "CLCENTROID_KERNEL_SHAPE"
@@ -15,29 +22,29 @@ class Plan:
     shape: str  # how the kernels share out the work: "vector" or "group"
     group: int  # work-items in a group
     lanes: int  # particles that one work-item moves
-    tile_rows: int  # rows that one work-item scores; 4 or 8 in the group shape
+    tile_rows: int  # rows that one work-item scores: a multiple of 16, or 4 or 8 in a group
+    tile_particles: int  # and the particles that it scores on them; always 4 in a group
+    task_particles: int  # those of one group: a multiple of 16, and a power of two in a group
     batch_bytes: int  # swarm state per batch: within the cache on a CPU, enough to fill a GPU
     stage_products: int  # the least work that pays for the launches between two stages of rows
     launch_products: int  # the most in one launch, so that a display's watchdog stays calm
-    whole_search_tiles: int  # up to so many tiles, one work-item can make a whole search
+    whole_search_rows: int  # up to so many rows, one work-item can make a whole search
 
     @property
     def defines(self) -> dict[str, int]:
-        return {"GROUP": self.group, "LANES": self.lanes, "TILE_ROWS": self.tile_rows}
-
-    @property
-    def task_particles(self) -> int:
-        """Particles that one group of the fitness kernel takes."""
-        return BLOCK if self.shape == "vector" else 4 * min(self.group, 16)
+        names = "group", "lanes", "tile_rows", "tile_particles", "task_particles"
+        return {name.upper(): getattr(self, name) for name in names}
 
     def slots(self, particles: int) -> int:
-        """`particles`, rounded up to whole blocks and tasks."""
-        unit = max(BLOCK, self.task_particles)
+        """`particles`, rounded up to whole blocks, and to whole tasks for a group."""
+        unit = BLOCK if self.shape == "vector" else max(BLOCK, self.task_particles)
         return -(-particles // unit) * unit
 
     def within(self, group_limit: int) -> "Plan":
         """This plan with the largest power-of-two group that the limit allows."""
-        return replace(self, group=min(self.group, 1 << group_limit.bit_length() - 1))
+        group = min(self.group, 1 << group_limit.bit_length() - 1)
+        most = self.task_particles if self.shape == "vector" else self.tile_particles * group
+        return replace(self, group=group, task_particles=min(self.task_particles, most))
 
 
 PLANS = {
@@ -45,11 +52,13 @@ PLANS = {
         shape="vector",
         group=1,
         lanes=16,
-        tile_rows=6,
+        tile_rows=16,
+        tile_particles=4,
+        task_particles=64,
         batch_bytes=8 << 20,
         stage_products=1 << 23,
         launch_products=1 << 32,
-        whole_search_tiles=128,
+        whole_search_rows=768,
     ),
     # The default for whatever is not a CPU: within every limit that OpenCL 1.2 promises.
     "group": Plan(
@@ -57,13 +66,35 @@ PLANS = {
         group=256,
         lanes=1,
         tile_rows=8,
+        tile_particles=4,
+        task_particles=64,
         batch_bytes=512 << 20,
         stage_products=1 << 29,
         launch_products=1 << 32,
-        whole_search_tiles=0,
+        whole_search_rows=0,
     ),
 }
 PLANS["small-group"] = replace(PLANS["group"], group=32)  # the last resort
+
+# Tiles are those fields of a plan that set the speed of the swarms, and change no result.
+Tiles = dict[str, Any]
+
+# What `clcentroid devices --tune` tries, in this order.
+CHOICES: dict[str, list[Tiles]] = {
+    "vector": [
+        *({"tile_rows": 16, "tile_particles": particles} for particles in (4, 6, 8)),
+        *({"tile_rows": 32, "tile_particles": particles} for particles in (4, 6)),
+        *({"task_particles": particles} for particles in (48, 64, 96)),
+    ],
+    "group": [
+        *({"tile_rows": rows} for rows in (4, 8)),
+        *({"task_particles": particles} for particles in (32, 64, 128, 256)),
+        *({"stage_products": 1 << power} for power in (27, 29, 31, 33)),
+    ],
+}
+# What it found for kinds of device, where that differs from PLANS. The first line counts whose
+# pattern occurs in "NAME, N lanes", with the floats that the device's registers hold.
+KNOWN_TILES: list[tuple[str, str, Tiles]] = []
 
 
 def shapes_for(device: Device) -> tuple[str, ...]:
@@ -79,5 +110,31 @@ def shapes_for(device: Device) -> tuple[str, ...]:
 
 
 def plan_for(device: Device, shape: str) -> Plan:
+    """With the tiles that were tuned for this device, or else those for its kind."""
     handle = device.handle
-    return PLANS[shape].within(min(handle.max_work_group_size, handle.max_work_item_sizes[0]))
+    title = f"{device.name}, {handle.native_vector_width_float} lanes"
+    known = (tiles for own, kind, tiles in KNOWN_TILES if own == shape and re.search(kind, title))
+    plan = replace(PLANS[shape], **next(known, {}) | _stored_tiles(device, shape))
+    return plan.within(min(handle.max_work_group_size, handle.max_work_item_sizes[0]))
+
+
+def store_tiles(device: Device, plan: Plan) -> Tiles:
+    tiles = {name: getattr(plan, name) for choice in CHOICES[plan.shape] for name in choice}
+    with atomic_write(tiles_file(device, plan.shape)) as stream:
+        stream.write(json.dumps(tiles).encode())
+    return tiles
+
+
+def tiles_file(device: Device, shape: str) -> Path:
+    digest = hashlib.sha256(f"{device.identity}; {shape}".encode()).hexdigest()[:24]
+    return cache_folder() / f"tiles-{digest}.json"
+
+
+def _stored_tiles(device: Device, shape: str) -> Tiles:
+    """A file with anything but the choices is ignored, as the kernels trust these sizes."""
+    with suppress(OSError, ValueError, AttributeError):
+        tiles: Tiles = json.loads(tiles_file(device, shape).read_bytes())
+        allowed = [repr(pair) for choice in CHOICES.get(shape, []) for pair in choice.items()]
+        if all(repr(pair) in allowed for pair in tiles.items()):
+            return tiles
+    return {}

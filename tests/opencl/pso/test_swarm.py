@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import swarm_reference as reference
 from kernel_problems import SETTINGS, assert_found, problem
+from scipy.stats import chisquare
 
 from clcentroid import ClcentroidError
 from clcentroid.models.swarm.nearest import class_gaps
@@ -28,6 +29,17 @@ def first_errors(context, settings, rows, search):
 def test_the_generator_is_threefry():
     """The authors' known answer for 13 rounds. The other tests tie the kernels to the reference."""
     assert [word[0] for word in reference.threefry((0, 0), (0, 0))] == [0x9D1C5EC6, 0x8BD50731]
+
+
+@pytest.mark.parametrize("axis", range(5))
+def test_neighbouring_draws_are_uniform_and_independent(axis):
+    """Along seeds, steps, the two of a pair, particles and dimensions; by high and by low bits."""
+    draws = [[reference.draw_pair(s, step, 64, (1, 96)) for step in range(6)] for s in range(6)]
+    whole = np.moveaxis(np.squeeze(draws) * 2**16, axis, -1).astype(int)
+    runs = whole.reshape(-1, 2 if axis == 2 else 3)
+    for digits in (runs >> 12, runs % 16):
+        cells = np.bincount(digits @ 16 ** np.arange(runs.shape[1]), minlength=16 ** runs.shape[1])
+        assert 0.001 < chisquare(cells).pvalue < 0.999
 
 
 @pytest.mark.parametrize(
@@ -107,7 +119,7 @@ def test_the_kernel_counts_what_predict_counts(context):
 
 @pytest.mark.parametrize("ring", [True, False])
 def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
-    eager = replace(context.plan, stage_products=1, launch_products=200_000, whole_search_tiles=0)
+    eager = replace(context.plan, stage_products=1, launch_products=200_000, whole_search_rows=0)
     monkeypatch.setattr(context, "plan", eager)
     monkeypatch.setattr("clcentroid.opencl.pso.iterations._STAGE_TILES", 1)
     rows, search = problem(600, 2, 4, 2)
@@ -124,16 +136,15 @@ def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
 
     device_rows = DeviceRows(context, [rows], shortcuts=True)
     assert device_rows.tile_counts[0] * eager.tile_rows < 200
-    iteration = StagedIteration(Batch(context, device_rows, settings, [search]))
+    iteration = StagedIteration(batch := Batch(context, device_rows, settings, [search]))
     iteration(0)
     iteration.move(1)
     iteration.compute_coefficients()
     iteration.count_errors()
-    partial = context.download(iteration.errors, np.uint32)[:70]
-    iteration.update_bests()
-    iteration._stages = [[launch for stage in iteration._stages for launch in stage]]
-    iteration.count_errors()
-    whole = context.download(iteration.errors, np.uint32)[:70]
+    partial = context.download(iteration.errors, np.uint32)[:70] * device_rows.weight_units[0]
+    blocks = context.download(batch.position, np.float32).reshape(-1, 4, 3, 16)[:, :, 1:]
+    positions = blocks.transpose(0, 3, 1, 2).reshape(-1, 4, 2)[:70]
+    whole = reference.error_weights(rows, search.classes, positions)
     assert (partial <= whole).all()
     assert (partial < whole).sum() > 5
 
@@ -162,7 +173,7 @@ def test_small_searches_go_whole_in_short_launches_beside_a_large_one(context, m
     for search, found in zip(searches, swarms.run(searches, reports.append), strict=True):
         assert_found(found, reference.run_swarm(SETTINGS, row_sets[search.row_set], search))
     assert sum(reports) == len(searches) * SETTINGS.iterations
-    if context.plan.whole_search_tiles:
+    if context.plan.whole_search_rows:
         launches = whole_launches(context, swarms._rows, SETTINGS, searches)
         assert len(launches) > 1
         assert sorted(np.concatenate(launches)) == list(range(1, len(searches)))
@@ -170,7 +181,7 @@ def test_small_searches_go_whole_in_short_launches_beside_a_large_one(context, m
 
 def test_progress_adds_up(context, monkeypatch):
     monkeypatch.setattr(swarm, "_PRODUCTS_AHEAD", 1)
-    monkeypatch.setattr(context, "plan", replace(context.plan, whole_search_tiles=0))
+    monkeypatch.setattr(context, "plan", replace(context.plan, whole_search_rows=0))
     rows, search = problem(9, 2, 2, 2)
     reports = []
     Swarms(context, SETTINGS, [rows]).run([search, search], reports.append)
@@ -217,14 +228,15 @@ def test_rows_that_cannot_fit_are_refused(context, monkeypatch):
         Swarms(context, SETTINGS, [problem(8000, 100, 2, 2)[0]])
 
 
-def test_a_speed_that_decays_stops_before_it_is_denormal(context):
+def test_a_speed_that_decays_is_never_denormal(context):
     rows, search = problem(4, 1, 2, 2)
     settings = replace(SETTINGS, particles=1, inertia=1e-8, cognitive=0, social=0)
     batch = Batch(context, DeviceRows(context, [rows], False), settings, [search])
     iteration = StagedIteration(batch)
     for step in range(6):
         iteration(step)
-    assert not context.download(batch.velocity, np.float32).reshape(-1, 2, 16)[:, 1].any()
+    speeds = context.download(batch.velocity, np.float32).reshape(-1, 2, 16)[:, 1]
+    np.testing.assert_array_equal(speeds, -(2.0**-40))
 
 
 def test_too_large_a_swarm_is_refused(context, monkeypatch):
