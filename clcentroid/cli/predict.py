@@ -165,7 +165,7 @@ def _finest_step(model: Classifier) -> float:
 
     It does not depend on the rows, so a row prints the same in any file.
     """
-    if isinstance(model, HasSegments) and not (segments := model.segments()):
+    if isinstance(model, HasSegments) and (segments := model.segments()).overall is not None:
         return segments.moments()[1] / 10_000
     if not isinstance(model, HasPrototypes):
         return 0

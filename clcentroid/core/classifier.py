@@ -110,9 +110,12 @@ class Classifier(Configurable):
 
     @reporting_lack_of_memory()
     def build_many(
-        self, data: Instances, row_sets: Sequence[Rows], seeds: Sequence[int]
+        self, data: Instances, row_sets: Sequence[Rows], seeds: Sequence[int], describe: bool = True
     ) -> list[Self]:
-        """One trained copy per row set and seed, each as `build_classifier` would make it."""
+        """One trained copy per row set and seed, each as `build_classifier` would make it.
+
+        Models that are only tried need not `describe` their rows, which changes no prediction.
+        """
         if len(row_sets) != len(seeds):
             raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
         data = as_table(data, "the training data", not self.capabilities.nominal_class or None)
@@ -123,9 +126,9 @@ class Classifier(Configurable):
             check_class(data, capabilities_of(self), self.name)
             for model, rows in zip(models, row_sets, strict=True):
                 table, own_rows = _with_bounds_and_words(data, rows)
-                _train(named, [model], table, [own_rows])
+                _train(named, [model], table, [own_rows], describe)
         else:
-            _train(named, models, data, row_sets)
+            _train(named, models, data, row_sets, describe)
         return models
 
     # Predicting
@@ -369,6 +372,9 @@ class Classifier(Configurable):
     def _describe(self) -> str:
         return f"{self.name}: a trained model"
 
+    def _describe_rows(self, data: Instances) -> None:
+        """After the fit, note what the model's text is to say of its labelled training rows."""
+
     def _explain(self, data: Instances) -> Instances:
         raise ClcentroidError(f"{self.name} cannot explain single predictions")
 
@@ -387,7 +393,11 @@ class Classifier(Configurable):
 
 
 def _train(
-    classifier: Classifier, models: Sequence[Classifier], data: Instances, row_sets: Sequence[Rows]
+    classifier: Classifier,
+    models: Sequence[Classifier],
+    data: Instances,
+    row_sets: Sequence[Rows],
+    describe: bool,
 ) -> None:
     """Fit copies of the classifier that share a header, each on its rows."""
     usable = usable_part(data, capabilities_of(classifier), classifier.name)
@@ -404,6 +414,8 @@ def _train(
         for model, rows in zip(models, row_sets, strict=True):
             table = training_rows(usable[rows], Capabilities())
             model._checksum = checksum(table, model.header)
+            if describe:
+                model._describe_rows(table)
 
 
 def _with_bounds_and_words(data: Instances, rows: Rows) -> tuple[Instances, Rows]:
@@ -424,7 +436,7 @@ def _body_html(model: Classifier) -> str:
     heading, *rows = text.table_rows(segments, shown, is_brief=True)
     html = html_paragraph(text.introduction(segments))
     if rows:
-        html += html_table(heading, rows, left=len(heading) - 2)
+        html += html_table(heading, rows, left=len(heading) - 2 * (segments.rules is None))
         html += html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")
     if isinstance(model, HasRelevance):
         shares = [(name, f"{share:.1%}") for name, share in text.leading_shares(model.relevance())]

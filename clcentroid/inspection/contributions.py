@@ -54,14 +54,14 @@ class _Attribution:
         step = int(np.clip(_CELLS_AT_ONCE // widest, 64, _MOST_ROWS_AT_ONCE))
         for rows in _slices(len(positions), step):
             block, own = positions[rows], parts[rows]
-            gradients = self._gradients(block)
+            gradients = self.gradients(block)
             if len(self.dense):
-                own[:, :, : len(self.dense)] = self._dense_parts(block.dense, gradients)
+                own[:, :, : len(self.dense)] = self.dense_parts(block.dense, gradients)
             if block.entries is not None:
                 self._fill_sparse_parts(block, gradients, own[:, :, len(self.dense) :])
         return parts
 
-    def _gradients(self, positions: Positions) -> Floats:
+    def gradients(self, positions: Positions) -> Floats:
         """Rows × the table's columns × outputs."""
         model = self._model
         points = (positions.design(model.starts).astype(np.float32) @ self._table).T.copy()
@@ -73,7 +73,7 @@ class _Attribution:
             gradients[:, first : first + term.width] = mixed.T
         return gradients
 
-    def _dense_parts(self, positions: Floats, gradients: Floats) -> Floats:
+    def dense_parts(self, positions: Floats, gradients: Floats) -> Floats:
         design = design_matrix(positions, self._model.starts)
         slots = design.indices.reshape(len(positions), -1)  # two for each input
         products = np.empty((*slots.shape, gradients.shape[2]), np.float32)
@@ -131,6 +131,16 @@ def _mean_gradient(view: View, points: Floats) -> Floats:
 
 def _slices(count: int, step: int) -> Iterator[slice]:
     return (slice(first, first + max(step, 1)) for first in range(0, count, max(step, 1)))
+
+
+def linear_changes(model: Sum, positions: Positions, others: Ints) -> Floats:
+    """Scores × the dense attributes in use × rows: about what it changes to take that attribute's
+    value from the other row.
+    """
+    attribution = _Attribution(model, np.eye(model.count))
+    gradients, dense = attribution.gradients(positions), positions.dense
+    after, before = (attribution.dense_parts(one, gradients) for one in (dense[others], dense))
+    return np.ascontiguousarray((after - before).transpose(1, 2, 0))
 
 
 def mean_parts(model: Sum, is_numeric: bool, positions: Positions, weights: Floats) -> Floats:

@@ -1,20 +1,37 @@
-"""The segments of a model, and which of them a reader should see first."""
+"""The segments of a model, and which of them a reader should see first.
 
-from dataclasses import dataclass, field
+A segment is a group of training rows: those that meet a rule, or else those around a prototype.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, members, ratio, sum_by
+from clcentroid.data.columns.attribute import MISSING_CODE
 from clcentroid.data.interop.objects import pandas
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
 from clcentroid.inspection import wording
 from clcentroid.inspection.profile import Profile
-from clcentroid.inspection.traits import Conditions, Trait, contrasts
+from clcentroid.inspection.traits import (
+    Condition,
+    Conditions,
+    Rule,
+    Trait,
+    contrasts,
+    rule_values,
+    stored_conditions,
+    stored_rule,
+)
+from clcentroid.scoring.state import State
 
-_SHOWN = 10  # at first
+_MOST_WHOLE = 64  # segments of a view that is shown whole
+_SHOWN = 10  # of a larger one
+_CLEARLY_RARER = 0.45  # the share below which the first of two classes is the one of interest
 _MOST_CLASSES = 27  # of which each gets its largest segment shown
 _NOTABLE = 0.01  # the least share of a segment that is shown for its extreme number
 _MOST_VALUES = 1000  # of a prototype, in JSON
@@ -23,11 +40,18 @@ _MOST_VALUES = 1000  # of a prototype, in JSON
 class Segment(NamedTuple):
     """In words, but for the numbers. A cell is empty if the model's file does not say."""
 
-    number: int  # as `explain` gives it: the prototype's row, from 1
+    number: int  # as `explain` gives it, from 1
     share: str
     rows: str
     outcome: str
     traits: list[Trait]
+    note: str = ""  # on the outcome, such as how it compares with all rows
+    rate: float = np.nan  # of the class that `outcome` names, among its rows
+    base_rate: float = np.nan  # and among all rows
+
+    def usual_traits(self) -> list[Trait]:
+        """Those that hold for most of its rows, where there is no room for their shares."""
+        return [one for one in self.traits if not isinstance(one, Condition) or one.here > 0.5]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,27 +65,62 @@ class Segments:
     emphasis: Floats = field(repr=False)  # how much each attribute counts
     conditions: Conditions | None = field(default=None, repr=False)
     profile: Profile | None = field(default=None, repr=False)
-    overall: Floats | None = field(default=None, repr=False)  # see `moments`
+    # Each class's share of all rows, or a number's mean and deviation. Earlier files lack it.
+    overall: Floats | None = field(default=None, repr=False)
     has_shapes: bool = False  # whether the model also has one for each attribute
+    rules: Sequence[Rule] | None = field(default=None, repr=False)  # unless they have prototypes
+    prototypes: "Segments | None" = field(default=None, repr=False)  # beside rules
+    are_positions: bool = False  # whether `values` are a swarm's, and say nothing of the rows
+    label: int | None = None  # of two classes, the one of interest, unless it is the rarer
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, prototype: int) -> Segment:
-        """By its position in `prototypes()`, from 0."""
-        target, outcome = self.header.class_attribute, self.outcomes[prototype]
-        share, rows, words = "", "", wording.value_text(target, outcome)
-        if self.cover is not None:
-            weight, second = self.cover[prototype]
-            share = wording.share_text(self.shares[prototype], 1)
-            rows = wording.count_text(weight)
-            if weight and target.is_nominal:
-                words = wording.share_of_label(second / weight, words)
-            elif weight:
-                words = wording.spread_text(outcome, second)
-        traits = self.conditions.of(prototype, self.header) if self.conditions else []
-        traits = traits or self._contrasts[prototype]
-        return Segment(int(prototype) + 1, share, rows, words, traits)
+    def __getitem__(self, index: int) -> Segment:
+        """By its number less 1."""
+        target, outcome = self.header.class_attribute, self.outcomes[index]
+        words = wording.value_text(target, outcome)
+        segment = Segment(int(index) + 1, "", "", words, self._traits(index))
+        if self.cover is None:
+            return segment
+        weight, second = self.cover[index]
+        share = wording.share_text(self.shares[index], 1)
+        segment = segment._replace(share=share, rows=wording.count_text(weight))
+        if not weight:
+            return segment
+        if target.is_numeric:
+            return segment._replace(outcome=wording.spread_text(outcome, second))
+        if self.overall is None:
+            return segment._replace(outcome=wording.share_of_label(second / weight, words))
+        code = int(outcome) if self.interest is None else self.interest
+        rate, base = float(self.rates[index]), float(self.overall[code])
+        note = f"{wording.share_text(base, _decimals(base))} of all"
+        if self.rules is not None:
+            note = f"{rate / base:.1f}×" if base else ""
+        elif self.interest is not None:
+            note = f"predicts {words}"
+        said = wording.share_of_label(rate, wording.value_text(target, code), _decimals(base))
+        return segment._replace(outcome=said, note=note, rate=rate, base_rate=base)
+
+    def about(self, label: int | None) -> "Segments":
+        """With the rates and the order of this one of two classes. They keep their numbers."""
+        return replace(self, label=label)
+
+    @property
+    def interest(self) -> int | None:
+        """Of two classes, the one whose rate is given."""
+        if self.overall is None or self.header.class_attribute.num_values != 2:
+            return None
+        return int(self.overall[0] >= _CLEARLY_RARER) if self.label is None else self.label
+
+    @cached_property
+    def rates(self) -> Floats:
+        """Of the class of interest, or else of each one's own. NaN without rows."""
+        assert self.cover is not None
+        purity = ratio(self.cover[:, 1], self.cover[:, 0]).clip(0, 1)
+        if self.interest is None:
+            return purity
+        return np.where(self.outcomes == self.interest, purity, 1 - purity)
 
     @property
     def outcomes(self) -> Floats:
@@ -88,7 +147,7 @@ class Segments:
 
     @cached_property
     def order(self) -> Ints:
-        """All prototypes, view by view, the largest first."""
+        """All segments, view by view."""
         return np.concatenate(list(map(self.of_view, self.view_order)))
 
     @cached_property
@@ -97,9 +156,14 @@ class Segments:
         return self._leading(self.view_order[0])
 
     def of_view(self, view: int) -> Ints:
-        """The largest first."""
-        own = np.flatnonzero(self.views == view)
-        return own[np.argsort(-self.weights[own], kind="stable")]
+        """By outcome, the highest first, and class by class. Without `overall`, by size."""
+        own = self._by_size(view)
+        if self.overall is None or self.cover is None:
+            return own
+        keys = [-self.outcomes[own]]
+        if self.header.class_attribute.is_nominal:
+            keys = [-self.rates[own], *[self.outcomes[own]] * (self.interest is None)]
+        return own[np.lexsort(keys)]
 
     def all_rows(self) -> Segment | None:
         """To compare the segments with. Its number is 0."""
@@ -108,7 +172,10 @@ class Segments:
         target, outcome = self.header.class_attribute, ""
         if target.is_numeric:
             outcome = wording.spread_text(*self.moments())
-        elif self.profile is not None:
+        elif self.overall is not None and (code := self.interest) is not None:
+            base, label = float(self.overall[code]), wording.value_text(target, code)
+            outcome = wording.share_of_label(base, label, _decimals(base))
+        elif self.profile is not None and self.overall is None:
             shares = self.profile.of(target.name).label_shares()
             if shares.max() >= 1 / 3:  # else no class stands for them
                 label = wording.value_text(target, int(shares.argmax()))
@@ -120,24 +187,42 @@ class Segments:
         pairs = [(self.header.attributes[i], self.values[prototype, i]) for i in self._ranked]
         return [(shortened(a.name), wording.value_text(a, x)) for a, x in pairs if not a.is_empty]
 
+    def typical_rows(self) -> Instances:
+        """`values` as a table, in which each row has its segment's weight."""
+        header = self.header
+        columns = [
+            np.nan_to_num(values, nan=MISSING_CODE).astype(np.int32) if a.is_nominal else values
+            for a, values in zip(header.attributes, self.values.T, strict=True)
+        ]
+        return Instances(
+            header.attributes,
+            columns,
+            weights=self.weights,
+            class_index=header.class_index,
+            relationname="prototypes",
+        )
+
     def to_dicts(self) -> list[dict[str, Any]]:
         """In the order of `show --all`."""
         attributes, target = self.header.attributes, self.header.class_attribute
         kept, leading, dicts = sorted(self._ranked[:_MOST_VALUES]), set(self.leading), []
         for index in self.order.tolist():
+            segment = self[index]
             weight, second = (np.nan, np.nan) if self.cover is None else self.cover[index]
             figures = {"rows": weight, "share": self.shares[index] + 0 * weight}
             if target.is_nominal:
                 figures["purity"] = ratio(second, weight)
             else:
                 figures["deviation"] = second if weight else np.nan
+            if target.is_nominal and self.overall is not None:
+                figures |= {"rate": segment.rate, "base_rate": segment.base_rate}
             dicts.append({
-                "prototype": index + 1,
+                self._key: index + 1,
                 "view": int(self.views[index]) + 1,
                 "leading": index in leading,
                 "outcome": wording.plain_value(target, self.outcomes[index]),
                 **{name: float(x) if np.isfinite(x) else None for name, x in figures.items()},
-                "traits": [trait.to_dict() for trait in self[index].traits],
+                "traits": [trait.to_dict() for trait in segment.traits],
                 "values": {
                     attributes[i].name: wording.plain_value(attributes[i], self.values[index, i])
                     for i in kept
@@ -150,8 +235,31 @@ class Segments:
         rows = self.to_dicts()
         for row in rows:
             row["traits"] = "; ".join(trait["text"] for trait in row["traits"])
-        frame = pandas().DataFrame(rows or {"prototype": [], "values": []})
-        return frame.drop(columns="values").set_index("prototype")
+        frame = pandas().DataFrame(rows or {self._key: [], "values": []})
+        return frame.drop(columns="values").set_index(self._key)
+
+    def added_to(self, state: State) -> State:
+        """Of one view, with `cover` and `overall`."""
+        arrays = {"values": self.values.T, "cover": self.cover, "overall": self.overall}
+        own = {f"segment {name}": array for name, array in arrays.items() if array is not None}
+        own |= self.conditions.arrays() if self.conditions else {}
+        rules = [rule_values(rule, self.header) for rule in self.rules or []]
+        values = state.values | ({"segment rules": rules} if rules else {})
+        return replace(state, values=values, arrays=state.arrays | own)
+
+    @property
+    def _key(self) -> str:
+        return "prototype" if self.rules is None else "segment"
+
+    def _traits(self, index: int) -> list[Trait]:
+        if self.rules is not None:
+            return list(self.rules[index])
+        traits = self.conditions.of(index, self.header) if self.conditions else []
+        return traits if traits or self.overall is not None else self._contrasts[index]
+
+    def _by_size(self, view: int) -> Ints:
+        own = np.flatnonzero(self.views == view)
+        return own[np.argsort(-self.weights[own], kind="stable")]
 
     @cached_property
     def _ranked(self) -> list[int]:
@@ -166,11 +274,13 @@ class Segments:
         return found
 
     def _leading(self, view: int) -> Ints:
-        """The largest, but also those of rare classes, or with the lowest and highest number."""
-        own = self.of_view(view)
-        if len(own) <= _SHOWN + 2:  # these take no more room than saying that they are left out
-            return own
-        own = own[: max(np.count_nonzero(self.weights[own]), 1)]
+        """All, as `explain` may name any. Of too many the largest, but also those of rare classes,
+        or with the lowest and highest number.
+        """
+        every = self.of_view(view)
+        if len(every) <= (_SHOWN + 2 if self.overall is None else _MOST_WHOLE):
+            return every
+        own = self._by_size(view)[: max(np.count_nonzero(self.weights[every]), 1)]
         outcomes = self.outcomes[own]
         if self.header.class_attribute.is_nominal:
             sizes, ranks = np.unique(outcomes, return_counts=True)[1], np.empty(len(own))
@@ -180,7 +290,7 @@ class Segments:
             notable = outcomes[: max(np.count_nonzero(self.shares[own] >= _NOTABLE), 1)]
             is_due = np.isin(range(len(own)), [notable.argmin(), notable.argmax()])
         count = np.clip(is_due.sum(), _SHOWN, _MOST_CLASSES)
-        return own[np.sort(np.argsort(~is_due, kind="stable")[:count])]
+        return every[np.isin(every, own[np.argsort(~is_due, kind="stable")[:count]])]
 
     def _gains(self) -> Floats:
         """By how much knowing each segment lowers the squared error of a guess."""
@@ -205,3 +315,38 @@ class Segments:
         mean = means[0] + shares @ (means - means[0])
         parts = np.sqrt(shares) * np.hypot(means - mean, self.cover[own, 1])
         return float(mean), float(np.hypot.reduce(parts))
+
+
+def stored_segments(state: State, header: Instances, emphasis: Floats) -> Segments | None:
+    """From `Segments.added_to`."""
+    if "segment values" not in state.arrays:
+        return None
+    values = stored_values(state, "segment values", header, None)
+    cover = state.numbers("segment cover", len(values), 2).clip(min=0)
+    views, overall = np.zeros(len(cover), np.intp), stored_overall(state, "segment overall", header)
+    found = Segments(header, values, views, cover, emphasis, overall=overall)
+    if "segment rules" not in state.values:
+        return replace(found, conditions=stored_conditions(state, header))
+    rules = [stored_rule(rule, header) for rule in state.values["segment rules"]]
+    if len(rules) != len(values):
+        raise ValueError("the rules do not fit the segments")
+    return replace(found, rules=rules)
+
+
+def stored_values(state: State, name: str, header: Instances, count: int | None) -> Floats:
+    values = state.numbers(name, header.num_attributes, count, gaps=True).T
+    labels = np.array([a.num_values if a.is_nominal else np.inf for a in header.attributes])
+    is_wrong = (values >= labels).any() or (values[:, labels < np.inf] < 0).any()
+    if is_wrong or np.isnan(values[:, header.class_index]).any():
+        raise ValueError("a prototype's description is out of range")
+    return values
+
+
+def stored_overall(state: State, name: str, header: Instances) -> Floats | None:
+    size = header.class_attribute.num_values or 2
+    return state.numbers(name, size) if name in state.arrays else None
+
+
+def _decimals(base_rate: float) -> int:
+    """Of a percentage, so that a rare class's rates can be told apart."""
+    return int(base_rate < 0.1) + int(base_rate < 0.01)

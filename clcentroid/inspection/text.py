@@ -1,6 +1,7 @@
 """Segments and rules as tables and sentences, for the terminal, notebooks and the report."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from clcentroid.display import fitted_lines, heading, shortened, terminal_width,
 from clcentroid.inspection.segments import Segment, Segments
 from clcentroid.inspection.traits import Condition, Contrast
 from clcentroid.inspection.trees import Rules
-from clcentroid.inspection.wording import counted, share_text
+from clcentroid.inspection.wording import counted, share_text, value_text
 
 _PROSE = 80  # columns, even where there are more
 _NARROW = 70
@@ -17,6 +18,10 @@ _RELEVANT = 12  # attributes
 _MAIN = 3  # segments of a tree's test
 _CROWD = 12  # segments, beyond which each shows a trait less
 _SHAPES = "The model adds up a base value and a shape for each attribute: the effect of its value"
+_POSITIONS = (
+    '"Here" and "elsewhere" give where the swarm put its centroid, and the other centroids. That '
+    "may be far from any row. Train again to have the segments described by their rows."
+)
 
 
 def model_text(
@@ -24,7 +29,8 @@ def model_text(
 ) -> str:
     width = terminal_width()
     kind = "Shapes and prototypes" if segments.has_shapes else "Nearest-centroid model"
-    lines = heading(f"{kind if len(segments) else 'Shapes alone'} ({name})", width)
+    count = len(_of_prototypes(segments))
+    lines = heading(f"{kind if count else 'Shapes alone'} ({name})", width)
     lines += _prose(introduction(segments), width)
     shown = segments.order if is_whole else segments.leading
     for view in dict.fromkeys(segments.views[shown].tolist()):
@@ -34,22 +40,42 @@ def model_text(
     lines += _prose(key(segments, shown), width)
     if not is_whole and (rest := the_rest(segments, shown)):
         lines += _prose(f"{rest} clcentroid show --all lists every segment.", width)
-    lines += wrapped(f"Number of centroids: {len(segments)}", width)
+    lines += _prototype_lines(segments.prototypes, is_whole, width) if segments.prototypes else []
+    lines += wrapped(f"Number of centroids: {count}", width)
     if relevance is not None:
         rows = [[f"{share:7.1%}", name] for name, share in leading_shares(relevance, is_whole)]
         lines += ["", "Relevance", *fitted_lines(rows, "><", width)]
     return "\n".join([*lines, ""])
 
 
+def _of_prototypes(segments: Segments) -> Segments:
+    return segments if segments.prototypes is None else segments.prototypes
+
+
+def _prototype_lines(prototypes: Segments, is_whole: bool, width: int) -> list[str]:
+    """Beside segments by rules, each gets a single line."""
+    target = prototypes.header.class_attribute
+    text = "predict --explain names a row's segment, and the nearest of these prototypes."
+    if others := len(prototypes) - len(prototypes.leading):
+        text += f" The {'last' if is_whole else 'other'} {others:,} are in views that it skips."
+    rows = [["prototype", "share", shortened(target.name, 24), "most of its rows have"]]
+    for index in prototypes.order if is_whole else prototypes.leading:
+        usual = [trait.cells()[0] for trait in prototypes[index].usual_traits()[:2]]
+        outcome = value_text(target, prototypes.outcomes[index])
+        rows.append([str(index + 1), prototypes[index].share, outcome, "; ".join(usual)])
+    return [*_prose(text, width), *fitted_lines(rows, ">><<", width), ""]
+
+
 def segment_text(segments: Segments, prototype: int) -> str:
-    """One segment, and all its prototype's values."""
+    """One segment, and all its typical values."""
     width, title = terminal_width(), f"Segment {prototype + 1}"
     if len(segments.view_order) > 1:
         title += f", in view {segments.views[prototype] + 1}"
     lines = [*heading(title, width), *_table(table_rows(segments, [prototype]), width), ""]
     lines += _prose(key(segments, [prototype]), width)
     values = fitted_lines(segments.typical_row(prototype), "<<", width)
-    return "\n".join([*lines, "Its prototype", *values, ""])
+    title = "Its centroid's position" if segments.are_positions else "Its typical row"
+    return "\n".join([*lines, title, *values, ""])
 
 
 def rules_text(rules: Rules, is_whole: bool = False) -> str:
@@ -78,18 +104,22 @@ def rules_text(rules: Rules, is_whole: bool = False) -> str:
 def main_segments(segments: Segments) -> list[int]:
     """For a short account: the leading ones that are the largest of all, or of their class."""
     leading = segments.leading[segments.weights[segments.leading] > 0]
-    firsts = np.unique(segments.outcomes[leading], return_index=True)[1]
-    return [int(one) for place, one in enumerate(leading) if place < _MAIN or place in firsts]
+    by_size = leading[np.argsort(-segments.weights[leading], kind="stable")]
+    firsts = by_size[np.unique(segments.outcomes[by_size], return_index=True)[1]]
+    return [int(one) for one in leading if one in by_size[:_MAIN] or one in firsts]
 
 
 def introduction(segments: Segments) -> str:
     text = "A segment is the group of training rows around one prototype (centroid)."
-    if not len(segments):
-        return f"{_SHAPES}. It has no prototypes, so no attribute changes the shape of another."
+    if segments.rules is not None:
+        text = "A segment is the training rows that meet a rule. The rules sum up the predictions."
+    if not (count := len(_of_prototypes(segments))):
+        alone = "It has no prototypes, so no attribute changes the shape of another."
+        return f"{_SHAPES}. {alone}" + f" {text}" * bool(segments)
     if segments.has_shapes:
-        prototypes = counted(len(segments), "prototype")
+        prototypes = counted(count, "prototype")
         text = f"{_SHAPES}. Its {prototypes} add what attributes do only together. {text}"
-        is_nominal = segments.header.class_attribute.is_nominal
+        is_nominal = segments.header.class_attribute.is_nominal and segments.rules is None
         if is_nominal and len(np.unique(segments.outcomes)) == len(segments):
             text += " Each class has one, so its segment is the rows that are predicted to have it."
             if not segments.weights.all():
@@ -108,14 +138,24 @@ def table_rows(
 ) -> list[list[str]]:
     """The headings, and then a row for each trait. Only a segment's first row has its figures."""
     target = shortened(segments.header.class_attribute.name, 24)
-    rows = [["#", "share", "rows", target, "what sets it apart", "here", "elsewhere"]]
+    apart = "its centroid's position" if segments.are_positions else "what sets it apart"
+    rows = [["#", "share", "rows", target, apart, "here", "elsewhere"]]
+    if has_rules := segments.rules is not None:
+        rows[0][4:] = "lift" * segments.header.class_attribute.is_nominal, "rule"
     listed: list[Segment | None] = [*(segments[index] for index in shown), segments.all_rows()]
     for segment in filter(None, listed):
         figures = [str(segment.number or "all"), segment.share, segment.rows, segment.outcome]
         traits = segment.traits[: 2 if is_brief and len(shown) > _CROWD else None]
-        for cells in [trait.cells() for trait in traits] or [("", "", "")]:
-            rows.append([*figures, *cells])
-            figures = [""] * len(figures)
+        right: list[Sequence[str]] = [trait.cells() for trait in traits]
+        left = [figures, *[["", "", "", segment.note]] * bool(segment.note)]
+        if has_rules:
+            left = [[*figures, segment.note]]
+            right = [["and " * bool(place) + cells[0]] for place, cells in enumerate(right)]
+        for own, cells in zip_longest(left, right, fillvalue=()):
+            row = [*(own or [""] * len(left[0])), *cells]
+            rows.append(row + [""] * (len(rows[0]) - len(row)))
+    if not rows[0][4]:
+        return [row[:4] + row[5:] for row in rows]
     return [row[:1] + row[3:] for row in rows] if segments.cover is None else rows
 
 
@@ -131,6 +171,10 @@ def key(segments: Segments, shown: Ints | Sequence[int], outcome: str = "") -> s
         sentences.append("This model's file does not say how many rows each segment has.")
     elif target.is_numeric:
         sentences.append(f"{outcome} gives the mean ± standard deviation.")
+    elif (code := segments.interest) is not None:
+        what = f'how many of its rows are "{value_text(target, code)}"'
+        lift = ', and "lift" that rate over the rate in all rows' * (segments.rules is not None)
+        sentences.append(f"{outcome} gives {what}{lift}.")
     else:
         what = "a segment's class, and how many of its rows really have it"
         sentences.append(f"{outcome} gives {what}.")
@@ -138,8 +182,9 @@ def key(segments: Segments, shown: Ints | Sequence[int], outcome: str = "") -> s
         Condition: "how many of its rows, and of all other rows, meet the condition",
         Contrast: "the value of its prototype, and what is usual for the others",
     }
-    if kinds:
-        said = [meaning for kind, meaning in meanings.items() if kind in kinds]
+    if segments.are_positions:
+        sentences.append(_POSITIONS)
+    elif said := [meaning for kind, meaning in meanings.items() if kind in kinds]:
         sentences.append(f'"Here" and "elsewhere" give {"; or else ".join(said)}.')
     return " ".join(sentences)
 
@@ -174,6 +219,8 @@ def leading_shares(
 
 def _table(rows: list[list[str]], width: int) -> list[str]:
     """In a narrow terminal, a segment's figures stand above its traits and not beside them."""
+    if rows[0][-1] == "rule":
+        return fitted_lines(rows, ">>><" + ">" * (len(rows[0]) - 5) + "<", width)
     if width >= _NARROW:
         return fitted_lines(rows, ">" * (len(rows[0]) - 4) + "<<>>", width)
     stacked = [[f"{rows[0][-4]}, and {rows[0][-3]}", *rows[0][-2:]]]

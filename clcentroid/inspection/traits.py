@@ -1,19 +1,22 @@
-"""What sets a segment apart: conditions that its rows meet, or else its prototype's values."""
+"""What sets a segment apart: its rule, conditions that its rows meet, or its prototype's values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.arrays import Floats, Ints, sum_by
-from clcentroid.data.columns.attribute import Attribute
+from clcentroid.arrays import Floats, Ints, Mask, sum_by
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
 from clcentroid.inspection.wording import MISSING, plain_value, value_text
 from clcentroid.scoring.state import State
 
 TRAITS = 3  # of each segment
+LISTED = 4  # the most labels that a clause names
 COMPARED = 2000  # the most relevant attributes, among which they are sought
 
 _EXACT = 12  # digits, as a condition's bounds are round numbers already
@@ -45,15 +48,100 @@ class Condition(NamedTuple):
         if np.isnan(self.low):
             return f"{name} {'known' if self.is_negated else MISSING}"
         if self.low < self.high:
-            over = "after" if attribute.type == "date" else "over"
-            bounds = (over, self.low), ("up to", self.high)
-            parts = [f"{w} {value_text(attribute, b, _EXACT)}" for w, b in bounds if np.isfinite(b)]
-            return f"{name} {', '.join(parts)}"
+            return _range_text(attribute, self.low, self.high)
         if attribute.text is not None and self.low == 0:
-            word = shortened(attribute.name.removeprefix(f"{attribute.text}:"))
-            return f'{shortened(attribute.text)} {"has" if self.is_negated else "lacks"} "{word}"'
+            return _word_text(attribute, self.is_negated)
         value = value_text(attribute, self.low, _EXACT)
         return f"{name} {'is not' if self.is_negated else 'is'} {value}"
+
+
+class Clause(NamedTuple):
+    """One attribute's part in a rule. A number must be over `low` and up to `high`, a label among
+    the `codes`. Those may hold the code of a missing value, also for a number.
+    """
+
+    attribute: Attribute
+    low: float = -inf
+    high: float = inf
+    codes: tuple[int, ...] = ()
+    is_negated: bool = False  # the label must not be among them
+
+    def holds(self, column: Column) -> Mask:
+        if self.attribute.is_nominal:
+            return np.isin(column, self.codes, invert=self.is_negated, kind="sort")
+        is_within: Mask = ((column > self.low) | (self.low == -inf)) & (column <= self.high)
+        return is_within | np.isnan(column) if self.codes else is_within
+
+    def cells(self) -> tuple[str, str, str]:
+        return self._words(), "", ""
+
+    def to_dict(self) -> dict[str, Any]:
+        attribute = self.attribute
+        labels = [None if code < 0 else attribute.values[code] for code in self.codes]
+        test: dict[str, Any] = {"not_in" if self.is_negated else "in": labels}
+        if attribute.is_numeric:
+            low, high = (plain_value(attribute, bound) for bound in (self.low, self.high))
+            test = {"over": low, "up_to": high, "or_missing": bool(labels)}
+        return {"attribute": attribute.name, "text": self._words(), **test}
+
+    def _words(self) -> str:
+        attribute, name = self.attribute, shortened(self.attribute.name)
+        if attribute.is_nominal:
+            labels = [MISSING if code < 0 else value_text(attribute, code) for code in self.codes]
+            return f"{name} {'is not' if self.is_negated else 'is'} {' or '.join(labels)}"
+        if self.low >= self.high:
+            return f"{name} {MISSING}"
+        if attribute.text is not None and (self.low, self.high) in ((0, inf), (-inf, 0)):
+            return _word_text(attribute, self.low == 0)
+        return _range_text(attribute, self.low, self.high) + f" or {MISSING}" * len(self.codes)
+
+
+Rule = Sequence[Clause]
+
+
+def rule_numbers(rules: Sequence[Rule], data: Instances) -> Ints:
+    """The rule that each row meets, from 0. -1 where it has a value that training never had."""
+    numbers = np.full(len(data), -1)
+    names = {clause.attribute.name for rule in rules for clause in rule}
+    columns = {name: data.columns[data.index_of(name)] for name in names}
+    for number, rule in enumerate(rules):
+        is_met = np.ones(len(data), bool)
+        for clause in rule:
+            is_met &= clause.holds(columns[clause.attribute.name])
+        numbers[is_met] = number
+    return numbers
+
+
+def rule_values(rule: Rule, header: Instances) -> list[Any]:
+    """For a file, which holds no infinity."""
+    return [
+        [header.index_of(own.name), *(b if abs(b) < inf else None for b in (low, high)), *rest]
+        for own, low, high, *rest in rule
+    ]
+
+
+def stored_rule(values: list[Any], header: Instances) -> Rule:
+    rule = []
+    for index, low, high, codes, is_negated in values:
+        attribute, codes = header.attributes[index], tuple(map(int, codes))
+        if index == header.class_index or any(
+            not MISSING_CODE <= code < attribute.num_values for code in codes
+        ):
+            raise ValueError("a segment's rule does not fit the attributes")
+        bounds = float(-inf if low is None else low), float(inf if high is None else high)
+        rule.append(Clause(attribute, *bounds, codes, bool(is_negated)))
+    return rule
+
+
+def _range_text(attribute: Attribute, low: float, high: float) -> str:
+    bounds = ("after" if attribute.type == "date" else "over", low), ("up to", high)
+    parts = [f"{word} {value_text(attribute, b, _EXACT)}" for word, b in bounds if np.isfinite(b)]
+    return f"{shortened(attribute.name)} {', '.join(parts) or 'known'}"
+
+
+def _word_text(attribute: Attribute, is_present: bool) -> str:
+    word = shortened(attribute.name.removeprefix(f"{attribute.text}:"))
+    return f'{shortened(attribute.text or "")} {"has" if is_present else "lacks"} "{word}"'
 
 
 class Contrast(NamedTuple):
@@ -78,7 +166,7 @@ class Contrast(NamedTuple):
         }
 
 
-Trait = Condition | Contrast
+Trait = Clause | Condition | Contrast
 
 
 @dataclass(frozen=True)

@@ -46,10 +46,10 @@ def share_text(share: float, decimals: int = 0) -> str:
     return f"{share:.{decimals}%}" if math.isfinite(share) else "-"
 
 
-def share_of_label(share: float, label: str) -> str:
+def share_of_label(share: float, label: str, decimals: int = 0) -> str:
     """In quotes where the label would read as part of the number."""
     is_numeral = label.lstrip("+-.")[:1].isdigit()
-    return f'{share_text(share)} "{label}"' if is_numeral else f"{share_text(share)} {label}"
+    return f"{share_text(share, decimals)} " + (f'"{label}"' if is_numeral else label)
 
 
 def value_text(attribute: Attribute, value: float, digits: int = 4, beside: float = 0) -> str:

@@ -124,7 +124,8 @@ def _stars(model: Classifier) -> tuple[Instances, dict[int, Segment], str]:
         return model.header, {}, ""
     drawn = np.arange(len(segments)) if len(segments) <= _MOST_STARS else np.sort(segments.leading)
     numbered = {int(np.searchsorted(drawn, one)): segments[one] for one in segments.leading}
-    return model.prototypes()[drawn], numbered, selection_note(segments)
+    stars = segments.typical_rows() if segments.rules else model.prototypes()
+    return stars[drawn], numbered, selection_note(segments)
 
 
 def _limits(attribute: Attribute, values: Floats, centroids: Floats) -> tuple[float, float]:

@@ -27,7 +27,6 @@ from clcentroid.plots.rows import (
     segments_of,
     selection_note,
     trained_header,
-    typical_traits,
 )
 
 _MOST_ATTRIBUTES = 30
@@ -62,7 +61,8 @@ def profiles(
     if (segments := segments_of(model)) is None:
         others = "cooperative with max_centroids above 0, single and stepwise"
         raise ClcentroidError(f"{model.name} has no prototypes; {others} have")
-    shown, values = [segments[one] for one in segments.leading], segments.values[segments.leading]
+    leading = segments.leading[segments.weights[segments.leading] > 0]
+    shown, values = [segments[one] for one in leading], segments.values[leading]
     rows = header if data is None else rows_like(header, data)
     if attributes is None:
         indices, note = _leading_attributes(model)
@@ -76,7 +76,7 @@ def profiles(
     span = f"spans the range of the {'prototypes' if data is None else 'data'}"
     if len(shown) <= _MOST_LINES:
         ax = canvas.axes(ax, max(6.4, 1.5 + 0.5 * len(names)), 4.6 + below)
-        _draw_lines(ax, target, segments.outcomes[segments.leading], shown, scales)
+        _draw_lines(ax, target, segments.outcomes[leading], shown, scales)
         notes.append(f"Each attribute {span}. Large dots set a segment apart")
     else:
         width = 1 + canvas.inches(list(map(label, shown))) + max(_CELL * len(names), 4.5)
@@ -124,7 +124,7 @@ def _scale(attribute: Attribute, values: Floats, others: Floats) -> _Scale:
 
 def _apart(shown: list[Segment], scales: list[_Scale]) -> Mask:
     """Segments × attributes: those that `show` names, where the typical value bears it out."""
-    named = [{trait.attribute.name for trait in typical_traits(segment)} for segment in shown]
+    named = [{trait.attribute.name for trait in segment.usual_traits()} for segment in shown]
     return np.array([[scale.attribute.name in own for scale in scales] for own in named])
 
 

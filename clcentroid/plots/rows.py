@@ -15,7 +15,6 @@ from clcentroid.data.table.names import find_attribute
 from clcentroid.data.table.sparse import attributes_where, rebuilt
 from clcentroid.errors import ClcentroidError, quoted, require
 from clcentroid.inspection.segments import Segment, Segments
-from clcentroid.inspection.traits import Contrast, Trait
 from clcentroid.plots import canvas
 
 
@@ -90,15 +89,10 @@ def segments_of(model: Classifier) -> Segments | None:
     return Segments(model.header, values, views.astype(np.intp), None, emphasis)
 
 
-def typical_traits(segment: Segment) -> list[Trait]:
-    """Those that hold for most of its rows. A picture has no room for the others' shares."""
-    return [trait for trait in segment.traits if isinstance(trait, Contrast) or trait.here > 0.5]
-
-
 def label(segment: Segment) -> str:
     share = f"{segment.share} of rows, " if segment.share else ""
     lines = [f"#{segment.number}: {share}{canvas.plain(segment.outcome, 24)}"]
-    lines += [canvas.plain(trait.cells()[0], 40) for trait in typical_traits(segment)[:1]]
+    lines += [canvas.plain(trait.cells()[0], 40) for trait in segment.usual_traits()[:1]]
     return "\n".join(lines)
 
 

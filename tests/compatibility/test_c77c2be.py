@@ -33,10 +33,33 @@ def opened(file):
     return clcentroid.load_model(file) if file.endswith(".model") else joblib.load(file)
 
 
+def in_todays_words(text):
+    """The release put a comma into values of four digits, and passed a swarm's coordinates off as
+    what sets a segment's rows apart.
+    """
+    text = re.sub(r"(?<=\s\d),(?=\d{3}(?!,?\d))", "", text)
+    if re.search(r"model \((single|stepwise)\)", text):
+        old = "the value of its prototype, and what is usual for the others."
+        new = """where the swarm put its centroid, and the other centroids. That may be far from any
+            row. Train again to have the segments described by their rows."""
+        text = re.sub(old.replace(" ", r"\s"), new, text)
+        text = text.replace("what sets it apart", "its centroid's position")
+    return text
+
+
+def words_by_segment(text):
+    """A column of another width wraps elsewhere."""
+    return [sorted(part.split()) for part in re.split(r"\n\n|\n(?= {0,3}\d+  |all  )", text)]
+
+
 def assert_as_recorded(thing, file):
     answers = observed(Path(file).stem, thing)
     for question, recorded in EXPECTED[file].items():
-        if isinstance(recorded, str):
+        if question == "show" and "A segment is" in recorded:
+            assert words_by_segment(answers[question]) == words_by_segment(
+                in_todays_words(recorded)
+            )
+        elif isinstance(recorded, str):
             assert answers[question] == recorded, question
         else:
             np.testing.assert_allclose(answers[question], recorded, 1e-7, 1e-8, err_msg=question)

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ROOT, TINY, segment_lines, written
 
@@ -67,7 +68,8 @@ def assert_true_of(data, is_own, trait):
 def test_the_figures_are_those_of_the_rows_that_explain_names(cli, models, odd, name):
     model, segments = models[name], shown_json(cli, models[name])["segments"]
     winners, prototypes = model.explain(odd).values("prototype"), model.prototypes()
-    assert [one["rows"] for one in segments] == sorted(one["rows"] for one in segments)[::-1]
+    order = [(prototypes.classes[one["prototype"] - 1], -one["purity"]) for one in segments]
+    assert order == sorted(order)
     assert list(segment_lines(model)) == [one["prototype"] for one in segments]
     for one in segments:
         is_own, prototype = winners == one["prototype"], prototypes[one["prototype"] - 1]
@@ -75,13 +77,97 @@ def test_the_figures_are_those_of_the_rows_that_explain_names(cli, models, odd, 
         assert (one["rows"], one["outcome"]) == (weights.sum(), prototype.get_string_value(7))
         assert one["share"] == pytest.approx(weights.sum() / odd.weights.sum())
         assert one["purity"] == pytest.approx(np.average(is_right, weights=weights))
-        assert one["values"][odd.attributes[1].name] == prototype.get_value(1)
+        base_rate = np.average(odd.classes == prototype.get_value(7), weights=odd.weights)
+        assert (one["rate"], one["base_rate"]) == pytest.approx((one["purity"], base_rate))
+        lengths, typical = odd.values(1)[is_own], one["values"][odd.attributes[1].name]
+        for side in lengths < typical, lengths > typical:
+            assert np.average(side, weights=weights) <= 0.5
         assert len(one["traits"]) == 3
         for trait in one["traits"]:
-            if name == "cooperative":
-                assert_true_of(odd, is_own, trait)
-            else:
-                assert trait["value_here"] == one["values"][trait["attribute"]]
+            assert_true_of(odd, is_own, trait)
+
+
+@pytest.mark.parametrize("name", ["sads", "mads", "psbml"])
+def test_a_base_model_is_described_by_the_rows_that_it_was_trained_on(cli, penguins, name):
+    base = clcentroid.create("single", **TINY)
+    own = {"epochs": 2, "grid": 2} if name == "psbml" else {}
+    data = penguins.with_class("sex")
+    model = clcentroid.create(name, base=base, **own).build_classifier(data)
+    parts = list(shown_json(cli, model)["parts"].values())
+    assert parts
+    for part in parts:
+        assert "position" not in part["text"]
+        assert all("share_here" in t for one in part["segments"] for t in one["traits"])
+    if name == "sads":
+        known = data[data.classes >= 0]
+        winners = model._base_models[0].explain(known).values("prototype")
+        for one in parts[0]["segments"]:
+            assert one["traits"]
+            for trait in one["traits"]:
+                assert_true_of(known, winners == one["prototype"], trait)
+
+
+@pytest.fixture(scope="module")
+def claims():
+    """A rare first class, which no row is predicted to have. With gaps, many labels and weights."""
+    random = np.random.default_rng(0)
+    age, town = random.uniform(18, 80, 9000), random.integers(0, 60, 9000)
+    alarm = random.choice(["No", "Yes", "No car", None], 9000)
+    age[::7] = np.nan
+    odds = 1.5 * (age < 25) + 1.2 * np.isnan(age) + (alarm == "No") + 1.5 * (town < 3) - 4.5
+    is_claim = random.logistic(size=9000) < odds
+    frame = pd.DataFrame({"age": age, "alarm": alarm, "town": [f"t{n}" for n in town]})
+    data = Instances.from_frame(frame.assign(y=np.where(is_claim, "claim", "quiet")))
+    data = Instances(data.attributes, data.columns, weights=np.arange(9000) % 3 + 1)
+    return clcentroid.create("cooperative", effort="fast").build_classifier(data), data
+
+
+def meets_clause(frame, clause):
+    column = frame[clause["attribute"]]
+    if "over" in clause:
+        bounds = pd.Series([clause["over"], clause["up_to"]], dtype=float).fillna({0: -99, 1: 99})
+        return column.between(*bounds, "right") | (column.isna() & clause["or_missing"])
+    labels = clause.get("in", clause.get("not_in"))
+    return (column.isin(labels) | (column.isna() & (None in labels))) == ("in" in clause)
+
+
+def test_a_rule_picks_out_exactly_the_rows_that_it_counts_and_that_explain_names(cli, claims):
+    model, data = claims
+    segments, frame = shown_json(cli, model)["segments"], data.to_frame()
+    named = clcentroid.load_model("m.model").explain(data).values("segment")
+    assert [one["segment"] for one in segments] == list(segment_lines(model)) == sorted(set(named))
+    for one in segments:
+        is_own = np.all([meets_clause(frame, clause) for clause in one["traits"]], axis=0)
+        assert (is_own == (named == one["segment"])).all()
+        assert one["rows"] == pytest.approx(data.weights[is_own].sum())
+        for key, rows in ("rate", is_own), ("base_rate", slice(None)):
+            rate = np.average(frame.y[rows] == "claim", weights=data.weights[rows])
+            assert one[key] == pytest.approx(rate)
+        said = [f"{one['rate']:.1%}", "claim", f"{one['rate'] / one['base_rate']:.1f}×"]
+        assert segment_lines(model)[one["segment"]][2:5] == said
+
+
+def test_the_segments_of_a_rare_class_go_by_its_rate_and_find_its_causes(claims):
+    segments = claims[0].segments()
+    rates = segments.to_frame().rate
+    assert rates.is_monotonic_decreasing
+    assert rates.iloc[0] > 6 * rates.iloc[-1]
+    text = "; ".join(segments.to_frame().traits)
+    assert re.search(r"age up to 2\d(\.\d+)? or missing", text)
+    assert "alarm is No;" in text
+    assert "is not No" not in text
+    other = segments.about(1)
+    assert other.order.tolist() == segments.order.tolist()[::-1]
+    assert other[0].rate == pytest.approx(1 - rates.iloc[0])
+
+
+def test_a_value_that_no_rule_foresees_gets_no_segment():
+    x = np.random.default_rng(0).random((200, 1))
+    data = Instances.from_arrays(x, 10 * x[:, 0], numeric_class=True)
+    model = clcentroid.create("cooperative", effort="fast", max_centroids=0).build_classifier(data)
+    named = model.explain(np.array([[np.inf], [-np.inf], [np.nan]])).values("segment")
+    np.testing.assert_array_equal(named, [1, len(model.segments()), np.nan])
+    assert "missing" not in "".join(model.segments().to_frame().traits)
 
 
 def made_up(views, classes, cover, numeric=False):

@@ -106,9 +106,10 @@ def test_the_words_are_visible_and_stored():
     assert set(list(model.relevance())[:4]) == telling
     prototypes = model.prototypes()
     assert (model.classify_instances(prototypes) == prototypes.classes).all()
-    for line in segment_lines(model).values():
-        assert line[4:6] == ["review", "has"]
-        assert line[6].strip('"') in TELLING[line[3]]
+    assert {clause.attribute.name for rule in model.segments().rules for clause in rule} <= telling
+    assert segment_lines(model)[1][5:7] in (["review", "has"], ["review", "lacks"])
+    for one in model.segments().prototypes.to_dicts():
+        assert one["traits"][0]["text"] in [f'review has "{w}"' for w in TELLING[one["outcome"]]]
 
     model.save("text.model")
     assert json.loads(zipfile.ZipFile("text.model").read("model.json"))["version"] == 3

@@ -110,7 +110,7 @@ def test_any_scale_and_name(numbers):
 def test_cooperative_with_gaps_in_its_prototypes():
     data = table(SUMS, np.where(POINTS > [1, 1, 0.2], np.nan, POINTS))
     model = clcentroid.create("cooperative", effort="fast", epochs=20, max_centroids=8)
-    prototypes = model.build_classifier(data).prototypes()
+    prototypes = model.build_classifier(data).segments().typical_rows()
     assert np.isnan(prototypes.values(2)).any()
     assert len(scattered(plots.regions(model, data).axes[0])[1]) == len(prototypes)
     ax = plots.profiles(model, data).axes[0]

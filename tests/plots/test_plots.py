@@ -111,7 +111,7 @@ def test_degenerate_tables(rows):
 def test_profiles_place_prototypes_within_the_data_s_range(iris):
     model = trained("single", iris)
     ax = plots.profiles(model, iris, attributes=[2, 0]).axes[0]
-    values, wanted = iris.to_numpy()[:, [2, 0]], model.prototypes().to_numpy()[:, [2, 0]]
+    values, wanted = iris.to_numpy()[:, [2, 0]], model.segments().values[:, [2, 0]]
     wanted = wanted[[number - 1 for number in segment_lines(model)]]
     expected = (wanted - values.min(axis=0)) / np.ptp(values, axis=0)
     assert np.allclose([line.get_ydata() for line in ax.lines[:3]], expected)

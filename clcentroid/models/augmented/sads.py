@@ -94,6 +94,8 @@ class Sads(Composite, TreeClassifier):
             self._base_models = self._train(numeric, [subsets[index] for index in used])
         else:
             self._base_models = [models[index] for index in used]
+        for model, index in zip(self._base_models, used, strict=True):
+            model._describe_rows(numeric[subsets[index].rows])
 
     def _train(
         self, numeric: Instances, subsets: Sequence[Subset], *identity: str | int
@@ -104,7 +106,9 @@ class Sads(Composite, TreeClassifier):
             child_seed(self.seed, "subset", *np.ravel(s.conditions).tolist(), *identity)
             for s in subsets
         ]
-        return self._new_base().build_many(numeric, [subset.rows for subset in subsets], seeds)
+        return self._new_base().build_many(
+            numeric, [subset.rows for subset in subsets], seeds, describe=False
+        )
 
     def _cross_fitted(self, numeric: Instances, subsets: Sequence[Subset]) -> list[Column]:
         """Each row's prediction by a model that was not trained on it; missing if there is none."""

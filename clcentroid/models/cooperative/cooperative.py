@@ -21,6 +21,7 @@ from clcentroid.core.options import (
     key_of,
 )
 from clcentroid.data import limits
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.costs import cost_matrix
 from clcentroid.data.table.duplicates import without_copies
 from clcentroid.data.table.headers import recoded
@@ -36,9 +37,10 @@ from clcentroid.inspection.novelty import NoveltyReference, novelty_reference, s
 from clcentroid.inspection.profile import Profile, stored_profile
 from clcentroid.inspection.profiling import merged, profile_of
 from clcentroid.inspection.reasons import reasons
-from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.segments import Segments, stored_segments
 from clcentroid.inspection.shapes import Shapes, stored_record
 from clcentroid.inspection.text import model_text
+from clcentroid.inspection.traits import rule_numbers
 from clcentroid.memory import reporting_lack_of_memory
 from clcentroid.models.cooperative.labels import new_rows, under_header, used_header
 from clcentroid.models.cooperative.measuring import with_shapes
@@ -50,6 +52,7 @@ from clcentroid.models.cooperative.predictor import (
     state_of,
     stored_predictor,
 )
+from clcentroid.models.cooperative.segmenting import rule_segments
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
 from clcentroid.models.cooperative.training.learner import learned
 from clcentroid.models.cooperative.training.losses import OBJECTIVES
@@ -109,6 +112,7 @@ class Cooperative(Classifier):
     _history: list[Stage]
     _profile: Profile | None
     _novelty: NoveltyReference | None
+    _segments: Segments | None = None  # by rules
 
     @property
     def history(self) -> list[Stage]:
@@ -120,7 +124,7 @@ class Cooperative(Classifier):
     def prototypes(self) -> Instances:
         """Each as a typical one of the training rows that it attracts, whose weight is its own."""
         header = self.header
-        return self._predictor.summary.prototypes(header)
+        return self._predictor.summary.segments(header).typical_rows()
 
     def prototype_views(self) -> Ints:
         """The view of each of `prototypes()`, from 1. Each view shares out all training rows."""
@@ -129,9 +133,11 @@ class Cooperative(Classifier):
 
     @on_snapshot
     def segments(self) -> Segments:
-        """The groups of training rows around the prototypes, as `show` describes them."""
+        """The groups of training rows that `show` lists: by rules, or around the prototypes."""
         header = self.header
         segments = self._predictor.summary.segments(header, self._profile)
+        if self._segments:
+            segments = replace(self._segments, prototypes=segments)
         return replace(segments, has_shapes=self._predictor.shapes is not None)
 
     @on_snapshot
@@ -230,11 +236,11 @@ class Cooperative(Classifier):
         with one_blas_thread():
             update = Update(old, self._novelty, without_copies(rows), options, aim)
         mixed = twin._learn([update.rows], clock, update)
-        twin._history = twin._history or self._history
+        twin._history, twin._segments = twin._history or self._history, None
         twin._predictor = replace(twin._predictor, errors=update.errors or twin._predictor.errors)
         rows = twin._keep_used_labels(rows, self.header)
         twin._profile = merged([self._profile, profile_of(rows)])
-        twin._measure_shapes(recoded(mixed, twin.header), twin._profile)
+        twin._find_shapes_and_segments(recoded(mixed, twin.header), twin._profile)
         relevance = twin._predictor.summary.relevance
         twin._novelty = novelty_reference(rows, twin._profile, relevance, self._novelty)
         if self.max_bytes and (size := constant_bytes(twin.export_description())) > self.max_bytes:
@@ -288,13 +294,17 @@ class Cooperative(Classifier):
         first = self._keep_used_labels(self._learn(blocks, Clock(self.time_limit)))
         self._profile = merged([profile_of(recoded(block, self.header)) for block in blocks])
         self._novelty = novelty_reference(first, self._profile, self._predictor.summary.relevance)
-        self._measure_shapes(first, self._profile)
+        self._find_shapes_and_segments(first, self._profile)
 
-    def _measure_shapes(self, rows: Instances, profile: Profile) -> None:
+    def _find_shapes_and_segments(self, rows: Instances, profile: Profile) -> None:
+        """With more than two classes, or without shapes, the prototypes make the segments."""
         if self.map == "full" and self.epochs:
             settings = self.loss in ("absolute", "quantile"), EFFORTS[self.effort].sampling
+            model, relevance = self._predictor.model, self._predictor.summary.relevance
             with one_blas_thread():
                 self._predictor = with_shapes(self._predictor, profile, rows, *settings)
+                if rows.class_attribute.num_values <= 2:
+                    self._segments = rule_segments(model, rows, relevance, profile.weight)
 
     def _keep_used_labels(self, rows: Instances, earlier: Instances | None = None) -> Instances:
         """Returns the rows under the header that is left."""
@@ -386,7 +396,16 @@ class Cooperative(Classifier):
         return replace(self._predictor.description, header=header)
 
     def _explain(self, data: Instances) -> Instances:
-        return self._predictor.explain(data)
+        if not (self._segments and self._segments.rules):
+            return self._predictor.explain(data)
+        numbers = rule_numbers(self._segments.rules, data)
+        columns = {Attribute("segment"): np.where(numbers < 0, np.nan, numbers + 1)}
+        if self._predictor.model.views:
+            found = self._predictor.explain(data)
+            columns = dict(zip(found.attributes, found.columns, strict=True)) | columns
+        return Instances(
+            [*columns], [*columns.values()], class_index=None, relationname="explanation"
+        )
 
     def _measures(self) -> dict[str, float]:
         return {"centroids": len(self._predictor.summary.views)}
@@ -396,7 +415,7 @@ class Cooperative(Classifier):
 
     def _get_state(self) -> State:
         state = state_of(self._predictor)
-        for part in (self._profile, self._novelty, self._predictor.shapes):
+        for part in (self._profile, self._novelty, self._predictor.shapes, self._segments):
             state = part.added_to(state) if part else state
         return replace(state, values=state.values | {"history": self._history})
 
@@ -407,6 +426,7 @@ class Cooperative(Classifier):
         self._novelty = stored_reference(state, self._profile)
         shapes = stored_record(state, self._predictor.model, self._profile)
         self._predictor = replace(self._predictor, shapes=shapes)
+        self._segments = stored_segments(state, self.header, self._predictor.summary.relevance)
         self._history = [
             Stage(int(size), float(error), bool(chosen))
             for size, error, chosen in state.values.get("history", [])

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import with_column
 from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.contributions import mean_parts_shape
 from clcentroid.inspection.profile import Profile
-from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.segments import Segments, stored_overall, stored_values
 from clcentroid.inspection.shapes import ShapeRecord
 from clcentroid.inspection.traits import Conditions, stored_conditions
 from clcentroid.models.swarm.nearest import explanation_table
@@ -61,24 +61,11 @@ class PrototypeSummary:
     # class or, for a number, its standard deviation there
     relevance: Floats  # of each attribute
     conditions: Conditions | None = None  # that set the larger segments apart
-    overall: Floats | None = None  # a numeric class's mean and standard deviation in all rows
+    overall: Floats | None = None  # as in `Segments`
 
     def __post_init__(self) -> None:
         if (self.cover < 0).any():  # as a damaged file may have it
             raise ValueError("a prototype's weight is negative")
-
-    def prototypes(self, header: Instances) -> Instances:
-        columns = [
-            np.nan_to_num(values, nan=MISSING_CODE).astype(np.int32) if a.is_nominal else values
-            for a, values in zip(header.attributes, self.values.T, strict=True)
-        ]
-        return Instances(
-            header.attributes,
-            columns,
-            weights=self.cover[:, 0],
-            class_index=header.class_index,
-            relationname="prototypes",
-        )
 
     def scaled(self, factor: float | Floats, is_nominal: bool) -> "PrototypeSummary":
         """As if each prototype had attracted so many times its rows."""
@@ -174,7 +161,10 @@ class Predictor:
                 "this model has no prototypes to explain by, as max_centroids is 0; ask for reasons"
             )
         find = self._winners_and_rivals if self.scaling is None else self._most_alike
-        found = np.hstack([_of_best_view(find(points)) for points in self.model.points_of(data)])
+        views = slice(None)
+        if self.summary.overall is not None:  # only the view that `show` lists
+            views = slice(first := self.summary.segments(data).view_order[0], first + 1)
+        found = np.hstack([_of_best_view(find(own)[views]) for own in self.model.points_of(data)])
         if self.scaling is None:
             return explanation_table(found, self.labels[self.model.owners], data.class_attribute)
         attributes = [Attribute("prototype"), Attribute("distance")]
@@ -356,13 +346,7 @@ def _stored_sparse_inputs(state: State, header: Instances) -> SparseInputs | Non
 
 def _stored_summary(state: State, header: Instances, views: Ints) -> PrototypeSummary:
     attributes, count = header.num_attributes, len(views)
-    values = state.numbers("typical", attributes, count, gaps=True).T
+    values = stored_values(state, "typical", header, count)
     cover, relevance = state.numbers("cover", count, 2), state.numbers("relevance", attributes)
-    overall = state.numbers("overall", 2) if "overall" in state.arrays else None
-    summary = PrototypeSummary(
-        values, views, cover, relevance, stored_conditions(state, header), overall
-    )
-    labels = np.array([a.num_values if a.is_nominal else np.inf for a in header.attributes])
-    if (values >= labels).any() or (values[:, labels < np.inf] < 0).any():
-        raise ValueError("a prototype's description is out of range")
-    return summary
+    conditions, overall = stored_conditions(state, header), stored_overall(state, "overall", header)
+    return PrototypeSummary(values, views, cover, relevance, conditions, overall)

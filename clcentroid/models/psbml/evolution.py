@@ -62,7 +62,7 @@ def trained(base: Classifier, data: Instances, rows: Ints, seed: int) -> Classif
 def _fit(data: Instances, base: Classifier, fits: Sequence[FitTask]) -> list[FitResult]:
     with _naming_failures(base, f" on {fits[0].place}" if len(fits) == 1 else ""):
         row_sets, seeds = [fit.rows for fit in fits], [fit.seed for fit in fits]
-        models = base.build_many(data, row_sets, seeds)
+        models = base.build_many(data, row_sets, seeds, describe=False)
         return [_result(model, data, fit) for model, fit in zip(models, fits, strict=True)]
 
 

@@ -96,6 +96,8 @@ class Psbml(Composite):
         self._hard_rows, self._epoch, model = self._choose(data, every)
         rows = self._hard_rows if self.keep else every
         self._model = model or trained(self._new_base(), data, rows, self.seed)
+        if model:  # a trial, which has not described its rows
+            model._describe_rows(data[self._hard_rows])
         self._header = self._model.header  # which has only the labels in use
 
     def _choose(self, data: Instances, every: Ints) -> Choice:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,9 +13,16 @@ from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.core.capabilities import Capabilities
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import Option
+from clcentroid.data.table.headers import recoded
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
-from clcentroid.inspection.segments import Segments
+from clcentroid.inspection.conditions import (
+    found_conditions,
+    overall_outcome,
+    sample_of,
+    typical_rows,
+)
+from clcentroid.inspection.segments import Segments, stored_segments
 from clcentroid.inspection.text import model_text
 from clcentroid.models.swarm.nearest import (
     class_gaps,
@@ -35,6 +42,7 @@ if TYPE_CHECKING:
     from clcentroid.opencl.pso.swarm import Swarms
 
 _CELLS_AT_ONCE = 1 << 24  # encoded values of the fits that are in memory together
+_DESCRIBED_ROWS, _DESCRIBED_CELLS = (1500, 8000), 2e7  # the least and the most; × the model's size
 
 
 @dataclass
@@ -74,6 +82,7 @@ class SwarmClassifier(Classifier):
     _classes: Ints  # of each centroid, as positions in _labels
     _temperature: float
     _cover: Floats | None = None  # as in `Segments`; the first release stored none
+    _segments: Segments | None = None  # earlier releases described no rows
 
     def prototypes(self) -> Instances:
         """The centroids and their classes, in the data's own units."""
@@ -93,9 +102,33 @@ class SwarmClassifier(Classifier):
 
     def segments(self) -> Segments:
         """The groups of training rows around the centroids, as `show` describes them."""
-        values, spreads = self.prototypes().to_numpy(), np.zeros(self.header.num_attributes)
+        if self._segments:
+            return self._segments
+        values = self.prototypes().to_numpy()
+        views, emphasis = np.zeros(len(values), np.intp), self._spreads()
+        return Segments(self.header, values, views, self._cover, emphasis, are_positions=True)
+
+    def _spreads(self) -> Floats:
+        """For each attribute, how much the centroids differ in it."""
+        spreads = np.zeros(self.header.num_attributes)
         np.maximum.at(spreads, self._encoder.attributes, np.ptp(self._centroids, axis=0) ** 2)
-        return Segments(self.header, values, np.zeros(len(values), np.intp), self._cover, spreads)
+        return spreads
+
+    def _describe_rows(self, data: Instances) -> None:
+        """A swarm may put a centroid far from any row, so its position describes nothing."""
+        size = int(np.clip(_DESCRIBED_CELLS / (self._centroids.size + 1), *_DESCRIBED_ROWS))
+        shuffled = data[np.random.default_rng(0).permutation(len(data))]
+        sample = recoded(sample_of(shuffled, size)[1], self.header)
+        blocks = distance_blocks(self._encoder.encode(sample), self._centroids)
+        distances, classes = np.vstack(list(blocks)).T, self._labels[self._classes]
+        nearest, sparse = distances.argmin(axis=0)[None], np.empty(0, np.intp)
+        if not self._centroids.size:  # every row gets the commonest class
+            nearest[:] = self._priors.argmax()
+        count = len(classes)
+        values, _ = typical_rows(sample, nearest, count, classes, lambda r: distances[:, r], sparse)
+        figures = values, np.zeros(count, np.intp), self._cover, self._spreads()
+        found = Segments(self.header, *figures, overall=overall_outcome(data))
+        self._segments = replace(found, conditions=found_conditions(found, sample, nearest, sparse))
 
     def _search(self, fits: Sequence[SwarmFit]) -> None:
         """Replace each fit's centroids, which start as one unplaced centroid per class."""
@@ -184,7 +217,8 @@ class SwarmClassifier(Classifier):
         arrays |= {"labels": self._labels, "priors": self._priors}
         arrays |= {"centroids": self._centroids, "classes": self._classes}
         arrays |= {} if self._cover is None else {"cover": self._cover}
-        return State({"temperature": self._temperature}, arrays)
+        state = State({"temperature": self._temperature}, arrays)
+        return self._segments.added_to(state) if self._segments else state
 
     def _set_state(self, state: State) -> None:
         self._encoder = Encoder.from_state(state, self.header)
@@ -194,3 +228,4 @@ class SwarmClassifier(Classifier):
         self._temperature = state.positive("temperature")
         if "cover" in state.arrays:
             self._cover = state.numbers("cover", len(self._classes), 2).clip(min=0)
+        self._segments = stored_segments(state, self.header, self._spreads())

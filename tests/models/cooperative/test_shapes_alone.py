@@ -63,8 +63,8 @@ def test_it_answers_all_that_needs_no_prototype(name):
     model, data = case(name)
     answers = model.distributions_for_instances(data)
     assert size(model) == len(model.prototypes()) == len(model.prototype_views()) == 0
-    assert model.segments().to_dicts() == []
-    assert model.segments().to_frame().empty
+    segments = model.segments().to_frame()
+    assert segments.empty == (data.class_attribute.num_values > 2)
     assert sum(model.relevance().values()) == pytest.approx(int(name not in CONSTANT), abs=1e-3)
     assert_adds_up(model, data[:50])
     assert len(model.reasons(data[:5], 1)) == len(model.novelty(data[:5])) == 5
@@ -76,9 +76,13 @@ def test_it_answers_all_that_needs_no_prototype(name):
         assert (answers.argmax(axis=1) == data.classes).mean() > 0.8
     for page in str(model), model._repr_html_(), report.html(model), report.html(model, data):
         assert "It has no prototypes" in page
-        assert "segment" not in page.lower()
-    with pytest.raises(ClcentroidError, match=r"no prototypes.*max_centroids is 0.*reasons"):
-        model.explain(data)
+        assert ("segment" not in page.lower()) == segments.empty
+    if segments.empty:
+        with pytest.raises(ClcentroidError, match=r"no prototypes.*max_centroids is 0.*reasons"):
+            model.explain(data)
+    else:
+        (named,) = model.explain(data).columns
+        assert np.bincount(named.astype(int))[1:] == pytest.approx(segments.rows.tolist())
 
     model.save("shapes.model")
     for again in clcentroid.load_model("shapes.model"), pickle.loads(pickle.dumps(model)):
@@ -119,7 +123,7 @@ def test_the_commands_and_pictures(cli):
     assert plots.regions(model, data).axes
     assert plots.history(model).axes
     with pytest.raises(ClcentroidError, match=r"no prototypes.*max_centroids"):
-        plots.profiles(model)
+        plots.profiles(case("three classes")[0])
 
 
 def test_the_estimators():
