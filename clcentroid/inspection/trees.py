@@ -279,8 +279,8 @@ class Rules:
         low = max([value for relation, value in branches if relation == _ABOVE], default=-np.inf)
         high = min([value for relation, value in branches if relation == _AT_MOST], default=np.inf)
         is_word = attribute.text is not None and (low, high) in ((0, np.inf), (-np.inf, 0))
-        bounds = (0, 0, low == 0) if is_word else (low, high, False)
-        return [Condition(attribute, *bounds, here=0, elsewhere=0).cells()[0]]
+        low, high, is_negated = (0, 0, low == 0) if is_word else (low, high, False)
+        return [Condition(attribute, low, high, is_negated, here=0, elsewhere=0).cells()[0]]
 
     def _subject(self, index: int) -> str:
         return self._names.get(index) or shortened(self.header.attributes[index].name)
@@ -308,7 +308,7 @@ class Rules:
         count = f"{every.rows} " if segments and (every := segments.all_rows()) else ""
         where = " and ".join(conditions)
         rows = f"the {count}rows where {where}" if where else f"all {count}rows"
-        asked = share_text(ratio(self._weights[nodes].sum(), self._weights[0]))
+        asked = share_text(self._rule(nodes, []).share)
         text = f"It was trained on {rows}. The tree asks it about {asked} of all rows"
         text += ", whether or not they are of that kind." if conditions else "."
         answers = [
@@ -321,7 +321,7 @@ class Rules:
     # Weka's words
 
     def _name(self, node: int) -> str:
-        return self.header.attributes[self.tree.attributes_tested[node]].name
+        return self.header.attributes[int(self.tree.attributes_tested[node])].name
 
     def _branch(self, node: int) -> str:
         relation, value = self._branches[node]

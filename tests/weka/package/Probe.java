@@ -1,5 +1,6 @@
 import java.beans.Introspector;
 import java.beans.PropertyDescriptor;
+import java.io.StringReader;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -10,6 +11,7 @@ import weka.classifiers.IntervalEstimator;
 import weka.core.AdditionalMeasureProducer;
 import weka.core.CheckGOE;
 import weka.core.CheckOptionHandler;
+import weka.core.Drawable;
 import weka.core.Instance;
 import weka.core.Instances;
 import weka.core.PluginManager;
@@ -18,6 +20,8 @@ import weka.core.SparseInstance;
 import weka.core.Utils;
 import weka.core.WekaPackageManager;
 import weka.core.converters.ConverterUtils.DataSource;
+import weka.gui.treevisualizer.Node;
+import weka.gui.treevisualizer.TreeBuild;
 
 /** Uses the installed package as Weka's windows and other programs do. The first word says how. */
 public class Probe {
@@ -103,6 +107,12 @@ public class Probe {
         for (String name : Collections.list(producer.enumerateMeasures())) {
             System.out.println(name + " " + producer.getMeasure(name));
         }
+    }
+
+    /** As Visualize tree reads the graph: the root's label, and the number of nodes. */
+    static void parseGraph(String[] none) throws Exception {
+        Node root = new TreeBuild().create(new StringReader(((Drawable) kept).graph()));
+        System.out.println(root.getLabel() + "\n" + Node.getCount(root, 0));
     }
 
     static void predict(String[] file) throws Exception {

@@ -192,6 +192,18 @@ def test_the_tree_is_drawn(weka, cli):
     assert weka.run("sads", "-W naive-bayes", *general).strip() == ours.strip()
 
 
+def test_the_tree_viewer_reads_the_tests_of_mads(weka):
+    data = clcentroid.load_example("crossed")
+    clcentroid.save(data, path := Path("crossed.arff").resolve())
+    model = clcentroid.create("mads", base="naive-bayes").build_classifier(data)
+    weka.create("mads", "-W naive-bayes")
+    assert weka.probe("train", path) == "trained"
+    root, count = weka.probe("parseGraph").splitlines()
+    assert f'N0 [label="{root}" ]' in model.graph
+    assert int(count) == model.measures()["nodes"]
+    assert "naive-bayes[category=" in model.graph
+
+
 def test_another_weka_loads_a_saved_model(weka, start_weka, tmp_path, penguins):
     saved, listing = tmp_path / "wekas.model", ["-T", PENGUINS, "-p", 0, "-distribution"]
     before = weka.run("single", TINY, "-t", PENGUINS, "-d", saved, *listing)
