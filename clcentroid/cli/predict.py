@@ -32,11 +32,15 @@ DATA = Flag("-T --test", "FILE", "the rows to predict, as ARFF, CSV or Parquet; 
 OUTPUT = Flag("--output", "FILE", "write to this .csv or .arff file (default: print CSV)")
 DISTRIBUTION = Flag("-distribution --distribution", None, "add the probability of each class")
 INTERVAL = Flag("--interval", "P", "add bounds that hold this share of numbers, such as 0.9", float)
-EXPLAIN = Flag("--explain", None, "add the deciding prototype and, for labels, its nearest rival")
+EXPLAIN = Flag("--explain", None, "add the row's segment or nearest prototype, as in show")
 NOVELTY = Flag("--novelty", None, "add the share of training rows that are more typical")
 REASONS = Flag("--reasons", "N", "add the N attributes that contribute most (default: none)", int)
+LABEL = Flag("--label", "LABEL", "the class that reasons are for (default: the predicted one)")
+ADVERSE = Flag(
+    "--adverse", None, "only reasons that make --label or the threshold's class likelier"
+)
 CARRY = Flag("-p --attributes", "RANGE", "add these attributes, such as 1,3-5 or id,name")
-_COLUMNS = [DISTRIBUTION, INTERVAL, REASONS, NOVELTY, EXPLAIN, CARRY]
+_COLUMNS = [DISTRIBUTION, INTERVAL, REASONS, LABEL, ADVERSE, NOVELTY, EXPLAIN, CARRY]
 
 _DECIMALS = 6  # of a probability
 _DIGITS = 7  # the fewest significant ones of a predicted number
@@ -57,9 +61,12 @@ def predict_command(arguments: Arguments) -> None:
         require_nominal_class(model.header, DISTRIBUTION.name)
     if (coverage := arguments.get(INTERVAL)) is not None:
         check_intervals(model, coverage)
+    threshold, asked = arguments.get(THRESHOLD), (arguments.get(REASONS), arguments.get(LABEL))
     if REASONS in arguments:
-        check_reasons(model, arguments.get(REASONS))
-    if (threshold := arguments.get(THRESHOLD)) is not None:
+        threshold = check_reasons(model, *asked, threshold, ADVERSE in arguments)[1]
+    elif flags := [flag for flag in (LABEL, ADVERSE) if flag in arguments]:
+        raise ClcentroidError(f"{flags[0].name} needs {REASONS.name}")
+    elif threshold is not None:
         threshold = threshold_for(model.header, threshold)
     if NOVELTY in arguments and not isinstance(model, HasNovelty):
         raise ClcentroidError(f"{model.name} cannot tell novelty; cooperative can")
@@ -74,7 +81,11 @@ def predict_command(arguments: Arguments) -> None:
             copy = copied.as_arff(block) if is_arff else copied.as_csv(block)
             with silenced("shifts"):  # those of the whole file are told at the end
                 answers = prediction_table(model, block, distribution, threshold, coverage)
-                columns = [*_pairs(answers), *_details(model, block, answers, arguments)]
+                columns = [*_pairs(answers), *_details(model, block, arguments)]
+                if REASONS in arguments:
+                    columns += _pairs(
+                        reasons(model, block, *asked, threshold, ADVERSE in arguments)
+                    )
             columns += ((copy.attributes[place], copy.columns[place]) for place in places)
             yield _joined([(Attribute("row"), done + 1 + np.arange(len(block))), *columns])
             watch.add(block)
@@ -109,15 +120,12 @@ def prediction_table(
     return _joined([actual, *_numbers(model, data, coverage)])
 
 
-def _details(model: Classifier, data: Instances, answers: Instances, arguments: Arguments) -> Pairs:
+def _details(model: Classifier, data: Instances, arguments: Arguments) -> Pairs:
     columns: Pairs = []
     if NOVELTY in arguments and isinstance(model, HasNovelty):
         columns.append((Attribute("novelty"), model.novelty(data).round(_DECIMALS)))
     if EXPLAIN in arguments:
         columns += _pairs(model.explain(data))
-    if REASONS in arguments:
-        codes = answers.columns[1] if model.header.class_attribute.is_nominal else None
-        columns += _pairs(reasons(model, data, arguments.get(REASONS), codes))
     return columns
 
 

@@ -1,4 +1,4 @@
-"""The strongest contributions to each prediction, as a table with the rows' own values.
+"""The strongest contributions as a table with the rows' own values, and all of them for shap.
 
 A `model` is a `Classifier`, which lies above this package.
 """
@@ -14,29 +14,65 @@ from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
-from clcentroid.errors import ClcentroidError, silenced
+from clcentroid.errors import ClcentroidError, listed, needs_extra, quoted, silenced
+from clcentroid.scoring.thresholds import GivenThreshold, Threshold, sought_class, threshold_for
 
 _CELLS_AT_ONCE = 1 << 22
 _DIGITS = 6  # significant ones, of a contribution
 
 
-def check_reasons(model: Any, count: int) -> None:
-    """Refuse, before any data is read, reasons that the model cannot give."""
+def check_reasons(
+    model: Any,
+    count: int,
+    label: int | str | None = None,
+    threshold: GivenThreshold | Threshold | None = None,
+    adverse: bool = False,
+) -> tuple[int | None, Threshold | None]:
+    """Refuse, before any data is read, reasons that the model cannot give. Returns the class that
+    all rows' reasons are for, if there is one, and the threshold.
+    """
     if not hasattr(model, "contributions"):
         raise ClcentroidError(f"{model.name} gives no reasons for its predictions; use cooperative")
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise ClcentroidError(f"the number of reasons must be 1 or more, not {count!r}")
+    header, code = model.header, _code_of(model.header, label)
+    rule = None if threshold is None else threshold_for(header, threshold, code)
+    if not adverse or code is not None:
+        return code, rule
+    if rule is not None:
+        return rule.code, rule
+    if header.class_attribute.is_numeric:
+        raise ClcentroidError("adverse reasons need a nominal class; for a number, go by the signs")
+    # A guess at the wrong class would list what spoke in the row's favour.
+    raise ClcentroidError(
+        "adverse reasons need the label of the unwanted class, or a threshold for it; "
+        f"the classes are {listed(header.class_attribute.values)}"
+    )
 
 
-def reasons(model: Any, data: Instances, count: int, classes: Ints | None = None) -> Instances:
-    """reason_1, value_1, contribution_1 and so on, the largest first, whether for or against.
+def _code_of(header: Instances, label: int | str | None) -> int | None:
+    if label is not None and (target := header.class_attribute).is_numeric:
+        raise ClcentroidError(
+            f"a label needs a nominal class, but {quoted(target.name)} is numeric"
+        )
+    return None if label is None else sought_class(header, label, "")
 
-    They are those to the given `classes`, or else to the predicted class or number. An attribute
-    that contributes nothing is no reason.
-    """
-    check_reasons(model, count)
-    header = model.header
-    places, amounts = _strongest(model, data, min(count, len(header.predictors)), classes)
+
+def reasons(
+    model: Any,
+    data: Instances,
+    count: int,
+    label: int | str | None = None,
+    threshold: GivenThreshold | Threshold | None = None,
+    adverse: bool = False,
+) -> Instances:
+    """reason_1, value_1, contribution_1 and so on, as `Cooperative.reasons` describes them."""
+    (code, rule), header = check_reasons(model, count, label, threshold, adverse), model.header
+    classes: Ints | None = None if code is None else np.full(len(data), code)
+    if rule is not None and code is None:
+        with silenced("shifts"):
+            classes = rule.decide(model.distributions_for_instances(data))
+    places, amounts = _strongest(model, data, min(count, len(header.predictors)), classes, adverse)
     attributes = np.array(header.predictors, np.intp)[places]
     is_reason = amounts != 0
     names = np.array([*header.attribute_names(), None], object)[np.where(is_reason, attributes, -1)]
@@ -54,7 +90,7 @@ def reasons(model: Any, data: Instances, count: int, classes: Ints | None = None
 
 @silenced("shifts")  # they would be told for each block
 def _strongest(
-    model: Any, data: Instances, count: int, classes: Ints | None
+    model: Any, data: Instances, count: int, classes: Ints | None, adverse: bool
 ) -> tuple[Ints, Floats]:
     """Rows × count: positions among the predictors, and their contributions."""
     header = model.header
@@ -65,7 +101,7 @@ def _strongest(
         rows = slice(first, first + step)
         parts = model.contributions(data[rows])
         outputs = parts.sum(axis=2).argmax(axis=1) if classes is None else classes[rows]
-        own = parts[np.arange(len(parts)), outputs, :-1]
+        own = parts[np.arange(len(parts)), outputs, :-1].clip(min=0 if adverse else -np.inf)
         places[rows] = np.argsort(-np.abs(own), axis=1, kind="stable")[:, :count]
         amounts[rows] = np.take_along_axis(own, places[rows], axis=1)
     return places, amounts
@@ -83,3 +119,27 @@ def _own_values(model: Any, data: Instances, attributes: Ints, is_wanted: Mask) 
         texts: pa.Array = format_column(table.attributes[place], table.columns[place][rows])
         values[rows, ranks] = texts.to_numpy(zero_copy_only=False)
     return values
+
+
+def shap_explanation(model: Any, data: Instances, label: int | str | None) -> Any:
+    """As `Cooperative.shap_explanation` describes it."""
+    with needs_extra("shap", "an explanation for shap"):
+        import shap
+
+    header, code = model.header, _code_of(model.header, label)
+    target, parts = header.class_attribute, model.contributions(data).swapaxes(1, 2)
+    outputs: str | list[str] = list(target.values) or target.name
+    if target.num_values == 2:  # each class has half of the log odds
+        code, parts = 1 if code is None else code, 2 * parts
+    if code is not None or target.is_numeric:
+        parts, outputs = parts[:, :, code or 0], outputs if code is None else target.values[code]
+    with silenced():
+        rows = model._matched(data).with_class(None).select(header.predictors)
+    return shap.Explanation(
+        parts[:, :-1],
+        parts[:, -1],
+        data=rows.to_numpy(),
+        display_data=rows.to_frame().to_numpy(object),
+        feature_names=rows.attribute_names(),
+        output_names=outputs,
+    )

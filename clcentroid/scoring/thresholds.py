@@ -38,7 +38,10 @@ def likeliest_other(distributions: Floats, code: int) -> Ints:
     return others
 
 
-def threshold_for(header: Instances, given: GivenThreshold | Threshold) -> Threshold:
+def threshold_for(
+    header: Instances, given: GivenThreshold | Threshold, default: int | None = None
+) -> Threshold:
+    """One that names no class is for the `default` class, or else for the second of two."""
     if isinstance(given, Threshold):
         return given
     if not (target := header.class_attribute).is_nominal:
@@ -54,7 +57,7 @@ def threshold_for(header: Instances, given: GivenThreshold | Threshold) -> Thres
     first = target.values[0]
     word = shlex.quote(f"{first}={probability}")
     naming = f"--threshold {word} (in Python, threshold={{{quoted(first)}: {probability}}})"
-    code = sought_class(header, label, naming)
+    code = sought_class(header, default if label is None else label, naming)
     return Threshold(code, float(probability))  # type: ignore[arg-type]
 
 

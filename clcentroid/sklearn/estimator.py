@@ -29,9 +29,10 @@ from clcentroid.core.protocols import (
 )
 from clcentroid.core.registry import classifier_class, create
 from clcentroid.data.checks import warn_about_leaks
-from clcentroid.data.table.matching import input_names, one_row
+from clcentroid.data.table.matching import input_names, one_row, table_for
 from clcentroid.errors import ClcentroidError, silenced
 from clcentroid.files import PathLike
+from clcentroid.inspection.reasons import reasons, shap_explanation
 from clcentroid.sklearn.tables import (
     Target,
     as_input_errors,
@@ -52,6 +53,8 @@ _GENERAL = {
     "n_jobs": (None, "Processes for the nodes of psbml; -1 for one per core."),
     "verbose": (False, "Show a progress bar."),
 }
+
+_LEAST_PROBABILITY = 1e-15  # a tree may give 0
 
 _LEAKS_SAID: set[object] = set()  # a search or a cross-validation fits many times on like tables
 
@@ -121,6 +124,41 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         if self._group_column and parts.shape[2] == self.n_features_in_:  # so there are no words
             return np.insert(parts, self._group_column[0], 0, axis=2)
         return parts
+
+    @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
+    def reasons(
+        self,
+        X: Any,
+        count: int = 3,
+        label: Any = None,
+        threshold: Any = None,
+        adverse: bool = False,
+    ) -> Any:
+        """A pandas frame of each row's largest contributions, with its own values. They are for
+        `label`, one of `classes_`, or else for the class that is predicted with this `threshold`.
+
+        `adverse` keeps only what makes the label, or the threshold's class, more likely.
+        """
+        with as_input_errors():
+            table = table_for(self._table(X), self.model_.header)
+            if isinstance(threshold, Mapping):
+                threshold = {self._label_text(one): level for one, level in threshold.items()}
+            found = reasons(self.model_, table, count, self._label_text(label), threshold, adverse)
+        frame = found.to_frame()
+        return frame.set_axis(X.index) if isinstance(X, type(frame)) else frame
+
+    @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
+    def shap_explanation(self, X: Any, label: Any = None) -> Any:
+        """The contributions as a `shap.Explanation`, in the units of a call of the estimator."""
+        with as_input_errors():
+            table = table_for(self._table(X), self.model_.header)
+            return shap_explanation(self.model_, table, self._label_text(label))
+
+    def _label_text(self, label: Any) -> Any:
+        """The model knows `classes_` as text, and would take a number for a position."""
+        texts = self.model_.header.class_attribute.values
+        known = dict(zip(getattr(self, "classes_", []), texts, strict=True))
+        return None if label is None else known.get(label, str(label))
 
     @available_if(_offers(HasNovelty))  # type: ignore[untyped-decorator]
     def novelty(self, X: Any) -> Floats:
@@ -301,6 +339,15 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
             shares = self.model_.distributions_for_instances(table)
         return np.where(shares.any(axis=1, keepdims=True), shares, 1 / shares.shape[1])
 
+    @silenced("shifts")  # shap makes up its rows
+    def __call__(self, X: Any) -> Floats:
+        """What `shap.Explainer` explains: the log odds of the second of two classes, or else each
+        class's log probability less the mean of those.
+        """
+        logs = np.log(self.predict_proba(X).clip(min=_LEAST_PROBABILITY))
+        centred: Floats = logs - logs.mean(axis=1, keepdims=True)
+        return 2 * centred[:, 1] if logs.shape[1] == 2 else centred
+
     @available_if(_offers(Updatable))  # type: ignore[untyped-decorator]
     def partial_fit(
         self,
@@ -336,6 +383,11 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
         with as_input_errors():
             table = self._table(X)
             return self.model_.classify_instances(table)
+
+    @silenced("shifts")
+    def __call__(self, X: Any) -> Floats:
+        """`predict`, for `shap.Explainer`."""
+        return self.predict(X)
 
     def predict_one(self, row: Mapping[str, Any]) -> float:
         """`predict` for one row of values by the features' names, in microseconds."""

@@ -9,6 +9,7 @@ from tools.benchmark.common import Setup
 SUITES = {  # by module, each of which has `run(setup)`
     "quality.tabarena": "cooperative against the errors that TabArena publishes",
     "quality.stability": "how much another seed changes its riskiest rows and their reasons",
+    "quality.segments": "how well its segments separate two classes, against a tree's leaves",
     "quality.classes": "it against LightGBM, CatBoost and a forest on everyday tables",
     "quality.numbers": "the same for numeric classes, and its prediction intervals",
     "quality.glass_box": "its loss and time against an Explainable Boosting Machine's",

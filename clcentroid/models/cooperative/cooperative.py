@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from threading import Lock
-from typing import Self
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -28,6 +28,7 @@ from clcentroid.data.table.headers import recoded
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import table_for
 from clcentroid.data.table.words import bags_of
+from clcentroid.defaults import none_means_default
 from clcentroid.display import progress_bar
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log, silenced
 from clcentroid.export.c.constants import constant_bytes
@@ -36,7 +37,7 @@ from clcentroid.inspection.drift import drift_table
 from clcentroid.inspection.novelty import NoveltyReference, novelty_reference, stored_reference
 from clcentroid.inspection.profile import Profile, stored_profile
 from clcentroid.inspection.profiling import merged, profile_of
-from clcentroid.inspection.reasons import reasons
+from clcentroid.inspection.reasons import reasons, shap_explanation
 from clcentroid.inspection.segments import Segments, stored_segments
 from clcentroid.inspection.shapes import Shapes, stored_record
 from clcentroid.inspection.text import model_text
@@ -64,6 +65,7 @@ from clcentroid.models.cooperative.version1 import converted
 from clcentroid.scoring import Description
 from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.state import State
+from clcentroid.scoring.thresholds import GivenThreshold
 
 _BYTES_PER_CONTRIBUTION = 16  # with the copy that joins the parts of a table
 _UPDATING: WeakKeyDictionary[Classifier, Lock] = WeakKeyDictionary()
@@ -206,10 +208,29 @@ class Cooperative(Classifier):
 
         return self._for_rows(of_rows, data)
 
+    @none_means_default
     @on_snapshot
-    def reasons(self, data: Instances, count: int = 3) -> Instances:
-        """For each row its largest contributions to the prediction, with its own values."""
-        return reasons(self, table_for(data, self.header), count)
+    def reasons(
+        self,
+        data: Instances,
+        count: int = 3,
+        label: int | str | None = None,
+        threshold: GivenThreshold | None = None,
+        adverse: bool = False,
+    ) -> Instances:
+        """For each row its largest contributions, with its own values. They are those to the class
+        `label`, or else to the one that `predict` gives with this `threshold`.
+
+        `adverse` keeps only what makes the label, or the threshold's class, more likely.
+        """
+        return reasons(self, table_for(data, self.header), count, label, threshold, adverse)
+
+    @on_snapshot
+    def shap_explanation(self, data: Instances, label: int | str | None = None) -> Any:
+        """The contributions as a `shap.Explanation`. Of two classes, in log odds of `label` or
+        else of the second. With more classes it has an output for each, unless `label` names one.
+        """
+        return shap_explanation(self, table_for(data, self.header), label)
 
     @reporting_lack_of_memory()
     def update(self, data: Instances) -> Self:

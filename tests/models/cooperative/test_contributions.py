@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from models.cooperative.common import assert_adds_up, trained
 from scipy.sparse import random_array
+from scipy.special import logit, softmax
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
@@ -139,6 +140,58 @@ def test_reasons_are_the_largest_contributions_with_the_rows_own_values(cli, pen
     assert model.reasons(penguins.to_frame(), 99).num_attributes == 3 * (len(names) - 1)
 
 
+def amounts_of(table):
+    return np.column_stack(table.columns[2::3])
+
+
+@pytest.mark.parametrize(("kind", "label"), [("two classes", "0"), ("four classes", "3")])
+def test_a_flagged_row_s_reasons_are_for_the_class_that_flagged_it(models, kind, label):
+    model, rows, rule = models[kind], table(kind, 300, seed=1), {label: 0.05}
+    decided = model.predict(rows, threshold=rule).astype(int)
+    assert (decided != model.classify_instances(rows)).sum() > 10
+    parts = model.contributions(rows)[:, :, :-1]
+    for asked, classes in ({"threshold": rule}, decided), ({"label": label}, int(label)):
+        own = parts[range(300), classes]
+        largest = own[range(300), np.abs(own).argmax(axis=1)]
+        np.testing.assert_allclose(amounts_of(model.reasons(rows, 1, **asked))[:, 0], largest, 1e-5)
+        against = -np.sort(-parts[:, int(label)])[:, :4]
+        found = model.reasons(rows, 4, adverse=True, **asked)
+        np.testing.assert_allclose(amounts_of(found), np.where(against > 0, against, np.nan), 1e-5)
+        assert [name is None for name in found.columns[9]] == (against[:, 3] <= 0).tolist()
+
+
+def test_the_command_gives_the_adverse_reasons_that_python_gives(cli, models):
+    model, rows = models["two classes"], table("two classes", 40, seed=1)
+    model.save("m.model")
+    clcentroid.save(rows, "rows.arff")
+    words = "predict", "-l", "m.model", "-T", "rows.arff"
+    printed = cli(*words, "--reasons", 2, "--adverse", "--label", 0, "--threshold", 0.1).out
+    lines = list(csv.DictReader(io.StringIO(printed)))
+    assert [line["predicted"] for line in lines] == list(model.predict(rows, {"0": 0.1}))
+    wanted = model.reasons(rows, 2, threshold="0=0.1", adverse=True).columns[3]
+    assert [line["reason_2"] for line in lines] == [name or "?" for name in wanted]
+    cli(*words, "--adverse").refused("--adverse needs --reasons")
+    cli(*words, "--reasons", 2, "--adverse").refused("label of the unwanted class")
+    cli(*words, "--reasons", 2, "--label", "bad").refused("there is no class 'bad'")
+    for asked in {"adverse": True}, {"label": "0"}, {"threshold": 0.5}:
+        with pytest.raises(ClcentroidError, match=r"needs? a nominal class"):
+            models["squared"].reasons(rows, **asked)
+
+
+def test_an_estimator_s_reasons_take_its_own_labels_and_keep_the_index():
+    frame = table("two classes", 500).to_frame().set_axis(range(1000, 500, -1))
+    x, y = frame.iloc[:, :-1], 1 + (frame.iloc[:, -1] == "1")  # so the label 1 is the first class
+    estimator = CooperativeClassifier(effort="fast").fit(x, y)
+    for asked in {"label": 1}, {"threshold": {1: 0.1}}:
+        found = estimator.reasons(x, 1, adverse=True, **asked).contribution_1
+        assert found.index.equals(x.index)
+        wanted = estimator.contributions(x)[:, 0, :-1].max(axis=1)
+        np.testing.assert_allclose(found.fillna(0), wanted, 1e-5)
+    with pytest.raises(ValueError, match="there is no class '0'"):
+        estimator.reasons(x, label=0)
+    np.testing.assert_allclose(estimator(x), logit(estimator.predict_proba(x)[:, 1]), atol=1e-6)
+
+
 def test_a_reason_keeps_an_unseen_label_and_is_no_formula(cli):
     rows = "".join(f"{'ab'[i % 2]},{i % 5},{'no' if i % 4 else 'yes'}\n" for i in range(80))
     cli("train", "cooperative", "-t", written(f"=kind,n,y\n{rows}", "a.csv"), "-d", "m")
@@ -171,20 +224,40 @@ def test_the_estimators_have_contributions_and_importances():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-def test_shap_plots_them(penguins):
+def test_shap_plots_a_ready_explanation_in_whole_log_odds(penguins, models):
     import matplotlib.pyplot as plt
     import shap
 
-    frame = penguins.to_frame().drop(columns="species")
-    parts = trained(penguins, effort="fast").contributions(frame)[:, 0]
-    explanation = shap.Explanation(
-        parts[:, :-1], parts[:, -1], frame.to_numpy(), feature_names=list(frame)
-    )
-    for plot, shown in (shap.plots.waterfall, explanation[0]), (shap.plots.beeswarm, explanation):
-        labels = [label.get_text() for label in plot(shown, show=False).get_yticklabels()]
-        assert any("bill_length_mm" in label for label in labels + _first_labels(plt))
-        plt.close()
+    model, rows = models["two classes"], table("two classes", 50)
+    for label, code in (None, 1), ("0", 0):
+        found = model.shap_explanation(rows, label)
+        odds = logit(model.distributions_for_instances(rows)[:, code])
+        np.testing.assert_allclose(found.values.sum(axis=1) + found.base_values, odds, atol=1e-6)
+    found = models["squared"].shap_explanation(rows.to_numpy()[:, :-1])
+    numbers = models["squared"].predict(rows.to_numpy()[:, :-1])
+    np.testing.assert_allclose(found.values.sum(axis=1) + found.base_values, numbers)
+
+    x = penguins.to_frame()
+    estimator = CooperativeClassifier(effort="fast").fit(x.iloc[:, :-1], x.species)
+    found = estimator.shap_explanation(x.iloc[:, :-1])
+    totals = found.values.sum(axis=1) + found.base_values
+    np.testing.assert_allclose(softmax(totals, axis=1), estimator.predict_proba(x.iloc[:, :-1]))
+    assert shap.plots.beeswarm(found[:, :, "Gentoo"], show=False).get_yticklabels()
+    plt.close()
+    shap.plots.waterfall(estimator.shap_explanation(x.iloc[:1, :-1], "Adelie")[0], show=False)
+    labels = [label.get_text() for label in plt.gcf().axes[0].get_yticklabels()]
+    assert "Torgersen = island" in labels
+    plt.close()
 
 
-def _first_labels(plt):
-    return [label.get_text() for label in plt.gcf().axes[0].get_yticklabels()]
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_shap_s_own_explainer_takes_an_estimator_and_agrees_where_all_adds_up():
+    import shap
+
+    frame = table("two classes", 500).to_frame()
+    x = frame.iloc[:, :-1]
+    estimator = CooperativeClassifier(effort="fast", max_centroids=0).fit(x, frame.iloc[:, -1])
+    theirs = shap.Explainer(estimator, x[:50])(x[:3]).values
+    ours = estimator.shap_explanation(x[:50]).values
+    np.testing.assert_allclose(theirs, (ours - ours.mean(axis=0))[:3], atol=1e-4)
