@@ -85,20 +85,20 @@ def rules_text(rules: Rules, is_whole: bool = False) -> str:
     lines += [*fitted_lines(rules.table_rows(shown), ">>><<", width), ""]
     hint = " clcentroid show --all lists every rule." * (len(shown) < len(rules))
     lines += _prose(rules.key(shown) + hint, width)
-    last_key = ""
+    fullest_key = ""
     for test in rules.tests(shown):
         lines += heading(test.title, width)
         lines += _prose(test.text, width)
         answers = [rules.headings, *(row for one in test.answers for row in one.table_rows())]
         lines += [*fitted_lines(answers, ">><<", width), ""]
         if (segments := test.segments) and not is_whole:
-            largest = main_segments(segments)
-            some = ", of which these are the main ones" * (len(largest) < len(segments))
-            title = f"It separates its training rows into {counted(len(segments), 'segment')}"
+            largest, count = main_segments(segments), int(np.count_nonzero(segments.weights))
+            some = ", of which these are the main ones" * (len(largest) < count)
+            title = f"It separates its training rows into {counted(count, 'segment')}"
             lines += _prose(f"{title}{some}:", width)
             lines += [*_table(table_rows(segments, largest, is_brief=True), width), ""]
-            last_key = key(segments, largest)
-    return "\n".join([*lines, *_prose(last_key, width)])
+            fullest_key = max(fullest_key, key(segments, largest), key=len)
+    return "\n".join([*lines, *_prose(fullest_key, width)])
 
 
 def main_segments(segments: Segments) -> list[int]:

@@ -303,13 +303,14 @@ class Rules:
 
     def _test(self, index: int) -> BaseTest:
         base, nodes = self.bases[index - self.header.num_attributes], self._asking[index]
-        segments = base.segments
+        # Of two classes, all tests give the rate of the same, whichever is rarer in their own rows.
+        segments = base.segments and base.segments.about(int(self.counts[0].argmin()))
         conditions = [self._words(i, [(_IS, label)])[0] for i, label in base.conditions]
         count = f"{every.rows} " if segments and (every := segments.all_rows()) else ""
         where = " and ".join(conditions)
         rows = f"the {count}rows where {where}" if where else f"all {count}rows"
         asked = share_text(self._rule(nodes, []).share)
-        text = f"It was trained on {rows}. The tree asks it about {asked} of all rows"
+        text = f"It was trained on {rows}. The tree uses it for {asked} of all rows"
         text += ", whether or not they are of that kind." if conditions else "."
         answers = [
             self._rule([n for n in nodes if self._branches[n] == one], self._words(index, [one]))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,15 @@ def test_a_test_names_its_rows_and_how_it_parts_them(frame, mads):
         assert sum(through) == pytest.approx(share)
     for rule in rules:
         assert_true_of(asked, rule)
+
+
+def test_a_test_gives_the_rate_of_the_class_that_is_rarer_in_all_rows(frame):
+    """Whichever is the rarer among its own, so that tests can be compared."""
+    table = frame[["x", "y"]].assign(kind=np.where(frame["x"] > frame["y"] + 20, "a", "b"))
+    model = clcentroid.create("sads", base=clcentroid.create("single", **TINY))
+    (base,) = (rules := model.build_classifier(table).rules()).bases
+    (test,) = replace(rules, bases=[base._replace(segments=base.segments.about(1))]).tests()
+    assert test.segments.all_rows().outcome == f"{(table['kind'] == 'a').mean():.0%} a"
 
 
 def test_show_leads_with_the_largest_rules_and_each_class(cli, mads):
