@@ -33,7 +33,7 @@ AXES = Flag("--attributes", "RANGE", "those to show, such as 1,3 or length,width
 
 _VALIDATING = [FOLDS, SEED, JOBS, SCHEDULER, DEVICE]
 _OF_MODELS, _OF_RESULTS = ("regions", "profiles"), ("confusion", "roc", "predicted", "residuals")
-_WITHOUT_ROWS = "history", "tree"
+_WITHOUT_ROWS = "shapes", "interactions", "history", "tree"
 _PICTURES = *_OF_MODELS, *_WITHOUT_ROWS, *_OF_RESULTS
 
 
@@ -74,7 +74,7 @@ def report_command(arguments: Arguments) -> None:
 
 
 @command(
-    f"{'|'.join(_PICTURES)} -l MODEL [-T TEST | -t TRAIN] --output FILE",
+    f"{'|'.join(_PICTURES)}\n       -l MODEL [-T TEST | -t TRAIN] --output FILE",
     "regions -l iris.model -T iris.arff --output iris.png",
     [LOAD, IMAGE, DRAWN, VALIDATED, AXES, *CSV_FLAGS, *_VALIDATING, QUIET],
     most_names=1,
@@ -98,7 +98,9 @@ def plot_command(arguments: Arguments) -> None:
         names = model.header.attribute_names()
         attributes = attribute_range(arguments.get(AXES), names, model_path)
 
-    if kind in _WITHOUT_ROWS:
+    if kind == "shapes":
+        figure = plots.shapes(model, attributes=attributes)
+    elif kind in _WITHOUT_ROWS:
         figure = getattr(plots, kind)(model)
     elif kind == "profiles":
         figure = plots.profiles(model, data, attributes=attributes)
@@ -120,7 +122,7 @@ def _picture(arguments: Arguments) -> str:
         hint = suggestion_or_choices(kind, _PICTURES)
         raise ClcentroidError(f"unknown picture {quoted(arguments.names[0])}{hint}")
     own = [] if kind in _WITHOUT_ROWS else [DRAWN, VALIDATED]
-    own += [AXES] if kind in _OF_MODELS else _VALIDATING if kind in _OF_RESULTS else []
+    own += [AXES] if kind in (*_OF_MODELS, "shapes") else _VALIDATING if kind in _OF_RESULTS else []
     for flag in arguments.values:
         if flag not in (LOAD, IMAGE, QUIET, *CSV_FLAGS, *own):
             raise ClcentroidError(f"plot {kind} has no use for {flag.name}")

@@ -2,14 +2,22 @@
 
 import json
 import sys
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from clcentroid.cli.command import command
 from clcentroid.cli.flags import LOAD
 from clcentroid.core.classifier import Classifier, specification
 from clcentroid.core.flags import words_of
 from clcentroid.core.parsing import Arguments, Flag
-from clcentroid.core.protocols import HasRelevance, HasSegments, rules_of
+from clcentroid.core.protocols import (
+    HasRelevance,
+    HasSegments,
+    required_shapes,
+    rules_of,
+    shapes_of,
+)
 from clcentroid.core.registry import load_model
 from clcentroid.data.io.saving import write_csv
 from clcentroid.data.table.words import input_header
@@ -24,16 +32,29 @@ ALL = Flag("--all", None, "list every segment, rule and attribute, not only the 
 SEGMENT = Flag("--segment", "N", "only this segment, with its values (default: none)", int)
 JSON = Flag("--json", None, "print the model as JSON")
 GRAPH = Flag("-g --graph", None, "print only the model's tree, as dot text for Graphviz")
+SHAPES = Flag("--shapes", None, "print only the shapes, as CSV that `edit` reads back")
+SCORECARD = Flag("--scorecard", None, "print points by range and label; needs --max-centroids 0")
+SCALING = [  # of a scorecard, in the order of that method's arguments
+    Flag("--label", "LABEL", "the class that points count against (default: the second)"),
+    Flag("--base-score", "N", "the score that stands for the base odds (default: 600)", float),
+    Flag("--base-odds", "N", "so many to 1 against that class (default: 50)", float),
+    Flag("--double", "N", "the points that double the odds (default: 20)", float),
+    Flag("--ranges", "N", "the most ranges of a number (default: 8)", int),
+]
 
+_FORMS = [SEGMENT, JSON, GRAPH, SHAPES, SCORECARD]
 _INDENT = 12
 
 
-@command("MODEL | -l MODEL | STORE", "iris.model", [LOAD, ALL, SEGMENT, JSON, GRAPH], most_names=1)
+@command("MODEL | -l MODEL | STORE", "iris.model", [LOAD, ALL, *_FORMS, *SCALING], most_names=1)
 def show_command(arguments: Arguments) -> None:
     path = arguments.names[0] if arguments.names else arguments.required(LOAD)
-    arguments.refuse_together(SEGMENT, ALL, JSON, GRAPH)
+    if given := [flag for flag in (*_FORMS, ALL) if flag in arguments]:
+        arguments.refuse_together(*given)
+    if SCORECARD not in arguments and (flags := [flag for flag in SCALING if flag in arguments]):
+        raise ClcentroidError(f"{flags[0].name} needs --scorecard")
     if is_store(path):
-        if flags := [flag for flag in (SEGMENT, JSON, GRAPH) if flag in arguments]:
+        if flags := [flag for flag in _FORMS if flag in arguments]:
             raise ClcentroidError(f"{flags[0].name} is for a model, but {path} holds experiments")
         write_csv([stored_runs(path)], sys.stdout.buffer)
         return
@@ -42,6 +63,14 @@ def show_command(arguments: Arguments) -> None:
         print(json.dumps(_as_json(model), indent=2))
     elif GRAPH in arguments:
         print(model.graph)
+    elif SHAPES in arguments:
+        from clcentroid.models.cooperative.editing import as_one_table
+
+        write_csv(as_one_table(required_shapes(model)), sys.stdout.buffer)
+    elif SCORECARD in arguments:
+        required_shapes(model)
+        card = cast(Any, model).scorecard(*map(arguments.get, SCALING))
+        print(f"{_introduction(model)}\n\n{card}".rstrip())
     elif SEGMENT in arguments:
         print(_one_segment(model, arguments.get(SEGMENT)).rstrip())
     else:
@@ -83,7 +112,7 @@ def _text(model: Classifier, is_whole: bool) -> str:
 def _whole(model: Classifier) -> str:
     if isinstance(model, HasSegments):
         relevance = model.relevance() if isinstance(model, HasRelevance) else None
-        return model_text(model.name, model.segments(), relevance, is_whole=True)
+        return model_text(model.name, model.segments(), relevance, shapes_of(model), is_whole=True)
     text = str(model)
     for part in _parts(model).values():
         text = text.replace(str(part), _whole(part), 1)
@@ -118,6 +147,8 @@ def _as_json(model: Classifier) -> dict[str, Any]:
         "attributes": [attributes[index] for index in header.predictors],
         "measures": {name: float(value) for name, value in model.measures().items()},
         "relevance": model.relevance() if isinstance(model, HasRelevance) else None,
+        "base_value": np.asarray(shapes.base).tolist() if (shapes := shapes_of(model)) else None,
+        "edits": [edit._asdict() for edit in shapes.edits] if shapes else None,
         "segments": model.segments().to_dicts() if isinstance(model, HasSegments) else None,
         "tree": rules.to_dict() if (rules := rules_of(model)) else None,
         "parts": {name: _as_json(part) for name, part in _parts(model).items()},

@@ -1,4 +1,4 @@
-"""The commands that train: `train`, `update` and `reduce`."""
+"""The commands that train: `train`, `update`, `edit` and `reduce`."""
 
 import sys
 from typing import Any
@@ -18,17 +18,22 @@ from clcentroid.core.classifier import Classifier, check_savable
 from clcentroid.core.file_training import train_on_file
 from clcentroid.core.options import RunSettings
 from clcentroid.core.parsing import Arguments, Flag
-from clcentroid.core.protocols import Updatable
+from clcentroid.core.protocols import Updatable, required_shapes
 from clcentroid.core.registry import load_model
 from clcentroid.data.io.loading import load_all
 from clcentroid.data.io.saving import save, write_arff, writer_for
 from clcentroid.data.io.verbatim import CopiedColumns
-from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.data.table.names import attribute_range
+from clcentroid.errors import ClcentroidError, listed, log, quoted
 from clcentroid.files import check_outputs
 
 MEMORY = Flag("--memory", "SIZE", "such as 1G; a larger file is read in blocks (default: no limit)")
 MORE = Flag("-t --train", "FILE", "the new rows, as ARFF, CSV or Parquet; -: standard input")
 UPDATED = Flag("-d --save", "MODEL", "where to save the updated model; the old file stays")
+SHAPES = Flag("--shapes", "FILE", "a CSV file from `show --shapes`, with the effects that you want")
+REMOVE = Flag("--remove", "RANGE", "make the shapes of these attributes 0, such as sex,age")
+KEPT = Flag("-t --train", "FILE", "keep these rows' mean prediction (default: the training rows')")
+EDITED = Flag("-d --save", "MODEL", "where to save the edited model; the old file stays")
 OUTPUT = Flag("--output", "FILE", "write to this .arff or .csv file (default: print ARFF)")
 
 
@@ -74,6 +79,34 @@ def update_command(arguments: Arguments) -> None:
     data = load_all(source, reading(arguments, model.header))
     model.update(data)
     _save_with_notice(model, target, f"new rows: {len(data)}")
+
+
+@command(
+    "-l MODEL (--shapes FILE | --remove RANGE) -d NEW_MODEL [options]",
+    "-l loans.model --shapes shapes.csv -d edited.model",
+    [LOAD, SHAPES, REMOVE, KEPT, EDITED, *CSV_FLAGS, QUIET],
+)
+def edit_command(arguments: Arguments) -> None:
+    from clcentroid.models.cooperative.editing import changed_shapes
+
+    path, target = map(arguments.required, (LOAD, EDITED))
+    source = arguments.get(SHAPES) if REMOVE in arguments else arguments.required(SHAPES)
+    check_outputs([target], [path, source, arguments.get(KEPT)])
+    model: Any = load_model(path)
+    shapes, names = required_shapes(model), model.header.attribute_names()
+    options, wanted = reading(arguments, model.header), dict[str, Any]()
+    if source is not None:
+        wanted |= changed_shapes(shapes, source, options)
+    if REMOVE in arguments:
+        wanted |= {names[index]: 0 for index in attribute_range(arguments.get(REMOVE), names, path)}
+    if not wanted:
+        raise ClcentroidError(f"the shapes in {source} are those that {path} has already")
+    rows = load_all(arguments.get(KEPT), options) if KEPT in arguments else None
+    for name, shape in wanted.items():
+        model.set_shape(name, shape, rows)
+    if rows is None and shapes.labels:
+        log.info("the mean probability is kept by an estimate; -t FILE keeps it exactly")
+    _save_with_notice(model, target, f"edited: {listed(list(wanted))}")
 
 
 @command(

@@ -23,7 +23,13 @@ from clcentroid.core.capabilities import (
 )
 from clcentroid.core.file_training import train_on_file
 from clcentroid.core.options import Configurable, Option, key_of, with_named_columns
-from clcentroid.core.protocols import HasProfile, HasRelevance, HasSegments, training_profile
+from clcentroid.core.protocols import (
+    HasProfile,
+    HasRelevance,
+    HasSegments,
+    shapes_of,
+    training_profile,
+)
 from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
 from clcentroid.data.io.options import LoadOptions
@@ -435,6 +441,12 @@ def _body_html(model: Classifier) -> str:
     shown = segments.leading
     heading, *rows = text.table_rows(segments, shown, is_brief=True)
     html = html_paragraph(text.introduction(segments))
+    if (shapes := shapes_of(model)) is not None:
+        html += html_paragraph(f"{text.shapes_key(shapes)} {text.edits_text(shapes)}")
+        for titles, *lines in filter(
+            None, [text.shape_rows(shapes), text.interaction_rows(shapes)]
+        ):
+            html += html_table(titles, lines, left=1)
     if rows:
         html += html_table(heading, rows, left=len(heading) - 2 * (segments.rules is None))
         html += html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")

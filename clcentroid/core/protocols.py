@@ -56,10 +56,16 @@ class HasShapes(Protocol):
         """For each attribute's name, a table of its effect."""
 
 
-def shapes_of(model: object) -> Shapes | None:
+def required_shapes(model: Any) -> Shapes:
+    if not isinstance(model, HasShapes):
+        raise ClcentroidError(f"{model.name} has no shapes; cooperative has")
+    return model.shapes()
+
+
+def shapes_of(model: Any) -> Shapes | None:
     """None too for a model that was stored, or trained, without them."""
     try:
-        return model.shapes() if isinstance(model, HasShapes) else None
+        return required_shapes(model)
     except ClcentroidError:
         return None
 

@@ -291,9 +291,9 @@ class Shapes(Mapping[str, Instances]):
     def in_prototypes(self, name: str) -> bool:
         """Whether the attribute also acts through them, so that its shape is not all it does."""
         model, index = self.model, self.description.header.index_of(name)
-        is_used = model.table[:, : sum(view.width for view in model.views)].any(axis=1)
+        sizes = np.abs(model.table[:, : sum(view.width for view in model.views)], dtype=float)
         values = shape_values(model, self.profile, index)
-        return bool(summed_lines(model, is_used[:, None] * 1.0, index, values).any())
+        return bool(summed_lines(model, sizes, index, values).any())
 
     def interactions(self) -> Instances:
         names = np.array(self.description.header.attribute_names(), object)[self.record.pairs]
@@ -319,29 +319,24 @@ class Shapes(Mapping[str, Instances]):
                 )
             wanted.reverse()
         cells = record.cells[number := pairs.index(wanted)].astype(np.float64)
-        places, sides = np.nonzero(~np.isnan(cells[..., 1])), []
-        for index, marks, bins in zip(wanted, record.marks[number], places, strict=True):
-            used, codes = np.unique(bins, return_inverse=True)
-            texts = _bin_texts(header.attributes[index], marks[~np.isnan(marks)])
-            sides.append((tuple(texts[place] for place in used), codes))
-        labels, codes = zip(*sides[:: -1 if is_turned else 1], strict=True)
+        places, axes, codes = np.nonzero(~np.isnan(cells[..., 1])), [], []
+        for name, side in zip(("first", "second"), (1, 0) if is_turned else (0, 1), strict=True):
+            used, marks = np.unique(places[side]), record.marks[number, side]
+            texts = _bin_texts(header.attributes[wanted[side]], marks[~np.isnan(marks)])
+            axes.append(Attribute(name, "nominal", tuple(texts[place] for place in used)))
+            codes.append(np.searchsorted(used, places[side]))
         figures = self._columns(effect=self.unit * cells[places][:, 1:])
         figures["share"] = cells[places][:, 0]
-        axes = map(Attribute, ("first", "second"), ("nominal", "nominal"), labels)
-        return Instances(
-            [*axes, *map(Attribute, figures)],
-            [*codes, *figures.values()],
-            class_index=None,
-            relationname=f"{first} × {second}",
-        )
+        attributes, columns = [*axes, *map(Attribute, figures)], [*codes, *figures.values()]
+        return Instances(attributes, columns, class_index=None, relationname="interaction")
+
+    def column_names(self, kind: str) -> list[str]:
+        """Of a column such as "effect", for each output."""
+        return [f"{kind} {label}" for label in self.labels] if len(self.labels) > 1 else [kind]
 
     def _columns(self, **figures: Floats) -> dict[str, Floats]:
-        endings = [f" {label}" for label in self.labels] if len(self.labels) > 1 else [""]
-        return {
-            name + ending: own[:, output]
-            for name, own in figures.items()
-            for output, ending in enumerate(endings)
-        }
+        pairs = (zip(self.column_names(kind), own.T, strict=True) for kind, own in figures.items())
+        return dict(pair for own in pairs for pair in own)
 
     @cached_property
     def _lines(self) -> Floats:

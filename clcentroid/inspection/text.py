@@ -1,23 +1,28 @@
-"""Segments and rules as tables and sentences, for the terminal, notebooks and the report."""
+"""Shapes, segments and rules as tables and sentences, for terminals, notebooks and reports."""
 
+import math
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
+from itertools import permutations, zip_longest
 
 import numpy as np
 
 from clcentroid.arrays import Ints
+from clcentroid.data.columns.attribute import as_floats
+from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.display import fitted_lines, heading, shortened, terminal_width, wrapped
 from clcentroid.inspection.segments import Segment, Segments
+from clcentroid.inspection.shapes import Shape, Shapes
 from clcentroid.inspection.traits import Condition, Contrast
 from clcentroid.inspection.trees import Rules
-from clcentroid.inspection.wording import counted, share_text, value_text
+from clcentroid.inspection.wording import counted, number_text, share_text, value_text
+from clcentroid.scoring.model import Number
 
 _PROSE = 80  # columns, even where there are more
 _NARROW = 70
 _RELEVANT = 12  # attributes
 _MAIN = 3  # segments of a tree's test
 _CROWD = 12  # segments, beyond which each shows a trait less
-_SHAPES = "The model adds up a base value and a shape for each attribute: the effect of its value"
+_SHAPES = 8
 _POSITIONS = (
     '"Here" and "elsewhere" give where the swarm put its centroid, and the other centroids. That '
     "may be far from any row. Train again to have the segments described by their rows."
@@ -25,21 +30,32 @@ _POSITIONS = (
 
 
 def model_text(
-    name: str, segments: Segments, relevance: Mapping[str, float] | None, is_whole: bool = False
+    name: str,
+    segments: Segments,
+    relevance: Mapping[str, float] | None,
+    shapes: Shapes | None = None,
+    is_whole: bool = False,
 ) -> str:
     width = terminal_width()
     kind = "Shapes and prototypes" if segments.has_shapes else "Nearest-centroid model"
     count = len(_of_prototypes(segments))
     lines = heading(f"{kind if count else 'Shapes alone'} ({name})", width)
-    lines += _prose(introduction(segments), width)
+    if shapes is not None:
+        lines += prose(f"{_makeup(segments)} {shapes_key(shapes)}", width)
+        if len(rows := shape_rows(shapes, is_whole)) > 1:
+            lines += [*fitted_lines(rows, "<" * (len(rows[0]) - 5) + ">><><", width), ""]
+        if rows := interaction_rows(shapes, is_whole):
+            lines += [*fitted_lines(rows, "<>>", width), ""]
+        lines += prose(edits_text(shapes), width)
+    lines += prose(_about_segments(segments), width)
     shown = segments.order if is_whole else segments.leading
     for view in dict.fromkeys(segments.views[shown].tolist()):
         lines += [f"View {view + 1}"] * (len(segments.view_order) > 1)
         rows = table_rows(segments, shown[segments.views[shown] == view], not is_whole)
         lines += [*_table(rows, width), ""]
-    lines += _prose(key(segments, shown), width)
+    lines += prose(key(segments, shown), width)
     if not is_whole and (rest := the_rest(segments, shown)):
-        lines += _prose(f"{rest} clcentroid show --all lists every segment.", width)
+        lines += prose(f"{rest} clcentroid show --all lists every segment.", width)
     lines += _prototype_lines(segments.prototypes, is_whole, width) if segments.prototypes else []
     lines += wrapped(f"Number of centroids: {count}", width)
     if relevance is not None:
@@ -63,7 +79,7 @@ def _prototype_lines(prototypes: Segments, is_whole: bool, width: int) -> list[s
         usual = [trait.cells()[0] for trait in prototypes[index].usual_traits()[:2]]
         outcome = value_text(target, prototypes.outcomes[index])
         rows.append([str(index + 1), prototypes[index].share, outcome, "; ".join(usual)])
-    return [*_prose(text, width), *fitted_lines(rows, ">><<", width), ""]
+    return [*prose(text, width), *fitted_lines(rows, ">><<", width), ""]
 
 
 def segment_text(segments: Segments, prototype: int) -> str:
@@ -72,7 +88,7 @@ def segment_text(segments: Segments, prototype: int) -> str:
     if len(segments.view_order) > 1:
         title += f", in view {segments.views[prototype] + 1}"
     lines = [*heading(title, width), *_table(table_rows(segments, [prototype]), width), ""]
-    lines += _prose(key(segments, [prototype]), width)
+    lines += prose(key(segments, [prototype]), width)
     values = fitted_lines(segments.typical_row(prototype), "<<", width)
     title = "Its centroid's position" if segments.are_positions else "Its typical row"
     return "\n".join([*lines, title, *values, ""])
@@ -81,24 +97,24 @@ def segment_text(segments: Segments, prototype: int) -> str:
 def rules_text(rules: Rules, is_whole: bool = False) -> str:
     """With each test that they ask. The whole leaves the tests' segments to their own texts."""
     width, shown = terminal_width(), range(len(rules)) if is_whole else rules.leading
-    lines = [*heading("Rules", width), *_prose(rules.introduction(), width)]
+    lines = [*heading("Rules", width), *prose(rules.introduction(), width)]
     lines += [*fitted_lines(rules.table_rows(shown), ">>><<", width), ""]
     hint = " clcentroid show --all lists every rule." * (len(shown) < len(rules))
-    lines += _prose(rules.key(shown) + hint, width)
+    lines += prose(rules.key(shown) + hint, width)
     fullest_key = ""
     for test in rules.tests(shown):
         lines += heading(test.title, width)
-        lines += _prose(test.text, width)
+        lines += prose(test.text, width)
         answers = [rules.headings, *(row for one in test.answers for row in one.table_rows())]
         lines += [*fitted_lines(answers, ">><<", width), ""]
         if (segments := test.segments) and not is_whole:
             largest, count = main_segments(segments), int(np.count_nonzero(segments.weights))
             some = ", of which these are the main ones" * (len(largest) < count)
             title = f"It separates its training rows into {counted(count, 'segment')}"
-            lines += _prose(f"{title}{some}:", width)
+            lines += prose(f"{title}{some}:", width)
             lines += [*_table(table_rows(segments, largest, is_brief=True), width), ""]
             fullest_key = max(fullest_key, key(segments, largest), key=len)
-    return "\n".join([*lines, *_prose(fullest_key, width)])
+    return "\n".join([*lines, *prose(fullest_key, width)])
 
 
 def main_segments(segments: Segments) -> list[int]:
@@ -109,16 +125,99 @@ def main_segments(segments: Segments) -> list[int]:
     return [int(one) for one in leading if one in by_size[:_MAIN] or one in firsts]
 
 
+def effect_unit(shapes: Shapes, output: int | None = None) -> str:
+    """Of one output, or else of any."""
+    target, link = (
+        shortened(shapes.description.header.class_attribute.name),
+        shapes.description.link,
+    )
+    if isinstance(link, Number):
+        return f"the logarithm of {target}" if link.is_logarithmic else f"units of {target}"
+    if len(shapes.labels) == 1:
+        return f'log odds of "{shortened(shapes.labels[0])}"'
+    whose = "a class" if output is None else f'"{shortened(shapes.labels[output])}"'
+    return f"the score of {whose}"
+
+
+def shapes_key(shapes: Shapes) -> str:
+    text = f"Effects are in {effect_unit(shapes)}"
+    if len(shapes.labels) < 2:
+        text += f", and the base value is {number_text(shapes.base)}"
+    if shapes.model.views:
+        share = share_text(min(shapes.explained, 0.9999), 1)
+        text += f". The shapes account for {share} of the variance of the model's scores"
+    return f"{text}. A size is a standard deviation over the training rows."
+
+
+def shape_rows(shapes: Shapes, is_whole: bool = False) -> list[list[str]]:
+    """The headings, and the extremes of the largest shapes among values with some rows."""
+    leading = map(shapes.of, shapes.names[: None if is_whole else 2 * _RELEVANT])
+    found = sorted((own for own in leading if own.sizes.any()), key=lambda own: -own.sizes.max())
+    rows = [["shape", "class", "size", "lowest", "at", "highest", "at"]]
+    for own in found[: None if is_whole else _SHAPES]:
+        output, enough = own.sizes.argmax(), min(LEAST_ROWS / shapes.profile.rows, own.shares.max())
+        common = np.flatnonzero(own.shares >= 0.999 * enough)
+        effects, values = own.effects[common, output], as_floats(own.values)
+        if not (shapes.profile.of(own.attribute.name).values % 1).any():  # no value is on a jump
+            values = np.where(np.diff(values, prepend=-np.inf) < 1e-3, np.ceil(values), values // 1)
+        ends = [effects.argmin(), effects.argmax()]
+        label = shortened(shapes.labels[output], 24) if shapes.labels else ""
+        rows.append(
+            [shortened(own.attribute.name), label, _effect(own.sizes[output], found[0], "")]
+        )
+        for row, (value, other) in zip(ends, permutations(values[common][ends]), strict=True):
+            text = value_text(own.attribute, value, beside=np.nan_to_num(other))
+            rows[-1] += [_effect(effects[row], found[0]), text]
+    return rows if len(shapes.labels) > 1 else [row[:1] + row[2:] for row in rows]
+
+
+def _effect(effect: float, largest: Shape, sign: str = "+") -> str:
+    """With the decimals that give the largest shape's size two or three digits."""
+    size = largest.sizes.max()
+    if not 1e-5 < size < 1e12:
+        return f"{effect:{sign}.2e}"
+    return f"{effect:{sign}z,.{max(1 - math.floor(math.log10(size / 2)), 0)}f}"
+
+
+def interaction_rows(shapes: Shapes, is_whole: bool = False) -> list[list[str]]:
+    """With headings, unless there are none."""
+    pairs = zip(*shapes.interactions()[: None if is_whole else _MAIN].columns, strict=True)
+    rows = [
+        [f"{shortened(first)} with {shortened(second)}", number_text(size, 2), share_text(share)]
+        for first, second, size, share in pairs
+    ]
+    return rows and [["interaction", "size", "of the prototypes' part"], *rows]
+
+
+def edits_text(shapes: Shapes) -> str:
+    sentences = []
+    for name, change in shapes.edits:
+        done = "edited" if shapes.of(name).effects.any() else "removed"
+        still = ", but the prototypes still use it" * shapes.in_prototypes(name)
+        size = f"a change of size {number_text(change, 2)}"
+        sentences.append(f"The shape of {shortened(name)} was {done} ({size}){still}.")
+    return " ".join(sentences)
+
+
 def introduction(segments: Segments) -> str:
+    return f"{_makeup(segments)} {_about_segments(segments)}".strip()
+
+
+def _makeup(segments: Segments) -> str:
+    text = "The model adds up a base value and a shape for each attribute: the effect of its value."
+    if not (count := len(_of_prototypes(segments))):
+        return f"{text} It has no prototypes, so no attribute changes the shape of another."
+    prototypes = counted(count, "prototype")
+    return f"{text} Its {prototypes} add what attributes do only together." * segments.has_shapes
+
+
+def _about_segments(segments: Segments) -> str:
+    if not len(segments):
+        return ""
     text = "A segment is the group of training rows around one prototype (centroid)."
     if segments.rules is not None:
         text = "A segment is the training rows that meet a rule. The rules sum up the predictions."
-    if not (count := len(_of_prototypes(segments))):
-        alone = "It has no prototypes, so no attribute changes the shape of another."
-        return f"{_SHAPES}. {alone}" + f" {text}" * bool(segments)
     if segments.has_shapes:
-        prototypes = counted(count, "prototype")
-        text = f"{_SHAPES}. Its {prototypes} add what attributes do only together. {text}"
         is_nominal = segments.header.class_attribute.is_nominal and segments.rules is None
         if is_nominal and len(np.unique(segments.outcomes)) == len(segments):
             text += " Each class has one, so its segment is the rows that are predicted to have it."
@@ -233,5 +332,5 @@ def _table(rows: list[list[str]], width: int) -> list[str]:
     return fitted_lines(stacked, "<>>", width)
 
 
-def _prose(text: str, width: int) -> list[str]:
+def prose(text: str, width: int) -> list[str]:
     return [*wrapped(text, min(width, _PROSE)), ""] if text else []

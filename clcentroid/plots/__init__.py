@@ -9,20 +9,22 @@ from clcentroid.errors import needs_extra
 with needs_extra("plot", "plotting"):
     import matplotlib as _matplotlib  # noqa: F401
 
+from clcentroid.plots.attributes import interactions, profiles, shapes
 from clcentroid.plots.canvas import save
 from clcentroid.plots.decision_regions import regions
-from clcentroid.plots.prototype_profiles import profiles
 from clcentroid.plots.results import confusion, history, predicted, residuals, roc
 from clcentroid.plots.trees import tree
 
 __all__ = [
     "confusion",
     "history",
+    "interactions",
     "predicted",
     "profiles",
     "regions",
     "residuals",
     "roc",
     "save",
+    "shapes",
     "tree",
 ]

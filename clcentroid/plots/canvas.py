@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
@@ -27,6 +28,7 @@ from clcentroid.errors import ClcentroidError, log, require
 from clcentroid.files import PathLike, atomic_write
 
 DISTINCT_COLOURS = 10  # beyond these, colour alone no longer tells classes apart
+DAY = 86_400_000  # matplotlib counts days from 1970, and we milliseconds
 _DARK_GREY = (0.2, 0.2, 0.2)  # of what is missing
 _LEGEND_ROWS = 23
 _LEGEND_ENTRIES = 63
@@ -54,6 +56,15 @@ def axes(ax: Axes | None, width: float = 6.4, height: float = 5.2) -> Axes:
         return _OwnFigure((width, height), layout="constrained").add_subplot()
     require(ax, Axes, "ax")
     return ax
+
+
+def panels(ax: Axes | None, count: int, width: float, height: float) -> list[Axes]:
+    """Of this size each, three in a row. The caller's axes are a single one."""
+    if ax is not None:
+        return [axes(ax)]
+    rows, columns = math.ceil(count / 3), min(count, 3)
+    figure = _OwnFigure((width * columns, height * rows), layout="constrained")
+    return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
 def has_room_beside(ax: Axes) -> bool:
@@ -163,6 +174,12 @@ def label_ticks(axis: Axis, names: Sequence[str], slanted: bool = False) -> None
     if slanted:
         style |= {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axis.set_ticks(range(0, len(names), step), names[::step], **style)
+
+
+def date_ticks(axis: Axis) -> None:
+    locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def legend(ax: Axes, entries: Entries, title: str | None = None, inside: Any = "best") -> None:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.ndimage import distance_transform_edt
@@ -13,15 +12,14 @@ from scipy.ndimage import distance_transform_edt
 from clcentroid.arrays import Floats, Mask
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.protocols import HasPrototypes, HasRelevance
-from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.columns.sparse_columns import as_matrix
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import made_dense, nonzero_counts, sparse_table
-from clcentroid.errors import silenced
+from clcentroid.errors import ClcentroidError, quoted, silenced
 from clcentroid.inspection.segments import Segment
 from clcentroid.inspection.wording import number_text
 from clcentroid.plots import canvas
-from clcentroid.plots.planes import Plane
 from clcentroid.plots.rows import (
     chosen_attributes,
     label,
@@ -30,6 +28,7 @@ from clcentroid.plots.rows import (
     selection_note,
     trained_header,
 )
+from clcentroid.scoring.encoding import Encoder
 
 _CELLS = 400  # along each side
 _MIDDLES = (np.arange(_CELLS) + 0.5) / _CELLS  # of the cells, as shares of a side
@@ -42,6 +41,9 @@ _MANY_RARE, _RARE_KEPT = 500, 100
 _MARKERS = "os^Dvp<"  # a prime number of them, so that they do not repeat with the colours
 _CORNERS = (1, 1), (-1, -1), (1, -1), (-1, 1)  # of a star, for its number if others are near
 _TINT = 0.25  # of a region, beside its class's full colour
+_MAIN_AXES = 60  # among which the classes' directions are sought
+_SHRINKAGE = 0.02  # added to each axis's variance, or a faint one could separate rows by chance
+_SLICES = 10  # of a numeric class, which a projection separates as if they were classes
 
 
 @silenced("shifts")
@@ -141,7 +143,7 @@ def _within(limits: Sequence[tuple[float, float]], points: Floats) -> Mask:
     return inside
 
 
-def _classified(model: Classifier, plane: Plane, kept: list[int], points: Floats) -> Column:
+def _classified(model: Classifier, plane: "Plane", kept: list[int], points: Floats) -> Column:
     """The attributes that are not `kept` are 0 all over the plane."""
     header, answers = model.header, []
     for block in np.array_split(points, 1 + len(points) * plane.width // _VALUES_AT_ONCE):
@@ -252,6 +254,92 @@ def _label_axis(axis: Axis, attribute: Attribute | None) -> None:
         is_crowded = len(names) * canvas.inches(names) > 4.5
         canvas.label_ticks(axis, names, slanted=is_crowded and axis is axis.axes.xaxis)
     elif attribute.type == "date":
-        locator = AutoDateLocator()  # type: ignore[no-untyped-call]
-        axis.set_major_locator(locator)
-        axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        canvas.date_ticks(axis)
+
+
+class Plane:
+    """A slice through a table: where a row lies, and which row a point stands for.
+
+    Its axes are one or two `chosen` attributes, whose labels lie at 0, 1, 2..., or else a
+    projection. What the axes leave open gets the value that is typical there, by a linear fit.
+    """
+
+    def __init__(self, rows: Instances, chosen: list[int], predicted: Column) -> None:
+        if not chosen and len(rows.predictors) <= 2:
+            chosen = rows.predictors
+        _check_axes(rows, chosen)
+        self._header, self._chosen, self._encoder = rows.header(), chosen, Encoder.fit(rows)
+        centred = self._centred(rows)
+        self.width = centred.shape[1]
+        if chosen:
+            self.axes = [rows.attributes[index] for index in chosen]
+            self._is_shown = np.isin(self._encoder.attributes, chosen)
+            shown = centred[:, self._is_shown]
+        else:
+            self.axes = [Attribute("projection 1"), Attribute("projection 2")]
+            # A rare label's 0/1 column would swamp the others if it were standardised too.
+            spreads = np.where(self._encoder.labels < 0, centred.std(axis=0), 0.5)
+            classes = np.where(is_missing(rows.classes), predicted, rows.classes)
+            if rows.class_attribute.is_numeric:  # sliced inverse regression
+                classes = np.searchsorted(np.sort(classes), classes) * _SLICES // len(classes)
+            self._directions = _discriminants(centred / spreads, classes) / spreads[:, None]
+            shown = centred @ self._directions
+        self._units = [canvas.DAY if attribute.type == "date" else 1 for attribute in self.axes]
+        self._slopes = np.linalg.lstsq(shown, centred, rcond=1e-9)[0]
+
+    def locate(self, rows: Instances) -> Floats:
+        """Rows × 2; NaN where a row has no place."""
+        if not self._chosen:
+            return np.asarray(self._centred(rows) @ self._directions)
+        points = np.zeros((len(rows), 2))
+        for axis, index in enumerate(self._chosen):
+            points[:, axis] = rows.values(index) / self._units[axis]
+        return points
+
+    def rows_at(self, points: Floats) -> Instances:
+        means, given = self._encoder.means, {}
+        for axis, index in enumerate(self._chosen):
+            given[index] = points[:, axis] * self._units[axis]
+            if self.axes[axis].is_nominal:
+                given[index] = given[index].round().clip(0, self.axes[axis].num_values - 1)
+                given[index] = given[index].astype(int)
+        if given:  # as the linear fit takes them: encoded
+            blank = np.broadcast_to(means, (len(points), self.width))
+            rows = self._encoder.decode(blank, self._header, given)
+            points = self._centred(rows)[:, self._is_shown]
+        return self._encoder.decode(means + points @ self._slopes, self._header, given)
+
+    def _centred(self, rows: Instances) -> Floats:
+        return self._encoder.encode(rows) - self._encoder.means
+
+
+def _check_axes(rows: Instances, chosen: list[int]) -> None:
+    if len(chosen) > 2:
+        raise ClcentroidError(f"regions has two axes, so it cannot show {len(chosen)} attributes")
+    for index in chosen:
+        if np.isnan(rows.values(index)).all():
+            name = quoted(rows.attributes[index].name)
+            raise ClcentroidError(f"{rows.source}: attribute {name} has no values to plot")
+
+
+def _discriminants(centred: Floats, classes: Column) -> Floats:
+    """Coordinates × 2: Fisher's discriminants and, where those are too few, the directions of
+    greatest remaining spread. The rows' spread along each is 1; it is zeros if there is no more.
+    """
+    directions = np.zeros((centred.shape[1], 2))
+    if not centred.size:
+        return directions
+    _, spreads, main = np.linalg.svd(centred / np.sqrt(len(centred)), full_matrices=False)
+    count = min(np.count_nonzero(spreads > 1e-6 * spreads[0]), _MAIN_AXES)
+    variances = spreads[:count] ** 2
+    scales = 1 / np.sqrt(variances + _SHRINKAGE * variances.mean())
+    whitening = main[:count].T * scales
+
+    members = np.equal.outer(np.unique(classes), classes)
+    sums = members @ (centred @ whitening) / np.sqrt(members.sum(axis=1) * len(classes))[:, None]
+    # The small second term orders the directions in which the classes' means do not differ.
+    merit = sums.T @ sums + 1e-6 * np.diag(variances / variances[0])
+    best = whitening @ np.linalg.eigh(merit).eigenvectors[:, :-3:-1]
+    signs = np.sign(best[np.abs(best).argmax(axis=0), range(best.shape[1])])  # LAPACKs differ
+    directions[:, : best.shape[1]] = best * signs / (centred @ best).std(axis=0)
+    return directions

@@ -25,6 +25,7 @@ from clcentroid.core.protocols import (
     HasContributions,
     HasNovelty,
     HasRelevance,
+    HasShapes,
     Updatable,
 )
 from clcentroid.core.registry import classifier_class, create
@@ -167,6 +168,28 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             table = self._table(X)
             return cast(HasNovelty, self.model_).novelty(table)
 
+    @available_if(_offers(HasShapes))  # type: ignore[untyped-decorator]
+    def shapes(self) -> Any:
+        """For each feature's name, a table of value, effect, lower, upper and share."""
+        return self._asked("shapes")
+
+    @available_if(_offers(HasShapes))  # type: ignore[untyped-decorator]
+    def interactions(self) -> Any:
+        """The pairs of features behind what the prototypes add, the strongest first."""
+        return self._asked("interactions")
+
+    @available_if(_offers(HasShapes))  # type: ignore[untyped-decorator]
+    def set_shape(self, feature: str, shape: Any, X: Any = None) -> Self:
+        """Replace a shape by 0, by a dict of values and effects, or by a table like its own.
+
+        The training rows' mean prediction is kept by an estimate, or that of `X` exactly.
+        """
+        check_is_fitted(self)
+        with self._all_or_nothing() as twin:
+            twin.model_ = snapshot(twin.model_)
+            twin._asked("set_shape", feature, shape, None if X is None else twin._table(X))
+        return self
+
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share in the decisions. A text has those of all its words."""
@@ -265,6 +288,11 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         """A plugin's own option `text` comes first."""
         text = None if "text" in _own_options(self._classifier) else getattr(self, "text", None)
         return [] if text is None else [text] if isinstance(text, str | int) else list(text)
+
+    def _asked(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+        check_is_fitted(self)
+        with as_input_errors():
+            return getattr(self.model_, method)(*arguments, **keywords)
 
     def _table(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -366,6 +394,11 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
             twin.classes_, target = label_column(y, known, classes)
             twin._fit_partly(X, y, target, sample_weight)
         return self
+
+    @available_if(_offers(HasShapes))  # type: ignore[untyped-decorator]
+    def scorecard(self, label: Any = None, **scaling: Any) -> Any:
+        """Whole points by range and label, with the arguments of the model's `scorecard`."""
+        return self._asked("scorecard", None if label is None else str(label), **scaling)
 
     def _target(self, y: ArrayLike) -> Target:
         self.classes_, target = label_column(y)

@@ -60,6 +60,13 @@ def _cooperative(data, **options):
     return _trained("cooperative", data, effort="fast", epochs=8, swarm_iterations=0, **options)
 
 
+def _edited(**options):
+    model, data = _cooperative(_two_classes(), **options)
+    jumping = Instances([Attribute("value"), Attribute("effect")], [[0, 1, 1, 2], [0, 1, -1, 0.5]])
+    model.set_shape(HOSTILE[5], jumping).set_shape(HOSTILE[4], {"t3": 2}).set_shape(HOSTILE[0], 0)
+    return model.set_shape("constant", {1: 0, None: 1}), data
+
+
 def _around(name, base, data=None, **options):
     """With bases that the tree asks, since else they would be left untried."""
     base = clcentroid.create(base, **BASES[base]) if isinstance(base, str) else base
@@ -101,6 +108,8 @@ MAKERS = {
     "shapes": lambda: _cooperative(table(), max_centroids=0),
     "shapes-number": lambda: _cooperative(table(True), max_centroids=0, max_bytes="1M"),
     "shapes-constant": lambda: _cooperative(table().select([2, 7]), max_centroids=0),
+    "edited": _edited,
+    "edited-shapes": lambda: _edited(max_centroids=0, max_bytes="1M"),
     "version1": lambda: _released("full"),
     "version1-scaling": lambda: _released("scaling"),
     "version1-constant": lambda: _released("constant"),

@@ -10,7 +10,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, child_seed
 from clcentroid.core.capabilities import Capabilities
-from clcentroid.core.classifier import Classifier, on_snapshot
+from clcentroid.core.classifier import Classifier, on_snapshot, snapshot
 from clcentroid.core.options import (
     GROUP_HELP,
     TIME_HELP,
@@ -20,6 +20,7 @@ from clcentroid.core.options import (
     Option,
     key_of,
 )
+from clcentroid.core.protocols import shapes_of
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.costs import cost_matrix
@@ -30,7 +31,7 @@ from clcentroid.data.table.matching import table_for
 from clcentroid.data.table.words import bags_of
 from clcentroid.defaults import none_means_default
 from clcentroid.display import progress_bar
-from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log, silenced
+from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log, quoted, silenced
 from clcentroid.export.c.constants import constant_bytes
 from clcentroid.inspection.contributions import contributions
 from clcentroid.inspection.drift import drift_table
@@ -43,6 +44,7 @@ from clcentroid.inspection.shapes import Shapes, stored_record
 from clcentroid.inspection.text import model_text
 from clcentroid.inspection.traits import rule_numbers
 from clcentroid.memory import reporting_lack_of_memory
+from clcentroid.models.cooperative.editing import edited, with_total_of
 from clcentroid.models.cooperative.labels import new_rows, under_header, used_header
 from clcentroid.models.cooperative.measuring import with_shapes
 from clcentroid.models.cooperative.monotone import MonotoneOption, directions_of
@@ -53,6 +55,7 @@ from clcentroid.models.cooperative.predictor import (
     state_of,
     stored_predictor,
 )
+from clcentroid.models.cooperative.scorecard import Scorecard, scorecard
 from clcentroid.models.cooperative.segmenting import rule_segments
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
 from clcentroid.models.cooperative.training.learner import learned
@@ -163,6 +166,45 @@ class Cooperative(Classifier):
         """The pairs of attributes behind what the prototypes add, the strongest first."""
         return self.shapes().interactions()
 
+    @none_means_default
+    def scorecard(
+        self,
+        label: str | None = None,
+        base_score: float = 600,
+        base_odds: float = 50,
+        double: float = 20,
+        ranges: int = 8,
+    ) -> Scorecard:
+        """Whole points for each label, and for up to so many `ranges` of a number. `base_score`
+        stands for `base_odds` to 1 against `label`, and `double` more points double those odds.
+        """
+        return scorecard(self.shapes(), label, base_score, base_odds, double, ranges)
+
+    def set_shape(self, attribute: str, shape: Any, data: Instances | None = None) -> Self:
+        """Replace a shape by 0, by a dict of values and effects, or by a table like its own.
+
+        The training rows' mean prediction is kept by an estimate, or that of `data` exactly.
+        """
+        with _UPDATING.setdefault(self, Lock()):
+            shapes, old = self.shapes(), self._predictor
+            name = shapes.of(attribute).attribute.name
+            index = self.header.index_of(name)
+            direction = directions_of(self.monotone, self.header).get(index, 0)
+            new = edited(old, shapes, name, shape, direction, bool(self.max_bytes))
+            twin = snapshot(self)
+            twin._predictor = new if data is None else with_total_of(old, new, self._matched(data))
+            twin._check_size("with this shape", "give it fewer rows")
+            self._predictor = twin._predictor
+        if shapes.in_prototypes(name):
+            log.warning(
+                "the prototypes use %s too, so it still changes predictions beyond its shape; "
+                "to be rid of that, train without it, or with max_centroids=0",
+                quoted(name),
+            )
+        if new.errors and index in new.errors.model.attributes:
+            log.warning("the width of prediction intervals still depends on %s", quoted(name))
+        return self
+
     def training_profile(self) -> Profile | None:
         """How each attribute was distributed in training. None if the model's file holds none."""
         self._require_trained()
@@ -247,6 +289,10 @@ class Cooperative(Classifier):
         old = self._later_predictor("cannot be updated")
         if not (self._profile and self._novelty and self.map == "full" and self.epochs):
             raise ClcentroidError("only a model with the default map and epochs > 0 can be updated")
+        if old.shapes and old.shapes.edits:
+            raise ClcentroidError(
+                "an update would undo this model's edits; update the one before them, and edit that"
+            )
         rows = new_rows(self, self._profile, data)
         seed = child_seed(self.seed, f"after {self._profile.rows} rows")
         rows = rows[np.random.default_rng(seed).permutation(len(rows))]
@@ -264,12 +310,15 @@ class Cooperative(Classifier):
         twin._find_shapes_and_segments(recoded(mixed, twin.header), twin._profile)
         relevance = twin._predictor.summary.relevance
         twin._novelty = novelty_reference(rows, twin._profile, relevance, self._novelty)
-        if self.max_bytes and (size := constant_bytes(twin.export_description())) > self.max_bytes:
-            raise ClcentroidError(
-                f"with the new labels and classes the model would take {size:,} bytes, "
-                f"but max_bytes is {self.max_bytes:,}; train again on all rows"
-            )
+        twin._check_size("with the new labels and classes", "train again on all rows")
         return twin
+
+    def _check_size(self, cause: str, advice: str) -> None:
+        if self.max_bytes and (size := constant_bytes(self.export_description())) > self.max_bytes:
+            raise ClcentroidError(
+                f"{cause} the model would take {size:,} bytes, "
+                f"but max_bytes is {self.max_bytes:,}; {advice}"
+            )
 
     def _later_predictor(self, lack: str) -> Predictor:
         self._require_trained()
@@ -432,7 +481,7 @@ class Cooperative(Classifier):
         return {"centroids": len(self._predictor.summary.views)}
 
     def _describe(self) -> str:
-        return model_text(self.name, self.segments(), self.relevance())
+        return model_text(self.name, self.segments(), self.relevance(), shapes_of(self))
 
     def _get_state(self) -> State:
         state = state_of(self._predictor)

@@ -181,10 +181,8 @@ def _variances(found: dict[int, _Found], slopes: Floats, curvatures: Floats) -> 
         ends = np.cumsum([len(own.values) for own in shapes])
         variances |= zip(group, np.split(np.column_stack(columns), ends[:-1]), strict=True)
     if count > 2:  # each class was set against the others, but an output is measured from the mean
-        for index, own in variances.items():
-            variances[index] = (
-                ((count - 2) * own + own.mean(1, keepdims=True)) * (count - 1) / count**2
-            )
+        for each in variances.values():
+            each[:] = ((count - 2) * each + each.mean(1, keepdims=True)) * (count - 1) / count**2
     return variances
 
 
@@ -260,7 +258,7 @@ def _pairs(
         def sums(values: Floats) -> Floats:
             """Attributes × attributes × BINS × BINS."""
             products = (ones.T * values.astype(np.float32)) @ ones
-            return products.reshape(len(bins), BINS, len(bins), BINS).swapaxes(1, 2)
+            return np.swapaxes(np.reshape(products, (len(bins), BINS) * 2), 1, 2)
 
         masses, is_open = sums(shares), np.triu(np.ones((len(bins),) * 2, bool), 1)
         filled = np.count_nonzero(masses, axis=(2, 3))
@@ -278,8 +276,8 @@ def _pairs(
             rest, is_open[a, b] = rest - grid[bins[a], bins[b]], False
             grid = np.dstack([own, grid])
             grid[np.bincount(cells, minlength=BINS**2).reshape(BINS, BINS) < LEAST_ROWS] = np.nan
-            strengths = (size / rest.shape[1]) ** 0.5, size / total
-            found.append(([attributes[a], attributes[b]], marks[[a, b]], grid, strengths))
+            strength = (size / rest.shape[1]) ** 0.5, size / total
+            found.append(([attributes[a], attributes[b]], marks[[a, b]], grid, strength))
     found.sort(key=lambda pair: -pair[3][1])
     sizes = (2,), (2, BINS - 1), (BINS, BINS, 1 + rest.shape[1]), (2,)
     pairs, marks, grids, strengths = (

@@ -1,4 +1,4 @@
-"""The prototypes of a model's leading segments, attribute by attribute."""
+"""A model attribute by attribute: its leading prototypes, its shapes, and its interactions."""
 
 import textwrap
 from collections.abc import Sequence
@@ -9,16 +9,19 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
 from clcentroid.arrays import Floats, Mask
 from clcentroid.core.classifier import Classifier
-from clcentroid.core.protocols import HasRelevance
+from clcentroid.core.protocols import HasRelevance, required_shapes
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.segments import Segment
-from clcentroid.inspection.wording import value_text
+from clcentroid.inspection.shapes import Shape
+from clcentroid.inspection.text import effect_unit
+from clcentroid.inspection.wording import MISSING, value_text
 from clcentroid.plots import canvas
 from clcentroid.plots.rows import (
     chosen_attributes,
@@ -34,6 +37,7 @@ _MOST_LINES = 5
 _CELL, _LETTERS = 0.8, 13  # a table's cell: its inches, and the letters in each of its two lines
 _DASHES = "-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1))
 _MOST_MARKS = 12  # labels along one attribute
+_MOST_SHAPES, _MOST_LABELS, _MOST_PAIRS = 9, 15, 3
 
 
 class _Scale(NamedTuple):
@@ -171,3 +175,109 @@ def _draw_table(ax: Axes, values: Floats, shown: list[Segment], scales: list[_Sc
     ax.invert_yaxis()
     ax.set_yticks(range(len(shown)), list(map(label, shown)), fontsize=8)
     ax.spines[:].set_visible(False)
+
+
+def shapes(
+    model: Classifier, *, attributes: Sequence[str | int] | None = None, ax: Axes | None = None
+) -> Figure:
+    """The shapes of these attributes, or of the most relevant, on one scale. Each has its band,
+    and in grey the shares of the training rows. `ax` takes only the first.
+    """
+    header, found = trained_header(model), required_shapes(model)
+    wanted = found.names[:_MOST_SHAPES] if attributes is None else attributes
+    shown = [found.of(index) for index in chosen_attributes(header, wanted)]
+    colours = canvas.class_colours(shown[0].effects.shape[1])
+    panels = canvas.panels(ax, len(shown), 4.2, 3.2)
+    for panel, shape in zip(panels, shown, strict=False):
+        panel.sharey(panels[0])
+        _draw_shape(panel, shape, colours)
+        is_edited = shape.attribute.name in dict(found.edits)
+        panel.set_title(
+            canvas.plain(shape.attribute.name, 40) + " (edited)" * is_edited, loc="left"
+        )
+    effects = np.concatenate([shape.effects for shape in shown[: len(panels)]], axis=None)
+    low, high = canvas.limits_around(effects)  # a wide band would flatten them all
+    panels[0].set_ylim(low - (high - low) / 8, high + (high - low) / 8)
+    for panel in panels[::3]:
+        panel.set_ylabel(canvas.plain(effect_unit(found), 44))
+    if len(colours) > 1:
+        marks = [Rectangle((0, 0), 1, 1, color=colour) for colour in colours]
+        canvas.legend(panels[0], list(zip(marks, canvas.plain_names(found.labels), strict=True)))
+    return panels[0].figure.figure
+
+
+def _draw_shape(ax: Axes, shape: Shape, colours: Floats) -> None:
+    """Labels and the missing value are dots, and numbers a line."""
+    attribute, values, effects, margins, shares, _ = shape
+    dots = np.flatnonzero(shares[-1:]) + len(values) - 1
+    if attribute.is_nominal:
+        common = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), _MOST_LABELS)]
+        dots, places = np.sort(common), np.arange(len(common)) * 1.0
+        names = canvas.plain_names([(*attribute.values, MISSING)[row] for row in dots], 16)
+        canvas.label_ticks(ax.xaxis, names, slanted=sum(map(len, names)) > 32)
+        ax.set_xlabel(canvas.count_note(len(dots), int((shares > 0).sum()), "labels"), size=8)
+        middles, heights, width = places, shares[dots], 0.8
+    else:
+        known = values[:-1] / (canvas.DAY if attribute.type == "date" else 1)
+        for own, reach, colour in zip(effects[:-1].T, margins[:-1].T, colours, strict=True):
+            ax.plot(known, own, color=colour)
+            ax.fill_between(known, own - reach, own + reach, color=colour, alpha=0.2, linewidth=0)
+        # The rows of a shape lie at quantiles, so its shares are spread out before they are binned.
+        edges = np.linspace(*canvas.limits_around(known), 31)
+        between = np.concatenate([known[:1], known[:-1] / 2 + known[1:] / 2, known[-1:]])
+        heights = np.diff(np.interp(edges, between, np.append(0, shares[:-1].cumsum())))
+        if len(known) <= _MOST_LABELS:  # then they are all the values that there are
+            heights = np.histogram(known, edges, weights=shares[:-1])[0]
+        width, places = edges[1] - edges[0], np.repeat(1.1 * edges[-1] - 0.1 * edges[0], len(dots))
+        middles, heights = (
+            np.append(edges[:-1] + width / 2, places),
+            np.append(heights, shares[dots]),
+        )
+        if attribute.type == "date":
+            canvas.date_ticks(ax.xaxis)
+        else:
+            ax.xaxis.set_major_locator(MaxNLocator(5, integer=not (known % 1).any()))
+        for place in places:
+            ax.text(
+                place,
+                0.98,
+                MISSING,
+                transform=ax.get_xaxis_transform(),
+                rotation=90,
+                size=8,
+                ha="right",
+                va="top",
+            )
+    for number, colour in enumerate(colours):
+        shifted = places + ((number + 0.5) / len(colours) - 0.5) * width / 2
+        ax.errorbar(shifted, effects[dots, number], margins[dots, number], fmt="o", ms=4, c=colour)
+    heights = 0.2 * heights / heights.max()
+    ax.bar(middles, heights, width, color="0.85", zorder=0, transform=ax.get_xaxis_transform())
+    ax.axhline(0, color="0.6", linewidth=0.6, zorder=1)
+
+
+def interactions(model: Classifier, *, ax: Axes | None = None) -> Figure:
+    """What each of the strongest pairs adds to its two shapes. Grey cells have too few rows.
+
+    Of more than two classes, the one that it changes most is shown. `ax` takes only the first pair.
+    """
+    trained_header(model)
+    found = required_shapes(model)
+    if not len(pairs := found.interactions()[:_MOST_PAIRS]):
+        why = "no pair of attributes stands out" if found.model.views else "it has no prototypes"
+        raise ClcentroidError(f"this model has no interactions to plot, as {why}")
+    panels = canvas.panels(ax, len(pairs), 5.4, 4.6)
+    for panel, first, second, _, share in zip(panels, *pairs.columns, strict=False):
+        table = found.interaction(first, second)
+        effects, (across, up) = table.to_numpy()[:, 2:-1], table.attributes[:2]
+        output = int((table.values("share") @ effects**2).argmax())
+        grid = np.full((up.num_values, across.num_values), np.nan)
+        grid[table.columns[1], table.columns[0]] = effects[:, output]
+        reach, shades = np.abs(effects).max(), colormaps["RdBu_r"].with_extremes(bad="0.85")
+        image = panel.imshow(grid, shades, vmin=-reach, vmax=reach, origin="lower", aspect="auto")
+        panel.figure.colorbar(image, ax=panel, label=canvas.plain(effect_unit(found, output), 44))
+        canvas.label_ticks(panel.xaxis, canvas.plain_names(across.values), slanted=True)
+        canvas.label_ticks(panel.yaxis, canvas.plain_names(up.values))
+        panel.set(xlabel=canvas.plain(first), ylabel=canvas.plain(second))
+        panel.set_title(f"{share:.0%} of what the prototypes add", loc="left", size=10)
+    return panels[0].figure.figure

@@ -1,0 +1,331 @@
+"""Replacing an attribute's shape, and the table of all shapes that a spreadsheet can edit.
+
+The new shape gets inputs of its own, which only add to the scores. Those of the old inputs that
+the prototypes need stay, and their additive part cancels the prototypes' share in the shape.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from clcentroid.arrays import Floats
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing
+from clcentroid.data.columns.conversion import Doubts, converted, name_positions
+from clcentroid.data.columns.numbers import decimal_mark, plain_numbers
+from clcentroid.data.columns.values import format_column
+from clcentroid.data.io.loading import load_all
+from clcentroid.data.io.options import LoadOptions
+from clcentroid.data.io.verbatim import CopiedColumns
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
+from clcentroid.inspection.shapes import (
+    Edit,
+    Shape,
+    Shapes,
+    Tally,
+    just_after,
+    line_effects,
+    placed,
+    shape_values,
+    summed_lines,
+)
+from clcentroid.models.cooperative.predictor import Predictor
+from clcentroid.models.cooperative.training.targets import expectation, matching_offsets
+from clcentroid.scoring.batch import resolution_of
+from clcentroid.scoring.model import Curve, Input, Lookup, Number, Softmax, Sum
+
+_BASE = "(base value)"
+_ROUNDED = 1e-9  # a spreadsheet may change a value by this share
+_DIGITS = 6  # of an effect in the table
+_LARGEST = 1e4  # of an effect, in the scores' units
+
+
+def edited(
+    predictor: Predictor, shapes: Shapes, name: str, given: Any, direction: int, is_compact: bool
+) -> Predictor:
+    """`direction` is the attribute's monotone one, or 0."""
+    old, record, before = predictor.model, shapes.record, shapes.of(name)
+    index, unit = shapes.description.header.index_of(name), shapes.unit or 1
+    if old.sparse and index in old.sparse.attributes:
+        raise ClcentroidError(f"{quoted(name)} is a sparse attribute, whose shape cannot be set")
+    values, effects = _wanted(shapes, before, given)
+    change = (placed(values, before.values) @ effects - before.effects) / unit
+    model, of_views = _with_shape(old, record.of_views, index, values, effects / unit)
+    model = replace(model, table=model.table.astype(np.float16 if is_compact else np.float32))
+    values = shape_values(model, shapes.profile, index)
+    rises = np.diff(summed_lines(model, line_effects(model, 0 * of_views), index, values)[:-1, 0])
+    if (direction * rises < -1e-6).any():
+        also = ", by at least what the prototypes add to it" * shapes.in_prototypes(name)
+        way = "rise" if direction > 0 else "fall"
+        raise ClcentroidError(f"{quoted(name)} is monotone, so its shape may only {way}{also}")
+
+    unknown = np.full(change.shape, np.nan)
+    means = record.tallies.get(index, Tally(before.shares, unknown, unknown)).means
+    offsets, means = _keeping_the_total(predictor, before.shares, means, change, record.noise)
+    model = replace(model, biases=old.biases + _as_scores(before.centre / unit, old) + offsets)
+    moving, size = placed(values, before.values).T, _size(before.shares, change)
+    shares = moving @ before.shares
+    means = moving @ (before.shares[:, None] * means) / np.where(shares, shares, np.nan)[:, None]
+    tally = Tally(shares.astype(np.float32), *np.array([means * np.nan, means], np.float16))
+    tallies = {i: tally if i == index else record.tallies[i] for i in model.attributes}
+    edits = *record.edits, Edit(before.attribute.name, float(f"{size * unit:.3g}"))
+    record = replace(record, of_views=of_views, tallies=tallies, edits=edits)
+
+    parts = dict(zip(old.attributes, predictor.mean_parts.T, strict=True))
+    parts[index] = parts.get(index, 0) - predictor.as_parts(before.centre / unit)
+    kept = np.array([parts[i] for i in model.attributes], np.float32).reshape(-1, change.shape[1])
+    link, errors = predictor.description.link, predictor.errors
+    if isinstance(link, Number) and errors:  # what the model no longer follows is now error
+        link = replace(link, resolution=resolution_of(model))
+        errors = errors._replace(quantiles=errors.quantiles * (1 + size**2 / record.noise) ** 0.5)
+        record = replace(record, noise=record.noise + size**2)
+    # Relevance grows with the square of an effect. That through the prototypes stays.
+    relevance, own = predictor.summary.relevance.copy(), before.effects / unit
+    joint = (record.strengths[(record.pairs == index).any(axis=1), 0].astype(float) ** 2).sum()
+    now, earlier = (_size(before.shares, one) ** 2 + joint for one in (own + change, own))
+    relevance[index] *= now / (earlier or 1)
+    return replace(
+        predictor,
+        description=replace(predictor.description, scores=model, link=link),
+        summary=replace(predictor.summary, relevance=(relevance / (relevance.sum() or 1)).round(6)),
+        mean_parts=kept.T,
+        errors=errors,
+        shapes=record,
+    )
+
+
+def with_total_of(old: Predictor, new: Predictor, rows: Instances) -> Predictor:
+    """`new`, with the mean prediction that `old` has for the rows."""
+    if not rows.weights.any():
+        raise ClcentroidError(f"{rows.source} has no rows whose total could be kept")
+    wanted = expectation([(old.model.scores_of(rows), rows.weights)], old.scaling)[0]
+    scored = [(new.model.scores_of(rows), rows.weights)]
+    offsets = matching_offsets(lambda: scored, wanted, old.scaling)
+    model = replace(new.model, biases=new.model.biases + offsets)
+    return replace(new, description=replace(new.description, scores=model))
+
+
+def _size(shares: Floats, effects: Floats) -> float:
+    return float((shares @ effects**2).mean() ** 0.5)
+
+
+def _as_scores(effects: Floats, model: Sum) -> Floats:
+    """From outputs to classes, along the last axis."""
+    return np.concatenate([0 * effects, effects], axis=-1) if model.count == 2 else effects
+
+
+def _with_shape(
+    model: Sum, of_views: Floats, index: int, values: Column, effects: Floats
+) -> tuple[Sum, Floats]:
+    """And the prototypes' share in its shapes."""
+    width = sum(view.width for view in model.views)
+    table = np.pad(
+        model.table.astype(float), ((0, 0), (0, width + model.count - model.table.shape[1]))
+    )
+    *blocks, sparse = np.split(np.hstack([table, of_views]), model.starts[1:])
+    parts = []
+    for one, block in zip(model.inputs, blocks, strict=True):
+        if one.attribute == index:
+            block[:, width : table.shape[1]] = -_as_scores(block[:, table.shape[1] :], model)
+        parts += [(one, block)] * bool(one.attribute != index or block.any())
+    for one, lines in _inputs(index, values, effects) if effects.any() else ():
+        parts.append((one, np.pad(_as_scores(lines, model), ((0, 0), (width, effects.shape[1])))))
+    table, shares = np.hsplit(np.vstack([*(block for _, block in parts), sparse]), [table.shape[1]])
+    model = replace(model, inputs=[one for one, _ in parts]).with_views(model.views, table)
+    return model, shares.astype(np.float16)
+
+
+def _inputs(index: int, values: Column, effects: Floats) -> Iterator[tuple[Input, Floats]]:
+    """With their lines. A number gets a curve without the jumps, and steps that make those."""
+    edges, lines = None, effects
+    if values.dtype.kind == "f":
+        known, is_jump = values[:-1], values[1:-1] <= just_after(values[:-2])
+        steps = np.vstack([effects[:1], np.diff(effects[:-1], axis=0) * is_jump[:, None]]).cumsum(0)
+        edges, is_knot = known[:-1][is_jump], np.append(True, ~is_jump)
+        lines = np.vstack([steps[np.append(True, is_jump)], effects[-1:]])
+        if is_knot.sum() > 1:
+            yield Curve(index, known[is_knot]), (effects[:-1] - steps)[is_knot]
+    yield Lookup(index, len(lines), np.arange(len(lines)) * 1.0, edges), lines
+
+
+def _keeping_the_total(
+    predictor: Predictor, shares: Floats, means: Floats, change: Floats, noise: float
+) -> tuple[Floats, Floats]:
+    """Offsets for the scores, and the new `means`. The rows of a value stand in for its rows."""
+    model, link, is_known = (
+        predictor.model,
+        predictor.scaling,
+        ~np.isnan(means[:, 0]) & (shares > 0),
+    )
+    if not is_known.any():  # a plain number's total has been kept by centring the shape
+        return np.zeros(model.count), means
+    usual = np.average(means[is_known], 0, shares[is_known])
+    means = np.where(is_known[:, None], means, usual).clip(1e-6)
+    if link:
+        factors = means * np.exp(change.clip(-30, 30))
+        ratio = (shares @ means) / (shares @ factors)
+        return _as_scores(np.log(ratio), model), factors * ratio
+    means = np.hstack([1 - means, means]).clip(1e-6) if model.count == 2 else means
+    means /= means.sum(axis=1, keepdims=True)
+    # A mean of unlike probabilities moves less than one of its size would.
+    damping = min(noise / (shares @ (means * (1 - means)).sum(axis=1) + 1e-9), 1)
+    scores = (np.log(means) + damping * _as_scores(change, model)).T
+    offsets = matching_offsets(lambda: [(scores, shares)], shares @ means, None)
+    after = Softmax().probabilities(scores + offsets[:, None])
+    return offsets / damping, after[:, -change.shape[1] :]
+
+
+def _wanted(shapes: Shapes, before: Shape, given: Any) -> tuple[Column, Floats]:
+    """As in a `Shape`, with a mean of 0. A label or missing value that is not given keeps its
+    effect or, if it had no training rows, gets none.
+    """
+    values, effects = before.values, 0 * before.effects
+    if isinstance(given, Real) and given == 0:
+        return values, effects
+    found, numbers = _rows(shapes, before.attribute, given)
+    is_known, name = ~is_missing(found), quoted(before.attribute.name)
+    if not (np.abs(numbers) <= _LARGEST * (shapes.unit or 1)).all():
+        raise ClcentroidError(f"an effect of {name} is missing, or far too large")
+    effects = np.where(before.shares[:, None] > 0, before.effects, np.nan)
+    places = np.where(is_known, found, -1)
+    if before.attribute.is_numeric:
+        if not is_known.any() or np.isinf(found).any():
+            raise ClcentroidError(f"the shape of {name} needs one finite value or more")
+        known = _snapped(found[is_known], values[:-1])
+        known = known[order := np.argsort(known, kind="stable")]
+        if (known[2:] == known[:-2]).any():
+            raise ClcentroidError(f"the shape of {name} has a value three times; two make a jump")
+        known[1:] = np.where(known[1:] == known[:-1], just_after(known[1:]), known[1:])
+        values, places[is_known] = np.append(known, np.nan), np.argsort(order)
+        effects = np.tile(effects[-1], (len(values), 1))
+    if len(np.unique(places)) < len(places):
+        raise ClcentroidError(f"the shape of {name} has a label, or the missing value, twice")
+    effects[places.astype(np.intp)] = numbers
+    effects = np.nan_to_num(
+        effects - before.shares @ placed(values, before.values) @ np.nan_to_num(effects)
+    )
+    return values, effects * (np.abs(effects).max() > 1e-12 * np.abs(numbers).max(initial=0))
+
+
+def _snapped(values: Floats, known: Floats) -> Floats:
+    """One that a spreadsheet has rounded becomes what it was. At a jump, that is the lower."""
+    reach = _ROUNDED * np.abs(values) + 1e-200
+    nearest = known[np.searchsorted(known, values - reach).clip(max=len(known) - 1)]
+    return np.where(np.abs(nearest - values) <= reach, nearest, values)
+
+
+def _rows(shapes: Shapes, attribute: Attribute, given: Any) -> tuple[Column, Floats]:
+    """The values as the attribute stores them, and rows × outputs."""
+    names, whose = shapes.column_names("effect"), f"the shape of {quoted(attribute.name)}"
+    if isinstance(given, Mapping):
+        keys = [None if key is None or key != key else key for key in given]
+        is_numeric = all(key is None or isinstance(key, Real) for key in keys)
+        kind = Attribute("value", "numeric" if is_numeric else "string")
+        texts = [None if key is None else str(key) for key in keys]
+        column = np.array(keys, float) if is_numeric else np.array(texts, object)
+        try:
+            numbers = np.array(list(given.values()), float).reshape(len(keys), len(names))
+        except (TypeError, ValueError):
+            each = "a number" if len(names) == 1 else f"{len(names)} numbers, one for each class,"
+            raise ClcentroidError(f"{whose} needs {each} for each value") from None
+    elif isinstance(given, Instances) or hasattr(given, "columns"):
+        if not isinstance(given, Instances):
+            given = Instances.from_frame(given, names[0], numeric_class=True)
+        kind, column = given.attribute_by_name("value"), given.columns[given.index_of("value")]
+        numbers = np.column_stack(list(map(given.values, names)))
+    else:
+        raise ClcentroidError(f"{whose} must be 0, a dict of values and effects, or a table")
+    try:
+        column = converted(kind, column, attribute, doubts := Doubts())
+    except ClcentroidError as error:
+        raise ClcentroidError(f"{whose}: {error}") from None
+    if doubts.unknown:
+        raise ClcentroidError(
+            f"{whose} has no row for {listed(doubts.unknown)}"
+            + (
+                suggestion(doubts.unknown[0], attribute.values)
+                or f"; it has {listed(attribute.values)}"
+            )
+        )
+    return column, numbers - numbers.mean(axis=1, keepdims=True) * (len(names) > 1)
+
+
+def as_one_table(shapes: Shapes) -> Iterator[Instances]:
+    """In blocks. The base value comes first, and values are text."""
+    names = [
+        *(name for kind in ("effect", "lower", "upper") for name in shapes.column_names(kind)),
+        "share",
+    ]
+    attributes = [Attribute("attribute", "string"), Attribute("value", "string")]
+    attributes += map(Attribute, names)
+
+    def block(name: str, values: Any, figures: Any) -> Instances:
+        rounded = np.char.mod(f"%.{_DIGITS}g", figures).astype(float)
+        return Instances(attributes, [[name] * len(values), values, *rounded], class_index=None)
+
+    base = np.atleast_1d(shapes.base)
+    yield block(_BASE, [None], np.append(base, [np.nan] * 2 * len(base) + [1])[:, None])
+    for name, table in shapes.items():
+        values = format_column(table.attributes[0], table.columns[0]).to_pylist()
+        yield block(name, values, np.array(table.columns[1:]))
+
+
+def changed_shapes(shapes: Shapes, path: str, options: LoadOptions) -> dict[str, Instances]:
+    """Those in a file of `as_one_table` that differ from the model's. It is read as text, so that
+    labels keep their spelling, and all numbers get the same decimal mark.
+    """
+    text, copied = Attribute("value", "string"), CopiedColumns("first-last")
+    like = Instances([text], class_index=None)
+    table = load_all(path, replace(options, like=like, nominal="first-last", copied=copied))
+    table = copied.as_csv(table)
+    names, found = ["attribute", "value", *shapes.column_names("effect")], {}
+    places = name_positions(names, table.attribute_names())
+    if min(places) < 0:
+        raise ClcentroidError(
+            f"{table.source} needs the columns {listed(names)}, as show --shapes gives them"
+        )
+    owners, values, *effects = (table.columns[i] for i in places)
+    mark = decimal_mark(pa.array(np.concatenate(effects), pa.string()))
+
+    def plain(texts: Column) -> Column:
+        return np.array(plain_numbers(pa.array(texts, pa.string()), mark).to_pylist(), object)
+
+    distinct = list(dict.fromkeys(owners.tolist()))
+    if {None, ""} & {*distinct}:
+        raise ClcentroidError(f"{table.source} has a row without an attribute")
+    effects = [converted(text, plain(own), Attribute("effect")) for own in effects]
+    for owner, place in zip(distinct, name_positions(distinct, [*shapes, _BASE]), strict=True):
+        if place == len(shapes):
+            if not np.allclose(
+                [own[owners == owner] for own in effects], np.reshape(shapes.base, (-1, 1)), 1e-4
+            ):
+                log.warning("the base value is not read, as it follows from keeping the total")
+            continue
+        before, rows = shapes.of(shapes.names[place] if place >= 0 else owner), owners == owner
+        own = plain(values[rows]) if before.attribute.type == "numeric" else values[rows]
+        gaps = np.flatnonzero(np.isin(own, ["", "?"]))
+        own[gaps[-1:] if "?" in before.attribute.values else gaps] = None
+        columns = [own, *(one[rows] for one in effects)]
+        given = Instances([text, *map(Attribute, names[2:])], columns, class_index=None)
+        if not _is_same(before, *_rows(shapes, before.attribute, given)):
+            found[before.attribute.name] = given
+    return found
+
+
+def _is_same(before: Shape, values: Column, effects: Floats) -> bool:
+    """But for the order of the rows, and the digits that were not written."""
+    attribute, known = before.attribute, before.values
+    if attribute.type == "date":
+        written = np.array(format_column(attribute, known).to_pylist(), object)
+        known = converted(Attribute("value", "string"), written, attribute)
+    old, new = (np.argsort(own, kind="stable") for own in (known, values))
+    near = 10.0 ** (2 - _DIGITS) * np.abs(before.effects).max()
+    return (
+        len(old) == len(new)
+        and np.allclose(known[old], values[new], _ROUNDED, 1e-200, equal_nan=True)
+        and np.allclose(before.effects[old], effects[new], 0, near)
+    )
