@@ -4,7 +4,17 @@ from typing import Any
 
 import clcentroid
 from clcentroid.cli.command import DEVICE, JOBS, QUIET, SCHEDULER, command, run_settings
-from clcentroid.cli.flags import COSTS, CSV_FLAGS, FOLDS, LOAD, SEED, THRESHOLD, reading
+from clcentroid.cli.flags import (
+    BY,
+    COSTS,
+    CSV_FLAGS,
+    FOLDS,
+    LOAD,
+    SEED,
+    THRESHOLD,
+    grouping,
+    reading,
+)
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.parsing import Arguments, Flag
 from clcentroid.core.registry import load_model
@@ -58,7 +68,7 @@ def export_command(arguments: Arguments) -> None:
 @command(
     "-l MODEL [-T TEST] --output FILE",
     "-l iris.model -T test.arff --output report.html",
-    [LOAD, PAGE, MEASURED, LABEL, COSTS, *CSV_FLAGS, QUIET],
+    [LOAD, PAGE, MEASURED, LABEL, THRESHOLD, BY, COSTS, *CSV_FLAGS, QUIET],
 )
 def report_command(arguments: Arguments) -> None:
     model_path, output = arguments.required(LOAD), arguments.required(PAGE)
@@ -70,7 +80,9 @@ def report_command(arguments: Arguments) -> None:
     check_outputs([output], [model_path, source, costs])
     model = load_model(model_path)
     test = None if source is None else load_all(source, reading(arguments, model.header))
-    page.save(model, output, test, label=arguments.get(LABEL), cost_matrix=costs)
+    by = arguments.get(BY) if test is None else grouping(arguments, test)
+    label, threshold = arguments.get(LABEL), arguments.get(THRESHOLD)
+    page.save(model, output, test, label=label, cost_matrix=costs, threshold=threshold, by=by)
 
 
 @command(

@@ -6,7 +6,6 @@ import numpy as np
 
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.matching import rows_to_predict
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.reasons import reasons
@@ -26,21 +25,27 @@ class Reason(NamedTuple):
 def mistakes(subject: Subject, tested: Tested, important: list[str]) -> Section:
     actual, predicted = tested.actual, tested.predicted
     if subject.target.is_nominal:
-        sizes = tested.distributions.max(axis=1) * (predicted != actual)
+        sizes = tested.confidences * (predicted != actual)
+        if subject.focus is not None:
+            sizes *= (predicted == subject.focus) | (actual == subject.focus)
     else:
         sizes = np.abs(predicted / 2 - actual / 2)
     worst = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    if subject.target.num_values == 2:  # or all would be rows of the rarer class
-        is_second = actual[worst] == 1
-        ranks = np.where(is_second, is_second.cumsum(), (~is_second).cumsum())
+    if subject.focus is not None:  # or all would be rows of the rarer class
+        is_missed = actual[worst] == subject.focus
+        ranks = np.where(is_missed, is_missed.cumsum(), (~is_missed).cumsum())
         worst = worst[ranks.argsort(kind="stable")]
     if not len(worst := worst[:_MOST_ROWS]):
         return {"worst": []}
     data = tested.data[tested.rows[worst]]
     try:
-        found, has_reasons = _reasons(subject, reasons(subject.model, data, _REASONS)), True
+        classes = predicted[worst] if subject.target.is_nominal else None
+        found, has_reasons = (
+            _reasons(subject, reasons(subject.model, data, _REASONS, classes)),
+            True,
+        )
     except ClcentroidError:  # this classifier, or a model of the first release, gives none
-        found, has_reasons = _values(subject, data, important[:_REASONS]), False
+        found, has_reasons = _values(subject, tested.matched[worst], important[:_REASONS]), False
     listed = []
     for place, own in zip(worst, found, strict=True):
         if subject.target.is_nominal:
@@ -65,17 +70,19 @@ def _reasons(subject: Subject, table: Instances) -> list[list[Reason]]:
             if subject.target.is_numeric:
                 effect = f"{'+' if amount > 0 else '−'}{number_text(abs(amount), 3)}"
             text = MISSING if value is None else shortened(value, 40)
-            is_number = subject.model.header.attribute_by_name(name).type == "numeric"
-            if is_number and (number := to_number(text)) is not None:
-                text = number_text(number, 6)
+            attribute = subject.model.header.attribute_by_name(name)
+            if attribute.type == "numeric" and (number := to_number(text)) is not None:
+                text = subject.value_text(attribute, number)
             own.append(Reason(shortened(name), text, amount / largest, effect))
     return found
 
 
-def _values(subject: Subject, data: Instances, names: list[str]) -> list[list[Reason]]:
-    rows = rows_to_predict(data, subject.model.header)
+def _values(subject: Subject, rows: Instances, names: list[str]) -> list[list[Reason]]:
     columns = [(rows.attribute_by_name(name), rows.values(name)) for name in names]
     return [
-        [Reason(shortened(one.name), value_text(one, values[row])) for one, values in columns]
+        [
+            Reason(shortened(one.name), subject.value_text(one, values[row]))
+            for one, values in columns
+        ]
         for row in range(len(rows))
     ]

@@ -9,18 +9,21 @@ from numpy.typing import ArrayLike
 
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.flags import words_of
-from clcentroid.core.protocols import HasSegments
+from clcentroid.core.protocols import HasSegments, rules_of
+from clcentroid.data.table.names import Names
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, require, silenced
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.inspection import text, wording
 from clcentroid.inspection.segments import Segments
 from clcentroid.models.cooperative.monotone import promises
-from clcentroid.report.effects import effects, importance
+from clcentroid.report.effects import importance
 from clcentroid.report.mistakes import mistakes
-from clcentroid.report.quality import quality
+from clcentroid.report.panels import effects
+from clcentroid.report.quality import drift, quality
 from clcentroid.report.subject import Section, Subject, subject_of
 from clcentroid.scoring.blas import one_blas_thread
+from clcentroid.scoring.thresholds import GivenThreshold
 
 _MORE_SEGMENTS = 60
 _TEXT_LINES = 300
@@ -32,29 +35,25 @@ def html(
     *,
     label: int | str | None = None,
     cost_matrix: ArrayLike | PathLike | None = None,
+    threshold: GivenThreshold | None = None,
+    by: Names | None = None,
 ) -> str:
     """The page. With `test`, a table that has the class, it also says how good the model is.
 
     `label` is the class that effects and thresholds are about: by default the second of two.
-    `cost_matrix` is as in `Evaluation`, and adds each threshold's cost.
+    `cost_matrix` is as in `Evaluation`, and adds each threshold's cost. `threshold` decides the
+    predicted class. `by` names attributes of `test`, for whose groups the results are given too.
     """
     with one_blas_thread():  # more only get in each other's way on such small blocks of rows
-        subject = subject_of(model, test, label, cost_matrix)
+        subject = subject_of(model, test, label, cost_matrix, threshold, by)
         sections = _sections(subject)
     return _template().render(sections, subject=subject, about=_about(model))
 
 
-def save(
-    model: Classifier,
-    path: PathLike,
-    test: Any = None,
-    *,
-    label: int | str | None = None,
-    cost_matrix: ArrayLike | PathLike | None = None,
-) -> None:
-    """Write `html` to an .html file, atomically."""
+def save(model: Classifier, path: PathLike, test: Any = None, **options: Any) -> None:
+    """Write `html`, with its options, to an .html file, atomically."""
     check_name(path)
-    page = html(model, test, label=label, cost_matrix=cost_matrix)
+    page = html(model, test, **options)
     with atomic_write(path) as stream:
         stream.write(page.encode(errors="backslashreplace"))
 
@@ -73,10 +72,11 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(share=wording.share_text, counted=wording.counted, name=shortened)
+    environment.filters.update(rows=wording.count_text)
     return environment.get_template("report.html")
 
 
-@silenced("shifts")
+@silenced("shifts", "labels")  # testing has told of them
 def _sections(subject: Subject) -> dict[str, Any]:
     model, shares = subject.model, importance(subject)
     sections: dict[str, Any] = {
@@ -88,6 +88,7 @@ def _sections(subject: Subject) -> dict[str, Any]:
     if tested := subject.tested:
         sections |= quality(subject, tested)
         sections["mistakes"] = mistakes(subject, tested, list(shares))
+        sections["drift"] = subject.profile and drift(subject.profile, tested)
     return sections
 
 
@@ -110,7 +111,8 @@ def _segments(segments: Segments) -> Section:
 
 
 def _about(model: Classifier) -> Section:
-    lines = [] if _segments_of(model) else str(model).splitlines()
+    rules = rules_of(model)
+    lines = [] if rules is not None or _segments_of(model) else str(model).splitlines()
     if len(lines) > _TEXT_LINES:
         lines[_TEXT_LINES:] = [f"… and {len(lines) - _TEXT_LINES:,} more lines"]
     sizes = model.measures().items()
@@ -118,4 +120,5 @@ def _about(model: Classifier) -> Section:
         "command": " ".join(words_of(model)),
         "size": ", ".join(f"{name.replace('_', ' ')}: {size:,g}" for name, size in sizes),
         "text": "\n".join(lines),
+        "rules": rules,
     }

@@ -3,27 +3,47 @@ probabilities, numbers and intervals come true, and what follows from acting on 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Ints, ratio, sum_by
+from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.core.classifier import gives_intervals
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
+from clcentroid.evaluation.decisions import SHARES
 from clcentroid.evaluation.scores import NumericPredictions, NumericScores, weighted_mean
-from clcentroid.inspection.wording import count_text, number_text, share_text
-from clcentroid.report.charts import Chart, number_axis, share_axis
+from clcentroid.inspection.drift import drift_table
+from clcentroid.inspection.profile import Profile
+from clcentroid.inspection.wording import count_text, counted, number_text, share_text
+from clcentroid.report.charts import Chart, amount_text, number_axis, rate_text, share_axis
 from clcentroid.report.subject import Section, Subject, Tested
 
 _MOST_CLASSES = 30
-_EDGES = 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99
+_EDGES = 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99
 _LEAST_ROWS = 30  # of a group, if there are enough
 _DOTS = 1000
 _COVERAGES = 0.5, 0.8, 0.9, 0.95
 _INTERVAL_ROWS = 20_000
+_LOW_THRESHOLDS = 0.02, 0.01, 0.005, 0.002  # for a rare class
 _CONFIDENCES = 0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99
+
+_DRIFTS, _DRIFT_WORDS, _MOST_DRIFTS = (0.1, 0.25), ("stable", "moderate", "large"), 30
+_GROUP_MEASURES = {
+    "actual": "Actual",
+    "predicted": "Predicted",
+    "bias": "Gap",
+    "flagged": "Flagged",
+    "recall": "Found",
+    "false_positive_rate": "False alarms",
+    "accuracy": "Accuracy",
+    "precision": "Right",
+    "area_under_roc": "AUC",
+    "confidence": "Confidence",
+    "mean_absolute_error": "Average error",
+    "root_mean_squared_error": "Root mean squared error",
+}
 
 # Of a decision table, by name: the heading, and how to print the numbers.
 Columns = dict[str, tuple[str, Callable[[float], str]]]
@@ -32,70 +52,90 @@ Columns = dict[str, tuple[str, Callable[[float], str]]]
 class Figure(NamedTuple):
     value: str
     name: str
+    interval: str
     meaning: str
+    blind: str  # what a guess would reach
+
+
+class Cell(NamedTuple):
+    text: str
+    remark: str  # in small letters, below
+    is_marked: bool = False
 
 
 class Table(NamedTuple):
     title: str
     explanation: str
     heading: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Sequence[str | Cell]]
     marked: int | None = None  # the row that stands out
 
 
 def quality(subject: Subject, tested: Tested) -> dict[str, Any]:
-    """Three sections of the page."""
+    """Four sections of the page."""
+    sections: dict[str, Any] = {"groups": [_by_group(subject, table) for table in tested.groups]}
     if subject.target.is_numeric:
-        return {
-            "measures": _number_measures(tested),
+        return sections | {
+            "measures": _number_measures(subject, tested),
             "calibration": _number_calibration(subject, tested),
             "decisions": [_by_highest(tested)],
         }
-    return {
+    return sections | {
         "measures": _class_measures(subject, tested),
         "calibration": _class_calibration(subject, tested),
         "decisions": _class_decisions(subject, tested),
     }
 
 
+def _share_figure(estimate: Floats, name: str, meaning: str, blind: str) -> Figure:
+    value, low, high = (share_text(one, 1) for one in estimate[:, 0])
+    return Figure(value, name, f"{low} to {high}", meaning, blind)
+
+
 def _class_measures(subject: Subject, tested: Tested) -> Section:
-    evaluation, matrix = tested.evaluation, tested.evaluation.confusion_matrix
-    right, sizes = evaluation.percent_correct / 100, matrix.sum(axis=1)
+    rows, matrix = tested.together, tested.evaluation.confusion_matrix
+    sizes, right = matrix.sum(axis=1), rows.rate(tested.predicted == tested.actual)
+    right *= 1 - tested.evaluation.percent_unclassified / 100
     blind = f'Always answering "{subject.label(int(sizes.argmax()))}" would be right for '
     blind += f"{share_text(sizes.max() / sizes.sum(), 1)}."
-    low, high = _wilson_interval(right, len(tested.rows) ** 2 / (tested.weights**2).sum())
-    chance = f"On other rows like these, expect {share_text(low, 1)} to {share_text(high, 1)}."
-    figures = [Figure(share_text(right, 1), "of rows are predicted right", f"{blind} {chance}")]
+    figures = [_share_figure(right, "of rows are predicted right", "Its accuracy.", blind)]
     if (code := subject.focus) is not None and sizes[code]:
-        label, area = f'"{subject.label(code)}"', evaluation.area_under_roc(code)
-        found = f"Of the rows that really are {label}, it finds this share (recall)."
-        figures.append(Figure(share_text(evaluation.recall(code)), f"of {label} are found", found))
-        if matrix[:, code].any():
-            precision = share_text(evaluation.precision(code))
-            meaning = f"When it answers {label}, it is right this often (precision)."
-            figures.append(Figure(precision, f"of answers {label} are right", meaning))
-        if not math.isnan(area):
-            meaning = (
+        label = f'"{subject.label(code)}"'
+        is_hit, is_flagged = tested.actual == code, tested.predicted == code
+        figures.append(_share_figure(
+            rows.among(is_hit).rate(is_flagged),
+            f"of {label} are found",
+            f"Of the rows that really are {label}, it finds this share (recall).",
+            f"Picking as many rows blindly would find {rate_text(rows.average(is_flagged)[0])}.",
+        ))  # fmt: skip
+        if is_flagged.any():
+            figures.append(_share_figure(
+                rows.among(is_flagged).rate(is_hit),
+                f"of answers {label} are right",
+                f"When it answers {label}, it is right this often (precision).",
+                f"A blind guess would be right for {rate_text(sizes[code] / sizes.sum())}.",
+            ))  # fmt: skip
+        if not is_hit.all():
+            figures.append(_share_figure(
+                rows.area_under_roc(tested.distributions[:, code], is_hit),
+                "of pairs are ranked right",
                 f"How often a row that is {label} gets a higher probability than one that is not "
-                "(AUC). A coin would reach 50%."
-            )
-            figures.append(Figure(share_text(area, 1), "of pairs are ranked right", meaning))
-    elif np.count_nonzero(sizes) > 1:
+                "(AUC).",
+                "A coin would reach 50%.",
+            ))  # fmt: skip
+    elif (classes := np.count_nonzero(sizes)) > 1:
         recalls = ratio(matrix.diagonal(), sizes)
-        mean, worst = float(np.nanmean(recalls)), int(np.nanargmin(recalls))
+        mean, worst = share_text(np.nanmean(recalls), 1), int(np.nanargmin(recalls))
         meaning = "Each class counts alike, however rare it is (balanced accuracy)."
-        figures.append(Figure(share_text(mean, 1), "of a class is found, on average", meaning))
+        guess = f"A blind guess would find {share_text(1 / classes, 1)}."
+        figures.append(Figure(mean, "of a class is found, on average", "", meaning, guess))
+        found = rows.among(tested.actual == worst).rate(tested.predicted == worst)
         name = f'of "{subject.label(worst)}" is found'
-        figures.append(Figure(share_text(recalls[worst], 1), name, "No class fares worse."))
-    summary = f"It is right for {share_text(right, 1)} of {len(tested.rows):,} test rows. {blind}"
+        figures.append(_share_figure(found, name, "No class fares worse.", ""))
+    summary = f"It is right for {figures[0].value} of {len(tested.rows):,} test rows. {blind}"
+    if code is not None and tested.beats_guessing and right[1, 0] <= sizes.max() / sizes.sum():
+        summary += " So its use lies in ranking the rows: see Decisions."
     return {"summary": summary, "figures": figures, "table": _by_class(subject, tested)}
-
-
-def _wilson_interval(share: float, rows: float) -> tuple[float, float]:
-    """Which holds the true share 19 times in 20."""
-    pull = 1.96**2 / rows
-    reach = math.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
-    return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
 
 
 def _by_class(subject: Subject, tested: Tested) -> Table:
@@ -120,33 +160,108 @@ def _by_class(subject: Subject, tested: Tested) -> Table:
     return Table("Class by class", explanation, heading, rows)
 
 
-def _number_measures(tested: Tested) -> Section:
-    actual, weights = tested.actual, tested.weights
+def _number_measures(subject: Subject, tested: Tested) -> Section:
+    actual, weights, gaps = tested.actual, tested.weights, np.abs(tested.predicted - tested.actual)
     means = np.full(len(actual), weighted_mean(actual, weights))
     predictions = NumericPredictions(tested.rows, actual, tested.predicted, weights, means)
-    scores = NumericScores(predictions)
-    error = number_text(scores.mean_absolute_error, 3)
+    scores, blind_gaps = NumericScores(predictions), np.abs(actual - means)
+    error, low, high = (amount_text(max(one, 0)) for one in tested.together.mean(gaps)[:, 0])
     blind = "Always answering their mean would be off by "
-    blind += f"{number_text(weighted_mean(np.abs(actual - means), weights), 3)}."
-    gaps = np.abs(tested.predicted - actual)
-    half, most = np.quantile(gaps, [0.5, 0.9], weights=weights, method="inverted_cdf")
-    spread = f"Half are within {number_text(half, 3)}."
+    blind += f"{amount_text(weighted_mean(blind_gaps, weights))}."
+    half, most, blind_most, typical = (
+        float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+        for values, level in ((gaps, 0.5), (gaps, 0.9), (blind_gaps, 0.9), (actual, 0.5))
+    )
+    beside = f"a typical {shortened(subject.target.name, 30)} of {number_text(typical)}"
+    meaning = f"That stands beside {beside} (the median)."
+    if typical > 0 and actual.min() >= 0:
+        meaning = (
+            f"That is {rate_text(scores.mean_absolute_error / typical)} of {beside} (the median)."
+        )
     figures = [
-        Figure(error, "is the average error", f"{blind} (Mean absolute error.)"),
-        Figure(number_text(most, 3), "or less is the error of 9 in 10 rows", spread),
+        Figure(error, "is the average error", f"{low} to {high}" * (len(gaps) > 1), meaning, blind),
+        Figure(
+            amount_text(most),
+            "or less is the error of 9 in 10 rows",
+            "",
+            f"Half are within {amount_text(half)}.",
+            f"For their mean, it would be {amount_text(blind_most)}.",
+        ),
     ]
     if math.isfinite(left := scores.root_relative_squared_error / 100) and left < 1e100:
-        meaning = "Always answering the mean explains 0%, and a perfect model 100% (R²). "
-        root = number_text(scores.root_mean_squared_error, 3)
-        meaning += f"The root mean squared error is {root}."
-        figures.append(Figure(share_text(1 - left**2, 1), "of the variation is explained", meaning))
-    summary = f"On {len(actual):,} test rows it is off by {error} on average. {blind}"
-    return {"summary": summary, "figures": figures}
+        root, name = amount_text(scores.root_mean_squared_error), "of the variation is explained"
+        meaning = f"A perfect model explains 100% (R²). The root mean squared error is {root}."
+        guess = "Always answering the mean explains 0%."
+        figures.append(Figure(share_text(1 - left**2, 1), name, "", meaning, guess))
+    summary = f"On {len(actual):,} test rows it is off by {error} on average, beside {beside}."
+    return {"summary": f"{summary} {blind}", "figures": figures}
+
+
+def _by_group(subject: Subject, table: Instances) -> Section:
+    """Three measures to a table, so that each fits a phone."""
+    counts = (counted(round(rows), "row") for rows in table.columns[1])
+    groups = list(map(Cell, map(shortened, table.columns[0]), counts))
+    names, tables = table.attribute_names()[2::3], []
+    for place, (title, explanation) in enumerate(_group_topics(subject)):
+        own = names[3 * place :][:3]
+        heading = [shortened(table.relationname, 24), *(_GROUP_MEASURES[name] for name in own)]
+        columns = (_estimates(table, name, subject.target.is_nominal) for name in own)
+        tables.append(Table(title, explanation, heading, list(zip(groups, *columns, strict=True))))
+    return {"name": table.relationname, "tables": tables}
+
+
+def _group_topics(subject: Subject) -> list[tuple[str, str]]:
+    gap = '"Gap" is how much too high that is. It is marked where chance hardly explains it.'
+    if subject.target.is_numeric:
+        return [("Calibration", f'"Predicted" is the mean prediction, and {gap}'), ("Quality", "")]
+    if subject.focus is None:
+        return [("Quality", f'"Confidence" is the mean probability of the answers, and {gap}')]
+    label = f'"{subject.label(subject.focus)}"'
+    flags = f"The share that is predicted to be {label}: of all rows, of those that are "
+    flags += '("Found"), and of those that are not ("False alarms").'
+    ranks = "AUC is the share of pairs that are ranked right."
+    return [
+        ("Calibration", f'The rate of {label}, and its mean "Predicted" probability. {gap}'),
+        ("Flags", flags),
+        ("Quality", f'"Right" is the share of the flagged rows that are {label}. {ranks}'),
+    ]
+
+
+def _estimates(table: Instances, measure: str, are_shares: bool) -> list[Cell]:
+    figures, cells = [table.values(measure + ending) for ending in ("", "_lower", "_upper")], []
+    decimals = 1 + (np.nan_to_num(np.abs(figures)).max() < 0.05)
+    for value, low, high in zip(*figures, strict=True):
+        texts = [
+            f"{100 * one:z.{decimals}f}" if are_shares else amount_text(one)
+            for one in (value, low, high)
+        ]
+        text = "-" if np.isnan(value) else texts[0] + "%" * are_shares
+        interval = "" if np.isnan(low) else f"{texts[1]} to {texts[2]}"
+        cells.append(Cell(text, interval, measure == "bias" and (low > 0 or high < 0)))
+    return cells
+
+
+def drift(profile: Profile, tested: Tested) -> Section:
+    rows, moved = [], []
+    for name, index, chance, where, then, now in zip(
+        *drift_table(profile, tested.data).columns, strict=True
+    ):
+        level = int(np.searchsorted(_DRIFTS, index, side="right")) * bool(index > chance)
+        word = "could be chance" if _DRIFTS[0] <= index <= chance else _DRIFT_WORDS[level]
+        change = Cell(shortened(where, 50), f"{rate_text(then)} of rows, now {rate_text(now)}")
+        rows.append([shortened(name), Cell(f"{index:.3f}", word, level > 0), change])
+        moved += [shortened(name)] * (level > 0)
+    heading = ["Attribute", "Index", "Largest change"]
+    return {
+        "table": Table("", "", heading, rows[:_MOST_DRIFTS]),
+        "moved": moved,
+        "count": len(rows),
+    }
 
 
 def _class_calibration(subject: Subject, tested: Tested) -> Section:
     if subject.focus is None:
-        said, came_true = tested.distributions.max(axis=1), tested.predicted == tested.actual
+        said, came_true = tested.confidences, tested.predicted == tested.actual
         titles, happening = ("Stated confidence", "Really right"), "the answer should be right"
     else:
         label = f'"{subject.label(subject.focus)}"'
@@ -188,7 +303,7 @@ def _number_calibration(subject: Subject, tested: Tested) -> Section:
     bias = float(np.average(predicted - actual, weights=tested.weights))
     explanation = (
         "Rows above the diagonal are predicted too low, and rows below it too high. On average the "
-        f"predictions are {number_text(abs(bias), 3)} too {'high' if bias > 0 else 'low'}."
+        f"predictions are {amount_text(abs(bias))} too {'high' if bias > 0 else 'low'}."
     )
     explanation += f" {_DOTS:,} of the rows are drawn." * (len(drawn) < len(actual))
     table = _intervals(subject, tested) if gives_intervals(type(subject.model)) else None
@@ -213,7 +328,7 @@ def _intervals(subject: Subject, tested: Tested) -> Table:
     for coverage in _COVERAGES:
         low, high = subject.model.predict_interval(data, coverage).T
         held = share_text(np.average((low <= actual) & (actual <= high), weights=weights), 1)
-        width = number_text(np.average(high - low, weights=weights), 3)
+        width = amount_text(np.average(high - low, weights=weights))
         rows.append([share_text(coverage), held, width])
     explanation = "The model can give a range for each row, which should hold a promised share."
     return Table("Ranges", explanation, ["Promised", "Really held", "Average width"], rows)
@@ -223,41 +338,61 @@ def _class_decisions(subject: Subject, tested: Tested) -> list[Table]:
     if subject.focus is None:
         return [_by_confidence(tested)] if subject.target.num_values > 1 else []
     label = f'"{subject.label(subject.focus)}"'
-    has_costs = tested.evaluation.cost_matrix is not None
+    evaluation, has_costs = tested.evaluation, tested.evaluation.cost_matrix is not None
+    count = float(evaluation.confusion_matrix[subject.focus].sum())
     outcomes: Columns = {
+        "rows": ("Rows", _whole),
+        "true_positives": ("Hits", _whole),
         "precision": ("Right", share_text),
         "recall": ("Found", share_text),
-        "lift": ("Lift", _times),
-        "cost": ("Cost", number_text) if has_costs else ("Errors", _whole),
     }
-    by_threshold = tested.evaluation.decision_table(subject.focus, "threshold")
+    by_threshold = evaluation.decision_table(subject.focus, "threshold")
+    rare = [one for one in _LOW_THRESHOLDS if count < 5 * one * evaluation.num_instances]
+    chosen = [subject.threshold.probability] if subject.threshold else []
+    thresholds = sorted({*by_threshold.values("threshold"), *rare, *chosen}, reverse=True)
+    at = [one for one in thresholds if one <= tested.distributions[:, subject.focus].max()]
+    columns = _by_name(
+        evaluation.decision_table(subject.focus, "threshold", thresholds[-len(at) - 1 :])
+    )
+    last = '"Cost" is that of all decisions, by the cost matrix. The marked line has the least.'
+    if not has_costs:  # a row of another class that is taken for a third is no error here
+        columns["cost"] = columns["false_positives"] + count - columns["true_positives"]
+        last = f'"Errors" are the false alarms, plus the {label} that are missed. '
+        last += "The marked line has the fewest."
     first = _table(
         "By threshold",
-        f"Flag each row whose probability of {label} is at least this. "
-        f'"Right" is the share of the flagged rows that really are {label} (precision). "Found" is '
-        f'the share of all {label} rows that are flagged (recall). "Lift" is how many times that '
-        "beats picking at random. The marked line has the "
-        f"{'least cost' if has_costs else 'fewest errors'} on these rows.",
-        by_threshold,
-        {"threshold": ("At least", _threshold), "share": ("Flagged", share_text), **outcomes},
+        f'Flag each row whose probability of {label} is at least this. "Hits" are the flagged rows '
+        f'that really are {label}. "Right" is their share of the flagged rows (precision), and '
+        f'"Found" their share of all {count_text(count)} {label} (recall). {last}',
+        columns,
+        {
+            "threshold": ("At least", _threshold),
+            **outcomes,
+            "cost": ("Cost" if has_costs else "Errors", count_text),
+        },
     )
+    by_share = _by_name(evaluation.decision_table(subject.focus, "share"))
+    rows, hits = (_whole(by_share[name][SHARES.index(0.1)]) for name in ("rows", "true_positives"))
     second = _table(
         "By share of rows",
-        f"If you can act on only so many rows, take those most likely to be {label}.",
-        tested.evaluation.decision_table(subject.focus, "share"),
-        {"share": ("Top", share_text), "rows": ("Rows", _whole), **outcomes},
+        f"If you can act on only so many rows, take those most likely to be {label}. Acting on the "
+        f'top {rows} reaches {hits} of the {count_text(count)} {label}. "Lift" is how many times '
+        "that beats picking at random.",
+        by_share,
+        {"share": ("Top", share_text), **outcomes, "lift": ("Lift", _times)}
+        | ({"cost": ("Cost", count_text)} if has_costs else {}),
     )
-    return [first._replace(marked=int(by_threshold.values("cost").argmin())), second]
+    return [first._replace(marked=int(columns["cost"].argmin())), second]
 
 
 def _by_highest(tested: Tested) -> Table:
-    table, explanation = tested.evaluation.decision_table(), ""
+    table, explanation = _by_name(tested.evaluation.decision_table()), ""
     columns: Columns = {
         "share": ("Top", share_text),
-        "mean_predicted": ("Mean predicted", number_text),
-        "mean_actual": ("Mean actual", number_text),
+        "mean_predicted": ("Mean predicted", amount_text),
+        "mean_actual": ("Mean actual", amount_text),
     }
-    if not np.isnan(table.values("recall")).any():
+    if not np.isnan(table["recall"]).any():
         columns |= {"recall": ("Of the total", share_text), "lift": ("Lift", _times)}
         explanation = ' "Lift" says how many times their mean is that of all rows.'
     start = "If you can act on only so many rows, take those with the highest predictions."
@@ -265,7 +400,7 @@ def _by_highest(tested: Tested) -> Table:
 
 
 def _by_confidence(tested: Tested) -> Table:
-    confidences, is_right = tested.distributions.max(axis=1), tested.predicted == tested.actual
+    confidences, is_right = tested.confidences, tested.predicted == tested.actual
     rows = []
     for least in _CONFIDENCES:
         if (weights := tested.weights * (confidences >= least)).any():
@@ -278,8 +413,12 @@ def _by_confidence(tested: Tested) -> Table:
     return Table("By confidence", explanation, ["At least", "Accepted", "Of those, right"], rows)
 
 
-def _table(title: str, explanation: str, table: Instances, columns: Columns) -> Table:
-    cells = [map(show, table.values(name)) for name, (_, show) in columns.items()]
+def _by_name(table: Instances) -> dict[str, Floats]:
+    return dict(zip(table.attribute_names(), table.columns, strict=True))
+
+
+def _table(title: str, explanation: str, table: dict[str, Floats], columns: Columns) -> Table:
+    cells = [map(show, table[name]) for name, (_, show) in columns.items()]
     heading = [name for name, _ in columns.values()]
     return Table(title, explanation, heading, list(map(list, zip(*cells, strict=True))))
 

@@ -8,13 +8,13 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import PENGUINS, ROOT, TINY, Linear, written
+from scipy import stats
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances, report
-from clcentroid.report.effects import effects, importance
-from clcentroid.report.subject import subject_of
 
 SAVED = ROOT / "tests/models/saved"
 TESTED = {"measures", "importance", "effects", "calibration", "decisions", "mistakes", "about"}
@@ -23,7 +23,32 @@ TESTED = {"measures", "importance", "effects", "calibration", "decisions", "mist
 def sections(page):
     """The text of each, by its id."""
     parts = re.findall(r'<section id="(\w+)">(.*?)</section>', page, re.DOTALL)
-    return {name: " ".join(unescape(re.sub("<.*?>", " ", part)).split()) for name, part in parts}
+    return {name: words(part) for name, part in parts}
+
+
+def card(page, name):
+    """The markup of an attribute's effect."""
+    return next(
+        one
+        for one in page.split('<div class="card">')
+        if f"<span>{name}</span>" in unescape(one[:150])
+    )
+
+
+def words(markup):
+    return " ".join(unescape(re.sub("<.*?>", " ", markup)).split())
+
+
+def drawn(markup, style):
+    """The points of the first such path, by the axes' own labels. A factor gives its logarithm."""
+    path = re.search(f'class="{style}" d="(.*?)"', markup)[1]
+    xs, ys = np.array(re.findall(r"[ML]([\d.]+) ([\d.]+)", path), float).T
+    found = []
+    for side, places, part in ("left", xs, markup), ("bottom", 100 - ys, markup.split("<svg")[0]):
+        ticks = re.findall(rf'<span style="{side}:([\d.]+)%".*?>(.*?)<', part)
+        values = [np.log(float(text[1:])) if "×" in text else float(text) for _, text in ticks]
+        found.append(np.polyval(np.polyfit([float(at) for at, _ in ticks], values, 1), places))
+    return found
 
 
 def elements(page):
@@ -52,11 +77,17 @@ def test_the_figures_of_classes_are_true(page, loan_model, loans):
     test, found = loans[400:], sections(page)
     risks, is_bad = loan_model.distributions_for_instances(test)[:, 1], test.classes == 1
     is_right = (risks > 0.5) == is_bad
-    assert f"{is_right.mean():.1%} of rows are predicted right" in found["measures"]
+    low, high = stats.binomtest(is_right.sum(), 600).proportion_ci(method="wilson")
+    first = f"{is_right.mean():.1%} of rows are predicted right On rows like these, expect "
+    assert f"{first}{low:.1%} to {high:.1%}." in found["measures"]
+    assert f"A blind guess would be right for {is_bad.mean():.0%}" in found["measures"]
     assert f"would be right for {max(is_bad.mean(), 1 - is_bad.mean()):.1%}" in found["measures"]
-    assert f'{is_right[is_bad].mean():.0%} of "</style>bad" are found' in found["measures"]
+    assert f'{is_right[is_bad].mean():.1%} of "</style>bad" are found' in found["measures"]
     flagged = risks >= 0.3
-    line = f"30% {flagged.mean():.0%} {is_bad[flagged].mean():.0%} {flagged[is_bad].mean():.0%}"
+    line = f"30% {flagged.sum()} {is_bad[flagged].sum()} {is_bad[flagged].mean():.0%} "
+    line += f"{flagged[is_bad].mean():.0%} {np.sum(flagged != is_bad)}"
+    reached = is_bad[np.argsort(-risks)[:60]].sum()
+    assert f"the top 60 reaches {reached} of the {is_bad.sum()}" in found["decisions"]
     assert line in found["decisions"]
     groups = np.array(re.findall(r"([\d.]+)% ([\d.]+)% (\d+)(?= |$)", found["calibration"]), float)
     assert groups[:, 2].sum() == 600
@@ -73,6 +104,10 @@ def test_the_figures_of_numbers_are_true(penguins):
     found, actual = sections(report.html(model, penguins)), penguins.values("body_mass_g")
     errors, (low, high) = model.predict(penguins) - actual, model.predict_interval(penguins, 0.8).T
     assert f"{np.nanmean(np.abs(errors)):.0f} is the average error" in found["measures"]
+    assert (
+        f"{np.nanmean(np.abs(errors)) / 4050:.1%} of a typical body_mass_g of 4050"
+        in found["measures"]
+    )
     explained = 1 - np.nanmean(errors**2) / np.nanvar(actual)
     assert f"{explained:.1%} of the variation" in found["measures"]
     assert f"80% {((low <= actual) & (actual <= high)).sum() / 342:.1%}" in found["calibration"]
@@ -83,24 +118,145 @@ def test_the_figures_of_numbers_are_true(penguins):
 def test_an_effect_is_the_model_s_true_slope():
     points = np.random.default_rng(0).random((300, 3))
     data = Instances.from_arrays(points, points @ [3, -1, 0], numeric_class=True)
-    subject = subject_of(Linear().build_classifier(data), data, None, None)
-    shares = importance(subject)
-    assert shares == pytest.approx({"x1": 0.75, "x2": 0.25, "x3": 0}, abs=0.03)
-    for panel, slope in zip(effects(subject, shares).panels, (3, -1, 0), strict=False):
-        across, up = panel.chart.across, panel.chart.up
-        xs, ys = np.array(re.findall(r"[ML](\S+) ([\d.]+)", panel.chart.marks[0].path), float).T
-        drawn = -np.polyfit(xs, ys, 1)[0] * (up.high - up.low) / (across.high - across.low)
-        assert drawn == pytest.approx(slope, abs=0.01)
+    page = report.html(Linear().build_classifier(data), data)
+    shares = re.findall(r"x\d ([\d.]+)%", sections(page)["importance"])
+    assert list(map(float, shares[:2])) == pytest.approx([75, 25], abs=3)
+    for name, slope in ("x1", 3), ("x2", -1):
+        assert np.polyfit(*drawn(card(page, name), "line s0"), 1)[0] == pytest.approx(
+            slope, abs=0.01
+        )
 
 
-def test_effects_without_test_rows_have_the_same_shape(loan_model, loans):
+@pytest.mark.parametrize("label", [None, "<b>good"])
+def test_the_exact_shape_is_drawn_with_or_without_test_rows(loan_model, loans, label):
+    name = loans.attributes[0].name
+    shape = loan_model.shapes()[name].to_frame()[:-1]
     for test in None, loans[400:]:
-        subject = subject_of(loan_model, test, None, None)
-        debt, job = effects(subject, importance(subject)).panels[:2]
-        high, low = map(int, re.findall(r"\(>?<?(\d+)%\)", debt.summary))
-        assert (high > 85, low < 15, "<img" in job.rows[0].label) == (True, True, True)
-        assert sum(row.share for row in job.rows) == pytest.approx(1)
-    assert "made-up rows" in report.html(loan_model)
+        markup = card(report.html(loan_model, test, label=label), name)
+        xs, ys = drawn(markup, "line s0")
+        exact = np.interp(xs, shape["value"], shape["effect"]) * (-1 if label else 1)
+        assert ys == pytest.approx(exact, abs=0.03)
+        band = drawn(markup, "band s0")[1]
+        widths, middle = band[::-1][: len(xs)] - band[: len(xs)], len(xs) // 2
+        width = np.interp(xs[middle], shape["value"], shape["upper"] - shape["lower"])
+        assert widths[middle] == pytest.approx(width, rel=0.2)
+        assert ("Actual rate" in markup) == (test is not None)
+
+
+def test_a_label_s_effect_stands_beside_its_actual_rate(page, loan_model, loans):
+    name, test = loans.attributes[1].name, loans[400:]
+    factor = np.exp(loan_model.shapes()[name].values("effect")[0])
+    rate = test.classes[test.columns[1] == 0].mean()
+    assert f"of rows) ×{factor:.2f} {rate:.0%}" in words(card(page, name))
+
+
+def test_a_model_without_shapes_has_effects_without_test_rows(penguins):
+    model = clcentroid.load_model(SAVED / "cooperative-v2.model")
+    pages = [report.html(model, test) for test in (None, penguins)]
+    pattern = r'"(\w+)" is likeliest at ([\d.]+) .*least so at ([\d.]+)'
+    for page in pages:
+        label, high, low = re.search(pattern, words(card(page, "bill_length_mm"))).groups()
+        assert (float(high) < float(low)) == (label == "Adelie")
+    assert ["made-up rows" in page for page in pages] == [True, False]
+
+
+class Rare(clcentroid.Classifier):
+    capabilities = clcentroid.Capabilities(numeric=True, nominal=True)
+
+    def _fit(self, data):
+        pass
+
+    def _distributions(self, data):
+        odds = 1e-4 * np.exp(6 * data.columns[0] ** 8) * 1.76 ** data.columns[1]
+        return np.c_[1 / (1 + odds), odds / (1 + odds)]
+
+
+def test_an_odds_ratio_is_told_however_rare_the_outcome():
+    random = np.random.default_rng(0)
+    table = {"age": random.random(200), "sex": ["f", "m"] * 100, "ill": ["no"] * 199 + ["yes"]}
+    assert "an odds ratio of 1.7" in card(report.html(Rare().build_classifier(table), table), "sex")
+
+
+@pytest.fixture(scope="module")
+def houses():
+    random, count = np.random.default_rng(0), 3000
+    above, basement = random.integers(50, 200, count), random.integers(0, 40, count)
+    zipcode, view = random.integers(98001, 98041, count), random.choice(["none", "hill"], count)
+    view[:8] = "sea"
+    price = 2 * (above + basement) + 300 * (zipcode == 98039) + 3000 * (view == "sea")
+    price = price + above * (view == "hill") + random.normal(0, 10, count)
+    table = {"above": above, "living": above + basement, "basement": basement}
+    return pd.DataFrame(table | {"zipcode": zipcode, "view": view, "price": price})
+
+
+@pytest.fixture(scope="module")
+def house_model(houses):
+    return clcentroid.create("cooperative", effort="fast").build_classifier(houses[:2000])
+
+
+def test_houses_read_as_a_manager_expects(house_model, houses):
+    page = report.html(house_model, houses[2000:])
+    assert "Highest at 98039 (+" in card(page, "zipcode")
+    assert "98,0" not in sections(page)["effects"] + sections(page)["mistakes"]
+    ticks = re.findall(r'<span style="left:[\d.]+%">(.*?)<', view := card(page, "view"))
+    assert max(map(float, ticks)) < 500  # the 8 rows by the sea do not set the scale
+    assert "sea (<1% of rows, too few)" in words(view)
+    first, second = (own[0] for own in house_model.interactions().columns[:2])
+    assert f"{first} (down) with {second} (across)" in page
+
+
+def test_a_flat_effect_of_an_attribute_that_others_tell_is_explained(houses):
+    class Parts(Linear):
+        def _predict_numbers(self, data):
+            return 2 * (data.columns[0] + data.columns[2]) + 1e-3 * data.columns[1]
+
+    table = houses[["above", "living", "basement", "price"]][8:]
+    text = words(card(report.html(Parts().build_classifier(table), table), "living"))
+    assert "no effect of its own. Yet the actual price is" in text
+    assert "go with it, above all above" in text
+
+
+def test_a_model_of_shuffled_targets_is_called_a_blind_guess(page, loans):
+    classes = np.random.default_rng(0).permutation(loans.classes)
+    data = Instances(loans.attributes, [*loans.columns[:-1], classes])
+    model = clcentroid.create("cooperative", effort="fast").build_classifier(data[:600])
+    blind = report.html(model, data[600:])
+    for text, expected in ("No better than a blind guess", True), ("relies most on", False):
+        assert (text in blind, text in page) == (expected, not expected)
+
+
+def test_groups_and_drift(loan_model, loans):
+    test = loans[400:].to_frame().assign(sex=["f", "m", "m"] * 200)
+    test[debt := loans.attributes[0].name] *= 3
+    page = report.html(loan_model, test, by="sex", threshold=0.2)
+    is_flagged = loan_model.distributions_for_instances(test)[::3, 1] >= 0.2
+    low, high = stats.binomtest(is_flagged.sum(), 200).proportion_ci(method="wilson")
+    flags = f"f 200 rows {is_flagged.mean():.1%} {100 * low:.1f} to {100 * high:.1f}"
+    assert flags in sections(page)["groups"]
+    index = loan_model.drift(test).values("psi")[0]
+    assert f"{debt} {index:.3f} large" in sections(page)["drift"]
+
+
+def test_one_of_several_classes_has_its_own_errors_and_each_its_colour(penguins):
+    data = penguins.select([0, 1, penguins.class_index])
+    model = clcentroid.create("naive-bayes").build_classifier(data)
+    found = sections(report.html(model, data, label="Gentoo"))
+    flagged, is_hit = model.distributions_for_instances(data)[:, 2] >= 0.5, data.classes == 2
+    assert re.search(
+        rf" 50% {flagged.sum()} \S+ \S+ \S+ {np.sum(flagged != is_hit)} ", found["decisions"]
+    )
+    assert all("Gentoo" in row for row in found["mistakes"].split(" Row ")[1:])
+    legends = re.findall(r'<i class="dots (s\d)"></i>(\w+)<', report.html(model, penguins))
+    assert sorted(set(legends)) == [("s0", "Adelie"), ("s1", "Chinstrap"), ("s2", "Gentoo")]
+
+
+def test_a_tree_is_told_in_rules_and_renamed_labels_on_the_page(penguins):
+    model, test = clcentroid.load_model(SAVED / "j48-v1.model"), penguins.to_frame()
+    test["island"] = test["island"].cat.rename_categories({"Biscoe": "Biscoe Island"})
+    page = report.html(model, test)
+    assert " and ".join(model.rules()[0].conditions) in sections(page)["about"]
+    assert "<pre" not in page
+    assert "island has labels that the model does not know in 49% of rows" in page
 
 
 @pytest.mark.parametrize(
@@ -117,12 +273,13 @@ def test_each_model_gets_the_sections_that_it_can_fill(cli, name, without_rows):
     path = SAVED / f"{name}.model"
     for flags, expected in ([], {"about"}), (["-T", PENGUINS], TESTED):
         assert cli("report", "-l", path, *flags, "--output", "r.html")[:2] == (0, "")
+        expected = expected | ({"drift"} if flags and name == "cooperative-v2" else set())
         assert sections(Path("r.html").read_text("utf-8")).keys() == without_rows | expected
 
 
 def test_a_label_and_costs(loan_model, loans):
     found = sections(report.html(loan_model, loans[400:], label="<b>good"))
-    assert 'probability of "<b>good"' in found["effects"]
+    assert 'the odds of "<b>good"' in found["effects"]
     page = report.html(loan_model, loans[400:], cost_matrix=[[0, 1], [9, 0]])
     assert 3 < float(re.search(r'class="marked"><td>([\d.]+)%', page)[1]) < 25  # 10% in theory
 
@@ -161,20 +318,22 @@ def test_any_table_and_the_same_page_each_time(page, loan_model, loans):
 
 
 @pytest.mark.parametrize(
-    ("words", "cause"),
+    ("flags", "cause"),
     [
         ("--output old.png", "must end in .html"),
         ("--output old.html --label Emperor", "there is no class 'Emperor'"),
         ("--output old.html -m costs.txt", "a cost matrix needs test rows"),
+        ("--output old.html --by sex", "a table by group needs test rows"),
+        (f"--output old.html -T {PENGUINS} --by sx", "has no attribute 'sx'"),
         ("--output old.html -T bare.arff", "lacks the class attribute 'species'"),
         ("--output old.html -T empty.arff", "has no rows"),
     ],
 )
-def test_mistakes_are_explained_and_touch_no_file(cli, penguins, words, cause):
+def test_mistakes_are_explained_and_touch_no_file(cli, penguins, flags, cause):
     clcentroid.save(penguins.select(penguins.predictors), "bare.arff")
     clcentroid.save(penguins[:0], "empty.arff")
     written("old", "old.html")
-    cli("report", "-l", SAVED / "j48-v1.model", *words.split()).refused(cause)
+    cli("report", "-l", SAVED / "j48-v1.model", *flags.split()).refused(cause)
     assert Path("old.html").read_text() == "old"
 
 
