@@ -203,7 +203,9 @@ def _number_bins(own: Distribution, numbers: Floats) -> tuple[list[str], Floats,
     starts = ["", *(f"{'over' if p % 2 else 'from'} {t}" for p, t in zip(kept, texts, strict=True))]
     ends = [*(f"{'up to' if p % 2 else 'below'} {t}" for p, t in zip(kept, texts, strict=True)), ""]
     names = [
-        end.removeprefix("up to ") if start[5:] == end[6:] else f"{start} {end}".strip()
+        end.removeprefix("up to ")
+        if start[5:] == end[6:]
+        else ", ".join(filter(None, (start, end)))
         for start, end in zip(starts, ends, strict=True)
     ]
     return names, np.diff(shares[kept], prepend=0, append=1), np.searchsorted(cuts[kept], numbers)

@@ -5,27 +5,33 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 from numpy.typing import ArrayLike
 
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.flags import words_of
 from clcentroid.core.protocols import HasSegments, rules_of
+from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import Names
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, require, silenced
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.inspection import text, wording
+from clcentroid.inspection.drift import drift_table
 from clcentroid.inspection.segments import Segments
 from clcentroid.models.cooperative.monotone import promises
+from clcentroid.report.charts import rate_text
 from clcentroid.report.effects import importance
 from clcentroid.report.mistakes import mistakes
 from clcentroid.report.panels import effects
-from clcentroid.report.quality import drift, quality
+from clcentroid.report.quality import Cell, Table, quality
 from clcentroid.report.subject import Section, Subject, subject_of
 from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.thresholds import GivenThreshold
 
 _MORE_SEGMENTS = 60
+_RARE_BAR = 4  # times the highest rate is a full bar, unless that is over 100%
+_DRIFTS, _DRIFT_WORDS, _MOST_DRIFTS = (0.1, 0.25), ("stable", "moderate", "large"), 30
 _TEXT_LINES = 300
 
 
@@ -72,7 +78,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(share=wording.share_text, counted=wording.counted, name=shortened)
-    environment.filters.update(rows=wording.count_text)
+    environment.filters.update(rows=wording.count_text, rate=rate_text)
     return environment.get_template("report.html")
 
 
@@ -83,12 +89,13 @@ def _sections(subject: Subject) -> dict[str, Any]:
         "importance": shares and text.leading_shares(shares),
         "promises": promises(model),
         "effects": effects(subject, shares),
-        "segments": _segments(own) if (own := _segments_of(model)) else None,
+        "segments": _segments(subject, own) if (own := _segments_of(model)) else None,
     }
     if tested := subject.tested:
         sections |= quality(subject, tested)
         sections["mistakes"] = mistakes(subject, tested, list(shares))
-        sections["drift"] = subject.profile and drift(subject.profile, tested)
+        if subject.profile:
+            sections["drift"] = _drift(subject, drift_table(subject.profile, tested.data))
     return sections
 
 
@@ -96,18 +103,44 @@ def _segments_of(model: Classifier) -> Segments | None:
     return model.segments() if isinstance(model, HasSegments) else None
 
 
-def _segments(segments: Segments) -> Section:
-    leading, view = segments.leading.tolist(), segments.of_view(segments.view_order[0]).tolist()
-    more = [index for index in view if index not in leading and segments.weights[index]]
-    more = more[:_MORE_SEGMENTS]
+def _segments(subject: Subject, segments: Segments) -> Section:
+    segments = segments.about(subject.focus)
+    view = [i for i in segments.of_view(segments.view_order[0]).tolist() if segments.weights[i]]
+    leading = [index for index in view if index in segments.leading]
+    more = [index for index in view if index not in leading][:_MORE_SEGMENTS]
+    if segments.overall is None or segments.cover is None:
+        order = "The largest come first." * (segments.cover is not None)
+    elif subject.target.is_numeric or segments.interest is not None:
+        order = "They run from the highest outcome to the lowest."
+    else:
+        order = "They are listed class by class, the purest first."
+    shown = [segments[index] for index in leading + more]
+    highest = max((x for one in shown for x in (one.rate, one.base_rate) if x > 0), default=1)
+    has_lift = segments.rules is not None and segments.interest is not None  # the cards say it all
     return {
-        "leading": [segments[index] for index in leading],
-        "more": [segments[index] for index in more],
+        "shown": shown,
+        "leading": len(leading),
+        "are_rules": segments.rules is not None,
         "all_rows": segments.all_rows(),
-        "introduction": text.introduction(segments),
-        "key": text.key(segments, leading + more, "The blue badge"),
+        "order": order,
+        "full": min(_RARE_BAR * highest, 1),  # the rate that fills a bar
+        "key": "" if has_lift else text.key(segments, leading + more, "The blue badge"),
         "rest": text.the_rest(segments, leading + more),
     }
+
+
+def _drift(subject: Subject, table: Instances) -> Section:
+    rows, moved = [], []
+    for name, index, chance, where, then, now in zip(*table.columns, strict=True):
+        level = int(np.searchsorted(_DRIFTS, index, side="right")) * bool(index > chance)
+        word = "could be chance" if _DRIFTS[0] <= index <= chance else _DRIFT_WORDS[level]
+        moved += [shortened(name)] * (level > 0)
+        if len(rows) < _MOST_DRIFTS:
+            shares = f"{rate_text(then)} of rows, now {rate_text(now)}"
+            change = Cell(shortened(subject.ungrouped(name, where), 50), shares)
+            rows.append([shortened(name), Cell(f"{index:.3f}", word, level > 0), change])
+    heading = ["Attribute", "Index", "Largest change"]
+    return {"table": Table("", "", heading, rows), "moved": moved, "count": len(table)}
 
 
 def _about(model: Classifier) -> Section:

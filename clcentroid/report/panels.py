@@ -32,7 +32,7 @@ _COLOURS = 10  # as in style.css
 _BINS, _LABELS, _CLASSES, _PAIRS = 12, 12, 3, 3
 _ENOUGH_ROWS = 20  # or in a small table, a share of:
 _ENOUGH_SHARE = 0.02
-_SLIGHT = 0.02  # in log odds, or as a share of the scale
+_SLIGHT, _SLIGHT_RATIO = 0.02, np.log(1.05)  # the first is a share of the scale
 _OWN_PART = 1 / 3  # of a gap in the outcome; below it, the reader is told where the rest went
 
 
@@ -132,9 +132,10 @@ def _outputs(subject: Subject, effects: Floats) -> list[int]:
     """No two have the same colour."""
     if subject.focus is not None or subject.target.is_numeric:
         return [subject.focus or 0]
+    if subject.shapes is not None and subject.profile:  # what the odds do to the probabilities
+        shares = subject.profile.of(subject.target.name).label_shares()
+        effects = (effects - (effects @ shares)[:, None]) * shares
     sizes = np.ptp(effects, axis=0)
-    if subject.shapes is not None and subject.profile:  # the odds of a rare class move few rows
-        sizes = sizes * subject.profile.of(subject.target.name).label_shares()
     order = np.argsort(-sizes, kind="stable")
     firsts = np.sort(np.unique(order % _COLOURS, return_index=True)[1])
     return [int(output) for output in order[firsts[:_CLASSES]]]
@@ -165,7 +166,7 @@ def _summary(subject: Subject, scale: Scale, own: _Levels) -> tuple[str, bool]:
     ends = [int(effects.argmax()), int(effects.argmin())]
     gap = -np.diff(log_odds(effects[ends]) if scale.kind == "probability" else effects[ends])[0]
     is_ratio = scale.kind not in ("amount", "number")
-    if gap < _SLIGHT * (1 if is_ratio else scale.span):
+    if gap < (_SLIGHT_RATIO if is_ratio else _SLIGHT * scale.span):
         return "Little or no effect of its own.", False
     spread = float(np.ptp(effects))
     most, least = (
@@ -174,7 +175,7 @@ def _summary(subject: Subject, scale: Scale, own: _Levels) -> tuple[str, bool]:
     )
     text = f"Highest {most}, lowest {least}"
     if len(own.outputs) > 1:
-        text = f'"{subject.label(output)}" is likeliest {most}, least so {least}'
+        text = f'For "{subject.label(output)}": highest {most}, lowest {least}'
     elif is_ratio and gap < 7:  # beyond that, the ratio rests on a probability of about 0 or 1
         text += f": {'a' if scale.kind == 'factor' else 'an odds'} ratio of {factor_text(gap)}"
     if (effects - margins).max() <= (effects + margins).min():
@@ -360,7 +361,7 @@ def _pairs(subject: Subject, shapes: Shapes, scale: Scale) -> list[Section]:
         )
         start = "Highest"
         if subject.focus is None and subject.target.is_nominal:
-            start = f'"{subject.label(output)}" is likeliest'
+            start = f'For "{subject.label(output)}": highest'
         shades = [
             [None if np.isnan(x) else (x / largest, scale.text(x)) for x in row] for row in grid
         ]

@@ -14,8 +14,6 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
 from clcentroid.evaluation.decisions import SHARES
 from clcentroid.evaluation.scores import NumericPredictions, NumericScores, weighted_mean
-from clcentroid.inspection.drift import drift_table
-from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.wording import count_text, counted, number_text, share_text
 from clcentroid.report.charts import Chart, amount_text, number_axis, rate_text, share_axis
 from clcentroid.report.subject import Section, Subject, Tested
@@ -29,7 +27,6 @@ _INTERVAL_ROWS = 20_000
 _LOW_THRESHOLDS = 0.02, 0.01, 0.005, 0.002  # for a rare class
 _CONFIDENCES = 0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99
 
-_DRIFTS, _DRIFT_WORDS, _MOST_DRIFTS = (0.1, 0.25), ("stable", "moderate", "large"), 30
 _GROUP_MEASURES = {
     "actual": "Actual",
     "predicted": "Predicted",
@@ -236,27 +233,11 @@ def _estimates(table: Instances, measure: str, are_shares: bool) -> list[Cell]:
             for one in (value, low, high)
         ]
         text = "-" if np.isnan(value) else texts[0] + "%" * are_shares
-        interval = "" if np.isnan(low) else f"{texts[1]} to {texts[2]}"
+        interval = (
+            "" if np.isnan(low) else ("–" if are_shares and low >= 0 else " to ").join(texts[1:])
+        )
         cells.append(Cell(text, interval, measure == "bias" and (low > 0 or high < 0)))
     return cells
-
-
-def drift(profile: Profile, tested: Tested) -> Section:
-    rows, moved = [], []
-    for name, index, chance, where, then, now in zip(
-        *drift_table(profile, tested.data).columns, strict=True
-    ):
-        level = int(np.searchsorted(_DRIFTS, index, side="right")) * bool(index > chance)
-        word = "could be chance" if _DRIFTS[0] <= index <= chance else _DRIFT_WORDS[level]
-        change = Cell(shortened(where, 50), f"{rate_text(then)} of rows, now {rate_text(now)}")
-        rows.append([shortened(name), Cell(f"{index:.3f}", word, level > 0), change])
-        moved += [shortened(name)] * (level > 0)
-    heading = ["Attribute", "Index", "Largest change"]
-    return {
-        "table": Table("", "", heading, rows[:_MOST_DRIFTS]),
-        "moved": moved,
-        "count": len(rows),
-    }
 
 
 def _class_calibration(subject: Subject, tested: Tested) -> Section:

@@ -1,5 +1,6 @@
 """What a report is about: a model and, if there are any, the rows that test it."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -158,9 +159,13 @@ class Subject:
         return bool(is_even and rows >= _CODE_ROWS and np.gcd.reduce(whole) == 1)
 
     def value_text(self, attribute: Attribute, value: float, beside: float = 0) -> str:
-        if self.is_code(attribute) and np.isfinite(value):
-            return f"{value:.0f}"
-        return value_text(attribute, value, 6 if value in self.values_of(attribute) else 3, beside)
+        digits = 6 if value in self.values_of(attribute) else 3
+        return self.ungrouped(attribute.name, value_text(attribute, value, digits, beside))
+
+    def ungrouped(self, name: str, text: str) -> str:
+        """Words about an attribute, without commas in its numbers if they are codes."""
+        is_code = self.is_code(self.model.header.attribute_by_name(name))
+        return re.sub(r"(?<=\d),(?=\d)", "", text) if is_code else text
 
 
 def subject_of(

@@ -52,11 +52,16 @@ def test_it_is_self_contained_and_fits(browser, subjects):
     page, requests = browser.new_context(bypass_csp=True).new_page(), []
     page.on("request", lambda request: requests.append(request.url))
     for number, (model, test) in enumerate(subjects):
-        report.save(model, path := Path(f"{number}.html").absolute(), test)
+        report.save(model, path := Path(f"{number}.html").absolute(), test, by=[0, 1])
         requests.clear()
         page.goto(path.as_uri())
+        folded = page.locator(".folded").all()
+        for media in "print", "screen":
+            page.emulate_media(media=media)
+            assert {part.is_visible() for part in folded} <= {media == "print"}
         page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
-        for width in 375, 1280:
+        assert all(part.is_visible() for part in folded)
+        for width in 360, 1280:
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.evaluate(OVERFLOWING) == []

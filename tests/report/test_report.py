@@ -94,9 +94,15 @@ def test_the_figures_of_classes_are_true(page, loan_model, loans):
     assert groups[:, 2] @ groups[:, :2] / 100 == pytest.approx([risks.sum(), is_bad.sum()], abs=0.5)
     surest = {np.where(is_bad, 1 - risks, 0).argmax(), np.where(is_bad, 0, risks).argmax()}
     assert {int(row) - 1 for row in re.findall(r"Row (\d+)", found["mistakes"])[:2]} == surest
-    for index in loan_model.segments().leading:
-        segment = loan_model.segments()[index]
-        assert f"Segment {segment.number} {segment.outcome} {segment.share}" in found["segments"]
+    names = loan_model.explain(loans[:400]).to_frame()["segment"].astype(int)
+    rates = pd.Series(loans[:400].classes).groupby(names).mean().sort_values(ascending=False)
+    cards = re.findall(
+        r"Segment (\d+) [<>]?(\d+)% </style>bad Among all rows it is (\d+)", found["segments"]
+    )
+    numbers, shown, bases = np.array(cards, int).T
+    assert shown == pytest.approx(100 * rates[numbers], abs=1)
+    assert (list(shown), len(shown)) == (sorted(shown, reverse=True), len(rates))
+    assert bases == pytest.approx(100 * loans[:400].classes.mean(), abs=0.5)
 
 
 def test_the_figures_of_numbers_are_true(penguins):
@@ -153,7 +159,7 @@ def test_a_label_s_effect_stands_beside_its_actual_rate(page, loan_model, loans)
 def test_a_model_without_shapes_has_effects_without_test_rows(penguins):
     model = clcentroid.load_model(SAVED / "cooperative-v2.model")
     pages = [report.html(model, test) for test in (None, penguins)]
-    pattern = r'"(\w+)" is likeliest at ([\d.]+) .*least so at ([\d.]+)'
+    pattern = r'For "(\w+)": highest at ([\d.]+) .*?lowest at ([\d.]+)'
     for page in pages:
         label, high, low = re.search(pattern, words(card(page, "bill_length_mm"))).groups()
         assert (float(high) < float(low)) == (label == "Adelie")
@@ -231,7 +237,7 @@ def test_groups_and_drift(loan_model, loans):
     page = report.html(loan_model, test, by="sex", threshold=0.2)
     is_flagged = loan_model.distributions_for_instances(test)[::3, 1] >= 0.2
     low, high = stats.binomtest(is_flagged.sum(), 200).proportion_ci(method="wilson")
-    flags = f"f 200 rows {is_flagged.mean():.1%} {100 * low:.1f} to {100 * high:.1f}"
+    flags = f"f 200 rows {is_flagged.mean():.1%} {100 * low:.1f}–{100 * high:.1f}"
     assert flags in sections(page)["groups"]
     index = loan_model.drift(test).values("psi")[0]
     assert f"{debt} {index:.3f} large" in sections(page)["drift"]
