@@ -96,7 +96,8 @@ def group_table(pooled: AnyPredictions, code: int | None, by: Pair) -> Instances
         is_counted &= ~np.isnan(pooled.predicted)
     names, codes = _grouped(attribute, column[pooled.rows[is_counted]])
     weights = pooled.weights[is_counted]
-    arrays = [one[is_counted] for one in (pooled.actual, pooled.predicted, pooled.distributions)]
+    given = pooled.actual, pooled.predicted, pooled.distributions
+    arrays: list[Column] = [one[is_counted] for one in given]
     each, whole = (
         _measures(groups, code, *arrays)
         for groups in (Groups(codes, weights, len(names)), Groups(0 * codes, weights))

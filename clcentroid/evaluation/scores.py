@@ -77,7 +77,9 @@ _Some = TypeVar("_Some", Predictions, NumericPredictions)
 
 def rows_where(mask: Mask, predictions: _Some) -> _Some:
     """Without a copy if that is all of them: with many classes, the arrays are large."""
-    return predictions if mask.all() else predictions._make(array[mask] for array in predictions)
+    if mask.all():
+        return predictions
+    return type(predictions)._make(array[mask] for array in predictions)
 
 
 def class_column(data: Instances, header: Instances) -> Instances:

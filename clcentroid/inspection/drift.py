@@ -170,7 +170,7 @@ def drift_table(profile: Profile, given: Any) -> Instances:
         # An empty bin counts as half a row, or its logarithm would be infinite.
         ratios = np.maximum(now, 0.5 / count) / np.maximum(then, 0.5 / profile.rows)
         parts = np.maximum((now - then) * np.log(ratios), 0)
-        freedom, most = max(np.count_nonzero(then + now > 1e-7) - 1, 1), int(parts.argmax())
+        freedom, most = max(int((then + now > 1e-7).sum()) - 1, 1), int(parts.argmax())
         chance = chdtri(freedom, 0.01) * (1 / count + 1 / profile.rows)
         where = [*names, MISSING][most]
         found.append((own.attribute.name, parts.sum(), chance, where, then[most], now[most]))

@@ -39,11 +39,8 @@ def mistakes(subject: Subject, tested: Tested, important: list[str]) -> Section:
         return {"worst": []}
     data = tested.data[tested.rows[worst]]
     try:
-        classes = predicted[worst] if subject.target.is_nominal else None
-        found, has_reasons = (
-            _reasons(subject, reasons(subject.model, data, _REASONS, classes)),
-            True,
-        )
+        table = reasons(subject.model, data, _REASONS, threshold=subject.threshold)
+        found, has_reasons = _reasons(subject, table), True
     except ClcentroidError:  # this classifier, or a model of the first release, gives none
         found, has_reasons = _values(subject, tested.matched[worst], important[:_REASONS]), False
     listed = []

@@ -130,7 +130,8 @@ def _segments(subject: Subject, segments: Segments) -> Section:
 
 
 def _drift(subject: Subject, table: Instances) -> Section:
-    rows, moved = [], []
+    rows: list[list[str | Cell]] = []
+    moved = []
     for name, index, chance, where, then, now in zip(*table.columns, strict=True):
         level = int(np.searchsorted(_DRIFTS, index, side="right")) * bool(index > chance)
         word = "could be chance" if _DRIFTS[0] <= index <= chance else _DRIFT_WORDS[level]

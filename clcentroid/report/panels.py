@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, Mask, ratio, sum_by
+from clcentroid.arrays import Floats, Ints, Mask, sum_by
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.display import shortened
 from clcentroid.evaluation.groups import Groups, even_bins
@@ -147,7 +147,7 @@ def _style(subject: Subject, output: int) -> str:
 
 def _panel(subject: Subject, scale: Scale, own: _Levels, others: list[Curve]) -> Section:
     summary, is_clear = _summary(subject, scale, own)
-    observed = subject.tested and _observed(subject, subject.tested, own)
+    observed = _observed(subject, subject.tested, own) if subject.tested else None
     drawing = (_charts if own.shares is None else _lines)(subject, scale, own, observed)
     series = [(_style(subject, o), subject.label(o)) for o in own.outputs if own.outputs[1:]]
     return drawing | {
@@ -236,8 +236,8 @@ def _contrast(
     for curve in (curve for curve in others if curve is not own.curve):
         column = observed.tested.matched.values(name := curve.distribution.attribute.name)
         sides = (curve.at(column[observed.bins == end], output) for end in ends)
-        high, low = (ratio(np.nansum(side), np.isfinite(side).sum()) for side in sides)
-        parts[name] = np.nan_to_num(high - low)
+        high, low = (np.nansum(side) / max(np.isfinite(side).sum(), 1) for side in sides)
+        parts[name] = high - low
     ranked = sorted(parts, key=lambda name: -parts[name])
     related = [name for name in ranked[:2] if parts[name] > max(mine, gap / 10)]
     if not related:

@@ -122,7 +122,7 @@ def _class_measures(subject: Subject, tested: Tested) -> Section:
             ))  # fmt: skip
     elif (classes := np.count_nonzero(sizes)) > 1:
         recalls = ratio(matrix.diagonal(), sizes)
-        mean, worst = share_text(np.nanmean(recalls), 1), int(np.nanargmin(recalls))
+        mean, worst = share_text(float(np.nanmean(recalls)), 1), int(np.nanargmin(recalls))
         meaning = "Each class counts alike, however rare it is (balanced accuracy)."
         guess = f"A blind guess would find {share_text(1 / classes, 1)}."
         figures.append(Figure(mean, "of a class is found, on average", "", meaning, guess))

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -126,7 +126,7 @@ class Subject:
     @cached_property
     def reference(self) -> Profile | None:
         """Of the training rows, or else of the test rows."""
-        return self.profile or (self.tested and profile_of(self.sample(_PROFILED_ROWS)))
+        return self.profile or (profile_of(self.sample(_PROFILED_ROWS)) if self.tested else None)
 
     def sample(self, count: int) -> Instances:
         """Test rows in random order, and drawn by weight if the weights differ."""
@@ -184,16 +184,14 @@ def subject_of(
         raise ClcentroidError(f"{needs[0]} needs test rows; give -T (in Python, test)")
     if label is not None:
         require_nominal_class(header, "a report about one label")
+        focus = sought_class(header, label, naming="")
     if threshold is not None:
-        if label is not None and not isinstance(threshold, Mapping) and "=" not in str(threshold):
-            named = header.class_attribute.values[sought_class(header, label, naming="")]
-            threshold = f"{named}={threshold}"
-        rule = threshold_for(header, threshold)
-        label = rule.code if label is None else label
-    if label is not None or header.class_attribute.num_values == 2:
+        rule = threshold_for(header, threshold, focus)
+        focus = rule.code if focus is None else focus
+    if focus is None and header.class_attribute.num_values == 2:
         first = header.class_attribute.values[0]
         naming = f"--label {shlex.quote(shortened(first))} (in Python, label={first[:60]!r})"
-        focus = sought_class(header, label, naming)
+        focus = sought_class(header, None, naming)
     subject = Subject(model, training_profile(model), shapes_of(model), focus, rule, None)
     return (
         subject if test is None else replace(subject, tested=_tested(subject, test, costs, names))
@@ -239,7 +237,7 @@ def _unknown_labels(data: Instances, header: Instances) -> dict[str, str]:
         if own.is_nominal and own.other is None and not own.is_empty:
             given, doubts = data.columns[place], Doubts()
             codes = converted(data.attributes[place], given, own, doubts)
-            if (share := np.mean((codes < 0) & ~is_missing(given))) >= _NOTABLE:
+            if (share := float(np.mean((codes < 0) & ~is_missing(given)))) >= _NOTABLE:
                 fate = "are left out" if own == header.class_attribute else "lack the value"
                 found[own.name] = (
                     f"has labels that the model does not know in {share_text(share)} of rows "
