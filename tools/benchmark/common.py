@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +61,17 @@ def first_split(data: Instances, test_share: float = 0.34) -> tuple[Instances, I
 
 def accuracy(model: Classifier, test: Instances) -> float:
     return 100 * float((model.classify_instances(test) == test.classes).mean())
+
+
+def with_interval(samples: Sequence[np.ndarray]) -> str:
+    """The mean over data sets of the means over their runs, ± half its 95% interval (Welch's)."""
+    from scipy.stats import t
+
+    runs = np.array([len(sample) for sample in samples])
+    variances = np.array([sample.var(ddof=1) for sample in samples]) / runs
+    freedom = variances.sum() ** 2 / (variances**2 / (runs - 1)).sum() if variances.any() else 1
+    half = t.ppf(0.975, freedom) * variances.sum() ** 0.5 / len(samples)
+    return f"{np.mean([sample.mean() for sample in samples]):.2f} ± {half:.2f}"
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
