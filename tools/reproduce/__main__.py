@@ -14,6 +14,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m tools.reproduce", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder of NAME.arff.gz files")
     parser.add_argument("--quick", action="store_true", help="two runs, on the smallest sets only")
+    parser.add_argument("--runs", type=int, default=10, help="splits of each data set; at least 2")
     parser.add_argument("--sets", nargs="+", default=[], help="only these data sets")
     purpose = "folder for the figure, and for the stored runs from which it resumes"
     parser.add_argument("--output", type=Path, default=Path("build/reproduction"), help=purpose)
@@ -23,7 +24,12 @@ def main() -> None:
 
     arguments.output.mkdir(parents=True, exist_ok=True)
     experiment = Experiment(
-        *(arguments.data, arguments.sets, arguments.quick),
+        *(
+            arguments.data,
+            arguments.sets,
+            arguments.quick,
+            2 if arguments.quick else arguments.runs,
+        ),
         *(arguments.output / "runs.sqlite", arguments.jobs, arguments.device),
     )
     try:

@@ -9,7 +9,6 @@ import clcentroid
 from clcentroid import ClcentroidError, Instances
 from clcentroid.evaluation.experiments.comparison import Comparison
 
-_LARGE_ROWS = 4000
 _QUICK_SETS = ["iris", "banknote", "haberman", "tae"]
 
 
@@ -18,6 +17,7 @@ class Experiment:
     folder: Path
     only: list[str]
     quick: bool
+    runs: int
     store: Path
     jobs: int
     device: str | None
@@ -29,11 +29,6 @@ class Experiment:
                     yield name, clcentroid.load(path)
                 else:
                     print(f"{path} is absent, so its row is left out", file=sys.stderr)
-
-    def runs(self, data: Instances, classifier: str = "") -> int:
-        if self.quick:
-            return 2
-        return 3 if len(data) > _LARGE_ROWS or classifier == "mads" else 10
 
     def compare(self, classifiers: list[str], name: str, data: Instances, runs: int) -> Comparison:
         comparison = clcentroid.compare(

@@ -6,7 +6,7 @@ import numpy as np
 
 import clcentroid
 from clcentroid.evaluation.experiments.comparison import Comparison
-from tools.benchmark.common import first_split, print_header, print_row, seconds
+from tools.benchmark.common import first_split, print_header, print_row, seconds, with_interval
 from tools.benchmark.speed.fits import peer_timer
 from tools.benchmark.speed.swarm_peers import sequential
 from tools.reproduce import published
@@ -34,38 +34,38 @@ def table_5_1(experiment: Experiment) -> None:
 
 def table_5_2(experiment: Experiment) -> None:
     print("\n## Table 5.2: accuracy\n")
-    print_header(
-        "Data", "runs", "stepwise", "on training rows", "single", "on training rows", "centroids"
-    )
+    print_header("Data", "stepwise", "on training rows", "single", "on training rows", "centroids")
     for name, data in experiment.data_sets(published.ACCURACY):
-        runs = experiment.compare(["stepwise", "single"], name, data, experiment.runs(data))
+        runs = experiment.compare(["stepwise", "single"], name, data, experiment.runs)
         cells, figures = [], np.reshape(published.ACCURACY[name], (2, 2))
         for classifier, (test, training) in zip(runs.classifiers, figures, strict=True):
             ours = runs.scores(name, classifier, "training_percent_correct").mean()
             cells += [_accuracy(runs, classifier, test), f"{ours:.2f} ({training:.2f})"]
         centroids = runs.scores(name, "stepwise", "centroids").mean()
-        print_row(name, experiment.runs(data), *cells, f"{centroids:.0f}")
+        print_row(name, *cells, f"{centroids:.0f}")
 
 
 def tree_table(experiment: Experiment, number: str, augmented: str) -> None:
     print(f"\n## Table {number}: {augmented}\n")
-    print_header("Data", "runs", "j48", augmented, "gain", "j48's leaves", "leaves")
-    gains = []
+    print_header("Data", "j48", augmented, "gain", "j48's leaves", "leaves")
+    gains, their_gains = [], []
     for name, data in experiment.data_sets(published.TREES):
         is_mixed = any(data.attributes[index].is_nominal for index in data.predictors)
         trained = augmented if is_mixed else "sads"  # without labels to split by, they are one
-        count = experiment.runs(data, augmented)
-        runs = experiment.compare(["j48", trained], name, data, count)
+        runs = experiment.compare(["j48", trained], name, data, experiment.runs)
         theirs = {"j48": published.TREES[name]["j48"], trained: published.TREES[name][augmented]}
-        ours = runs.scores(name, trained) - runs.scores(name, "j48")
-        gains.append((ours.mean(), theirs[trained][0] - theirs["j48"][0]))
+        gains.append(runs.scores(name, trained) - runs.scores(name, "j48"))
+        their_gains.append(theirs[trained][0] - theirs["j48"][0])
         print_row(
-            *(name, count, *(_accuracy(runs, c, theirs[c][0]) for c in theirs)),
-            "{:.2f} ({:.2f})".format(*gains[-1]),
+            *(name, *(_accuracy(runs, c, theirs[c][0]) for c in theirs)),
+            f"{with_interval(gains[-1:])} ({their_gains[-1]:.2f})",
             *(f"{runs.scores(name, c, 'leaves').mean():.0f} ({theirs[c][1]:.0f})" for c in theirs),
         )
     if gains:
-        print_row("**mean**", "", "", "", "{:.2f} ({:.2f})".format(*np.mean(gains, axis=0)), "", "")
+        mean = f"{with_interval(gains)} ({np.mean(their_gains):.2f})"
+        print_row("**mean**", "", "", mean, "", "")
+        by_run = np.mean(gains, axis=0)  # the paper too has one split of each set
+        print(f"\nThe mean gain of a single run goes from {min(by_run):.2f} to {max(by_run):.2f}.")
 
 
 def _accuracy(runs: Comparison, classifier: str, theirs: float) -> str:

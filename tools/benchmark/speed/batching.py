@@ -1,10 +1,12 @@
-"""`mads`: its base fits, together and one by one; a whole fit; and its refusal of a large set."""
+"""The base fits of `mads` and `psbml`, together and one by one; a whole `mads`; its refusal."""
 
 import os
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 import clcentroid
 from clcentroid import Classifier, Instances
@@ -18,8 +20,7 @@ from tools.benchmark.common import (
     training_cost,
 )
 
-PARTS = 8  # the two ways take turns, so that a drifting machine slows both alike
-BASES = {"stepwise": 1}  # each takes one in so many subsets
+NODES = 25
 
 WHOLE_FIT = """
 import sys, time, clcentroid
@@ -36,14 +37,18 @@ def run(setup: Setup) -> None:
     row_sets = [subset.rows for subset in find_subsets(train, 30, train.num_attributes, 10_000)]
     numbers = [index for index in train.predictors if train.attributes[index].is_numeric]
     numeric = train.select([*numbers, train.class_index])
-    print_header("Base, on credit-approval", "fits", "batched, s", "one by one, s", "speed-up")
-    for name, step in BASES.items():
-        base, sets = setup.trained(name, numeric), row_sets[::step]
-        batched = alone = 0.0
-        for part in (sets[first::PARTS] for first in range(PARTS)):
-            batched += seconds(partial(base.build_many, numeric, part, range(len(part))))
-            alone += seconds(partial(_fit_alone, base, numeric, part))
-        print_row(name, len(sets), batched, alone, alone / batched)
+    magic, _ = first_split(clcentroid.load(setup.path("magic")))
+    nodes = [np.arange(node, len(magic), NODES) for node in range(NODES)]
+    print_header("Fits", "base", "number", "batched, s", "one by one, s", "speed-up")
+    for title, name, data, sets in [
+        ("subsets of credit-approval", "stepwise", numeric, row_sets[::4]),
+        ("nodes of psbml on magic", "single", magic, nodes),
+        ("nodes of psbml on magic", "stepwise", magic, nodes),
+    ]:
+        base = setup.trained(name, data[sets[-1]])
+        batched = seconds(partial(base.build_many, data, sets, range(len(sets)), describe=False))
+        alone = seconds(partial(_fit_alone, base, data, sets))
+        print_row(title, name, len(sets), batched, alone, alone / batched)
 
     took, model = _whole_fit(setup, Path(clcentroid.__file__).parents[1])
     print(f"\nmads on all of credit-approval, warm: {took:.1f} s")
@@ -58,7 +63,7 @@ def run(setup: Setup) -> None:
 
 def _fit_alone(base: Classifier, data: Instances, row_sets: list) -> None:
     for seed, rows in enumerate(row_sets):
-        base.build_many(data, [rows], [seed])
+        base.build_many(data, [rows], [seed], describe=False)
 
 
 def _whole_fit(setup: Setup, checkout: Path) -> tuple[float, str]:
