@@ -2,10 +2,12 @@
 
 A point is a sum over attributes, so an attribute's part is its own vector times the mean gradient
 on the line from 0 to the point. That is worked out in single precision, and then made to add up.
+Where the model has shapes, the parts are then drawn towards those, which makes them steadier.
 The model's terms must be any `Closeness`, and then at most an additive one.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +29,14 @@ _MEAN_CELLS = 2e5  # rows × the model's size
 _BLOCK_ROWS, _BLOCK_CELLS = 1024, 1 << 19  # few enough to stay in the cache
 _FARTHEST = 1 + Closeness.FARTHEST / 8
 _NEVER = -1000.0  # the score of a class that training lacked, whose softmax is exactly 0
+_CANCELLED = 0.2  # of a row's shapes in size: so much of the interactions' parts may cancel out
+
+
+class ShapeParts(NamedTuple):
+    """A model's shapes, in the units of its parts."""
+
+    lines: Floats  # the table's lines × outputs
+    means: Floats  # as `mean_parts`
 
 
 class _Attribution:
@@ -161,7 +171,11 @@ def mean_parts_shape(model: Sum) -> tuple[int, int]:
 
 
 def contributions(
-    description: Description, means: Floats, data: Instances, scores: Floats
+    description: Description,
+    means: Floats,
+    shapes: ShapeParts | None,
+    data: Instances,
+    scores: Floats,
 ) -> Floats:
     """Rows × outputs × (predictors + 1), the base value last. `means` are the `mean_parts`, and
     `scores` those of the rows.
@@ -170,35 +184,54 @@ def contributions(
     assert isinstance(model, Sum)
     if isinstance(link, Number):
         parts, totals = np.empty((len(data), 1, len(data.predictors) + 1)), link.numbers(scores)
-        for rows, centred in _centred_parts(model, means, data, True):
+        for rows, centred in _centred_parts(model, means, shapes, data, True):
             parts[rows] = _completed(_through(link, centred), totals[rows, None])
         return parts
     totals = (_mixing(model, False) @ scores).T
     parts = np.zeros((len(data), data.num_classes, len(data.predictors) + 1))
     parts[:, :, -1] = _NEVER
-    for rows, centred in _centred_parts(model, means, data, False):
+    for rows, centred in _centred_parts(model, means, shapes, data, False):
         own = _completed(centred, totals[rows])
         parts[rows, labels] = np.hstack([0 - own, own]) if len(labels) == 2 else own
     return parts
 
 
 def _centred_parts(
-    model: Sum, means: Floats, data: Instances, is_numeric: bool
+    model: Sum, means: Floats, shapes: ShapeParts | None, data: Instances, is_numeric: bool
 ) -> Iterator[tuple[slice, Floats]]:
     """Some rows at a time: rows × outputs × (predictors + 1), the base value last."""
     attribution = _Attribution(model, _mixing(model, is_numeric))
     shape = len(attribution.base), len(data.predictors) + 1
     places = np.searchsorted(data.predictors, attribution.attributes)
     base = attribution.base + means.sum(axis=1, dtype=np.float64)
+    if shapes:
+        additive = Sum.of_views(model.inputs, shapes.lines, [], 0 * base, model.sparse)
+        of_shapes = _Attribution(additive, np.eye(len(base)))
     step, done = int(np.clip(_BLOCK_CELLS // np.prod(shape), 1, _BLOCK_ROWS)), 0
     for positions in model.positions(data):
         for first in range(0, len(positions), step):
             found = attribution.parts(positions[first : first + step])
             found[:, :, : means.shape[1]] -= means
+            if shapes:
+                effects = of_shapes.parts(positions[first : first + step])
+                effects[:, :, : means.shape[1]] -= shapes.means
+                found = _steadied(found, effects)
             centred = np.zeros((len(found), *shape))
             centred[:, :, places], centred[:, :, -1] = found, base
             yield slice(done, done + len(found)), centred
             done += len(found)
+
+
+def _steadied(parts: Floats, effects: Floats) -> Floats:
+    """With the same sums. What the parts have beyond the shapes' `effects` partly cancels out. A
+    little of that comes from the one line that was followed, and differs from seed to seed.
+    """
+    gains, losses = (parts - effects).clip(min=0), (effects - parts).clip(min=0)
+    gain, loss, size = (own.sum(axis=2, keepdims=True) for own in (gains, losses, np.abs(effects)))
+    cancelled = np.minimum(np.minimum(gain, loss), _CANCELLED * size)
+    gains *= cancelled / np.maximum(gain, 1e-30)
+    losses *= cancelled / np.maximum(loss, 1e-30)
+    return parts - gains + losses
 
 
 def _through(link: Number, parts: Floats) -> Floats:

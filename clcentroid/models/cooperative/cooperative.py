@@ -239,6 +239,7 @@ class Cooperative(Classifier):
         softmax is the distribution. The attributes are those of `header`, without the class.
         """
         predictor = self._later_predictor("gives no contributions")
+        shapes = predictor.shape_parts(self._profile)
 
         def of_rows(rows: Instances) -> Floats:
             cells = len(rows) * max(rows.class_attribute.num_values, 1) * rows.num_attributes
@@ -246,7 +247,9 @@ class Cooperative(Classifier):
             limits.check_memory(_BYTES_PER_CONTRIBUTION * cells, work, "take fewer rows at a time")
             with one_blas_thread():
                 scores = predictor.batches.scores(rows, self.run.device)
-                return contributions(predictor.description, predictor.mean_parts, rows, scores)
+                return contributions(
+                    predictor.description, predictor.mean_parts, shapes, rows, scores
+                )
 
         return self._for_rows(of_rows, data)
 

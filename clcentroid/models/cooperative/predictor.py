@@ -14,10 +14,10 @@ from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import with_column
 from clcentroid.errors import ClcentroidError
-from clcentroid.inspection.contributions import mean_parts_shape
+from clcentroid.inspection.contributions import ShapeParts, mean_parts_shape
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.segments import Segments, stored_overall, stored_values
-from clcentroid.inspection.shapes import ShapeRecord
+from clcentroid.inspection.shapes import ShapeRecord, Shapes, line_effects
 from clcentroid.inspection.traits import Conditions, stored_conditions
 from clcentroid.models.swarm.nearest import explanation_table
 from clcentroid.scoring.batch import BatchPredictor, Device, resolution_of
@@ -144,6 +144,19 @@ class Predictor:
     def as_parts(self, effects: Floats) -> Floats:
         """As in `mean_parts`, where each of two classes has half of an effect."""
         return (effects / (2 if len(self.labels) == 2 else 1)).astype(np.float32)
+
+    def shape_parts(self, profile: Profile | None) -> ShapeParts | None:
+        """None where the contributions are the shapes anyway, or there are none."""
+        if not (profile and self.shapes and self.model.views and len(self.model.table)):
+            return None
+        if "_shape_parts" not in vars(self):  # it takes longer than a few rows' contributions
+            model, shapes = self.model, Shapes(self.description, self.shapes, profile, [])
+            lines = line_effects(model, self.shapes.of_views)
+            centres = [shapes.of(index).centre / (shapes.unit or 1) for index in model.attributes]
+            means = np.reshape(centres, (-1, lines.shape[1])).T
+            vars(self)["_shape_parts"] = ShapeParts(self.as_parts(lines), self.as_parts(means))
+        found: ShapeParts = vars(self)["_shape_parts"]
+        return found
 
     def intervals(self, data: Instances, coverage: float, device: Device) -> Floats:
         assert self.scaling is not None

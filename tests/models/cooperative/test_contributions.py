@@ -67,6 +67,15 @@ def test_they_follow_the_true_parts(models, kind):
     assert parts[:, 4].std() < 0.1 * parts[:, 0].std()
 
 
+def test_two_products_that_pull_against_each_other_both_get_their_parts():
+    x = np.random.default_rng(0).uniform(-1, 1, (3000, 5))
+    halves = np.column_stack([x[:, 0] * x[:, 1], x[:, 2] * x[:, 3]]).repeat(2, axis=1)
+    data = Instances.from_arrays(x, halves.sum(axis=1) + x[:, 4], numeric_class=True)
+    is_opposed = halves[:, 0] * halves[:, 2] < -0.05
+    parts = trained(data, effort="fast").contributions(data[is_opposed])[:, 0, :4]
+    assert np.abs(parts - halves[is_opposed]).mean() < 0.4 * np.abs(halves[is_opposed]).mean()
+
+
 def test_with_several_classes_each_gets_its_true_parts():
     """Each attribute raises one class's logit. A part is that less the mean over the classes."""
     random = np.random.default_rng(0)
