@@ -22,7 +22,7 @@ _MOST_MEDIANS = 100  # numeric attributes; more get their means, which need no s
 _NEARBY_ROWS = 500  # among which a small group's neighbours are sought
 
 _MOST_SEGMENTS = 150  # which keeps a model's file small
-MOST_DENSE = 24  # attributes
+MOST_DENSE = 16  # attributes
 MOST_LABELS = 50
 _LEVELS = np.array([1, 2.5, *range(5, 100, 5), 97.5, 99]) / 100
 _SECOND_BOUND = 0.08  # what it must add to the gap between the two shares

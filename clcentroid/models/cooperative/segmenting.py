@@ -33,7 +33,7 @@ _MOST_SEGMENTS = 10
 _MOST_CLAUSES = 4
 _LEAST_GAIN = 0.005  # of the predictions' variance
 _ENOUGH_ROWS = 30  # for a segment, or a twentieth of a small table
-_ROWS, _CELLS = (1000, 6000), 400_000  # the least and the most; × the model's size
+_ROWS, _CELLS = (1000, 5000), 400_000  # the least and the most; × the model's size
 _BINS = MOST_LABELS + 2  # of any attribute; the last is for missing values
 
 

@@ -21,11 +21,11 @@ from clcentroid.scoring.model import Closeness, Sum
 from clcentroid.scoring.positions import Positions
 
 # Each sample has a least and a most number of rows, and between those so many rows × its work.
-_DESCRIBED_ROWS, _DESCRIBED_CELLS = (1500, 8000), 8e5
-_SHUFFLED_ROWS, _SHUFFLED_CELLS = (200, 2000), 2e6
+_DESCRIBED_ROWS, _DESCRIBED_CELLS = (1500, 5000), 8e5
+_SHUFFLED_ROWS, _SHUFFLED_CELLS = (200, 1000), 2e6
 _MOST_SHUFFLED = 64  # attributes
 _LINEAR_CELLS = 1e6
-_MOST_ENTRIES, _ENTRIES_AT_ONCE = 200_000, 4096
+_MOST_ENTRIES, _ENTRIES_AT_ONCE = 100_000, 4096
 
 _PRUNING_ROWS = 4000
 _MOST_LOSS = 1.001  # times that with all prototypes
