@@ -59,7 +59,7 @@ class Scale:
 
 
 class Mark(NamedTuple):
-    """An SVG path in a square of 100. A dot is a stroke without length."""
+    """An SVG path in a square of 100. A dot is a tiny stroke: WebKit distorts one of no length."""
 
     path: str
     style: str  # its CSS classes
@@ -79,7 +79,7 @@ class Chart:
         self.marks.append(Mark("M" + "L".join(self._points(xs, ys)), f"line {style}", name))
 
     def dots(self, xs: ArrayLike, ys: ArrayLike, style: str, name: str = "") -> None:
-        path = "".join(f"M{point}h0" for point in self._points(xs, ys))
+        path = "".join(f"M{point}h.001" for point in self._points(xs, ys))
         self.marks.append(Mark(path, f"dots {style}", name))
 
     def band(self, xs: Floats, lows: Floats, highs: Floats, style: str) -> None:
