@@ -254,7 +254,7 @@ class Evaluation:
         `data` has the tested rows in their order, and `by` is its attribute that forms the groups.
         The flagged class is as in `decision_table`, but more than two classes need none.
         """
-        pooled, pair = self._scored_predictions(), column_of(data, by)
+        pooled, pair = self._scored_predictions(), column_of(data, by, self.header)
         if label is not None:
             require_nominal_class(self.header, "a label")
         if pooled.rows.max() >= (rows := len(pair[1])) or rows != (self._rows or rows):

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, ratio, sum_by
-from clcentroid.data.columns.attribute import Attribute, Column, Pair, is_missing
-from clcentroid.data.columns.conversion import distinct_texts
+from clcentroid.data.columns.attribute import Attribute, Column, Pair, is_missing, labels_of
+from clcentroid.data.columns.conversion import as_text, converted, distinct_texts, name_positions
 from clcentroid.data.columns.values import format_column
-from clcentroid.data.interop.frames import convert
+from clcentroid.data.interop.frames import convert, label_order
 from clcentroid.data.interop.named import named_columns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import find_as_spelled
@@ -73,8 +73,8 @@ def _wilson(shares: Floats, rows: Floats) -> Floats:
     return np.vstack([shares, ends.clip(0, 1)])
 
 
-def column_of(data: Any, name: str | int) -> Pair:
-    """Of any table with named columns. No other column is read."""
+def column_of(data: Any, name: str | int, header: Instances) -> Pair:
+    """Of any table with named columns. Labels that `header` knows are spelled as they are there."""
     if isinstance(data, Instances):
         place = find_as_spelled(data.attribute_names(), name, data.source)
         attribute, column = data.attributes[place], data.columns[place]
@@ -85,7 +85,12 @@ def column_of(data: Any, name: str | int) -> Pair:
         raise ClcentroidError(f"groups need a table with named columns, not {type(data).__name__}")
     if attribute.type == "relational":
         raise ClcentroidError(f"{quoted(attribute.name)} is relational, so it forms no groups")
-    return attribute, column
+    (place,) = name_positions([attribute.name], header.attribute_names())
+    if place < 0 or not (known := header.attributes[place]).values:
+        return attribute, column
+    codes, texts = converted(attribute, column, known), as_text(attribute, column)[1]
+    is_known = (codes >= 0) & (codes != known.other_code)
+    return Attribute(attribute.name, "string"), np.where(is_known, labels_of(known, codes), texts)
 
 
 def group_table(pooled: AnyPredictions, code: int | None, by: Pair) -> Instances:
@@ -162,7 +167,7 @@ def _grouped(attribute: Attribute, column: Column) -> tuple[list[str], Ints]:
 def _labels(attribute: Attribute, column: Column) -> tuple[list[str], Ints]:
     texts, places = distinct_texts(attribute, column)
     kept = np.argsort(-np.bincount(places), kind="stable")[:_MOST_LABELS].tolist()
-    kept.sort(key=None if attribute.is_nominal else texts.__getitem__)
+    kept.sort(key=lambda place: label_order(texts[place]))
     codes = np.full(len(texts), len(kept))
     codes[kept] = np.arange(len(kept))
     return [texts[place] for place in kept] + ["(others)"] * (len(kept) < len(texts)), codes[places]

@@ -105,6 +105,15 @@ def test_many_labels_are_pooled_and_other_rows_refused():
             frame(evaluation, ["a"] * rows)
 
 
+def test_spellings_that_the_model_takes_alike_form_one_group(penguins):
+    test, evaluation = penguins.to_frame().astype({"sex": object}), Evaluation(penguins)
+    test.loc[::2, "sex"] = test["sex"].str.upper()
+    test.loc[test["sex"].isna(), "sex"] = "unsure"
+    evaluation.test_model(clcentroid.create("naive-bayes").build_classifier(penguins), test)
+    names, rows = evaluation.group_table(test, "Sex").columns[:2]
+    assert (list(names[:3]), list(rows[:3])) == (["female", "male", "unsure"], [165, 168, 11])
+
+
 def test_the_command_groups_by_attributes_that_the_model_ignores(cli):
     words = "evaluate", "j48", "-t", PENGUINS, "-x", 2, "-o", "--ignore", "sex", "--by"
     found = json.loads(cli(*words, "sex,island", "--json").out)["cross_validation"]

@@ -1,5 +1,6 @@
 """The report's figures are true, each model gets what it can fill, and names stay text."""
 
+import copy
 import pickle
 import re
 import sys
@@ -209,6 +210,14 @@ def test_houses_read_as_a_manager_expects(house_model, houses):
     assert "sea (<1% of rows, too few)" in words(view)
     first, second = (own[0] for own in house_model.interactions().columns[:2])
     assert f"{first} (down) with {second} (across)" in page
+
+
+def test_an_edit_is_drawn_and_declared(house_model, houses):
+    model = copy.copy(house_model).set_shape("above", {50: -100, 200: 100}).set_shape("view", 0)
+    page = report.html(model, houses[2000:])
+    assert np.polyfit(*drawn(card(page, "above"), "line s0"), 1)[0] == pytest.approx(4 / 3, 0.02)
+    assert "above edited Highest" in words(card(page, "above"))
+    assert "view was edited after training. It still acts together with" in words(page)
 
 
 def test_a_flat_effect_of_an_attribute_that_others_tell_is_explained(houses):
