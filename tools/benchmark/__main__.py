@@ -13,6 +13,8 @@ SUITES = {  # by module, each of which has `run(setup)`
     "quality.classes": "it against LightGBM, CatBoost and a forest on everyday tables",
     "quality.numbers": "the same for numeric classes, and its prediction intervals",
     "quality.glass_box": "its loss and time against an Explainable Boosting Machine's",
+    "quality.additive": "the same for its shapes alone, against an EBM without pairs",
+    "quality.shapes": "how well its shapes, bands and interactions recover known effects",
     "quality.forest": "its accuracy against a random forest's on the papers' data",
     "quality.footprint": "its size and speed against the forest's",
     "quality.prototypes": "its accuracy against k-means and GLVQ with as many prototypes",

@@ -36,7 +36,8 @@ _AVERAGED_ROWS, _AVERAGED_CELLS = (8, 1000), 5e6  # the least and the most; × l
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
 
 _DEVIATIONS = 1.96  # for a band of 95%
-_LONG = 128  # rows of a shape, beyond which each is judged by itself
+# Each row of a shape is judged by itself if it has more, or after so many attributes × outputs.
+_LONG, _MANY = 128, 256
 _TOGETHER = 64, 1000  # the most attributes × outputs, and rows of shapes, that are judged together
 _VAGUE = 3.0  # the prior's standard deviation of a shape's level and slope
 _ROUGHNESS = np.geomspace(0.02, 50, 7)
@@ -66,7 +67,7 @@ def with_shapes(
     design, scores = some.design(model.starts), model.scores_of(data)
     of_views = _halves(outputs_of(_partial_dependence(model, design, sampling)).T)
     lines, found = line_effects(model, of_views), {}
-    for index in model.attributes:
+    for index in sorted(model.attributes, key=lambda index: -predictor.summary.relevance[index]):
         own = placed(values := shape_values(model, profile, index), data.columns[index])
         shares = (weights @ own / weights.sum()).astype(np.float32)
         found[index] = _Found(values, own, shares, summed_lines(model, lines, index, values))
@@ -86,13 +87,13 @@ def with_shapes(
     rest *= bool(model.views)
     sizes = [(shares @ (own - shares @ own) ** 2).sum() for own in (rest, rest + additive)]
     explained = round(max(1 - float(sizes[0] / (sizes[1] + 1e-12)), 0), 4)
-    leading = sorted(found, key=lambda index: -predictor.summary.relevance[index])
-    pairs = _pairs(data[: len(some)], leading[:_PAIR_ATTRIBUTES], rest - shares @ rest, shares)
+    pairs = _pairs(data[: len(some)], [*found][:_PAIR_ATTRIBUTES], rest - shares @ rest, shares)
     mean = (shares @ rest).astype(np.float32)
     record = ShapeRecord(of_views, mean, tallies, explained, float(f"{noise:.4g}"), *pairs)
     parts = predictor.mean_parts
     if found and not model.views:  # so that contributions are exactly the shapes
-        centres = [own.shares @ own.effects / own.shares.sum(dtype=float) for own in found.values()]
+        shapes = (found[index] for index in model.attributes)
+        centres = [own.shares @ own.effects / own.shares.sum(dtype=float) for own in shapes]
         parts = predictor.as_parts(np.column_stack(centres))
     return replace(predictor, shapes=record, mean_parts=parts)
 
@@ -161,8 +162,8 @@ def _variances(found: dict[int, _Found], slopes: Floats, curvatures: Floats) -> 
 
     count, variances = slopes.shape[1], {}
     groups: list[list[int]] = [[]]
-    for index, own in found.items():
-        if len(own.values) > _LONG:
+    for place, (index, own) in enumerate(found.items()):
+        if len(own.values) > _LONG or place * count >= _MANY:
             variances[index] = _lone_variances(own, curvatures)
             continue
         rows = sum(len(found[other].values) for other in [*groups[-1], index])
@@ -230,13 +231,13 @@ def _joint_variances(
 
 
 def _lone_variances(shape: _Found, curvatures: Floats) -> Floats:
-    """Each label, or each step of a number, may stray as far as the whole shape does."""
+    """Each label, knot or step may stray as far as the whole shape does."""
     values, steps = shape.values, np.arange(len(shape.values))
     if values.dtype.kind == "f" and (is_jump := values[1:] <= just_after(values[:-1])).any():
         steps = np.append(0, (is_jump | np.isnan(values[1:])).cumsum())
     evidence = np.column_stack([sum_by(steps, own)[steps] for own in curvatures.T @ shape.design])
     spread = shape.shares @ (shape.effects - shape.shares @ shape.effects) ** 2
-    variances: Floats = 1 / (evidence + 1 / (spread + 1e-4))
+    variances: Floats = 1 / (evidence + 1 / (spread + 0.01))
     return variances
 
 
