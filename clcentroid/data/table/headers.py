@@ -57,7 +57,8 @@ def with_attributes(header: Instances, used: Collection[int]) -> Instances:
 
 def new_codes(old: Attribute, new: Attribute) -> Ints:
     """For each label of `old`, and last for a missing one."""
-    codes = [new.codes.get(label, new.other_code) for label in old.values]
+    other = new.other_code
+    codes = [new.codes.get(label, other) for label in old.values]
     return np.array([*codes, MISSING_CODE], np.int32)
 
 
