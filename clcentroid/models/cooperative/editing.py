@@ -53,6 +53,11 @@ def edited(
     if old.sparse and index in old.sparse.attributes:
         raise ClcentroidError(f"{quoted(name)} is a sparse attribute, whose shape cannot be set")
     values, effects = _wanted(shapes, before, given)
+    if before.attribute.is_numeric:  # the old corners stay, as they hold the shares of the rows
+        known = before.values[:-1]
+        is_jump = np.append(False, known[1:] <= just_after(known[:-1]))
+        finer = np.union1d(values, known[~(is_jump | np.roll(is_jump, -1))])
+        values, effects = finer, placed(values, finer) @ effects
     change = (placed(values, before.values) @ effects - before.effects) / unit
     model, of_views = _with_shape(old, record.of_views, index, values, effects / unit)
     model = replace(model, table=model.table.astype(np.float16 if is_compact else np.float32))

@@ -175,9 +175,7 @@ def _cuts(effects: Floats, shares: Floats, ranges: int) -> list[int]:
 
 
 def _round_edge(attribute: Attribute, low: float, high: float) -> float:
-    """From `low` up to just below `high`, with as few digits as may be. A date's is a whole day
-    or second.
-    """
+    """Near the middle, with as few digits as may be. A date's is a whole day or second."""
     middle = low / 2 + high / 2
     if attribute.type == "date":
         step = 86_400_000 if high - low >= 86_400_000 else 1000
@@ -185,4 +183,4 @@ def _round_edge(attribute: Attribute, low: float, high: float) -> float:
     if high - low == 1 and not low % 1:
         return float(low)
     rounded = [float(f"{middle:.{digits}g}") for digits in range(1, 11)]
-    return next((edge for edge in rounded if low <= edge < high), rounded[-1])
+    return next((edge for edge in rounded if abs(edge - middle) <= high / 5 - low / 5), rounded[-1])

@@ -262,7 +262,7 @@ def test_the_commands_refuse_what_they_cannot_do(cli, iris):
 
 def test_a_scorecard_keeps_to_its_scale_and_knows_what_rounding_costs(cli):
     model, data = case("two")
-    model.set_shape("price", 0).save("m")
+    model.set_shape("price", 0).set_shape("debt", {-2: -3, 2: 3}).save("m")
     card, coarse = model.scorecard(), model.scorecard("a", 500, 1, 40, ranges=2)
     odds = scores(model, data)[:, 0]
     for own, exact in (
@@ -279,6 +279,7 @@ def test_a_scorecard_keeps_to_its_scale_and_knows_what_rounding_costs(cli):
     assert "price" not in set(rows.attribute)
     debts = rows[rows.attribute == "debt"]
     edge = float(debts.value.iloc[0].removeprefix("up to "))
+    assert debts.share.iloc[0] == pytest.approx(np.mean(data.values("debt") <= edge), abs=0.015)
     probes = with_values(data[[0, 0, 0]], debt=[edge, edge + 1e-6, np.nan])
     np.testing.assert_array_equal(
         np.diff(card.scores(probes)), np.diff(debts.points.iloc[[0, 1, -1]])
