@@ -318,18 +318,27 @@ def leading_shares(
 
 def _table(rows: list[list[str]], width: int) -> list[str]:
     """In a narrow terminal, a segment's figures stand above its traits and not beside them."""
-    if rows[0][-1] == "rule":
-        return fitted_lines(rows, ">>><" + ">" * (len(rows[0]) - 5) + "<", width)
+    sides = "<" if rows[0][-1] == "rule" else "<>>"
+    count = len(rows[0]) - len(sides)  # of the columns of figures
+    outcome = 3 if count > 2 else 1
     if width >= _NARROW:
-        return fitted_lines(rows, ">" * (len(rows[0]) - 4) + "<<>>", width)
-    stacked = [[f"{rows[0][-4]}, and {rows[0][-3]}", *rows[0][-2:]]]
-    for *figures, trait, here, elsewhere in rows[1:]:
-        if number := figures[0]:
-            sizes = [f"{figures[1]}, {figures[2]} rows"] if len(figures) > 2 else []
-            said = ", ".join(filter(None, [*sizes, figures[-1]]))
-            stacked += [["", "", ""], [f"{'#' * number.isdigit()}{number}: {said}", "", ""]]
-        stacked += [[trait, here, elsewhere]] * bool(trait)
-    return fitted_lines(stacked, "<>>", width)
+        return fitted_lines(rows, f"{'>' * outcome + '<':><{count}}{sides}", width)
+    blank = [""] * (len(sides) - 1)
+    stacked = [
+        [f"{', '.join(rows[0][outcome:count])}, and {rows[0][count]}", *rows[0][count + 1 :]]
+    ]
+    for row in rows[1:]:
+        sizes = [f"{row[1]}, {row[2]} rows"] if row[0] and count > 2 else []
+        said = ", ".join(filter(None, [*sizes, *row[outcome:count]]))
+        if number := row[0]:
+            stacked += [
+                ["", *blank],
+                title := [f"{'#' * number.isdigit()}{number}: {said}", *blank],
+            ]
+        elif said:  # a note
+            title[0] += f", {said}"
+        stacked += [row[count:]] * bool(row[count])
+    return fitted_lines(stacked, sides, width)
 
 
 def prose(text: str, width: int) -> list[str]:

@@ -16,7 +16,7 @@ from clcentroid.inspection.wording import MISSING, plain_value, value_text
 from clcentroid.scoring.state import State
 
 TRAITS = 3  # of each segment
-LISTED = 4  # the most labels that a clause names
+LISTED = 4  # labels, which are still easy to read as a list
 COMPARED = 2000  # the most relevant attributes, among which they are sought
 
 _EXACT = 12  # digits, as a condition's bounds are round numbers already
@@ -88,7 +88,11 @@ class Clause(NamedTuple):
         attribute, name = self.attribute, shortened(self.attribute.name)
         if attribute.is_nominal:
             labels = [MISSING if code < 0 else value_text(attribute, code) for code in self.codes]
-            return f"{name} {'is not' if self.is_negated else 'is'} {' or '.join(labels)}"
+            *others, last = labels
+            if self.is_negated and others:
+                return f"{name} is neither {', '.join(others)} nor {last}"
+            named = f"{', '.join(others)} or {last}" if others else last
+            return f"{name} {'is not' if self.is_negated else 'is'} {named}"
         if self.low >= self.high:
             return f"{name} {MISSING}"
         if attribute.text is not None and (self.low, self.high) in ((0, inf), (-inf, 0)):
@@ -124,9 +128,8 @@ def stored_rule(values: list[Any], header: Instances) -> Rule:
     rule = []
     for index, low, high, codes, is_negated in values:
         attribute, codes = header.attributes[index], tuple(map(int, codes))
-        if index == header.class_index or any(
-            not MISSING_CODE <= code < attribute.num_values for code in codes
-        ):
+        are_known = all(MISSING_CODE <= code < attribute.num_values for code in codes)
+        if index == header.class_index or not are_known or (attribute.is_nominal and not codes):
             raise ValueError("a segment's rule does not fit the attributes")
         bounds = float(-inf if low is None else low), float(inf if high is None else high)
         rule.append(Clause(attribute, *bounds, codes, bool(is_negated)))

@@ -154,11 +154,19 @@ def test_the_segments_of_a_rare_class_go_by_its_rate_and_find_its_causes(claims)
     assert rates.iloc[0] > 6 * rates.iloc[-1]
     text = "; ".join(segments.to_frame().traits)
     assert re.search(r"age up to 2\d(\.\d+)? or missing", text)
-    assert "alarm is No;" in text
+    assert re.search(r"alarm is No(;|$)", text)
     assert "is not No" not in text
     other = segments.about(1)
     assert other.order.tolist() == segments.order.tolist()[::-1]
     assert other[0].rate == pytest.approx(1 - rates.iloc[0])
+
+
+def test_rules_fit_a_narrow_terminal(monkeypatch, claims):
+    monkeypatch.setenv("COLUMNS", "45")
+    first, text = claims[0].segments()[0], str(claims[0])
+    assert max(map(width_of, text.splitlines())) <= 45
+    figures = f"#1: {first.share}, {first.rows} rows, {first.outcome}, {first.note}"
+    assert f"\n{figures}\n{first.traits[0].cells()[0]}\n" in text
 
 
 def test_a_value_that_no_rule_foresees_gets_no_segment():

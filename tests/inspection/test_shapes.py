@@ -135,7 +135,7 @@ def test_show_says_what_the_model_is_made_of():
     words = " ".join(str(trained(data, max_centroids=2, effort="fast")).split())
     assert "a base value and a shape for each attribute" in words
     assert "Its 2 prototypes" in words
-    assert "predicted to have it. A rare class may have no such rows" in words
+    assert "A segment is the training rows that meet a rule" in words
     assert "shape" not in str(trained(data, map="scaling", effort="fast")).lower()
 
 

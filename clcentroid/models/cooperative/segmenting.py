@@ -5,13 +5,14 @@ Predictions have none of the classes' noise, so the tree needs no pruning. The s
 are then counted on the actual classes.
 """
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, sum_by
-from clcentroid.data.columns.attribute import MISSING_CODE, is_missing
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, is_missing
 from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
 from clcentroid.inspection.conditions import (
@@ -35,6 +36,7 @@ _LEAST_GAIN = 0.005  # of the predictions' variance
 _ENOUGH_ROWS = 30  # for a segment, or a twentieth of a small table
 _ROWS, _CELLS = (1000, 5000), 400_000  # the least and the most; × the model's size
 _BINS = MOST_LABELS + 2  # of any attribute; the last is for missing values
+_DENIAL = re.compile(r"(no?|non|none|not|nein|never|false|unknown)(?![a-z])", re.IGNORECASE)
 
 
 class _Leaf(NamedTuple):
@@ -146,16 +148,21 @@ class _Tree:
             attribute, marks = self._attributes[place], self._marks[place]
             gaps = [MISSING_CODE] if is_missing(data.columns[self._indices[place]]).any() else []
             if attribute.is_nominal:
-                is_in = allowed[[*range(1, len(marks) + 1), *gaps]]
-                codes = np.array([*marks, *gaps])
-                has_rarer = allowed[0] and attribute.num_values > len(marks)
-                is_negated = bool(has_rarer or is_in.sum() > max(LISTED, (~is_in).sum()))
-                named = sorted(
-                    codes[is_in != is_negated].tolist(), key=lambda code: (code < 0, code)
-                )
-                clauses.append(Clause(attribute, codes=tuple(named), is_negated=is_negated))
+                clauses.append(_label_clause(attribute, marks.tolist(), gaps, allowed))
             else:
                 known = np.flatnonzero(allowed[: len(marks) - 1])
                 low, high = marks[[known[0], known[-1] + 1]].tolist() if len(known) else (0.0, 0.0)
                 clauses.append(Clause(attribute, low, high, tuple(gaps if allowed[-1] else ())))
         return clauses
+
+
+def _label_clause(attribute: Attribute, common: list[int], gaps: list[int], bins: Mask) -> Clause:
+    """It names what it allows or what it does not, whichever is less, but avoids "is not No"."""
+    is_in = dict(zip(common, bins[1:], strict=False)) | dict.fromkeys(gaps, bins[-1])
+    codes = sorted(common) + gaps
+    own, others = (tuple(code for code in codes if is_in[code] == side) for side in (True, False))
+    is_double = any(code >= 0 and _DENIAL.match(attribute.values[code]) for code in others)
+    has_rarer = bins[0] and attribute.num_values > len(common)
+    if has_rarer or len(own) > max(len(others), LISTED * is_double):
+        return Clause(attribute, codes=others, is_negated=True)
+    return Clause(attribute, codes=own)

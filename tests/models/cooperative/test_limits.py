@@ -8,7 +8,7 @@ from helpers import accuracy
 from models.cooperative.common import assert_usable, trained
 
 from clcentroid import ClcentroidError, Instances
-from clcentroid.models.cooperative.training import blocks, folds, options, summarising
+from clcentroid.models.cooperative.training import blocks, folds, options
 from clcentroid.opencl.runtime.selection import open_device
 
 
@@ -53,19 +53,18 @@ def test_attributes_that_come_too_late_are_not_looked_at(now, random, monkeypatc
     assert "time limit" in caplog.text
 
 
-def test_a_late_model_is_described_by_a_sample_with_every_class(now, random, monkeypatch):
-    monkeypatch.setattr(summarising, "_CELLS_PER_SECOND", 1)
-    monkeypatch.setattr(summarising, "_LEAST_CELLS", 1)
-    points = np.append(random.normal(size=2999), 50)[:, None]
+def test_a_large_table_is_described_by_a_sample_with_every_class(random):
+    points = np.append(random.normal(size=11_999), 50)[:, None]
     data = Instances.from_arrays(points, np.digitize(points[:, 0], [0, 40]))
-    model = trained(data, effort="fast", time_limit=1, max_centroids=3)
+    model = trained(data, effort="fast", epochs=10, max_centroids=3)
     prototypes = model.prototypes()
     weights = prototypes.weights[model.prototype_views() == 1]
-    np.testing.assert_allclose(weights / (3000 / 101), (weights / (3000 / 101)).round())
-    assert weights.sum() == pytest.approx(3000)
+    predicted = np.bincount(model.classify_instances(data), minlength=3)
+    assert weights == pytest.approx(predicted, abs=120)
+    assert weights.sum() == pytest.approx(12_000)
     means = prototypes.values(0)[prototypes.classes == 2]
     assert len(means) == len(set(model.prototype_views()))
-    assert 5 * means - 50 == pytest.approx(8, abs=4)  # of its row and four of the largest others
+    assert 5 * means - 50 == pytest.approx(9, abs=4)  # of its row and four of the largest others
     assert_usable(model, data)
 
 
