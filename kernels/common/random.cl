@@ -21,8 +21,9 @@ INLINE void advance(Stream *stream) {
 
 #define MIX(turn) a += b; b = ((b << turn) | (b >> (32 - turn))) ^ a;
 
-// The stream of each lane's particle, from this dimension on.
-INLINE Stream stream_of(uint seed_low, uint seed_high, uint step, uints particle, uint dimension) {
+// The stream of each lane's particle, from this dimension on. Oclgrind cannot return a struct.
+INLINE void open_stream(Stream *stream, uint seed_low, uint seed_high, uint step, uints particle,
+                        uint dimension) {
     const uint key0 = seed_low, key1 = seed_high, key2 = 0x1BD11BDAu ^ key0 ^ key1;
     uints a = particle + key0, b = (uints)(step + key1);
     MIX(13) MIX(15) MIX(26) MIX(6)
@@ -32,9 +33,8 @@ INLINE Stream stream_of(uint seed_low, uint seed_high, uint step, uints particle
     MIX(13) MIX(15) MIX(26) MIX(6)
     a += key0; b += key1 + 3;
     MIX(17)
-    Stream stream = {a + dimension * (b | 1), b | 1};
-    advance(&stream);
-    return stream;
+    stream->stride = b | 1, stream->next = a + dimension * stream->stride;
+    advance(stream);
 }
 
 #define DRAW_UNIT 0x1p-16f

@@ -91,11 +91,12 @@ INLINE void count_tile(uint16 *wrong, const Swarm swarm, const Task task, const 
                   signed_by(nearest_other[n], classes[n % VECTORS], class));
 }
 
+// Oclgrind takes the halves of a vector for uninitialised, so this goes by an array.
 INLINE uint sum_of(uint16 numbers) {
-    const uint8 eight = numbers.lo + numbers.hi;
-    const uint4 four = eight.lo + eight.hi;
-    const uint2 two = four.lo + four.hi;
-    return two.x + two.y;
+    uint lanes[16] ALIGNED, sum = 0;
+    *(uint16 *)lanes = numbers;
+    UNROLLED for (uint lane = 0; lane < 16; lane++) sum += lanes[lane];
+    return sum;
 }
 
 // Counts the errors of some particles, whose blocks begin at `blocks`, until they reach `bounds`.

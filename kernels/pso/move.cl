@@ -21,9 +21,9 @@ INLINE floats lerp(float low, float high, floats draw) {
     return value;
 }
 
-INLINE Stream draws_of(const Swarm swarm, uint step, uint particle, uint centroid) {
-    return stream_of(swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS,
-                     centroid * swarm.attributes);
+INLINE void open_draws(Stream *stream, const Swarm swarm, uint step, uint particle, uint centroid) {
+    open_stream(stream, swarm.seed_low, swarm.seed_high, step, particle + LANE_NUMBERS,
+                centroid * swarm.attributes);
 }
 
 // Step 0. Velocities are random, and so is each position whose entry in `starts` is NaN.
@@ -31,7 +31,8 @@ INLINE void place_centroid(const Swarm swarm, const Parameters params, uint part
                            global const float *starts, global float *position,
                            global float *velocity, global float *copy) {
     const uint line_0 = state_index(swarm, particle) + centroid_offset(swarm, centroid);
-    Stream stream = draws_of(swarm, 0, particle, centroid);
+    Stream stream;
+    open_draws(&stream, swarm, 0, particle, centroid);
     for (uint d = 0; d < swarm.attributes; d++) {
         const uint at = line_0 + (d + 1) * BLOCK, dimension = centroid * swarm.attributes + d;
         floats first, second;
@@ -75,7 +76,8 @@ kernel IN_GROUPS void move(CENTROID_ARGUMENTS, const Parameters params,
                            global const uint *restrict neighbours, const uint step) {
     FIND_CENTROID
     const uints neighbour = *(global const uints *)(neighbours + number * slots + slot);
-    Stream stream = draws_of(swarm, step, slot, centroid);
+    Stream stream;
+    open_draws(&stream, swarm, step, slot, centroid);
     for (uint d = 0; d < swarm.attributes; d++) {
         const uint line = centroid_offset(swarm, centroid) + (d + 1) * BLOCK;
         const uint at = state_index(swarm, slot) + line;

@@ -35,7 +35,8 @@ INLINE void spread_best(const Swarm swarm, const Scratch own, uint particle, uin
 INLINE void advance_block(const Swarm swarm, const Scratch own, const Parameters params, uint step,
                           uint first, global const float *starts) {
     uint at = state_index(swarm, first);
-    Stream stream = draws_of(swarm, step, first, 0);
+    Stream stream;
+    open_draws(&stream, swarm, step, first, 0);
     for (uint centroid = 0; centroid < swarm.centroids; centroid++) {
         at += BLOCK;
         if (step == 0) {

@@ -38,7 +38,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "speed.overhead": "the time of a small stepwise fit outside kernels",
     "speed.sparse": "cooperative on 50,000 sparse attributes, against logistic regression",
     "speed.tree": "the time of evaluate j48 against Weka's",
-    "speed.batching": "base fits of mads and psbml, batched and one by one; mads against --baseline",
+    "speed.batching": "base fits of mads and psbml, batched and alone; mads against --baseline",
     "speed.jobs": "psbml's time by number of jobs, and its memory",
     "speed.bridge": "cross-validation through the Weka package against evaluate",
     "speed.loading": "reading ARFF against pyarrow and liac-arff, in time and memory",
