@@ -64,7 +64,8 @@ def importance(subject: Subject) -> dict[str, float]:
 def curves(subject: Subject, shares: dict[str, float]) -> list[Curve]:
     """Of the most important attributes, if there are rows or a profile to work them out with."""
     header, count = subject.model.header, averaged_rows(subject)
-    names = [name for name, share in shares.items() if share]
+    shows_all = subject.tested and subject.shapes is not None  # an unused one may yet tell much
+    names = [name for name, share in shares.items() if share or shows_all]
     indices = list(map(header.index_of, names[: _MOST_EFFECTS[count < 100]]))
     if not (indices and (profile := subject.reference)):
         return []

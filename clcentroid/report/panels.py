@@ -167,7 +167,13 @@ def _summary(subject: Subject, scale: Scale, own: _Levels) -> tuple[str, bool]:
     gap = -np.diff(log_odds(effects[ends]) if scale.kind == "probability" else effects[ends])[0]
     is_ratio = scale.kind not in ("amount", "number")
     if gap < (_SLIGHT_RATIO if is_ratio else _SLIGHT * scale.span):
-        return "Little or no effect of its own.", False
+        pairs = [] if subject.shapes is None else subject.shapes.interactions()[:_PAIRS].columns[:2]
+        name, text = own.attribute.name, "Little or no effect of its own"
+        if partners := [
+            a if b == name else b for a, b in zip(*pairs, strict=True) if name in (a, b)
+        ]:
+            text += f", but it acts together with {shortened(partners[0])}"
+        return f"{text}.", False
     spread = float(np.ptp(effects))
     most, least = (
         f"{_place(subject, own, values[a], values[b], spread)} ({scale.text(effects[a])})"
@@ -179,10 +185,8 @@ def _summary(subject: Subject, scale: Scale, own: _Levels) -> tuple[str, bool]:
     elif is_ratio and gap < 7:  # beyond that, the ratio rests on a probability of about 0 or 1
         text += f": {'a' if scale.kind == 'factor' else 'an odds'} ratio of {factor_text(gap)}"
     if (effects - margins).max() <= (effects + margins).min():
-        return (
-            f"{text}. The band is wide: this may be chance, or belong to related attributes.",
-            False,
-        )
+        doubt = "The band is wide: this may be chance, or belong to related attributes."
+        return f"{text}. {doubt}", False
     return f"{text}.", True
 
 

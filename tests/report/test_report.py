@@ -217,6 +217,7 @@ def test_an_edit_is_drawn_and_declared(house_model, houses):
     page = report.html(model, houses[2000:])
     assert np.polyfit(*drawn(card(page, "above"), "line s0"), 1)[0] == pytest.approx(4 / 3, 0.02)
     assert "above edited Highest" in words(card(page, "above"))
+    assert "no effect of its own, but it acts together with" in card(page, "view")
     assert "view was edited after training. It still acts together with" in words(page)
 
 
