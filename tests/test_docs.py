@@ -22,6 +22,7 @@ SLOW_PAGES = {
     "docs/how-to/cooperative.md",
     "docs/how-to/plots.md",
     "docs/how-to/regression.md",
+    "docs/how-to/review.md",
     "docs/how-to/sklearn.md",
     "docs/how-to/validation.md",
 }

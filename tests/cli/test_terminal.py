@@ -44,7 +44,18 @@ def assert_harmless(outcome):
     ids=lambda words: words[0],
 )
 def test_reports_and_models(cli, words):
-    outcome = cli("evaluate", *words, "-t", "data.arff", "-no-cv", "--decisions", "-d", "m")
+    outcome = cli(
+        "evaluate",
+        *words,
+        "-t",
+        "data.arff",
+        "-no-cv",
+        "--decisions",
+        "--by",
+        "first-last",
+        "-d",
+        "m",
+    )
     assert_harmless(outcome)
     assert f"a = a{SPELLED}" in outcome.out
     for flags in ([], ["--all"], ["--json"]):
