@@ -192,14 +192,16 @@ def _summary(subject: Subject, scale: Scale, own: _Levels) -> tuple[str, bool]:
 
 def _place(subject: Subject, own: _Levels, value: float, beside: float, spread: float) -> str:
     """A shape may peak between values, so this names the nearest that occurs and has its height."""
+    if own.shares is not None:
+        return f"at {subject.value_text(own.attribute, value, beside)}"
     values = subject.values_of(own.attribute)
-    if own.shares is None:
-        heights = own.curve.at(np.append(values, value), own.outputs[0])
-        if len(values := values[np.abs(heights[:-1] - heights[-1]) <= _SLIGHT * spread]):
-            value = values[np.abs(values / 2 - value / 2).argmin()]
-        else:
-            return f"near {subject.value_text(own.attribute, value, beside)}"
-    return f"at {subject.value_text(own.attribute, value, beside)}"
+    rounded = [] if (values % 1).any() else [np.floor(value), np.ceil(value)]
+    for word, points in ("at", values), ("near", np.array(rounded)):
+        heights = own.curve.at(np.append(points, value), own.outputs[0])
+        if len(points := points[np.abs(heights[:-1] - heights[-1]) <= _SLIGHT * spread]):
+            nearest = points[np.abs(points / 2 - value / 2).argmin()]
+            return f"{word} {subject.value_text(own.attribute, nearest, beside)}"
+    return f"near {subject.value_text(own.attribute, value, beside)}"
 
 
 def _observed(subject: Subject, tested: Tested, own: _Levels) -> _Observed | None:

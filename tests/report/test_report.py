@@ -204,6 +204,7 @@ def house_model(houses):
 def test_houses_read_as_a_manager_expects(house_model, houses):
     page = report.html(house_model, houses[2000:])
     assert "Highest at 98039 (+" in card(page, "zipcode")
+    assert re.search(r"Highest \w+ 980\d\d \(", card(report.html(house_model), "zipcode"))
     assert "98,0" not in sections(page)["effects"] + sections(page)["mistakes"]
     ticks = re.findall(r'<span style="left:[\d.]+%">(.*?)<', view := card(page, "view"))
     assert max(map(float, ticks)) < 500  # the 8 rows by the sea do not set the scale
