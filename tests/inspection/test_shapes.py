@@ -65,6 +65,14 @@ def test_a_band_holds_most_of_the_truth_and_narrows_with_more_rows(kind):
         assert margins.mean() < 5 * gaps.mean()
 
 
+@pytest.mark.slow
+def test_a_table_that_is_trained_in_blocks_has_bands_too():
+    model = trained(table("number", 210_000), effort="fast", max_centroids=0)
+    margins = drawn(model)[1][..., 0]
+    assert (np.abs(errors(model)) <= margins).mean() > 0.85
+    assert margins.mean() < 0.05
+
+
 def test_each_class_and_label_gets_its_own_though_the_header_loses_labels():
     random = np.random.default_rng(0)
     x, codes = random.uniform(-1, 1, 5000), random.choice([1, 3, 4], 5000)

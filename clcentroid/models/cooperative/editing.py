@@ -15,7 +15,7 @@ import pyarrow as pa
 from clcentroid.arrays import Floats
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.columns.conversion import Doubts, converted, name_positions
-from clcentroid.data.columns.numbers import decimal_mark, plain_numbers
+from clcentroid.data.columns.numbers import decimal_mark, plain_numbers, without_unit
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.io.loading import load_all
 from clcentroid.data.io.options import LoadOptions
@@ -281,7 +281,7 @@ def as_one_table(shapes: Shapes) -> Iterator[Instances]:
 
 def changed_shapes(shapes: Shapes, path: str, options: LoadOptions) -> dict[str, Instances]:
     """Those in a file of `as_one_table` that differ from the model's. It is read as text, so that
-    labels keep their spelling, and all numbers get the same decimal mark.
+    labels keep their spelling, and the effects can tell the values' decimal mark.
     """
     text, copied = Attribute("value", "string"), CopiedColumns("first-last")
     like = Instances([text], class_index=None)
@@ -294,26 +294,29 @@ def changed_shapes(shapes: Shapes, path: str, options: LoadOptions) -> dict[str,
             f"{table.source} needs the columns {listed(names)}, as show --shapes gives them"
         )
     owners, values, *effects = (table.columns[i] for i in places)
-    mark = decimal_mark(pa.array(np.concatenate(effects), pa.string()))
+    usual = options.decimal or decimal_mark(pa.array(np.concatenate(effects), pa.string()))
 
-    def plain(texts: Column) -> Column:
-        return np.array(plain_numbers(pa.array(texts, pa.string()), mark).to_pylist(), object)
+    def plain(column: Column) -> Column:
+        texts = without_unit(pa.array(column, pa.string()))[0]
+        return np.array(plain_numbers(texts, decimal_mark(texts) or usual).to_pylist(), object)
 
-    distinct = list(dict.fromkeys(owners.tolist()))
-    if {None, ""} & {*distinct}:
-        raise ClcentroidError(f"{table.source} has a row without an attribute")
+    spellings, codes = np.unique([owner or "" for owner in owners], return_inverse=True)
+    places = name_positions(spellings.tolist(), [*shapes, _BASE])
+    if min(places, default=0) < 0:
+        name = str(spellings[np.argmin(places)])
+        raise ClcentroidError(f"{path}: the model has no {quoted(name)}{suggestion(name, shapes)}")
+    owners = np.array(places, np.intp)[codes]
     effects = [converted(text, plain(own), Attribute("effect")) for own in effects]
-    for owner, place in zip(distinct, name_positions(distinct, [*shapes, _BASE]), strict=True):
+    for place in dict.fromkeys(owners.tolist()):
+        rows = owners == place
         if place == len(shapes):
-            if not np.allclose(
-                [own[owners == owner] for own in effects], np.reshape(shapes.base, (-1, 1)), 1e-4
-            ):
+            if not np.allclose(np.transpose(effects)[rows], shapes.base, 1e-4):
                 log.warning("the base value is not read, as it follows from keeping the total")
             continue
-        before, rows = shapes.of(shapes.names[place] if place >= 0 else owner), owners == owner
+        before = shapes.of(shapes.names[place])
         own = plain(values[rows]) if before.attribute.type == "numeric" else values[rows]
-        gaps = np.flatnonzero(np.isin(own, ["", "?"]))
-        own[gaps[-1:] if "?" in before.attribute.values else gaps] = None
+        own[own == ""] = None
+        own[np.flatnonzero(own == "?")["?" in before.attribute.values :]] = None
         columns = [own, *(one[rows] for one in effects)]
         given = Instances([text, *map(Attribute, names[2:])], columns, class_index=None)
         if not _is_same(before, *_rows(shapes, before.attribute, given)):

@@ -201,7 +201,7 @@ def test_an_update_does_not_undo_an_edit():
 
 
 def through_a_spreadsheet(text, separator, change):
-    """Which sorts the rows, drops quotes, and keeps ten digits."""
+    """Which sorts the rows, drops quotes, keeps ten digits, and changes some letters' case."""
 
     def cell(given):
         try:
@@ -214,6 +214,7 @@ def through_a_spreadsheet(text, separator, change):
         [a, v if a == "job" else cell(v), *map(cell, rest)] for a, v, *rest in map(change, rows)
     ]
     rows.sort(key=lambda row: row[0])
+    rows[-1][0] = rows[-1][0].upper()
     csv.writer(out, delimiter=separator).writerows([[name.title() for name in names], *rows])
     Path("shapes.csv").write_text(out.getvalue(), "utf-8-sig")
 
