@@ -76,7 +76,8 @@ def typical_rows(
     groups, rows = attracting.ravel(), np.tile(np.arange(len(data)), len(attracting))
     weights, outcomes = data.weights[rows], data.classes[rows]
     is_small = np.bincount(groups, minlength=count) < LEAST_ROWS
-    small, near = np.flatnonzero(is_small), np.empty((0, LEAST_ROWS), np.intp)
+    small = np.flatnonzero(is_small)
+    near: Ints = np.empty((0, LEAST_ROWS), np.intp)
     if len(small):
         near = _neighbours(data, attracting, small, classes, distances)
     values = np.full((count, data.num_attributes), np.nan)
@@ -106,7 +107,8 @@ def _neighbours(
     distances: Callable[[Ints], Floats],
 ) -> Ints:
     """For each small group: its rows, and the nearest others, those of its class first."""
-    rows = np.union1d(np.nonzero(np.isin(attracting, small))[1], range(len(data))[:_NEARBY_ROWS])
+    nearby = sample_of(data, _NEARBY_ROWS)[0]
+    rows = np.union1d(np.nonzero(np.isin(attracting, small))[1], nearby)
     found, count = distances(rows)[small], min(LEAST_ROWS, len(data))
     far = np.ptp(found) + 1
     found += 2 * far * (attracting[:, None, rows] != small[:, None]).all(axis=0)
@@ -169,8 +171,10 @@ def _means(numbers: Floats, averaging: Any) -> Floats:
     if is_missing.any():
         numbers, known = np.where(is_missing, 0, numbers), averaging @ ~is_missing
         is_enough = (known >= 0.5) & (averaging.sign() @ ~is_missing >= LEAST_ROWS)
-    means = (averaging @ numbers / np.where(is_enough, known, np.nan)).clip(least, greatest)
-    return np.where((numbers == numbers.round()).all(axis=0), means.round(), means)
+    is_whole = (numbers == numbers.round()).all(axis=0)
+    means: Floats = (averaging @ numbers / np.where(is_enough, known, np.nan)).clip(least, greatest)
+    means[:, is_whole] = means[:, is_whole].round()
+    return means
 
 
 def _modes(codes: Ints, groups: Ints, weights: Floats) -> Floats:

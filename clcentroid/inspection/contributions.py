@@ -231,7 +231,8 @@ def _steadied(parts: Floats, effects: Floats) -> Floats:
     cancelled = np.minimum(np.minimum(gain, loss), _CANCELLED * size)
     gains *= cancelled / np.maximum(gain, 1e-30)
     losses *= cancelled / np.maximum(loss, 1e-30)
-    return parts - gains + losses
+    steadied: Floats = parts - gains + losses
+    return steadied
 
 
 def _through(link: Number, parts: Floats) -> Floats:

@@ -195,7 +195,8 @@ class Shape(NamedTuple):
     @property
     def sizes(self) -> Floats:
         """For each output, the standard deviation over the training rows."""
-        sizes: Floats = np.sqrt(self.shares @ (self.effects - self.shares @ self.effects) ** 2)
+        parts = np.sqrt(self.shares)[:, None] * (self.effects - self.shares @ self.effects)
+        sizes: Floats = np.hypot.reduce(np.abs(parts))  # whose squares might overflow
         return sizes
 
 

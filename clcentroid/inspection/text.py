@@ -159,7 +159,8 @@ def shape_rows(shapes: Shapes, is_whole: bool = False) -> list[list[str]]:
         common = np.flatnonzero(own.shares >= 0.999 * enough)
         effects, values = own.effects[common, output], as_floats(own.values)
         if not (shapes.profile.of(own.attribute.name).values % 1).any():  # no value is on a jump
-            values = np.where(np.diff(values, prepend=-np.inf) < 1e-3, np.ceil(values), values // 1)
+            is_after = np.diff(values / 2, prepend=-np.inf) < 5e-4  # halves cannot overflow
+            values = np.where(is_after, np.ceil(values), np.floor(values))
         ends = [effects.argmin(), effects.argmax()]
         label = shortened(shapes.labels[output], 24) if shapes.labels else ""
         rows.append(

@@ -277,9 +277,11 @@ def test_every_classifier_has_json_and_a_notebook_display(cli, path):
     inner = {"sads": ["single"], "mads": ["naive-bayes"], "psbml": ["naive-bayes"]}
     assert [part["classifier"]["name"] for part in parts] == inner.get(model.name, [])
     for one in [shown, *parts]:
-        numbers = sorted(segment["prototype"] for segment in one["segments"] or [])
+        key = "segment" if path.stem == "cooperative-v3-numeric" else "prototype"
+        numbers = sorted(segment[key] for segment in one["segments"] or [])
+        count = len(model.segments()) if key == "segment" else one["measures"].get("centroids", 0)
         has_segments = one["classifier"]["name"] in ("cooperative", "single", "stepwise")
-        assert numbers == list(range(1, 1 + int(one["measures"].get("centroids", 0))))
+        assert numbers == list(range(1, 1 + int(count)))
         assert bool(numbers) == has_segments
     assert f"predicts {model.header.class_attribute.name} from 7" in model._repr_html_()
     assert "not trained yet" in model.make_copy()._repr_html_()

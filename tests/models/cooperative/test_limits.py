@@ -64,7 +64,7 @@ def test_a_large_table_is_described_by_a_sample_with_every_class(random):
     assert weights.sum() == pytest.approx(12_000)
     means = prototypes.values(0)[prototypes.classes == 2]
     assert len(means) == len(set(model.prototype_views()))
-    assert 5 * means - 50 == pytest.approx(9, abs=4)  # of its row and four of the largest others
+    assert 5 * means - 50 == pytest.approx(0, abs=16)  # of its row and four ordinary ones
     assert_usable(model, data)
 
 
