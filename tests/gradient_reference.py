@@ -23,7 +23,8 @@ def trained(fit):
         "biases": rates.bias,
     }
     for done in range(1, fit.steps + 1):
-        for name, gradient in _gradients(_loss_of_step(fit, done - 1), values).items():
+        loss = _loss_of_step(fit, done - 1, _tables(fit, values))
+        for name, gradient in _gradients(loss, values).items():
             square = gradient**2 + 1e-9
             if name == "increments":  # those of an input share their mean square
                 shared = np.add.reduceat(gradient**2, fit.rows.starts[:-1]) + 1e-9
@@ -95,20 +96,22 @@ def _tables(fit, values):
     return np.concatenate(parts, axis=-2)
 
 
-def _loss_of_step(fit, step):
+def _loss_of_step(fit, step, table):
     rows, batch = fit.rows, fit.order[step % len(fit.order)]
     views, _, rank = fit.start.prototypes.shape
     positions, targets = rows.positions[batch], rows.targets[batch]
     size, inputs = positions.shape
-    cells = np.arange(size)[:, None] * (-(-inputs // 16) * 16) + np.arange(inputs)
-    is_used = (positions >= 0) & (_draws(fit, step, 0, cells) >= fit.input_dropout)
+    cells = np.arange(size)[:, None] + size * np.arange(inputs)
+    draws = _draws(fit, step, 0, cells)
+    is_used = (positions >= 0) & (draws >= fit.input_dropout)
+    drawn = np.ceil(positions - (draws * 2**24 % 256 + 0.5) / 256)  # the knot that learns
     owners = np.arange(inputs).repeat(np.diff(rows.starts)[:inputs])
-    gaps = positions[:, owners] - (np.arange(len(owners)) - rows.starts[owners])
+    gaps = np.array([positions, drawn])[..., owners] - np.arange(len(owners)) + rows.starts[owners]
     design = np.maximum(1 - np.abs(gaps), 0) * is_used[:, owners] / (1 - fit.input_dropout)
     if rows.entries is not None:
         items = np.arange(len(owners), rows.starts[-1]) * size + np.arange(size)[:, None]
         values = rows.entries[batch].toarray() * (_draws(fit, step, 2, items) >= fit.input_dropout)
-        design = np.hstack([design, values / (1 - fit.input_dropout)])
+        design = np.dstack([design, [values / (1 - fit.input_dropout)] * 2])
     is_kept = _draws(fit, step, 1, np.arange(views * size).reshape(views, size)) >= fit.view_dropout
     gains = fit.gain * is_kept.T / (1 - fit.view_dropout)
     members = np.equal.outer(fit.classes, np.arange(len(fit.start.biases))) * 1.0
@@ -116,7 +119,7 @@ def _loss_of_step(fit, step):
     decays = np.where(is_additive, fit.additive_decay, fit.decay)
 
     def loss(values):
-        points = design @ _tables(fit, values)
+        points = design[0] @ table + design[1] @ (_tables(fit, values) - table)
         own = points[..., ~is_additive].reshape(*points.shape[:-1], views, 1, rank)
         distances = ((own - values["prototypes"][..., None, :, :, :]) ** 2).sum(axis=-1)
         masses = (1 + distances / 8) ** -8 @ members

@@ -120,7 +120,7 @@ def scores_and_parameters(context, fits):
     seen = {}
 
     def monitor(step, checkpoints):
-        seen.update({number: one.scores for number, one in checkpoints.items()})
+        seen.update({number: one.scores.T for number, one in checkpoints.items()})
         return list(checkpoints)
 
     return [(seen[n], *result) for n, result in enumerate(train(context, fits, monitor))]

@@ -48,29 +48,44 @@ INLINE floats logarithm(floats x) {
     return result;
 }
 
-// Sums over a batch's rows are made of 16 partial sums, which are added in this order.
+// Sums over a shard's rows are made of 8 partial sums, which are added in this order.
 // Not by .lo and .hi, which Oclgrind takes for uninitialised.
-INLINE float sum16(float16 x) {
-    const float8 a = (float8)(x.s0, x.s1, x.s2, x.s3, x.s4, x.s5, x.s6, x.s7) +
-                     (float8)(x.s8, x.s9, x.sa, x.sb, x.sc, x.sd, x.se, x.sf);
-    const float4 b = (float4)(a.s0, a.s1, a.s2, a.s3) + (float4)(a.s4, a.s5, a.s6, a.s7);
-    return (b.s0 + b.s2) + (b.s1 + b.s3);
+INLINE float4 halved(float8 x) {
+    return (float4)(x.s0, x.s1, x.s2, x.s3) + (float4)(x.s4, x.s5, x.s6, x.s7);
 }
 
-#define EVERY_OTHER(a, b, i, j, k, l, m, n, o, p) \
-    (float16)(a.i, a.j, a.k, a.l, a.m, a.n, a.o, a.p, b.i, b.j, b.k, b.l, b.m, b.n, b.o, b.p)
+INLINE float4 four_sums(float8 first, float8 second, float8 third, float8 fourth) {
+    const float4 a = halved(first), b = halved(second), c = halved(third), d = halved(fourth);
+    const float4 ab = (float4)(a.x, b.x, a.y, b.y) + (float4)(a.z, b.z, a.w, b.w);
+    const float4 cd = (float4)(c.x, d.x, c.y, d.y) + (float4)(c.z, d.z, c.w, d.w);
+    return (float4)(ab.x, ab.y, cd.x, cd.y) + (float4)(ab.z, ab.w, cd.z, cd.w);
+}
 
-// Swaps the lanes and the lines of a square tile.
+INLINE float sum8(float8 x) { return four_sums(x, x, x, x).x; }
+
+// Shuffles that are one instruction on most processors.
+#define FOUR(x, i, j, k, l) x.s##i, x.s##j, x.s##k, x.s##l
+#define EVERY_OTHER(a, b, i, j, k, l, m, n, o, p) \
+    (float16)(a.s##i, a.s##j, b.s##i, b.s##j, a.s##k, a.s##l, b.s##k, b.s##l, \
+              a.s##m, a.s##n, b.s##m, b.s##n, a.s##o, a.s##p, b.s##o, b.s##p)
+
+// Swaps the lanes and the lines of a square tile: within each 4 × 4, and then those as wholes.
 INLINE void transpose(floats *tile) {
 #if LANES == 16
-    UNROLLED for (int round = 0; round < 4; round++) {
-        floats next[16];
-        UNROLLED for (int i = 0; i < 8; i++) {
-            const floats a = tile[2 * i], b = tile[2 * i + 1];
-            next[i] = EVERY_OTHER(a, b, s0, s2, s4, s6, s8, sa, sc, se);
-            next[i + 8] = EVERY_OTHER(a, b, s1, s3, s5, s7, s9, sb, sd, sf);
+    floats next[16];
+    UNROLLED for (int round = 0; round < 2; round++) {
+        UNROLLED for (int i = 0; i < 16; i += 2) {
+            const floats x = tile[i], y = tile[i + 1];
+            next[i / 4 * 4 + i / 2 % 2] = EVERY_OTHER(x, y, 0, 2, 4, 6, 8, a, c, e);
+            next[i / 4 * 4 + i / 2 % 2 + 2] = EVERY_OTHER(x, y, 1, 3, 5, 7, 9, b, d, f);
         }
         UNROLLED for (int i = 0; i < 16; i++) tile[i] = next[i];
+    }
+#define QUARTERS(i, j, k, l) (float16)(FOUR(next[n], i, j, k, l), FOUR(next[n + 4], i, j, k, l), \
+                                       FOUR(next[n + 8], i, j, k, l), FOUR(next[n + 12], i, j, k, l))
+    UNROLLED for (int n = 0; n < 4; n++) {
+        tile[n] = QUARTERS(0, 1, 2, 3), tile[n + 4] = QUARTERS(4, 5, 6, 7);
+        tile[n + 8] = QUARTERS(8, 9, a, b), tile[n + 12] = QUARTERS(c, d, e, f);
     }
 #endif
 }

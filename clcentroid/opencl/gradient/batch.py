@@ -1,8 +1,10 @@
 """Laying a batch of fits out in buffers, as kernels/gradient/layout.cl describes."""
 
+import itertools
+import math
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from clcentroid.arrays import Floats, members
 from clcentroid.opencl.gradient import monotone
-from clcentroid.opencl.gradient.problem import ABSENT, LOSSES, Checkpoint, Fit, Parameters, Rows
+from clcentroid.opencl.gradient.problem import LOSSES, Checkpoint, Fit, Parameters, Rows
 from clcentroid.opencl.runtime.bindings import cl
 from clcentroid.opencl.runtime.context import Context, family_source
 from clcentroid.opencl.runtime.plans import BLOCK
 
-_REMAINDERS = 64  # as in kernels/gradient/backward.cl
+SHARD, _SPAN = 128, 8  # as in the kernels
+_MOST_SCRATCH = 1 << 24  # floats, for the groups that score rows
+_LARGEST_GRADIENT = 8.0  # of a row's point, unless the targets are larger still
 
 
 def rounded_up(size: int, unit: int) -> int:
@@ -49,11 +53,11 @@ class _Arena:
         return offset
 
     def uploaded(self, context: Context) -> cl.Buffer:
-        array = np.zeros(max(self.size, 1), self._dtype)
+        array = context.zeros(self.size + BLOCK, self._dtype)  # a vector may read past the end
         for offset, content in self._contents:
-            array[offset : offset + content.size] = content.ravel()
+            array[offset : offset + content.size].reshape(content.shape)[...] = content
         self._contents.clear()
-        return context.upload(array)
+        return context.adopt(array)
 
 
 class Batch:
@@ -63,169 +67,179 @@ class Batch:
         self, context: Context, fits: Sequence[Fit], earlier: "Batch | None" = None
     ) -> None:
         self._context, self.fits = context, fits
-        self._rows, self._state, self._results = (_Arena(np.float32) for _ in range(3))
-        self._indices = _Arena(np.uint32)
-        shared = {rows: self._placed(rows) for rows in dict.fromkeys(fit.rows for fit in fits)}
-        self._fields = [
-            _settings(fit) | shared[fit.rows] | self._lists(fit) | self._parameters(fit)
-            for fit in fits
-        ]
-        for fields in self._fields:
-            fields |= self._workspace(fields)
+        rows, state, results, scratch = (_Arena(np.float32) for _ in range(4))
+        indices, placed = _Arena(np.uint32), dict[tuple[int, str], int]()
 
-        arenas = self._rows, self._indices, self._state, self._results
-        context.check_room(4 * sum(arena.size for arena in arenas))
+        def shared(arena: _Arena, array: NDArray[Any] | None, name: str) -> int:
+            """Fits often have the same rows, or the same order."""
+            if (id(array), name) not in placed:
+                placed[id(array), name] = arena.add(array)
+            return placed[id(array), name]
+
+        self.fields = [_settings(fit) for fit in fits]
+        self.tile = SHARD if context.plan.lanes > 1 else BLOCK  # rows that a group takes at a time
+        own_size = self.tile * max(f["work_lines"] for f in self.fields)
+        self.groups = min(context.groups, max(_MOST_SCRATCH // own_size, context.units))
+        scratch.add(size=self.groups * own_size)
+        for fit, f in zip(fits, self.fields, strict=True):
+            f |= {name: shared(rows, own, name) for name, own in _numbers(fit.rows).items()}
+            f |= {name: shared(indices, own, name) for name, own in _indices(fit).items()}
+            f["held_out"] = indices.add(fit.held_out)
+            f["class_starts"] = indices.add(fit.classes.searchsorted(np.arange(f["classes"] + 1)))
+            f["gains"] = rows.add(np.broadcast_to(fit.gain, f["views"]))
+            f["directions"] = rows.add(fit.rows.directions, f["inputs"])
+            f["mean_table"] = results.add(_in_strips(fit.start.table))
+            f["mean_prototypes"] = results.add(fit.start.prototypes)
+            f["mean_biases"] = results.add(fit.start.biases)
+            f["held_out_scores"] = results.add(size=f["classes"] * f["held_out_size"])
+            if fit.steps:
+                f |= _state(fit, f, state)
+                f["kept"] = scratch.add(size=f["batch"] * f["kept_lines"])
+                f["work"] = scratch.add(size=f["batch"] * f["work_lines"] * (self.tile < SHARD))
+
+        context.check_room(4 * sum(one.size for one in (rows, indices, state, results, scratch)))
         names = _fit_type().names or ()
-        records = [tuple(fields[name] for name in names) for fields in self._fields]
-        self.buffers: list[cl.Buffer] = [
+        records = [tuple(f.get(name, 0) for name in names) for f in self.fields]
+        self._state: cl.Buffer = earlier._state if earlier else state.uploaded(context)
+        self._results: cl.Buffer = earlier._results if earlier else results.uploaded(context)
+        self.arguments = (
             context.upload(np.array(records, _fit_type())),
-            self._rows.uploaded(context),
-            self._indices.uploaded(context),
-            earlier.buffers[3] if earlier else self._state.uploaded(context),
-            self._results.uploaded(context),
-        ]
+            *(rows.uploaded(context), indices.uploaded(context), self._state, self._results),
+            *(context.allocate(scratch.size, np.float32), own_size),
+        )
+
+    def row_work(self, number: int) -> int:
+        """About how many products it takes to score a row. A step takes three times as many."""
+        f = self.fields[number]
+        prototypes = f["views"] * (f["per_view"] * (f["rank"] + 8) + 16 * f["classes"])
+        return int(2 * f["lines_per_row"] * f["width"] + prototypes + 16 * f["classes"])
 
     def work(self, number: int) -> int:
-        """About how many products a step of a fit takes."""
-        f = self._fields[number]
-        per_row = 4 * f["lines_per_row"] * f["width"] + f["views"] * f["per_view"] * (
-            4 * f["rank"] + 16
-        )
-        return int(f["batch"] * (per_row + 40 * f["classes"]) + 25 * f["slots"] * f["width"])
+        """Of a step."""
+        f = self.fields[number]
+        return int(3 * f["batch"] * self.row_work(number) + 25 * f["slots"] * f["width"])
 
-    def tasks(self, number: int, training: bool) -> dict[str, int]:
-        """The phases of a fit's step on a GPU, each with its longest EACH_TASK in steps.cl."""
-        f = self._fields[number]
-        rows, prototypes, tiles = f["batch"], f["views"] * f["per_view"], f["rank"] // 4
-        forward = {
-            "locate_rows": rows * f["stride"],
-            "embed_rows": rows * f["width"],
-            "weigh_rows": rows * f["views"] * f["classes"],
-            "score_rows": rows,
-        }
-        dense_slots = int(self.fits[number].rows.starts[f["dense"]])
+    def tasks(self, number: int) -> dict[str, int]:
+        """The longest list of tasks in each of a step's later phases; see phases.cl."""
+        f, lanes = self.fields[number], self._context.plan.lanes
+        spans = -(-f["dense"] // _SPAN) + (f["dense"] < f["inputs"])
+        if lanes > 1:
+            return {"spread_update": spans * f["width"] // lanes}
         columns = f["views"] * f["rank"] + f["is_additive"] * f["classes"]
-        backward = {
-            "pull_together": max(rows * f["views"], prototypes * BLOCK) * tiles,
-            "gather_gradients": f["width"]
-            * max(dense_slots, _REMAINDERS * (f["dense"] < f["inputs"])),
-            "update_parameters": max(f["inputs"] * columns, prototypes * f["rank"], f["classes"]),
+        coordinates = f["views"] * f["per_view"] * f["rank"]
+        return {
+            "spread_sums": spans * f["batch"] * columns + -(-f["batch"] // SHARD) * coordinates // 4,
+            "spread_update": f["inputs"] * columns + coordinates,
         }
-        return forward | backward if training else forward
 
-    def checkpoint(self, number: int) -> Checkpoint:
-        """With the scores that the last scoring pass left."""
-        f = self._fields[number]
-        shape = f["classes"], rounded_up(f["held_out_size"], f["batch"])
-        scores = self._read(self.buffers[4], f["first_result"], shape)[:, : f["held_out_size"]]
-        return Checkpoint(scores.T, lambda: self.mean_parameters(number))
+    def results(self, numbers: Sequence[int]) -> dict[int, Checkpoint]:
+        """In one read. The scores are those that the last scoring pass left."""
+        first, last = self.fields[min(numbers)], self.fields[max(numbers)]
+        start = first["mean_table"]
+        size = last["held_out_scores"] + last["classes"] * last["held_out_size"] - start
+        found = self._context.read(self._results, start, size)
 
-    def mean_parameters(self, number: int) -> Parameters:
-        f, fit, state = self._fields[number], self.fits[number], self.buffers[3]
-        start = fit.start
-        table = self._read(state, f["mean_table"], (f["slots"], f["width"]))
-        found = Parameters(
-            table[:, : start.table.shape[1]],
-            self._read(state, f["mean_prototypes"], start.prototypes.shape),
-            self._read(state, f["mean_biases"], start.biases.shape),
-        )
-        return monotone.within_rules(found, fit.rows, int((fit.classes == 0).sum()))
+        def part(f: dict[str, Any], name: str, *shape: int) -> Floats:
+            return found[f[name] - start :][: math.prod(shape)].reshape(shape)
 
-    def _read(self, buffer: cl.Buffer, offset: int, shape: tuple[int, ...]) -> Floats:
-        array = np.empty(shape, np.float32)
-        if array.size:
-            cl.enqueue_copy(self._context.queue, array, buffer, src_offset=4 * offset)
-        return array
-
-    def _placed(self, rows: Rows) -> dict[str, Any]:
-        """What the fits on the same rows share."""
-        count, dense = rows.positions.shape
-        stride = rounded_up(dense, BLOCK)
-        positions = np.full((count, stride), ABSENT, np.float32)
-        positions[:, :dense] = rows.positions
-        starts = slots = values = None
-        if (entries := rows.entries) is not None:
-            starts, slots, values = (
-                entries.indptr,
-                entries.indices + rows.starts[dense],
-                entries.data,
+        def parameters(f: dict[str, Any], fit: Fit) -> Parameters:
+            strips = part(f, "mean_table", f["width"] // BLOCK, f["slots"], BLOCK)
+            own = Parameters(
+                np.hstack(list(strips))[:, : fit.start.table.shape[1]],
+                part(f, "mean_prototypes", *fit.start.prototypes.shape).copy(),
+                part(f, "mean_biases", f["classes"]).copy(),
             )
-        return {
-            "dense": dense,
-            "inputs": len(rows.starts) - 1,
-            "lines_per_row": dense + (0 if entries is None else entries.nnz // count),
-            "entry_starts": self._indices.add(starts),
-            "entry_slots": self._indices.add(slots),
-            "entry_values": self._rows.add(values),
-            "stride": stride,
-            "curves": rows.curves,
-            "slots": rows.starts[-1],
-            "first_position": self._rows.add(positions),
-            "target_columns": rows.targets.size // count,
-            "first_target": self._rows.add(rows.targets),
-            "input_starts": self._indices.add(rows.starts),
-            "slot_inputs": self._indices.add(members(np.diff(rows.starts))[0]),
-            "ramps": self._state.add(rows.ramps),
-            "frequencies": self._state.add(rows.frequencies),
-            "directions": self._state.add(rows.directions, len(rows.starts)),
-        }
+            return monotone.within_rules(own, fit.rows, int((fit.classes == 0).sum()))
 
-    def _lists(self, fit: Fit) -> dict[str, int]:
-        lists = {
-            "order": fit.order,
-            "held_out": fit.held_out,
-            "prototype_classes": fit.classes,
-            "class_starts": np.searchsorted(fit.classes, np.arange(len(fit.start.biases) + 1)),
-        }
-        return {name: self._indices.add(content) for name, content in lists.items()}
+        def checkpoint(f: dict[str, Any], fit: Fit) -> Checkpoint:
+            scores = part(f, "held_out_scores", f["classes"], f["held_out_size"])
+            return Checkpoint(scores[:, : len(fit.held_out)], partial(parameters, f, fit))
 
-    def _parameters(self, fit: Fit) -> dict[str, int]:
-        (table, prototypes, biases), add = fit.start, self._state.add
-        table = np.pad(table, ((0, 0), (0, -table.shape[1] % BLOCK)))
-        slopes, increments = _taken_apart(table, fit.rows)
-        table = table.astype(np.float32)
-        lines = table.size + 2 * table.shape[1]
-        return {
-            "width": table.shape[1],
-            "slopes": add(slopes, 3 * slopes.size),
-            "scales": add(np.ones_like(slopes), 3 * slopes.size),
-            "increments": add(increments),
-            "increment_moments": add(size=table.size),
-            "increment_squares": add(size=slopes.size),
-            "table": add(table, lines),
-            "mean_table": add(table, lines),
-            "table_gradient": add(size=lines),
-            "prototypes": add(prototypes, 3 * rounded_up(prototypes.size, BLOCK)),
-            "mean_prototypes": add(prototypes),
-            "prototype_gradient": add(size=prototypes.size * BLOCK // self._context.plan.lanes),
-            "biases": add(biases, 3 * rounded_up(biases.size, BLOCK)),
-            "mean_biases": add(biases),
-            "gains": add(np.broadcast_to(fit.gain, len(prototypes))),
-        }
+        return {number: checkpoint(self.fields[number], self.fits[number]) for number in numbers}
 
-    def _workspace(self, f: dict[str, Any]) -> dict[str, int]:
-        per_row = {
-            "fractions": f["stride"],
-            "points": f["width"],
-            "point_gradient": f["width"],
-            "row_gradient": f["width"],
-            "closeness": f["views"] * f["per_view"],
-            "masses": f["views"] * f["classes"],
-            "mass_gradient": f["views"] * f["classes"],
-            "scores": f["classes"],
-        }
-        results = f["classes"] * rounded_up(f["held_out_size"], f["batch"])
-        return {name: self._state.add(size=size * f["batch"]) for name, size in per_row.items()} | {
-            "cells": self._indices.add(size=f["stride"] * f["batch"]),
-            "first_result": self._results.add(size=results),
-        }
+
+def _numbers(rows: Rows) -> dict[str, NDArray[Any] | None]:
+    named = {name: getattr(rows, name) for name in ("positions", "targets", "ramps", "frequencies")}
+    return named | {"entry_values": None if rows.entries is None else rows.entries.data}
+
+
+def _indices(fit: Fit) -> dict[str, NDArray[Any] | None]:
+    named = {"order": fit.order if fit.steps else None, "input_starts": fit.rows.starts}
+    if (entries := fit.rows.entries) is not None:
+        named |= {"entry_starts": entries.indptr, "entry_slots": entries.indices}
+    return named
+
+
+def _in_strips(table: Floats) -> Floats:
+    strips = np.zeros((-(-table.shape[1] // BLOCK), len(table), BLOCK), np.float32)
+    for strip, first in zip(strips, range(0, table.shape[1], BLOCK), strict=True):
+        strip[:, : table.shape[1] - first] = table[:, first : first + BLOCK]
+    return strips
+
+
+def _state(fit: Fit, f: dict[str, Any], arena: _Arena) -> dict[str, int]:
+    (table, prototypes, biases), add = fit.start, arena.add
+    slopes, increments = _taken_apart(table, fit.rows)
+    slopes = np.hstack(list(_in_strips(slopes)))
+    cells, shards = f["slots"] * f["width"], -(-f["batch"] // SHARD)
+    coordinates, classes = rounded_up(prototypes.size, BLOCK), rounded_up(biases.size, BLOCK)
+    return {
+        "slopes": add(slopes, 3 * slopes.size),
+        "scales": add(np.ones_like(slopes), 3 * slopes.size),
+        "increments": add(_in_strips(increments)),
+        "increment_moments": add(size=cells),
+        "increment_squares": add(size=slopes.size),
+        "table": add(_in_strips(table)),
+        "table_gradient": add(size=cells + f["dense"] * f["width"]),
+        "prototypes": add(prototypes, 3 * coordinates),
+        "prototype_gradients": add(size=shards * coordinates),
+        "biases": add(biases, 3 * classes),
+        "bias_gradients": add(size=shards * classes),
+    }
+
+
+def _blocks(name: str, **lines: int) -> dict[str, int]:
+    """Each array's first line. Their number is odd, or all blocks would share a cache's sets."""
+    *firsts, total = itertools.accumulate(lines.values(), initial=0)
+    return dict(zip(lines, firsts, strict=True)) | {name: total | 1}
 
 
 def _settings(fit: Fit) -> dict[str, Any]:
     views, per_view, rank = fit.start.prototypes.shape
-    batch = fit.order.shape[1]
+    rows, batch, classes = fit.rows, fit.order.shape[1], len(fit.start.biases)
+    (count, dense), width = rows.positions.shape, rounded_up(fit.start.table.shape[1], BLOCK)
+    # The sum over a step's rows must fit 32 bits, and one row's part 23.
+    most_units, largest = min(2**31 // batch, 2**22) - 1, _LARGEST_GRADIENT
+    if fit.steps and fit.loss in ("squared", "poisson"):
+        largest = max(largest, 2 * np.abs(rows.targets).max())
+    unit = 2.0 ** math.ceil(math.log2(largest / (most_units + 1)))
     penalties = ("decay", "additive_decay", "sparsity")
     return {
+        **_blocks("kept_lines", bins=dense, point_gradient=width),
+        **_blocks(
+            "work_lines",
+            cells=dense,
+            lowers=dense,
+            uppers=dense,
+            points=width,
+            pulls=views * per_view,
+            view_gains=views,
+            masses=views * classes,
+            logarithms=views * classes,
+            scores=classes,
+        ),
+        "curves": rows.curves,
+        "dense": dense,
+        "inputs": len(rows.starts) - 1,
+        "lines_per_row": dense + (0 if rows.entries is None else rows.entries.nnz // count),
+        "slots": rows.starts[-1],
+        "width": width,
+        "target_columns": rows.targets.size // count,
+        "unit": unit,
+        "per_unit": 1 / unit,
+        "most_units": most_units,
+        "last_step": fit.cooling[1] if fit.cooling else fit.steps,
+        "cooling": 1 / max(fit.cooling[1] - fit.cooling[0], 1) if fit.cooling else 1,
         "seed": fit.seed % 2**32,
         "loss": LOSSES.index(fit.loss),
         "steps": fit.steps,
@@ -233,10 +247,10 @@ def _settings(fit: Fit) -> dict[str, Any]:
         "views": views,
         "rank": rank,
         "per_view": per_view,
-        "classes": len(fit.start.biases),
+        "classes": classes,
         "is_additive": fit.start.table.shape[1] > views * rank,
         "order_size": fit.order.size,
-        "held_out_size": len(fit.held_out),
+        "held_out_size": rounded_up(len(fit.held_out), BLOCK),
         "input_dropout": int(fit.input_dropout * 2**24),
         "view_dropout": int(fit.view_dropout * 2**24),
         "input_boost": 1 / (1 - fit.input_dropout),

@@ -24,12 +24,16 @@ def verify(context: Context) -> bool:
     results: list[Floats] = []
 
     def monitor(step: int, checkpoints: Mapping[int, Checkpoint]) -> list[int]:
-        results.extend(one.scores for one in checkpoints.values())
+        results.extend(one.scores.T for one in checkpoints.values())
         return []
 
     fits = [_fit(loss, rank) for loss, rank in zip(LOSSES, (16, 4, 4, 4), strict=True)]
-    for parameters in train(context, fits, monitor=monitor):
-        results.extend(parameters)
+    plan = context.plan
+    for cost in (-plan.unit_products, plan.unit_products):  # so that both kinds of launch are tried
+        context.plan = replace(plan, spreading_products=cost)
+        for parameters in train(context, fits, monitor=monitor):
+            results.extend(parameters)
+    context.plan = plan
     return expect("gradient", results, TOLERANCE) and not fuses_unasked
 
 

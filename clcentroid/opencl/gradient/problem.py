@@ -12,7 +12,7 @@ from clcentroid.arrays import Floats, Ints
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-LOSSES = ("log", "squared", "absolute", "poisson")  # numbered as in kernels/gradient/layout.cl
+LOSSES = ("log", "squared", "absolute", "poisson")  # numbered as in kernels/gradient/losses.cl
 ABSENT = -1.0  # the position of an input that adds nothing to a row's point
 
 
@@ -43,8 +43,8 @@ class Parameters(NamedTuple):
 class Checkpoint(NamedTuple):
     """What a monitor is shown of a fit."""
 
-    scores: Floats  # held-out rows × classes
-    parameters: Callable[[], Parameters]  # reads them from the device, while the monitor runs
+    scores: Floats  # classes × held-out rows
+    parameters: Callable[[], Parameters]
 
 
 # From a step and the fits that are still running, those that are to go on.
@@ -75,6 +75,7 @@ class Fit:
     steps: int
     seed: int
     rates: Rates
+    cooling: tuple[int, int] | None = None  # the steps between which the rates fall to 0
     gain: float | Floats = 1.0  # of each view's part in the scores
     input_dropout: float = 0.0
     view_dropout: float = 0.0

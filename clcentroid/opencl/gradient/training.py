@@ -2,17 +2,18 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.opencl.gradient.batch import Batch, rounded_up
+from clcentroid.opencl.gradient.batch import SHARD, Batch
 from clcentroid.opencl.gradient.problem import Checkpoint, Fit, Monitor, Parameters
-from clcentroid.opencl.runtime.context import Context
+from clcentroid.opencl.runtime.context import Context, Launch
 
-_CHECKPOINTS = [round(10 * 1.5**power) for power in range(40)]
-_MOST_ITEMS = 1 << 24  # in a launch; beyond that, a work-item takes several tasks
-_MOST_STEPS_AHEAD = 256
+_MOST_STEPS_AHEAD = 256  # whose launches may wait in the queue
+_MOST_GROUPS = 1 << 16  # in a launch; beyond that, a work-item takes several tasks
 
 
 def train(
@@ -21,91 +22,112 @@ def train(
     monitor: Monitor | None = None,
     must_stop: Callable[[], bool] = lambda: False,
     sequels: Iterable[Sequence[Fit]] = (),
+    checkpoints: Iterable[int] = (),
 ) -> list[Parameters]:
     """Each fit's parameters after its last step. No fit's result depends on the others.
 
-    `monitor` is called whenever the steps have grown by half, and at the end. `must_stop` is asked
-    several times a second. Each of `sequels` has the same fits with other rows and more `steps`,
-    and training goes on with those. So only one block of rows is on the device at a time.
+    `monitor` is called at the `checkpoints`, which are rising steps, and at the end. `must_stop` is
+    asked several times a second. Each of `sequels` has the same fits with other rows and more
+    `steps`, and training goes on with those. So only one block of rows is on the device at a time.
     """
     with context.in_use():
         context.prepare("gradient")
-        run = _Run(context, Batch(context, fits))
-        last = max(fit.steps for fit in fits)
-        active, done = list(range(len(fits))), 0
-        for end in [*(step for step in _CHECKPOINTS if monitor and step < last), last]:
-            done = run.steps(active, done, end, True, must_stop)
+        run, everyone = _Run(context, Batch(context, fits)), list(range(len(fits)))
+        last, active, done, seen = max(fit.steps for fit in fits), everyone, 0, {}
+        for end in [*itertools.takewhile(last.__gt__, checkpoints), last]:
+            done = run.steps(active, done, end, must_stop)
             if monitor is None:
                 break
-            going = monitor(done, run.checkpoints(active))
-            active = [i for i in going if fits[i].steps > done]
+            seen |= (found := run.checkpoints(active))
+            active = [i for i in monitor(done, found) if fits[i].steps > done]
             if not active or done < end or must_stop():
                 break
         for sequel in itertools.takewhile(lambda _: not must_stop(), sequels):
-            run.batch = Batch(context, sequel, run.batch)
-            done = run.steps(active, done, max(fit.steps for fit in sequel), True, must_stop)
-        return [run.batch.mean_parameters(number) for number in range(len(fits))]
+            context.finish()  # while the arrays that the kernels work on are still there
+            run.batch, seen = Batch(context, sequel, run.batch), {}
+            done = run.steps(active, done, max(fit.steps for fit in sequel), must_stop)
+        return [one.parameters() for one in (seen or run.batch.results(everyone)).values()]
 
 
 def scores(context: Context, fits: Sequence[Fit]) -> list[Floats]:
     """Classes × held-out rows, for each fit's start."""
     with context.in_use():
         context.prepare("gradient")
-        run, numbers = _Run(context, Batch(context, fits)), list(range(len(fits)))
-        return [one.scores.T.astype(np.float64) for one in run.checkpoints(numbers).values()]
+        run = _Run(context, Batch(context, [replace(fit, steps=0) for fit in fits]))
+        return [one.scores for one in run.checkpoints(list(range(len(fits)))).values()]
 
 
 class _Run:
+    """Chooses the launches, which never changes a result. See kernels/gradient/steps.cl."""
+
     def __init__(self, context: Context, batch: Batch) -> None:
         self._context, self.batch = context, batch
         self._schedule = context.upload(schedule()), len(schedule())
 
     def checkpoints(self, active: list[int]) -> dict[int, Checkpoint]:
-        fits = [self.batch.fits[number] for number in active]
-        batches = max(-(-len(fit.held_out) // fit.order.shape[1]) for fit in fits)
-        self.steps(active, 0, batches, False, lambda: False)
-        return {number: self.batch.checkpoint(number) for number in active}
+        batch = self.batch
+        tiles = -(-max(len(batch.fits[number].held_out) for number in active) // batch.tile)
+        work = batch.tile * sum(map(batch.row_work, active))
+        stride = max(self._context.launch_products // work, 1)
+        for first in range(0, tiles, stride):
+            if first:
+                self._context.finish()
+            count = min(stride, tiles - first)
+            groups = min(count * len(active), batch.groups)
+            self._launcher("spread_rows", groups, self._arguments(active, 1))(0, 0, count, first, 0)
+        return batch.results(active)
 
-    def steps(
-        self, active: list[int], first: int, end: int, training: bool, must_stop: Callable[[], bool]
-    ) -> int:
+    def steps(self, active: list[int], first: int, end: int, must_stop: Callable[[], bool]) -> int:
         """Take the fits from step `first` to `end`, and return the step that they reached."""
-        context, plan = self._context, self._context.plan
-        active = sorted(active, key=self.batch.work, reverse=True)
-        listed = context.upload(np.array(active, np.uint32)), len(active)
-        arguments = (*self.batch.buffers, *self._schedule, *listed, int(training))
-        work = [self.batch.work(number) for number in active]
-        stride = int(np.clip(plan.launch_products // sum(work), 1, _MOST_STEPS_AHEAD))
+        context, begun = self._context, first
         while first < end:
-            stop = min(first + stride, end)
-            if plan.shape == "vector":
-                items = min(len(active), context.device.handle.max_compute_units)
-                queue = context.upload(np.zeros(1, np.uint32))
-                context.launcher("gradient.take_steps", items, *arguments, queue)(first, stop)
+            if first > begun:
+                context.finish()
+                if must_stop():
+                    break
+            going = [number for number in active if self.batch.fits[number].steps > first]
+            going.sort(key=self.batch.work, reverse=True)
+            work = [self.batch.work(number) for number in going]
+            # A step's time, in the products that one compute unit would make in it.
+            even = sum(work) / context.units
+            whole, spread = max(*work, even), even + context.plan.spreading_products
+            stride = max(int(context.launch_products / context.units / min(whole, spread)), 1)
+            stop = min(first + stride, end, *(self.batch.fits[number].steps for number in going))
+            if whole <= spread:
+                groups = min(len(going), self.batch.groups)
+                self._launcher("take_steps", groups, self._arguments(going, 1))(0, first, stop)
             else:
-                launches = [
-                    context.launcher(f"gradient.{name}", items, *arguments)
-                    for name, items in self._phases(active, training).items()
-                ]
-                for step in range(first, stop):
-                    for launch in launches:
-                        launch(step)
-            context.finish()
+                self._spread(going, range(first, stop := min(stop, first + _MOST_STEPS_AHEAD)))
             first = stop
-            if must_stop():
-                break
         return first
 
-    def _phases(self, active: list[int], training: bool) -> dict[str, int]:
-        """Each launch's work-items. Every fit gets as many as the one with the most tasks."""
-        tasks = [self.batch.tasks(number, training) for number in active]
-        most, group = _MOST_ITEMS // len(active), self._context.plan.group
-        return {
-            name: len(active) * rounded_up(min(max(1, *(own[name] for own in tasks)), most), group)
-            for name in tasks[0]
-        }
+    def _spread(self, active: list[int], steps: range) -> None:
+        batch, group = self.batch, self._context.plan.group
+        tiles = -(-max(batch.fits[number].order.shape[1] for number in active) // batch.tile)
+        phases = {"spread_rows": (tiles, 0, 1)}
+        for name in batch.tasks(active[0]):
+            tasks = max(batch.tasks(number)[name] for number in active)
+            phases[name] = (min(-(-tasks // group), _MOST_GROUPS // len(active) + 1),)
+        arguments = self._arguments(active, len(steps) * len(phases))
+        most = batch.groups if batch.tile == SHARD else _MOST_GROUPS
+        launches = [
+            (self._launcher(name, min(len(active) * own[0], most), arguments), own)
+            for name, own in phases.items()
+        ]
+        for queue, (step, (launch, own)) in enumerate(itertools.product(steps, launches)):
+            launch(queue, step, *own)
+
+    def _arguments(self, active: list[int], launches: int) -> tuple[object, ...]:
+        upload = self._context.upload
+        listed = upload(np.array(active, np.uint32)), len(active)
+        return *self.batch.arguments, *self._schedule, *listed, upload(np.zeros(launches, np.uint32))
+
+    def _launcher(self, name: str, groups: int, arguments: Sequence[object]) -> Launch:
+        context = self._context
+        return context.launcher(f"gradient.{name}", groups * context.plan.group, *arguments)
 
 
+@cache
 def schedule() -> Floats:
     """For each step, until they settle: the correction of Adam's rates for its start from zero,
     and the pace at which the mean parameters follow.

@@ -22,6 +22,8 @@ from clcentroid.opencl.runtime.plans import Plan
 
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
+_ALIGNMENT = 4096
+_GROUPS_PER_UNIT = 8
 _LARGEST_BUFFER = 4 * (2**32 - 1)  # kernels index 4-byte elements with 32 bits
 
 
@@ -95,12 +97,22 @@ class Context:
             self.queue = cl.CommandQueue(self.handle)
         self.largest_buffer = min(device.handle.max_mem_alloc_size, _LARGEST_BUFFER)
         self.memory: int = device.handle.global_mem_size
+        self.units: int = device.handle.max_compute_units
         self.lock = threading.RLock()  # kernels hold their arguments, so threads take turns
         self._launched: deque[cl.Event] = deque()  # not yet known to have succeeded
         self._contraction_fuses = contraction_fuses
         self.plan = plan
         self._programs: dict[str, cl.Program] = {}
         self._kernels: dict[str, Kernel] = {}
+
+    @property
+    def groups(self) -> int:
+        """As many as the device can work on at once."""
+        return self.units * (1 if self.plan.shape == "vector" else _GROUPS_PER_UNIT)
+
+    @property
+    def launch_products(self) -> int:
+        return self.plan.unit_products * self.units
 
     def prepare(self, family: str) -> cl.Program:
         """Build a family's kernels. This may shrink the plan, so call it before reading that."""
@@ -138,6 +150,26 @@ class Context:
         self._checked(array.nbytes)
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         return cl.Buffer(self.handle, flags, hostbuf=np.ascontiguousarray(array))
+
+    def zeros(self, count: int, dtype: DTypeLike) -> NDArray[Any]:
+        """An array to fill and then `adopt`."""
+        size = self._checked(count * np.dtype(dtype).itemsize)
+        room = np.zeros(size + _ALIGNMENT, np.uint8)
+        return room[-room.ctypes.data % _ALIGNMENT :][:size].view(dtype)
+
+    def adopt(self, array: NDArray[Any]) -> cl.Buffer:
+        """Like `upload`, but a CPU works on the array itself."""
+        if self.device.kind != "cpu":
+            return self.upload(array)
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+        return cl.Buffer(self.handle, flags, hostbuf=array)
+
+    def read(self, buffer: cl.Buffer, first: int, count: int) -> NDArray[Any]:
+        """Of a buffer's floats."""
+        array = np.empty(count, np.float32)
+        cl.enqueue_copy(self.queue, array, buffer, src_offset=4 * first)
+        self._check_launches()
+        return array
 
     def download(self, buffer: cl.Buffer, dtype: DTypeLike) -> NDArray[Any]:
         array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)

@@ -29,6 +29,9 @@ class Plan:
     stage_products: int  # the least work that pays for the launches between two stages of rows
     launch_products: int  # the most in one launch, so that a display's watchdog stays calm
     whole_search_rows: int  # up to so many rows, one work-item can make a whole search
+    # For the gradient engine, in the products of one compute unit: the most between two waits, and
+    unit_products: int
+    spreading_products: int  # what it costs to launch a step's phases one by one
 
     @property
     def defines(self) -> dict[str, int]:
@@ -59,6 +62,8 @@ PLANS = {
         stage_products=1 << 23,
         launch_products=1 << 32,
         whole_search_rows=768,
+        unit_products=1 << 32,
+        spreading_products=3 << 20,
     ),
     # The default for whatever is not a CPU: within every limit that OpenCL 1.2 promises.
     "group": Plan(
@@ -72,6 +77,8 @@ PLANS = {
         stage_products=1 << 29,
         launch_products=1 << 32,
         whole_search_rows=0,
+        unit_products=1 << 32,
+        spreading_products=8 << 20,
     ),
 }
 PLANS["small-group"] = replace(PLANS["group"], group=32)  # the last resort

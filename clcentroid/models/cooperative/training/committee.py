@@ -15,6 +15,7 @@ from clcentroid.models.cooperative.training.recipes import Recipe
 from clcentroid.models.cooperative.training.swarms import search_recipes, with_placed_prototypes
 from clcentroid.opencl.gradient.problem import ABSENT, Checkpoint, Fit, Parameters, Rows
 
+_CHECKPOINTS = [round(10 * 1.5**power) for power in range(40)]
 _SETTLED = 300  # steps, after which one checkpoint without gain ends a fit; before, it takes two
 _LEAST_STEPS = 100  # the loss may stand still at first
 _TOLERANCE = 0.002  # a smaller share of the loss is no gain
@@ -66,13 +67,13 @@ def validated(
     epoch = folds[0].epoch_steps
     steps = min(options.epochs * epoch, max(options.effort.most_steps, _LEAST_PASSES * epoch))
     fits = [fold.fit(recipe, round(steps), options.map) for recipe in recipes for fold in folds]
-    options.train(_placed(fits, options), _TIME_SHARE, monitor)
+    options.train(_placed(fits, options), _TIME_SHARE, monitor, checkpoints=_CHECKPOINTS)
     return members
 
 
 def _record(member: Member, step: int, checkpoints: list[Checkpoint], targets: Targets) -> float:
     """Returns the loss that the member may hope for."""
-    scores = np.hstack([one.scores.T for one in checkpoints], dtype=np.float64)
+    scores = np.hstack([one.scores for one in checkpoints], dtype=np.float64)
     factor, loss = targets.calibrated(scores, member.factor)
     gain = member.loss - loss
     member.idle = 0 if gain > _TOLERANCE * loss else member.idle + 1

@@ -30,6 +30,7 @@ _MOST_SWAPPED = 0.4  # the share of a synthetic row's values that come from the 
 _SYNTHETIC_ROWS = (0.5, 40)  # the least and the most for each real one
 _MOST_CELLS = 1 << 23  # rows × inputs, or rows × classes
 _JUDGED_ROWS = 2000
+_CHECKPOINTS = [round(10 * 1.5**power) for power in range(40)]
 _BATCH = 256
 _SPARSE_RATE = 0.05  # of the usual: their lines start right, and steps would mostly add noise
 _LEAST_STEPS = 150
@@ -201,7 +202,7 @@ class Teacher:
         def monitor(step: int, checkpoints: Mapping[int, Checkpoint]) -> list[int]:
             going = []
             for number, checkpoint in checkpoints.items():
-                student, scores = students[number], checkpoint.scores.T.astype(np.float64)
+                student, scores = students[number], checkpoint.scores.astype(np.float64)
                 gain = student.gap - (gap := targets.divergence(truth, scores))
                 if gain > 0:
                     student.parameters, student.gap = checkpoint.parameters(), gap
@@ -219,7 +220,7 @@ class Teacher:
         if rows.entries is not None:
             slow = (fit.rates._replace(label=_SPARSE_RATE * fit.rates.label) for fit in fits)
             fits = [replace(fit, rates=rates) for fit, rates in zip(fits, slow, strict=True)]
-        options.train(fits, _TIME_SHARE, monitor)
+        options.train(fits, _TIME_SHARE, monitor, checkpoints=_CHECKPOINTS)
 
     def _error_of(self, truth: Floats, scores: Floats, gap: float) -> float:
         """The committee's held-out error, and what it expects a student to add."""

@@ -3,7 +3,10 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
+
+import numpy as np
 
 from clcentroid.arrays import Floats
 from clcentroid.models.cooperative.training.recipes import Effort
@@ -69,6 +72,7 @@ class Options:
         time_share: float,
         monitor: Monitor | None = None,
         later_blocks: Iterable[Sequence[Fit]] = (),
+        checkpoints: Iterable[int] = (),
     ) -> list[Parameters]:
         """Until this share of the time limit has passed."""
         # Imported late, so that a saved model predicts where OpenCL is absent.
@@ -76,11 +80,12 @@ class Options:
         from clcentroid.opencl.runtime.selection import open_device
 
         context = open_device(self.device, "gradient")
-        return train(context, fits, monitor, lambda: self.clock.is_late(time_share), later_blocks)
+        is_late = partial(self.clock.is_late, time_share)
+        return train(context, fits, monitor, is_late, later_blocks, checkpoints)
 
     def scores(self, fits: Sequence[Fit]) -> list[Floats]:
         """Classes × held-out rows, at each fit's start."""
         from clcentroid.opencl.gradient.training import scores
         from clcentroid.opencl.runtime.selection import open_device
 
-        return scores(open_device(self.device, "gradient"), fits)
+        return [own.astype(np.float64) for own in scores(open_device(self.device, "gradient"), fits)]
