@@ -11,7 +11,7 @@ from clcentroid.data.interop.frames import label_order
 from clcentroid.data.table.headers import new_codes
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import dense_columns, is_sparse, sparse_matrix, sparse_table
-from clcentroid.data.threads import map_ahead
+from clcentroid.threads import map_ahead
 
 
 def concatenate(blocks: Sequence[Instances]) -> Instances:

@@ -26,7 +26,7 @@ from clcentroid.data.io.text import Block, split_columns, tall_blocks
 from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import attributes_where
-from clcentroid.data.threads import map_ahead
+from clcentroid.threads import map_ahead
 from clcentroid.errors import ClcentroidError
 
 _CELLS_AT_ONCE = 1 << 22

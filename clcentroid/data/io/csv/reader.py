@@ -12,7 +12,7 @@ from clcentroid.data.io.csv.writer import without_guards
 from clcentroid.data.io.options import LoadOptions
 from clcentroid.data.io.text import BLOCK_BYTES, Block, tall_blocks
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.threads import map_ahead
+from clcentroid.threads import map_ahead
 
 _BLOCKS_AHEAD = 32  # that may be held, to find a date which shows the order of day and month
 

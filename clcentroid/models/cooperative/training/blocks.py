@@ -163,7 +163,9 @@ def trained_on_all(
     """
     fold, rows, count = student.fold, held_out(committee.folds), len(blocks.tables)
     leader, trust = next(iter(committee.factors)), sum(committee.factors.values())
-    steps = min(round(leader.steps * count**0.5), options.effort.most_steps)
+    steps = min(leader.steps * count**0.5, fold.steps_for(options.effort.most_steps))
+    passes = max(round(steps / count / fold.epoch_steps), 1)
+    steps = round(passes * count * fold.epoch_steps)
     # A committee that had to be tempered has learned noise, so its penalty was too weak.
     recipe = replace(student.recipe, penalty=leader.recipe.penalty / min(trust, 1) ** 2 / count)
     fit = fold.fit(recipe, steps, "full", student.parameters)
@@ -194,8 +196,7 @@ def _fits_by_block(
     is_held = np.isin(np.arange(len(data)), held)
     keys = data.row_keys
     groups = keys.values[held] if keys and keys.kind == "group" else held[:0]
-    epoch, wanted = len(data) / first.batch_size, fit.steps / len(blocks.tables)
-    for turn in range(max(round(wanted / epoch), 1) * len(blocks.tables)):
+    for turn in range(round(fit.steps / first.epoch_steps)):
         rows, targets, is_hidden = first.encoding.rows, first.targets, is_held
         if number := turn % len(blocks.tables):
             data = blocks.tables[number]
@@ -216,5 +217,5 @@ def _fits_by_block(
         orders = (
             drawn_batches(own, 1, first.batch_size, seed) for own in (targets.weights, others)
         )
-        steps = round((turn + 1) * epoch)
+        steps = round((turn + 1) * first.epoch_steps)
         yield [replace(fit, rows=rows, order=order, steps=steps) for order in orders]

@@ -14,10 +14,12 @@ from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.recipes import Recipe
 from clcentroid.models.cooperative.training.swarms import search_recipes, with_placed_prototypes
 from clcentroid.opencl.gradient.problem import ABSENT, Checkpoint, Fit, Parameters, Rows
+from clcentroid.threads import side_by_side
 
-_CHECKPOINTS = [round(10 * 1.5**power) for power in range(40)]
-_SETTLED = 300  # steps, after which one checkpoint without gain ends a fit; before, it takes two
-_LEAST_STEPS = 100  # the loss may stand still at first
+# These count steps of the usual width.
+_CHECKPOINTS = [10 * 1.5**power for power in range(40)]
+_SETTLED = 200  # after which one checkpoint without gain ends a fit; before, it takes two
+_LEAST_STEPS = 70  # the loss may stand still at first
 _TOLERANCE = 0.002  # a smaller share of the loss is no gain
 _HOPELESS = 1.1  # times the leader's loss, even after three more gains like the last
 _LEAST_PASSES = 3  # over the rows, that a member is allowed
@@ -34,6 +36,7 @@ class Member:
     """A recipe, as it was at the step with the least held-out loss."""
 
     recipe: Recipe
+    most_steps: int
     steps: int = 0
     parameters: list[Parameters] = field(default_factory=list)  # of each fold
     scores: Floats = field(default_factory=lambda: np.empty(0))  # out of fold, and calibrated
@@ -48,26 +51,30 @@ def validated(
     """Each recipe trains on every fold while its held-out loss falls, unless it has no hope of
     coming near the others' or a `leading` one.
     """
-    members, targets = list(map(Member, recipes)), folds[0].targets[held_out(folds)]
+    epoch, targets = folds[0].epoch_steps, folds[0].targets[held_out(folds)]
+    least, settled, most = map(folds[0].steps_for, (_LEAST_STEPS, _SETTLED, options.effort.most_steps))
+    most = round(min(options.epochs * epoch, max(most, _LEAST_PASSES * epoch)))
+    members = [Member(recipe, most) for recipe in recipes]
 
     def monitor(step: int, checkpoints: Mapping[int, Checkpoint]) -> list[int]:
-        prospects = {}
-        for number in sorted({fit // len(folds) for fit in checkpoints}):
+        def judged(number: int) -> tuple[range, int, float]:
             fits = range(number * len(folds), (number + 1) * len(folds))
             prospect = _record(members[number], step, [checkpoints[fit] for fit in fits], targets)
-            prospects[fits] = members[number].idle, prospect
+            return fits, members[number].idle, prospect
+
+        numbers = sorted({fit // len(folds) for fit in checkpoints})
+        prospects = side_by_side(judged, numbers, len(targets.values) * len(targets.prior))
         bar = _HOPELESS * min(leading, *(one.loss for one in members))
         return [
             fit
-            for fits, (idle, prospect) in prospects.items()
-            if (step < _LEAST_STEPS or idle < 2 if step < _SETTLED else prospect < bar and not idle)
+            for fits, idle, prospect in prospects
+            if (step < least or idle < 2 if step < settled else prospect < bar and not idle)
             for fit in fits
         ]
 
-    epoch = folds[0].epoch_steps
-    steps = min(options.epochs * epoch, max(options.effort.most_steps, _LEAST_PASSES * epoch))
-    fits = [fold.fit(recipe, round(steps), options.map) for recipe in recipes for fold in folds]
-    options.train(_placed(fits, options), _TIME_SHARE, monitor, checkpoints=_CHECKPOINTS)
+    checkpoints = [step for step in map(folds[0].steps_for, _CHECKPOINTS) if step >= 10]
+    fits = [fold.fit(recipe, most, options.map) for recipe in recipes for fold in folds]
+    options.train(_placed(fits, options), _TIME_SHARE, monitor, checkpoints=checkpoints)
     return members
 
 
@@ -87,7 +94,10 @@ def _record(member: Member, step: int, checkpoints: list[Checkpoint], targets: T
 def completed(members: Sequence[Member], folds: Sequence[Fold], options: Options) -> bool:
     """Train the members on further folds, for as many steps. Returns whether there was time."""
     pairs = [(member, fold) for fold in folds for member in members]
-    fits = [fold.fit(member.recipe, member.steps, options.map) for member, fold in pairs]
+    fits = [
+        replace(fold.fit(member.recipe, member.most_steps, options.map), steps=member.steps)
+        for member, fold in pairs
+    ]
     trained = options.train(_placed(fits, options), _TIME_SHARE)
     if options.clock.is_late(_TIME_SHARE):
         return False
@@ -134,18 +144,14 @@ class Committee(NamedTuple):
     held_out_scores: Floats
 
     def scores(self, rows: Rows, options: Options) -> Floats:
-        """Folds × classes × rows."""
+        """Classes × rows: the mean of the folds or, if there is one, the fit to all rows."""
         prior, everyone = self.folds[0].targets.prior[:, None], np.arange(len(rows.targets))
-        found = []
-        for number in range(len(self.folds)):
-            starts = (
-                self.whole.fit(one.recipe, 0, "full", self.start(one, number))
-                for one in self.factors
-            )
-            fits = [replace(fit, rows=rows, held_out=everyone) for fit in starts]
-            pairs = zip(self.factors.values(), options.scores(fits), strict=True)
-            found.append(sum((factor * (scores - prior) for factor, scores in pairs), prior))
-        return np.array(found)
+        numbers = range(len(self.folds))[-1 if self.folds[-1] is self.whole else 0 :]
+        pairs = [(member, number) for member in self.factors for number in numbers]
+        starts = (self.folds[n].fit(one.recipe, 0, "full", self.start(one, n)) for one, n in pairs)
+        found = options.scores([replace(fit, rows=rows, held_out=everyone) for fit in starts])
+        factors = [self.factors[member] / len(numbers) for member, _ in pairs]
+        return sum(map(np.multiply, factors, found), prior * (1 - sum(factors)))
 
     def start(self, member: Member, fold: int) -> Parameters:
         return self.folds[fold].without_hidden(member.parameters[fold])
@@ -166,7 +172,7 @@ class Committee(NamedTuple):
             entries = eye_array(count + 1, count, dtype=rows.entries.dtype, format="csr")
             positions = np.full((count + 1, rows.positions.shape[1]), ABSENT, np.float32)
             alone = replace(rows, positions=positions, entries=entries, targets=np.zeros(count + 1))
-            scores = self.scores(alone, options).mean(axis=0).T
+            scores = self.scores(alone, options).T
             total[-count:] = scores[:-1] - scores[-1]
         return total
 

@@ -4,6 +4,7 @@ Its answers are free of noise, and there are as many as are asked for: on the re
 synthetic ones that each mix the values of two of those (Bucila and others, 2006).
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from clcentroid.arrays import Floats, Ints, Mask, child_seed, members
 from clcentroid.data.table.instances import Instances
 from clcentroid.models.cooperative.encoding import Encoding
 from clcentroid.models.cooperative.training.committee import Committee, held_out
-from clcentroid.models.cooperative.training.initialisation import Fold, drawn_batches
+from clcentroid.models.cooperative.training.initialisation import USUAL_BATCH, Fold, drawn_batches
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.recipes import (
@@ -30,11 +31,9 @@ _MOST_SWAPPED = 0.4  # the share of a synthetic row's values that come from the 
 _SYNTHETIC_ROWS = (0.5, 40)  # the least and the most for each real one
 _MOST_CELLS = 1 << 23  # rows × inputs, or rows × classes
 _JUDGED_ROWS = 2000
-_CHECKPOINTS = [round(10 * 1.5**power) for power in range(40)]
-_BATCH = 256
+_CHECKPOINTS = (1 / 16, 1 / 5, 1 / 2)  # shares of the steps
 _SPARSE_RATE = 0.05  # of the usual: their lines start right, and steps would mostly add noise
-_LEAST_STEPS = 150
-_LEAST_GAIN = 0.1  # a smaller share of the gap between two checkpoints is no gain
+_HOPELESS = 5  # times the tolerance: a gap that no more steps will close, if gains have slowed
 _LARGEST_HALF = 6e4  # that half precision holds
 _TIME_SHARE = 0.9  # of the limit; the rest is for describing the model
 
@@ -130,9 +129,7 @@ class Teacher:
             targets, max(whole.encoding.cells_per_row, 8 * len(targets.prior)), options
         )
         self._rows = self._sample.rows(whole.encoding, data)
-        by_fold = committee.scores(self._rows, options)
-        is_refitted = committee.folds[-1] is whole
-        self._scores = by_fold[-1] if is_refitted else by_fold.mean(axis=0)
+        self._scores = committee.scores(self._rows, options)
         self._additive_term = committee.additive_term(options)
         self._error = targets[rows].error(committee.held_out_scores)
         loss = float(targets[rows].losses(committee.held_out_scores).sum())
@@ -155,7 +152,7 @@ class Teacher:
             students += (pair := untrained[first : first + 2])
             sizes = " and ".join(str(one.recipe.size) for one in pair)
             self._options.report(f"distilling into {sizes} prototypes")
-            self._teach(pair, rows)
+            self._teach(pair, rows, first + 2 < len(untrained))
             if min(one.gap for one in pair) <= self.tolerance or self._options.clock.is_late(
                 _TIME_SHARE
             ):
@@ -194,8 +191,8 @@ class Teacher:
             )
         return [students[key] for key in sorted(students)]
 
-    def _teach(self, students: list[Student], rows: Rows) -> None:
-        """Each ends once it is close, has stopped learning, or a smaller one will do."""
+    def _teach(self, students: list[Student], rows: Rows, has_larger: bool) -> None:
+        """Each ends once it is close, a smaller one will do, or only a larger one can."""
         options, judged = self._options, np.arange(min(self._sample.real, _JUDGED_ROWS))
         targets, truth = self._targets[judged], self._scores[:, judged]
 
@@ -208,19 +205,21 @@ class Teacher:
                     student.parameters, student.gap = checkpoint.parameters(), gap
                     student.error = self._error_of(truth, scores, gap)
                 is_needed = all(smaller.gap > self.tolerance for smaller in students[:number])
-                is_learning = step < _LEAST_STEPS or gain > _LEAST_GAIN * max(self.tolerance, gap)
-                going += [number] * (is_needed and is_learning and gap > self.tolerance / 10)
+                has_hope = not has_larger or gap - gain < _HOPELESS * self.tolerance
+                going += [number] * (is_needed and has_hope and gap > self.tolerance / 4)
             return going
 
-        order = drawn_batches(self._sample.weights, 2, _BATCH, child_seed(options.seed, "students"))
-        steps = min(options.effort.student_steps, options.epochs * len(order))
+        fold, seed = students[0].fold, child_seed(options.seed, "students")
+        order = drawn_batches(self._sample.weights, 2, max(fold.batch_size, USUAL_BATCH), seed)
+        steps = min(fold.steps_for(options.effort.student_steps), options.epochs * len(order))
+        checkpoints = [math.ceil(share * steps) for share in _CHECKPOINTS]
         loss = "squared" if targets.loss == "absolute" else targets.loss  # the medians are known
         plain = (one.fold.fit(one.recipe, steps, "full", one.parameters) for one in students)
         fits = [replace(fit, rows=rows, loss=loss, order=order, held_out=judged) for fit in plain]
         if rows.entries is not None:
             slow = (fit.rates._replace(label=_SPARSE_RATE * fit.rates.label) for fit in fits)
             fits = [replace(fit, rates=rates) for fit, rates in zip(fits, slow, strict=True)]
-        options.train(fits, _TIME_SHARE, monitor, checkpoints=_CHECKPOINTS)
+        options.train(fits, _TIME_SHARE, monitor, checkpoints=checkpoints)
 
     def _error_of(self, truth: Floats, scores: Floats, gap: float) -> float:
         """The committee's held-out error, and what it expects a student to add."""

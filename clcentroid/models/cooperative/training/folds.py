@@ -24,7 +24,7 @@ from clcentroid.models.cooperative.encoding import (
     with_entries,
 )
 from clcentroid.models.cooperative.screening import Screen
-from clcentroid.models.cooperative.training.initialisation import Fold
+from clcentroid.models.cooperative.training.initialisation import Fold, batch_size
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
 
@@ -63,7 +63,7 @@ class FoldMaker:
         self._most_columns = clock.affordable(wanted, _ATTRIBUTES_PER_SECOND, _ATTRIBUTES[0])
         self._sparse = sparse_inputs(data, sparse)
         self._entries = self._sparse.entries(data) if self._sparse else None
-        self._batch_size = 256 if len(data) > 2000 else min(128, -(-len(data) // 16) * 16)
+        self._batch_size = batch_size(len(data))
         self._keys = data.row_keys
 
     @property

@@ -17,8 +17,17 @@ _LABEL_SIZE = 1.3  # of a label's axis, beside a number's standard deviation of 
 _PULL = 0.3  # a prototype starts at a row of its class, moved so far towards the class's mean
 _LEAST_ORDER = 1 << 15  # draws of rows before they repeat
 _LEAST_EPOCH = 10  # steps, however few the rows
-_RATE = 0.015
+_RATE = 0.024
+USUAL_BATCH, _WIDEST_BATCH, _LEAST_BATCHES = 256, 2048, 64  # rows in a step, and steps in a pass
+_RATE_GROWTH, _STEP_SAVING = 0.4, 0.75  # powers of how much wider than usual the steps are
 _SPARSE_NOISE = 0.2  # keeps prototypes apart where all rows start at one point
+
+
+def batch_size(rows: int) -> int:
+    """A large table bears wide steps, which many cores can share."""
+    if rows <= 2000:
+        return min(USUAL_BATCH // 2, -(-rows // 16) * 16)
+    return int(np.clip(1 << (rows // _LEAST_BATCHES).bit_length() - 1, USUAL_BATCH, _WIDEST_BATCH))
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,14 @@ class Fold:
     def epoch_steps(self) -> float:
         return max(len(self.training) / self.batch_size, _LEAST_EPOCH)
 
+    @property
+    def widening(self) -> float:
+        return max(self.batch_size / USUAL_BATCH, 1)
+
+    def steps_for(self, usual: float) -> int:
+        """The fold's steps that do as much as so many of the usual width."""
+        return round(usual / self.widening**_STEP_SAVING)
+
     def sized(self, recipe: Recipe) -> Recipe:
         targets, inputs = self.targets, max(len(self.encoding.inputs), 1)
         recipe = recipe.sized(len(targets.prior), len(targets.values), inputs)
@@ -48,14 +65,14 @@ class Fold:
     def fit(
         self, recipe: Recipe, steps: int, map_kind: str, start: Parameters | None = None
     ) -> Fit:
-        """`map_kind` is the option `map`."""
+        """`map_kind` is the option `map`. The rates fall over the second half of the steps."""
         classes = members(self.allotted(recipe.prototypes))[0]
-        rate, is_full = _RATE * recipe.rate, map_kind == "full"
+        rate, is_full = _RATE * recipe.rate * self.widening**_RATE_GROWTH, map_kind == "full"
         rates = Rates(
             slope=rate * is_full * (1 if recipe.on_axes else 0.5),
             curve=rate * is_full * recipe.bending,
             label=rate * is_full,
-            scale=rate * (map_kind != "none") * (3 if recipe.on_axes else 1),
+            scale=rate * (map_kind != "none") * (1.5 if recipe.on_axes else 0.5),
             prototype=rate * max(3, recipe.start_spread / 2),
             bias=rate,
         )
@@ -70,6 +87,7 @@ class Fold:
             steps=steps,
             seed=child_seed(self.seed, recipe.name),
             rates=rates,
+            cooling=(steps // 2, steps),
             gain=recipe.view_gain,
             input_dropout=recipe.input_dropout,
             view_dropout=recipe.view_dropout,

@@ -129,7 +129,7 @@ class Effort(NamedTuple):
     students: list[Recipe]  # the smallest first
     held_out_rows: int  # all recipes train on so many folds as hold these out
     further_folds: int  # and those that get a weight on so many more, up to five in all
-    most_steps: int  # of a member, unless that makes fewer than three passes
+    most_steps: int  # of the usual width, for a member, unless they make under three passes
     student_rows: int  # real and synthetic
     student_steps: int
     tolerance: float  # the share of the committee's loss that a smaller student may cost
@@ -141,7 +141,7 @@ class Effort(NamedTuple):
         members, rows, steps = (
             [_GENTLE, _SHARP],
             self.student_rows * 3 // 8,
-            self.student_steps // 3,
+            self.student_steps // 2,
         )
         return self._replace(
             classes=members, numbers=members, student_rows=rows, student_steps=steps
@@ -156,9 +156,9 @@ EFFORTS = {
         [_TINY, _SMALL],
         held_out_rows=1000,
         further_folds=1,
-        most_steps=865,
+        most_steps=577,
         student_rows=6000,
-        student_steps=384,
+        student_steps=250,
         tolerance=0.01,
         sampling=0.25,
     ),
@@ -169,9 +169,9 @@ EFFORTS = {
         [_TINY, _SMALL, _LARGE],
         held_out_rows=5000,
         further_folds=2,
-        most_steps=4000,
+        most_steps=2500,
         student_rows=32_000,
-        student_steps=2919,
+        student_steps=1100,
         tolerance=0.003,
     ),
     "best": Effort(
@@ -181,9 +181,9 @@ EFFORTS = {
         [_SMALL, _HUGE],
         held_out_rows=16_000,
         further_folds=4,
-        most_steps=8000,
+        most_steps=6000,
         student_rows=128_000,
-        student_steps=9853,
+        student_steps=5000,
         tolerance=0.0005,
         swarm_size=6,
     ),
