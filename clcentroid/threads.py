@@ -1,12 +1,12 @@
 """How many cores a call may use, and work on them. pyarrow and NumPy release the interpreter."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
 from itertools import islice
 from typing import TypeVar
 
@@ -19,12 +19,9 @@ _LEAST_CELLS = 16_000  # with fewer in each array, threads would mostly wait for
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
-@cache
 def core_count() -> int:
-    """Those that this process may run on, within a container's quota."""
-    import joblib
-
-    return int(joblib.cpu_count())
+    """Those that this process may run on."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def cores_for(jobs: int) -> int:
@@ -35,7 +32,7 @@ def cores_for(jobs: int) -> int:
 def thread_count() -> int:
     """The limit of the enclosing `limited`, or else OMP_NUM_THREADS, as in joblib's workers."""
     given = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return _limit.get() or cores_for(int(given) or -1 if given.isdecimal() else -1)
+    return _limit.get() or cores_for(int(given) if given.isdecimal() and int(given) else -1)
 
 
 @contextmanager

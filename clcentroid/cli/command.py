@@ -16,7 +16,7 @@ from clcentroid.errors import ClcentroidError, log, quoted
 HELP = Flag("-h --help", None, "show this help")
 QUIET = Flag("--quiet", None, "no progress bar, and no line about the device")
 DEVICE = Flag("--device", "DEVICE", "gpu, cpu, or one from `clcentroid devices` (default: best)")
-JOBS = Flag("--jobs", "N", "processes for runs, folds or nodes; -1: all cores (default: 1)", int)
+JOBS = Flag("--jobs", "N", "the most cores, each with a process for runs, folds or nodes", int)
 SCHEDULER = Flag("--scheduler", "ADDRESS", "do that work on this Dask cluster (default: none)")
 RUNNING = [JOBS, SCHEDULER, DEVICE, QUIET]
 
@@ -87,7 +87,7 @@ def run_settings(arguments: Arguments) -> dict[str, Any]:
     return {
         "device": arguments.get(DEVICE),
         "progress": QUIET not in arguments and sys.stderr.isatty(),
-        "jobs": arguments.get(JOBS, 1),
+        "jobs": arguments.get(JOBS),
         "scheduler": arguments.get(SCHEDULER),
     }
 

@@ -52,6 +52,7 @@ from clcentroid.scoring import Description
 from clcentroid.scoring.one_row import remembered
 from clcentroid.scoring.state import State
 from clcentroid.scoring.thresholds import GivenThreshold, threshold_for
+from clcentroid.threads import limited
 
 Answer = TypeVar("Answer")
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -225,7 +226,8 @@ class Classifier(Configurable):
         self, method: Callable[[Instances], Answer], data: Instances, join: Any = np.concatenate
     ) -> Answer:
         matched = self._matched(data)
-        answers = list(map(method, parts_to_predict(matched, self.capabilities)))
+        with limited(self.run.jobs):
+            answers = list(map(method, parts_to_predict(matched, self.capabilities)))
         notice_shifts(training_profile(self), data, matched)
         answer: Answer = answers[0] if len(answers) == 1 else join(answers)
         return answer
@@ -411,11 +413,12 @@ def _train(
     for model in models:
         model._check_options()
         model._header = header
-    if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets
-        warn_about_leaks(usable)
     tables = (training_rows(usable[rows], classifier.capabilities) for rows in row_sets)
-    with silenced():
-        classifier._fit_many(models, tables)
+    with limited(classifier.run.jobs):
+        if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets
+            warn_about_leaks(usable)
+        with silenced():
+            classifier._fit_many(models, tables)
     if not isinstance(classifier, HasProfile):
         for model, rows in zip(models, row_sets, strict=True):
             table = training_rows(usable[rows], Capabilities())

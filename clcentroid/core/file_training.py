@@ -29,6 +29,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.display import progress_bar
 from clcentroid.files import PathLike
 from clcentroid.memory import NotEnoughMemoryError, reporting_lack_of_memory, size_text
+from clcentroid.threads import limited
 
 
 class _ClippedBlocks(DiskBlocks):
@@ -102,7 +103,10 @@ def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: s
     budget = Budget.of(memory)
     (trained := model.make_copy())._check_options()
     key = key_of(model)
-    with opened(path, options, whole=False, reader_bytes=budget.table_bytes) as table:
+    with (
+        limited(model.run.jobs),
+        opened(path, options, whole=False, reader_bytes=budget.table_bytes) as table,
+    ):
         if table.fits(budget.table_bytes):
             data = keyed(without_ignored(whole := table.whole(), options), key, whole)
             del whole

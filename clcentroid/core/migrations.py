@@ -113,6 +113,12 @@ def _built_in(name: str) -> Any:
 
 def upgraded(classifier: type, fields: Fields) -> Fields:
     """A pickled classifier's fields, as today's class wants them."""
+    if (
+        STATE not in fields
+        and fields.get("_header") is not None
+        and (run := fields["run"]).jobs == 1
+    ):
+        fields = fields | {"run": type(run)(**vars(run) | {"jobs": None})}  # which it meant then
     if isinstance(old := fields.get("_predictor"), Predictor):
         return fields | {"_predictor": _predictor(old, fields["_header"])}
     if isinstance(old, LinearPredictor):

@@ -177,23 +177,23 @@ class RunSettings:
 
     device: str | int | None = None
     progress: bool = False
-    jobs: int = 1  # processes; -1 for one per core
+    jobs: int | None = None  # the most cores, with a process on each where tasks are independent
     scheduler: str | None = None  # the address of a Dask cluster, to use in their place
 
     def __post_init__(self) -> None:
         fill_defaults(self)
-        if not (isinstance(self.jobs, Integral) and (self.jobs >= 1 or self.jobs == -1)):
+        if not (self.jobs is None or (isinstance(self.jobs, Integral) and self.jobs)):
             raise ClcentroidError(
-                f"jobs must be 1 or more, or -1 for every core, not {self.jobs!r}"
+                f"jobs must be 1 or more, or -1 for all cores, -2 for all but 1, not {self.jobs!r}"
             )
         if self.scheduler is not None:
             require(self.scheduler, str, "the scheduler's address")
-            if self.jobs != 1:
+            if self.jobs not in (None, 1):
                 raise ClcentroidError("jobs cannot be used with a scheduler, whose workers count")
 
     @property
     def is_parallel(self) -> bool:
-        return self.jobs != 1 or self.scheduler is not None
+        return self.jobs not in (None, 1) or self.scheduler is not None
 
 
 class Configurable:
@@ -204,7 +204,7 @@ class Configurable:
         *,
         device: str | int | None = None,
         progress: bool = False,
-        jobs: int = 1,
+        jobs: int | None = None,
         scheduler: str | None = None,
         **options: Any,
     ) -> None:

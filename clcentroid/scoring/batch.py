@@ -18,6 +18,7 @@ from clcentroid.errors import ClcentroidError, log
 from clcentroid.opencl.scoring import scores as engine
 from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.model import Closeness, Curve, Description, Input, Number, Sum, Tree
+from clcentroid.threads import thread_count
 
 if TYPE_CHECKING:
     from clcentroid.opencl.runtime.context import Context
@@ -34,7 +35,7 @@ _LISTING = "from clcentroid.opencl.runtime.discovery import inventory; inventory
 _LISTING_SECONDS = 20
 
 _lock = threading.Lock()
-_contexts: dict[Device, "Context | None"] = {}  # by what was wanted; None if it failed
+_contexts: dict[tuple[Device, int], "Context | None"] = {}  # by wish and threads; None: it failed
 _is_forked = False  # after OpenCL started, which the child then cannot use
 
 
@@ -86,7 +87,7 @@ class BatchPredictor:
                 is_additive = len(model.terms) > len(model.views)
                 return engine.scores(context, self._buffers, is_additive, columns)
         except ClcentroidError as error:
-            _contexts[device] = None
+            _contexts[device, thread_count()] = None
             named = os.environ.get("CLCENTROID_DEVICE") if device is None else device
             if named not in (None, "", "auto"):
                 log.warning("predicting without a device: %s", error)
@@ -191,13 +192,14 @@ def _kernel_input(one: Input) -> tuple[int, Floats, Floats]:
 def _context(wanted: Device, may_open: bool) -> "Context | None":
     """A device that has been opened stays open, for all models."""
     with _lock:
-        if may_open and wanted not in _contexts:
+        key = wanted, thread_count()
+        if may_open and key not in _contexts:
             if not (_is_running() or _drivers_load()):
                 raise ClcentroidError("OpenCL does not start; `clcentroid devices` says more")
             from clcentroid.opencl.runtime.selection import open_for_scoring
 
-            _contexts[wanted] = open_for_scoring(wanted)
-        return _contexts.get(wanted)
+            _contexts[key] = open_for_scoring(wanted)
+        return _contexts.get(key)
 
 
 def _is_running() -> bool:

@@ -51,7 +51,7 @@ _GENERAL = {
     "random_state": (Classifier.seed.default, "The seed. None or a RandomState draws one."),
     "text": (None, "Columns of free text, by name or position, to take as bags of words."),
     "device": (None, '"gpu", "cpu", or a number or name from `clcentroid devices`.'),
-    "n_jobs": (None, "Processes for the nodes of psbml; -1 for one per core."),
+    "n_jobs": (None, "The most cores to use, as in joblib. None: all, or OMP_NUM_THREADS."),
     "verbose": (False, "Show a progress bar."),
 }
 
@@ -275,9 +275,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        jobs = 1 if self.n_jobs is None else self.n_jobs
         return self._classifier(
-            seed=seed, device=self.device, jobs=jobs, progress=bool(self.verbose), **options
+            seed=seed, device=self.device, jobs=self.n_jobs, progress=bool(self.verbose), **options
         )
 
     def _is_our_base(self, base: Any) -> bool:

@@ -94,7 +94,7 @@ class Service:
     def _train(self, request: Message) -> Sequence[Field]:
         name, device, jobs = request.text(), request.text(), request.number()
         model = create_classifier(name, _with_our_dashes(name, request.words()))
-        model = model.make_copy(device=device or None, jobs=jobs)
+        model = model.make_copy(device=device or None, jobs=None if jobs == 1 else jobs)
         check_savable(model)
         model.build_classifier(read_table(request))
         measures = [text for k, v in model.measures().items() for text in (k, _java_number(v))]

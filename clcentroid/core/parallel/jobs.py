@@ -1,38 +1,37 @@
 """Spreading the work of classifiers over jobs and devices."""
 
-import os
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from clcentroid.arrays import Ints
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import RunSettings
 from clcentroid.core.parallel.runner import Runner, Task
 from clcentroid.data.table.instances import Instances
+from clcentroid.threads import core_count, limited
 
 
-def runner_for(settings: RunSettings, uses_device: bool) -> AbstractContextManager[Runner]:
-    """Jobs share a CPU device by taking some cores each, but a GPU serves one job at a time."""
+@contextmanager
+def runner_for(settings: RunSettings, uses_device: bool) -> Iterator[Runner]:
+    """A GPU serves one job at a time, and the other jobs train on their own cores if they may."""
     devices = []
     if uses_device and _is_in_local_jobs(settings):
-        from clcentroid.opencl.runtime.selection import DEVICE_VARIABLE, choose_equals
+        from clcentroid.opencl.runtime.selection import DEVICE_VARIABLE, for_jobs
 
-        chosen = choose_equals(settings.device)
-        devices = [{DEVICE_VARIABLE: str(device.number)} for device in chosen]
-        if chosen[0].kind == "cpu":
-            devices = devices[:1] * (os.cpu_count() or 1)
-    return task_runner(settings.jobs, settings.scheduler, devices)
+        devices = [{DEVICE_VARIABLE: own} for own in for_jobs(settings.device, core_count())]
+    with limited(settings.jobs), task_runner(settings.jobs, settings.scheduler, devices) as runner:
+        yield runner
 
 
 def task_runner(
-    jobs: int = 1, scheduler: str | None = None, devices: Sequence[Mapping[str, str]] = ()
+    jobs: int | None = None, scheduler: str | None = None, devices: Sequence[Mapping[str, str]] = ()
 ) -> AbstractContextManager[Runner]:
-    """With `jobs` -1, every core works. For `devices`, see `Processes`."""
+    """For `devices`, see `Processes`."""
     if scheduler is not None:
         from clcentroid.core.parallel.cluster import Cluster
 
         return closing(Cluster(scheduler))
-    if jobs != 1:
+    if jobs not in (None, 1):
         from clcentroid.core.parallel.processes import Processes
 
         return closing(Processes(jobs, devices))
@@ -63,4 +62,4 @@ def _build(data: Instances, model: Classifier, rows: Ints) -> Classifier:
 
 
 def _is_in_local_jobs(settings: RunSettings) -> bool:
-    return settings.jobs != 1 and settings.scheduler is None
+    return settings.is_parallel and settings.scheduler is None

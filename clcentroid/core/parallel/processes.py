@@ -23,6 +23,7 @@ from tqdm import tqdm
 from clcentroid.core.parallel.runner import Reply, Runner, Task, work
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.files import writing_temporary_files
+from clcentroid.threads import cores_for
 
 Devices = Sequence[Mapping[str, str]]  # for each, the environment variables that choose it
 
@@ -31,14 +32,12 @@ _POOL_LOCK = threading.RLock()  # joblib has one pool for the whole program
 
 
 class Processes(Runner):
-    """Each job gets a share of the cores and, if there are `devices`, one of them."""
+    """Each job gets a core and, if there are `devices`, one of them."""
 
     def __init__(self, jobs: int, devices: Devices) -> None:
-        cores = joblib.cpu_count()
-        if jobs > cores:
+        if jobs > (cores := joblib.cpu_count()):  # which knows a container's quota
             log.warning("this machine has %d cores, so only as many jobs run at once", cores)
-        self.width = cores if jobs == -1 else min(jobs, cores)
-        self._threads, self._devices = cores // self.width, devices
+        self.width, self._devices = min(cores_for(jobs), cores), devices
         self._files: dict[int, tuple[object, Path]] = {}  # by id; holding an object keeps it unique
         self._idle: Any = None  # the last call, if its workers are still there
         with writing_temporary_files():
@@ -84,9 +83,9 @@ class Processes(Runner):
     def _parallel(self, jobs: int, devices: Devices) -> Any:
         with joblib.parallel_config(
             "loky",
-            inner_max_num_threads=self._threads,
+            inner_max_num_threads=1,
             initializer=_prepare_worker,
-            initargs=(os.getpid(), self._folder, self._threads, devices),
+            initargs=(os.getpid(), self._folder, devices),
         ):
             return joblib.Parallel(
                 max(jobs, 2),  # joblib would run a single job in this process
@@ -121,8 +120,8 @@ def _mapped(path: Path) -> object:
     return joblib.load(path, mmap_mode="r")
 
 
-def _prepare_worker(parent: int, folder: str, threads: int, devices: Devices) -> None:
-    os.environ["POCL_MAX_PTHREAD_COUNT"] = os.environ["POCL_CPU_MAX_CU_COUNT"] = str(threads)
+def _prepare_worker(parent: int, folder: str, devices: Devices) -> None:
+    os.environ["POCL_MAX_PTHREAD_COUNT"] = os.environ["POCL_CPU_MAX_CU_COUNT"] = "1"
     if devices:
         os.environ.update(devices[_claim_number(folder) % len(devices)])
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak

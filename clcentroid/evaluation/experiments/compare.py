@@ -60,7 +60,7 @@ def compare(
     time: str | int | None = None,
     encoding: str | None = None,
     store: PathLike | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
     scheduler: str | None = None,
     device: str | int | None = None,
     progress: bool = False,

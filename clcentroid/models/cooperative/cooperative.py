@@ -69,6 +69,7 @@ from clcentroid.scoring import Description
 from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.state import State
 from clcentroid.scoring.thresholds import GivenThreshold
+from clcentroid.threads import limited
 
 _BYTES_PER_CONTRIBUTION = 16  # with the copy that joins the parts of a table
 _UPDATING: WeakKeyDictionary[Classifier, Lock] = WeakKeyDictionary()
@@ -283,7 +284,8 @@ class Cooperative(Classifier):
 
         The rows may lack classes, and may bring new classes and labels.
         """
-        with _UPDATING.setdefault(self, Lock()):  # or one of two at the same time would be lost
+        # Without the lock, one of two updates at the same time would be lost.
+        with _UPDATING.setdefault(self, Lock()), limited(self.run.jobs):
             vars(self).update(vars(self._updated(data)))
         return self
 

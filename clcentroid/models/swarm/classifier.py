@@ -148,7 +148,10 @@ class SwarmClassifier(Classifier):
         settings = SwarmSettings(
             ring=self.topology == "ring", **{name: getattr(self, name) for name in shared}
         )
-        return Swarms(open_device(self.run.device, "pso"), settings, row_sets)
+        cells = sum(own.points.size * (int(own.classes.max()) + 1) for own in row_sets)
+        return Swarms(
+            open_device(self.run.device, "pso", self.particles * cells), settings, row_sets
+        )
 
     def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
         waiting: list[tuple[Self, SwarmFit]] = []

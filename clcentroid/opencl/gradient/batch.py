@@ -108,17 +108,6 @@ class Batch:
             *(context.allocate(scratch.size, np.float32), own_size),
         )
 
-    def row_work(self, number: int) -> int:
-        """About how many products it takes to score a row. A step takes three times as many."""
-        f = self.fields[number]
-        prototypes = f["views"] * (f["per_view"] * (f["rank"] + 8) + 16 * f["classes"])
-        return int(2 * f["lines_per_row"] * f["width"] + prototypes + 16 * f["classes"])
-
-    def work(self, number: int) -> int:
-        """Of a step."""
-        f = self.fields[number]
-        return int(3 * f["batch"] * self.row_work(number) + 25 * f["slots"] * f["width"])
-
     def tasks(self, number: int) -> dict[str, int]:
         """The longest list of tasks in each of a step's later phases; see phases.cl."""
         f, lanes = self.fields[number], self._context.plan.lanes
@@ -128,7 +117,8 @@ class Batch:
         columns = f["views"] * f["rank"] + f["is_additive"] * f["classes"]
         coordinates = f["views"] * f["per_view"] * f["rank"]
         return {
-            "spread_sums": spans * f["batch"] * columns + -(-f["batch"] // SHARD) * coordinates // 4,
+            "spread_sums": spans * f["batch"] * columns
+            + -(-f["batch"] // SHARD) * coordinates // 4,
             "spread_update": f["inputs"] * columns + coordinates,
         }
 
@@ -231,7 +221,6 @@ def _settings(fit: Fit) -> dict[str, Any]:
         "curves": rows.curves,
         "dense": dense,
         "inputs": len(rows.starts) - 1,
-        "lines_per_row": dense + (0 if rows.entries is None else rows.entries.nnz // count),
         "slots": rows.starts[-1],
         "width": width,
         "target_columns": rows.targets.size // count,

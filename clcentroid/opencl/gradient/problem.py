@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -82,3 +83,22 @@ class Fit:
     decay: float = 0.0  # these three are penalties per row: L2 on the views' curves,
     additive_decay: float = 0.0  # L2 on the additive term's,
     sparsity: float = 0.0  # and L1 on the scales
+
+    @cached_property
+    def row_products(self) -> int:
+        """About how many multiply-adds it takes to score a row."""
+        rows, (views, count, rank) = self.rows, self.start.prototypes.shape
+        lines = 2 * rows.positions.shape[1]
+        lines += 0 if rows.entries is None else rows.entries.nnz // len(rows.targets)
+        logarithms = 16 * (views + 1) * len(self.start.biases)
+        return int(lines * self._width + views * count * (rank + 8) + logarithms)
+
+    @cached_property
+    def step_products(self) -> int:
+        return (
+            3 * self.order.shape[1] * self.row_products + 25 * len(self.start.table) * self._width
+        )
+
+    @property
+    def _width(self) -> int:
+        return -(-int(self.start.table.shape[1]) // 16) * 16

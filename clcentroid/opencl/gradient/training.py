@@ -67,7 +67,7 @@ class _Run:
     def checkpoints(self, active: list[int]) -> dict[int, Checkpoint]:
         batch = self.batch
         tiles = -(-max(len(batch.fits[number].held_out) for number in active) // batch.tile)
-        work = batch.tile * sum(map(batch.row_work, active))
+        work = batch.tile * sum(batch.fits[number].row_products for number in active)
         stride = max(self._context.launch_products // work, 1)
         for first in range(0, tiles, stride):
             if first:
@@ -79,20 +79,20 @@ class _Run:
 
     def steps(self, active: list[int], first: int, end: int, must_stop: Callable[[], bool]) -> int:
         """Take the fits from step `first` to `end`, and return the step that they reached."""
-        context, begun = self._context, first
+        context, fits, begun = self._context, self.batch.fits, first
         while first < end:
             if first > begun:
                 context.finish()
                 if must_stop():
                     break
-            going = [number for number in active if self.batch.fits[number].steps > first]
-            going.sort(key=self.batch.work, reverse=True)
-            work = [self.batch.work(number) for number in going]
+            going = [number for number in active if fits[number].steps > first]
+            going.sort(key=lambda number: -fits[number].step_products)
+            work = [fits[number].step_products for number in going]
             # A step's time, in the products that one compute unit would make in it.
             even = sum(work) / context.units
             whole, spread = max(*work, even), even + context.plan.spreading_products
             stride = max(int(context.launch_products / context.units / min(whole, spread)), 1)
-            stop = min(first + stride, end, *(self.batch.fits[number].steps for number in going))
+            stop = min(first + stride, end, *(fits[number].steps for number in going))
             if whole <= spread:
                 groups = min(len(going), self.batch.groups)
                 self._launcher("take_steps", groups, self._arguments(going, 1))(0, first, stop)
@@ -120,7 +120,12 @@ class _Run:
     def _arguments(self, active: list[int], launches: int) -> tuple[object, ...]:
         upload = self._context.upload
         listed = upload(np.array(active, np.uint32)), len(active)
-        return *self.batch.arguments, *self._schedule, *listed, upload(np.zeros(launches, np.uint32))
+        return (
+            *self.batch.arguments,
+            *self._schedule,
+            *listed,
+            upload(np.zeros(launches, np.uint32)),
+        )
 
     def _launcher(self, name: str, groups: int, arguments: Sequence[object]) -> Launch:
         context = self._context

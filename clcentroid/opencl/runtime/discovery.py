@@ -1,7 +1,8 @@
 """Finding the OpenCL devices of this machine."""
 
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache
 
 from clcentroid.errors import ClcentroidError
@@ -71,6 +72,16 @@ def _discover() -> Inventory:
                 Device(len(devices), _kind(handle), handle.name.strip(), title, driver, handle)
             )
     return Inventory(devices, problems, os.getpid())
+
+
+@cache
+def with_cores(device: Device, count: int) -> Device:
+    """A part of a CPU device, if its driver can divide it. A `count` of 0 is all."""
+    if 0 < count < device.handle.max_compute_units:
+        with suppress(cl.Error):
+            parts = device.handle.create_sub_devices([cl.device_partition_property.EQUALLY, count])
+            return replace(device, handle=parts[0])
+    return device
 
 
 def _devices_of(platform: cl.Platform) -> list[cl.Device]:

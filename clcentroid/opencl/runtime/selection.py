@@ -1,34 +1,43 @@
 """Choosing the device to train or predict on."""
 
+import math
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
 from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.opencl.runtime.checks import check
 from clcentroid.opencl.runtime.context import Context
-from clcentroid.opencl.runtime.discovery import Device, inventory
+from clcentroid.opencl.runtime.discovery import Device, inventory, with_cores
 from clcentroid.opencl.runtime.drivers import driver_advice, installed_pocl
 from clcentroid.opencl.runtime.families import TRAINING_FAMILIES
 from clcentroid.opencl.runtime.plans import plan_for
+from clcentroid.threads import thread_count
 
 DEVICE_VARIABLE = "CLCENTROID_DEVICE"
+# The least products in a step for a GPU: enough to pay for starting it, and to beat each core.
+_GPU_PRODUCTS = 16 << 20, 1 << 20
 _PREFERENCE = ["gpu", "cpu", "other"]
 
 
-def open_device(wanted: str | int | None, family: str) -> Context:
-    """`choose`'s device, with the family's kernels built in the shape that passed the check."""
-    device = choose(wanted, family)
-    result = check(device, family)
-    return _context(device, family, result.shape, result.contraction_fuses)
+def open_device(wanted: str | int | None, family: str, products: float = math.inf) -> Context:
+    """`choose`'s device, with the family's kernels built in the shape that passed the check.
+
+    If none is named, the CPU stands in for a GPU where a step has too few `products` to fill that.
+    """
+    device, threads = choose(wanted, family), thread_count()
+    if products < _GPU_PRODUCTS[0] + _GPU_PRODUCTS[1] * threads and _wish(wanted) == "auto":
+        device = _processor_like(device, [family]) or device
+    return _opened(device, family)
 
 
 def open_for_scoring(wanted: str | int | None) -> Context | None:
     """The best device with double precision that passes. There is no notice of the others."""
     candidates = [device for device in _candidates(wanted) if device.has_doubles]
     for device in candidates:
-        if (result := check(device, "scoring")).shape:
-            return _context(device, "scoring", result.shape, result.contraction_fuses)
+        if check(device, "scoring").shape:
+            return _opened(device, "scoring")
     if refusals := [f"{device.name}: {check(device, 'scoring').problem}" for device in candidates]:
         raise ClcentroidError(f"no usable OpenCL device: {'; '.join(refusals)}")
     return None
@@ -39,6 +48,7 @@ def warm_up(wanted: str | int | None) -> None:
     for family in TRAINING_FAMILIES:
         with suppress(ClcentroidError):
             open_device(wanted, family)
+            open_device(wanted, family, products=0)
 
 
 def choose(wanted: str | int | None, family: str) -> Device:
@@ -62,8 +72,20 @@ def choose(wanted: str | int | None, family: str) -> Device:
     return best
 
 
+def for_jobs(wanted: str | int | None, jobs: int) -> list[str]:
+    """What each job is to ask for. A GPU serves one, so with only GPUs there may be fewer."""
+    best, *others = devices = choose_equals(wanted)
+    if best.kind == "cpu":
+        return [str(best.number)] * jobs
+    if _wish(wanted) == "auto" and (cpu := _processor_like(best, TRAINING_FAMILIES)):
+        is_first = best == _candidates(wanted)[0]  # if so, its job leaves small work to its core
+        named = ["auto" if is_first else str(best.number), *(str(one.number) for one in others)]
+        return named + [str(cpu.number)] * (jobs - len(named))
+    return [str(device.number) for device in devices]
+
+
 def choose_equals(wanted: str | int | None = None) -> list[Device]:
-    """The devices to share jobs among: the best that runs every family, and others like it."""
+    """The best device that runs every family, and others like it."""
     candidates = _candidates(wanted)
     if len(candidates) == 1:  # with nothing to choose, each job checks just the family it needs
         return candidates
@@ -100,14 +122,27 @@ def _is_like(device: Device, best: Device, family: str) -> bool:
     return passes and _rounding(device, family) == _rounding(best, family)
 
 
+def _processor_like(device: Device, families: Sequence[str]) -> Device | None:
+    """The best CPU device that makes the same models."""
+    processors = (one for one in _candidates("auto") if one.kind == "cpu")
+    return next(
+        (one for one in processors if all(_is_like(one, device, f) for f in families)), None
+    )
+
+
+def _wish(wanted: str | int | None) -> str:
+    text = (os.environ.get(DEVICE_VARIABLE) or "auto") if wanted is None else str(wanted)
+    return text.strip().lower()
+
+
 def _candidates(wanted: str | int | None) -> list[Device]:
     """Best first. `wanted` is auto, gpu, cpu, a device's number, or part of its name."""
     found = inventory()
     if not found.devices:
         causes = "; ".join([*found.problems, driver_advice()])
         raise ClcentroidError(f"no OpenCL device was found: {causes}")
-    text = (os.environ.get(DEVICE_VARIABLE) or "auto") if wanted is None else str(wanted)
-    matching = [device for device in found.devices if _matches(device, text.strip().lower())]
+    text = _wish(wanted)
+    matching = [device for device in found.devices if _matches(device, text)]
     if not matching:
         origin = f" (from {DEVICE_VARIABLE})" if wanted is None else ""
         present = ", ".join(
@@ -138,11 +173,16 @@ def _warn_once(notice: str) -> None:
     log.warning("%s", notice)
 
 
+def _opened(device: Device, family: str) -> Context:
+    result, threads = check(device, family), thread_count() * (device.kind == "cpu")
+    return _context(device, family, result.shape, result.contraction_fuses, threads)
+
+
 @cache
-def _context(device: Device, family: str, shape: str, contraction_fuses: bool) -> Context:
+def _context(device: Device, family: str, shape: str, fuses: bool, threads: int) -> Context:
     if family in TRAINING_FAMILIES:
         log.info("training on %s", device)
-    context = Context(device, plan_for(device, shape), contraction_fuses)
+    context = Context(with_cores(device, threads), plan_for(device, shape), fuses)
     with context.in_use():
         context.prepare(family)
     return context

@@ -31,7 +31,8 @@ public abstract class BridgedClassifier extends AbstractClassifier
             "The OpenCL device for training: gpu, cpu, or a number or name from `clcentroid devices`."
                     + " By default the best one.");
     private static final Setting JOBS = runSetting("jobs", Setting.Kind.WHOLE, "1",
-            "Processes for the nodes of psbml, unused elsewhere; -1: one per core. By default 1.");
+            "The most cores, with a process on each for the nodes of psbml; -1: all."
+                    + " By default 1: one process, which uses every core.");
     private static final List<Setting> RUN_SETTINGS = Arrays.asList(DEVICE, JOBS);
 
     // By name rather than in fields, so that saved models outlast a change of the options.

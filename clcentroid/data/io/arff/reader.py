@@ -26,8 +26,8 @@ from clcentroid.data.io.text import Block, split_columns, tall_blocks
 from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import attributes_where
-from clcentroid.threads import map_ahead
 from clcentroid.errors import ClcentroidError
+from clcentroid.threads import map_ahead
 
 _CELLS_AT_ONCE = 1 << 22
 _MISSING = frozenset("?")

@@ -52,7 +52,9 @@ def validated(
     coming near the others' or a `leading` one.
     """
     epoch, targets = folds[0].epoch_steps, folds[0].targets[held_out(folds)]
-    least, settled, most = map(folds[0].steps_for, (_LEAST_STEPS, _SETTLED, options.effort.most_steps))
+    least, settled, most = map(
+        folds[0].steps_for, (_LEAST_STEPS, _SETTLED, options.effort.most_steps)
+    )
     most = round(min(options.epochs * epoch, max(most, _LEAST_PASSES * epoch)))
     members = [Member(recipe, most) for recipe in recipes]
 

@@ -79,7 +79,7 @@ class Options:
         from clcentroid.opencl.gradient.training import train
         from clcentroid.opencl.runtime.selection import open_device
 
-        context = open_device(self.device, "gradient")
+        context = open_device(self.device, "gradient", sum(fit.step_products for fit in fits))
         is_late = partial(self.clock.is_late, time_share)
         return train(context, fits, monitor, is_late, later_blocks, checkpoints)
 
@@ -88,4 +88,7 @@ class Options:
         from clcentroid.opencl.gradient.training import scores
         from clcentroid.opencl.runtime.selection import open_device
 
-        return [own.astype(np.float64) for own in scores(open_device(self.device, "gradient"), fits)]
+        # It is one launch, where training has hundreds to pay for starting a device.
+        products = sum(fit.row_products * len(fit.held_out) for fit in fits) / 100
+        found = scores(open_device(self.device, "gradient", products), fits)
+        return [own.astype(np.float64) for own in found]

@@ -140,7 +140,7 @@ def with_placed_prototypes(
         position_max=reach,
     )
     swarms = Swarms(
-        open_device(device, "pso"),
+        open_device(device, "pso", products),
         settings,
         [RowSet(points.astype(np.float32), classes, counts.astype(np.float64))],
     )
