@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_AHEAD = 8  # items in hand
-_LEAST_CELLS = 16_000  # with fewer in each array, threads would mostly wait for the interpreter
+_LEAST_CELLS = 12_000  # with fewer in each array, threads would mostly wait for the interpreter
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -68,8 +68,14 @@ def map_ahead(
             pool.shutdown(cancel_futures=True)
 
 
+def threads_for(count: int, cells: int) -> int:
+    """For so many calls, each on arrays of so many cells. Only some are at work at once, so that
+    their arrays take little memory beside the whole that they are parts of.
+    """
+    return min(count, 4 + count // 4, cells // _LEAST_CELLS + 1)
+
+
 def side_by_side(
     function: Callable[[Item], Result], items: Sequence[Item], cells: int
-) -> list[Result]:
-    """`cells` is the size of the arrays that each call works on."""
-    return list(map_ahead(function, items, min(len(items), cells // _LEAST_CELLS + 1)))
+) -> Iterator[Result]:
+    return map_ahead(function, items, threads_for(len(items), cells))

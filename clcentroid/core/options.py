@@ -166,8 +166,9 @@ class ColumnsOption(Option[str]):
 
 def declared_options(holder: type) -> dict[str, Option[Any]]:
     """A class's options by name, inherited ones first."""
-    names = {name: None for parent in reversed(holder.__mro__) for name in vars(parent)}
-    members = {name: getattr(holder, name, None) for name in names}
+    members: dict[str, object] = {}
+    for parent in reversed(holder.__mro__):
+        members |= vars(parent)
     return {name: member for name, member in members.items() if isinstance(member, Option)}
 
 

@@ -11,6 +11,7 @@ from clcentroid.data.columns.sparse_columns import SparseColumns, nominal_mask
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import dense_columns, nonzero_counts
 from clcentroid.inspection.profile import Profile
+from clcentroid.threads import map_ahead, side_by_side, threads_for
 
 _TAIL = np.array([0.001, 0.01, 0.025])
 _LEVELS = np.concatenate([_TAIL, np.arange(1, 20) / 20, 1 - _TAIL[::-1]])
@@ -41,7 +42,8 @@ def profile_of(data: Instances) -> Profile:
     scaled = data.weights / data.weights.max()
     masses, missing = scaled / scaled.mean(), np.zeros(data.num_attributes)
     is_nominal = nominal_mask(data.attributes)
-    parts = [_thinned(sample, is_nominal) for sample in _samples(data, masses, missing)]
+    samples, threads = _samples(data, masses, missing), threads_for(data.num_attributes, len(data))
+    parts = list(map_ahead(lambda sample: _thinned(sample, is_nominal), samples, threads))
     weight = float(data.weights.max()) * float(scaled.sum())
     return _profile(data.header(), len(data), weight, parts, missing)
 
@@ -76,14 +78,17 @@ def _samples(data: Instances, masses: Floats, missing: Floats) -> Iterator[_Samp
     """In order of attribute and value. Adds the masses of missing values to `missing`."""
     is_even, is_rough = bool((masses == 1).all()), _rough_attributes(data)
     dense, step = sorted(dense_columns(data).items()), _CELLS_AT_ONCE // len(data) + 1
-    for first in range(0, len(dense), step):
+
+    def sample_from(first: int) -> _Sample:
         samples = []
         for index, column in dense[first : first + step]:
             values, own, missing[index] = _sorted_column(
                 _rough(column) if is_rough[index] else column, masses, is_even
             )
             samples.append(_Sample(np.full(len(values), index, np.int32), values, own))
-        yield _joined(samples)
+        return _joined(samples)
+
+    yield from side_by_side(sample_from, range(0, len(dense), step), len(data))
     if isinstance(data.columns, SparseColumns):
         entries, count = data.columns.matrix.tocoo(), data.num_attributes
         own, is_known = masses[entries.row], ~np.isnan(entries.data)

@@ -40,8 +40,10 @@ _is_forked = False  # after OpenCL started, which the child then cannot use
 
 
 class BatchPredictor:
-    def __init__(self, description: Description) -> None:
-        self._description, self._batches, self._products = description, 0, 0
+    def __init__(self, description: Description, has_many_rows: bool = False) -> None:
+        """With `has_many_rows`, it uses a device from the first batch on, if OpenCL is running."""
+        self._description, self._products = description, 0
+        self._batches = _FEW_BATCHES * has_many_rows
 
     def distributions(self, data: Instances, device: Device = None) -> Floats:
         link, classes = self._description.link, self._description.classes

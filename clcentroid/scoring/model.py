@@ -22,6 +22,7 @@ from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.scoring.positions import ABSENT as ABSENT
 from clcentroid.scoring.positions import Positions, design_matrix
 from clcentroid.scoring.softmax import probabilities
+from clcentroid.threads import side_by_side
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -306,7 +307,13 @@ class Sum:
         return np.hstack([self.scores_at(points) for points in self.points(positions)])
 
     def scores_of(self, data: Instances) -> Floats:
-        return np.hstack([self.scores_at(points) for points in self.points_of(data)])
+        def of_block(first: int) -> Floats:
+            return self.scores(
+                locate(self.inputs, self.sparse, data[first : first + _ROWS_AT_ONCE])
+            )
+
+        firsts = range(0, max(len(data), 1), _ROWS_AT_ONCE)
+        return np.hstack(list(side_by_side(of_block, firsts, _CELLS_AT_ONCE)))
 
     @property
     def _view_sizes(self) -> Ints:
@@ -319,8 +326,9 @@ class Sum:
 
 def locate(inputs: Sequence[Input], sparse: SparseInputs | None, data: Instances) -> Positions:
     positions = np.empty((len(inputs), len(data)))
-    for own, one in zip(positions, inputs, strict=True):
-        own[:] = one.locate(data.columns[one.attribute])
+    found = side_by_side(lambda one: one.locate(data.columns[one.attribute]), inputs, len(data))
+    for own, places in zip(positions, found, strict=True):
+        own[:] = places
     return Positions(positions.T, sparse.entries(data) if sparse else None)
 
 

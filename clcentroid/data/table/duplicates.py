@@ -17,6 +17,7 @@ from clcentroid.data.columns.sparse_columns import SparseColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import dense_columns
 from clcentroid.data.table.splits import UNKNOWN_TIME, RowKeys
+from clcentroid.threads import map_ahead, side_by_side, threads_for
 
 _BEYOND_CHANCE = 4  # times the repeats that chance explains
 _COMMON_CASE = 30  # times the usual repeats in its class, as a row of default values has
@@ -32,8 +33,7 @@ _SUMMED_ATTRIBUTES = 8
 
 def originals(data: Instances) -> Ints:
     """For each row, the position of the first of its copies, which may be its own."""
-    prints = fingerprints(data)
-    if len(np.unique(prints)) == len(data):
+    if not _repeats(prints := fingerprints(data)):
         return np.arange(len(data))
     order = np.argsort(prints, kind="stable")
     _, starts, counts = np.unique(prints[order], return_index=True, return_counts=True)
@@ -48,7 +48,10 @@ def without_copies(data: Instances) -> Instances:
     """Each original has the weight of all its copies, and their first group or earliest time.
     Near copies stay, but get one group or time, so that no split parts them.
     """
-    kept, owners = np.unique(originals(data), return_inverse=True)
+    if _differ_in_two_numbers(data):
+        return data
+    is_kept = (firsts := originals(data)) == np.arange(len(data))
+    kept, owners = np.flatnonzero(is_kept), (is_kept.cumsum() - 1)[firsts]
     if len(kept) < len(data):
         table, keys = data[kept], data.row_keys
         data = table._with_rows(table.columns, sum_by(owners, data.weights).astype(np.float64))
@@ -57,6 +60,18 @@ def without_copies(data: Instances) -> Instances:
         keys, data = data.row_keys, data._with_rows(data.columns, data.weights)
         data.row_keys = _earliest(keys, sets) if keys else RowKeys("group", "", sets)
     return data
+
+
+def _differ_in_two_numbers(data: Instances) -> bool:
+    """Measurements that never repeat show at little cost that no row is even nearly a copy."""
+    columns = (data.columns[index] for index in _telling(data))
+    fine = (own for own in columns if own.dtype.kind == "f" and not _repeats(own[:_GLANCE_ROWS]))
+    return [_repeats(own) or np.isnan(own).any() for own in islice(fine, 2)] == [False, False]
+
+
+def _repeats(values: Floats | Ints) -> int:
+    ordered = np.sort(values)
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
 def _earliest(keys: RowKeys, owners: Ints) -> RowKeys:
@@ -121,17 +136,27 @@ def _by_chance(rows: Instances, attributes: list[int], counts: Ints) -> tuple[Fl
     whole: Ints = np.zeros(len(rows), np.uint64)
     total, heads, seen = counts.sum(), [], set()
     expected = np.full(len(rows), float(total))
-    for number, (hashes, has_labels) in enumerate(_hashed_columns(rows, attributes)):
-        is_coarse = has_labels or len(np.unique(hashes)) <= _FEW_VALUES
-        others = _totals(hashes, counts) - counts * (not is_coarse)
+
+    def with_others(column: tuple[Ints, bool]) -> tuple[Ints, Floats]:
+        hashes, has_labels = column
+        is_coarse = has_labels or len(hashes) - _repeats(hashes) <= _FEW_VALUES
+        return hashes, _totals(hashes, counts) - counts * (not is_coarse)
+
+    columns = map_ahead(
+        with_others, _hashed_columns(rows, attributes), threads_for(len(attributes), len(rows))
+    )
+    for number, (hashes, others) in enumerate(columns):
         if (pattern := crc32(others.tobytes())) not in seen:  # as a code and its name say the same
             seen.add(pattern)
             expected *= others / total
         if number and not number % (len(attributes) // _CUTS + 1):
             heads.append(whole)
         whole = whole + hashes
-    for head in heads:
-        pairs = (_totals(head, counts) - counts) * (_totals(whole - head, counts) - counts)
+
+    def pairs_at(head: Ints) -> Floats:
+        return (_totals(head, counts) - counts) * (_totals(whole - head, counts) - counts)
+
+    for pairs in side_by_side(pairs_at, heads, len(rows)):
         expected = np.maximum(expected, pairs / total)
     return _totals(whole, counts), expected
 
@@ -141,7 +166,7 @@ def _telling(data: Instances) -> list[int]:
 
     def is_identifier(values: Floats) -> bool:
         is_whole: Mask = np.floor(values) == values
-        return bool(is_whole.all()) and len(np.unique(values)) == len(values)
+        return bool(is_whole.all()) and not _repeats(values)
 
     return [
         index
@@ -153,8 +178,11 @@ def _telling(data: Instances) -> list[int]:
 
 def _hashed_columns(data: Instances, attributes: list[int]) -> Iterator[tuple[Ints, bool]]:
     """Each with whether it holds labels. All sparse attributes together count as one."""
-    for index in attributes:
-        yield _hashed(as_floats(data.columns[index]), index), data.attributes[index].is_nominal
+
+    def hashed(index: int) -> tuple[Ints, bool]:
+        return _hashed(as_floats(data.columns[index]), index), data.attributes[index].is_nominal
+
+    yield from side_by_side(hashed, attributes, len(data))
     if isinstance(data.columns, SparseColumns):
         matrix = data.columns.matrix
         hashes = _hashed(matrix.data, matrix.indices) * (matrix.indices != data.class_index)
@@ -185,8 +213,8 @@ def _near_copies(data: Instances) -> Ints | None:
     step = np.uint64(len(data) * len(attributes) // _SEARCHED_CELLS + 1)
 
     def repeats(keys: Ints) -> int:
-        sample = keys[keys % step == 0]  # copies are in it together, or not at all
-        return int(step) * (len(sample) - len(np.unique(sample)))
+        # Copies are in the sample together, or not at all.
+        return int(step) * _repeats(keys[keys <= np.iinfo(np.uint64).max // step])
 
     keys = (
         prints - hashes for hashes, _ in islice(_hashed_columns(data, attributes), len(attributes))
@@ -199,6 +227,6 @@ def _near_copies(data: Instances) -> Ints | None:
     firsts, prints = originals(rest), fingerprints(rest)
     # Rows of one subject also share most attributes, but now and then differ in their class.
     unlabelled = prints - _hashed(as_floats(data.classes), -1)
-    disagreeing = len(np.unique(prints)) - len(np.unique(unlabelled))
+    disagreeing = _repeats(unlabelled) - _repeats(prints)
     copies = np.count_nonzero(firsts != np.arange(len(data)))
     return firsts if copies >= _FEW_COPIES * len(data) and disagreeing <= copies / 100 else None

@@ -6,6 +6,7 @@ import copy
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, overload
 
 import numpy as np
@@ -28,6 +29,7 @@ from clcentroid.data.table.contents import Contents, contents_of
 from clcentroid.data.table.names import Names, find_attribute, from_start
 from clcentroid.data.table.splits import RowKeys
 from clcentroid.errors import ClcentroidError, listed, quoted
+from clcentroid.threads import side_by_side
 
 Rows = slice | Sequence[int] | Ints | Mask
 
@@ -336,7 +338,10 @@ class Instances:
                 positions = np.arange(len(self))[rows]
                 table = self._with_rows(self.columns.of_rows(positions), self.weights[rows])
             else:
-                table = self._with_rows([each[rows] for each in self.columns], self.weights[rows])
+                weights = self.weights[rows]
+                copied = 0 if isinstance(rows, slice) else len(weights)
+                columns = side_by_side(itemgetter(rows), self.columns, copied)
+                table = self._with_rows(list(columns), weights)
         except IndexError as error:
             is_column = isinstance(rows, str | tuple)
             hint = "; for a column, use values(name)" if is_column else f" ({error})"

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, Mask, sum_by
 from clcentroid.data import limits
@@ -17,11 +18,14 @@ from clcentroid.inspection.profile import are_apart
 from clcentroid.opencl.gradient.problem import Rows
 from clcentroid.scoring.model import ABSENT, Curve, Input, Lookup, SparseInputs, line_starts
 from clcentroid.scoring.positions import Positions
+from clcentroid.threads import side_by_side
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _CELL_BYTES = 8  # a code, and the screening's copy of it
+
+_CELLS_AT_ONCE = 1 << 18
 
 _MANY = 500  # rare attributes make a table sparse
 _RARELY = 0.05  # of the rows, the most in which a rare attribute is not 0
@@ -57,14 +61,19 @@ def coded_columns(data: Instances, attributes: Sequence[int]) -> Iterator[CodedC
             f"{data.source}: {len(attributes):,} attributes that cannot stay sparse",
             "make those with more than two labels numeric, or use fewer rows or attributes",
         )
-    for index in attributes:
+
+    def coded(index: int) -> CodedColumn:
         attribute, column = data.attributes[index], data.columns[index]
         if attribute.is_nominal:
-            size = attribute.num_values + 1
-            yield CodedColumn(index, None, column % size, size)
-        else:
-            values, codes = np.unique(np.append(column, np.nan), return_inverse=True)
-            yield CodedColumn(index, values, codes[:-1].astype(np.int32), len(values))
+            return CodedColumn(index, None, column % (size := attribute.num_values + 1), size)
+        # Missing values are set aside, as NumPy sorts several times more slowly with any.
+        is_known = ~np.isnan(column)
+        values, known = np.unique(column[is_known], return_inverse=True)
+        codes = np.full(len(column), len(values), np.int32)
+        codes[is_known] = known
+        return CodedColumn(index, np.append(values, np.nan), codes, len(values) + 1)
+
+    return side_by_side(coded, attributes, len(data))
 
 
 def quantile_places(counts: Ints, parts: int) -> Ints:
@@ -120,17 +129,23 @@ class TargetCode(NamedTuple):
             sum_by(groups, line, self.size),
             sum_by(groups, weights, self.size) + _PRIOR_ROWS,
         )
-        by_row = (sums[groups] - sum_by(cells, line)[cells]) / (
+        of_rows = (sums[groups] - sum_by(cells, line)[cells]) / (
             totals[groups] - sum_by(cells, weights)[cells]
         )
-        return sums / totals * is_known, by_row
+        return sums / totals * is_known, of_rows
 
     def evidence(self, folds: Ints) -> float:
         """The standard errors by which it predicts the signal."""
         assert self.signal is not None
-        agreement = self.values(np.arange(len(folds)), folds)[1] * self.signal * self.weights
+        cells, line = self.groups * CODE_FOLDS + folds, self.signal * self.weights
+        sums, totals, squares = (
+            sum_by(cells, own, self.size * CODE_FOLDS).reshape(self.size, CODE_FOLDS)
+            for own in (line, self.weights, line**2)
+        )
+        others = totals.sum(axis=1, keepdims=True) + _PRIOR_ROWS - totals
+        codes = (sums.sum(axis=1, keepdims=True) - sums) / others
         # Each pair of rows in a group counts twice in the sum, hence the 2.
-        return float(agreement.sum() / (np.sqrt(2 * (agreement**2).sum()) or 1))
+        return float(np.vdot(codes, sums) / (np.sqrt(2 * np.vdot(codes**2, squares)) or 1))
 
 
 def without_trend(groups: Ints, size: int, targets: Floats, weights: Floats) -> Floats:
@@ -182,10 +197,18 @@ class Encoding(NamedTuple):
         if not (self.codes or hidden):
             return self
         positions, is_shown = self.rows.positions.copy(), self.is_shown.copy()
-        for number, (code, curve) in self.codes.items():
-            by_group, by_row = code.values(training, code_folds)
-            positions[:, number] = curve.locate(by_group)[code.groups]
-            positions[training, number] = curve.locate(by_row)
+
+        def recoded(number: int) -> Floats:
+            code, curve = self.codes[number]
+            of_groups, of_rows = code.values(training, code_folds)
+            places = curve.locate(of_groups)[code.groups]
+            places[training] = curve.locate(of_rows)
+            return places
+
+        numbers = list(self.codes)
+        positions[:, numbers] = by_row(
+            [*side_by_side(recoded, numbers, len(training))], len(positions)
+        )
         for number in hidden:
             positions[:, number] = ABSENT
             is_shown[slice(*self.rows.starts[number : number + 2])] = False
@@ -234,22 +257,22 @@ class InputEncoder:
 
     def encode(self, columns: list[CodedColumn]) -> Encoding:
         knots = min(knot_count(len(self._targets), len(columns)), self._granularity.knots)
-        parts: list[_Encoded] = []
-        for column in columns:
+
+        def encoded(column: CodedColumn) -> list[_Encoded]:
             counts = np.bincount(column.codes, minlength=column.size)
-            if column.values is None and column.attribute in self._monotone:
-                parts += self._ordered_labels(column, counts, knots)
-            elif column.values is None:
-                parts += self._labels(column, counts)
-            else:
-                parts += self._numbers(column, column.values, counts, knots)
+            if column.values is not None:
+                return list(self._numbers(column, column.values, counts, knots))
+            if column.attribute in self._monotone:
+                return list(self._ordered_labels(column, counts, knots))
+            return list(self._labels(column, counts))
+
+        parts = [part for own in side_by_side(encoded, columns, len(self._targets)) for part in own]
         parts.sort(key=lambda part: part.ramp is None)
 
         inputs = [part.input for part in parts]
-        positions = np.array([part.positions for part in parts], np.float32)
         ramps = [np.zeros(p.input.lines) if p.ramp is None else p.ramp for p in parts]
         rows = Rows(
-            np.ascontiguousarray(positions.reshape(len(parts), len(self._targets)).T),
+            by_row([part.positions for part in parts], len(self._targets)),
             self._targets,
             line_starts(inputs),
             sum(part.ramp is not None for part in parts),
@@ -328,15 +351,27 @@ class InputEncoder:
 
     def _coded(self, attribute: int, code: TargetCode, edges: Floats | None) -> Iterator[_Encoded]:
         """A curve over a code. The model keeps only each group's position on it."""
-        by_group, by_row = code.values(np.arange(len(self._targets)), self._code_folds)
-        values, counts = np.unique(by_row.astype(np.float32), return_counts=True)
+        of_groups, of_rows = code.values(np.arange(len(self._targets)), self._code_folds)
+        values, counts = np.unique(of_rows.astype(np.float32), return_counts=True)
         if len(values) > 1:
             curve = Curve(attribute, _knots(values.astype(np.float64), counts, _CODE_KNOTS))
-            exact = curve.locate(np.append(0, by_group))
+            exact = curve.locate(np.append(0, of_groups))
             unknown, places = np.split((exact * 32).round() / 32, [1])  # makes a smaller file
             ramp = _ramp(curve, curve.locate(values), counts)
             lookup = Lookup(attribute, curve.lines, places, edges, unknown.item())
-            yield _Encoded(lookup, curve.locate(by_row), *ramp, code=(code, curve))
+            yield _Encoded(lookup, curve.locate(of_rows), *ramp, code=(code, curve))
+
+
+def by_row(columns: Sequence[Floats], count: int) -> NDArray[np.float32]:
+    """As the gradient engine takes positions. They are turned in pieces that fit the cache."""
+    rows, step = np.empty((count, len(columns)), np.float32), _CELLS_AT_ONCE // (len(columns) + 1)
+
+    def turn(first: int) -> None:
+        own = rows[first : first + step]
+        own[:] = np.reshape([one[first : first + step] for one in columns], own.shape[::-1]).T
+
+    list(side_by_side(turn, range(0, count, step), _CELLS_AT_ONCE))
+    return rows
 
 
 def knot_count(rows: int, attributes: int) -> int:

@@ -7,18 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Ints, Mask, child_seed
+from clcentroid.arrays import Floats, Ints, Mask, child_seed
 from clcentroid.data.table.duplicates import fingerprints, without_copies
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import dense_columns
 from clcentroid.data.table.splits import LEAST_GROUPS, RowKeys
+from clcentroid.models.cooperative.encoding import by_row
 from clcentroid.models.cooperative.training.committee import Committee, held_out
 from clcentroid.models.cooperative.training.distillation import Student
 from clcentroid.models.cooperative.training.initialisation import Fold, drawn_batches
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Clock, Options
-from clcentroid.opencl.gradient.problem import Fit, Parameters
+from clcentroid.opencl.gradient.problem import Fit, Parameters, Rows
 from clcentroid.scoring.model import locate
 
 _ROWS = (1000, 200_000)  # the least and the most to which a table is cut down
@@ -40,6 +41,7 @@ class ShuffledBlocks(Sequence[Instances]):
     """
 
     _shared: Instances | None
+    _first: Instances | None
 
     def __init__(
         self, tables: Sequence[Instances], seed: int, clock: Clock, has_copies: bool = True
@@ -70,7 +72,21 @@ class ShuffledBlocks(Sequence[Instances]):
         return self._count * len(self._parts)
 
     def __getitem__(self, number: Any) -> Any:
-        table, part = divmod(range(len(self))[number], len(self._parts))
+        if number := range(len(self))[number]:
+            return self._block(number)
+        self._first = self._first or self._block(0)
+        return self._first
+
+    @property
+    def are_in_memory(self) -> bool:
+        return self._count == 1
+
+    def tables(self) -> Iterator[Instances]:
+        """The same rows, as they came."""
+        return map(self._table, range(self._count))
+
+    def _block(self, number: int) -> Instances:
+        table, part = divmod(number, len(self._parts))
         rows = slice(part, None, len(self._parts)) if table else self._parts[part]
         block = self._table(table)[rows]
         if not self._shared:
@@ -122,7 +138,7 @@ class ShuffledBlocks(Sequence[Instances]):
         self._parts = np.array_split(order, count)
         if count > 1 and self._keys and self._keys.kind == "group":
             self._keep_groups_together(self._keys[order], order, count)
-        self._shared = None
+        self._shared = self._first = None
         if len(self) > 1:
             self._share_rare_rows()
 
@@ -151,6 +167,7 @@ def _joined(tables: Sequence[Instances]) -> Instances:
 class TrainingBlocks(NamedTuple):
     tables: Sequence[Instances]
     targets_of: Callable[[Instances], Targets]
+    are_in_memory: bool
 
 
 def trained_on_all(
@@ -192,30 +209,34 @@ def _fits_by_block(
     Block 0 alone has set the knots and target codes, so the other rows cannot leak into these.
     Its own rows may come again in other blocks, and then keep the codes that other rows gave them.
     """
-    known, places = np.unique(fingerprints(data := blocks.tables[0]), return_index=True)
+    data, count = blocks.tables[0], len(blocks.tables)
+    known, places = np.unique(fingerprints(data), return_index=True)
     is_held = np.isin(np.arange(len(data)), held)
-    keys = data.row_keys
+    keys, encoding = data.row_keys, first.encoding
     groups = keys.values[held] if keys and keys.kind == "group" else held[:0]
+
+    @lru_cache(maxsize=count * blocks.are_in_memory)
+    def encoded(number: int) -> tuple[Rows, Floats, Mask]:
+        """With the rows' weights, and whether they are hidden from the twin."""
+        if not number:
+            return encoding.rows, first.targets.weights, is_held
+        data = blocks.tables[number]
+        targets, found = blocks.targets_of(data), locate(encoding.inputs, encoding.sparse, data)
+        positions, prints = by_row(list(found.dense.T), len(data)), fingerprints(data)
+        order = prints.argsort()  # which makes the search several times faster
+        matches = np.empty_like(order)
+        matches[order] = np.searchsorted(known[:-1], prints[order])
+        is_known = known[matches] == prints
+        positions[is_known] = encoding.rows.positions[places[matches[is_known]]]
+        is_hidden = is_known & is_held[places[matches]]
+        is_hidden |= np.isin(data.row_keys.values, groups) if data.row_keys else False
+        own = {"positions": positions, "entries": found.entries, "targets": targets.taught}
+        return replace(encoding.rows, **own), targets.weights, is_hidden
+
     for turn in range(round(fit.steps / first.epoch_steps)):
-        rows, targets, is_hidden = first.encoding.rows, first.targets, is_held
-        if number := turn % len(blocks.tables):
-            data = blocks.tables[number]
-            targets, found = (
-                blocks.targets_of(data),
-                locate(first.encoding.inputs, first.encoding.sparse, data),
-            )
-            positions = found.dense.astype(np.float32)
-            prints = fingerprints(data)
-            matches = np.searchsorted(known[:-1], prints)
-            is_known = known[matches] == prints
-            positions[is_known] = rows.positions[places[matches[is_known]]]
-            is_hidden = is_known & is_held[places[matches]]
-            is_hidden |= np.isin(data.row_keys.values, groups) if data.row_keys else False
-            rows = replace(rows, positions=positions, entries=found.entries, targets=targets.taught)
+        rows, weights, is_hidden = encoded(turn % count)
         seed = child_seed(first.seed, f"block {turn}")
-        others = targets.weights if is_hidden.all() else targets.weights * ~is_hidden
-        orders = (
-            drawn_batches(own, 1, first.batch_size, seed) for own in (targets.weights, others)
-        )
+        others = weights if is_hidden.all() else weights * ~is_hidden
+        orders = (drawn_batches(own, 1, first.batch_size, seed) for own in (weights, others))
         steps = round((turn + 1) * first.epoch_steps)
         yield [replace(fit, rows=rows, order=order, steps=steps) for order in orders]

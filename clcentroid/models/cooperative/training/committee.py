@@ -24,7 +24,7 @@ _TOLERANCE = 0.002  # a smaller share of the loss is no gain
 _HOPELESS = 1.1  # times the leader's loss, even after three more gains like the last
 _LEAST_PASSES = 3  # over the rows, that a member is allowed
 _PICKS = 10  # that give the weights
-_PICKING_CELLS = 100_000  # rows × classes
+_PICKING_CELLS = 40_000  # rows × classes
 _MOST_PROTOTYPES = 1000  # of a member
 # Weights that rest on a few rare rows fit those too well, and would expect too few new ones.
 _RARE, _DOUBTED_ROWS = 0.01, 3
@@ -65,7 +65,7 @@ def validated(
             return fits, members[number].idle, prospect
 
         numbers = sorted({fit // len(folds) for fit in checkpoints})
-        prospects = side_by_side(judged, numbers, len(targets.values) * len(targets.prior))
+        prospects = [*side_by_side(judged, numbers, len(targets.values) * len(targets.prior))]
         bar = _HOPELESS * min(leading, *(one.loss for one in members))
         return [
             fit
@@ -75,8 +75,8 @@ def validated(
         ]
 
     checkpoints = [step for step in map(folds[0].steps_for, _CHECKPOINTS) if step >= 10]
-    fits = [fold.fit(recipe, most, options.map) for recipe in recipes for fold in folds]
-    options.train(_placed(fits, options), _TIME_SHARE, monitor, checkpoints=checkpoints)
+    fits = _fits([(member, fold) for member in members for fold in folds], options)
+    options.train(fits, _TIME_SHARE, monitor, checkpoints=checkpoints)
     return members
 
 
@@ -97,10 +97,10 @@ def completed(members: Sequence[Member], folds: Sequence[Fold], options: Options
     """Train the members on further folds, for as many steps. Returns whether there was time."""
     pairs = [(member, fold) for fold in folds for member in members]
     fits = [
-        replace(fold.fit(member.recipe, member.most_steps, options.map), steps=member.steps)
-        for member, fold in pairs
+        replace(fit, steps=own.steps)
+        for fit, (own, _) in zip(_fits(pairs, options), pairs, strict=True)
     ]
-    trained = options.train(_placed(fits, options), _TIME_SHARE)
+    trained = options.train(fits, _TIME_SHARE)
     if options.clock.is_late(_TIME_SHARE):
         return False
     scored = options.scores(
@@ -112,7 +112,8 @@ def completed(members: Sequence[Member], folds: Sequence[Fold], options: Options
     return True
 
 
-def _placed(fits: list[Fit], options: Options) -> list[Fit]:
+def _fits(pairs: Sequence[tuple[Member, Fold]], options: Options) -> list[Fit]:
+    fits = [fold.fit(member.recipe, member.most_steps, options.map) for member, fold in pairs]
     if options.epochs or not options.swarm_iterations:
         return fits
     running = options.swarm_iterations, options.device, options.clock
@@ -125,12 +126,17 @@ def held_out(folds: Sequence[Fold]) -> Ints:
 
 def weights_of(members: Sequence[Member], targets: Targets) -> dict[Member, float]:
     """Greedy selection with replacement (Caruana and others, 2004). The heaviest comes first."""
+    if len(members) == 1:
+        return {members[0]: 1.0}
     rows = np.arange(0, len(targets.values), members[0].scores.size // _PICKING_CELLS + 1)
     targets, scores = targets[rows], [member.scores[:, rows] for member in members]
     counts, total = np.zeros(len(members)), np.zeros_like(scores[0])
     for count in range(1, _PICKS + 1):
         # Rounded, because the last bits would break ties differently between machines.
-        pick = np.argmin([targets.losses((total + own) / count).sum().round(12) for own in scores])
+        blends = [(total + own) / count for own in scores]
+        pick = np.argmin(
+            [own.sum().round(12) for own in side_by_side(targets.losses, blends, total.size)]
+        )
         counts[pick] += 1
         total += scores[pick]
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

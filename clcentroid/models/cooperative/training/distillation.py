@@ -13,7 +13,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, child_seed, members
 from clcentroid.data.table.instances import Instances
-from clcentroid.models.cooperative.encoding import Encoding
+from clcentroid.models.cooperative.encoding import Encoding, by_row
 from clcentroid.models.cooperative.training.committee import Committee, held_out
 from clcentroid.models.cooperative.training.initialisation import USUAL_BATCH, Fold, drawn_batches
 from clcentroid.models.cooperative.training.losses import Targets
@@ -25,7 +25,8 @@ from clcentroid.models.cooperative.training.recipes import (
     least_dropout,
 )
 from clcentroid.opencl.gradient.problem import Checkpoint, Parameters, Rows
-from clcentroid.scoring.model import Closeness, Sum, locate
+from clcentroid.scoring.model import Closeness, Sum
+from clcentroid.threads import side_by_side
 
 _MOST_SWAPPED = 0.4  # the share of a synthetic row's values that come from the other row
 _SYNTHETIC_ROWS = (0.5, 40)  # the least and the most for each real one
@@ -70,13 +71,17 @@ class Sample(NamedTuple):
 
     def rows(self, encoding: Encoding, data: Instances) -> Rows:
         """Encoded as new rows would be. They have no targets yet."""
-        positions = locate(encoding.inputs, encoding.sparse, data)
-        dense = positions.dense.astype(np.float32)
-        mixed = dense[self.sources]
-        for number, one in enumerate(encoding.inputs):
-            is_swapped = self._is_swapped(one.attribute)
-            mixed[is_swapped, number] = dense[self.partners[is_swapped], number]
-        if (entries := positions.entries) is not None:
+
+        def mixed_input(number: int) -> Floats:
+            one = encoding.inputs[number]
+            rows = np.where(self._is_swapped(one.attribute), self.partners, self.sources)
+            if number in encoding.codes:  # the training rows have theirs out of fold
+                return one.locate(data.columns[one.attribute][rows])
+            return encoding.rows.positions[rows, number]
+
+        numbers, count = range(len(encoding.inputs)), len(self.sources)
+        mixed = by_row(list(side_by_side(mixed_input, numbers, count)), count)
+        if (entries := encoding.rows.entries) is not None:
             random = np.random.default_rng(self.seed)
             own, other = entries[self.sources], entries[self.partners]
             own.data *= random.random(own.nnz) >= self.shares.repeat(np.diff(own.indptr))

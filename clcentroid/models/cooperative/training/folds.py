@@ -70,9 +70,9 @@ class FoldMaker:
     def is_timed(self) -> bool:
         return bool(self._keys and self._keys.kind == "time")
 
-    def folds(self, count: int = _FOLDS) -> Folds:
-        """On all attributes, or on as many as there is room for."""
-        parts = self._held_out_parts(count)
+    def folds(self, count: int = _FOLDS, most: int | None = None) -> Folds:
+        """The `most` first of `count`, on all attributes or on as many as there is room for."""
+        parts = self._held_out_parts(count)[:most]
         if len(self._columns) <= self._most_columns:
             return self._encoded(parts, None)
         chosen = [

@@ -37,16 +37,14 @@ class Learned(NamedTuple):
 def learned(data: Instances, targets: Targets, blocks: TrainingBlocks, options: Options) -> Learned:
     """`data` is the first of the `blocks`, in random order."""
     maker = FoldMaker(data, targets, options)
-    whole, folds = maker.folds()
+    whole, folds = maker.folds(most=1 if len(blocks.tables) > 1 else None)
     if whole.encoding.is_empty or not np.ptp(targets.values):
         return _constant(targets, options)
     if not options.learns_curves:
         return _restricted(maker, data, targets, options)
 
     options.report("training the committee")
-    committee = trained_committee(
-        maker, whole, folds[: 1 if len(blocks.tables) > 1 else None], options
-    )
+    committee = trained_committee(maker, whole, folds, options)
     teacher = Teacher(committee, data, options)
     students = teacher.students(committee.whole, lambda recipe: recipe)
     student = teacher.smallest_good(students)

@@ -51,11 +51,11 @@ class Targets:
     def losses(self, scores: Floats) -> Floats:
         """Of each row, times its share of the weight."""
         if self.loss == "log":
-            gaps = scores.max(axis=0) - scores
+            gaps = scores - scores.max(axis=0)
             # Smoothed by one row's worth, or separable classes would ask for certainty.
             doubt = 1 / (len(self.values) + 2)
-            losses = np.log(np.exp(-gaps).sum(axis=0)) + doubt * gaps.mean(axis=0)
-            losses += (1 - doubt) * gaps.take(self._own_cells)
+            losses = (doubt - 1) * gaps.take(self._own_cells) - doubt * gaps.mean(axis=0)
+            losses += np.log(np.exp(gaps, out=gaps).sum(axis=0))
         elif self.loss == "poisson":
             logarithms = np.minimum(scores[1] - scores[0], 30)
             losses = np.exp(logarithms) - self.values * logarithms + self._saturated

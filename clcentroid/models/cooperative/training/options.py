@@ -25,9 +25,13 @@ class Clock:
         self._limit, self._started = limit, time.monotonic()
         self.was_cut_short = False
 
+    @property
+    def has_limit(self) -> bool:
+        return bool(self._limit)
+
     def is_late(self, share: float) -> bool:
         """Whether this share of the limit has passed. The caller must then leave something out."""
-        is_late = bool(self._limit) and time.monotonic() - self._started > share * self._limit
+        is_late = self.has_limit and time.monotonic() - self._started > share * self._limit
         self.was_cut_short |= is_late
         return is_late
 

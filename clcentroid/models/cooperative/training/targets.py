@@ -1,6 +1,6 @@
 """What comes before and after the learner, for classes and for numbers."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -31,12 +31,15 @@ from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import ERROR_RECIPE, ERROR_ROWS, ERROR_STEPS
 from clcentroid.models.cooperative.training.summarising import with_summary
 from clcentroid.models.cooperative.training.swarms import score_offsets
-from clcentroid.scoring.model import Number, Sum
+from clcentroid.scoring.batch import BatchPredictor
+from clcentroid.scoring.model import Description, Number, Softmax, Sum
+from clcentroid.threads import map_ahead
 
 Learner = Callable[[Instances, Targets, TrainingBlocks, Options], Learned]
 Scored = tuple[Floats, Floats]  # some rows' scores, and their weights
 
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 18
+_MANY_ROWS = 50_000  # which a device scores sooner than NumPy
 _EXACT, _NEAR = 1e-4, 0.01  # relative gaps: one to be left, and one that a single step closes
 _MOST_STEPS = 40
 _LONGEST_STEP = 4.0
@@ -53,20 +56,25 @@ def totals_of(data: Instances, labels: Ints) -> Floats:
 
 
 def with_totals(
-    model: Sum, tables: Sequence[Instances], wanted: Floats, scaling: Number | None, clock: Clock
+    model: Sum, blocks: ShuffledBlocks, wanted: Floats, scaling: Number | None, options: Options
 ) -> Sum:
-    """`wanted` has each class's share of the tables' weight, or else their mean number."""
+    """`wanted` has each class's share of the rows' weight, or else their mean number."""
+    first, step = blocks[0], _CELLS_AT_ONCE // len(model.biases) + 1
+    description = Description(first.header(), model, Softmax())
+    batches = BatchPredictor(description, len(first) * len(blocks) > _MANY_ROWS)
 
-    def scored() -> Iterator[Scored]:
-        step = _CELLS_AT_ONCE // len(model.biases) + 1
+    def scored(tables: Iterable[Instances]) -> Iterator[Scored]:
         parts = (own[at : at + step] for own in tables for at in range(0, len(own), step))
-        return ((model.scores_of(p), p.weights) for p in clock.until_late(parts, 1.0, least=1))
+        timely = options.clock.until_late(parts, 1.0, least=1)
+        return ((batches.scores(part, options.device), part.weights) for part in timely)
 
-    # The first part gives a start from which one pass over the others is usually enough.
-    first = next(scored())
-    offsets = matching_offsets(lambda: [first], wanted, scaling)
-    if len(tables) > 1 or len(first[1]) < len(tables[0]):
-        offsets = matching_offsets(scored, wanted, scaling, offsets, _NEAR)
+    if len(blocks) == 1 or (blocks.are_in_memory and not options.clock.has_limit):
+        kept = list(scored(blocks if len(blocks) == 1 else blocks.tables()))
+        offsets = matching_offsets(lambda: kept, wanted, scaling)
+    else:  # the first part gives a start from which one pass over all is usually enough
+        kept = [next(scored([first]))]
+        offsets = matching_offsets(lambda: kept, wanted, scaling)
+        offsets = matching_offsets(lambda: scored(blocks), wanted, scaling, offsets, _NEAR)
     return replace(model, biases=model.biases + offsets)
 
 
@@ -82,7 +90,7 @@ def matching_offsets(
     free, reach, last = offsets[-len(wanted) :], _LONGEST_STEP, np.zeros(len(wanted))
     sizes = np.minimum(np.abs(wanted), scaling.unit if scaling else 1)
     for _ in range(_MOST_STEPS):
-        means, slopes = expectation(((s + offsets[:, None], w) for s, w in scored()), scaling)
+        means, slopes = expectation(scored(), offsets, scaling)
         gaps: Floats = wanted - means
         if (np.abs(gaps) <= _EXACT * sizes).all():
             break
@@ -97,11 +105,13 @@ def matching_offsets(
     return offsets.round(8)  # further digits would differ between machines
 
 
-def expectation(scored: Iterable[Scored], scaling: Number | None) -> tuple[Floats, Floats]:
+def expectation(
+    scored: Iterable[Scored], offsets: Floats, scaling: Number | None
+) -> tuple[Floats, Floats]:
     """The mean prediction, and its derivatives by the biases, kept just clear of singular."""
-    means: Floats = np.zeros(1)
-    total, slopes = 0.0, np.zeros((1, 1))
-    for scores, weights in scored:
+
+    def sums(part: Scored) -> tuple[float, Floats, Floats]:
+        scores, weights = part[0] + offsets[:, None], part[1]
         if scaling:
             values = scaling.numbers(scores)[None]
             rates = values if scaling.is_logarithmic else scaling.unit * (values > scaling.least)
@@ -110,7 +120,11 @@ def expectation(scored: Iterable[Scored], scaling: Number | None) -> tuple[Float
             values = np.exp((scores - scores.max(axis=0)).clip(min=-300))
             values /= values.sum(axis=0)
             own = np.diag((1 + 1e-6) * values @ weights) - (values * weights) @ values.T
-        total, means, slopes = total + weights.sum(), means + values @ weights, slopes + own
+        return float(weights.sum()), values @ weights, own
+
+    total, means, slopes = (
+        np.sum(own, axis=0) for own in zip(*map_ahead(sums, scored), strict=True)
+    )
     return means / total, slopes / total
 
 
@@ -139,7 +153,9 @@ def learn_classes(
         own = np.searchsorted(labels, block.classes)
         return Targets("log", own * 1.0, own, block.weights * class_weights[own], targets.prior)
 
-    found = learner(data, targets, TrainingBlocks(tables, targets_of), options)
+    found = learner(
+        data, targets, TrainingBlocks(tables, targets_of, blocks.are_in_memory), options
+    )
     model, positions, held_out, scores, history = found
     model = replace(model, biases=model.biases - np.log(lifts))
     scores = scores - np.log(lifts)[:, None]
@@ -147,8 +163,8 @@ def learn_classes(
 
     # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
     if is_calibrated := costs is None and objective_name == "accuracy":
-        totals = np.sum([totals_of(block, labels) for block in blocks], axis=0)
-        model = with_totals(model, blocks, totals / np.sum(totals), None, options.clock)
+        totals = np.sum([totals_of(table, labels) for table in blocks.tables()], axis=0)
+        model = with_totals(model, blocks, totals / np.sum(totals), None, options)
     elif options.swarm_iterations:
         offsets = score_offsets(
             scores,
@@ -161,7 +177,7 @@ def learn_classes(
         model = replace(model, biases=model.biases + offsets.round(6))
     model, summary = with_summary(model, data, positions, targets, len(blocks), options)
     if is_calibrated and len(model.owners) < len(found.model.owners):
-        model = with_totals(model, blocks, totals / np.sum(totals), None, options.clock)
+        model = with_totals(model, blocks, totals / np.sum(totals), None, options)
     means = mean_parts(model, False, positions, data.weights)
     return Predictor(description_of(data, model, None, labels), summary, means), list(history)
 
@@ -182,15 +198,18 @@ def learn_numbers(
 
     scaling = _scaling(data.classes, lifted(data).weights, loss)
     sums = [
-        (own.classes.min(), own.weights.sum(), _mean(own.classes, own.weights)) for own in blocks
+        (own.classes.min(), own.weights.sum(), _mean(own.classes, own.weights))
+        for own in blocks.tables()
     ]
     lowest, weights, means = np.transpose(sums)
     scaling = replace(scaling, least=0.0) if lowest.min() >= 0 else scaling
     targets = targets_of(data)
-    found = learner(data, targets, TrainingBlocks(tables, targets_of), options)
+    found = learner(
+        data, targets, TrainingBlocks(tables, targets_of, blocks.are_in_memory), options
+    )
     model, summary = with_summary(found.model, data, found.positions, targets, len(blocks), options)
     if loss != "absolute" and scaling.unit:
-        model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options.clock)
+        model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options)
         found = _on_the_level_of(model, found, data, scaling)
     options.report("measuring the errors")
     errors = _error_model(data, found, scaling, summary.relevance, options)
