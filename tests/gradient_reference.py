@@ -32,7 +32,9 @@ def trained(fit):
             momenta[name] = 0.9 * momenta[name] + 0.1 * gradient
             squares[name] = 0.99 * squares[name] + 0.01 * square
             move = momenta[name] / (1 - 0.9**done) / np.sqrt(squares[name] / (1 - 0.99**done))
-            move *= -rate_of[name]
+            move *= -rate_of[name] * np.interp(
+                done - 1, fit.cooling or (0, 1), (1, not fit.cooling)
+            )
             values[name] += np.log1p(move) if name == "scales" else move
         _keep_directions(fit, values)
         now = _tables(fit, values), values["prototypes"], values["biases"]

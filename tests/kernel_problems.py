@@ -136,7 +136,12 @@ def small_batch_results(context):
         with_sparse_slots(gradient_fit("absolute", **small), 5),
         with_soft_targets(gradient_fit(**small)),
     ]
-    return np.concatenate([a for own in scores_and_parameters(context, fits) for a in own], None)
+    results, plan = [], context.plan
+    for cost in (1 << 40, -1):  # each fit in a group of its own, and then spread
+        context.plan = replace(plan, spreading_products=cost)
+        results += scores_and_parameters(context, fits)
+    context.plan = plan
+    return np.concatenate([array for own in results for array in own], None)
 
 
 def model_and_rows(rows=53, classes=3, ranks=(4, 13), is_additive=True, spread=0.5):

@@ -31,6 +31,7 @@ LEAST_ROWS = 256  # a smaller batch never goes to a device
 # NumPy takes longer over so many multiply-adds than starting OpenCL and compiling take.
 _STARTING_PRODUCTS = 5 * 10**9
 _FEW_BATCHES = 2  # as an evaluation asks for; not worth building a kernel
+_MANY_ROWS = 50_000  # which are worth it
 _LISTING = "from clcentroid.opencl.runtime.discovery import inventory; inventory()"
 _LISTING_SECONDS = 20
 
@@ -40,10 +41,10 @@ _is_forked = False  # after OpenCL started, which the child then cannot use
 
 
 class BatchPredictor:
-    def __init__(self, description: Description, has_many_rows: bool = False) -> None:
-        """With `has_many_rows`, it uses a device from the first batch on, if OpenCL is running."""
+    def __init__(self, description: Description, rows: int = 0) -> None:
+        """If many `rows` are known to come, and OpenCL is running, a device takes them all."""
         self._description, self._products = description, 0
-        self._batches = _FEW_BATCHES * has_many_rows
+        self._batches = _FEW_BATCHES * (rows > _MANY_ROWS)
 
     def distributions(self, data: Instances, device: Device = None) -> Floats:
         link, classes = self._description.link, self._description.classes

@@ -374,7 +374,7 @@ class Cooperative(Classifier):
     def _find_shapes_and_segments(self, rows: Instances, profile: Profile) -> None:
         """With more than two classes, or without shapes, the prototypes make the segments."""
         if self.map == "full" and self.epochs:
-            settings = self.loss in ("absolute", "quantile"), EFFORTS[self.effort].sampling
+            settings = self.loss in ("absolute", "quantile"), self._options(Clock())
             model, relevance = self._predictor.model, self._predictor.summary.relevance
             with one_blas_thread():
                 self._predictor = with_shapes(self._predictor, profile, rows, *settings)

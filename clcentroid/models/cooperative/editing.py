@@ -107,7 +107,7 @@ def with_total_of(old: Predictor, new: Predictor, rows: Instances) -> Predictor:
     """`new`, with the mean prediction that `old` has for the rows."""
     if not rows.weights.any():
         raise ClcentroidError(f"{rows.source} has no rows whose total could be kept")
-    wanted = expectation([(old.model.scores_of(rows), rows.weights)], old.scaling)[0]
+    wanted = expectation([(old.model.scores_of(rows), rows.weights)], np.zeros(1), old.scaling)[0]
     scored = [(new.model.scores_of(rows), rows.weights)]
     offsets = matching_offsets(lambda: scored, wanted, old.scaling)
     model = replace(new.model, biases=new.model.biases + offsets)

@@ -27,7 +27,10 @@ from clcentroid.inspection.shapes import (
     summed_lines,
 )
 from clcentroid.models.cooperative.predictor import Predictor
+from clcentroid.models.cooperative.training.options import Options
+from clcentroid.scoring.batch import BatchPredictor
 from clcentroid.scoring.model import Softmax, Sum
+from clcentroid.threads import side_by_side
 
 _MOST_ROWS, _MOST_CELLS = 100_000, 1 << 23  # the latter are rows × (attributes + classes)
 _LARGEST_HALF = 6e4
@@ -39,6 +42,7 @@ _DEVIATIONS = 1.96  # for a band of 95%
 # Each row of a shape is judged by itself if it has more, or after so many attributes × outputs.
 _LONG, _MANY = 128, 256
 _TOGETHER = 64, 1000  # the most attributes × outputs, and rows of shapes, that are judged together
+_TELLING_ROWS = 40  # for each row of a shape, in the sample that relates the shapes
 _VAGUE = 3.0  # the prior's standard deviation of a shape's level and slope
 _ROUGHNESS = np.geomspace(0.02, 50, 7)
 
@@ -57,20 +61,25 @@ class _Found(NamedTuple):
 
 
 def with_shapes(
-    predictor: Predictor, profile: Profile, data: Instances, is_quantile: bool, sampling: float
+    predictor: Predictor, profile: Profile, data: Instances, is_quantile: bool, options: Options
 ) -> Predictor:
     """`data` must be in random order, and under the model's header."""
     model = predictor.model
     data = data[: min(_MOST_ROWS, _MOST_CELLS // (len(model.attributes) + model.count))]
     weights = data.weights / profile.weight * profile.rows  # in rows
     some = next(model.positions(data[:_PAIR_ROWS]))
-    design, scores = some.design(model.starts), model.scores_of(data)
-    of_views = _halves(outputs_of(_partial_dependence(model, design, sampling)).T)
-    lines, found = line_effects(model, of_views), {}
-    for index in sorted(model.attributes, key=lambda index: -predictor.summary.relevance[index]):
+    design = some.design(model.starts)
+    scores = BatchPredictor(predictor.description, len(data)).scores(data, options.device)
+    of_views = _halves(outputs_of(_partial_dependence(model, design, options.effort.sampling)).T)
+    lines = line_effects(model, of_views)
+
+    def shape_of(index: int) -> _Found:
         own = placed(values := shape_values(model, profile, index), data.columns[index])
         shares = (weights @ own / weights.sum()).astype(np.float32)
-        found[index] = _Found(values, own, shares, summed_lines(model, lines, index, values))
+        return _Found(values, own, shares, summed_lines(model, lines, index, values))
+
+    ranked = sorted(model.attributes, key=lambda index: -predictor.summary.relevance[index])
+    found = dict(zip(ranked, side_by_side(shape_of, ranked, len(data)), strict=True))
 
     expected, slopes, curvatures, noise = _evidence(predictor, data, scores, weights, is_quantile)
     variances = _variances(found, slopes * weights[:, None], curvatures * weights[:, None])
@@ -169,22 +178,40 @@ def _variances(found: dict[int, _Found], slopes: Floats, curvatures: Floats) -> 
         rows = sum(len(found[other].values) for other in [*groups[-1], index])
         groups += [[]] * (len(groups[-1]) * count >= _TOGETHER[0] or rows > _TOGETHER[1])
         groups[-1].append(index)
-    for group in filter(None, groups):
+
+    def of_group(group: list[int]) -> list[Floats]:
         shapes = [found[index] for index in group]
-        design = hstack([own.design for own in shapes], "csr")
+        rows, factors = _telling_rows(shapes, curvatures.sum(axis=1))
+        design = hstack([own.design[rows] for own in shapes], "csr")
         transposed, priors = design.T.tocsr(), list(map(_priors, shapes))
-        columns = []
-        for output, effects in enumerate(np.vstack([own.effects for own in shapes]).T):
-            gram = (transposed @ design.multiply(curvatures[:, [output]]).tocsr()).toarray()
-            columns.append(
-                _joint_variances(shapes, priors, effects, gram, transposed @ slopes[:, output])
-            )
+        effects = np.vstack([own.effects for own in shapes])
+        pulls = np.vstack([own.design.T @ slopes for own in shapes])
+
+        def of_output(output: int) -> Floats:
+            weighted = design.copy()
+            weighted.data *= (factors * curvatures[rows, output]).repeat(np.diff(design.indptr))
+            gram = (transposed @ weighted).toarray()
+            return _joint_variances(shapes, priors, effects[:, output], gram, pulls[:, output])
+
+        columns = list(side_by_side(of_output, range(count), len(effects) ** 2))
         ends = np.cumsum([len(own.values) for own in shapes])
-        variances |= zip(group, np.split(np.column_stack(columns), ends[:-1]), strict=True)
+        return np.split(np.column_stack(columns), ends[:-1])
+
+    groups = list(filter(None, groups))
+    for group, own in zip(groups, side_by_side(of_group, groups, len(slopes)), strict=True):
+        variances |= zip(group, own, strict=True)
     if count > 2:  # each class was set against the others, but an output is measured from the mean
         for each in variances.values():
             each[:] = ((count - 2) * each + each.mean(1, keepdims=True)) * (count - 1) / count**2
     return variances
+
+
+def _telling_rows(shapes: list[_Found], curvatures: Floats) -> tuple[Ints, Floats]:
+    """An importance sample with some rows at every value of each shape, and their factors."""
+    shares = [own.design @ (1 / (curvatures @ own.design + 1e-300)) for own in shapes]
+    chances = np.minimum(_TELLING_ROWS * curvatures * np.max(shares, axis=0), 1)
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    return rows, 1 / chances[rows]
 
 
 def _priors(shape: _Found) -> Floats:
@@ -208,7 +235,7 @@ def _joint_variances(
     shapes: list[_Found], priors: list[Floats], effects: Floats, gram: Floats, slopes: Floats
 ) -> Floats:
     """The posterior's variance, plus the square of how far the model is from its mean."""
-    from scipy.sparse import block_diag, csr_array
+    from scipy.linalg import block_diag, solve_triangular
 
     spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *(len(s.values) for s in shapes)]))]
     effects, chosen = effects.copy(), []
@@ -221,12 +248,17 @@ def _joint_variances(
         # Twice the log evidence. In doubt, the rougher prior is the safer one.
         evidence = fits - np.linalg.slogdet(precisions)[1]
         chosen.append(bases[np.flatnonzero(evidence >= evidence.max() - 1)[-1]])
-    basis = csr_array(block_diag(chosen))
-    covariance = np.linalg.inv(basis.T @ (basis.T @ gram).T + np.eye(basis.shape[1]))
-    centred = csr_array(block_diag([b - s.shares @ b for b, s in zip(chosen, shapes, strict=True)]))
-    spread = centred @ covariance
-    gaps = spread @ (basis.T @ (gram @ effects + slopes)) - effects
-    variances: Floats = centred.multiply(spread).sum(axis=1).clip(min=0) + gaps**2
+
+    def in_basis(rows: Floats) -> Floats:
+        return np.concatenate([own.T @ rows[span] for own, span in zip(chosen, spans, strict=True)])
+
+    precision = in_basis(in_basis(gram).T)
+    root = np.linalg.cholesky(precision + (1 + 1e-13 * precision.trace()) * np.eye(len(precision)))
+    centred = block_diag(*(b - s.shares @ b for b, s in zip(chosen, shapes, strict=True)))
+    sides = np.vstack([centred, in_basis(gram @ effects + slopes)]).T
+    spread = solve_triangular(root, sides, lower=True, check_finite=False)
+    gaps = spread[:, -1] @ spread[:, :-1] - effects
+    variances: Floats = (spread[:, :-1] ** 2).sum(axis=0) + gaps**2
     return variances
 
 

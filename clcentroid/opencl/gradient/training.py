@@ -92,7 +92,7 @@ class _Run:
             even = sum(work) / context.units
             whole, spread = max(*work, even), even + context.plan.spreading_products
             stride = max(int(context.launch_products / context.units / min(whole, spread)), 1)
-            stop = min(first + stride, end, *(fits[number].steps for number in going))
+            stop = min(first + stride, end, fits[going[0]].steps if whole > spread else end)
             if whole <= spread:
                 groups = min(len(going), self.batch.groups)
                 self._launcher("take_steps", groups, self._arguments(going, 1))(0, first, stop)

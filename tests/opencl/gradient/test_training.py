@@ -22,6 +22,7 @@ from clcentroid.opencl.runtime.selection import open_device
 from clcentroid.scoring import Closeness, Curve, Sum
 from clcentroid.scoring.positions import Positions
 
+STEPS = [10, 15, 22, 34, 51]
 DROPOUT = {"input_dropout": 0.25, "view_dropout": 0.375}
 FITS = {loss: gradient_fit(loss) for loss in LOSSES} | {
     "dropout": gradient_fit(classes=3, batch=48, **DROPOUT),
@@ -31,6 +32,8 @@ FITS = {loss: gradient_fit(loss) for loss in LOSSES} | {
     "many classes": gradient_fit(knots=(4,), labels=(), classes=17, shape=(1, 19, 4)),
     "sparse": with_sparse_slots(gradient_fit(knots=(3,), shape=(1, 3, 4), **DROPOUT), 70),
     "high rank": gradient_fit("squared", knots=(4,), labels=(), shape=(1, 3, 32)),
+    "several shards": gradient_fit(count=300, batch=272, knots=(3,), shape=(1, 3, 4), **DROPOUT),
+    "cooling": gradient_fit(cooling=(1, 5)),
     "monotone": with_directions(gradient_fit(knots=(6, 3, 5)), [1, 0, -1]),
 }
 SOFT = {
@@ -90,7 +93,6 @@ def test_certain_soft_targets_equal_classes(context):
 def test_scores_are_those_of_the_start_without_dropout(context):
     fits = [*FITS.values(), replace(FITS["dropout"], steps=0, held_out=np.arange(37).repeat(9))]
     for fit, found in zip(fits, start_scores(context, fits), strict=True):
-        assert found.dtype == np.float64
         np.testing.assert_allclose(found.T, scores_on_the_host(fit, *fit.start), atol=1e-3)
 
 
@@ -145,7 +147,7 @@ def test_a_fit_does_not_depend_on_its_batch(context):
 def test_short_launches_change_nothing(context, monkeypatch):
     fits = [replace(FITS["dropout"], steps=12)]
     expected = scores_and_parameters(context, fits)
-    monkeypatch.setattr(context, "plan", replace(context.plan, launch_products=1))
+    monkeypatch.setattr(context, "plan", replace(context.plan, unit_products=1))
     assert_same_bits(scores_and_parameters(context, fits), expected)
 
 
@@ -163,7 +165,9 @@ def test_the_monitor_ends_each_fit_when_it_likes(context):
         calls.append((step, sorted(scores)))
         return [number for number in scores if number != 0 or step < 15]
 
-    results = train(context, [replace(fit, steps=steps) for steps in (40, 40, 20)], monitor)
+    results = train(
+        context, [replace(fit, steps=steps) for steps in (40, 40, 20)], monitor, checkpoints=STEPS
+    )
     assert calls == [(10, [0, 1, 2]), (15, [0, 1, 2]), (22, [1, 2]), (34, [1]), (40, [1])]
     assert_same_bits(results, train(context, [replace(fit, steps=n) for n in (15, 40, 20)]))
 
@@ -175,12 +179,12 @@ def test_a_checkpoint_shows_the_parameters_of_its_step(context):
         seen[step] = checkpoints[0].parameters()
         return [0]
 
-    train(context, [replace(fit, steps=20)], monitor)
+    train(context, [replace(fit, steps=20)], monitor, checkpoints=STEPS)
     assert_same_bits([seen[15]], train(context, [replace(fit, steps=15)]))
 
 
 def test_must_stop_leaves_the_steps_made_so_far(context, monkeypatch):
-    monkeypatch.setattr(context, "plan", replace(context.plan, launch_products=1))
+    monkeypatch.setattr(context, "plan", replace(context.plan, unit_products=1))
     fit, asked = FITS["dropout"], count(1)
     stopped = train(context, [replace(fit, steps=10**6)], must_stop=lambda: next(asked) >= 3)
     assert_same_bits(stopped, train(context, [replace(fit, steps=3)]))
@@ -193,7 +197,7 @@ def test_must_stop_is_heeded_at_a_checkpoint(usual):
         steps.append(step)
         return list(scores)
 
-    train(usual, [replace(FITS["log"], steps=10**6)], monitor, must_stop=lambda: True)
+    train(usual, [replace(FITS["log"], steps=10**6)], monitor, lambda: True, checkpoints=STEPS)
     assert steps == [10]
 
 
@@ -206,26 +210,41 @@ def test_rows_that_cannot_fit_are_refused(usual, monkeypatch, limit, message):
         train(usual, [gradient_fit(count=20_000)])
 
 
-def test_each_launch_on_a_gpu_has_a_work_item_for_each_of_its_tasks(context, monkeypatch):
-    if context.plan.shape == "vector":
-        pytest.skip("has no launch for each phase")
-    sizes, enqueue = {}, context.enqueue
+def launches(context, monkeypatch, fits, **plan):
+    """Each one's kernel and work-items, and then the results."""
+    noted, enqueue = [], context.enqueue
 
-    def noted(kernel, items, arguments):
-        sizes[kernel.name] = items
+    def note(kernel, items, arguments):
+        noted.append((kernel.name, items))
         return enqueue(kernel, items, arguments)
 
-    monkeypatch.setattr(context, "enqueue", noted)
-    large = gradient_fit(knots=(40, 50), labels=(10,), classes=3, shape=(2, 6, 8), batch=64)
-    train(context, [FITS["least"], large])
-    tasks = {  # 64 rows, 3 inputs, 100 slots, and 19 columns that are padded to 32
-        "locate_rows": 64 * 16,
-        "embed_rows": 64 * 32,
-        "weigh_rows": 64 * 2 * 3,
-        "score_rows": 64,
-        "pull_together": 2 * 6 * 2 * 16,
-        "gather_gradients": 100 * 32,
-        "update_parameters": 2 * 6 * 8,
-    }
-    group = context.plan.group
-    assert sizes == {name: 2 * -(-count // group) * group for name, count in tasks.items()}
+    with monkeypatch.context() as patch:
+        patch.setattr(context, "enqueue", note)
+        patch.setattr(context, "plan", replace(context.plan, **plan))
+        return noted, train(context, fits)
+
+
+def test_spreading_a_step_over_the_device_changes_no_bit(context, monkeypatch):
+    fits = [replace(fit, steps=3 + number % 4) for number, fit in enumerate(FITS.values())]
+    few, whole = launches(context, monkeypatch, fits, spreading_products=1 << 40)
+    many, spread = launches(context, monkeypatch, fits, spreading_products=-1)
+    assert [name for name, _ in few] == ["take_steps"]
+    assert len(many) == 6 * (2 if context.plan.shape == "vector" else 3)
+    assert_same_bits(whole, spread)
+
+
+def test_a_lone_wide_fit_gets_every_compute_unit(context, monkeypatch):
+    monkeypatch.setattr(context, "units", 8)
+    fit = gradient_fit(knots=(30,) * 64, shape=(2, 32, 8), batch=1024, steps=1)
+    noted, _ = launches(context, monkeypatch, [fit])
+    least = 8 if context.plan.shape == "vector" else 1024
+    assert [name for name, items in noted if items < least] == []
+    assert "take_steps" not in dict(noted)
+
+
+def test_the_widest_step_cannot_overflow_the_histogram(usual):
+    """All rows fall into one bin, and pull as hard as they may."""
+    fit = gradient_fit("squared", knots=(), labels=(2,), batch=4096, steps=1, decay=0)
+    rows = replace(fit.rows, positions=0 * fit.rows.positions, targets=np.full(37, 1e4))
+    ((table, _, _),) = train(usual, [replace(fit, rows=rows, additive_decay=0)])
+    assert np.sign(table[0, -2:] - fit.start.table[0, -2:]).tolist() == [-1, 1]

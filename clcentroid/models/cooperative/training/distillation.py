@@ -211,7 +211,7 @@ class Teacher:
                     student.error = self._error_of(truth, scores, gap)
                 is_needed = all(smaller.gap > self.tolerance for smaller in students[:number])
                 has_hope = not has_larger or gap - gain < _HOPELESS * self.tolerance
-                going += [number] * (is_needed and has_hope and gap > self.tolerance / 4)
+                going += [number] * (is_needed and has_hope and gap > self.tolerance / 2)
             return going
 
         fold, seed = students[0].fold, child_seed(options.seed, "students")

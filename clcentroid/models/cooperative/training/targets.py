@@ -39,7 +39,6 @@ Learner = Callable[[Instances, Targets, TrainingBlocks, Options], Learned]
 Scored = tuple[Floats, Floats]  # some rows' scores, and their weights
 
 _CELLS_AT_ONCE = 1 << 18
-_MANY_ROWS = 50_000  # which a device scores sooner than NumPy
 _EXACT, _NEAR = 1e-4, 0.01  # relative gaps: one to be left, and one that a single step closes
 _MOST_STEPS = 40
 _LONGEST_STEP = 4.0
@@ -61,7 +60,7 @@ def with_totals(
     """`wanted` has each class's share of the rows' weight, or else their mean number."""
     first, step = blocks[0], _CELLS_AT_ONCE // len(model.biases) + 1
     description = Description(first.header(), model, Softmax())
-    batches = BatchPredictor(description, len(first) * len(blocks) > _MANY_ROWS)
+    batches = BatchPredictor(description, len(first) * len(blocks))
 
     def scored(tables: Iterable[Instances]) -> Iterator[Scored]:
         parts = (own[at : at + step] for own in tables for at in range(0, len(own), step))
