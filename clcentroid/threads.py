@@ -48,6 +48,12 @@ def map_ahead(
     function: Callable[[Item], Result], items: Iterable[Item], most: int = _MOST_AHEAD
 ) -> Iterator[Result]:
     """Like `map`, with a few items in hand at once. Errors come in the order of the items."""
+    return _in_threads(function, items, most)
+
+
+def _in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], most: int
+) -> Iterator[Result]:
     if (threads := min(thread_count(), most)) < 2:
         yield from map(function, items)
         return

@@ -28,7 +28,7 @@ def risks(rows, seed):
 def test_members_that_complement_each_other_share_the_weight(random):
     truth, (error, noise) = random.normal(size=2000), random.normal(size=(2, 2000))
     over, under, poor = (
-        Member(SHAPES, scores=np.array([0 * truth, truth + own]))
+        Member(SHAPES, 1, scores=np.array([0 * truth, truth + own]))
         for own in (error, -error, 5 * noise)
     )
     targets = number_targets("squared", truth, np.ones(2000))

@@ -153,7 +153,8 @@ def test_short_launches_change_nothing(context, monkeypatch):
 
 @pytest.mark.parametrize("name", [None, *DROPOUT])
 def test_the_seed_decides_the_dropout_and_nothing_else(usual, name):
-    fit = replace(FITS["log"], **{name: 0.3} if name else {})
+    """Of labels. Between two knots, it also draws the one that learns."""
+    fit = replace(FITS["labels only"], **{name: 0.3} if name else {})
     one, other = train(usual, [fit, replace(fit, seed=1)])
     assert np.array_equal(one.table, other.table) == (name is None)
 
@@ -207,7 +208,7 @@ def test_must_stop_is_heeded_at_a_checkpoint(usual):
 def test_rows_that_cannot_fit_are_refused(usual, monkeypatch, limit, message):
     monkeypatch.setattr(usual, limit, 1 << 20)
     with pytest.raises(ClcentroidError, match=message):
-        train(usual, [gradient_fit(count=20_000)])
+        train(usual, [gradient_fit(count=100_000)])
 
 
 def launches(context, monkeypatch, fits, **plan):
@@ -237,7 +238,7 @@ def test_a_lone_wide_fit_gets_every_compute_unit(context, monkeypatch):
     monkeypatch.setattr(context, "units", 8)
     fit = gradient_fit(knots=(30,) * 64, shape=(2, 32, 8), batch=1024, steps=1)
     noted, _ = launches(context, monkeypatch, [fit])
-    least = 8 if context.plan.shape == "vector" else 1024
+    least = 8 * context.plan.group
     assert [name for name, items in noted if items < least] == []
     assert "take_steps" not in dict(noted)
 

@@ -11,9 +11,9 @@ from helpers import TINY, accuracy, file_bytes
 import clcentroid
 from clcentroid.opencl.pso.iterations import StagedIteration
 from clcentroid.opencl.runtime.bindings import cl
-from clcentroid.opencl.runtime.context import Context, Kernel
+from clcentroid.opencl.runtime.context import Kernel
 
-ROOM = 1 << 21  # bytes, for all buffers together
+ROOM = 3 << 19  # bytes, for all buffers together
 QUICK = {"effort": "fast", "epochs": 2}
 
 
@@ -25,19 +25,19 @@ def driver_error(name):
 @pytest.fixture
 def small_driver(monkeypatch):
     """Makes the driver fail at some stage, whenever the live buffers exceed ROOM."""
-    sizes, upload = {}, Context.upload
+    sizes = {}
 
     def install(stage, code):
         def is_full():
             return sum(sizes.values()) > ROOM
 
-        def counted(context, array):
-            buffer = upload(context, array)
-            sizes[key := object()] = buffer.size
-            weakref.finalize(buffer, sizes.pop, key)
-            if stage == "allocation" and is_full():
-                raise driver_error(code)
-            return buffer
+        class Counted(cl.Buffer):
+            def __init__(self, *arguments, **keywords):
+                super().__init__(*arguments, **keywords)
+                sizes[key := object()] = self.size
+                weakref.finalize(self, sizes.pop, key)
+                if stage == "allocation" and is_full():
+                    raise driver_error(code)
 
         def failing(*arguments, **keywords):
             if not is_full():
@@ -46,8 +46,7 @@ def small_driver(monkeypatch):
                 raise driver_error(code)
             return SimpleNamespace(command_execution_status=getattr(cl.status_code, code))
 
-        monkeypatch.setattr(cl, "Buffer", type("Buffer", (cl.Buffer,), {}))  # for weak references
-        monkeypatch.setattr(Context, "upload", counted)
+        monkeypatch.setattr(cl, "Buffer", Counted)
         calls = {"wait": (cl.CommandQueue, "finish"), "read": (cl, "enqueue_copy")}
         if stage != "allocation":
             real = getattr(*(call := calls.get(stage, (Kernel, "enqueue"))))

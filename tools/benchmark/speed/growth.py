@@ -36,7 +36,7 @@ TENFOLD = {
 
 def run(setup: Setup) -> None:
     print_header(f"{ROWS:,} × 30", "seconds", "LightGBM's", "ratio", "test log loss", "LightGBM's")
-    setup.trained("cooperative", _table(Shape(rows=100)))
+    setup.trained("cooperative", generated(Shape(rows=100)))
     for classes in 2, 3:
         print_row(f"{classes} classes", *_against_lightgbm(setup, Shape(ROWS, classes=classes)))
     print()
@@ -48,7 +48,7 @@ def run(setup: Setup) -> None:
 
 
 def _against_lightgbm(setup: Setup, shape: Shape) -> list[object]:
-    train, test = _table(shape), _table(shape._replace(rows=TEST_ROWS), seed=0)
+    train, test = generated(shape), generated(shape._replace(rows=TEST_ROWS), seed=0)
     frame, models = peer_table("LightGBM", train), []
     ours = seconds(lambda: models.append(setup.trained("cooperative", train, effort=setup.effort)))
     theirs = seconds(lambda: models.append(fitted_peer("LightGBM", frame, train, 1)))
@@ -61,14 +61,14 @@ def _against_lightgbm(setup: Setup, shape: Shape) -> list[object]:
 
 def _cost(setup: Setup, shape: Shape) -> tuple[float, float]:
     """Seconds, and the megabytes that training adds to a warm process that holds the table."""
-    setup.trained("cooperative", _table(Shape(rows=100)))
-    data = _table(shape)
+    setup.trained("cooperative", generated(Shape(rows=100)))
+    data = generated(shape)
     before = restart_peak()
     took = seconds(lambda: setup.trained("cooperative", data, effort=setup.effort))
     return took, peak_megabytes() - before
 
 
-def _table(shape: Shape, seed: int = 1) -> Instances:
+def generated(shape: Shape, seed: int = 1) -> Instances:
     """The classes are equal ranges of a noisy score, on which every attribute bears."""
     random, effects = np.random.default_rng(seed), np.random.default_rng(99).normal(size=10_000)
     x = random.normal(size=(shape.attributes, shape.rows))
