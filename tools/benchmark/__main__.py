@@ -31,7 +31,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "speed.one_row": "its time for a single row against LightGBM's booster",
     "speed.sql": "the rows a second of its exported SQL in SQLite and DuckDB",
     "speed.large": "its time on large tables against boosted trees', and against one core's",
-    "speed.phases": "the work and depth of each phase of a large fit, and what more cores would do",
+    "speed.phases": "the work and depth of each phase of a large fit, and a projection",
     "speed.launches": "the launches, work-items and waits of a fit in the GPU's shape",
     "speed.growth": "its time on two million rows against LightGBM's, and by each dimension",
     "speed.gradient": "its kernels against a float32 matrix product",

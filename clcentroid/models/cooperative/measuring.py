@@ -198,8 +198,8 @@ def _variances(found: dict[int, _Found], slopes: Floats, curvatures: Floats) -> 
         return np.split(np.column_stack(columns), ends[:-1])
 
     groups = list(filter(None, groups))
-    for group, own in zip(groups, side_by_side(of_group, groups, len(slopes)), strict=True):
-        variances |= zip(group, own, strict=True)
+    for group, parts in zip(groups, side_by_side(of_group, groups, len(slopes)), strict=True):
+        variances |= zip(group, parts, strict=True)
     if count > 2:  # each class was set against the others, but an output is measured from the mean
         for each in variances.values():
             each[:] = ((count - 2) * each + each.mean(1, keepdims=True)) * (count - 1) / count**2

@@ -95,9 +95,8 @@ class Fit:
 
     @cached_property
     def step_products(self) -> int:
-        return (
-            3 * self.order.shape[1] * self.row_products + 25 * len(self.start.table) * self._width
-        )
+        batch, slots = len(self.order[0]), len(self.start.table)
+        return 3 * batch * self.row_products + 25 * slots * self._width
 
     @property
     def _width(self) -> int:

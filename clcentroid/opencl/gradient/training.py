@@ -33,7 +33,8 @@ def train(
     with context.in_use():
         context.prepare("gradient")
         run, everyone = _Run(context, Batch(context, fits)), list(range(len(fits)))
-        last, active, done, seen = max(fit.steps for fit in fits), everyone, 0, {}
+        last, active, done = max(fit.steps for fit in fits), everyone, 0
+        seen: dict[int, Checkpoint] = {}
         for end in [*itertools.takewhile(last.__gt__, checkpoints), last]:
             done = run.steps(active, done, end, must_stop)
             if monitor is None:
@@ -104,7 +105,7 @@ class _Run:
     def _spread(self, active: list[int], steps: range) -> None:
         batch, group = self.batch, self._context.plan.group
         tiles = -(-max(batch.fits[number].order.shape[1] for number in active) // batch.tile)
-        phases = {"spread_rows": (tiles, 0, 1)}
+        phases: dict[str, tuple[int, ...]] = {"spread_rows": (tiles, 0, 1)}
         for name in batch.tasks(active[0]):
             tasks = max(batch.tasks(number)[name] for number in active)
             phases[name] = (min(-(-tasks // group), _MOST_GROUPS // len(active) + 1),)

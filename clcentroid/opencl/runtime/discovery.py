@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 from clcentroid.errors import ClcentroidError
 from clcentroid.opencl.runtime.bindings import cl, environment
@@ -79,8 +80,8 @@ def with_cores(device: Device, count: int) -> Device:
     """A part of a CPU device, if its driver can divide it. A `count` of 0 is all."""
     if 0 < count < device.handle.max_compute_units:
         with suppress(cl.Error):
-            parts = device.handle.create_sub_devices([cl.device_partition_property.EQUALLY, count])
-            return replace(device, handle=parts[0])
+            division: list[Any] = [cl.device_partition_property.EQUALLY, count]
+            return replace(device, handle=device.handle.create_sub_devices(division)[0])
     return device
 
 

@@ -87,7 +87,7 @@ def test_swarms_alone_keep_the_limit_too(now, random, monkeypatch, caplog):
     assert "time limit" in caplog.text
 
 
-@pytest.mark.parametrize(("limit", "size"), [("largest_buffer", 1 << 20), ("memory", 2 << 20)])
+@pytest.mark.parametrize(("limit", "size"), [("largest_buffer", 1 << 19), ("memory", 3 << 19)])
 def test_rows_that_the_device_cannot_hold_are_split(random, monkeypatch, caplog, limit, size):
     caplog.set_level("INFO", "clcentroid")
     data, context = halves(random, 50_000, 3), open_device(None, "gradient")

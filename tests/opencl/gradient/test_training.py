@@ -238,7 +238,7 @@ def test_a_lone_wide_fit_gets_every_compute_unit(context, monkeypatch):
     monkeypatch.setattr(context, "units", 8)
     fit = gradient_fit(knots=(30,) * 64, shape=(2, 32, 8), batch=1024, steps=1)
     noted, _ = launches(context, monkeypatch, [fit])
-    least = 8 * context.plan.group
+    least = min(8 * context.plan.group, 64 * 18)  # the update has a task for each input and column
     assert [name for name, items in noted if items < least] == []
     assert "take_steps" not in dict(noted)
 

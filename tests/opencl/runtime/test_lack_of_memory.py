@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,8 +13,9 @@ import clcentroid
 from clcentroid.opencl.pso.iterations import StagedIteration
 from clcentroid.opencl.runtime.bindings import cl
 from clcentroid.opencl.runtime.context import Kernel
+from clcentroid.opencl.runtime.selection import open_device
 
-ROOM = 3 << 19  # bytes, for all buffers together
+ROOM = 1 << 20  # bytes, for all buffers together
 QUICK = {"effort": "fast", "epochs": 2}
 
 
@@ -48,6 +50,9 @@ def small_driver(monkeypatch):
 
         monkeypatch.setattr(cl, "Buffer", Counted)
         calls = {"wait": (cl.CommandQueue, "finish"), "read": (cl, "enqueue_copy")}
+        if stage == "wait":  # which comes only between launches
+            context = open_device(None, "gradient", products=0)
+            monkeypatch.setattr(context, "plan", replace(context.plan, unit_products=1))
         if stage != "allocation":
             real = getattr(*(call := calls.get(stage, (Kernel, "enqueue"))))
             monkeypatch.setattr(*call, failing)

@@ -50,8 +50,10 @@ def _counted(device: int, shape: Shape, kernels: str) -> tuple[int, float, int, 
 
     names = "enqueue", "finish", "read", "download"
     start = time.process_time() - time.thread_time()
-    with patch.multiple(Context, **{name: counted(name) for name in names}):
-        with patch("clcentroid.threads.thread_count", lambda: 1):  # so that others are the driver's
-            setup.trained("cooperative", data)
+    with (
+        patch.multiple(Context, **{name: counted(name) for name in names}),
+        patch("clcentroid.threads.thread_count", lambda: 1),  # so that all others are the driver's
+    ):
+        setup.trained("cooperative", data)
     seconds = time.process_time() - time.thread_time() - start
     return len(sizes), float(np.median(sizes)), waits.total(), seconds

@@ -1,7 +1,7 @@
-"""The work and depth of each phase of a large fit, measured on one core, and what follows from them.
+"""The work and depth of each phase of a large fit, measured on one core, and their projection.
 
-A piece of work that is shared out takes its work over the cores, or its depth if that is more: the
-time of its longest task, or of as many as one thread must take.
+A piece that is shared out takes its work over the cores, or its depth if that is more: the time of
+its longest task, or of as many as one thread must take.
 """
 
 import time
@@ -32,7 +32,7 @@ STARTS = {  # a phase lasts until the next one's function is called
     "clcentroid.models.cooperative.cooperative.profile_of": "describing",
 }
 CORES = 2, 16, 64
-# Assumed: the seconds that a launch adds, and a GPU's kernels as so many cores, beside 16 real ones.
+# Assumed: the seconds that a launch adds, and the cores that a GPU's kernels are worth.
 CPU_LAUNCH, GPU_LAUNCH, GPU_CORES = 50e-6, 20e-6, 100
 
 

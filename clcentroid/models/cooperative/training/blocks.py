@@ -230,8 +230,8 @@ def _fits_by_block(
         positions[is_known] = encoding.rows.positions[places[matches[is_known]]]
         is_hidden = is_known & is_held[places[matches]]
         is_hidden |= np.isin(data.row_keys.values, groups) if data.row_keys else False
-        own = {"positions": positions, "entries": found.entries, "targets": targets.taught}
-        return replace(encoding.rows, **own), targets.weights, is_hidden
+        rows = replace(encoding.rows, positions=positions, entries=found.entries)
+        return replace(rows, targets=targets.taught), targets.weights, is_hidden
 
     for turn in range(round(fit.steps / first.epoch_steps)):
         rows, weights, is_hidden = encoded(turn % count)

@@ -77,7 +77,7 @@ class Sample(NamedTuple):
             rows = np.where(self._is_swapped(one.attribute), self.partners, self.sources)
             if number in encoding.codes:  # the training rows have theirs out of fold
                 return one.locate(data.columns[one.attribute][rows])
-            return encoding.rows.positions[rows, number]
+            return np.asarray(encoding.rows.positions[rows, number])
 
         numbers, count = range(len(encoding.inputs)), len(self.sources)
         mixed = by_row(list(side_by_side(mixed_input, numbers, count)), count)

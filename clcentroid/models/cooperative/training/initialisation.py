@@ -51,7 +51,7 @@ class Fold:
 
     def steps_for(self, usual: float) -> int:
         """The fold's steps that do as much as so many of the usual width."""
-        return round(usual / self.widening**_STEP_SAVING)
+        return round(usual / float(self.widening**_STEP_SAVING))
 
     def sized(self, recipe: Recipe) -> Recipe:
         targets, inputs = self.targets, max(len(self.encoding.inputs), 1)
