@@ -41,11 +41,11 @@ from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.matching import as_table, one_row, rows_to_predict
 from clcentroid.data.table.words import has_text, input_header, with_words_of
 from clcentroid.defaults import none_means_default
-from clcentroid.display import html_lines, html_paragraph, html_table, shortened
+from clcentroid.display import html_lines, html_paragraph, shortened
 from clcentroid.errors import ClcentroidError, quoted, silenced
 from clcentroid.files import PathLike, atomic_write
-from clcentroid.inspection import text
 from clcentroid.inspection.drift import notice_shifts
+from clcentroid.inspection.text import model_html
 from clcentroid.inspection.wording import counted
 from clcentroid.memory import reporting_lack_of_memory
 from clcentroid.scoring import Description
@@ -267,7 +267,11 @@ class Classifier(Configurable):
             return html_paragraph(f"{self!r}: not trained yet")
         target = shortened(self._header.class_attribute.name)
         inputs = counted(len(input_header(self._header).predictors), "attribute")
-        return html_paragraph(f"{self!r} predicts {target} from {inputs}.") + _body_html(self)
+        html = html_paragraph(f"{self!r} predicts {target} from {inputs}.")
+        if not isinstance(self, HasSegments):
+            return html + html_lines(str(self))
+        relevance = self.relevance() if isinstance(self, HasRelevance) else None
+        return html + model_html(self.segments(), relevance, shapes_of(self))
 
     # Keeping it
 
@@ -435,28 +439,6 @@ def _with_bounds_and_words(data: Instances, rows: Rows) -> tuple[Instances, Rows
     if has_text(data):
         data = with_words_of(data, training_rows(data[rows], Capabilities()))
     return data, rows
-
-
-def _body_html(model: Classifier) -> str:
-    if not isinstance(model, HasSegments):
-        return html_lines(str(model))
-    segments = model.segments()
-    shown = segments.leading
-    heading, *rows = text.table_rows(segments, shown, is_brief=True)
-    html = html_paragraph(text.introduction(segments))
-    if (shapes := shapes_of(model)) is not None:
-        html += html_paragraph(f"{text.shapes_key(shapes)} {text.edits_text(shapes)}")
-        for titles, *lines in filter(
-            None, [text.shape_rows(shapes), text.interaction_rows(shapes)]
-        ):
-            html += html_table(titles, lines, left=1)
-    if rows:
-        html += html_table(heading, rows, left=len(heading) - 2 * (segments.rules is None))
-        html += html_paragraph(f"{text.key(segments, shown)} {text.the_rest(segments, shown)}")
-    if isinstance(model, HasRelevance):
-        shares = [(name, f"{share:.1%}") for name, share in text.leading_shares(model.relevance())]
-        html += html_table(["attribute", "relevance"], shares, left=1)
-    return html
 
 
 def predicts_numbers(classifier: type[Classifier]) -> bool:

@@ -17,7 +17,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import input_names
 from clcentroid.errors import ClcentroidError, describe, listed, log, needs_extra
 from clcentroid.scoring.encoding import Encoder
-from clcentroid.scoring.softmax import probabilities
+from clcentroid.scoring.links import probabilities
 from clcentroid.scoring.state import State
 
 _ANY_DATA = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)

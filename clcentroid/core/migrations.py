@@ -37,7 +37,7 @@ MOVED = {
     "classifiers.cooperative.coding": __name__,
     "classifiers.cooperative.cooperative": "clcentroid.models.cooperative.cooperative",
     "classifiers.cooperative.encoding.inputs": __name__,
-    "classifiers.cooperative.encoding.sparse": "clcentroid.scoring.model",
+    "classifiers.cooperative.encoding.sparse": "clcentroid.scoring.inputs",
     "classifiers.cooperative.history": __name__,
     "classifiers.cooperative.model": __name__,
     "classifiers.cooperative.prediction.predictor": __name__,

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from math import inf
 
-from clcentroid.scoring.model import Description, Link, Number, Power, Softmax
+from clcentroid.scoring.links import Link, Number, Power, Softmax
+from clcentroid.scoring.model import Description
 
 Apply = Callable[..., str]  # an operator to its operands, which are earlier results or floats
 

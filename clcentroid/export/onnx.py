@@ -23,17 +23,9 @@ from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export import links
 from clcentroid.export.job import Job
 from clcentroid.export.spellings import WIDE, WIDE_SHIFT, Key, Tables, label_tables, replacements
-from clcentroid.scoring.model import (
-    Closeness,
-    Curve,
-    Description,
-    Largest,
-    Lookup,
-    Number,
-    Sum,
-    Term,
-    Tree,
-)
+from clcentroid.scoring.inputs import Curve, Lookup
+from clcentroid.scoring.links import Number
+from clcentroid.scoring.model import Closeness, Description, Largest, Sum, Term, Tree
 
 Value = str  # the name of a tensor
 

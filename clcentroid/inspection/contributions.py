@@ -13,8 +13,9 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
-from clcentroid.scoring.model import Closeness, Description, Number, Sum, View
-from clcentroid.scoring.positions import Positions, design_matrix
+from clcentroid.scoring.inputs import Positions, design_matrix
+from clcentroid.scoring.links import Number
+from clcentroid.scoring.model import Closeness, Description, Sum, View
 
 _NODES = 4  # of the Gauss-Legendre rule along the line: within about 1% of the integral
 _RULE = [

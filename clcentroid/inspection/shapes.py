@@ -17,8 +17,9 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.wording import MISSING, value_text
-from clcentroid.scoring.model import Curve, Description, Number, SparseInputs, Sum, line_starts
-from clcentroid.scoring.positions import design_matrix
+from clcentroid.scoring.inputs import Curve, SparseInputs, design_matrix, line_starts
+from clcentroid.scoring.links import Number
+from clcentroid.scoring.model import Description, Sum
 from clcentroid.scoring.state import State
 
 BINS = 9  # of an attribute in a pair; the last has the missing values, and the rarer labels

@@ -9,13 +9,21 @@ import numpy as np
 from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import as_floats
 from clcentroid.data.table.headers import LEAST_ROWS
-from clcentroid.display import fitted_lines, heading, shortened, terminal_width, wrapped
+from clcentroid.display import (
+    fitted_lines,
+    heading,
+    html_paragraph,
+    html_table,
+    shortened,
+    terminal_width,
+    wrapped,
+)
 from clcentroid.inspection.segments import Segment, Segments
 from clcentroid.inspection.shapes import Shape, Shapes
 from clcentroid.inspection.traits import Condition, Contrast
 from clcentroid.inspection.trees import Rules
 from clcentroid.inspection.wording import counted, number_text, share_text, value_text
-from clcentroid.scoring.model import Number
+from clcentroid.scoring.links import Number
 
 _PROSE = 80  # columns, even where there are more
 _NARROW = 70
@@ -62,6 +70,25 @@ def model_text(
         rows = [[f"{share:7.1%}", name] for name, share in leading_shares(relevance, is_whole)]
         lines += ["", "Relevance", *fitted_lines(rows, "><", width)]
     return "\n".join([*lines, ""])
+
+
+def model_html(
+    segments: Segments, relevance: Mapping[str, float] | None, shapes: Shapes | None
+) -> str:
+    shown = segments.leading
+    titles, *rows = table_rows(segments, shown, is_brief=True)
+    html = html_paragraph(introduction(segments))
+    if shapes is not None:
+        html += html_paragraph(f"{shapes_key(shapes)} {edits_text(shapes)}")
+        for names, *lines in filter(None, [shape_rows(shapes), interaction_rows(shapes)]):
+            html += html_table(names, lines, left=1)
+    if rows:
+        html += html_table(titles, rows, left=len(titles) - 2 * (segments.rules is None))
+        html += html_paragraph(f"{key(segments, shown)} {the_rest(segments, shown)}")
+    if relevance is not None:
+        shares = [(name, f"{share:.1%}") for name, share in leading_shares(relevance)]
+        html += html_table(["attribute", "relevance"], shares, left=1)
+    return html
 
 
 def _of_prototypes(segments: Segments) -> Segments:

@@ -26,7 +26,7 @@ from clcentroid.report.charts import (
 )
 from clcentroid.report.effects import Curve, averaged_rows, curves, drawn_range, shape_outputs
 from clcentroid.report.subject import Section, Subject, Tested
-from clcentroid.scoring.model import Number
+from clcentroid.scoring.links import Number
 
 _COLOURS = 10  # as in style.css
 _BINS, _LABELS, _CLASSES, _PAIRS = 12, 12, 3, 3

@@ -17,7 +17,9 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.opencl.scoring import scores as engine
 from clcentroid.scoring.blas import one_blas_thread
-from clcentroid.scoring.model import Closeness, Curve, Description, Input, Number, Sum, Tree
+from clcentroid.scoring.inputs import Curve, Input
+from clcentroid.scoring.links import Number
+from clcentroid.scoring.model import Closeness, Description, Sum, Tree
 from clcentroid.threads import thread_count
 
 if TYPE_CHECKING:

@@ -8,20 +8,9 @@ from numpy.typing import ArrayLike
 
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed
-from clcentroid.scoring.model import (
-    ABSENT,
-    Curve,
-    Description,
-    Input,
-    Largest,
-    Number,
-    Power,
-    Shares,
-    Softmax,
-    Sum,
-    Term,
-    Tree,
-)
+from clcentroid.scoring.inputs import ABSENT, Curve, Input
+from clcentroid.scoring.links import Number, Power, Shares, Softmax
+from clcentroid.scoring.model import Description, Largest, Sum, Term, Tree
 
 _PREDICTING = {"_distributions", "_classify", "_predict_numbers"}
 _ARRAYS = (

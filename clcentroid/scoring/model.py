@@ -10,90 +10,25 @@ The methods define what the steps mean. Points and scores have a column for each
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, members, offsets
-from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import sparse_matrix
-from clcentroid.scoring.positions import ABSENT as ABSENT
-from clcentroid.scoring.positions import Positions, design_matrix
-from clcentroid.scoring.softmax import probabilities
+from clcentroid.scoring.inputs import (
+    Input,
+    Positions,
+    SparseInputs,
+    design_matrix,
+    line_starts,
+    locate,
+)
+from clcentroid.scoring.links import Link
 from clcentroid.threads import side_by_side
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
 _ROWS_AT_ONCE = 1 << 14
-
-
-@dataclass(frozen=True)
-class Curve:
-    """A number's position among rising knots, with a line each: 1.5 is halfway from 1 to 2."""
-
-    attribute: int
-    knots: Floats
-    missing: float | None = None  # a missing value's position; None adds no line
-    limits: tuple[float, float] | None = None  # of the position, if it goes on past the outer knots
-
-    @property
-    def lines(self) -> int:
-        return len(self.knots)
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return self.limits or (0, self.lines - 1)
-
-    def locate(self, column: Column) -> Floats:
-        values, knots = column / 2, self.knots / 2  # so that no difference overflows
-        positions = np.interp(values, knots, np.arange(self.lines))
-        if self.limits:
-            with np.errstate(over="ignore"):
-                positions += np.minimum(values - knots[0], 0) / (knots[1] - knots[0])
-                positions += np.maximum(values - knots[-1], 0) / (knots[-1] - knots[-2])
-            positions = positions.clip(*self.limits)
-            positions[positions == ABSENT] = np.nextafter(ABSENT, 0)
-        return np.where(
-            np.isnan(column), ABSENT if self.missing is None else self.missing, positions
-        )
-
-
-@dataclass(frozen=True)
-class Lookup:
-    """A position for each label or, for a number, for each interval up to and including an edge."""
-
-    attribute: int
-    lines: int
-    positions: Floats  # and a last one for a missing value or an unknown label
-    edges: Floats | None = None
-    unknown: float | None = None  # during training: the position of a label without rows
-
-    def locate(self, column: Column) -> Floats:
-        if self.edges is not None:
-            column = np.where(np.isnan(column), -1, np.searchsorted(self.edges, column))
-        return self.positions[column]
-
-
-@dataclass(frozen=True)
-class SparseInputs:
-    """Attributes that are mostly 0. Each has one line, which a row takes times its entry."""
-
-    attributes: Ints
-    units: Floats  # the usual size of each one's values
-
-    LARGEST = 16  # of an entry
-
-    def entries(self, data: Instances) -> "csr_array":
-        """Rows × attributes. The usual value becomes 1, and larger ones grow by their logarithm."""
-        entries = sparse_matrix(data, self.attributes)
-        with np.errstate(over="ignore"):
-            sizes = np.log2(1 + np.abs(entries.data) / self.units[entries.indices])
-        entries.data = np.nan_to_num(np.copysign(sizes.clip(max=self.LARGEST), entries.data))
-        return entries
 
 
 @dataclass(frozen=True)
@@ -181,7 +116,6 @@ class Closeness(Prototypes):
         return scores
 
 
-Input = Curve | Lookup
 View = Nearest | Closeness
 Term = Largest | View
 
@@ -324,19 +258,6 @@ class Sum:
         return self.table.astype(np.float64)
 
 
-def locate(inputs: Sequence[Input], sparse: SparseInputs | None, data: Instances) -> Positions:
-    positions = np.empty((len(inputs), len(data)))
-    found = side_by_side(lambda one: one.locate(data.columns[one.attribute]), inputs, len(data))
-    for own, places in zip(positions, found, strict=True):
-        own[:] = places
-    return Positions(positions.T, sparse.entries(data) if sparse else None)
-
-
-def line_starts(inputs: Sequence[Input]) -> Ints:
-    """Each input's first line, and then the number of lines."""
-    return np.cumsum([0, *(one.lines for one in inputs)])
-
-
 def _firsts(owners: Ints) -> Ints:
     return np.flatnonzero(np.diff(owners, prepend=-1))
 
@@ -407,63 +328,6 @@ class Tree:
         places = np.arange(len(parents)) - self.first_children[parents]
         is_each = is_label & (values < 0)
         return np.where(is_each, 2, 2 * is_label + places), np.where(is_each, places, values) * 1.0
-
-
-@dataclass(frozen=True)
-class Shares:
-    """The probabilities are in proportion to the scores."""
-
-    def probabilities(self, scores: Floats) -> Floats:
-        totals = scores.sum(axis=0)
-        shares: Floats = (scores / np.where(totals, totals, 1)).T
-        return shares
-
-
-@dataclass(frozen=True)
-class Softmax:
-    """The probabilities are in proportion to exp(score)."""
-
-    def probabilities(self, scores: Floats) -> Floats:
-        return probabilities((scores.max(axis=0) - scores).T, 1)
-
-
-@dataclass(frozen=True)
-class Power:
-    """For negative scores: with s = (-score) ** power, or log(-score) for a power of 0, the
-    probabilities are in proportion to exp(-(s - the least s) ** bend / temperature).
-    """
-
-    power: float
-    bend: float
-    temperature: float
-
-    def probabilities(self, scores: Floats) -> Floats:
-        sizes = (-scores) ** self.power if self.power else np.log(-scores)
-        return probabilities((sizes - sizes.min(axis=0)).T ** self.bend, self.temperature)
-
-
-@dataclass(frozen=True)
-class Number:
-    """offset + unit * v, where v is the only score, or the second less the first."""
-
-    offset: float = 0.0
-    unit: float = 1.0
-    is_logarithmic: bool = False  # if so, exp(min(v, LARGEST_LOGARITHM)) takes the place of v
-    resolution: float = 0.0  # unless 0, the scores are first rounded to multiples of it
-    least: float = -inf  # a lower number is raised to it
-
-    LARGEST_LOGARITHM = 30
-
-    def numbers(self, scores: Floats) -> Floats:
-        """Of scores that have been rounded, if they are to be."""
-        values = scores[1] - scores[0] if len(scores) > 1 else scores[0]
-        if self.is_logarithmic:
-            values = np.exp(np.minimum(values, self.LARGEST_LOGARITHM))
-        numbers: Floats = np.maximum(self.offset + self.unit * values, self.least)
-        return numbers
-
-
-Link = Shares | Softmax | Power | Number
 
 
 @dataclass(frozen=True)

@@ -25,21 +25,9 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
 from clcentroid.data.table.words import LENGTH, bags_of, words_of
 from clcentroid.errors import ClcentroidError
-from clcentroid.scoring.model import (
-    Closeness,
-    Curve,
-    Description,
-    Largest,
-    Lookup,
-    Nearest,
-    Number,
-    Power,
-    Shares,
-    Softmax,
-    SparseInputs,
-    Sum,
-    Tree,
-)
+from clcentroid.scoring.inputs import Curve, Lookup, SparseInputs
+from clcentroid.scoring.links import Number, Power, Shares, Softmax
+from clcentroid.scoring.model import Closeness, Description, Largest, Nearest, Sum, Tree
 
 Values = dict[int, Any]  # by attribute: a number or NaN, or a label's index or -1; 0 if not there
 

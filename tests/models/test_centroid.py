@@ -8,7 +8,7 @@ import clcentroid
 from clcentroid import Instances
 from clcentroid.models.swarm import classifier
 from clcentroid.opencl.pso.swarm import Swarms
-from clcentroid.scoring.softmax import fit_temperature, probabilities
+from clcentroid.scoring.links import fit_temperature, probabilities
 
 every = pytest.mark.parametrize("name", ["single", "stepwise", "cooperative"])
 both = pytest.mark.parametrize("name", ["single", "stepwise"])

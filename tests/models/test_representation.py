@@ -8,8 +8,8 @@ import clcentroid
 from clcentroid import Attribute, Instances
 from clcentroid.scoring import ABSENT, Curve, Description, Largest, Lookup, Number, Sum
 from clcentroid.scoring.batch import BatchPredictor
+from clcentroid.scoring.inputs import Positions
 from clcentroid.scoring.one_row import RowPredictor
-from clcentroid.scoring.positions import Positions
 
 ATTRIBUTES = [Attribute("x"), Attribute("kind", "nominal", ("a", "b")), Attribute("y")]
 ROWS = Instances(ATTRIBUTES, [[-9, -2, -1, 1, 5, 99, np.nan], [0, 1, -1, 0, 1, -1, 0], np.zeros(7)])

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import offsets
 from clcentroid.export.spellings import Key, label_tables, replacements
-from clcentroid.scoring.model import Curve, Description, Number, Prototypes, Sum, Tree
+from clcentroid.scoring.inputs import Curve
+from clcentroid.scoring.links import Number
+from clcentroid.scoring.model import Description, Prototypes, Sum, Tree
 
 _TYPES = ("uint8", "int8", "uint16", "int16", "float16", "float32", "float64")
 _INDEX_TYPES = ("uint8", "uint16", "uint32")

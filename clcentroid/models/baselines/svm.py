@@ -12,7 +12,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.display import aligned_table
 from clcentroid.errors import log, needs_extra
 from clcentroid.scoring.encoding import Encoder
-from clcentroid.scoring.softmax import fit_temperature, probabilities
+from clcentroid.scoring.links import fit_temperature, probabilities
 from clcentroid.scoring.state import State
 
 

@@ -36,7 +36,9 @@ from clcentroid.inspection.shapes import (
 from clcentroid.models.cooperative.predictor import Predictor
 from clcentroid.models.cooperative.training.targets import expectation, matching_offsets
 from clcentroid.scoring.batch import resolution_of
-from clcentroid.scoring.model import Curve, Input, Lookup, Number, Softmax, Sum
+from clcentroid.scoring.inputs import Curve, Input, Lookup
+from clcentroid.scoring.links import Number, Softmax
+from clcentroid.scoring.model import Sum
 
 _BASE = "(base value)"
 _ROUNDED = 1e-9  # a spreadsheet may change a value by this share

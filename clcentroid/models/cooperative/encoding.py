@@ -16,8 +16,15 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import is_sparse, nonzero_counts, sparse_matrix
 from clcentroid.inspection.profile import are_apart
 from clcentroid.opencl.gradient.problem import Rows
-from clcentroid.scoring.model import ABSENT, Curve, Input, Lookup, SparseInputs, line_starts
-from clcentroid.scoring.positions import Positions
+from clcentroid.scoring.inputs import (
+    ABSENT,
+    Curve,
+    Input,
+    Lookup,
+    Positions,
+    SparseInputs,
+    line_starts,
+)
 from clcentroid.threads import side_by_side
 
 if TYPE_CHECKING:

@@ -27,7 +27,8 @@ from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.traits import Conditions
 from clcentroid.models.cooperative.predictor import Predictor, PrototypeSummary
-from clcentroid.scoring.model import Input, Lookup, Sum
+from clcentroid.scoring.inputs import Input, Lookup
+from clcentroid.scoring.model import Sum
 
 _LEVELS = np.linspace(0, 1, 101)
 

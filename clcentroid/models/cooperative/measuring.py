@@ -29,7 +29,8 @@ from clcentroid.inspection.shapes import (
 from clcentroid.models.cooperative.predictor import Predictor
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.scoring.batch import BatchPredictor
-from clcentroid.scoring.model import Softmax, Sum
+from clcentroid.scoring.links import Softmax
+from clcentroid.scoring.model import Sum
 from clcentroid.threads import side_by_side
 
 _MOST_ROWS, _MOST_CELLS = 100_000, 1 << 23  # the latter are rows × (attributes + classes)

@@ -21,19 +21,9 @@ from clcentroid.inspection.shapes import ShapeRecord, Shapes, line_effects
 from clcentroid.inspection.traits import Conditions, stored_conditions
 from clcentroid.models.swarm.nearest import explanation_table
 from clcentroid.scoring.batch import BatchPredictor, Device, resolution_of
-from clcentroid.scoring.model import (
-    ABSENT,
-    Closeness,
-    Curve,
-    Description,
-    Input,
-    Lookup,
-    Number,
-    Softmax,
-    SparseInputs,
-    Sum,
-    line_starts,
-)
+from clcentroid.scoring.inputs import ABSENT, Curve, Input, Lookup, SparseInputs, line_starts
+from clcentroid.scoring.links import Number, Softmax
+from clcentroid.scoring.model import Closeness, Description, Sum
 from clcentroid.scoring.state import State
 
 STATE_VERSION = 3

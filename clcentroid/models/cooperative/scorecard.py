@@ -16,7 +16,7 @@ from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.inspection.shapes import Shape, Shapes, range_texts
 from clcentroid.inspection.text import edits_text, prose
 from clcentroid.inspection.wording import MISSING, number_text, share_text
-from clcentroid.scoring.model import Lookup
+from clcentroid.scoring.inputs import Lookup
 from clcentroid.scoring.thresholds import sought_class
 
 _LEAST_GAIN = 0.01**2  # of a further range, in squared log odds

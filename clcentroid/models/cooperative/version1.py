@@ -11,7 +11,9 @@ from clcentroid.data.columns.attribute import MISSING_CODE
 from clcentroid.data.table.instances import Instances
 from clcentroid.models.cooperative.predictor import Predictor, PrototypeSummary, stored_curve
 from clcentroid.models.swarm.nearest import stored_classes
-from clcentroid.scoring.model import Description, Input, Link, Lookup, Nearest, Power, Shares, Sum
+from clcentroid.scoring.inputs import Input, Lookup
+from clcentroid.scoring.links import Link, Power, Shares
+from clcentroid.scoring.model import Description, Nearest, Sum
 from clcentroid.scoring.state import State
 
 _LABEL_SIZE = 1.3  # of a label's code, beside a number's deviation of 1

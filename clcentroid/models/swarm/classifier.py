@@ -35,7 +35,7 @@ from clcentroid.models.swarm.nearest import (
 from clcentroid.opencl.pso.problem import RowSet, SwarmSettings
 from clcentroid.scoring import Description, Shares, Softmax, Sum
 from clcentroid.scoring.encoding import Encoder
-from clcentroid.scoring.softmax import fit_temperature, probabilities
+from clcentroid.scoring.links import fit_temperature, probabilities
 from clcentroid.scoring.state import State
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from clcentroid.models.cooperative.training.losses import class_targets
 from clcentroid.models.cooperative.training.recipes import EFFORTS, Recipe
 from clcentroid.models.cooperative.training.summarising import needed_prototypes
 from clcentroid.scoring import Closeness, Curve, Sum
-from clcentroid.scoring.positions import Positions
+from clcentroid.scoring.inputs import Positions
 
 
 def test_iris_gets_a_handful(iris):

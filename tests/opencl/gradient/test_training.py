@@ -20,7 +20,7 @@ from clcentroid.opencl.gradient.training import scores as start_scores
 from clcentroid.opencl.gradient.training import train
 from clcentroid.opencl.runtime.selection import open_device
 from clcentroid.scoring import Closeness, Curve, Sum
-from clcentroid.scoring.positions import Positions
+from clcentroid.scoring.inputs import Positions
 
 STEPS = [10, 15, 22, 34, 51]
 DROPOUT = {"input_dropout": 0.25, "view_dropout": 0.375}

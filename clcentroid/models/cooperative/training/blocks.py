@@ -20,7 +20,7 @@ from clcentroid.models.cooperative.training.initialisation import Fold, drawn_ba
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.opencl.gradient.problem import Fit, Parameters, Rows
-from clcentroid.scoring.model import locate
+from clcentroid.scoring.inputs import locate
 
 _ROWS = (1000, 200_000)  # the least and the most to which a table is cut down
 _MOST_CELLS = 1 << 25

@@ -22,8 +22,8 @@ from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.recipes import RESTRICTED, Recipe
 from clcentroid.models.cooperative.training.size_limit import within_size
+from clcentroid.scoring.inputs import Positions
 from clcentroid.scoring.model import Closeness, Sum
-from clcentroid.scoring.positions import Positions
 
 
 class Learned(NamedTuple):

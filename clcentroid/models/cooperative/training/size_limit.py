@@ -25,7 +25,8 @@ from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.recipes import SHAPES, Recipe
 from clcentroid.models.cooperative.training.summarising import relevance
 from clcentroid.scoring import Description, Number, Softmax
-from clcentroid.scoring.model import Closeness, Input, Lookup, Sum, locate
+from clcentroid.scoring.inputs import Input, Lookup, locate
+from clcentroid.scoring.model import Closeness, Sum
 
 Result = TypeVar("Result")
 

@@ -17,8 +17,8 @@ from clcentroid.models.cooperative.encoding import sparse_attributes
 from clcentroid.models.cooperative.predictor import PrototypeSummary
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
+from clcentroid.scoring.inputs import Positions
 from clcentroid.scoring.model import Closeness, Sum
-from clcentroid.scoring.positions import Positions
 
 # Each sample has a least and a most number of rows, and between those so many rows × its work.
 _DESCRIBED_ROWS, _DESCRIBED_CELLS = (1500, 5000), 8e5

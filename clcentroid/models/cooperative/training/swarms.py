@@ -12,8 +12,8 @@ from clcentroid.models.cooperative.training.options import Clock
 from clcentroid.models.cooperative.training.recipes import Recipe
 from clcentroid.opencl.gradient.problem import Fit
 from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
-from clcentroid.scoring.model import Softmax
-from clcentroid.scoring.positions import design_matrix
+from clcentroid.scoring.inputs import design_matrix
+from clcentroid.scoring.links import Softmax
 
 _INERTIA, _ATTRACTION = 0.6, 1.4
 # A particle's coordinates run from -1 to 1, and multiply a setting by up to this much.

@@ -32,7 +32,8 @@ from clcentroid.models.cooperative.training.recipes import ERROR_RECIPE, ERROR_R
 from clcentroid.models.cooperative.training.summarising import with_summary
 from clcentroid.models.cooperative.training.swarms import score_offsets
 from clcentroid.scoring.batch import BatchPredictor
-from clcentroid.scoring.model import Description, Number, Softmax, Sum
+from clcentroid.scoring.links import Number, Softmax
+from clcentroid.scoring.model import Description, Sum
 from clcentroid.threads import map_ahead
 
 Learner = Callable[[Instances, Targets, TrainingBlocks, Options], Learned]

@@ -1,0 +1,135 @@
+"""The inputs of a `Sum`, which tell how much a row takes of each line of its table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from clcentroid.arrays import Floats, Ints
+from clcentroid.data.columns.attribute import Column
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import sparse_matrix
+from clcentroid.threads import side_by_side
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+ABSENT = -1  # the position that adds no line
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A number's position among rising knots, with a line each: 1.5 is halfway from 1 to 2."""
+
+    attribute: int
+    knots: Floats
+    missing: float | None = None  # a missing value's position; None adds no line
+    limits: tuple[float, float] | None = None  # of the position, if it goes on past the outer knots
+
+    @property
+    def lines(self) -> int:
+        return len(self.knots)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.limits or (0, self.lines - 1)
+
+    def locate(self, column: Column) -> Floats:
+        values, knots = column / 2, self.knots / 2  # so that no difference overflows
+        positions = np.interp(values, knots, np.arange(self.lines))
+        if self.limits:
+            with np.errstate(over="ignore"):
+                positions += np.minimum(values - knots[0], 0) / (knots[1] - knots[0])
+                positions += np.maximum(values - knots[-1], 0) / (knots[-1] - knots[-2])
+            positions = positions.clip(*self.limits)
+            positions[positions == ABSENT] = np.nextafter(ABSENT, 0)
+        return np.where(
+            np.isnan(column), ABSENT if self.missing is None else self.missing, positions
+        )
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A position for each label or, for a number, for each interval up to and including an edge."""
+
+    attribute: int
+    lines: int
+    positions: Floats  # and a last one for a missing value or an unknown label
+    edges: Floats | None = None
+    unknown: float | None = None  # during training: the position of a label without rows
+
+    def locate(self, column: Column) -> Floats:
+        if self.edges is not None:
+            column = np.where(np.isnan(column), -1, np.searchsorted(self.edges, column))
+        return self.positions[column]
+
+
+@dataclass(frozen=True)
+class SparseInputs:
+    """Attributes that are mostly 0. Each has one line, which a row takes times its entry."""
+
+    attributes: Ints
+    units: Floats  # the usual size of each one's values
+
+    LARGEST = 16  # of an entry
+
+    def entries(self, data: Instances) -> "csr_array":
+        """Rows × attributes. The usual value becomes 1, and larger ones grow by their logarithm."""
+        entries = sparse_matrix(data, self.attributes)
+        with np.errstate(over="ignore"):
+            sizes = np.log2(1 + np.abs(entries.data) / self.units[entries.indices])
+        entries.data = np.nan_to_num(np.copysign(sizes.clip(max=self.LARGEST), entries.data))
+        return entries
+
+
+Input = Curve | Lookup
+
+
+@dataclass(frozen=True)
+class Positions:
+    dense: Floats  # rows × inputs
+    entries: "csr_array | None" = None  # rows × sparse inputs
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def __getitem__(self, rows: slice | Ints) -> "Positions":
+        return Positions(self.dense[rows], None if self.entries is None else self.entries[rows])
+
+    def design(self, starts: Ints) -> "csr_array":
+        """Rows × lines. `starts` has each input's first line, and then their number."""
+        from scipy.sparse import hstack
+
+        design = design_matrix(self.dense, starts[: self.dense.shape[1] + 1])
+        return design if self.entries is None else hstack([design, self.entries], "csr")
+
+
+def locate(inputs: Sequence[Input], sparse: SparseInputs | None, data: Instances) -> Positions:
+    positions = np.empty((len(inputs), len(data)))
+    found = side_by_side(lambda one: one.locate(data.columns[one.attribute]), inputs, len(data))
+    for own, places in zip(positions, found, strict=True):
+        own[:] = places
+    return Positions(positions.T, sparse.entries(data) if sparse else None)
+
+
+def line_starts(inputs: Sequence[Input]) -> Ints:
+    """Each input's first line, and then the number of lines."""
+    return np.cumsum([0, *(one.lines for one in inputs)])
+
+
+def design_matrix(positions: Floats, starts: Ints) -> "csr_array":
+    """A row has two entries for each input: the lines between which it lies, or the outer two."""
+    from scipy.sparse import csr_array
+
+    rows, inputs = positions.shape
+    lines, shares = np.empty((rows, inputs, 2), np.int32), np.empty((rows, inputs, 2))
+    firsts, lasts = starts[:-1].astype(np.int32), (np.diff(starts) - 1).astype(np.int32)
+    is_present = positions != ABSENT
+    lower = positions.clip(0, np.maximum(lasts - 1, 0)).astype(np.int32)
+    shares[..., 1] = upper_shares = (positions - lower) * is_present
+    shares[..., 0] = is_present - upper_shares
+    lower += firsts
+    lines[..., 0], lines[..., 1] = lower, lower + (lasts > 0)
+    ends = np.arange(rows + 1) * 2 * inputs
+    return csr_array((shares.ravel(), lines.ravel(), ends), (rows, starts[-1]))
