@@ -162,10 +162,12 @@ def learn_classes(
     targets = class_targets(classes, data.weights * objective.class_weights[classes])
 
     # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
-    if is_calibrated := costs is None and objective_name == "accuracy":
-        totals = np.sum([totals_of(table, labels) for table in blocks.tables()], axis=0)
+    is_calibrated = costs is None and objective_name == "accuracy"
+    is_sampled = len(blocks) > 1  # then the summary is too rough to be worth a pass over all rows
+    totals = np.sum([totals_of(table, labels) for table in blocks.tables()], axis=0)
+    if is_calibrated and not is_sampled:
         model = with_totals(model, blocks, totals / np.sum(totals), None, options)
-    elif options.swarm_iterations:
+    elif options.swarm_iterations and not is_calibrated:
         offsets = score_offsets(
             scores,
             classes[held_out],
@@ -176,7 +178,7 @@ def learn_classes(
         )
         model = replace(model, biases=model.biases + offsets.round(6))
     model, summary = with_summary(model, data, positions, targets, len(blocks), options)
-    if is_calibrated and len(model.owners) < len(found.model.owners):
+    if is_calibrated and (is_sampled or len(model.owners) < len(found.model.owners)):
         model = with_totals(model, blocks, totals / np.sum(totals), None, options)
     means = mean_parts(model, False, positions, data.weights)
     return Predictor(description_of(data, model, None, labels), summary, means), list(history)
