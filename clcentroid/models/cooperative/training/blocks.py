@@ -20,12 +20,13 @@ from clcentroid.models.cooperative.training.initialisation import Fold, drawn_ba
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.opencl.gradient.problem import Fit, Parameters, Rows
-from clcentroid.scoring.inputs import locate
+from clcentroid.threads import side_by_side
 
 _ROWS = (1000, 200_000)  # the least and the most to which a table is cut down
 _MOST_CELLS = 1 << 25
 _CELLS_PER_SECOND = 750_000  # of the time limit, so that encoding leaves time for training
 _RARE = 0.01  # of the rows
+_FEW = 0.04  # of the rows
 _MOST_SHARED = 0.25  # of a block, the most rare rows that are put into every block
 _ENOUGH_COMMON = (5000, 100)  # rows of the commonest class: in all, and for each other row
 _WAYS = (0, 0.25, 0.5, 0.75, 1)  # from the distilled student to the one trained on all blocks
@@ -186,22 +187,25 @@ def trained_on_all(
     # A committee that had to be tempered has learned noise, so its penalty was too weak.
     recipe = replace(student.recipe, penalty=leader.recipe.penalty / min(trust, 1) ** 2 / count)
     fit = fold.fit(recipe, steps, "full", student.parameters)
-    stages = _fits_by_block(fit, fold, rows, blocks)
-    end, twin = options.train(next(stages), _TIME_SHARE, later_blocks=stages)
+    # By time, the other blocks have rows as new as these, so only the committee saw no future.
+    is_timed = committee.folds[-1] is committee.whole
+    # The twin will do, if it lacks only a few rows, and none of the newest or of a rare class.
+    is_rare = np.bincount(fold.targets.classes).min() < _RARE * len(fold.training)
+    is_alone = len(rows) < _FEW * count * len(fold.training) and not (is_timed or is_rare)
+    stages = _fits_by_block(fit, fold, rows, blocks, is_alone)
+    ends = options.train(next(stages), _TIME_SHARE, later_blocks=stages)
 
     def towards(goal: Parameters, way: float) -> Parameters:
         return Parameters(*(a + way * (b - a) for a, b in zip(fit.start, goal, strict=True)))
 
-    trials = [replace(fit, start=towards(twin, way), held_out=rows) for way in _WAYS]
+    trials = [replace(fit, start=towards(ends[-1], way), held_out=rows) for way in _WAYS]
     factors, losses = np.transpose([*map(fold.targets[rows].calibrated, options.scores(trials))])
     best = losses.round(12).argmin()  # the last bits would break ties differently between machines
-    # By time, the other blocks have rows as new as these, so only the committee saw no future.
-    is_timed = committee.folds[-1] is committee.whole
-    return towards(end, _WAYS[best]), float(min(factors[best], 1, trust if is_timed else 1))
+    return towards(ends[0], _WAYS[best]), float(min(factors[best], 1, trust if is_timed else 1))
 
 
 def _fits_by_block(
-    fit: Fit, first: Fold, held: Ints, blocks: TrainingBlocks
+    fit: Fit, first: Fold, held: Ints, blocks: TrainingBlocks, is_alone: bool
 ) -> Iterator[list[Fit]]:
     """The fit and its twin, which lacks block 0's `held` rows and their groups, on one block after
     another, for whole passes over the table.
@@ -221,8 +225,14 @@ def _fits_by_block(
         if not number:
             return encoding.rows, first.targets.weights, is_held
         data = blocks.tables[number]
-        targets, found = blocks.targets_of(data), locate(encoding.inputs, encoding.sparse, data)
-        positions, prints = by_row(list(found.dense.T), len(data)), fingerprints(data)
+        found = side_by_side(
+            lambda one: one.locate(data.columns[one.attribute]), encoding.inputs, len(data)
+        )
+        positions, prints = by_row(list(found), len(data)), fingerprints(data)
+        targets, entries = (
+            blocks.targets_of(data),
+            encoding.sparse and encoding.sparse.entries(data),
+        )
         order = prints.argsort()  # which makes the search several times faster
         matches = np.empty_like(order)
         matches[order] = np.searchsorted(known[:-1], prints[order])
@@ -230,13 +240,15 @@ def _fits_by_block(
         positions[is_known] = encoding.rows.positions[places[matches[is_known]]]
         is_hidden = is_known & is_held[places[matches]]
         is_hidden |= np.isin(data.row_keys.values, groups) if data.row_keys else False
-        rows = replace(encoding.rows, positions=positions, entries=found.entries)
+        rows = replace(encoding.rows, positions=positions, entries=entries)
         return replace(rows, targets=targets.taught), targets.weights, is_hidden
 
     for turn in range(round(fit.steps / first.epoch_steps)):
         rows, weights, is_hidden = encoded(turn % count)
         seed = child_seed(first.seed, f"block {turn}")
         others = weights if is_hidden.all() else weights * ~is_hidden
-        orders = (drawn_batches(own, 1, first.batch_size, seed) for own in (weights, others))
+        orders = (
+            drawn_batches(own, 1, first.batch_size, seed) for own in (weights, others)[is_alone:]
+        )
         steps = round((turn + 1) * first.epoch_steps)
         yield [replace(fit, rows=rows, order=order, steps=steps) for order in orders]

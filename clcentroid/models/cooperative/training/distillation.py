@@ -214,13 +214,15 @@ class Teacher:
                 going += [number] * (is_needed and has_hope and gap > self.tolerance / 2)
             return going
 
-        fold, seed = students[0].fold, child_seed(options.seed, "students")
-        order = drawn_batches(self._sample.weights, 2, max(fold.batch_size, USUAL_BATCH), seed)
+        fold = replace(students[0].fold, batch_size=max(students[0].fold.batch_size, USUAL_BATCH))
+        order = drawn_batches(
+            self._sample.weights, 2, fold.batch_size, child_seed(options.seed, "students")
+        )
         steps = min(fold.steps_for(options.effort.student_steps), options.epochs * len(order))
         checkpoints = [math.ceil(share * steps) for share in _CHECKPOINTS]
         loss = "squared" if targets.loss == "absolute" else targets.loss  # the medians are known
-        plain = (one.fold.fit(one.recipe, steps, "full", one.parameters) for one in students)
-        fits = [replace(fit, rows=rows, loss=loss, order=order, held_out=judged) for fit in plain]
+        plain = (fold.fit(one.recipe, steps, "full", one.parameters, order) for one in students)
+        fits = [replace(fit, rows=rows, loss=loss, held_out=judged) for fit in plain]
         if rows.entries is not None:
             slow = (fit.rates._replace(label=_SPARSE_RATE * fit.rates.label) for fit in fits)
             fits = [replace(fit, rates=rates) for fit, rates in zip(fits, slow, strict=True)]

@@ -45,13 +45,9 @@ class Fold:
     def epoch_steps(self) -> float:
         return max(len(self.training) / self.batch_size, _LEAST_EPOCH)
 
-    @property
-    def widening(self) -> float:
-        return max(self.batch_size / USUAL_BATCH, 1)
-
     def steps_for(self, usual: float) -> int:
         """The fold's steps that do as much as so many of the usual width."""
-        return round(usual / float(self.widening**_STEP_SAVING))
+        return round(usual / float(max(self.batch_size / USUAL_BATCH, 1) ** _STEP_SAVING))
 
     def sized(self, recipe: Recipe) -> Recipe:
         targets, inputs = self.targets, max(len(self.encoding.inputs), 1)
@@ -63,11 +59,17 @@ class Fold:
         return parameters._replace(table=parameters.table * self.encoding.is_shown[:, None])
 
     def fit(
-        self, recipe: Recipe, steps: int, map_kind: str, start: Parameters | None = None
+        self,
+        recipe: Recipe,
+        steps: int,
+        map_kind: str,
+        start: Parameters | None = None,
+        order: Ints | None = None,
     ) -> Fit:
         """`map_kind` is the option `map`. The rates fall over the second half of the steps."""
         classes = members(self.allotted(recipe.prototypes))[0]
-        rate, is_full = _RATE * recipe.rate * self.widening**_RATE_GROWTH, map_kind == "full"
+        widening = max(self.batch_size / USUAL_BATCH, 0.5)
+        rate, is_full = _RATE * recipe.rate * widening**_RATE_GROWTH, map_kind == "full"
         rates = Rates(
             slope=rate * is_full * (1 if recipe.on_axes else 0.5),
             curve=rate * is_full * recipe.bending,
@@ -80,7 +82,7 @@ class Fold:
         return Fit(
             rows=self.encoding.rows,
             loss=self.targets.loss,
-            order=self._order,
+            order=self._order if order is None else order,
             held_out=self.held_out,
             start=start or self.start(recipe),
             classes=classes,
@@ -228,6 +230,9 @@ class Fold:
 def drawn_batches(weights: Floats, passes: int, batch_size: int, seed: int) -> Ints:
     """Evenly spaced draws give each row its share of the turns, so steps need no weights."""
     random, ends = np.random.default_rng(seed), weights.cumsum()
-    draws = (np.arange(len(ends)) + random.random((passes, 1))) * (ends[-1] / len(ends))
-    order = random.permuted(np.searchsorted(ends[:-1], draws, "right"), axis=1)
+    reached = np.ceil(ends * (len(ends) / ends[-1]) - random.random((passes, 1)))
+    reached[:, ends == ends[-1]] = len(ends)
+    turns = np.diff(reached.clip(max=len(ends)).astype(np.intp), prepend=0)
+    draws = np.tile(np.arange(len(ends), dtype=np.int32), passes).repeat(turns.ravel())
+    order = random.permuted(draws.reshape(passes, -1), axis=1)
     return np.resize(order, (-(-order.size // batch_size), batch_size))

@@ -169,9 +169,9 @@ EFFORTS = {
         [_TINY, _SMALL, _LARGE],
         held_out_rows=5000,
         further_folds=2,
-        most_steps=2500,
+        most_steps=2919,
         student_rows=32_000,
-        student_steps=1100,
+        student_steps=1400,
         tolerance=0.003,
     ),
     "best": Effort(
