@@ -18,8 +18,8 @@ from clcentroid.threads import side_by_side
 
 # These count steps of the usual width.
 _CHECKPOINTS = [10 * 1.5**power for power in range(40)]
-_SETTLED = 200  # after which one checkpoint without gain ends a fit; before, it takes two
-_LEAST_STEPS = 70  # the loss may stand still at first
+_SETTLED = 250  # after which one checkpoint without gain ends a fit; before, it takes two
+_LEAST_STEPS = 100  # the loss may stand still at first
 _TOLERANCE = 0.002  # a smaller share of the loss is no gain
 _HOPELESS = 1.1  # times the leader's loss, even after three more gains like the last
 _LEAST_PASSES = 3  # over the rows, that a member is allowed

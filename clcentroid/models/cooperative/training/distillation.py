@@ -24,7 +24,7 @@ from clcentroid.models.cooperative.training.recipes import (
     Recipe,
     least_dropout,
 )
-from clcentroid.opencl.gradient.problem import Checkpoint, Parameters, Rows
+from clcentroid.opencl.gradient.problem import Checkpoint, Parameters, Rates, Rows
 from clcentroid.scoring.model import Closeness, Sum
 from clcentroid.threads import side_by_side
 
@@ -33,6 +33,8 @@ _SYNTHETIC_ROWS = (0.5, 40)  # the least and the most for each real one
 _MOST_CELLS = 1 << 23  # rows × inputs, or rows × classes
 _JUDGED_ROWS = 2000
 _CHECKPOINTS = (1 / 16, 1 / 5, 1 / 2)  # shares of the steps
+# Factors on the usual rates, which targets without noise allow.
+_HASTE = Rates(slope=1.7, curve=1.2, label=1.7, scale=0.8, prototype=1.7, bias=1.7)
 _SPARSE_RATE = 0.05  # of the usual: their lines start right, and steps would mostly add noise
 _HOPELESS = 5  # times the tolerance: a gap that no more steps will close, if gains have slowed
 _LARGEST_HALF = 6e4  # that half precision holds
@@ -223,9 +225,8 @@ class Teacher:
         loss = "squared" if targets.loss == "absolute" else targets.loss  # the medians are known
         plain = (fold.fit(one.recipe, steps, "full", one.parameters, order) for one in students)
         fits = [replace(fit, rows=rows, loss=loss, held_out=judged) for fit in plain]
-        if rows.entries is not None:
-            slow = (fit.rates._replace(label=_SPARSE_RATE * fit.rates.label) for fit in fits)
-            fits = [replace(fit, rates=rates) for fit, rates in zip(fits, slow, strict=True)]
+        haste = _HASTE if rows.entries is None else _HASTE._replace(label=_SPARSE_RATE)
+        fits = [replace(fit, rates=Rates(*np.multiply(fit.rates, haste))) for fit in fits]
         options.train(fits, _TIME_SHARE, monitor, checkpoints=checkpoints)
 
     def _error_of(self, truth: Floats, scores: Floats, gap: float) -> float:

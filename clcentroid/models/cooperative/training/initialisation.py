@@ -17,9 +17,9 @@ _LABEL_SIZE = 1.3  # of a label's axis, beside a number's standard deviation of 
 _PULL = 0.3  # a prototype starts at a row of its class, moved so far towards the class's mean
 _LEAST_ORDER = 1 << 15  # draws of rows before they repeat
 _LEAST_EPOCH = 10  # steps, however few the rows
-_RATE = 0.024
+_RATE = 0.018
 USUAL_BATCH, _WIDEST_BATCH, _LEAST_BATCHES = 256, 2048, 64  # rows in a step, and steps in a pass
-_RATE_GROWTH, _STEP_SAVING = 0.4, 0.75  # powers of how much wider than usual the steps are
+_RATE_GROWTH, _STEP_SAVING = 0.5, 0.85  # powers of how much wider than usual the steps are
 _SPARSE_NOISE = 0.2  # keeps prototypes apart where all rows start at one point
 
 
@@ -74,7 +74,10 @@ class Fold:
             slope=rate * is_full * (1 if recipe.on_axes else 0.5),
             curve=rate * is_full * recipe.bending,
             label=rate * is_full,
-            scale=rate * (map_kind != "none") * (1.5 if recipe.on_axes else 0.5),
+            scale=rate
+            * (map_kind != "none")
+            * (2.5 if recipe.on_axes else 0.8)
+            / max(widening, 1) ** 0.25,
             prototype=rate * max(3, recipe.start_spread / 2),
             bias=rate,
         )
