@@ -25,7 +25,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "quality.updates": "its loss when the rows come in ten parts, against one fit on all",
     "quality.novelty": "how well its novelty finds a digit that was left out of pendigits",
     "quality.alarms": "how often its novelty and its notices of shifts fire, rightly or not",
-    "speed.boosted_trees": "its time against LightGBM's and CatBoost's",
+    "speed.boosted_trees": "its time against LightGBM's",
     "speed.contributions": "the time of its contributions against LightGBM's",
     "speed.serving": "the time of a loaded model without OpenCL against LightGBM's",
     "speed.one_row": "its time for a single row against LightGBM's booster",

@@ -127,7 +127,7 @@ class Batch:
         first, last = self.fields[min(numbers)], self.fields[max(numbers)]
         start = first["mean_table"]
         size = last["held_out_scores"] + last["classes"] * last["held_out_size"] - start
-        found = self._context.read(self._results, start, size)
+        found = self._context.download(self._results, np.float32, start, size)
 
         def part(f: dict[str, Any], name: str, *shape: int) -> Floats:
             return found[f[name] - start :][: math.prod(shape)].reshape(shape)

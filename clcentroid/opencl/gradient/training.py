@@ -69,7 +69,7 @@ class _Run:
         batch = self.batch
         tiles = -(-max(len(batch.fits[number].held_out) for number in active) // batch.tile)
         work = batch.tile * sum(batch.fits[number].row_products for number in active)
-        stride = max(self._context.launch_products // work, 1)
+        stride = max(self._context.plan.unit_products * self._context.units // work, 1)
         for first in range(0, tiles, stride):
             if first:
                 self._context.finish()
@@ -92,7 +92,7 @@ class _Run:
             # A step's time, in the products that one compute unit would make in it.
             even = sum(work) / context.units
             whole, spread = max(*work, even), even + context.plan.spreading_products
-            stride = max(int(context.launch_products / context.units / min(whole, spread)), 1)
+            stride = max(int(context.plan.unit_products / max(min(whole, spread), 1)), 1)
             stop = min(first + stride, end, fits[going[0]].steps if whole > spread else end)
             if whole <= spread:
                 groups = min(len(going), self.batch.groups)

@@ -110,10 +110,6 @@ class Context:
         """As many as the device can work on at once."""
         return self.units * (1 if self.plan.shape == "vector" else _GROUPS_PER_UNIT)
 
-    @property
-    def launch_products(self) -> int:
-        return self.plan.unit_products * self.units
-
     def prepare(self, family: str) -> cl.Program:
         """Build a family's kernels. This may shrink the plan, so call it before reading that."""
         while family not in self._programs:
@@ -164,16 +160,12 @@ class Context:
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
         return cl.Buffer(self.handle, flags, hostbuf=array)
 
-    def read(self, buffer: cl.Buffer, first: int, count: int) -> NDArray[Any]:
-        """Of a buffer's floats."""
-        array = np.empty(count, np.float32)
-        cl.enqueue_copy(self.queue, array, buffer, src_offset=4 * first)
-        self._check_launches()
-        return array
-
-    def download(self, buffer: cl.Buffer, dtype: DTypeLike) -> NDArray[Any]:
-        array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
-        cl.enqueue_copy(self.queue, array, buffer)
+    def download(
+        self, buffer: cl.Buffer, dtype: DTypeLike, first: int = 0, count: int | None = None
+    ) -> NDArray[Any]:
+        size = np.dtype(dtype).itemsize
+        array = np.empty(buffer.size // size if count is None else count, dtype)
+        cl.enqueue_copy(self.queue, array, buffer, src_offset=size * first)
         self._check_launches()
         return array
 

@@ -29,9 +29,9 @@ class Plan:
     stage_products: int  # the least work that pays for the launches between two stages of rows
     launch_products: int  # the most in one launch, so that a display's watchdog stays calm
     whole_search_rows: int  # up to so many rows, one work-item can make a whole search
-    # For the gradient engine, in the products of one compute unit: the most between two waits, and
-    unit_products: int
-    spreading_products: int  # what it costs to launch a step's phases one by one
+    # The gradient engine counts the products of one compute unit:
+    unit_products: int  # the most between two waits, for the watchdog and for Ctrl-C
+    spreading_products: int  # as many as it could make while a step's phases are launched
 
     @property
     def defines(self) -> dict[str, int]:
@@ -77,7 +77,7 @@ PLANS = {
         stage_products=1 << 29,
         launch_products=1 << 32,
         whole_search_rows=0,
-        unit_products=1 << 32,
+        unit_products=1 << 31,
         spreading_products=8 << 20,
     ),
 }

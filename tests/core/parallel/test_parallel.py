@@ -190,7 +190,7 @@ def test_jobs_share_out_the_cores_and_the_devices():
     with task_runner(2, devices=[{"WHICH": "card"}]) as runner:
         results = runner.results([Task(seen, None, (), uses) for uses in (True, True, False)])
     assert [which for which, _ in results] == ["card", "card", None]
-    assert 0 < 2 * results[0][1] <= os.cpu_count()
+    assert {threads for _, threads in results} == {1}
 
 
 def test_a_device_serves_one_task_at_a_time(tmp_path):

@@ -154,3 +154,28 @@ for _ in range(2):
     before, after = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert before == "trained"
     assert "forked after its first use" in after
+
+
+@pytest.mark.parametrize(
+    ("wanted", "products", "number"),
+    [(None, 1e4, 0), (None, 1e10, 1), ("gpu", 1e4, 1), ("second", 1e4, 2), ("cpu", 1e10, 0)],
+)
+def test_small_work_stays_on_the_cpu_unless_a_device_is_named(
+    machine, monkeypatch, wanted, products, number
+):
+    monkeypatch.setattr(selection, "_opened", lambda device, family: device)
+    assert selection.open_device(wanted, "gradient", products).number == number
+
+
+def test_small_work_stays_on_the_gpu_if_the_cpu_cannot_take_it(machine, monkeypatch):
+    monkeypatch.setattr(selection, "_opened", lambda device, family: device)
+    machine["Plain Processor"] = "no linker"
+    assert selection.open_device(None, "gradient", 1e4).number == 1
+    assert selection.for_jobs(None, 4) == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "devices"), [(None, "auto 2 0 0"), ("gpu", "1 2"), ("cpu", "0 0 0 0")]
+)
+def test_jobs_without_a_gpu_of_their_own_use_the_cpu(machine, wanted, devices):
+    assert selection.for_jobs(wanted, 4) == devices.split()

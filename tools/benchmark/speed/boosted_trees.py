@@ -1,17 +1,16 @@
-"""Warm times of `cooperative` against LightGBM and CatBoost, which get their frames ready made."""
+"""Warm times of `cooperative` against LightGBM, which gets its frames ready made."""
 
 import numpy as np
 import pandas as pd
 
 import clcentroid
-from tools.benchmark.common import Setup, alternating, print_header, print_row, seconds
+from tools.benchmark.common import Setup, alternating, print_header, print_row
 from tools.benchmark.quality.everyday import (
     Split,
     fitted_peer,
     loss,
     peer_table,
     tables,
-    takes_part,
 )
 
 LARGE_ROWS, LARGE_CELLS = 100_000, 10**7  # a large batch repeats the test rows up to either
@@ -19,17 +18,16 @@ LARGE_ROWS, LARGE_CELLS = 100_000, 10**7  # a large batch repeats the test rows 
 
 def run(setup: Setup) -> None:
     print_header(
-        *("Table", "fit, s", "over LightGBM's", "over CatBoost's", "`fast` over LightGBM's"),
+        *("Table", "fit, s", "over LightGBM's", "`fast` over LightGBM's"),
         *("`fast`: loss over LightGBM's", "predicting: speed-up on LightGBM"),
         "the same, for a large batch",
     )
+    lines = []
     for kind in ("cls", "reg"):
-        lines = []
         for first, *_ in tables(setup, kind):
             lines.append(line := _measure(setup, first))
-            print_row(first.name, *("" if np.isnan(cell) else cell for cell in line))
-        if lines:
-            print_row("**geometric mean**", *np.exp(np.nanmean(np.log(lines), axis=0)))
+            print_row(first.name, *line)
+    print_row("**geometric mean**", *np.exp(np.mean(np.log(lines), axis=0)))
 
 
 def as_frame(data: clcentroid.Instances) -> pd.DataFrame:
@@ -61,10 +59,6 @@ def _measure(setup: Setup, split: Split) -> list[float]:
     ]
     is_wide = len(train.predictors) > 100
     fit, fast_fit, light = alternating(works, 1 if is_wide else 2).min(axis=0)
-    cat = np.nan
-    if takes_part("CatBoost", train):
-        table = peer_table("CatBoost", train)
-        cat = seconds(lambda: fitted_peer("CatBoost", table, train, seed))
 
     def speed_up(rows: clcentroid.Instances) -> float:
         frame, their_frame = as_frame(rows), peer_table("LightGBM", rows)
@@ -74,4 +68,4 @@ def _measure(setup: Setup, split: Split) -> list[float]:
     large = test[np.arange(min(LARGE_ROWS, LARGE_CELLS // test.num_attributes)) % len(test)]
     ours = fast.distributions_for_instances(test) if is_nominal else fast.predict(test)
     ratio = loss(ours, test) / loss(theirs(unknown), test)
-    return [fit, fit / light, fit / cat, fast_fit / light, ratio, speed_up(test), speed_up(large)]
+    return [fit, fit / light, fast_fit / light, ratio, speed_up(test), speed_up(large)]

@@ -48,7 +48,7 @@ def _counted(device: int, shape: Shape, kernels: str) -> tuple[int, float, int, 
         method = getattr(Context, name)
         return call
 
-    names = "enqueue", "finish", "read", "download"
+    names = "enqueue", "finish", "download"
     start = time.process_time() - time.thread_time()
     with (
         patch.multiple(Context, **{name: counted(name) for name in names}),
