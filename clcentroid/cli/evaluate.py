@@ -52,7 +52,7 @@ JSON = Flag("--json", None, "print the report as JSON")
 _CROSS_VALIDATION = "cross-validation"
 _SMALL_ERROR = 0.001  # below this, the report shows one digit at most
 _LISTINGS = [PREDICTIONS, CLASSIFICATIONS]
-_FILES = [TRAIN, TEST, SAVE, LOAD, COSTS]
+_FILES = [TRAIN, TEST, flags.EVAL_SET, SAVE, LOAD, COSTS]
 _SPLITTING = [FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, flags.GROUP, flags.TIME]
 _REPORTING = [NO_TRAINING, NO_MODEL, NO_DETAILS, INFORMATION, *_LISTINGS, DISTRIBUTION, GRAPH, JSON]
 _DECIDING = [THRESHOLD, DECISIONS, BY, CURVE, CURVE_LABEL]
@@ -60,12 +60,13 @@ _NEEDS = {
     IN_ORDER: [SPLIT],
     CURVE_LABEL: [CURVE, DECISIONS, BY, THRESHOLD],
     LOAD: [TEST],
+    flags.EVAL_SET: [TEST, NO_CV],
     INFORMATION: [TRAIN],
     DISTRIBUTION: [PREDICTIONS],
 }
 _EXCLUDES = {
-    SPLIT: [TEST, FOLDS],
-    LOAD: [TRAIN, SAVE, flags.GROUP, flags.TIME, *flags.COLUMN_FLAGS],
+    SPLIT: [TEST, FOLDS, flags.EVAL_SET],
+    LOAD: [TRAIN, SAVE, flags.EVAL_SET, flags.GROUP, flags.TIME, *flags.COLUMN_FLAGS],
     JSON: [GRAPH, *_LISTINGS],
     GRAPH: [CURVE, THRESHOLD, *_LISTINGS],
     DECISIONS: [GRAPH, *_LISTINGS],
@@ -87,7 +88,7 @@ def evaluate_command(arguments: Arguments) -> None:
         if flag in arguments and not any(one in arguments for one in needed):
             raise ClcentroidError(f"{flag.name} needs {' or '.join(one.name for one in needed)}")
     listing = Listing(arguments) if any(flag in arguments for flag in _LISTINGS) else None
-    inputs = [arguments.get(flag) for flag in (TRAIN, TEST, LOAD, COSTS)]
+    inputs = [arguments.get(flag) for flag in (TRAIN, TEST, flags.EVAL_SET, LOAD, COSTS)]
     outputs = [arguments.get(SAVE), arguments.get(CURVE), listing.file if listing else None]
     check_outputs(outputs, [*inputs, *arguments.classifier_words])
     writer_for(arguments.get(CURVE, ""))
@@ -188,7 +189,7 @@ class _Run:
         """It is trained on all rows only if something needs it."""
         if TRAIN in self.arguments and self.build_seconds is None:
             start = time.perf_counter()
-            self.model.build_classifier(self.reference)
+            self.model.build_classifier(self.reference, flags.eval_set(self.arguments))
             self.build_seconds = time.perf_counter() - start
         return self.model
 

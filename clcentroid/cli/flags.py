@@ -1,5 +1,7 @@
 """The flags that several verbs share: the files, how to read them, and how to validate."""
 
+from typing import Any
+
 from clcentroid.core.capabilities import with_settled_class
 from clcentroid.core.classifier import Classifier, capabilities_of
 from clcentroid.core.options import GROUP_HELP, TIME_HELP, key_of, set_key
@@ -14,6 +16,9 @@ from clcentroid.errors import ClcentroidError
 
 TRAIN = Flag("-t --train", "FILE", "the training data, as ARFF, CSV or Parquet; -: standard input")
 TEST = Flag("-T --test", "FILE", "the test data")
+EVAL_SET = Flag(
+    "--eval-set", "FILE", "rows by which cooperative judges its training (default: folds)"
+)
 SAVE = Flag("-d --save", "MODEL", "where to save the model")
 LOAD = Flag("-l --load", "MODEL", "a saved model")
 COSTS = Flag("-m --costs", "FILE", "a cost matrix, with a row for each actual class")
@@ -56,6 +61,13 @@ def reading(
     names = ("class_attribute" if f is CLASS else f.name[2:].replace("-", "_") for f in flags)
     options = dict(zip(names, map(arguments.get, flags), strict=True))
     return LoadOptions(like=like, copied=copied, **options)
+
+
+def eval_set(arguments: Arguments) -> Any:
+    """For `build_classifier`. The file is read once the training rows have settled its types."""
+    if (path := arguments.get(EVAL_SET)) is None:
+        return None
+    return lambda header: load_all(path, reading(arguments, header))
 
 
 def grouping(arguments: Arguments, data: Instances) -> list[str]:

@@ -32,7 +32,10 @@ VERBS = {  # the module of each, which loads only when it is used, and its summa
     "reduce": ("training", "write the hard rows of a data set, as psbml finds them"),
     "show": ("show", "print a saved model, or the stored runs of experiments"),
     "report": ("outputs", "write a saved model, and how well it does, as one HTML page"),
-    "plot": ("outputs", "draw a saved model's shapes, regions, prototypes, tree, history or tests"),
+    "plot": (
+        "outputs",
+        "draw a saved model's shapes, regions, prototypes, tree, training or tests",
+    ),
     "export": ("outputs", "write a saved model as ONNX, SQL or C"),
     "list": ("installation", "list the classifiers"),
     "check": ("installation", "test that a classifier behaves as a plugin should"),

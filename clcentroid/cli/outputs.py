@@ -43,7 +43,7 @@ AXES = Flag("--attributes", "RANGE", "those to show, such as 1,3 or length,width
 
 _VALIDATING = [FOLDS, SEED, JOBS, SCHEDULER, DEVICE]
 _OF_MODELS, _OF_RESULTS = ("regions", "profiles"), ("confusion", "roc", "predicted", "residuals")
-_WITHOUT_ROWS = "shapes", "interactions", "history", "tree"
+_WITHOUT_ROWS = "shapes", "interactions", "history", "loss", "tree"
 _PICTURES = *_OF_MODELS, *_WITHOUT_ROWS, *_OF_RESULTS
 
 

@@ -6,11 +6,13 @@ from typing import Any
 from clcentroid.cli.command import DEVICE, QUIET, RUNNING, chosen_classifier, command
 from clcentroid.cli.flags import (
     CSV_FLAGS,
+    EVAL_SET,
     IGNORE,
     LOAD,
     READING,
     SAVE,
     TRAIN,
+    eval_set,
     reading,
     training_data,
 )
@@ -40,19 +42,21 @@ OUTPUT = Flag("--output", "FILE", "write to this .arff or .csv file (default: pr
 @command(
     "NAME -t TRAIN -d MODEL [options]",
     "{name} -t iris.arff -d iris.model",
-    [TRAIN, SAVE, *READING, MEMORY, *RUNNING],
+    [TRAIN, EVAL_SET, SAVE, *READING, MEMORY, *RUNNING],
     takes_classifier=True,
 )
 def train_command(arguments: Arguments) -> None:
     model = chosen_classifier(arguments)
     source, target = arguments.required(TRAIN), arguments.required(SAVE)
     check_savable(model)
-    check_outputs([target], [source, *arguments.classifier_words])
+    check_outputs([target], [source, arguments.get(EVAL_SET), *arguments.classifier_words])
     if MEMORY in arguments:
-        rows = train_on_file(model, source, reading(arguments), arguments.get(MEMORY))
+        rows = train_on_file(
+            model, source, reading(arguments), arguments.get(MEMORY), eval_set(arguments)
+        )
     else:
         data = training_data(source, arguments, model)[0]
-        model.build_classifier(data)
+        model.build_classifier(data, eval_set(arguments))
         rows = len(data)
     _save_with_notice(model, target, f"rows: {rows}")
 

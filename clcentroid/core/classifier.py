@@ -21,7 +21,7 @@ from clcentroid.core.capabilities import (
     usable_part,
     with_settled_class,
 )
-from clcentroid.core.file_training import train_on_file
+from clcentroid.core.file_training import EvalSet, train_on_file
 from clcentroid.core.options import Configurable, Option, key_of, with_named_columns
 from clcentroid.core.protocols import (
     HasProfile,
@@ -96,23 +96,30 @@ class Classifier(Configurable):
 
     seed = Option(1, "seed of the model's random numbers")
 
+    _takes_eval_set = False
+    _eval_set: EvalSet | None = None  # only while it trains
     _header: Instances | None = None  # until it is trained
     _checksum: int | None = None  # by which a report knows the training rows, if no profile tells
 
     # Training
 
-    def build_classifier(self, data: Instances) -> Self:
-        """Train. If that fails, an earlier model is kept. A frame's class is its last column."""
-        (trained,) = self.build_many(data, [slice(None)], [self.seed])
+    def build_classifier(self, data: Instances, eval_set: Instances | None = None) -> Self:
+        """Train. If that fails, an earlier model is kept. A frame's class is its last column.
+
+        `cooperative` judges its training by the rows of `eval_set`, in place of folds of `data`.
+        """
+        (trained,) = self._judged_by(eval_set).build_many(data, [slice(None)], [self.seed])
         vars(self).update(vars(trained))
         return self
 
-    def build_from_file(self, path: PathLike, memory: str | int, **reading: Any) -> Self:
+    def build_from_file(
+        self, path: PathLike, memory: str | int, eval_set: Instances | None = None, **reading: Any
+    ) -> Self:
         """Train on a file of any size, within `memory`: bytes, or a size such as "1G".
 
         `reading` takes the arguments of `load`. A file that fits is simply loaded.
         """
-        train_on_file(self, path, LoadOptions(**reading), memory)
+        train_on_file(self, path, LoadOptions(**reading), memory, eval_set)
         return self
 
     @reporting_lack_of_memory()
@@ -129,6 +136,8 @@ class Classifier(Configurable):
         data = keyed(with_settled_class(data, capabilities_of(self)), key_of(self))
         named = with_named_columns(self, data)
         models = [named.make_copy(seed=seed) for seed in seeds]
+        for model in models if self._eval_set else ():
+            model._eval_set = self._eval_set
         if infinite_predictors(data) or has_text(data):
             check_class(data, capabilities_of(self), self.name)
             for model, rows in zip(models, row_sets, strict=True):
@@ -137,6 +146,16 @@ class Classifier(Configurable):
         else:
             _train(named, models, data, row_sets, describe)
         return models
+
+    def _judged_by(self, eval_set: Instances | EvalSet | None) -> Self:
+        """What trains with this eval set: a copy, if there is one."""
+        if eval_set is None:
+            return self
+        if not self._takes_eval_set:
+            raise ClcentroidError(f"{self.name} takes no eval set; cooperative does")
+        twin = self.make_copy()
+        twin._eval_set = eval_set if callable(eval_set) else lambda header: eval_set
+        return twin
 
     # Predicting
 

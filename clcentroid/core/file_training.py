@@ -1,6 +1,6 @@
 """Training on a file: at once if it fits in the memory allowed, and else in blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Protocol, Self
 
@@ -30,6 +30,8 @@ from clcentroid.display import progress_bar
 from clcentroid.files import PathLike
 from clcentroid.memory import NotEnoughMemoryError, reporting_lack_of_memory, size_text
 from clcentroid.threads import limited
+
+EvalSet = Callable[[Instances], Instances]  # from the training header, which a file is read by
 
 
 class _ClippedBlocks(DiskBlocks):
@@ -84,7 +86,8 @@ class _Model(Protocol):
     @property
     def name(self) -> str: ...
     def make_copy(self) -> Self: ...
-    def build_classifier(self, data: Instances) -> Self: ...
+    def build_classifier(self, data: Instances, eval_set: Any = None) -> Self: ...
+    def _judged_by(self, eval_set: Instances | EvalSet | None) -> Self: ...
     def _check_options(self) -> None: ...
     def _block_capabilities(self) -> Capabilities | None: ...
     def _fit_blocks(self, blocks: Sequence[Instances]) -> None: ...
@@ -98,10 +101,16 @@ def _with_named_key(model: _Model, data: Instances) -> _Model:
 
 
 @reporting_lack_of_memory()
-def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: str | int) -> int:
+def train_on_file(
+    model: _Model,
+    path: PathLike,
+    options: LoadOptions,
+    memory: str | int,
+    eval_set: Instances | EvalSet | None = None,
+) -> int:
     """`build_from_file`. Returns the file's number of rows."""
     budget = Budget.of(memory)
-    (trained := model.make_copy())._check_options()
+    model._judged_by(eval_set)._check_options()
     key = key_of(model)
     with (
         limited(model.run.jobs),
@@ -110,7 +119,9 @@ def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: s
         if table.fits(budget.table_bytes):
             data = keyed(without_ignored(whole := table.whole(), options), key, whole)
             del whole
-            vars(model).update(vars(_with_named_key(trained, data).build_classifier(data)))
+            vars(model).update(
+                vars(_with_named_key(model.make_copy(), data).build_classifier(data, eval_set))
+            )
             return len(data)
         source, size = table.first_header().source, size_text(budget.total)
         too_large = f"{source} is too large to train on at once in {size}"
@@ -127,7 +138,8 @@ def train_on_file(model: _Model, path: PathLike, options: LoadOptions, memory: s
             with progress_bar(model.run.progress, "reading", " rows") as bar:
                 spool.fill(bar.update)
             blocks = training_blocks(spool, budget, capabilities, model.name, model.seed)
-            trained = with_named_columns(_with_named_key(trained, blocks[0]), spool.header)
+            named = with_named_columns(_with_named_key(model.make_copy(), blocks[0]), spool.header)
+            trained = named._judged_by(eval_set)
             trained._header = blocks.header
             warn_about_leaks(blocks[0])
             trained._fit_blocks(blocks)

@@ -10,7 +10,8 @@ from operator import ge, gt, le, lt
 from typing import Any, Generic, Self, TypeVar, cast, overload
 
 from clcentroid.core import catalogue
-from clcentroid.data.costs import cost_matrix
+from clcentroid.data.columns.values import to_number
+from clcentroid.data.costs import cost_matrix, named_values
 from clcentroid.data.table.groups import KeyAttribute, key_attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.defaults import fill_defaults
@@ -127,6 +128,29 @@ class CostsOption(Option[str]):
             return ""
         rows = [" ".join(map(repr, row)) for row in cost_matrix(value).tolist()]
         return f"[{'; '.join(rows)}]"
+
+
+class ClassWeightOption(Option[str]):
+    """From a mapping or text. It is kept as text."""
+
+    def __init__(self, help: str) -> None:
+        super().__init__("", help)
+
+    @property
+    def allowed(self) -> str:
+        return '"balanced", or labels with weights above 0, in a dict or as in yes=5,no=1'
+
+    def validate(self, value: Any) -> str:
+        if isinstance(value, str) and value.lower() in ("", "balanced"):
+            return value.lower()
+        pairs = named_values(value) if isinstance(value, str) else [(None, "")]
+        items = []
+        for label, weight in value.items() if hasattr(value, "items") else pairs:
+            if label is None or not 0 < (to_number(str(weight)) or 0) < math.inf:
+                raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
+            item = f"{label}={weight}"
+            items.append('"{}"'.format(item.replace('"', '""')) if {*item} & {*',"\r\n'} else item)
+        return ",".join(items)
 
 
 class BytesOption(Option[int]):

@@ -1,14 +1,18 @@
-"""Cost matrices: row = actual class, column = predicted class."""
+"""Cost matrices (row = actual class, column = predicted class), and the weights of classes."""
 
+import csv
 import os
 import re
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from clcentroid.arrays import sum_by
+from clcentroid.data.columns.conversion import label_positions
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.io.text import read_text
-from clcentroid.errors import ClcentroidError, located, quoted
+from clcentroid.data.table.instances import Instances
+from clcentroid.errors import ClcentroidError, listed, located, quoted
 from clcentroid.files import PathLike
 
 Costs = NDArray[np.float64]
@@ -34,6 +38,37 @@ def cost_matrix(costs: ArrayLike | PathLike, classes: int | None = None) -> Cost
     if not np.isfinite(matrix).all():
         raise ClcentroidError(f"{source} must hold finite numbers")
     return matrix
+
+
+def named_values(text: str) -> list[tuple[str | None, str]]:
+    """Of text such as a=1,b=2. An item that has a comma is quoted, as in CSV."""
+    items = [item for row in csv.reader([text], skipinitialspace=True) for item in row if item]
+    parts = (item.rpartition("=") for item in items)
+    return [(name.strip() if equals else None, value.strip()) for name, equals, value in parts]
+
+
+def class_weights(text: str, data: Instances) -> Costs | None:
+    """Of each class, from "balanced" or from text such as yes=5. None if all weigh the same."""
+    labels, sizes = (
+        data.class_attribute.values,
+        sum_by(data.classes, data.weights, data.num_classes),
+    )
+    weights = sizes.mean() / np.where(sizes, sizes, 1)
+    if text != "balanced":
+        names, values = np.array(named_values(text), str).T.tolist()
+        codes = np.array(label_positions(names, labels))
+        known = codes[codes >= 0]
+        # As in scikit-learn, a fold may lack a class, if all that it has are named.
+        if len(known) < min(len(codes), len(labels)):
+            unknown = quoted(names[codes.argmin()])
+            raise ClcentroidError(
+                f"class_weight names {unknown}, but the classes are {listed(labels)}"
+            )
+        if len({*known}) < len(known):
+            raise ClcentroidError("class_weight names a class twice")
+        weights = np.ones(len(labels))
+        weights[known] = np.array(values, np.float64)[codes >= 0]
+    return weights if np.ptp(weights[sizes > 0]) else None
 
 
 def _parse(text: str, source: str) -> list[list[float]]:

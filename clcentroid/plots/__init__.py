@@ -12,13 +12,14 @@ with needs_extra("plot", "plotting"):
 from clcentroid.plots.attributes import interactions, profiles, shapes
 from clcentroid.plots.canvas import save
 from clcentroid.plots.decision_regions import regions
-from clcentroid.plots.results import confusion, history, predicted, residuals, roc
+from clcentroid.plots.results import confusion, history, loss, predicted, residuals, roc
 from clcentroid.plots.trees import tree
 
 __all__ = [
     "confusion",
     "history",
     "interactions",
+    "loss",
     "predicted",
     "profiles",
     "regions",

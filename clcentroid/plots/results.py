@@ -177,6 +177,29 @@ def history(model: Classifier, *, ax: Axes | None = None) -> Figure:
     return canvas.finished(ax, f"Training of {canvas.plain(model.name)}", note)
 
 
+def loss(model: Classifier, *, ax: Axes | None = None) -> Figure:
+    """The held-out loss by step, with a line for each member of the committee of `cooperative`."""
+    require(model, Classifier, "the model (of an estimator, its model_)")
+    if not (records := getattr(model, "loss_curve", None)):
+        raise ClcentroidError(
+            f"this {model.name} model has no loss by step; cooperative keeps one, unless its data "
+            "left nothing to learn, or an earlier version saved it"
+        )
+    members, steps, losses, is_chosen = map(np.array, zip(*records, strict=True))
+    ax = canvas.axes(ax, height=4.4)
+    entries: canvas.Entries = []
+    for name in dict.fromkeys(members):
+        (line,) = ax.plot(steps[members == name], losses[members == name], ".-")
+        entries.append((line, canvas.plain(name)))
+    (rings,) = ax.plot(steps[is_chosen], losses[is_chosen], "o", ms=11, mfc="none", mec="black")
+    ax.set_ylabel("held-out loss, as a share of a constant's")
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(alpha=0.3)
+    _label_steps(ax, "step", steps)
+    canvas.legend(ax, [*entries, (rings, "chosen")], "member")
+    return canvas.finished(ax, "Loss of the committee's members")
+
+
 def _draw_errors(
     ax: Axes, steps: Floats, errors: dict[str, Floats], is_chosen: Mask
 ) -> canvas.Entries:

@@ -15,12 +15,13 @@ from clcentroid.core.options import (
     GROUP_HELP,
     TIME_HELP,
     BytesOption,
+    ClassWeightOption,
     CostsOption,
     KeyOption,
     Option,
     key_of,
 )
-from clcentroid.data.costs import cost_matrix
+from clcentroid.data.costs import class_weights, cost_matrix
 from clcentroid.data.table.duplicates import without_copies
 from clcentroid.data.table.headers import recoded
 from clcentroid.data.table.instances import Instances
@@ -33,7 +34,7 @@ from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.profiling import merged, profile_of
 from clcentroid.memory import reporting_lack_of_memory
 from clcentroid.models.cooperative.editing import edited, with_total_of
-from clcentroid.models.cooperative.labels import new_rows, under_header, used_header
+from clcentroid.models.cooperative.labels import eval_rows, new_rows, under_header, used_header
 from clcentroid.models.cooperative.measuring import with_shapes
 from clcentroid.models.cooperative.monotone import MonotoneOption, directions_of
 from clcentroid.models.cooperative.predictor import (
@@ -43,7 +44,7 @@ from clcentroid.models.cooperative.predictor import (
 from clcentroid.models.cooperative.segmenting import rule_segments
 from clcentroid.models.cooperative.trained import TrainedModel
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
-from clcentroid.models.cooperative.training.learner import learned
+from clcentroid.models.cooperative.training.learner import Learned, learned
 from clcentroid.models.cooperative.training.losses import OBJECTIVES
 from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import EFFORTS
@@ -67,10 +68,11 @@ class Cooperative(TrainedModel):
         numeric_class=True,
         sparse=True,
     )
-    uses_device = True
+    uses_device = _takes_eval_set = True
 
     objective = Option("accuracy", "what to optimise; cost needs --cost-matrix", choices=OBJECTIVES)
     cost_matrix = CostsOption('a file, or "[0 1; 5 0]", with a row for each actual class')
+    class_weight = ClassWeightOption("balanced, or factors on the classes' rows, such as yes=5")
     max_centroids = Option(
         1000, "the most centroids, but one for each class; 0: shapes alone", minimum=0
     )
@@ -145,11 +147,13 @@ class Cooperative(TrainedModel):
         twin, clock = self.make_copy(), Clock(self.time_limit)
         twin._header = rows.header()
         options, old = replace(twin._options(clock), seed=seed), under_header(old, twin.header)
-        aim = self.loss if old.scaling else "cost" if self.cost_matrix else self.objective
+        has_costs = self.cost_matrix or self.class_weight
+        aim = self.loss if old.scaling else "cost" if has_costs else self.objective
         with one_blas_thread():
             update = Update(old, self._novelty, without_copies(rows), options, aim)
         mixed = twin._learn([update.rows], clock, update)
         twin._history, twin._segments = twin._history or self._history, None
+        twin._loss_curve = twin._loss_curve or self._loss_curve
         twin._predictor = replace(twin._predictor, errors=update.errors or twin._predictor.errors)
         rows = twin._keep_used_labels(rows, self.header)
         twin._profile = merged([self._profile, profile_of(rows)])
@@ -190,6 +194,8 @@ class Cooperative(TrainedModel):
             raise ClcentroidError(
                 f"a cost matrix cannot be used with the objective {self.objective}"
             )
+        if self.class_weight and (self.cost_matrix or self.objective != "accuracy"):
+            raise ClcentroidError("class_weight cannot be used with an objective or a cost matrix")
         if self.monotone and not (self.map == "full" and self.epochs):
             raise ClcentroidError("monotone needs learned curves: the default map, and epochs > 0")
         if not (self.max_centroids or (self.map == "full" and self.epochs)):
@@ -231,7 +237,7 @@ class Cooperative(TrainedModel):
     ) -> Instances:
         """Returns the rows that the inputs were chosen by."""
         is_nominal = self.header.class_attribute.is_nominal
-        for name in ("loss",) if is_nominal else ("objective", "cost_matrix"):
+        for name in ("loss",) if is_nominal else ("objective", "cost_matrix", "class_weight"):
             if getattr(self, name) != getattr(Cooperative, name).default:
                 kinds = ("numeric", "nominal") if is_nominal else ("nominal", "numeric")
                 raise ClcentroidError(
@@ -243,9 +249,11 @@ class Cooperative(TrainedModel):
             )
         shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock, not update)
         learner = update.learned if update else learned
+        given = vars(self).pop("_eval_set", None)  # a trained model keeps no rows
+        eval_set = given and eval_rows(given(self.header), shuffled[0])
         while True:
             try:
-                self._predictor, self._history = self._learned(shuffled, clock, learner)
+                self._predictor, self._history = self._learned(shuffled, clock, learner, eval_set)
                 break
             except NoRoomOnDeviceError:
                 if not shuffled.halve():
@@ -257,18 +265,26 @@ class Cooperative(TrainedModel):
         return first
 
     def _learned(
-        self, blocks: ShuffledBlocks, clock: Clock, learner: Learner
+        self, blocks: ShuffledBlocks, clock: Clock, learner: Learner, eval_set: Instances | None
     ) -> tuple[Predictor, list[Stage]]:
+        def recorded(*arguments: Any) -> Learned:
+            self._loss_curve = (found := learner(*arguments)).loss_curve
+            return found
+
         with one_blas_thread(), progress_bar(self.run.progress, self.name, " stages") as bar:
 
             def report(stage: str) -> None:
                 bar.set_postfix_str(stage)
                 bar.update()
 
-            options = replace(self._options(clock), report=report)
+            options = replace(self._options(clock), report=report, eval_set=eval_set)
             if self.header.class_attribute.is_numeric:
-                return learn_numbers(blocks, self.loss, options, learner)
-            return learn_classes(blocks, self.objective, self._costs(), options, learner)
+                return learn_numbers(blocks, self.loss, options, recorded)
+            if self.class_weight:
+                options = replace(
+                    options, class_weights=class_weights(self.class_weight, blocks[0])
+                )
+            return learn_classes(blocks, self.objective, self._costs(), options, recorded)
 
     def _options(self, clock: Clock) -> Options:
         effort = EFFORTS[self.effort]

@@ -7,23 +7,26 @@ from typing import Any
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.core.capabilities import training_rows, usable_part
+from clcentroid.core.capabilities import labelled_rows, require_class, training_rows, usable_part
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import key_of
 from clcentroid.data.checks import point_out_sentinels, warn_about_leaks
 from clcentroid.data.columns.attribute import Attribute, Column, as_floats, is_missing
 from clcentroid.data.columns.conversion import Doubts, converted
+from clcentroid.data.table.duplicates import fingerprints
 from clcentroid.data.table.groups import keyed
 from clcentroid.data.table.headers import (
     LEAST_ROWS,
     bounded,
+    clipped,
     infinite_predictors,
     new_codes,
     with_labels,
 )
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.matching import match, places_of, with_class_of
-from clcentroid.errors import ClcentroidError
+from clcentroid.errors import ClcentroidError, log
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.traits import Conditions
 from clcentroid.models.cooperative.predictor import Predictor, PrototypeSummary
@@ -31,6 +34,8 @@ from clcentroid.scoring.inputs import Input, Lookup
 from clcentroid.scoring.model import Sum
 
 _LEVELS = np.linspace(0, 1, 101)
+_EVAL_ROWS = (50, 200_000)  # fewer get a notice, and of more a sample is taken
+_SHARED = 0.25  # of an eval set, the most that may be training rows beyond chance
 
 
 def used_header(models: Iterable[Sum], data: Instances, leading: Mapping[int, int]) -> Instances:
@@ -132,6 +137,30 @@ def new_rows(model: Classifier, profile: Profile, given: Any) -> Instances:
     usable_part(rows, model.capabilities, model.name)
     warn_about_leaks(rows)
     return training_rows(rows, model.capabilities)
+
+
+def eval_rows(given: Any, training: Instances) -> Instances:
+    """Those that can judge a model of the `training` rows, under their header in random order."""
+    header = training.header()
+    data = with_class_of(given, header, "the eval set")
+    rows = clipped(match(data, header, range(header.num_attributes)))
+    require_class(rows)
+    kept = labelled_rows(rows)
+    if header.class_attribute.is_nominal:
+        kept = kept[np.isin(rows.classes[kept], training.classes)]
+    if not len(kept):
+        raise ClcentroidError("no row of the eval set has a weight and a class known in training")
+    if lost := np.count_nonzero(rows.weights) - len(kept):
+        log.warning("rows of the eval set without a class known in training are left out: %d", lost)
+    if len(kept) < _EVAL_ROWS[0]:
+        log.warning("an eval set of %d rows is a poor judge; try training without it", len(kept))
+    rows = rows[np.random.default_rng(0).permutation(kept)[: _EVAL_ROWS[1]]]
+    old, new = np.split(fingerprints(concatenate([training, rows])), [len(training)])
+    # By Good and Turing, a new row is unlike all earlier ones as often as those are single.
+    by_chance = 1 - np.sum(np.unique_counts(old).counts == 1) / len(old)
+    if (shared := np.isin(new, old).mean()) > by_chance + _SHARED:
+        log.warning(f"{shared:.0%} of the eval set are training rows, so the model may overfit")
+    return rows
 
 
 def _widened_header(header: Instances, data: Instances) -> Instances:

@@ -12,6 +12,7 @@ from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import ColumnsOption, declared_options
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.conversion import truth_values
+from clcentroid.data.costs import named_values
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.words import bags_of
 from clcentroid.display import shortened
@@ -37,7 +38,7 @@ class MonotoneOption(ColumnsOption):
 
     def validate(self, value: Any) -> str:
         if value is None or isinstance(value, str):
-            pairs: Iterable[tuple[Any, Any]] = _pairs(value or "")
+            pairs: Iterable[tuple[Any, Any]] = named_values(value or "")
         elif isinstance(value, Mapping) or hasattr(value, "items"):  # a pandas Series too
             pairs = ((f"[{k}]" if isinstance(k, Integral) else k, v) for k, v in value.items())
         elif isinstance(value, Iterable):
@@ -47,7 +48,7 @@ class MonotoneOption(ColumnsOption):
         return _text(pairs)
 
     def by_names(self, value: str, data: Instances) -> str:
-        pairs, columns = _pairs(value), data.given_names()
+        pairs, columns = named_values(value), data.given_names()
         names = [name for name, _ in pairs if name is not None]
         if pairs and not names:
             names = _listed_columns(len(pairs), data)
@@ -107,7 +108,7 @@ def directions_of(option: str, header: Instances) -> dict[int, int]:
 
 def _directions(option: str, header: Instances) -> dict[int, int]:
     """A position that is left is that of an earlier release's model, which counted predictors."""
-    pairs, directions = _pairs(option), dict[int, int]()
+    pairs, directions = named_values(option), dict[int, int]()
     indices = [_index(name, header) for name, _ in pairs if name is not None]
     if len(indices) < len(pairs):
         if indices or len(pairs) != len(header.predictors):
@@ -156,12 +157,6 @@ def promises(model: Classifier) -> list[str]:
         if names:
             sentences.append(f"As {' or '.join(names)} rises, {outcome} never {wrong}.")
     return sentences
-
-
-def _pairs(text: str) -> list[tuple[str | None, str]]:
-    items = [item for row in csv.reader([text], skipinitialspace=True) for item in row if item]
-    parts = (item.rpartition("=") for item in items)
-    return [(name.strip() if equals else None, sign.strip()) for name, equals, sign in parts]
 
 
 def _text(pairs: Iterable[tuple[Any, Any]]) -> str:

@@ -41,6 +41,15 @@ class Stage(NamedTuple):
     chosen: bool
 
 
+class Checked(NamedTuple):
+    """A committee member's held-out loss after so many steps, as a share of a constant's."""
+
+    member: str
+    step: int
+    loss: float
+    chosen: bool
+
+
 @dataclass(frozen=True)
 class PrototypeSummary:
     """The prototypes in the data's own units, and the attributes' relevance."""

@@ -1,5 +1,6 @@
 """What a trained `cooperative` answers, and how it is stored."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from clcentroid.inspection.text import model_text
 from clcentroid.inspection.traits import rule_numbers
 from clcentroid.models.cooperative.predictor import (
     STATE_VERSION,
+    Checked,
     Predictor,
     Stage,
     state_of,
@@ -45,6 +47,7 @@ class TrainedModel(Classifier):
 
     _predictor: Predictor
     _history: list[Stage]
+    _loss_curve: Sequence[Checked] = ()
     _profile: Profile | None
     _novelty: NoveltyReference | None
     _segments: Segments | None = None  # by rules
@@ -54,6 +57,12 @@ class TrainedModel(Classifier):
         """Empty if there was nothing to search, or if the model's file holds none."""
         self._require_trained()
         return list(self._history)
+
+    @property
+    def loss_curve(self) -> list[Checked]:
+        """The held-out loss by step, of each member of the committee. Empty as `history` is."""
+        self._require_trained()
+        return list(self._loss_curve)
 
     @on_snapshot
     def prototypes(self) -> Instances:
@@ -227,7 +236,8 @@ class TrainedModel(Classifier):
         state = state_of(self._predictor)
         for part in (self._profile, self._novelty, self._predictor.shapes, self._segments):
             state = part.added_to(state) if part else state
-        return replace(state, values=state.values | {"history": self._history})
+        records = {"history": self._history, "loss curve": self._loss_curve}
+        return replace(state, values=state.values | records)
 
     def _set_state(self, state: State) -> None:
         reader = converted if state.version == 1 else stored_predictor
@@ -240,4 +250,8 @@ class TrainedModel(Classifier):
         self._history = [
             Stage(int(size), float(error), bool(chosen))
             for size, error, chosen in state.values.get("history", [])
+        ]
+        self._loss_curve = [
+            Checked(str(member), int(step), float(loss), bool(chosen))
+            for member, step, loss, chosen in state.values.get("loss curve", [])
         ]

@@ -16,6 +16,7 @@ from clcentroid.data.table.splits import LEAST_GROUPS, RowKeys
 from clcentroid.models.cooperative.encoding import by_row
 from clcentroid.models.cooperative.training.committee import Committee, held_out
 from clcentroid.models.cooperative.training.distillation import Student
+from clcentroid.models.cooperative.training.folds import holding_eval_set
 from clcentroid.models.cooperative.training.initialisation import Fold, drawn_batches
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Clock, Options
@@ -192,14 +193,16 @@ def trained_on_all(
     # The twin will do, if it lacks only a few rows, and none of the newest or of a rare class.
     is_rare = np.bincount(fold.targets.classes).min() < _RARE * len(fold.training)
     is_alone = len(rows) < _FEW * count * len(fold.training) and not (is_timed or is_rare)
-    stages = _fits_by_block(fit, fold, rows, blocks, is_alone)
+    stages = _fits_by_block(fit, fold, rows, blocks, is_alone or options.eval_set is not None)
     ends = options.train(next(stages), _TIME_SHARE, later_blocks=stages)
 
     def towards(goal: Parameters, way: float) -> Parameters:
         return Parameters(*(a + way * (b - a) for a, b in zip(fit.start, goal, strict=True)))
 
-    trials = [replace(fit, start=towards(ends[-1], way), held_out=rows) for way in _WAYS]
-    factors, losses = np.transpose([*map(fold.targets[rows].calibrated, options.scores(trials))])
+    judge = holding_eval_set(fold, options)
+    trial = replace(fit, rows=judge.encoding.rows, held_out=rows)
+    trials = [replace(trial, start=towards(ends[-1], way)) for way in _WAYS]
+    factors, losses = np.transpose([*map(judge.targets[rows].calibrated, options.scores(trials))])
     best = losses.round(12).argmin()  # the last bits would break ties differently between machines
     return towards(ends[0], _WAYS[best]), float(min(factors[best], 1, trust if is_timed else 1))
 
@@ -217,7 +220,7 @@ def _fits_by_block(
     known, places = np.unique(fingerprints(data), return_index=True)
     is_held = np.isin(np.arange(len(data)), held)
     keys, encoding = data.row_keys, first.encoding
-    groups = keys.values[held] if keys and keys.kind == "group" else held[:0]
+    groups = keys.values[is_held] if keys and keys.kind == "group" else held[:0]
 
     @lru_cache(maxsize=count * blocks.are_in_memory)
     def encoded(number: int) -> tuple[Rows, Floats, Mask]:

@@ -43,6 +43,7 @@ class Member:
     factor: float = 1.0  # its inverse temperature
     loss: float = np.inf
     idle: int = 0  # checkpoints since its last gain
+    curve: dict[int, float] = field(default_factory=dict)  # by step, as a share of the prior's loss
 
 
 def validated(
@@ -51,17 +52,19 @@ def validated(
     """Each recipe trains on every fold while its held-out loss falls, unless it has no hope of
     coming near the others' or a `leading` one.
     """
-    epoch, targets = folds[0].epoch_steps, folds[0].targets[held_out(folds)]
+    epoch, targets = folds[0].epoch_steps, held_out_targets(folds)
     least, settled, most = map(
         folds[0].steps_for, (_LEAST_STEPS, _SETTLED, options.effort.most_steps)
     )
     most = round(min(options.epochs * epoch, max(most, _LEAST_PASSES * epoch)))
     members = [Member(recipe, most) for recipe in recipes]
+    prior = targets.losses(np.tile(targets.prior[:, None], len(targets.values))).sum() or 1
 
     def monitor(step: int, checkpoints: Mapping[int, Checkpoint]) -> list[int]:
         def judged(number: int) -> tuple[range, int, float]:
             fits = range(number * len(folds), (number + 1) * len(folds))
-            prospect = _record(members[number], step, [checkpoints[fit] for fit in fits], targets)
+            own = [checkpoints[fit] for fit in fits]
+            prospect = _record(members[number], step, own, targets, prior)
             return fits, members[number].idle, prospect
 
         numbers = sorted({fit // len(folds) for fit in checkpoints})
@@ -80,11 +83,13 @@ def validated(
     return members
 
 
-def _record(member: Member, step: int, checkpoints: list[Checkpoint], targets: Targets) -> float:
+def _record(
+    member: Member, step: int, checkpoints: list[Checkpoint], targets: Targets, prior: float
+) -> float:
     """Returns the loss that the member may hope for."""
     scores = np.hstack([one.scores for one in checkpoints], dtype=np.float64)
     factor, loss = targets.calibrated(scores, member.factor)
-    gain = member.loss - loss
+    gain, member.curve[step] = member.loss - loss, float(f"{loss / prior:.4g}")
     member.idle = 0 if gain > _TOLERANCE * loss else member.idle + 1
     if gain > 0:
         member.steps, member.factor, member.loss = step, factor, loss
@@ -122,6 +127,10 @@ def _fits(pairs: Sequence[tuple[Member, Fold]], options: Options) -> list[Fit]:
 
 def held_out(folds: Sequence[Fold]) -> Ints:
     return np.concatenate([fold.held_out for fold in folds])
+
+
+def held_out_targets(folds: Sequence[Fold]) -> Targets:
+    return folds[0].targets[held_out(folds)]
 
 
 def weights_of(members: Sequence[Member], targets: Targets) -> dict[Member, float]:
@@ -199,15 +208,16 @@ def trained_committee(
             count = maker.racing_count(folds)
     # By time, every fold lacks the newest rows, which the model needs most.
     first = folds[:count]
-    later = [whole] if maker.is_timed else folds[count : count + options.effort.further_folds]
+    lacks_newest = maker.is_timed and options.eval_set is None
+    later = [whole] if lacks_newest else folds[count : count + options.effort.further_folds]
     members = validated(_recipes(whole, options), first, options)
     if options.effort.swarm_size:
         members += _proposed(min(members, key=lambda one: one.loss), first, options)
     if later:
-        members = list(weights_of(members, targets[held_out(first)]))
+        members = list(weights_of(members, held_out_targets(first)))
         first += later * completed(members, later, options)
 
-    own = targets[held_out(first)]
+    own = held_out_targets(first)
     weights = weights_of(members, own)
     mean = np.sum([weight * member.scores for member, weight in weights.items()], axis=0)
     factor = own.calibrated(mean)[0]

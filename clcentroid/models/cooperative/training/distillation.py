@@ -14,7 +14,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, Mask, child_seed, members
 from clcentroid.data.table.instances import Instances
 from clcentroid.models.cooperative.encoding import Encoding, by_row
-from clcentroid.models.cooperative.training.committee import Committee, held_out
+from clcentroid.models.cooperative.training.committee import Committee, held_out_targets
 from clcentroid.models.cooperative.training.initialisation import USUAL_BATCH, Fold, drawn_batches
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
@@ -130,7 +130,7 @@ class Teacher:
 
     def __init__(self, committee: Committee, data: Instances, options: Options) -> None:
         self._committee, self._data, self._options = committee, data, options
-        whole, rows = committee.whole, held_out(committee.folds)
+        whole, held = committee.whole, held_out_targets(committee.folds)
         self._targets = targets = whole.targets
         self._sample = Sample.of(
             targets, max(whole.encoding.cells_per_row, 8 * len(targets.prior)), options
@@ -138,8 +138,8 @@ class Teacher:
         self._rows = self._sample.rows(whole.encoding, data)
         self._scores = committee.scores(self._rows, options)
         self._additive_term = committee.additive_term(options)
-        self._error = targets[rows].error(committee.held_out_scores)
-        loss = float(targets[rows].losses(committee.held_out_scores).sum())
+        self._error = held.error(committee.held_out_scores)
+        loss = float(held.losses(committee.held_out_scores).sum())
         self._loss = loss**2 if targets.loss == "absolute" else loss
         # As by Akaike's criterion, a gain of under 1 in the log likelihood is worth no prototype.
         self.tolerance = max(

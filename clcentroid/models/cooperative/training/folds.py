@@ -7,6 +7,7 @@ depends on the targets is made anew for each: the target codes, and the choice o
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from clcentroid.models.cooperative.encoding import (
     CODE_FOLDS,
     Granularity,
     InputEncoder,
+    by_row,
     coded_columns,
     sparse_attributes,
     sparse_inputs,
@@ -27,6 +29,7 @@ from clcentroid.models.cooperative.screening import Screen
 from clcentroid.models.cooperative.training.initialisation import Fold, batch_size
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
+from clcentroid.scoring.inputs import locate
 
 _FOLDS = 5
 _HELD_OUT = (5000, 20_000)  # rows of one fold: enough, unless that is under a tenth, and the most
@@ -72,7 +75,8 @@ class FoldMaker:
 
     def folds(self, count: int = _FOLDS, most: int | None = None) -> Folds:
         """The `most` first of `count`, on all attributes or on as many as there is room for."""
-        parts = self._held_out_parts(count)[:most]
+        has_eval_set = self._options.eval_targets is not None
+        parts = [np.empty(0, np.intp)] if has_eval_set else self._held_out_parts(count)[:most]
         if len(self._columns) <= self._most_columns:
             return self._encoded(parts, None)
         chosen = [
@@ -120,6 +124,8 @@ class FoldMaker:
         whole = Fold(
             encoding, targets, everyone, everyone[:0], self._batch_size, self._options.seed
         )
+        if self._options.eval_targets is not None:
+            return whole, [holding_eval_set(whole, self._options)]
         folds = []
         for number, part in enumerate(parts):
             training = self._others(part) if len(part) < len(everyone) else everyone
@@ -156,7 +162,7 @@ class FoldMaker:
     def _others(self, rows: Ints) -> Ints:
         """The rows to train on, if these are held out."""
         classes = self._targets.classes
-        if not self._keys:
+        if not (self._keys and len(rows)):
             return np.delete(np.arange(len(classes)), rows)
         may_train = self._keys.may_train_for(rows)
         # Every class needs a row for its prototype. None of such a class is held out.
@@ -176,6 +182,32 @@ class FoldMaker:
     @cached_property
     def _screen(self) -> Screen:
         return Screen(self._columns, self._targets.classes)
+
+
+def holding_eval_set(whole: Fold, options: Options) -> Fold:
+    """It holds out the user's rows, if there are any. They are encoded as new rows would be, so
+    they have no say in any knot, label or target code.
+    """
+    if options.eval_set is None or (added := options.eval_targets) is None:
+        return whole
+    from scipy.sparse import vstack
+
+    encoding, count = whole.encoding, len(options.eval_set)
+    found, rows = locate(encoding.inputs, encoding.sparse, options.eval_set), encoding.rows
+    by_name = ((name, getattr(whole.targets, name)) for name in ("values", "classes", "weights"))
+    joined: dict[str, Any] = {name: np.append(own, getattr(added, name)) for name, own in by_name}
+    rows = replace(
+        rows,
+        positions=np.vstack([rows.positions, by_row(list(found.dense.T), count)]),
+        entries=None if rows.entries is None else vstack([rows.entries, found.entries], "csr"),
+        targets=joined["values"],
+    )
+    return replace(
+        whole,
+        encoding=encoding._replace(rows=rows),
+        targets=replace(whole.targets, **joined),
+        held_out=len(whole.training) + np.arange(count),
+    )
 
 
 def _sparse_attributes(data: Instances, options: Options) -> Ints:

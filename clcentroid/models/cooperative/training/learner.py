@@ -1,17 +1,20 @@
 """The course of a fit: train a committee on folds, and distil it into one small model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
-from clcentroid.models.cooperative.predictor import Stage
+from clcentroid.models.cooperative.predictor import Checked, Stage
 from clcentroid.models.cooperative.training.blocks import TrainingBlocks, trained_on_all
 from clcentroid.models.cooperative.training.committee import (
+    Member,
     completed,
     held_out,
+    held_out_targets,
     trained_committee,
     validated,
 )
@@ -29,13 +32,16 @@ from clcentroid.scoring.model import Closeness, Sum
 class Learned(NamedTuple):
     model: Sum
     positions: Positions  # of the training rows, whose target codes are out of fold
-    held_out: Ints
+    held_out: Ints  # rows of `Options.with_eval_set`
     held_out_scores: Floats  # as good as the model's would be for new rows
     history: Sequence[Stage] = ()
+    loss_curve: Sequence[Checked] = ()
 
 
 def learned(data: Instances, targets: Targets, blocks: TrainingBlocks, options: Options) -> Learned:
     """`data` is the first of the `blocks`, in random order."""
+    if options.eval_set is not None:
+        options = replace(options, eval_targets=blocks.targets_of(options.eval_set))
     maker = FoldMaker(data, targets, options)
     whole, folds = maker.folds(most=1 if len(blocks.tables) > 1 else None)
     if whole.encoding.is_empty or not np.ptp(targets.values):
@@ -64,26 +70,37 @@ def learned(data: Instances, targets: Targets, blocks: TrainingBlocks, options: 
 
     model, positions = student.model(factor), student.fold.encoding.positions
     rows, scores = held_out(committee.folds), committee.held_out_scores
-    if student.gap > teacher.tolerance:  # it may be worse on its own rows than they are on new ones
+    if options.eval_set is not None:
+        scores = model.scores_of(options.eval_set)
+    elif student.gap > teacher.tolerance:  # it may do worse on its own rows than they on new ones
         own = model.scores(positions[rows])
         scores = max(scores, own, key=lambda found: targets[rows].losses(found).sum())
     by_size = {one.recipe.size: one for one in [*students, student]}
     history = [Stage(size, round(one.error, 6), one is student) for size, one in by_size.items()]
-    return Learned(model, positions, rows, scores, history)
+    return Learned(model, positions, rows, scores, history, _loss_curve([*committee.factors]))
 
 
 def best_of(recipes: Sequence[Recipe], whole: Fold, folds: list[Fold], options: Options) -> Learned:
     """Without a committee: the recipe with the least held-out loss, trained again on all rows."""
     if whole.encoding.is_empty or not np.ptp(whole.targets.values):
         return _constant(whole.targets, options)
-    members, targets = validated(recipes, folds, options), whole.targets[held_out(folds)]
+    members, targets = validated(recipes, folds, options), held_out_targets(folds)
     best = min(members, key=lambda one: one.loss)
     history = [
         Stage(one.recipe.size, round(targets.error(one.scores), 6), one is best) for one in members
     ]
     fold = whole if completed([best], [whole], options) else folds[-1]
     model = Student(best.recipe, fold, fold.without_hidden(best.parameters[-1])).model(best.factor)
-    return Learned(model, whole.encoding.positions, held_out(folds), best.scores, history)
+    positions, curve = whole.encoding.positions, _loss_curve([best])
+    return Learned(model, positions, held_out(folds), best.scores, history, curve)
+
+
+def _loss_curve(members: Sequence[Member]) -> list[Checked]:
+    return [
+        Checked(one.recipe.name, step, loss, step == one.steps)
+        for one in members
+        for step, loss in one.curve.items()
+    ]
 
 
 def _restricted(maker: FoldMaker, data: Instances, targets: Targets, options: Options) -> Learned:
@@ -96,7 +113,8 @@ def _restricted(maker: FoldMaker, data: Instances, targets: Targets, options: Op
         )
         recipes = {one.size: one for one in map(fitted, sized)}
         found = best_of(list(recipes.values()), whole, folds[: maker.racing_count(folds)], options)
-        return found.model, targets[found.held_out].losses(found.held_out_scores).sum(), found
+        held = folds[0].targets[found.held_out]
+        return found.model, held.losses(found.held_out_scores).sum(), found
 
     model, _, found = attempt(maker, lambda recipe: recipe)
     return within_size(model, data, targets, options, attempt) or found

@@ -9,6 +9,9 @@ from typing import TypeVar
 import numpy as np
 
 from clcentroid.arrays import Floats
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.joining import concatenate
+from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.recipes import Effort
 from clcentroid.opencl.gradient.problem import Fit, Monitor, Parameters
 
@@ -65,10 +68,17 @@ class Options:
     max_bytes: int = 0
     has_number_codes: bool = True
     report: Callable[[str], object] = lambda stage: None
+    class_weights: Floats | None = None
+    eval_set: Instances | None = None  # held out in place of folds, and numbered after the others
+    eval_targets: Targets | None = None  # its targets, while the learner runs
 
     @property
     def learns_curves(self) -> bool:
         return self.map == "full" and self.epochs > 0
+
+    def with_eval_set(self, data: Instances) -> Instances:
+        """The table that the numbers of held-out rows refer to."""
+        return data if self.eval_set is None else concatenate([data, self.eval_set])
 
     def train(
         self,

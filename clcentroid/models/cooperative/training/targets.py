@@ -143,6 +143,8 @@ def learn_classes(
         message = "each of the %d classes gets a centroid, although max_centroids is lower"
         log.warning(message, len(labels))
     sizes = sum_by(classes, data.weights)
+    if (wanted := options.class_weights) is not None:
+        costs = wanted[:, None] * (1 - np.eye(len(wanted)))
     costs = None if costs is None else costs[np.ix_(labels, labels)]
     objective = Objective(objective_name, sizes / sizes.sum(), costs)
     lifts = lifts_of(sizes * objective.class_weights)
@@ -156,7 +158,7 @@ def learn_classes(
     found = learner(
         data, targets, TrainingBlocks(tables, targets_of, blocks.are_in_memory), options
     )
-    model, positions, held_out, scores, history = found
+    model, positions, held_out, scores, history, _ = found
     model = replace(model, biases=model.biases - np.log(lifts))
     scores = scores - np.log(lifts)[:, None]
     targets = class_targets(classes, data.weights * objective.class_weights[classes])
@@ -167,11 +169,15 @@ def learn_classes(
     totals = np.sum([totals_of(table, labels) for table in blocks.tables()], axis=0)
     if is_calibrated and not is_sampled:
         model = with_totals(model, blocks, totals / np.sum(totals), None, options)
+    elif wanted is not None:  # training has narrowed their range, which the biases undo
+        offsets = np.log(wanted[labels] / objective.class_weights)
+        model = replace(model, biases=model.biases + offsets.round(6))
     elif options.swarm_iterations and not is_calibrated:
+        judged = options.with_eval_set(data)
         offsets = score_offsets(
             scores,
-            classes[held_out],
-            data.weights[held_out],
+            np.searchsorted(labels, judged.classes[held_out]),
+            judged.weights[held_out],
             objective,
             options.clock.until_late(range(options.swarm_iterations), 1.0, least=2),
             child_seed(options.seed, "objective"),
@@ -210,11 +216,12 @@ def learn_numbers(
         data, targets, TrainingBlocks(tables, targets_of, blocks.are_in_memory), options
     )
     model, summary = with_summary(found.model, data, found.positions, targets, len(blocks), options)
+    judged = options.with_eval_set(data)
     if loss != "absolute" and scaling.unit:
         model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options)
-        found = _on_the_level_of(model, found, data, scaling)
+        found = _on_the_level_of(model, found, judged, scaling)
     options.report("measuring the errors")
-    errors = _error_model(data, found, scaling, summary.relevance, options)
+    errors = _error_model(judged, found, scaling, summary.relevance, options)
     parts = mean_parts(model, True, found.positions, data.weights)
     description = description_of(data, model, scaling)
     return Predictor(description, summary, parts, errors), list(found.history)
