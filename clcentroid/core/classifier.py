@@ -31,7 +31,7 @@ from clcentroid.core.protocols import (
     training_profile,
 )
 from clcentroid.data.checks import warn_about_leaks
-from clcentroid.data.columns.attribute import MISSING_CODE, labels_of
+from clcentroid.data.columns.attribute import MISSING_CODE
 from clcentroid.data.io.options import LoadOptions
 from clcentroid.data.table.duplicates import checksum
 from clcentroid.data.table.groups import keyed
@@ -57,7 +57,7 @@ from clcentroid.threads import limited
 Answer = TypeVar("Answer")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_CHECKSUM = "training checksum"
+_CHECKSUM, _ESTIMATOR = "training checksum", "estimator"
 
 
 def snapshot(original: Answer) -> Answer:
@@ -100,6 +100,8 @@ class Classifier(Configurable):
     _eval_set: EvalSet | None = None  # only while it trains
     _header: Instances | None = None  # until it is trained
     _checksum: int | None = None  # by which a report knows the training rows, if no profile tells
+    # What an estimator saved with it. `labels` has the numbers or truth values behind the classes.
+    _estimator_notes: Mapping[str, Any] = {}
 
     # Training
 
@@ -109,7 +111,7 @@ class Classifier(Configurable):
         `cooperative` judges its training by the rows of `eval_set`, in place of folds of `data`.
         """
         (trained,) = self._judged_by(eval_set).build_many(data, [slice(None)], [self.seed])
-        vars(self).update(vars(trained))
+        vars(self).update(vars(trained), _estimator_notes={})
         return self
 
     def build_from_file(
@@ -120,6 +122,7 @@ class Classifier(Configurable):
         `reading` takes the arguments of `load`. A file that fits is simply loaded.
         """
         train_on_file(self, path, LoadOptions(**reading), memory, eval_set)
+        self._estimator_notes = {}
         return self
 
     @reporting_lack_of_memory()
@@ -182,7 +185,12 @@ class Classifier(Configurable):
         else:
             answers = self.classify_instances(data)
         target = self.header.class_attribute
-        return answers if target.is_numeric else labels_of(target, answers)
+        if target.is_numeric:
+            return answers
+        return np.array([*map(self._typed, target.values), None], object).take(answers)
+
+    def _typed(self, label: Any) -> Any:
+        return self._estimator_notes.get("labels", {}).get(label, label)
 
     @reporting_lack_of_memory()
     @on_snapshot
@@ -221,7 +229,9 @@ class Classifier(Configurable):
         quick = remembered(self, row)
         if quick and (answer := quick.answer(row)) is not None:
             target = quick.target
-            return answer if target.is_numeric else target.value(answer) if answer >= 0 else None
+            if target.is_numeric:
+                return answer
+            return self._typed(target.value(answer)) if answer >= 0 else None
         return self.predict(one_row(row)).item()
 
     def classify_instance(self, instance: Instance | ArrayLike | Mapping[str, Any]) -> Any:
@@ -351,6 +361,8 @@ class Classifier(Configurable):
     def _restore(self, header: Instances, state: State) -> None:
         values = dict(state.values)
         self._header, self._checksum = header, values.pop(_CHECKSUM, None)
+        if notes := values.pop(_ESTIMATOR, None):
+            self._estimator_notes = notes | {"labels": dict(notes["labels"])}
         self._set_state(replace(state, values=values))
 
     # For subclasses
@@ -530,8 +542,11 @@ def model_bytes(model: Classifier) -> bytes:
 
 
 def _whole_state(model: Classifier) -> State:
-    state, own = model._get_state(), {_CHECKSUM: model._checksum} if model._checksum else {}
-    return replace(state, values=state.values | own)
+    state, own = (
+        model._get_state(),
+        {_CHECKSUM: model._checksum, _ESTIMATOR: model._estimator_notes},
+    )
+    return replace(state, values=state.values | {key: one for key, one in own.items() if one})
 
 
 def _saved(model: Classifier) -> model_file.SavedModel:

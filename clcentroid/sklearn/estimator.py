@@ -5,6 +5,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from inspect import Parameter, Signature
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
@@ -28,15 +29,19 @@ from clcentroid.core.protocols import (
     HasShapes,
     Updatable,
 )
-from clcentroid.core.registry import classifier_class, create
+from clcentroid.core.registry import classifier_class, create, load_model
 from clcentroid.data.checks import warn_about_leaks
+from clcentroid.data.interop.named import default_names
+from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import input_names, one_row, table_for
+from clcentroid.data.table.words import bags_of
 from clcentroid.errors import ClcentroidError, silenced
 from clcentroid.files import PathLike
 from clcentroid.inspection.reasons import reasons, shap_explanation
 from clcentroid.sklearn.tables import (
     Target,
     as_input_errors,
+    eval_parts,
     exact_labels,
     keyed_table,
     label_column,
@@ -44,6 +49,8 @@ from clcentroid.sklearn.tables import (
     rows_for_model,
     training_rows,
     training_table,
+    typed_classes,
+    unmasked,
 )
 
 # What is not an option of the classifier, under the names that scikit-learn's tools look for.
@@ -103,15 +110,18 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        *,
+        eval_set: Any = None,
     ) -> Self:
         """Train on rows × attributes. Text, category and Boolean columns of a frame are nominal.
 
         `groups` has each row's group, for a classifier that holds out rows to validate itself.
+        `eval_set` replaces those rows: (X, y) or (X, y, sample_weight), or a list of such.
         """
         with self._all_or_nothing() as twin:
             classifier = self._unwrapped()
             rows = training_rows(twin, X, y)
-            twin._build(classifier, rows, twin._target(y), sample_weight, groups)
+            twin._build(classifier, rows, twin._target(y), sample_weight, groups, eval_set)
         return self
 
     @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
@@ -211,6 +221,52 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         with as_input_errors():
             self.model_.export(path, format, **options)
+
+    def save(self, path: PathLike) -> None:
+        """Write a model file, with what `load` needs to make this estimator of it again."""
+        check_is_fitted(self)
+        model, classes = snapshot(self.model_), getattr(self, "classes_", np.empty(0))
+        labels = zip(model.header.class_attribute.values, classes.tolist(), strict=True)
+        model._estimator_notes = {
+            "labels": {text: one for text, one in labels if isinstance(one, int | float)},
+            "type": classes.dtype.kind if classes.dtype.kind == "U" else classes.dtype.str,
+            "has_names": hasattr(self, "feature_names_in_"),
+            "group": self._group_column,
+        }
+        with as_input_errors():
+            model.save(path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """A fitted estimator from a model file, with labels of the type that `save` found.
+
+        In a file that `save` did not write, labels that are all whole numbers count as such.
+        """
+        with as_input_errors():
+            model = load_model(path)
+            target, notes = model.header.class_attribute, vars(model).pop("_estimator_notes", {})
+            if type(model) is not cls._classifier or target.is_nominal != issubclass(
+                cls, Estimator
+            ):
+                raise ClcentroidError(
+                    f"{path} holds {model.name} with a {target.type} class, "
+                    f"which is no {cls.__name__}"
+                )
+        parameters = {"text": [*bags_of(model.header)] or None} | model.options
+        own = cls(**{"random_state": parameters.pop("seed")} | parameters)
+        own.model_, own._group_column = model, notes.get("group")
+        own.n_features_in_ = len(names := own._feature_names())
+        if notes.get("has_names", names != default_names(len(names))):
+            own.feature_names_in_ = np.array(names, object)
+        if target.is_nominal:
+            own.classes_ = typed_classes(target.values, notes)
+        return own
+
+    @property
+    def loss_curve_(self) -> Any:
+        """The held-out loss by step, as named tuples of member, step, loss and chosen."""
+        check_is_fitted(self)
+        return cast(Any, self.model_).loss_curve
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         parameters: dict[str, Any] = super().get_params(deep)
@@ -314,7 +370,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _fit_partly(self, X: Any, y: Any, target: Target, weights: Any) -> None:
         if not self.__sklearn_is_fitted__():
-            self._build(self._unwrapped(), training_rows(self, X, y), target, weights, None)
+            self._build(self._unwrapped(), training_rows(self, X, y), target, weights)
             return
         target = replace(target[0], name=self.model_.header.class_attribute.name), target[1]
         table = training_table(self._table(X), target, weights, self._text_columns())
@@ -322,16 +378,36 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         cast(Updatable, self.model_).update(table)
 
     def _build(
-        self, classifier: Classifier, rows: Any, target: Target, weights: Any, groups: Any
+        self,
+        classifier: Classifier,
+        rows: Any,
+        target: Target,
+        weights: Any,
+        groups: Any = None,
+        eval_set: Any = None,
     ) -> None:
         table = training_table(rows, target, weights, self._text_columns())
         data = keyed_table(table, key := key_of(classifier), groups)
         warn_about_leaks(data, _LEAKS_SAID)
-        with silenced("leaks"):
-            self.model_ = classifier.build_classifier(data)
         self._group_column = None
         if key and key.kind == "group":
             self._group_column = (place := key.position(table)), table.attributes[place].name
+        judged: Any = None if eval_set is None else partial(self._eval_table, *eval_parts(eval_set))
+        with silenced("leaks"):
+            self.model_ = classifier.build_classifier(data, *[judged] * bool(judged))
+
+    def _eval_table(self, X: Any, y: Any, weights: Any, header: Instances) -> Instances:
+        """Its rows are read as those to predict will be, by a model with this header."""
+        trial, target = snapshot(self), header.class_attribute
+        trial.model_ = Classifier()
+        trial.model_._header = header
+        known = dict(zip(getattr(self, "classes_", []), target.values, strict=True))
+        attribute, column = label_column(y, known)[1] if known else number_column(y)
+        table = training_table(
+            trial._table(X), (replace(attribute, name=target.name), column), weights, ()
+        )
+        table.source = "eval_set"
+        return table
 
 
 class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
@@ -366,14 +442,18 @@ class Estimator(ClassifierMixin, _Adapter):  # type: ignore[misc]
             shares = self.model_.distributions_for_instances(table)
         return np.where(shares.any(axis=1, keepdims=True), shares, 1 / shares.shape[1])
 
-    @silenced("shifts")  # shap makes up its rows
-    def __call__(self, X: Any) -> Floats:
-        """What `shap.Explainer` explains: the log odds of the second of two classes, or else each
-        class's log probability less the mean of those.
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of the second of two classes, or else each class's log probability less the
+        mean of those.
         """
         logs = np.log(self.predict_proba(X).clip(min=_LEAST_PROBABILITY))
         centred: Floats = logs - logs.mean(axis=1, keepdims=True)
         return 2 * centred[:, 1] if logs.shape[1] == 2 else centred
+
+    @silenced("shifts")  # shap makes up its rows
+    def __call__(self, X: Any) -> Floats:
+        """`decision_function`, for `shap.Explainer`."""
+        return self.decision_function(X)
 
     @available_if(_offers(Updatable))  # type: ignore[untyped-decorator]
     def partial_fit(
@@ -415,6 +495,10 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
         with as_input_errors():
             table = self._table(X)
             return self.model_.classify_instances(table)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², as for every regressor."""
+        return float(super().score(X, unmasked(y), sample_weight))
 
     @silenced("shifts")
     def __call__(self, X: Any) -> Floats:

@@ -1,5 +1,6 @@
 """scikit-learn's X, y and sample_weight as a table, checked as its users expect."""
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,13 +21,19 @@ from sklearn.utils.validation import (
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.interop.classes import class_column
 from clcentroid.data.interop.frames import column_names, number_labels, plain_array
-from clcentroid.data.interop.named import NamedColumns, array_columns, default_names, named_columns
+from clcentroid.data.interop.named import (
+    NamedColumns,
+    array_columns,
+    default_names,
+    named_columns,
+    with_masks,
+)
 from clcentroid.data.table.groups import KeyAttribute, keyed, with_keys
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import meant_for
 from clcentroid.data.table.names import Names
 from clcentroid.data.table.sparse import Part, rebuilt
-from clcentroid.errors import ClcentroidError
+from clcentroid.errors import ClcentroidError, log
 
 Target = tuple[Attribute, Column]
 
@@ -110,6 +117,7 @@ def _checked(rows: Any, estimator: Any) -> Any:
         if rows.rows and rows.keys:
             return rows
         rows = np.empty((rows.rows, len(rows.keys)))  # to be refused in scikit-learn's words
+    rows = with_masks(rows)
     if isinstance(rows, list | tuple) and np.asarray(rows).dtype.kind == "U":
         rows = np.array(rows, object)  # or the numbers among the text would become text
     array = check_array(
@@ -120,7 +128,8 @@ def _checked(rows: Any, estimator: Any) -> Any:
         estimator=estimator,
         input_name="X",
     )
-    return array.astype(np.float64) if array.dtype == bool else array
+    array = array.astype(np.float64) if array.dtype == bool else array
+    return np.ma.masked_array(array, rows.mask) if np.ma.is_masked(rows) else array
 
 
 def predictor_table(rows: Any, names: Sequence[str] | None, text: Names = ()) -> Instances:
@@ -163,6 +172,27 @@ def keyed_table(table: Instances, key: KeyAttribute | None, groups: Any) -> Inst
     return with_keys(table, "group", attribute, column)
 
 
+def eval_parts(given: Any) -> tuple[Any, Any, Any]:
+    """X, y and the weights. Of several sets the last counts, as in XGBoost."""
+    is_list = isinstance(given, list) and given and all(isinstance(one, tuple) for one in given)
+    if is_list and len(given) > 1:
+        log.warning("only the last of the %d eval sets is used", len(given))
+    parts = given[-1] if is_list else given
+    if not isinstance(parts, tuple | list) or len(parts) not in (2, 3):
+        raise InputError("eval_set must be (X, y) or (X, y, sample_weight), or a list of such")
+    return parts[0], parts[1], parts[2] if len(parts) == 3 else None
+
+
+def typed_classes(texts: Sequence[str], notes: Mapping[str, Any]) -> NDArray[Any]:
+    """What a model's labels stand for, by the notes of `save` if it has any."""
+    if notes:
+        return np.array([notes["labels"].get(text, text) for text in texts], notes["type"])
+    if {*map(str.lower, texts)} == {"false", "true"}:
+        return np.array([text.lower() == "true" for text in texts])
+    are_whole = all(re.fullmatch("0|-?[1-9][0-9]{0,17}", text) for text in texts)
+    return np.array(texts, np.int64 if are_whole else object)
+
+
 def label_column(
     y: Any, known: Mapping[Any, str] | None = None, declared: Any = None
 ) -> tuple[NDArray[Any], Target]:
@@ -194,7 +224,7 @@ def exact_labels(y: Any) -> Any:
     nullable types, and NumPy of signed and unsigned ones together.
     """
     if not (hasattr(y, "iloc") or isinstance(y, list | tuple)):
-        return y
+        return unmasked(y)
     plain = np.asarray(y)
     if plain.dtype.kind not in "fO" or not plain.size:
         return plain
@@ -207,6 +237,13 @@ def exact_labels(y: Any) -> Any:
     return values
 
 
+def unmasked(y: Any) -> Any:
+    """scikit-learn would drop the mask, and use the values under it."""
+    if np.ma.is_masked(y):
+        raise InputError("y has masked values; leave those rows out")
+    return y
+
+
 def _flat(groups: Any) -> Any:
     """A series keeps its own type, in which missing values cost no digits."""
     return groups if len(getattr(groups, "shape", ())) == 1 else column_or_1d(exact_labels(groups))
@@ -214,7 +251,7 @@ def _flat(groups: Any) -> Any:
 
 def number_column(y: Any) -> Target:
     """Gaps are refused, as by all of scikit-learn's regressors."""
-    values = column_or_1d(y, warn=True)
+    values = column_or_1d(unmasked(y), warn=True)
     if values.dtype.kind in "mM":
         raise InputError("y holds dates or durations; make them numbers, in a unit of your choice")
     values = values * 1.0 if values.dtype == bool else values

@@ -5,24 +5,26 @@ import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 from clcentroid.core.parallel.runner import Reply, Runner, Task, work
-from clcentroid.errors import ClcentroidError, describe, needs_extra, quoted
+from clcentroid.errors import ClcentroidError, describe, log, needs_extra, quoted
 from clcentroid.files import own_digest
 
 with needs_extra("dask", "using a scheduler"):
     import distributed
 
 _PATIENCE_SECONDS = 4
+_GROWING_WIDTH = 8  # tasks to make for a cluster that adds workers only as tasks wait
 
 
 class Cluster(Runner):
     """Dask itself repeats the tasks of a worker that dies."""
 
     def __init__(self, address: str) -> None:
-        self._address = address
+        self._address, self._digest = address, own_digest()
         self._shared: dict[int, tuple[Any, ...]] = {}  # by id: the future, then what to hold on to
         with self._reporting("cannot reach"):
             with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has a loop already
@@ -31,7 +33,8 @@ class Cluster(Runner):
                 address, timeout=_PATIENCE_SECONDS, set_as_default=False
             )
         try:
-            self.width = self._checked_workers()
+            with self._reporting("lost"):
+                self.width = max(self._awaited_width(), self._checked_workers())
         except BaseException:
             self.close()
             raise
@@ -51,14 +54,18 @@ class Cluster(Runner):
     def close(self) -> None:
         self._client.close()
 
+    def _awaited_width(self) -> int:
+        """Returns once there is a worker. An adaptive cluster starts one only for a task."""
+        if self._client.nthreads():
+            return 1
+        log.warning(
+            f"the scheduler {self._address} has no workers yet, so this waits for one; unless the "
+            f"cluster starts them itself, run: dask worker {self._address}"
+        )
+        self._client.submit(int, pure=False).result()
+        return _GROWING_WIDTH
+
     def _checked_workers(self) -> int:
-        try:
-            self._client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
-        except TimeoutError:
-            raise ClcentroidError(
-                f"the scheduler {self._address} has no workers; start one with: "
-                f"dask worker {self._address}"
-            ) from None
         versions = self._client.run(version, "clcentroid", on_error="return")
         for worker, theirs in versions.items():
             if theirs != version("clcentroid"):
@@ -66,19 +73,17 @@ class Cluster(Runner):
                 raise ClcentroidError(
                     f"the worker {worker} needs clcentroid {version('clcentroid')}, but has {has}"
                 )
-        ours = own_digest()
         for worker, theirs in self._client.run(own_digest, on_error="return").items():
-            if theirs != ours:
-                raise ClcentroidError(
-                    f"the worker {worker} runs other code of clcentroid than this process; "
-                    "install the same on both, and start them again"
-                )
+            if theirs != self._digest:
+                raise _other_code(worker)
         return len(versions)
 
     def _submit(self, task: Task) -> Any:
-        bare = task._replace(shared=None)
+        bare, ours = task._replace(shared=None), self._digest
 
         def run(shared: object) -> Reply:  # Dask would search plain arguments for tasks of its own
+            if _worker_digest() != ours:  # it may have joined since the others were checked
+                raise _other_code(distributed.get_worker().address)
             return work(bare, shared)
 
         return self._client.submit(run, self._future_of(task.shared), pure=False)
@@ -107,6 +112,18 @@ class Cluster(Runner):
             raise ClcentroidError(
                 f"{fault} the scheduler {quoted(self._address)}: {cause}"
             ) from error
+
+
+@cache
+def _worker_digest() -> str:
+    return own_digest()
+
+
+def _other_code(worker: str) -> ClcentroidError:
+    return ClcentroidError(
+        f"the worker {worker} runs other code of clcentroid than this process; "
+        "install the same on both, and start them again"
+    )
 
 
 async def _greet(address: str) -> None:

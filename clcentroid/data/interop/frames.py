@@ -268,7 +268,8 @@ def plain_array(name: str, values: Any) -> Any:
 
 
 def _text(value: Any) -> str | None:
-    is_missing = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
+    """NumPy prints a masked value as two dashes."""
+    is_missing = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT", "--")
     return None if is_missing else str(value)
 
 

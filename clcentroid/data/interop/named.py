@@ -94,12 +94,19 @@ def array_columns(rows: Any) -> NamedColumns:
         raise ClcentroidError(
             f"cannot read the columns of this {type(rows).__name__}; convert it to pandas or Arrow"
         )
+    rows = with_masks(rows)
     # NumPy would turn the numbers of a list that also holds text into text.
     matrix = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
     if matrix.ndim != 2:
         raise ClcentroidError(f"X must be rows × attributes, not of shape {matrix.shape}")
     columns = (matrix if np.ma.isMaskedArray(matrix) else np.asarray(matrix)).T
     return NamedColumns(default_names(len(columns)), columns.__getitem__, len(matrix))
+
+
+def with_masks(rows: Any) -> Any:
+    """A list of masked rows as one masked array. A plain one would show what the masks hide."""
+    is_masked = isinstance(rows, list | tuple) and rows and np.ma.isMaskedArray(rows[0])
+    return np.ma.array(rows) if is_masked else rows
 
 
 def default_names(count: int) -> list[str]:

@@ -45,6 +45,8 @@ def check_names(names: Sequence[str]) -> None:
 def checked_column(attribute: Attribute, values: ArrayLike) -> Column:
     storage, is_nominal = MISSING_VALUES[attribute.type].dtype, attribute.type == "nominal"
     try:
+        if np.ma.is_masked(values):
+            values = np.where(np.ma.getmask(values), MISSING_VALUES[attribute.type], values)
         column = np.asarray(values, None if is_nominal else storage)
     except (TypeError, ValueError) as error:
         raise ClcentroidError(f"attribute {quoted(attribute.name)}: {error}") from error
@@ -88,7 +90,7 @@ def checked_weights(values: ArrayLike | None, rows: int) -> NDArray[np.float64]:
         raise ClcentroidError(f"row weights: {error}") from error
     if weights.shape != (rows,):
         raise ClcentroidError(f"{rows} rows need {rows} weights, not shape {weights.shape}")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
+    if np.ma.is_masked(values) or not (np.isfinite(weights) & (weights >= 0)).all():
         raise ClcentroidError("row weights must be finite and not negative")
     return read_only(weights)
 

@@ -18,7 +18,7 @@ def concatenate(blocks: Sequence[Instances]) -> Instances:
     first = blocks[0]
     blocks = [block for block in blocks if len(block)] or [first]
     if 2 * sum(len(block) for block in blocks if is_sparse(block)) > sum(map(len, blocks)):
-        return _with_remainders(_sparse(first, blocks), blocks)
+        return _with_remainders(_sparse(first.header(), blocks), blocks)
     limits.check_cells(sum(map(len, blocks)), first.num_attributes, first.source)
 
     def joined(index: int) -> Pair:

@@ -292,3 +292,21 @@ def test_jobs_end_without_a_warning_of_leaked_semaphores(process):
     done = process("evaluate", "cooperative", "-t", IRIS, "-x", 2, "--epochs", 2, "--jobs", 2)
     assert "Correctly Classified" in done.out
     assert "leaked" not in done.err
+
+
+def test_an_adaptive_cluster_without_a_worker(iris, caplog):
+    import distributed
+
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=0, **settings) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="200ms", wait_count=50)
+        found = clcentroid.compare(["j48"], [iris], folds=2, scheduler=cluster.scheduler_address)
+    assert timeless(found) == timeless(clcentroid.compare(["j48"], [iris], folds=2))
+    assert "has no workers yet" in caplog.text
+
+
+def test_a_worker_that_joins_later_is_checked_too(scheduler):
+    with task_runner(scheduler=scheduler) as runner:
+        runner._digest = "other"
+        with pytest.raises(ClcentroidError, match="runs other code"):
+            runner.results([Task(abs, 1)])
