@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import huber, logsumexp
+from scipy.special import exprel, huber, logsumexp
 
 from clcentroid.opencl.gradient.monotone import CORRIDOR, lane
 from clcentroid.opencl.gradient.problem import Parameters
@@ -130,21 +130,26 @@ def _loss_of_step(fit, step, table):
         penalty = fit.sparsity * np.exp(values["scales"]).sum(axis=(-2, -1))
         for name in ("slopes", "increments"):
             penalty = penalty + (decays * values[name] ** 2).sum(axis=(-2, -1)) / 2
-        return _row_losses(fit.loss, scores, targets).sum(axis=-1) + size * penalty
+        return (
+            _row_losses(fit.loss, fit.loss_parameter, scores, targets).sum(axis=-1) + size * penalty
+        )
 
     return loss
 
 
-def _row_losses(loss, scores, targets):
+def _row_losses(loss, parameter, scores, targets):
     if targets.ndim > 1:
         return logsumexp(scores, axis=-1) - (scores * targets).sum(axis=-1)
     if loss == "log":
         return logsumexp(scores, axis=-1) - scores[..., range(len(targets)), targets.astype(int)]
     numbers = scores[..., 1] - scores[..., 0]
-    if loss == "poisson":
-        return np.exp(numbers) - targets * numbers
+    if loss == "tweedie":  # each is the integral of exp(k * x) from 0
+        first, second = (numbers * exprel((k - parameter) * numbers) for k in (2, 1))
+        return first - targets * second
     errors = numbers - targets
-    return errors**2 / 2 if loss == "squared" else huber(2**-10, errors) * 2**10
+    if loss == "squared":
+        return errors**2 / 2
+    return huber(2**-9 * np.where(errors < 0, parameter, 1 - parameter), errors) * 2**10
 
 
 def _gradients(loss, values):

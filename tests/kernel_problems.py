@@ -74,6 +74,7 @@ def gradient_fit(
         steps=4,
         seed=2**40 + 3,
         rates=Rates(0.01, 0.015, 0.02, 0.025, 0.03, 0.035),
+        loss_parameter=0.8 if loss == "quantile" else 1.3,
         gain=0.7,
         decay=0.02,
         additive_decay=0.05,
@@ -132,8 +133,8 @@ def small_batch_results(context):
     small = {"count": 7, "knots": (3,), "labels": (), "shape": (1, 2, 4), "steps": 1}
     fits = [
         gradient_fit(count=21, classes=3, shape=(2, 7, 4), **noisy),
-        gradient_fit("poisson", **small | {"shape": (1, 2, 16), "is_additive": False}),
-        with_sparse_slots(gradient_fit("absolute", **small), 5),
+        gradient_fit("tweedie", **small | {"shape": (1, 2, 16), "is_additive": False}),
+        with_sparse_slots(gradient_fit("quantile", **small), 5),
         with_soft_targets(gradient_fit(**small)),
     ]
     results, plan = [], context.plan

@@ -77,6 +77,7 @@ def predict_command(arguments: Arguments) -> None:
     def tables() -> Iterator[Instances]:
         nonlocal done
         for block in read_blocks(source, reading(arguments, model.header, copied)):
+            model._check_rows(block.with_class(None), done)
             places = attribute_range(wanted, block.attribute_names(), block.source)
             copy = copied.as_arff(block) if is_arff else copied.as_csv(block)
             with silenced("shifts"):  # those of the whole file are told at the end
@@ -162,6 +163,9 @@ def _labels(
 
 def _numbers(model: Classifier, data: Instances, coverage: float | None) -> Pairs:
     columns = {"predicted": model.classify_instances(data)}
+    if hasattr(model, "predict_quantiles") and len(levels := getattr(model, "levels", ())) > 1:
+        names = (f"quantile_{level}" for level in levels)
+        columns.update(zip(names, model.predict_quantiles(data).T, strict=True))
     if coverage is not None:
         columns["lower"], columns["upper"] = model.predict_interval(data, coverage).T
     step = _finest_step(model)

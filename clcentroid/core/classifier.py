@@ -138,6 +138,7 @@ class Classifier(Configurable):
         data = as_table(data, "the training data", not self.capabilities.nominal_class or None)
         data = keyed(with_settled_class(data, capabilities_of(self)), key_of(self))
         named = with_named_columns(self, data)
+        named._check_rows(data)
         models = [named.make_copy(seed=seed) for seed in seeds]
         for model in models if self._eval_set else ():
             model._eval_set = self._eval_set
@@ -265,6 +266,7 @@ class Classifier(Configurable):
         """The data as the model knows it, with the class hidden."""
         matched = rows_to_predict(data, self.header)
         check_values(matched, self.capabilities, self.name)
+        self._check_rows(matched)
         return matched
 
     # Looking at a model
@@ -408,6 +410,9 @@ class Classifier(Configurable):
 
     def _check_options(self) -> None:
         """Override to refuse combinations of options that are each legal alone."""
+
+    def _check_rows(self, data: Instances, before: int = 0) -> None:
+        """Override to refuse values, by their row. In their file, these follow `before` others."""
 
     def _measures(self) -> dict[str, float]:
         return {}

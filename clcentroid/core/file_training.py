@@ -43,9 +43,10 @@ class _ClippedBlocks(DiskBlocks):
 
 
 def training_blocks(
-    spool: Spool, budget: Budget, capabilities: Capabilities, name: str, seed: int
+    spool: Spool, budget: Budget, capabilities: Capabilities, model: "_Model"
 ) -> DiskBlocks:
     """They take the place of the spool's rows in its file."""
+    name, seed, model = model.name, model.seed, with_named_columns(model, spool.header)
     check_class(spool.header, capabilities, name)  # the rows on disk cannot change their type
     header = usable_part(with_settled_class(spool.header, capabilities), capabilities, name)
     numeric = [i for i in header.predictors if header.attributes[i].is_numeric]
@@ -55,6 +56,7 @@ def training_blocks(
         missing = 0
         for before, run in spool.runs():
             check_rows(run, capabilities, name, before)
+            model._check_rows(run, before)
             point_out_sentinels(run)
             missing += int(np.count_nonzero(is_missing(run.classes)))
             rows = labelled_rows(run)
@@ -89,6 +91,7 @@ class _Model(Protocol):
     def build_classifier(self, data: Instances, eval_set: Any = None) -> Self: ...
     def _judged_by(self, eval_set: Instances | EvalSet | None) -> Self: ...
     def _check_options(self) -> None: ...
+    def _check_rows(self, data: Instances, before: int) -> None: ...
     def _block_capabilities(self) -> Capabilities | None: ...
     def _fit_blocks(self, blocks: Sequence[Instances]) -> None: ...
 
@@ -137,7 +140,7 @@ def train_on_file(
         with closing(Spool(table, budget, key)) as spool:
             with progress_bar(model.run.progress, "reading", " rows") as bar:
                 spool.fill(bar.update)
-            blocks = training_blocks(spool, budget, capabilities, model.name, model.seed)
+            blocks = training_blocks(spool, budget, capabilities, model)
             named = with_named_columns(_with_named_key(model.make_copy(), blocks[0]), spool.header)
             trained = named._judged_by(eval_set)
             trained._header = blocks.header

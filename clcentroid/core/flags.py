@@ -7,7 +7,7 @@ from typing import Any
 from clcentroid.core import registry
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.composite import Wrapped, as_classifier, is_estimator
-from clcentroid.core.options import KeyOption, Option, declared_options
+from clcentroid.core.options import AttributeOption, KeyOption, Option, declared_options
 from clcentroid.core.parsing import Arguments, Flag, parse, unknown_flag
 from clcentroid.errors import ClcentroidError, quoted, require
 
@@ -75,7 +75,7 @@ def _flag(option: Option[Any]) -> Flag:
     value = "|".join(option.choices) or {int: "N", float: "X"}.get(type(option.default), "TEXT")
     if option.name == "base":
         value, text = "NAME", f"{text}; its options follow --"
-    if isinstance(option, KeyOption):
+    if isinstance(option, KeyOption | AttributeOption):
         value = "ATTRIBUTE"
     default = "none" if option.default == "" else option.default
     return Flag(spellings, value, f"{text} (default: {default})")

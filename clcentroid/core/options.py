@@ -9,13 +9,16 @@ from numbers import Integral, Real
 from operator import ge, gt, le, lt
 from typing import Any, Generic, Self, TypeVar, cast, overload
 
+import numpy as np
+
 from clcentroid.core import catalogue
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.costs import cost_matrix, named_values
 from clcentroid.data.table.groups import KeyAttribute, key_attribute
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.names import position_or_name
 from clcentroid.defaults import fill_defaults
-from clcentroid.errors import ClcentroidError, require, suggestion
+from clcentroid.errors import ClcentroidError, quoted, require, suggestion
 from clcentroid.memory import size_in_bytes
 
 Value = TypeVar("Value")
@@ -186,6 +189,38 @@ class ColumnsOption(Option[str]):
 
     def by_names(self, value: str, data: Instances) -> str:
         raise NotImplementedError
+
+
+class AttributeOption(ColumnsOption):
+    """An attribute other than the class, by its name or its position from 1."""
+
+    def __init__(self, help: str) -> None:
+        super().__init__("", help)
+
+    def by_names(self, value: str, data: Instances) -> str:
+        if not value or value in data.attribute_names():
+            name = value
+        else:
+            name = data.attributes[data.index_of(position_or_name(value))].name
+        if value and name == data.class_attribute.name:
+            raise ClcentroidError(f"the class {quoted(name)} cannot be the {self.name} too")
+        return name
+
+
+class LevelsOption(Option[str]):
+    """One or more numbers between 0 and 1. They are kept as text, rising."""
+
+    @property
+    def allowed(self) -> str:
+        return "a number above 0 and below 1, or a list of such"
+
+    def validate(self, value: Any) -> str:
+        with suppress(TypeError, ValueError):
+            given = value.split(",") if isinstance(value, str) else np.ravel(value)
+            levels = sorted({float(str(one)) for one in given})
+            if levels and all(0 < level < 1 for level in levels):
+                return ",".join(map(str, levels))
+        raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
 
 
 def declared_options(holder: type) -> dict[str, Option[Any]]:

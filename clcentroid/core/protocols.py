@@ -95,6 +95,12 @@ class HasContributions(Protocol):
 
 
 @runtime_checkable
+class HasLoss(Protocol):
+    def loss_sums(self, data: Instances, actual: Floats) -> dict[str, tuple[float, float]]:
+        """For each measure that suits a number's loss, a sum over the rows, and its divisor."""
+
+
+@runtime_checkable
 class Exportable(Protocol):
     def export_description(self) -> Description:
         """The steps from a row's attributes to its prediction, for any target to be written."""

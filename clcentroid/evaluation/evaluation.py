@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.core.capabilities import (
     Capabilities,
     labelled_rows,
@@ -20,6 +20,7 @@ from clcentroid.core.classifier import Classifier, capabilities_of
 from clcentroid.core.composite import Prefitted, as_classifier, is_estimator
 from clcentroid.core.options import key_of
 from clcentroid.core.parallel.jobs import build_in_jobs
+from clcentroid.core.protocols import HasLoss
 from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.costs import cost_matrix as checked_costs
@@ -93,6 +94,7 @@ class Evaluation:
     """
 
     _threshold: Threshold | None = None
+    _loss_sums: tuple[dict[str, tuple[float, float]], ...] = ()  # of each test
     _rows = 0  # of the table that was last tested or split
     _unsettled: Instances | None = None  # data whose class gets its type from the first classifier
 
@@ -211,6 +213,16 @@ class Evaluation:
     weighted_area_under_prc = _weighted("area_under_prc")
 
     @property
+    def loss_measures(self) -> dict[str, float]:
+        """Those that suit the model's loss: `mean_deviance` and `total_ratio`, or `pinball_loss`
+        and for each quantile Q `coverage_Q`. Empty for other losses.
+        """
+        self._scores()
+        tests = self._loss_sums if len(self._loss_sums) == len(self.folds) else ()
+        names = [name for name in (tests or [{}])[0] if all(name in own for own in tests)]
+        return {name: float(ratio(*np.sum([own[name] for own in tests], 0))) for name in names}
+
+    @property
     def confusion_matrix(self) -> Floats:
         """Row = actual class, column = predicted class."""
         return self._nominal_scores("a confusion matrix").confusion_matrix.copy()
@@ -265,7 +277,7 @@ class Evaluation:
         return group_table(pooled, self._sought(label) if has_flags else None, pair)
 
     def summary(self, title: str = "", complexity: bool = False) -> str:
-        return f"{title}\n{reports.summary(self._scores(), complexity)}"
+        return f"{title}\n{reports.summary(self._scores(), complexity, self.loss_measures)}"
 
     def class_details(self, title: str = "=== Detailed Accuracy By Class ===\n") -> str:
         scores = self._nominal_scores("the table by class")
@@ -285,7 +297,7 @@ class Evaluation:
         }
         del results["error_rate"]  # it repeats another
         if isinstance(scores, NumericScores):
-            return results
+            return results | {name: json_number(own) for name, own in self.loss_measures.items()}
         by_class = scores.by_class
         return results | {
             "labels": list(target.values),
@@ -379,6 +391,8 @@ class Evaluation:
         if ours.is_numeric:
             priors = np.broadcast_to(prior, len(data))
             numbers = model.classify_instances(data)
+            if isinstance(model, HasLoss):
+                self._loss_sums += (model.loss_sums(data, actual),)
             return NumericPredictions(rows, actual, numbers, data.weights, priors)
         distributions = np.zeros((len(data), ours.num_values))
         distributions[:, class_places(theirs, ours)] = model.distributions_for_instances(data)

@@ -23,7 +23,7 @@ _COLUMNS = {
 }  # fmt: skip
 
 
-def summary(scores: Scores | NumericScores, complexity: bool) -> str:
+def summary(scores: Scores | NumericScores, complexity: bool, of_loss: Results) -> str:
     if isinstance(scores, NumericScores):
         lines = [_line("Correlation coefficient", scores.correlation_coefficient)]
     else:
@@ -33,6 +33,7 @@ def summary(scores: Scores | NumericScores, complexity: bool) -> str:
     if scores.has_prior:
         lines.append(_line("Relative absolute error", scores.relative_absolute_error, " %"))
         lines.append(_line("Root relative squared error", scores.root_relative_squared_error, " %"))
+    lines += [_line(name.replace("_", " ").capitalize(), own) for name, own in of_loss.items()]
     if scores.unclassified > 0:
         lines.append(_count_line("UnClassified Instances", scores.unclassified, scores))
     lines.append(_line("Total Number of Instances", scores.num_instances))

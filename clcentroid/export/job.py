@@ -20,7 +20,8 @@ class Job(Description):
 
     @property
     def used(self) -> dict[int, Attribute]:
-        return {index: self.header.attributes[index] for index in self.scores.attributes}
+        indices = [*self.scores.attributes, self.exposure]
+        return {index: own for index, own in enumerate(self.header.attributes) if index in indices}
 
     @property
     def decision(self) -> str:
@@ -37,6 +38,8 @@ class Job(Description):
         attribute = self.header.attributes[index]
         if attribute.is_nominal:
             return f"{attribute.name!r}: a label, one of {listed(attribute.values, _LABELS_SHOWN)}"
+        if index == self.exposure:
+            return f"{attribute.name!r}: the exposure, a number above 0 that multiplies the result"
         return f"{attribute.name!r}: a {'date' if attribute.type == 'date' else 'number'}"
 
     def comment(self, *parts: str | Iterable[str]) -> str:

@@ -23,14 +23,15 @@ def odds(apply: Apply, link: Link, score: str, top: str) -> str:
     return score
 
 
-def number(apply: Apply, link: Number, scores: Sequence[str]) -> str:
+def number(apply: Apply, link: Number, scores: Sequence[str], exposure: str | None) -> str:
     if step := link.resolution:
         scores = [apply("Mul", apply("Round", apply("Div", one, step)), step) for one in scores]
     value = apply("Sub", scores[1], scores[0]) if len(scores) == 2 else scores[0]
     if link.is_logarithmic:
         value = apply("Exp", apply("Min", value, link.LARGEST_LOGARITHM))
     value = apply("Add", link.offset, apply("Mul", link.unit, value))
-    return apply("Max", value, link.least) if link.least > -inf else value
+    value = apply("Max", value, link.least) if link.least > -inf else value
+    return apply("Mul", value, exposure) if exposure else value
 
 
 def least_tied(apply: Apply, top: str) -> str:

@@ -112,7 +112,8 @@ def onnx_model(job: Job) -> bytes:
     scores = _scores(graph, job, values, inputs[0].name)
     if isinstance(job.link, Number):
         each = [graph.columns(scores, first, 1) for first in range(job.scores.count)]
-        graph("Identity", links.number(graph.apply, job.link, each), output="value")
+        exposure = None if job.exposure is None else values[job.exposure]
+        graph("Identity", links.number(graph.apply, job.link, each, exposure), output="value")
     else:
         _add_classes(graph, job, scores)
     size = sum(one.ByteSize() for one in graph.constants) + sum(n.ByteSize() for n in graph.nodes)

@@ -15,6 +15,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
 from clcentroid.scoring.inputs import Positions, design_matrix
 from clcentroid.scoring.links import Number
+from clcentroid.scoring.losses import exposures
 from clcentroid.scoring.model import Closeness, Description, Sum, View
 
 _NODES = 4  # of the Gauss-Legendre rule along the line: within about 1% of the integral
@@ -185,8 +186,10 @@ def contributions(
     assert isinstance(model, Sum)
     if isinstance(link, Number):
         parts, totals = np.empty((len(data), 1, len(data.predictors) + 1)), link.numbers(scores)
+        sizes = exposures(data, link.exposure)[:, None]
         for rows, centred in _centred_parts(model, means, shapes, data, True):
-            parts[rows] = _completed(_through(link, centred), totals[rows, None])
+            own = _through(link, centred) * sizes[rows, None]
+            parts[rows] = _completed(own, totals[rows, None] * sizes[rows])
         return parts
     totals = (_mixing(model, False) @ scores).T
     parts = np.zeros((len(data), data.num_classes, len(data.predictors) + 1))

@@ -19,6 +19,7 @@ from clcentroid.opencl.scoring import scores as engine
 from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.inputs import Curve, Input
 from clcentroid.scoring.links import Number
+from clcentroid.scoring.losses import exposures
 from clcentroid.scoring.model import Closeness, Description, Sum, Tree
 from clcentroid.threads import thread_count
 
@@ -65,7 +66,7 @@ class BatchPredictor:
     def numbers(self, data: Instances, device: Device = None) -> Floats:
         link = self._description.link
         assert isinstance(link, Number)
-        return link.numbers(self.scores(data, device))
+        return link.numbers(self.scores(data, device)) * exposures(data, link.exposure)
 
     def scores(self, data: Instances, device: Device = None) -> Floats:
         if isinstance(model := self._description.scores, Tree):

@@ -73,7 +73,9 @@ def check_description(description: Description) -> None:
     else:
         _check_tree(scores, header)
     numbers = [value for name, value in vars(link).items() if (name, value) != ("least", -np.inf)]
-    _need(_is_finite(numbers), "the link holds a number that is not finite")
+    _need(_is_finite([n or 0 for n in numbers]), "the link holds a number that is not finite")
+    numeric = [index for index in header.predictors if header.attributes[index].is_numeric]
+    _need(description.exposure in (None, *numeric), "the exposure is not a numeric predictor")
     is_number = isinstance(link, Number)
     _need(is_number == header.class_attribute.is_numeric, "the link does not fit the class")
     if is_number:

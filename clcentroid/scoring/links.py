@@ -54,11 +54,12 @@ class Number:
     is_logarithmic: bool = False  # if so, exp(min(v, LARGEST_LOGARITHM)) takes the place of v
     resolution: float = 0.0  # unless 0, the scores are first rounded to multiples of it
     least: float = -inf  # a lower number is raised to it
+    exposure: int | None = None  # an attribute, by which that number, a rate, is then multiplied
 
     LARGEST_LOGARITHM = 30
 
     def numbers(self, scores: Floats) -> Floats:
-        """Of scores that have been rounded, if they are to be."""
+        """Per unit of exposure, of scores that have been rounded, if they are to be."""
         values = scores[1] - scores[0] if len(scores) > 1 else scores[0]
         if self.is_logarithmic:
             values = np.exp(np.minimum(values, self.LARGEST_LOGARITHM))

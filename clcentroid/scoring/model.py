@@ -24,7 +24,7 @@ from clcentroid.scoring.inputs import (
     line_starts,
     locate,
 )
-from clcentroid.scoring.links import Link
+from clcentroid.scoring.links import Link, Number
 from clcentroid.threads import side_by_side
 
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
@@ -347,6 +347,10 @@ class Description:
         """Of each score."""
         given = range(self.scores.count) if self.labels is None else self.labels
         return [int(label) for label in given]
+
+    @property
+    def exposure(self) -> int | None:
+        return self.link.exposure if isinstance(self.link, Number) else None
 
     def answers(self, scores: Floats) -> Ints:
         """As the base of a tree: the first class that ties with the best.

@@ -360,7 +360,7 @@ class RowPredictor:
         if (scores := self._scores(row)) is None:
             return None
         if isinstance(self._link, Number):
-            return _linked(scores.tolist(), self._link)
+            return float(scores[0])
         listed = scores.tolist()
         has_answer = (best := max(listed)) > 0 or not isinstance(self._link, Shares)
         return self._classes[listed.index(best)] if has_answer else MISSING_CODE
@@ -369,7 +369,7 @@ class RowPredictor:
         if (scores := self._scores(row)) is None:
             return None
         if isinstance(self._link, Number):
-            return np.array([_linked(scores.tolist(), self._link)])
+            return scores
         if isinstance(self._link, Power):
             scores = self._link.probabilities(scores[:, None])[0]
         odds = np.exp(scores - max(scores.tolist())) if isinstance(self._link, Softmax) else scores
@@ -378,12 +378,17 @@ class RowPredictor:
         return distribution
 
     def _scores(self, row: Any) -> Floats | None:
+        """Of classes, or else the number itself."""
         if type(row) is not dict:  # other kinds may make up a value for a key that they lack
             if (record := record_of(row)) is None:
                 return None
             row = dict(record)
-        values = self._reader.values(row)
-        return None if values is None or not self._scorer else self._scorer(values)
+        if (values := self._reader.values(row)) is None or not self._scorer:
+            return None
+        if not isinstance(link := self._link, Number):
+            return self._scorer(values)
+        size = 1 if link.exposure is None else values[link.exposure]
+        return np.array([size * _linked(self._scorer(values).tolist(), link)]) if size > 0 else None
 
 
 _KNOWN: dict[int, tuple[tuple[Any, ...], RowPredictor]] = {}  # by a model's id

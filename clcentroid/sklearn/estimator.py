@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -39,10 +40,12 @@ from clcentroid.errors import ClcentroidError, silenced
 from clcentroid.files import PathLike
 from clcentroid.inspection.reasons import reasons, shap_explanation
 from clcentroid.sklearn.tables import (
+    InputError,
     Target,
     as_input_errors,
     eval_parts,
     exact_labels,
+    exposure_name,
     keyed_table,
     label_column,
     number_column,
@@ -51,6 +54,7 @@ from clcentroid.sklearn.tables import (
     training_table,
     typed_classes,
     unmasked,
+    with_exposure,
 )
 
 # What is not an option of the classifier, under the names that scikit-learn's tools look for.
@@ -81,6 +85,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     model_: Classifier
     _group_column: tuple[int, str] | None = None  # its place in X, and its name
+    _exposure: str | None = None  # the model's attribute for the argument `exposure`
 
     if TYPE_CHECKING:
 
@@ -112,16 +117,19 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         groups: ArrayLike | None = None,
         *,
         eval_set: Any = None,
+        exposure: ArrayLike | None = None,
     ) -> Self:
         """Train on rows × attributes. Text, category and Boolean columns of a frame are nominal.
 
         `groups` has each row's group, for a classifier that holds out rows to validate itself.
         `eval_set` replaces those rows: (X, y) or (X, y, sample_weight), or a list of such.
+        With `exposure`, such as the years insured, `y` is a rate times that. An eval set
+        then has its own as a fourth part.
         """
         with self._all_or_nothing() as twin:
             classifier = self._unwrapped()
             rows = training_rows(twin, X, y)
-            twin._build(classifier, rows, twin._target(y), sample_weight, groups, eval_set)
+            twin._build(classifier, rows, twin._target(y), sample_weight, groups, eval_set, exposure)
         return self
 
     @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
@@ -132,6 +140,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         with as_input_errors():
             table = self._table(X)
             parts = cast(HasContributions, self.model_).contributions(table)
+        if self._exposure:
+            parts = np.delete(parts, -2, axis=2)
         if self._group_column and parts.shape[2] == self.n_features_in_:  # so there are no words
             return np.insert(parts, self._group_column[0], 0, axis=2)
         return parts
@@ -208,7 +218,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             raise AttributeError(f"{type(self).__name__} has no feature_importances_")
         shares, header = self.model_.relevance(), self.model_.header
         totals = dict.fromkeys(self._feature_names(), 0.0)
-        for attribute in header.attributes[:-1]:
+        for attribute in header.attributes[: -1 - bool(self._exposure)]:
             totals[attribute.text or attribute.name] += shares.get(attribute.name, 0)
         return np.array(list(totals.values()))
 
@@ -232,6 +242,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             "type": classes.dtype.kind if classes.dtype.kind == "U" else classes.dtype.str,
             "has_names": hasattr(self, "feature_names_in_"),
             "group": self._group_column,
+            "exposure": self._exposure,
         }
         with as_input_errors():
             model.save(path)
@@ -253,8 +264,10 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
                     f"which is no {cls.__name__}"
                 )
         parameters = {"text": [*bags_of(model.header)] or None} | model.options
+        parameters |= {"exposure": ""} if notes.get("exposure") else {}
         own = cls(**{"random_state": parameters.pop("seed")} | parameters)
         own.model_, own._group_column = model, notes.get("group")
+        own._exposure = notes.get("exposure")
         own.n_features_in_ = len(names := own._feature_names())
         if notes.get("has_names", names != default_names(len(names))):
             own.feature_names_in_ = np.array(names, object)
@@ -349,9 +362,20 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         with as_input_errors():
             return getattr(self.model_, method)(*arguments, **keywords)
 
-    def _table(self, X: Any) -> Any:
+    def _table(self, X: Any, exposure: Any = None) -> Any:
         check_is_fitted(self)
-        return rows_for_model(self, X, self._feature_names())
+        rows = rows_for_model(self, X, self._feature_names())
+        if self._exposure:
+            rows = table_for(rows, self.model_.header)
+            return with_exposure(rows, self._exposure, 1.0 if exposure is None else exposure)
+        if exposure is not None:
+            raise ClcentroidError("exposure can be given only if it was given to fit too")
+        return rows
+
+    def _needed(self, exposure: Any) -> Any:
+        if self._exposure and exposure is None:
+            raise InputError("fit was given an exposure, so these rows' y needs theirs too")
+        return exposure
 
     def _classify_one(self, row: Mapping[str, Any]) -> Any:
         if self.__sklearn_is_fitted__():  # scikit-learn's own checks take longer than the answer
@@ -363,17 +387,19 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _feature_names(self) -> list[str]:
         """Those of X, which may have the groups' column that the model lacks."""
-        names = input_names(self.model_.header)
+        names = [name for name in input_names(self.model_.header) if name != self._exposure]
         if self._group_column:
             names.insert(*self._group_column)
         return names
 
-    def _fit_partly(self, X: Any, y: Any, target: Target, weights: Any) -> None:
+    def _fit_partly(
+        self, X: Any, y: Any, target: Target, weights: Any, exposure: Any = None
+    ) -> None:
         if not self.__sklearn_is_fitted__():
-            self._build(self._unwrapped(), training_rows(self, X, y), target, weights)
+            self._build(self._unwrapped(), training_rows(self, X, y), target, weights, exposure=exposure)
             return
         target = replace(target[0], name=self.model_.header.class_attribute.name), target[1]
-        table = training_table(self._table(X), target, weights, self._text_columns())
+        table = training_table(self._table(X, exposure), target, weights, self._text_columns())
         self.model_ = snapshot(self.model_)
         cast(Updatable, self.model_).update(table)
 
@@ -385,8 +411,15 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         weights: Any,
         groups: Any = None,
         eval_set: Any = None,
+        exposure: Any = None,
     ) -> None:
-        table = training_table(rows, target, weights, self._text_columns())
+        table, self._exposure = training_table(rows, target, weights, self._text_columns()), None
+        if exposure is not None:
+            if getattr(classifier, "exposure", None):
+                raise ClcentroidError("fit takes no exposure if the parameter exposure is set")
+            self._exposure = exposure_name(exposure, table.attribute_names())
+            table = with_exposure(table, self._exposure, exposure)
+            classifier = classifier.make_copy(exposure=self._exposure)
         data = keyed_table(table, key := key_of(classifier), groups)
         warn_about_leaks(data, _LEAKS_SAID)
         self._group_column = None
@@ -396,16 +429,15 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         with silenced("leaks"):
             self.model_ = classifier.build_classifier(data, *[judged] * bool(judged))
 
-    def _eval_table(self, X: Any, y: Any, weights: Any, header: Instances) -> Instances:
+    def _eval_table(self, X: Any, y: Any, weights: Any, exposure: Any, header: Instances) -> Instances:
         """Its rows are read as those to predict will be, by a model with this header."""
         trial, target = snapshot(self), header.class_attribute
         trial.model_ = Classifier()
         trial.model_._header = header
         known = dict(zip(getattr(self, "classes_", []), target.values, strict=True))
         attribute, column = label_column(y, known)[1] if known else number_column(y)
-        table = training_table(
-            trial._table(X), (replace(attribute, name=target.name), column), weights, ()
-        )
+        rows = trial._table(X, self._needed(exposure))
+        table = training_table(rows, (replace(attribute, name=target.name), column), weights, ())
         table.source = "eval_set"
         return table
 
@@ -490,37 +522,58 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
     class LineRegressor(Regressor, classifier="line"): ...
     """
 
-    def predict(self, X: Any) -> Floats:
-        """A number for each row."""
+    def predict(self, X: Any, exposure: ArrayLike | None = None) -> Floats:
+        """A number for each row. If `fit` had an `exposure` and this has none, it is the rate."""
         with as_input_errors():
-            table = self._table(X)
+            table = self._table(X, exposure)
             return self.model_.classify_instances(table)
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    @available_if(lambda self: hasattr(self._classifier, "predict_quantiles"))  # type: ignore[untyped-decorator]
+    def predict_quantiles(self, X: Any, exposure: ArrayLike | None = None) -> Any:
+        """Rows × the levels in the parameter `quantile`, rising. They never cross."""
+        with as_input_errors():
+            return self._asked("predict_quantiles", self._table(X, exposure))
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, exposure: ArrayLike | None = None
+    ) -> float:
         """R², as for every regressor."""
-        return float(super().score(X, unmasked(y), sample_weight))
+        predicted = self.predict(X, self._needed(exposure))
+        return float(r2_score(unmasked(y), predicted, sample_weight=sample_weight))
 
     @silenced("shifts")
     def __call__(self, X: Any) -> Floats:
         """`predict`, for `shap.Explainer`."""
         return self.predict(X)
 
-    def predict_one(self, row: Mapping[str, Any]) -> float:
+    def predict_one(self, row: Mapping[str, Any], exposure: float | None = None) -> float:
         """`predict` for one row of values by the features' names, in microseconds."""
+        if exposure is not None and not (self._exposure and 0 < exposure < np.inf):
+            return float(self.predict(one_row(row), exposure)[0])  # which says what is wrong
+        if self._exposure:
+            return float(self._classify_one({**row, self._exposure: 1.0})) * (exposure or 1)
         return float(self._classify_one(row))
 
     @available_if(lambda self: gives_intervals(self._classifier))  # type: ignore[untyped-decorator]
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, exposure: ArrayLike | None = None
+    ) -> Floats:
         """Rows × 2: bounds that should hold the actual number in the share `coverage` of rows."""
         with as_input_errors():
-            table = self._table(X)
+            table = self._table(X, exposure)
             return self.model_.predict_interval(table, coverage)
 
     @available_if(_offers(Updatable))  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> Self:
         """Carry on training with new rows."""
         with self._all_or_nothing() as twin:
-            twin._fit_partly(X, y, number_column(y), sample_weight)
+            twin._fit_partly(X, y, number_column(y), sample_weight, self._needed(exposure))
         return self
 
     def _target(self, y: ArrayLike) -> Target:

@@ -162,6 +162,24 @@ def training_table(rows: Any, target: Target, weights: Any, text: Names) -> Inst
     return table
 
 
+def exposure_name(exposure: Any, taken: Sequence[str]) -> str:
+    name = own if isinstance(own := getattr(exposure, "name", None), str) and own else "exposure"
+    while name in taken:
+        name += "'"
+    return name
+
+
+def with_exposure(table: Instances, name: str, exposure: Any) -> Instances:
+    """As the last attribute but for the class. A single number stands for every row's."""
+    exposure = np.ma.filled(exposure * 1.0, np.nan) if np.ma.is_masked(exposure) else exposure
+    values = np.full(len(table), exposure) if np.isscalar(exposure) else column_or_1d(exposure)
+    check_consistent_length(table.weights, values)
+    parts: list[Part] = [(own, i) for i, own in enumerate(table.attributes) if own.name != name]
+    has_class = table.class_index is not None
+    parts.insert(len(parts) - has_class, class_column(name, values, numeric=True))
+    return rebuilt(table, parts, len(parts) - 1 if has_class else None)
+
+
 def keyed_table(table: Instances, key: KeyAttribute | None, groups: Any) -> Instances:
     if groups is None:
         return keyed(table, key)
@@ -172,15 +190,15 @@ def keyed_table(table: Instances, key: KeyAttribute | None, groups: Any) -> Inst
     return with_keys(table, "group", attribute, column)
 
 
-def eval_parts(given: Any) -> tuple[Any, Any, Any]:
-    """X, y and the weights. Of several sets the last counts, as in XGBoost."""
+def eval_parts(given: Any) -> tuple[Any, ...]:
+    """X, y, the weights and the exposure. Of several sets the last counts, as in XGBoost."""
     is_list = isinstance(given, list) and given and all(isinstance(one, tuple) for one in given)
     if is_list and len(given) > 1:
         log.warning("only the last of the %d eval sets is used", len(given))
     parts = given[-1] if is_list else given
-    if not isinstance(parts, tuple | list) or len(parts) not in (2, 3):
+    if not isinstance(parts, tuple | list) or len(parts) not in (2, 3, 4):
         raise InputError("eval_set must be (X, y) or (X, y, sample_weight), or a list of such")
-    return parts[0], parts[1], parts[2] if len(parts) == 3 else None
+    return (*parts, None, None)[:4]
 
 
 def typed_classes(texts: Sequence[str], notes: Mapping[str, Any]) -> NDArray[Any]:

@@ -25,6 +25,7 @@
 // The host reads this declaration, so every field is a uint or a float.
 typedef struct {
     uint seed, loss, steps;
+    float loss_parameter;  // a quantile's level, or Tweedie's power
     uint batch;  // rows in a step, a multiple of 16
     uint curves, dense, inputs;  // where the inputs with knots, labels and sparse slots end
     uint slots, width;  // `width` is a multiple of 16

@@ -4,8 +4,8 @@
 
 #define LOG_LOSS 0
 #define SQUARED_LOSS 1
-#define ABSOLUTE_LOSS 2
-#define POISSON_LOSS 3
+#define QUANTILE_LOSS 2
+#define TWEEDIE_LOSS 3
 
 // One column of the targets of LANES rows.
 INLINE floats read_targets(const Pass *p, uint row, uint column) {
@@ -18,11 +18,16 @@ INLINE void differentiate(const Pass *p, uint row) {
     global float *scores = WORK(scores, row);
     const floats target = read_targets(p, row, 0);
     if (F.loss != LOG_LOSS) {
-        floats value = READ(scores, BLOCK) - READ(scores, 0);
-        if (F.loss == POISSON_LOSS) value = exponential(clamped(value, (floats)-30.0f, (floats)12.0f));
+        const floats value = READ(scores, BLOCK) - READ(scores, 0);
+        const float parameter = F.loss_parameter;
         floats slope = value - target;
-        if (F.loss == ABSOLUTE_LOSS) slope = slope * 0x1p10f;  // smooth only very near 0
-        if (F.loss == ABSOLUTE_LOSS) slope = clamped(slope, (floats)-1.0f, (floats)1.0f);
+        if (F.loss == QUANTILE_LOSS) {  // twice the pinball loss, smooth only very near 0
+            const floats least = -2.0f * parameter;
+            slope = clamped(slope * 0x1p10f, least, 2.0f + least);
+        } else if (F.loss == TWEEDIE_LOSS) {  // (mean - target) * mean^(1 - power)
+            const floats held = clamped(value, (floats)-20.0f, (floats)12.0f);
+            slope = (exponential(held) - target) * exponential(held * (1.0f - parameter));
+        }
         WRITE(scores, 0) = -slope, WRITE(scores, BLOCK) = slope;
         return;
     }

@@ -12,6 +12,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "quality.segments": "how well its segments separate two classes, against a tree's leaves",
     "quality.classes": "it against LightGBM, CatBoost and a forest on everyday tables",
     "quality.numbers": "the same for numeric classes, and its prediction intervals",
+    "quality.losses": "its deviances, totals and quantiles against LightGBM's with that objective",
     "quality.glass_box": "its loss and time against an Explainable Boosting Machine's",
     "quality.additive": "the same for its shapes alone, against an EBM without pairs",
     "quality.shapes": "how well its shapes, bands and interactions recover known effects",

@@ -101,7 +101,7 @@ def _measure(model: Classifier, train: Instances, test: Instances) -> Measures:
 
     names = SCORES[train.class_attribute.type]
     measures = model.measures() | {name: getattr(on_test, name) for name in names}
-    measures |= {
+    measures |= on_test.loss_measures | {
         f"training_{names[0]}": getattr(on_training, names[0]),
         "training_seconds": trained - start,
         "testing_seconds": tested - trained,

@@ -144,7 +144,9 @@ def _macros(model: Description, arrays: Arrays, is_base: bool) -> dict[str, obje
     if isinstance(link, Number):
         stored: dict[str, Any] = {"offset": "SCALING(0)", "unit": "SCALING(1)"}
         each = [f"scores[{score}]" for score in range(scores.count)]
-        macros["LINK(scores)"] = links.number(apply, replace(link, **stored), each)
+        places = {own: f"values[{place}]" for place, own in enumerate(model.header.predictors)}
+        exposure = None if link.exposure is None else places[link.exposure]
+        macros["LINK(scores)"] = links.number(apply, replace(link, **stored), each, exposure)
     else:
         macros["ODDS(score, top)"] = links.odds(apply, link, "score", "top")
         macros["CLASS_OF(s)"] = "score_classes[s]" if "score_classes" in arrays else "(s)"

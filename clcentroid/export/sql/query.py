@@ -41,9 +41,12 @@ def sql_query(job: Job, dialect: str = "sqlite", table: str = "data") -> str:
     add_scores(stages, job)
     if isinstance(job.link, Number):
         scores = [f"sum(CASE owner WHEN {n} THEN score END)" for n in range(job.scores.count)]
-        columns = {"number": links.number(functions(database), job.link, scores)}
+        columns = {"number": links.number(functions(database), job.link, scores, None)}
         stages.add("answer", columns, "scores", [])
         outputs = [database.result.format("number")]
+        if job.exposure is not None:  # only the statement itself still has the row's columns
+            column = f"data.{_identifier(job.used[job.exposure].name)}"
+            outputs[0] += f" * ({database.as_number.format(column)})"
     else:
         columns, outputs = _add_classes(stages, job)
     named = ",\n".join(f"  {o} AS {_identifier(n)}" for o, n in zip(outputs, names, strict=True))

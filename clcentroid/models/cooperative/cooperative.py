@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import repeat
 from threading import Lock
 from typing import Any, Self
 from weakref import WeakKeyDictionary
@@ -14,10 +15,12 @@ from clcentroid.core.classifier import Classifier, on_snapshot, snapshot
 from clcentroid.core.options import (
     GROUP_HELP,
     TIME_HELP,
+    AttributeOption,
     BytesOption,
     ClassWeightOption,
     CostsOption,
     KeyOption,
+    LevelsOption,
     Option,
     key_of,
 )
@@ -25,9 +28,10 @@ from clcentroid.data.costs import class_weights, cost_matrix
 from clcentroid.data.table.duplicates import without_copies
 from clcentroid.data.table.headers import recoded
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import with_column
 from clcentroid.data.table.words import bags_of
 from clcentroid.display import progress_bar
-from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log, quoted
+from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log, quoted, silenced
 from clcentroid.export.c.constants import constant_bytes
 from clcentroid.inspection.novelty import novelty_reference
 from clcentroid.inspection.profile import Profile
@@ -52,9 +56,18 @@ from clcentroid.models.cooperative.training.targets import Learner, learn_classe
 from clcentroid.models.cooperative.update import Update
 from clcentroid.scoring import Description
 from clcentroid.scoring.blas import one_blas_thread
+from clcentroid.scoring.losses import POISSON, Loss, check_amounts, exposures
 from clcentroid.threads import limited
 
 _UPDATING: WeakKeyDictionary[Classifier, Lock] = WeakKeyDictionary()
+_LOSSES = {
+    "squared": Loss("squared"),
+    "absolute": Loss("quantile", 0.5),
+    "quantile": None,  # these have options
+    "poisson": POISSON,
+    "tweedie": None,
+    "gamma": Loss("tweedie", 2.0),
+}
 
 
 class Cooperative(TrainedModel):
@@ -85,9 +98,10 @@ class Cooperative(TrainedModel):
     )
     swarm_iterations = Option(12, "iterations of each swarm; 0: no swarms", minimum=0, maximum=1000)
     effort = Option("normal", "how much work to spend on a good model", choices=tuple(EFFORTS))
-    loss = Option(
-        "squared", "the loss, for a numeric class", choices=("squared", "absolute", "poisson")
-    )
+    loss = Option("squared", "the loss, for a numeric class", choices=tuple(_LOSSES))
+    quantile = LevelsOption("0.5", "of the loss quantile, such as 0.9; or several, as 0.1,0.5,0.9")
+    power = Option(1.5, "of the loss tweedie: 1 is poisson, and 2 gamma", minimum=1, maximum=2)
+    exposure = AttributeOption("the class is a rate times this attribute, such as years insured")
     max_bytes = BytesOption("the most that the constants of the C export may take, such as 16k")
     monotone = MonotoneOption(
         "attributes with which the number, or the second class's probability, may only rise (+) or "
@@ -95,6 +109,42 @@ class Cooperative(TrainedModel):
     )
     group = KeyOption(GROUP_HELP)
     time = KeyOption(TIME_HELP)
+
+    @property
+    def levels(self) -> list[float]:
+        """Those of the option `quantile`, rising. With several, `predict` gives the median."""
+        return [float(level) for level in self.quantile.split(",")] * (self.loss == "quantile")
+
+    @on_snapshot
+    def predict_quantiles(self, data: Instances) -> Floats:
+        """Rows × `levels`. They never cross."""
+        if not self.levels:
+            raise ClcentroidError(f"quantiles need the loss quantile, not {self.loss}")
+        settings = np.array(self.levels), self._loss.parameter, self.run.device
+        return self._for_rows(lambda rows: self._predictor.quantiles(rows, *settings), data)
+
+    @on_snapshot
+    def loss_sums(self, data: Instances, actual: Floats) -> dict[str, tuple[float, float]]:
+        """For each measure that suits the loss, a sum over the rows and what to divide it by."""
+        if self.loss in ("squared", "absolute"):  # whose measures every evaluation has
+            return {}
+        rows, is_known = self._matched(data), ~np.isnan(actual)
+        rows = with_column(rows, rows.index_of(rows.class_attribute.name), actual)
+        self._check_rows(rows)
+        rows, actual = rows[is_known], actual[is_known]
+        sizes, weights = exposures(rows, self._predictor.description.exposure), rows.weights
+        if levels := self.levels:
+            found = self.predict_quantiles(rows).T
+            losses = map(Loss.of, (Loss("quantile", own) for own in levels), repeat(actual), found)
+            held = {f"coverage_{own}": actual <= f for own, f in zip(levels, found, strict=True)}
+            sums = {"pinball_loss": sum(losses) / len(levels), **held}
+            return {name: (own @ weights, weights.sum()) for name, own in sums.items()}
+        predicted = self._predict_numbers(rows)
+        deviances = sizes * self._loss.of(actual / sizes, predicted / sizes)
+        return {
+            "mean_deviance": (deviances @ weights, sizes @ weights),
+            "total_ratio": (predicted @ weights, actual @ weights),
+        }
 
     def set_shape(self, attribute: str, shape: Any, data: Instances | None = None) -> Self:
         """Replace a shape by 0, by a dict of values and effects, or by a table like its own.
@@ -148,7 +198,7 @@ class Cooperative(TrainedModel):
         twin._header = rows.header()
         options, old = replace(twin._options(clock), seed=seed), under_header(old, twin.header)
         has_costs = self.cost_matrix or self.class_weight
-        aim = self.loss if old.scaling else "cost" if has_costs else self.objective
+        aim = self._loss.family if old.scaling else "cost" if has_costs else self.objective
         with one_blas_thread():
             update = Update(old, self._novelty, without_copies(rows), options, aim)
         mixed = twin._learn([update.rows], clock, update)
@@ -163,6 +213,7 @@ class Cooperative(TrainedModel):
         twin._check_size("with the new labels and classes", "train again on all rows")
         return twin
 
+    @silenced()
     def _check_size(self, cause: str, advice: str) -> None:
         if self.max_bytes and (size := constant_bytes(self.export_description())) > self.max_bytes:
             raise ClcentroidError(
@@ -178,6 +229,8 @@ class Cooperative(TrainedModel):
                 f"this model takes {len(model.sparse.attributes):,} sparse attributes, "
                 "which cannot be exported"
             )
+        if len(self.levels) > 1:
+            log.warning("an export gives only the median; for another quantile, train on it alone")
         is_compact = bool(self.max_bytes)
         return replace(
             self._predictor.description,
@@ -188,6 +241,9 @@ class Cooperative(TrainedModel):
 
     def _check_options(self) -> None:
         key_of(self)
+        for name, loss in ("quantile", "quantile"), ("power", "tweedie"):
+            if self.loss != loss and getattr(self, name) != getattr(Cooperative, name).default:
+                raise ClcentroidError(f"the option {name} is for the loss {loss}, not {self.loss}")
         if self.objective == "cost" and not self.cost_matrix:
             raise ClcentroidError("the objective cost needs the option cost_matrix")
         if self.cost_matrix and self.objective not in ("cost", Cooperative.objective.default):
@@ -203,6 +259,15 @@ class Cooperative(TrainedModel):
                 "max_centroids=0 needs learned curves: the default map, and epochs > 0"
             )
 
+    @property
+    def _loss(self) -> Loss:
+        level = self.levels[0] if len(self.levels) == 1 else 0.5
+        return _LOSSES[self.loss] or Loss(self.loss, level if self.levels else self.power)
+
+    def _check_rows(self, data: Instances, before: int = 0) -> None:
+        if data.class_index is None or data.class_attribute.is_numeric:
+            check_amounts(data, self._loss, self.exposure, before)
+
     def _fit(self, data: Instances) -> None:
         self._fit_blocks([data])
 
@@ -215,10 +280,10 @@ class Cooperative(TrainedModel):
     def _find_shapes_and_segments(self, rows: Instances, profile: Profile) -> None:
         """With more than two classes, or without shapes, the prototypes make the segments."""
         if self.map == "full" and self.epochs:
-            settings = self.loss in ("absolute", "quantile"), self._options(Clock())
+            options = self._options(Clock())
             model, relevance = self._predictor.model, self._predictor.summary.relevance
             with one_blas_thread():
-                self._predictor = with_shapes(self._predictor, profile, rows, *settings)
+                self._predictor = with_shapes(self._predictor, profile, rows, options)
                 if rows.class_attribute.num_values <= 2:
                     self._segments = rule_segments(model, rows, relevance, profile.weight)
 
@@ -237,7 +302,7 @@ class Cooperative(TrainedModel):
     ) -> Instances:
         """Returns the rows that the inputs were chosen by."""
         is_nominal = self.header.class_attribute.is_nominal
-        for name in ("loss",) if is_nominal else ("objective", "cost_matrix", "class_weight"):
+        for name in ("loss", "exposure") if is_nominal else ("objective", "cost_matrix", "class_weight"):
             if getattr(self, name) != getattr(Cooperative, name).default:
                 kinds = ("numeric", "nominal") if is_nominal else ("nominal", "numeric")
                 raise ClcentroidError(
@@ -279,7 +344,7 @@ class Cooperative(TrainedModel):
 
             options = replace(self._options(clock), report=report, eval_set=eval_set)
             if self.header.class_attribute.is_numeric:
-                return learn_numbers(blocks, self.loss, options, recorded)
+                return learn_numbers(blocks, options, recorded)
             if self.class_weight:
                 options = replace(
                     options, class_weights=class_weights(self.class_weight, blocks[0])
@@ -299,6 +364,8 @@ class Cooperative(TrainedModel):
             device=self.run.device,
             monotone=directions_of(self.monotone, self.header),
             max_bytes=self.max_bytes,
+            loss=self._loss,
+            exposure=self.header.index_of(self.exposure) if self.exposure else None,
         )
 
     def _costs(self) -> Floats | None:

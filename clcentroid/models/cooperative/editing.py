@@ -38,6 +38,7 @@ from clcentroid.models.cooperative.training.targets import expectation, matching
 from clcentroid.scoring.batch import resolution_of
 from clcentroid.scoring.inputs import Curve, Input, Lookup
 from clcentroid.scoring.links import Number, Softmax
+from clcentroid.scoring.losses import exposures
 from clcentroid.scoring.model import Sum
 
 _BASE = "(base value)"
@@ -109,8 +110,9 @@ def with_total_of(old: Predictor, new: Predictor, rows: Instances) -> Predictor:
     """`new`, with the mean prediction that `old` has for the rows."""
     if not rows.weights.any():
         raise ClcentroidError(f"{rows.source} has no rows whose total could be kept")
-    wanted = expectation([(old.model.scores_of(rows), rows.weights)], np.zeros(1), old.scaling)[0]
-    scored = [(new.model.scores_of(rows), rows.weights)]
+    weights = rows.weights * exposures(rows, old.description.exposure)
+    wanted = expectation([(old.model.scores_of(rows), weights)], np.zeros(1), old.scaling)[0]
+    scored = [(new.model.scores_of(rows), weights)]
     offsets = matching_offsets(lambda: scored, wanted, old.scaling)
     model = replace(new.model, biases=new.model.biases + offsets)
     return replace(new, description=replace(new.description, scores=model))

@@ -131,6 +131,7 @@ def new_rows(model: Classifier, profile: Profile, given: Any) -> Instances:
     header = _widened_header(model.header, data)
     rows = match(data, header, range(header.num_attributes))
     rows.row_keys = data.row_keys
+    model._check_rows(rows)
     infinite = infinite_predictors(rows)
     rows = bounded(rows, {i: np.append(rows.columns[i], profile.of(i).values) for i in infinite})
     point_out_sentinels(rows, lambda index: profile.of(index).quantiles(_LEVELS))

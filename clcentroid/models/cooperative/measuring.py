@@ -30,6 +30,7 @@ from clcentroid.models.cooperative.predictor import Predictor
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.scoring.batch import BatchPredictor
 from clcentroid.scoring.links import Softmax
+from clcentroid.scoring.losses import Loss, as_rates
 from clcentroid.scoring.model import Sum
 from clcentroid.threads import side_by_side
 
@@ -62,12 +63,14 @@ class _Found(NamedTuple):
 
 
 def with_shapes(
-    predictor: Predictor, profile: Profile, data: Instances, is_quantile: bool, options: Options
+    predictor: Predictor, profile: Profile, data: Instances, options: Options
 ) -> Predictor:
     """`data` must be in random order, and under the model's header."""
     model = predictor.model
     data = data[: min(_MOST_ROWS, _MOST_CELLS // (len(model.attributes) + model.count))]
-    weights = data.weights / profile.weight * profile.rows  # in rows
+    total = data.weights.sum() / profile.weight * profile.rows  # in rows
+    data = as_rates(data, options.exposure)
+    weights = data.weights * (total / data.weights.sum())
     some = next(model.positions(data[:_PAIR_ROWS]))
     design = some.design(model.starts)
     scores = BatchPredictor(predictor.description, len(data)).scores(data, options.device)
@@ -82,7 +85,7 @@ def with_shapes(
     ranked = sorted(model.attributes, key=lambda index: -predictor.summary.relevance[index])
     found = dict(zip(ranked, side_by_side(shape_of, ranked, len(data)), strict=True))
 
-    expected, slopes, curvatures, noise = _evidence(predictor, data, scores, weights, is_quantile)
+    expected, slopes, curvatures, noise = _evidence(predictor, data, scores, weights, options.loss)
     variances = _variances(found, slopes * weights[:, None], curvatures * weights[:, None])
     tallies = {}
     for index, (_, own, shares, _) in found.items():
@@ -139,13 +142,13 @@ def _partial_dependence(model: Sum, design: Any, sampling: float) -> Floats:
 
 
 def _evidence(
-    predictor: Predictor, data: Instances, scores: Floats, weights: Floats, is_quantile: bool
+    predictor: Predictor, data: Instances, scores: Floats, weights: Floats, loss: Loss | None
 ) -> tuple[Floats, Floats, Floats, float]:
     """Rows × outputs: the `means` of a `Tally`, and the log likelihood's slopes and curvatures.
     And then the noise.
     """
     shares, link = weights / weights.sum(), predictor.scaling
-    if not link:
+    if not (link and loss):
         expected, is_two = Softmax().probabilities(scores), len(scores) == 2
         actual, fair = np.equal.outer(data.classes, predictor.labels), expected + 1e-12
         for _ in range(5):  # an objective may have moved the biases
@@ -154,16 +157,14 @@ def _evidence(
         noise = max(float(shares @ (expected * (1 - expected)).sum(axis=1)), 1e-6)
         own = np.s_[:, int(is_two) :]
         return expected[own], (actual - fair)[own], (fair * (1 - fair))[own], noise
-    errors = (data.classes - link.numbers(scores)) / (link.unit or 1)
-    expected = np.exp(np.minimum(scores[1] - scores[0], 30) * link.is_logarithmic) + 1e-12
-    if is_quantile:  # its curvature is the density of the errors at 0
-        level = np.clip(shares @ (errors < 0), 0.02, 0.98)
-        reach = min(level, 1 - level) / 3
-        spread = np.ptp(np.quantile(errors, [level - reach, level + reach])) / 2 / reach
-        errors = (level - (errors < 0)) * spread
-    noise = max(float(shares @ errors**2 / (shares @ expected)), 1e-6)
+    unit = link.unit or 1
+    actual, predicted = ((own - link.offset) / unit for own in (data.classes, link.numbers(scores)))
+    expected = predicted + 1e-12 if link.is_logarithmic else np.ones(len(data))
+    errors, factors = loss.working(actual, expected if link.is_logarithmic else predicted)
+    slopes, curvatures = factors * errors, factors * expected
+    noise = max(float(shares @ slopes**2 / (shares @ curvatures)), 1e-6)
     means = expected if link.is_logarithmic else expected * np.nan
-    return means[:, None], errors[:, None] / noise, expected[:, None] / noise, noise
+    return means[:, None], slopes[:, None] / noise, curvatures[:, None] / noise, noise
 
 
 def _variances(found: dict[int, _Found], slopes: Floats, curvatures: Floats) -> dict[int, Floats]:

@@ -167,6 +167,17 @@ class Predictor:
         intervals: Floats = predicted[:, None] + reach
         return intervals.clip(min=0 if self.scaling.is_logarithmic else self.scaling.least)
 
+    def quantiles(self, data: Instances, levels: Floats, own: float, device: Device) -> Floats:
+        """Around the predicted one, whose level is `own`. They cannot cross, as a row's size of
+        error multiplies the same rising numbers for all.
+        """
+        assert self.scaling is not None
+        assert self.errors is not None
+        predicted, known = self.batches.numbers(data, device), self.errors.quantiles
+        *ratios, origin = np.interp([*levels, own], np.linspace(0, 1, len(known)), known)
+        reach = np.outer(self.errors.sizes(data, predicted, device), ratios - origin)
+        return np.asarray(predicted[:, None] + reach).clip(min=self.scaling.least)
+
     def explain(self, data: Instances) -> Instances:
         if not self.model.views:
             raise ClcentroidError(
@@ -226,6 +237,7 @@ def state_of(predictor: Predictor) -> State:
     arrays |= {f"error {name}": array for name, array in error_arrays.items()}
     values = {name: getattr(scaling, name) for name in ("offset", "unit", "is_logarithmic")}
     values |= {"least": scaling.least} if scaling.least > -inf else {}
+    values |= {} if scaling.exposure is None else {"exposure": scaling.exposure}
     # Under a key of its own, so that a release that would miss the floor fails on a pickle too.
     return State({"scaling": values}, arrays, version=STATE_VERSION)
 
@@ -273,7 +285,7 @@ def stored_predictor(state: State, header: Instances) -> Predictor:
         if not len(labels) or (np.diff(labels) <= 0).any():
             raise ValueError("the classes are not in order")
     else:
-        scaling, errors = _stored_scaling(state), _stored_errors(state, header)
+        scaling, errors = _stored_scaling(state, header), _stored_errors(state, header)
     model = _stored_model(state, header, 2 if labels is None else len(labels))
     means = state.numbers("mean parts", *mean_parts_shape(model))
     summary = _stored_summary(state, header, model.view_numbers)
@@ -281,12 +293,14 @@ def stored_predictor(state: State, header: Instances) -> Predictor:
     return Predictor(description, summary, means, errors)
 
 
-def _stored_scaling(state: State) -> Number:
+def _stored_scaling(state: State, header: Instances) -> Number:
     values = state.values["scaling"] if state.version > 2 else state.values
     offset, unit, least = map(float, (values["offset"], values["unit"], values.get("least", -inf)))
+    numeric = {index: index for index in header.predictors if header.attributes[index].is_numeric}
+    exposure = numeric[values["exposure"]] if "exposure" in values else None
     if not (np.isfinite([offset, unit]).all() and least < inf):
         raise ValueError("the class's scale is wrong")
-    return Number(offset, unit, bool(values["is_logarithmic"]), least=least)
+    return Number(offset, unit, bool(values["is_logarithmic"]), least=least, exposure=exposure)
 
 
 def _stored_errors(state: State, header: Instances) -> ErrorModel:

@@ -21,6 +21,7 @@ from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.targets import matching_offsets
 from clcentroid.scoring.inputs import Curve, Lookup, Positions, locate
 from clcentroid.scoring.links import Softmax
+from clcentroid.scoring.losses import as_rates, exposures
 from clcentroid.scoring.model import Sum
 
 _FEW_ROWS, _FEW_GROUPS = 30, 5  # fewer new ones cannot judge a model
@@ -47,7 +48,7 @@ class Update:
     def __init__(
         self, old: Predictor, earlier: NoveltyReference, data: Instances, options: Options, aim: str
     ) -> None:
-        """`aim` is the loss for a number, and otherwise the objective."""
+        """`aim` is the family of a number's loss, and otherwise the objective."""
         profile, keys, count = earlier.axes.profile, data.row_keys, len(data)
         groups = keys.values if keys else np.arange(count)
         if keys and keys.kind == "time":  # spans of time are held out, as groups are
@@ -92,7 +93,7 @@ class Update:
             if own.loss == "log":
                 soft = np.eye(len(classes))[own.classes]
                 soft[np.ix_(others, np.searchsorted(classes, self._old.labels))] = expected
-            elif own.loss != "absolute":  # a median without noise would never give way
+            elif own.loss != "quantile":  # a quantile without noise would never give way
                 soft[others] = expected
             weights = own.weights * self._trust(rows)
             return replace(own, soft=soft, weights=weights / weights.mean())
@@ -127,10 +128,11 @@ class Update:
             weights = sum_by(classes, targets.weights) / sum_by(classes, data.weights)
             places = np.searchsorted(np.unique(data.classes), self._old.labels)
             return changed(model, 1, self._offsets + np.log(weights[places]))
-        unit = np.ptp(data.classes) / np.ptp(targets.values)
+        rates = as_rates(data, scaling.exposure).classes
+        unit = np.ptp(rates) / np.ptp(targets.values)
         if scaling.is_logarithmic:
             return changed(model, 1, np.log([1, max(scaling.unit / unit, 1e-30)]))
-        shift = (scaling.offset - data.classes[0]) / unit + targets.values[0]
+        shift = (scaling.offset - rates[0]) / unit + targets.values[0]
         return changed(model, scaling.unit / unit, np.array([0, shift]))
 
     def _fine_tuned(self, old: Sum, data: Instances, targets: Targets, options: Options) -> Learned:
@@ -228,9 +230,10 @@ def labelled(
     weights = np.ones(len(rows))
     if old.scaling and (errors := old.errors):
         predicted, ratios = old.scaling.numbers(scores), np.quantile(errors.quantiles, levels)
+        predicted *= exposures(rows, old.scaling.exposure)
         answers = predicted + errors.sizes(rows, predicted, None) * ratios
         answers = answers.clip(low := known.values[0], known.values[-1])
-        if aim != "absolute" and (mean := np.mean(answers - low)):  # the noise must change no total
+        if aim != "quantile" and (mean := np.mean(answers - low)):  # the noise must change no total
             answers += (answers - low) * max(np.mean(predicted - answers) / mean, -1)
         if low < 0 <= answers.min():  # or the model would get a floor at 0
             answers[answers.argmin()] = low * 1e-9
@@ -308,13 +311,11 @@ def fine_tuned(
     if targets.loss == "log":
         wanted[is_new] = outputs[targets.classes[is_new]]
     else:
-        errors = targets.values - wanted
-        if targets.loss == "absolute":  # Newton's step for a median
-            errors = np.sign(errors) * np.pi / 2 * np.median(np.abs(errors))
-        noise = max(np.average(errors**2, weights=weights), 1e-8)
+        errors, factors = targets.number_loss.working(targets.values, wanted)
+        noise = max(np.average((factors * errors) ** 2, weights=weights), 1e-8)
         wanted, weights, outputs = (
             wanted + errors * is_new,
-            weights / noise,
+            weights * factors / noise,
             np.array([[0, noise**0.5 / 2]]),
         )
     scales = 1 / np.sqrt(1 + (basis**2).T @ (targets.weights @ design**2) / 4)[:, None]
@@ -322,7 +323,7 @@ def fine_tuned(
     def loss(flat: Floats, weights: Floats) -> tuple[float, Floats]:
         own = scales * flat.reshape(len(scales), -1)
         found = targets.soft_values(base + (design @ (basis @ own) @ outputs).T)
-        has_squares = targets.loss in ("squared", "absolute")
+        has_squares = targets.loss in ("squared", "quantile")
         losses = (
             (found - wanted) ** 2 / 2 if has_squares else found - wanted * np.log(found + 1e-300)
         )

@@ -20,6 +20,7 @@ from clcentroid.opencl.runtime.plans import BLOCK
 SHARD, _SPAN = 128, 8  # as in the kernels
 _MOST_SCRATCH = 1 << 24  # floats, for the groups that score rows
 _LARGEST_GRADIENT = 8.0  # of a row's point, unless the targets are larger still
+_CLIPPED_GRADIENT = 4096.0  # or one vast target would make the unit too coarse for all others
 
 
 def rounded_up(size: int, unit: int) -> int:
@@ -200,8 +201,9 @@ def _settings(fit: Fit) -> dict[str, Any]:
     (count, dense), width = rows.positions.shape, rounded_up(fit.start.table.shape[1], BLOCK)
     # The sum over a step's rows must fit 32 bits, and one row's part 23.
     most_units, largest = min(2**31 // batch, 2**22) - 1, _LARGEST_GRADIENT
-    if fit.steps and fit.loss in ("squared", "poisson"):
-        largest = max(largest, 2 * np.abs(rows.targets).max())
+    if fit.steps and fit.loss in ("squared", "tweedie"):
+        room = 32 if fit.loss_parameter > 1 else 2  # such powers divide a target by its mean
+        largest = np.clip(room * np.abs(rows.targets).max(), largest, _CLIPPED_GRADIENT)
     unit = 2.0 ** math.ceil(math.log2(largest / (most_units + 1)))
     penalties = ("decay", "additive_decay", "sparsity")
     return {
@@ -231,6 +233,7 @@ def _settings(fit: Fit) -> dict[str, Any]:
         "cooling": 1 / max(fit.cooling[1] - fit.cooling[0], 1) if fit.cooling else 1,
         "seed": fit.seed % 2**32,
         "loss": LOSSES.index(fit.loss),
+        "loss_parameter": fit.loss_parameter,
         "steps": fit.steps,
         "batch": batch,
         "views": views,

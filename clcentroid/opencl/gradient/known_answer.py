@@ -45,7 +45,7 @@ def _fit(loss: str, rank: int) -> Fit:
     frequencies, ramps = np.array([[0.5, 0.5, 0.5, 0.5, 0, 0], [-1, 1, 0, 0, 0, 0]])
     entries = csr_array(np.maximum(numbers(19, 2) - 0.5, 0))
     rows = Rows(positions, np.arange(19) % 2.0, np.arange(0, 8, 2), 1, frequencies, ramps, entries)
-    if loss == "absolute":
+    if loss == "quantile":
         rows = replace(rows, directions=np.array([-1]))
     table = np.array([[-1], [1], [0.5], [-0.5], [0.25], [0]]) * numbers(2 * rank + 2)
     start = Parameters(table, numbers(2, 3, rank), np.zeros(2))
@@ -60,6 +60,7 @@ def _fit(loss: str, rank: int) -> Fit:
         steps=2,
         seed=3,
         rates=Rates(*[1 / 64] * 6),
+        loss_parameter=0.75 if loss == "quantile" else 1.5,
         input_dropout=0.25,
         view_dropout=0.25,
         decay=1 / 128,

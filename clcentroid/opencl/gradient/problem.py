@@ -13,7 +13,7 @@ from clcentroid.arrays import Floats, Ints
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-LOSSES = ("log", "squared", "absolute", "poisson")  # numbered as in kernels/gradient/losses.cl
+LOSSES = ("log", "squared", "quantile", "tweedie")  # numbered as in kernels/gradient/losses.cl
 ABSENT = -1.0  # the position of an input that adds nothing to a row's point
 
 
@@ -76,6 +76,7 @@ class Fit:
     steps: int
     seed: int
     rates: Rates
+    loss_parameter: float = 0.0  # a quantile's level, or Tweedie's power from 1 to 2
     cooling: tuple[int, int] | None = None  # the steps between which the rates fall to 0
     gain: float | Floats = 1.0  # of each view's part in the scores
     input_dropout: float = 0.0

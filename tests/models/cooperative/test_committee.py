@@ -15,6 +15,7 @@ from clcentroid import Instances
 from clcentroid.models.cooperative.training.committee import Member, weights_of
 from clcentroid.models.cooperative.training.losses import number_targets
 from clcentroid.models.cooperative.training.recipes import SHAPES
+from clcentroid.scoring.losses import Loss
 
 
 def risks(rows, seed):
@@ -31,7 +32,7 @@ def test_members_that_complement_each_other_share_the_weight(random):
         Member(SHAPES, 1, scores=np.array([0 * truth, truth + own]))
         for own in (error, -error, 5 * noise)
     )
-    targets = number_targets("squared", truth, np.ones(2000))
+    targets = number_targets(Loss("squared"), truth, np.ones(2000))
     assert weights_of([poor, over, under], targets) == {over: 0.5, under: 0.5}
 
 

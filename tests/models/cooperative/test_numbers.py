@@ -67,7 +67,7 @@ def test_counts_are_never_predicted_below_zero(random):
     data = table(x, random.poisson(np.exp(2 * x[:, 0] - 2)))
     model = trained(data, loss="poisson", effort="fast")
     assert model.predict_interval(data, 0.99).min() >= 0 < model.predict(data).min()
-    with pytest.raises(ClcentroidError, match=r"poisson is for counts, but .* goes down to -1"):
+    with pytest.raises(ClcentroidError, match=r"amounts of 0 or more, but .* is -1 in row \d"):
         trained(table(x, data.classes - 1), loss="poisson")
 
 

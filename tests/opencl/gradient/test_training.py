@@ -33,6 +33,8 @@ FITS = {loss: gradient_fit(loss) for loss in LOSSES} | {
     "sparse": with_sparse_slots(gradient_fit(knots=(3,), shape=(1, 3, 4), **DROPOUT), 70),
     "high rank": gradient_fit("squared", knots=(4,), labels=(), shape=(1, 3, 32)),
     "several shards": gradient_fit(count=300, batch=272, knots=(3,), shape=(1, 3, 4), **DROPOUT),
+    "poisson": gradient_fit("tweedie", knots=(3,), shape=(1, 2, 4), loss_parameter=1),
+    "gamma": gradient_fit("tweedie", knots=(3,), shape=(1, 2, 4), loss_parameter=2),
     "cooling": gradient_fit(cooling=(1, 5)),
     "monotone": with_directions(gradient_fit(knots=(6, 3, 5)), [1, 0, -1]),
 }

@@ -140,7 +140,9 @@ class Teacher:
         self._additive_term = committee.additive_term(options)
         self._error = held.error(committee.held_out_scores)
         loss = float(held.losses(committee.held_out_scores).sum())
-        self._loss = loss**2 if targets.loss == "absolute" else loss
+        if targets.loss == "quantile":  # students are judged by squares, so it becomes a variance
+            loss *= loss / (targets.parameter * (1 - targets.parameter))
+        self._loss = loss
         # As by Akaike's criterion, a gain of under 1 in the log likelihood is worth no prototype.
         self.tolerance = max(
             options.effort.tolerance * self._loss, (targets.loss == "log") / len(data)
@@ -222,7 +224,7 @@ class Teacher:
         )
         steps = min(fold.steps_for(options.effort.student_steps), options.epochs * len(order))
         checkpoints = [math.ceil(share * steps) for share in _CHECKPOINTS]
-        loss = "squared" if targets.loss == "absolute" else targets.loss  # the medians are known
+        loss = "squared" if targets.loss == "quantile" else targets.loss  # the quantiles are known
         plain = (fold.fit(one.recipe, steps, "full", one.parameters, order) for one in students)
         fits = [replace(fit, rows=rows, loss=loss, held_out=judged) for fit in plain]
         haste = _HASTE if rows.entries is None else _HASTE._replace(label=_SPARSE_RATE)

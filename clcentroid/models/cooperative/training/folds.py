@@ -59,7 +59,9 @@ class FoldMaker:
             granularity = granularity._replace(has_number_codes=False)
         self._targets, self._options, self._granularity = targets, options, granularity
         sparse = _sparse_attributes(data, options) if attributes is None else np.empty(0, np.intp)
-        dense = np.setdiff1d(data.predictors if attributes is None else attributes, sparse).tolist()
+        if attributes is None:
+            attributes = [index for index in data.predictors if index != options.exposure]
+        dense = np.setdiff1d(attributes, sparse).tolist()
         coded, clock = coded_columns(data, dense), options.clock
         self._columns = list(clock.until_late(coded, _CODING_SHARE, least=_ATTRIBUTES[1]))
         wanted = min(len(self._columns), _ATTRIBUTES[1])

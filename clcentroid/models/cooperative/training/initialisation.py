@@ -85,6 +85,7 @@ class Fold:
         return Fit(
             rows=self.encoding.rows,
             loss=self.targets.loss,
+            loss_parameter=self.targets.parameter,
             order=self._order if order is None else order,
             held_out=self.held_out,
             start=start or self.start(recipe),

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.scoring.losses import Loss
 
 _INVERSE_TEMPERATURES = (0.02, 4.0)  # the least and the most
 _BRACKET = 1.25
@@ -19,16 +20,21 @@ OBJECTIVES = ("accuracy", "balanced-accuracy", "macro-f1", "cost")
 class Targets:
     """What is to be learned. Numbers are split into two classes, low and high, for prototypes."""
 
-    loss: str
+    loss: str  # log, or the family of a `Loss`
     values: Floats  # classes from 0, or numbers of about unit size
     classes: Ints
     weights: Floats  # of mean 1
     prior: Floats  # the best scores without any attribute
     soft: Floats | None = None  # trained on in place of `values`; a selection of rows has none
+    parameter: float = 0.0  # of that `Loss`
 
     def __getitem__(self, rows: Ints) -> "Targets":
         parts = (self.values[rows], self.classes[rows], self.weights[rows])
-        return Targets(self.loss, *parts, self.prior)
+        return Targets(self.loss, *parts, self.prior, parameter=self.parameter)
+
+    @property
+    def number_loss(self) -> Loss:
+        return Loss(self.loss, self.parameter)
 
     @property
     def taught(self) -> Floats:
@@ -56,11 +62,8 @@ class Targets:
             doubt = 1 / (len(self.values) + 2)
             losses = (doubt - 1) * gaps.take(self._own_cells) - doubt * gaps.mean(axis=0)
             losses += np.log(np.exp(gaps, out=gaps).sum(axis=0))
-        elif self.loss == "poisson":
-            logarithms = np.minimum(scores[1] - scores[0], 30)
-            losses = np.exp(logarithms) - self.values * logarithms + self._saturated
         else:
-            losses = np.abs(scores[1] - scores[0] - self.values) ** (1 + (self.loss == "squared"))
+            losses = self.number_loss.of(self.values, self.soft_values(scores))
         weighted: Floats = losses * self._shares
         return weighted
 
@@ -92,13 +95,14 @@ class Targets:
             odds = np.exp(scores - scores.max(axis=0))
             return np.asarray((odds / odds.sum(axis=0)).T)
         values: Floats = scores[1] - scores[0]
-        return np.exp(np.minimum(values, 30)) if self.loss == "poisson" else values
+        return np.exp(values.clip(-100, 30)) if self.loss == "tweedie" else values
 
     def divergence(self, truth: Floats, scores: Floats) -> float:
         """How much more loss these scores would have than the `truth`, if that were right."""
         expected, found = self.soft_values(truth), self.soft_values(scores)
-        if self.loss in ("squared", "absolute"):
-            return float(self._shares @ (found - expected) ** 2)
+        if self.loss != "log":
+            loss = Loss("squared") if self.loss == "quantile" else self.number_loss
+            return float(self._shares @ loss.of(expected, found))
         ratios = (expected + 1e-12) / (found + 1e-12)
         return float(np.sum(self._shares @ (expected * np.log(ratios) - expected + found)))
 
@@ -117,11 +121,6 @@ class Targets:
     def _own_cells(self) -> Ints:
         return self.classes * len(self.classes) + np.arange(len(self.classes))
 
-    @cached_property
-    def _saturated(self) -> Floats:
-        saturated: Floats = self.values * (np.log(np.where(self.values > 0, self.values, 1)) - 1)
-        return saturated
-
 
 def lifts_of(sizes: Floats) -> Floats:
     """Factors on the classes' weights in training, which their biases undo afterwards. Otherwise
@@ -136,12 +135,13 @@ def class_targets(classes: Ints, weights: Floats) -> Targets:
     return Targets("log", classes * 1.0, classes, weights / weights.mean(), prior)
 
 
-def number_targets(loss: str, values: Floats, weights: Floats) -> Targets:
+def number_targets(loss: Loss, values: Floats, weights: Floats) -> Targets:
     """`values` must be scaled so that a score of 0 is the best constant."""
     is_high = np.argsort(np.argsort(values, kind="stable")) >= len(values) // 2
     if 0 < np.mean(is_event := values > np.median(values)) < _RARE_EVENTS:
         is_high = is_event
-    return Targets(loss, values, is_high * 1, weights / weights.mean(), np.zeros(2))
+    parts = values, is_high * 1, weights / weights.mean(), np.zeros(2)
+    return Targets(loss.family, *parts, parameter=loss.parameter)
 
 
 class Objective:

@@ -14,6 +14,7 @@ from clcentroid.data.table.joining import concatenate
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.recipes import Effort
 from clcentroid.opencl.gradient.problem import Fit, Monitor, Parameters
+from clcentroid.scoring.losses import Loss
 
 Item = TypeVar("Item")
 
@@ -66,6 +67,8 @@ class Options:
     device: str | int | None
     monotone: Mapping[int, int] = field(default_factory=dict)  # directions, by attribute
     max_bytes: int = 0
+    loss: Loss | None = None  # for a number
+    exposure: int | None = None  # an attribute that is no input
     has_number_codes: bool = True
     report: Callable[[str], object] = lambda stage: None
     class_weights: Floats | None = None

@@ -7,7 +7,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, child_seed, sum_by
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.errors import log
 from clcentroid.inspection.contributions import mean_parts
 from clcentroid.models.cooperative.predictor import (
     ERROR_LINK,
@@ -33,6 +33,7 @@ from clcentroid.models.cooperative.training.summarising import with_summary
 from clcentroid.models.cooperative.training.swarms import score_offsets
 from clcentroid.scoring.batch import BatchPredictor
 from clcentroid.scoring.links import Number, Softmax
+from clcentroid.scoring.losses import POISSON, Loss, as_rates, exposures
 from clcentroid.scoring.model import Description, Sum
 from clcentroid.threads import map_ahead
 
@@ -66,7 +67,8 @@ def with_totals(
     def scored(tables: Iterable[Instances]) -> Iterator[Scored]:
         parts = (own[at : at + step] for own in tables for at in range(0, len(own), step))
         timely = options.clock.until_late(parts, 1.0, least=1)
-        return ((batches.scores(part, options.device), part.weights) for part in timely)
+        for part in timely:
+            yield batches.scores(part, options.device), as_rates(part, options.exposure).weights
 
     if len(blocks) == 1 or (blocks.are_in_memory and not options.clock.has_limit):
         kept = list(scored(blocks if len(blocks) == 1 else blocks.tables()))
@@ -173,8 +175,7 @@ def learn_classes(
         offsets = np.log(wanted[labels] / objective.class_weights)
         model = replace(model, biases=model.biases + offsets.round(6))
     elif options.swarm_iterations and not is_calibrated:
-        judged = options.with_eval_set(data)
-        offsets = score_offsets(
+            offsets = score_offsets(
             scores,
             np.searchsorted(labels, judged.classes[held_out]),
             judged.weights[held_out],
@@ -191,23 +192,25 @@ def learn_classes(
 
 
 def learn_numbers(
-    blocks: ShuffledBlocks, loss: str, options: Options, learner: Learner = learned
+    blocks: ShuffledBlocks, options: Options, learner: Learner = learned
 ) -> tuple[Predictor, list[Stage]]:
-    tables = blocks.for_training()
-    data = tables[0]
-    lift = lifts_of(sum_by((data.classes > 0) * 1, data.weights, 2))[1]
+    """What is learned is the rate: the class over the exposure, which weighs its row."""
+    tables, loss, exposure = blocks.for_training(), options.loss, options.exposure
+    assert loss
+    rates = as_rates(data := tables[0], exposure)
+    lift = lifts_of(sum_by((data.classes > 0) * 1, rates.weights, 2))[1]
 
-    def lifted(rows: Instances) -> Instances:
-        factors = np.where((rows.classes > 0) & (loss == "poisson"), lift, 1)
-        return rows._with_rows(rows.columns, rows.weights * factors)
+    def lifted(rows: Instances) -> Floats:
+        return rows.weights * np.where((rows.classes > 0) & (loss.family == "tweedie"), lift, 1)
 
     def targets_of(rows: Instances) -> Targets:
-        return targets_of_numbers(lifted(rows), loss, scaling)
+        rows = as_rates(rows, exposure)
+        return number_targets(loss, _scaled(rows.classes, scaling), lifted(rows))
 
-    scaling = _scaling(data.classes, lifted(data).weights, loss)
+    scaling = replace(_scaling(rates.classes, lifted(rates), loss), exposure=exposure)
     sums = [
         (own.classes.min(), own.weights.sum(), _mean(own.classes, own.weights))
-        for own in blocks.tables()
+        for own in (as_rates(table, exposure) for table in blocks.tables())
     ]
     lowest, weights, means = np.transpose(sums)
     scaling = replace(scaling, least=0.0) if lowest.min() >= 0 else scaling
@@ -215,25 +218,33 @@ def learn_numbers(
     found = learner(
         data, targets, TrainingBlocks(tables, targets_of, blocks.are_in_memory), options
     )
+    judged = options.with_eval_set(data)
+    # By time, the final model has learned the newest rows' level, which the held-out scores lack.
+    if loss.family == "quantile" and not (data.row_keys and data.row_keys.kind == "time"):
+        found = _holding_its_share(found, targets_of(judged))
     model, summary = with_summary(found.model, data, found.positions, targets, len(blocks), options)
     judged = options.with_eval_set(data)
-    if loss != "absolute" and scaling.unit:
+    if loss.family != "quantile" and scaling.unit:
         model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options)
-        found = _on_the_level_of(model, found, judged, scaling)
+        found = _on_the_level_of(model, found, as_rates(judged, exposure), scaling)
     options.report("measuring the errors")
     errors = _error_model(judged, found, scaling, summary.relevance, options)
-    parts = mean_parts(model, True, found.positions, data.weights)
+    parts = mean_parts(model, True, found.positions, rates.weights)
     description = description_of(data, model, scaling)
     return Predictor(description, summary, parts, errors), list(found.history)
 
 
-def targets_of_numbers(data: Instances, loss: str, scaling: Number) -> Targets:
-    if loss == "poisson" and data.classes.min() < 0:
-        raise ClcentroidError(
-            f"{data.source}: the loss poisson is for counts, but "
-            f"{quoted(data.class_attribute.name)} goes down to {data.classes.min():g}"
-        )
-    return number_targets(loss, _scaled(data.classes, scaling), data.weights)
+def _holding_its_share(found: Learned, targets: Targets) -> Learned:
+    """A quantile is moved until its share of the held-out rows is below it."""
+    own, scores = targets[found.held_out], found.held_out_scores
+    shift = _quantile(own.values - own.soft_values(scores), own.weights, own.parameter)
+    offsets = np.array([0, round(shift, 8)])
+    model = replace(found.model, biases=found.model.biases + offsets)
+    return found._replace(model=model, held_out_scores=scores + offsets[:, None])
+
+
+def _quantile(values: Floats, weights: Floats, level: float) -> float:
+    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
 
 
 def _mean(values: Floats, weights: Floats) -> Floats:
@@ -249,18 +260,18 @@ def _on_the_level_of(model: Sum, found: Learned, data: Instances, scaling: Numbe
     return found._replace(held_out_scores=scores + offsets[:, None])
 
 
-def _scaling(values: Floats, weights: Floats, loss: str) -> Number:
+def _scaling(values: Floats, weights: Floats, loss: Loss) -> Number:
     """Such that a score of 0 predicts the best constant. The unit is 0 if all values are alike."""
     shares = weights / weights.sum()
-    median = float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
-    mean = median + float((shares * (values - median)).sum())  # exact for 1e9 plus a little
-    if loss == "poisson":
+    is_quantile = loss.family == "quantile"
+    quantile = _quantile(values, weights, loss.parameter if is_quantile else 0.5)
+    mean = quantile + float((shares * (values - quantile)).sum())  # exact for 1e9 plus a little
+    if loss.family == "tweedie":
         return Number(0.0, mean, True)
-    centre, power = (median, 1) if loss == "absolute" else (mean, 2)
+    centre, power = (quantile, 1) if is_quantile else (mean, 2)
     gaps = np.abs(values - centre)
-    if loss == "absolute":  # a few wild values must not make all other differences vanish
-        usual = np.quantile(gaps, 0.9, weights=weights, method="inverted_cdf")
-        gaps = gaps.clip(max=10 * usual or None)
+    if is_quantile:  # a few wild values must not make all other differences vanish
+        gaps = gaps.clip(max=10 * _quantile(gaps, weights, 0.9) or None)
     largest = float(gaps.max())  # so that squares neither overflow nor vanish
     unit = largest * float((shares * (gaps / (largest or 1)) ** power).sum()) ** (1 / power)
     return Number(centre, unit, False)
@@ -276,10 +287,12 @@ def _error_model(
     """Normalised conformal prediction: the held-out errors are divided by a model of their size."""
     order = np.argsort(found.held_out)[:ERROR_ROWS]  # the rows' random order
     rows, predicted = data[found.held_out[order]], scaling.numbers(found.held_out_scores)[order]
+    predicted *= exposures(rows, scaling.exposure)
     errors = rows.classes - predicted
-    sizes = _scaling(np.abs(errors), rows.weights, "poisson")
-    targets = number_targets("poisson", _scaled(np.abs(errors), sizes), rows.weights)
+    sizes = _scaling(np.abs(errors), rows.weights, POISSON)
+    targets = number_targets(POISSON, _scaled(np.abs(errors), sizes), rows.weights)
     leading = np.argsort(-relevance, kind="stable")[:_ERROR_ATTRIBUTES].tolist()
+    leading += [] if scaling.exposure is None else [scaling.exposure]
     attributes = sorted({*leading, data.index_of(data.class_attribute.name)})
     effort = options.effort._replace(most_steps=ERROR_STEPS)
     modest = replace(
