@@ -258,7 +258,7 @@ class Classifier(Configurable):
         matched = self._matched(data)
         with limited(self.run.jobs):
             answers = list(map(method, parts_to_predict(matched, self.capabilities)))
-        notice_shifts(training_profile(self), data, matched)
+        notice_shifts(training_profile(self), data, matched, getattr(self, "exposure", ""))
         answer: Answer = answers[0] if len(answers) == 1 else join(answers)
         return answer
 

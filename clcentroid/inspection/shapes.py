@@ -207,6 +207,7 @@ class Shapes(Mapping[str, Instances]):
 
     A number's shape is the straight line between its rows, and level beyond them. The last row is
     for a missing value. With more than two classes, there is an "effect LABEL" and so on for each.
+    Under a log link, a last column has the `factor` on the prediction, which is exp(effect).
     """
 
     description: Description
@@ -218,6 +219,7 @@ class Shapes(Mapping[str, Instances]):
         own = self.of(name)
         low, high = own.effects - own.margins, own.effects + own.margins
         figures = self._columns(effect=own.effects, lower=low, upper=high) | {"share": own.shares}
+        figures |= {"factor": np.exp(own.effects[:, 0])} if self.multiplies else {}
         attributes = [replace(own.attribute, name="value", text=None), *map(Attribute, figures)]
         columns = [own.values, *figures.values()]
         return Instances(attributes, columns, class_index=None, relationname=name)
@@ -252,6 +254,10 @@ class Shapes(Mapping[str, Instances]):
     @property
     def edits(self) -> tuple[Edit, ...]:
         return self.record.edits
+
+    @property
+    def multiplies(self) -> bool:
+        return isinstance(link := self.description.link, Number) and link.is_logarithmic
 
     @property
     def unit(self) -> float:

@@ -170,10 +170,18 @@ def shapes_key(shapes: Shapes) -> str:
     text = f"Effects are in {effect_unit(shapes)}"
     if len(shapes.labels) < 2:
         text += f", and the base value is {number_text(shapes.base)}"
+    target, exposure = shapes.description.header.class_attribute, shapes.description.exposure
+    per = "" if exposure is None else shapes.description.header.attributes[exposure].name
+    per = per and f" per unit of {shortened(per)}"
+    if shapes.multiplies:
+        base = number_text(math.exp(shapes.base))
+        text = f"Each shape is a factor on the base value of {shortened(target.name)}, {base}"
+    text += per
     if shapes.model.views:
         share = share_text(min(shapes.explained, 0.9999), 1)
         text += f". The shapes account for {share} of the variance of the model's scores"
-    return f"{text}. A size is a standard deviation over the training rows."
+    size = "a standard deviation" + " of the factor's logarithm" * shapes.multiplies
+    return f"{text}. A size is {size} over the training rows."
 
 
 def shape_rows(shapes: Shapes, is_whole: bool = False) -> list[list[str]]:
@@ -195,7 +203,8 @@ def shape_rows(shapes: Shapes, is_whole: bool = False) -> list[list[str]]:
         )
         for row, (value, other) in zip(ends, permutations(values[common][ends]), strict=True):
             text = value_text(own.attribute, value, beside=np.nan_to_num(other))
-            rows[-1] += [_effect(effects[row], found[0]), text]
+            factor = f"x{math.exp(effects[row]):#.3g}".rstrip(".") if shapes.multiplies else ""
+            rows[-1] += [factor or _effect(effects[row], found[0]), text]
     return rows if len(shapes.labels) > 1 else [row[:1] + row[2:] for row in rows]
 
 

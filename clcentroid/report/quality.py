@@ -45,6 +45,13 @@ _GROUP_MEASURES = {
 # Of a decision table, by name: the heading, and how to print the numbers.
 Columns = dict[str, tuple[str, Callable[[float], str]]]
 
+_OF_LOSS = {
+    "mean_deviance": ("is the mean deviance", "It is the loss that the model was trained on."),
+    "total_ratio": ("of the actual total is predicted", "It should be near 100%."),
+    "pinball_loss": ("is the pinball loss", "It is the loss that the model was trained on."),
+    "coverage_": ("of the rows are at or below the quantile {}", "The two should be about equal."),
+}
+
 
 class Figure(NamedTuple):
     value: str
@@ -190,6 +197,10 @@ def _number_measures(subject: Subject, tested: Tested) -> Section:
         meaning = f"A perfect model explains 100% (R²). The root mean squared error is {root}."
         guess = "Always answering the mean explains 0%."
         figures.append(Figure(share_text(1 - left**2, 1), name, "", meaning, guess))
+    for name, value in tested.evaluation.loss_measures.items():
+        text, meaning = _OF_LOSS[(parts := name.partition("coverage_"))[1] or name]
+        shown = share_text(value, 1) if parts[1] or name == "total_ratio" else amount_text(value)
+        figures += [Figure(shown, text.format(parts[2]), "", meaning, "")] * math.isfinite(value)
     summary = f"On {len(actual):,} test rows it is off by {error} on average, beside {beside}."
     return {"summary": f"{summary} {blind}", "figures": figures}
 

@@ -103,6 +103,7 @@ MAKERS = {
     "costs": lambda: _cooperative(_two_classes(), cost_matrix="[0 1; 5 0]"),
     "offset": lambda: _cooperative(_with_numbers(lambda y: 1e10 + 100 * y)),
     "poisson": lambda: _cooperative(table(numeric_class=True), loss="poisson"),
+    "exposure": lambda: _cooperative(table(True), loss="gamma", exposure=HOSTILE[0]),
     "constant-class": lambda: _cooperative(table().select([2, 7])),
     "constant-number": lambda: _cooperative(table(True).select([2, 7]), loss="absolute"),
     "shapes": lambda: _cooperative(table(), max_centroids=0),

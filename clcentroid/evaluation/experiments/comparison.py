@@ -24,7 +24,8 @@ FORMATS = "text", "markdown", "csv", "latex"
 Grid = list[list[str]]
 
 _COSTS = "training_seconds", "testing_seconds", "model_bytes", "training_rows", "test_rows"
-_FINE = "kappa", "coefficient", "error", "measure", "roc", "seconds"  # how such measures end
+# How the measures end that get more decimals.
+_FINE = "kappa", "coefficient", "error", "measure", "roc", "seconds", "deviance", "loss", "ratio"
 _MOST_NOTES = 20  # in a notebook
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -302,7 +302,9 @@ class Cooperative(TrainedModel):
     ) -> Instances:
         """Returns the rows that the inputs were chosen by."""
         is_nominal = self.header.class_attribute.is_nominal
-        for name in ("loss", "exposure") if is_nominal else ("objective", "cost_matrix", "class_weight"):
+        for name in (
+            ("loss", "exposure") if is_nominal else ("objective", "cost_matrix", "class_weight")
+        ):
             if getattr(self, name) != getattr(Cooperative, name).default:
                 kinds = ("numeric", "nominal") if is_nominal else ("nominal", "numeric")
                 raise ClcentroidError(
@@ -315,7 +317,7 @@ class Cooperative(TrainedModel):
         shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock, not update)
         learner = update.learned if update else learned
         given = vars(self).pop("_eval_set", None)  # a trained model keeps no rows
-        eval_set = given and eval_rows(given(self.header), shuffled[0])
+        eval_set = given and eval_rows(self, given(self.header), shuffled[0])
         while True:
             try:
                 self._predictor, self._history = self._learned(shuffled, clock, learner, eval_set)

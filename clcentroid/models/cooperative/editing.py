@@ -260,6 +260,13 @@ def _rows(shapes: Shapes, attribute: Attribute, given: Any) -> tuple[Column, Flo
                 or f"; it has {listed(attribute.values)}"
             )
         )
+    if shapes.multiplies and isinstance(given, Instances) and "factor" in given.attribute_names():
+        if not ((factors := given.values("factor")[:, None]) > 0).all():
+            raise ClcentroidError(f"{whose} needs a factor above 0 in each row")
+        # Of a row's effect and its factor, the one that was changed counts.
+        old = placed((own := shapes.of(attribute.name)).values, column) @ own.effects
+        is_kept = np.isclose(numbers, old, 1e-4, 1e-4) & ~np.isclose(factors, np.exp(old), 1e-4)
+        numbers = np.where(is_kept, np.log(factors), numbers)
     return column, numbers - numbers.mean(axis=1, keepdims=True) * (len(names) > 1)
 
 
@@ -268,6 +275,7 @@ def as_one_table(shapes: Shapes) -> Iterator[Instances]:
     names = [
         *(name for kind in ("effect", "lower", "upper") for name in shapes.column_names(kind)),
         "share",
+        *["factor"] * shapes.multiplies,
     ]
     attributes = [Attribute("attribute", "string"), Attribute("value", "string")]
     attributes += map(Attribute, names)
@@ -277,7 +285,8 @@ def as_one_table(shapes: Shapes) -> Iterator[Instances]:
         return Instances(attributes, [[name] * len(values), values, *rounded], class_index=None)
 
     base = np.atleast_1d(shapes.base)
-    yield block(_BASE, [None], np.append(base, [np.nan] * 2 * len(base) + [1])[:, None])
+    factor = np.exp(base) if shapes.multiplies else []
+    yield block(_BASE, [None], np.r_[base, [np.nan] * 2 * len(base), 1, factor][:, None])
     for name, table in shapes.items():
         values = format_column(table.attributes[0], table.columns[0]).to_pylist()
         yield block(name, values, np.array(table.columns[1:]))
@@ -297,6 +306,8 @@ def changed_shapes(shapes: Shapes, path: str, options: LoadOptions) -> dict[str,
         raise ClcentroidError(
             f"{table.source} needs the columns {listed(names)}, as show --shapes gives them"
         )
+    if shapes.multiplies and (place := name_positions(["factor"], table.attribute_names())[0]) >= 0:
+        names, places = [*names, "factor"], [*places, place]
     owners, values, *effects = (table.columns[i] for i in places)
     usual = options.decimal or decimal_mark(pa.array(np.concatenate(effects), pa.string()))
 
@@ -314,7 +325,9 @@ def changed_shapes(shapes: Shapes, path: str, options: LoadOptions) -> dict[str,
     for place in dict.fromkeys(owners.tolist()):
         rows = owners == place
         if place == len(shapes):
-            if not np.allclose(np.transpose(effects)[rows], shapes.base, 1e-4):
+            if not np.allclose(
+                np.transpose(effects)[rows, : np.size(shapes.base)], shapes.base, 1e-4
+            ):
                 log.warning("the base value is not read, as it follows from keeping the total")
             continue
         before = shapes.of(shapes.names[place])

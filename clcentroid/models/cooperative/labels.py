@@ -140,12 +140,13 @@ def new_rows(model: Classifier, profile: Profile, given: Any) -> Instances:
     return training_rows(rows, model.capabilities)
 
 
-def eval_rows(given: Any, training: Instances) -> Instances:
+def eval_rows(model: Classifier, given: Any, training: Instances) -> Instances:
     """Those that can judge a model of the `training` rows, under their header in random order."""
     header = training.header()
     data = with_class_of(given, header, "the eval set")
     rows = clipped(match(data, header, range(header.num_attributes)))
     require_class(rows)
+    model._check_rows(rows)
     kept = labelled_rows(rows)
     if header.class_attribute.is_nominal:
         kept = kept[np.isin(rows.classes[kept], training.classes)]

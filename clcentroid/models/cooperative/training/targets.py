@@ -175,7 +175,8 @@ def learn_classes(
         offsets = np.log(wanted[labels] / objective.class_weights)
         model = replace(model, biases=model.biases + offsets.round(6))
     elif options.swarm_iterations and not is_calibrated:
-            offsets = score_offsets(
+        judged = options.with_eval_set(data)
+        offsets = score_offsets(
             scores,
             np.searchsorted(labels, judged.classes[held_out]),
             judged.weights[held_out],
@@ -223,7 +224,6 @@ def learn_numbers(
     if loss.family == "quantile" and not (data.row_keys and data.row_keys.kind == "time"):
         found = _holding_its_share(found, targets_of(judged))
     model, summary = with_summary(found.model, data, found.positions, targets, len(blocks), options)
-    judged = options.with_eval_set(data)
     if loss.family != "quantile" and scaling.unit:
         model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options)
         found = _on_the_level_of(model, found, as_rates(judged, exposure), scaling)
