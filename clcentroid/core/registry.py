@@ -153,9 +153,7 @@ def _untrained(specification: Json) -> Classifier:
 def _try_predicting(model: Classifier) -> None:
     """A state whose parts do not fit together should fail now, not on the user's data."""
     header = model.header
-    columns = [
-        [0 if attribute.is_numeric or attribute.values else -1] for attribute in header.attributes
-    ]
+    columns = [[1 if own.is_numeric else 0 if own.values else -1] for own in header.attributes]
     row = Instances(header.attributes, columns, class_index=header.class_index)
     said = model.distributions_for_instances(row)
     if header.class_attribute.is_numeric:

@@ -129,7 +129,9 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         with self._all_or_nothing() as twin:
             classifier = self._unwrapped()
             rows = training_rows(twin, X, y)
-            twin._build(classifier, rows, twin._target(y), sample_weight, groups, eval_set, exposure)
+            twin._build(
+                classifier, rows, twin._target(y), sample_weight, groups, eval_set, exposure
+            )
         return self
 
     @available_if(_offers(HasContributions))  # type: ignore[untyped-decorator]
@@ -396,7 +398,9 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, target: Target, weights: Any, exposure: Any = None
     ) -> None:
         if not self.__sklearn_is_fitted__():
-            self._build(self._unwrapped(), training_rows(self, X, y), target, weights, exposure=exposure)
+            self._build(
+                self._unwrapped(), training_rows(self, X, y), target, weights, exposure=exposure
+            )
             return
         target = replace(target[0], name=self.model_.header.class_attribute.name), target[1]
         table = training_table(self._table(X, exposure), target, weights, self._text_columns())
@@ -429,7 +433,9 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         with silenced("leaks"):
             self.model_ = classifier.build_classifier(data, *[judged] * bool(judged))
 
-    def _eval_table(self, X: Any, y: Any, weights: Any, exposure: Any, header: Instances) -> Instances:
+    def _eval_table(
+        self, X: Any, y: Any, weights: Any, exposure: Any, header: Instances
+    ) -> Instances:
         """Its rows are read as those to predict will be, by a model with this header."""
         trial, target = snapshot(self), header.class_attribute
         trial.model_ = Classifier()

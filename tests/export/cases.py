@@ -60,6 +60,13 @@ def _cooperative(data, **options):
     return _trained("cooperative", data, effort="fast", epochs=8, swarm_iterations=0, **options)
 
 
+@cache
+def with_exposure():
+    """Not among the makers, as its exposure may not take their odd values."""
+    model, data = _cooperative(table(True), loss="gamma", exposure=HOSTILE[0])
+    return model, data[[*range(20), 19]].with_class(None).select(data.predictors)
+
+
 def _edited(**options):
     model, data = _cooperative(_two_classes(), **options)
     jumping = Instances([Attribute("value"), Attribute("effect")], [[0, 1, 1, 2], [0, 1, -1, 0.5]])
@@ -103,7 +110,6 @@ MAKERS = {
     "costs": lambda: _cooperative(_two_classes(), cost_matrix="[0 1; 5 0]"),
     "offset": lambda: _cooperative(_with_numbers(lambda y: 1e10 + 100 * y)),
     "poisson": lambda: _cooperative(table(numeric_class=True), loss="poisson"),
-    "exposure": lambda: _cooperative(table(True), loss="gamma", exposure=HOSTILE[0]),
     "constant-class": lambda: _cooperative(table().select([2, 7])),
     "constant-number": lambda: _cooperative(table(True).select([2, 7]), loss="absolute"),
     "shapes": lambda: _cooperative(table(), max_centroids=0),

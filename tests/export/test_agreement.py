@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from export.cases import HOSTILE, MAKERS, assert_agrees, case
+from export.cases import HOSTILE, MAKERS, assert_agrees, case, with_exposure
 
 QUICK = "cooperative", "costs", "offset", "shapes", "constant-class", "version1", "j48", "mads"
 
@@ -28,3 +28,8 @@ def test_decides_by_a_threshold_as_predict_does(run, name, threshold, changes):
     expected = list(model.predict(rows, threshold=threshold))
     assert (expected != list(model.predict(rows))) == changes
     assert list(run(model, rows, threshold=threshold).predicted) == expected
+
+
+def test_an_exposure_multiplies_the_number(run):
+    model, rows = with_exposure()
+    assert_agrees(run(model, rows), model, rows)

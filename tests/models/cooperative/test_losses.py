@@ -104,12 +104,13 @@ def test_cross_validation_pools_the_deviance(loss, power):
 
 @pytest.mark.parametrize("levels", [[0.9], [0.9, 0.5, 0.7]], ids=str)
 def test_quantiles_hold_their_share_and_never_cross(levels, tmp_path, capfd):
-    model = trained(table(TRAIN), loss="quantile", quantile=levels, **TARIFF)
-    found, actual, levels = model.predict_quantiles(NEW), NEW.paid.to_numpy(), sorted(levels)
+    train, new = (own.assign(paid=own.paid + own.index % 50 + own.age) for own in (TRAIN, NEW))
+    model = trained(table(train), loss="quantile", quantile=levels, **TARIFF)
+    found, actual, levels = model.predict_quantiles(new), new.paid.to_numpy(), sorted(levels)
     assert np.mean(actual[:, None] <= found, axis=0) == pytest.approx(levels, abs=0.035)
     assert (np.diff(found) >= 0).all()
     np.testing.assert_array_equal(model.predict(NEW), found[:, 0])
-    (evaluation := Evaluation(table(TRAIN))).test_model(model, table(NEW))
+    (evaluation := Evaluation(table(train))).test_model(model, table(new))
     losses = [mean_pinball_loss(actual, found[:, n], alpha=q) for n, q in enumerate(levels)]
     assert evaluation.loss_measures["pinball_loss"] == pytest.approx(np.mean(losses))
     model.save(path := tmp_path / "model")
@@ -119,10 +120,12 @@ def test_quantiles_hold_their_share_and_never_cross(levels, tmp_path, capfd):
     np.testing.assert_allclose(printed.iloc[:, -len(levels) :], found[:9], 1e-5)
 
 
-def test_an_estimator_takes_the_exposure_as_an_argument(tariff, caplog):
+def test_an_estimator_takes_the_exposure_as_an_argument(caplog, tmp_path):
     x, new = TRAIN[["area", "age"]], NEW[["area", "age"]]
     estimator = CooperativeRegressor(loss="tweedie", power=1.3, **TARIFF)
-    estimator.fit(x, TRAIN.paid, exposure=TRAIN.years)
+    estimator.fit(x, TRAIN.paid, exposure=TRAIN.years, eval_set=(new, NEW.paid, None, NEW.years))
+    estimator.save(tmp_path / "model")
+    estimator = CooperativeRegressor.load(tmp_path / "model")
     with caplog.at_level(logging.WARNING):
         rates = estimator.predict(new)
     assert not caplog.text
