@@ -192,10 +192,10 @@ def loss(model: Classifier, *, ax: Axes | None = None) -> Figure:
         (line,) = ax.plot(steps[members == name], losses[members == name], ".-")
         entries.append((line, canvas.plain(name)))
     (rings,) = ax.plot(steps[is_chosen], losses[is_chosen], "o", ms=11, mfc="none", mec="black")
-    ax.set_ylabel("held-out loss, as a share of a constant's")
+    ax.set(xlabel="step", xscale="log", ylabel="held-out loss, as a share of a constant's")
+    ax.xaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(alpha=0.3)
-    _label_steps(ax, "step", steps)
     canvas.legend(ax, [*entries, (rings, "chosen")], "member")
     return canvas.finished(ax, "Loss of the committee's members")
 

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -203,8 +203,9 @@ def eval_parts(given: Any) -> tuple[Any, ...]:
 
 def typed_classes(texts: Sequence[str], notes: Mapping[str, Any]) -> NDArray[Any]:
     """What a model's labels stand for, by the notes of `save` if it has any."""
-    if notes:
-        return np.array([notes["labels"].get(text, text) for text in texts], notes["type"])
+    if re.fullmatch(r"U|.O|.[biufM]\d(\[\w+\])?", str(notes.get("type"))):
+        with suppress(TypeError, ValueError, OverflowError):  # an update may have added a word
+            return np.array([notes["labels"].get(text, text) for text in texts], notes["type"])
     if {*map(str.lower, texts)} == {"false", "true"}:
         return np.array([text.lower() == "true" for text in texts])
     are_whole = all(re.fullmatch("0|-?[1-9][0-9]{0,17}", text) for text in texts)

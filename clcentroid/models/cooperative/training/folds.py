@@ -77,8 +77,10 @@ class FoldMaker:
 
     def folds(self, count: int = _FOLDS, most: int | None = None) -> Folds:
         """The `most` first of `count`, on all attributes or on as many as there is room for."""
-        has_eval_set = self._options.eval_targets is not None
-        parts = [np.empty(0, np.intp)] if has_eval_set else self._held_out_parts(count)[:most]
+        is_judged = self._options.eval_targets is not None
+        parts = ([np.empty(0, np.intp)] * count if is_judged else self._held_out_parts(count))[
+            :most
+        ]
         if len(self._columns) <= self._most_columns:
             return self._encoded(parts, None)
         chosen = [
@@ -126,8 +128,11 @@ class FoldMaker:
         whole = Fold(
             encoding, targets, everyone, everyone[:0], self._batch_size, self._options.seed
         )
-        if self._options.eval_targets is not None:
-            return whole, [holding_eval_set(whole, self._options)]
+        if (judge := holding_eval_set(whole, self._options)) is not whole:
+            # These differ in their seeds alone, and their mean is still better than any one.
+            return whole, [
+                replace(judge, seed=child_seed(whole.seed, n)) for n in range(len(parts))
+            ]
         folds = []
         for number, part in enumerate(parts):
             training = self._others(part) if len(part) < len(everyone) else everyone

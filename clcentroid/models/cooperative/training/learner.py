@@ -71,7 +71,7 @@ def learned(data: Instances, targets: Targets, blocks: TrainingBlocks, options: 
     model, positions = student.model(factor), student.fold.encoding.positions
     rows, scores = held_out(committee.folds), committee.held_out_scores
     if options.eval_set is not None:
-        scores = model.scores_of(options.eval_set)
+        rows, scores = committee.folds[0].held_out, model.scores_of(options.eval_set)
     elif student.gap > teacher.tolerance:  # it may do worse on its own rows than they on new ones
         own = model.scores(positions[rows])
         scores = max(scores, own, key=lambda found: targets[rows].losses(found).sum())
@@ -107,7 +107,7 @@ def _restricted(maker: FoldMaker, data: Instances, targets: Targets, options: Op
     """Where the options `map` and `epochs` forbid what distilling needs."""
 
     def attempt(maker: FoldMaker, fitted: Callable[[Recipe], Recipe]) -> tuple[Sum, float, Learned]:
-        whole, folds = maker.folds()
+        whole, folds = maker.folds(most=options.eval_targets and 1)
         sized = (
             whole.sized(one).within(len(targets.prior), options.max_centroids) for one in RESTRICTED
         )
