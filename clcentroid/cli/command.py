@@ -16,7 +16,7 @@ from clcentroid.errors import ClcentroidError, log, quoted
 HELP = Flag("-h --help", None, "show this help")
 QUIET = Flag("--quiet", None, "no progress bar, and no line about the device")
 DEVICE = Flag("--device", "DEVICE", "gpu, cpu, or one from `clcentroid devices` (default: best)")
-JOBS = Flag("--jobs", "N", "the most cores, each with a process for runs, folds or nodes", int)
+JOBS = Flag("--jobs", "N", "the most cores, each with a process (default: all cores, in one)", int)
 SCHEDULER = Flag("--scheduler", "ADDRESS", "do that work on this Dask cluster (default: none)")
 RUNNING = [JOBS, SCHEDULER, DEVICE, QUIET]
 

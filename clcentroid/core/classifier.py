@@ -98,6 +98,7 @@ class Classifier(Configurable):
 
     _takes_eval_set = False
     _eval_set: EvalSet | None = None  # only while it trains
+    _is_described = True  # unless it is only tried
     _header: Instances | None = None  # until it is trained
     _checksum: int | None = None  # by which a report knows the training rows, if no profile tells
     # What an estimator saved with it. `labels` has the numbers or truth values behind the classes.
@@ -452,7 +453,7 @@ def _train(
     header = usable.header()
     for model in models:
         model._check_options()
-        model._header = header
+        model._header, model._is_described = header, describe
     tables = (training_rows(usable[rows], classifier.capabilities) for rows in row_sets)
     with limited(classifier.run.jobs):
         if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets

@@ -78,12 +78,16 @@ def typical_rows(
     is_small = np.bincount(groups, minlength=count) < LEAST_ROWS
     small = np.flatnonzero(is_small)
     near: Ints = np.empty((0, LEAST_ROWS), np.intp)
-    if len(small):
-        near = _neighbours(data, attracting, small, classes, distances)
     values = np.full((count, data.num_attributes), np.nan)
-    if len(small) and len(data) >= LEAST_ROWS:
-        pairs = np.arange(len(small)).repeat(LEAST_ROWS), near.ravel()
-        values[small] = _summaries(data, *pairs, np.ones(near.size), sparse, 0)
+    if len(small):
+        nearest = _neighbours(data, attracting, small, classes, distances)
+        # Where one of the few lacks a value, it is taken from twice as many.
+        for near in nearest, np.sort(nearest[:, :LEAST_ROWS]):
+            pairs = np.arange(len(small)).repeat(near.shape[1]), near.ravel()
+            found = _summaries(data, *pairs, np.ones(near.size), sparse, 0)
+            values[small] = np.where(
+                np.isnan(found) | (len(data) < LEAST_ROWS), values[small], found
+            )
     if not is_small.all():
         values[~is_small] = typical_values(data, attracting, ~is_small, sparse)
     if classes is not None:
@@ -109,12 +113,12 @@ def _neighbours(
     """For each small group: its rows, and the nearest others, those of its class first."""
     nearby = sample_of(data, _NEARBY_ROWS)[0]
     rows = np.union1d(np.nonzero(np.isin(attracting, small))[1], nearby)
-    found, count = distances(rows)[small], min(LEAST_ROWS, len(data))
+    found = distances(rows)[small]
     far = np.ptp(found) + 1
     found += 2 * far * (attracting[:, None, rows] != small[:, None]).all(axis=0)
     if classes is not None:
         found += far * (classes[small, None] != data.classes[rows])
-    nearest: Ints = rows[np.sort(found.argpartition(count - 1)[:, :count])]
+    nearest: Ints = rows[found.argsort(kind="stable")[:, : 2 * LEAST_ROWS]]
     return nearest
 
 

@@ -157,10 +157,11 @@ def drift_table(profile: Profile, given: Any) -> Instances:
     """
     from scipy.special import chdtri
 
-    data = table_for(given, profile.header.select(profile.watched.tolist()))
+    watched = profile.watched.tolist()  # words are not among them
+    data = table_for(given, profile.header.select(watched) if watched else profile.header)
     if not len(rows := np.flatnonzero(data.weights)):
         raise ClcentroidError(f"{data.source} has no rows to compare")
-    rows = np.random.default_rng(0).permutation(rows)[: _MOST_CELLS // (len(profile.watched) or 1)]
+    rows = np.random.default_rng(0).permutation(rows)[: _MOST_CELLS // (len(watched) or 1)]
     weights = data.weights[rows] / data.weights.max()
     count, found = weights.sum() ** 2 / (weights**2).sum(), []
     for index, cells in zip(profile.watched, watched_cells(data[rows], profile), strict=True):

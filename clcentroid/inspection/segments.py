@@ -30,7 +30,7 @@ from clcentroid.inspection.traits import (
 from clcentroid.scoring.state import State
 
 _MOST_WHOLE = 64  # segments of a view that is shown whole
-_SHOWN = 10  # of a larger one
+_SHOWN, _MAIN = 10, 3  # of a larger one; in a short account
 _CLEARLY_RARER = 0.45  # the share below which the first of two classes is the one of interest
 _MOST_CLASSES = 27  # of which each gets its largest segment shown
 _NOTABLE = 0.01  # the least share of a segment that is shown for its extreme number
@@ -154,6 +154,14 @@ class Segments:
     def leading(self) -> Ints:
         """Those to show first, which belong to one view."""
         return self._leading(self.view_order[0])
+
+    @property
+    def main(self) -> list[int]:
+        """For a short account: the leading ones that are the largest of all, or of their class."""
+        leading = self.leading[self.weights[self.leading] > 0]
+        by_size = leading[np.argsort(-self.weights[leading], kind="stable")]
+        firsts = by_size[np.unique(self.outcomes[by_size], return_index=True)[1]]
+        return [int(one) for one in leading if one in by_size[:_MAIN] or one in firsts]
 
     def of_view(self, view: int) -> Ints:
         """By outcome, the highest first, and class by class. Without `overall`, by size."""

@@ -23,6 +23,7 @@ from clcentroid.scoring.model import Description, Sum
 from clcentroid.scoring.state import State
 
 BINS = 9  # of an attribute in a pair; the last has the missing values, and the rarer labels
+_CLEAR = 25  # a chi-square must exceed its degrees of freedom by so much
 _LEAST_GAP = 1e-290  # across a smaller one, slopes overflow
 
 
@@ -295,6 +296,14 @@ class Shapes(Mapping[str, Instances]):
             shares = known @ placed(values, own.values.astype(values.dtype))
             shares[-1], margins, centre = own.missing, effects * np.nan, np.zeros(effects.shape[1])
         return Shape(header.attributes[index], values, effects - centre, margins, shares, centre)
+
+    def is_beyond_chance(self, name: str) -> bool:
+        """Whether the shape is, given all others as they are. Its band allows for those to vary."""
+        own, noise, count = self.of(name), self.record.noise, len(self.labels)
+        # What a row tells of a score. The noise of classes is summed over them.
+        information = noise / max(count, 2) if count else 1 / noise
+        chi_square = self.profile.rows * information * (own.sizes.max() / (self.unit or 1)) ** 2
+        return bool(chi_square > _CLEAR + np.count_nonzero(own.shares))
 
     def in_prototypes(self, name: str) -> bool:
         """Whether the attribute also acts through them, so that its shape is not all it does."""

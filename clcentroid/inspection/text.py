@@ -28,9 +28,9 @@ from clcentroid.scoring.links import Number
 _PROSE = 80  # columns, even where there are more
 _NARROW = 70
 _RELEVANT = 12  # attributes
-_MAIN = 3  # segments of a tree's test
+_PAIRS = 3
 _CROWD = 12  # segments, beyond which each shows a trait less
-_SHAPES = 8
+_SHAPES, _MINOR = 8, 0.05  # the latter is a share of the largest one's size
 _POSITIONS = (
     '"Here" and "elsewhere" give where the swarm put its centroid, and the other centroids. That '
     "may be far from any row. Train again to have the segments described by their rows."
@@ -49,11 +49,10 @@ def model_text(
     count = len(_of_prototypes(segments))
     lines = heading(f"{kind if count else 'Shapes alone'} ({name})", width)
     if shapes is not None:
-        lines += prose(f"{_makeup(segments)} {shapes_key(shapes)}", width)
-        if len(rows := shape_rows(shapes, is_whole)) > 1:
-            lines += [*fitted_lines(rows, "<" * (len(rows[0]) - 5) + ">><><", width), ""]
-        if rows := interaction_rows(shapes, is_whole):
-            lines += [*fitted_lines(rows, "<>>", width), ""]
+        lines += prose(f"{makeup(segments)} {shapes_key(shapes)}", width)
+        for rows in _shape_tables(shapes, is_whole):
+            sides = "<" * (len(rows[0]) - 5) + ">><><" if rows[0][0] == "shape" else "<>>"
+            lines += [*fitted_lines(rows, sides, width), ""]
         lines += prose(edits_text(shapes), width)
     lines += prose(_about_segments(segments), width)
     shown = segments.order if is_whole else segments.leading
@@ -67,7 +66,8 @@ def model_text(
     lines += _prototype_lines(segments.prototypes, is_whole, width) if segments.prototypes else []
     lines += wrapped(f"Number of centroids: {count}", width)
     if relevance is not None:
-        rows = [[f"{share:7.1%}", name] for name, share in leading_shares(relevance, is_whole)]
+        shares = leading_shares(relevance, is_whole, least=5e-4 * (shapes is not None))
+        rows = [[f"{share:7.1%}", name] for name, share in shares]
         lines += ["", "Relevance", *fitted_lines(rows, "><", width)]
     return "\n".join([*lines, ""])
 
@@ -80,7 +80,7 @@ def model_html(
     html = html_paragraph(introduction(segments))
     if shapes is not None:
         html += html_paragraph(f"{shapes_key(shapes)} {edits_text(shapes)}")
-        for names, *lines in filter(None, [shape_rows(shapes), interaction_rows(shapes)]):
+        for names, *lines in _shape_tables(shapes):
             html += html_table(names, lines, left=1)
     if rows:
         html += html_table(titles, rows, left=len(titles) - 2 * (segments.rules is None))
@@ -135,21 +135,13 @@ def rules_text(rules: Rules, is_whole: bool = False) -> str:
         answers = [rules.headings, *(row for one in test.answers for row in one.table_rows())]
         lines += [*fitted_lines(answers, ">><<", width), ""]
         if (segments := test.segments) and not is_whole:
-            largest, count = main_segments(segments), int(np.count_nonzero(segments.weights))
+            largest, count = segments.main, int(np.count_nonzero(segments.weights))
             some = ", of which these are the main ones" * (len(largest) < count)
             title = f"It separates its training rows into {counted(count, 'segment')}"
             lines += prose(f"{title}{some}:", width)
             lines += [*_table(table_rows(segments, largest, is_brief=True), width), ""]
             fullest_key = max(fullest_key, key(segments, largest), key=len)
     return "\n".join([*lines, *prose(fullest_key, width)])
-
-
-def main_segments(segments: Segments) -> list[int]:
-    """For a short account: the leading ones that are the largest of all, or of their class."""
-    leading = segments.leading[segments.weights[segments.leading] > 0]
-    by_size = leading[np.argsort(-segments.weights[leading], kind="stable")]
-    firsts = by_size[np.unique(segments.outcomes[by_size], return_index=True)[1]]
-    return [int(one) for one in leading if one in by_size[:_MAIN] or one in firsts]
 
 
 def effect_unit(shapes: Shapes, output: int | None = None) -> str:
@@ -184,13 +176,39 @@ def shapes_key(shapes: Shapes) -> str:
     return f"{text}. A size is {size} over the training rows."
 
 
-def shape_rows(shapes: Shapes, is_whole: bool = False) -> list[list[str]]:
-    """The headings, and the extremes of the largest shapes among values with some rows."""
+def _shape_tables(shapes: Shapes, is_whole: bool = False) -> list[list[list[str]]]:
+    """Of the shapes and of the interactions, with headings. A brief one skips the minor ones."""
     leading = map(shapes.of, shapes.names[: None if is_whole else 2 * _RELEVANT])
-    found = sorted((own for own in leading if own.sizes.any()), key=lambda own: -own.sizes.max())
+    found = [own for own in leading if own.sizes.any()]
+    found.sort(key=lambda own: -own.sizes[_main_output(shapes, own)])
+    pairs = list(zip(*shapes.interactions().columns, strict=True))
+    if found and not is_whole:
+        least = _MINOR * found[0].sizes.max()
+        found = [own for own in found[:_SHAPES] if own.sizes.max() >= least]
+        pairs = [pair for pair in pairs[:_PAIRS] if pair[2] >= least]
+    rows = [["interaction", "size", "of the prototypes' part"]] + [
+        [f"{shortened(first)} with {shortened(second)}", number_text(size, 2), share_text(share)]
+        for first, second, size, share in pairs
+    ]
+    return [table for table in (_shape_rows(shapes, found), rows) if table[1:]]
+
+
+def _main_output(shapes: Shapes, shape: Shape) -> int:
+    """The class that it moves most. The score of a rare one may swing, and yet decide nothing."""
+    if len(shapes.labels) < 2:
+        return 0
+    shares = shapes.profile.of(shapes.description.header.class_attribute.name).label_shares()
+    return int((shape.sizes * np.sqrt(shares[shapes.description.classes])).argmax())
+
+
+def _shape_rows(shapes: Shapes, found: list[Shape]) -> list[list[str]]:
+    """Their extremes are those among values with some rows."""
     rows = [["shape", "class", "size", "lowest", "at", "highest", "at"]]
-    for own in found[: None if is_whole else _SHAPES]:
-        output, enough = own.sizes.argmax(), min(LEAST_ROWS / shapes.profile.rows, own.shares.max())
+    for own in found:
+        output, enough = (
+            _main_output(shapes, own),
+            min(LEAST_ROWS / shapes.profile.rows, own.shares.max()),
+        )
         common = np.flatnonzero(own.shares >= 0.999 * enough)
         effects, values = own.effects[common, output], as_floats(own.values)
         if not (shapes.profile.of(own.attribute.name).values % 1).any():  # no value is on a jump
@@ -216,16 +234,6 @@ def _effect(effect: float, largest: Shape, sign: str = "+") -> str:
     return f"{effect:{sign}z,.{max(1 - math.floor(math.log10(size / 2)), 0)}f}"
 
 
-def interaction_rows(shapes: Shapes, is_whole: bool = False) -> list[list[str]]:
-    """With headings, unless there are none."""
-    pairs = zip(*shapes.interactions()[: None if is_whole else _MAIN].columns, strict=True)
-    rows = [
-        [f"{shortened(first)} with {shortened(second)}", number_text(size, 2), share_text(share)]
-        for first, second, size, share in pairs
-    ]
-    return rows and [["interaction", "size", "of the prototypes' part"], *rows]
-
-
 def edits_text(shapes: Shapes) -> str:
     sentences = []
     for name, change in shapes.edits:
@@ -233,14 +241,14 @@ def edits_text(shapes: Shapes) -> str:
         still = ", but the prototypes still use it" * shapes.in_prototypes(name)
         size = f"a change of size {number_text(change, 2)}"
         sentences.append(f"The shape of {shortened(name)} was {done} ({size}){still}.")
-    return " ".join(sentences)
+    return " ".join(sentences + ["The segments are those from before."] * bool(sentences))
 
 
 def introduction(segments: Segments) -> str:
-    return f"{_makeup(segments)} {_about_segments(segments)}".strip()
+    return f"{makeup(segments)} {_about_segments(segments)}".strip()
 
 
-def _makeup(segments: Segments) -> str:
+def makeup(segments: Segments) -> str:
     text = "The model adds up a base value and a shape for each attribute: the effect of its value."
     if not (count := len(_of_prototypes(segments))):
         return f"{text} It has no prototypes, so no attribute changes the shape of another."
@@ -341,10 +349,10 @@ def the_rest(segments: Segments, shown: Ints | Sequence[int]) -> str:
 
 
 def leading_shares(
-    relevance: Mapping[str, float], is_whole: bool = False
+    relevance: Mapping[str, float], is_whole: bool = False, least: float = 0
 ) -> list[tuple[str, float]]:
     """The most relevant attributes, and then all others as one."""
-    count = min(sum(share > 0 for share in relevance.values()) or _RELEVANT, _RELEVANT)
+    count = min(sum(share > least for share in relevance.values()) or _RELEVANT, _RELEVANT)
     if is_whole or len(relevance) <= count + 1:
         count = len(relevance)
     shares = [(shortened(name), share) for name, share in list(relevance.items())[:count]]

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -18,6 +18,7 @@ from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError
+from clcentroid.inspection.profile import Distribution
 from clcentroid.inspection.segments import Segment
 from clcentroid.inspection.shapes import Shape
 from clcentroid.inspection.text import effect_unit
@@ -36,6 +37,7 @@ _MOST_ATTRIBUTES = 30
 _MOST_LINES = 5
 _CELL, _LETTERS = 0.8, 13  # a table's cell: its inches, and the letters in each of its two lines
 _DASHES = "-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1))
+_UPRIGHT: dict[str, Any] = {"rotation": 90, "size": 8, "ha": "right", "va": "top"}
 _MOST_MARKS = 12  # labels along one attribute
 _MOST_SHAPES, _MOST_LABELS, _MOST_PAIRS = 9, 15, 3
 
@@ -190,7 +192,7 @@ def shapes(
     panels = canvas.panels(ax, len(shown), 4.2, 3.2)
     for panel, shape in zip(panels, shown, strict=False):
         panel.sharey(panels[0])
-        _draw_shape(panel, shape, colours)
+        _draw_shape(panel, shape, found.profile.of(shape.attribute.name), colours)
         is_edited = shape.attribute.name in dict(found.edits)
         panel.set_title(
             canvas.plain(shape.attribute.name, 40) + " (edited)" * is_edited, loc="left"
@@ -206,7 +208,7 @@ def shapes(
     return panels[0].figure.figure
 
 
-def _draw_shape(ax: Axes, shape: Shape, colours: Floats) -> None:
+def _draw_shape(ax: Axes, shape: Shape, spread: Distribution, colours: Floats) -> None:
     """Labels and the missing value are dots, and numbers a line."""
     attribute, values, effects, margins, shares, _ = shape
     dots = np.flatnonzero(shares[-1:]) + len(values) - 1
@@ -218,36 +220,30 @@ def _draw_shape(ax: Axes, shape: Shape, colours: Floats) -> None:
         ax.set_xlabel(canvas.count_note(len(dots), int((shares > 0).sum()), "labels"), size=8)
         middles, heights, width = places, shares[dots], 0.8
     else:
-        known = values[:-1] / (canvas.DAY if attribute.type == "date" else 1)
+        known = values[:-1] / (unit := canvas.DAY if attribute.type == "date" else 1)
+        ends = spread.quantiles([0.005, 0.995]) / unit
+        if has_tails := len(known) > _MOST_LABELS and 0 < np.ptp(ends / 2) < np.ptp(known / 4):
+            low, high = (value_text(attribute, end) for end in values[[0, -2]])
+            ax.set_xlabel(f"A few rows lie further out, from {low} to {high}", size=8)
         for own, reach, colour in zip(effects[:-1].T, margins[:-1].T, colours, strict=True):
             ax.plot(known, own, color=colour)
             ax.fill_between(known, own - reach, own + reach, color=colour, alpha=0.2, linewidth=0)
         # The rows of a shape lie at quantiles, so its shares are spread out before they are binned.
-        edges = np.linspace(*canvas.limits_around(known), 31)
+        edges = np.linspace(*canvas.limits_around(ends if has_tails else known), 31)
         between = np.concatenate([known[:1], known[:-1] / 2 + known[1:] / 2, known[-1:]])
         heights = np.diff(np.interp(edges, between, np.append(0, shares[:-1].cumsum())))
         if len(known) <= _MOST_LABELS:  # then they are all the values that there are
             heights = np.histogram(known, edges, weights=shares[:-1])[0]
         width, places = edges[1] - edges[0], np.repeat(1.1 * edges[-1] - 0.1 * edges[0], len(dots))
-        middles, heights = (
-            np.append(edges[:-1] + width / 2, places),
-            np.append(heights, shares[dots]),
-        )
+        middles = np.append(edges[:-1] + width / 2, places)
+        heights = np.append(heights, shares[dots])
+        ax.set_xlim(edges[0], max([edges[-1], *(places + width)]))
         if attribute.type == "date":
             canvas.date_ticks(ax.xaxis)
         else:
             ax.xaxis.set_major_locator(MaxNLocator(5, integer=not (known % 1).any()))
         for place in places:
-            ax.text(
-                place,
-                0.98,
-                MISSING,
-                transform=ax.get_xaxis_transform(),
-                rotation=90,
-                size=8,
-                ha="right",
-                va="top",
-            )
+            ax.text(place, 0.98, MISSING, transform=ax.get_xaxis_transform(), **_UPRIGHT)
     for number, colour in enumerate(colours):
         shifted = places + ((number + 0.5) / len(colours) - 0.5) * width / 2
         ax.errorbar(shifted, effects[dots, number], margins[dots, number], fmt="o", ms=4, c=colour)

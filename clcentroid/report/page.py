@@ -145,13 +145,14 @@ def _drift(subject: Subject, table: Instances) -> Section:
 
 
 def _about(model: Classifier) -> Section:
-    rules = rules_of(model)
-    lines = [] if rules is not None or _segments_of(model) else str(model).splitlines()
+    rules, segments = rules_of(model), _segments_of(model)
+    lines = [] if rules is not None or segments else str(model).splitlines()
     if len(lines) > _TEXT_LINES:
         lines[_TEXT_LINES:] = [f"… and {len(lines) - _TEXT_LINES:,} more lines"]
     sizes = model.measures().items()
     return {
         "command": " ".join(words_of(model)),
+        "makeup": "" if segments is None else text.makeup(segments),
         "size": ", ".join(f"{name.replace('_', ' ')}: {size:,g}" for name, size in sizes),
         "text": "\n".join(lines),
         "rules": rules,

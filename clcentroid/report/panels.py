@@ -184,10 +184,12 @@ def _summary(subject: Subject, scale: Scale, own: _Levels) -> tuple[str, bool]:
         text = f'For "{subject.label(output)}": highest {most}, lowest {least}'
     elif is_ratio and gap < 7:  # beyond that, the ratio rests on a probability of about 0 or 1
         text += f": {'a' if scale.kind == 'factor' else 'an odds'} ratio of {factor_text(gap)}"
-    if (effects - margins).max() <= (effects + margins).min():
-        doubt = "The band is wide: this may be chance, or belong to related attributes."
-        return f"{text}. {doubt}", False
-    return f"{text}.", True
+    if subject.shapes is None or not (effects - margins).max() <= (effects + margins).min():
+        return f"{text}.", True
+    if subject.shapes.is_beyond_chance(own.attribute.name):
+        doubt = "The band is wide because related attributes could stand in for it."
+        return f"{text}. That is more than chance. {doubt}", True
+    return f"{text}. The band is wide: this may be chance, or belong to related attributes.", False
 
 
 def _place(subject: Subject, own: _Levels, value: float, beside: float, spread: float) -> str:
@@ -239,11 +241,13 @@ def _contrast(
     mine = np.ptp(own.curve.at(own.values[own.is_solid], output))
     if lower[ends[0]] <= upper[ends[1]] or mine > _OWN_PART * gap:
         return ""
-    for curve in (curve for curve in others if curve is not own.curve):
+    for curve in others:
         column = observed.tested.matched.values(name := curve.distribution.attribute.name)
         sides = (curve.at(column[observed.bins == end], output) for end in ends)
         high, low = (np.nansum(side) / max(np.isfinite(side).sum(), 1) for side in sides)
         parts[name] = high - low
+    if parts.pop(own.attribute.name) > _OWN_PART * gap:  # the bins may lie beyond the chart
+        return ""
     ranked = sorted(parts, key=lambda name: -parts[name])
     related = [name for name in ranked[:2] if parts[name] > max(mine, gap / 10)]
     if not related:
@@ -302,11 +306,8 @@ def _charts(subject: Subject, scale: Scale, own: _Levels, observed: _Observed | 
     chart = Chart(date_axis(xs) if own.attribute.type == "date" else across, scale.axis)
     if subject.shapes is not None:
         chart.line([chart.across.low, chart.across.high], [0, 0], "guide")
-    # Between the values that occur, a band may be of any width, and concerns no row.
-    marks = np.union1d(np.intersect1d(values, distribution.values), xs[[0, -1]])
     for output in own.outputs[::-1]:
-        effects = curve.at(xs, output)
-        margins = np.interp(xs, marks, curve.at(marks, output, is_margin=True))
+        effects, margins = curve.at(xs, output), curve.at(xs, output, is_margin=True)
         chart.band(xs, effects - margins, effects + margins, style := _style(subject, output))
         chart.line(xs, effects, style)
         if is_discrete:
@@ -345,9 +346,8 @@ def _actual_chart(subject: Subject, own: _Levels, observed: _Observed, across: A
 def _pairs(subject: Subject, shapes: Shapes, scale: Scale) -> list[Section]:
     """The strongest interactions, as grids of shades on one scale."""
     ranked, found = shapes.interactions(), []
-    for first, second, _, share in zip(*ranked[:_PAIRS].columns, strict=True):
-        table = shapes.interaction(first, second)
-        if len(table):
+    for first, second, size, share in zip(*ranked[:_PAIRS].columns, strict=True):
+        if size >= _SLIGHT * scale.span and len(table := shapes.interaction(first, second)):
             cells = np.column_stack(table.columns[2:-1]) @ shape_outputs(subject, shapes)
             found.append((first, second, share, table, cells, _outputs(subject, cells)[0]))
     largest = max((np.abs(cells[:, output]).max() for *_, cells, output in found), default=0)
@@ -358,8 +358,6 @@ def _pairs(subject: Subject, shapes: Shapes, scale: Scale) -> list[Section]:
         )
         grid, (downs, acrosses) = np.full((len(rows), len(columns)), np.nan), table.columns[:2]
         grid[downs, acrosses] = effects = cells[:, output]
-        if np.ptp(effects) < _SLIGHT * scale.span:
-            continue
         most, least = (
             f"({scale.text(effects[i])}) where {shortened(first)} is {rows[downs[i]]} and "
             f"{shortened(second)} is {columns[acrosses[i]]}"

@@ -37,11 +37,12 @@ class Curve:
 
     def locate(self, column: Column) -> Floats:
         values, knots = column / 2, self.knots / 2  # so that no difference overflows
-        positions = np.interp(values, knots, np.arange(self.lines))
-        if self.limits:
+        if not self.limits:
+            positions = np.interp(values, knots, np.arange(self.lines))
+        else:
+            lower = np.searchsorted(knots[1:-1], values) if self.lines > 2 else 0
             with np.errstate(over="ignore"):
-                positions += np.minimum(values - knots[0], 0) / (knots[1] - knots[0])
-                positions += np.maximum(values - knots[-1], 0) / (knots[-1] - knots[-2])
+                positions = lower + (values - knots[lower]) / np.diff(knots)[lower]
             positions = positions.clip(*self.limits)
             positions[positions == ABSENT] = np.nextafter(ABSENT, 0)
         return np.where(

@@ -17,6 +17,8 @@ from clcentroid.arrays import Floats, Ints, members, offsets
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.scoring.inputs import (
+    ABSENT,
+    Curve,
     Input,
     Positions,
     SparseInputs,
@@ -211,8 +213,12 @@ class Sum:
         widest = max([1, len(self.inputs), *(len(term.owners) for term in self.terms)])
         step = max(_CELLS_AT_ONCE // widest, 64)
         for first in range(0, max(len(positions), 1), step):
-            design = positions[first : first + step].design(self.starts)
-            yield np.ascontiguousarray((design @ self._doubles).T)
+            some = positions[first : first + step]
+            if self._is_linear:  # as a swarm's is, which then needs no sparse matrix
+                lows, highs = self._doubles[::2], self._doubles[1::2]
+                yield (highs - lows).T @ some.dense.T + lows.sum(axis=0)[:, None]
+            else:
+                yield np.ascontiguousarray((some.design(self.starts) @ self._doubles).T)
 
     def points_of(self, data: Instances) -> Iterator[Floats]:
         return (points for block in self.positions(data) for points in self.points(block))
@@ -252,6 +258,11 @@ class Sum:
     @property
     def _view_sizes(self) -> Ints:
         return np.array([len(view.owners) for view in self.views], np.intp)
+
+    @cached_property
+    def _is_linear(self) -> bool:
+        curves = [one for one in self.inputs if isinstance(one, Curve) and one.lines == 2]
+        return 0 < len(self.table) == 2 * sum(one.missing not in (None, ABSENT) for one in curves)
 
     @cached_property
     def _doubles(self) -> Floats:

@@ -26,6 +26,8 @@ for _name in "c77c2be.zip", "subclass.zip":
         FILES |= {name: _archive.read(name) for name in _archive.namelist()}
 EXPECTED = json.loads(FILES.pop("expected.json")) | json.loads(FILES.pop("subclass.json"))
 STORE = FILES.pop("runs.sqlite")
+# The lines that `show` now prints for the few models that `in_todays_words` changes.
+REWORDED = json.loads(Path(__file__).with_name("reworded.json").read_text("utf-8"))
 
 
 def opened(file):
@@ -55,10 +57,9 @@ def words_by_segment(text):
 def assert_as_recorded(thing, file):
     answers = observed(Path(file).stem, thing)
     for question, recorded in EXPECTED[file].items():
-        if question == "show" and "A segment is" in recorded:
-            assert words_by_segment(answers[question]) == words_by_segment(
-                in_todays_words(recorded)
-            )
+        if question == "show" and (lines := REWORDED.get(Path(file).stem)):
+            assert answers[question] == (text := "\n".join(lines))
+            assert words_by_segment(text) == words_by_segment(in_todays_words(recorded))
         elif isinstance(recorded, str):
             assert answers[question] == recorded, question
         else:

@@ -26,7 +26,8 @@ EXPECTED = json.loads(FILES.pop("expected.json"))
 # What the release lacked may show, but only with its default.
 NEWER_OPTIONS = (
     ", 'effort': 'normal'|, 'loss': 'squared'|, 'text': None|, 'max_bytes': 0"
-    "|, '(monotone|group|time)': ''"
+    "|, '(monotone|group|time|exposure)': ''|'class_weight': '', |, 'power': 1.5"
+    "|, 'quantile': '0.5'"
 )
 
 
@@ -37,6 +38,8 @@ def opened(file):
 def assert_as_recorded(thing, name):
     texts, numbers = observed(name, thing)
     for text, recorded in zip(texts, EXPECTED[name][0], strict=True):
+        # What the release called jobs=1 left all cores to a fit, as None does today.
+        text = text.replace("jobs=None", "jobs=1")
         assert_says_the_same(re.sub(NEWER_OPTIONS, "", text), recorded)
     np.testing.assert_allclose(numbers, EXPECTED[name][1], atol=1e-8)
 

@@ -132,9 +132,12 @@ def test_a_classifier_of_dense_rows_predicts_sparse_ones_in_parts(monkeypatch):
 def test_a_wide_model_is_shown_briefly(name):
     model = fast() if name == "cooperative" else clcentroid.create(name, particles=4, iterations=1)
     lines = str(model.build_classifier(table(300, 1200))).splitlines()
-    most = 90 if name == "cooperative" else 50  # it also has shapes, and up to ten rules
-    assert (len(lines) < most, max(map(len, lines)) <= 80) == (True, True)
-    assert any("in 1,188 more attributes" in line for line in lines) == (name == "cooperative")
+    assert (len(lines) < 50, max(map(len, lines)) <= 80) == (True, True)
+    assert ("Relevance" in lines) == (name == "cooperative")
+    if name == "cooperative":
+        *listed, rest = lines[lines.index("Relevance") + 1 :]
+        assert 4 <= len(listed) <= 12
+        assert rest.endswith(f"in {1200 - len(listed):,} more attributes")
     assert model.prototypes().num_attributes == 1201
 
 

@@ -144,7 +144,7 @@ def test_many_classes():
 
 @pytest.mark.parametrize("kind", ["regions", "profiles", "confusion", "roc"])
 def test_odd_labels_appear_as_they_are(kind, odd):
-    model = trained("single", odd)
+    model = trained("single", odd, particles=30, iterations=60)  # so that each class wins rows
     arguments = [model, odd] if kind in ("regions", "profiles") else [evaluated(model, odd)]
     options = {"attributes": ["_when", "kind"]} if kind == "regions" else {}
     plots.save(getattr(plots, kind)(*arguments, **options), "odd.svg")
@@ -172,12 +172,17 @@ def test_results_show_the_evaluation_s_numbers(penguins):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("stepwise", {"overstep": 3}), ("cooperative", {}), ("psbml", {"epochs": 3})],
+    [
+        ("stepwise", {"overstep": 3, "particles": 30, "iterations": 30}),
+        ("cooperative", {}),
+        ("psbml", {"epochs": 3}),
+    ],
 )
 def test_history_is_saved_and_drawn(name, options):
-    points = np.random.default_rng(0).random((1500, 2))
-    board = clcentroid.Instances.from_arrays(points, (points * 4).astype(int).sum(axis=1) % 2)
-    data = board if name == "cooperative" else clcentroid.load_example("xor")
+    random, clusters = np.random.default_rng(0), np.arange(3000) % 300
+    points = random.normal(random.normal(size=(300, 4))[clusters], 0.05)
+    many = clcentroid.Instances.from_arrays(points, clusters % 2)
+    data = many if name == "cooperative" else clcentroid.load_example("xor")
     model = trained(name, data, **options)
     model.save("m.model")
     loaded = clcentroid.load_model("m.model")

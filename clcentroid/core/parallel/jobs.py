@@ -47,9 +47,9 @@ def for_worker(model: Classifier, settings: RunSettings) -> Classifier:
 
 
 def build_in_jobs(model: Classifier, data: Instances, row_sets: Sequence[Ints]) -> list[Classifier]:
-    """A trained copy for each row set, side by side if the model's settings ask for that."""
+    """A copy to try for each row set, side by side if the model's settings ask for that."""
     if len(row_sets) == 1 or not model.run.is_parallel:
-        return model.build_many(data, row_sets, [model.seed] * len(row_sets))
+        return model.build_many(data, row_sets, [model.seed] * len(row_sets), describe=False)
     copy = for_worker(model, model.run)
     with runner_for(model.run, model.uses_device) as runner:
         return runner.results(
@@ -58,7 +58,7 @@ def build_in_jobs(model: Classifier, data: Instances, row_sets: Sequence[Ints]) 
 
 
 def _build(data: Instances, model: Classifier, rows: Ints) -> Classifier:
-    return model.build_many(data, [rows], [model.seed])[0]
+    return model.build_many(data, [rows], [model.seed], describe=False)[0]
 
 
 def _is_in_local_jobs(settings: RunSettings) -> bool:

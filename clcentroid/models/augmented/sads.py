@@ -12,7 +12,7 @@ from clcentroid.core.capabilities import labelled_rows
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.composite import BaseOption, Composite
 from clcentroid.core.options import Option, declared_options
-from clcentroid.core.protocols import HasSegments
+from clcentroid.core.protocols import HasProfile, HasSegments
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.headers import with_attributes
@@ -106,9 +106,9 @@ class Sads(Composite, TreeClassifier):
             child_seed(self.seed, "subset", *np.ravel(s.conditions).tolist(), *identity)
             for s in subsets
         ]
-        return self._new_base().build_many(
-            numeric, [subset.rows for subset in subsets], seeds, describe=False
-        )
+        base, row_sets = self._new_base(), [subset.rows for subset in subsets]
+        # One with a profile can only be described as it is trained.
+        return base.build_many(numeric, row_sets, seeds, describe=isinstance(base, HasProfile))
 
     def _cross_fitted(self, numeric: Instances, subsets: Sequence[Subset]) -> list[Column]:
         """Each row's prediction by a model that was not trained on it; missing if there is none."""

@@ -274,8 +274,10 @@ class Cooperative(TrainedModel):
     def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
         first = self._keep_used_labels(self._learn(blocks, Clock(self.time_limit)))
         self._profile = merged([profile_of(recoded(block, self.header)) for block in blocks])
-        self._novelty = novelty_reference(first, self._profile, self._predictor.summary.relevance)
-        self._find_shapes_and_segments(first, self._profile)
+        if self._is_described:
+            relevance = self._predictor.summary.relevance
+            self._novelty = novelty_reference(first, self._profile, relevance)
+            self._find_shapes_and_segments(first, self._profile)
 
     def _find_shapes_and_segments(self, rows: Instances, profile: Profile) -> None:
         """With more than two classes, or without shapes, the prototypes make the segments."""

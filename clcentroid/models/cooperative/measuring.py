@@ -52,6 +52,8 @@ _PAIR_ROWS, _PAIR_ATTRIBUTES, _PAIRS = 4000, 16, 8
 _CELL_ROWS = 15  # on average, at least
 _LEAST_SHARE = 0.01  # of a pair, in what the prototypes add
 
+_Priors = tuple[Floats, Floats]
+
 
 class _Found(NamedTuple):
     """A shape that has no band yet."""
@@ -88,10 +90,10 @@ def with_shapes(
     expected, slopes, curvatures, noise = _evidence(predictor, data, scores, weights, options.loss)
     variances = _variances(found, slopes * weights[:, None], curvatures * weights[:, None])
     tallies = {}
-    for index, (_, own, shares, _) in found.items():
-        masses = np.where(own.sum(axis=0) < LEAST_ROWS, np.nan, weights @ own)
+    for index, (values, own, shares, _) in found.items():
+        masses = np.where((counts := own.sum(axis=0)) < LEAST_ROWS, np.nan, weights @ own)
         means = own.T @ (expected * weights[:, None]) / masses[:, None]
-        margins = _DEVIATIONS * variances[index] ** 0.5
+        margins = _DEVIATIONS * _bridged(values, counts, variances[index] ** 0.5)
         margins[-1] = margins[-1] if shares[-1] else np.nan  # no value was missing
         tallies[index] = Tally(shares, _halves(margins), _halves(means))
 
@@ -109,6 +111,18 @@ def with_shapes(
         centres = [own.shares @ own.effects / own.shares.sum(dtype=float) for own in shapes]
         parts = predictor.as_parts(np.column_stack(centres))
     return replace(predictor, shapes=record, mean_parts=parts)
+
+
+def _bridged(values: Column, counts: Floats, margins: Floats) -> Floats:
+    """Between the numbers that have rows, a shape is as sure as at those. Beside jumps, the same
+    goes for rare ones, since they have no step of their own.
+    """
+    if values.dtype.kind == "f":
+        known = values[:-1] / 2
+        is_solid = counts[:-1] > LEAST_ROWS / 2 * (values[1:] <= just_after(values[:-1])).any()
+        for own in margins[:-1].T if is_solid.any() else ():
+            own[:] = own.clip(max=np.interp(known, known[is_solid], own[is_solid], np.inf, np.inf))
+    return margins
 
 
 def _halves(numbers: Floats) -> Floats:
@@ -216,9 +230,9 @@ def _telling_rows(shapes: list[_Found], curvatures: Floats) -> tuple[Ints, Float
     return rows, 1 / chances[rows]
 
 
-def _priors(shape: _Found) -> Floats:
-    """Candidates × rows × components, each of variance 1. Labels are unrelated. A number's shape
-    wanders at random, or else its slope does.
+def _priors(shape: _Found) -> _Priors:
+    """Kinds × rows × components, each of variance 1, and roughnesses × components: their factors.
+    Labels are unrelated. A number's shape wanders at random, or else its slope does.
     """
     count = len(shape.values)
     if shape.values.dtype.kind == "i" or count < 4:
@@ -229,39 +243,50 @@ def _priors(shape: _Found) -> Floats:
         beyond = (np.append(places, 0)[:, None] - places[:-1]).clip(min=0) / 2
         rough = np.array([(beyond > 0) / 4, 4 * beyond]) * np.sqrt(np.diff(places) / 2)
         free = _VAGUE * np.column_stack([np.ones(count), beyond[:, 0], np.isnan(shape.values) / 4])
-    scaled = np.multiply.outer(_ROUGHNESS, rough).reshape(-1, *rough.shape[1:])
-    return np.dstack([np.broadcast_to(free, (len(scaled), *free.shape)), scaled])
+    bases = np.dstack([np.broadcast_to(free, (len(rough), *free.shape)), rough])
+    return bases, _ROUGHNESS[:, None] ** (np.arange(bases.shape[2]) >= free.shape[1])
 
 
 def _joint_variances(
-    shapes: list[_Found], priors: list[Floats], effects: Floats, gram: Floats, slopes: Floats
+    shapes: list[_Found], priors: list[_Priors], effects: Floats, gram: Floats, slopes: Floats
 ) -> Floats:
     """The posterior's variance, plus the square of how far the model is from its mean."""
     from scipy.linalg import block_diag, solve_triangular
 
     spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *(len(s.values) for s in shapes)]))]
     effects, chosen = effects.copy(), []
-    for shape, bases, span in zip(shapes, priors, spans, strict=True):
+    for shape, (bases, factors), span in zip(shapes, priors, spans, strict=True):
         effects[span] -= shape.shares @ effects[span]
         own, turned = gram[span, span], bases.swapaxes(1, 2)
-        precisions = turned @ own @ bases + np.eye(bases.shape[2])
-        pulls = turned @ (own @ effects[span] + slopes[span])[:, None]
-        fits = (pulls * np.linalg.solve(precisions, pulls)).sum(axis=(1, 2))
+        # With the pulls as a last line, one factorisation gives the fit and the determinant.
+        bordered = np.full((len(factors), len(bases), *[bases.shape[2] + 1] * 2), 1e200)
+        precisions = (turned @ own @ bases) * factors[:, None, None] * factors[:, None, :, None]
+        bordered[..., :-1, :-1] = _with_prior(precisions)
+        bordered[..., -1, :-1] = turned @ (own @ effects[span] + slopes[span]) * factors[:, None]
+        roots = np.linalg.cholesky(bordered)
+        sizes = roots.diagonal(0, 2, 3)[..., :-1]
         # Twice the log evidence. In doubt, the rougher prior is the safer one.
-        evidence = fits - np.linalg.slogdet(precisions)[1]
-        chosen.append(bases[np.flatnonzero(evidence >= evidence.max() - 1)[-1]])
+        evidence = (roots[..., -1, :-1] ** 2 - 2 * np.log(sizes)).sum(axis=2)
+        roughness, kind = np.argwhere(evidence >= evidence.max() - 1)[-1]
+        chosen.append(bases[kind] * factors[roughness])
 
     def in_basis(rows: Floats) -> Floats:
         return np.concatenate([own.T @ rows[span] for own, span in zip(chosen, spans, strict=True)])
 
-    precision = in_basis(in_basis(gram).T)
-    root = np.linalg.cholesky(precision + (1 + 1e-13 * precision.trace()) * np.eye(len(precision)))
+    root = np.linalg.cholesky(_with_prior(in_basis(in_basis(gram).T)))
     centred = block_diag(*(b - s.shares @ b for b, s in zip(chosen, shapes, strict=True)))
     sides = np.vstack([centred, in_basis(gram @ effects + slopes)]).T
     spread = solve_triangular(root, sides, lower=True, check_finite=False)
     gaps = spread[:, -1] @ spread[:, :-1] - effects
     variances: Floats = (spread[:, :-1] ** 2).sum(axis=0) + gaps**2
     return variances
+
+
+def _with_prior(precisions: Floats) -> Floats:
+    """In place, and with enough more that rounding leaves them positive definite."""
+    diagonals = np.einsum("...ii->...i", precisions)
+    diagonals += 1 + 1e-13 * diagonals.sum(axis=-1, keepdims=True)
+    return precisions
 
 
 def _lone_variances(shape: _Found, curvatures: Floats) -> Floats:
@@ -288,27 +313,27 @@ def _pairs(
         marks = np.array([_marks(data.attributes[i], data.columns[i], count) for i in attributes])
         both = zip(attributes, marks, strict=True)
         bins = np.array([bins_of(data.attributes[i], own, data.columns[i]) for i, own in both])
-        ones = np.eye(BINS, dtype=np.float32)[bins.T].reshape(len(data), -1)
+        pairs = np.column_stack(np.triu_indices(len(bins), 1))
+        all_cells = bins[pairs[:, 0]] * BINS + bins[pairs[:, 1]]
 
         def sums(values: Floats) -> Floats:
-            """Attributes × attributes × BINS × BINS."""
-            products = (ones.T * values.astype(np.float32)) @ ones
-            return np.swapaxes(np.reshape(products, (len(bins), BINS) * 2), 1, 2)
+            """Pairs × BINS × BINS."""
+            return np.reshape([sum_by(own, values, BINS**2) for own in all_cells], (-1, BINS, BINS))
 
-        masses, is_open = sums(shares), np.triu(np.ones((len(bins),) * 2, bool), 1)
-        filled = np.count_nonzero(masses, axis=(2, 3))
+        masses, is_open = sums(shares), np.ones(len(pairs), bool)
+        filled = np.count_nonzero(masses, axis=(1, 2))
         while is_open.any() and len(found) < _PAIRS:
             leading = rest @ np.linalg.eigh(rest.T @ rest)[1][:, -1]
-            gains = (masses * _pure(sums(shares * leading), masses) ** 2).sum(axis=(2, 3))
+            gains = (masses * _pure(sums(shares * leading), masses) ** 2).sum(axis=(1, 2))
             gains -= filled * (shares**2 @ leading**2)  # what chance would give
-            a, b = np.unravel_index(np.where(is_open, gains, -np.inf).argmax(), gains.shape)
-            cells, own = bins[a] * BINS + bins[b], masses[a, b]
+            best = np.where(is_open, gains, -np.inf).argmax()
+            (a, b), cells, own = pairs[best], all_cells[best], masses[best]
             totals = np.array([sum_by(cells, shares * one, BINS**2) for one in rest.T])
             grid = _pure(totals.reshape(-1, BINS, BINS), own).transpose(1, 2, 0)
             size = (own[..., None] * grid**2).sum()
-            if size - filled[a, b] * (shares**2 @ rest**2).sum() < _LEAST_SHARE * total:
+            if size - filled[best] * (shares**2 @ rest**2).sum() < _LEAST_SHARE * total:
                 break
-            rest, is_open[a, b] = rest - grid[bins[a], bins[b]], False
+            rest, is_open[best] = rest - grid[bins[a], bins[b]], False
             grid = np.dstack([own, grid])
             grid[np.bincount(cells, minlength=BINS**2).reshape(BINS, BINS) < LEAST_ROWS] = np.nan
             strength = (size / rest.shape[1]) ** 0.5, size / total
@@ -336,6 +361,8 @@ def _marks(attribute: Attribute, column: Column, count: int) -> Floats:
 def _pure(sums: Floats, masses: Floats) -> Floats:
     """The cells' means, less all that their rows and columns alone account for."""
     grid = sums / (masses + 1e-20)
-    for axis in [-1, -2] * 10:
-        grid -= (grid * masses).sum(axis, keepdims=True) / (masses.sum(axis, keepdims=True) + 1e-20)
+    across, down = (masses / (masses.sum(axis, keepdims=True) + 1e-20) for axis in (-1, -2))
+    for _ in range(10):
+        grid -= np.einsum("...ij,...ij->...i", grid, across)[..., None]
+        grid -= np.einsum("...ij,...ij->...j", grid, down)[..., None, :]
     return grid

@@ -49,7 +49,7 @@ class TrainedModel(Classifier):
     _history: list[Stage]
     _loss_curve: Sequence[Checked] = ()
     _profile: Profile | None
-    _novelty: NoveltyReference | None
+    _novelty: NoveltyReference | None = None
     _segments: Segments | None = None  # by rules
 
     @property

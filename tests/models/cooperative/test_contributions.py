@@ -27,21 +27,26 @@ def true_parts(x):
     return np.column_stack([np.sin(3 * x[:, 0]), 2 * x[:, 1] ** 2, product, product])
 
 
-def table(kind, rows, seed=0):
+def table(kind, rows, seed=0, slope=3):
     """x5 is noise, and x6 is constant."""
     random = np.random.default_rng(seed)
     x = np.column_stack([random.uniform(-1, 1, (rows, 5)), np.ones(rows)])
     totals = true_parts(x).sum(axis=1) - 2 / 3
     if kind.endswith("classes"):
         cuts = [0] if kind == "two classes" else [-3, 0, 3]
-        return Instances.from_arrays(x, np.digitize(3 * totals + random.logistic(size=rows), cuts))
+        return Instances.from_arrays(x, np.digitize(random.logistic(slope * totals), cuts))
     y = random.poisson(np.exp(totals / 2)) if kind == "poisson" else random.normal(totals, 0.2)
     return Instances.from_arrays(x, 1e5 * y, numeric_class=True)
 
 
 @pytest.fixture(scope="module")
 def models():
-    options = [{}, {"effort": "fast"}, {}, *({"loss": k, "effort": "fast"} for k in KINDS[3:])]
+    options = [
+        {"effort": "fast"},
+        {"effort": "fast"},
+        {},
+        *({"loss": k, "effort": "fast"} for k in KINDS[3:]),
+    ]
     return {k: trained(table(k, 3000), **own) for k, own in zip(KINDS, options, strict=True)}
 
 
@@ -60,8 +65,10 @@ def test_they_add_up_for_any_row_and_an_unused_attribute_gets_nothing(models, ki
 
 @pytest.mark.parametrize("kind", ["two classes", "squared"])
 def test_they_follow_the_true_parts(models, kind):
+    """Log odds can only be told where both classes occur, so theirs are kept small."""
+    model = models[kind] if kind == "squared" else trained(table(kind, 10_000, slope=1.5))
     rows = table(kind, 1000, seed=1)
-    truth, parts = true_parts(np.array(rows.columns).T), models[kind].contributions(rows)[:, -1]
+    truth, parts = true_parts(np.array(rows.columns).T), model.contributions(rows)[:, -1]
     for found, wanted in zip(parts.T, truth.T, strict=False):
         assert np.corrcoef(found, wanted)[0, 1] >= 0.95
     assert parts[:, 4].std() < 0.1 * parts[:, 0].std()

@@ -54,17 +54,17 @@ def test_attributes_that_come_too_late_are_not_looked_at(now, random, monkeypatc
 
 
 def test_a_large_table_is_described_by_a_sample_with_every_class(random):
-    points = np.append(random.normal(size=11_999), 50)[:, None]
-    data = Instances.from_arrays(points, np.digitize(points[:, 0], [0, 40]))
+    points = np.append(random.normal(random.choice([1.8, 2.2], 11_999), 0.02), 50)[:, None]
+    data = Instances.from_arrays(points, np.digitize(points[:, 0], [2, 40]))
     model = trained(data, effort="fast", epochs=10, max_centroids=3)
     prototypes = model.prototypes()
     weights = prototypes.weights[model.prototype_views() == 1]
     predicted = np.bincount(model.classify_instances(data), minlength=3)
-    assert weights == pytest.approx(predicted, abs=120)
+    assert weights == pytest.approx(predicted)
     assert weights.sum() == pytest.approx(12_000)
     means = prototypes.values(0)[prototypes.classes == 2]
     assert len(means) == len(set(model.prototype_views()))
-    assert 5 * means - 50 == pytest.approx(0, abs=16)  # of its row and four ordinary ones
+    assert 5 * means - 50 == pytest.approx(8, abs=1)  # of its row and four ordinary ones
     assert_usable(model, data)
 
 

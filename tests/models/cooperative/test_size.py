@@ -32,8 +32,8 @@ def test_easy_data_gets_one_per_class(random, iris):
 
 
 def test_it_grows_as_far_as_the_data_ask(random):
-    centres, clusters = random.normal(size=(120, 4)), random.integers(0, 120, 6000)
-    data = Instances.from_arrays(random.normal(centres[clusters], 0.12), clusters % 2)
+    centres, clusters = random.normal(size=(200, 4)), random.integers(0, 200, 6000)
+    data = Instances.from_arrays(random.normal(centres[clusters], 0.1), clusters % 2)
     model = trained(data[:3000])
     assert size(model) > 20
     assert accuracy(model, data[3000:]) > 0.95

@@ -235,13 +235,16 @@ def test_partial_fit_of_numbers_takes_frames_by_name():
     assert estimator.score(x, y) > 0.85
 
 
-@pytest.mark.parametrize(("key", "ratio"), [("time", 0.9), ("group", 1.05)])
+@pytest.mark.parametrize(("key", "ratio"), [("time", 0.9), ("group", 1)])
 def test_the_rows_of_a_single_day_are_taken(key, ratio):
-    """One group says little about the next, so it need only do no harm."""
-    random = np.random.default_rng(0)
-    x, days = random.normal(size=(3300, 3)), np.minimum(np.arange(3300) // 10, 10)
-    y = np.sin(3 * x[:, 0]) + x[:, 1] + random.normal(0, 0.3, 3300)
-    data = Instances.from_frame({"day": days, "a": x[:, 0], "b": x[:, 1], "c": x[:, 2], "y": y})
-    model = trained(data[:100], effort="fast", **{key: "day"})
-    before = np.std(model.predict(data[1300:]) - y[1300:])
-    assert np.std(model.update(data[100:350]).predict(data[1300:]) - y[1300:]) < ratio * before
+    """One group says little about the next, so it need only do no harm, over three tables."""
+    errors = []
+    for random in map(np.random.default_rng, range(3)):
+        x, days = random.normal(size=(3300, 3)), np.minimum(np.arange(3300) // 10, 10)
+        y = np.sin(3 * x[:, 0]) + x[:, 1] + random.normal(0, 0.3, 3300)
+        data = Instances.from_frame({"day": days, "a": x[:, 0], "b": x[:, 1], "c": x[:, 2], "y": y})
+        model = trained(data[:100], effort="fast", **{key: "day"})
+        before = model.predict(data[1300:]) - y[1300:]
+        errors.append([before, model.update(data[100:350]).predict(data[1300:]) - y[1300:]])
+    before, after = np.std(errors, axis=2).mean(axis=0)
+    assert after < ratio * before
