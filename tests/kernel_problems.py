@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from clcentroid import Attribute, Instances
@@ -10,8 +11,8 @@ from clcentroid.opencl.gradient.problem import ABSENT, Fit, Parameters, Rates, R
 from clcentroid.opencl.gradient.training import train
 from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
 from clcentroid.opencl.scoring.scores import scores
-from clcentroid.scoring import Closeness, Curve, Lookup, Sum
-from clcentroid.scoring.batch import device_buffers
+from clcentroid.scoring import Closeness, Curve, Largest, Lookup, Sum
+from clcentroid.scoring.batch import device_buffers, device_columns
 
 SETTINGS = SwarmSettings(21, 6, True, 0.7968, 1.4962, 1.3, -1, 1, 0, 1)
 
@@ -173,6 +174,25 @@ def model_and_rows(rows=53, classes=3, ranks=(4, 13), is_additive=True, spread=0
     return model, Instances(attributes, columns, class_index=None)
 
 
+def calendar_model():
+    """It adds up the parts of a date. The rows' class is what pandas makes of those."""
+    days = pd.date_range("1900-03-01", "2100-02-28", periods=300).floor("15min")
+    days = days.union(pd.date_range("1968-02-27", periods=5)).union(["1969-12-31 23:45"])
+    days = pd.DatetimeIndex(days)
+    inputs = [
+        Curve(0, np.array([0.0, 24]), part="hour of day"),
+        Lookup(0, 7, np.array([*range(7), -1.0]), part="weekday"),
+        Curve(0, np.array([0.0, 366]), part="day of year"),
+    ]
+    table = np.array([[0, 24, *range(0, 700, 100), 0, 366_000]], np.float32).T
+    scores = Sum(inputs, table, [Largest(np.zeros(1, int))], np.zeros(1))
+    expected = days.hour + days.minute / 60 + 100 * days.day_of_week
+    expected += 1000 * (days.day_of_year + ((days.month > 2) & ~days.is_leap_year))
+    attributes, expected = [Attribute("day", "date"), Attribute("y")], [*expected, 0]
+    column = [*days.as_unit("ms").asi8, np.nan]
+    return scores, Instances(attributes, [column, expected])
+
+
 def device_scores(context, model, data):
-    columns = [data.columns[index] for index in model.attributes]
+    columns = device_columns(model, data)
     return scores(context, device_buffers(model), len(model.terms) > len(model.views), columns)

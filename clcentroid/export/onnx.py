@@ -23,6 +23,7 @@ from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export import links
 from clcentroid.export.job import Job
 from clcentroid.export.spellings import WIDE, WIDE_SHIFT, Key, Tables, label_tables, replacements
+from clcentroid.scoring.dates import part_formula
 from clcentroid.scoring.inputs import Curve, Lookup
 from clcentroid.scoring.links import Number
 from clcentroid.scoring.model import Closeness, Description, Largest, Sum, Term, Tree
@@ -187,7 +188,9 @@ def _scores(
     graph: Graph, model: Description, values: Mapping[int, Value], any_input: Value
 ) -> Value:
     if isinstance(tree := model.scores, Sum):
-        return _sum(graph, tree, values, any_input)
+        end = model.header.num_attributes
+        parts = (part_formula(graph.apply, part, values[index]) for index, part in tree.date_parts)
+        return _sum(graph, tree.unfolded(end), {**values, **dict(enumerate(parts, end))}, any_input)
     answers = {
         index: _answer(graph, base, _scores(graph, base, values, any_input))
         for index, base in enumerate(tree.bases, -len(tree.bases))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -98,6 +99,20 @@ class Profile:
         return Distribution(
             self.header.attributes[index], self.values[own], ends[::2] / known, at / known, missing
         )
+
+    def with_attribute(self, shares: Floats, missing: float) -> "Profile":
+        """A further one, with these shares of 0, 1, 2 and so on. The header is left as it is."""
+        values = np.flatnonzero(shares)
+        added: Any = (
+            len(values),
+            values,
+            self.rows * shares[values],
+            0 * values,
+            self.rows * missing,
+        )
+        arrays = self.sizes, self.values, self.at, self.between, self.missing
+        joined: list[Any] = [np.append(a, b) for a, b in zip(arrays, added, strict=True)]
+        return Profile(self.header, self.rows, self.weight, *joined)
 
     @cached_property
     def starts(self) -> Ints:

@@ -3,7 +3,7 @@
 Two scores make one *output*, the second less the first. Of more, each less their mean is one.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -17,6 +17,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.wording import MISSING, value_text
+from clcentroid.scoring.dates import WHOLE, Source, with_parts
 from clcentroid.scoring.inputs import Curve, SparseInputs, design_matrix, line_starts
 from clcentroid.scoring.links import Number
 from clcentroid.scoring.model import Description, Sum
@@ -77,7 +78,8 @@ class ShapeRecord:
 def stored_record(state: State, model: Sum, profile: Profile | None) -> ShapeRecord | None:
     if "shape shares" not in state.arrays or profile is None:
         return None
-    header, count = profile.header, len(outputs_of(model.biases[:, None]))
+    header, count = with_parts(profile.header, model.date_parts), model.count - (model.count == 2)
+    model, profile = model.unfolded(profile.header.num_attributes), replace(profile, header=header)
     ends = np.cumsum([0, *(len(shape_values(model, profile, i)) for i in model.attributes)])
     shares = state.numbers("shape shares", ends[-1])
     margins, means = (
@@ -209,12 +211,40 @@ class Shapes(Mapping[str, Instances]):
     A number's shape is the straight line between its rows, and level beyond them. The last row is
     for a missing value. With more than two classes, there is an "effect LABEL" and so on for each.
     Under a log link, a last column has the `factor` on the prediction, which is exp(effect).
+    The parts of a date follow it, as attributes of their own, such as "sold (weekday)".
     """
 
     description: Description
     record: ShapeRecord
     profile: Profile
     names: list[str]
+    date_parts: Sequence[Source] = ()  # which are the last attributes of `description`
+
+    @staticmethod
+    def of_model(
+        description: Description, record: ShapeRecord, profile: Profile, ranked: list[str]
+    ) -> "Shapes":
+        model, end = description.scores, description.header.num_attributes
+        assert isinstance(model, Sum)
+        header = with_parts(description.header, model.date_parts)
+        unfolded = replace(description, header=header, scores=model.unfolded(end))
+        shapes = Shapes(unfolded, record, replace(profile, header=header), ranked, model.date_parts)
+        for own in map(shapes.of, range(end, header.num_attributes)):  # by whole days or hours
+            ends = np.interp(np.arange(367), own.values[:-1], own.shares[:-1].cumsum(), left=0)
+            profile = profile.with_attribute(np.diff(ends, prepend=0), own.shares[-1])
+        names = [name for one in ranked for name in shapes.family(one)]
+        return replace(shapes, profile=replace(profile, header=header), names=names)
+
+    def source(self, index: int) -> Source:
+        """What the model reads for an attribute of `description`."""
+        number = index - self.description.header.num_attributes + len(self.date_parts)
+        return self.date_parts[number] if number >= 0 else (index, WHOLE)
+
+    def family(self, name: str | int) -> list[str]:
+        """An attribute's name, and those of its parts."""
+        index, count = (header := self.description.header).index_of(name), len(self.date_parts)
+        parts = [n for n, (own, _) in enumerate(self.date_parts, -count) if own == index]
+        return [header.attributes[number].name for number in (index, *parts)]
 
     def __getitem__(self, name: str) -> Instances:
         own = self.of(name)

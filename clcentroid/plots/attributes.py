@@ -185,9 +185,10 @@ def shapes(
     """The shapes of these attributes, or of the most relevant, on one scale. Each has its band,
     and in grey the shares of the training rows. `ax` takes only the first.
     """
-    header, found = trained_header(model), required_shapes(model)
+    trained_header(model)
+    found = required_shapes(model)
     wanted = found.names[:_MOST_SHAPES] if attributes is None else attributes
-    shown = [found.of(index) for index in chosen_attributes(header, wanted)]
+    shown = [found.of(index) for index in chosen_attributes(found.description.header, wanted)]
     colours = canvas.class_colours(shown[0].effects.shape[1])
     panels = canvas.panels(ax, len(shown), 4.2, 3.2)
     for panel, shape in zip(panels, shown, strict=False):
@@ -232,7 +233,8 @@ def _draw_shape(ax: Axes, shape: Shape, spread: Distribution, colours: Floats) -
         edges = np.linspace(*canvas.limits_around(ends if has_tails else known), 31)
         between = np.concatenate([known[:1], known[:-1] / 2 + known[1:] / 2, known[-1:]])
         heights = np.diff(np.interp(edges, between, np.append(0, shares[:-1].cumsum())))
-        if len(known) <= _MOST_LABELS:  # then they are all the values that there are
+        # Then they are all the values that there are. A date has few knots in any case.
+        if len(known) <= _MOST_LABELS and attribute.type != "date":
             heights = np.histogram(known, edges, weights=shares[:-1])[0]
         width, places = edges[1] - edges[0], np.repeat(1.1 * edges[-1] - 0.1 * edges[0], len(dots))
         middles = np.append(edges[:-1] + width / 2, places)

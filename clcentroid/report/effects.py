@@ -66,6 +66,9 @@ def curves(subject: Subject, shares: dict[str, float]) -> list[Curve]:
     header, count = subject.model.header, averaged_rows(subject)
     shows_all = subject.tested and subject.shapes is not None  # an unused one may yet tell much
     names = [name for name, share in shares.items() if share or shows_all]
+    if subject.shapes is not None:
+        header = subject.shapes.description.header
+        names = [name for one in names for name in subject.shapes.family(one)]
     indices = list(map(header.index_of, names[: _MOST_EFFECTS[count < 100]]))
     if not (indices and (profile := subject.reference)):
         return []

@@ -1,5 +1,6 @@
 """Each attribute's effect drawn and put into words, beside what happened in the test rows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from clcentroid.report.charts import (
 )
 from clcentroid.report.effects import Curve, averaged_rows, curves, drawn_range, shape_outputs
 from clcentroid.report.subject import Section, Subject, Tested
+from clcentroid.scoring.dates import with_parts
 from clcentroid.scoring.links import Number
 
 _COLOURS = 10  # as in style.css
@@ -67,6 +69,10 @@ class _Observed(NamedTuple):
 
 
 def effects(subject: Subject, shares: dict[str, float]) -> Section | None:
+    if subject.shapes is not None and (parts := subject.shapes.date_parts):
+        tested = subject.tested
+        tested = tested and replace(tested, matched=with_parts(tested.matched, parts))
+        subject = replace(subject, profile=subject.shapes.profile, tested=tested)
     if not (found := curves(subject, shares)):
         return None
     levels = [_levels(subject, curve) for curve in found]
@@ -79,7 +85,7 @@ def effects(subject: Subject, shares: dict[str, float]) -> Section | None:
         "pairs": [] if subject.shapes is None else _pairs(subject, subject.shapes, scale),
         "is_flat": _is_flat(subject, scale) and not any(panel["is_clear"] for panel in panels),
         "rows": min(averaged_rows(subject), len(subject.tested.rows) if subject.tested else 0),
-        "left_out": len(subject.model.header.predictors) - len(panels),
+        "left_out": len((subject.reference or subject.model).header.predictors) - len(panels),
     }
 
 

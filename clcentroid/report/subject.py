@@ -164,7 +164,7 @@ class Subject:
 
     def ungrouped(self, name: str, text: str) -> str:
         """Words about an attribute, without commas in its numbers if they are codes."""
-        is_code = self.is_code(self.model.header.attribute_by_name(name))
+        is_code = self.is_code((self.profile or self.model).header.attribute_by_name(name))
         return re.sub(r"(?<=\d),(?=\d)", "", text) if is_code else text
 
 

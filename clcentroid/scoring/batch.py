@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, members, offsets
-from clcentroid.data.columns.attribute import as_floats
+from clcentroid.data.columns.attribute import Column, as_floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.opencl.scoring import scores as engine
 from clcentroid.scoring.blas import one_blas_thread
+from clcentroid.scoring.dates import part_of
 from clcentroid.scoring.inputs import Curve, Input
 from clcentroid.scoring.links import Number
 from clcentroid.scoring.losses import exposures
@@ -89,7 +90,7 @@ class BatchPredictor:
         is_cheap = self._batches > _FEW_BATCHES and _is_running()
         try:
             if context := _context(device, is_cheap or self._products >= _STARTING_PRODUCTS):
-                columns = [data.columns[index] for index in model.attributes]
+                columns = device_columns(model, data)
                 is_additive = len(model.terms) > len(model.views)
                 return engine.scores(context, self._buffers, is_additive, columns)
         except ClcentroidError as error:
@@ -168,9 +169,16 @@ def _suits_the_kernel(model: Sum) -> bool:
     )
 
 
+def device_columns(model: Sum, data: Instances) -> list[Column]:
+    parts = [part_of(data.columns[index], part) for index, part in model.date_parts]
+    return [*(data.columns[index] for index in model.attributes), *parts]
+
+
 def device_buffers(model: Sum) -> engine.Buffers:
     kinds, bounds, places = zip(*map(_kernel_input, model.inputs), strict=True)
-    columns = np.searchsorted(model.attributes, [one.attribute for one in model.inputs])
+    end = model.attributes[-1] + 1
+    given = [*model.attributes, *range(end, end + len(model.date_parts))]
+    columns = np.searchsorted(given, [one.attribute for one in model.unfolded(end).inputs])
     fields: list[Any] = [kinds, columns, model.first_lines]
     for arrays in bounds, places:
         fields += [offsets(sizes := list(map(len, arrays))), sizes]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed
+from clcentroid.scoring.dates import PARTS, part_attribute
 from clcentroid.scoring.inputs import ABSENT, Curve, Input
 from clcentroid.scoring.links import Number, Power, Shares, Softmax
 from clcentroid.scoring.model import Description, Largest, Sum, Term, Tree
@@ -108,6 +109,9 @@ def _check_sum(scores: Sum, header: Instances) -> None:
 def _check_input(one: Input, header: Instances) -> None:
     attribute = header.attributes[one.attribute]
     name = f"the input of {attribute.name!r}"
+    if one.part:
+        _need(one.part in PARTS and attribute.type == "date", f"{name} reads no part of a date")
+        attribute = part_attribute(attribute, one.part)
     if isinstance(one, Curve):
         _need(attribute.is_numeric, f"{name} is a curve over labels")
         _need(one.lines > 1 and _rises(one.knots / 2), f"{name} needs two or more rising knots")

@@ -10,6 +10,7 @@ from clcentroid.arrays import Floats, Ints
 from clcentroid.data.columns.attribute import Column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import sparse_matrix
+from clcentroid.scoring.dates import WHOLE, part_of
 from clcentroid.threads import side_by_side
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Curve:
     knots: Floats
     missing: float | None = None  # a missing value's position; None adds no line
     limits: tuple[float, float] | None = None  # of the position, if it goes on past the outer knots
+    part: str = WHOLE  # of a date, which it reads in the date's place
 
     @property
     def lines(self) -> int:
@@ -36,6 +38,7 @@ class Curve:
         return self.limits or (0, self.lines - 1)
 
     def locate(self, column: Column) -> Floats:
+        column = part_of(column, self.part)
         values, knots = column / 2, self.knots / 2  # so that no difference overflows
         if not self.limits:
             positions = np.interp(values, knots, np.arange(self.lines))
@@ -59,8 +62,10 @@ class Lookup:
     positions: Floats  # and a last one for a missing value or an unknown label
     edges: Floats | None = None
     unknown: float | None = None  # during training: the position of a label without rows
+    part: str = WHOLE  # as in a `Curve`. A weekday is a label
 
     def locate(self, column: Column) -> Floats:
+        column = part_of(column, self.part)
         if self.edges is not None:
             column = np.where(np.isnan(column), -1, np.searchsorted(self.edges, column))
         return self.positions[column]

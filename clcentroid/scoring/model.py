@@ -16,6 +16,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, members, offsets
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
+from clcentroid.scoring.dates import WHOLE, Source
 from clcentroid.scoring.inputs import (
     ABSENT,
     Curve,
@@ -153,6 +154,19 @@ class Sum:
     @property
     def attributes(self) -> list[int]:
         return sorted({int(one.attribute) for one in self.inputs})
+
+    @cached_property
+    def date_parts(self) -> list[Source]:
+        return sorted({(int(one.attribute), one.part) for one in self.inputs if one.part})
+
+    def unfolded(self, first: int) -> "Sum":
+        """For rows that have the `date_parts` as attributes of their own, from `first` on."""
+        places = {source: place for place, source in enumerate(self.date_parts, first)}
+        inputs = [
+            replace(one, attribute=places[one.attribute, one.part], part=WHOLE) if one.part else one
+            for one in self.inputs
+        ]
+        return replace(self, inputs=inputs) if places else self
 
     def renumbered(self, attributes: Mapping[int, int]) -> "Sum":
         inputs = [replace(one, attribute=attributes[one.attribute]) for one in self.inputs]

@@ -25,6 +25,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
 from clcentroid.data.table.words import LENGTH, bags_of, words_of
 from clcentroid.errors import ClcentroidError
+from clcentroid.scoring.dates import part_of
 from clcentroid.scoring.inputs import Curve, Lookup, SparseInputs
 from clcentroid.scoring.links import Number, Power, Shares, Softmax
 from clcentroid.scoring.model import Closeness, Description, Largest, Nearest, Sum, Tree
@@ -253,7 +254,9 @@ def _lines_at(positions: Floats, table: Floats) -> Floats:
 
 class _SumScorer:
     def __init__(self, scores: Sum, is_nominal: list[bool]) -> None:
-        self._points, self._biases = _Points(scores, is_nominal), scores.biases.astype(np.float64)
+        self._points = _Points(scores.unfolded(len(is_nominal)), is_nominal)
+        self._date_parts = list(enumerate(scores.date_parts, len(is_nominal)))
+        self._biases = scores.biases.astype(np.float64)
         terms = list(zip(scores.terms, scores.first_coordinates, strict=True))
         views = [(term, first) for term, first in terms if isinstance(term, Closeness)]
         self._views = _Views(views, scores.table.shape[1]) if views else None
@@ -265,6 +268,8 @@ class _SumScorer:
         self._nearest = [(term, first) for term, first in terms if isinstance(term, Nearest)]
 
     def __call__(self, values: Values) -> Floats:
+        for place, (index, part) in self._date_parts:
+            values[place] = float(part_of(values[index], part))
         point = self._points(values)
         scores: Floats = self._biases + self._views.scores(point) if self._views else self._biases
         for span, starts in self._largest:

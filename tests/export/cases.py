@@ -88,6 +88,14 @@ def _with_numbers(numbers):
     return Instances(data.attributes, [*data.columns[:-1], numbers(data.classes)])
 
 
+def _forecasting():
+    """With all parts of a date, on both sides of 1970, and a trend."""
+    data = table(numeric_class=True)
+    days = 20 * (data.columns[1] - 1.705e12)
+    columns = [data.columns[0], days, *data.columns[2:-1], data.classes + days / 1e10]
+    return _cooperative(Instances(data.attributes, columns), time=HOSTILE[1])
+
+
 def _two_classes():
     data = table(numeric_class=True)
     attributes = [*data.attributes[:-1], Attribute("y", "nominal", HOSTILE[:2])]
@@ -110,6 +118,7 @@ MAKERS = {
     "costs": lambda: _cooperative(_two_classes(), cost_matrix="[0 1; 5 0]"),
     "offset": lambda: _cooperative(_with_numbers(lambda y: 1e10 + 100 * y)),
     "poisson": lambda: _cooperative(table(numeric_class=True), loss="poisson"),
+    "forecast": _forecasting,
     "constant-class": lambda: _cooperative(table().select([2, 7])),
     "constant-number": lambda: _cooperative(table(True).select([2, 7]), loss="absolute"),
     "shapes": lambda: _cooperative(table(), max_centroids=0),
@@ -182,7 +191,7 @@ def _boundaries(scores, index):
     if isinstance(scores, Tree):
         own = scores.values[(scores.child_counts > 0) & (scores.attributes_tested == index)]
         return np.concatenate([own, *(_boundaries(base.scores, index) for base in scores.bases)])
-    own = [one for one in scores.inputs if one.attribute == index]
+    own = [one for one in scores.inputs if one.attribute == index and not one.part]
     return np.concatenate(
         [[], *(one.knots if isinstance(one, Curve) else one.edges for one in own)]
     )

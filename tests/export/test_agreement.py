@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
-from export.cases import HOSTILE, MAKERS, assert_agrees, case, with_exposure
+from export.cases import HOSTILE, MAKERS, assert_agrees, case, described, with_exposure
+from kernel_problems import calendar_model
+
+from clcentroid.scoring import Number
 
 QUICK = "cooperative", "costs", "offset", "shapes", "constant-class", "version1", "j48", "mads"
 
@@ -33,3 +36,9 @@ def test_decides_by_a_threshold_as_predict_does(run, name, threshold, changes):
 def test_an_exposure_multiplies_the_number(run):
     model, rows = with_exposure()
     assert_agrees(run(model, rows), model, rows)
+
+
+def test_the_parts_of_a_date_are_the_calendar_s(run):
+    scores, rows = calendar_model()
+    found = run(described(rows.attributes, scores, Number()), rows).predicted
+    np.testing.assert_allclose(np.array(found, float), rows.classes, rtol=0, atol=1e-6)

@@ -33,7 +33,15 @@ def test_the_stated_size_is_that_of_the_compiled_constants(name):
     size = constant_bytes(model.export_description())
     assert sum(int(text, 16) for text in sizes) == size
     assert f"The constants take {size:,} bytes" in Path("model.c").read_text()
-    assert set(re.findall(r" U (\w+)", symbols)) <= {"exp", "log", "pow", "rint", "fmin", "memset"}
+    assert set(re.findall(r" U (\w+)", symbols)) <= {
+        "exp",
+        "log",
+        "pow",
+        "rint",
+        "floor",
+        "fmin",
+        "memset",
+    }
 
 
 @pytest.mark.parametrize("largest", [0.001, 127.9, 128, 65504])

@@ -24,6 +24,7 @@ SUITES = {  # by module, each of which has `run(setup)`
     "quality.monotone": "what monotone constraints cost it, and what they cost LightGBM",
     "quality.size_limit": "its accuracy on letter within a number of bytes",
     "quality.updates": "its loss when the rows come in ten parts, against one fit on all",
+    "quality.dates": "its forecasts from a date alone against LightGBM with calendar columns",
     "quality.novelty": "how well its novelty finds a digit that was left out of pendigits",
     "quality.alarms": "how often its novelty and its notices of shifts fire, rightly or not",
     "speed.boosted_trees": "its time against LightGBM's",

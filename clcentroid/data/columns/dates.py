@@ -18,7 +18,7 @@ MONTHS = (
     "January", "February", "March", "April", "May", "June",
     "July", "August", "September", "October", "November", "December",
 )  # fmt: skip
-_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ZONE_HOURS = {
     "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3,
     "JST": 9, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6,
@@ -104,7 +104,7 @@ def _read_field(field: str, text: str) -> tuple[str, int]:
         return "z", zone_minutes(text.upper())
     if letter == "a":
         return "a", 12 * (text.upper() == "PM")
-    names = MONTHS if letter == "M" else _DAYS
+    names = MONTHS if letter == "M" else WEEKDAYS
     return letter, [name.startswith(text.title()) for name in names].index(True) + 1
 
 
@@ -154,5 +154,5 @@ def _write_piece(piece: str, moment: datetime) -> str:
         return {"z": "UTC", "Z": "+0000", "X": "Z"}[letter]
     if letter == "a":
         return "PM" if moment.hour >= 12 else "AM"
-    name = MONTHS[moment.month - 1] if letter == "M" else _DAYS[moment.weekday()]
+    name = MONTHS[moment.month - 1] if letter == "M" else WEEKDAYS[moment.weekday()]
     return name if len(piece) > 3 else name[:3]

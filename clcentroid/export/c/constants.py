@@ -40,7 +40,9 @@ def constants(description: Description, is_base: bool = False) -> Arrays:
     places = {index: place for place, index in enumerate(description.header.predictors)}
     arrays = {} if is_base else _label_arrays(description, places)
     if isinstance(scores, Sum):
-        arrays |= _sum_arrays(scores, places)
+        end = description.header.num_attributes  # the parts of dates follow as further values
+        places |= {end + number: len(places) + number for number in range(len(scores.date_parts))}
+        arrays |= _sum_arrays(scores.unfolded(end), places)
         for name in COORDINATES:
             if arrays[name].dtype == np.float16 and not description.is_compact:
                 arrays[name] = arrays[name].astype(np.float32)  # C has to unpack halves bit by bit

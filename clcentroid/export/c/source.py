@@ -24,6 +24,7 @@ from clcentroid.scoring import (
     Sum,
     Tree,
 )
+from clcentroid.scoring.dates import part_formula
 
 # Integers that the code reads directly. Any other array is read through a macro.
 _INDICES = re.compile("label_.*|nominals|characters|score_classes|curves|lookups|owned|nodes|tests")
@@ -31,6 +32,7 @@ _DEFINITION = re.compile(r"^#define (\w+)|^static .*?(\w+)[\[(]", re.MULTILINE)
 _C_TYPES = {"float16": "uint16_t", "float32": "float", "float64": "double"}
 _FUNCTIONS = {"Exp": "exp({})", "Log": "log({})", "Pow": "pow({}, {})", "Abs": "fabs({})"}
 _FUNCTIONS |= {"Round": "rint({})", "Min": "fmin({}, {})", "Max": "({0} < {1} ? {1} : {0})"}
+_FUNCTIONS |= {"Floor": "floor({})"}
 _LARGEST_FOR_FLOATS = 1000  # of the coordinates, times their effect on a score
 _SPARE_BYTES = 64  # for a label's final stop, or the zeros that end a number
 _PER_LINE = 10  # of an array's numbers
@@ -185,16 +187,24 @@ def _functions(model: Description, arrays: Arrays, is_base: bool) -> list[str]:
         needed |= {"number" if isinstance(model.link, Number) else "classes", "sum"}
         needed |= {"nominals" if "nominals" in arrays else "no nominals"}
     if isinstance(scores := model.scores, Sum):
-        parts["sum"] = _sum_function(scores, arrays)
+        parts["sum"] = _sum_function(scores, arrays, model.header.predictors)
         needed |= {"closeness" if isinstance(t, Closeness) else "largest" for t in scores.terms}
     return [part for name, part in parts.items() if name in needed and part.strip()]
 
 
-def _sum_function(scores: Sum, arrays: Arrays) -> str:
+def _sum_function(scores: Sum, arrays: Arrays, predictors: list[int]) -> str:
     """A call for each term, so that the compiler knows each loop's length."""
     lines = ["REAL point[WIDTH] = {0};" if scores.inputs else "(void)values;"]
     if counts := [len(term.owners) for term in scores.terms if not isinstance(term, Largest)]:
         lines.append(f"REAL distances[{max(counts)}];")
+    if scores.date_parts:
+        count, apply = len(predictors), links.as_text(_FUNCTIONS, repr)
+        lines.append(f"double dated[{count + len(scores.date_parts)}];")
+        lines.append(f"for (long i = 0; i < {count}; i++) dated[i] = values[i];")
+        for place, (index, part) in enumerate(scores.date_parts, count):
+            formula = part_formula(apply, part, f"values[{predictors.index(index)}]")
+            lines.append(f"dated[{place}] = {formula}; /* {part} */")
+        lines.append("values = dated;")
     lines += [f"add_{name}(point, values);" for name in ("curves", "lookups") if name in arrays]
     lines.append("for (int s = 0; s < SCORES; s++) scores[s] = BIASES(s);")
     first, gain = 0, 0

@@ -27,6 +27,7 @@ from clcentroid.scoring import (
     Sum,
     Tree,
 )
+from clcentroid.scoring.dates import part_formula
 
 _BRANCHES = 16  # of a CASE
 _ADDENDS = 32  # within one pair of brackets
@@ -114,6 +115,7 @@ def class_of_owner(classes: Sequence[int]) -> str:
 
 def functions(dialect: Dialect) -> links.Apply:
     known = {"Log": "ln({})", "Pow": "power({}, {})", "Abs": "abs({})", "Round": "round({})"}
+    known["Floor"] = "floor({})"
     known |= {"Min": dialect.least + "({}, {})", "Max": dialect.greatest + "({}, {})"}
     known["Exp"] = f"exp({dialect.greatest}({{}}, -600))"  # PostgreSQL fails on underflow
     return links.as_text(known, dialect.boundary)
@@ -156,10 +158,16 @@ def _add_point(stages: Stages, scores: Sum) -> None:
     table = np.column_stack([range(len(scores.table)), scores.table])
     stages.constants("lines", ["line", *(f"t{j}" for j in range(width))], "i" + "d" * width, table)
 
-    places = [_position(dialect, one, f"x{one.attribute}") for one in scores.inputs]
+    source, end = "attributes", scores.attributes[-1] + 1
+    if scores.date_parts:
+        columns = {f"x{index}": f"x{index}" for index in scores.attributes}
+        for number, (index, part) in enumerate(scores.date_parts, end):
+            columns[f"x{number}"] = part_formula(functions(dialect), part, f"x{index}")
+        stages.add(source := "dated", columns, "attributes")
+    places = [_position(dialect, one, f"x{one.attribute}") for one in scores.unfolded(end).inputs]
     place = f"CAST({chosen('input', places)} AS {dialect.double})"
     columns = {"first_line": "first_line", "last_span": "last_span", "place": place}
-    stages.add("places", columns, "attributes CROSS JOIN inputs")
+    stages.add("places", columns, f"{source} CROSS JOIN inputs")
     span = (
         "CASE WHEN place >= last_span THEN last_span "
         "WHEN place >= 1 THEN CAST(floor(place) AS INTEGER) ELSE 0 END"

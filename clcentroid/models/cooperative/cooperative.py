@@ -154,7 +154,7 @@ class Cooperative(TrainedModel):
         with _UPDATING.setdefault(self, Lock()):
             shapes, old = self.shapes(), self._predictor
             name = shapes.of(attribute).attribute.name
-            index = self.header.index_of(name)
+            index = shapes.description.header.index_of(name)
             direction = directions_of(self.monotone, self.header).get(index, 0)
             new = edited(old, shapes, name, shape, direction, bool(self.max_bytes))
             twin = snapshot(self)

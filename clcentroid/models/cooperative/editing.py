@@ -51,7 +51,7 @@ def edited(
     predictor: Predictor, shapes: Shapes, name: str, given: Any, direction: int, is_compact: bool
 ) -> Predictor:
     """`direction` is the attribute's monotone one, or 0."""
-    old, record, before = predictor.model, shapes.record, shapes.of(name)
+    old, record, before = shapes.model, shapes.record, shapes.of(name)
     index, unit = shapes.description.header.index_of(name), shapes.unit or 1
     if old.sparse and index in old.sparse.attributes:
         raise ClcentroidError(f"{quoted(name)} is a sparse attribute, whose shape cannot be set")
@@ -62,7 +62,8 @@ def edited(
         finer = np.union1d(values, known[~(is_jump | np.roll(is_jump, -1))])
         values, effects = finer, placed(values, finer) @ effects
     change = (placed(values, before.values) @ effects - before.effects) / unit
-    model, of_views = _with_shape(old, record.of_views, index, values, effects / unit)
+    source, part = shapes.source(index)  # a date's part keeps an input, or it would lose its name
+    model, of_views = _with_shape(old, record.of_views, index, values, effects / unit, bool(part))
     model = replace(model, table=model.table.astype(np.float16 if is_compact else np.float32))
     values = shape_values(model, shapes.profile, index)
     rises = np.diff(summed_lines(model, line_effects(model, 0 * of_views), index, values)[:-1, 0])
@@ -83,8 +84,10 @@ def edited(
     edits = *record.edits, Edit(before.attribute.name, float(f"{size * unit:.3g}"))
     record = replace(record, of_views=of_views, tallies=tallies, edits=edits)
 
-    parts = dict(zip(old.attributes, predictor.mean_parts.T, strict=True))
-    parts[index] = parts.get(index, 0) - predictor.as_parts(before.centre / unit)
+    sources = ((one, *shapes.source(one.attribute)) for one in model.inputs)
+    model = replace(model, inputs=[replace(one, attribute=i, part=p) for one, i, p in sources])
+    parts = dict(zip(predictor.model.attributes, predictor.mean_parts.T, strict=True))
+    parts[source] = parts.get(source, 0) - predictor.as_parts(before.centre / unit)
     kept = np.array([parts[i] for i in model.attributes], np.float32).reshape(-1, change.shape[1])
     link, errors = predictor.description.link, predictor.errors
     if isinstance(link, Number) and errors:  # what the model no longer follows is now error
@@ -94,8 +97,10 @@ def edited(
     # Relevance grows with the square of an effect. That through the prototypes stays.
     relevance, own = predictor.summary.relevance.copy(), before.effects / unit
     joint = (record.strengths[(record.pairs == index).any(axis=1), 0].astype(float) ** 2).sum()
+    others = (shapes.of(one) for one in shapes.family(source) if one != name)
+    joint += sum(_size(one.shares, one.effects / unit) ** 2 for one in others)
     now, earlier = (_size(before.shares, one) ** 2 + joint for one in (own + change, own))
-    relevance[index] *= now / (earlier or 1)
+    relevance[source] *= now / (earlier or 1)
     return replace(
         predictor,
         description=replace(predictor.description, scores=model, link=link),
@@ -128,7 +133,7 @@ def _as_scores(effects: Floats, model: Sum) -> Floats:
 
 
 def _with_shape(
-    model: Sum, of_views: Floats, index: int, values: Column, effects: Floats
+    model: Sum, of_views: Floats, index: int, values: Column, effects: Floats, stays: bool
 ) -> tuple[Sum, Floats]:
     """And the prototypes' share in its shapes."""
     width = sum(view.width for view in model.views)
@@ -141,7 +146,7 @@ def _with_shape(
         if one.attribute == index:
             block[:, width : table.shape[1]] = -_as_scores(block[:, table.shape[1] :], model)
         parts += [(one, block)] * bool(one.attribute != index or block.any())
-    for one, lines in _inputs(index, values, effects) if effects.any() else ():
+    for one, lines in _inputs(index, values, effects) if effects.any() or stays else ():
         parts.append((one, np.pad(_as_scores(lines, model), ((0, 0), (width, effects.shape[1])))))
     table, shares = np.hsplit(np.vstack([*(block for _, block in parts), sparse]), [table.shape[1]])
     model = replace(model, inputs=[one for one, _ in parts]).with_views(model.views, table)

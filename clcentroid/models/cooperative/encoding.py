@@ -5,7 +5,7 @@ A training row's code comes from other rows only. Otherwise a rare label would g
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import is_sparse, nonzero_counts, sparse_matrix
 from clcentroid.inspection.profile import are_apart
 from clcentroid.opencl.gradient.problem import Rows
+from clcentroid.scoring.dates import DAY, DAY_OF_YEAR, HOUR, WEEKDAY, WHOLE, YEAR, part_of
 from clcentroid.scoring.inputs import (
     ABSENT,
     Curve,
@@ -46,12 +47,16 @@ _SPARSE_GROUP = 256  # slots that share a scale and a learning rate
 _KNOTS = (4, 48)  # the least and the most for a number
 _ALL_KNOTS = 2000  # over all attributes, which keeps wide tables quick
 _CODE_KNOTS = 6
+_PART_KNOTS = 24  # at least, so that each hour or month has its own
 _TAIL = 5.0  # standard deviations beyond which only a value's rank counts in its ramp
 _OWN_LABELS = 100  # the commonest labels get a slot each, and the others share one
 _MANY_VALUES = 16  # more labels or distinct numbers than this may get target codes
 _INTERVALS = 2000  # the most for a number's target code
 _EVIDENCE = 2.5  # that a target code needs, in standard errors
 _COMMON_LABEL = 15  # rows
+# A date yields a part if its values span so long, and usually lie closer together than so far.
+_CYCLES = {HOUR: (2 * DAY, np.inf), WEEKDAY: (14 * DAY, 8 * DAY)}
+_CYCLES[DAY_OF_YEAR] = 0.9 * YEAR, YEAR / 2
 
 
 class CodedColumn(NamedTuple):
@@ -59,6 +64,7 @@ class CodedColumn(NamedTuple):
     values: Floats | None  # a numeric attribute's distinct values, sorted, and then NaN
     codes: Ints  # of each row; the last code is that of a missing value
     size: int
+    is_date: bool = False
 
 
 def coded_columns(data: Instances, attributes: Sequence[int]) -> Iterator[CodedColumn]:
@@ -73,14 +79,18 @@ def coded_columns(data: Instances, attributes: Sequence[int]) -> Iterator[CodedC
         attribute, column = data.attributes[index], data.columns[index]
         if attribute.is_nominal:
             return CodedColumn(index, None, column % (size := attribute.num_values + 1), size)
-        # Missing values are set aside, as NumPy sorts several times more slowly with any.
-        is_known = ~np.isnan(column)
-        values, known = np.unique(column[is_known], return_inverse=True)
-        codes = np.full(len(column), len(values), np.int32)
-        codes[is_known] = known
-        return CodedColumn(index, np.append(values, np.nan), codes, len(values) + 1)
+        return _coded_numbers(index, column)._replace(is_date=attribute.type == "date")
 
     return side_by_side(coded, attributes, len(data))
+
+
+def _coded_numbers(attribute: int, column: Floats) -> CodedColumn:
+    # Missing values are set aside, as NumPy sorts several times more slowly with any.
+    is_known = ~np.isnan(column)
+    values, known = np.unique(column[is_known], return_inverse=True)
+    codes = np.full(len(column), len(values), np.int32)
+    codes[is_known] = known
+    return CodedColumn(attribute, np.append(values, np.nan), codes, len(values) + 1)
 
 
 def quantile_places(counts: Ints, parts: int) -> Ints:
@@ -267,8 +277,10 @@ class InputEncoder:
 
         def encoded(column: CodedColumn) -> list[_Encoded]:
             counts = np.bincount(column.codes, minlength=column.size)
+            if column.is_date and column.size > 2 and column.attribute not in self._monotone:
+                return list(self._date(column, knots))
             if column.values is not None:
-                return list(self._numbers(column, column.values, counts, knots))
+                return list(self._numbers(column, counts, knots, self._signals))
             if column.attribute in self._monotone:
                 return list(self._ordered_labels(column, counts, knots))
             return list(self._labels(column, counts))
@@ -290,9 +302,32 @@ class InputEncoder:
         codes = {number: part.code for number, part in enumerate(parts) if part.code}
         return Encoding(inputs, rows, codes, np.ones(rows.starts[-1], bool))
 
+    def _date(self, date: CodedColumn, knots: int) -> Iterator[_Encoded]:
+        assert date.values is not None
+        span, step = np.ptp(date.values[:-1]), np.median(np.diff(date.values[:-1]))
+        columns, residuals = {WHOLE: date}, cast(Floats, self._signals)
+        for part, (least_span, longest_step) in _CYCLES.items():
+            own = CodedColumn(date.attribute, None, (values := part_of(date.values, part)) % 8, 8)
+            own = own if part == WEEKDAY else _coded_numbers(date.attribute, values)
+            if span >= least_span and step < longest_step and np.ptp(own.codes[:-1]):
+                columns[part] = own._replace(codes=own.codes[date.codes])
+        for own in columns.values() if len(residuals) else ():  # or codes would learn these too
+            residuals = without_trend(own.codes, own.size, residuals, self._weights)
+        finer = min(max(knots, _PART_KNOTS), self._granularity.knots)
+        if DAY_OF_YEAR in columns:  # a finer curve would take the seasons, and end on one of them
+            knots = min(round(span / YEAR), knots)
+        for part, own in columns.items():
+            counts = np.bincount(own.codes, minlength=own.size)
+            counts[-1] *= not part  # one input for a missing date is enough
+            found = self._labels(own, counts)
+            if part != WEEKDAY:
+                found = self._numbers(own, counts, finer if part else knots, residuals)
+            yield from (one._replace(input=replace(one.input, part=part)) for one in found)
+
     def _numbers(
-        self, column: CodedColumn, values: Floats, counts: Ints, knots: int
+        self, column: CodedColumn, counts: Ints, knots: int, signals: Floats
     ) -> Iterator[_Encoded]:
+        values = cast(Floats, column.values)
         seen, direction = np.flatnonzero(counts[:-1]), self._monotone.get(column.attribute, 0)
         if len(seen) > 1 and len(chosen := _knots(values[seen], counts[seen], knots)) > 1:
             curve = Curve(column.attribute, chosen)
@@ -311,9 +346,11 @@ class InputEncoder:
             if len(seen) > _INTERVALS:
                 cuts = quantile_places(counts[seen], _INTERVALS)
             edges = values[seen[cuts[:-1]]] / 2 + values[seen[cuts[1:]]] / 2
+            if column.is_date:  # what was special about the last days does not go on
+                edges = np.append(edges, values[seen[-1]])
             size = len(edges) + 2
             groups = np.append(np.searchsorted(edges, values[:-1]), size - 1)[column.codes]
-            for residual in without_trend(groups, size, self._signals, self._weights):
+            for residual in without_trend(groups, size, signals, self._weights):
                 code = TargetCode(groups, size, residual, self._weights, 1)
                 if code.evidence(self._code_folds) > _EVIDENCE:
                     yield from self._coded(column.attribute, code, edges)

@@ -29,6 +29,7 @@ from clcentroid.inspection.shapes import (
 from clcentroid.models.cooperative.predictor import Predictor
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.scoring.batch import BatchPredictor
+from clcentroid.scoring.dates import with_parts
 from clcentroid.scoring.links import Softmax
 from clcentroid.scoring.losses import Loss, as_rates
 from clcentroid.scoring.model import Sum
@@ -76,6 +77,9 @@ def with_shapes(
     some = next(model.positions(data[:_PAIR_ROWS]))
     design = some.design(model.starts)
     scores = BatchPredictor(predictor.description, len(data)).scores(data, options.device)
+    sources = [*range(data.num_attributes), *(index for index, _ in model.date_parts)]
+    model, data = model.unfolded(data.num_attributes), with_parts(data, model.date_parts)
+    profile = replace(profile, header=data.header())
     of_views = _halves(outputs_of(_partial_dependence(model, design, options.effort.sampling)).T)
     lines = line_effects(model, of_views)
 
@@ -84,7 +88,7 @@ def with_shapes(
         shares = (weights @ own / weights.sum()).astype(np.float32)
         return _Found(values, own, shares, summed_lines(model, lines, index, values))
 
-    ranked = sorted(model.attributes, key=lambda index: -predictor.summary.relevance[index])
+    ranked = sorted(model.attributes, key=lambda i: -predictor.summary.relevance[sources[i]])
     found = dict(zip(ranked, side_by_side(shape_of, ranked, len(data)), strict=True))
 
     expected, slopes, curvatures, noise = _evidence(predictor, data, scores, weights, options.loss)
@@ -107,9 +111,10 @@ def with_shapes(
     record = ShapeRecord(of_views, mean, tallies, explained, float(f"{noise:.4g}"), *pairs)
     parts = predictor.mean_parts
     if found and not model.views:  # so that contributions are exactly the shapes
-        shapes = (found[index] for index in model.attributes)
-        centres = [own.shares @ own.effects / own.shares.sum(dtype=float) for own in shapes]
-        parts = predictor.as_parts(np.column_stack(centres))
+        centres = np.zeros((data.num_attributes, lines.shape[1]))
+        for index, own in found.items():
+            centres[sources[index]] += own.shares @ own.effects / own.shares.sum(dtype=float)
+        parts = predictor.as_parts(centres[predictor.model.attributes].T)
     return replace(predictor, shapes=record, mean_parts=parts)
 
 

@@ -21,6 +21,7 @@ from clcentroid.inspection.shapes import ShapeRecord, Shapes, line_effects
 from clcentroid.inspection.traits import Conditions, stored_conditions
 from clcentroid.models.swarm.nearest import explanation_table
 from clcentroid.scoring.batch import BatchPredictor, Device, resolution_of
+from clcentroid.scoring.dates import PARTS, part_attribute
 from clcentroid.scoring.inputs import ABSENT, Curve, Input, Lookup, SparseInputs, line_starts
 from clcentroid.scoring.links import Number, Softmax
 from clcentroid.scoring.model import Closeness, Description, Sum
@@ -149,10 +150,10 @@ class Predictor:
         if not (profile and self.shapes and self.model.views and len(self.model.table)):
             return None
         if "_shape_parts" not in vars(self):  # it takes longer than a few rows' contributions
-            model, shapes = self.model, Shapes(self.description, self.shapes, profile, [])
+            model, shapes = self.model, Shapes.of_model(self.description, self.shapes, profile, [])
             lines = line_effects(model, self.shapes.of_views)
-            centres = [shapes.of(index).centre / (shapes.unit or 1) for index in model.attributes]
-            means = np.reshape(centres, (-1, lines.shape[1])).T
+            centres = [sum(shapes.of(n).centre for n in shapes.family(i)) for i in model.attributes]
+            means = np.array(centres).reshape(-1, lines.shape[1]).T / (shapes.unit or 1)
             vars(self)["_shape_parts"] = ShapeParts(self.as_parts(lines), self.as_parts(means))
         found: ShapeParts = vars(self)["_shape_parts"]
         return found
@@ -246,6 +247,8 @@ def _model_arrays(model: Sum) -> dict[str, NDArray[Any]]:
     views, arrays = model.views, _input_arrays(model.inputs)
     if model.sparse:
         arrays |= {"sparse": model.sparse.attributes.astype(np.int32), "units": model.sparse.units}
+    if model.date_parts:
+        arrays["parts"] = np.array([PARTS.index(one.part) for one in model.inputs], np.int32)
     return arrays | {
         "table": model.table,
         "views": np.array([view.prototypes.shape for view in views], np.int32).reshape(-1, 2),
@@ -334,22 +337,26 @@ def _stored_model(state: State, header: Instances, class_count: int) -> Sum:
 def _stored_inputs(state: State, header: Instances) -> list[Input]:
     bounds, places = state.numbers("bounds", None), state.numbers("places", None)
     inputs: list[Input] = []
-    for index, slots, size in state.indices("inputs", None, 3, below=2**31).tolist():
-        attribute = header.attributes[index]
+    lines = state.indices("inputs", None, 3, below=2**31).tolist()
+    has_parts = "parts" in state.arrays
+    parts = state.indices("parts", None, below=len(PARTS)) if has_parts else [0] * len(lines)
+    for (index, slots, size), part in zip(lines, map(PARTS.__getitem__, parts), strict=True):
+        whole = header.attributes[index]
+        attribute = part_attribute(whole, part) if part else whole
         wanted = 0 if attribute.is_nominal else size - 2 if size else slots
         own_bounds, bounds = np.split(bounds, [wanted])
         own_places, places = np.split(places, [size])
         if not (
             index != header.class_index
+            and (whole.type == "date" or not part)
             and (len(own_bounds), len(own_places)) == (wanted, size)
             and (attribute.is_numeric or size == attribute.num_values + 1)
             and 0 <= own_places.max(initial=0) <= slots - 1
         ):
             raise ValueError("an input does not fit its attribute")
         edges = own_bounds if attribute.is_numeric else None
-        inputs.append(
-            Lookup(index, slots, own_places, edges) if size else stored_curve(index, own_bounds)
-        )
+        one = Lookup(index, slots, own_places, edges) if size else stored_curve(index, own_bounds)
+        inputs.append(replace(one, part=part) if part else one)
     return inputs
 
 

@@ -16,6 +16,7 @@ from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.inspection.shapes import Shape, Shapes, range_texts
 from clcentroid.inspection.text import edits_text, prose
 from clcentroid.inspection.wording import MISSING, number_text, share_text
+from clcentroid.scoring.dates import with_parts
 from clcentroid.scoring.inputs import Lookup
 from clcentroid.scoring.thresholds import sought_class
 
@@ -56,7 +57,9 @@ class Scorecard:
         return Instances(attributes, columns, class_index=None, relationname="scorecard")
 
     def scores(self, data: Instances) -> Ints:
-        rows = rows_to_predict(data, self._shapes.description.header)
+        header, parts = self._shapes.description.header, self._shapes.date_parts
+        given = header.without(range(header.num_attributes - len(parts), header.num_attributes))
+        rows = with_parts(rows_to_predict(data, given if parts else header), parts)
         scores = np.full(len(rows), self.base_points)
         for lookup, _, points, _ in self._parts.values():
             scores += points[lookup.locate(rows.columns[lookup.attribute]).astype(np.intp)]

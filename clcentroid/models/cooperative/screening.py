@@ -34,6 +34,7 @@ class Screen:
             else:
                 bins[:] = codes * (column.size <= _MOST_LABELS)
         self._is_untested = np.array([c.values is None and c.size > _MOST_LABELS for c in columns])
+        self._is_untested |= [c.is_date for c in columns]  # whose bins would not show its parts
 
     def selected(self, rows: Ints, with_pairs: bool) -> Ints:
         """Those that tell alone or in a pair, and those that go along with these; at least one."""

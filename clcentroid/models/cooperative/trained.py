@@ -99,7 +99,7 @@ class TrainedModel(Classifier):
                 "this model has no shapes; train again, with the default map and epochs > 0"
             )
         description = replace(predictor.description, header=header)
-        return Shapes(description, predictor.shapes, self._profile, list(self.relevance()))
+        return Shapes.of_model(description, predictor.shapes, self._profile, list(self.relevance()))
 
     def interactions(self) -> Instances:
         """The pairs of attributes behind what the prototypes add, the strongest first."""

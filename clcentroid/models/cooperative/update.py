@@ -65,7 +65,7 @@ class Update:
         rows = synthetic_rows(old, earlier, data, is_alike, options)
         rows, self._offsets = labelled(rows, old, profile, aim)
         self.rows, numbers = concatenate([data, rows]), self._first + np.arange(len(rows))
-        self.rows.row_keys = RowKeys("group", "", np.append(groups, numbers))
+        self.rows.row_keys = RowKeys("group", keys.name if keys else "", np.append(groups, numbers))
         # Where the earlier model of the errors still applies, real rows measure it best.
         share = max(1 / (1 + self._ratio), count / (count + _EVIDENT_ROWS))
         self.errors = _merged_errors(old, data, share) if is_alike and not self._needs_fit else None
@@ -362,7 +362,8 @@ def with_new_labels(model: Sum, known: Instances, data: Instances) -> Sum:
     """A new label with enough rows gets a line of its own."""
     inputs, sources = list(model.inputs), np.split(np.arange(len(model.table)), model.starts[1:])
     for number, one in enumerate(inputs):
-        if isinstance(one, Lookup) and one.edges is None and not (one.positions % 1).any():
+        is_nominal = known.attributes[one.attribute].is_nominal
+        if isinstance(one, Lookup) and is_nominal and not (one.positions % 1).any():
             labels = np.flatnonzero(np.bincount(data.columns[one.attribute] + 1)[1:] >= LEAST_ROWS)
             labels, places = (
                 labels[labels >= known.attributes[one.attribute].num_values],

@@ -7,6 +7,7 @@ from scipy.special import softmax
 import clcentroid
 from clcentroid import Instances
 from clcentroid.inspection import contributions
+from clcentroid.scoring.dates import with_parts
 
 
 def trained(data, **options):
@@ -37,6 +38,7 @@ def chessboard(random, rows):
 
 def effects_at(shapes, data, name, column="effect"):
     """Rows × outputs, read from the shape's table as the manual says."""
+    data = with_parts(data, shapes.date_parts)
     table, given = shapes[name], data.values(name)
     values = table.values("value")
     if (own := data.attribute(name)).is_nominal:

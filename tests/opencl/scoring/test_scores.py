@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from kernel_problems import device_scores, model_and_rows
+from kernel_problems import calendar_model, device_scores, model_and_rows
 
 from clcentroid.opencl.runtime.selection import open_for_scoring
 from clcentroid.opencl.scoring import known_answer, scores
@@ -46,3 +46,9 @@ def test_a_row_s_scores_do_not_depend_on_its_block(context, monkeypatch):
 
 def test_every_shape_gives_the_known_answer(context):
     known_answer.verify(context)
+
+
+def test_the_parts_of_a_date_are_the_calendar_s(context):
+    model, rows = calendar_model()
+    for found in model.scores_of(rows), device_scores(context, model, rows):
+        np.testing.assert_allclose(found[0], rows.classes, rtol=0, atol=1e-6)

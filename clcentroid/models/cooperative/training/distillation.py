@@ -25,6 +25,7 @@ from clcentroid.models.cooperative.training.recipes import (
     least_dropout,
 )
 from clcentroid.opencl.gradient.problem import Checkpoint, Parameters, Rates, Rows
+from clcentroid.scoring.dates import PARTS
 from clcentroid.scoring.model import Closeness, Sum
 from clcentroid.threads import side_by_side
 
@@ -76,7 +77,7 @@ class Sample(NamedTuple):
 
         def mixed_input(number: int) -> Floats:
             one = encoding.inputs[number]
-            rows = np.where(self._is_swapped(one.attribute), self.partners, self.sources)
+            rows = np.where(self._is_swapped(one.attribute, one.part), self.partners, self.sources)
             if number in encoding.codes:  # the training rows have theirs out of fold
                 return one.locate(data.columns[one.attribute][rows])
             return np.asarray(encoding.rows.positions[rows, number])
@@ -93,9 +94,9 @@ class Sample(NamedTuple):
             encoding.rows, positions=mixed, entries=entries, targets=np.zeros(len(mixed))
         )
 
-    def _is_swapped(self, attribute: int) -> Mask:
-        """The same for all inputs of an attribute, and under any encoding."""
-        random = np.random.default_rng([self.seed, attribute])
+    def _is_swapped(self, attribute: int, part: str) -> Mask:
+        """The same for all inputs of an attribute or of a date's part, and under any encoding."""
+        random = np.random.default_rng([self.seed, attribute, PARTS.index(part)])
         return random.random(len(self.shares), np.float32) < self.shares
 
 

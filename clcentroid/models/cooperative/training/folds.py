@@ -6,12 +6,13 @@ depends on the targets is made anew for each: the target codes, and the choice o
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from clcentroid.arrays import Ints, child_seed
+from clcentroid.arrays import Floats, Ints, child_seed, sum_by
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_folds
 from clcentroid.errors import ClcentroidError
@@ -29,7 +30,9 @@ from clcentroid.models.cooperative.screening import Screen
 from clcentroid.models.cooperative.training.initialisation import Fold, batch_size
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
-from clcentroid.scoring.inputs import locate
+from clcentroid.scoring.dates import DAY_OF_YEAR, WHOLE, YEAR
+from clcentroid.scoring.inputs import Curve, design_matrix, line_starts, locate
+from clcentroid.scoring.model import Sum
 
 _FOLDS = 5
 _HELD_OUT = (5000, 20_000)  # rows of one fold: enough, unless that is under a tenth, and the most
@@ -40,6 +43,14 @@ _ATTRIBUTES = (100, 2000)  # the least and the most to which those that are not 
 _ATTRIBUTES_PER_SECOND = 100  # of the time limit
 _CODING_SHARE = 0.45  # of the time limit, after which no more attributes or pairs are looked at
 _MOST_DENSE_CELLS = 1 << 27
+
+# For a trend. Times are in spans of the training rows.
+_TREND_ROWS, _STRETCHES, _LEAST_STRETCHES = 20_000, 40, 6
+_MEMORIES = (1 / 64, 1 / 16, 1 / 4, 1)  # the age at which a level counts 1 / e
+_REACHES = (0, 1 / 4, 2)  # the distance at which the slope has fallen to 1 / e
+_TREND_GAIN = 0.9  # the share of a mean's squared error that a line must stay below
+_DOUBT = 0.25  # the error to be expected of a trend, as a share of it
+_AHEAD = np.array([0, 1 / 256, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8])
 
 Folds = tuple[Fold, list[Fold]]  # that of all rows, and those that hold some out
 
@@ -225,3 +236,93 @@ def _sparse_attributes(data: Instances, options: Options) -> Ints:
     if len(sparse) * len(data) > _MOST_DENSE_CELLS:
         raise ClcentroidError("a sparse table of this size needs the default map, and epochs > 0")
     return sparse[:0]
+
+
+def time_attributes(data: Instances) -> list[int]:
+    """The number that the rows are keyed by, if any. A group's is no longer an attribute."""
+    keys, own = data.row_keys, data.attributes
+    return [i for i in data.predictors if keys and own[i].name == keys.name and own[i].is_numeric]
+
+
+def carried_on(
+    model: Sum, errors: Sum, time: int, data: Instances, targets: Targets, options: Options
+) -> tuple[Sum, Sum]:
+    """A number's model and that of its errors, with their curves over the time made longer.
+
+    The trend is that of each stretch's level, beside what the model would say at the last time.
+    """
+    rows = np.flatnonzero(~np.isnan(column := data.columns[time]))[:_TREND_ROWS]
+    if not len(rows) or not 0 < (span := (last := np.nanmax(column)) - column[rows].min()) < 1e300:
+        return model, errors
+    ages, targets = (column[rows] - last) / span, targets[rows]
+    stretches = np.unique((ages * _STRETCHES).astype(np.intp), return_inverse=True)[1]
+    masses = sum_by(stretches, targets.weights)
+
+    def means(values: Floats) -> Floats:
+        return sum_by(stretches, targets.weights * values) / masses
+
+    def expected(*frozen: str) -> Floats:
+        positions = locate(model.inputs, model.sparse, data[rows])
+        for number, one in enumerate(model.inputs):
+            if one.attribute == time and one.part in frozen:
+                positions.dense[:, number] = one.locate(np.nextafter([last], np.inf))
+        return targets.soft_values(model.scores(positions))
+
+    fitted, wanted, is_logarithmic = expected(), targets.values, targets.loss == "tweedie"
+    if targets.loss == "quantile":  # which wild values do not move
+        wanted = fitted + (wanted - fitted).clip(*np.quantile(wanted - fitted, [0.05, 0.95]))
+    link = (lambda values: np.log(means(values) + 0.01)) if is_logarithmic else means
+    noise = masses @ means((wanted - fitted) ** 2) / (masses @ means(fitted**2) ** is_logarithmic)
+    levels = link(wanted) - np.average(link(wanted) - link(fitted), weights=masses)
+    backtest = partial(_backtest, means(ages), masses, float(noise))
+    drift, rises = backtest(levels - link(expected(WHOLE)))
+    if span < 1.5 * YEAR:  # seasons that came only once may have been drift
+        drift = max(drift, backtest(levels - link(expected(WHOLE, DAY_OF_YEAR)))[0])
+    variances = drift * _AHEAD * (1 + _AHEAD) + (_DOUBT * rises) ** 2
+    knots, widths = last + span * _AHEAD, np.log(1 + _AHEAD + variances / (noise + 1e-8)) / 2
+    if options.learns_curves and not (options.max_bytes or time in options.monotone):
+        model = _extended(model, time, knots[_AHEAD <= 1], rises[_AHEAD <= 1])
+    return model, _extended(errors, time, knots, widths)
+
+
+def _backtest(times: Floats, masses: Floats, noise: float, levels: Floats) -> tuple[float, Floats]:
+    """The weighted mean or damped line that best foretells the later half, from each of its
+    stretches: how fast its squared error grows, and its levels `_AHEAD`.
+    """
+    if len(times) < _LEAST_STRETCHES:
+        return float(levels.var()), 0 * _AHEAD
+
+    def foretold(end: int, memory: float, reach: float, when: Floats) -> Floats:
+        ages = times[:end] - times[end - 1]
+        shares = masses[:end] * np.exp(ages / memory)
+        age, level = shares @ np.column_stack([ages, levels[:end]]) / shares.sum()
+        slope = shares * (gaps := ages - age) @ (levels[:end] - level) / (shares @ gaps**2 + 1e-9)
+        way = -age - reach * np.expm1((times[end - 1] - when) / reach) if reach else 0 * when
+        return np.asarray(level + slope * way)
+
+    ends, squares = range(len(times) // 2, len(times)), {}
+    later = np.concatenate([np.arange(end, len(times)) for end in ends])
+    for settings in product(_MEMORIES, _REACHES):
+        found = np.concatenate([foretold(end, *settings, times[end:]) for end in ends])
+        squares[settings] = masses[later] @ (found - levels[later]) ** 2
+    best = min(squares, key=lambda own: squares[own] / (_TREND_GAIN if own[1] else 1))
+    distances = np.concatenate([times[end:] - times[end - 1] for end in ends])
+    drift = max(squares[best] - len(later) * noise, 0) / (masses[later] @ distances)
+    return drift, foretold(len(times), *best, _AHEAD) * (_AHEAD > 0)
+
+
+def _extended(model: Sum, time: int, knots: Floats, rises: Floats) -> Sum:
+    """Its curve over the time, if it has one, goes on through `knots` and adds `rises` there."""
+    for number, one in enumerate(model.inputs if (np.diff(knots) > 1e-300).all() else ()):
+        if isinstance(one, Curve) and (one.attribute, one.part) == (time, WHOLE):
+            every = np.append(one.knots[one.knots < knots[0]], knots)
+            width = sum(view.width for view in model.views) + model.count
+            table = np.pad(model.table, ((0, 0), (0, width - model.table.shape[1])))
+            before, own, after = np.split(table, model.starts[number : number + 2])
+            places = one.locate(every.clip(max=knots[0]))[:, None]
+            lines = design_matrix(places, line_starts([one])) @ own.astype(np.float64)
+            lines[-len(rises) :, -1] += rises
+            inputs = [replace(one, knots=every) if it is one else it for it in model.inputs]
+            table = np.vstack([before, lines.clip(-6e4, 6e4), after], dtype=table.dtype)
+            return replace(model, inputs=inputs).with_views(model.views, table)
+    return model

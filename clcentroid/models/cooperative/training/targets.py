@@ -18,7 +18,7 @@ from clcentroid.models.cooperative.predictor import (
     with_predictions,
 )
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks, TrainingBlocks
-from clcentroid.models.cooperative.training.folds import FoldMaker
+from clcentroid.models.cooperative.training.folds import FoldMaker, carried_on, time_attributes
 from clcentroid.models.cooperative.training.learner import Learned, best_of, learned
 from clcentroid.models.cooperative.training.losses import (
     Objective,
@@ -230,6 +230,9 @@ def learn_numbers(
     options.report("measuring the errors")
     errors = _error_model(judged, found, scaling, summary.relevance, options)
     parts = mean_parts(model, True, found.positions, rates.weights)
+    for time in time_attributes(data):
+        model, sizes = carried_on(model, errors.model, time, data, targets, options)
+        errors = errors._replace(model=sizes)
     description = description_of(data, model, scaling)
     return Predictor(description, summary, parts, errors), list(found.history)
 
@@ -292,7 +295,7 @@ def _error_model(
     sizes = _scaling(np.abs(errors), rows.weights, POISSON)
     targets = number_targets(POISSON, _scaled(np.abs(errors), sizes), rows.weights)
     leading = np.argsort(-relevance, kind="stable")[:_ERROR_ATTRIBUTES].tolist()
-    leading += [] if scaling.exposure is None else [scaling.exposure]
+    leading += time_attributes(data) + ([] if scaling.exposure is None else [scaling.exposure])
     attributes = sorted({*leading, data.index_of(data.class_attribute.name)})
     effort = options.effort._replace(most_steps=ERROR_STEPS)
     modest = replace(
