@@ -63,9 +63,16 @@ class Targets:
             losses = (doubt - 1) * gaps.take(self._own_cells) - doubt * gaps.mean(axis=0)
             losses += np.log(np.exp(gaps, out=gaps).sum(axis=0))
         else:
-            losses = self.number_loss.of(self.values, self.soft_values(scores))
+            numbers = self.soft_values(scores)
+            if self.loss == "quantile":  # noisy steps push its level outward, so that is set last
+                numbers += self.shortfall(scores)
+            losses = self.number_loss.of(self.values, numbers)
         weighted: Floats = losses * self._shares
         return weighted
+
+    def shortfall(self, scores: Floats) -> float:
+        """What to add to a quantile, so that its share of the rows is below it."""
+        return quantile_of(self.values - self.soft_values(scores), self.weights, self.parameter)
 
     def tempered(self, scores: Floats, inverse_temperature: float) -> Floats:
         return inverse_temperature * scores + (1 - inverse_temperature) * self.prior[:, None]
@@ -120,6 +127,11 @@ class Targets:
     @cached_property
     def _own_cells(self) -> Ints:
         return self.classes * len(self.classes) + np.arange(len(self.classes))
+
+
+def quantile_of(values: Floats, weights: Floats, level: float) -> float:
+    uneven = weights if np.ptp(weights) else None  # without, it needs no sorting
+    return float(np.quantile(values, level, weights=uneven, method="inverted_cdf"))
 
 
 def lifts_of(sizes: Floats) -> Floats:

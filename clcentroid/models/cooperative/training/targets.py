@@ -26,6 +26,7 @@ from clcentroid.models.cooperative.training.losses import (
     class_targets,
     lifts_of,
     number_targets,
+    quantile_of,
 )
 from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import ERROR_RECIPE, ERROR_ROWS, ERROR_STEPS
@@ -220,11 +221,10 @@ def learn_numbers(
         data, targets, TrainingBlocks(tables, targets_of, blocks.are_in_memory), options
     )
     judged = options.with_eval_set(data)
-    # By time, the final model has learned the newest rows' level, which the held-out scores lack.
-    if loss.family == "quantile" and not (data.row_keys and data.row_keys.kind == "time"):
-        found = _holding_its_share(found, targets_of(judged))
     model, summary = with_summary(found.model, data, found.positions, targets, len(blocks), options)
-    if loss.family != "quantile" and scaling.unit:
+    if loss.family == "quantile":
+        model, found = _holding_its_share(model, found, judged, targets_of(judged))
+    elif scaling.unit:
         model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options)
         found = _on_the_level_of(model, found, as_rates(judged, exposure), scaling)
     options.report("measuring the errors")
@@ -237,17 +237,17 @@ def learn_numbers(
     return Predictor(description, summary, parts, errors), list(found.history)
 
 
-def _holding_its_share(found: Learned, targets: Targets) -> Learned:
-    """A quantile is moved until its share of the held-out rows is below it."""
+def _holding_its_share(
+    model: Sum, found: Learned, data: Instances, targets: Targets
+) -> tuple[Sum, Learned]:
+    """The held-out scores are moved until the quantile's share of their rows is below them, and
+    the model until it has their mean.
+    """
     own, scores = targets[found.held_out], found.held_out_scores
-    shift = _quantile(own.values - own.soft_values(scores), own.weights, own.parameter)
-    offsets = np.array([0, round(shift, 8)])
-    model = replace(found.model, biases=found.model.biases + offsets)
-    return found._replace(model=model, held_out_scores=scores + offsets[:, None])
-
-
-def _quantile(values: Floats, weights: Floats, level: float) -> float:
-    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+    scores = scores + np.array([[0], [own.shortfall(scores)]])
+    gap = _mean(own.soft_values(scores - model.scores_of(data[found.held_out])), own.weights)
+    model = replace(model, biases=model.biases + np.array([0, gap]).round(8))
+    return model, found._replace(held_out_scores=scores)
 
 
 def _mean(values: Floats, weights: Floats) -> Floats:
@@ -267,14 +267,14 @@ def _scaling(values: Floats, weights: Floats, loss: Loss) -> Number:
     """Such that a score of 0 predicts the best constant. The unit is 0 if all values are alike."""
     shares = weights / weights.sum()
     is_quantile = loss.family == "quantile"
-    quantile = _quantile(values, weights, loss.parameter if is_quantile else 0.5)
+    quantile = quantile_of(values, weights, loss.parameter if is_quantile else 0.5)
     mean = quantile + float((shares * (values - quantile)).sum())  # exact for 1e9 plus a little
     if loss.family == "tweedie":
         return Number(0.0, mean, True)
     centre, power = (quantile, 1) if is_quantile else (mean, 2)
     gaps = np.abs(values - centre)
     if is_quantile:  # a few wild values must not make all other differences vanish
-        gaps = gaps.clip(max=10 * _quantile(gaps, weights, 0.9) or None)
+        gaps = gaps.clip(max=10 * quantile_of(gaps, weights, 0.9) or None)
     largest = float(gaps.max())  # so that squares neither overflow nor vanish
     unit = largest * float((shares * (gaps / (largest or 1)) ** power).sum()) ** (1 / power)
     return Number(centre, unit, False)
