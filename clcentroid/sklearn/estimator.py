@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from inspect import Parameter, Signature
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
@@ -20,8 +19,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcentroid.arrays import Floats
 from clcentroid.core.classifier import Classifier, gives_intervals, snapshot
-from clcentroid.core.composite import BaseOption, Composite, as_classifier, is_estimator
-from clcentroid.core.options import CostsOption, Option, declared_options, key_of
+from clcentroid.core.composite import Composite, as_classifier, is_estimator
+from clcentroid.core.options import key_of
 from clcentroid.core.protocols import (
     Exportable,
     HasContributions,
@@ -30,7 +29,7 @@ from clcentroid.core.protocols import (
     HasShapes,
     Updatable,
 )
-from clcentroid.core.registry import classifier_class, create, load_model
+from clcentroid.core.registry import classifier_class, load_model
 from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.interop.named import default_names
 from clcentroid.data.table.instances import Instances
@@ -39,6 +38,13 @@ from clcentroid.data.table.words import bags_of
 from clcentroid.errors import ClcentroidError, silenced
 from clcentroid.files import PathLike
 from clcentroid.inspection.reasons import reasons, shap_explanation
+from clcentroid.sklearn.parameters import (
+    constructor,
+    documentation,
+    nested_parameters,
+    own_options,
+    untrained,
+)
 from clcentroid.sklearn.tables import (
     InputError,
     Target,
@@ -56,15 +62,6 @@ from clcentroid.sklearn.tables import (
     unmasked,
     with_exposure,
 )
-
-# What is not an option of the classifier, under the names that scikit-learn's tools look for.
-_GENERAL = {
-    "random_state": (Classifier.seed.default, "The seed. None or a RandomState draws one."),
-    "text": (None, "Columns of free text, by name or position, to take as bags of words."),
-    "device": (None, '"gpu", "cpu", or a number or name from `clcentroid devices`.'),
-    "n_jobs": (None, "The most cores to use, as in joblib. None: all, or OMP_NUM_THREADS."),
-    "verbose": (False, "Show a progress bar."),
-}
 
 _LEAST_PROBABILITY = 1e-15  # a tree may give 0
 
@@ -100,8 +97,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
                 cls._classifier = classifier
             else:
                 cls._classifier = classifier_class(classifier)
-            cls.__init__ = _constructor(cls._classifier)  # type: ignore[method-assign]
-            cls.__doc__ = cls.__doc__ or _documentation(
+            cls.__init__ = constructor(cls._classifier)  # type: ignore[method-assign]
+            cls.__doc__ = cls.__doc__ or documentation(
                 cls._classifier, issubclass(cls, ClassifierMixin)
             )
             takes_weights = cls._classifier.capabilities.weights
@@ -258,9 +255,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         with as_input_errors():
             model = load_model(path)
             target, notes = model.header.class_attribute, vars(model).pop("_estimator_notes", {})
-            if type(model) is not cls._classifier or target.is_nominal != issubclass(
-                cls, Estimator
-            ):
+            has_classes = issubclass(cls, Estimator)
+            if type(model) is not cls._classifier or target.is_nominal != has_classes:
                 raise ClcentroidError(
                     f"{path} holds {model.name} with a {target.type} class, "
                     f"which is no {cls.__name__}"
@@ -287,7 +283,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         parameters: dict[str, Any] = super().get_params(deep)
         if deep and self._is_our_base(parameters.get("base")):
             with suppress(ClcentroidError):  # an unknown name is for fit to report
-                parameters |= _nested_parameters(_untrained(parameters["base"]), "base")
+                parameters |= nested_parameters(untrained(parameters["base"]), "base")
         return parameters
 
     def set_params(self, **parameters: Any) -> Self:
@@ -297,13 +293,13 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         if nested and self._is_our_base(base):
             options = {name.removeprefix("base__"): parameters.pop(name) for name in nested}
             with as_input_errors():
-                parameters["base"] = _untrained(base).make_copy(**options)
+                parameters["base"] = untrained(base).make_copy(**options)
         super().set_params(**parameters)
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An option that is newer than the pickle gets its default."""
-        options = _own_options(self._classifier)
+        options = own_options(self._classifier)
         defaults = {name: option.default for name, option in options.items()}
         super().__setstate__({"text": None} | defaults | state)
 
@@ -340,7 +336,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         if self._classifier is Classifier:
             name = type(self).__name__
             raise ClcentroidError(f'subclass {name} with classifier="NAME" to get an estimator')
-        options = {name: getattr(self, name) for name in _own_options(self._classifier)}
+        options = {name: getattr(self, name) for name in own_options(self._classifier)}
         if is_estimator(options.get("base")):
             options["base"] = as_classifier(options["base"])
         seed = self.random_state
@@ -356,7 +352,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _text_columns(self) -> list[str | int]:
         """A plugin's own option `text` comes first."""
-        text = None if "text" in _own_options(self._classifier) else getattr(self, "text", None)
+        text = None if "text" in own_options(self._classifier) else getattr(self, "text", None)
         return [] if text is None else [text] if isinstance(text, str | int) else list(text)
 
     def _asked(self, method: str, *arguments: Any, **keywords: Any) -> Any:
@@ -589,62 +585,3 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
 def _fit_unweighted(self: _Adapter, X: Any, y: ArrayLike) -> _Adapter:
     """Train. Ensembles tell from this signature that they must resample instead of weighting."""
     return _Adapter.fit(self, X, y)
-
-
-def _untrained(base: str | Classifier) -> Classifier:
-    return create(base) if isinstance(base, str) else base
-
-
-def _own_options(classifier: type[Classifier]) -> dict[str, Option[Any]]:
-    """The options that are parameters under their own names."""
-    return {name: option for name, option in declared_options(classifier).items() if name != "seed"}
-
-
-def _constructor(classifier: type[Classifier]) -> Callable[..., None]:
-    """An `__init__` that only stores its arguments. scikit-learn reads its signature."""
-    defaults = {name: option.default for name, option in _own_options(classifier).items()}
-    defaults |= {name: default for name, (default, _) in _GENERAL.items() if name not in defaults}
-
-    def store(self: Any, **parameters: Any) -> None:
-        if unknown := [name for name in parameters if name not in defaults]:
-            raise TypeError(
-                f"{type(self).__name__} has no parameter {unknown[0]!r}; "
-                f"it has {', '.join(defaults)}"
-            )
-        vars(self).update(defaults | parameters)
-
-    keywords = [Parameter(k, Parameter.KEYWORD_ONLY, default=v) for k, v in defaults.items()]
-    store.__name__ = store.__qualname__ = "__init__"
-    store.__signature__ = Signature(  # type: ignore[attr-defined]
-        [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *keywords]
-    )
-    return store
-
-
-def _documentation(classifier: type[Classifier], has_classes: bool) -> str:
-    lines = [classifier.summary(), "", "Parameters", "----------"]
-    for name, option in _own_options(classifier).items():
-        lines += [f"{name} : {_allowed(option)}, default={option.default!r}", f"    {option.help}"]
-    for name, (default, text) in _GENERAL.items():
-        lines += [f"{name} : default={default!r}", f"    {text}"]
-    lines += ["", "Attributes", "----------"]
-    if has_classes:
-        lines += ["classes_ : ndarray of shape (n_classes,)", "    The labels, sorted."]
-    lines += ["model_ : clcentroid.Classifier", "    The trained model, to print, plot or save."]
-    return "\n".join(lines)
-
-
-def _nested_parameters(classifier: Classifier, prefix: str) -> dict[str, Any]:
-    """The options of a base, and of its base in turn, as `base__x`."""
-    parameters = {}
-    for name in _own_options(type(classifier)):
-        value = parameters[f"{prefix}__{name}"] = getattr(classifier, name)
-        if isinstance(value, Classifier):
-            parameters |= _nested_parameters(value, f"{prefix}__{name}")
-    return parameters
-
-
-def _allowed(option: Option[Any]) -> str:
-    if isinstance(option, BaseOption):
-        return "a classifier's name, or any classifier"
-    return "an array, a file or text" if isinstance(option, CostsOption) else option.allowed
