@@ -12,6 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import has_fit_parameter
 
@@ -34,8 +35,8 @@ CHECKED = [
     pytest.param(ours.SvmClassifier(), SMOOTHED, marks=SLOW),
     pytest.param(ours.SingleCentroidClassifier(**TINY), SMOOTHED, marks=SLOW),
     pytest.param(ours.StepwiseClassifier(**TINY, overstep=2), HELD_OUT, marks=SLOW),
-    pytest.param(ours.SadsClassifier(base=SMALL_BASE), None, marks=SLOW),
-    pytest.param(ours.MadsClassifier(base=SMALL_BASE), None, marks=SLOW),
+    pytest.param(ours.SadsClassifier(base=SMALL_BASE), HELD_OUT, marks=SLOW),
+    pytest.param(ours.MadsClassifier(base=SMALL_BASE), HELD_OUT, marks=SLOW),
     pytest.param(
         ours.CooperativeClassifier(effort="fast", epochs=20, max_centroids=6), HELD_OUT, marks=SLOW
     ),
@@ -77,6 +78,14 @@ def test_scikit_learn_s_checks(estimator, reason):
         *expected
     }
     assert sum(result["status"] == "passed" for result in results) > 50
+
+
+@SLOW
+@pytest.mark.parametrize("kind", [ours.SadsClassifier, ours.MadsClassifier])
+def test_weights_are_repeats_where_the_base_holds_no_rows_out(kind):
+    estimator = kind(base=ours.SingleCentroidClassifier(**TINY))
+    estimator_checks.check_sample_weight_equivalence_on_dense_data(kind.__name__, estimator)
+    estimator_checks.check_sample_weight_equivalence_on_sparse_data(kind.__name__, estimator)
 
 
 def test_every_built_in_has_a_checked_estimator():

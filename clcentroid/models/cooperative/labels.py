@@ -154,8 +154,8 @@ def eval_rows(model: Classifier, given: Any, training: Instances) -> Instances:
         raise ClcentroidError("no row of the eval set has a weight and a class known in training")
     if lost := np.count_nonzero(rows.weights) - len(kept):
         log.warning("rows of the eval set without a class known in training are left out: %d", lost)
-    if len(kept) < _EVAL_ROWS[0]:
-        log.warning("an eval set of %d rows is a poor judge; try training without it", len(kept))
+    if len(kept) < _EVAL_ROWS[0] or not np.ptp(rows.classes[kept]):
+        log.warning("the eval set is a poor judge: it has few rows, or all have the same class")
     rows = rows[np.random.default_rng(0).permutation(kept)[: _EVAL_ROWS[1]]]
     old, new = np.split(fingerprints(concatenate([training, rows])), [len(training)])
     # By Good and Turing, a new row is unlike all earlier ones as often as those are single.

@@ -92,7 +92,8 @@ def test_columns_go_by_name_and_a_later_fit_forgets_the_eval_set(model):
     ("given", "notice"),
     [
         (TRAIN[:300], "100% of the eval set are training rows"),
-        (VALID[:9], "an eval set of 9 rows is a poor judge"),
+        (VALID[:9], "is a poor judge"),
+        (VALID[VALID.y == "no"], "is a poor judge"),
         (VALID.assign(y=["maybe"] * 3 + [*VALID.y[3:]]), "are left out: 3"),
     ],
 )
