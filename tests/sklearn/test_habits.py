@@ -39,6 +39,7 @@ def test_the_forms_of_an_eval_set_give_one_model():
         fitted(FRAME)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["array", "sparse", "text and group"])
 def test_an_eval_set_judges_a_regressor(kind):
     rows, y, options = X, X[:, 0] + 0.1 * X[:, 2], {}
@@ -112,6 +113,7 @@ def test_a_loaded_estimator_has_its_parameters_and_columns(cli):
             wrong.load("m.model")
 
 
+@pytest.mark.slow
 def test_regressors_and_estimators_with_a_base_are_saved():
     for estimator in CooperativeRegressor(**FAST), SadsClassifier(base="naive-bayes"):
         estimator.fit(X, Y).save("m.model")

@@ -82,6 +82,7 @@ def test_intervals_are_measured_on_the_eval_set():
     assert 0.85 < test.y.between(low, high).mean() < 0.95
 
 
+@pytest.mark.slow
 def test_columns_go_by_name_and_a_later_fit_forgets_the_eval_set(model):
     other = trained(TRAIN, VALID[["y", "shop", "x"]].assign(extra=1))
     assert file_bytes(other) == file_bytes(model)
@@ -111,6 +112,7 @@ def test_an_unfit_eval_set_is_refused():
         clcentroid.create("j48").build_classifier(TRAIN, VALID)
 
 
+@pytest.mark.slow
 def test_on_the_command_line(cli, tmp_path):
     TRAIN.to_csv(train := tmp_path / "train.csv", index=False)
     VALID.to_csv(valid := tmp_path / "valid.csv", index=False)
@@ -157,7 +159,7 @@ def test_with_a_file_in_blocks(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("weights", ["balanced", {"yes": 6}, "no=0.0001"], ids=str)
-def test_class_weights_multiply_the_odds(weights, model):
+def test_class_weights_multiply_the_odds(weights):
     share = (TRAIN.y == "yes").mean()
     factor = {"balanced": 1 / share - 1, "no=0.0001": 1e4}.get(str(weights), 6)
     weighted = trained(TRAIN, class_weight=weights)

@@ -234,7 +234,7 @@ def _fits_by_block(
         positions, prints = by_row(list(found), len(data)), fingerprints(data)
         targets, entries = (
             blocks.targets_of(data),
-            encoding.sparse and encoding.sparse.entries(data),
+            encoding.sparse.entries(data) if encoding.sparse else None,
         )
         order = prints.argsort()  # which makes the search several times faster
         matches = np.empty_like(order)

@@ -214,10 +214,11 @@ def holding_eval_set(whole: Fold, options: Options) -> Fold:
     found, rows = locate(encoding.inputs, encoding.sparse, options.eval_set), encoding.rows
     by_name = ((name, getattr(whole.targets, name)) for name in ("values", "classes", "weights"))
     joined: dict[str, Any] = {name: np.append(own, getattr(added, name)) for name, own in by_name}
+    entries: list[Any] = [rows.entries, found.entries]
     rows = replace(
         rows,
         positions=np.vstack([rows.positions, by_row(list(found.dense.T), count)]),
-        entries=None if rows.entries is None else vstack([rows.entries, found.entries], "csr"),
+        entries=None if rows.entries is None else vstack(entries, "csr"),
         targets=joined["values"],
     )
     return replace(

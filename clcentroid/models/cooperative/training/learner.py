@@ -107,7 +107,7 @@ def _restricted(maker: FoldMaker, data: Instances, targets: Targets, options: Op
     """Where the options `map` and `epochs` forbid what distilling needs."""
 
     def attempt(maker: FoldMaker, fitted: Callable[[Recipe], Recipe]) -> tuple[Sum, float, Learned]:
-        whole, folds = maker.folds(most=options.eval_targets and 1)
+        whole, folds = maker.folds(most=1 if options.eval_targets else None)
         sized = (
             whole.sized(one).within(len(targets.prior), options.max_centroids) for one in RESTRICTED
         )
