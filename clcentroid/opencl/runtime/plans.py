@@ -99,9 +99,13 @@ CHOICES: dict[str, list[Tiles]] = {
         *({"stage_products": 1 << power} for power in (27, 29, 31, 33)),
     ],
 }
-# What it found for kinds of device, where that differs from PLANS. The first line counts whose
-# pattern occurs in "NAME, N lanes", with the floats that the device's registers hold.
-KNOWN_TILES: list[tuple[str, str, Tiles]] = []
+# For kinds of device that PLANS, which was tuned on a Zen 3, does not suit. The first line counts
+# whose pattern occurs in "NAME, N lanes", where N floats fill a register.
+KNOWN_TILES: list[tuple[str, str, Tiles]] = [
+    ("vector", "^pthread-AMD", {}),  # PoCL 3.0 compiles for 8 lanes there, whatever it reports
+    # Not tuned yet. It keeps 8 registers of sums, which is what hides a multiply-add's latency.
+    ("vector", ", 16 lanes", {"tile_rows": 32}),
+]
 
 
 def shapes_for(device: Device) -> tuple[str, ...]:

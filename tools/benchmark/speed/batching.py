@@ -1,4 +1,4 @@
-"""The base fits of `mads` and `psbml`, together and one by one; a whole `mads`; its refusal."""
+"""The base fits of `mads` and `psbml`, together and one by one; whole fits; a refusal."""
 
 import os
 import subprocess
@@ -22,13 +22,22 @@ from tools.benchmark.common import (
 
 NODES = 25
 
-WHOLE_FIT = """
-import sys, time, clcentroid
-data, device = clcentroid.load(sys.argv[1]), sys.argv[2] or None
+# The classifier, the data, the share of its rows, and the seeds. A seed decides how many steps run.
+WHOLE_FITS = [
+    ("stepwise", "wdbc", 0.66, 20),
+    ("stepwise", "spectf", 0.66, 20),
+    ("mads", "credit-approval", 1, 1),
+]
+TIMER = """
+import sys, time, numpy, clcentroid
+name, path, share, seeds, device = sys.argv[1:]
+data, device = clcentroid.load(path), device or None
+data = data[numpy.random.default_rng(0).permutation(len(data))[: round(float(share) * len(data))]]
 clcentroid.create("sads", device=device).build_classifier(data[::10])
 start = time.perf_counter()
-model = clcentroid.create("mads", device=device).build_classifier(data)
-print(time.perf_counter() - start, model, sep="\\n")
+for seed in range(1, int(seeds) + 1):
+    clcentroid.create(name, device=device, seed=seed).build_classifier(data)
+print((time.perf_counter() - start) / int(seeds))
 """
 
 
@@ -50,12 +59,12 @@ def run(setup: Setup) -> None:
         alone = seconds(partial(_fit_alone, base, data, sets))
         print_row(title, name, len(sets), batched, alone, alone / batched)
 
-    took, model = _whole_fit(setup, Path(clcentroid.__file__).parents[1])
-    print(f"\nmads on all of credit-approval, warm: {took:.1f} s")
-    if setup.baseline:
-        before, earlier = _whole_fit(setup, setup.baseline.resolve())
-        alike = "the same" if model == earlier else "another"
-        print(f"The baseline: {before:.1f} s, or {before / took:.2f} times that, and {alike} model")
+    print()
+    print_header("A warm fit", "seconds", "those of --baseline", "ratio")
+    for fit in WHOLE_FITS:
+        took = _whole_fit(setup, Path(clcentroid.__file__).parents[1], *fit)
+        before = _whole_fit(setup, setup.baseline.resolve(), *fit) if setup.baseline else np.nan
+        print_row(f"{fit[0]} on {fit[1]}", took, before, took / before)
 
     took, megabytes = training_cost("mads", setup.path("adult"))
     print(f"\nmads on adult: {took:.1f} s, {megabytes:.0f} MB")
@@ -66,13 +75,10 @@ def _fit_alone(base: Classifier, data: Instances, row_sets: list) -> None:
         base.build_many(data, [rows], [seed], describe=False)
 
 
-def _whole_fit(setup: Setup, checkout: Path) -> tuple[float, str]:
-    """Its seconds, and the model as text."""
-    arguments = setup.path("credit-approval"), setup.device or ""
+def _whole_fit(setup: Setup, checkout: Path, classifier: str, data: str, *rest: float) -> float:
+    arguments = classifier, setup.path(data), *map(str, rest), setup.device or ""
     output = subprocess.check_output(
-        [sys.executable, "-P", "-c", WHOLE_FIT, *arguments],
+        [sys.executable, "-P", "-c", TIMER, *arguments],
         env=os.environ | {"PYTHONPATH": str(checkout)},
-        text=True,
     )
-    took, _, model = output.partition("\n")
-    return float(took), model
+    return float(output)

@@ -13,7 +13,7 @@ from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
 from clcentroid.opencl.pso.rows import DeviceRows
 from clcentroid.opencl.runtime.context import Context
 from clcentroid.opencl.runtime.selection import open_device
-from tools.benchmark.common import Setup, print_header, print_row, seconds
+from tools.benchmark.common import Setup, first_split, print_header, print_row, seconds
 from tools.benchmark.speed.fits import torch_peer
 
 SHAPES = {  # rows, attributes, centroids
@@ -22,7 +22,6 @@ SHAPES = {  # rows, attributes, centroids
     "magic": (12_553, 10, 2),
     "skin": (161_737, 3, 2),
 }
-WHOLE_FITS = [(3_600, 40, 11), (1_500, 20, 7)]
 SETTINGS = SwarmSettings(500, 100, True, 0.7968, 1.4962, 1.4962, -1, 1, 0, 1, shortcuts=False)
 ROUNDS = 9
 PRODUCT_SIZE = 2048
@@ -55,26 +54,31 @@ def run(setup: Setup) -> None:
             *(name, " × ".join(map(str, shape)), ours, by_product),
             *(f"{ratio:.0%}", f"{done:.0%}", by_numba, f"{lead:.1f}"),
         )
-    print("\nA whole fit of `single`, with its shortcuts, on classes that overlap:\n")
-    print_header(
-        "rows × attributes × classes", "fit", "product", "ratio", "less the first centroid"
-    )
-    for shape in WHOLE_FITS:
-        rates = [_fit_rate(setup, *shape), product]
-        rounds = np.array([[rate() for rate in rates] for _ in range(ROUNDS)]) / 1e9
-        ratio = np.median(rounds[:, 0] / rounds[:, 1])
+    whole_fits(setup, product)
+
+
+def whole_fits(setup: Setup, product: Rate, rounds: int = 5) -> None:
+    print("\nA whole fit of `single`, with its shortcuts:\n")
+    print_header("Data", "fit", "product", "ratio", "less the first centroid")
+    real = setup.data_sets(["letter", "shuttle"] if setup.folder else [])
+    tables = {name: first_split(data)[0] for name, data in real}
+    random, labels = np.random.default_rng(0), np.arange(3600) % 11
+    points = random.normal(random.random((11, 40))[labels], 0.3)  # the classes overlap
+    tables["3,600 × 40, 11 classes"] = Instances.from_arrays(points, labels)
+    for name, data in tables.items():
+        rates = [_fit_rate(setup, data), product]
+        figures = np.array([[rate() for rate in rates] for _ in range(rounds)]) / 1e9
+        ratio = np.median(figures[:, 0] / figures[:, 1])
         print_row(
-            *(" × ".join(map(str, shape)), *(f"{rate:.0f}" for rate in np.median(rounds, axis=0))),
-            *(f"{ratio:.0%}", f"{ratio * (shape[2] - 1) / shape[2]:.0%}"),
+            *(name, *(f"{rate:.0f}" for rate in np.median(figures, axis=0))),
+            *(f"{ratio:.0%}", f"{ratio * (1 - 1 / data.num_classes):.0%}"),
         )
 
 
-def _fit_rate(setup: Setup, rows: int, attributes: int, classes: int) -> Rate:
-    random, labels = np.random.default_rng(0), np.arange(rows) % classes
-    points = random.normal(random.random((classes, attributes))[labels], 0.3)
-    data = Instances.from_arrays(points, labels)
+def _fit_rate(setup: Setup, data: Instances) -> Rate:
     setup.trained("single", data, iterations=2)
-    operations = 2 * SETTINGS.particles * SETTINGS.iterations * rows * attributes * classes
+    cells = len(data) * len(data.predictors) * data.num_classes
+    operations = 2 * SETTINGS.particles * SETTINGS.iterations * cells
     return lambda: operations / seconds(lambda: setup.trained("single", data))
 
 
