@@ -148,6 +148,16 @@ def test_with_other_options(options):
 
 
 @pytest.mark.slow
+def test_a_later_eval_set_measures_the_errors_of_the_trend():
+    """Errors of a model without its trend would all lie on one side."""
+    days = np.arange(1500)
+    series = pd.DataFrame({"day": days, "y": np.random.default_rng(0).normal(0.05 * days, 2)})
+    model = trained(series[:1000], later := series[1000:1250], time="day")
+    low, high = model.predict_interval(later, 0.9).T
+    assert later.y.between(low, high).mean() > 0.85
+
+
+@pytest.mark.slow
 def test_with_a_file_in_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(Budget, "table_bytes", 40_000)
     rows(6000, 4).to_csv(path := tmp_path / "large.csv", index=False)

@@ -283,6 +283,9 @@ def carried_on(
     knots, widths = last + span * _AHEAD, np.log(1 + _AHEAD + variances / (noise + 1e-8)) / 2
     if options.learns_curves and not (options.max_bytes or time in options.monotone):
         model = _extended(model, time, knots[_AHEAD <= 1], rises[_AHEAD <= 1])
+    if options.eval_set is not None:  # the errors are known as far as it goes, and widen after it
+        later = knots + np.fmax.reduce(options.eval_set.columns[time] - last, initial=0)
+        knots, widths = later, np.interp(later, knots, widths) * (_AHEAD > 0)
     return model, _extended(errors, time, knots, widths)
 
 

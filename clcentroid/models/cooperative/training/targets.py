@@ -228,6 +228,9 @@ def learn_numbers(
         model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options)
         found = _on_the_level_of(model, found, as_rates(judged, exposure), scaling)
     options.report("measuring the errors")
+    for time in time_attributes(data) if options.eval_set is not None else ():
+        ahead = carried_on(model, model, time, data, targets, options)[0]  # as it will predict them
+        found = found._replace(held_out_scores=ahead.scores_of(judged[found.held_out]))
     errors = _error_model(judged, found, scaling, summary.relevance, options)
     parts = mean_parts(model, True, found.positions, rates.weights)
     for time in time_attributes(data):
