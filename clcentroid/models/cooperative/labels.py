@@ -1,6 +1,7 @@
 """A trained model under a header with fewer labels, or with those that new rows bring."""
 
 from collections.abc import Iterable, Mapping
+from contextvars import Context
 from dataclasses import replace
 from typing import Any
 
@@ -144,7 +145,8 @@ def eval_rows(model: Classifier, given: Any, training: Instances) -> Instances:
     """Those that can judge a model of the `training` rows, under their header in random order."""
     header = training.header()
     data = with_class_of(given, header, "the eval set")
-    rows = clipped(match(data, header, range(header.num_attributes)))
+    # A fit silences the notices about labels, which a fresh context gives.
+    rows = clipped(Context().run(match, data, header, range(header.num_attributes)))
     require_class(rows)
     model._check_rows(rows)
     kept = labelled_rows(rows)

@@ -93,6 +93,7 @@ def test_columns_go_by_name_and_a_later_fit_forgets_the_eval_set(model):
     ("given", "notice"),
     [
         (TRAIN[:300], "100% of the eval set are training rows"),
+        (VALID.assign(shop="t1"), "count as missing: 't1' of 'shop'"),
         (VALID[:9], "is a poor judge"),
         (VALID[VALID.y == "no"], "is a poor judge"),
         (VALID.assign(y=["maybe"] * 3 + [*VALID.y[3:]]), "are left out: 3"),
