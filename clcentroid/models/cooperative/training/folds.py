@@ -50,6 +50,7 @@ _MEMORIES = (1 / 64, 1 / 16, 1 / 4, 1)  # the age at which a level counts 1 / e
 _REACHES = (0, 1 / 4, 2)  # the distance at which the slope has fallen to 1 / e
 _TREND_GAIN = 0.9  # the share of a mean's squared error that a line must stay below
 _DOUBT = 0.25  # the error to be expected of a trend, as a share of it
+_HINDSIGHT = 3  # a backtest's squared errors are too small, as the seasons were fitted to all rows
 _AHEAD = np.array([0, 1 / 256, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8])
 
 Folds = tuple[Fold, list[Fold]]  # that of all rows, and those that hold some out
@@ -279,9 +280,13 @@ def carried_on(
     drift, rises = backtest(levels - link(expected(WHOLE)))
     if span < 1.5 * YEAR:  # seasons that came only once may have been drift
         drift = max(drift, backtest(levels - link(expected(WHOLE, DAY_OF_YEAR)))[0])
-    variances = drift * _AHEAD * (1 + _AHEAD) + (_DOUBT * rises) ** 2
+    variances = _HINDSIGHT * drift * _AHEAD * (1 + _AHEAD) + (_DOUBT * rises) ** 2
     knots, widths = last + span * _AHEAD, np.log(1 + _AHEAD + variances / (noise + 1e-8)) / 2
-    if options.learns_curves and not (options.max_bytes or time in options.monotone):
+    if (
+        rises.any()
+        and options.learns_curves
+        and not (options.max_bytes or time in options.monotone)
+    ):
         model = _extended(model, time, knots[_AHEAD <= 1], rises[_AHEAD <= 1])
     if options.eval_set is not None:  # the errors are known as far as it goes, and widen after it
         later = knots + np.fmax.reduce(options.eval_set.columns[time] - last, initial=0)
@@ -291,7 +296,7 @@ def carried_on(
 
 def _backtest(times: Floats, masses: Floats, noise: float, levels: Floats) -> tuple[float, Floats]:
     """The weighted mean or damped line that best foretells the later half, from each of its
-    stretches: how fast its squared error grows, and its levels `_AHEAD`.
+    stretches: how fast its squared error grows, and a line's levels `_AHEAD`, or else 0.
     """
     if len(times) < _LEAST_STRETCHES:
         return float(levels.var()), 0 * _AHEAD
@@ -312,7 +317,7 @@ def _backtest(times: Floats, masses: Floats, noise: float, levels: Floats) -> tu
     best = min(squares, key=lambda own: squares[own] / (_TREND_GAIN if own[1] else 1))
     distances = np.concatenate([times[end:] - times[end - 1] for end in ends])
     drift = max(squares[best] - len(later) * noise, 0) / (masses[later] @ distances)
-    return drift, foretold(len(times), *best, _AHEAD) * (_AHEAD > 0)
+    return drift, foretold(len(times), *best, _AHEAD) * (_AHEAD > 0) * bool(best[1])
 
 
 def _extended(model: Sum, time: int, knots: Floats, rises: Floats) -> Sum:
