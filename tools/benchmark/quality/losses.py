@@ -1,6 +1,6 @@
 """Each loss of `cooperative` against a regularised LightGBM with the same objective.
 
-docs/benchmarks/cooperative.md says where the tables come from.
+docs/benchmarks/cooperative.md#losses says where the tables come from.
 """
 
 from collections.abc import Iterator
