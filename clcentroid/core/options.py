@@ -198,11 +198,12 @@ class AttributeOption(ColumnsOption):
         super().__init__("", help)
 
     def by_names(self, value: str, data: Instances) -> str:
-        if not value or value in data.attribute_names():
-            name = value
-        else:
-            name = data.attributes[data.index_of(position_or_name(value))].name
-        if value and name == data.class_attribute.name:
+        if not value:
+            return value
+        columns, wanted = data.given_names(), position_or_name(value)  # ignored ones count too
+        if isinstance(wanted, int) and value not in columns and wanted < len(columns):
+            value = columns[wanted]
+        if (name := data.attribute_by_name(value).name) == data.class_attribute.name:
             raise ClcentroidError(f"the class {quoted(name)} cannot be the {self.name} too")
         return name
 

@@ -188,8 +188,8 @@ def contributions(
         parts, totals = np.empty((len(data), 1, len(data.predictors) + 1)), link.numbers(scores)
         sizes = exposures(data, link.exposure)[:, None]
         for rows, centred in _centred_parts(model, means, shapes, data, True):
-            own = _through(link, centred) * sizes[rows, None]
-            parts[rows] = _completed(own, totals[rows, None] * sizes[rows])
+            amounts = _through(link, centred) * sizes[rows, None]
+            parts[rows] = _completed(amounts, totals[rows, None] * sizes[rows])
         return parts
     totals = (_mixing(model, False) @ scores).T
     parts = np.zeros((len(data), data.num_classes, len(data.predictors) + 1))

@@ -191,6 +191,19 @@ def test_cooperative_learns_numbers_from_a_sorted_file():
     assert 0.85 < ((low <= test.y) & (test.y <= high)).mean() < 0.95
 
 
+def test_an_exposure_in_blocks_keeps_the_total_and_a_wrong_one_has_its_row():
+    rows = sorted_frame()[["x", "kind"]].assign(years=1 + np.arange(ROWS) % 7)
+    rows["y"] = np.random.default_rng(0).poisson(rows.years * np.exp(rows.x / 2))
+    options = {"effort": "fast", "max_centroids": 0, "loss": "poisson", "exposure": "years"}
+    model = clcentroid.create("cooperative", **options)
+    predicted = model.build_from_file(stored(rows, "t.csv"), "1G", numeric="y").predict(rows)
+    assert predicted.sum() == pytest.approx(rows.y.sum(), rel=0.002)
+    assert np.abs(np.log(predicted / rows.years) - rows.x / 2).mean() < 0.05
+    rows.loc[5000, "years"] = 0
+    with pytest.raises(clcentroid.ClcentroidError, match="'years' is 0 in row 5001"):
+        model.build_from_file(stored(rows, "t.csv"), "1G", numeric="y")
+
+
 def test_a_file_that_fits_is_simply_loaded(iris):
     model = clcentroid.create("j48")
     assert str(model.build_from_file(IRIS, "1G")) == str(model.make_copy().build_classifier(iris))

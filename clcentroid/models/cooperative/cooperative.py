@@ -142,8 +142,8 @@ class Cooperative(TrainedModel):
         predicted = self._predict_numbers(rows)
         deviances = sizes * self._loss.of(actual / sizes, predicted / sizes)
         return {
-            "mean_deviance": (deviances @ weights, sizes @ weights),
-            "total_ratio": (predicted @ weights, actual @ weights),
+            "mean_deviance": (float(deviances @ weights), float(sizes @ weights)),
+            "total_ratio": (float(predicted @ weights), float(actual @ weights)),
         }
 
     def set_shape(self, attribute: str, shape: Any, data: Instances | None = None) -> Self:

@@ -185,3 +185,17 @@ def test_later_rows_are_refused_too(tariff):
 def test_options_that_do_not_fit_are_refused(options, message):
     with pytest.raises(ClcentroidError, match=message):
         trained(table(TRAIN[:50]), **options)
+
+
+def test_a_factor_can_be_edited_in_the_file_of_shapes(saved, tmp_path, capfd):
+    assert main(["show", saved, "--shapes"]) == 0
+    shapes = pd.read_csv(io.StringIO(capfd.readouterr().out), dtype={"value": str})
+    shapes.loc[shapes.value == "town", "factor"] = (
+        3 * shapes.factor[shapes.value == "country"].item()
+    )
+    shapes.to_csv(path := tmp_path / "shapes.csv", index=False)
+    assert main(["edit", "-l", saved, "--shapes", str(path), "-d", str(tmp_path / "new")]) == 0
+    model = clcentroid.load_model(tmp_path / "new")
+    town, country = (model.predict(NEW[:1].assign(area=one)) for one in ("town", "country"))
+    assert town / country == pytest.approx(3, rel=1e-3)
+    assert [edit.attribute for edit in model.shapes().edits] == ["area"]

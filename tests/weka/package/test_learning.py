@@ -94,6 +94,14 @@ def test_a_regression_is_that_of_evaluate(weka, cli):
     assert without_times(weka.run("cooperative", options, *general)) == without_times(ours)
 
 
+def test_a_loss_with_an_exposure_predicts_as_in_evaluate(weka, cli):
+    options = f"{ANY_CLASS} -loss tweedie -power 1.2 -exposure age"
+    general = ["-t", DIABETES, "-x", 2]
+    ours = cli("evaluate", "cooperative", *general, *our_flags(options)).out.splitlines(True)
+    shared = "".join(line for line in ours if not line.startswith(("Mean dev", "Total ratio")))
+    assert without_times(weka.run("cooperative", options, *general)) == without_times(shared)
+
+
 def test_numbers_and_intervals(weka, tmp_path):
     """With weights and missing classes, and after Java has serialised the model."""
     rows = clcentroid.load(DIABETES)[:60]
