@@ -81,7 +81,7 @@ class Fold:
             prototype=rate * max(3, recipe.start_spread / 2),
             bias=rate,
         )
-        penalty = recipe.penalty / len(self.training)
+        penalty = recipe.penalty * self.targets.dispersion / len(self.training)
         return Fit(
             rows=self.encoding.rows,
             loss=self.targets.loss,

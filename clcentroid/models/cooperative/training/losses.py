@@ -120,6 +120,14 @@ class Targets:
         return float(self.losses(scores).sum() / (self.losses(self.tempered(scores, 0)).sum() or 1))
 
     @cached_property
+    def dispersion(self) -> float:
+        """A factor on penalties. Under a log link, numbers cannot be scaled to a variance of 1, and
+        ones that vary little would have too little say.
+        """
+        variance = self._shares @ (self.values - 1) ** 2 if self.loss == "tweedie" else 1
+        return round(float(np.clip(variance, 0.01, 1)), 4)
+
+    @cached_property
     def _shares(self) -> Floats:
         shares: Floats = self.weights / self.weights.sum()
         return shares
