@@ -19,7 +19,7 @@ from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.io.loading import read_blocks
 from clcentroid.data.io.saving import save_blocks, write_arff, write_csv, writer_for
 from clcentroid.data.io.verbatim import CopiedColumns
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.names import attribute_range
 from clcentroid.errors import ClcentroidError, silenced
@@ -142,8 +142,7 @@ def _joined(columns: Pairs) -> Instances:
         while attribute.name in named:
             attribute = replace(attribute, name=f"input_{attribute.name}")
         named[attribute.name] = attribute, column
-    attributes, values = zip(*named.values(), strict=True)
-    return Instances(attributes, values, class_index=None, relationname="predictions")
+    return result_table("predictions", dict(named.values()))
 
 
 def _labels(

@@ -548,10 +548,8 @@ def model_bytes(model: Classifier) -> bytes:
 
 
 def _whole_state(model: Classifier) -> State:
-    state, own = (
-        model._get_state(),
-        {_CHECKSUM: model._checksum, _ESTIMATOR: model._estimator_notes},
-    )
+    state = model._get_state()
+    own = {_CHECKSUM: model._checksum, _ESTIMATOR: model._estimator_notes}
     return replace(state, values=state.values | {key: one for key, one in own.items() if one})
 
 

@@ -49,10 +49,8 @@ def named_values(text: str) -> list[tuple[str | None, str]]:
 
 def class_weights(text: str, data: Instances) -> Costs | None:
     """Of each class, from "balanced" or from text such as yes=5. None if all weigh the same."""
-    labels, sizes = (
-        data.class_attribute.values,
-        sum_by(data.classes, data.weights, data.num_classes),
-    )
+    labels = data.class_attribute.values
+    sizes = sum_by(data.classes, data.weights, data.num_classes)
     weights = sizes.mean() / np.where(sizes, sizes, 1)
     if text != "balanced":
         names, values = np.array(named_values(text), str).T.tolist()

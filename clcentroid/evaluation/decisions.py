@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats, ratio, sum_by
-from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.costs import Costs
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.errors import ClcentroidError
 from clcentroid.evaluation.scores import NumericPredictions, Predictions, rows_where
 from clcentroid.scoring.thresholds import likeliest_other
@@ -104,8 +103,7 @@ def number_decisions(predictions: NumericPredictions, at: ArrayLike | None) -> I
 def _table(by: str, part: Totals, whole: dict[str, float], measures: Totals) -> Instances:
     cuts = {"threshold": part["threshold"], "share": part["rows"] / whole["rows"]}
     columns = {by: cuts[by]} | cuts | {"rows": part["rows"]} | measures
-    attributes, name = list(map(Attribute, columns)), f"decisions by {by}"
-    return Instances(attributes, list(columns.values()), class_index=None, relationname=name)
+    return result_table(f"decisions by {by}", columns)
 
 
 def _shares(at: ArrayLike | None) -> Floats:

@@ -10,7 +10,7 @@ from clcentroid.data.columns.conversion import as_text, converted, distinct_text
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.interop.frames import convert, label_order
 from clcentroid.data.interop.named import named_columns
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.names import find_as_spelled
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.evaluation.scores import (
@@ -111,12 +111,7 @@ def group_table(pooled: AnyPredictions, code: int | None, by: Pair) -> Instances
     for name in each:
         parts = np.hstack([each[name], whole[name]])
         columns |= zip((name, f"{name}_lower", f"{name}_upper"), parts, strict=True)
-    return Instances(
-        [Attribute("group", "string"), *map(Attribute, columns)],
-        [[*names, "(all)"], *columns.values()],
-        class_index=None,
-        relationname=attribute.name,
-    )
+    return result_table(attribute.name, {"group": [*names, "(all)"], **columns}, ["group"])
 
 
 def _measures(

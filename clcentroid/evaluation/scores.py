@@ -17,7 +17,7 @@ from clcentroid.data.columns.attribute import Attribute, is_missing
 from clcentroid.data.columns.conversion import converted
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.costs import Costs
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import match, places_of
 from clcentroid.errors import ClcentroidError, listed, quoted
 from clcentroid.scoring.thresholds import Threshold
@@ -190,10 +190,7 @@ class ThresholdCurve:
             "Lift": ratio(true, by_chance * (by_chance >= 1)),
             "Threshold": np.append(self.thresholds, self.thresholds.max(initial=0) + 1e-5),
         }
-        rounded = [column.round(6) for column in columns.values()]
-        return Instances(
-            list(map(Attribute, columns)), rounded, class_index=None, relationname="ThresholdCurve"
-        )
+        return result_table("ThresholdCurve", {name: own.round(6) for name, own in columns.items()})
 
 
 def f_measure(precision: Floats, recall: Floats) -> Floats:

@@ -16,7 +16,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, Mask, sum_by
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import format_column
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import table_for
 from clcentroid.errors import ClcentroidError, is_silenced, listed, log, quoted
 from clcentroid.inspection.profile import Distribution, Profile, watched_cells
@@ -178,10 +178,9 @@ def drift_table(profile: Profile, given: Any) -> Instances:
         where = [*names, MISSING][most]
         found.append((own.attribute.name, parts.sum(), chance, where, then[most], now[most]))
     found.sort(key=lambda row: -row[1])
-    attributes = [Attribute("attribute", "string"), Attribute("psi"), Attribute("chance")]
-    attributes += [Attribute("bin", "string"), Attribute("training_share"), Attribute("share")]
-    columns = list(zip(*found, strict=True)) or None
-    return Instances(attributes, columns, class_index=None, relationname="drift")
+    fields = enumerate(["attribute", "psi", "chance", "bin", "training_share", "share"])
+    columns = {name: [row[place] for row in found] for place, name in fields}
+    return result_table("drift", columns, ["attribute", "bin"])
 
 
 def _label_bins(own: Distribution, codes: Floats) -> tuple[list[str], Floats, Ints]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from clcentroid.arrays import Floats, Ints, Mask
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.values import format_column
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import places_of
 from clcentroid.errors import ClcentroidError, listed, needs_extra, quoted, silenced
 from clcentroid.scoring.thresholds import GivenThreshold, Threshold, sought_class, threshold_for
@@ -83,9 +83,7 @@ def reasons(
         columns[Attribute(f"reason_{rank + 1}", "string")] = names[:, rank]
         columns[Attribute(f"value_{rank + 1}", "string")] = values[:, rank]
         columns[Attribute(f"contribution_{rank + 1}")] = amounts[:, rank]
-    return Instances(
-        list(columns), list(columns.values()), class_index=None, relationname="reasons"
-    )
+    return result_table("reasons", columns)
 
 
 @silenced("shifts")  # they would be told for each block

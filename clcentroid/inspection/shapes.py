@@ -13,7 +13,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.wording import MISSING, value_text
@@ -86,9 +86,8 @@ def stored_record(state: State, model: Sum, profile: Profile | None) -> ShapeRec
         state.numbers(f"shape {name}", ends[-1], count, gaps=True) for name in ("margins", "means")
     )
     tallies = [Tally(shares[a:b], margins[a:b], means[a:b]) for a, b in pairwise(ends)]
-    if any((a < 0).any() for a in (shares, margins, means)) or not all(
-        t.shares.any() for t in tallies
-    ):
+    is_negative = any((own < 0).any() for own in (shares, margins, means))
+    if is_negative or not all(own.shares.any() for own in tallies):
         raise ValueError("a shape's band or shares are wrong")
     pairs = state.indices("pairs", None, 2, below=header.num_attributes)
     marks = state.numbers("pair marks", len(pairs), 2, BINS - 1, gaps=True)
@@ -156,11 +155,7 @@ def placed(values: Column, column: Column) -> Any:
 def summed_lines(model: Sum, lines: Floats, index: int, values: Column) -> Floats:
     """What an attribute's values take of `lines`, which stand beside those of the table."""
     if model.sparse and len(own := np.flatnonzero(model.sparse.attributes == index)):
-        column = Instances(
-            [Attribute("x")],
-            [np.where(values < 0, 0, values) if values.dtype.kind == "i" else values],
-            class_index=None,
-        )
+        column = result_table("", {"x": values.clip(min=0) if values.dtype.kind == "i" else values})
         entries = SparseInputs(np.zeros(1, np.intp), model.sparse.units[own]).entries(column)
         return np.asarray(entries @ lines[model.starts[-1] + own])
     total = np.zeros((len(values), lines.shape[1]))
@@ -251,9 +246,8 @@ class Shapes(Mapping[str, Instances]):
         low, high = own.effects - own.margins, own.effects + own.margins
         figures = self._columns(effect=own.effects, lower=low, upper=high) | {"share": own.shares}
         figures |= {"factor": np.exp(own.effects[:, 0])} if self.multiplies else {}
-        attributes = [replace(own.attribute, name="value", text=None), *map(Attribute, figures)]
-        columns = [own.values, *figures.values()]
-        return Instances(attributes, columns, class_index=None, relationname=name)
+        value = replace(own.attribute, name="value", text=None)
+        return result_table(name, {value: own.values, **figures})
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -344,14 +338,9 @@ class Shapes(Mapping[str, Instances]):
 
     def interactions(self) -> Instances:
         names = np.array(self.description.header.attribute_names(), object)[self.record.pairs]
-        attributes = [Attribute("first", "string"), Attribute("second", "string")]
         strengths, shares = self.record.strengths.T.astype(np.float64)
-        return Instances(
-            [*attributes, Attribute("strength"), Attribute("share")],
-            [*names.T, self.unit * strengths, shares],
-            class_index=None,
-            relationname="interactions",
-        )
+        columns = {"first": names[:, 0], "second": names[:, 1], "strength": self.unit * strengths}
+        return result_table("interactions", columns | {"share": shares}, ["first", "second"])
 
     def interaction(self, first: str, second: str) -> Instances:
         """What one of the `interactions` adds to the two shapes, by range or label of each: a table
@@ -366,16 +355,14 @@ class Shapes(Mapping[str, Instances]):
                 )
             wanted.reverse()
         cells = record.cells[number := pairs.index(wanted)].astype(np.float64)
-        places, axes, codes = np.nonzero(~np.isnan(cells[..., 1])), [], []
+        places, axes = np.nonzero(~np.isnan(cells[..., 1])), {}
         for name, side in zip(("first", "second"), (1, 0) if is_turned else (0, 1), strict=True):
             used, marks = np.unique(places[side]), record.marks[number, side]
             texts = _bin_texts(header.attributes[wanted[side]], marks[~np.isnan(marks)])
-            axes.append(Attribute(name, "nominal", tuple(texts[place] for place in used)))
-            codes.append(np.searchsorted(used, places[side]))
+            axis = Attribute(name, "nominal", tuple(texts[place] for place in used))
+            axes[axis] = np.searchsorted(used, places[side])
         figures = self._columns(effect=self.unit * cells[places][:, 1:])
-        figures["share"] = cells[places][:, 0]
-        attributes, columns = [*axes, *map(Attribute, figures)], [*codes, *figures.values()]
-        return Instances(attributes, columns, class_index=None, relationname="interaction")
+        return result_table("interaction", {**axes, **figures, "share": cells[places][:, 0]})
 
     def column_names(self, kind: str) -> list[str]:
         """Of a column such as "effect", for each output."""

@@ -77,7 +77,7 @@ def model_html(
 ) -> str:
     shown = segments.leading
     titles, *rows = table_rows(segments, shown, is_brief=True)
-    html = html_paragraph(introduction(segments))
+    html = html_paragraph(f"{makeup(segments)} {_about_segments(segments)}".strip())
     if shapes is not None:
         html += html_paragraph(f"{shapes_key(shapes)} {edits_text(shapes)}")
         for names, *lines in _shape_tables(shapes):
@@ -146,10 +146,8 @@ def rules_text(rules: Rules, is_whole: bool = False) -> str:
 
 def effect_unit(shapes: Shapes, output: int | None = None) -> str:
     """Of one output, or else of any."""
-    target, link = (
-        shortened(shapes.description.header.class_attribute.name),
-        shapes.description.link,
-    )
+    target = shortened(shapes.description.header.class_attribute.name)
+    link = shapes.description.link
     if isinstance(link, Number):
         return f"the logarithm of {target}" if link.is_logarithmic else f"units of {target}"
     if len(shapes.labels) == 1:
@@ -205,10 +203,8 @@ def _shape_rows(shapes: Shapes, found: list[Shape]) -> list[list[str]]:
     """Their extremes are those among values with some rows."""
     rows = [["shape", "class", "size", "lowest", "at", "highest", "at"]]
     for own in found:
-        output, enough = (
-            _main_output(shapes, own),
-            min(LEAST_ROWS / shapes.profile.rows, own.shares.max()),
-        )
+        output = _main_output(shapes, own)
+        enough = min(LEAST_ROWS / shapes.profile.rows, own.shares.max())
         common = np.flatnonzero(own.shares >= 0.999 * enough)
         effects, values = own.effects[common, output], as_floats(own.values)
         if not (shapes.profile.of(own.attribute.name).values % 1).any():  # no value is on a jump
@@ -216,9 +212,8 @@ def _shape_rows(shapes: Shapes, found: list[Shape]) -> list[list[str]]:
             values = np.where(is_after, np.ceil(values), np.floor(values))
         ends = [effects.argmin(), effects.argmax()]
         label = shortened(shapes.labels[output], 24) if shapes.labels else ""
-        rows.append(
-            [shortened(own.attribute.name), label, _effect(own.sizes[output], found[0], "")]
-        )
+        size = _effect(own.sizes[output], found[0], "")
+        rows.append([shortened(own.attribute.name), label, size])
         for row, (value, other) in zip(ends, permutations(values[common][ends]), strict=True):
             text = value_text(own.attribute, value, beside=np.nan_to_num(other))
             factor = f"x{math.exp(effects[row]):#.3g}".rstrip(".") if shapes.multiplies else ""
@@ -242,10 +237,6 @@ def edits_text(shapes: Shapes) -> str:
         size = f"a change of size {number_text(change, 2)}"
         sentences.append(f"The shape of {shortened(name)} was {done} ({size}){still}.")
     return " ".join(sentences + ["The segments are those from before."] * bool(sentences))
-
-
-def introduction(segments: Segments) -> str:
-    return f"{makeup(segments)} {_about_segments(segments)}".strip()
 
 
 def makeup(segments: Segments) -> str:
@@ -376,10 +367,8 @@ def _table(rows: list[list[str]], width: int) -> list[str]:
         sizes = [f"{row[1]}, {row[2]} rows"] if row[0] and count > 2 else []
         said = ", ".join(filter(None, [*sizes, *row[outcome:count]]))
         if number := row[0]:
-            stacked += [
-                ["", *blank],
-                title := [f"{'#' * number.isdigit()}{number}: {said}", *blank],
-            ]
+            title = [f"{'#' * number.isdigit()}{number}: {said}", *blank]
+            stacked += [["", *blank], title]
         elif said:  # a note
             title[0] += f", {said}"
         stacked += [row[count:]] * bool(row[count])

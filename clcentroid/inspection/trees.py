@@ -14,7 +14,7 @@ from clcentroid.data.columns.values import escape, java_text, trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import printable, shortened
 from clcentroid.inspection.segments import Segments
-from clcentroid.inspection.traits import Condition
+from clcentroid.inspection.traits import Clause
 from clcentroid.inspection.wording import count_text, counted, share_of_label, share_text
 from clcentroid.scoring import Tree
 
@@ -278,9 +278,7 @@ class Rules:
             ]
         low = max([value for relation, value in branches if relation == _ABOVE], default=-np.inf)
         high = min([value for relation, value in branches if relation == _AT_MOST], default=np.inf)
-        is_word = attribute.text is not None and (low, high) in ((0, np.inf), (-np.inf, 0))
-        low, high, is_negated = (0, 0, low == 0) if is_word else (low, high, False)
-        return [Condition(attribute, low, high, is_negated, here=0, elsewhere=0).cells()[0]]
+        return [Clause(attribute, low, high).cells()[0]]
 
     def _subject(self, index: int) -> str:
         return self._names.get(index) or shortened(self.header.attributes[index].name)

@@ -100,14 +100,10 @@ class Chart:
         ranks = own.ranks(np.nextafter(edges, np.where(edges == edges[0], -np.inf, np.inf)))
         lefts, rights, shares = edges[:-1], edges[1:], np.nan_to_num(np.diff(ranks))
         if is_discrete:
-            half, kept = (
-                min(span / 12, 0.9 * np.diff(values / 2).min()),
-                np.isin(own.values, values),
-            )
+            half = min(span / 12, 0.9 * np.diff(values / 2).min())
+            kept = np.isin(own.values, values)
             lefts, rights, shares = own.values[kept] - half, own.values[kept] + half, own.at[kept]
-        heights = np.where(
-            shares > 0, np.maximum(100 * shares / (shares.max(initial=0) or 1), 9), 0
-        )
+        heights = np.maximum(100 * shares / (shares.max(initial=0) or 1), 9) * (shares > 0)
         sides = zip(self.across.place(lefts), self.across.place(rights), heights, strict=True)
         self.bars = "".join(f"M{a:g} 100v-{h:.0f}H{b:g}V100z" for a, b, h in sides)
 
@@ -164,9 +160,8 @@ def rate_text(share: float) -> str:
 
 def amount_text(number: float) -> str:
     """With three digits, which is as many as a mean of test rows deserves."""
-    return number_text(float(f"{number:.3g}") if abs(number) >= 1e4 else number, 3).replace(
-        "nan", "-"
-    )
+    rounded = float(f"{number:.3g}") if abs(number) >= 1e4 else number
+    return number_text(rounded, 3).replace("nan", "-")
 
 
 def factor_text(logarithm: float) -> str:

@@ -53,7 +53,7 @@ def html(
     with one_blas_thread():  # more only get in each other's way on such small blocks of rows
         subject = subject_of(model, test, label, cost_matrix, threshold, by)
         sections = _sections(subject)
-    return _template().render(sections, subject=subject, about=_about(model))
+    return _template().render(sections, subject=subject)
 
 
 def save(model: Classifier, path: PathLike, test: Any = None, **options: Any) -> None:
@@ -85,11 +85,13 @@ def _template() -> jinja2.Template:
 @silenced("shifts", "labels")  # testing has told of them
 def _sections(subject: Subject) -> dict[str, Any]:
     model, shares = subject.model, importance(subject)
+    segments = model.segments() if isinstance(model, HasSegments) else None
     sections: dict[str, Any] = {
         "importance": shares and text.leading_shares(shares),
         "promises": promises(model),
         "effects": effects(subject, shares),
-        "segments": _segments(subject, own) if (own := _segments_of(model)) else None,
+        "segments": _segments(subject, segments) if segments else None,
+        "about": _about(model, segments),
     }
     if tested := subject.tested:
         sections |= quality(subject, tested)
@@ -97,10 +99,6 @@ def _sections(subject: Subject) -> dict[str, Any]:
         if subject.profile:
             sections["drift"] = _drift(subject, drift_table(subject.profile, tested.data))
     return sections
-
-
-def _segments_of(model: Classifier) -> Segments | None:
-    return model.segments() if isinstance(model, HasSegments) else None
 
 
 def _segments(subject: Subject, segments: Segments) -> Section:
@@ -144,8 +142,8 @@ def _drift(subject: Subject, table: Instances) -> Section:
     return {"table": Table("", "", heading, rows), "moved": moved, "count": len(table)}
 
 
-def _about(model: Classifier) -> Section:
-    rules, segments = rules_of(model), _segments_of(model)
+def _about(model: Classifier, segments: Segments | None) -> Section:
+    rules = rules_of(model)
     lines = [] if rules is not None or segments else str(model).splitlines()
     if len(lines) > _TEXT_LINES:
         lines[_TEXT_LINES:] = [f"… and {len(lines) - _TEXT_LINES:,} more lines"]

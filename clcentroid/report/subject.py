@@ -78,9 +78,7 @@ class Tested:
     @property
     def is_small(self) -> bool:
         """Whether few rows differ from the commonest outcome."""
-        return bool(
-            len(self.rows) - np.unique(self.actual, return_counts=True)[1].max() < _FEW_ROWS
-        )
+        return len(self.rows) - int(np.unique_counts(self.actual).counts.max()) < _FEW_ROWS
 
     @cached_property
     def beats_guessing(self) -> bool:
@@ -193,9 +191,7 @@ def subject_of(
         naming = f"--label {shlex.quote(shortened(first))} (in Python, label={first[:60]!r})"
         focus = sought_class(header, None, naming)
     subject = Subject(model, training_profile(model), shapes_of(model), focus, rule, None)
-    return (
-        subject if test is None else replace(subject, tested=_tested(subject, test, costs, names))
-    )
+    return replace(subject, tested=None if test is None else _tested(subject, test, costs, names))
 
 
 def _tested(
@@ -230,10 +226,8 @@ def _tested(
 
 def _unknown_labels(data: Instances, header: Instances) -> dict[str, str]:
     """Where they count as missing. Elsewhere they were usual in training, and drift tells."""
-    found = {}
-    for own, place in zip(
-        header.attributes, places_of(header, data.attribute_names()), strict=True
-    ):
+    found, places = {}, places_of(header, data.attribute_names())
+    for own, place in zip(header.attributes, places, strict=True):
         if own.is_nominal and own.other is None and not own.is_empty:
             given, doubts = data.columns[place], Doubts()
             codes = converted(data.attributes[place], given, own, doubts)

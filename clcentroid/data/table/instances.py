@@ -425,3 +425,10 @@ class Instance:
 
     def __repr__(self) -> str:
         return ",".join(map(self.get_string_value, range(self.table.num_attributes)))
+
+
+def result_table(name: str, columns: Mapping[Any, Any], texts: Sequence[str] = ()) -> Instances:
+    """Without a class. A column goes by its attribute, or by its name if it has numbers or text."""
+    types = dict.fromkeys(texts, "string")
+    own = [Attribute(c, types.get(c, "numeric")) if isinstance(c, str) else c for c in columns]
+    return Instances(own, list(columns.values()), class_index=None, relationname=name)

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.io.saving import write_csv
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.display import aligned_lines, html_paragraph, html_table
 from clcentroid.errors import ClcentroidError, listed, printable, quoted, suggestion
 from clcentroid.evaluation.experiments.runs import SCORES, Result
@@ -291,9 +290,5 @@ def _one_line(text: str) -> str:
 
 def _table(records: Sequence[Mapping[str, Any]]) -> Instances:
     """Records with the same keys, whose values are numbers, or text and None."""
-    attributes = [
-        Attribute(name, "numeric" if isinstance(value, int | float) else "string")
-        for name, value in records[0].items()
-    ]
-    columns = [[record[name] for record in records] for name in records[0]]
-    return Instances(attributes, columns, class_index=None, relationname="experiment")
+    texts = [name for name, value in records[0].items() if not isinstance(value, int | float)]
+    return result_table("experiment", {n: [one[n] for one in records] for n in records[0]}, texts)

@@ -20,7 +20,7 @@ from clcentroid.data.columns.values import format_column
 from clcentroid.data.io.loading import load_all
 from clcentroid.data.io.options import LoadOptions
 from clcentroid.data.io.verbatim import CopiedColumns
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
 from clcentroid.inspection.shapes import (
     Edit,
@@ -170,11 +170,9 @@ def _keeping_the_total(
     predictor: Predictor, shares: Floats, means: Floats, change: Floats, noise: float
 ) -> tuple[Floats, Floats]:
     """Offsets for the scores, and the new `means`. The rows of a value stand in for its rows."""
-    model, link, is_known = (
-        predictor.model,
-        predictor.scaling,
-        ~np.isnan(means[:, 0]) & (shares > 0),
-    )
+    model = predictor.model
+    link = predictor.scaling
+    is_known = ~np.isnan(means[:, 0]) & (shares > 0)
     if not is_known.any():  # a plain number's total has been kept by centring the shape
         return np.zeros(model.count), means
     usual = np.average(means[is_known], 0, shares[is_known])
@@ -219,9 +217,8 @@ def _wanted(shapes: Shapes, before: Shape, given: Any) -> tuple[Column, Floats]:
     if len(np.unique(places)) < len(places):
         raise ClcentroidError(f"the shape of {name} has a label, or the missing value, twice")
     effects[places.astype(np.intp)] = numbers
-    effects = np.nan_to_num(
-        effects - before.shares @ placed(values, before.values) @ np.nan_to_num(effects)
-    )
+    mean = before.shares @ placed(values, before.values) @ np.nan_to_num(effects)
+    effects = np.nan_to_num(effects - mean)
     return values, effects * (np.abs(effects).max() > 1e-12 * np.abs(numbers).max(initial=0))
 
 
@@ -258,13 +255,9 @@ def _rows(shapes: Shapes, attribute: Attribute, given: Any) -> tuple[Column, Flo
     except ClcentroidError as error:
         raise ClcentroidError(f"{whose}: {error}") from None
     if doubts.unknown:
-        raise ClcentroidError(
-            f"{whose} has no row for {listed(doubts.unknown)}"
-            + (
-                suggestion(doubts.unknown[0], attribute.values)
-                or f"; it has {listed(attribute.values)}"
-            )
-        )
+        hint = suggestion(doubts.unknown[0], attribute.values)
+        hint = hint or f"; it has {listed(attribute.values)}"
+        raise ClcentroidError(f"{whose} has no row for {listed(doubts.unknown)}{hint}")
     if shapes.multiplies and isinstance(given, Instances) and "factor" in given.attribute_names():
         if not ((factors := given.values("factor")[:, None]) > 0).all():
             raise ClcentroidError(f"{whose} needs a factor above 0 in each row")
@@ -277,17 +270,13 @@ def _rows(shapes: Shapes, attribute: Attribute, given: Any) -> tuple[Column, Flo
 
 def as_one_table(shapes: Shapes) -> Iterator[Instances]:
     """In blocks. The base value comes first, and values are text."""
-    names = [
-        *(name for kind in ("effect", "lower", "upper") for name in shapes.column_names(kind)),
-        "share",
-        *["factor"] * shapes.multiplies,
-    ]
-    attributes = [Attribute("attribute", "string"), Attribute("value", "string")]
-    attributes += map(Attribute, names)
+    names = [name for kind in ("effect", "lower", "upper") for name in shapes.column_names(kind)]
+    names += ["share", *["factor"] * shapes.multiplies]
 
     def block(name: str, values: Any, figures: Any) -> Instances:
-        rounded = np.char.mod(f"%.{_DIGITS}g", figures).astype(float)
-        return Instances(attributes, [[name] * len(values), values, *rounded], class_index=None)
+        texts = {"attribute": [name] * len(values), "value": values}
+        rounded = zip(names, np.char.mod(f"%.{_DIGITS}g", figures).astype(float), strict=True)
+        return result_table("shapes", texts | dict(rounded), list(texts))
 
     base = np.atleast_1d(shapes.base)
     factor = np.exp(base) if shapes.multiplies else []

@@ -142,10 +142,8 @@ class TargetCode(NamedTuple):
         if self.signal is None:
             return np.log1p(counts) * is_known, np.log(counts[groups])
         cells, line = groups * CODE_FOLDS + folds, self.signal[training] * weights
-        sums, totals = (
-            sum_by(groups, line, self.size),
-            sum_by(groups, weights, self.size) + _PRIOR_ROWS,
-        )
+        sums = sum_by(groups, line, self.size)
+        totals = sum_by(groups, weights, self.size) + _PRIOR_ROWS
         of_rows = (sums[groups] - sum_by(cells, line)[cells]) / (
             totals[groups] - sum_by(cells, weights)[cells]
         )

@@ -309,10 +309,8 @@ def _pairs(
     data: Instances, attributes: list[int], rest: Floats, shares: Floats
 ) -> tuple[Ints, Floats, Floats, Floats]:
     """As in a `ShapeRecord`. Each in turn is the pair whose grid accounts for most that is left."""
-    total, count = (
-        (shares @ rest**2).sum(),
-        int(np.clip((len(data) / _CELL_ROWS) ** 0.5, 2, BINS - 1)),
-    )
+    total = (shares @ rest**2).sum()
+    count = int(np.clip((len(data) / _CELL_ROWS) ** 0.5, 2, BINS - 1))
     found: list[tuple[Any, ...]] = []
     if total > 1e-12 and len(attributes) > 1:
         marks = np.array([_marks(data.attributes[i], data.columns[i], count) for i in attributes])

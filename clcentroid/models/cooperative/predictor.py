@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.sparse import with_column
 from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.contributions import ShapeParts, mean_parts_shape
@@ -191,9 +190,8 @@ class Predictor:
         found = np.hstack([_of_best_view(find(own)[views]) for own in self.model.points_of(data)])
         if self.scaling is None:
             return explanation_table(found, self.labels[self.model.owners], data.class_attribute)
-        attributes = [Attribute("prototype"), Attribute("distance")]
-        columns = [found[0] + 1, np.sqrt(found[1]).round(4)]
-        return Instances(attributes, columns, class_index=None, relationname="explanation")
+        columns = {"prototype": found[0] + 1, "distance": np.sqrt(found[1]).round(4)}
+        return result_table("explanation", columns)
 
     def _winners_and_rivals(self, points: Floats) -> Floats:
         """For each view: how much it favours the predicted class over the next, their nearest

@@ -9,7 +9,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import rows_to_predict
 from clcentroid.display import fitted_lines, heading, shortened, terminal_width
 from clcentroid.errors import ClcentroidError, quoted
@@ -51,10 +51,8 @@ class Scorecard:
         rows: list[tuple[Any, ...]] = [("(base points)", None, self.base_points, 1.0)]
         for name, part in self._parts.items():
             rows += [(name, *row) for row in zip(*part[1:], strict=True)]
-        texts = [Attribute("attribute", "string"), Attribute("value", "string")]
-        columns = list(zip(*rows, strict=True))
-        attributes = [*texts, Attribute("points"), Attribute("share")]
-        return Instances(attributes, columns, class_index=None, relationname="scorecard")
+        names, columns = ["attribute", "value", "points", "share"], zip(*rows, strict=True)
+        return result_table("scorecard", dict(zip(names, columns, strict=True)), names[:2])
 
     def scores(self, data: Instances) -> Ints:
         header, parts = self._shapes.description.header, self._shapes.date_parts
@@ -80,15 +78,11 @@ class Scorecard:
             "them.".format(*scale, name=shortened(target.name), label=shortened(self.label)),
             width,
         )
-        rows = [
-            ["attribute", "value", "points", "rows"],
-            ["(base points)", "", str(self.base_points), ""],
-        ]
-        for name, part in self._parts.items():
-            for number, (text, points, share) in enumerate(zip(*part[1:], strict=True)):
-                rows.append(
-                    [shortened(name) * (not number), text, str(points), share_text(share, 1)]
-                )
+        rows, earlier = [["attribute", "value", "points", "rows"]], None
+        for name, text, points, share in zip(*self.table.columns, strict=True):
+            cells = [text or "", f"{points:.0f}", share_text(share, 1) * (text is not None)]
+            rows.append([shortened(name) * (name != earlier), *cells])
+            earlier = name
         # The loss is flat at the model's scores, and its curvature is the variance of the class.
         cost = self._shapes.record.noise / 4 * (self.rounding * math.log(2) / self.double) ** 2
         lines += [*fitted_lines(rows, "<<>>", width), ""]
@@ -149,9 +143,7 @@ def _part(index: int, shape: Shape, factor: float, ranges: int) -> tuple[_Part, 
     texts = [*map(shortened, attribute.values), MISSING]
     if attribute.is_numeric:
         cuts = _cuts(shape.effects[:-1, 0], shape.shares[:-1], ranges)
-        edges = np.unique(
-            [_round_edge(attribute, *shape.values[cut - 1 : cut + 1]) for cut in cuts]
-        )
+        edges = np.unique([_round_edge(attribute, *shape.values[c - 1 : c + 1]) for c in cuts])
         texts = [*range_texts(attribute, edges, 12), MISSING]
     lookup = Lookup(index, len(texts), np.arange(len(texts)) * 1.0, edges)
     groups, weights = lookup.locate(shape.values).astype(np.intp), shape.shares + 1e-12

@@ -11,7 +11,7 @@ from clcentroid.core.classifier import Classifier, on_snapshot
 from clcentroid.core.protocols import shapes_of
 from clcentroid.data import limits
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import table_for
 from clcentroid.defaults import none_means_default
 from clcentroid.errors import ClcentroidError, silenced
@@ -222,9 +222,7 @@ class TrainedModel(Classifier):
         if self._predictor.model.views:
             found = self._predictor.explain(data)
             columns = dict(zip(found.attributes, found.columns, strict=True)) | columns
-        return Instances(
-            [*columns], [*columns.values()], class_index=None, relationname="explanation"
-        )
+        return result_table("explanation", columns)
 
     def _measures(self) -> dict[str, float]:
         return {"centroids": len(self._predictor.summary.views)}

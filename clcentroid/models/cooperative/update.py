@@ -302,22 +302,18 @@ def fine_tuned(
         block /= np.linalg.norm(block, axis=1, keepdims=True) * len(model.inputs) ** 0.5
         blocks.append(block * (one.attribute not in options.monotone))
     basis = block_diag([*blocks, _SPARSE_SPREAD * eye_array(len(model.table) - model.starts[-1])])
-    design, base, outputs = (
-        positions.design(model.starts),
-        model.scores(positions),
-        np.eye(model.count),
-    )
+    design = positions.design(model.starts)
+    base = model.scores(positions)
+    outputs = np.eye(model.count)
     wanted, weights, is_new = targets.soft_values(base), targets.weights, folds >= 0
     if targets.loss == "log":
         wanted[is_new] = outputs[targets.classes[is_new]]
     else:
         errors, factors = targets.number_loss.working(targets.values, wanted)
         noise = max(np.average((factors * errors) ** 2, weights=weights), 1e-8)
-        wanted, weights, outputs = (
-            wanted + errors * is_new,
-            weights * factors / noise,
-            np.array([[0, noise**0.5 / 2]]),
-        )
+        wanted = wanted + errors * is_new
+        weights = weights * factors / noise
+        outputs = np.array([[0, noise**0.5 / 2]])
     scales = 1 / np.sqrt(1 + (basis**2).T @ (targets.weights @ design**2) / 4)[:, None]
 
     def loss(flat: Floats, weights: Floats) -> tuple[float, Floats]:
@@ -343,9 +339,8 @@ def fine_tuned(
     # Rounded up or down at random, or many small corrections would all be rounded away.
     steps = np.spacing(np.abs(model.table[:, -model.count :])) * (lines != 0)
     table = model.table.astype(np.float64)
-    table[:, -model.count :] += lines + steps * np.random.default_rng(options.seed).uniform(
-        -0.5, 0.5, lines.shape
-    )
+    jitter = np.random.default_rng(options.seed).uniform(-0.5, 0.5, lines.shape)
+    table[:, -model.count :] += lines + steps * jitter
     return replace(model, table=table.clip(-6e4, 6e4).astype(np.float16)), scores
 
 
@@ -365,14 +360,11 @@ def with_new_labels(model: Sum, known: Instances, data: Instances) -> Sum:
         is_nominal = known.attributes[one.attribute].is_nominal
         if isinstance(one, Lookup) and is_nominal and not (one.positions % 1).any():
             labels = np.flatnonzero(np.bincount(data.columns[one.attribute] + 1)[1:] >= LEAST_ROWS)
-            labels, places = (
-                labels[labels >= known.attributes[one.attribute].num_values],
-                one.positions.copy(),
-            )
+            labels = labels[labels >= known.attributes[one.attribute].num_values]
+            places = one.positions.copy()
             earlier = places[labels].astype(np.intp)
-            sources[number] = np.append(
-                sources[number], np.where(earlier < 0, -1, sources[number][earlier])
-            )
+            added = np.where(earlier < 0, -1, sources[number][earlier])
+            sources[number] = np.append(sources[number], added)
             places[labels] = one.lines + np.arange(len(labels))
             inputs[number] = replace(one, lines=one.lines + len(labels), positions=places)
     lines = np.concatenate(sources)

@@ -12,7 +12,7 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.scoring import Curve, Largest, Lookup, Sum
 from clcentroid.scoring.encoding import FAR, Encoder
 from clcentroid.scoring.state import State
@@ -100,7 +100,7 @@ def explanation_table(found: Floats, classes: Ints, target: Attribute) -> Instan
         replace(target, name="rival_class"): rival_classes,
         Attribute("rival_distance"): far,
     }
-    return Instances([*columns], [*columns.values()], class_index=None, relationname="explanation")
+    return result_table("explanation", columns)
 
 
 def scoring_sum(

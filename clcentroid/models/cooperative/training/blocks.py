@@ -232,10 +232,8 @@ def _fits_by_block(
             lambda one: one.locate(data.columns[one.attribute]), encoding.inputs, len(data)
         )
         positions, prints = by_row(list(found), len(data)), fingerprints(data)
-        targets, entries = (
-            blocks.targets_of(data),
-            encoding.sparse.entries(data) if encoding.sparse else None,
-        )
+        targets = blocks.targets_of(data)
+        entries = encoding.sparse.entries(data) if encoding.sparse else None
         order = prints.argsort()  # which makes the search several times faster
         matches = np.empty_like(order)
         matches[order] = np.searchsorted(known[:-1], prints[order])

@@ -138,11 +138,9 @@ class Effort(NamedTuple):
 
     def for_shapes_alone(self) -> "Effort":
         """A student of its members' own kind has little to learn."""
-        members, rows, steps = (
-            [_GENTLE, _SHARP],
-            self.student_rows * 3 // 8,
-            self.student_steps // 2,
-        )
+        members = [_GENTLE, _SHARP]
+        rows = self.student_rows * 3 // 8
+        steps = self.student_steps // 2
         return self._replace(
             classes=members, numbers=members, student_rows=rows, student_steps=steps
         )
