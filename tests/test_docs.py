@@ -20,10 +20,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SLOW_PAGES = {
     "docs/reference/command-line.md",
     "docs/how-to/cooperative.md",
+    "docs/how-to/decisions.md",
+    "docs/how-to/deploy.md",
+    "docs/how-to/experiments.md",
+    "docs/how-to/large-tables.md",
     "docs/how-to/plots.md",
     "docs/how-to/regression.md",
     "docs/how-to/review.md",
     "docs/how-to/sklearn.md",
+    "docs/how-to/update.md",
     "docs/how-to/validation.md",
 }
 BLOCK = re.compile(r"(?ms)^```(?P<kind>[^\n]*)\n(?P<body>.*?)^```$")

@@ -376,6 +376,7 @@ def test_cooperative_is_not_sure_of_new_groups(monkeypatch):
     assert confidence(group="who") < 0.65 < confidence()
 
 
+@pytest.mark.slow
 def test_noise_in_later_blocks_is_not_learned(monkeypatch):
     monkeypatch.setattr(Budget, "table_bytes", 2_200_000)
     random = np.random.default_rng(1)

@@ -104,6 +104,7 @@ def assert_all_pairs_agree(table, order, name, **options):
     return expected
 
 
+@pytest.mark.slow
 @settings(
     max_examples=10,
     deadline=None,

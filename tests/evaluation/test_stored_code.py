@@ -125,6 +125,7 @@ def test_an_edit_of_a_step_in_a_wrapped_pipeline(is_reused, monkeypatch):
     del sys.modules["own_step"]
 
 
+@pytest.mark.slow
 def test_lambdas_count_by_their_code_and_their_order(is_reused):
     def pipeline(*functions):
         return make_pipeline(*map(FunctionTransformer, functions), DecisionTreeClassifier())

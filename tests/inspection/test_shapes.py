@@ -10,7 +10,7 @@ import pytest
 from models.cooperative.common import effects_at, trained
 
 import clcentroid
-from clcentroid import Attribute, Instances
+from clcentroid import Attribute, Instances, report
 from clcentroid.models.cooperative.training import summarising
 
 GRID = np.tile(np.linspace(-0.95, 0.95, 60)[:, None], 5)
@@ -155,3 +155,23 @@ def test_they_follow_an_update(most):
     assert len(model.prototypes()) <= most
     assert errors(model).std(axis=0).max() < 0.15
     assert "a shape for each attribute" in str(model)
+
+
+def test_a_band_has_no_spike_between_the_values_that_rows_have():
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 80, 4000)
+    y = random.normal(random.normal(size=80)[codes], 0.3)
+    data = Instances.from_arrays(1000.0 + codes[:, None] ** 2, y, numeric_class=True)
+    shape = trained(data, max_centroids=0, effort="fast").shapes()["x1"][:-1]
+    reach, is_empty = shape.values("upper") - shape.values("effect"), shape.values("share") == 0
+    assert is_empty.any()
+    assert reach[is_empty].max() <= reach[~is_empty].max() * 1.01
+
+
+def test_a_wide_band_is_not_called_chance_if_a_twin_is_the_cause():
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=(2, 2000))
+    rows = np.column_stack([x, x + random.normal(0, 1e-3, 2000), noise])
+    model = trained(Instances.from_arrays(rows, random.logistic(2 * x) > 0), effort="fast")
+    assert [model.shapes().is_beyond_chance(name) for name in ("x1", "x2", "x3")] == [1, 1, 0]
+    assert "That is more than chance. The band is wide because related" in report.html(model)

@@ -33,6 +33,7 @@ def test_mixed_data_with_missing_values(name, penguins):
     assert accuracy(clcentroid.create(name).build_classifier(penguins[::2]), penguins[1::2]) > 0.9
 
 
+@pytest.mark.slow
 @both
 def test_the_seed_alone_decides_the_model(name, penguins, monkeypatch):
     files = []

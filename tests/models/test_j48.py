@@ -53,6 +53,7 @@ def test_scoring_attributes_in_parts_changes_nothing(penguins, monkeypatch):
     assert str(tree(penguins)) == whole
 
 
+@pytest.mark.slow
 def test_a_tree_deeper_than_the_recursion_limit():
     rows = np.arange(5000)
     data = Instances.from_arrays(rows[:, None], rows // 25 % 2)

@@ -59,6 +59,7 @@ def test_slots_are_refilled_from_the_neighbourhood_by_weight():
     assert {node for node in range(9) if np.isin(incoming, before[node]).any()} == {0, 1, 2, 3, 6}
 
 
+@pytest.mark.slow
 def test_it_lifts_naive_bayes_with_few_rows(slanted):
     train, test = slanted[:4000], slanted[4000:]
     model, alone = boosted(train), clcentroid.create("naive-bayes").build_classifier(train)
@@ -69,6 +70,7 @@ def test_it_lifts_naive_bayes_with_few_rows(slanted):
     assert str(model).endswith(str(alone.build_classifier(train[model.hard_rows])))
 
 
+@pytest.mark.slow
 def test_survivors_gather_at_the_circle():
     clcentroid.register("radius", Radius)
     data = circle(4000)
@@ -86,10 +88,12 @@ def test_when_hard_rows_do_not_help_all_rows_are_used_and_it_stops_early(penguin
     assert len(model.hard_rows) < 300
 
 
+@pytest.mark.slow
 def test_the_number_of_jobs_changes_nothing(slanted):
     assert file_bytes(boosted(slanted, epochs=3, jobs=2)) == file_bytes(boosted(slanted, epochs=3))
 
 
+@pytest.mark.slow
 def test_workers_share_the_data_and_their_death_is_reported(slanted):
     with task_runner(2) as runner:
         is_mapped = Task(lambda data: isinstance(data.columns[0], np.memmap), slanted)
@@ -162,19 +166,19 @@ def test_reduce_keeps_the_original_header_and_rows(cli):
         "@relation r\n@attribute id string\n@attribute x real\n@attribute c {z,b,a}\n@data\n"
         + lines
     )
-    outcome = cli(
-        "reduce", "-t", "data.arff", "--keep", "0.1", "--output", "hard.arff", "-W", "j48"
-    )
+    flags = "--keep", "0.1", "--epochs", "3", "--grid", "2", "-W", "j48"
+    outcome = cli("reduce", "-t", "data.arff", "--output", "hard.arff", *flags)
     assert outcome.err.endswith("kept 60 of 600 rows\n")
     hard = clcentroid.load("hard.arff")
     assert hard.attributes == data.attributes
-    assert cells(hard) == cells(data[boosted(data, keep=0.1, base="j48").hard_rows])
+    assert cells(hard) == cells(
+        data[boosted(data, keep=0.1, epochs=3, grid=2, base="j48").hard_rows]
+    )
     assert (hard.weights == 2).all()
     assert (hard.classes >= 0).all()
 
 
 def test_reduce_to_standard_output(cli, penguins):
-    assert cells(loaded(cli("reduce", "-t", PENGUINS).out)) == cells(
-        penguins[boosted(penguins).hard_rows]
-    )
+    hard = loaded(cli("reduce", "-t", PENGUINS, "--epochs", "3").out)
+    assert cells(hard) == cells(penguins[boosted(penguins, epochs=3).hard_rows])
     cli("reduce", "-t", PENGUINS, "--jobs", "0").refused("jobs must be 1 or more")

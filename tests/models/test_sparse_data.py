@@ -55,6 +55,7 @@ def test_how_a_table_is_held_changes_no_model(name, width):
     np.testing.assert_array_equal(answers, model.distributions_for_instances(made_dense(data)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [CooperativeClassifier, CooperativeRegressor])
 def test_no_step_makes_the_matrix_dense(estimator):
     matrix, groups = counts(6000, 4000)
@@ -76,6 +77,7 @@ def test_matching_by_name_stays_sparse():
     np.testing.assert_array_equal(matched.to_numpy(), data.to_numpy())
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("little_memory")
 def test_the_commands_take_a_table_that_would_not_fit_dense(cli):
     clcentroid.save(table(1000, 2000), "wide.arff")
@@ -141,6 +143,7 @@ def test_a_wide_model_is_shown_briefly(name):
     assert model.prototypes().num_attributes == 1201
 
 
+@pytest.mark.slow
 def test_plots_of_a_wide_model_stay_sparse(monkeypatch):
     data = table(1000, 2000)
     model = fast().build_classifier(data)

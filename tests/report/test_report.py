@@ -371,3 +371,13 @@ def test_the_effect_of_a_date_is_told_in_days():
     assert re.search(
         r"Highest at 2020-06-\d\d \(.*lowest at 2020-01-\d\d \(", sections(page)["effects"]
     )
+
+
+def test_each_centroid_test_tells_what_it_separates(penguins):
+    base = clcentroid.create("single", particles=20, iterations=30)
+    model = clcentroid.create("sads", base=base).build_classifier(penguins)
+    (test,), about = model.rules().tests(), sections(report.html(model))["about"]
+    assert len(test.segments.main) == 3
+    for segment in (test.segments[index] for index in test.segments.main):
+        traits = "; ".join(trait.cells()[0] for trait in segment.usual_traits()[:2])
+        assert f"{traits} {segment.rows} rows {segment.outcome}" in about

@@ -56,6 +56,7 @@ def test_write_then_read_is_the_identity(table):
     assert again.relationname == table.relationname
 
 
+@pytest.mark.slow
 @settings(max_examples=100, suppress_health_check=list(HealthCheck))
 @given(tables())
 def test_so_it_is_for_a_sparse_table(table):

@@ -128,6 +128,7 @@ def test_a_removed_attribute_has_no_say_and_the_total_is_kept(kind):
     np.testing.assert_allclose(effects_at(model.shapes(), data, "debt"), others)
     assert [edit.attribute for edit in model.shapes().edits] == ["sex", "price"]
     assert "The shape of sex was removed" in " ".join(str(model).split())
+    assert "The segments are those from before." in " ".join(str(model).split())
     assert model.relevance()["sex"] == 0
     assert not model.contributions(data)[:, :, [1, 2]].any()
     assert_adds_up(model, data[:50])

@@ -129,7 +129,9 @@ def assert_at_chance(tables, rows):
         assert log_loss(model, data[rows:]) < 1.03 * np.log(2)
 
 
-@pytest.mark.parametrize(("attributes", "tables"), [(20, 4), (500, 1)])
+@pytest.mark.parametrize(
+    ("attributes", "tables"), [(20, 4), pytest.param(500, 1, marks=pytest.mark.slow)]
+)
 def test_pure_noise_is_at_chance_in_validation_too(random, attributes, tables):
     points = random.normal(size=(tables, 2400, attributes))
     assert_at_chance([Instances.from_arrays(own, np.arange(2400) % 2) for own in points], 400)

@@ -92,14 +92,8 @@ def damaged_versions(path):
                 yield document, arrays[:start] + number + arrays[start + len(number) :]
 
 
-@pytest.mark.parametrize(
-    "version",
-    [
-        "v1",
-        "v3",
-        *(pytest.param(one, marks=pytest.mark.slow) for one in ("v2", "v2-numeric", "v3-numeric")),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["v1", "v2", "v2-numeric", "v3", "v3-numeric"])
 def test_a_file_is_refused_or_else_gives_sound_answers(version, penguins):
     path = ROOT / f"tests/models/saved/cooperative-{version}.model"
     rows, refusals = penguins[3::40], []

@@ -110,7 +110,7 @@ def test_costs_from_a_file_are_kept_in_the_model(cli):
         clcentroid.create("cooperative", objective="macro-f1", cost_matrix=np.eye(2))
 
 
-@pytest.mark.parametrize("effort", ["normal", "best"])
+@pytest.mark.parametrize("effort", ["normal", pytest.param("best", marks=pytest.mark.slow)])
 def test_the_time_limit_keeps_the_best_so_far(monkeypatch, caplog, random, effort):
     ticks = SimpleNamespace(monotonic=itertools.count().__next__)  # a second for each look at it
     monkeypatch.setattr("clcentroid.models.cooperative.training.options.time", ticks)
@@ -126,11 +126,8 @@ def test_a_time_limit_that_is_not_reached_changes_nothing(iris, caplog):
     assert (str(limited), limited.history, caplog.text) == (str(free), free.history, "")
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{"objective": "macro-f1"}, pytest.param({"epochs": 0}, marks=pytest.mark.slow)],
-    ids=str,
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{"objective": "macro-f1"}, {"epochs": 0}], ids=str)
 def test_the_seed_alone_decides_the_model(penguins, monkeypatch, options):
     files, small = [], {"effort": "fast", "epochs": 1, "max_centroids": 6, "swarm_iterations": 2}
     for shape, seed in ("vector", 1), ("group", 1), ("vector", 2):

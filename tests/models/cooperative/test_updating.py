@@ -42,6 +42,7 @@ def test_ten_parts_come_close_to_one_fit_on_all():
     assert_usable(model, unseen[:50])
 
 
+@pytest.mark.slow
 def test_rows_that_come_one_at_a_time_add_up():
     data, unseen = noisy(70), noisy(2000, 1)
     model = trained(data[:30], effort="fast")
