@@ -225,7 +225,7 @@ def _draw_shape(ax: Axes, shape: Shape, spread: Distribution, colours: Floats) -
         ends = spread.quantiles([0.005, 0.995]) / unit
         if has_tails := len(known) > _MOST_LABELS and 0 < np.ptp(ends / 2) < np.ptp(known / 4):
             low, high = (value_text(attribute, end) for end in values[[0, -2]])
-            ax.set_xlabel(f"A few rows lie further out, from {low} to {high}", size=8)
+            ax.set_xlabel(f"Cut short: in all, it runs from {low} to {high}", size=8)
         for own, reach, colour in zip(effects[:-1].T, margins[:-1].T, colours, strict=True):
             ax.plot(known, own, color=colour)
             ax.fill_between(known, own - reach, own + reach, color=colour, alpha=0.2, linewidth=0)

@@ -14,7 +14,8 @@ from clcentroid.core.registry import RESERVED_FLAGS
 
 # Newer than the plugins that may already have them, so a classifier's own flag comes first.
 YIELDING_FLAGS = {
-    "--by", "--decisions", "--encoding", "--group", "--memory", "--text", "--threshold", "--time",
+    "--by", "--decisions", "--encoding", "--eval-set", "--group", "--memory", "--text",
+    "--threshold", "--time",
 }  # fmt: skip
 HEADER = "@relation r\n@attribute x numeric\n@attribute c {a,'b, c'}\n@data\n"
 

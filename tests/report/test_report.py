@@ -380,4 +380,4 @@ def test_each_centroid_test_tells_what_it_separates(penguins):
     assert len(test.segments.main) == 3
     for segment in (test.segments[index] for index in test.segments.main):
         traits = "; ".join(trait.cells()[0] for trait in segment.usual_traits()[:2])
-        assert f"{traits} {segment.rows} rows {segment.outcome}" in about
+        assert f"{traits} {segment.share} of them {segment.outcome}" in about

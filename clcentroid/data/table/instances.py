@@ -429,6 +429,6 @@ class Instance:
 
 def result_table(name: str, columns: Mapping[Any, Any], texts: Sequence[str] = ()) -> Instances:
     """Without a class. A column goes by its attribute, or by its name if it has numbers or text."""
-    types = dict.fromkeys(texts, "string")
-    own = [Attribute(c, types.get(c, "numeric")) if isinstance(c, str) else c for c in columns]
+    known = {text: Attribute(text, "string") for text in texts}
+    own = [known.get(one, Attribute(one)) if isinstance(one, str) else one for one in columns]
     return Instances(own, list(columns.values()), class_index=None, relationname=name)
