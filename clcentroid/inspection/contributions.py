@@ -195,8 +195,8 @@ def contributions(
     parts = np.zeros((len(data), data.num_classes, len(data.predictors) + 1))
     parts[:, :, -1] = _NEVER
     for rows, centred in _centred_parts(model, means, shapes, data, False):
-        own = _completed(centred, totals[rows])
-        parts[rows, labels] = np.hstack([0 - own, own]) if len(labels) == 2 else own
+        whole = _completed(centred, totals[rows])
+        parts[rows, labels] = np.hstack([0 - whole, whole]) if len(labels) == 2 else whole
     return parts
 
 
