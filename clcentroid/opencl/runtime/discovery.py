@@ -60,7 +60,8 @@ def _discover() -> Inventory:
     problems: list[str] = []
     try:
         with extra_drivers(), environment(POCL_CACHE_DIR=str(pocl_cache())):
-            platforms = [(platform, _devices_of(platform)) for platform in cl.get_platforms()]
+            listed = dict.fromkeys(cl.get_platforms())  # a driver may be named in two places
+            platforms = [(platform, _devices_of(platform)) for platform in listed]
     except cl.Error:
         platforms = []
     for platform, handles in platforms:

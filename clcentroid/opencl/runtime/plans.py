@@ -102,6 +102,8 @@ CHOICES: dict[str, list[Tiles]] = {
 # For kinds of device that PLANS, which was tuned on a Zen 3, does not suit. The first line counts
 # whose pattern occurs in "NAME, N lanes", where N floats fill a register.
 KNOWN_TILES: list[tuple[str, str, Tiles]] = [
+    # Its launches are so quick that even small fits are faster when spread.
+    ("group", "NVIDIA H[12]00", {"stage_products": 1 << 31, "spreading_products": 3 << 19}),
     ("vector", "^pthread-AMD", {}),  # PoCL 3.0 compiles for 8 lanes there, whatever it reports
     # Not tuned yet. It keeps 8 registers of sums, which is what hides a multiply-add's latency.
     ("vector", ", 16 lanes", {"tile_rows": 32}),
