@@ -42,7 +42,9 @@ def used(monkeypatch):
     units, started = set(), []
     enqueue, start = Context.enqueue, threading.Thread.start
     monkeypatch.setattr(
-        Context, "enqueue", lambda own, *rest: units.add(own.units) or enqueue(own, *rest)
+        Context,
+        "enqueue",
+        lambda own, *rest: units.add(own.queue.device.max_compute_units) or enqueue(own, *rest),
     )
     monkeypatch.setattr(threading.Thread, "start", lambda own: started.append(own) or start(own))
     return units, started

@@ -20,7 +20,7 @@ def timing(context: Context) -> Iterator[dict[str, float]]:
         return event
 
     profiling = cl.command_queue_properties.PROFILING_ENABLE
-    queue = cl.CommandQueue(context.handle, properties=profiling)
+    queue = cl.CommandQueue(context.handle, context.device.handle, profiling)
     with patch.multiple(context, queue=queue, enqueue=recorded):
         yield seconds
         queue.finish()

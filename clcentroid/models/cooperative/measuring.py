@@ -3,8 +3,11 @@
 docs/methods/cooperative.md has the methods.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,14 +96,17 @@ def with_shapes(
 
     expected, slopes, curvatures, noise = _evidence(predictor, data, scores, weights, options.loss)
     variances = _variances(found, slopes * weights[:, None], curvatures * weights[:, None])
-    tallies = {}
-    for index, (values, own, shares, _) in found.items():
+    weighted = expected * weights[:, None]
+
+    def tally_of(index: int) -> Tally:
+        values, own, shares, _ = found[index]
         masses = np.where((counts := own.sum(axis=0)) < LEAST_ROWS, np.nan, weights @ own)
-        means = own.T @ (expected * weights[:, None]) / masses[:, None]
+        means = own.T @ weighted / masses[:, None]
         margins = _DEVIATIONS * _bridged(values, counts, variances[index] ** 0.5)
         margins[-1] = margins[-1] if shares[-1] else np.nan  # no value was missing
-        tallies[index] = Tally(shares, _halves(margins), _halves(means))
+        return Tally(shares, _halves(margins), _halves(means))
 
+    tallies = dict(zip(ranked, side_by_side(tally_of, ranked, len(data)), strict=True))
     shares, additive = weights[: len(some)] / weights[: len(some)].sum(), design @ lines
     rest = outputs_of(scores[:, : len(some)] - model.biases[:, None]).T - additive
     rest *= bool(model.views)
@@ -200,7 +206,7 @@ def _variances(found: dict[int, _Found], slopes: Floats, curvatures: Floats) -> 
         groups += [[]] * (len(groups[-1]) * count >= _TOGETHER[0] or rows > _TOGETHER[1])
         groups[-1].append(index)
 
-    def of_group(group: list[int]) -> list[Floats]:
+    def tasks_of(group: list[int]) -> list[Callable[[], Floats]]:
         shapes = [found[index] for index in group]
         rows, factors = _telling_rows(shapes, curvatures.sum(axis=1))
         design = hstack([own.design[rows] for own in shapes], "csr")
@@ -214,13 +220,15 @@ def _variances(found: dict[int, _Found], slopes: Floats, curvatures: Floats) -> 
             gram = (transposed @ weighted).toarray()
             return _joint_variances(shapes, priors, effects[:, output], gram, pulls[:, output])
 
-        columns = list(side_by_side(of_output, range(count), len(effects) ** 2))
-        ends = np.cumsum([len(own.values) for own in shapes])
-        return np.split(np.column_stack(columns), ends[:-1])
+        return [partial(of_output, output) for output in range(count)]
 
     groups = list(filter(None, groups))
-    for group, parts in zip(groups, side_by_side(of_group, groups, len(slopes)), strict=True):
-        variances |= zip(group, parts, strict=True)
+    tasks = [task for own in side_by_side(tasks_of, groups, len(slopes)) for task in own]
+    ends = [np.cumsum([len(found[index].values) for index in group]) for group in groups]
+    columns = iter([*side_by_side(call, tasks, max([0, *(own[-1] for own in ends)]) ** 2)])
+    for group, own_ends in zip(groups, ends, strict=True):
+        joined = np.column_stack(list(islice(columns, count)))
+        variances |= zip(group, np.split(joined, own_ends[:-1]), strict=True)
     if count > 2:  # each class was set against the others, but an output is measured from the mean
         for each in variances.values():
             each[:] = ((count - 2) * each + each.mean(1, keepdims=True)) * (count - 1) / count**2
@@ -256,8 +264,6 @@ def _joint_variances(
     shapes: list[_Found], priors: list[_Priors], effects: Floats, gram: Floats, slopes: Floats
 ) -> Floats:
     """The posterior's variance, plus the square of how far the model is from its mean."""
-    from scipy.linalg import block_diag, solve_triangular
-
     spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *(len(s.values) for s in shapes)]))]
     effects, chosen = effects.copy(), []
     for shape, (bases, factors), span in zip(shapes, priors, spans, strict=True):
@@ -278,13 +284,13 @@ def _joint_variances(
     def in_basis(rows: Floats) -> Floats:
         return np.concatenate([own.T @ rows[span] for own, span in zip(chosen, spans, strict=True)])
 
-    root = np.linalg.cholesky(_with_prior(in_basis(in_basis(gram).T)))
-    centred = block_diag(*(b - s.shares @ b for b, s in zip(chosen, shapes, strict=True)))
-    sides = np.vstack([centred, in_basis(gram @ effects + slopes)]).T
-    spread = solve_triangular(root, sides, lower=True, check_finite=False)
-    gaps = spread[:, -1] @ spread[:, :-1] - effects
-    variances: Floats = (spread[:, :-1] ** 2).sum(axis=0) + gaps**2
-    return variances
+    covariance = np.linalg.inv(_with_prior(in_basis(in_basis(gram).T)))
+    mean, parts, first = covariance @ in_basis(gram @ effects + slopes), [], 0
+    for basis, shape, span in zip(chosen, shapes, spans, strict=True):
+        centred, at = basis - shape.shares @ basis, slice(first, first := first + basis.shape[1])
+        spread = (centred @ covariance[at, at] * centred).sum(axis=1).clip(min=0)
+        parts.append(spread + (centred @ mean[at] - effects[span]) ** 2)
+    return np.concatenate(parts)
 
 
 def _with_prior(precisions: Floats) -> Floats:

@@ -80,7 +80,8 @@ class Batch:
         self.fields = [_settings(fit) for fit in fits]
         self.tile = SHARD if context.plan.lanes > 1 else BLOCK  # rows that a group takes at a time
         own_size = self.tile * max(f["work_lines"] for f in self.fields)
-        self.groups = min(context.groups, max(_MOST_SCRATCH // own_size, context.units))
+        room = min(context.largest_buffer, context.memory) // 32 // own_size + 1
+        self.groups = min(context.groups, max(_MOST_SCRATCH // own_size, context.units), room)
         scratch.add(size=self.groups * own_size)
         for fit, f in zip(fits, self.fields, strict=True):
             f |= {name: shared(rows, own, name) for name, own in _numbers(fit.rows).items()}

@@ -94,7 +94,7 @@ class Context:
         self.device = device
         with _driver_errors(device):
             self.handle = cl.Context([device.handle])
-            self.queue = cl.CommandQueue(self.handle)
+            self.queue = cl.CommandQueue(self.handle, device.handle)  # or PoCL takes all cores
         self.largest_buffer = min(device.handle.max_mem_alloc_size, _LARGEST_BUFFER)
         self.memory: int = device.handle.global_mem_size
         self.units: int = device.handle.max_compute_units
@@ -198,7 +198,9 @@ class Context:
                 self._launched.clear()
                 if isinstance(error, cl.Error):
                     with suppress(cl.Error):  # the old one may fail whatever follows
-                        self.queue = cl.CommandQueue(self.handle, properties=self.queue.properties)
+                        self.queue = cl.CommandQueue(
+                            self.handle, self.device.handle, self.queue.properties
+                        )
                 raise
 
     def _check_launches(self) -> None:

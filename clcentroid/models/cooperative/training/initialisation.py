@@ -168,7 +168,7 @@ class Fold:
     @cached_property
     def _axes(self) -> "Floats":
         """Slots × axes, sparse: an axis for each curve's ramp, and one for each label."""
-        from scipy.sparse import block_diag
+        from scipy.sparse import block_diag, coo_array
 
         rows = self.encoding.rows
         ramps, shares = (np.split(a, rows.starts[1:-1]) for a in (rows.ramps, rows.frequencies))
@@ -180,7 +180,7 @@ class Fold:
             blocks.append(block if len(own) > 2 else block[:, :1] * 2**0.5)
         if rows.entries is not None:  # their lines start at 0
             blocks.append(np.zeros((rows.entries.shape[1], 1)))
-        axes: Floats = block_diag(blocks, "csr")
+        axes: Floats = block_diag([coo_array(blocks[0]), *blocks[1:]], "csr")  # or it is a matrix
         return axes
 
     @cached_property
