@@ -19,7 +19,7 @@ _LEAST_ORDER = 1 << 15  # draws of rows before they repeat
 _LEAST_EPOCH = 10  # steps, however few the rows
 _RATE = 0.018
 USUAL_BATCH, _WIDEST_BATCH, _LEAST_BATCHES = 256, 2048, 64  # rows in a step, and steps in a pass
-_RATE_GROWTH, _STEP_SAVING = 0.5, 0.85  # powers of how much wider than usual the steps are
+_RATE_GROWTH, _STEP_SAVING = 0.5, 0.93  # powers of how much wider than usual the steps are
 _SPARSE_NOISE = 0.2  # keeps prototypes apart where all rows start at one point
 
 

@@ -167,9 +167,9 @@ EFFORTS = {
         [_TINY, _SMALL, _LARGE],
         held_out_rows=5000,
         further_folds=2,
-        most_steps=3500,
+        most_steps=4000,
         student_rows=32_000,
-        student_steps=1600,
+        student_steps=2200,
         tolerance=0.003,
     ),
     "best": Effort(
