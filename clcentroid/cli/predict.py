@@ -72,7 +72,7 @@ def predict_command(arguments: Arguments) -> None:
         raise ClcentroidError(f"{model.name} cannot tell novelty; cooperative can")
     copied = CopiedColumns(wanted := arguments.get(CARRY, "0"))
     is_arff, done = writer_for(output or "") is write_arff, 0
-    watch = Watch(training_profile(model), getattr(model, "exposure", ""))
+    watch = Watch(training_profile(model), model)
 
     def tables() -> Iterator[Instances]:
         nonlocal done

@@ -259,7 +259,7 @@ class Classifier(Configurable):
         matched = self._matched(data)
         with limited(self.run.jobs):
             answers = list(map(method, parts_to_predict(matched, self.capabilities)))
-        notice_shifts(training_profile(self), data, matched, getattr(self, "exposure", ""))
+        notice_shifts(training_profile(self), data, matched, self)
         answer: Answer = answers[0] if len(answers) == 1 else join(answers)
         return answer
 

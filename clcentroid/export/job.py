@@ -20,8 +20,7 @@ class Job(Description):
 
     @property
     def used(self) -> dict[int, Attribute]:
-        indices = [*self.scores.attributes, self.exposure]
-        return {index: own for index, own in enumerate(self.header.attributes) if index in indices}
+        return {index: self.header.attributes[index] for index in self.attributes}
 
     @property
     def decision(self) -> str:
@@ -39,14 +38,14 @@ class Job(Description):
         if attribute.is_nominal:
             return f"{attribute.name!r}: a label, one of {listed(attribute.values, _LABELS_SHOWN)}"
         if index == self.exposure:
-            return f"{attribute.name!r}: the exposure, a number above 0 that multiplies the result"
+            return f"{attribute.name!r}: the exposure, a factor; unless above 0, there is no result"
         return f"{attribute.name!r}: a {'date' if attribute.type == 'date' else 'number'}"
 
     def comment(self, *parts: str | Iterable[str]) -> str:
         """The header: a title, then these paragraphs and indented lists."""
         target = self.header.class_attribute.name
         blocks = [f"A {self.classifier!r} model of {target!r}, exported by clcentroid."]
-        for part in parts:
+        for part in *parts, f"It also gives {', '.join(dict(self.quantiles))}." * bool(self.spread):
             if isinstance(part, str):
                 blocks.append(textwrap.fill(part, _TEXT_WIDTH, break_on_hyphens=False))
             else:

@@ -23,7 +23,7 @@ def odds(apply: Apply, link: Link, score: str, top: str) -> str:
     return score
 
 
-def number(apply: Apply, link: Number, scores: Sequence[str], exposure: str | None) -> str:
+def number(apply: Apply, link: Number, scores: Sequence[str], exposure: str | None = None) -> str:
     if step := link.resolution:
         scores = [apply("Mul", apply("Round", apply("Div", one, step)), step) for one in scores]
     value = apply("Sub", scores[1], scores[0]) if len(scores) == 2 else scores[0]
@@ -31,7 +31,15 @@ def number(apply: Apply, link: Number, scores: Sequence[str], exposure: str | No
         value = apply("Exp", apply("Min", value, link.LARGEST_LOGARITHM))
     value = apply("Add", link.offset, apply("Mul", link.unit, value))
     value = apply("Max", value, link.least) if link.least > -inf else value
-    return apply("Mul", value, exposure) if exposure else value
+    return apply("Mul", value, apply("Positive", exposure)) if exposure else value
+
+
+def quantiles(apply: Apply, model: Description, number: str, spread: str) -> list[str]:
+    """Adding 0 times the number keeps them missing where it is, which Max may not."""
+    found = [apply("Add", number, apply("Mul", spread, n)) for _, n in model.quantiles]
+    if (least := getattr(model.link, "least", -inf)) > -inf:
+        found = [apply("Add", apply("Max", one, least), apply("Mul", number, 0)) for one in found]
+    return found
 
 
 def least_tied(apply: Apply, top: str) -> str:

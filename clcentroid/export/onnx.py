@@ -76,6 +76,8 @@ class Graph:
         return self("If", condition, **branches)
 
     def apply(self, operator: str, *operands: Value | float) -> Value:
+        if operator == "Positive":  # NaN unless the logarithm is finite
+            return self("Add", *operands, self("Mul", self("Log", *operands), 0.0))
         return self(operator, *(one if isinstance(one, str) else float(one) for one in operands))
 
     def doubles(self, value: Value) -> Value:
@@ -94,7 +96,7 @@ class Graph:
 
 def onnx_model(job: Job) -> bytes:
     is_number = isinstance(job.link, Number)
-    outputs = [_tensor("value", TensorProto.DOUBLE, 1)]
+    outputs = [_tensor(name, TensorProto.DOUBLE, 1) for name in ("value", *dict(job.quantiles))]
     gives = "value, the predicted number, as doubles of shape [rows, 1]"
     if not is_number:
         shares = _tensor("probabilities", TensorProto.DOUBLE, job.header.num_classes)
@@ -110,13 +112,15 @@ def onnx_model(job: Job) -> bytes:
     ]
     graph = Graph({one.name for one in inputs})
     values = {i: _label_index(graph, a) if a.is_nominal else a.name for i, a in job.used.items()}
-    scores = _scores(graph, job, values, inputs[0].name)
-    if isinstance(job.link, Number):
-        each = [graph.columns(scores, first, 1) for first in range(job.scores.count)]
-        exposure = None if job.exposure is None else values[job.exposure]
-        graph("Identity", links.number(graph.apply, job.link, each, exposure), output="value")
+    if is_number:
+        found = [number := _number(graph, job, values, inputs[0].name)]
+        if job.spread:
+            spread = _number(graph, job.spread, {**values, job.header.class_index: number}, number)
+            found += links.quantiles(graph.apply, job, number, spread)
+        for one, output in zip(found, outputs, strict=True):
+            graph("Identity", one, output=output.name)
     else:
-        _add_classes(graph, job, scores)
+        _add_classes(graph, job, _scores(graph, job, values, inputs[0].name))
     size = sum(one.ByteSize() for one in graph.constants) + sum(n.ByteSize() for n in graph.nodes)
     if size > _MOST_BYTES:
         raise ClcentroidError(f"the model takes {size:,} bytes, but ONNX allows {_MOST_BYTES:,}")
@@ -164,6 +168,13 @@ def _inputs(job: Job, outputs: list[str]) -> dict[int, Attribute]:
             )
     job.refuse_nul("ONNX", *(attribute.name for attribute in taken.values()))
     return taken
+
+
+def _number(graph: Graph, model: Description, values: dict[Any, Value], any_input: Value) -> Value:
+    assert isinstance(model.link, Number)
+    scores = _scores(graph, model, values, any_input)
+    each = [graph.columns(scores, first, 1) for first in range(model.scores.count)]
+    return links.number(graph.apply, model.link, each, values.get(model.exposure))
 
 
 def _add_classes(graph: Graph, job: Job, scores: Value) -> None:

@@ -99,8 +99,9 @@ def _around_zero(own: Distribution) -> tuple[float, float, float]:
 class Watch:
     """Keeps a random sample of all the rows that it is given, so their order does not matter."""
 
-    def __init__(self, profile: Profile | None, exposure: str = "") -> None:
-        self._profile, self._exposure, self._source = profile, exposure, ""
+    def __init__(self, profile: Profile | None, model: Any = None) -> None:
+        self._profile, self._source = profile, ""
+        self._exposure, self._time = (getattr(model, name, "") for name in ("exposure", "time"))
         self._random, self._keys = np.random.default_rng(0), np.empty(0)
         self._cells: Floats = np.empty((0, 0))
 
@@ -126,6 +127,8 @@ class Watch:
         for check in (_other_numbers, _unseen_labels, _more_missing):
             for place, words in check(profile, self._cells):
                 name = profile.header.attributes[index := profile.watched[place]].name
+                if name == self._time and self._cells[place].min() > profile.of(name).values[0]:
+                    continue  # time goes on
                 if name != self._exposure or (self._cells[place] != 1).any():  # 1 asks for rates
                     found[index].append(words)
         return {profile.header.attributes[i].name: ", and ".join(found[i]) for i in sorted(found)}
@@ -140,14 +143,14 @@ class Watch:
             log.warning(message, self._source, "; ".join(parts))
 
 
-def notice_shifts(profile: Profile | None, given: Any, matched: Instances, exposure: str) -> None:
+def notice_shifts(profile: Profile | None, given: Any, matched: Instances, model: Any) -> None:
     """The rows as the user gave them, and as the model knows them."""
     if not profile or len(matched) < _LEAST_ROWS or is_silenced("shifts"):
         return
-    (watch := Watch(profile, exposure)).add(matched)
+    (watch := Watch(profile, model)).add(matched)
     if watch.shifts():  # only then is it worth reading again, to tell unknown labels from gaps
         unmatched = table_for(given, profile.header.select(profile.watched.tolist()))
-        (watch := Watch(profile, exposure)).add(unmatched)
+        (watch := Watch(profile, model)).add(unmatched)
         watch.give_notice()
 
 

@@ -72,6 +72,7 @@ class Segments:
     prototypes: "Segments | None" = field(default=None, repr=False)  # beside rules
     are_positions: bool = False  # whether `values` are a swarm's, and say nothing of the rows
     label: int | None = None  # of two classes, the one of interest, unless it is the rarer
+    exposure: str = ""  # the attribute, per unit of which a number is given
 
     def __len__(self) -> int:
         return len(self.values)

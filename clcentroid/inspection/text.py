@@ -305,7 +305,8 @@ def key(segments: Segments, shown: Ints | Sequence[int], outcome: str = "") -> s
     if segments.cover is None:
         sentences.append("This model's file does not say how many rows each segment has.")
     elif target.is_numeric:
-        sentences.append(f"{outcome} gives the mean ± standard deviation.")
+        per = segments.exposure and f" per unit of {shortened(segments.exposure)}"
+        sentences.append(f"{outcome} gives the mean ± standard deviation{per}.")
     elif (code := segments.interest) is not None:
         what = f'how many of its rows are "{value_text(target, code)}"'
         lift = ', and "lift" that rate over the rate in all rows' * (segments.rules is not None)

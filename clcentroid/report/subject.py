@@ -206,7 +206,7 @@ def _tested(
     rows = np.flatnonzero(is_scored & ~is_missing(predicted))
     if not len(rows):
         raise ClcentroidError(f"{model.name} answers for no row of {data.source} that has a class")
-    (watch := Watch(subject.profile)).add(data)
+    (watch := Watch(subject.profile, model)).add(data)
     with silenced():
         matched = rows_to_predict(data, model.header)
     return Tested(

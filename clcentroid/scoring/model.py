@@ -364,6 +364,8 @@ class Description:
     link: Link
     labels: Ints | None = None  # the class of each score, rising, unless every class has one
     is_compact: bool = False  # whether the C export should rather be small than fast
+    spread: "Description | None" = None  # of the same attributes; the class has the prediction
+    quantiles: Sequence[tuple[str, float]] = ()  # a name, and how many spreads to add for it
 
     TIE = 1e-10  # times 1 + a score's size: far above rounding, and far below any real lead
 
@@ -372,6 +374,12 @@ class Description:
         """Of each score."""
         given = range(self.scores.count) if self.labels is None else self.labels
         return [int(label) for label in given]
+
+    @property
+    def attributes(self) -> list[int]:
+        """Those that any result depends on."""
+        used = [*self.scores.attributes, self.exposure, *(self.spread or self).scores.attributes]
+        return sorted({*self.header.predictors}.intersection(used))
 
     @property
     def exposure(self) -> int | None:

@@ -67,6 +67,15 @@ def with_exposure():
     return model, data[[*range(20), 19]].with_class(None).select(data.predictors)
 
 
+@cache
+def with_quantiles(exposure):
+    """The class stands among the attributes."""
+    data = table(True).select([0, 1, 7, 2, 3, 4, 5, 6]).with_class(2)
+    options = {"loss": "quantile", "quantile": [0.9, 0.01, 0.7], "exposure": exposure}
+    model = _cooperative(data, time=HOSTILE[1], **options)[0]
+    return model, data[[*range(20), 19]].with_class(None).select(data.predictors)
+
+
 def _edited(**options):
     model, data = _cooperative(_two_classes(), **options)
     jumping = Instances([Attribute("value"), Attribute("effect")], [[0, 1, 1, 2], [0, 1, -1, 0.5]])

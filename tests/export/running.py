@@ -24,6 +24,12 @@ _numbers = itertools.count()
 class Answers(NamedTuple):
     predicted: list  # labels or numbers
     probabilities: np.ndarray | None
+    quantiles: np.ndarray | None = None
+
+
+def quantile_names(model):
+    levels = getattr(model, "levels", [])
+    return [f"quantile_{level}" for level in levels] * (len(levels) > 1)
 
 
 def raw_values(rows, name):
@@ -52,7 +58,10 @@ def run_c(model, rows, **options):
         values[:, place] = column
     if header.class_attribute.is_numeric:
         library.model_predict.restype = ctypes.c_double
-        return Answers([library.model_predict(row.ctypes) for row in values], None)
+        quantiles = np.empty((len(rows), len(quantile_names(model))))
+        for row, own in zip(values, quantiles, strict=True) if quantiles.size else ():
+            library.model_quantiles(row.ctypes, own.ctypes)
+        return Answers([library.model_predict(row.ctypes) for row in values], None, quantiles)
     library.model_class_name.restype = ctypes.c_char_p
     shares = np.empty((len(rows), header.num_classes))
     codes = [library.model_predict(r.ctypes, s.ctypes) for r, s in zip(values, shares, strict=True)]
@@ -70,7 +79,8 @@ def run_onnx(model, rows, **options):
         n: np.where(np.equal(v, None), "", v) if v.dtype == object else v for n, v in feed.items()
     }
     if model.header.class_attribute.is_numeric:
-        return Answers(session.run(["value"], feed)[0][:, 0], None)
+        found = np.hstack(session.run(["value", *quantile_names(model)], feed))
+        return Answers(found[:, 0], None, found[:, 1:])
     return Answers(*session.run(["label", "probabilities"], feed))
 
 
@@ -101,13 +111,13 @@ def _run_sql(connection, dialect, model, rows, options):
     _fill(connection, dialect, ["numeric", *(a.type for a in rows.attributes)], names, columns)
     cursor = connection.execute(Path("model.sql").read_bytes().decode())
     outputs = ["predicted", *(f"p_{label}" for label in model.header.class_attribute.values)]
-    assert [column[0] for column in cursor.description] == names + outputs
+    assert [column[0] for column in cursor.description] == names + outputs + quantile_names(model)
     found = list(zip(*cursor.fetchall(), strict=True))
     stored = connection.execute("SELECT * FROM data").fetchall()
     assert list(zip(*found[: len(names)], strict=True)) == stored
     order = np.argsort(found[0], kind="stable")  # PostgreSQL fills gaps in a table's pages
     predicted, *shares = (np.array(column, object)[order] for column in found[len(names) :])
-    return Answers(list(predicted), np.array(shares, float).T)
+    return Answers(list(predicted), *[np.array(shares, float).T] * 2)
 
 
 def _cells(rows, attribute, dialect):

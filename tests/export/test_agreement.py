@@ -1,8 +1,17 @@
 import numpy as np
 import pytest
-from export.cases import HOSTILE, MAKERS, assert_agrees, case, described, with_exposure
+from export.cases import (
+    HOSTILE,
+    MAKERS,
+    assert_agrees,
+    case,
+    described,
+    with_exposure,
+    with_quantiles,
+)
 from kernel_problems import calendar_model
 
+from clcentroid import Instances
 from clcentroid.scoring import Number
 
 QUICK = "cooperative", "costs", "offset", "shapes", "constant-class", "version1", "j48", "mads"
@@ -36,6 +45,22 @@ def test_decides_by_a_threshold_as_predict_does(run, name, threshold, changes):
 def test_an_exposure_multiplies_the_number(run):
     model, rows = with_exposure()
     assert_agrees(run(model, rows), model, rows)
+
+
+@pytest.mark.parametrize("exposure", [HOSTILE[0], pytest.param("", marks=pytest.mark.slow)])
+def test_several_quantiles_come_in_order(run, exposure):
+    model, rows = with_quantiles(exposure)
+    assert_agrees(found := run(model, rows), model, rows)
+    np.testing.assert_allclose(found.quantiles, model.predict_quantiles(rows), rtol=1e-6)
+
+
+def test_a_wrong_exposure_gives_no_number(run):
+    model, rows = with_quantiles(HOSTILE[0])
+    sizes = np.array([0, -1, np.nan, np.inf, 1, 1])
+    found = run(model, Instances(rows.attributes, [sizes, *rows[:6].columns[1:]], class_index=None))
+    numbers = np.column_stack([np.array(found.predicted, float), found.quantiles])
+    assert np.isnan(numbers[:4]).all()
+    assert np.isfinite(numbers[4:]).all()
 
 
 def test_the_parts_of_a_date_are_the_calendar_s(run):

@@ -20,18 +20,15 @@ COORDINATES = ("table", "prototypes")
 Arrays = dict[str, NDArray[Any]]
 
 
-def constant_bytes(description: Description) -> int:
-    """The size of all the arrays in the C export, with the labels' text."""
-    return _bytes(description, is_base=False)
-
-
 def bases_of(description: Description) -> Sequence[Description]:
     return description.scores.bases if isinstance(description.scores, Tree) else []
 
 
-def _bytes(description: Description, is_base: bool) -> int:
+def constant_bytes(description: Description, is_base: bool = False) -> int:
+    """The size of all the arrays in the C export, with the labels' text."""
     own = sum(array.nbytes for array in constants(description, is_base).values())
-    return own + sum(_bytes(base, is_base=True) for base in bases_of(description))
+    others = filter(None, [*bases_of(description), description.spread])
+    return own + sum(constant_bytes(other, is_base=True) for other in others)
 
 
 def constants(description: Description, is_base: bool = False) -> Arrays:
@@ -58,7 +55,7 @@ def constants(description: Description, is_base: bool = False) -> Arrays:
 def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
     """The classes' labels, then each table's sorted keys, then what replaces some characters."""
     attributes = description.header.attributes
-    nominal = [index for index in description.scores.attributes if attributes[index].is_nominal]
+    nominal = [index for index in description.attributes if attributes[index].is_nominal]
     tables = [label_tables(attributes[i].values, attributes[i].other_code) for i in nominal]
     texts = list(description.header.class_attribute.values)
     lines, codes, characters = [], list[int](), []

@@ -13,18 +13,10 @@ from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.export import links
 from clcentroid.export.c.constants import COORDINATES, Arrays, bases_of, constant_bytes, constants
 from clcentroid.export.job import Job
-from clcentroid.scoring import (
-    Closeness,
-    Curve,
-    Description,
-    Largest,
-    Nearest,
-    Number,
-    Softmax,
-    Sum,
-    Tree,
-)
 from clcentroid.scoring.dates import part_formula
+from clcentroid.scoring.inputs import Curve
+from clcentroid.scoring.links import Number, Softmax
+from clcentroid.scoring.model import Closeness, Description, Largest, Nearest, Sum, Tree
 
 # Integers that the code reads directly. Any other array is read through a macro.
 _INDICES = re.compile("label_.*|nominals|characters|score_classes|curves|lookups|owned|nodes|tests")
@@ -32,10 +24,11 @@ _DEFINITION = re.compile(r"^#define (\w+)|^static .*?(\w+)[\[(]", re.MULTILINE)
 _C_TYPES = {"float16": "uint16_t", "float32": "float", "float64": "double"}
 _FUNCTIONS = {"Exp": "exp({})", "Log": "log({})", "Pow": "pow({}, {})", "Abs": "fabs({})"}
 _FUNCTIONS |= {"Round": "rint({})", "Min": "fmin({}, {})", "Max": "({0} < {1} ? {1} : {0})"}
-_FUNCTIONS |= {"Floor": "floor({})"}
+_FUNCTIONS |= {"Floor": "floor({})", "Positive": "({0} > 0 && {0} < INFINITY ? {0} : NAN)"}
 _LARGEST_FOR_FLOATS = 1000  # of the coordinates, times their effect on a score
 _SPARE_BYTES = 64  # for a label's final stop, or the zeros that end a number
 _PER_LINE = 10  # of an array's numbers
+_QUANTILES = "quantiles(const double *values, double *quantiles)"
 
 
 def c_source(job: Job, prefix: str = "model_") -> str:
@@ -51,6 +44,7 @@ def c_source(job: Job, prefix: str = "model_") -> str:
     ]
     if isinstance(job.link, Number):
         declarations = [f"double {prefix}predict(const double *values);", declarations[1]]
+    declarations += [f"void {prefix}{_QUANTILES};"] * bool(job.spread)
     sections = [
         _comment(job, prefix, declarations, constant_bytes(job)),
         "#include <math.h>\n#include <stdint.h>",
@@ -58,7 +52,18 @@ def c_source(job: Job, prefix: str = "model_") -> str:
     ]
     if job.threshold:
         sections.append(_defined(dict(zip(("SOUGHT", "THRESHOLD"), job.threshold, strict=True))))
-    return "\n\n".join([*sections, _code(job).replace("$", prefix)]) + "\n"
+    code = _quantile_code(job, job.spread) if job.spread else _code(job)
+    return "\n\n".join([*sections, code.replace("$", prefix)]) + "\n"
+
+
+def _quantile_code(job: Job, spread: Description) -> str:
+    given = [f"values[{place}]" for place in range(len(job.header.predictors))]
+    given.insert(job.header.class_index or 0, "number")
+    found = links.quantiles(links.as_text(_FUNCTIONS, _hexadecimal), job, "number", "spread")
+    lines = ["double number = $predict(values);", f"double all[] = {{{', '.join(given)}}};"]
+    lines += ["double spread = answer_0(all);", *(f"*quantiles++ = {one};" for one in found)]
+    function = _function(f"void ${_QUANTILES}", lines).removeprefix("static ")
+    return "\n\n".join([_base_code(spread, 0), _code(job), function])
 
 
 def _code(model: Description, is_base: bool = False) -> str:
@@ -79,9 +84,10 @@ def _base_code(base: Description, number: int) -> str:
     gets its number.
     """
     code = re.sub(r" */\*.*?\*/", "", _code(base, is_base=True), flags=re.S)
+    code = code.replace("double $predict", "static double answer")
     names = {macro or other for macro, other in _DEFINITION.findall(code)}
     code = re.sub(r"\w+", lambda word: word[0] + f"_{number}" * (word[0] in names), code)
-    return f"/* Base {number}, whose answer the tree tests. */\n{code}"
+    return f"/* Model {number}, whose answer is used below. */\n{code}"
 
 
 def _defined(macros: dict[str, object]) -> str:
@@ -181,10 +187,9 @@ def _functions(model: Description, arrays: Arrays, is_base: bool) -> list[str]:
     _, *pieces = re.split(r"^//// (.*)\n", text, flags=re.M)
     parts = dict(zip(pieces[::2], pieces[1::2], strict=True))
     needed = {*arrays, *(array.dtype.name for array in arrays.values())}
-    if is_base:
-        needed |= {"base", "sum"}
-    else:
-        needed |= {"number" if isinstance(model.link, Number) else "classes", "sum"}
+    is_number = isinstance(model.link, Number)
+    needed |= {"number" if is_number else "base" if is_base else "classes", "sum"}
+    if not is_base:
         needed |= {"nominals" if "nominals" in arrays else "no nominals"}
     if isinstance(scores := model.scores, Sum):
         parts["sum"] = _sum_function(scores, arrays, model.header.predictors)

@@ -136,7 +136,7 @@ class Sqlite(Dialect):
 
     def packed(self, columns: Sequence[str]) -> str:
         """As JSON, in groups that keep the expression shallow. quote() loses no digit."""
-        members = [f"""'"{column}":' || quote({column})""" for column in columns]
+        members = [f"""'"{column}":' || lower(quote({column}))""" for column in columns]
         comma = " || ',' || "
         groups = (comma.join(members[first : first + 32]) for first in range(0, len(members), 32))
         return "'[{' || " + comma.join(f"({group})" for group in groups) + " || '}]'"

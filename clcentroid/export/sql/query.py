@@ -16,7 +16,9 @@ from clcentroid.export.spellings import BLANKS, WIDE, WIDE_SHIFT, Key, Tables
 from clcentroid.export.sql.dialects import DIALECTS, NUMBERED, ROW, Dialect
 from clcentroid.export.sql.stages import (
     Stages,
+    add_answer,
     add_scores,
+    answer_of,
     bisected,
     check_columns,
     class_of_owner,
@@ -33,24 +35,15 @@ def sql_query(job: Job, dialect: str = "sqlite", table: str = "data") -> str:
         raise ClcentroidError(f"unknown SQL dialect {quoted(dialect)}{hint}")
     database, source = DIALECTS[dialect], _table_name(table)
     names = ["predicted", *(f"p_{label}" for label in job.header.class_attribute.values)]
+    names += dict(job.quantiles)
     job.refuse_nul("SQL", table, *(attribute.name for attribute in job.used.values()))
     _check_names(job, database, names)
 
     stages = Stages(database)
     _add_attributes(stages, job)
-    add_scores(stages, job)
-    if isinstance(job.link, Number):
-        scores = [f"sum(CASE owner WHEN {n} THEN score END)" for n in range(job.scores.count)]
-        columns = {"number": links.number(functions(database), job.link, scores, None)}
-        stages.add("answer", columns, "scores", [])
-        outputs = [database.result.format("number")]
-        if job.exposure is not None:  # only the statement itself still has the row's columns
-            column = f"data.{_identifier(job.used[job.exposure].name)}"
-            outputs[0] += f" * ({database.as_number.format(column)})"
-    else:
-        columns, outputs = _add_classes(stages, job)
+    columns, outputs = (_add_numbers if isinstance(job.link, Number) else _add_classes)(stages, job)
     named = ",\n".join(f"  {o} AS {_identifier(n)}" for o, n in zip(outputs, names, strict=True))
-    answer = f"{stages}\nSELECT {database.packed(list(columns))} FROM answer"
+    answer = f"{stages}\nSELECT {database.packed(columns)} FROM answer"
     select = database.select.format(outputs=named, table=source, answer=answer)
     text = f"{_comment(job, database, table)}\n{select}\n"
     if (size := len(text.encode())) > database.most_bytes:
@@ -180,8 +173,24 @@ def _found(dialect: Dialect, value: str, table: Mapping[str, object]) -> str:
     return bisected(tests, [dialect.looked_up(value, {t: table[t] for t in own}) for own in groups])
 
 
-def _add_classes(stages: Stages, job: Job) -> tuple[dict[str, str], list[str]]:
+def _add_numbers(stages: Stages, job: Job) -> tuple[list[str], list[str]]:
     """Returns the columns of the stage `answer`, and the statement's own."""
+    dialect, apply, own = stages.dialect, functions(stages.dialect), f"x{job.header.class_index}"
+    label = dialect.result.format("label")
+    if not job.spread and job.exposure is None:
+        add_answer(stages, job)
+        return ["label"], [label]
+    factor = "" if job.exposure is None else " * " + apply("Positive", f"x{job.exposure}")
+    columns = {f"x{i}": f"x{i}" for i in job.used} | {own: answer_of(dialect, job) + factor}
+    stages.add("asked", columns, "attributes AS given")
+    spread = answer_of(dialect, job.spread, "asked") if job.spread else "0"
+    stages.add("answer", columns := {"label": own, "spread": spread}, "asked AS given")
+    return [*columns], [label, *links.quantiles(apply, job, label, dialect.result.format("spread"))]
+
+
+def _add_classes(stages: Stages, job: Job) -> tuple[list[str], list[str]]:
+    """Likewise."""
+    add_scores(stages, job)
     dialect, classes, threshold = stages.dialect, job.classes, job.threshold
     sought = classes.index(threshold.code) if threshold and threshold.code in classes else -1
     candidate = "score" if sought < 0 else f"CASE WHEN owner <> {sought} THEN score END"
@@ -207,7 +216,7 @@ def _add_classes(stages: Stages, job: Job) -> tuple[dict[str, str], list[str]]:
     outputs = [f"CAST(0 AS {dialect.double})"] * len(labels)
     for code, share in zip(classes, shares, strict=True):
         outputs[code] = dialect.result.format(share)
-    return columns, [f"CASE {dialect.result.format('label')} {names} END", *outputs]
+    return [*columns], [f"CASE {dialect.result.format('label')} {names} END", *outputs]
 
 
 def _comment(job: Job, dialect: Dialect, table: str) -> str:

@@ -16,18 +16,10 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.export import links
 from clcentroid.export.sql.dialects import ROW, Dialect
-from clcentroid.scoring import (
-    ABSENT,
-    Closeness,
-    Curve,
-    Description,
-    Largest,
-    Lookup,
-    Shares,
-    Sum,
-    Tree,
-)
 from clcentroid.scoring.dates import part_formula
+from clcentroid.scoring.inputs import ABSENT, Curve, Lookup
+from clcentroid.scoring.links import Number, Shares
+from clcentroid.scoring.model import Closeness, Description, Largest, Sum, Tree
 
 _BRANCHES = 16  # of a CASE
 _ADDENDS = 32  # within one pair of brackets
@@ -115,22 +107,32 @@ def class_of_owner(classes: Sequence[int]) -> str:
 
 def functions(dialect: Dialect) -> links.Apply:
     known = {"Log": "ln({})", "Pow": "power({}, {})", "Abs": "abs({})", "Round": "round({})"}
-    known["Floor"] = "floor({})"
+    known |= {"Floor": "floor({})", "Positive": "CASE WHEN {0} > 0 AND {0} < 1e308 THEN {0} END"}
     known |= {"Min": dialect.least + "({}, {})", "Max": dialect.greatest + "({}, {})"}
     known["Exp"] = f"exp({dialect.greatest}({{}}, -600))"  # PostgreSQL fails on underflow
     return links.as_text(known, dialect.boundary)
 
 
-def _answer(dialect: Dialect, base: Description) -> str:
-    """A subquery for the row `given`. Its stages hide those of the same names around it."""
-    stages = Stages(dialect)
-    if not dialect.numbers_rows:
-        stages.add("attributes", {f"x{i}": f"given.x{i}" for i in base.scores.attributes}, "")
-    add_scores(stages, base)
+def add_answer(stages: Stages, model: Description) -> None:
+    """The stage `answer`, whose `label` is a class's index, or a number per unit of exposure."""
+    add_scores(stages, model)
+    apply = functions(stages.dialect)
+    if isinstance(model.link, Number):
+        scores = [f"sum(CASE owner WHEN {n} THEN score END)" for n in range(model.scores.count)]
+        stages.add("answer", {"label": links.number(apply, model.link, scores)}, "scores", [])
+        return
     columns = {"owner": "owner", "score": "score", "top": f"max(score) {stages.window}"}
     stages.add("ranked", columns, "scores")
-    tied = f"ranked WHERE score >= {links.least_tied(functions(dialect), 'top')}"
-    stages.add("answer", {"label": f"min({class_of_owner(base.classes)})"}, tied, [])
+    tied = f"ranked WHERE score >= {links.least_tied(apply, 'top')}"
+    stages.add("answer", {"label": f"min({class_of_owner(model.classes)})"}, tied, [])
+
+
+def answer_of(dialect: Dialect, base: Description, source: str = "") -> str:
+    """A subquery for the row `given`, of any `source`. Its stages hide the outer ones."""
+    stages, columns = Stages(dialect), {f"x{i}": f"given.x{i}" for i in base.scores.attributes}
+    if source or not dialect.numbers_rows:
+        stages.add("attributes", columns, f"{source} AS given" * dialect.numbers_rows)
+    add_answer(stages, base)
     own_row = f" WHERE answers.{ROW} = given.{ROW}" * dialect.numbers_rows
     return f"(SELECT label FROM ({stages}\nSELECT * FROM answer) AS answers{own_row})"
 
@@ -265,7 +267,7 @@ def _add_tree(stages: Stages, tree: Tree, header: Instances, skips_zeros: bool) 
     dialect, source = stages.dialect, "attributes"
     names = [f"x{index}" if index >= 0 else f"answer{-index}" for index in tree.tested]
     if tree.bases:
-        values = [_answer(dialect, tree.bases[i]) if i < 0 else f"x{i}" for i in tree.tested]
+        values = [answer_of(dialect, tree.bases[i]) if i < 0 else f"x{i}" for i in tree.tested]
         stages.add(source := "asked", dict(zip(names, values, strict=True)), "attributes AS given")
     is_listed = (tree.child_counts == 0)[:, None] & ((tree.scores != 0) | (not skips_zeros))
     leaves = np.column_stack([*np.nonzero(is_listed), tree.scores[is_listed]])

@@ -24,6 +24,7 @@ from clcentroid.core.options import (
     Option,
     key_of,
 )
+from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.costs import class_weights, cost_matrix
 from clcentroid.data.table.duplicates import without_copies
 from clcentroid.data.table.headers import recoded
@@ -31,7 +32,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import with_column
 from clcentroid.data.table.words import bags_of
 from clcentroid.display import progress_bar
-from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log, quoted, silenced
+from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log, quoted
 from clcentroid.export.c.constants import constant_bytes
 from clcentroid.inspection.novelty import novelty_reference
 from clcentroid.inspection.profile import Profile
@@ -41,10 +42,7 @@ from clcentroid.models.cooperative.editing import edited, with_total_of
 from clcentroid.models.cooperative.labels import eval_rows, new_rows, under_header, used_header
 from clcentroid.models.cooperative.measuring import with_shapes
 from clcentroid.models.cooperative.monotone import MonotoneOption, directions_of
-from clcentroid.models.cooperative.predictor import (
-    Predictor,
-    Stage,
-)
+from clcentroid.models.cooperative.predictor import ERROR_LINK, Predictor, Stage, description_of
 from clcentroid.models.cooperative.segmenting import rule_segments
 from clcentroid.models.cooperative.trained import TrainedModel
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
@@ -120,7 +118,7 @@ class Cooperative(TrainedModel):
         """Rows × `levels`. They never cross."""
         if not self.levels:
             raise ClcentroidError(f"quantiles need the loss quantile, not {self.loss}")
-        settings = np.array(self.levels), self._loss.parameter, self.run.device
+        settings = self.levels, self._loss.parameter, self.run.device
         return self._for_rows(lambda rows: self._predictor.quantiles(rows, *settings), data)
 
     @on_snapshot
@@ -213,7 +211,6 @@ class Cooperative(TrainedModel):
         twin._check_size("with the new labels and classes", "train again on all rows")
         return twin
 
-    @silenced()
     def _check_size(self, cause: str, advice: str) -> None:
         if self.max_bytes and (size := constant_bytes(self.export_description())) > self.max_bytes:
             raise ClcentroidError(
@@ -229,21 +226,22 @@ class Cooperative(TrainedModel):
                 f"this model takes {len(model.sparse.attributes):,} sparse attributes, "
                 "which cannot be exported"
             )
-        if len(self.levels) > 1:
-            log.warning("an export gives only the median; for another quantile, train on it alone")
-        is_compact = bool(self.max_bytes)
-        return replace(
-            self._predictor.description,
-            header=header,
-            scores=model.simplified(),
-            is_compact=is_compact,
-        )
+        own = replace(self._predictor.description, header=header, scores=model.simplified())
+        if len(self.levels) > 1 and (errors := self._predictor.errors):
+            # The class becomes an input, so a new one takes its role.
+            wider = Instances([*header.attributes, Attribute("\0spread")])
+            spread = description_of(wider, errors.model.simplified(), ERROR_LINK)
+            steps = [(f"quantile_{n}", np.subtract(*errors.at(n, 0.5))) for n in self.levels]
+            own = replace(own, spread=spread, quantiles=steps)
+        return replace(own, is_compact=bool(self.max_bytes))
 
     def _check_options(self) -> None:
         key_of(self)
         for name, loss in ("quantile", "quantile"), ("power", "tweedie"):
             if self.loss != loss and getattr(self, name) != getattr(Cooperative, name).default:
                 raise ClcentroidError(f"the option {name} is for the loss {loss}, not {self.loss}")
+        if self.max_bytes and len(self.levels) > 1:
+            raise ClcentroidError("max_bytes is for a model of one quantile; train one for each")
         if self.objective == "cost" and not self.cost_matrix:
             raise ClcentroidError("the objective cost needs the option cost_matrix")
         if self.cost_matrix and self.objective not in ("cost", Cooperative.objective.default):
@@ -283,11 +281,10 @@ class Cooperative(TrainedModel):
         """With more than two classes, or without shapes, the prototypes make the segments."""
         if self.map == "full" and self.epochs:
             options = self._options(Clock())
-            model, relevance = self._predictor.model, self._predictor.summary.relevance
             with one_blas_thread():
                 self._predictor = with_shapes(self._predictor, profile, rows, options)
                 if rows.class_attribute.num_values <= 2:
-                    self._segments = rule_segments(model, rows, relevance, profile.weight)
+                    self._segments = rule_segments(self._predictor, rows, profile.weight)
 
     def _keep_used_labels(self, rows: Instances, earlier: Instances | None = None) -> Instances:
         """Returns the rows under the header that is left."""

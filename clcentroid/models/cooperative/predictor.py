@@ -97,6 +97,9 @@ class ErrorModel(NamedTuple):
         table = with_predictions(data, predicted)
         return BatchPredictor(description_of(data, self.model, ERROR_LINK)).numbers(table, device)
 
+    def at(self, *levels: float) -> Floats:
+        return np.asarray(np.interp(levels, np.linspace(0, 1, len(self.quantiles)), self.quantiles))
+
 
 def with_predictions(data: Instances, predicted: Floats) -> Instances:
     """A table without a class, in which the predictions stand in the class's place."""
@@ -160,22 +163,20 @@ class Predictor:
     def intervals(self, data: Instances, coverage: float, device: Device) -> Floats:
         assert self.scaling is not None
         assert self.errors is not None
-        predicted, quantiles = self.batches.numbers(data, device), self.errors.quantiles
-        levels = np.linspace(0, 1, len(quantiles))
-        low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], levels, quantiles)
+        predicted = self.batches.numbers(data, device)
+        low, high = self.errors.at((1 - coverage) / 2, (1 + coverage) / 2)
         reach = np.outer(self.errors.sizes(data, predicted, device), [min(low, 0), max(high, 0)])
         intervals: Floats = predicted[:, None] + reach
         return intervals.clip(min=0 if self.scaling.is_logarithmic else self.scaling.least)
 
-    def quantiles(self, data: Instances, levels: Floats, own: float, device: Device) -> Floats:
+    def quantiles(self, data: Instances, levels: list[float], own: float, device: Device) -> Floats:
         """Around the predicted one, whose level is `own`. They cannot cross, as a row's size of
         error multiplies the same rising numbers for all.
         """
         assert self.scaling is not None
         assert self.errors is not None
-        predicted, known = self.batches.numbers(data, device), self.errors.quantiles
-        *ratios, origin = np.interp([*levels, own], np.linspace(0, 1, len(known)), known)
-        reach = np.outer(self.errors.sizes(data, predicted, device), ratios - origin)
+        predicted, at = self.batches.numbers(data, device), self.errors.at
+        reach = np.outer(self.errors.sizes(data, predicted, device), at(*levels) - at(own))
         return np.asarray(predicted[:, None] + reach).clip(min=self.scaling.least)
 
     def explain(self, data: Instances) -> Instances:

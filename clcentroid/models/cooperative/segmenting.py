@@ -28,7 +28,8 @@ from clcentroid.inspection.conditions import (
 from clcentroid.inspection.segments import Segments
 from clcentroid.inspection.traits import LISTED, Clause, Rule, rule_numbers
 from clcentroid.models.cooperative.encoding import sparse_attributes
-from clcentroid.scoring.model import Sum
+from clcentroid.models.cooperative.predictor import Predictor
+from clcentroid.scoring.losses import as_rates
 
 _MOST_SEGMENTS = 10
 _MOST_CLAUSES = 4
@@ -50,8 +51,9 @@ class _Split(NamedTuple):
     bins: Mask  # of one side
 
 
-def rule_segments(model: Sum, data: Instances, relevance: Floats, weight: float) -> Segments:
+def rule_segments(predictor: Predictor, data: Instances, weight: float) -> Segments:
     """For two classes or a number. The rows are in random order, and stand for this `weight`."""
+    model, relevance = predictor.model, predictor.summary.relevance
     size = len(model.owners) + len(model.inputs) + 1
     sample = sample_of(data, int(np.clip(_CELLS / size, *_ROWS)))[1]
     predictions = np.subtract(*model.scores_of(sample)[[-1, 0]])
@@ -63,17 +65,17 @@ def rule_segments(model: Sum, data: Instances, relevance: Floats, weight: float)
 
     numbers, count = rule_numbers(rules, data), len(rules)
     weights = data.weights * (weight / data.weights.sum())
-    totals = sum_by(numbers, weights)
+    totals, rates = sum_by(numbers, weights), as_rates(data, predictor.description.exposure)
     if is_nominal:
         seconds = sum_by(numbers, weights * (data.classes == 1))
         outcomes, second = (seconds > totals / 2) * 1.0, np.maximum(seconds, totals - seconds)
     else:
-        outcomes, second = moments(numbers, data.classes, weights)
+        outcomes, second = moments(numbers, rates.classes, weights * (rates.weights / data.weights))
     own = rule_numbers(rules, sample)[None]
     values = typical_values(sample, own, np.ones(count, bool), sparse_attributes(sample))
     values[:, data.class_index], cover = outcomes, np.column_stack([totals, second])
     figures = values, np.zeros(count, np.intp), cover, relevance
-    found = Segments(data.header(), *figures, overall=overall_outcome(data))
+    found = Segments(data.header(), *figures, overall=overall_outcome(rates))
     order = found.order  # which gives them their numbers
     return replace(found, values=values[order], cover=cover[order], rules=[rules[i] for i in order])
 

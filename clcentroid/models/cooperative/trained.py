@@ -82,7 +82,8 @@ class TrainedModel(Classifier):
         segments = self._predictor.summary.segments(header, self._profile)
         if self._segments:
             segments = replace(self._segments, prototypes=segments)
-        return replace(segments, has_shapes=self._predictor.shapes is not None)
+        has_shapes, exposure = self._predictor.shapes is not None, getattr(self, "exposure", "")
+        return replace(segments, has_shapes=has_shapes, exposure=exposure)
 
     @on_snapshot
     def relevance(self) -> dict[str, float]:

@@ -100,6 +100,24 @@ def test_with_time_a_trend_goes_on_damped_and_intervals_widen():
     assert (np.diff(np.ptp(model.predict_interval(alike), axis=1)) > 0).all()
 
 
+def test_quantiles_part_with_the_distance():
+    options = {"loss": "quantile", "time": "day", "max_centroids": 0}
+    low, high = (trained(sales(growth=20), quantile=level, **options) for level in (0.1, 0.9))
+    alike = sales("1970-01-03", 3, "364D")
+    gaps = high.predict(alike) - low.predict(alike)
+    assert gaps[2] > 2 * gaps[0]
+
+
+def test_a_time_that_is_a_number_may_go_on_without_a_notice(caplog):
+    frame = pd.DataFrame({"week": np.arange(1000.0, 1200), "y": np.arange(200) % 7 + 0.5})
+    model = trained(Instances.from_frame(frame), time="week", effort="fast", epochs=2)
+    caplog.clear()
+    model.predict(frame.assign(week=frame.week + 200))
+    assert not caplog.text
+    model.predict(frame.assign(week=frame.week / 52))
+    assert "other units?" in caplog.text
+
+
 def test_no_trend_is_made_up():
     model = trained(sales(), time="day", max_centroids=0)
     assert np.ptp(effects_at(model.shapes(), sales("1970-06-01", 5, "364D"), "day")) < 1

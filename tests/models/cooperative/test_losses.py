@@ -77,6 +77,23 @@ def test_shapes_are_factors_that_can_be_edited(saved):
     assert model.predict(NEW).sum() == pytest.approx(total, rel=1e-3)
 
 
+def test_segments_count_rows_and_show_rates():
+    model = trained(table(TRAIN), loss="poisson", exposure="years", effort="fast", epochs=5)
+    segments, numbers = model.segments(), model.explain(TRAIN).values("segment")
+    sums = TRAIN.groupby(numbers)[["paid", "years"]].sum()
+    np.testing.assert_allclose(segments.outcomes, sums.paid / sums.years)
+    for own in segments, segments.prototypes:
+        assert own.moments()[0] == pytest.approx(TRAIN.paid.sum() / TRAIN.years.sum())
+        assert own.weights[own.views == 0].sum() == pytest.approx(len(TRAIN))
+    assert "deviation per unit of years" in " ".join(str(model).split())
+
+
+def test_a_quantile_holds_its_share_of_rows_whatever_their_exposure():
+    train, new = (own.assign(paid=own.paid + own.index % 50 * own.years) for own in (TRAIN, NEW))
+    model = trained(table(train), loss="quantile", quantile=0.6, exposure="years", **TARIFF)
+    assert np.mean(new.paid <= model.predict(new)) == pytest.approx(0.6, abs=0.03)
+
+
 def test_evaluation_and_the_report_have_the_deviance(tariff, tmp_path):
     (evaluation := Evaluation(table(TRAIN))).test_model(tariff, table(NEW))
     rates = NEW.paid / NEW.years, tariff.predict(NEW) / NEW.years
@@ -177,6 +194,7 @@ def test_later_rows_are_refused_too(tariff):
         ({"quantile": 0.9}, "quantile is for the loss quantile, not squared"),
         ({"loss": "gamma", "power": 1.2}, "power is for the loss tweedie"),
         ({"loss": "quantile", "quantile": 90}, "above 0 and below 1"),
+        ({"loss": "quantile", "quantile": [0.1, 0.9], "max_bytes": "9k"}, "of one quantile"),
         ({"exposure": "year"}, "years"),
         ({"exposure": "area"}, "is nominal, and not a number"),
         ({"exposure": "paid"}, "cannot be the exposure too"),

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import product
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -282,11 +283,11 @@ def carried_on(
         drift = max(drift, backtest(levels - link(expected(WHOLE, DAY_OF_YEAR)))[0])
     variances = _HINDSIGHT * drift * _AHEAD * (1 + _AHEAD) + (_DOUBT * rises) ** 2
     knots, widths = last + span * _AHEAD, np.log(1 + _AHEAD + variances / (noise + 1e-8)) / 2
-    if (
-        rises.any()
-        and options.learns_curves
-        and not (options.max_bytes or time in options.monotone)
-    ):
+    if targets.loss == "quantile":  # it moves outward as the doubt about the level grows
+        now, deviations = np.std(wanted - fitted), NormalDist().inv_cdf(targets.parameter)
+        rises += deviations * (np.hypot(now, variances**0.5) - now)
+    may_rise = options.learns_curves and not (options.max_bytes or time in options.monotone)
+    if may_rise and rises.any():
         model = _extended(model, time, knots[_AHEAD <= 1], rises[_AHEAD <= 1])
     if options.eval_set is not None:  # the errors are known as far as it goes, and widen after it
         later = knots + np.fmax.reduce(options.eval_set.columns[time] - last, initial=0)

@@ -18,6 +18,7 @@ from clcentroid.models.cooperative.predictor import PrototypeSummary
 from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.scoring.inputs import Positions
+from clcentroid.scoring.losses import as_rates
 from clcentroid.scoring.model import Closeness, Sum
 
 # Each sample has a least and a most number of rows, and between those so many rows × its work.
@@ -43,7 +44,7 @@ def with_summary(
     and stand for so many `blocks` of their size.
     """
     shares = relevance(model, positions, targets, data.num_attributes, options.effort.sampling)
-    overall, count = overall_outcome(data), len(model.owners)
+    overall, count = overall_outcome(as_rates(data, options.exposure)), len(model.owners)
     if not model.views:
         nothing = np.empty((0, data.num_attributes)), model.view_numbers, np.empty((0, 2))
         return model, PrototypeSummary(*nothing, shares, overall=overall)
@@ -68,7 +69,9 @@ def with_summary(
 
     sparse = sparse_attributes(sample)
     classes = None if labels is None else labels[model.owners]
-    values, cover = typical_rows(sample, attracting, count, classes, distances, sparse)
+    rates = as_rates(sample, options.exposure)
+    values, cover = typical_rows(rates, attracting, count, classes, distances, sparse)
+    cover[:, 0] = weights[order]  # of rows, and not of their exposure
     summary = PrototypeSummary(values, model.view_numbers, cover, shares, overall=overall)
     conditions = found_conditions(summary.segments(data.header()), sample, attracting, sparse)
     return model, replace(summary, conditions=conditions).scaled(blocks, labels is not None)

@@ -246,7 +246,7 @@ def _holding_its_share(
     """The held-out scores are moved until the quantile's share of their rows is below them, and
     the model until it has their mean.
     """
-    own, scores = targets[found.held_out], found.held_out_scores
+    own, scores = replace(targets, weights=data.weights)[found.held_out], found.held_out_scores
     scores = scores + np.array([[0], [own.shortfall(scores)]])
     gap = _mean(own.soft_values(scores - model.scores_of(data[found.held_out])), own.weights)
     model = replace(model, biases=model.biases + np.array([0, gap]).round(8))
