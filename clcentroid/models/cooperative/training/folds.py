@@ -81,7 +81,7 @@ class FoldMaker:
         self._most_columns = clock.affordable(wanted, _ATTRIBUTES_PER_SECOND, _ATTRIBUTES[0])
         self._sparse = sparse_inputs(data, sparse)
         self._entries = self._sparse.entries(data) if self._sparse else None
-        self._batch_size = batch_size(len(data))
+        self._batch_size = batch_size(targets.classes)
         self._keys = data.row_keys
 
     @property

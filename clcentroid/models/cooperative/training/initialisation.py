@@ -19,15 +19,20 @@ _LEAST_ORDER = 1 << 15  # draws of rows before they repeat
 _LEAST_EPOCH = 10  # steps, however few the rows
 _RATE = 0.018
 USUAL_BATCH, _WIDEST_BATCH, _LEAST_BATCHES = 256, 2048, 64  # rows in a step, and steps in a pass
+_ROWS_PER_RAREST = 16  # the most in a wide step, for each row of the rarest class
 _RATE_GROWTH, _STEP_SAVING = 0.5, 0.93  # powers of how much wider than usual the steps are
 _SPARSE_NOISE = 0.2  # keeps prototypes apart where all rows start at one point
 
 
-def batch_size(rows: int) -> int:
-    """A large table bears wide steps, which many cores can share."""
-    if rows <= 2000:
-        return min(USUAL_BATCH // 2, -(-rows // 16) * 16)
-    return int(np.clip(1 << (rows // _LEAST_BATCHES).bit_length() - 1, USUAL_BATCH, _WIDEST_BATCH))
+def batch_size(classes: Ints) -> int:
+    """A large table bears wide steps, which many cores can share. Not so if a class has only a
+    handful of rows: it is soon learned by heart, and a fit needs its steps before that.
+    """
+    if len(classes) <= 2000:
+        return min(USUAL_BATCH // 2, -(-len(classes) // 16) * 16)
+    sizes = np.bincount(classes)
+    rows = min(len(classes) // _LEAST_BATCHES, _ROWS_PER_RAREST * int(sizes[sizes > 0].min()))
+    return int(np.clip(1 << rows.bit_length() - 1, USUAL_BATCH, _WIDEST_BATCH))
 
 
 @dataclass(frozen=True)
