@@ -46,7 +46,8 @@ def measured(setup: Setup, kind: str, rows: int, most: int, seed: int) -> list[f
     model = setup.trained("cooperative", data, max_centroids=most, seed=seed, **options)
     shapes, gaps, margins = model.shapes(), [], []
     for name, truth in _TRUTHS.items():
-        table, values = shapes[name].to_numpy()[:-1], data.values(name)
+        columns = [one.name for one in shapes[name].attributes if one.name != "factor"]
+        table, values = shapes[name].select(columns).to_numpy()[:-1], data.values(name)
         found = np.array([np.interp(values, table[:, 0], own) for own in table.T[1:-1]])
         effects, _, upper = np.split(found, 3)
         gaps.append(effects - np.outer(outputs, truth(values) - truth(values).mean()))
