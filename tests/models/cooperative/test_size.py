@@ -5,10 +5,12 @@ import pytest
 from helpers import accuracy
 from models.cooperative.common import chessboard, chosen_stage, size, trained
 
+import clcentroid
 from clcentroid import Instances
 from clcentroid.models.cooperative.training.losses import class_targets
+from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import EFFORTS, Recipe
-from clcentroid.models.cooperative.training.summarising import needed_prototypes
+from clcentroid.models.cooperative.training.summarising import needed_prototypes, with_summary
 from clcentroid.scoring import Closeness, Curve, Sum
 from clcentroid.scoring.inputs import Positions
 
@@ -77,3 +79,17 @@ def test_max_centroids_is_a_bound(random, effort, most):
 def test_every_class_gets_one_whatever_the_bound(iris, caplog):
     assert trained(iris, max_centroids=2).prototypes().classes.tolist() == [0, 1, 2]
     assert "each of the 3 classes gets a centroid" in caplog.text
+
+
+def test_no_prototype_is_dropped_for_lack_of_rows_in_a_sample(random):
+    """Each of 700 has ten rows, and a neighbour of the other class on either side."""
+    places, classes = random.permutation(7000) % 700 * 3.0, np.arange(700) % 2
+    data = clcentroid.Instances.from_arrays(places[:, None], places % 2 == 1)
+    order = np.argsort(classes, kind="stable")
+    view = Closeness(3.0 * order[:, None], classes[order])
+    curve = Curve(0, np.array([0.0, 2100]))
+    model = Sum.of_views([curve], curve.knots[:, None], [view], np.zeros(2))
+    options = Options(EFFORTS["normal"], "full", 1, 0, 1000, Clock(), 1, None)
+    targets = class_targets(data.classes, data.weights)
+    pruned, _ = with_summary(model, data, next(model.positions(data)), targets, 1, options)
+    assert len(pruned.owners) == 700

@@ -46,7 +46,7 @@ def measured(setup: Setup, kind: str, rows: int, most: int, seed: int) -> list[f
     model = setup.trained("cooperative", data, max_centroids=most, seed=seed, **options)
     shapes, gaps, margins = model.shapes(), [], []
     for name, truth in _TRUTHS.items():
-        columns = [one.name for one in shapes[name].attributes if one.name != "factor"]
+        columns = [n for n, one in enumerate(shapes[name].attributes) if one.name != "factor"]
         table, values = shapes[name].select(columns).to_numpy()[:-1], data.values(name)
         found = np.array([np.interp(values, table[:, 0], own) for own in table.T[1:-1]])
         effects, _, upper = np.split(found, 3)

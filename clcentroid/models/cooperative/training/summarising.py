@@ -28,6 +28,7 @@ _MOST_SHUFFLED = 64  # attributes
 _LINEAR_CELLS = 1e6
 _MOST_ENTRIES, _ENTRIES_AT_ONCE = 100_000, 4096
 
+_ROWS_PER_PROTOTYPE = 16  # in the sample, or prototypes that many rows need would seem idle
 _PRUNING_ROWS = 4000
 _MOST_LOSS = 1.001  # times that with all prototypes
 
@@ -51,7 +52,7 @@ def with_summary(
 
     labels = np.unique(data.classes) if targets.loss == "log" else None
     size = int(np.clip(_DESCRIBED_CELLS / (count + len(model.inputs)), *_DESCRIBED_ROWS))
-    rows, sample = sample_of(data, size)
+    rows, sample = sample_of(data, max(size, _ROWS_PER_PROTOTYPE * count // len(model.views)))
     positions, targets = positions[rows], targets[rows]
     targets = replace(targets, weights=targets.weights * (sample.weights / data.weights[rows]))
     attracting = attraction(model, positions, targets)
