@@ -21,7 +21,7 @@ from tools.benchmark.quality.peers import one_hot
 
 PACKAGES = {"LightGBM": "lightgbm", "CatBoost": "catboost", "forest": "scikit-learn"}
 # No default was chosen with these in sight.
-SET_ASIDE = {"phishing", "elevators"}
+SET_ASIDE = {"elevators"}
 _SMALL_ROWS = 10_000
 _CATBOOST_MOST_WORK = 5000  # attributes × classes; it takes over ten minutes on mnist_sample
 
