@@ -11,6 +11,7 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
+LARGEST_HALF = 6e4  # that half precision holds
 _NOTHING = 1e-6  # smaller weights are rounding noise
 
 
@@ -23,6 +24,11 @@ def ratio(part: Floats | float, whole: Floats | float) -> Floats:
     """NaN where `whole` is 0."""
     quotient: Floats = np.divide(part, np.where(whole == 0, np.nan, whole))
     return quotient
+
+
+def in_half_precision(numbers: Floats) -> Floats:
+    """Cut off before they would overflow."""
+    return numbers.clip(-LARGEST_HALF, LARGEST_HALF).astype(np.float16)
 
 
 def offsets(sizes: Sequence[int] | Ints) -> Ints:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.arrays import Floats, Ints, in_half_precision, sum_by
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
@@ -39,7 +39,6 @@ from clcentroid.scoring.model import Sum
 from clcentroid.threads import side_by_side
 
 _MOST_ROWS, _MOST_CELLS = 100_000, 1 << 23  # the latter are rows × (attributes + classes)
-_LARGEST_HALF = 6e4
 
 _AVERAGED_ROWS, _AVERAGED_CELLS = (8, 1000), 5e6  # the least and the most; × lines × model size
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
@@ -83,7 +82,9 @@ def with_shapes(
     sources = [*range(data.num_attributes), *(index for index, _ in model.date_parts)]
     model, data = model.unfolded(data.num_attributes), with_parts(data, model.date_parts)
     profile = replace(profile, header=data.header())
-    of_views = _halves(outputs_of(_partial_dependence(model, design, options.effort.sampling)).T)
+    of_views = in_half_precision(
+        outputs_of(_partial_dependence(model, design, options.effort.sampling)).T
+    )
     lines = line_effects(model, of_views)
 
     def shape_of(index: int) -> _Found:
@@ -104,7 +105,7 @@ def with_shapes(
         means = own.T @ weighted / masses[:, None]
         margins = _DEVIATIONS * _bridged(values, counts, variances[index] ** 0.5)
         margins[-1] = margins[-1] if shares[-1] else np.nan  # no value was missing
-        return Tally(shares, _halves(margins), _halves(means))
+        return Tally(shares, in_half_precision(margins), in_half_precision(means))
 
     tallies = dict(zip(ranked, side_by_side(tally_of, ranked, len(data)), strict=True))
     shares, additive = weights[: len(some)] / weights[: len(some)].sum(), design @ lines
@@ -134,10 +135,6 @@ def _bridged(values: Column, counts: Floats, margins: Floats) -> Floats:
         for own in margins[:-1].T if is_solid.any() else ():
             own[:] = own.clip(max=np.interp(known, known[is_solid], own[is_solid], np.inf, np.inf))
     return margins
-
-
-def _halves(numbers: Floats) -> Floats:
-    return numbers.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
 
 
 def _partial_dependence(model: Sum, design: Any, sampling: float) -> Floats:
@@ -352,7 +349,7 @@ def _pairs(
     pairs, marks, grids, strengths = (
         np.reshape([pair[field] for pair in found], (-1, *size)) for field, size in enumerate(sizes)
     )
-    return pairs.astype(np.intp), marks, _halves(grids), _halves(strengths)
+    return pairs.astype(np.intp), marks, in_half_precision(grids), in_half_precision(strengths)
 
 
 def _marks(attribute: Attribute, column: Column, count: int) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, Mask, sum_by
+from clcentroid.arrays import LARGEST_HALF, Floats, Ints, Mask, in_half_precision, sum_by
 from clcentroid.data.columns.attribute import MISSING_CODE, Column, as_floats
 from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
@@ -341,14 +341,16 @@ def fine_tuned(
     table = model.table.astype(np.float64)
     jitter = np.random.default_rng(options.seed).uniform(-0.5, 0.5, lines.shape)
     table[:, -model.count :] += lines + steps * jitter
-    return replace(model, table=table.clip(-6e4, 6e4).astype(np.float16)), scores
+    return replace(model, table=in_half_precision(table)), scores
 
 
 def changed(model: Sum, factor: float, offsets: Floats) -> Sum:
     """Its scores times `factor`, plus `offsets`. It then has an additive term in any case."""
     width = sum(view.width for view in model.views)
     table = np.pad(model.table, ((0, 0), (0, width + model.count - model.table.shape[1])))
-    table[:, width:] = (table[:, width:].astype(np.float64) * factor).clip(-6e4, 6e4)
+    table[:, width:] = (table[:, width:].astype(np.float64) * factor).clip(
+        -LARGEST_HALF, LARGEST_HALF
+    )
     views = [replace(view, gain=view.gain * float(factor)) for view in model.views]
     return replace(model, biases=factor * model.biases + offsets).with_views(views, table)
 

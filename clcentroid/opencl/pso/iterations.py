@@ -67,7 +67,7 @@ def stage_edges(batch: Batch) -> list[float]:
 
 def _task_particles(batch: Batch) -> int:
     """On a CPU, few enough to give every core several tasks."""
-    plan, units = batch.context.plan, batch.context.device.handle.max_compute_units
+    plan, units = batch.context.plan, batch.context.units
     blocks = max(len(batch) * batch.slots // (BLOCK * _TASKS_PER_CORE * units), 1)
     return (
         plan.task_particles if plan.shape == "group" else min(blocks * BLOCK, plan.task_particles)
@@ -168,7 +168,7 @@ def whole_launches(
     context: Context, rows: DeviceRows, settings: SwarmSettings, searches: Sequence[Search]
 ) -> list[Ints]:
     """For each launch, the searches that it takes, longest first. Others must go in stages."""
-    plan, units = context.plan, context.device.handle.max_compute_units
+    plan, units = context.plan, context.units
     if not (settings.shortcuts and len(rows.shards) == 1):
         return []
     tiles = rows.tile_counts[[search.row_set for search in searches]]
@@ -199,7 +199,7 @@ def search_whole(
         shard.first_tiles[sets],
         rows.tile_counts[sets],
     )
-    items, floats = min(len(searches), context.device.handle.max_compute_units), max(tables.sizes)
+    items, floats = min(len(searches), context.units), max(tables.sizes)
     launch = context.launcher(
         "pso.search",
         items,

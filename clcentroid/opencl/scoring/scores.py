@@ -71,7 +71,7 @@ def scores(
         group_rows = plan.group * plan.lanes
         groups = min(
             -(-min(rows, step) // group_rows),
-            _GROUPS_PER_UNIT * context.device.handle.max_compute_units,
+            _GROUPS_PER_UNIT * context.units,
             max(_SCRATCH_CELLS // (group_rows * max(inputs, width)), 1),
         )
         scratch = [

@@ -135,17 +135,14 @@ def held_out_targets(folds: Sequence[Fold]) -> Targets:
 
 def weights_of(members: Sequence[Member], targets: Targets) -> dict[Member, float]:
     """Greedy selection with replacement (Caruana and others, 2004). The heaviest comes first."""
-    if len(members) == 1:
-        return {members[0]: 1.0}
     rows = np.arange(0, len(targets.values), members[0].scores.size // _PICKING_CELLS + 1)
     targets, scores = targets[rows], [member.scores[:, rows] for member in members]
     counts, total = np.zeros(len(members)), np.zeros_like(scores[0])
     for count in range(1, _PICKS + 1):
-        # Rounded, because the last bits would break ties differently between machines.
         blends = [(total + own) / count for own in scores]
-        pick = np.argmin(
-            [own.sum().round(12) for own in side_by_side(targets.losses, blends, total.size)]
-        )
+        losses = side_by_side(targets.losses, blends, total.size)
+        # Rounded, because the last bits would break ties differently between machines.
+        pick = np.argmin([own.sum().round(12) for own in losses])
         counts[pick] += 1
         total += scores[pick]
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, Mask, child_seed, members
+from clcentroid.arrays import Floats, Ints, Mask, child_seed, in_half_precision, members
 from clcentroid.data.table.instances import Instances
 from clcentroid.models.cooperative.encoding import Encoding, by_row
 from clcentroid.models.cooperative.training.committee import Committee, held_out_targets
@@ -38,7 +38,6 @@ _CHECKPOINTS = (1 / 16, 1 / 5, 1 / 2)  # shares of the steps
 _HASTE = Rates(slope=1.7, curve=1.2, label=1.7, scale=0.8, prototype=1.7, bias=1.7)
 _SPARSE_RATE = 0.05  # of the usual: their lines start right, and steps would mostly add noise
 _HOPELESS = 5  # times the tolerance: a gap that no more steps will close, if gains have slowed
-_LARGEST_HALF = 6e4  # that half precision holds
 _TIME_SHARE = 0.9  # of the limit; the rest is for describing the model
 
 
@@ -118,7 +117,7 @@ class Student:
         ]
         coordinates, additive = np.hsplit(table, [prototypes[:, 0].size])
         table = np.hstack([coordinates, factor * additive] if recipe.size else [additive])
-        table = table.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
+        table = in_half_precision(table)
         biases = self.fold.targets.tempered(biases[:, None].astype(np.float64), factor)[:, 0]
         encoding = self.fold.encoding
         return Sum.of_views(

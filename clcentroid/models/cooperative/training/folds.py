@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, child_seed, sum_by
+from clcentroid.arrays import LARGEST_HALF, Floats, Ints, child_seed, sum_by
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.splits import stratified_folds
 from clcentroid.errors import ClcentroidError
@@ -333,6 +333,8 @@ def _extended(model: Sum, time: int, knots: Floats, rises: Floats) -> Sum:
             lines = design_matrix(places, line_starts([one])) @ own.astype(np.float64)
             lines[-len(rises) :, -1] += rises
             inputs = [replace(one, knots=every) if it is one else it for it in model.inputs]
-            table = np.vstack([before, lines.clip(-6e4, 6e4), after], dtype=table.dtype)
+            table = np.vstack(
+                [before, lines.clip(-LARGEST_HALF, LARGEST_HALF), after], dtype=table.dtype
+            )
             return replace(model, inputs=inputs).with_views(model.views, table)
     return model
