@@ -18,7 +18,7 @@ import atheris
 with atheris.instrument_imports(include=["clcentroid"]):
     import clcentroid
     from clcentroid import ClcentroidError, Instances
-    from clcentroid.cli.predict import prediction_table
+    from clcentroid.cli.predict import DISTRIBUTION, answers, joined
     from clcentroid.data.columns.attribute import missing_column
     from clcentroid.data.io.saving import write_arff
 
@@ -97,7 +97,7 @@ def read_model(content: bytes, path: Path) -> None:
         ]
         rows = Instances(attributes, columns)
         str(model).encode(), model.measures()
-        write_arff([prediction_table(model, rows, distribution=True)], io.BytesIO())
+        write_arff([joined(answers(model, rows, {DISTRIBUTION: True}))], io.BytesIO())
         model.explain(rows)
 
 

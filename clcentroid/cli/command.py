@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from clcentroid.core import catalogue, registry
-from clcentroid.core.classifier import Classifier, class_kinds
-from clcentroid.core.flags import configured, flags_of
-from clcentroid.core.parsing import Arguments, Flag, parse
+from clcentroid.core.classifier import Classifier, capabilities_of
+from clcentroid.core.flags import Arguments, Flag, configured, flags_of, parse
+from clcentroid.data.io.text import STANDARD_INPUT
 from clcentroid.errors import ClcentroidError, log, quoted
+from clcentroid.files import check_outputs
 
 HELP = Flag("-h --help", None, "show this help")
 QUIET = Flag("--quiet", None, "no progress bar, and no line about the device")
@@ -21,6 +22,10 @@ SCHEDULER = Flag("--scheduler", "ADDRESS", "do that work on this Dask cluster (d
 RUNNING = [JOBS, SCHEDULER, DEVICE, QUIET]
 
 _HELP_COLUMN = 32
+
+
+class Output(Flag):
+    """Names a file that the command writes. Any other FILE or MODEL is read."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,7 @@ class Command:
 
     def parse(self, words: Sequence[str]) -> Arguments:
         words = [self.classifier, *words] if self.classifier else words
-        more_flags = flags_of if self.takes_classifier else None
-        return parse(words, [*self.flags, HELP], self.verb, more_flags)
+        return parse(words, [*self.flags, HELP], self.verb, self.takes_classifier)
 
     def __call__(self, words: Sequence[str], summary: str) -> None:
         arguments = self.parse(words)
@@ -53,6 +57,7 @@ class Command:
             return
         if QUIET in arguments:
             log.setLevel(logging.WARNING)
+        check_files(arguments)
         self.run(arguments)
 
     def _help(self, arguments: Arguments, summary: str) -> str:
@@ -77,6 +82,18 @@ def command(*declaration: Any, **traits: Any) -> Callable[[Callable[[Arguments],
     return lambda run: Command(run, *declaration, **traits)
 
 
+def check_files(arguments: Arguments, *more_outputs: str | None) -> None:
+    """Before any work. No output may replace an input, even one that a classifier's flag names."""
+    outputs, inputs = list(more_outputs), list[str]()
+    for flag, value in arguments.items():
+        if flag.value in ("FILE", "FILE...", "MODEL"):
+            files = outputs if isinstance(flag, Output) else inputs
+            files += value if flag.takes_many else [value]
+    if inputs.count(STANDARD_INPUT) > 1:
+        raise ClcentroidError("only one file can be standard input")
+    check_outputs(outputs, inputs + arguments.classifier_words)
+
+
 def chosen_classifier(arguments: Arguments) -> Classifier:
     if not arguments.names:
         raise ClcentroidError(f"name a classifier: {', '.join(catalogue.known_names())}")
@@ -94,7 +111,8 @@ def run_settings(arguments: Arguments) -> dict[str, Any]:
 
 def classifier_help(name: str) -> str:
     classifier = registry.classifier_class(name)
-    takes = f"Takes {classifier.capabilities}. The class must be {class_kinds(classifier)}."
+    able = capabilities_of(classifier)
+    takes = f"Takes {able}. The class must be {able.class_kinds}."
     lines = [f"{name.lower()}: {classifier.summary()}", textwrap.fill(takes, 100), ""]
     return "\n".join([*lines, *map(_entry, flags_of(name))])
 

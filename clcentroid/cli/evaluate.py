@@ -7,18 +7,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from clcentroid.cli import flags
-from clcentroid.cli.command import RUNNING, chosen_classifier, command
+from clcentroid.cli.command import RUNNING, Output, check_files, chosen_classifier, command
 from clcentroid.cli.flags import BY, COSTS, FOLDS, LOAD, SAVE, SEED, TEST, THRESHOLD, TRAIN
 from clcentroid.cli.listing import CLASSIFICATIONS, DISTRIBUTION, PREDICTIONS, Listing
 from clcentroid.core.capabilities import check_class, is_usable, require_nominal_class
-from clcentroid.core.classifier import Classifier, capabilities_of, check_savable, specification
-from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.classifier import Classifier, capabilities_of, check_savable
+from clcentroid.core.flags import Arguments, Flag
+from clcentroid.core.options import specification
 from clcentroid.core.registry import load_model
 from clcentroid.data.columns.values import trimmed
 from clcentroid.data.io.loading import load_all
 from clcentroid.data.io.saving import save, writer_for
-from clcentroid.data.io.text import STANDARD_INPUT
-from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
 from clcentroid.data.table.splits import RowKeys
@@ -26,7 +25,6 @@ from clcentroid.errors import ClcentroidError, log, quoted, silenced
 from clcentroid.evaluation import reports
 from clcentroid.evaluation.evaluation import Evaluation, json_number
 from clcentroid.evaluation.scores import require_scorable
-from clcentroid.files import check_outputs
 from clcentroid.scoring.thresholds import sought_class, threshold_for
 
 NO_CV = Flag("-no-cv --no-cv", None, "no cross-validation")
@@ -38,7 +36,7 @@ NO_DETAILS = Flag(
     "-do-not-output-per-class-statistics --no-class-details", None, "leave out the table by class"
 )
 INFORMATION = Flag("-k --information", None, "add information-theoretic measures")
-CURVE = Flag("-threshold-file --threshold-file", "FILE", "write a threshold curve (.arff or .csv)")
+CURVE = Output("-threshold-file --threshold-file", "FILE", "write a threshold curve, .arff or .csv")
 CURVE_LABEL = Flag(
     "-threshold-label --threshold-label",
     "LABEL",
@@ -50,29 +48,11 @@ GRAPH = Flag("-g --graph", None, "print only the model's graph, as dot text")
 JSON = Flag("--json", None, "print the report as JSON")
 
 _CROSS_VALIDATION = "cross-validation"
-_SMALL_ERROR = 0.001  # below this, the report shows one digit at most
-_LISTINGS = [PREDICTIONS, CLASSIFICATIONS]
+_LISTINGS, _KEYS = [PREDICTIONS, CLASSIFICATIONS], [flags.GROUP, flags.TIME]
 _FILES = [TRAIN, TEST, flags.EVAL_SET, SAVE, LOAD, COSTS]
-_SPLITTING = [FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, flags.GROUP, flags.TIME]
+_SPLITTING = [FOLDS, SEED, NO_CV, SPLIT, IN_ORDER, *_KEYS]
 _REPORTING = [NO_TRAINING, NO_MODEL, NO_DETAILS, INFORMATION, *_LISTINGS, DISTRIBUTION, GRAPH, JSON]
 _DECIDING = [THRESHOLD, DECISIONS, BY, CURVE, CURVE_LABEL]
-_NEEDS = {
-    IN_ORDER: [SPLIT],
-    CURVE_LABEL: [CURVE, DECISIONS, BY, THRESHOLD],
-    LOAD: [TEST],
-    flags.EVAL_SET: [TEST, NO_CV],
-    INFORMATION: [TRAIN],
-    DISTRIBUTION: [PREDICTIONS],
-}
-_EXCLUDES = {
-    SPLIT: [TEST, FOLDS, flags.EVAL_SET],
-    LOAD: [TRAIN, SAVE, flags.EVAL_SET, flags.GROUP, flags.TIME, *flags.COLUMN_FLAGS],
-    JSON: [GRAPH, *_LISTINGS],
-    GRAPH: [CURVE, THRESHOLD, *_LISTINGS],
-    DECISIONS: [GRAPH, *_LISTINGS],
-    BY: [GRAPH, *_LISTINGS],
-    PREDICTIONS: [CLASSIFICATIONS],
-}
 
 
 @command(
@@ -82,15 +62,9 @@ _EXCLUDES = {
     takes_classifier=True,
 )
 def evaluate_command(arguments: Arguments) -> None:
-    for flag, others in _EXCLUDES.items():
-        arguments.refuse_together(flag, *others)
-    for flag, needed in _NEEDS.items():
-        if flag in arguments and not any(one in arguments for one in needed):
-            raise ClcentroidError(f"{flag.name} needs {' or '.join(one.name for one in needed)}")
-    listing = Listing(arguments) if any(flag in arguments for flag in _LISTINGS) else None
-    inputs = [arguments.get(flag) for flag in (TRAIN, TEST, flags.EVAL_SET, LOAD, COSTS)]
-    outputs = [arguments.get(SAVE), arguments.get(CURVE), listing.file if listing else None]
-    check_outputs(outputs, [*inputs, *arguments.classifier_words])
+    _check_combinations(arguments)
+    if listing := Listing(arguments) if arguments.among(*_LISTINGS) else None:
+        check_files(arguments, listing.file)
     writer_for(arguments.get(CURVE, ""))
 
     run = _Run(arguments, listing)
@@ -99,21 +73,39 @@ def evaluate_command(arguments: Arguments) -> None:
     else:
         run.run_tests(is_listed=listing is not None)
     if SAVE in arguments:
-        run.trained_model().save(arguments.get(SAVE))
+        run.trained_model().save(arguments[SAVE])
     if CURVE in arguments:
-        curve = run.tests[0].evaluation.threshold_curve(arguments.get(CURVE_LABEL, 0))
-        save(curve, arguments.get(CURVE))
+        save(run.main.threshold_curve(arguments.get(CURVE_LABEL, 0)), arguments[CURVE])
 
     if GRAPH in arguments:
         print(run.trained_model().graph)
     elif listing:
-        listing.write(run.tests[0].evaluation, run.tests[0].where, run.whole)
+        listing.write(run.main, run.tests[0].where, run.whole)
     elif JSON in arguments:
         print(json.dumps(run.to_dict(), indent=2))
     else:
         print(run.report())
-        if run.tests and run.reference.class_attribute.is_numeric:
-            _warn_if_small(run.tests[0].evaluation.root_mean_squared_error)
+        is_numeric = run.reference.class_attribute.is_numeric
+        if run.tests and is_numeric and 0 < (error := run.main.root_mean_squared_error) < 0.001:
+            log.warning(
+                f"the root mean squared error is {error:.4g}, too small for the four decimals of "
+                "Weka's report; --json gives every measure in full"
+            )
+
+
+def _check_combinations(arguments: Arguments) -> None:
+    arguments.refuse_together(SPLIT, TEST, FOLDS, flags.EVAL_SET)
+    arguments.refuse_together(LOAD, TRAIN, SAVE, flags.EVAL_SET, *_KEYS, *flags.COLUMN_FLAGS)
+    for flag in JSON, DECISIONS, BY:
+        arguments.refuse_together(flag, GRAPH, *_LISTINGS)
+    arguments.refuse_together(GRAPH, CURVE, THRESHOLD, *_LISTINGS)
+    arguments.refuse_together(*_LISTINGS)
+    arguments.refuse_without([IN_ORDER], SPLIT)
+    arguments.refuse_without([CURVE_LABEL], CURVE, DECISIONS, BY, THRESHOLD)
+    arguments.refuse_without([LOAD], TEST)
+    arguments.refuse_without([flags.EVAL_SET], TEST, NO_CV)
+    arguments.refuse_without([INFORMATION], TRAIN)
+    arguments.refuse_without([DISTRIBUTION], PREDICTIONS)
 
 
 class _Test(NamedTuple):
@@ -133,16 +125,12 @@ class _Run:
         self.arguments = arguments
         self.tests: list[_Test] = []  # the main one first
         self.build_seconds: float | None = None
-        self._read(listing.copied if listing else None)
+        self._read(listing)
         header, label = self.reference, arguments.get(CURVE_LABEL)
         check_class(header, capabilities_of(self.model), self.model.name)
         self.costs = Evaluation(header, arguments.get(COSTS)).cost_matrix
-        if TEST in arguments:
-            wanted = [i for i, a in enumerate(header.attributes) if is_usable(a) or a.is_text]
-            match(self.whole.header(), header, wanted)
-        for flag in (CURVE, CURVE_LABEL, INFORMATION, THRESHOLD):
-            if flag in arguments:
-                require_nominal_class(header, flag.name)
+        for flag in arguments.among(CURVE, CURVE_LABEL, INFORMATION, THRESHOLD):
+            require_nominal_class(header, flag.name)
         if listing:
             listing.shown(self.whole, header)
         if CURVE in arguments:
@@ -154,20 +142,16 @@ class _Run:
             is_named = label is None or "=" in given
             self.threshold = threshold_for(header, given if is_named else f"{label}={given}")
             label = self.threshold.code if label is None else label
-        has_flags = DECISIONS in arguments or (
-            self.by and (label is not None or header.num_classes == 2)
-        )
-        if has_flags and header.class_attribute.is_nominal:
+        groups_need_it = self.by and (label is not None or header.num_classes == 2)
+        if (DECISIONS in arguments or groups_need_it) and header.class_attribute.is_nominal:
             naming = f"{CURVE_LABEL.name} {shlex.quote(header.class_attribute.values[0])}"
             self.sought = sought_class(header, label, naming)
 
-    def _read(self, copied: CopiedColumns | None) -> None:
+    def _read(self, listing: Listing | None) -> None:
         """`reference` is the training data, or else a saved model's header. `whole` has the rows
         of the main test, with every attribute of their file.
         """
-        arguments = self.arguments
-        if arguments.get(TRAIN) == arguments.get(TEST) == STANDARD_INPUT:
-            raise ClcentroidError("only one of -t and -T can be standard input")
+        arguments, copied = self.arguments, listing.copied if listing else None
         if (path := arguments.get(LOAD)) is not None:
             self.model = load_model(path)
             self.reference = self.model.header
@@ -179,11 +163,16 @@ class _Run:
             self.model = chosen_classifier(arguments)
             if SAVE in arguments:
                 check_savable(self.model)
-            path, own = arguments.required(TRAIN), None if TEST in arguments else copied
+            path, own = arguments[TRAIN], None if TEST in arguments else copied
             self.reference, self.whole = flags.training_data(path, arguments, self.model, own)
         if TEST in arguments:
-            options = flags.reading(arguments, self.reference, copied)
-            self.whole = load_all(arguments.get(TEST), options)
+            self.whole = load_all(arguments[TEST], flags.reading(arguments, self.reference, copied))
+            used = [i for i, a in enumerate(self.reference.attributes) if is_usable(a) or a.is_text]
+            match(self.whole.header(), self.reference, used)
+
+    @property
+    def main(self) -> Evaluation:
+        return self.tests[0].evaluation
 
     def trained_model(self) -> Classifier:
         """It is trained on all rows only if something needs it."""
@@ -203,12 +192,12 @@ class _Run:
             self._test("test data", Evaluation._predict, self.trained_model(), self.whole)
         elif SPLIT in arguments:
             split = Evaluation.evaluate_train_test_split
-            self._test("test split", split, model, train, arguments.get(SPLIT), seed)
+            self._test("test split", split, model, train, arguments[SPLIT], seed)
         elif NO_CV not in arguments:
             folds = arguments.get(FOLDS, 10)
             self._test(_CROSS_VALIDATION, Evaluation.crossvalidate_model, model, train, folds, seed)
         is_reported = TRAIN in arguments and not (is_listed or NO_TRAINING in arguments)
-        needs_a_test = is_listed or any(flag in arguments for flag in (CURVE, DECISIONS, BY))
+        needs_a_test = is_listed or arguments.among(CURVE, DECISIONS, BY)
         if is_reported or (needs_a_test and not self.tests):
             with silenced():
                 self._test("training data", Evaluation.test_model, self.trained_model(), train)
@@ -286,25 +275,13 @@ class _Run:
         if DECISIONS not in self.arguments:
             return {}
         kinds = ["share"] if self.sought is None else ["threshold", "share"]
-        return {by: self.tests[0].evaluation.decision_table(self.sought, by) for by in kinds}
+        return {by: self.main.decision_table(self.sought, by) for by in kinds}
 
     def _group_tables(self) -> dict[str, Instances]:
-        return {
-            name: self.tests[0].evaluation.group_table(self.whole, name, self.sought)
-            for name in self.by
-        }
+        return {name: self.main.group_table(self.whole, name, self.sought) for name in self.by}
 
 
 def _records(table: Instances) -> list[dict[str, Any]]:
     columns = (own if own.dtype == object else map(json_number, own) for own in table.columns)
     names = table.attribute_names()
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _warn_if_small(error: float) -> None:
-    if 0 < error < _SMALL_ERROR:
-        log.warning(
-            "the root mean squared error is %.4g, too small for the four decimals of Weka's "
-            "report; --json gives every measure in full",
-            error,
-        )

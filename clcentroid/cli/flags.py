@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from clcentroid.cli.command import Output
 from clcentroid.core.capabilities import with_settled_class
 from clcentroid.core.classifier import Classifier, capabilities_of
+from clcentroid.core.flags import Arguments, Flag
 from clcentroid.core.options import GROUP_HELP, TIME_HELP, key_of, set_key
-from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.training import EvalSet
 from clcentroid.data.io.loading import load_all, without_ignored
 from clcentroid.data.io.options import LoadOptions
 from clcentroid.data.io.verbatim import CopiedColumns
@@ -16,10 +18,8 @@ from clcentroid.errors import ClcentroidError
 
 TRAIN = Flag("-t --train", "FILE", "the training data, as ARFF, CSV or Parquet; -: standard input")
 TEST = Flag("-T --test", "FILE", "the test data")
-EVAL_SET = Flag(
-    "--eval-set", "FILE", "rows by which cooperative judges its training (default: folds)"
-)
-SAVE = Flag("-d --save", "MODEL", "where to save the model")
+EVAL_SET = Flag("--eval-set", "FILE", "rows that judge cooperative's training (default: folds)")
+SAVE = Output("-d --save", "MODEL", "where to save the model")
 LOAD = Flag("-l --load", "MODEL", "a saved model")
 COSTS = Flag("-m --costs", "FILE", "a cost matrix, with a row for each actual class")
 FOLDS = Flag("-x --folds", "N", "folds of the cross-validation (default: 10)", int)
@@ -32,9 +32,7 @@ THRESHOLD = Flag(
 )
 BY = Flag("--by", "RANGE", "add the results for each group of these attributes, such as sex,age")
 
-CLASS = Flag(
-    "-c --class", "ATTRIBUTE", "its name, or position from 1 (default: last)", position_or_name
-)
+CLASS = Flag("-c --class", "ATTRIBUTE", "name or place from 1 (default: last)", position_or_name)
 IGNORE = Flag("--ignore", "RANGE", "leave out these attributes, such as 1,3-5 or id,name")
 NOMINAL = Flag("--nominal", "RANGE", "take the values of these attributes as labels")
 NUMERIC = Flag("--numeric", "RANGE", "take these attributes as numbers; for the class, regression")
@@ -59,15 +57,18 @@ def reading(
     """With `like`, for rows to predict: the training data has settled the columns' roles."""
     flags = READING if like is None else CSV_FLAGS
     names = ("class_attribute" if f is CLASS else f.name[2:].replace("-", "_") for f in flags)
-    options = dict(zip(names, map(arguments.get, flags), strict=True))
+    options: dict[str, Any] = dict(zip(names, map(arguments.get, flags), strict=True))
     return LoadOptions(like=like, copied=copied, **options)
 
 
-def eval_set(arguments: Arguments) -> Any:
-    """For `build_classifier`. The file is read once the training rows have settled its types."""
-    if (path := arguments.get(EVAL_SET)) is None:
-        return None
-    return lambda header: load_all(path, reading(arguments, header))
+def rows_for(header: Instances, arguments: Arguments, flag: Flag) -> Instances | None:
+    """The file that the flag names, if it is given, read for a model with this header."""
+    return load_all(arguments[flag], reading(arguments, header)) if flag in arguments else None
+
+
+def eval_set(arguments: Arguments) -> EvalSet:
+    path = arguments.get(EVAL_SET)
+    return None if path is None else lambda header: load_all(path, reading(arguments, header))
 
 
 def grouping(arguments: Arguments, data: Instances) -> list[str]:
@@ -77,15 +78,11 @@ def grouping(arguments: Arguments, data: Instances) -> list[str]:
 
 
 def training_data(
-    path: str,
-    arguments: Arguments,
-    model: Classifier | None = None,
-    copied: CopiedColumns | None = None,
+    path: str, arguments: Arguments, model: Classifier | None, copied: CopiedColumns | None = None
 ) -> tuple[Instances, Instances]:
     """What to train on, and the same rows with the ignored attributes too.
 
-    The group or time of the flags or the model counts even if its attribute is ignored. The model's
-    options get the attribute's name, since a position may count ignored ones too.
+    The group or time of the flags or the model counts even if its attribute is ignored.
     """
     flagged = key_attribute(arguments.get(GROUP), arguments.get(TIME))
     own = key_of(model) if model else None
@@ -96,6 +93,6 @@ def training_data(
     if model:
         data = with_settled_class(data, capabilities_of(model))
     data = keyed(data, flagged or own, whole)
-    if model and data.row_keys:
-        set_key(model, data.row_keys.kind, data.row_keys.name)
+    if model:
+        set_key(model, data)
     return data, whole

@@ -4,8 +4,8 @@ from functools import partial
 
 from clcentroid.cli.command import DEVICE, chosen_classifier, classifier_help, command
 from clcentroid.core import catalogue, registry
-from clcentroid.core.classifier import class_kinds
-from clcentroid.core.parsing import Arguments, Flag
+from clcentroid.core.flags import Arguments, Flag
+from clcentroid.core.training import capabilities_of
 from clcentroid.errors import ClcentroidError
 
 INSTALL = Flag("--install-driver", None, "first download PoCL, the driver for CPUs (Linux x86-64)")
@@ -16,7 +16,7 @@ TUNE = Flag("--tune", None, "time the swarms' kernels with other tiles, and keep
 def list_command(arguments: Arguments) -> None:
     if arguments.names:
         name = arguments.names[0].lower()
-        data = "diabetes" if class_kinds(registry.classifier_class(name)) == "numeric" else "iris"
+        data = "iris" if registry.classifier_class(name).capabilities.nominal_class else "diabetes"
         print(f"{classifier_help(name)}\n\nexample: clcentroid evaluate {name} -t {data}.arff")
         return
     names = registry.available()
@@ -24,7 +24,7 @@ def list_command(arguments: Arguments) -> None:
         package = catalogue.provider(name)
         origin = f" [{package}]" if package not in (None, "clcentroid") else ""
         classifier = registry.classifier_class(name)
-        kinds = class_kinds(classifier)
+        kinds = capabilities_of(classifier).class_kinds
         note = "" if kinds == "nominal" else f" For a {kinds} class."
         print(f"{name:{max(map(len, names))}}  {classifier.summary()}{note}{origin}")
 

@@ -1,9 +1,8 @@
 """Weka's row-by-row listing of predictions, which `evaluate` prints in place of its report."""
 
 import re
-import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -11,17 +10,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from clcentroid.arrays import Ints
 from clcentroid.core.capabilities import require_nominal_class
-from clcentroid.core.parsing import Arguments, Flag, parse
+from clcentroid.core.flags import Arguments, Flag, parse, split
+from clcentroid.data.columns import values
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.columns.values import (
-    aligned,
-    format_column,
-    map_distinct,
-    quote,
-    to_number,
-    trimmed,
-)
+from clcentroid.data.columns.values import quote, to_number, trimmed
 from clcentroid.data.io.csv.writer import text_fields
 from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
@@ -51,7 +45,7 @@ class Listing:
     def __init__(self, arguments: Arguments) -> None:
         self.separator = None  # of CSV
         if CLASSIFICATIONS in arguments:
-            arguments, self.separator = _parsed(arguments.get(CLASSIFICATIONS))
+            arguments, self.separator = _parsed(arguments[CLASSIFICATIONS])
         self.decimals = arguments.get(_DECIMALS, 3)
         if not 0 <= self.decimals <= 50:
             raise ClcentroidError(f"-decimals must be from 0 to 50, not {self.decimals}")
@@ -86,13 +80,14 @@ class Listing:
         target, shown = evaluation.header.class_attribute, self.shown(data, evaluation.header)
         yield self._heading([data.attributes[place].name for place in shown], target)
         for fold in evaluation.folds:
-            values = [_values(data.attributes[i], data.columns[i][fold.rows]) for i in shown]
-            rows = self._labels(fold, target) if target.is_nominal else self._numbers(fold)
-            for number, (cells, *extras) in enumerate(zip(rows, *values, strict=True), 1):
+            columns = self._labels(fold, target) if target.is_nominal else self._numbers(fold)
+            copies = [_values(data.attributes[i], data.columns[i][fold.rows]) for i in shown]
+            for number, cells in enumerate(zip(*columns, *copies, strict=True), 1):
+                own, extras = cells[: len(columns)], cells[len(columns) :]
                 if self.separator:
-                    yield self.separator.join([str(number), *cells, *map(self._field, extras)])
+                    yield self.separator.join([str(number), *own, *map(self._field, extras)])
                 else:
-                    yield " ".join([f"{number:9}", *cells, _bracketed(extras)])
+                    yield " ".join([f"{number:9}", *own, _bracketed(extras)])
 
     def _heading(self, names: list[str], target: Attribute) -> str:
         last = "distribution" if self.distribution else "prediction"
@@ -104,40 +99,37 @@ class Listing:
             titles += [last, *[""] * (target.num_values - 1) * self.distribution]
         return self.separator.join([*titles, *map(self._field, names)])
 
-    def _numbers(self, fold: NumericPredictions) -> Iterable[list[str]]:
+    def _numbers(self, fold: NumericPredictions) -> list[Iterable[str]]:
         def text(number: float) -> str:
             if np.isnan(number):
                 return "?".rjust(self.width)
             if self.separator:
                 return trimmed(number, self.decimals)
-            return aligned(number, self.width, self.decimals)
+            return values.aligned(number, self.width, self.decimals)
 
-        numbers = np.column_stack([fold.actual, fold.predicted, fold.predicted - fold.actual])
-        return list(_each_distinct(text, numbers).tolist())
+        columns = fold.actual, fold.predicted, fold.predicted - fold.actual
+        return [_each_distinct(text, np.asarray(column, np.float64)) for column in columns]
 
-    def _labels(self, fold: Predictions, target: Attribute) -> Iterable[list[str]]:
-        predicted, numbered = fold.predicted, list(enumerate(target.values, start=1))
-        actual_texts = [*(self._field(f"{n}:{quote(label)}") for n, label in numbered), "1:?"]
-        predicted_texts = [*(self._field(f"{n}:{label}") for n, label in numbered), "?"]
-        wrong = (fold.actual >= 0) & (predicted >= 0) & (fold.actual != predicted)
-        for row, shares in enumerate(self._probabilities(fold).tolist()):
-            yield [
-                actual_texts[fold.actual[row]].rjust(self.width),
-                predicted_texts[predicted[row]].rjust(self.width),
-                ("+" if wrong[row] else "").center(0 if self.separator else 5),
-                (self.separator or ",").join(shares),
-            ]
+    def _labels(self, fold: Predictions, target: Attribute) -> list[Iterable[str]]:
+        def padded(texts: list[str], codes: Ints) -> Iterable[str]:
+            return np.array([self._field(text).rjust(self.width) for text in texts], object)[codes]
 
-    def _probabilities(self, fold: Predictions) -> NDArray[Any]:
-        rows, predicted = np.arange(len(fold.rows)), fold.predicted
+        actual, predicted, numbered = fold.actual, fold.predicted, list(enumerate(target.values, 1))
+        is_wrong = (actual >= 0) & (predicted >= 0) & (actual != predicted)
+        chosen = np.arange(len(actual)), predicted
         number = partial(trimmed, decimals=self.decimals)
         if self.distribution:
-            texts = _each_distinct(number, fold.distributions)
-            texts[rows, predicted] = "*" + texts[rows, predicted]
+            shares = _each_distinct(number, fold.distributions)
+            shares[chosen] = "*" + shares[chosen]
         else:
-            texts = _each_distinct(number, fold.distributions[rows, predicted, None])
-        texts[predicted < 0] = "?"
-        return texts
+            shares = _each_distinct(number, fold.distributions[chosen][:, None])
+        shares[predicted < 0] = "?"
+        return [
+            padded([*(f"{n}:{quote(label)}" for n, label in numbered), "1:?"], actual),
+            padded([*(f"{n}:{label}" for n, label in numbered), "?"], predicted),
+            [("+" if wrong else "").center(0 if self.separator else 5) for wrong in is_wrong],
+            map((self.separator or ",").join, shares.tolist()),
+        ]
 
     def _field(self, text: str) -> str:
         """Weka's CSV lets text break out of its field, or be a formula. Other text is as there."""
@@ -147,10 +139,7 @@ class Listing:
 
 def _parsed(value: str) -> tuple[Arguments, str | None]:
     """The flags within that of -classifications, and the separator if the format is CSV."""
-    try:
-        name, *words = shlex.split(value) or [""]
-    except ValueError as error:
-        raise ClcentroidError(f"-classifications: {error}") from None
+    name, *words = split(value)
     form = name.removeprefix(_WEKA_PACKAGE).lstrip(".").lower()
     if form not in ("plaintext", "csv"):
         raise ClcentroidError(f"-classifications offers PlainText and CSV, not {quoted(name, 99)}")
@@ -161,7 +150,7 @@ def _parsed(value: str) -> tuple[Arguments, str | None]:
     return arguments, None if form != "csv" else "\t" if _TAB in arguments else ","
 
 
-def _bracketed(texts: list[str]) -> str:
+def _bracketed(texts: Sequence[str]) -> str:
     return f"({','.join(texts)})" if texts else ""
 
 
@@ -173,7 +162,8 @@ def _guarded(text: str) -> str:
 def _values(attribute: Attribute, column: NDArray[Any]) -> Iterable[str]:
     if attribute.type == "numeric":
         return _each_distinct(lambda value: "?" if np.isnan(value) else trimmed(value, 6), column)
-    return list(map_distinct(quote, format_column(attribute, column)).fill_null("?").to_pylist())
+    texts = values.map_distinct(quote, values.format_column(attribute, column))
+    return list(texts.fill_null("?").to_pylist())
 
 
 def _each_distinct(convert: Callable[[float], str], numbers: NDArray[Any]) -> NDArray[Any]:

@@ -1,21 +1,21 @@
 """The command `predict`: a table with one row for each row of the data, a block at a time."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.cli.command import command
+from clcentroid.cli.command import Output, command
 from clcentroid.cli.flags import CSV_FLAGS, LOAD, THRESHOLD, reading
 from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.core.classifier import Classifier, check_intervals, top_classes
-from clcentroid.core.parsing import Arguments, Flag
-from clcentroid.core.protocols import HasNovelty, HasPrototypes, HasSegments, training_profile
+from clcentroid.core.flags import Arguments, Flag
+from clcentroid.core.protocols import offers, segments_of, training_profile
 from clcentroid.core.registry import load_model
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
-from clcentroid.data.interop.frames import Pairs
 from clcentroid.data.io.loading import read_blocks
 from clcentroid.data.io.saving import save_blocks, write_arff, write_csv, writer_for
 from clcentroid.data.io.verbatim import CopiedColumns
@@ -23,28 +23,27 @@ from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.names import attribute_range
 from clcentroid.errors import ClcentroidError, silenced
-from clcentroid.files import check_outputs
 from clcentroid.inspection.drift import Watch
 from clcentroid.inspection.reasons import check_reasons, reasons
-from clcentroid.scoring.thresholds import Threshold, threshold_for
+from clcentroid.scoring.thresholds import threshold_for
 
 DATA = Flag("-T --test", "FILE", "the rows to predict, as ARFF, CSV or Parquet; -: standard input")
-OUTPUT = Flag("--output", "FILE", "write to this .csv or .arff file (default: print CSV)")
+OUTPUT = Output("--output", "FILE", "write to this .csv or .arff file (default: print CSV)")
 DISTRIBUTION = Flag("-distribution --distribution", None, "add the probability of each class")
 INTERVAL = Flag("--interval", "P", "add bounds that hold this share of numbers, such as 0.9", float)
 EXPLAIN = Flag("--explain", None, "add the row's segment or nearest prototype, as in show")
 NOVELTY = Flag("--novelty", None, "add the share of training rows that are more typical")
 REASONS = Flag("--reasons", "N", "add the N attributes that contribute most (default: none)", int)
 LABEL = Flag("--label", "LABEL", "the class that reasons are for (default: the predicted one)")
-ADVERSE = Flag(
-    "--adverse", None, "only reasons that make --label or the threshold's class likelier"
-)
+ADVERSE = Flag("--adverse", None, "only reasons that favour --label or the threshold's class")
 CARRY = Flag("-p --attributes", "RANGE", "add these attributes, such as 1,3-5 or id,name")
 _COLUMNS = [DISTRIBUTION, INTERVAL, REASONS, LABEL, ADVERSE, NOVELTY, EXPLAIN, CARRY]
 
 _DECIMALS = 6  # of a probability
 _DIGITS = 7  # the fewest significant ones of a predicted number
 _LARGEST_EXACT_POWER = 1e22  # of ten, as a double
+
+Columns = Iterable[tuple[Attribute, Column]]
 
 
 @command(
@@ -53,23 +52,8 @@ _LARGEST_EXACT_POWER = 1e22  # of ten, as a double
     [LOAD, DATA, OUTPUT, THRESHOLD, *_COLUMNS, *CSV_FLAGS],
 )
 def predict_command(arguments: Arguments) -> None:
-    model_path, source = arguments.required(LOAD), arguments.required(DATA)
-    output = arguments.get(OUTPUT)
-    check_outputs([output], [model_path, source])
-    model = load_model(model_path)
-    if distribution := DISTRIBUTION in arguments:
-        require_nominal_class(model.header, DISTRIBUTION.name)
-    if (coverage := arguments.get(INTERVAL)) is not None:
-        check_intervals(model, coverage)
-    threshold, asked = arguments.get(THRESHOLD), (arguments.get(REASONS), arguments.get(LABEL))
-    if REASONS in arguments:
-        threshold = check_reasons(model, *asked, threshold, ADVERSE in arguments)[1]
-    elif flags := [flag for flag in (LABEL, ADVERSE) if flag in arguments]:
-        raise ClcentroidError(f"{flags[0].name} needs {REASONS.name}")
-    elif threshold is not None:
-        threshold = threshold_for(model.header, threshold)
-    if NOVELTY in arguments and not isinstance(model, HasNovelty):
-        raise ClcentroidError(f"{model.name} cannot tell novelty; cooperative can")
+    path, source, output = arguments[LOAD], arguments[DATA], arguments.get(OUTPUT)
+    _check_columns(model := load_model(path), arguments)
     copied = CopiedColumns(wanted := arguments.get(CARRY, "0"))
     is_arff, done = writer_for(output or "") is write_arff, 0
     watch = Watch(training_profile(model), model)
@@ -81,14 +65,9 @@ def predict_command(arguments: Arguments) -> None:
             places = attribute_range(wanted, block.attribute_names(), block.source)
             copy = copied.as_arff(block) if is_arff else copied.as_csv(block)
             with silenced("shifts"):  # those of the whole file are told at the end
-                answers = prediction_table(model, block, distribution, threshold, coverage)
-                columns = [*_pairs(answers), *_details(model, block, arguments)]
-                if REASONS in arguments:
-                    columns += _pairs(
-                        reasons(model, block, *asked, threshold, ADVERSE in arguments)
-                    )
+                columns = list(answers(model, block, arguments))
             columns += ((copy.attributes[place], copy.columns[place]) for place in places)
-            yield _joined([(Attribute("row"), done + 1 + np.arange(len(block))), *columns])
+            yield joined([(Attribute("row"), done + 1 + np.arange(len(block))), *columns])
             watch.add(block)
             done += len(block)
 
@@ -103,38 +82,42 @@ def predict_command(arguments: Arguments) -> None:
     watch.give_notice()
 
 
-def prediction_table(
-    model: Classifier,
-    data: Instances,
-    distribution: bool = False,
-    threshold: Threshold | None = None,
-    coverage: float | None = None,
-) -> Instances:
-    """The actual class, the predicted one, and how sure that is."""
-    target = model.header.class_attribute
-    actual = replace(target, name="actual"), missing_column(target, len(data))
-    places = places_of(model.header, data.attribute_names())
+def _check_columns(model: Classifier, arguments: Arguments) -> None:
+    """Refuse, before any data is read, what the model cannot give. This settles the threshold."""
+    arguments.refuse_without([LABEL, ADVERSE], REASONS)
+    if DISTRIBUTION in arguments:
+        require_nominal_class(model.header, DISTRIBUTION.name)
+    if INTERVAL in arguments:
+        check_intervals(model, arguments[INTERVAL])
+    if NOVELTY in arguments and not offers(model, "novelty"):
+        raise ClcentroidError(f"{model.name} cannot tell novelty; cooperative can")
+    if REASONS in arguments:
+        arguments[THRESHOLD] = check_reasons(model, *_for_reasons(arguments))[1]
+    elif THRESHOLD in arguments:
+        arguments[THRESHOLD] = threshold_for(model.header, arguments[THRESHOLD])
+
+
+def _for_reasons(arguments: Arguments) -> list[Any]:
+    return [*map(arguments.get, (REASONS, LABEL, THRESHOLD)), ADVERSE in arguments]
+
+
+def answers(model: Classifier, data: Instances, arguments: Arguments) -> Columns:
+    """The actual class, the predicted one, how sure that is, and what else the flags ask for."""
+    target, places = model.header.class_attribute, places_of(model.header, data.attribute_names())
     if (place := places[model.header.index_of(target.name)]) >= 0:
-        actual = replace(data.attributes[place], name="actual"), data.columns[place]
-    if target.is_nominal:
-        return _joined([actual, *_labels(model, data, distribution, threshold)])
-    return _joined([actual, *_numbers(model, data, coverage)])
+        yield replace(data.attributes[place], name="actual"), data.columns[place]
+    else:
+        yield replace(target, name="actual"), missing_column(target, len(data))
+    yield from (_labels if target.is_nominal else _numbers)(model, data, arguments)
+    if NOVELTY in arguments and offers(model, "novelty"):
+        yield Attribute("novelty"), model.novelty(data).round(_DECIMALS)
+    tables = [model.explain(data)] if EXPLAIN in arguments else []
+    tables += [reasons(model, data, *_for_reasons(arguments))] if REASONS in arguments else []
+    for table in tables:
+        yield from zip(table.attributes, table.columns, strict=True)
 
 
-def _details(model: Classifier, data: Instances, arguments: Arguments) -> Pairs:
-    columns: Pairs = []
-    if NOVELTY in arguments and isinstance(model, HasNovelty):
-        columns.append((Attribute("novelty"), model.novelty(data).round(_DECIMALS)))
-    if EXPLAIN in arguments:
-        columns += _pairs(model.explain(data))
-    return columns
-
-
-def _pairs(table: Instances) -> Pairs:
-    return list(zip(table.attributes, table.columns, strict=True))
-
-
-def _joined(columns: Pairs) -> Instances:
+def joined(columns: Columns) -> Instances:
     """An input attribute's name may be that of an earlier column, and then gets a prefix."""
     named: dict[str, tuple[Attribute, Column]] = {}
     for own, column in columns:
@@ -145,29 +128,22 @@ def _joined(columns: Pairs) -> Instances:
     return result_table("predictions", dict(named.values()))
 
 
-def _labels(
-    model: Classifier, data: Instances, distribution: bool, threshold: Threshold | None
-) -> Pairs:
-    target, distributions = model.header.class_attribute, model.distributions_for_instances(data)
-    codes = threshold.decide(distributions) if threshold else top_classes(distributions)
-    columns: Pairs = [
-        (replace(target, name="predicted"), codes),
-        (Attribute("confidence"), distributions[np.arange(len(codes)), codes].round(_DECIMALS)),
-    ]
-    if distribution:
-        for label, shares in zip(target.values, distributions.round(_DECIMALS).T, strict=True):
-            columns.append((Attribute(f"p_{label}"), shares))
-    return columns
+def _labels(model: Classifier, data: Instances, arguments: Arguments) -> Columns:
+    target, shares = model.header.class_attribute, model.distributions_for_instances(data)
+    codes = rule.decide(shares) if (rule := arguments.get(THRESHOLD)) else top_classes(shares)
+    yield replace(target, name="predicted"), codes
+    yield Attribute("confidence"), shares[np.arange(len(codes)), codes].round(_DECIMALS)
+    for code, label in enumerate(target.values if DISTRIBUTION in arguments else ()):
+        yield Attribute(f"p_{label}"), shares[:, code].round(_DECIMALS)
 
 
-def _numbers(model: Classifier, data: Instances, coverage: float | None) -> Pairs:
-    columns = {"predicted": model.classify_instances(data)}
-    if hasattr(model, "predict_quantiles") and len(levels := getattr(model, "levels", ())) > 1:
+def _numbers(model: Classifier, data: Instances, arguments: Arguments) -> Columns:
+    columns, step = {"predicted": model.classify_instances(data)}, _finest_step(model)
+    if offers(model, "predict_quantiles") and len(levels := getattr(model, "levels", ())) > 1:
         names = (f"quantile_{level}" for level in levels)
         columns.update(zip(names, model.predict_quantiles(data).T, strict=True))
-    if coverage is not None:
-        columns["lower"], columns["upper"] = model.predict_interval(data, coverage).T
-    step = _finest_step(model)
+    if INTERVAL in arguments:
+        columns["lower"], columns["upper"] = model.predict_interval(data, arguments[INTERVAL]).T
     return [(Attribute(name), _rounded(numbers, step)) for name, numbers in columns.items()]
 
 
@@ -176,11 +152,9 @@ def _finest_step(model: Classifier) -> float:
 
     It does not depend on the rows, so a row prints the same in any file.
     """
-    if isinstance(model, HasSegments) and (segments := model.segments()).overall is not None:
+    if (segments := segments_of(model)) is not None and segments.overall is not None:
         return segments.moments()[1] / 10_000
-    if not isinstance(model, HasPrototypes):
-        return 0
-    gaps = np.diff(np.unique(model.prototypes().classes))
+    gaps = np.diff(np.unique(model.prototypes().classes if offers(model, "prototypes") else []))
     return float(np.median(gaps)) / 1000 if len(gaps) else 0
 
 

@@ -8,16 +8,11 @@ import numpy as np
 
 from clcentroid.cli.command import command
 from clcentroid.cli.flags import LOAD
-from clcentroid.core.classifier import Classifier, specification
-from clcentroid.core.flags import words_of
-from clcentroid.core.parsing import Arguments, Flag
-from clcentroid.core.protocols import (
-    HasRelevance,
-    HasSegments,
-    required_shapes,
-    rules_of,
-    shapes_of,
-)
+from clcentroid.core import protocols
+from clcentroid.core.classifier import Classifier
+from clcentroid.core.flags import Arguments, Flag, words_of
+from clcentroid.core.options import specification
+from clcentroid.core.protocols import relevance_of, rules_of, segments_of, shapes_of
 from clcentroid.core.registry import load_model
 from clcentroid.data.io.saving import write_csv
 from clcentroid.data.table.words import input_header
@@ -48,14 +43,13 @@ _INDENT = 12
 
 @command("MODEL | -l MODEL | STORE", "iris.model", [LOAD, ALL, *_FORMS, *SCALING], most_names=1)
 def show_command(arguments: Arguments) -> None:
-    path = arguments.names[0] if arguments.names else arguments.required(LOAD)
-    if given := [flag for flag in (*_FORMS, ALL) if flag in arguments]:
-        arguments.refuse_together(*given)
-    if SCORECARD not in arguments and (flags := [flag for flag in SCALING if flag in arguments]):
-        raise ClcentroidError(f"{flags[0].name} needs --scorecard")
+    path = arguments.names[0] if arguments.names else arguments[LOAD]
+    if forms := arguments.among(*_FORMS):
+        arguments.refuse_together(*forms, ALL)
+    arguments.refuse_without(SCALING, SCORECARD)
     if is_store(path):
-        if flags := [flag for flag in _FORMS if flag in arguments]:
-            raise ClcentroidError(f"{flags[0].name} is for a model, but {path} holds experiments")
+        if forms:
+            raise ClcentroidError(f"{forms[0].name} is for a model, but {path} holds experiments")
         write_csv([stored_runs(path)], sys.stdout.buffer)
         return
     model = load_model(path)
@@ -66,13 +60,13 @@ def show_command(arguments: Arguments) -> None:
     elif SHAPES in arguments:
         from clcentroid.models.cooperative.editing import as_one_table
 
-        write_csv(as_one_table(required_shapes(model)), sys.stdout.buffer)
+        write_csv(as_one_table(protocols.required_shapes(model)), sys.stdout.buffer)
     elif SCORECARD in arguments:
-        required_shapes(model)
+        protocols.required_shapes(model)
         card = cast(Any, model).scorecard(*map(arguments.get, SCALING))
         print(f"{_introduction(model)}\n\n{card}".rstrip())
     elif SEGMENT in arguments:
-        print(_one_segment(model, arguments.get(SEGMENT)).rstrip())
+        print(_one_segment(model, arguments[SEGMENT]).rstrip())
     else:
         print(f"{_introduction(model)}\n\n{_text(model, ALL in arguments)}".rstrip())
 
@@ -95,11 +89,6 @@ def _introduction(model: Classifier) -> str:
     )
 
 
-def _parts(model: Classifier) -> dict[str, Classifier]:
-    """The trained models that it is built around."""
-    return model._get_state().children
-
-
 def _text(model: Classifier, is_whole: bool) -> str:
     text = _whole(model) if is_whole else str(model)
     if (rules := rules_of(model)) is None:
@@ -110,24 +99,20 @@ def _text(model: Classifier, is_whole: bool) -> str:
 
 
 def _whole(model: Classifier) -> str:
-    if isinstance(model, HasSegments):
-        relevance = model.relevance() if isinstance(model, HasRelevance) else None
-        return model_text(model.name, model.segments(), relevance, shapes_of(model), is_whole=True)
+    if (segments := segments_of(model)) is not None:
+        return model_text(model.name, segments, relevance_of(model), shapes_of(model), True)
     text = str(model)
-    for part in _parts(model).values():
+    for part in model._get_state().children.values():
         text = text.replace(str(part), _whole(part), 1)
     return text
 
 
 def _one_segment(model: Classifier, number: int) -> str:
-    if not isinstance(model, HasSegments):
-        parts = list(_parts(model).values())
+    if (segments := segments_of(model)) is None:
+        parts = list(model._get_state().children.values())
         if len(parts) == 1 and type(model)._explain is not Classifier._explain:
             return _one_segment(parts[0], number)  # whose numbers it explains by
-        raise ClcentroidError(
-            f"{model.name} has no segments; cooperative, single and stepwise have"
-        )
-    segments = model.segments()
+        raise ClcentroidError(f"{model.name} has no segments; cooperative, single and stepwise do")
     if not 1 <= number <= len(segments):
         known = f"they go from 1 to {len(segments)}" if segments else "this model has no prototypes"
         raise ClcentroidError(f"there is no segment {number}; {known}")
@@ -146,11 +131,11 @@ def _as_json(model: Classifier) -> dict[str, Any]:
         "class": attributes[header.index_of(header.class_attribute.name)],
         "attributes": [attributes[index] for index in header.predictors],
         "measures": {name: float(value) for name, value in model.measures().items()},
-        "relevance": model.relevance() if isinstance(model, HasRelevance) else None,
+        "relevance": relevance_of(model),
         "base_value": np.asarray(shapes.base).tolist() if (shapes := shapes_of(model)) else None,
         "edits": [edit._asdict() for edit in shapes.edits] if shapes else None,
-        "segments": model.segments().to_dicts() if isinstance(model, HasSegments) else None,
+        "segments": None if (found := segments_of(model)) is None else found.to_dicts(),
         "tree": rules.to_dict() if (rules := rules_of(model)) else None,
-        "parts": {name: _as_json(part) for name, part in _parts(model).items()},
+        "parts": {name: _as_json(part) for name, part in model._get_state().children.items()},
         "text": str(model),
     }

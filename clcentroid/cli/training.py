@@ -3,40 +3,28 @@
 import sys
 from typing import Any
 
-from clcentroid.cli.command import DEVICE, QUIET, RUNNING, chosen_classifier, command
-from clcentroid.cli.flags import (
-    CSV_FLAGS,
-    EVAL_SET,
-    IGNORE,
-    LOAD,
-    READING,
-    SAVE,
-    TRAIN,
-    eval_set,
-    reading,
-    training_data,
-)
+from clcentroid.cli import flags
+from clcentroid.cli.command import DEVICE, QUIET, RUNNING, Output, chosen_classifier, command
+from clcentroid.cli.flags import CSV_FLAGS, EVAL_SET, LOAD, READING, SAVE, TRAIN, reading
 from clcentroid.core.classifier import Classifier, check_savable
-from clcentroid.core.file_training import train_on_file
+from clcentroid.core.flags import Arguments, Flag
 from clcentroid.core.options import RunSettings
-from clcentroid.core.parsing import Arguments, Flag
-from clcentroid.core.protocols import Updatable, required_shapes
+from clcentroid.core.protocols import offers, required_shapes
 from clcentroid.core.registry import load_model
+from clcentroid.core.training import train_on_file
 from clcentroid.data.io.loading import load_all
 from clcentroid.data.io.saving import save, write_arff, writer_for
 from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.names import attribute_range
 from clcentroid.errors import ClcentroidError, listed, log, quoted
-from clcentroid.files import check_outputs
 
 MEMORY = Flag("--memory", "SIZE", "such as 1G; a larger file is read in blocks (default: no limit)")
 MORE = Flag("-t --train", "FILE", "the new rows, as ARFF, CSV or Parquet; -: standard input")
-UPDATED = Flag("-d --save", "MODEL", "where to save the updated model; the old file stays")
+CHANGED = Output("-d --save", "MODEL", "where to save the new model; the old file stays")
 SHAPES = Flag("--shapes", "FILE", "a CSV file from `show --shapes`, with the effects that you want")
 REMOVE = Flag("--remove", "RANGE", "make the shapes of these attributes 0, such as sex,age")
 KEPT = Flag("-t --train", "FILE", "keep these rows' mean prediction (default: the training rows')")
-EDITED = Flag("-d --save", "MODEL", "where to save the edited model; the old file stays")
-OUTPUT = Flag("--output", "FILE", "write to this .arff or .csv file (default: print ARFF)")
+OUTPUT = Output("--output", "FILE", "write to this .arff or .csv file (default: print ARFF)")
 
 
 @command(
@@ -47,17 +35,14 @@ OUTPUT = Flag("--output", "FILE", "write to this .arff or .csv file (default: pr
 )
 def train_command(arguments: Arguments) -> None:
     model = chosen_classifier(arguments)
-    source, target = arguments.required(TRAIN), arguments.required(SAVE)
+    source, target = arguments[TRAIN], arguments[SAVE]
     check_savable(model)
-    check_outputs([target], [source, arguments.get(EVAL_SET), *arguments.classifier_words])
+    eval_set = flags.eval_set(arguments)
     if MEMORY in arguments:
-        rows = train_on_file(
-            model, source, reading(arguments), arguments.get(MEMORY), eval_set(arguments)
-        )
+        rows = train_on_file(model, source, reading(arguments), arguments[MEMORY], eval_set)
     else:
-        data = training_data(source, arguments, model)[0]
-        model.build_classifier(data, eval_set(arguments))
-        rows = len(data)
+        rows = len(data := flags.training_data(source, arguments, model)[0])
+        model.build_classifier(data, eval_set)
     _save_with_notice(model, target, f"rows: {rows}")
 
 
@@ -71,13 +56,11 @@ def _save_with_notice(model: Classifier, target: str, rows: str) -> None:
 @command(
     "-l MODEL -t MORE -d NEW_MODEL [options]",
     "-l iris.model -t more.csv -d iris2.model",
-    [LOAD, MORE, UPDATED, *CSV_FLAGS, DEVICE, QUIET],
+    [LOAD, MORE, CHANGED, *CSV_FLAGS, DEVICE, QUIET],
 )
 def update_command(arguments: Arguments) -> None:
-    path, source, target = map(arguments.required, (LOAD, MORE, UPDATED))
-    check_outputs([target], [path, source])
-    model = load_model(path)
-    if not isinstance(model, Updatable):
+    source, target, model = arguments[MORE], arguments[CHANGED], load_model(arguments[LOAD])
+    if not offers(model, "update"):
         raise ClcentroidError(f"{model.name} cannot be updated; train again, or use cooperative")
     model.run = RunSettings(arguments.get(DEVICE))
     data = load_all(source, reading(arguments, model.header))
@@ -88,24 +71,22 @@ def update_command(arguments: Arguments) -> None:
 @command(
     "-l MODEL (--shapes FILE | --remove RANGE) -d NEW_MODEL [options]",
     "-l loans.model --shapes shapes.csv -d edited.model",
-    [LOAD, SHAPES, REMOVE, KEPT, EDITED, *CSV_FLAGS, QUIET],
+    [LOAD, SHAPES, REMOVE, KEPT, CHANGED, *CSV_FLAGS, QUIET],
 )
 def edit_command(arguments: Arguments) -> None:
     from clcentroid.models.cooperative.editing import changed_shapes
 
-    path, target = map(arguments.required, (LOAD, EDITED))
-    source = arguments.get(SHAPES) if REMOVE in arguments else arguments.required(SHAPES)
-    check_outputs([target], [path, source, arguments.get(KEPT)])
+    path, target = arguments[LOAD], arguments[CHANGED]
+    source = arguments.get(SHAPES) if REMOVE in arguments else arguments[SHAPES]
     model: Any = load_model(path)
     shapes, names = required_shapes(model), model.header.attribute_names()
-    options, wanted = reading(arguments, model.header), dict[str, Any]()
+    wanted: dict[str, Any] = {}
     if source is not None:
-        wanted |= changed_shapes(shapes, source, options)
-    if REMOVE in arguments:
-        wanted |= {names[index]: 0 for index in attribute_range(arguments.get(REMOVE), names, path)}
+        wanted |= changed_shapes(shapes, source, reading(arguments, model.header))
+    wanted |= {names[i]: 0 for i in attribute_range(arguments.get(REMOVE, "0"), names, path)}
     if not wanted:
         raise ClcentroidError(f"the shapes in {source} are those that {path} has already")
-    rows = load_all(arguments.get(KEPT), options) if KEPT in arguments else None
+    rows = flags.rows_for(model.header, arguments, KEPT)
     for name, shape in wanted.items():
         model.set_shape(name, shape, rows)
     if rows is None and shapes.labels:
@@ -122,11 +103,10 @@ def edit_command(arguments: Arguments) -> None:
 )
 def reduce_command(arguments: Arguments) -> None:
     model: Any = chosen_classifier(arguments)
-    source, output = arguments.required(TRAIN), arguments.get(OUTPUT)
-    check_outputs([output], [source, *arguments.classifier_words])
+    source, output = arguments[TRAIN], arguments.get(OUTPUT)
     is_arff = writer_for(output or "out.arff") is write_arff
-    copied = CopiedColumns("first-last", arguments.get(IGNORE, "0"))
-    data, whole = training_data(source, arguments, model, copied)
+    copied = CopiedColumns("first-last", arguments.get(flags.IGNORE, "0"))
+    data, whole = flags.training_data(source, arguments, model, copied)
     rows = model.build_classifier(data).hard_rows
     hard = copied.as_arff(whole, rows) if is_arff else copied.as_csv(whole, rows)
     if output is None:

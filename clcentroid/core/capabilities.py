@@ -82,11 +82,7 @@ def _settled_class(data: Instances, labels: bool, numbers: bool) -> tuple[Attrib
         return class_column(target.name, format_column(target, column), numeric=True)
     if quantity := quantity_of(target, column):
         return quantity
-    word = (
-        shlex.quote(target.name)
-        if target.name.isidentifier()
-        else data.given_names().index(target.name) + 1
-    )
+    word = target.name if target.name.isidentifier() else data.given_names().index(target.name) + 1
     raise ClcentroidError(
         f"{data.source}: the class {name} has {target.num_values:,} different numbers, which may "
         f"be a quantity or codes; give --numeric {word} to predict a number, or --nominal {word} "
@@ -99,9 +95,7 @@ def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Insta
     """The attributes that the classifier `name` is given, once they are found fit for it."""
     check_class(data, capabilities, name)
     if carried := [attribute.name for attribute in data.attributes if not is_usable(attribute)]:
-        log.warning(
-            "string and relational attributes are left out of training: %s", listed(carried)
-        )
+        log.warning(f"string and relational attributes are left out of training: {listed(carried)}")
     _point_out_text(data)
     kept = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
     usable = with_empty_marked(data.select(kept) if carried else data)
@@ -208,7 +202,7 @@ def _refuse_infinite_class(data: Instances, before: int = 0) -> None:
 def require_nominal_class(data: Instances, name: str = "this", advice: str = "") -> None:
     """For what has no meaning in a regression. `name` says what that is."""
     require_class(data)
-    if not (target := data.class_attribute).is_nominal:
+    if (target := data.class_attribute).is_numeric:
         raise ClcentroidError(
             f"{name} needs a nominal class, but {quoted(target.name)} is numeric{advice}"
         )

@@ -1,48 +1,30 @@
-"""The base class of all classifiers: training, predicting, saving, and what a subclass adds."""
+"""The base class of all classifiers. It adds predicting, showing and saving to `Trainable`."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import wraps
 from numbers import Real
-from typing import Any, ClassVar, Self, SupportsIndex, TypeVar, cast
+from typing import Any, ClassVar, SupportsIndex, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.core import catalogue, migrations, model_file
-from clcentroid.core.capabilities import (
-    Capabilities,
-    check_class,
-    check_values,
-    parts_to_predict,
-    training_rows,
-    usable_part,
-    with_settled_class,
-)
-from clcentroid.core.file_training import EvalSet, train_on_file
-from clcentroid.core.options import Configurable, Option, key_of, with_named_columns
-from clcentroid.core.protocols import (
-    HasProfile,
-    HasRelevance,
-    HasSegments,
-    shapes_of,
-    training_profile,
-)
-from clcentroid.data.checks import warn_about_leaks
+from clcentroid.core.capabilities import check_values, parts_to_predict
+from clcentroid.core.options import bases, specification
+from clcentroid.core.protocols import relevance_of, segments_of, shapes_of, training_profile
+from clcentroid.core.training import Trainable
+from clcentroid.core.training import capabilities_of as capabilities_of
 from clcentroid.data.columns.attribute import MISSING_CODE
-from clcentroid.data.io.options import LoadOptions
-from clcentroid.data.table.duplicates import checksum
-from clcentroid.data.table.groups import keyed
-from clcentroid.data.table.headers import bounded, infinite_predictors
-from clcentroid.data.table.instances import Instance, Instances, Rows
+from clcentroid.data.table.instances import Instance, Instances
 from clcentroid.data.table.joining import concatenate
-from clcentroid.data.table.matching import as_table, one_row, rows_to_predict
-from clcentroid.data.table.words import has_text, input_header, with_words_of
+from clcentroid.data.table.matching import one_row, rows_to_predict
+from clcentroid.data.table.words import input_header
 from clcentroid.defaults import none_means_default
 from clcentroid.display import html_lines, html_paragraph, shortened
-from clcentroid.errors import ClcentroidError, quoted, silenced
+from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.inspection.drift import notice_shifts
 from clcentroid.inspection.text import model_html
@@ -54,6 +36,7 @@ from clcentroid.scoring.state import State
 from clcentroid.scoring.thresholds import GivenThreshold, threshold_for
 from clcentroid.threads import limited
 
+Row = Instance | ArrayLike | Mapping[str, Any]
 Answer = TypeVar("Answer")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -82,7 +65,7 @@ def on_snapshot(method: Method) -> Method:
     return cast(Method, wrapper)
 
 
-class Classifier(Configurable):
+class Classifier(Trainable):
     """A subclass declares `capabilities` and its options, and implements `_fit` and one or both
     of `_distributions` and `_classify`. With `_get_state` and `_set_state` it can be saved.
     For a numeric class it implements `_predict_numbers`, and optionally `_intervals`.
@@ -90,89 +73,12 @@ class Classifier(Configurable):
     Those methods get checked data with the attributes of `header`, all numeric or nominal.
     """
 
-    capabilities = Capabilities()
-    uses_device = False  # if so, many fits are best made by one build_many in one process
     state_version: ClassVar[int] = 1  # the newest State.version that it can read
 
-    seed = Option(1, "seed of the model's random numbers")
-
-    _takes_eval_set = False
-    _eval_set: EvalSet | None = None  # only while it trains
-    _is_described = True  # unless it is only tried
-    _header: Instances | None = None  # until it is trained
-    _checksum: int | None = None  # by which a report knows the training rows, if no profile tells
     # What an estimator saved with it. `labels` has the numbers or truth values behind the classes.
     _estimator_notes: Mapping[str, Any] = {}
 
-    # Training
-
-    def build_classifier(self, data: Instances, eval_set: Instances | None = None) -> Self:
-        """Train. If that fails, an earlier model is kept. A frame's class is its last column.
-
-        `cooperative` judges its training by the rows of `eval_set`, in place of folds of `data`.
-        """
-        (trained,) = self._judged_by(eval_set).build_many(data, [slice(None)], [self.seed])
-        vars(self).update(vars(trained), _estimator_notes={})
-        return self
-
-    def build_from_file(
-        self, path: PathLike, memory: str | int, eval_set: Instances | None = None, **reading: Any
-    ) -> Self:
-        """Train on a file of any size, within `memory`: bytes, or a size such as "1G".
-
-        `reading` takes the arguments of `load`. A file that fits is simply loaded.
-        """
-        train_on_file(self, path, LoadOptions(**reading), memory, eval_set)
-        self._estimator_notes = {}
-        return self
-
-    @reporting_lack_of_memory()
-    def build_many(
-        self, data: Instances, row_sets: Sequence[Rows], seeds: Sequence[int], describe: bool = True
-    ) -> list[Self]:
-        """One trained copy per row set and seed, each as `build_classifier` would make it.
-
-        Models that are only tried need not `describe` their rows, which changes no prediction.
-        """
-        if len(row_sets) != len(seeds):
-            raise ClcentroidError(f"{len(row_sets)} row sets need as many seeds, not {len(seeds)}")
-        data = as_table(data, "the training data", not self.capabilities.nominal_class or None)
-        data = keyed(with_settled_class(data, capabilities_of(self)), key_of(self))
-        named = with_named_columns(self, data)
-        named._check_rows(data)
-        models = [named.make_copy(seed=seed) for seed in seeds]
-        for model in models if self._eval_set else ():
-            model._eval_set = self._eval_set
-        if infinite_predictors(data) or has_text(data):
-            check_class(data, capabilities_of(self), self.name)
-            for model, rows in zip(models, row_sets, strict=True):
-                table, own_rows = _with_bounds_and_words(data, rows)
-                _train(named, [model], table, [own_rows], describe)
-        else:
-            _train(named, models, data, row_sets, describe)
-        return models
-
-    def _judged_by(self, eval_set: Instances | EvalSet | None) -> Self:
-        """What trains with this eval set: a copy, if there is one."""
-        if eval_set is None:
-            return self
-        if not self._takes_eval_set:
-            raise ClcentroidError(f"{self.name} takes no eval set; cooperative does")
-        twin = self.make_copy()
-        twin._eval_set = eval_set if callable(eval_set) else lambda header: eval_set
-        return twin
-
     # Predicting
-
-    @property
-    def header(self) -> Instances:
-        """The attributes that the model was trained with, without rows."""
-        return self._require_trained()
-
-    def _require_trained(self) -> Instances:
-        if self._header is None:
-            raise ClcentroidError(f"{self.name} is not trained yet; call build_classifier first")
-        return self._header
 
     @on_snapshot
     def predict(self, data: Instances, threshold: GivenThreshold | None = None) -> NDArray[Any]:
@@ -236,7 +142,7 @@ class Classifier(Configurable):
             return self._typed(target.value(answer)) if answer >= 0 else None
         return self.predict(one_row(row)).item()
 
-    def classify_instance(self, instance: Instance | ArrayLike | Mapping[str, Any]) -> Any:
+    def classify_instance(self, instance: Row) -> Any:
         """An int for a nominal class, and a float for a numeric one."""
         quick = remembered(self, instance)
         if quick and (answer := quick.answer(instance)) is not None:
@@ -244,14 +150,11 @@ class Classifier(Configurable):
         answer = self.classify_instances(one_row(instance))[0]
         return float(answer) if self.header.class_attribute.is_numeric else int(answer)
 
-    def distribution_for_instance(
-        self, instance: Instance | ArrayLike | Mapping[str, Any]
-    ) -> Floats:
+    def distribution_for_instance(self, instance: Row) -> Floats:
         quick = remembered(self, instance)
         if quick and (shares := quick.distribution(instance)) is not None:
             return shares
-        distribution: Floats = self.distributions_for_instances(one_row(instance))[0]
-        return distribution
+        return np.asarray(self.distributions_for_instances(one_row(instance))[0])
 
     def _for_rows(
         self, method: Callable[[Instances], Answer], data: Instances, join: Any = np.concatenate
@@ -260,8 +163,7 @@ class Classifier(Configurable):
         with limited(self.run.jobs):
             answers = list(map(method, parts_to_predict(matched, self.capabilities)))
         notice_shifts(training_profile(self), data, matched, self)
-        answer: Answer = answers[0] if len(answers) == 1 else join(answers)
-        return answer
+        return answers[0] if len(answers) == 1 else cast(Answer, join(answers))
 
     def _matched(self, data: Instances) -> Instances:
         """The data as the model knows it, with the class hidden."""
@@ -300,10 +202,9 @@ class Classifier(Configurable):
         target = shortened(self._header.class_attribute.name)
         inputs = counted(len(input_header(self._header).predictors), "attribute")
         html = html_paragraph(f"{self!r} predicts {target} from {inputs}.")
-        if not isinstance(self, HasSegments):
+        if (segments := segments_of(self)) is None:
             return html + html_lines(str(self))
-        relevance = self.relevance() if isinstance(self, HasRelevance) else None
-        return html + model_html(self.segments(), relevance, shapes_of(self))
+        return html + model_html(segments, relevance_of(self), shapes_of(self))
 
     # Keeping it
 
@@ -354,9 +255,7 @@ class Classifier(Configurable):
         vars(self).update(migrations.upgraded(type(self), fields))
         if state := vars(self).pop(migrations.STATE, None):
             if state.get("version", 1) > self.state_version:
-                raise ClcentroidError(
-                    f"this was pickled by a newer {self.name}; upgrade clcentroid"
-                )
+                raise ClcentroidError(f"a newer {self.name} pickled this; upgrade clcentroid")
             header = state.pop("header", None)
             header = model_file.header_from_json(header) if header else self.header
             self._restore(header, State(**state))
@@ -370,59 +269,23 @@ class Classifier(Configurable):
 
     # For subclasses
 
-    def _fit(self, data: Instances) -> None:
-        raise NotImplementedError(f"{type(self).__name__} must implement _fit")
-
-    def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
-        """Override to share work between fits. The models differ only in their seeds."""
-        for model, table in zip(models, tables, strict=True):
-            model._fit(table)
-
-    def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
-        """Override to train on files larger than memory. A block is read each time it is asked for.
-
-        All have the same header and about the same size. Each is a random sample of the rows with
-        a known class and a weight above 0, in random order, and the first has every class.
-        With the option `group`, it is a sample of the groups.
-        """
-        raise NotImplementedError
-
-    def _block_capabilities(self) -> Capabilities | None:
-        """None if it cannot train in blocks."""
-        return None if type(self)._fit_blocks is Classifier._fit_blocks else capabilities_of(self)
-
     def _distributions(self, data: Instances) -> Floats:
         if type(self)._classify is Classifier._classify:
-            raise NotImplementedError(
-                f"{type(self).__name__} must implement _distributions or _classify"
-            )
-        certain: Floats = np.equal.outer(self._classify(data), np.arange(data.num_classes)) * 1.0
-        return certain
+            raise NotImplementedError(f"{self.name} must implement _distributions or _classify")
+        return np.where(np.equal.outer(self._classify(data), range(data.num_classes)), 1.0, 0.0)
 
     def _classify(self, data: Instances) -> Ints:
         return top_classes(self._distributions(data))
 
-    def _predict_numbers(self, data: Instances) -> Floats:
-        raise NotImplementedError(f"{type(self).__name__} must implement _predict_numbers")
-
     def _intervals(self, data: Instances, coverage: float) -> Floats:
         """Rows × 2, the lower bound first. `coverage` is above 0 and below 1."""
         raise NotImplementedError
-
-    def _check_options(self) -> None:
-        """Override to refuse combinations of options that are each legal alone."""
-
-    def _check_rows(self, data: Instances, before: int = 0) -> None:
-        """Override to refuse values, by their row. In their file, these follow `before` others."""
 
     def _measures(self) -> dict[str, float]:
         return {}
 
     def _describe(self) -> str:
         return f"{self.name}: a trained model"
-
-    def _describe_rows(self, data: Instances) -> None:
-        """After the fit, note what the model's text is to say of its labelled training rows."""
 
     def _explain(self, data: Instances) -> Instances:
         raise ClcentroidError(f"{self.name} cannot explain single predictions")
@@ -441,60 +304,6 @@ class Classifier(Configurable):
         return None
 
 
-def _train(
-    classifier: Classifier,
-    models: Sequence[Classifier],
-    data: Instances,
-    row_sets: Sequence[Rows],
-    describe: bool,
-) -> None:
-    """Fit copies of the classifier that share a header, each on its rows."""
-    usable = usable_part(data, capabilities_of(classifier), classifier.name)
-    header = usable.header()
-    for model in models:
-        model._check_options()
-        model._header, model._is_described = header, describe
-    tables = (training_rows(usable[rows], classifier.capabilities) for rows in row_sets)
-    with limited(classifier.run.jobs):
-        if any(isinstance(rows, slice) for rows in row_sets):  # as opposed to folds and subsets
-            warn_about_leaks(usable)
-        with silenced():
-            classifier._fit_many(models, tables)
-    if not isinstance(classifier, HasProfile):
-        for model, rows in zip(models, row_sets, strict=True):
-            table = training_rows(usable[rows], Capabilities())
-            model._checksum = checksum(table, model.header)
-            if describe:
-                model._describe_rows(table)
-
-
-def _with_bounds_and_words(data: Instances, rows: Rows) -> tuple[Instances, Rows]:
-    """One model's table and its rows there. Only they have a say in the bounds and vocabulary."""
-    if infinite_predictors(data):
-        data = bounded(data[rows])
-        rows = slice(None) if isinstance(rows, slice) else np.arange(len(data))
-    if has_text(data):
-        data = with_words_of(data, training_rows(data[rows], Capabilities()))
-    return data, rows
-
-
-def predicts_numbers(classifier: type[Classifier]) -> bool:
-    return classifier._predict_numbers is not Classifier._predict_numbers
-
-
-def class_kinds(classifier: type[Classifier]) -> str:
-    """Nominal, numeric or both, in words."""
-    return classifier.capabilities.class_kinds if predicts_numbers(classifier) else "nominal"
-
-
-def capabilities_of(model: Classifier | type[Classifier]) -> Capabilities:
-    """One that takes over its base's capabilities is not made a regressor by that."""
-    classifier = model if isinstance(model, type) else type(model)
-    if predicts_numbers(classifier) or not model.capabilities.nominal_class:
-        return model.capabilities
-    return replace(model.capabilities, numeric_class=False)
-
-
 def gives_intervals(classifier: type[Classifier]) -> bool:
     return classifier._intervals is not Classifier._intervals
 
@@ -511,17 +320,6 @@ def check_intervals(model: Classifier, coverage: float) -> None:
         raise ClcentroidError(
             f"an interval's coverage must be above 0 and below 1, such as 0.9, not {coverage!r}"
         )
-
-
-def specification(model: Classifier) -> dict[str, Any]:
-    """The name and all options, so that a later change of defaults alters no saved model."""
-    options = model.options | {name: specification(base) for name, base in bases(model).items()}
-    return {"name": model.name, "package": catalogue.provider(model.name), "options": options}
-
-
-def bases(model: Classifier) -> dict[str, Classifier]:
-    """The options that are classifiers themselves."""
-    return {name: value for name, value in model.options.items() if isinstance(value, Classifier)}
 
 
 def check_savable(model: Classifier) -> None:

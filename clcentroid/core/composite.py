@@ -1,15 +1,16 @@
 """Classifiers that are built around another one, which may be scikit-learn's."""
 
 from dataclasses import replace
-from typing import Any, Protocol, cast, runtime_checkable
+from typing import Any, cast
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, child_seed
 from clcentroid.core.capabilities import Capabilities, usable_part
-from clcentroid.core.classifier import Classifier, predicts_numbers
+from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import Option
 from clcentroid.core.registry import create
+from clcentroid.core.training import predicts_numbers
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.interop.named import default_names
@@ -23,23 +24,16 @@ from clcentroid.scoring.state import State
 _ANY_DATA = Capabilities(numeric=True, nominal=True, missing_values=True, weights=True)
 
 
-@runtime_checkable
-class _OurEstimator(Protocol):
-    """One of `clcentroid.sklearn`, which only stands for a classifier."""
-
-    def _unwrapped(self) -> Classifier: ...
-
-
 def is_estimator(value: object) -> bool:
     """Told without importing scikit-learn, which is slow to load and may be absent."""
     return hasattr(value, "fit") and hasattr(value, "get_params")
 
 
 def as_classifier(estimator: Any) -> Classifier:
-    """An untrained classifier that does what `estimator` would."""
+    """An untrained classifier that does what `estimator` would. Our own only stand for one."""
     _capabilities(estimator)
-    if isinstance(estimator, _OurEstimator):
-        return estimator._unwrapped()
+    if hasattr(estimator, "_unwrapped"):
+        return cast(Classifier, estimator._unwrapped())
     return Wrapped(estimator=estimator)
 
 
@@ -58,8 +52,8 @@ class Wrapped(Classifier):
     _labels: Ints  # the classes that occur in training
     _encoder: Encoder
     _fitted: Any  # None where the classes' shares are all there is to learn
-    _shares: Floats
-    _mean: float  # in their place, for a numeric class
+    _shares: Floats | float = 0.0
+    _mean = 0.0  # in their place, for a numeric class
 
     def __init__(self, *, estimator: Any, **options: Any) -> None:
         from sklearn.utils.validation import has_fit_parameter
@@ -85,6 +79,7 @@ class Wrapped(Classifier):
             raise ClcentroidError(f"{self.name} has no parameter {name!r}") from error
 
     def _fit(self, data: Instances) -> None:
+        from sklearn.base import clone
         from sklearn.utils import get_tags
 
         distinct, classes = np.unique(data.classes, return_inverse=True)
@@ -96,61 +91,80 @@ class Wrapped(Classifier):
         self._encoder = encoder = Encoder.fit(data, scaled=False)
         if get_tags(self.estimator).input_tags.allow_nan:  # impute only where nothing is known
             encoder.means[~np.isnan(encoder.ranges[encoder.attributes, 0])] = np.nan
-        matrix = self._matrix(data)
-
-        # A node of psbml may hold one class only, which most estimators refuse.
-        self._fitted = self._seeded() if len(distinct) > 1 and matrix.size else None
-        if self._fitted is not None:
+        rows, self._fitted = self._rows(data), None
+        if len(distinct) > 1 and rows.size:  # a node of psbml may hold one class only
+            seeds = {  # ours decides every random state that the user left open
+                name: child_seed(self.seed, name) % 2**31
+                for name, value in self.estimator.get_params().items()
+                if name.rpartition("__")[2] == "random_state" and value is None
+            }
+            self._fitted = clone(self.estimator).set_params(**seeds)
             weights = {} if (data.weights == 1).all() else {"sample_weight": data.weights.copy()}
-            _call(self._fitted, "fit", matrix, data.classes.copy(), **weights)
+            self._call("fit", rows, data.classes.copy(), **weights)
 
-    def _seeded(self) -> Any:
-        """A copy in which our seed decides every random state that the user left open."""
-        from sklearn.base import clone
-
-        seeds = {
-            name: child_seed(self.seed, name) % 2**31
-            for name, value in self.estimator.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        }
-        return clone(self.estimator).set_params(**seeds)
-
-    def _matrix(self, data: Instances) -> Floats:
+    def _rows(self, data: Instances) -> Any:
         return np.ascontiguousarray(self._encoder.encode(data))
 
-    def _distributions(self, data: Instances) -> Floats:
-        distributions = np.zeros((len(data), data.num_classes))
-        if self._fitted is None or not len(data):
-            distributions[:, self._labels] = self._shares
-        else:
-            matrix = self._matrix(data)
-            distributions[:, self._labels] = _class_shares(self._fitted, matrix, self._labels)
-        return distributions
+    def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+        """scikit-learn reports bad parameters and unfit data by these two exceptions."""
+        try:
+            return getattr(self._fitted, method)(*arguments, **keywords)
+        except (ValueError, TypeError) as error:
+            raise ClcentroidError(f"{self.name}.{method} failed: {describe(error)}") from error
 
     def _predict_numbers(self, data: Instances) -> Floats:
         if self._fitted is None or not len(data):
             return np.full(len(data), self._mean)
-        return np.ravel(_call(self._fitted, "predict", self._matrix(data)))
+        return np.ravel(self._call("predict", self._rows(data)))
+
+    def _distributions(self, data: Instances) -> Floats:
+        found = np.zeros((len(data), data.num_classes))
+        is_constant = self._fitted is None or not len(data)
+        found[:, self._labels] = self._shares if is_constant else self._ask(self._rows(data))
+        return found
+
+    def _ask(self, rows: Any) -> Any:
+        """Rows × its classes, from the most informative method that the estimator has."""
+        if hasattr(self._fitted, "predict_proba"):
+            return self._call("predict_proba", rows)
+        classes = getattr(self._fitted, "classes_", self._labels)
+        is_predicted = np.equal.outer(np.ravel(self._call("predict", rows)), classes)
+        if not hasattr(self._fitted, "decision_function"):
+            return is_predicted
+        scores = np.asarray(self._call("decision_function", rows), np.float64)
+        are_of_pairs = getattr(self._fitted, "decision_function_shape", "") == "ovo"
+        if scores.ndim == 1:
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        elif are_of_pairs or scores.shape != is_predicted.shape:
+            return is_predicted
+        # Where one-against-one votes tie, the predicted class may not have the top score.
+        gaps = np.maximum(scores[is_predicted][:, None] - scores, 1e-9)
+        return probabilities(np.where(is_predicted, 0, gaps), 1.0)
 
     def _describe(self) -> str:
         return f"scikit-learn's {self.estimator!r}\n"
 
 
-class Prefitted(Classifier):
+class Prefitted(Wrapped):
     """A scikit-learn estimator that its user has fitted, on the attributes of `data`.
 
     If it knows its features' names it gets a frame of those, and else all attributes in order.
     """
 
     def __init__(self, estimator: Any, data: Instances) -> None:
-        super().__init__()
+        from sklearn.exceptions import NotFittedError
+        from sklearn.utils.validation import check_is_fitted
+
+        Classifier.__init__(self)
         self.capabilities = _capabilities(estimator)
-        self._estimator = estimator
-        if not _is_fitted(estimator):
-            raise ClcentroidError(f"{self.name} is not fitted yet; call its fit first")
+        self._fitted = vars(self)["estimator"] = estimator  # itself, as a clone is not fitted
+        try:
+            check_is_fitted(estimator, "classes_" if self.capabilities.nominal_class else None)
+        except NotFittedError:
+            raise ClcentroidError(f"{self.name} is not fitted yet; call its fit first") from None
         self._names = list(getattr(estimator, "feature_names_in_", ()))
-        if isinstance(estimator, _OurEstimator) and not self._names:  # which may not be text
-            names = input_names(cast(Any, estimator).model_.header)
+        if hasattr(estimator, "_unwrapped") and not self._names:  # ours, and they may not be text
+            names = input_names(estimator.model_.header)
             self._names = [] if names == default_names(len(names)) else names
         header = data.header()
         if self._names:
@@ -160,23 +174,10 @@ class Prefitted(Classifier):
         if self.capabilities.nominal_class:
             self._labels = _label_indices(np.asarray(estimator.classes_), data.class_attribute)
 
-    @property
-    def name(self) -> str:
-        return type(self._estimator).__name__
-
     def _rows(self, data: Instances) -> Any:
         if self._names:
             return data.select(data.predictors).to_frame()
         return data.to_numpy()[:, data.predictors]
-
-    def _predict_numbers(self, data: Instances) -> Floats:
-        return np.ravel(_call(self._estimator, "predict", self._rows(data)))
-
-    def _distributions(self, data: Instances) -> Floats:
-        distributions = np.zeros((len(data), data.num_classes))
-        classes = self._estimator.classes_
-        distributions[:, self._labels] = _class_shares(self._estimator, self._rows(data), classes)
-        return distributions
 
 
 def _capabilities(estimator: Any) -> Capabilities:
@@ -195,49 +196,7 @@ def _capabilities(estimator: Any) -> Capabilities:
     raise ClcentroidError(f"{name} is not a scikit-learn classifier or regressor")
 
 
-def _is_fitted(estimator: Any) -> bool:
-    from sklearn.base import is_classifier
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    if is_classifier(estimator):
-        return hasattr(estimator, "classes_")
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
-
-
-def _class_shares(estimator: Any, rows: Any, classes: Any) -> Floats:
-    """Rows × `classes`, from the most informative method that the estimator has."""
-    if hasattr(estimator, "predict_proba"):
-        return np.asarray(_call(estimator, "predict_proba", rows), np.float64)
-    is_predicted = np.equal.outer(np.ravel(_call(estimator, "predict", rows)), classes)
-    if hasattr(estimator, "decision_function"):
-        scores = np.asarray(_call(estimator, "decision_function", rows), np.float64)
-        if scores.ndim == 1:
-            scores = np.column_stack([np.zeros(len(scores)), scores])
-        elif getattr(estimator, "decision_function_shape", "") == "ovo":
-            scores = scores[:, :0]  # they are about pairs of classes
-        if scores.shape == is_predicted.shape:
-            # Where one-against-one votes tie, the predicted class may not have the top score.
-            gaps = np.maximum(scores[is_predicted][:, None] - scores, 1e-9)
-            return probabilities(np.where(is_predicted, 0, gaps), 1.0)
-    certain: Floats = is_predicted * 1.0
-    return certain
-
-
-def _call(estimator: Any, method: str, *arguments: Any, **keywords: Any) -> Any:
-    """scikit-learn reports bad parameters and unfit data by these two exceptions."""
-    try:
-        return getattr(estimator, method)(*arguments, **keywords)
-    except (ValueError, TypeError) as error:
-        name = type(estimator).__name__
-        raise ClcentroidError(f"{name}.{method} failed: {describe(error)}") from error
-
-
-def _label_indices(classes: Any, target: Attribute) -> list[int]:
+def _label_indices(classes: Any, target: Attribute) -> Ints:
     """An estimator's classes are the labels, or numbers that they spell, or else their indices."""
     by_number = {to_number(label): code for label, code in target.codes.items()}
     by_text = {label.lower(): code for label, code in target.codes.items()} | target.codes
@@ -246,9 +205,9 @@ def _label_indices(classes: Any, target: Attribute) -> list[int]:
         for label in classes.tolist()
     ]
     if -1 not in indices:
-        return indices
+        return np.array(indices)
     if classes.dtype.kind in "iuf" and np.isin(classes, range(target.num_values)).all():
-        return [int(label) for label in classes]
+        return np.array(classes, np.intp)
     unknown = [str(label) for label, index in zip(classes, indices, strict=True) if index < 0]
     raise ClcentroidError(f"the model has classes that this evaluation lacks: {listed(unknown)}")
 
@@ -287,7 +246,7 @@ class Composite(Classifier):
 
     def _check_options(self) -> None:
         super()._check_options()
-        if not (self.base.capabilities.nominal_class or predicts_numbers(type(self))):
+        if not (self.base.capabilities.nominal_class or predicts_numbers(self)):
             raise ClcentroidError(
                 f"{self.base.name} predicts only numbers, so it cannot be the base of {self.name}"
             )

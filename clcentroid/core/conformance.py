@@ -3,24 +3,18 @@
 import io
 import logging
 import pickle
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from clcentroid.arrays import Floats
 from clcentroid.core.capabilities import Capabilities
-from clcentroid.core.classifier import (
-    Classifier,
-    bases,
-    capabilities_of,
-    gives_intervals,
-    model_bytes,
-    predicts_numbers,
-    top_classes,
-)
+from clcentroid.core.classifier import Classifier, gives_intervals, model_bytes, top_classes
+from clcentroid.core.options import bases
 from clcentroid.core.registry import create, read_model
+from clcentroid.core.training import capabilities_of, predicts_numbers
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, log
@@ -39,57 +33,42 @@ def check_classifier(classifier: Classifier | str) -> None:
 
 def findings(model: Classifier) -> Iterator[tuple[str, str]]:
     """Each check's title, and its problem or "". Only declared capabilities are tried."""
-    with _without_notices():
-        checks = _declarations(model)
-        for kind in _kinds_to_check(model):
-            checks |= {kind.prefix + title: check for title, check in kind.all().items()}
-    for title, check in checks.items():
-        problem = ""
-        try:
-            with _without_notices():
-                check()
-        except Exception as error:
-            problem = describe(error)
-        yield title, problem
-
-
-@contextmanager
-def _without_notices() -> Iterator[None]:
-    """About this odd data, they would only confuse."""
     level = log.level
-    log.setLevel(logging.ERROR)
+    log.setLevel(logging.ERROR)  # notices about this odd data would only confuse
     try:
-        yield
+        for title, check in _checks(model).items():
+            try:
+                check()
+            except Exception as error:
+                yield title, describe(error)
+            else:
+                yield title, ""
     finally:
         log.setLevel(level)
 
 
-def _declarations(model: Classifier) -> Checks:
+def _checks(model: Classifier) -> Checks:
     able = capabilities_of(model)
+    has_types = able.numeric or able.nominal
 
     def declares_class() -> None:
         declared = type(model).capabilities  # one that a composite takes from its base may differ
         if isinstance(declared, Capabilities) and declared.numeric_class:
-            _require(predicts_numbers(type(model)), "a numeric class needs _predict_numbers")
+            _require(predicts_numbers(model), "a numeric class needs _predict_numbers")
         _require(able.class_kinds, "it declares none")
 
-    return {
-        "declares its attribute types": lambda: _require(
-            able.numeric or able.nominal, "it declares none"
-        ),
+    checks: Checks = {
+        "declares its attribute types": lambda: _require(has_types, "it declares none"),
         "declares its kinds of class": declares_class,
         "has a summary": lambda: _require(model.summary(), "the class has no docstring"),
     }
-
-
-def _kinds_to_check(model: Classifier) -> list["_Checks"]:
-    """An option, such as a loss, may make sense for only one of the declared kinds of class."""
-    able = capabilities_of(model)
-    kinds: list[_Checks] = [_NominalChecks(model)] if able.nominal_class else []
-    kinds += [_NumericChecks(model)] if able.numeric_class else []
-    if len(kinds) == 1:
-        return kinds
-    return [kind for kind in kinds if not kind.is_ruled_out_by_options()] or kinds
+    trials = [_Trial(model)] if able.nominal_class else []
+    trials += [_NumericTrial(model)] if able.numeric_class else []
+    if len(trials) > 1:  # an option, such as a loss, may make sense for only one kind of class
+        trials = [trial for trial in trials if not trial.is_ruled_out_by_options()] or trials
+    for trial in trials:
+        checks |= {trial.prefix + title: check for title, check in trial.checks().items()}
+    return checks
 
 
 def _require(condition: object, otherwise: str) -> None:
@@ -102,96 +81,35 @@ def _require_same(these: Floats, those: Floats, otherwise: str) -> None:
     _require(these.shape == those.shape and np.allclose(these, those, 0, tolerance), otherwise)
 
 
-class _Checks(ABC):
-    """What holds for any kind of class."""
+class _Trial:
+    """The checks for a nominal class. Most of them hold for a numeric one too."""
 
     prefix = ""  # of the titles
 
     def __init__(self, model: Classifier) -> None:
         self.model, able = model, model.capabilities
-        self.data = self.sample(able.numeric, able.nominal)
-        self.other = self.sample(able.numeric, able.nominal, seed=1)
+        self.data, self.other = (self.sample(able.numeric, able.nominal, seed) for seed in (0, 1))
 
     def sample(self, numeric: bool, nominal: bool, seed: int = 0) -> Instances:
         """Three classes that the attributes tell apart well, though not perfectly."""
         random = np.random.default_rng(seed)
         classes = random.permutation(_ROWS) % 3
-        pairs: list[tuple[Attribute, Column]] = []
-        for number in range(2):
+        columns: dict[Attribute, Column] = {}
+        for n in range(2):
             if numeric:
-                signal = 5.0 * (classes == number)
-                pairs.append((Attribute(f"x{number}"), signal + random.normal(size=_ROWS)))
+                columns[Attribute(f"x{n}")] = 5.0 * (classes == n) + random.normal(size=_ROWS)
             if nominal:
-                labels = np.where(random.random(_ROWS) < 0.9, (classes + number) % 3, 3)
-                values = ("p", "q", "r", "s", "unused")
-                pairs.append((Attribute(f"n{number}", "nominal", values), labels))
-        pairs.append((Attribute("class", "nominal", ("a", "b", "c", "unused")), classes))
-        return Instances(*zip(*pairs, strict=True))
-
-    @abstractmethod
-    def awkward_classes(self) -> Checks: ...
-
-    @abstractmethod
-    def answers(self, train: Instances, test: Instances | None = None) -> Floats:
-        """Trains and predicts, and checks the form of the result."""
-
-    @abstractmethod
-    def learns(self) -> None: ...
-
-    @abstractmethod
-    def uses_weights(self) -> None: ...
-
-    def is_ruled_out_by_options(self) -> bool:
-        with suppress(Exception):  # the checks will report it
-            usual = type(self.model)(**vars(self.model.run))
-            return _refuses(self.model, self.data) and not _refuses(usual, self.data)
-        return False
-
-    def all(self) -> Checks:
-        able, data = self.model.capabilities, self.data
-        last = data.num_attributes - 1
-        constant = self.changed(lambda index, column: column * (index == last))
-        checks: Checks = {
-            "learns": self.learns,
-            "class in the first column": lambda: self.answers(data.select([last, *range(last)])),
-            "no attributes but the class": lambda: self.answers(data.select([last])),
-            "constant attributes": lambda: self.answers(constant),
-            **self.awkward_classes(),
-            "some classes unknown": lambda: self.answers(self.with_missing([last], 0.3)),
-            "no rows to train on": self.refuses_no_rows,
-            "no rows to predict": lambda: self.answers(data, data[:0]),
-            "same seed, same model": self.repeats,
-            "build_many equals separate fits": self.builds_many,
-            "rows are predicted independently": self.ignores_other_rows,
-            "describes itself": self.describes,
-            "can be sent to another process": self.pickles,
-            "can be saved and loaded": self.saves,
-        }
-        if able.numeric and able.nominal:
-            checks["numeric attributes alone"] = lambda: self.answers(self.sample(True, False))
-            checks["nominal attributes alone"] = lambda: self.answers(self.sample(False, True))
-        if able.missing_values:
-            some, every, half = (self.with_missing(data.predictors, p) for p in (0.3, 1, 0.5))
-            checks["some values missing"] = lambda: self.answers(some)
-            checks["all values missing"] = lambda: self.answers(every)
-            checks["values missing only in tests"] = lambda: self.answers(data, half)
-        if able.weights:
-            checks["uses weights"] = self.uses_weights
-        return checks
-
-    def trained(self, data: Instances) -> Classifier:
-        return self.model.make_copy().build_classifier(data)
-
-    def changed(self, change: Callable[[int, Column], Column]) -> Instances:
-        columns = [change(index, column) for index, column in enumerate(self.data.columns)]
-        return Instances(self.data.attributes, columns)
+                labels = np.where(random.random(_ROWS) < 0.9, (classes + n) % 3, 3)
+                columns[Attribute(f"n{n}", "nominal", ("p", "q", "r", "s", "unused"))] = labels
+        columns[Attribute("class", "nominal", ("a", "b", "c", "unused"))] = classes
+        return Instances(list(columns), list(columns.values()))
 
     def with_missing(self, indices: list[int], share: float) -> Instances:
-        def blank(index: int, column: Column) -> Column:
-            lost = (np.random.default_rng(index).random(_ROWS) < share) & (index in indices)
-            return np.where(lost, missing_column(self.data.attributes[index], _ROWS), column)
-
-        return self.changed(blank)
+        attributes, columns = self.data.attributes, list(self.data.columns)
+        for i in indices:
+            is_lost = np.random.default_rng(i).random(_ROWS) < share
+            columns[i] = np.where(is_lost, missing_column(attributes[i], _ROWS), columns[i])
+        return Instances(attributes, columns)
 
     def doubled(self, heavy: float, light: float) -> Instances:
         """Every row with both classes, so that only the weights can decide."""
@@ -199,6 +117,75 @@ class _Checks(ABC):
         classes = np.repeat(sorted([heavy, light]), _ROWS)
         weights = np.where(classes == heavy, 10, 1)
         return Instances(twice.attributes, [*twice.columns[:-1], classes], weights=weights)
+
+    def trained(self, data: Instances) -> Classifier:
+        return self.model.make_copy().build_classifier(data)
+
+    def is_ruled_out_by_options(self) -> bool:
+        with suppress(Exception):  # the checks will report it
+            usual = type(self.model)(**vars(self.model.run))
+            return _refuses(self.model, self.data) and not _refuses(usual, self.data)
+        return False
+
+    def checks(self) -> Checks:
+        able, data, last = self.model.capabilities, self.data, len(self.data.predictors)
+        zeroed = [column * (index == last) for index, column in enumerate(data.columns)]
+        awkward = {  # the rows to train on, and those to predict if they are others
+            "class in the first column": [data.select([last, *range(last)])],
+            "no attributes but the class": [data.select([last])],
+            "constant attributes": [Instances(data.attributes, zeroed)],
+            "some classes unknown": [self.with_missing([last], 0.3)],
+            "no rows to predict": [data, data[:0]],
+        }
+        if able.numeric and able.nominal:
+            awkward["numeric attributes alone"] = [self.sample(True, False)]
+            awkward["nominal attributes alone"] = [self.sample(False, True)]
+        if able.missing_values:
+            some, every, half = (self.with_missing(data.predictors, p) for p in (0.3, 1, 0.5))
+            awkward |= {"some values missing": [some], "all values missing": [every]}
+            awkward["values missing only in tests"] = [data, half]
+        return {
+            "learns": self.learns,
+            **{title: partial(self.answers, *tables) for title, tables in awkward.items()},
+            **self.checks_of_the_class(),
+            "no rows to train on": self.refuses_no_rows,
+            "same seed, same model": self.repeats,
+            "build_many equals separate fits": self.builds_many,
+            "rows are predicted independently": self.ignores_other_rows,
+            "describes itself": self.describes,
+            "can be sent to another process": self.pickles,
+            "can be saved and loaded": self.saves,
+            **({"uses weights": self.uses_weights} if able.weights else {}),
+        }
+
+    def checks_of_the_class(self) -> Checks:
+        data, first_of_each = self.data, np.unique(self.data.classes, return_index=True)[1]
+        return {
+            "one class": lambda: self.answers(data[data.classes == 1]),
+            "one row per class": lambda: self.answers(data[first_of_each]),
+        }
+
+    def answers(self, train: Instances, test: Instances | None = None) -> Column:
+        """Trains and predicts, and checks the form of the result."""
+        model, test = self.trained(train), train if test is None else test
+        shares = np.asarray(model.distributions_for_instances(test))
+        is_in_shape = shares.shape == (len(test), train.num_classes)
+        _require(is_in_shape, f"distributions of shape {shares.shape}")
+        _require((shares >= 0).all(), "a probability is negative or NaN")
+        sums = shares.sum(axis=1)
+        _require((np.isclose(sums, 1) | (sums == 0)).all(), "probabilities do not sum to 1")
+        agree = model.classify_instances(test) == top_classes(shares)
+        _require(agree.all(), "a predicted class is not the most probable one")
+        return top_classes(shares)
+
+    def learns(self) -> None:
+        right = np.mean(self.answers(self.data, self.other) == self.other.classes)
+        _require(right > 0.5, f"only {right:.0%} right on easy data")
+
+    def uses_weights(self) -> None:
+        for heavy, light in (0, 1), (1, 0):
+            agreeing = np.mean(self.answers(self.doubled(heavy, light)) == heavy)
+            _require(agreeing > 0.7, "heavier rows do not prevail")
 
     def refuses_no_rows(self) -> None:
         for data in self.data[:0], self.with_missing([self.data.num_attributes - 1], 1):
@@ -236,73 +223,36 @@ class _Checks(ABC):
         self.require_alike(pickle.loads(pickle.dumps(model)), model, "the copy predicts otherwise")
 
     def saves(self) -> None:
-        if not _gives_state(self.model):
-            return  # being savable is optional
-        model = self.trained(self.data)
-        loaded = read_model(io.BytesIO(model_bytes(model)), "its saved model")
-        self.require_alike(loaded, model, "the loaded model predicts otherwise")
-        is_same = str(loaded) == str(model) and loaded.measures() == model.measures()
-        _require(is_same, "the loaded model describes itself otherwise")
+        if _gives_state(self.model):  # being savable is optional
+            model = self.trained(self.data)
+            loaded = read_model(io.BytesIO(model_bytes(model)), "its saved model")
+            self.require_alike(loaded, model, "the loaded model predicts otherwise")
+            is_same = str(loaded) == str(model) and loaded.measures() == model.measures()
+            _require(is_same, "the loaded model describes itself otherwise")
 
     def require_alike(self, one: Classifier, other: Classifier, otherwise: str) -> None:
         _require_same(_outputs(one, self.other), _outputs(other, self.other), otherwise)
 
 
-class _NominalChecks(_Checks):
-    def awkward_classes(self) -> Checks:
-        data, first_of_each = self.data, np.unique(self.data.classes, return_index=True)[1]
-        return {
-            "one class": lambda: self.answers(data[data.classes == 1]),
-            "one row per class": lambda: self.answers(data[first_of_each]),
-        }
-
-    def answers(self, train: Instances, test: Instances | None = None) -> Floats:
-        test = train if test is None else test
-        model = self.trained(train)
-        shares = np.asarray(model.distributions_for_instances(test))
-        wanted_shape = len(test), train.num_classes
-        _require(shares.shape == wanted_shape, f"distributions of shape {shares.shape}")
-        _require((shares >= 0).all(), "a probability is negative or NaN")
-        sums = shares.sum(axis=1)
-        _require((np.isclose(sums, 1) | (sums == 0)).all(), "probabilities do not sum to 1")
-        agree = model.classify_instances(test) == top_classes(shares)
-        _require(agree.all(), "a predicted class is not the most probable one")
-        return shares
-
-    def learns(self) -> None:
-        right = np.mean(top_classes(self.answers(self.data, self.other)) == self.other.classes)
-        _require(right > 0.5, f"only {right:.0%} right on easy data")
-
-    def uses_weights(self) -> None:
-        for heavy, light in (0, 1), (1, 0):
-            agreeing = np.mean(top_classes(self.answers(self.doubled(heavy, light))) == heavy)
-            _require(agreeing > 0.7, "heavier rows do not prevail")
-
-
-class _NumericChecks(_Checks):
+class _NumericTrial(_Trial):
     prefix = "numeric class: "
 
     def sample(self, numeric: bool, nominal: bool, seed: int = 0) -> Instances:
         """Near 10, 20 or 30: above 0, so that a model of counts can be checked too."""
         labelled = super().sample(numeric, nominal, seed)
         noise = np.random.default_rng([seed, 1]).normal(size=_ROWS)
-        targets = 10.0 * (labelled.classes + 1) + noise
-        attributes = *labelled.attributes[:-1], Attribute("class")
-        return Instances(attributes, [*labelled.columns[:-1], targets])
+        return _with_numbers(labelled, 10.0 * (labelled.classes + 1) + noise)
 
-    def awkward_classes(self) -> Checks:
-        checks: Checks = {
+    def checks_of_the_class(self) -> Checks:
+        return {
             "a constant": self.keeps_a_constant,
             "one row": lambda: self.answers(self.data[:1]),
-            "negative numbers": self.learns_negatives,
+            "negative numbers": lambda: self.learns(shift=-20),
+            **({"prediction intervals": self.covers} if gives_intervals(type(self.model)) else {}),
         }
-        if gives_intervals(type(self.model)):
-            checks["prediction intervals"] = self.covers
-        return checks
 
-    def answers(self, train: Instances, test: Instances | None = None) -> Floats:
-        test = train if test is None else test
-        model = self.trained(train)
+    def answers(self, train: Instances, test: Instances | None = None) -> Column:
+        model, test = self.trained(train), train if test is None else test
         numbers = model.predict(test)
         _require(numbers.shape == (len(test),), f"predictions of shape {numbers.shape}")
         _require(np.isfinite(numbers).all(), "a prediction is infinite or NaN")
@@ -312,24 +262,20 @@ class _NumericChecks(_Checks):
             _require((bounds[:, 0] <= bounds[:, 1]).all(), "an interval is NaN or runs backwards")
         return numbers
 
-    def with_targets(self, targets: Column) -> Instances:
-        return Instances(self.data.attributes, [*self.data.columns[:-1], targets])
+    def learns(self, shift: float = 0) -> None:
+        data = _with_numbers(self.data, self.data.classes + shift)
+        actual = self.other.classes + shift
+        if not (shift and _refuses(self.model, data)):  # as a model of counts may
+            error = np.sqrt(np.mean((self.answers(data, self.other) - actual) ** 2)) / actual.std()
+            _require(error < 0.8, f"its error on easy data is {error:.0%} of that of the mean")
 
-    def learns(self) -> None:
-        self.require_close(self.answers(self.data, self.other))
-
-    def learns_negatives(self) -> None:
-        data = self.with_targets(self.data.classes - 20)
-        if not _refuses(self.model, data):  # as a model of counts may
-            self.require_close(self.answers(data, self.other) + 20)
-
-    def require_close(self, numbers: Floats) -> None:
-        actual = self.other.classes
-        error = np.sqrt(np.mean((numbers - actual) ** 2)) / actual.std()
-        _require(error < 0.8, f"its error on easy data is {error:.0%} of that of the mean")
+    def uses_weights(self) -> None:
+        for heavy, light in (10.0, 20.0), (20.0, 10.0):
+            mean = self.answers(self.doubled(heavy, light)).mean()
+            _require(abs(mean - heavy) < 3, "heavier rows do not prevail")
 
     def keeps_a_constant(self) -> None:
-        numbers = self.answers(self.with_targets(np.full(_ROWS, 7.0)))
+        numbers = self.answers(_with_numbers(self.data, np.full(_ROWS, 7.0)))
         _require(np.allclose(numbers, 7, rtol=0.05), "it predicts other numbers")
 
     def covers(self) -> None:
@@ -339,10 +285,9 @@ class _NumericChecks(_Checks):
         _require(share > 0.7, f"90% intervals hold only {share:.0%} of new rows")
         _require(np.diff(narrow).sum() < np.diff(wide).sum(), "more coverage does not widen them")
 
-    def uses_weights(self) -> None:
-        for heavy, light in (10.0, 20.0), (20.0, 10.0):
-            mean = self.answers(self.doubled(heavy, light)).mean()
-            _require(abs(mean - heavy) < 3, "heavier rows do not prevail")
+
+def _with_numbers(data: Instances, targets: Column) -> Instances:
+    return Instances([*data.attributes[:-1], Attribute("class")], [*data.columns[:-1], targets])
 
 
 def _gives_state(model: Classifier) -> bool:
@@ -357,8 +302,7 @@ def _outputs(model: Classifier, data: Instances) -> Floats:
 
 
 def _refuses(model: Classifier, data: Instances) -> bool:
-    try:
+    with suppress(ClcentroidError):
         model.make_copy().build_classifier(data)
-    except ClcentroidError:
-        return True
-    return False
+        return False
+    return True

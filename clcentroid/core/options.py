@@ -4,10 +4,10 @@ import inspect
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from operator import ge, gt, le, lt
-from typing import Any, Generic, Self, TypeVar, cast, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from clcentroid.errors import ClcentroidError, quoted, require, suggestion
 from clcentroid.memory import size_in_bytes
 
 Value = TypeVar("Value")
-Model = TypeVar("Model")
+Model = TypeVar("Model", bound="Configurable")
 
 GROUP_HELP = "validate on whole groups of rows, such as patients; this attribute is no predictor"
 TIME_HELP = "validate on later rows than those trained on, by this attribute"
@@ -64,10 +64,7 @@ class Option(Generic[Value]):
     @overload
     def __get__(self, holder: object, owner: type) -> Value: ...
     def __get__(self, holder: object, owner: type) -> Self | Value:
-        if holder is None:
-            return self
-        value: Value = vars(holder).get(self.name, self.default)
-        return value
+        return self if holder is None else vars(holder).get(self.name, self.default)
 
     def __set__(self, holder: object, value: Value | None) -> None:
         vars(holder)[self.name] = self.validate(self.default if value is None else value)
@@ -97,34 +94,38 @@ class Option(Generic[Value]):
             value = value.item()  # NumPy's scalars
         if isinstance(value, str):
             value = next((word for word in self.choices if word.lower() == value.lower()), value)
-        if not self._accepts(value):
-            raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
-        converted: Value = self._type(value)
-        return converted
+        with suppress(TypeError, ValueError, OverflowError):
+            if (converted := self._converted(value)) is not None:
+                return converted
+        raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
 
     def parse(self, text: str) -> Value:
         """The value that a word on the command line stands for."""
-        try:
-            value = self._type(text)
-        except ValueError:
-            value = text
-        return self.validate(value)
+        with suppress(ValueError):
+            text = self._type(text)
+        return self.validate(text)
 
-    def _accepts(self, value: Any) -> bool:
+    def _converted(self, value: Any) -> Value | None:
+        """None if it is not allowed."""
         if isinstance(self.default, bool | str):
-            return isinstance(value, self._type) and value in (self.choices or [value])
-        kind: Any = Integral if isinstance(self.default, int) else Real
-        if isinstance(value, bool) or not isinstance(value, kind):
-            return False
-        is_within = all(_BOUNDS[word](value, bound) for word, bound in self._bounds.items())
-        return is_within and bool(abs(value) < math.inf)
+            is_allowed = isinstance(value, self._type) and value in (self.choices or [value])
+        else:
+            kind: Any = Integral if isinstance(self.default, int) else Real
+            is_number = isinstance(value, kind) and not isinstance(value, bool)
+            is_within = all(_BOUNDS[word](value, bound) for word, bound in self._bounds.items())
+            is_allowed = is_number and is_within and abs(value) < math.inf
+        return self._type(value) if is_allowed else None
 
 
-class CostsOption(Option[str]):
-    """A cost matrix, from an array, a file or text. It is kept as text, which needs no file."""
+class _TextOption(Option[str]):
+    """It is kept as text, whatever form it is given in. Empty text, the default, is none."""
 
     def __init__(self, help: str) -> None:
         super().__init__("", help)
+
+
+class CostsOption(_TextOption):
+    """A cost matrix, from an array, a file or text. As it is kept, it needs no file."""
 
     def validate(self, value: Any) -> str:
         if value is None or (isinstance(value, str) and not value):
@@ -133,55 +134,50 @@ class CostsOption(Option[str]):
         return f"[{'; '.join(rows)}]"
 
 
-class ClassWeightOption(Option[str]):
-    """From a mapping or text. It is kept as text."""
+class ClassWeightOption(_TextOption):
+    allowed = '"balanced", or labels with weights above 0, in a dict or as in yes=5,no=1'
 
-    def __init__(self, help: str) -> None:
-        super().__init__("", help)
-
-    @property
-    def allowed(self) -> str:
-        return '"balanced", or labels with weights above 0, in a dict or as in yes=5,no=1'
-
-    def validate(self, value: Any) -> str:
+    def _converted(self, value: Any) -> str | None:
         if isinstance(value, str) and value.lower() in ("", "balanced"):
             return value.lower()
-        pairs = named_values(value) if isinstance(value, str) else [(None, "")]
+        if not (isinstance(value, str) or hasattr(value, "items")):
+            return None
         items = []
-        for label, weight in value.items() if hasattr(value, "items") else pairs:
+        for label, weight in named_values(value) if isinstance(value, str) else value.items():
             if label is None or not 0 < (to_number(str(weight)) or 0) < math.inf:
-                raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
+                return None
             item = f"{label}={weight}"
             items.append('"{}"'.format(item.replace('"', '""')) if {*item} & {*',"\r\n'} else item)
         return ",".join(items)
 
 
 class BytesOption(Option[int]):
-    """A number of bytes, or a size such as "16k". Its default, 0, means no limit."""
+    allowed = "a whole number of bytes, or a size such as 16k"
 
     def __init__(self, help: str) -> None:
         super().__init__(0, f"{help}; 0: no limit", minimum=0)
 
-    @property
-    def allowed(self) -> str:
-        return "a whole number of bytes, or a size such as 16k"
-
-    def validate(self, value: Any) -> int:
-        if isinstance(value, str):
-            with suppress(ClcentroidError):
-                value = size_in_bytes(value)
-        return super().validate(value)
+    def _converted(self, value: Any) -> int | None:
+        with suppress(ClcentroidError):
+            value = size_in_bytes(value) if isinstance(value, str) else value
+        return super()._converted(value)
 
 
-class KeyOption(Option[str]):
+class LevelsOption(Option[str]):
+    """The numbers are kept as text, rising."""
+
+    allowed = "a number above 0 and below 1, or a list of such"
+
+    def _converted(self, value: Any) -> str | None:
+        given = value.split(",") if isinstance(value, str) else np.ravel(value)
+        levels = sorted({float(str(one)) for one in given})
+        return ",".join(map(str, levels)) if levels and all(0 < n < 1 for n in levels) else None
+
+
+class KeyOption(_TextOption):
     """Must be named `group` or `time`. `_fit` then gets a table with `row_keys`."""
 
-    def __init__(self, help: str) -> None:
-        super().__init__("", help)
-
-    @property
-    def allowed(self) -> str:
-        return "an attribute's name"
+    allowed = "an attribute's name"
 
 
 class ColumnsOption(Option[str]):
@@ -191,11 +187,8 @@ class ColumnsOption(Option[str]):
         raise NotImplementedError
 
 
-class AttributeOption(ColumnsOption):
+class AttributeOption(_TextOption, ColumnsOption):
     """An attribute other than the class, by its name or its position from 1."""
-
-    def __init__(self, help: str) -> None:
-        super().__init__("", help)
 
     def by_names(self, value: str, data: Instances) -> str:
         if not value:
@@ -206,22 +199,6 @@ class AttributeOption(ColumnsOption):
         if (name := data.attribute_by_name(value).name) == data.class_attribute.name:
             raise ClcentroidError(f"the class {quoted(name)} cannot be the {self.name} too")
         return name
-
-
-class LevelsOption(Option[str]):
-    """One or more numbers between 0 and 1. They are kept as text, rising."""
-
-    @property
-    def allowed(self) -> str:
-        return "a number above 0 and below 1, or a list of such"
-
-    def validate(self, value: Any) -> str:
-        with suppress(TypeError, ValueError):
-            given = value.split(",") if isinstance(value, str) else np.ravel(value)
-            levels = sorted({float(str(one)) for one in given})
-            if levels and all(0 < level < 1 for level in levels):
-                return ",".join(map(str, levels))
-        raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
 
 
 def declared_options(holder: type) -> dict[str, Option[Any]]:
@@ -258,18 +235,10 @@ class RunSettings:
 
 
 class Configurable:
-    """Takes the options that its class declares, and the run-time settings, as keywords."""
+    """Takes as keywords the options that its class declares, and the fields of `RunSettings`."""
 
-    def __init__(
-        self,
-        *,
-        device: str | int | None = None,
-        progress: bool = False,
-        jobs: int | None = None,
-        scheduler: str | None = None,
-        **options: Any,
-    ) -> None:
-        self.run = RunSettings(device, progress, jobs, scheduler)
+    def __init__(self, **options: Any) -> None:
+        self.run = RunSettings(*(options.pop(field.name, None) for field in fields(RunSettings)))
         self._registered_as: str | None = None
         for name, value in options.items():
             self._set_option(name, value)
@@ -308,18 +277,30 @@ class Configurable:
             raise ClcentroidError(f"{self.name} has no option {name!r}{hint}")
         setattr(self, name, value)
 
+    def _check_options(self) -> None:
+        """Override to refuse combinations of options that are each legal alone."""
+
+
+def bases(model: Model) -> dict[str, Model]:
+    """The options that are classifiers themselves."""
+    values = model.options
+    return {name: values[name] for name in values if isinstance(values[name], Configurable)}
+
+
+def specification(model: Configurable) -> dict[str, Any]:
+    """The name and all options, so that a later change of defaults alters no saved model."""
+    options = model.options | {name: specification(base) for name, base in bases(model).items()}
+    return {"name": model.name, "package": catalogue.provider(model.name), "options": options}
+
 
 def with_named_columns(model: Model, data: Instances) -> Model:
     """The classifier itself or, if its or its bases' options have positions, a copy with names."""
-    changes = {}
+    named: dict[str, Any] = {k: with_named_columns(base, data) for k, base in bases(model).items()}
     for name, option in declared_options(type(model)).items():
-        value = getattr(model, name)
         if isinstance(option, ColumnsOption):
-            if (named := option.by_names(value, data)) != value:
-                changes[name] = named
-        elif (base := with_named_columns(value, data)) is not value:
-            changes[name] = base
-    return cast(Model, cast(Any, model).make_copy(**changes)) if changes else model
+            named[name] = option.by_names(getattr(model, name), data)
+    is_changed = any(value != getattr(model, name) for name, value in named.items())
+    return model.make_copy(**named) if is_changed else model
 
 
 def key_options(classifier: type) -> list[str]:
@@ -327,20 +308,18 @@ def key_options(classifier: type) -> list[str]:
     return [name for name, option in options.items() if isinstance(option, KeyOption)]
 
 
-def key_of(model: Any) -> KeyAttribute | None:
+def key_of(model: Configurable) -> KeyAttribute | None:
     """What the classifier, or else one of its bases, is to validate by."""
     own = {name: getattr(model, name) for name in key_options(type(model))}
-    keys = [key_attribute(own.get("group"), own.get("time"))]
-    values = (getattr(model, name) for name in declared_options(type(model)))
-    keys += [key_of(base) for base in values if declared_options(type(base))]
+    keys = [key_attribute(own.get("group"), own.get("time")), *map(key_of, bases(model).values())]
     if len(asked := set(filter(None, keys))) > 1:
         raise ClcentroidError("a classifier and its bases must validate by the same group or time")
     return asked.pop() if asked else None
 
 
-def set_key(model: Any, kind: str, name: str) -> None:
-    """Of the classifier and its bases, as far as they have the option."""
-    if kind in key_options(type(model)):
-        setattr(model, kind, name)
-    for option in declared_options(type(model)):
-        set_key(getattr(model, option), kind, name)
+def set_key(model: Configurable, data: Instances) -> None:
+    """To the name of the table's key. A position would not do later: it counts ignored columns."""
+    if data.row_keys and data.row_keys.kind in key_options(type(model)):
+        setattr(model, data.row_keys.kind, data.row_keys.name)
+    for base in bases(model).values():
+        set_key(base, data)

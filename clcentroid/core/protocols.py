@@ -4,7 +4,7 @@ A classifier need not inherit from these: having the member is enough.
 """
 
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeGuard, cast, runtime_checkable
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
@@ -14,6 +14,19 @@ from clcentroid.inspection.segments import Segments
 from clcentroid.inspection.shapes import Shapes
 from clcentroid.inspection.trees import Rules
 from clcentroid.scoring import Description
+
+
+def offers(model: object, method: str) -> TypeGuard[Any]:
+    """A plugin may use the same name for an option or for an array."""
+    return callable(getattr(model, method, None))
+
+
+def segments_of(model: object) -> Segments | None:
+    return model.segments() if offers(model, "segments") else None
+
+
+def relevance_of(model: object) -> dict[str, float] | None:
+    return model.relevance() if offers(model, "relevance") else None
 
 
 @runtime_checkable
@@ -34,14 +47,8 @@ class HasSegments(Protocol):
         """The groups of training rows around the prototypes, and what sets each apart."""
 
 
-@runtime_checkable
-class HasRules(Protocol):
-    def rules(self) -> Rules | None:
-        """The model's tree as rules with their support. None if, with its options, it has none."""
-
-
 def rules_of(model: object) -> Rules | None:
-    return model.rules() if isinstance(model, HasRules) else None
+    return model.rules() if offers(model, "rules") else None
 
 
 @runtime_checkable
@@ -57,9 +64,9 @@ class HasShapes(Protocol):
 
 
 def required_shapes(model: Any) -> Shapes:
-    if not isinstance(model, HasShapes):
+    if not offers(model, "shapes"):
         raise ClcentroidError(f"{model.name} has no shapes; cooperative has")
-    return model.shapes()
+    return cast(Shapes, model.shapes())
 
 
 def shapes_of(model: Any) -> Shapes | None:
@@ -77,7 +84,7 @@ class HasProfile(Protocol):
 
 
 def training_profile(model: object) -> Profile | None:
-    return model.training_profile() if isinstance(model, HasProfile) else None
+    return model.training_profile() if offers(model, "training_profile") else None
 
 
 @runtime_checkable

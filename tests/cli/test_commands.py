@@ -113,6 +113,7 @@ def test_show(cli, model):
         ("predict -l m.model -T data.arff --output m.model", ["will not write over"]),
         ("train cooperative -t data.arff --cost-matrix a.cost -d a.cost", ["over the input"]),
         ("evaluate j48 -t data.arff -d old.csv -threshold-file old.csv", ["two outputs"]),
+        ("train cooperative -t - --eval-set - -d m.model", ["only one file can be standard input"]),
         ("reduce -t data.arff -W j48 -C 0.1", ["options go after --"]),
         ("trian", ["did you mean 'train'"]),
     ],

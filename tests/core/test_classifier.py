@@ -1,9 +1,10 @@
+import json
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, Majority, loaded
+from helpers import IRIS, TINY, Majority, file_bytes, loaded
 
 import clcentroid
 from clcentroid import Capabilities, Classifier, ClcentroidError, Instances
@@ -146,3 +147,26 @@ def test_rows_in_any_form(iris):
 def test_mistaken_arguments(penguins, call, message):
     with pytest.raises(ClcentroidError, match=message):
         call(Majority().build_classifier(penguins), penguins)
+
+
+def test_a_second_fit_leaves_nothing_of_the_first(iris):
+    def untrained():
+        return clcentroid.create("cooperative", effort="fast", epochs=5)
+
+    model = untrained().build_classifier(iris[50:].select([2, 3, 4]).with_class(0))
+    model.note = "mine"
+    assert file_bytes(model.build_classifier(iris)) == file_bytes(
+        untrained().build_classifier(iris)
+    )
+    assert model.note == "mine"
+
+
+def test_a_plugin_may_name_its_own_fields_like_optional_methods(cli):
+    class Own(Majority):
+        segments = clcentroid.Option(3, "how many")
+        shapes = clcentroid.Option(False, "or not")
+
+    clcentroid.register("own", Own)
+    assert cli("train", "own", "-t", IRIS, "-d", "m.model").status == 0
+    assert json.loads(cli("show", "m.model", "--json").out)["segments"] is None
+    assert "<pre>" in clcentroid.load_model("m.model")._repr_html_()
