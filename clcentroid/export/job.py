@@ -1,8 +1,12 @@
-"""What is to be exported, and the words that every target's header has in common."""
+"""What is to be exported, and what all targets have in common: formulas, and the header's words."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.errors import ClcentroidError, listed, quoted
@@ -11,6 +15,25 @@ from clcentroid.scoring.thresholds import Threshold
 
 _LABELS_SHOWN = 12
 _TEXT_WIDTH = 96
+_ARITHMETIC = {np.add: "({} + {})", np.subtract: "({} - {})", np.negative: "(-{})"}
+_ARITHMETIC |= {np.multiply: "({} * {})", np.divide: "({} / {})", np.floor: "floor({})"}
+
+
+@dataclass(eq=False)
+class Formula(NDArrayOperatorsMixin):
+    """A stand-in for an array. What NumPy computes from it is written down, in C or in SQL."""
+
+    functions: Mapping[Any, str]  # the language's template for each ufunc
+    literal: Callable[[float], str]
+    text: str
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> "Formula":
+        texts = (one if isinstance(one, Formula) else self.literal(float(one)) for one in operands)
+        template = {**_ARITHMETIC, **self.functions}[ufunc]
+        return Formula(self.functions, self.literal, template.format(*texts))
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +54,12 @@ class Job(Description):
             f"the class {label!r} where its probability is at least {self.threshold.probability}, "
             "and elsewhere the most probable other class"
         )
+
+    def quantiles_at(self, number: Any, spread: Any) -> list[Any]:
+        """Adding 0 times the number keeps them missing where it is, which a maximum may not."""
+        found = [number + spread * steps for _, steps in self.quantiles]
+        least = getattr(self.link, "least", -np.inf)
+        return [np.maximum(one, least) + number * 0 for one in found] if least > -np.inf else found
 
     def about(self, index: int) -> str:
         """On one line, whatever the names hold."""

@@ -6,29 +6,29 @@ An attribute is rows × 1 doubles, with a label as its index. The scores are row
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial, reduce
+from dataclasses import dataclass
+from functools import reduce
 from importlib.metadata import version
-from itertools import pairwise
+from itertools import count, pairwise
+from operator import add
 from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from clcentroid.arrays import Floats, Ints
+from clcentroid.arrays import Floats
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
-from clcentroid.export import links
+from clcentroid.export.c.constants import narrowest
 from clcentroid.export.job import Job
 from clcentroid.export.spellings import WIDE, WIDE_SHIFT, Key, Tables, label_tables, replacements
-from clcentroid.scoring.dates import part_formula
-from clcentroid.scoring.inputs import Curve, Lookup
-from clcentroid.scoring.links import Number
-from clcentroid.scoring.model import Closeness, Description, Largest, Sum, Term, Tree
-
-Value = str  # the name of a tensor
+from clcentroid.scoring.dates import part_number
+from clcentroid.scoring.inputs import LARGEST_NUMBER, Input, Lookup
+from clcentroid.scoring.links import Number, rounded
+from clcentroid.scoring.model import Description, Tree, least_tied
 
 _OPSETS = {"": 20, "ai.onnx.ml": 2}
 _IR_VERSION = 9
@@ -37,90 +37,108 @@ _FEW_BOUNDS = 64  # that are each compared with the value; more are searched in 
 _UNDECIDED = -2  # in the place of a label's index
 _KEYS_AT_ONCE = 63  # a pattern for each bit of their number; a long one would exceed RE2's memory
 
+# For NumPy's functions. Any other has the same name in ONNX, with a capital.
+_OPERATORS = {"subtract": "Sub", "multiply": "Mul", "divide": "Div", "matmul": "MatMul"}
+_OPERATORS |= {"negative": "Neg", "absolute": "Abs", "power": "Pow", "rint": "Round"}
+_OPERATORS |= {"minimum": "Min", "maximum": "Max", "isnan": "IsNaN"}
+_OPERATORS |= {"bitwise_and": "And", "bitwise_or": "Or", "bitwise_xor": "Xor"}
+
+Values = Mapping[Any, Any]  # a `Tensor` for each attribute
+
 
 class Graph:
-    """Built by calls, each of which adds a node and gives the name of its result."""
+    """Built by calls, each of which adds a node and gives its result."""
 
-    def __init__(self, taken: set[str]) -> None:
+    def __init__(self, taken: Iterable[str]) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._prefix, self._count = "_", 0
-        while any(name.startswith(self._prefix) for name in taken):
-            self._prefix += "_"
+        self._names = (name for number in count(1) if (name := f"_{number}") not in taken)
 
-    def __call__(
-        self, operator: str, *inputs: Value | ArrayLike, output: str = "", **attributes: Any
-    ) -> Value:
-        """An input that is not a name becomes a constant: of doubles, or else of int64."""
-        names = [one if isinstance(one, str) else self.constant(one) for one in inputs]
-        output = output or self._new_name()
+    def __call__(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> Any:
+        names = [(one if isinstance(one, Tensor) else self._constant(one)).name for one in inputs]
+        output = output or next(self._names)
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
+        return Tensor(self, output)
 
-    def constant(self, values: ArrayLike) -> Value:
-        array = np.asarray(values)
-        if array.dtype.kind in "iu":
-            array = array.astype(np.int64)
-        self.constants.append(numpy_helper.from_array(array, name := self._new_name()))
-        is_narrow = array.dtype in (np.float16, np.float32)  # stored so, for a small file
-        return self.doubles(name) if is_narrow else name
-
-    def only_if(self, condition: Value, then: Callable[[], Value], otherwise: Value) -> Value:
-        """Of integers. The nodes that `then` adds run only where the condition holds."""
+    def only_if(self, condition: Any, then: Callable[[], Any], otherwise: Any) -> Any:
+        """The nodes that `then` adds run only where the condition holds."""
         branches, outer = {}, self.nodes
-        for name, add in ("then_branch", then), ("else_branch", lambda: otherwise):
+        for name, branch in ("then_branch", then), ("else_branch", lambda: otherwise):
             self.nodes = []
-            result = helper.make_tensor_value_info(self("Identity", add()), TensorProto.INT64, None)
-            branches[name] = helper.make_graph(self.nodes, self._new_name(), [], [result])
+            result = _declared(self("Identity", branch()).name, TensorProto.DOUBLE, 1)
+            branches[name] = helper.make_graph(self.nodes, next(self._names), [], [result])
         self.nodes = outer
         return self("If", condition, **branches)
 
-    def apply(self, operator: str, *operands: Value | float) -> Value:
-        if operator == "Positive":  # NaN unless the logarithm is finite
-            return self("Add", *operands, self("Mul", self("Log", *operands), 0.0))
-        return self(operator, *(one if isinstance(one, str) else float(one) for one in operands))
+    def _constant(self, values: Any) -> Any:
+        """An array of floats is stored in the narrowest type that holds it, for a small file."""
+        if (array := np.asarray(values)).dtype.kind == "f" and array.ndim:
+            array = narrowest(array, ["float16", "float32", "float64"])
+        self.constants.append(numpy_helper.from_array(array, name := next(self._names)))
+        tensor = Tensor(self, name)
+        return tensor.cast() if array.dtype in (np.float16, np.float32) else tensor
 
-    def doubles(self, value: Value) -> Value:
-        return self("Cast", value, to=TensorProto.DOUBLE)
 
-    def integers(self, value: Value) -> Value:
-        return self("Cast", value, to=TensorProto.INT64)
+@dataclass(eq=False)
+class Tensor(NDArrayOperatorsMixin):
+    """A stand-in for an array of doubles or truths. What NumPy computes from it adds nodes."""
 
-    def columns(self, value: Value, first: int, count: int) -> Value:
-        return self("Slice", value, [first], [first + count], [1])
+    graph: Graph
+    name: str
 
-    def _new_name(self) -> Value:
-        self._count += 1
-        return f"{self._prefix}{self._count}"
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **_: Any) -> Any:
+        operator = _OPERATORS.get(ufunc.__name__, ufunc.__name__.title())
+        if method == "reduceat":
+            groups = (self[first:end] for first, end in pairwise([*operands[1], 2**62]))
+            return self.graph("Concat", *(g.then(f"Reduce{operator}", [0]) for g in groups), axis=0)
+        return self.graph(operator, *map(_as_doubles, operands))
+
+    def __array_function__(self, function: Any, types: Any, operands: Any, _: Any) -> Any:
+        if function is np.einsum:
+            return self.graph("Einsum", *operands[1:], equation=operands[0])
+        return self.__array_ufunc__(function, "__call__", *operands)
+
+    def __getitem__(self, lines: slice) -> Any:
+        return self.then("Slice", [lines.start], [lines.stop])
+
+    def then(self, operator: str, *others: Any, **attributes: Any) -> Any:
+        return self.graph(operator, self, *others, **attributes)
+
+    def cast(self, kind: int = TensorProto.DOUBLE) -> Any:
+        return self.then("Cast", to=kind)
+
+    def pick(self, table: Any) -> Any:
+        """For each row, the entry or the line of the table with this number."""
+        index = self if np.ndim(table) == 1 else self.then("Reshape", [-1])
+        return self.graph("Gather", _as_doubles(table), index.cast(TensorProto.INT64))
+
+
+def _as_doubles(one: Any) -> Any:
+    is_whole = not isinstance(one, Tensor) and np.asarray(one).dtype.kind in "iu"
+    return np.asarray(one, float) if is_whole else one
 
 
 def onnx_model(job: Job) -> bytes:
     is_number = isinstance(job.link, Number)
-    outputs = [_tensor(name, TensorProto.DOUBLE, 1) for name in ("value", *dict(job.quantiles))]
+    outputs = [_declared(name, TensorProto.DOUBLE, 1) for name in ("value", *dict(job.quantiles))]
     gives = "value, the predicted number, as doubles of shape [rows, 1]"
     if not is_number:
-        shares = _tensor("probabilities", TensorProto.DOUBLE, job.header.num_classes)
-        outputs = [_tensor("label", TensorProto.STRING), shares]
+        shares = _declared("probabilities", TensorProto.DOUBLE, job.header.num_classes)
+        outputs = [_declared("label", TensorProto.STRING), shares]
         gives = (
             f"label, which is {job.decision}, and probabilities, as doubles of shape "
             "[rows, classes]. The metadata has the classes' labels in that order, as JSON"
         )
     taken = _inputs(job, [output.name for output in outputs])
     inputs = [
-        _tensor(one.name, TensorProto.STRING if one.is_nominal else TensorProto.DOUBLE, 1)
+        _declared(one.name, TensorProto.STRING if one.is_nominal else TensorProto.DOUBLE, 1)
         for one in taken.values()
     ]
     graph = Graph({one.name for one in inputs})
-    values = {i: _label_index(graph, a) if a.is_nominal else a.name for i, a in job.used.items()}
-    if is_number:
-        found = [number := _number(graph, job, values, inputs[0].name)]
-        if job.spread:
-            spread = _number(graph, job.spread, {**values, job.header.class_index: number}, number)
-            found += links.quantiles(graph.apply, job, number, spread)
-        for one, output in zip(found, outputs, strict=True):
-            graph("Identity", one, output=output.name)
-    else:
-        _add_classes(graph, job, _scores(graph, job, values, inputs[0].name))
+    values = {index: _value(Tensor(graph, one.name), one) for index, one in job.used.items()}
+    results = (_numbers if is_number else _classes)(job, values, Tensor(graph, inputs[0].name))
+    for result, output in zip(results, outputs, strict=True):
+        result.then("Identity", output=output.name)
     size = sum(one.ByteSize() for one in graph.constants) + sum(n.ByteSize() for n in graph.nodes)
     if size > _MOST_BYTES:
         raise ClcentroidError(f"the model takes {size:,} bytes, but ONNX allows {_MOST_BYTES:,}")
@@ -145,7 +163,7 @@ def onnx_model(job: Job) -> bytes:
     return content
 
 
-def _tensor(name: str, kind: int, *columns: int) -> ValueInfoProto:
+def _declared(name: str, kind: int, *columns: int) -> ValueInfoProto:
     return helper.make_tensor_value_info(name, kind, ["rows", *columns])
 
 
@@ -170,200 +188,140 @@ def _inputs(job: Job, outputs: list[str]) -> dict[int, Attribute]:
     return taken
 
 
-def _number(graph: Graph, model: Description, values: dict[Any, Value], any_input: Value) -> Value:
-    assert isinstance(model.link, Number)
-    scores = _scores(graph, model, values, any_input)
-    each = [graph.columns(scores, first, 1) for first in range(model.scores.count)]
-    return links.number(graph.apply, model.link, each, values.get(model.exposure))
+def _numbers(job: Job, values: Values, any_input: Tensor) -> list[Any]:
+    """The predicted one, and then any quantiles."""
+
+    def number(model: Description, values: Values) -> Any:
+        assert isinstance(model.link, Number)
+        scores: Any = rounded(_scores(model, values, any_input), model.link.resolution)
+        each = [scores.then("Slice", [n], [n + 1], [1]) for n in range(model.scores.count)]
+        rate, size = model.link.numbers(each), values.get(model.exposure)
+        return rate if size is None else rate * (size + np.log(size) * 0)  # NaN unless above 0
+
+    predicted = number(job, values)
+    spread = job.spread and number(job.spread, {**values, job.header.class_index: predicted})
+    return [predicted, *job.quantiles_at(predicted, spread)]
 
 
-def _add_classes(graph: Graph, job: Job, scores: Value) -> None:
-    classes, labels = job.classes, job.header.class_attribute.values
-    odds = links.odds(graph.apply, job.link, scores, graph("ReduceMax", scores, [1]))
-    shares = graph("Div", odds, graph("ReduceSum", odds, [1]))
-    columns = np.full(len(labels), len(classes))  # a class without a score takes an added 0
-    columns[classes] = range(len(classes))
-    padded = graph("Pad", shares, [0, 0, 0, 1])
-    shares = graph("Gather", padded, columns, axis=1, output="probabilities")
+def _classes(job: Job, values: Values, any_input: Tensor) -> list[Any]:
+    """The label, and the probabilities."""
+    assert not isinstance(job.link, Number)
+    scores, labels = _scores(job, values, any_input), job.header.class_attribute.values
+    odds = job.link.odds(scores, scores.then("ReduceMax", [1]))
+    columns = np.full(len(labels), len(job.classes))  # a class without a score takes an added 0
+    columns[job.classes] = range(len(job.classes))
+    padded = (odds / odds.then("ReduceSum", [1])).then("Pad", [0, 0, 0, 1])
+    shares = padded.then("Gather", columns, axis=1)
     if job.threshold is None:
-        code = graph("Gather", classes, graph("ArgMax", scores, axis=1, keepdims=0))
+        code = scores.then("ArgMax", axis=1, keepdims=0).pick(job.classes)
     else:
         sought, least = job.threshold
-        others = graph("Where", np.arange(len(labels)) == sought, -1.0, shares)
-        is_below = graph("Less", graph("Gather", shares, sought, axis=1), least)
-        code = graph("Where", is_below, graph("ArgMax", others, axis=1, keepdims=0), sought)
-    graph("Gather", np.array(labels, object), code, output="label")
+        others: Any = np.where(np.arange(len(labels)) == sought, -1, shares)
+        is_below = shares.then("Gather", sought, axis=1) < least
+        code = np.where(is_below, others.then("ArgMax", axis=1, keepdims=0).cast(), sought)
+    return [code.pick(np.array(labels, object)), shares]
 
 
-def _scores(
-    graph: Graph, model: Description, values: Mapping[int, Value], any_input: Value
-) -> Value:
-    if isinstance(tree := model.scores, Sum):
-        end = model.header.num_attributes
-        parts = (part_formula(graph.apply, part, values[index]) for index, part in tree.date_parts)
-        return _sum(graph, tree.unfolded(end), {**values, **dict(enumerate(parts, end))}, any_input)
-    answers = {
-        index: _answer(graph, base, _scores(graph, base, values, any_input))
-        for index, base in enumerate(tree.bases, -len(tree.bases))
-    }
-    return _tree(graph, tree, model.header, {**values, **answers})
-
-
-def _answer(graph: Graph, base: Description, scores: Value) -> Value:
-    least = links.least_tied(graph.apply, graph("ReduceMax", scores, [1]))
-    first = graph("ArgMax", graph.doubles(graph("GreaterOrEqual", scores, least)), axis=1)
-    return graph("Gather", np.array(base.classes, np.float64), first)
-
-
-def _sum(graph: Graph, scores: Sum, values: Mapping[int, Value], any_input: Value) -> Value:
-    add, biases = partial(graph, "Add"), graph.constant(scores.biases.astype(np.float64))
+def _scores(model: Description, values: Values, any_input: Tensor) -> Any:
+    if isinstance(scores := model.scores, Tree):
+        bases = enumerate(scores.bases, -len(scores.bases))
+        answers = {index: _answer(base, _scores(base, values, any_input)) for index, base in bases}
+        return _tree(scores, model.header, {**values, **answers})
     if not scores.inputs:
-        return graph("Expand", biases, graph("Shape", any_input))
-    lines = [
-        _line(graph, one, values[one.attribute], scores.table[first : first + one.lines])
-        for one, first in zip(scores.inputs, scores.first_lines, strict=True)
-    ]
-    point = reduce(add, lines)
-    parts = (
-        _term(graph, term, graph.columns(point, first, term.width))
-        for term, first in zip(scores.terms, scores.first_coordinates, strict=True)
-    )
-    return reduce(add, parts, biases)
+        return any_input.graph("Expand", scores.biases.astype(float), any_input.then("Shape"))
+    lines = (_line(one, values[one.attribute], own) for one, own in scores.by_input(scores.table))
+    found: Any = scores.scores_at(reduce(add, lines).then("Transpose"))
+    return found.then("Transpose")
 
 
-def _line(graph: Graph, one: Curve | Lookup, value: Value, lines: Floats) -> Value:
-    """Rows × coordinates. An absent input takes an added line of zeros."""
-    is_missing = graph("IsNaN", value)
-    value = graph("Where", is_missing, 0.0, value)
-    if isinstance(one, Curve):
-        position = graph("Where", is_missing, float(one.missing or 0), _on_curve(graph, one, value))
-        span = graph("Min", graph("Max", graph("Floor", position), 0.0), one.lines - 2.0)
-        share = graph("Sub", position, span)
-        if one.missing is None:
-            span = graph("Where", is_missing, float(one.lines), span)
-    else:
-        place = value if one.edges is None else _count_below(graph, one.edges, value)
-        place = graph("Where", is_missing, len(one.positions) - 1.0, place)
-        positions = np.where(one.positions < 0, one.lines, one.positions.astype(np.float64))
-        position = graph("Gather", positions, graph.integers(place))
-        span = graph("Floor", position)
-        share = graph("Sub", position, span)
-    table = graph.constant(np.pad(lines * np.ones((), np.float16), ((0, 2), (0, 0))))
-    index = graph("Reshape", graph.integers(span), [-1])
-    low = graph("Gather", table, index)
-    if isinstance(one, Lookup) and not (one.positions % 1).any():
+def _answer(base: Description, scores: Any) -> Any:
+    is_behind = scores < least_tied(scores.then("ReduceMax", [1]))
+    return is_behind.cast().then("ArgMin", axis=1).pick(base.classes)
+
+
+def _line(one: Input, value: Any, lines: Floats) -> Any:
+    """What an input adds to the point: rows × coordinates."""
+    value = part_number(value, one.part) if one.part else value
+    pieces, is_missing = one.pieces(), np.isnan(value)
+    value = np.minimum(np.maximum(np.where(is_missing, 0, value), -LARGEST_NUMBER), LARGEST_NUMBER)
+    is_label = isinstance(one, Lookup) and one.edges is None
+    place = value if is_label else _count_below(pieces.ends[1:], value)
+    piece: Any = np.where(is_missing, 0, place + 1)
+    line, share = piece.pick(pieces.lines), piece.pick(pieces.shares)
+    low = line.pick(table := pieces.padded(lines))
+    if not isinstance(one, Lookup):
+        share += (value / 2 - piece.pick(pieces.anchors)) / piece.pick(pieces.widths)
+    elif not pieces.shares.any():
         return low
-    rise = graph("Sub", graph("Gather", table, graph("Add", index, 1)), low)
-    return graph("Add", low, graph("Mul", rise, share))
+    return low + share * (line.pick(table[1:]) - low)
 
 
-def _on_curve(graph: Graph, curve: Curve, value: Value) -> Value:
-    knots = curve.knots.astype(np.float64)
-    span = _count_below(graph, knots[1:-1], value)
-    index = graph.integers(span)
-    # Halves cannot overflow.
-    above = graph("Sub", graph("Mul", value, 0.5), graph("Gather", knots / 2, index))
-    share = graph("Div", above, graph("Gather", np.diff(knots / 2), index))
-    least, most = curve.bounds
-    return graph.apply("Min", graph.apply("Max", graph("Add", span, share), least), most)
+def _count_below(bounds: Floats, value: Any) -> Any:
+    """How many of the sorted bounds are less than the value. The last is infinite."""
 
-
-def _count_below(graph: Graph, bounds: Floats, value: Value) -> Value:
-    """How many of the sorted bounds are less than the value."""
-
-    def count(among: Value | Floats) -> Value:
-        return graph("ReduceSum", graph.doubles(graph("Greater", value, among)), [1])
+    def below(among: Any) -> Any:
+        return (value > among).cast().then("ReduceSum", [1])
 
     if len(bounds) <= _FEW_BOUNDS:
-        return count(np.append(bounds, np.inf))
+        return below(bounds)
     size = int(len(bounds) ** 0.5)
-    padding = np.full(size - len(bounds) % size, np.inf)
-    blocks = np.append(bounds, padding).reshape(-1, size)
-    block = count(blocks[:, -1])
-    within = count(graph("Gather", blocks, graph("Reshape", graph.integers(block), [-1])))
-    return graph("Add", graph("Mul", block, float(size)), within)
+    blocks = np.pad(bounds, (0, -len(bounds) % size), "edge").reshape(-1, size)
+    block = below(blocks[:, -1])
+    return block * size + below(block.pick(blocks))
 
 
-def _term(graph: Graph, term: Term, point: Value) -> Value:
-    if isinstance(term, Largest):
-        return _largest(graph, point, term.owners)
-    prototypes = graph.constant(term.prototypes.T * np.ones((), np.float16))
-    squares = graph("ReduceSum", graph("Mul", point, point), [1])
-    own_squares = graph("ReduceSum", graph("Mul", prototypes, prototypes), [0])
-    products = graph("MatMul", point, graph("Mul", prototypes, -2.0))
-    distances = graph("Max", graph("Add", graph("Add", products, own_squares), squares), 0.0)
-    if not isinstance(term, Closeness):
-        return graph("Mul", _largest(graph, graph("Neg", distances), term.owners), float(term.gain))
-    closeness = graph("Div", 8.0, graph("Add", graph("Min", distances, float(term.FARTHEST)), 8.0))
-    for _ in range(3):
-        closeness = graph("Mul", closeness, closeness)
-    is_owner = np.equal.outer(term.owners, range(term.owners[-1] + 1))
-    totals = graph("MatMul", closeness, graph.doubles(graph.constant(is_owner)))
-    return graph("Mul", graph("Log", totals), float(term.gain))
-
-
-def _largest(graph: Graph, values: Value, owners: Ints) -> Value:
-    """Of each owner's columns. Those with fewer repeat their last."""
-    counts = np.bincount(owners)
-    if counts.max() == 1:
-        return values
-    ends = counts.cumsum()[:, None]
-    columns = np.minimum(ends - counts[:, None] + np.arange(counts.max()), ends - 1)
-    return graph("ReduceMax", graph("Gather", values, columns, axis=1), [2], keepdims=0)
-
-
-def _tree(graph: Graph, tree: Tree, header: Instances, values: Mapping[int, Value]) -> Value:
+def _tree(tree: Tree, header: Instances, values: Values) -> Any:
     """Level by level, the weight with which each row reaches each node."""
-    attributes = graph("Concat", *(values[index] for index in tree.tested), axis=1)
+    first, *others = (values[index] for index in tree.tested)
+    attributes = first.then("Concat", *others, axis=1)
     parents, (relations, splits) = tree.parents, tree.branches(header)
     tested = np.searchsorted(tree.tested, tree.attributes_tested[parents])
-    weights, scores = "", []
+    weights: Any = None
+    scores = []
     for above, level in pairwise(tree.levels):
-        value = graph("Gather", attributes, tested[level], axis=1)
-        split = graph.constant(splits[level])
+        value = attributes.then("Gather", tested[level], axis=1)
+        split, relation = splits[level], relations[level]
         # By the order of RELATIONS: not above, above, equal, not equal.
-        is_equal = graph("And", graph("Equal", value, split), relations[level] >= 2)
-        is_above = graph("And", graph("Greater", value, split), relations[level] < 2)
-        passes = graph("Xor", graph("Or", is_equal, is_above), np.isin(relations[level], (0, 3)))
-        shares = tree.shares[level].astype(np.float64)
-        factors = graph("Where", graph("IsNaN", value), shares, graph.doubles(passes))
-        if weights:
-            inherited = graph("Gather", weights, parents[level] - above.start, axis=1)
-            factors = graph("Mul", factors, inherited)
+        holds = ((value > split) & (relation < 2)) | ((value == split) & (relation >= 2))
+        passes = holds ^ np.isin(relation, (0, 3))
+        factors = np.where(np.isnan(value), tree.shares[level], passes.cast())
+        if weights is not None:
+            factors *= weights.then("Gather", parents[level] - above.start, axis=1)
         weights = factors
         if len(leaves := np.flatnonzero(tree.child_counts[level] == 0)):
-            own = tree.scores[level.start + leaves].astype(np.float64)
-            scores.append(graph("MatMul", graph("Gather", weights, leaves, axis=1), own))
-    return reduce(partial(graph, "Add"), scores)
+            scores.append(weights.then("Gather", leaves, axis=1) @ tree.scores[level][leaves])
+    return reduce(add, scores)
 
 
-def _label_index(graph: Graph, attribute: Attribute) -> Value:
-    """A double, which is NaN for a missing value. The exact labels are tried first."""
+def _value(given: Tensor, attribute: Attribute) -> Any:
+    """A label becomes its index, or NaN. The exact labels are tried first."""
+    if not attribute.is_nominal:
+        return given
     exact = attribute.codes | {"": MISSING_CODE}
-    table: dict[str, Any] = {"keys_strings": list(exact), "values_int64s": list(exact.values())}
-    table["default_int64"] = _UNDECIDED
-    codes = graph("LabelEncoder", attribute.name, domain="ai.onnx.ml", **table)
-    has_others = graph("Equal", graph("ReduceMin", codes), _UNDECIDED)
-    codes = graph.only_if(has_others, partial(_by_spelling, graph, attribute, codes), codes)
-    return graph("Where", graph("Less", codes, 0), np.nan, graph.doubles(codes))
+    table = {"keys_strings": list(exact), "values_int64s": list(exact.values())}
+    codes = given.then(
+        "LabelEncoder", domain="ai.onnx.ml", default_int64=_UNDECIDED, **table
+    ).cast()
+    has_others = codes.then("ReduceMin") == _UNDECIDED
+    found = given.graph.only_if(has_others, lambda: _by_spelling(given, attribute, codes), codes)
+    return np.where(found < 0, np.nan, found)
 
 
-def _by_spelling(graph: Graph, attribute: Attribute, codes: Value) -> Value:
+def _by_spelling(given: Tensor, attribute: Attribute, codes: Any) -> Any:
     """Decides the other rows. ONNX cannot change a text, so each key becomes a pattern."""
-    text = graph("Where", graph("Equal", codes, _UNDECIDED), attribute.name, np.array("", object))
+    text = (codes == _UNDECIDED).then("Where", given, np.array("", object))
     tables = label_tables(attribute.values, attribute.other_code)
     for key in sorted(tables.keys() - {Key.EXACT}):
         patterns, entries = _Patterns(tables, key), list(tables[key].items())
         for first in range(0, len(entries), _KEYS_AT_ONCE):
             texts, indices = zip(*entries[first : first + _KEYS_AT_ONCE], strict=True)
-            own, number = list(map(patterns.of_key, texts)), graph.constant(0)
+            own, bits = list(map(patterns.of_key, texts)), []
             for bit in range(len(own).bit_length()):  # of the matching key's number, from 1
                 pattern = patterns.whole(one for n, one in enumerate(own, 1) if n >> bit & 1)
-                matches = graph.integers(graph("RegexFullMatch", text, pattern=pattern))
-                number = graph("Add", number, graph("Mul", matches, 1 << bit))
-            found = graph("Gather", [_UNDECIDED, *indices], number)
-            codes = graph("Where", graph("Equal", codes, _UNDECIDED), found, codes)
-    return graph("Where", graph("Equal", codes, _UNDECIDED), attribute.other_code, codes)
+                bits.append(text.then("RegexFullMatch", pattern=pattern).cast() * 2**bit)
+            found = reduce(add, bits).pick([_UNDECIDED, *indices])
+            codes = np.where(codes == _UNDECIDED, found, codes)
+    return np.where(codes == _UNDECIDED, attribute.other_code, codes)
 
 
 class _Patterns:

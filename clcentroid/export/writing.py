@@ -4,13 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from clcentroid.errors import (
-    ClcentroidError,
-    needs_extra,
-    quoted,
-    require,
-    suggestion_or_choices,
-)
+from clcentroid.errors import ClcentroidError, needs_extra, quoted, require, suggestion_or_choices
 from clcentroid.export.c.source import c_source
 from clcentroid.export.job import Job
 from clcentroid.export.sql.query import sql_query
@@ -59,8 +53,6 @@ def _format_of(path: PathLike, format: str | None, options: dict[str, str]) -> s
         raise ClcentroidError(f"unknown export format {quoted(format)}{hint}")
     for name, value in options.items():
         require(value, str, f"the {name}")
-        if _OPTION_FORMATS[name] != format:
-            raise ClcentroidError(
-                f"a {name} is for the format {_OPTION_FORMATS[name]}, not {format}"
-            )
+        if (own := _OPTION_FORMATS[name]) != format:
+            raise ClcentroidError(f"a {name} is for the format {own}, not {format}")
     return format

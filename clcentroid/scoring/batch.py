@@ -1,6 +1,4 @@
-"""Predicting a table: by NumPy, or on a device once a model's batches have cost as much as opening
-one would. docs/devices.md has the rule.
-"""
+"""Predicting a table: by NumPy, until a model's batches have cost as much as opening a device."""
 
 import os
 import subprocess
@@ -19,7 +17,7 @@ from clcentroid.opencl.scoring import scores as engine
 from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.dates import part_of
 from clcentroid.scoring.inputs import Curve, Input
-from clcentroid.scoring.links import Number
+from clcentroid.scoring.links import Number, rounded
 from clcentroid.scoring.losses import exposures
 from clcentroid.scoring.model import Closeness, Description, Sum, Tree
 from clcentroid.threads import thread_count
@@ -32,10 +30,9 @@ Device = str | int | None
 # The two ways differ by about 1e-14. Rounded to this, their scores are all but always the same.
 RESOLUTION = 2.0**-24
 LEAST_ROWS = 256  # a smaller batch never goes to a device
-# NumPy takes longer over so many multiply-adds than starting OpenCL and compiling take.
-_STARTING_PRODUCTS = 5 * 10**9
-_FEW_BATCHES = 2  # as an evaluation asks for; not worth building a kernel
-_MANY_ROWS = 50_000  # which are worth it
+# NumPy takes about as long over so many multiply-adds as opening a device does: with OpenCL yet to
+# be started, and with training having started it.
+_STARTING_PRODUCTS, _OPENING_PRODUCTS = 5 * 10**9, 5 * 10**7
 _LISTING = "from clcentroid.opencl.runtime.discovery import inventory; inventory()"
 _LISTING_SECONDS = 20
 
@@ -45,10 +42,8 @@ _is_forked = False  # after OpenCL started, which the child then cannot use
 
 
 class BatchPredictor:
-    def __init__(self, description: Description, rows: int = 0) -> None:
-        """If many `rows` are known to come, and OpenCL is running, a device takes them all."""
+    def __init__(self, description: Description) -> None:
         self._description, self._products = description, 0
-        self._batches = _FEW_BATCHES * (rows > _MANY_ROWS)
 
     def distributions(self, data: Instances, device: Device = None) -> Floats:
         link, classes = self._description.link, self._description.classes
@@ -76,20 +71,14 @@ class BatchPredictor:
         if scores is None:
             with one_blas_thread():
                 scores = model.scores_of(data)
-        if step := getattr(self._description.link, "resolution", resolution_of(model)):
-            scores /= step
-            np.rint(scores, out=scores)
-            scores *= step
-        return scores
+        return rounded(scores, getattr(self._description.link, "resolution", resolution_of(model)))
 
     def _on_device(self, model: Sum, data: Instances, device: Device) -> Floats | None:
         if self._buffers is None or _is_forked:
             return None
-        self._batches += 1
         self._products += len(data) * engine.products(self._buffers)
-        is_cheap = self._batches > _FEW_BATCHES and _is_running()
         try:
-            if context := _context(device, is_cheap or self._products >= _STARTING_PRODUCTS):
+            if context := _context(device, self._products):
                 columns = device_columns(model, data)
                 is_additive = len(model.terms) > len(model.views)
                 return engine.scores(context, self._buffers, is_additive, columns)
@@ -179,7 +168,7 @@ def device_buffers(model: Sum) -> engine.Buffers:
     end = model.attributes[-1] + 1
     given = [*model.attributes, *range(end, end + len(model.date_parts))]
     columns = np.searchsorted(given, [one.attribute for one in model.unfolded(end).inputs])
-    fields: list[Any] = [kinds, columns, model.first_lines]
+    fields: list[Any] = [kinds, columns, model.starts[:-1]]
     for arrays in bounds, places:
         fields += [offsets(sizes := list(map(len, arrays))), sizes]
     return engine.Buffers(
@@ -203,21 +192,18 @@ def _kernel_input(one: Input) -> tuple[int, Floats, Floats]:
     return engine.INTERVALS, one.edges, one.positions
 
 
-def _context(wanted: Device, may_open: bool) -> "Context | None":
+def _context(wanted: Device, products: int) -> "Context | None":
     """A device that has been opened stays open, for all models."""
+    is_started = "clcentroid.opencl.runtime.selection" in sys.modules
+    key, cost = (wanted, thread_count()), _OPENING_PRODUCTS if is_started else _STARTING_PRODUCTS
     with _lock:
-        key = wanted, thread_count()
-        if may_open and key not in _contexts:
-            if not (_is_running() or _drivers_load()):
+        if products >= cost and key not in _contexts:
+            if not (is_started or _drivers_load()):
                 raise ClcentroidError("OpenCL does not start; `clcentroid devices` says more")
             from clcentroid.opencl.runtime.selection import open_for_scoring
 
             _contexts[key] = open_for_scoring(wanted)
         return _contexts.get(key)
-
-
-def _is_running() -> bool:
-    return "clcentroid.opencl.runtime.selection" in sys.modules
 
 
 @cache

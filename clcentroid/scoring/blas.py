@@ -2,54 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from threading import Lock, get_ident
 from typing import Any
 
-
-@dataclass(eq=False)
-class _Limit:
-    """On one library. Whoever leaves it last puts the library's own count of threads back."""
-
-    library: Any
-    original: int
-    holders: list[int]  # threads, each as often as it has entered
-
-
-_limits: list[_Limit] = []
 _lock = Lock()
+_owed: dict[int, dict[Any, int]] = {}  # by thread and library: the count of threads to put back
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Threads may enter and leave in any order."""
-    held: list[_Limit] = []
+    """Threads may enter and leave in any order.
+
+    Some libraries have a count for each thread. Others have one for all, so a later thread finds
+    it limited already, and inherits the task of putting it back.
+    """
+    if (thread := get_ident()) in _owed:
+        yield
+        return
     try:
         with _lock:
-            held.extend(filter(None, map(_hold, _libraries())))
+            _owed[thread] = {library: library.get_num_threads() or 1 for library in _libraries()}
+            for library in _libraries():
+                library.set_num_threads(1)
         yield
     finally:
         with _lock:
-            for limit in held:
-                limit.holders.remove(get_ident())
-                if not limit.holders:
-                    _limits.remove(limit)
-                    limit.library.set_num_threads(limit.original)
-
-
-def _hold(library: Any) -> _Limit | None:
-    """Some libraries have a count for each thread. Others have one, and its limit is shared."""
-    if (count := library.get_num_threads() or 1) > 1:
-        _limits.append(limit := _Limit(library, count, [get_ident()]))
-        library.set_num_threads(1)
-        return limit
-    active = [limit for limit in _limits if limit.library is library]
-    if not active:
-        return None
-    limit = next((one for one in active if get_ident() in one.holders), active[-1])
-    limit.holders.append(get_ident())
-    return limit
+            for library, count in _owed.pop(thread, {}).items():
+                if heirs := [other for other in _owed.values() if other[library] == 1]:
+                    heirs[0][library] = count
+                else:
+                    library.set_num_threads(count)
 
 
 @cache

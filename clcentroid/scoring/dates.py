@@ -1,7 +1,6 @@
 """The parts of a date that an input may read in its place. All are in UTC."""
 
-from collections.abc import Callable, Sequence
-from operator import add, mul, sub, truediv
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,34 +17,30 @@ PARTS = WHOLE, HOUR, WEEKDAY, DAY_OF_YEAR = "", "hour of day", "weekday", "day o
 Source = tuple[int, str]  # an attribute, and one of `PARTS`
 
 _MARCH_2000 = 11_017  # days after 1970
-_OPERATORS: dict[str, Any] = {"Add": add, "Sub": sub, "Mul": mul, "Div": truediv, "Floor": np.floor}
 
 
-def part_formula(apply: Callable[..., Any], part: str, date: Any) -> Any:
-    """Written once for NumPy and all exports, in the operators of ONNX. No step is rounded.
+def part_number(dates: Any, part: str) -> Any:
+    """No step is rounded, so every export finds the same.
 
     Monday is 0. Every year's days are numbered as in a leap year, so that 25 December is always
     360. That is exact from March 1900 to February 2100, and then slips by a day in most centuries.
     """
-
-    def modulo(value: Any, shift: float, period: float) -> Any:
-        turns = apply("Floor", apply("Div", value := apply("Add", value, shift), period))
-        return apply("Sub", value, apply("Mul", turns, period))
-
     if part == HOUR:
-        return apply("Div", modulo(date, 0, DAY), DAY / 24)
-    days = apply("Floor", apply("Div", date, DAY))
+        return _modulo(dates, DAY) / (DAY / 24)
+    days = np.floor(dates / DAY)
     if part == WEEKDAY:
-        return modulo(days, 3, 7)
-    since_march = apply("Floor", modulo(days, 0.75 - _MARCH_2000, 365.25))  # leap days come last
-    return apply("Add", modulo(since_march, 60, 366), 1)
+        return _modulo(days + 3, 7)
+    since_march = np.floor(_modulo(days + (0.75 - _MARCH_2000), 365.25))  # leap days come last
+    return _modulo(since_march + 60, 366) + 1
+
+
+def _modulo(value: Any, period: float) -> Any:
+    return value - np.floor(value / period) * period
 
 
 def part_of(dates: Any, part: str) -> Any:
     """Of a column or of one value, stored as `part_attribute` would have it."""
-    if not part:
-        return dates
-    found = part_formula(lambda name, *operands: _OPERATORS[name](*operands), part, dates)
+    found = part_number(dates, part) if part else dates
     return np.fmin(np.fmax(found, MISSING_CODE), 6).astype(np.int32) if part == WEEKDAY else found
 
 

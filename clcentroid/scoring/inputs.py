@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from math import inf, nan
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,34 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 ABSENT = -1  # the position that adds no line
+LARGEST_NUMBER = np.finfo(float).max
+
+
+class Pieces(NamedTuple):
+    """Any input as a broken line, for those who cannot call `locate`.
+
+    The first piece is for a missing value. Each other holds the values above the one before, up to
+    and including its end. On it, a value lies `share + (value / 2 - anchor) / width` of the way
+    from its line to the next. Halves cannot overflow.
+    """
+
+    ends: Floats
+    lines: Ints  # one past the input's own stands for none
+    shares: Floats
+    anchors: Floats
+    widths: Floats  # infinite for a level piece
+
+    @staticmethod
+    def level(ends: Floats, positions: Floats, count: int) -> "Pieces":
+        """Among `count` lines. The position NaN adds none."""
+        lines = np.where(positions > count - 1, count - 2, np.floor(positions).clip(0))
+        shares, level = np.nan_to_num(positions - lines), np.zeros(len(ends))
+        return Pieces(ends, np.nan_to_num(lines, nan=count).astype(int), shares, level, level + inf)
+
+    @staticmethod
+    def padded(lines: Floats) -> Floats:
+        """The input's lines, and zeros for a piece that adds none."""
+        return np.pad(lines, ((0, 2), (0, 0)))
 
 
 @dataclass(frozen=True)
@@ -48,9 +77,21 @@ class Curve:
                 positions = lower + (values - knots[lower]) / np.diff(knots)[lower]
             positions = positions.clip(*self.limits)
             positions[positions == ABSENT] = np.nextafter(ABSENT, 0)
-        return np.where(
-            np.isnan(column), ABSENT if self.missing is None else self.missing, positions
-        )
+        missing = ABSENT if self.missing is None else self.missing
+        return np.where(np.isnan(column), missing, positions)
+
+    def pieces(self) -> Pieces:
+        """Level up to the least position, then from knot to knot, then level again."""
+        (least, most), last, halves = self.bounds, self.lines - 1, self.knots.astype(float) / 2
+        widths = np.diff(halves)
+        with np.errstate(over="ignore"):
+            outer = 2 * (halves[[0, -1]] + widths[[0, -1]] * [least, most - last])
+        low, high = outer.clip(-LARGEST_NUMBER, LARGEST_NUMBER)
+        ends = np.array([-inf, low, *self.knots[1:-1], high, inf])
+        missing = nan if self.missing in (None, ABSENT) else self.missing
+        pieces = Pieces.level(ends, np.array([missing, least, *range(last), most]), self.lines)
+        pieces.anchors[2:-1], pieces.widths[2:-1] = halves[:-1], np.where(widths, widths, inf)
+        return pieces
 
 
 @dataclass(frozen=True)
@@ -69,6 +110,11 @@ class Lookup:
         if self.edges is not None:
             column = np.where(np.isnan(column), -1, np.searchsorted(self.edges, column))
         return self.positions[column]
+
+    def pieces(self) -> Pieces:
+        positions = np.roll(np.where(self.positions == ABSENT, nan, self.positions), 1)
+        ends = range(-1, len(positions) - 1) if self.edges is None else [-inf, *self.edges, inf]
+        return Pieces.level(np.array(ends, float), positions.astype(float), self.lines)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,12 @@
-"""Links, which turn scores into probabilities or a number. Scores have a column for each row."""
+"""Links, which turn scores into probabilities or a number. Scores have a column for each row.
+
+A class's probability is in proportion to its `odds`, given the row's `top` score. The exports call
+`odds`, `numbers` and `rounded` on stand-ins for arrays, so those use only NumPy's ufuncs.
+"""
 
 from dataclasses import dataclass
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +20,9 @@ _LOG_TEMPERATURES = (-30.0, 10.0)
 class Shares:
     """The probabilities are in proportion to the scores."""
 
+    def odds(self, scores: Any, top: Any) -> Any:
+        return scores
+
     def probabilities(self, scores: Floats) -> Floats:
         totals = scores.sum(axis=0)
         shares: Floats = (scores / np.where(totals, totals, 1)).T
@@ -25,6 +32,9 @@ class Shares:
 @dataclass(frozen=True)
 class Softmax:
     """The probabilities are in proportion to exp(score)."""
+
+    def odds(self, scores: Any, top: Any) -> Any:
+        return np.exp(scores - top)
 
     def probabilities(self, scores: Floats) -> Floats:
         return probabilities((scores.max(axis=0) - scores).T, 1)
@@ -40,9 +50,17 @@ class Power:
     bend: float
     temperature: float
 
+    def odds(self, scores: Any, top: Any) -> Any:
+        return np.exp(self._gaps(scores, top) / -self.temperature)
+
     def probabilities(self, scores: Floats) -> Floats:
-        sizes = (-scores) ** self.power if self.power else np.log(-scores)
-        return probabilities((sizes - sizes.min(axis=0)).T ** self.bend, self.temperature)
+        return probabilities(self._gaps(scores, scores.max(axis=0)).T, self.temperature)
+
+    def _gaps(self, scores: Any, top: Any) -> Any:
+        size, least = (
+            np.power(-s, self.power) if self.power else np.log(-s) for s in (scores, top)
+        )
+        return abs(size - least) ** self.bend
 
 
 @dataclass(frozen=True)
@@ -58,16 +76,20 @@ class Number:
 
     LARGEST_LOGARITHM = 30
 
-    def numbers(self, scores: Floats) -> Floats:
+    def numbers(self, scores: Any) -> Floats:
         """Per unit of exposure, of scores that have been rounded, if they are to be."""
         values = scores[1] - scores[0] if len(scores) > 1 else scores[0]
         if self.is_logarithmic:
             values = np.exp(np.minimum(values, self.LARGEST_LOGARITHM))
-        numbers: Floats = np.maximum(self.offset + self.unit * values, self.least)
-        return numbers
+        numbers: Floats = self.offset + self.unit * values
+        return np.maximum(numbers, self.least) if self.least > -inf else numbers
 
 
 Link = Shares | Softmax | Power | Number
+
+
+def rounded(scores: Floats, resolution: float) -> Floats:
+    return np.rint(scores / resolution) * resolution if resolution else scores
 
 
 class Temperature(NamedTuple):

@@ -4,12 +4,14 @@ A `Sum` or a `Tree` gives a few scores, and a link turns them into probabilities
 `Sum`, each input gives a position among its own lines of a table. The lines at those positions add
 up to a point, and each term turns some of the point's coordinates into scores.
 
-The methods define what the steps mean. Points and scores have a column for each row.
+The methods define what the steps mean. Points and scores have a column for each row. The
+ONNX export calls `scores_at` on a stand-in for an array, so a term uses only what that offers.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +34,7 @@ from clcentroid.threads import side_by_side
 
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
 _ROWS_AT_ONCE = 1 << 14
+_TIE = 1e-10  # times 1 + a score's size: far above rounding, and far below any real lead
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,12 @@ class Largest:
         return len(self.owners)
 
     def scores(self, points: Floats) -> Floats:
-        is_additive = self.owners[-1] + 1 == self.width
-        return points if is_additive else np.maximum.reduceat(points, _firsts(self.owners))
+        is_additive = len(self._firsts) == len(self.owners)
+        return points if is_additive else np.maximum.reduceat(points, self._firsts)
+
+    @cached_property
+    def _firsts(self) -> Ints:
+        return offsets(np.bincount(self.owners))
 
 
 @dataclass(frozen=True)
@@ -60,9 +67,6 @@ class Prototypes:
     @property
     def width(self) -> int:
         return int(self.prototypes.shape[1])
-
-    def scores(self, points: Floats) -> Floats:
-        raise NotImplementedError
 
     def distances(self, points: Floats) -> Floats:
         """Squared: prototypes × rows."""
@@ -93,8 +97,8 @@ class Nearest(Prototypes):
     """Each score is -gain times the squared distance to the nearest of its prototypes."""
 
     def scores(self, points: Floats) -> Floats:
-        least = np.minimum.reduceat(self.distances(points), _firsts(self.owners))
-        scores: Floats = -self.gain * least.clip(min=0)
+        least = np.minimum.reduceat(self.distances(points), offsets(np.bincount(self.owners)))
+        scores: Floats = -self.gain * np.maximum(least, 0)
         return scores
 
 
@@ -107,9 +111,9 @@ class Closeness(Prototypes):
     FARTHEST = 2040
 
     def closeness(self, points: Floats) -> Floats:
-        closeness = self.distances(points)
-        closeness += 8
-        np.divide(8, np.minimum(closeness, 8 + self.FARTHEST, out=closeness), out=closeness)
+        shifted = self.distances(points)
+        shifted += 8
+        closeness = np.divide(8, np.minimum(shifted, 8 + self.FARTHEST, out=shifted), out=shifted)
         for _ in range(3):
             closeness *= closeness
         return closeness
@@ -171,8 +175,8 @@ class Sum:
     def renumbered(self, attributes: Mapping[int, int]) -> "Sum":
         inputs = [replace(one, attribute=attributes[one.attribute]) for one in self.inputs]
         if sparse := self.sparse:
-            sparse = replace(
-                sparse, attributes=np.array([attributes[i] for i in sparse.attributes])
+            sparse = SparseInputs(
+                np.array([attributes[i] for i in sparse.attributes]), sparse.units
             )
         return replace(self, inputs=inputs, sparse=sparse)
 
@@ -245,7 +249,12 @@ class Sum:
         part: Floats = (design @ lines).T
         return part
 
-    def by_term(self, points: Floats) -> Iterator[tuple[Term, Floats]]:
+    def by_input(self, table: Any) -> Iterator[tuple[Input, Any]]:
+        """Each with its lines."""
+        return zip(self.inputs, np.split(table, self.starts[1:]), strict=False)
+
+    def by_term(self, points: Any) -> Iterator[tuple[Term, Any]]:
+        """Each with its coordinates."""
         first = 0
         for term in self.terms:
             yield term, points[first : (first := first + term.width)]
@@ -254,17 +263,15 @@ class Sum:
         return ((one, own) for one, own in self.by_term(points) if not isinstance(one, Largest))
 
     def scores_at(self, points: Floats) -> Floats:
-        scores = np.broadcast_to(self.biases[:, None], (self.count, points.shape[1]))
-        return sum((term.scores(own) for term, own in self.by_term(points)), scores)
+        biases = self.biases[:, None].repeat(1 if self.terms else points.shape[1], axis=1)
+        return sum((term.scores(own) for term, own in self.by_term(points)), biases)
 
     def scores(self, positions: Positions) -> Floats:
         return np.hstack([self.scores_at(points) for points in self.points(positions)])
 
     def scores_of(self, data: Instances) -> Floats:
         def of_block(first: int) -> Floats:
-            return self.scores(
-                locate(self.inputs, self.sparse, data[first : first + _ROWS_AT_ONCE])
-            )
+            return self.scores(next(self.positions(data[first : first + _ROWS_AT_ONCE])))
 
         firsts = range(0, max(len(data), 1), _ROWS_AT_ONCE)
         return np.hstack(list(side_by_side(of_block, firsts, _CELLS_AT_ONCE)))
@@ -281,10 +288,6 @@ class Sum:
     @cached_property
     def _doubles(self) -> Floats:
         return self.table.astype(np.float64)
-
-
-def _firsts(owners: Ints) -> Ints:
-    return np.flatnonzero(np.diff(owners, prepend=-1))
 
 
 @dataclass(frozen=True)
@@ -367,8 +370,6 @@ class Description:
     spread: "Description | None" = None  # of the same attributes; the class has the prediction
     quantiles: Sequence[tuple[str, float]] = ()  # a name, and how many spreads to add for it
 
-    TIE = 1e-10  # times 1 + a score's size: far above rounding, and far below any real lead
-
     @property
     def classes(self) -> list[int]:
         """Of each score."""
@@ -386,12 +387,8 @@ class Description:
         return self.link.exposure if isinstance(self.link, Number) else None
 
     def answers(self, scores: Floats) -> Ints:
-        """As the base of a tree: the first class that ties with the best.
-
-        A tree turns the least lead into other probabilities, so rounding must not decide a tie.
-        """
-        top = scores.max(axis=0)
-        is_tied = scores >= top - self.TIE * (1 + np.abs(top))
+        """As the base of a tree: the first class that ties with the best."""
+        is_tied = scores >= least_tied(scores.max(axis=0))
         answers: Ints = np.take(self.classes, is_tied.argmax(axis=0))
         return answers
 
@@ -402,3 +399,8 @@ class Description:
         new = {index: places[name] for index, name in enumerate(names)}
         scores = own.renumbered(new) if isinstance(own, Sum) else own.renumbered(new, header)
         return replace(self, header=header, scores=scores)
+
+
+def least_tied(top: Any) -> Any:
+    """A tree turns a base's least lead into other probabilities, so rounding must not decide."""
+    return top - _TIE * (1 + abs(top))

@@ -52,6 +52,12 @@ def test_knots_at_the_ends_of_the_doubles_and_next_to_each_other(run):
     np.testing.assert_allclose(found, [0, 0.5, 2, 2, 3, 3.5, 4, 0.5], atol=1e-9)
 
 
+def test_a_curve_adds_nothing_for_a_missing_value_that_is_absent(run):
+    model = described([X, NUMBER], plain(Curve(0, np.arange(2.0), ABSENT), [3, 5]), Number())
+    assert list(run(model, rows_of(X, [0.5, np.nan])).predicted) == [4, 0]
+    assert RowPredictor(model.export_description()).answer({"x": None}) == 0
+
+
 def test_every_edge_is_read_to_its_last_bit(run):
     random = np.random.default_rng(0)
     edges = np.sort(random.normal(size=300) * 10.0 ** random.integers(-300, 300, 300))

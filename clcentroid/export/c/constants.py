@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import offsets
 from clcentroid.export.spellings import Key, label_tables, replacements
-from clcentroid.scoring.inputs import Curve
+from clcentroid.scoring.inputs import ABSENT, Curve
 from clcentroid.scoring.links import Number
 from clcentroid.scoring.model import Description, Prototypes, Sum, Tree
 
@@ -83,7 +83,7 @@ def _label_arrays(description: Description, places: dict[int, int]) -> Arrays:
 
 def _sum_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
     curves, lookups, curve_lines, lookup_lines = [], [], [], []
-    for one, first in zip(scores.inputs, scores.first_lines, strict=True):
+    for one, first in zip(scores.inputs, scores.starts[:-1], strict=True):
         place = places[one.attribute]
         if isinstance(one, Curve):
             curves.append(one)
@@ -92,7 +92,7 @@ def _sum_arrays(scores: Sum, places: dict[int, int]) -> Arrays:
             lookups.append(one)
             lookup_lines.append((place, first, len(one.positions), one.edges is not None))
     has_limits = any(one.limits or one.missing is not None for one in curves)
-    limits = [(*one.bounds, one.missing is not None, one.missing or 0) for one in curves]
+    limits = [(*one.bounds, one.missing not in (None, ABSENT), one.missing or 0) for one in curves]
     sets = [term for term in scores.terms if isinstance(term, Prototypes)]
     return {
         "curves": _indices(curve_lines),
@@ -140,13 +140,14 @@ def _joined(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
 
 
 def _numbers(values: ArrayLike) -> NDArray[Any]:
-    return _narrowest(np.asarray(values, np.float64), _TYPES)
+    return narrowest(np.asarray(values, np.float64), _TYPES)
 
 
 def _indices(values: ArrayLike) -> NDArray[Any]:
-    return _narrowest(np.asarray(values, np.int64), _INDEX_TYPES)
+    return narrowest(np.asarray(values, np.int64), _INDEX_TYPES)
 
 
-def _narrowest(values: NDArray[Any], types: Iterable[str]) -> NDArray[Any]:
+def narrowest(values: NDArray[Any], types: Iterable[str]) -> NDArray[Any]:
+    """In the first of these types that holds them exactly."""
     with np.errstate(over="ignore", invalid="ignore"):
         return next(cast for kind in types if np.array_equal(cast := values.astype(kind), values))

@@ -10,21 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.errors import ClcentroidError, quoted
-from clcentroid.export import links
 from clcentroid.export.c.constants import COORDINATES, Arrays, bases_of, constant_bytes, constants
-from clcentroid.export.job import Job
-from clcentroid.scoring.dates import part_formula
+from clcentroid.export.job import Formula, Job
+from clcentroid.scoring.dates import part_number
 from clcentroid.scoring.inputs import Curve
-from clcentroid.scoring.links import Number, Softmax
-from clcentroid.scoring.model import Closeness, Description, Largest, Nearest, Sum, Tree
+from clcentroid.scoring.links import Number, Softmax, rounded
+from clcentroid.scoring.model import Closeness, Description, Largest, Nearest, Sum, Tree, least_tied
 
 # Integers that the code reads directly. Any other array is read through a macro.
 _INDICES = re.compile("label_.*|nominals|characters|score_classes|curves|lookups|owned|nodes|tests")
 _DEFINITION = re.compile(r"^#define (\w+)|^static .*?(\w+)[\[(]", re.MULTILINE)
 _C_TYPES = {"float16": "uint16_t", "float32": "float", "float64": "double"}
-_FUNCTIONS = {"Exp": "exp({})", "Log": "log({})", "Pow": "pow({}, {})", "Abs": "fabs({})"}
-_FUNCTIONS |= {"Round": "rint({})", "Min": "fmin({}, {})", "Max": "({0} < {1} ? {1} : {0})"}
-_FUNCTIONS |= {"Floor": "floor({})", "Positive": "({0} > 0 && {0} < INFINITY ? {0} : NAN)"}
+_FUNCTIONS = {np.exp: "exp({})", np.log: "log({})", np.power: "pow({}, {})", np.abs: "fabs({})"}
+_FUNCTIONS |= {np.rint: "rint({})", np.minimum: "fmin({}, {})"}
+_FUNCTIONS |= {np.maximum: "({0} < {1} ? {1} : {0})"}
 _LARGEST_FOR_FLOATS = 1000  # of the coordinates, times their effect on a score
 _SPARE_BYTES = 64  # for a label's final stop, or the zeros that end a number
 _PER_LINE = 10  # of an array's numbers
@@ -59,7 +58,7 @@ def c_source(job: Job, prefix: str = "model_") -> str:
 def _quantile_code(job: Job, spread: Description) -> str:
     given = [f"values[{place}]" for place in range(len(job.header.predictors))]
     given.insert(job.header.class_index or 0, "number")
-    found = links.quantiles(links.as_text(_FUNCTIONS, _hexadecimal), job, "number", "spread")
+    found = job.quantiles_at(_formula("number"), _formula("spread"))
     lines = ["double number = $predict(values);", f"double all[] = {{{', '.join(given)}}};"]
     lines += ["double spread = answer_0(all);", *(f"*quantiles++ = {one};" for one in found)]
     function = _function(f"void ${_QUANTILES}", lines).removeprefix("static ")
@@ -125,7 +124,7 @@ def _comment(job: Job, prefix: str, declarations: list[str], size: int) -> str:
 
 
 def _macros(model: Description, arrays: Arrays, is_base: bool) -> dict[str, object]:
-    scores, link, apply = model.scores, model.link, links.as_text(_FUNCTIONS, _hexadecimal)
+    scores, link = model.scores, model.link
     macros: dict[str, object] = {"CLASSES": model.header.class_attribute.num_values}
     macros |= {"SCORES": scores.count, "COUNT(array)": "(long)(sizeof array / sizeof *array)"}
     if "nominals" in arrays:
@@ -150,16 +149,17 @@ def _macros(model: Description, arrays: Arrays, is_base: bool) -> dict[str, obje
         # The rounding of floats might change a base's answer, and with it the whole prediction.
         macros["REAL"] = "float" if not is_base and _floats_suffice(model, scores) else "double"
     if isinstance(link, Number):
-        stored: dict[str, Any] = {"offset": "SCALING(0)", "unit": "SCALING(1)"}
-        each = [f"scores[{score}]" for score in range(scores.count)]
-        places = {own: f"values[{place}]" for place, own in enumerate(model.header.predictors)}
-        exposure = None if link.exposure is None else places[link.exposure]
-        macros["LINK(scores)"] = links.number(apply, replace(link, **stored), each, exposure)
+        stored = replace(link, offset=_formula("SCALING(0)"), unit=_formula("SCALING(1)"))
+        each = [rounded(_formula(f"scores[{n}]"), link.resolution) for n in range(scores.count)]
+        macros["LINK(scores)"] = rate = stored.numbers(each)
+        if link.exposure is not None:
+            size = f"values[{model.header.predictors.index(link.exposure)}]"
+            macros["LINK(scores)"] = f"{rate} * ({size} > 0 && {size} < INFINITY ? {size} : NAN)"
     else:
-        macros["ODDS(score, top)"] = links.odds(apply, link, "score", "top")
+        macros["ODDS(score, top)"] = link.odds(_formula("score"), _formula("top"))
         macros["CLASS_OF(s)"] = "score_classes[s]" if "score_classes" in arrays else "(s)"
     if is_base:
-        macros["LEAST_TIED(top)"] = links.least_tied(apply, "top")
+        macros["LEAST_TIED(top)"] = least_tied(_formula("top"))
     return macros
 
 
@@ -167,23 +167,19 @@ def _floats_suffice(model: Description, scores: Sum) -> bool:
     """They halve the time. Their rounding stays far below 0.0001 in a probability, unless the
     coordinates are large; a predicted number has no such scale, and always gets doubles.
     """
-    if not (isinstance(model.link, Softmax) and scores.table.dtype == np.float16 and scores.inputs):
+    has_limits = any(isinstance(one, Curve) and one.limits for one in scores.inputs)
+    is_bounded = not (has_limits or any(isinstance(term, Nearest) for term in scores.terms))
+    has_halves = scores.inputs and scores.table.dtype == np.float16
+    if not (isinstance(model.link, Softmax) and has_halves and is_bounded):
         return False
-    if any(isinstance(one, Curve) and one.limits for one in scores.inputs):
-        return False
-    if any(isinstance(term, Nearest) for term in scores.terms):
-        return False
-    reach = np.maximum.reduceat(np.abs(scores.table), scores.first_lines).sum(axis=0, dtype=float)
-    effects = [
-        reach[first : first + term.width].max() * (1 if isinstance(term, Largest) else term.gain)
-        for term, first in zip(scores.terms, scores.first_coordinates, strict=True)
-    ]
+    reach = np.maximum.reduceat(np.abs(scores.table), scores.starts[:-1]).sum(axis=0, dtype=float)
+    effects = [own.max() * getattr(term, "gain", 1) for term, own in scores.by_term(reach)]
     return bool(np.abs(effects).sum() <= _LARGEST_FOR_FLOATS)
 
 
 def _functions(model: Description, arrays: Arrays, is_base: bool) -> list[str]:
     """The parts of parts.c that are named after an array, or after a step that the model has."""
-    text = Path(__file__).with_name("parts.c").read_text()
+    text = Path(__file__).with_name("parts.c").read_text(encoding="utf-8")
     _, *pieces = re.split(r"^//// (.*)\n", text, flags=re.M)
     parts = dict(zip(pieces[::2], pieces[1::2], strict=True))
     needed = {*arrays, *(array.dtype.name for array in arrays.values())}
@@ -203,18 +199,17 @@ def _sum_function(scores: Sum, arrays: Arrays, predictors: list[int]) -> str:
     if counts := [len(term.owners) for term in scores.terms if not isinstance(term, Largest)]:
         lines.append(f"REAL distances[{max(counts)}];")
     if scores.date_parts:
-        count, apply = len(predictors), links.as_text(_FUNCTIONS, repr)
+        count = len(predictors)
         lines.append(f"double dated[{count + len(scores.date_parts)}];")
         lines.append(f"for (long i = 0; i < {count}; i++) dated[i] = values[i];")
         for place, (index, part) in enumerate(scores.date_parts, count):
-            formula = part_formula(apply, part, f"values[{predictors.index(index)}]")
+            formula = part_number(_formula(f"values[{predictors.index(index)}]"), part)
             lines.append(f"dated[{place}] = {formula}; /* {part} */")
         lines.append("values = dated;")
     lines += [f"add_{name}(point, values);" for name in ("curves", "lookups") if name in arrays]
     lines.append("for (int s = 0; s < SCORES; s++) scores[s] = BIASES(s);")
     first, gain = 0, 0
-    for number, term in enumerate(scores.terms):
-        start = scores.first_coordinates[number]
+    for number, (term, (start, *_)) in enumerate(scores.by_term(range(scores.table.shape[1]))):
         if isinstance(term, Largest):
             lines.append(f"add_largest(scores, point + {start}, 1, {number}, 1);")
             continue
@@ -257,6 +252,10 @@ def _half_bits(numbers: NDArray[Any]) -> NDArray[Any]:
     wide = np.ldexp(numbers.astype(np.float64), -_half_exponent(numbers)).astype(np.float32)
     bits = wide.view(np.uint32)
     return bits >> 16 & 0x8000 | bits >> 13 & 0x7FFF
+
+
+def _formula(text: str) -> Any:
+    return Formula(_FUNCTIONS, _hexadecimal, text)
 
 
 def _hexadecimal(number: float) -> str:

@@ -4,8 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from string import ascii_lowercase, ascii_uppercase
+from typing import Any
+
+import numpy as np
 
 from clcentroid.data.columns.values import NO_NUMBER
+from clcentroid.export.job import Formula
 from clcentroid.export.spellings import NUMBER_TEXT
 
 ROW = "clcentroid_row"  # the number of an input row
@@ -58,6 +62,17 @@ class Dialect:
     def boundary(self, number: float) -> str:
         """A number that must be read without any error."""
         return self.number(number)
+
+    def formula(self, text: str) -> Any:
+        known = {
+            np.log: "ln({})",
+            np.power: "power({}, {})",
+            np.abs: "abs({})",
+            np.rint: "round({})",
+        }
+        known |= {np.minimum: self.least + "({}, {})", np.maximum: self.greatest + "({}, {})"}
+        known[np.exp] = f"exp({self.greatest}({{}}, -600))"  # PostgreSQL fails on underflow
+        return Formula(known, self.boundary, text)
 
     def looked_up(self, text: str, table: Mapping[str, object]) -> str:
         """NULL unless the text is one of the table's keys."""

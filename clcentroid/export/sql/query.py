@@ -10,7 +10,7 @@ from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.columns.conversion import converted
 from clcentroid.data.columns.values import to_number
 from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
-from clcentroid.export import links, spellings
+from clcentroid.export import spellings
 from clcentroid.export.job import Job
 from clcentroid.export.spellings import BLANKS, WIDE, WIDE_SHIFT, Key, Tables
 from clcentroid.export.sql.dialects import DIALECTS, NUMBERED, ROW, Dialect
@@ -22,7 +22,6 @@ from clcentroid.export.sql.stages import (
     bisected,
     check_columns,
     class_of_owner,
-    functions,
 )
 from clcentroid.scoring import Number
 
@@ -175,21 +174,24 @@ def _found(dialect: Dialect, value: str, table: Mapping[str, object]) -> str:
 
 def _add_numbers(stages: Stages, job: Job) -> tuple[list[str], list[str]]:
     """Returns the columns of the stage `answer`, and the statement's own."""
-    dialect, apply, own = stages.dialect, functions(stages.dialect), f"x{job.header.class_index}"
+    dialect, own, size = stages.dialect, f"x{job.header.class_index}", f"x{job.exposure}"
     label = dialect.result.format("label")
     if not job.spread and job.exposure is None:
         add_answer(stages, job)
         return ["label"], [label]
-    factor = "" if job.exposure is None else " * " + apply("Positive", f"x{job.exposure}")
+    positive = f"CASE WHEN {size} > 0 AND {size} < 1e308 THEN {size} END"
+    factor = "" if job.exposure is None else f" * {positive}"
     columns = {f"x{i}": f"x{i}" for i in job.used} | {own: answer_of(dialect, job) + factor}
     stages.add("asked", columns, "attributes AS given")
     spread = answer_of(dialect, job.spread, "asked") if job.spread else "0"
     stages.add("answer", columns := {"label": own, "spread": spread}, "asked AS given")
-    return [*columns], [label, *links.quantiles(apply, job, label, dialect.result.format("spread"))]
+    results = (dialect.formula(dialect.result.format(column)) for column in columns)
+    return [*columns], [label, *job.quantiles_at(*results)]
 
 
 def _add_classes(stages: Stages, job: Job) -> tuple[list[str], list[str]]:
     """Likewise."""
+    assert not isinstance(job.link, Number)
     add_scores(stages, job)
     dialect, classes, threshold = stages.dialect, job.classes, job.threshold
     sought = classes.index(threshold.code) if threshold and threshold.code in classes else -1
@@ -197,7 +199,7 @@ def _add_classes(stages: Stages, job: Job) -> tuple[list[str], list[str]]:
     columns = {"owner": "owner", "score": "score", "top": f"max(score) {stages.window}"}
     columns["is_best"] = f"{candidate} = max({candidate}) {stages.window}"
     stages.add("ranked", columns, "scores")
-    odds = links.odds(functions(dialect), job.link, "score", "top")
+    odds = job.link.odds(dialect.formula("score"), dialect.formula("top"))
     stages.add("odds", {"owner": "owner", "is_best": "is_best", "odds": odds}, "ranked")
 
     shares = {
@@ -225,8 +227,8 @@ def _comment(job: Job, dialect: Dialect, table: str) -> str:
         gives = f"{job.decision}, and p_<label>, each class's probability"
     takes = (
         f"One SELECT for {dialect.title}. It gives each row of the table {table!r} with all its "
-        f"columns, then predicted, which is {gives}. NULL stands for a missing value, and so does "
-        f"a label that the model does not know. {dialect.advice}"
+        f"columns, then predicted, which is {gives}. NULL stands for a missing value; an unknown "
+        f"label counts as in Python. {dialect.advice}"
     )
     if any(attribute.type == "date" for attribute in job.used.values()):
         takes += f" A date is {dialect.takes_dates}, in UTC unless it has a time zone."

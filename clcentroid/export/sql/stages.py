@@ -5,8 +5,8 @@ the row's own stage comes first, and CROSS JOIN keeps SQLite from changing that 
 work the stage out again for each constant.
 """
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
+from math import inf
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +14,11 @@ from numpy.typing import ArrayLike
 from clcentroid.arrays import Floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
-from clcentroid.export import links
 from clcentroid.export.sql.dialects import ROW, Dialect
-from clcentroid.scoring.dates import part_formula
-from clcentroid.scoring.inputs import ABSENT, Curve, Lookup
-from clcentroid.scoring.links import Number, Shares
-from clcentroid.scoring.model import Closeness, Description, Largest, Sum, Tree
+from clcentroid.scoring.dates import part_number
+from clcentroid.scoring.inputs import Input
+from clcentroid.scoring.links import Number, Shares, rounded
+from clcentroid.scoring.model import Closeness, Description, Largest, Sum, Tree, least_tied
 
 _BRANCHES = 16  # of a CASE
 _ADDENDS = 32  # within one pair of brackets
@@ -44,7 +43,7 @@ class Stages:
         self._add(name, columns, query)
 
     def add(
-        self, name: str, columns: Mapping[str, str], source: str, groups: list[str] | None = None
+        self, name: str, columns: Mapping[str, object], source: str, groups: list[str] | None = None
     ) -> None:
         """Empty `groups` make one group of each input row."""
         query = self.select(columns.values(), source)
@@ -52,8 +51,8 @@ class Stages:
             query += f"\nGROUP BY {', '.join(keys)}"
         self._add(name, [*self._key, *columns], query)
 
-    def select(self, columns: Iterable[str], source: str) -> str:
-        listed = ",\n  ".join([*self._key, *columns]) or "1"
+    def select(self, columns: Iterable[object], source: str) -> str:
+        listed = ",\n  ".join([*self._key, *map(str, columns)]) or "1"
         return f"SELECT {listed}" + f"\nFROM {source}" * bool(source)
 
     def _add(self, name: str, columns: Sequence[str], query: str) -> None:
@@ -105,25 +104,18 @@ def class_of_owner(classes: Sequence[int]) -> str:
     return "owner" if classes[-1] == len(classes) - 1 else chosen("owner", [*map(str, classes)])
 
 
-def functions(dialect: Dialect) -> links.Apply:
-    known = {"Log": "ln({})", "Pow": "power({}, {})", "Abs": "abs({})", "Round": "round({})"}
-    known |= {"Floor": "floor({})", "Positive": "CASE WHEN {0} > 0 AND {0} < 1e308 THEN {0} END"}
-    known |= {"Min": dialect.least + "({}, {})", "Max": dialect.greatest + "({}, {})"}
-    known["Exp"] = f"exp({dialect.greatest}({{}}, -600))"  # PostgreSQL fails on underflow
-    return links.as_text(known, dialect.boundary)
-
-
 def add_answer(stages: Stages, model: Description) -> None:
     """The stage `answer`, whose `label` is a class's index, or a number per unit of exposure."""
     add_scores(stages, model)
-    apply = functions(stages.dialect)
-    if isinstance(model.link, Number):
-        scores = [f"sum(CASE owner WHEN {n} THEN score END)" for n in range(model.scores.count)]
-        stages.add("answer", {"label": links.number(apply, model.link, scores)}, "scores", [])
+    formula = stages.dialect.formula
+    if isinstance(link := model.link, Number):
+        scores = (f"sum(CASE owner WHEN {n} THEN score END)" for n in range(model.scores.count))
+        number = link.numbers([rounded(formula(score), link.resolution) for score in scores])
+        stages.add("answer", {"label": number}, "scores", [])
         return
     columns = {"owner": "owner", "score": "score", "top": f"max(score) {stages.window}"}
     stages.add("ranked", columns, "scores")
-    tied = f"ranked WHERE score >= {links.least_tied(apply, 'top')}"
+    tied = f"ranked WHERE score >= {least_tied(formula('top'))}"
     stages.add("answer", {"label": f"min({class_of_owner(model.classes)})"}, tied, [])
 
 
@@ -151,10 +143,7 @@ def _add_sum(stages: Stages, scores: Sum) -> None:
 def _add_point(stages: Stages, scores: Sum) -> None:
     """Each input takes shares of two neighbouring lines of the table."""
     dialect, width = stages.dialect, scores.table.shape[1]
-    lines = [
-        (number, first, max(one.lines - 2, 0))
-        for number, (one, first) in enumerate(zip(scores.inputs, scores.first_lines, strict=True))
-    ]
+    lines = [(n, scores.starts[n], max(one.lines - 2, 0)) for n, one in enumerate(scores.inputs)]
     stages.constants("inputs", ["input", "first_line", "last_span"], "iii", lines)
     stages.constants("sides", ["side"], "i", [[0], [1]])
     table = np.column_stack([range(len(scores.table)), scores.table])
@@ -164,7 +153,7 @@ def _add_point(stages: Stages, scores: Sum) -> None:
     if scores.date_parts:
         columns = {f"x{index}": f"x{index}" for index in scores.attributes}
         for number, (index, part) in enumerate(scores.date_parts, end):
-            columns[f"x{number}"] = part_formula(functions(dialect), part, f"x{index}")
+            columns[f"x{number}"] = part_number(dialect.formula(f"x{index}"), part)
         stages.add(source := "dated", columns, "attributes")
     places = [_position(dialect, one, f"x{one.attribute}") for one in scores.unfolded(end).inputs]
     place = f"CAST({chosen('input', places)} AS {dialect.double})"
@@ -184,9 +173,8 @@ def _add_point(stages: Stages, scores: Sum) -> None:
 def _add_parts(stages: Stages, scores: Sum) -> None:
     """What each term adds to each score. It pools a value for each prototype or coordinate."""
     dialect, blocks, values, pools = stages.dialect, [], [], []
-    for number, term in enumerate(scores.terms):
-        first = scores.first_coordinates[number]
-        point = [f"z{first + j}" for j in range(term.width)]
+    coordinates = [f"z{j}" for j in range(scores.table.shape[1])]
+    for number, (term, point) in enumerate(scores.by_term(coordinates)):
         if isinstance(term, Largest):
             own: Floats = np.arange(float(term.width))[:, None]
             value, pool = chosen("c0", point), "max(value)"
@@ -210,56 +198,27 @@ def _add_parts(stages: Stages, scores: Sum) -> None:
     stages.add("parts", columns, "nearness", ["term", "owner"])
 
 
-def _position(dialect: Dialect, one: Curve | Lookup, value: str) -> str:
+def _position(dialect: Dialect, one: Input, value: str) -> str:
     """NULL adds no line."""
-    if isinstance(one, Curve):
-        return _on_curve(dialect, one, value)
-    *known, missing = ("NULL" if p == ABSENT else dialect.number(p) for p in one.positions)
-    if one.edges is None:
-        edges = list(map(str, range(len(known) - 1)))
-    else:
-        edges = list(map(dialect.boundary, one.edges))
-    changes = [place for place in range(len(edges)) if known[place] != known[place + 1]]
-    if not changes and set(known) <= {missing}:
+    ends, lines, shares, anchors, widths = one.pieces()
+
+    def on_piece(piece: int) -> str:
+        position, anchor, width = lines[piece] + shares[piece], anchors[piece], widths[piece]
+        if width == inf:
+            return "NULL" if lines[piece] == one.lines else dialect.number(position)
+        # PostgreSQL fails on overflow and underflow, so no quotient may be huge or all but 0.
+        is_huge = np.abs(ends[piece - 1 : piece + 1]).max() > _HUGE
+        own, scale = (f"({value} + 1) / 8", 1 / 4) if is_huge else (value, 2)
+        low, step = dialect.boundary(scale * anchor), dialect.number(scale * width)
+        return f"({own} - {low} + {step}) / {step} + {dialect.number(position - 1)}"
+
+    missing, *known = map(on_piece, range(len(ends)))
+    if set(known) <= {missing}:
         return missing  # PostgreSQL takes a CASE of nothing but NULLs for text
-    tests = [f"{value} <= {edges[place]}" for place in changes]
+    changes = [place for place in range(len(known) - 1) if known[place] != known[place + 1]]
+    tests = [f"{value} <= {dialect.boundary(ends[place + 1])}" for place in changes]
     inside = bisected(tests, [known[place] for place in [*changes, -1]])
     return f"CASE WHEN {value} IS NULL THEN {missing} ELSE {inside} END"
-
-
-def _on_curve(dialect: Dialect, curve: Curve, value: str) -> str:
-    knots, (least, most) = curve.knots.tolist(), curve.bounds
-    ends = [_value_at(knots, least), *knots[1:-1], _value_at(knots, most)]
-    spans = [
-        _within(dialect, value, span, knots, max(map(abs, ends[span : span + 2])) > _HUGE)
-        for span in range(len(knots) - 1)
-    ]
-    inside = bisected([f"{value} < {dialect.boundary(knot)}" for knot in knots[1:-1]], spans)
-    missing = "NULL" if curve.missing is None else dialect.number(curve.missing)
-    return (
-        f"CASE WHEN {value} IS NULL THEN {missing}"
-        f" WHEN {value} < {dialect.boundary(ends[0])} THEN {dialect.number(least)}"
-        f" WHEN {value} > {dialect.boundary(ends[-1])} THEN {dialect.number(most)}"
-        f"\n    ELSE {inside} END"
-    )
-
-
-def _value_at(knots: list[float], position: float) -> float:
-    if position in range(len(knots)):
-        return knots[int(position)]
-    span = min(max(int(position), 0), len(knots) - 2)
-    low, high = knots[span] / 2, knots[span + 1] / 2
-    value = 2 * (low + (position - span) * (high - low))
-    return min(max(value, -sys.float_info.max), sys.float_info.max)
-
-
-def _within(dialect: Dialect, value: str, span: int, knots: list[float], is_huge: bool) -> str:
-    """PostgreSQL fails on overflow and underflow, so no quotient may be huge or all but 0."""
-    low, high = knots[span : span + 2]
-    if is_huge:
-        value, low, high = f"({value} + 1) / 8", low / 8, high / 8
-    width = dialect.number(high - low)
-    return f"({value} - {dialect.boundary(low)} + {width}) / {width} + {dialect.number(span - 1)}"
 
 
 def _add_tree(stages: Stages, tree: Tree, header: Instances, skips_zeros: bool) -> None:

@@ -78,7 +78,7 @@ def with_shapes(
     weights = data.weights * (total / data.weights.sum())
     some = next(model.positions(data[:_PAIR_ROWS]))
     design = some.design(model.starts)
-    scores = BatchPredictor(predictor.description, len(data)).scores(data, options.device)
+    scores = BatchPredictor(predictor.description).scores(data, options.device)
     sources = [*range(data.num_attributes), *(index for index, _ in model.date_parts)]
     model, data = model.unfolded(data.num_attributes), with_parts(data, model.date_parts)
     profile = replace(profile, header=data.header())

@@ -61,7 +61,15 @@ def fail(*_):
     raise ClcentroidError("the card fell out")
 
 
-def test_repeated_large_batches_go_to_the_device(model, data, launches):
+def opening_at(monkeypatch, products):
+    monkeypatch.setattr(batch, "_OPENING_PRODUCTS", products)
+
+
+def test_large_batches_go_to_the_device_once_they_have_cost_enough(
+    model, data, launches, monkeypatch
+):
+    each = len(data) * scores.products(batch.device_buffers(model.export_description().scores))
+    opening_at(monkeypatch, 2 * each + 1)
     for _ in range(2):
         model.predict(data)
         model.predict(data[: batch.LEAST_ROWS - 1])
@@ -72,7 +80,7 @@ def test_repeated_large_batches_go_to_the_device(model, data, launches):
 
 
 def test_the_device_gives_numpy_s_answers(model, data, launches, monkeypatch):
-    monkeypatch.setattr(batch, "_STARTING_PRODUCTS", 0)
+    opening_at(monkeypatch, 0)
     by_numpy = np.vstack([answers(model, data[:200]), answers(model, data[200:])])
     assert launches == []
     np.testing.assert_array_equal(answers(model, data), by_numpy)
@@ -85,7 +93,7 @@ def test_numpy_takes_over_from_a_driver_that_fails(
     model, data, launches, monkeypatch, caplog, place, named
 ):
     expected = model.predict(data)
-    monkeypatch.setattr(batch, "_STARTING_PRODUCTS", 0)
+    opening_at(monkeypatch, 0)
     monkeypatch.setattr(*place, fail)
     monkeypatch.setenv("CLCENTROID_DEVICE", named or "")
     for _ in range(2):
@@ -95,8 +103,9 @@ def test_numpy_takes_over_from_a_driver_that_fails(
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_process_keeps_away_from_its_parent_s_device(model, data, launches):
-    expected = [model.predict(data) for _ in range(3)][-1]
+def test_a_forked_process_keeps_away_from_its_parent_s_device(model, data, launches, monkeypatch):
+    opening_at(monkeypatch, 0)
+    expected = model.predict(data)
     assert launches
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply_async(model.predict, [data]).get(60), expected)
