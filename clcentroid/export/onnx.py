@@ -33,6 +33,7 @@ from clcentroid.scoring.model import Description, Tree, least_tied
 _OPSETS = {"": 20, "ai.onnx.ml": 2}
 _IR_VERSION = 9
 _MOST_BYTES = 2**31 - 1  # of a protocol buffer
+_TYPES = "uint8", "float16", "float32", "float64"
 _FEW_BOUNDS = 64  # that are each compared with the value; more are searched in two rounds
 _UNDECIDED = -2  # in the place of a label's index
 _KEYS_AT_ONCE = 63  # a pattern for each bit of their number; a long one would exceed RE2's memory
@@ -72,11 +73,11 @@ class Graph:
 
     def _constant(self, values: Any) -> Any:
         """An array of floats is stored in the narrowest type that holds it, for a small file."""
-        if (array := np.asarray(values)).dtype.kind == "f" and array.ndim:
-            array = narrowest(array, ["float16", "float32", "float64"])
+        given = np.asarray(values)
+        array = narrowest(given, _TYPES) if given.dtype.kind == "f" and given.ndim else given
         self.constants.append(numpy_helper.from_array(array, name := next(self._names)))
-        tensor = Tensor(self, name)
-        return tensor.cast() if array.dtype in (np.float16, np.float32) else tensor
+        is_narrow = given.dtype.kind == "f" and array.dtype != np.float64
+        return Tensor(self, name).cast() if is_narrow else Tensor(self, name)
 
 
 @dataclass(eq=False)

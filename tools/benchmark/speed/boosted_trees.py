@@ -68,4 +68,5 @@ def _measure(setup: Setup, split: Split) -> list[float]:
     large = test[np.arange(min(LARGE_ROWS, LARGE_CELLS // test.num_attributes)) % len(test)]
     ours = fast.distributions_for_instances(test) if is_nominal else fast.predict(test)
     ratio = loss(ours, test) / loss(theirs(unknown), test)
-    return [fit, fit / light, fast_fit / light, ratio, speed_up(test), speed_up(large)]
+    on_large = speed_up(large)  # first, as it opens the device for every later batch
+    return [fit, fit / light, fast_fit / light, ratio, speed_up(test), on_large]
