@@ -19,7 +19,7 @@ from clcentroid.data.io import parquet, streaming, text
 from clcentroid.data.io import parquet as parquet_batches
 from clcentroid.data.io.streaming import Budget
 from clcentroid.data.table.joining import concatenate
-from clcentroid.models.cooperative.training import learner
+from clcentroid.models.cooperative.training import committee
 
 ROWS = 6000
 FORMATS = ["t.csv", "t.csv.gz", "t.arff", "t.parquet", "parts"]
@@ -351,15 +351,14 @@ def visits(count, each, seed):
 @pytest.mark.parametrize("kind", ["group", "time"])
 @pytest.mark.parametrize("has_rare_class", [False, True])  # whose rows are in every block
 def test_held_out_rows_are_of_other_groups_or_later(monkeypatch, kind, has_rare_class):
-    committee = Mock(wraps=learner.trained_committee)
-    maker = Mock(wraps=learner.FoldMaker)
-    monkeypatch.setattr(learner, "trained_committee", committee)
-    monkeypatch.setattr(learner, "FoldMaker", maker)
+    spy = Mock(wraps=committee.trained_committee)
+    monkeypatch.setattr(committee, "trained_committee", spy)
     frame = visits(400, 15, 0).assign(z=lambda rows: rows.who)
     frame.loc[(frame.who % 150 == 0) & has_rare_class, "ill"] = "gravely"
     model = clcentroid.create("cooperative", effort="fast", epochs=1, **{kind: "who"})
     model.build_from_file(stored(frame, "t.csv"), "1G", class_attribute="ill")
-    who, (fold, *_) = maker.call_args.args[0].values("z"), committee.call_args.args[2]
+    folds = spy.call_args.args[0]
+    who, fold = folds.task.data.values("z"), folds.each[0]
     assert not set(who[fold.training]) & set(who[fold.held_out])
     assert (who[fold.training].max() < who[fold.held_out].min()) == (kind == "time")
 

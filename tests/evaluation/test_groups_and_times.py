@@ -17,10 +17,10 @@ from clcentroid.evaluation.experiments.runs import Split
 from clcentroid.evaluation.experiments.store import run_key
 from clcentroid.evaluation.folds import folds_of, split_of
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
-from clcentroid.models.cooperative.training.folds import FoldMaker
-from clcentroid.models.cooperative.training.losses import class_targets
+from clcentroid.models.cooperative.training.folds import Folds, Task
 from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import EFFORTS
+from clcentroid.models.cooperative.training.targets import Targets
 
 CLASS = Attribute("class", "nominal", ("no", "yes"))
 
@@ -162,10 +162,10 @@ def test_the_final_fit_has_the_newest_rows():
 
 def test_target_codes_do_not_come_from_a_row_s_own_group():
     def inputs_of_ward(data):
-        targets = class_targets(data.classes, data.weights)
+        targets = Targets.of_classes(data.classes, data.weights)
         options = Options(EFFORTS["fast"], "full", 1, 0, 10, Clock(), 1, None)
-        whole, _ = FoldMaker(data, targets, options, [data.index_of("ward")]).folds()
-        return len(whole.encoding.inputs)
+        task = Task(data, lambda _: targets, options, attributes=[data.index_of("ward")])
+        return len(Folds(task).whole.encoding.inputs)
 
     data = patients(50, 16, drift=1e-6)
     assert inputs_of_ward(data) > 1

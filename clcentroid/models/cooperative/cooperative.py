@@ -25,7 +25,6 @@ from clcentroid.core.options import (
     key_of,
 )
 from clcentroid.data.columns.attribute import Attribute
-from clcentroid.data.costs import class_weights, cost_matrix
 from clcentroid.data.table.duplicates import without_copies
 from clcentroid.data.table.headers import recoded
 from clcentroid.data.table.instances import Instances
@@ -42,15 +41,15 @@ from clcentroid.models.cooperative.editing import edited, with_total_of
 from clcentroid.models.cooperative.labels import eval_rows, new_rows, under_header, used_header
 from clcentroid.models.cooperative.measuring import with_shapes
 from clcentroid.models.cooperative.monotone import MonotoneOption, directions_of
-from clcentroid.models.cooperative.predictor import ERROR_LINK, Predictor, Stage, description_of
+from clcentroid.models.cooperative.predictor import ERROR_LINK, description_of
 from clcentroid.models.cooperative.segmenting import rule_segments
 from clcentroid.models.cooperative.trained import TrainedModel
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
-from clcentroid.models.cooperative.training.learner import Learned, learned
-from clcentroid.models.cooperative.training.losses import OBJECTIVES
+from clcentroid.models.cooperative.training.learner import learn_classes, learned
 from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import EFFORTS
-from clcentroid.models.cooperative.training.targets import Learner, learn_classes, learn_numbers
+from clcentroid.models.cooperative.training.regression import learn_numbers
+from clcentroid.models.cooperative.training.swarms import OBJECTIVES
 from clcentroid.models.cooperative.update import Update
 from clcentroid.scoring import Description
 from clcentroid.scoring.blas import one_blas_thread
@@ -58,6 +57,7 @@ from clcentroid.scoring.losses import POISSON, Loss, check_amounts, exposures
 from clcentroid.threads import limited
 
 _UPDATING: WeakKeyDictionary[Classifier, Lock] = WeakKeyDictionary()
+_FOR_CLASSES = "objective", "cost_matrix", "class_weight"
 _LOSSES = {
     "squared": Loss("squared"),
     "absolute": Loss("quantile", 0.5),
@@ -183,7 +183,7 @@ class Cooperative(TrainedModel):
     @on_snapshot
     def _updated(self, data: Instances) -> Self:
         old = self._later_predictor("cannot be updated")
-        if not (self._profile and self._novelty and self.map == "full" and self.epochs):
+        if not (self._profile and self._novelty and self._learns_curves):
             raise ClcentroidError("only a model with the default map and epochs > 0 can be updated")
         if old.shapes and old.shapes.edits:
             raise ClcentroidError(
@@ -192,14 +192,12 @@ class Cooperative(TrainedModel):
         rows = new_rows(self, self._profile, data)
         seed = child_seed(self.seed, f"after {self._profile.rows} rows")
         rows = rows[np.random.default_rng(seed).permutation(len(rows))]
-        twin, clock = self.make_copy(), Clock(self.time_limit)
+        twin = self.make_copy()
         twin._header = rows.header()
-        options, old = replace(twin._options(clock), seed=seed), under_header(old, twin.header)
-        has_costs = self.cost_matrix or self.class_weight
-        aim = self._loss.family if old.scaling else "cost" if has_costs else self.objective
+        options, old = twin._options(), under_header(old, twin.header)
         with one_blas_thread():
-            update = Update(old, self._novelty, without_copies(rows), options, aim)
-        mixed = twin._learn([update.rows], clock, update)
+            update = Update(old, self._novelty, without_copies(rows), replace(options, seed=seed))
+        mixed = twin._learn([update.rows], options, update)
         twin._history, twin._segments = twin._history or self._history, None
         twin._loss_curve = twin._loss_curve or self._loss_curve
         twin._predictor = replace(twin._predictor, errors=update.errors or twin._predictor.errors)
@@ -238,24 +236,26 @@ class Cooperative(TrainedModel):
     def _check_options(self) -> None:
         key_of(self)
         for name, loss in ("quantile", "quantile"), ("power", "tweedie"):
-            if self.loss != loss and getattr(self, name) != getattr(Cooperative, name).default:
+            if self.loss != loss and self._is_given(name):
                 raise ClcentroidError(f"the option {name} is for the loss {loss}, not {self.loss}")
         if self.max_bytes and len(self.levels) > 1:
             raise ClcentroidError("max_bytes is for a model of one quantile; train one for each")
         if self.objective == "cost" and not self.cost_matrix:
             raise ClcentroidError("the objective cost needs the option cost_matrix")
-        if self.cost_matrix and self.objective not in ("cost", Cooperative.objective.default):
-            raise ClcentroidError(
-                f"a cost matrix cannot be used with the objective {self.objective}"
-            )
+        if self.cost_matrix and (other := self.objective) not in ("cost", "accuracy"):
+            raise ClcentroidError(f"a cost matrix cannot be used with the objective {other}")
         if self.class_weight and (self.cost_matrix or self.objective != "accuracy"):
             raise ClcentroidError("class_weight cannot be used with an objective or a cost matrix")
-        if self.monotone and not (self.map == "full" and self.epochs):
-            raise ClcentroidError("monotone needs learned curves: the default map, and epochs > 0")
-        if not (self.max_centroids or (self.map == "full" and self.epochs)):
-            raise ClcentroidError(
-                "max_centroids=0 needs learned curves: the default map, and epochs > 0"
-            )
+        if (self.monotone or not self.max_centroids) and not self._learns_curves:
+            name = "monotone" if self.monotone else "max_centroids=0"
+            raise ClcentroidError(f"{name} needs learned curves: the default map, and epochs > 0")
+
+    def _is_given(self, option: str) -> bool:
+        return bool(getattr(self, option) != getattr(Cooperative, option).default)
+
+    @property
+    def _learns_curves(self) -> bool:
+        return self.map == "full" and self.epochs > 0
 
     @property
     def _loss(self) -> Loss:
@@ -270,7 +270,7 @@ class Cooperative(TrainedModel):
         self._fit_blocks([data])
 
     def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
-        first = self._keep_used_labels(self._learn(blocks, Clock(self.time_limit)))
+        first = self._keep_used_labels(self._learn(blocks, self._options()))
         self._profile = merged([profile_of(recoded(block, self.header)) for block in blocks])
         if self._is_described:
             relevance = self._predictor.summary.relevance
@@ -279,10 +279,9 @@ class Cooperative(TrainedModel):
 
     def _find_shapes_and_segments(self, rows: Instances, profile: Profile) -> None:
         """With more than two classes, or without shapes, the prototypes make the segments."""
-        if self.map == "full" and self.epochs:
-            options = self._options(Clock())
+        if self._learns_curves:
             with one_blas_thread():
-                self._predictor = with_shapes(self._predictor, profile, rows, options)
+                self._predictor = with_shapes(self._predictor, profile, rows, self._options())
                 if rows.class_attribute.num_values <= 2:
                     self._segments = rule_segments(self._predictor, rows, profile.weight)
 
@@ -297,77 +296,53 @@ class Cooperative(TrainedModel):
         return recoded(rows, self._header)
 
     def _learn(
-        self, blocks: Sequence[Instances], clock: Clock, update: Update | None = None
+        self, blocks: Sequence[Instances], options: Options, update: Update | None = None
     ) -> Instances:
         """Returns the rows that the inputs were chosen by."""
         is_nominal = self.header.class_attribute.is_nominal
-        for name in (
-            ("loss", "exposure") if is_nominal else ("objective", "cost_matrix", "class_weight")
-        ):
-            if getattr(self, name) != getattr(Cooperative, name).default:
-                kinds = ("numeric", "nominal") if is_nominal else ("nominal", "numeric")
-                raise ClcentroidError(
-                    "the option {} is for a {} class, but this one is {}".format(name, *kinds)
-                )
+        for name in filter(self._is_given, ("loss", "exposure") if is_nominal else _FOR_CLASSES):
+            kind, own = ("numeric", "nominal") if is_nominal else ("nominal", "numeric")
+            raise ClcentroidError(f"the option {name} is for a {kind} class, but this one is {own}")
         if self.max_bytes and bags_of(self.header):
             raise ClcentroidError(
                 "max_bytes is for the C export, which a model of free text cannot have"
             )
-        shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), clock, not update)
-        learner = update.learned if update else learned
+        shuffled = ShuffledBlocks(blocks, child_seed(self.seed, "order"), options.clock, not update)
         given = vars(self).pop("_eval_set", None)  # a trained model keeps no rows
         eval_set = given and eval_rows(self, given(self.header), shuffled[0])
-        while True:
-            try:
-                self._predictor, self._history = self._learned(shuffled, clock, learner, eval_set)
-                break
-            except NoRoomOnDeviceError:
-                if not shuffled.halve():
-                    raise
-                log.info("the rows do not fit the device, so they go in %d blocks", len(shuffled))
-        if clock.was_cut_short:
-            log.warning("the time limit was reached, so this is the best model so far")
-        first: Instances = shuffled[0]
-        return first
-
-    def _learned(
-        self, blocks: ShuffledBlocks, clock: Clock, learner: Learner, eval_set: Instances | None
-    ) -> tuple[Predictor, list[Stage]]:
-        def recorded(*arguments: Any) -> Learned:
-            self._loss_curve = (found := learner(*arguments)).loss_curve
-            return found
-
+        learn = learn_classes if is_nominal else learn_numbers
+        learner = update.learned if update else learned
         with one_blas_thread(), progress_bar(self.run.progress, self.name, " stages") as bar:
 
             def report(stage: str) -> None:
                 bar.set_postfix_str(stage)
                 bar.update()
 
-            options = replace(self._options(clock), report=report, eval_set=eval_set)
-            if self.header.class_attribute.is_numeric:
-                return learn_numbers(blocks, options, recorded)
-            if self.class_weight:
-                options = replace(
-                    options, class_weights=class_weights(self.class_weight, blocks[0])
-                )
-            return learn_classes(blocks, self.objective, self._costs(), options, recorded)
+            options = replace(options, report=report, eval_set=eval_set)
+            while True:
+                try:
+                    predictor, found = learn(shuffled, options, learner)
+                    break
+                except NoRoomOnDeviceError:
+                    if not shuffled.halve():
+                        raise
+                log.info("the rows do not fit the device, so they go in %d blocks", len(shuffled))
+        self._predictor, self._loss_curve = predictor, found.loss_curve
+        self._history = list(found.history)
+        if options.clock.was_cut_short:
+            log.warning("the time limit was reached, so this is the best model so far")
+        first: Instances = shuffled[0]
+        return first
 
-    def _options(self, clock: Clock) -> Options:
+    def _options(self) -> Options:
         effort = EFFORTS[self.effort]
+        plain = "map", "epochs", "swarm_iterations", "max_centroids", "max_bytes", "seed"
         return Options(
             effort=effort if self.max_centroids else effort.for_shapes_alone(),
-            map=self.map,
-            epochs=self.epochs,
-            swarm_iterations=self.swarm_iterations,
-            max_centroids=self.max_centroids,
-            clock=clock,
-            seed=self.seed,
+            clock=Clock(self.time_limit),
             device=self.run.device,
             monotone=directions_of(self.monotone, self.header),
-            max_bytes=self.max_bytes,
             loss=self._loss,
             exposure=self.header.index_of(self.exposure) if self.exposure else None,
+            **{name: getattr(self, name) for name in (*plain, *_FOR_CLASSES)},
         )
-
-    def _costs(self) -> Floats | None:
-        return cost_matrix(self.cost_matrix, self.header.num_classes) if self.cost_matrix else None

@@ -4,17 +4,17 @@ A training row's code comes from other rows only. Otherwise a rare label would g
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, cast
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, Mask, sum_by
-from clcentroid.data import limits
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import is_sparse, nonzero_counts, sparse_matrix
+from clcentroid.data.table.sparse import nonzero_counts, sparse_matrix
 from clcentroid.inspection.profile import are_apart
+from clcentroid.models.cooperative.screening import CodedColumn, coded_numbers
 from clcentroid.opencl.gradient.problem import Rows
 from clcentroid.scoring.dates import DAY, DAY_OF_YEAR, HOUR, WEEKDAY, WHOLE, YEAR, part_of
 from clcentroid.scoring.inputs import (
@@ -25,13 +25,9 @@ from clcentroid.scoring.inputs import (
     Positions,
     SparseInputs,
     line_starts,
+    locate,
 )
 from clcentroid.threads import side_by_side
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-_CELL_BYTES = 8  # a code, and the screening's copy of it
 
 _CELLS_AT_ONCE = 1 << 18
 
@@ -59,47 +55,12 @@ _CYCLES = {HOUR: (2 * DAY, np.inf), WEEKDAY: (14 * DAY, 8 * DAY)}
 _CYCLES[DAY_OF_YEAR] = 0.9 * YEAR, YEAR / 2
 
 
-class CodedColumn(NamedTuple):
-    attribute: int
-    values: Floats | None  # a numeric attribute's distinct values, sorted, and then NaN
-    codes: Ints  # of each row; the last code is that of a missing value
-    size: int
-    is_date: bool = False
-
-
-def coded_columns(data: Instances, attributes: Sequence[int]) -> Iterator[CodedColumn]:
-    if is_sparse(data):
-        limits.check_memory(
-            len(data) * len(attributes) * _CELL_BYTES,
-            f"{data.source}: {len(attributes):,} attributes that cannot stay sparse",
-            "make those with more than two labels numeric, or use fewer rows or attributes",
-        )
-
-    def coded(index: int) -> CodedColumn:
-        attribute, column = data.attributes[index], data.columns[index]
-        if attribute.is_nominal:
-            return CodedColumn(index, None, column % (size := attribute.num_values + 1), size)
-        return _coded_numbers(index, column)._replace(is_date=attribute.type == "date")
-
-    return side_by_side(coded, attributes, len(data))
-
-
-def _coded_numbers(attribute: int, column: Floats) -> CodedColumn:
-    # Missing values are set aside, as NumPy sorts several times more slowly with any.
-    is_known = ~np.isnan(column)
-    values, known = np.unique(column[is_known], return_inverse=True)
-    codes = np.full(len(column), len(values), np.int32)
-    codes[is_known] = known
-    return CodedColumn(attribute, np.append(values, np.nan), codes, len(values) + 1)
-
-
 def quantile_places(counts: Ints, parts: int) -> Ints:
     """The places in `counts` at which its total is cut into equal parts, with both ends."""
     ends = counts.cumsum()
     cuts = 1 + (np.arange(parts + 1) * (ends[-1] - 1) + parts // 2) // parts
     places = np.searchsorted(ends, cuts)
-    distinct: Ints = places[np.append(True, places[1:] > places[:-1])]
-    return distinct
+    return np.unique(places)
 
 
 def sparse_attributes(data: Instances) -> Ints:
@@ -172,8 +133,7 @@ def without_trend(groups: Ints, size: int, targets: Floats, weights: Floats) -> 
     sums = np.column_stack([sum_by(groups, line * weights, size) for line in targets])
     normal = (basis * masses) @ basis.T + 1e-3 * np.eye(len(basis))
     trend = np.linalg.solve(normal, basis @ sums).T @ basis
-    residuals: Floats = targets - trend.take(groups, axis=1)
-    return residuals
+    return np.asarray(targets - trend.take(groups, axis=1))
 
 
 class Granularity(NamedTuple):
@@ -196,10 +156,6 @@ class Encoding(NamedTuple):
         return Positions(self.rows.positions, self.rows.entries)
 
     @property
-    def is_empty(self) -> bool:
-        return not self.rows.starts[-1]
-
-    @property
     def cells_per_row(self) -> int:
         entries = self.rows.entries
         return len(self.inputs) + (0 if entries is None else entries.nnz // entries.shape[0]) + 1
@@ -220,27 +176,28 @@ class Encoding(NamedTuple):
             places[training] = curve.locate(of_rows)
             return places
 
-        numbers = list(self.codes)
-        positions[:, numbers] = by_row(
-            [*side_by_side(recoded, numbers, len(training))], len(positions)
-        )
+        recodings = list(side_by_side(recoded, list(self.codes), len(training)))
+        positions[:, list(self.codes)] = by_row(recodings, len(positions))
         for number in hidden:
             positions[:, number] = ABSENT
             is_shown[slice(*self.rows.starts[number : number + 2])] = False
         return self._replace(rows=replace(self.rows, positions=positions), is_shown=is_shown)
 
+    def with_sparse(self, sparse: SparseInputs | None, data: Instances) -> "Encoding":
+        if not sparse:
+            return self
+        rows, count, entries = self.rows, len(sparse.attributes), sparse.entries(data)
+        ends = rows.starts[-1] + np.append(np.arange(_SPARSE_GROUP, count, _SPARSE_GROUP), count)
+        starts = np.append(rows.starts, ends)
+        frequencies, ramps = np.pad([rows.frequencies, rows.ramps], ((0, 0), (0, count)))
+        rows = replace(rows, starts=starts, frequencies=frequencies, ramps=ramps, entries=entries)
+        return self._replace(rows=rows, is_shown=np.ones(starts[-1], bool), sparse=sparse)
 
-def with_entries(
-    encoding: Encoding, sparse: SparseInputs | None, entries: "csr_array | None"
-) -> Encoding:
-    if entries is None:
-        return encoding
-    rows, count = encoding.rows, entries.shape[1]
-    ends = rows.starts[-1] + np.append(np.arange(_SPARSE_GROUP, count, _SPARSE_GROUP), count)
-    starts = np.append(rows.starts, ends)
-    frequencies, ramps = np.pad([rows.frequencies, rows.ramps], ((0, 0), (0, count)))
-    rows = replace(rows, starts=starts, frequencies=frequencies, ramps=ramps, entries=entries)
-    return encoding._replace(rows=rows, is_shown=np.ones(starts[-1], bool), sparse=sparse)
+    def rows_of(self, data: Instances, targets: Floats) -> Rows:
+        """Of rows that had no say in it."""
+        found = locate(self.inputs, self.sparse, data)
+        positions = by_row(list(found.dense.T), len(data))
+        return replace(self.rows, positions=positions, entries=found.entries, targets=targets)
 
 
 class _Encoded(NamedTuple):
@@ -252,45 +209,35 @@ class _Encoded(NamedTuple):
     code: tuple[TargetCode, Curve] | None = None
 
 
+@dataclass(frozen=True)
 class InputEncoder:
-    """`signals` are lines of numbers that stand for the target, such as a class's indicator.
-    `monotone` has the direction of each constrained attribute.
-    """
+    signals: Floats  # lines of mean 0 that stand for the target, such as a class's indicator
+    weights: Floats
+    code_folds: Ints  # of each row
+    monotone: Mapping[int, int]  # the direction of each constrained attribute
+    granularity: Granularity
 
-    def __init__(
-        self,
-        targets: Floats,
-        signals: Floats,
-        weights: Floats,
-        code_folds: Ints,
-        monotone: Mapping[int, int],
-        granularity: Granularity,
-    ) -> None:
-        self._monotone, self._granularity = monotone, granularity
-        self._targets, self._weights, self._code_folds = targets, weights, code_folds
-        self._signals = signals - np.average(signals, axis=1, weights=self._weights)[:, None]
-
-    def encode(self, columns: list[CodedColumn]) -> Encoding:
-        knots = min(knot_count(len(self._targets), len(columns)), self._granularity.knots)
+    def encode(self, columns: list[CodedColumn], targets: Floats) -> Encoding:
+        wanted = np.clip(min(len(targets) ** 0.5 / 2, _ALL_KNOTS / max(len(columns), 1)), *_KNOTS)
+        knots = min(int(wanted), self.granularity.knots)
 
         def encoded(column: CodedColumn) -> list[_Encoded]:
             counts = np.bincount(column.codes, minlength=column.size)
-            if column.is_date and column.size > 2 and column.attribute not in self._monotone:
+            if column.is_date and column.size > 2 and column.attribute not in self.monotone:
                 return list(self._date(column, knots))
             if column.values is not None:
-                return list(self._numbers(column, counts, knots, self._signals))
-            if column.attribute in self._monotone:
+                return list(self._numbers(column, counts, knots, self.signals))
+            if column.attribute in self.monotone:
                 return list(self._ordered_labels(column, counts, knots))
             return list(self._labels(column, counts))
 
-        parts = [part for own in side_by_side(encoded, columns, len(self._targets)) for part in own]
-        parts.sort(key=lambda part: part.ramp is None)
-
+        parts = [part for own in side_by_side(encoded, columns, len(targets)) for part in own]
+        parts.sort(key=lambda part: part.ramp is None)  # the engine takes the curves first
         inputs = [part.input for part in parts]
         ramps = [np.zeros(p.input.lines) if p.ramp is None else p.ramp for p in parts]
         rows = Rows(
-            by_row([part.positions for part in parts], len(self._targets)),
-            self._targets,
+            by_row([part.positions for part in parts], len(targets)),
+            targets,
             line_starts(inputs),
             sum(part.ramp is not None for part in parts),
             np.concatenate([[], *(part.frequencies for part in parts)]),
@@ -303,15 +250,15 @@ class InputEncoder:
     def _date(self, date: CodedColumn, knots: int) -> Iterator[_Encoded]:
         assert date.values is not None
         span, step = np.ptp(date.values[:-1]), np.median(np.diff(date.values[:-1]))
-        columns, residuals = {WHOLE: date}, cast(Floats, self._signals)
+        columns, residuals = {WHOLE: date}, self.signals
         for part, (least_span, longest_step) in _CYCLES.items():
             own = CodedColumn(date.attribute, None, (values := part_of(date.values, part)) % 8, 8)
-            own = own if part == WEEKDAY else _coded_numbers(date.attribute, values)
+            own = own if part == WEEKDAY else coded_numbers(date.attribute, values)
             if span >= least_span and step < longest_step and np.ptp(own.codes[:-1]):
                 columns[part] = own._replace(codes=own.codes[date.codes])
         for own in columns.values() if len(residuals) else ():  # or codes would learn these too
-            residuals = without_trend(own.codes, own.size, residuals, self._weights)
-        finer = min(max(knots, _PART_KNOTS), self._granularity.knots)
+            residuals = without_trend(own.codes, own.size, residuals, self.weights)
+        finer = min(max(knots, _PART_KNOTS), self.granularity.knots)
         if DAY_OF_YEAR in columns:  # a finer curve would take the seasons, and end on one of them
             knots = min(round(span / YEAR), knots)
         for part, own in columns.items():
@@ -326,7 +273,7 @@ class InputEncoder:
         self, column: CodedColumn, counts: Ints, knots: int, signals: Floats
     ) -> Iterator[_Encoded]:
         values = cast(Floats, column.values)
-        seen, direction = np.flatnonzero(counts[:-1]), self._monotone.get(column.attribute, 0)
+        seen, direction = np.flatnonzero(counts[:-1]), self.monotone.get(column.attribute, 0)
         if len(seen) > 1 and len(chosen := _knots(values[seen], counts[seen], knots)) > 1:
             curve = Curve(column.attribute, chosen)
             places = curve.locate(values)
@@ -336,21 +283,20 @@ class InputEncoder:
             gaps = Lookup(column.attribute, 2, np.array([0.0, 1.0]), np.empty(0))
             shares = np.array([counts[:-1].sum(), counts[-1]]) / counts.sum()
             yield _Encoded(gaps, (column.codes == column.size - 1) * 1.0, shares, None)
-        may_be_coded = self._granularity.has_number_codes and len(self._signals) and not direction
+        may_be_coded = self.granularity.has_number_codes and len(self.signals) and not direction
         if len(seen) > _MANY_VALUES and may_be_coded:
             # Some numbers matter value by value, as prices and codes do, which no curve can follow.
             # A single class has no signal for that, and a monotone attribute no right to it.
-            cuts: Ints = np.arange(len(seen))
-            if len(seen) > _INTERVALS:
-                cuts = quantile_places(counts[seen], _INTERVALS)
-            edges = values[seen[cuts[:-1]]] / 2 + values[seen[cuts[1:]]] / 2
+            has_few = len(seen) <= _INTERVALS
+            cuts = seen if has_few else seen[quantile_places(counts[seen], _INTERVALS)]
+            edges = values[cuts[:-1]] / 2 + values[cuts[1:]] / 2
             if column.is_date:  # what was special about the last days does not go on
                 edges = np.append(edges, values[seen[-1]])
             size = len(edges) + 2
             groups = np.append(np.searchsorted(edges, values[:-1]), size - 1)[column.codes]
-            for residual in without_trend(groups, size, signals, self._weights):
-                code = TargetCode(groups, size, residual, self._weights, 1)
-                if code.evidence(self._code_folds) > _EVIDENCE:
+            for residual in without_trend(groups, size, signals, self.weights):
+                code = TargetCode(groups, size, residual, self.weights, 1)
+                if code.evidence(self.code_folds) > _EVIDENCE:
                     yield from self._coded(column.attribute, code, edges)
 
     def _ordered_labels(self, column: CodedColumn, counts: Ints, knots: int) -> Iterator[_Encoded]:
@@ -362,7 +308,7 @@ class InputEncoder:
             places = curve.locate(np.append(np.arange(column.size - 1), np.nan))
             lookup = Lookup(column.attribute, curve.lines, places, unknown=ABSENT)
             ramp = _ramp(curve, places[seen], counts[seen])
-            yield _Encoded(lookup, places[column.codes], *ramp, self._monotone[column.attribute])
+            yield _Encoded(lookup, places[column.codes], *ramp, self.monotone[column.attribute])
 
     def _labels(self, column: CodedColumn, counts: Ints) -> Iterator[_Encoded]:
         """A label that a single row has may name a person, so it is treated as an unknown one. So
@@ -370,13 +316,11 @@ class InputEncoder:
         """
         codes, least = [], 2
         if np.count_nonzero(counts) > _MANY_VALUES:
-            means = (
-                TargetCode(column.codes, column.size, own, self._weights, least)
-                for own in self._signals
-            )
-            codes = [code for code in means if code.evidence(self._code_folds) > _EVIDENCE]
+            counted = TargetCode(column.codes, column.size, None, self.weights, least)
+            means = (counted._replace(signal=own) for own in self.signals)
+            codes = [code for code in means if code.evidence(self.code_folds) > _EVIDENCE]
             least = least if codes else _COMMON_LABEL
-        commonest = np.argsort(-counts, kind="stable")[: self._granularity.labels]
+        commonest = np.argsort(-counts, kind="stable")[: self.granularity.labels]
         own = commonest[counts[commonest] >= least]
         has_others = counts[own].sum() < counts.sum()
         unknown = len(own) if has_others else ABSENT
@@ -387,13 +331,13 @@ class InputEncoder:
             lookup = Lookup(column.attribute, slots, places, unknown=unknown)
             yield _Encoded(lookup, places[column.codes], shares, None)
         if codes and has_others:  # how common a label is says how far to trust its code
-            codes.append(codes[0]._replace(signal=None))
+            codes.append(counted)
         for code in codes:
             yield from self._coded(column.attribute, code, None)
 
     def _coded(self, attribute: int, code: TargetCode, edges: Floats | None) -> Iterator[_Encoded]:
         """A curve over a code. The model keeps only each group's position on it."""
-        of_groups, of_rows = code.values(np.arange(len(self._targets)), self._code_folds)
+        of_groups, of_rows = code.values(np.arange(len(self.weights)), self.code_folds)
         values, counts = np.unique(of_rows.astype(np.float32), return_counts=True)
         if len(values) > 1:
             curve = Curve(attribute, _knots(values.astype(np.float64), counts, _CODE_KNOTS))
@@ -416,10 +360,6 @@ def by_row(columns: Sequence[Floats], count: int) -> NDArray[np.float32]:
     return rows
 
 
-def knot_count(rows: int, attributes: int) -> int:
-    return int(np.clip(min(rows**0.5 / 2, _ALL_KNOTS / max(attributes, 1)), *_KNOTS))
-
-
 def _knots(values: Floats, counts: Ints, count: int) -> Floats:
     """At quantiles of the rows, and a few at quantiles of the distinct values, for the tails."""
     if len(values) > count + 1:
@@ -437,8 +377,7 @@ def _ramp(curve: Curve, places: Floats, counts: Ints) -> tuple[Floats, Floats]:
 
     def standardised(numbers: Floats) -> Floats:
         centred = numbers - (shares * numbers).sum()
-        result: Floats = centred / (np.sqrt((shares * centred**2).sum()) or 1)
-        return result
+        return np.asarray(centred / (np.sqrt((shares * centred**2).sum()) or 1))
 
     plain = standardised(curve.knots / np.abs(curve.knots).max()).clip(-_TAIL, _TAIL)
     return shares, standardised(standardised(shares.cumsum() - shares / 2) + standardised(plain))

@@ -1,10 +1,17 @@
-"""Finding the attributes that show any sign of bearing on the class, among very many."""
+"""Attributes as codes, and finding those that bear on the class among very many."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, offsets
-from clcentroid.models.cooperative.encoding import CodedColumn
+from clcentroid.data import limits
+from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.sparse import is_sparse
+from clcentroid.threads import side_by_side
 
+_CELL_BYTES = 8  # a code, and the screening's copy of it
 _BINS = 4  # of a number: enough to show a difference in spread, and few enough to keep power
 _MOST_LABELS = 64  # an attribute with more is kept untested
 _MOST_ROWS = 20_000
@@ -15,11 +22,42 @@ _PAIRS_AT_ONCE = 1 << 20
 _LEAST_CORRELATION = 0.4
 
 
-class Screen:
-    """Finds the attributes that show any sign of bearing on the class, among very many.
+class CodedColumn(NamedTuple):
+    attribute: int
+    values: Floats | None  # a numeric attribute's distinct values, sorted, and then NaN
+    codes: Ints  # of each row; the last code is that of a missing value
+    size: int
+    is_date: bool = False
 
-    The rows must be in random order. Only the classes of the `rows` that are asked for count.
-    """
+
+def coded_columns(data: Instances, attributes: Sequence[int]) -> Iterator[CodedColumn]:
+    if is_sparse(data):
+        limits.check_memory(
+            len(data) * len(attributes) * _CELL_BYTES,
+            f"{data.source}: {len(attributes):,} attributes that cannot stay sparse",
+            "make those with more than two labels numeric, or use fewer rows or attributes",
+        )
+
+    def coded(index: int) -> CodedColumn:
+        attribute, column = data.attributes[index], data.columns[index]
+        if attribute.is_nominal:
+            return CodedColumn(index, None, column % (size := attribute.num_values + 1), size)
+        return coded_numbers(index, column)._replace(is_date=attribute.type == "date")
+
+    return side_by_side(coded, attributes, len(data))
+
+
+def coded_numbers(attribute: int, column: Floats) -> CodedColumn:
+    # Missing values are set aside, as NumPy sorts several times more slowly with any.
+    is_known = ~np.isnan(column)
+    values, known = np.unique(column[is_known], return_inverse=True)
+    codes = np.full(len(column), len(values), np.int32)
+    codes[is_known] = known
+    return CodedColumn(attribute, np.append(values, np.nan), codes, len(values) + 1)
+
+
+class Screen:
+    """The rows must be in random order. Only the classes of the `rows` that are asked for count."""
 
     def __init__(self, columns: list[CodedColumn], classes: Ints) -> None:
         self._classes = classes[:_MOST_ROWS]
@@ -52,8 +90,6 @@ class Screen:
         return np.flatnonzero(is_kept)
 
     def likeliest(self, rows: Ints, count: int) -> Ints:
-        if count >= len(self._ranks):
-            return np.arange(len(self._ranks))
         return np.sort(np.argsort(self._chances(rows), kind="stable")[:count])
 
     def _chances(self, rows: Ints) -> Floats:
@@ -92,5 +128,4 @@ def _by_chance(tests: int) -> float:
 
 def _standardised(lines: Floats) -> Floats:
     centred = lines - lines.mean(axis=-1, keepdims=True)
-    result: Floats = centred / (centred.std(axis=-1, keepdims=True) + 1e-4)
-    return result
+    return np.asarray(centred / (centred.std(axis=-1, keepdims=True) + 1e-4))

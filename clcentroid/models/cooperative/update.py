@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from clcentroid.arrays import LARGEST_HALF, Floats, Ints, Mask, in_half_precision, sum_by
+from clcentroid.arrays import Floats, Ints, Mask, in_half_precision, sum_by
 from clcentroid.data.columns.attribute import MISSING_CODE, Column, as_floats
 from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
@@ -14,11 +14,10 @@ from clcentroid.data.table.splits import UNKNOWN_TIME, RowKeys
 from clcentroid.inspection.novelty import NoveltyReference
 from clcentroid.inspection.profile import Distribution, Profile
 from clcentroid.models.cooperative.predictor import ErrorModel, Predictor
-from clcentroid.models.cooperative.training.blocks import TrainingBlocks
+from clcentroid.models.cooperative.training.folds import Task
 from clcentroid.models.cooperative.training.learner import Learned, learned
-from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
-from clcentroid.models.cooperative.training.targets import matching_offsets
+from clcentroid.models.cooperative.training.targets import Targets, full_table, matching_offsets
 from clcentroid.scoring.inputs import Curve, Lookup, Positions, locate
 from clcentroid.scoring.links import Softmax
 from clcentroid.scoring.losses import as_rates, exposures
@@ -46,9 +45,8 @@ class Update:
     """
 
     def __init__(
-        self, old: Predictor, earlier: NoveltyReference, data: Instances, options: Options, aim: str
+        self, old: Predictor, earlier: NoveltyReference, data: Instances, options: Options
     ) -> None:
-        """`aim` is the family of a number's loss, and otherwise the objective."""
         profile, keys, count = earlier.axes.profile, data.row_keys, len(data)
         groups = keys.values if keys else np.arange(count)
         if keys and keys.kind == "time":  # spans of time are held out, as groups are
@@ -63,19 +61,19 @@ class Update:
         self._needs_fit = has_new_class or has_doubled or self._ratio * _OUTWEIGHS <= 1
 
         rows = synthetic_rows(old, earlier, data, is_alike, options)
-        rows, self._offsets = labelled(rows, old, profile, aim)
+        rows, self._offsets = labelled(rows, old, profile, options)
         self.rows, numbers = concatenate([data, rows]), self._first + np.arange(len(rows))
+        self._places = np.searchsorted(np.union1d(data.classes, old.labels), old.labels)
         self.rows.row_keys = RowKeys("group", keys.name if keys else "", np.append(groups, numbers))
         # Where the earlier model of the errors still applies, real rows measure it best.
         share = max(1 / (1 + self._ratio), count / (count + _EVIDENT_ROWS))
         self.errors = _merged_errors(old, data, share) if is_alike and not self._needs_fit else None
 
-    def learned(
-        self, data: Instances, targets: Targets, blocks: TrainingBlocks, options: Options
-    ) -> Learned:
+    def learned(self, task: Task) -> Learned:
         """The old model with corrected shapes, or a new one if that is better on held-out rows."""
+        data, targets, options = task.data, task.targets, task.options
         if not np.ptp(targets.values):
-            return learned(data, targets, blocks, options)
+            return learned(task)
         teacher, tuned = self._teacher(data, targets), None
         has_room = not options.max_bytes or teacher.table.shape == self._old.model.table.shape
         if len(teacher.table) and has_room and not self._needs_fit:
@@ -84,15 +82,13 @@ class Update:
             if self._is_few or is_enough or options.clock.is_late(0.5):
                 return tuned
 
-        classes, targets_of = np.unique(data.classes), blocks.targets_of
-
-        def taught(rows: Instances, own: Targets) -> Targets:
+        def taught(rows: Instances) -> Targets:
             """Synthetic rows teach what the old model expects, without their classes' noise."""
-            others = np.flatnonzero(~self._is_new(rows))
+            own, others = task.targets_of(rows), np.flatnonzero(~self._is_new(rows))
             soft, expected = own.values.copy(), own.soft_values(teacher.scores_of(rows[others]))
             if own.loss == "log":
-                soft = np.eye(len(classes))[own.classes]
-                soft[np.ix_(others, np.searchsorted(classes, self._old.labels))] = expected
+                soft = np.eye(len(own.prior))[own.classes]
+                soft[np.ix_(others, self._places)] = expected
             elif own.loss != "quantile":  # a quantile without noise would never give way
                 soft[others] = expected
             weights = own.weights * self._trust(rows)
@@ -100,10 +96,9 @@ class Update:
 
         judged, is_judged = data[:], self._is_new(data) | (not self._is_sample)
         judged.row_keys = RowKeys("group", "", np.where(is_judged, _keys(data), UNKNOWN_TIME))
-        blocks = blocks._replace(targets_of=lambda rows: taught(rows, targets_of(rows)))
         # A number's exact value tells real rows from synthetic ones, and so would tell the class.
-        options = replace(options, has_number_codes=self._is_sample)
-        fresh = learned(judged, taught(data, targets), blocks, options)
+        codes = task.granularity._replace(has_number_codes=self._is_sample)
+        fresh = learned(replace(task, data=judged, targets_of=taught, granularity=codes))
         rows, scores, others = fresh.held_out, fresh.held_out_scores, np.flatnonzero(~is_judged)
         if tuned:
             own = targets[rows]
@@ -115,7 +110,7 @@ class Update:
         return fresh._replace(held_out=np.append(rows, others), held_out_scores=scores)
 
     def _is_new(self, rows: Instances) -> Mask:
-        return _keys(rows) < self._first
+        return np.asarray((_keys(rows) < self._first) & (_keys(rows) != UNKNOWN_TIME))
 
     def _trust(self, rows: Instances) -> Floats:
         """A model knows less than its rows did, so rows like those count for more than it does."""
@@ -126,8 +121,7 @@ class Update:
         model, scaling, classes = self._old.model, self._old.scaling, targets.classes
         if not scaling:
             weights = sum_by(classes, targets.weights) / sum_by(classes, data.weights)
-            places = np.searchsorted(np.unique(data.classes), self._old.labels)
-            return changed(model, 1, self._offsets + np.log(weights[places]))
+            return changed(model, 1, self._offsets + np.log(weights[self._places]))
         rates = as_rates(data, scaling.exposure).classes
         unit = np.ptp(rates) / np.ptp(targets.values)
         if scaling.is_logarithmic:
@@ -221,7 +215,7 @@ def _near(
 
 
 def labelled(
-    rows: Instances, old: Predictor, earlier: Profile, aim: str
+    rows: Instances, old: Predictor, earlier: Profile, options: Options
 ) -> tuple[Instances, Floats]:
     """With classes drawn from the model's answers, and the offsets that undo an objective's."""
     scores, known = old.model.scores_of(rows), earlier.of(rows.class_attribute.name)
@@ -233,12 +227,12 @@ def labelled(
         predicted *= exposures(rows, old.scaling.exposure)
         answers = predicted + errors.sizes(rows, predicted, None) * ratios
         answers = answers.clip(low := known.values[0], known.values[-1])
-        if aim != "quantile" and (mean := np.mean(answers - low)):  # the noise must change no total
+        if options.loss.family != "quantile" and (mean := np.mean(answers - low)):  # keep the total
             answers += (answers - low) * max(np.mean(predicted - answers) / mean, -1)
         if low < 0 <= answers.min():  # or the model would get a floor at 0
             answers[answers.argmin()] = low * 1e-9
     else:
-        if aim != "accuracy":
+        if options.objective != "accuracy" or options.cost_matrix or options.class_weight:
             offsets = matching_offsets(lambda: [(scores, weights)], known.at, None)
         chances = Softmax().probabilities(scores + offsets[:, None])
         for _ in range(8):  # towards the earlier shares of the classes
@@ -302,8 +296,7 @@ def fine_tuned(
         block /= np.linalg.norm(block, axis=1, keepdims=True) * len(model.inputs) ** 0.5
         blocks.append(block * (one.attribute not in options.monotone))
     basis = block_diag([*blocks, _SPARSE_SPREAD * eye_array(len(model.table) - model.starts[-1])])
-    design = positions.design(model.starts)
-    base = model.scores(positions)
+    design, base = positions.design(model.starts), model.scores(positions)
     outputs = np.eye(model.count)
     wanted, weights, is_new = targets.soft_values(base), targets.weights, folds >= 0
     if targets.loss == "log":
@@ -319,11 +312,9 @@ def fine_tuned(
     def loss(flat: Floats, weights: Floats) -> tuple[float, Floats]:
         own = scales * flat.reshape(len(scales), -1)
         found = targets.soft_values(base + (design @ (basis @ own) @ outputs).T)
-        has_squares = targets.loss in ("squared", "quantile")
-        losses = (
-            (found - wanted) ** 2 / 2 if has_squares else found - wanted * np.log(found + 1e-300)
-        )
-        slopes = (found - wanted).reshape(len(weights), -1) * weights[:, None] * outputs.max()
+        gaps, has_squares = found - wanted, targets.loss in ("squared", "quantile")
+        losses = gaps**2 / 2 if has_squares else found - wanted * np.log(found + 1e-300)
+        slopes = gaps.reshape(len(weights), -1) * weights[:, None] * outputs.max()
         gradient = scales * (basis.T @ (design.T @ slopes) + own)
         return np.sum(weights @ losses) + np.sum(own**2) / 2, gradient.ravel()
 
@@ -346,11 +337,8 @@ def fine_tuned(
 
 def changed(model: Sum, factor: float, offsets: Floats) -> Sum:
     """Its scores times `factor`, plus `offsets`. It then has an additive term in any case."""
-    width = sum(view.width for view in model.views)
-    table = np.pad(model.table, ((0, 0), (0, width + model.count - model.table.shape[1])))
-    table[:, width:] = (table[:, width:].astype(np.float64) * factor).clip(
-        -LARGEST_HALF, LARGEST_HALF
-    )
+    table = full_table(model)
+    table[:, -model.count :] = in_half_precision(table[:, -model.count :].astype(float) * factor)
     views = [replace(view, gain=view.gain * float(factor)) for view in model.views]
     return replace(model, biases=factor * model.biases + offsets).with_views(views, table)
 

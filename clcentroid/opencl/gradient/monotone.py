@@ -19,13 +19,13 @@ _MARGIN = 0.99  # so that rounding to half precision cannot lead out of the corr
 
 def lane(rows: Rows) -> float:
     """How far one monotone curve may move a point from the corridor's middle; 0 without any."""
-    count = 0 if rows.directions is None else np.count_nonzero(rows.directions)
+    count = int(np.count_nonzero(rows.directions))
     return _MARGIN * CORRIDOR / count if count else 0.0
 
 
 def within_rules(parameters: Parameters, rows: Rows, lower_prototypes: int) -> Parameters:
     """The engine's steps keep to the rules only to within their rounding."""
-    if rows.directions is None or not (reach := lane(rows)):
+    if not (reach := lane(rows)):
         return parameters
     (views, count, rank), table = parameters.prototypes.shape, parameters.table.copy()
     corridors = np.arange(views) * rank

@@ -1,7 +1,7 @@
 """What a caller asks of the gradient engine, and what comes back. Plain arrays; no OpenCL."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,7 +32,7 @@ class Rows:
     entries: "csr_array | None" = None
     # Of each curve: 1 or -1 if it may only raise or only lower class 1's score against class 0's,
     # and otherwise 0. See monotone.py. The fit needs two classes and an additive term.
-    directions: Ints | None = None
+    directions: Ints = field(default_factory=lambda: np.empty(0, np.intp))
 
 
 class Parameters(NamedTuple):

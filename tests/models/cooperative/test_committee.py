@@ -13,8 +13,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 import clcentroid
 from clcentroid import Instances
 from clcentroid.models.cooperative.training.committee import Member, weights_of
-from clcentroid.models.cooperative.training.losses import number_targets
 from clcentroid.models.cooperative.training.recipes import SHAPES
+from clcentroid.models.cooperative.training.targets import Targets
 from clcentroid.scoring.losses import Loss
 
 
@@ -32,7 +32,7 @@ def test_members_that_complement_each_other_share_the_weight(random):
         Member(SHAPES, 1, scores=np.array([0 * truth, truth + own]))
         for own in (error, -error, 5 * noise)
     )
-    targets = number_targets(Loss("squared"), truth, np.ones(2000))
+    targets = Targets.of_numbers(Loss("squared"), truth, np.ones(2000))
     assert weights_of([poor, over, under], targets) == {over: 0.5, under: 0.5}
 
 

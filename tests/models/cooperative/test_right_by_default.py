@@ -134,7 +134,8 @@ def test_one_in_ten_thousand_is_ranked_and_counted(monkeypatch, kind):
 def test_an_ordinary_table_is_trained_on_whole(kind):
     x, classes, costs, _ = noisy(8001)
     data = Instances.from_arrays(x, classes if kind == "classes" else costs + x[:, 0])
-    assert list(map(len, blocks.ShuffledBlocks([data], 1, Clock()).for_training())) == [8001]
+    first, later = blocks.ShuffledBlocks([data], 1, Clock()).for_training()
+    assert (len(first), later) == (8001, None)
 
 
 @pytest.mark.parametrize("options", [{}, {"time": "day"}], ids=str)

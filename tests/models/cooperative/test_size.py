@@ -7,10 +7,10 @@ from models.cooperative.common import chessboard, chosen_stage, size, trained
 
 import clcentroid
 from clcentroid import Instances
-from clcentroid.models.cooperative.training.losses import class_targets
 from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import EFFORTS, Recipe
 from clcentroid.models.cooperative.training.summarising import needed_prototypes, with_summary
+from clcentroid.models.cooperative.training.targets import Targets
 from clcentroid.scoring import Closeness, Curve, Sum
 from clcentroid.scoring.inputs import Positions
 
@@ -64,7 +64,9 @@ def test_an_idle_prototype_stays_if_it_lowers_the_loss_or_is_its_class_s_last(ra
     chances = np.exp(model.scores(positions))
     classes = (random.random(2000) < chances[1] / chances.sum(axis=0)) * 1
     is_idle = np.array([0, 1, 1, 0, 1, 1, 1], bool)
-    needed = needed_prototypes(model, is_idle, positions, class_targets(classes, np.ones(2000)))
+    needed = needed_prototypes(
+        model, is_idle, positions, Targets.of_classes(classes, np.ones(2000))
+    )
     assert needed[:5].tolist() == [True, True, False, True, True]
     assert needed[5:].sum() == 1
 
@@ -90,6 +92,6 @@ def test_no_prototype_is_dropped_for_lack_of_rows_in_a_sample(random):
     curve = Curve(0, np.array([0.0, 2100]))
     model = Sum.of_views([curve], curve.knots[:, None], [view], np.zeros(2))
     options = Options(EFFORTS["normal"], "full", 1, 0, 1000, Clock(), 1, None)
-    targets = class_targets(data.classes, data.weights)
+    targets = Targets.of_classes(data.classes, data.weights)
     pruned, _ = with_summary(model, data, next(model.positions(data)), targets, 1, options)
     assert len(pruned.owners) == 700

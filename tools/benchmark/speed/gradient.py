@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from clcentroid import Instances
-from clcentroid.models.cooperative.training.folds import FoldMaker
-from clcentroid.models.cooperative.training.losses import class_targets
+from clcentroid.models.cooperative.training.folds import Folds, Task
 from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import EFFORTS, RESTRICTED
+from clcentroid.models.cooperative.training.targets import Targets
 from clcentroid.opencl.gradient.problem import Fit
 from clcentroid.opencl.gradient.training import train
 from clcentroid.opencl.runtime.selection import open_device
@@ -25,14 +25,14 @@ def run(setup: Setup) -> None:
     random = np.random.default_rng(0)
     points = random.integers(VALUES, size=(ROWS, ATTRIBUTES)) * 1.0
     data = Instances.from_arrays(points, random.integers(CLASSES, size=ROWS))
-    targets = class_targets(data.classes, data.weights)
+    targets = Targets.of_classes(data.classes, data.weights)
     options = Options(EFFORTS["normal"], "full", 1, 0, 1000, Clock(), 1, setup.device)
-    fold = FoldMaker(data, targets, options).folds(1)[0]
+    fold = Folds(Task(data, lambda _: targets, options), 1).whole
     count = context.device.handle.max_compute_units
     print(f"{context.device}; {count} fits side by side; medians of {ROUNDS} alternating rounds.\n")
     print_header("Prototypes", "GFLOP/s", "NumPy's matrix product", "share")
     for prototypes in 104, 416, 1000:
-        fit = fold.fit(replace(RESTRICTED[0], prototypes=prototypes), STEPS, "full")
+        fit = fold.fit(replace(RESTRICTED[0], prototypes=prototypes), STEPS)
         work, operations = partial(train, context, [fit] * count), count * _operations(fit)
         rates = np.array(
             [[operations / seconds(work, repeats=2), numpy_rate()] for _ in range(ROUNDS)]

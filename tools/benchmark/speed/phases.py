@@ -23,12 +23,12 @@ from tools.benchmark.speed.large import SHAPE
 
 _TRAINING = "clcentroid.models.cooperative.training."
 STARTS = {  # a phase lasts until the next one's function is called
-    _TRAINING + "learner.FoldMaker": "encoding",
-    _TRAINING + "learner.trained_committee": "committee",
+    _TRAINING + "learner.Folds": "encoding",
+    _TRAINING + "committee.trained_committee": "committee",
     _TRAINING + "learner.Teacher": "distilling",
     _TRAINING + "learner.trained_on_all": "all rows",
-    _TRAINING + "targets.with_totals": "totals",
-    _TRAINING + "targets.with_summary": "describing",
+    _TRAINING + "learner.with_totals": "totals",
+    _TRAINING + "learner.with_summary": "describing",
     "clcentroid.models.cooperative.cooperative.profile_of": "describing",
 }
 CORES = 2, 16, 64

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, child_seed, members, offsets, sum_by
 from clcentroid.models.cooperative.encoding import Encoding
-from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.recipes import Recipe
+from clcentroid.models.cooperative.training.targets import Targets
 from clcentroid.opencl.gradient import monotone
 from clcentroid.opencl.gradient.problem import Fit, Parameters, Rates
 
@@ -45,6 +46,12 @@ class Fold:
     held_out: Ints
     batch_size: int
     seed: int
+    map: str  # the option
+
+    @property
+    def is_trivial(self) -> bool:
+        """Whether there is no input to learn from, or no difference to learn."""
+        return not (self.encoding.rows.starts[-1] and np.ptp(self.targets.values))
 
     @property
     def epoch_steps(self) -> float:
@@ -54,35 +61,29 @@ class Fold:
         """The fold's steps that do as much as so many of the usual width."""
         return round(usual / float(max(self.batch_size / USUAL_BATCH, 1) ** _STEP_SAVING))
 
-    def sized(self, recipe: Recipe) -> Recipe:
-        targets, inputs = self.targets, max(len(self.encoding.inputs), 1)
-        recipe = recipe.sized(len(targets.prior), len(targets.values), inputs)
+    def sized(self, recipe: Recipe, most_prototypes: int | None = None) -> Recipe:
+        classes, inputs = len(self.targets.prior), max(len(self.encoding.inputs), 1)
+        recipe = recipe.sized(classes, len(self.targets.values), inputs)
+        recipe = recipe if most_prototypes is None else recipe.within(classes, most_prototypes)
         return replace(recipe, is_additive=True) if self._is_monotone else recipe
 
-    def without_hidden(self, parameters: Parameters) -> Parameters:
-        """The lines of the inputs that the fold did not see become 0."""
-        return parameters._replace(table=parameters.table * self.encoding.is_shown[:, None])
+    def ended_at(self, fit: Fit, parameters: Parameters) -> Fit:
+        """It starts from these, with lines of 0 for the inputs that the fold did not see."""
+        table = parameters.table * self.encoding.is_shown[:, None]
+        return replace(fit, start=parameters._replace(table=table))
 
     def fit(
-        self,
-        recipe: Recipe,
-        steps: int,
-        map_kind: str,
-        start: Parameters | None = None,
-        order: Ints | None = None,
+        self, recipe: Recipe, steps: int, start: Parameters | None = None, order: Ints | None = None
     ) -> Fit:
-        """`map_kind` is the option `map`. The rates fall over the second half of the steps."""
-        classes = members(self.allotted(recipe.prototypes))[0]
+        """The rates fall over the second half of the steps."""
         widening = max(self.batch_size / USUAL_BATCH, 0.5)
-        rate, is_full = _RATE * recipe.rate * widening**_RATE_GROWTH, map_kind == "full"
+        rate, is_full = _RATE * recipe.rate * widening**_RATE_GROWTH, self.map == "full"
+        scaling = rate * (self.map != "none") * (2.5 if recipe.on_axes else 0.8)
         rates = Rates(
             slope=rate * is_full * (1 if recipe.on_axes else 0.5),
             curve=rate * is_full * recipe.bending,
             label=rate * is_full,
-            scale=rate
-            * (map_kind != "none")
-            * (2.5 if recipe.on_axes else 0.8)
-            / max(widening, 1) ** 0.25,
+            scale=scaling / max(widening, 1) ** 0.25,
             prototype=rate * max(3, recipe.start_spread / 2),
             bias=rate,
         )
@@ -94,7 +95,7 @@ class Fold:
             order=self._order if order is None else order,
             held_out=self.held_out,
             start=start or self.start(recipe),
-            classes=classes,
+            classes=members(self.allotted(recipe.prototypes))[0],
             steps=steps,
             seed=child_seed(self.seed, recipe.name),
             rates=rates,
@@ -111,12 +112,7 @@ class Fold:
         """Those of a view for each class: one, and of the rest a share by the root of its size."""
         roots = np.sqrt(self._class_sizes)
         ends = np.round(roots.cumsum() / roots.sum() * (prototypes - len(roots)))
-        counts: Ints = 1 + np.diff(ends, prepend=0).astype(np.intp)
-        return counts
-
-    def points(self, rows: Ints, table: Floats) -> Floats:
-        points: Floats = self.encoding.positions[rows].design(self.encoding.rows.starts) @ table
-        return points
+        return np.asarray(1 + np.diff(ends, prepend=0), np.intp)
 
     def start(self, recipe: Recipe) -> Parameters:
         random = np.random.default_rng(child_seed(self.seed, recipe.name, "start"))
@@ -127,8 +123,7 @@ class Fold:
             mix = random.normal(size=(self._axes.shape[1], views * recipe.rank))
         if self._is_monotone:
             mix[:, :: mix.shape[1] // views] = 0
-        table = self._axes @ mix
-        sample = self._sample @ mix
+        table, sample = self._axes @ mix, self._sample @ mix
         table *= recipe.start_spread / (np.sqrt(sample.var(axis=0).sum() / views) or 1)
 
         sizes, counts = self._class_sizes, self.allotted(recipe.prototypes)
@@ -136,18 +131,15 @@ class Fold:
         # Each view takes other rows of a class, in the order of `training`.
         turns = numbers + counts[classes] * np.arange(views)[:, None] + random.integers(2**30)
         rows = self._by_class[offsets(sizes)[classes] + turns % sizes[classes]]
-        own = np.arange(views)
-        points = self.points(rows.ravel(), table).reshape(views, len(classes), views, -1)[
-            own, :, own
-        ]
+        points = (self._design(rows.ravel()) @ table).reshape(views, len(classes), views, -1)
+        points = points[range(views), :, range(views)]
         means = (self._class_means @ table).reshape(class_count, views, -1).swapaxes(0, 1)
         pull = np.maximum(_PULL, 1 / counts)[classes, None]
         prototypes = (1 - pull) * points + pull * means[:, classes]
         noise = 0.01 * table.any(axis=0) + _SPARSE_NOISE * (self.encoding.rows.entries is not None)
         prototypes += random.normal(size=prototypes.shape) * noise.reshape(views, 1, -1)
 
-        gain = recipe.gain * views**0.5
-        biases = self.targets.prior - gain * np.log(counts)
+        biases = self.targets.prior - recipe.gain * views**0.5 * np.log(counts)
         if self._is_monotone:
             self._start_monotone_axes(table, prototypes, classes, random)
         table = np.pad(table, ((0, 0), (0, class_count * recipe.is_additive)))
@@ -158,7 +150,6 @@ class Fold:
     ) -> None:
         """See opencl/gradient/monotone.py."""
         rows = self.encoding.rows
-        assert rows.directions is not None
         for curve in np.flatnonzero(rows.directions):
             slots = slice(*rows.starts[curve : curve + 2])
             ramp = rows.directions[curve] * rows.ramps[slots] / np.abs(rows.ramps[slots]).max()
@@ -166,18 +157,20 @@ class Fold:
         depths = monotone.CORRIDOR + random.uniform(0, 0.5, prototypes.shape[:2])
         prototypes[:, :, 0] = (2 * classes - 1) * depths
 
+    def _design(self, rows: Ints) -> Any:
+        return self.encoding.positions[rows].design(self.encoding.rows.starts)
+
     @property
     def _is_monotone(self) -> bool:
-        return monotone.lane(self.encoding.rows) > 0
+        return bool(self.encoding.rows.directions.any())
 
     @cached_property
-    def _axes(self) -> "Floats":
+    def _axes(self) -> Any:
         """Slots × axes, sparse: an axis for each curve's ramp, and one for each label."""
         from scipy.sparse import block_diag, coo_array
 
         rows = self.encoding.rows
         ramps, shares = (np.split(a, rows.starts[1:-1]) for a in (rows.ramps, rows.frequencies))
-        assert rows.directions is not None
         is_free = rows.directions == 0  # a monotone curve acts on the monotone axes alone
         blocks = [ramp[:, None] * free for ramp, free in zip(ramps, is_free, strict=False)]
         for own in shares[rows.curves : len(self.encoding.inputs)]:
@@ -185,12 +178,11 @@ class Fold:
             blocks.append(block if len(own) > 2 else block[:, :1] * 2**0.5)
         if rows.entries is not None:  # their lines start at 0
             blocks.append(np.zeros((rows.entries.shape[1], 1)))
-        axes: Floats = block_diag([coo_array(blocks[0]), *blocks[1:]], "csr")  # or it is a matrix
-        return axes
+        return block_diag([coo_array(blocks[0]), *blocks[1:]], "csr")  # or it is a matrix
 
     @cached_property
     def _sample(self) -> Floats:
-        return self.points(self.training[:_SAMPLE_ROWS], self._axes).toarray()  # type: ignore[attr-defined,no-any-return]
+        return np.asarray((self._design(self.training[:_SAMPLE_ROWS]) @ self._axes).toarray())
 
     @cached_property
     def _class_sizes(self) -> Ints:
@@ -205,12 +197,10 @@ class Fold:
         """Classes × slots, from each class's first rows."""
         sizes = self._class_sizes
         classes, numbers = members(np.minimum(sizes, _SAMPLE_ROWS // 2))
-        positions = self.encoding.positions[self._by_class[offsets(sizes)[classes] + numbers]]
-        design = positions.design(self.encoding.rows.starts).tocoo()
+        design = self._design(self._by_class[offsets(sizes)[classes] + numbers]).tocoo()
         cells = classes[design.coords[0]] * design.shape[1] + design.coords[1]
         sums = sum_by(cells, design.data, len(sizes) * design.shape[1]).reshape(len(sizes), -1)
-        means: Floats = sums / np.bincount(classes)[:, None]
-        return means
+        return sums / np.bincount(classes)[:, None]
 
     def _principal_axes(self, rank: int) -> Floats:
         """Axes × a multiple of 4. Where there are too many to keep, the class means lead."""

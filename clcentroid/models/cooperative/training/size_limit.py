@@ -4,7 +4,7 @@ relevant attributes are tried, each with the models that fit beside it.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -16,19 +16,19 @@ from clcentroid.models.cooperative.encoding import (
     CODE_FOLDS,
     Granularity,
     InputEncoder,
-    coded_columns,
 )
 from clcentroid.models.cooperative.labels import relabelled, used_header
-from clcentroid.models.cooperative.training.folds import FoldMaker
-from clcentroid.models.cooperative.training.losses import Targets
+from clcentroid.models.cooperative.screening import coded_columns
+from clcentroid.models.cooperative.training.folds import Folds, Task
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.recipes import SHAPES, Recipe
 from clcentroid.models.cooperative.training.summarising import relevance
+from clcentroid.models.cooperative.training.targets import Targets
 from clcentroid.scoring import Description, Number, Softmax
 from clcentroid.scoring.inputs import Input, Lookup, locate
 from clcentroid.scoring.model import Closeness, Sum
 
-Result = TypeVar("Result")
+Result = TypeVar("Result", bound=Any)
 
 # Encodings, each with the number of coordinates for which its table should have room.
 _LADDER = [
@@ -102,35 +102,29 @@ class _Plan(NamedTuple):
     budget: _Budget
 
 
-def within_size(
-    usual: Sum,
-    data: Instances,
-    targets: Targets,
-    options: Options,
-    attempt: Callable[[FoldMaker, Callable[[Recipe], Recipe]], tuple[Sum, float, Result]],
-) -> Result | None:
-    """None if the `usual` model will do. `attempt` trains another on a maker's encoding, with
-    recipes that a function has cut down. It gives that model, its loss, and the result.
-    """
+def within_size(found: Any, task: Task, attempt: Callable[..., Result]) -> Result:
+    """`found` if it fits. `attempt` trains another, with recipes that a function cuts down."""
+    data, targets, options, usual = task.data, task.targets, task.options, found.model
     planner = _Planner(data, targets, options)
     if not options.max_bytes or (not usual.sparse and planner.size(usual) <= options.max_bytes):
-        return None
+        return cast(Result, found)
     best, least = None, np.inf
     positions = locate(usual.inputs, usual.sparse, data)
     shares = relevance(usual, positions, targets, data.num_attributes, 1)
     for granularity, attributes, budget in planner.plans(shares):
         while planner.is_usable(budget):
-            maker = FoldMaker(data, targets, options, attributes, granularity)
-            model, loss, result = attempt(maker, budget.fitted)
-            if (excess := planner.size(model) - options.max_bytes) <= 0:
+            plain = min(granularity, task.granularity)
+            folds = Folds(replace(task, attributes=attributes, granularity=plain))
+            result = attempt(folds, budget.fitted)
+            if (excess := planner.size(result.model) - options.max_bytes) <= 0:
                 break
             # An encoding, or a column's type in C, may take a little more than was planned.
             budget = replace(budget, bytes=budget.bytes - max(excess, budget.bytes // 8))
         else:
             continue
-        if loss >= least:
+        if result.loss >= least:
             break
-        best, least = result, loss
+        best, least = result, result.loss
         if options.clock.is_late(1):
             break
     if best is None:
@@ -198,7 +192,6 @@ class _Planner:
         """Of each attribute, in their order."""
         targets, everyone = self._targets, np.arange(len(self._data))
         encoder = InputEncoder(
-            targets.values,
             targets.signals,
             targets.weights,
             code_folds=everyone % CODE_FOLDS,
@@ -206,7 +199,9 @@ class _Planner:
             granularity=granularity,
         )
         inputs: dict[int, list[Input]] = {int(index): [] for index in attributes}
-        for one in encoder.encode(list(coded_columns(self._data, list(inputs)))).inputs:
+        for one in encoder.encode(
+            list(coded_columns(self._data, list(inputs))), targets.values
+        ).inputs:
             inputs[one.attribute].append(one)
         return {index: own for index, own in inputs.items() if own} or inputs
 

@@ -15,8 +15,8 @@ from clcentroid.inspection.conditions import (
 from clcentroid.inspection.contributions import linear_changes
 from clcentroid.models.cooperative.encoding import sparse_attributes
 from clcentroid.models.cooperative.predictor import PrototypeSummary
-from clcentroid.models.cooperative.training.losses import Targets
 from clcentroid.models.cooperative.training.options import Options
+from clcentroid.models.cooperative.training.targets import Targets
 from clcentroid.scoring.inputs import Positions
 from clcentroid.scoring.losses import as_rates
 from clcentroid.scoring.model import Closeness, Sum

@@ -1,19 +1,23 @@
 """Particle swarms, for what has no gradient: recipes, and the user's own objective."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints
-from clcentroid.models.cooperative.training.losses import Objective
-from clcentroid.models.cooperative.training.options import Clock
+from clcentroid.arrays import Floats, Ints, child_seed
+from clcentroid.data.table.instances import Instances
+from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.recipes import Recipe
-from clcentroid.opencl.gradient.problem import Fit
+from clcentroid.opencl.gradient.problem import Fit, Parameters
 from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
 from clcentroid.scoring.inputs import design_matrix
 from clcentroid.scoring.links import Softmax
+
+# The power of a class's rarity by which its errors count. Rare classes weigh as much as common
+# ones in F1's recall, but not in its precision.
+_POWERS = {"accuracy": 0, "balanced-accuracy": 1, "macro-f1": 0.5, "cost": 0}
+OBJECTIVES = tuple(_POWERS)
 
 _INERTIA, _ATTRACTION = 0.6, 1.4
 # A particle's coordinates run from -1 to 1, and multiply a setting by up to this much.
@@ -21,7 +25,7 @@ _FACTORS = {
     "views": 3, "prototypes": 3, "rank": 2, "spread": 2.5, "rate": 2.5, "bending": 4, "penalty": 6,
     "gain": 2,
 }  # fmt: skip
-_ITERATIONS_PER_ROUND = 4  # of the option swarm_iterations; a round trains a model per particle
+RECIPE_COORDINATES = len(_FACTORS) + 2  # the last two add to the dropouts
 _HARDNESS = 4.0
 _PLACING_PARTICLES = 500
 _PRODUCTS_PER_SECOND = 4e9  # of the time limit, for one of the many fits
@@ -45,91 +49,85 @@ def minimise(
         velocity = _INERTIA * velocity + own * (best - position)
         velocity += social * (best[least.argmin()] - position)
         position = (position + velocity).clip(-1, 1)
-    winner: Floats = best[least.argmin()]
-    return winner
+    return np.asarray(best[least.argmin()])
 
 
-def search_recipes(
-    leader: Recipe,
-    losses_of: Callable[[Sequence[Recipe]], Floats],
-    particles: int,
-    iterations: int,
-    seed: int,
-) -> None:
-    """Around the leading one. All particles of a round train in one batch."""
-    numbers = count()
-
-    def recipe_at(position: Floats) -> Recipe:
-        scaled = {
-            name: float(f"{getattr(leader, name) * factor**power:.2g}")
-            for (name, factor), power in zip(_FACTORS.items(), position, strict=False)
-        }
-        return replace(
-            leader,
-            views=max(round(scaled.pop("views")), 1),
-            prototypes=round(scaled.pop("prototypes")),
-            rank=4 * int(np.clip(round(scaled.pop("rank") / 4), 1, 8)),
-            input_dropout=round(max(float(leader.input_dropout + 0.12 * position[-2]), 0), 2),
-            view_dropout=round(max(float(leader.view_dropout + 0.2 * position[-1]), 0), 2),
-            name=f"particle {next(numbers)}",
-            **scaled,  # type: ignore[arg-type]
-        )
-
-    def losses_at(positions: Floats) -> Floats:
-        return losses_of(list(map(recipe_at, positions)))
-
-    rounds = -(-iterations // _ITERATIONS_PER_ROUND)
-    minimise(losses_at, (particles, len(_FACTORS) + 2), range(rounds), seed)
+def recipe_at(leader: Recipe, number: int, position: Floats) -> Recipe:
+    """The leader's is at the origin."""
+    scaled = {
+        name: float(f"{getattr(leader, name) * factor**power:.2g}")
+        for (name, factor), power in zip(_FACTORS.items(), position, strict=False)
+    }
+    return replace(
+        leader,
+        views=max(round(scaled.pop("views")), 1),
+        prototypes=round(scaled.pop("prototypes")),
+        rank=4 * int(np.clip(round(scaled.pop("rank") / 4), 1, 8)),
+        input_dropout=round(max(float(leader.input_dropout + 0.12 * position[-2]), 0), 2),
+        view_dropout=round(max(float(leader.view_dropout + 0.2 * position[-1]), 0), 2),
+        name=f"particle {number}",
+        **scaled,  # type: ignore[arg-type]
+    )
 
 
-def score_offsets(
-    scores: Floats,
-    classes: Ints,
-    weights: Floats,
-    objective: Objective,
-    rounds: Iterable[int],
-    seed: int,
-) -> Floats:
-    """What to add to each class's score for the best objective on held-out rows.
+class Objective:
+    """`priors` are the shares of the weight of the classes `labels`, which occur in training."""
 
-    Half of a row counts for its actual class, and half by the model's probabilities, as the actual
-    classes alone would let the swarm chase their noise.
-    """
-    size = len(scores)
-    rows = np.random.default_rng(seed).permutation(len(classes))
-    rows = rows[: _OFFSET_CELLS // (_OFFSET_PARTICLES * size)]
-    scores, indicators = scores[:, rows].T, np.eye(size)
-    unweighted = scores - np.log(objective.class_weights)  # training weighted the classes
-    expected = Softmax().probabilities(unweighted.T)
-    shares = (indicators[classes[rows]] + expected).T * weights[rows] / (2 * weights[rows].sum())
+    def __init__(self, name: str, priors: Floats, costs: Floats | None, labels: Ints) -> None:
+        errors = 1 - np.eye(len(priors))
+        own = errors / priors[:, None] ** _POWERS[name]
+        own = own if costs is None else costs[np.ix_(labels, labels)]
+        own = own - own.min(axis=1, keepdims=True)
+        stakes = (own * errors).sum(axis=1) / max(len(priors) - 1, 1)
+        stakes = np.maximum(stakes, 1e-3 * stakes.max() or 1)
+        self._name, self._labels, self._costs = name, labels, own / (stakes @ priors)
+        self.class_weights: Floats = stakes / (stakes @ priors)  # for the smooth loss
 
-    def losses_at(positions: Floats) -> Floats:
-        predicted = (scores + _LARGEST_OFFSET * positions[:, None]).argmax(axis=2)
-        # Rounded, because the last bits would break ties differently between machines.
-        return objective.losses(shares @ indicators[predicted]).round(9)
+    def offsets(self, scores: Floats, held_out: Instances, options: Options) -> Floats:
+        """What to add to each class's score for the best objective on these rows.
 
-    return _LARGEST_OFFSET * minimise(losses_at, (_OFFSET_PARTICLES, size), rounds, seed)
+        Half of a row counts for its actual class, and half by the model's probabilities, as the
+        actual classes alone would let the swarm chase their noise.
+        """
+        size, seed = len(scores), child_seed(options.seed, "objective")
+        rows = np.random.default_rng(seed).permutation(len(held_out))
+        rows = rows[: _OFFSET_CELLS // (_OFFSET_PARTICLES * size)]
+        scores, weights, indicators = scores[:, rows].T, held_out.weights[rows], np.eye(size)
+        actual = indicators[np.searchsorted(self._labels, held_out.classes[rows])]
+        expected = Softmax().probabilities((scores - np.log(self.class_weights)).T)
+        shares = (actual + expected).T * weights / (2 * weights.sum())
+
+        def losses_at(positions: Floats) -> Floats:
+            predicted = (scores + _LARGEST_OFFSET * positions[:, None]).argmax(axis=2)
+            confusions = shares @ indicators[predicted]
+            losses: Floats = (self._costs * confusions).sum(axis=(1, 2))
+            if self._name == "macro-f1":
+                sizes = np.maximum(confusions.sum(axis=1) + confusions.sum(axis=2), 1e-12)
+                losses = 1 - np.mean(2 * confusions.diagonal(axis1=1, axis2=2) / sizes, axis=1)
+            return losses.round(9)  # the last bits would break ties differently between machines
+
+        rounds = options.clock.until_late(range(options.swarm_iterations), 1.0, least=2)
+        best = minimise(losses_at, (_OFFSET_PARTICLES, size), rounds, seed)
+        return (_LARGEST_OFFSET * best).round(6)
 
 
-def with_placed_prototypes(
-    fit: Fit, iterations: int, device: str | int | None, clock: Clock
-) -> Fit:
+def with_placed_prototypes(fit: Fit, options: Options) -> Fit:
     """Without gradient steps, a swarm moves a single view's prototypes to the fewest errors."""
     from clcentroid.opencl.pso.swarm import Swarms
-    from clcentroid.opencl.runtime.selection import open_device
 
-    rows, counts = np.unique(fit.order, return_counts=True)
+    (table, prototypes, biases), (rows, counts) = fit.start, np.unique_counts(fit.order)
     classes = fit.rows.targets[rows].astype(np.intp)
-    if fit.loss != "log" or len(np.unique(classes)) < len(fit.start.biases):
+    if fit.loss != "log" or len(np.unique(classes)) < len(biases):
         return fit
-    products = _PLACING_PARTICLES * len(rows) * fit.start.prototypes.size
-    if not (iterations := clock.affordable(iterations, _PRODUCTS_PER_SECOND / products, 0)):
+    products = _PLACING_PARTICLES * len(rows) * prototypes.size
+    rounds = options.clock.affordable(options.swarm_iterations, _PRODUCTS_PER_SECOND / products, 0)
+    if not rounds:
         return fit
-    points = design_matrix(fit.rows.positions[rows], fit.rows.starts) @ fit.start.table
+    points = design_matrix(fit.rows.positions[rows], fit.rows.starts) @ table
     reach, speed = float(np.abs(points).max()), float(points.std(axis=0).max())
     settings = SwarmSettings(
         _PLACING_PARTICLES,
-        iterations,
+        rounds,
         ring=True,
         inertia=_INERTIA,
         cognitive=_ATTRACTION,
@@ -139,17 +137,9 @@ def with_placed_prototypes(
         position_min=-reach,
         position_max=reach,
     )
-    swarms = Swarms(
-        open_device(device, "pso", products),
-        settings,
-        [RowSet(points.astype(np.float32), classes, counts.astype(np.float64))],
-    )
-    start = fit.start.prototypes[0].astype(np.float32)
-    (found,) = swarms.run([Search(0, fit.classes.astype(np.intp), start, fit.seed)])
+    row_set = RowSet(points.astype(np.float32), classes, counts.astype(np.float64))
+    search = Search(0, fit.classes.astype(np.intp), prototypes[0].astype(np.float32), fit.seed)
+    (found,) = Swarms(options.opened("pso", products), settings, [row_set]).run([search])
     # The swarm counts errors by the nearest prototype, which the scores follow at a distance.
-    placed = fit.start._replace(
-        table=_HARDNESS * fit.start.table,
-        prototypes=_HARDNESS * found.centroids[None],
-        biases=np.zeros_like(fit.start.biases),
-    )
+    placed = Parameters(_HARDNESS * table, _HARDNESS * found.centroids[None], np.zeros_like(biases))
     return replace(fit, start=placed)

@@ -1,60 +1,184 @@
-"""What comes before and after the learner, for classes and for numbers."""
+"""What is to be learned, the losses that judge scores, and the biases that match totals.
+
+Scores are classes × rows.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, child_seed, sum_by
+from clcentroid.arrays import Floats, Ints, sum_by
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import log
-from clcentroid.inspection.contributions import mean_parts
-from clcentroid.models.cooperative.predictor import (
-    ERROR_LINK,
-    ErrorModel,
-    Predictor,
-    Stage,
-    description_of,
-    with_predictions,
-)
-from clcentroid.models.cooperative.training.blocks import ShuffledBlocks, TrainingBlocks
-from clcentroid.models.cooperative.training.folds import FoldMaker, carried_on, time_attributes
-from clcentroid.models.cooperative.training.learner import Learned, best_of, learned
-from clcentroid.models.cooperative.training.losses import (
-    Objective,
-    Targets,
-    class_targets,
-    lifts_of,
-    number_targets,
-    quantile_of,
-)
-from clcentroid.models.cooperative.training.options import Clock, Options
-from clcentroid.models.cooperative.training.recipes import ERROR_RECIPE, ERROR_ROWS, ERROR_STEPS
-from clcentroid.models.cooperative.training.summarising import with_summary
-from clcentroid.models.cooperative.training.swarms import score_offsets
+from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
+from clcentroid.models.cooperative.training.options import Options
+from clcentroid.scoring import Description, Number, Softmax, Sum
 from clcentroid.scoring.batch import BatchPredictor
-from clcentroid.scoring.links import Number, Softmax
-from clcentroid.scoring.losses import POISSON, Loss, as_rates, exposures
-from clcentroid.scoring.model import Description, Sum
+from clcentroid.scoring.losses import Loss, as_rates
 from clcentroid.threads import map_ahead
 
-Learner = Callable[[Instances, Targets, TrainingBlocks, Options], Learned]
 Scored = tuple[Floats, Floats]  # some rows' scores, and their weights
 
+_INVERSE_TEMPERATURES = (0.02, 4.0)  # the least and the most
+_BRACKET = 1.25
+_LEAST_SIZE = 0.003  # of the mean class; with more, a few rare rows are learned by heart
+_RARE_EVENTS = 0.02  # of the rows; so few above the median are the high class by themselves
+
 _CELLS_AT_ONCE = 1 << 18
-_EXACT, _NEAR = 1e-4, 0.01  # relative gaps: one to be left, and one that a single step closes
+_EXACT, _NEAR = 1e-4, 0.01  # relative gaps of totals: one to be left, and one that a step closes
 _MOST_STEPS = 40
 _LONGEST_STEP = 4.0
 
-_ERROR_ATTRIBUTES = 8  # the most relevant ones, which the model of the errors sees
-_QUANTILES = 201
+
+@dataclass(frozen=True)
+class Targets:
+    """What is to be learned. Numbers are split into two classes, low and high, for prototypes."""
+
+    loss: str  # log, or the family of a `Loss`
+    values: Floats  # classes from 0, or numbers of about unit size
+    classes: Ints
+    weights: Floats  # of mean 1
+    prior: Floats  # the best scores without any attribute
+    soft: Floats | None = None  # trained on in place of `values`; a selection of rows has none
+    parameter: float = 0.0  # of that `Loss`
+
+    @staticmethod
+    def of_classes(classes: Ints, weights: Floats, prior: Floats | None = None) -> "Targets":
+        prior = np.log(sum_by(classes, weights) / weights.sum()) if prior is None else prior
+        return Targets("log", classes * 1.0, classes, weights / weights.mean(), prior)
+
+    @staticmethod
+    def of_numbers(loss: Loss, values: Floats, weights: Floats) -> "Targets":
+        """`values` must be scaled so that a score of 0 is the best constant."""
+        is_high = np.argsort(np.argsort(values, kind="stable")) >= len(values) // 2
+        if 0 < np.mean(is_event := values > np.median(values)) < _RARE_EVENTS:
+            is_high = is_event
+        parts = values, is_high * 1, weights / weights.mean(), np.zeros(2)
+        return Targets(loss.family, *parts, parameter=loss.parameter)
+
+    def __getitem__(self, rows: Ints) -> "Targets":
+        parts = (self.values[rows], self.classes[rows], self.weights[rows])
+        return Targets(self.loss, *parts, self.prior, parameter=self.parameter)
+
+    @property
+    def number_loss(self) -> Loss:
+        return Loss(self.loss, self.parameter)
+
+    @property
+    def taught(self) -> Floats:
+        return self.values if self.soft is None else self.soft
+
+    @property
+    def signals(self) -> Floats:
+        """For target codes: the number, or the commonest classes' indicators, less their mean."""
+        commonest = np.argsort(-self.prior, kind="stable")[: min(len(self.prior) - 1, 8)]
+        lines = self.classes == commonest[:, None] if self.loss == "log" else self.values[None]
+        return np.asarray(lines - np.average(lines, axis=1, weights=self.weights)[:, None])
+
+    @property
+    def prior_loss(self) -> float:
+        return float(self.losses(np.tile(self.prior[:, None], len(self.values))).sum())
+
+    def losses(self, scores: Floats) -> Floats:
+        """Of each row, times its share of the weight."""
+        if self.loss == "log":
+            gaps = scores - scores.max(axis=0)
+            # Smoothed by one row's worth, or separable classes would ask for certainty.
+            doubt = 1 / (len(self.values) + 2)
+            losses = (doubt - 1) * gaps.take(self._own_cells) - doubt * gaps.mean(axis=0)
+            losses += np.log(np.exp(gaps, out=gaps).sum(axis=0))
+        else:
+            numbers = self.soft_values(scores)
+            if self.loss == "quantile":  # noisy steps push its level outward, so that is set last
+                numbers += self.shortfall(scores)
+            losses = self.number_loss.of(self.values, numbers)
+        return np.asarray(losses * self._shares)
+
+    def shortfall(self, scores: Floats) -> float:
+        """What to add to a quantile, so that its share of the rows is below it."""
+        return quantile_of(self.values - self.soft_values(scores), self.weights, self.parameter)
+
+    def tempered(self, scores: Floats, inverse_temperature: float) -> Floats:
+        return inverse_temperature * scores + (1 - inverse_temperature) * self.prior[:, None]
+
+    def calibrated(self, scores: Floats, factor: float = 1.0) -> tuple[float, float]:
+        """Temperature scaling, by parabolas through three losses, from a first guess.
+
+        Returns the inverse temperature, and the loss at it.
+        """
+        for _ in range(8):
+            low, middle, high = (
+                self.losses(self.tempered(scores, factor * _BRACKET**power)).sum()
+                for power in (-1, 0, 1)
+            )
+            move = (low - high) / 2 / max(low - 2 * middle + high, 1e-12)
+            factor = np.clip(factor * _BRACKET ** np.clip(move, -3, 3), *_INVERSE_TEMPERATURES)
+            if abs(move) < 1.5 or factor in _INVERSE_TEMPERATURES:
+                break
+        factor = float(f"{factor:.3g}")  # further digits would differ between machines
+        return factor, float(self.losses(self.tempered(scores, factor)).sum())
+
+    def soft_values(self, scores: Floats) -> Floats:
+        """The values that these scores expect: rows × classes, or numbers."""
+        if self.loss == "log":
+            odds = np.exp(scores - scores.max(axis=0))
+            return np.asarray((odds / odds.sum(axis=0)).T)
+        values: Floats = scores[1] - scores[0]
+        return np.exp(values.clip(-100, 30)) if self.loss == "tweedie" else values
+
+    def divergence(self, truth: Floats, scores: Floats) -> float:
+        """How much more loss these scores would have than the `truth`, if that were right."""
+        expected, found = self.soft_values(truth), self.soft_values(scores)
+        if self.loss != "log":
+            loss = Loss("squared") if self.loss == "quantile" else self.number_loss
+            return float(self._shares @ loss.of(expected, found))
+        ratios = (expected + 1e-12) / (found + 1e-12)
+        return float(np.sum(self._shares @ (expected * np.log(ratios) - expected + found)))
+
+    def error(self, scores: Floats) -> float:
+        """The share that is misclassified; for numbers, the share of the prior's loss."""
+        if self.loss == "log":
+            return float(self._shares @ (scores.argmax(axis=0) != self.classes))
+        return float(self.losses(scores).sum() / (self.prior_loss or 1))
+
+    @cached_property
+    def dispersion(self) -> float:
+        """A factor on penalties. Under a log link, numbers cannot be scaled to a variance of 1, and
+        ones that vary little would have too little say.
+        """
+        variance = self._shares @ (self.values - 1) ** 2 if self.loss == "tweedie" else 1
+        return round(float(np.clip(variance, 0.01, 1)), 4)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return np.asarray(self.weights / self.weights.sum())
+
+    @cached_property
+    def _own_cells(self) -> Ints:
+        return self.classes * len(self.classes) + np.arange(len(self.classes))
 
 
-def totals_of(data: Instances, labels: Ints) -> Floats:
-    """The weight of each of the classes, or else the weighted sum of the numbers."""
-    if data.class_attribute.is_numeric:
-        return np.atleast_1d(data.classes @ data.weights)
-    return sum_by(data.classes, data.weights, data.num_classes)[labels]
+def quantile_of(values: Floats, weights: Floats, level: float) -> float:
+    uneven = weights if np.ptp(weights) else None  # without, it needs no sorting
+    return float(np.quantile(values, level, weights=uneven, method="inverted_cdf"))
+
+
+def lifts_of(sizes: Floats) -> Floats:
+    """Factors on the classes' weights in training, which their biases undo afterwards. Otherwise
+    most batches would lack a rare class, and a fit would end before it had learned that.
+    """
+    return np.maximum(_LEAST_SIZE * float(sizes.mean()) / np.where(sizes, sizes, np.inf), 1)
+
+
+def shifted(model: Sum, offsets: Floats) -> Sum:
+    return replace(model, biases=model.biases + offsets)
+
+
+def full_table(model: Sum) -> Floats:
+    """A copy, with an additive term of zeros if it has none."""
+    width = sum(view.width for view in model.views) + model.count
+    return np.pad(model.table, ((0, 0), (0, width - model.table.shape[1])))
 
 
 def with_totals(
@@ -62,23 +186,23 @@ def with_totals(
 ) -> Sum:
     """`wanted` has each class's share of the rows' weight, or else their mean number."""
     first, step = blocks[0], _CELLS_AT_ONCE // len(model.biases) + 1
-    description = Description(first.header(), model, Softmax())
-    batches = BatchPredictor(description)
+    batches = BatchPredictor(
+        Description(first.header(), model, Softmax()), len(first) * len(blocks)
+    )
 
     def scored(tables: Iterable[Instances]) -> Iterator[Scored]:
         parts = (own[at : at + step] for own in tables for at in range(0, len(own), step))
-        timely = options.clock.until_late(parts, 1.0, least=1)
-        for part in timely:
+        for part in options.clock.until_late(parts, 1.0, least=1):
             yield batches.scores(part, options.device), as_rates(part, options.exposure).weights
 
-    if len(blocks) == 1 or (blocks.are_in_memory and not options.clock.has_limit):
+    if len(blocks) == 1 or (blocks.are_in_memory and not options.clock.limit):
         kept = list(scored(blocks if len(blocks) == 1 else blocks.tables()))
         offsets = matching_offsets(lambda: kept, wanted, scaling)
     else:  # the first part gives a start from which one pass over all is usually enough
         kept = [next(scored([first]))]
         offsets = matching_offsets(lambda: kept, wanted, scaling)
         offsets = matching_offsets(lambda: scored(blocks), wanted, scaling, offsets, _NEAR)
-    return replace(model, biases=model.biases + offsets)
+    return shifted(model, offsets)
 
 
 def matching_offsets(
@@ -125,195 +249,6 @@ def expectation(
             own = np.diag((1 + 1e-6) * values @ weights) - (values * weights) @ values.T
         return float(weights.sum()), values @ weights, own
 
-    total, means, slopes = (
-        np.sum(own, axis=0) for own in zip(*map_ahead(sums, scored), strict=True)
-    )
+    parts = zip(*map_ahead(sums, scored), strict=True)
+    total, means, slopes = (np.sum(own, axis=0) for own in parts)
     return means / total, slopes / total
-
-
-def learn_classes(
-    blocks: ShuffledBlocks,
-    objective_name: str,
-    costs: Floats | None,
-    options: Options,
-    learner: Learner = learned,
-) -> tuple[Predictor, list[Stage]]:
-    """Each block is a random sample in random order, and the first has every class."""
-    tables = blocks.for_training()
-    data = tables[0]
-    labels, classes = np.unique(data.classes, return_inverse=True)
-    if len(labels) > options.max_centroids > 0:
-        message = "each of the %d classes gets a centroid, although max_centroids is lower"
-        log.warning(message, len(labels))
-    sizes = sum_by(classes, data.weights)
-    if (wanted := options.class_weights) is not None:
-        costs = wanted[:, None] * (1 - np.eye(len(wanted)))
-    costs = None if costs is None else costs[np.ix_(labels, labels)]
-    objective = Objective(objective_name, sizes / sizes.sum(), costs)
-    lifts = lifts_of(sizes * objective.class_weights)
-    class_weights = objective.class_weights * lifts
-    targets = class_targets(classes, data.weights * class_weights[classes])
-
-    def targets_of(block: Instances) -> Targets:
-        own = np.searchsorted(labels, block.classes)
-        return Targets("log", own * 1.0, own, block.weights * class_weights[own], targets.prior)
-
-    found = learner(
-        data, targets, TrainingBlocks(tables, targets_of, blocks.are_in_memory), options
-    )
-    model, positions, held_out, scores, history, _ = found
-    model = replace(model, biases=model.biases - np.log(lifts))
-    scores = scores - np.log(lifts)[:, None]
-    targets = class_targets(classes, data.weights * objective.class_weights[classes])
-
-    # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
-    is_calibrated = costs is None and objective_name == "accuracy"
-    is_sampled = len(blocks) > 1  # then the summary is too rough to be worth a pass over all rows
-    totals = np.sum([totals_of(table, labels) for table in blocks.tables()], axis=0)
-    if is_calibrated and not is_sampled:
-        model = with_totals(model, blocks, totals / np.sum(totals), None, options)
-    elif wanted is not None:  # training has narrowed their range, which the biases undo
-        offsets = np.log(wanted[labels] / objective.class_weights)
-        model = replace(model, biases=model.biases + offsets.round(6))
-    elif options.swarm_iterations and not is_calibrated:
-        judged = options.with_eval_set(data)
-        offsets = score_offsets(
-            scores,
-            np.searchsorted(labels, judged.classes[held_out]),
-            judged.weights[held_out],
-            objective,
-            options.clock.until_late(range(options.swarm_iterations), 1.0, least=2),
-            child_seed(options.seed, "objective"),
-        )
-        model = replace(model, biases=model.biases + offsets.round(6))
-    model, summary = with_summary(model, data, positions, targets, len(blocks), options)
-    if is_calibrated and (is_sampled or len(model.owners) < len(found.model.owners)):
-        model = with_totals(model, blocks, totals / np.sum(totals), None, options)
-    means = mean_parts(model, False, positions, data.weights)
-    return Predictor(description_of(data, model, None, labels), summary, means), list(history)
-
-
-def learn_numbers(
-    blocks: ShuffledBlocks, options: Options, learner: Learner = learned
-) -> tuple[Predictor, list[Stage]]:
-    """What is learned is the rate: the class over the exposure, which weighs its row."""
-    tables, loss, exposure = blocks.for_training(), options.loss, options.exposure
-    assert loss
-    rates = as_rates(data := tables[0], exposure)
-    lift = lifts_of(sum_by((data.classes > 0) * 1, rates.weights, 2))[1]
-
-    def lifted(rows: Instances) -> Floats:
-        return rows.weights * np.where((rows.classes > 0) & (loss.family == "tweedie"), lift, 1)
-
-    def targets_of(rows: Instances) -> Targets:
-        rows = as_rates(rows, exposure)
-        return number_targets(loss, _scaled(rows.classes, scaling), lifted(rows))
-
-    scaling = replace(_scaling(rates.classes, lifted(rates), loss), exposure=exposure)
-    sums = [
-        (own.classes.min(), own.weights.sum(), _mean(own.classes, own.weights))
-        for own in (as_rates(table, exposure) for table in blocks.tables())
-    ]
-    lowest, weights, means = np.transpose(sums)
-    scaling = replace(scaling, least=0.0) if lowest.min() >= 0 else scaling
-    targets = targets_of(data)
-    found = learner(
-        data, targets, TrainingBlocks(tables, targets_of, blocks.are_in_memory), options
-    )
-    judged = options.with_eval_set(data)
-    model, summary = with_summary(found.model, data, found.positions, targets, len(blocks), options)
-    if loss.family == "quantile":
-        model, found = _holding_its_share(model, found, judged, targets_of(judged))
-    elif scaling.unit:
-        model = with_totals(model, blocks, _mean(means, weights)[None], scaling, options)
-        found = _on_the_level_of(model, found, as_rates(judged, exposure), scaling)
-    options.report("measuring the errors")
-    for time in time_attributes(data) if options.eval_set is not None else ():
-        ahead = carried_on(model, model, time, data, targets, options)[0]  # as it will predict them
-        found = found._replace(held_out_scores=ahead.scores_of(judged[found.held_out]))
-    errors = _error_model(judged, found, scaling, summary.relevance, options)
-    parts = mean_parts(model, True, found.positions, rates.weights)
-    for time in time_attributes(data):
-        model, sizes = carried_on(model, errors.model, time, data, targets, options)
-        errors = errors._replace(model=sizes)
-    description = description_of(data, model, scaling)
-    return Predictor(description, summary, parts, errors), list(found.history)
-
-
-def _holding_its_share(
-    model: Sum, found: Learned, data: Instances, targets: Targets
-) -> tuple[Sum, Learned]:
-    """The held-out scores are moved until the quantile's share of their rows is below them, and
-    the model until it has their mean.
-    """
-    own, scores = replace(targets, weights=data.weights)[found.held_out], found.held_out_scores
-    scores = scores + np.array([[0], [own.shortfall(scores)]])
-    gap = _mean(own.soft_values(scores - model.scores_of(data[found.held_out])), own.weights)
-    model = replace(model, biases=model.biases + np.array([0, gap]).round(8))
-    return model, found._replace(held_out_scores=scores)
-
-
-def _mean(values: Floats, weights: Floats) -> Floats:
-    mean: Floats = values @ (weights / weights.sum())
-    return mean
-
-
-def _on_the_level_of(model: Sum, found: Learned, data: Instances, scaling: Number) -> Learned:
-    """The held-out errors are to be those of the final model, so its mean is made theirs."""
-    rows, scores = data[found.held_out], found.held_out_scores
-    mean = _mean(scaling.numbers(model.scores_of(rows)), rows.weights)
-    offsets = matching_offsets(lambda: [(scores, rows.weights)], mean[None], scaling)
-    return found._replace(held_out_scores=scores + offsets[:, None])
-
-
-def _scaling(values: Floats, weights: Floats, loss: Loss) -> Number:
-    """Such that a score of 0 predicts the best constant. The unit is 0 if all values are alike."""
-    shares = weights / weights.sum()
-    is_quantile = loss.family == "quantile"
-    quantile = quantile_of(values, weights, loss.parameter if is_quantile else 0.5)
-    mean = quantile + float((shares * (values - quantile)).sum())  # exact for 1e9 plus a little
-    if loss.family == "tweedie":
-        return Number(0.0, mean, True)
-    centre, power = (quantile, 1) if is_quantile else (mean, 2)
-    gaps = np.abs(values - centre)
-    if is_quantile:  # a few wild values must not make all other differences vanish
-        gaps = gaps.clip(max=10 * quantile_of(gaps, weights, 0.9) or None)
-    largest = float(gaps.max())  # so that squares neither overflow nor vanish
-    unit = largest * float((shares * (gaps / (largest or 1)) ** power).sum()) ** (1 / power)
-    return Number(centre, unit, False)
-
-
-def _scaled(values: Floats, scaling: Number) -> Floats:
-    return (values - scaling.offset) / (scaling.unit or 1)
-
-
-def _error_model(
-    data: Instances, found: Learned, scaling: Number, relevance: Floats, options: Options
-) -> ErrorModel:
-    """Normalised conformal prediction: the held-out errors are divided by a model of their size."""
-    order = np.argsort(found.held_out)[:ERROR_ROWS]  # the rows' random order
-    rows, predicted = data[found.held_out[order]], scaling.numbers(found.held_out_scores)[order]
-    predicted *= exposures(rows, scaling.exposure)
-    errors = rows.classes - predicted
-    sizes = _scaling(np.abs(errors), rows.weights, POISSON)
-    targets = number_targets(POISSON, _scaled(np.abs(errors), sizes), rows.weights)
-    leading = np.argsort(-relevance, kind="stable")[:_ERROR_ATTRIBUTES].tolist()
-    leading += time_attributes(data) + ([] if scaling.exposure is None else [scaling.exposure])
-    attributes = sorted({*leading, data.index_of(data.class_attribute.name)})
-    effort = options.effort._replace(most_steps=ERROR_STEPS)
-    modest = replace(
-        options, effort=effort, map="full", epochs=100, max_centroids=2, clock=Clock(), monotone={}
-    )
-    whole, folds = FoldMaker(with_predictions(rows, predicted), targets, modest, attributes).folds(
-        2
-    )
-    own = best_of([whole.sized(ERROR_RECIPE)], whole, folds, modest)
-
-    ratios = errors[own.held_out] / ERROR_LINK.numbers(own.held_out_scores)
-    # Of n errors, the i-th largest is exceeded by a new one with chance i / (n + 1).
-    weights = rows.weights[own.held_out][np.argsort(ratios)]
-    levels = (weights.cumsum() - weights / 2 + weights.mean() / 2) / (
-        weights.sum() + weights.mean()
-    )
-    quantiles = np.interp(np.linspace(0, 1, _QUANTILES), levels, np.sort(ratios))
-    return ErrorModel(own.model, quantiles)
