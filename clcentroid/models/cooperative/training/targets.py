@@ -186,9 +186,7 @@ def with_totals(
 ) -> Sum:
     """`wanted` has each class's share of the rows' weight, or else their mean number."""
     first, step = blocks[0], _CELLS_AT_ONCE // len(model.biases) + 1
-    batches = BatchPredictor(
-        Description(first.header(), model, Softmax()), len(first) * len(blocks)
-    )
+    batches = BatchPredictor(Description(first.header(), model, Softmax()))
 
     def scored(tables: Iterable[Instances]) -> Iterator[Scored]:
         parts = (own[at : at + step] for own in tables for at in range(0, len(own), step))
