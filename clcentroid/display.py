@@ -5,7 +5,7 @@ import shutil
 import unicodedata
 from collections.abc import Iterable, Sequence
 from html import escape
-from itertools import islice
+from itertools import chain, islice, repeat
 from numbers import Integral
 from typing import NoReturn
 
@@ -134,17 +134,13 @@ def html_table(
 
     def line(tag: str, cells: Sequence[Cell]) -> str:
         kept = cells if len(cells) <= MOST_COLUMNS else [*cells[:MOST_COLUMNS], "…"]
-        return "<tr>{}</tr>".format("".join(
-            f'<{tag} style="text-align:{"left" if place < left else "right"}">{_text(cell)}</{tag}>'
-            for place, cell in enumerate(kept)
-        ))  # fmt: skip
+        sides = zip(chain(["left"] * left, repeat("right")), map(_text, kept), strict=False)
+        return "".join(f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in sides)
 
     title = f'<caption style="caption-side:top;text-align:left">{_text(caption)}</caption>'
-    body = "\n".join(line("td", row) for row in shown)
-    return _block(
-        f"<table>{title if caption else ''}\n<thead>{line('th', heading)}</thead>\n"
-        f"<tbody>{body}</tbody></table>"
-    )
+    body = "\n".join(f"<tr>{line('td', row)}</tr>" for row in shown)
+    head = f"{title if caption else ''}\n<thead><tr>{line('th', heading)}</tr></thead>"
+    return _block(f"<table>{head}\n<tbody>{body}</tbody></table>")
 
 
 def html_paragraph(text: str) -> str:

@@ -70,27 +70,20 @@ def evaluate_command(arguments: Arguments) -> None:
     run = _Run(arguments, listing)
     if GRAPH in arguments:
         run.model.check_drawable()
+        text = run.trained_model().graph
+    elif listing:
+        run.run_tests(is_listed=True)
     else:
-        run.run_tests(is_listed=listing is not None)
+        run.run_tests(is_listed=False)
+        text = json.dumps(run.to_dict(), indent=2) if JSON in arguments else run.report()
     if SAVE in arguments:
         run.trained_model().save(arguments[SAVE])
     if CURVE in arguments:
-        save(run.main.threshold_curve(arguments.get(CURVE_LABEL, 0)), arguments[CURVE])
-
-    if GRAPH in arguments:
-        print(run.trained_model().graph)
-    elif listing:
-        listing.write(run.main, run.tests[0].where, run.whole)
-    elif JSON in arguments:
-        print(json.dumps(run.to_dict(), indent=2))
+        save(run.tests[0].evaluation.threshold_curve(run.label or 0), arguments[CURVE])
+    if listing:
+        listing.write(run.tests[0].evaluation, run.tests[0].where, run.whole)
     else:
-        print(run.report())
-        is_numeric = run.reference.class_attribute.is_numeric
-        if run.tests and is_numeric and 0 < (error := run.main.root_mean_squared_error) < 0.001:
-            log.warning(
-                f"the root mean squared error is {error:.4g}, too small for the four decimals of "
-                "Weka's report; --json gives every measure in full"
-            )
+        print(text)
 
 
 def _check_combinations(arguments: Arguments) -> None:
@@ -126,7 +119,7 @@ class _Run:
         self.tests: list[_Test] = []  # the main one first
         self.build_seconds: float | None = None
         self._read(listing)
-        header, label = self.reference, arguments.get(CURVE_LABEL)
+        header, self.label = self.reference, arguments.get(CURVE_LABEL)
         check_class(header, capabilities_of(self.model), self.model.name)
         self.costs = Evaluation(header, arguments.get(COSTS)).cost_matrix
         for flag in arguments.among(CURVE, CURVE_LABEL, INFORMATION, THRESHOLD):
@@ -134,13 +127,12 @@ class _Run:
         if listing:
             listing.shown(self.whole, header)
         if CURVE in arguments:
-            header.class_code(arguments.get(CURVE_LABEL, 0))
+            header.class_code(self.label or 0)
 
-        self.by = flags.grouping(arguments, self.whole)
+        self.by, label = flags.grouping(arguments, self.whole), self.label
         self.threshold = self.sought = None  # `sought` is the class that is flagged
-        if (given := arguments.get(THRESHOLD)) is not None:
-            is_named = label is None or "=" in given
-            self.threshold = threshold_for(header, given if is_named else f"{label}={given}")
+        if THRESHOLD in arguments:
+            self.threshold = threshold_for(header, arguments[THRESHOLD], label)
             label = self.threshold.code if label is None else label
         groups_need_it = self.by and (label is not None or header.num_classes == 2)
         if (DECISIONS in arguments or groups_need_it) and header.class_attribute.is_nominal:
@@ -170,10 +162,6 @@ class _Run:
             used = [i for i, a in enumerate(self.reference.attributes) if is_usable(a) or a.is_text]
             match(self.whole.header(), self.reference, used)
 
-    @property
-    def main(self) -> Evaluation:
-        return self.tests[0].evaluation
-
     def trained_model(self) -> Classifier:
         """It is trained on all rows only if something needs it."""
         if TRAIN in self.arguments and self.build_seconds is None:
@@ -202,7 +190,7 @@ class _Run:
             with silenced():
                 self._test("training data", Evaluation.test_model, self.trained_model(), train)
         if not is_listed and NO_MODEL not in arguments:
-            self.trained_model()  # before any file is written
+            self.trained_model()  # for the report to show
 
     def _test(self, kind: str, method: Callable[..., object], *given: object) -> None:
         evaluation = Evaluation(self.reference, self.costs, self.threshold)
@@ -233,10 +221,11 @@ class _Run:
             text += f"\nTime taken to {work}: {trimmed(seconds, 2)} seconds\n\n"
             text += "\n" if keys or kind == _CROSS_VALIDATION else ""
             text += evaluation.summary(f"=== {title} ===\n", INFORMATION in arguments)
-            if target.is_nominal and NO_DETAILS not in arguments:
-                text += f"\n\n{evaluation.class_details()}"
             if target.is_nominal:
+                text += "" if NO_DETAILS in arguments else f"\n\n{evaluation.class_details()}"
                 text += f"\n\n{evaluation.matrix()}"
+            elif evaluation is self.tests[0].evaluation:
+                _warn_if_small(evaluation.root_mean_squared_error)
         for by, table in self._decision_tables().items():
             where = self.tests[0].where
             title = f"Rows with the highest predicted {quoted(target.name)} {where}"
@@ -275,10 +264,19 @@ class _Run:
         if DECISIONS not in self.arguments:
             return {}
         kinds = ["share"] if self.sought is None else ["threshold", "share"]
-        return {by: self.main.decision_table(self.sought, by) for by in kinds}
+        return {by: self.tests[0].evaluation.decision_table(self.sought, by) for by in kinds}
 
     def _group_tables(self) -> dict[str, Instances]:
-        return {name: self.main.group_table(self.whole, name, self.sought) for name in self.by}
+        whole, sought = self.whole, self.sought
+        return {name: self.tests[0].evaluation.group_table(whole, name, sought) for name in self.by}
+
+
+def _warn_if_small(error: float) -> None:
+    if 0 < error < 0.001:  # the report then shows one digit at most
+        log.warning(
+            f"the root mean squared error is {error:.4g}, too small for the four decimals of "
+            "Weka's report; --json gives every measure in full"
+        )
 
 
 def _records(table: Instances) -> list[dict[str, Any]]:

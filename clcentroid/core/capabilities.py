@@ -37,8 +37,7 @@ class Capabilities:
 
     @property
     def class_kinds(self) -> str:
-        kinds = ["nominal"] * self.nominal_class + ["numeric"] * self.numeric_class
-        return " or ".join(kinds)
+        return " or ".join(["nominal"] * self.nominal_class + ["numeric"] * self.numeric_class)
 
     def __str__(self) -> str:
         words = {
@@ -94,11 +93,11 @@ def _settled_class(data: Instances, labels: bool, numbers: bool) -> tuple[Attrib
 def usable_part(data: Instances, capabilities: Capabilities, name: str) -> Instances:
     """The attributes that the classifier `name` is given, once they are found fit for it."""
     check_class(data, capabilities, name)
-    if carried := [attribute.name for attribute in data.attributes if not is_usable(attribute)]:
-        log.warning(f"string and relational attributes are left out of training: {listed(carried)}")
+    if unused := [attribute.name for attribute in data.attributes if not is_usable(attribute)]:
+        log.warning("string and relational attributes are left out of training: %s", listed(unused))
     _point_out_text(data)
     kept = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
-    usable = with_empty_marked(data.select(kept) if carried else data)
+    usable = with_empty_marked(data.select(kept) if unused else data)
     check_rows(usable, capabilities, name)
     point_out_sentinels(usable)
     point_out_dates(usable)
@@ -153,15 +152,11 @@ def check_values(data: Instances, capabilities: Capabilities, name: str) -> None
     with_gaps = set() if capabilities.missing_values else set(attributes_where(data, np.isnan))
     for index in data.predictors:
         attribute = data.attributes[index]
-        if not (capabilities.numeric if attribute.is_numeric else capabilities.nominal):
-            fault = f"is {attribute.type}"
-        elif index in with_gaps:
-            fault = "has missing values"
-        else:
-            continue
-        raise ClcentroidError(
-            f"{data.source}: attribute {quoted(attribute.name)} {fault}, which {name} cannot handle"
-        )
+        takes_type = capabilities.numeric if attribute.is_numeric else capabilities.nominal
+        if index in with_gaps or not takes_type:
+            fault = "has missing values" if takes_type else f"is {attribute.type}"
+            subject = f"{data.source}: attribute {quoted(attribute.name)}"
+            raise ClcentroidError(f"{subject} {fault}, which {name} cannot handle")
 
 
 def check_class(data: Instances, capabilities: Capabilities, name: str) -> None:
@@ -193,39 +188,32 @@ def require_class(data: Instances) -> None:
 
 def _refuse_infinite_class(data: Instances, before: int = 0) -> None:
     if (is_infinite := np.isinf(data.classes)).any():
-        raise ClcentroidError(
-            f"{data.source}: cannot use the infinite value of "
-            f"{quoted(data.class_attribute.name)} in row {before + is_infinite.argmax() + 1}"
-        )
+        place = f"{quoted(data.class_attribute.name)} in row {before + is_infinite.argmax() + 1}"
+        raise ClcentroidError(f"{data.source}: cannot use the infinite value of {place}")
 
 
 def require_nominal_class(data: Instances, name: str = "this", advice: str = "") -> None:
     """For what has no meaning in a regression. `name` says what that is."""
     require_class(data)
     if (target := data.class_attribute).is_numeric:
-        raise ClcentroidError(
-            f"{name} needs a nominal class, but {quoted(target.name)} is numeric{advice}"
-        )
+        fault = f"{quoted(target.name)} is numeric"
+        raise ClcentroidError(f"{name} needs a nominal class, but {fault}{advice}")
 
 
 def require_numeric_class(data: Instances, name: str, advice: str = "") -> None:
     """For what has a meaning only in a regression. `name` says what that is."""
     if (target := data.class_attribute).is_nominal:
-        raise ClcentroidError(
-            f"{name} needs a numeric class, but {quoted(target.name)} is nominal{advice}"
-        )
+        fault = f"{quoted(target.name)} is nominal"
+        raise ClcentroidError(f"{name} needs a numeric class, but {fault}{advice}")
 
 
-def warn_about_class(data: Instances) -> None:
-    """Before training, so that the user can stop a fit that was not meant."""
-    warn_about_missing_classes(data, int(np.count_nonzero(is_missing(data.classes))), len(data))
-
-
-def warn_about_missing_classes(data: Instances, missing: int, rows: int) -> None:
+def warn_about_class(data: Instances, missing: int = 0, rows: int = 0) -> None:
+    """Before training, so that the user can stop a fit. For a header, give its rows' counts."""
+    missing += int(np.count_nonzero(is_missing(data.classes)))
     if (target := data.class_attribute).is_numeric and missing:
         log.warning(
-            f"{data.source}: the class {quoted(target.name)} is missing in {missing} of {rows} "
-            "rows, which are left out of training",
+            f"{data.source}: the class {quoted(target.name)} is missing in {missing} of "
+            f"{rows + len(data)} rows, which are left out of training",
             extra={"topic": f"missing classes in {data.source}"},
         )
 

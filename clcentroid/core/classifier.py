@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import wraps
 from numbers import Real
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from clcentroid.arrays import Floats, Ints
 from clcentroid.core import catalogue, migrations, model_file
 from clcentroid.core.capabilities import check_values, parts_to_predict
-from clcentroid.core.options import bases, specification
+from clcentroid.core.options import bases
 from clcentroid.core.protocols import relevance_of, segments_of, shapes_of, training_profile
 from clcentroid.core.training import Trainable
 from clcentroid.core.training import capabilities_of as capabilities_of
@@ -92,8 +93,7 @@ class Classifier(Trainable):
             answers = rule.decide(self.distributions_for_instances(data))
         else:
             answers = self.classify_instances(data)
-        target = self.header.class_attribute
-        if target.is_numeric:
+        if (target := self.header.class_attribute).is_numeric:
             return answers
         return np.array([*map(self._typed, target.values), None], object).take(answers)
 
@@ -136,8 +136,7 @@ class Classifier(Trainable):
         """What `predict` gives for one row of values by name, but quickly and from any thread."""
         quick = remembered(self, row)
         if quick and (answer := quick.answer(row)) is not None:
-            target = quick.target
-            if target.is_numeric:
+            if (target := quick.target).is_numeric:
                 return answer
             return self._typed(target.value(answer)) if answer >= 0 else None
         return self.predict(one_row(row)).item()
@@ -311,15 +310,13 @@ def gives_intervals(classifier: type[Classifier]) -> bool:
 def check_intervals(model: Classifier, coverage: float) -> None:
     """Refuse, before any data is read, intervals that the model cannot give."""
     if (target := model.header.class_attribute).is_nominal:
-        raise ClcentroidError(
-            f"prediction intervals need a numeric class, but {quoted(target.name)} is nominal"
-        )
+        name = quoted(target.name)
+        raise ClcentroidError(f"prediction intervals need a numeric class, but {name} is nominal")
     if not gives_intervals(type(model)):
         raise ClcentroidError(f"{model.name} gives no prediction intervals")
     if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
-        raise ClcentroidError(
-            f"an interval's coverage must be above 0 and below 1, such as 0.9, not {coverage!r}"
-        )
+        allowed = "above 0 and below 1, such as 0.9"
+        raise ClcentroidError(f"an interval's coverage must be {allowed}, not {coverage!r}")
 
 
 def check_savable(model: Classifier) -> None:
@@ -333,28 +330,21 @@ def check_savable(model: Classifier) -> None:
 
 
 def is_savable(model: Classifier) -> bool:
-    try:
+    with suppress(ClcentroidError):
         check_savable(model)
-    except ClcentroidError:
-        return False
-    return True
+        return True
+    return False
 
 
 def model_bytes(model: Classifier) -> bytes:
     check_savable(model)
-    return model_file.file_bytes(_saved(model))
+    return model_file.file_bytes(model, _whole_state)
 
 
 def _whole_state(model: Classifier) -> State:
     state = model._get_state()
     own = {_CHECKSUM: model._checksum, _ESTIMATOR: model._estimator_notes}
     return replace(state, values=state.values | {key: one for key, one in own.items() if one})
-
-
-def _saved(model: Classifier) -> model_file.SavedModel:
-    header, state = model.header, _whole_state(model)
-    children = {name: _saved(child) for name, child in state.children.items()}
-    return model_file.SavedModel(specification(model), header, replace(state, children=children))
 
 
 def top_classes(distributions: Floats) -> Ints:

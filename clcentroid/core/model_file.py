@@ -2,87 +2,73 @@
 
 import io
 import json
-import zipfile
+from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clcentroid.core.options import specification
+from clcentroid.core.training import Model
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.scoring.state import State
 
-FORMAT = "clcentroid model"
-VERSION = 3
-MOST_ARRAY_BYTES = 1 << 30
-
-_MOST_DOCUMENT_BYTES = 256 << 20
-_DOCUMENT = "model.json"
-_ARRAYS = "arrays.bin"
-_COMPRESSIONS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
+FORMAT, VERSION = "clcentroid model", 3
+MOST_ARRAY_BYTES, _MOST_DOCUMENT_BYTES = 1 << 30, 256 << 20
+_DOCUMENT, _ARRAYS = "model.json", "arrays.bin"
 _NUMBER_KINDS = "biuf"
 
 Json = dict[str, Any]
-
-
-class SavedModel(NamedTuple):
-    specification: Json  # name, package and options
-    header: Instances
-    state: State  # whose children are SavedModels too
 
 
 class UnusableFileError(Exception):
     """The file need not be damaged. The message goes on from the file's name."""
 
 
-def file_bytes(model: SavedModel) -> bytes:
+def file_bytes(model: Model, state_of: Callable[[Model], State]) -> bytes:
     headers: list[Json] = []  # each once, as hundreds of children may share one
-    arrays = bytearray()
+    content = bytearray()
 
-    def entry(saved: SavedModel) -> Json:
-        header, state = header_to_json(saved.header), saved.state
-        if header not in headers:
+    def array_entry(name: str, values: NDArray[Any]) -> Json:
+        if (array := np.asarray(values)).dtype.kind not in _NUMBER_KINDS:
+            raise ClcentroidError(f"the array {quoted(name)} must hold numbers, not {array.dtype}")
+        array, offset = array.astype(array.dtype.newbyteorder("<")), len(content)
+        content.extend(array.tobytes())
+        return {"type": array.dtype.str, "shape": array.shape, "offset": offset}
+
+    def entry(part: Model, state: State) -> Json:
+        if (header := header_to_json(part.header)) not in headers:
             headers.append(header)
-        return saved.specification | {
+        return specification(part) | {
             "header": headers.index(header),
             "state_version": state.version,
             "values": state.values,
-            "arrays": {name: _append(arrays, name, one) for name, one in state.arrays.items()},
-            "children": {name: entry(child) for name, child in state.children.items()},
+            "arrays": {name: array_entry(name, one) for name, one in state.arrays.items()},
+            "children": {name: entry(one, state_of(one)) for name, one in state.children.items()},
         }
 
-    name = model.specification["name"]
-    document = {"format": FORMAT, "version": VERSION, "headers": headers, "model": entry(model)}
+    document = {"format": FORMAT, "version": VERSION, "headers": headers}
+    document["model"] = entry(model, state_of(model))
     try:
         text = json.dumps(document, allow_nan=False, separators=(",", ":"))
-        _check_size(len(text), len(arrays))
+        _check_size(len(text), len(content))
     except (TypeError, ValueError) as error:
-        raise ClcentroidError(f"the state of {name} is not JSON: {error}") from error
+        raise ClcentroidError(f"the state of {model.name} is not JSON: {error}") from error
     except UnusableFileError as error:
-        raise ClcentroidError(f"the model of {name} {error}") from None
-    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        raise ClcentroidError(f"the model of {model.name} {error}") from None
+    with ZipFile(stream := io.BytesIO(), "w") as archive:
         # ZipInfo's fixed date makes equal models equal files.
-        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
-        archive.writestr(zipfile.ZipInfo(_ARRAYS), arrays, zipfile.ZIP_DEFLATED)
+        archive.writestr(ZipInfo(_DOCUMENT), text, ZIP_DEFLATED)
+        archive.writestr(ZipInfo(_ARRAYS), content, ZIP_DEFLATED)
     return stream.getvalue()
 
 
-def _append(arrays: bytearray, name: str, values: NDArray[Any]) -> Json:
-    array = np.asarray(values)
-    if array.dtype.kind not in _NUMBER_KINDS:
-        raise ClcentroidError(
-            f"the state's array {quoted(name)} must hold numbers, not {array.dtype}"
-        )
-    array = array.astype(array.dtype.newbyteorder("<"))
-    entry = {"type": array.dtype.str, "shape": array.shape, "offset": len(arrays)}
-    arrays += array.tobytes()
-    return entry
-
-
-def read(file: BinaryIO) -> SavedModel:
-    """A damaged file may raise any exception."""
+def read(file: BinaryIO, restored: Callable[[Json, Instances, State], Model]) -> Model:
+    """`restored` makes a classifier of its entry. A damaged file may raise any exception."""
     document, content = _members(file)
     headers = dict(enumerate(map(header_from_json, document["headers"])))
     bytes_left = len(content)
@@ -98,14 +84,11 @@ def read(file: BinaryIO) -> SavedModel:
             raise ValueError("its arrays overlap")
         return view.copy()
 
-    def model(entry: Json) -> SavedModel:
+    def model(entry: Json) -> Model:
         arrays = {name: array(one) for name, one in entry["arrays"].items()}
         children = {name: model(child) for name, child in entry["children"].items()}
-        return SavedModel(
-            {key: entry[key] for key in ("name", "package", "options")},
-            headers[entry["header"]],
-            State(entry["values"], arrays, children, entry["state_version"]),
-        )
+        state = State(entry["values"], arrays, children, entry["state_version"])
+        return restored(entry, headers[entry["header"]], state)
 
     return model(document["model"])
 
@@ -113,7 +96,7 @@ def read(file: BinaryIO) -> SavedModel:
 def _members(file: BinaryIO) -> tuple[Json, bytes]:
     if file.read(2) != b"PK":
         raise UnusableFileError("is not a clcentroid model file")
-    with zipfile.ZipFile(file) as archive:
+    with ZipFile(file) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
         _check_size(sizes.get(_DOCUMENT, 0), sizes.get(_ARRAYS, 0))
         document = json.loads(_member(archive, _DOCUMENT)) if _DOCUMENT in sizes else None
@@ -124,22 +107,19 @@ def _members(file: BinaryIO) -> tuple[Json, bytes]:
         return document, _member(archive, _ARRAYS)
 
 
-def _member(archive: zipfile.ZipFile, name: str) -> bytes:
-    if (info := archive.getinfo(name)).compress_type not in _COMPRESSIONS:
+def _member(archive: ZipFile, name: str) -> bytes:
+    if (info := archive.getinfo(name)).compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         raise ValueError("an unknown compression")
     with archive.open(name) as member:
         return member.read(info.file_size + 1)  # bounded, even if the stated size is false
 
 
-def _check_size(document_bytes: int, array_bytes: int) -> None:
-    for what, size, most in (
-        ("text", document_bytes, _MOST_DOCUMENT_BYTES),
-        ("numbers", array_bytes, MOST_ARRAY_BYTES),
-    ):
+def _check_size(text: int, numbers: int) -> None:
+    sizes = {"text": (text, _MOST_DOCUMENT_BYTES), "numbers": (numbers, MOST_ARRAY_BYTES)}
+    for what, (size, most) in sizes.items():
         if size > most:
-            raise UnusableFileError(
-                f"holds {size >> 20} MiB of {what}; a model file's limit is {most >> 20}"
-            )
+            limit = f"a model file's limit is {most >> 20}"
+            raise UnusableFileError(f"holds {size >> 20} MiB of {what}; {limit}")
 
 
 def header_to_json(header: Instances) -> Json:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import replace
 from functools import cache
 from importlib.metadata import EntryPoint
 from pathlib import Path
@@ -13,12 +12,13 @@ import numpy as np
 from clcentroid.core import catalogue, model_file
 from clcentroid.core.capabilities import check_class, is_usable
 from clcentroid.core.classifier import Classifier, capabilities_of
-from clcentroid.core.model_file import Json, SavedModel, UnusableFileError
+from clcentroid.core.model_file import Json, UnusableFileError
 from clcentroid.core.options import declared_options
 from clcentroid.data.columns.dates import date_pattern
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, describe, log, quoted, require, suggestion_or_choices
 from clcentroid.files import PathLike
+from clcentroid.scoring.state import State
 
 # Flags of the commands that also take a classifier's options, and of Weka's command line.
 # Never add one: a plugin may have it already, and its own flag then comes before the command's.
@@ -82,9 +82,7 @@ def _load(entry: EntryPoint) -> type[Classifier]:
 
 def _checked(name: str, classifier: Any) -> type[Classifier]:
     if not re.fullmatch(r"\w[\w.-]*", name):
-        raise ClcentroidError(
-            f"{quoted(name)} cannot name a classifier: use letters, digits, - and _"
-        )
+        raise ClcentroidError(f"{quoted(name)} cannot name a classifier: use letters, digits and -")
     if not (isinstance(classifier, type) and issubclass(classifier, Classifier)):
         raise ClcentroidError(f"{classifier!r} is not a subclass of clcentroid.Classifier")
     taken = set(RESERVED_FLAGS)
@@ -112,26 +110,30 @@ def load_model(path: PathLike) -> Classifier:
 def read_model(file: BinaryIO, name: str) -> Classifier:
     try:
         with np.errstate(all="ignore"):  # a trial prediction shows what wrong numbers lead to
-            return _trained(model_file.read(file))
+            return model_file.read(file, _trained)
     except UnusableFileError as error:
         raise ClcentroidError(f"{name} {error}") from None
     except Exception as error:  # whatever zipfile or a classifier makes of what it did not write
         raise ClcentroidError(f"{name} is a damaged model file ({describe(error)})") from error
 
 
-def _trained(saved: SavedModel) -> Classifier:
-    for attribute in saved.header.attributes:
+def _trained(entry: Json, header: Instances, state: State) -> Classifier:
+    for attribute in header.attributes:
         if not is_usable(attribute):
             raise ValueError("an attribute is neither numeric nor nominal")
         date_pattern(attribute.date_format)  # refuses a wrong one
-    model = _untrained(saved.specification)
-    if saved.state.version > model.state_version:
-        package = saved.specification["package"]
+    model, package = _untrained(entry), entry["package"]
+    if state.version > model.state_version:
         raise UnusableFileError(f"was saved by a newer {model.name}; upgrade {package or 'it'}")
-    check_class(saved.header, capabilities_of(model), model.name)
-    children = {name: _trained(child) for name, child in saved.state.children.items()}
-    model._restore(saved.header, replace(saved.state, children=children))
-    _try_predicting(model)
+    check_class(header, capabilities_of(model), model.name)
+    model._restore(header, state)
+    # A state whose parts do not fit together should fail now, not on the user's data.
+    columns = [[1 if own.is_numeric else 0 if own.values else -1] for own in header.attributes]
+    row = Instances(header.attributes, columns, class_index=header.class_index)
+    said, target = model.distributions_for_instances(row), header.class_attribute
+    is_possible = ~np.isinf(said) if target.is_numeric else (said >= 0) & (said <= 1.001)
+    if said.shape != (1, 1 if target.is_numeric else header.num_classes) or not is_possible.all():
+        raise ValueError("its state does not fit its header")
     return model
 
 
@@ -140,25 +142,9 @@ def _untrained(specification: Json) -> Classifier:
     if name not in catalogue.known_names():
         remedy = f"install or upgrade {package}" if package else "register it first"
         raise UnusableFileError(f"needs the classifier {quoted(name)}; {remedy}")
-    options = {
-        key: _untrained(value) if isinstance(value, dict) else value
-        for key, value in specification["options"].items()
-    }
+    options = specification["options"]
+    bases = {key: _untrained(value) for key, value in options.items() if isinstance(value, dict)}
     try:
-        return create(name, **options)
+        return create(name, **options | bases)
     except ClcentroidError as error:
         raise UnusableFileError(f"cannot be used with this installation: {error}") from error
-
-
-def _try_predicting(model: Classifier) -> None:
-    """A state whose parts do not fit together should fail now, not on the user's data."""
-    header = model.header
-    columns = [[1 if own.is_numeric else 0 if own.values else -1] for own in header.attributes]
-    row = Instances(header.attributes, columns, class_index=header.class_index)
-    said = model.distributions_for_instances(row)
-    if header.class_attribute.is_numeric:
-        fits = said.shape == (1, 1) and not np.isinf(said).any()
-    else:
-        fits = said.shape == (1, header.num_classes) and bool(((said >= 0) & (said <= 1.001)).all())
-    if not fits:
-        raise ValueError("its state does not fit its header")

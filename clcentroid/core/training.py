@@ -258,7 +258,7 @@ def _training_blocks(model: Trainable, spool: Spool, budget: Budget) -> DiskBloc
             for index, known in ends.items():
                 ends[index] = extremes(np.append(known, extremes(run.columns[index])))
             yield run
-        checks.warn_about_missing_classes(header, missing, len(spool))
+        checks.warn_about_class(header, missing, len(spool))
 
     most_rows, seed = budget.block_rows(header.num_attributes), child_seed(model.seed, "blocks")
     blocks = _ClippedBlocks(labelled_runs(), header, spool.file, most_rows, seed)
