@@ -14,7 +14,6 @@ from clcentroid.core.capabilities import check_class, is_usable, require_nominal
 from clcentroid.core.classifier import Classifier, capabilities_of, check_savable
 from clcentroid.core.flags import Arguments, Flag
 from clcentroid.core.options import specification
-from clcentroid.core.registry import load_model
 from clcentroid.data.columns.values import trimmed
 from clcentroid.data.io.loading import load_all
 from clcentroid.data.io.saving import save, writer_for
@@ -79,7 +78,8 @@ def evaluate_command(arguments: Arguments) -> None:
     if SAVE in arguments:
         run.trained_model().save(arguments[SAVE])
     if CURVE in arguments:
-        save(run.tests[0].evaluation.threshold_curve(run.label or 0), arguments[CURVE])
+        curve = run.tests[0].evaluation.threshold_curve(arguments.get(CURVE_LABEL, 0))
+        save(curve, arguments[CURVE])
     if listing:
         listing.write(run.tests[0].evaluation, run.tests[0].where, run.whole)
     else:
@@ -119,7 +119,7 @@ class _Run:
         self.tests: list[_Test] = []  # the main one first
         self.build_seconds: float | None = None
         self._read(listing)
-        header, self.label = self.reference, arguments.get(CURVE_LABEL)
+        header, label = self.reference, arguments.get(CURVE_LABEL)
         check_class(header, capabilities_of(self.model), self.model.name)
         self.costs = Evaluation(header, arguments.get(COSTS)).cost_matrix
         for flag in arguments.among(CURVE, CURVE_LABEL, INFORMATION, THRESHOLD):
@@ -127,9 +127,9 @@ class _Run:
         if listing:
             listing.shown(self.whole, header)
         if CURVE in arguments:
-            header.class_code(self.label or 0)
+            header.class_code(arguments.get(CURVE_LABEL, 0))
 
-        self.by, label = flags.grouping(arguments, self.whole), self.label
+        self.by = flags.grouping(arguments, self.whole)
         self.threshold = self.sought = None  # `sought` is the class that is flagged
         if THRESHOLD in arguments:
             self.threshold = threshold_for(header, arguments[THRESHOLD], label)
@@ -145,7 +145,7 @@ class _Run:
         """
         arguments, copied = self.arguments, listing.copied if listing else None
         if (path := arguments.get(LOAD)) is not None:
-            self.model = load_model(path)
+            self.model = flags.saved_model(path, arguments)
             self.reference = self.model.header
             if words := arguments.classifier_words:
                 raise ClcentroidError(f"{words[0]} cannot change a saved model")

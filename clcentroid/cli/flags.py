@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from clcentroid.cli.command import Output
+from clcentroid.cli.command import Output, run_settings
 from clcentroid.core.capabilities import with_settled_class
 from clcentroid.core.classifier import Classifier, capabilities_of
 from clcentroid.core.flags import Arguments, Flag
-from clcentroid.core.options import GROUP_HELP, TIME_HELP, key_of, set_key
+from clcentroid.core.options import GROUP_HELP, TIME_HELP, RunSettings, key_of, set_key
+from clcentroid.core.registry import load_model
 from clcentroid.core.training import EvalSet
 from clcentroid.data.io.loading import load_all, without_ignored
 from clcentroid.data.io.options import LoadOptions
@@ -49,6 +50,13 @@ READING = [*COLUMN_FLAGS, *CSV_FLAGS]
 
 GROUP = Flag("--group", "ATTRIBUTE", f"{GROUP_HELP} (default: none)")
 TIME = Flag("--time", "ATTRIBUTE", f"{TIME_HELP} (default: none)")
+
+
+def saved_model(path: str, arguments: Arguments) -> Classifier:
+    """It runs where the flags say."""
+    model = load_model(path)
+    model.run = RunSettings(**run_settings(arguments))
+    return model
 
 
 def reading(

@@ -44,6 +44,8 @@ _INDENT = 12
 @command("MODEL | -l MODEL | STORE", "iris.model", [LOAD, ALL, *_FORMS, *SCALING], most_names=1)
 def show_command(arguments: Arguments) -> None:
     path = arguments.names[0] if arguments.names else arguments[LOAD]
+    if arguments.get(LOAD, path) != path:
+        raise ClcentroidError(f"give one file to show, not both {path} and {arguments[LOAD]}")
     if forms := arguments.among(*_FORMS):
         arguments.refuse_together(*forms, ALL)
     arguments.refuse_without(SCALING, SCORECARD)

@@ -4,11 +4,10 @@ import sys
 from typing import Any
 
 from clcentroid.cli import flags
-from clcentroid.cli.command import DEVICE, QUIET, RUNNING, Output, chosen_classifier, command
+from clcentroid.cli.command import DEVICE, JOBS, QUIET, RUNNING, Output, chosen_classifier, command
 from clcentroid.cli.flags import CSV_FLAGS, EVAL_SET, LOAD, READING, SAVE, TRAIN, reading
 from clcentroid.core.classifier import Classifier, check_savable
 from clcentroid.core.flags import Arguments, Flag
-from clcentroid.core.options import RunSettings
 from clcentroid.core.protocols import offers, required_shapes
 from clcentroid.core.registry import load_model
 from clcentroid.core.training import train_on_file
@@ -56,13 +55,13 @@ def _save_with_notice(model: Classifier, target: str, rows: str) -> None:
 @command(
     "-l MODEL -t MORE -d NEW_MODEL [options]",
     "-l iris.model -t more.csv -d iris2.model",
-    [LOAD, MORE, CHANGED, *CSV_FLAGS, DEVICE, QUIET],
+    [LOAD, MORE, CHANGED, *CSV_FLAGS, JOBS, DEVICE, QUIET],
 )
 def update_command(arguments: Arguments) -> None:
-    source, target, model = arguments[MORE], arguments[CHANGED], load_model(arguments[LOAD])
+    path, source, target = arguments[LOAD], arguments[MORE], arguments[CHANGED]
+    model = flags.saved_model(path, arguments)
     if not offers(model, "update"):
         raise ClcentroidError(f"{model.name} cannot be updated; train again, or use cooperative")
-    model.run = RunSettings(arguments.get(DEVICE))
     data = load_all(source, reading(arguments, model.header))
     model.update(data)
     _save_with_notice(model, target, f"new rows: {len(data)}")
@@ -85,7 +84,7 @@ def edit_command(arguments: Arguments) -> None:
         wanted |= changed_shapes(shapes, source, reading(arguments, model.header))
     wanted |= {names[i]: 0 for i in attribute_range(arguments.get(REMOVE, "0"), names, path)}
     if not wanted:
-        raise ClcentroidError(f"the shapes in {source} are those that {path} has already")
+        raise ClcentroidError(f"the given shapes are those that {path} has already")
     rows = flags.rows_for(model.header, arguments, KEPT)
     for name, shape in wanted.items():
         model.set_shape(name, shape, rows)
