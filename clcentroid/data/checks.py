@@ -5,18 +5,17 @@ The last two are looked for in a sample, and only among the columns that are hel
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, Mask, members, ratio
+from clcentroid.arrays import Floats, Ints, Mask, members
 from clcentroid.data.columns.attribute import Attribute, Column, as_floats, is_missing
 from clcentroid.data.columns.dates import MONTHS
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import attributes_where, dense_columns, is_sparse, rebuilt
+from clcentroid.data.table.sparse import attributes_where, dense_columns, is_sparse, replaced
 from clcentroid.data.table.words import looks_like_text
 from clcentroid.errors import is_first_notice, is_silenced, listed, log, quoted
 
@@ -38,7 +37,6 @@ _DATE_LIKE = re.compile(  # how a date begins in nearly any spelling
 _POOL_ROWS = 50_000  # from which the sample takes about as many rows of each class
 _SAMPLE_ROWS = 1000
 _GLANCE_ROWS = 128  # of the sample, which clear nearly all attributes
-_CELLS_AT_ONCE = 1 << 18
 _LEAST_ROWS = 50
 _DISTINCT = 0.95  # of an identifier's values
 # Whole numbers that would repeat so often by chance, but never do, were handed out.
@@ -57,14 +55,11 @@ def with_empty_marked(data: Instances, empty: Collection[int] | None = None) -> 
             return data
         columns = dense_columns(data).items()
         empty = {i for i, own in columns if is_missing(own[:1])[0] and is_missing(own).all()}
-    marks = [
-        index in empty and index != data.class_index and own.text is None
-        for index, own in enumerate(data.attributes)
-    ]
-    if marks == [own.is_empty for own in data.attributes]:
-        return data
-    pairs = enumerate(zip(data.attributes, marks, strict=True))
-    return rebuilt(data, ((replace(a, is_empty=m), i) for i, (a, m) in pairs), data.class_index)
+    parts = {}
+    for index, own in enumerate(data.attributes):
+        if own.is_empty != (index in empty and index != data.class_index and own.text is None):
+            parts[index] = replace(own, is_empty=not own.is_empty), index
+    return replaced(data, parts)
 
 
 def point_out_sentinels(data: Instances, earlier: Callable[[int], Floats] | None = None) -> None:
@@ -134,49 +129,28 @@ def identifiers_and_leaks(data: Instances) -> tuple[list[Attribute], list[Attrib
     random = np.random.default_rng(0)
     rows: Ints = random.choice(len(data), min(len(data), _POOL_ROWS), replace=False)
     rows = rows[~is_missing(data.classes[rows]) & (data.weights[rows] > 0)]
-    columns = {
-        index: column
-        for index, column in dense_columns(data).items()
-        if index != data.class_index and column.dtype != object
-    }
     if len(rows) < _LEAST_ROWS or data.num_attributes <= 2:  # a lone attribute is meant to be used
         return [], []
+    sample = _balanced(rows, data.classes[rows]) if data.class_attribute.is_nominal else rows
+    glance = _unexplained_by(data.classes, sample[:_GLANCE_ROWS])
+    closer = _unexplained_by(data.classes, sample[:_SAMPLE_ROWS])
     time = data.row_keys.name if data.row_keys else None
-    identifiers = [
-        index
-        for index in _without_repeats(columns, rows[:_LEAST_ROWS])
-        if data.attributes[index].name != time
-        and _is_identifier(data.attributes[index], columns[index])
-    ]
-    if data.class_attribute.is_nominal:
-        rows = _balanced(rows, data.classes[rows])
-    leaks = [index for index in columns if index not in identifiers]
-    bar = _UNEXPLAINED[data.class_attribute.type]
-    for count, most in (_GLANCE_ROWS, 0.5), (_SAMPLE_ROWS, bar):
-        sample = rows[:count]
-        parts = _matrices({index: columns[index] for index in leaks}, sample)
-        shares = [_unexplained(part, data.classes[sample]) for part in parts]
-        leaks = list(compress(leaks, np.concatenate([[], *shares]) <= most))
-    return [data.attributes[i] for i in identifiers], [data.attributes[i] for i in leaks]
+    identifiers, leaks = [], []
+    for index, column in dense_columns(data).items():
+        attribute = data.attributes[index]
+        if index == data.class_index or column.dtype == object:
+            continue
+        if attribute.name != time and _is_identifier(attribute, column, rows[:_LEAST_ROWS]):
+            identifiers.append(attribute)
+        elif glance(column) <= 0.5 and closer(column) <= _UNEXPLAINED[data.class_attribute.type]:
+            leaks.append(attribute)
+    return identifiers, leaks
 
 
-def _matrices(columns: dict[int, Column], rows: Ints) -> Iterator[Floats]:
-    """Attributes × rows, some attributes at a time."""
-    every, step = list(columns.values()), _CELLS_AT_ONCE // len(rows)
-    for first in range(0, len(every), step):
-        yield np.array([as_floats(column[rows]) for column in every[first : first + step]])
-
-
-def _without_repeats(columns: dict[int, Column], rows: Ints) -> list[int]:
-    """Those whose values in these rows are whole numbers or labels, and hardly ever repeat."""
-    found: list[bool] = []
-    for values in map(np.sort, _matrices(columns, rows)):
-        repeats = (values[:, 1:] == values[:, :-1]).sum(axis=1)
-        found += ((repeats <= 2) & ~(np.floor(values) < values).any(axis=1)).tolist()
-    return list(compress(columns, found))
-
-
-def _is_identifier(attribute: Attribute, column: Column) -> bool:
+def _is_identifier(attribute: Attribute, column: Column, glanced_rows: Ints) -> bool:
+    few = np.sort(as_floats(column[glanced_rows]))
+    if np.count_nonzero(few[1:] == few[:-1]) > 2 or (np.floor(few) < few).any():
+        return False
     present = column[~is_missing(column)]
     if attribute.type == "date" or len(present) < max(_LEAST_ROWS, len(column) / 2):
         return False
@@ -200,53 +174,47 @@ def _balanced(rows: Ints, classes: Ints) -> Ints:
     return rows.take(np.random.default_rng(0).permutation(chosen))
 
 
-def _unexplained(values: Floats, classes: Column) -> Floats:
-    """For each line, how much the classes of rows with neighbouring values differ: 0 is not at
-    all, and 1 as much as those of any two rows. A missing value is a value like the others.
+def _unexplained_by(classes: Column, rows: Ints) -> Callable[[Column], float]:
+    """For any column, how much the classes of those rows with neighbouring values differ: 0 is not
+    at all, and 1 as much as those of any two rows. A missing value is a value like the others.
     """
-    order = np.argsort(values, kind="stable")
-    _, levels, counts = np.unique(classes, return_inverse=True, return_counts=True)
-    if len(counts) == 1:
-        return np.ones(len(values))
-    if classes.dtype.kind == "f":  # by rank, so that outliers have no say
-        ranks = (counts.cumsum() - counts / 2)[levels]
-        squares = (np.diff(ranks[order]) ** 2).sum(axis=1) / (2 * ranks.var())
-        return ratio(squares + _DOUBT["numeric"], len(ranks))
-    changes = np.count_nonzero(np.diff(levels[order]), axis=1)
-    return ratio(changes + _DOUBT["nominal"], len(levels) - counts @ counts / len(levels))
+    _, levels, counts = np.unique(classes[rows], return_inverse=True, return_counts=True)
+    ranks = (counts.cumsum() - counts / 2)[levels]  # of a number, so that outliers have no say
+    variance, by_chance = ranks.var(), len(rows) - counts @ counts / len(rows)
+
+    def unexplained(column: Column) -> float:
+        order = np.argsort(as_floats(column[rows]), kind="stable")
+        steps = np.diff(ranks[order])
+        if classes.dtype.kind == "f":
+            return float(steps @ steps / (2 * variance) + _DOUBT["numeric"]) / len(rows)
+        return float((np.count_nonzero(steps) + _DOUBT["nominal"]) / by_chance)
+
+    return unexplained if len(counts) > 1 else lambda column: 1.0
 
 
 def warn_about_leaks(data: Instances, said: set[object] | None = None) -> None:
     """Once for a table. With `said`, which it adds to, once for all tables with the same names."""
     if is_silenced("leaks"):
         return
-    identifiers, leaks = identifiers_and_leaks(data)
-    for attributes, text in (identifiers, _identifier_text), (leaks, _leak_text):
-        names = [attribute.name for attribute in filter(is_first_notice, attributes)]
-        finding = text, *data.attribute_names()
-        if names and finding not in (said or ()):
-            log.warning("%s: %s", data.source, text(names, data.class_attribute))
-            if said is not None:
-                said.add(finding)
+    said = set() if said is None else said
+    for kind, found in zip(("identifier", "leak"), identifiers_and_leaks(data), strict=True):
+        names = [attribute.name for attribute in filter(is_first_notice, found)]
+        if names and (finding := (kind, *data.attribute_names())) not in said:
+            said.add(finding)
+            text = _finding(kind, names, quoted(data.class_attribute.name))
+            log.warning("%s: %s %s", data.source, listed(names, _MOST_NAMES), text)
 
 
-def _identifier_text(names: Sequence[str], _: Attribute) -> str:
-    subject = "looks like an identifier" if len(names) == 1 else "look like identifiers"
-    return (
-        f"{listed(names, _MOST_NAMES)} {subject}, with a new value in nearly every row; "
-        f"{_remedy(names)}, or validate with --time if it is a time"
-    )
-
-
-def _leak_text(names: Sequence[str], target: Attribute) -> str:
-    subject = "alone predicts" if len(names) == 1 else "each alone predict"
-    return (
-        f"{listed(names, _MOST_NAMES)} {subject} {quoted(target.name)} suspiciously well, "
-        f"which may be a leak; if such a value is known only after the outcome, {_remedy(names)}"
-    )
-
-
-def _remedy(names: Sequence[str]) -> str:
+def _finding(kind: str, names: Sequence[str], target: str) -> str:
     word = shlex.quote(",".join(names[:_MOST_NAMES]))
     word = word if word.isprintable() and len(word) < 100 else "and the name"
-    return f"give --ignore {word} (in Python, leave the column out)"
+    remedy = f"give --ignore {word} (in Python, leave the column out)"
+    if kind == "identifier":
+        return (
+            f"{'looks like an identifier' if len(names) == 1 else 'look like identifiers'}, with a "
+            f"new value in nearly every row; {remedy}, or validate with --time if it is a time"
+        )
+    return (
+        f"{'alone predicts' if len(names) == 1 else 'each alone predict'} {target} suspiciously "
+        f"well, which may be a leak; if such a value is known only after the outcome, {remedy}"
+    )

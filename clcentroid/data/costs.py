@@ -3,6 +3,8 @@
 import csv
 import os
 import re
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,10 +28,9 @@ def cost_matrix(costs: ArrayLike | PathLike, classes: int | None = None) -> Cost
     elif isinstance(costs, str | os.PathLike):
         source = f"the cost matrix in {costs}"
         costs = _parse(read_text(costs), str(costs))
-    try:
+    matrix: Costs = np.empty(0)
+    with suppress(TypeError, ValueError):
         matrix = np.array(costs, np.float64)
-    except (TypeError, ValueError):
-        raise ClcentroidError(f"{source} must be a square of numbers") from None
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
         raise ClcentroidError(f"{source} must be a square of numbers")
     if classes is not None and len(matrix) != classes:
@@ -58,10 +59,8 @@ def class_weights(text: str, data: Instances) -> Costs | None:
         known = codes[codes >= 0]
         # As in scikit-learn, a fold may lack a class, if all that it has are named.
         if len(known) < min(len(codes), len(labels)):
-            unknown = quoted(names[codes.argmin()])
-            raise ClcentroidError(
-                f"class_weight names {unknown}, but the classes are {listed(labels)}"
-            )
+            unknown, classes = quoted(names[codes.argmin()]), listed(labels)
+            raise ClcentroidError(f"class_weight names {unknown}, but the classes are {classes}")
         if len({*known}) < len(known):
             raise ClcentroidError("class_weight names a class twice")
         weights = np.ones(len(labels))
@@ -69,14 +68,17 @@ def class_weights(text: str, data: Instances) -> Costs | None:
     return weights if np.ptp(weights[sizes > 0]) else None
 
 
-def _parse(text: str, source: str) -> list[list[float]]:
+def _parse(text: str, source: str) -> list[Any]:
     """Weka's format: the numbers of rows and columns, then the rows. Brackets work too."""
     text = re.sub("%.*", "", text)
     rows = []
     for number, line in enumerate(text.split("\n"), start=1):
         for part in line.split(";"):
-            if words := re.findall(r"[^\s,\[\]]+", part):
-                rows.append([_number(word, source, number) for word in words])
+            words = re.findall(r"[^\s,\[\]]+", part)
+            if None in (row := list(map(to_number, words))):
+                raise located(source, number, f"{quoted(words[row.index(None)])} is not a number")
+            if row:
+                rows.append(row)
     if text.lstrip().startswith("["):
         return rows
     if not rows or rows[0] != [len(rows) - 1] * 2:
@@ -84,10 +86,3 @@ def _parse(text: str, source: str) -> list[list[float]]:
             f"{source} must begin with the numbers of rows and columns, then have as many rows"
         )
     return rows[1:]
-
-
-def _number(word: str, source: str, line: int) -> float:
-    number = to_number(word)
-    if number is None:
-        raise located(source, line, f"{quoted(word)} is not a number")
-    return number

@@ -19,16 +19,8 @@ from clcentroid.data.columns.numbers import (
     without_unit,
 )
 from clcentroid.data.columns.values import bare_values, having, to_number
-from clcentroid.data.interop.frames import (
-    MOST_NUMBER_LABELS,
-    as_labels,
-    convert,
-    is_text,
-    is_whole,
-    nominal_column,
-    plain_array,
-    remainders_in,
-)
+from clcentroid.data.interop import frames
+from clcentroid.data.interop.frames import MOST_NUMBER_LABELS, as_labels, is_whole
 from clcentroid.errors import ClcentroidError, quoted
 
 Verdict = Literal["labels", "quantity", "unclear"]
@@ -119,18 +111,18 @@ def class_column(name: str, values: Any, numeric: bool | None) -> Pair:
     """If `numeric`, whatever can be a number is one; if not, whole numbers are labels. With None,
     the values decide, unless they are categories.
     """
-    array = plain_array(name, values)
-    attribute, column = convert(name, array)
+    array = frames.plain_array(name, values)
+    attribute, column = frames.convert(name, array)
     if numeric:
         return _as_numbers(attribute, column)
-    if numeric is None and is_text(array):  # labels, unless that is plainly wrong
+    if numeric is None and frames.is_text(array):  # labels, unless that is plainly wrong
         is_quantity = _verdict(name, attribute, column) == "quantity"
         is_guessed = is_quantity and quantity_of(attribute, column) is not None
         return replace(attribute, is_guessed=is_guessed), column
     is_other = pa.types.is_null(array.type) or pa.types.is_duration(array.type)
     if is_other or attribute.type != "numeric" or not is_whole(column):
         return attribute, column
-    remainders = remainders_in([(attribute, column)], lambda _: array).get(name)
+    remainders = frames.remainders_in([(attribute, column)], lambda _: array).get(name)
     return (guessed_class if numeric is None else as_labels)(attribute, column, remainders)
 
 
@@ -177,7 +169,7 @@ def guessed_class(
     short = [re.sub(r"(?<=\d)\.0+$", "", label) for label in attribute.values]
     if short != list(attribute.values) and is_whole(numbers):
         labels = pa.array(short).take(pa.array(column, mask=column < 0))
-        attribute, column = nominal_column(name, labels)
+        attribute, column = frames.nominal_column(name, labels)
     return replace(attribute, is_guessed=verdict == "unclear"), column
 
 

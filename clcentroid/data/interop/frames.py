@@ -1,7 +1,7 @@
 """An attribute and a column from one column of another library's table."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from numbers import Number
@@ -11,15 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clcentroid.data.columns import spelled_dates
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, Pair
 from clcentroid.data.columns.dates import MILLISECOND_FORMAT
 from clcentroid.data.columns.numbers import LONG, exact_texts, remainders_of
-from clcentroid.data.columns.spelled_dates import (
-    DateError,
-    are_mostly_dates,
-    date_orders,
-    parse_dates,
-)
 from clcentroid.data.columns.values import (
     NO_NUMBER,
     TextArray,
@@ -28,7 +23,7 @@ from clcentroid.data.columns.values import (
     spread,
     to_number,
 )
-from clcentroid.data.interop.named import default_names, is_polars_own, name_text
+from clcentroid.data.interop.named import is_polars_own
 from clcentroid.errors import ClcentroidError, describe, listed, log, needs_extra, quoted
 
 Pairs = list[Pair]
@@ -59,12 +54,13 @@ def as_arrow(values: Any) -> Any:
             raise TypeError("days without a time are mixed with timestamps")
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
-    if isinstance(array.type, pa.BaseExtensionType):
-        return _of_extension(array)
-    # Arrow allows a category twice, and a null among them.
-    if pa.types.is_dictionary(array.type) and (
-        len(array.dictionary.drop_null().unique()) < len(array.dictionary)
-    ):
+    if isinstance(array.type, pa.BaseExtensionType):  # a period is stored as a count of months
+        if array.type.extension_name == "arrow.uuid":
+            return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+        is_span = array.type.extension_name.removeprefix("pandas.") in _SPANS
+        return as_arrow(array.to_pandas() if is_span else array.storage)
+    labels = array.dictionary if pa.types.is_dictionary(array.type) else None
+    if labels and len(labels.drop_null().unique()) < len(labels):  # Arrow allows repeats and nulls
         return array.dictionary_decode().dictionary_encode()
     return pc.run_end_decode(array) if pa.types.is_run_end_encoded(array.type) else array
 
@@ -114,23 +110,6 @@ def _plain(values: Any) -> Any:
     return values
 
 
-def _of_extension(array: Any) -> Any:
-    """What is stored is not the value: for a period, it is a count of months or days."""
-    if array.type.extension_name.removeprefix("pandas.") in _SPANS:
-        return as_arrow(array.to_pandas())
-    if array.type.extension_name == "arrow.uuid":
-        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
-    return as_arrow(array.storage)
-
-
-def column_names(names: Sequence[str] | None, count: int) -> list[str]:
-    if names is None:
-        return default_names(count)
-    if len(names) != count:
-        raise ClcentroidError(f"{len(names)} names for {count} columns")
-    return list(map(name_text, names))
-
-
 def as_labels(attribute: Attribute, column: Column, remainders: Column | None = None) -> Pair:
     return nominal_column(attribute.name, exact_texts(attribute, column, remainders))
 
@@ -172,14 +151,14 @@ def text_column(name: str, texts: TextArray, source: str, order: str | None = No
             f"{source}: {quoted(name)} holds numbers as text, so each is taken for a label; "
             "give it a numeric type"
         )
-    elif len(having(sample, r"\d")) and are_mostly_dates(sample):
+    elif len(having(sample, r"\d")) and spelled_dates.are_mostly_dates(sample):
         days = bare_values(texts)
-        orders = [order] if order else date_orders(days)
+        orders = [order] if order else spelled_dates.date_orders(days)
         order = orders[0] if len(orders) == 1 else None
         attribute = Attribute(name, "date", date_format=MILLISECOND_FORMAT, spelling=order)
         try:
-            return attribute, parse_dates(days, attribute, order)
-        except DateError as error:
+            return attribute, spelled_dates.parse_dates(days, attribute, order)
+        except spelled_dates.DateError as error:
             notice = "%s: %s: %s; as it is, the column is taken for labels and not for dates"
             log.warning(notice, source, quoted(name), error)
     return convert(name, texts)
@@ -189,8 +168,11 @@ def convert(name: str, values: Any) -> Pair:
     with _reporting(name):
         array = plain_array(name, values)
         kind = array.type
+        if pa.types.is_timestamp(kind) and kind.unit in ("us", "ns"):  # as text is rounded
+            array = pc.floor_temporal(array.cast(pa.timestamp(kind.unit)), 1, "millisecond")
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-            return Attribute(name, "date", date_format=MILLISECOND_FORMAT), _milliseconds(array)
+            ticks = array.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
+            return Attribute(name, "date", date_format=MILLISECOND_FORMAT), _floats(ticks)
         if pa.types.is_duration(kind):
             ticks = array.cast(pa.duration("us"), safe=False).cast(pa.int64())
             return Attribute(name), _floats(ticks) / 1e6
@@ -203,17 +185,17 @@ def convert(name: str, values: Any) -> Pair:
 
 def convert_for(target: Attribute, name: str, values: Any) -> Pair:
     """For a model's attribute, which will say what each value means."""
-    if name == target.name and _pandas_categories(values) == target.values != ():
+    categories = getattr(values.dtype, "categories", None) if hasattr(values, "iloc") else None
+    is_alike = categories is not None and tuple(categories.tolist()) == target.values != ()
+    if is_alike and name == target.name:  # then pandas' codes are the model's
         return target, values.array.codes.astype(np.int32)
     try:
         array = as_arrow(values)
     except _NOT_A_COLUMN:  # of several types, such as True, 1 and "true"
         return convert(name, [_text(value) for value in values])
     # As doubles, long identifiers would lose digits, and narrow floats would gain some.
-    is_inexact = target.is_nominal and (
-        pa.types.is_float32(array.type)
-        or (_is_of_wholes(array) and any(map(_LONG_NUMBER.fullmatch, target.values)))
-    )
+    is_long = _is_of_wholes(array) and any(map(_LONG_NUMBER.fullmatch, target.values))
+    is_inexact = target.is_nominal and (is_long or pa.types.is_float32(array.type))
     return (number_labels if is_inexact else convert)(name, array)
 
 
@@ -222,11 +204,6 @@ def number_labels(name: str, array: Any) -> Pair:
     if pa.types.is_floating((array := as_arrow(array)).type):
         return nominal_column(name, pc.if_else(pc.is_nan(array), None, array).cast(pa.string()))
     return (nominal_column if _is_of_wholes(array) else convert)(name, array)
-
-
-def _pandas_categories(values: Any) -> tuple[Any, ...]:
-    is_categorical = hasattr(values, "iloc") and hasattr(values.dtype, "categories")
-    return tuple(values.dtype.categories.tolist()) if is_categorical else ()
 
 
 def _is_of_wholes(array: Any) -> bool:
@@ -239,10 +216,8 @@ def _reporting(name: str) -> Iterator[None]:
     try:
         yield
     except _NOT_A_COLUMN as error:
-        raise ClcentroidError(
-            f"column {quoted(name)} must hold only numbers, only labels or only dates "
-            f"({describe(error)})"
-        ) from error
+        rule = "must hold only numbers, only labels or only dates"
+        raise ClcentroidError(f"column {quoted(name)} {rule} ({describe(error)})") from error
 
 
 def plain_array(name: str, values: Any) -> Any:
@@ -271,13 +246,6 @@ def _text(value: Any) -> str | None:
     """NumPy prints a masked value as two dashes."""
     is_missing = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT", "--")
     return None if is_missing else str(value)
-
-
-def _milliseconds(moments: Any) -> Column:
-    """Rounded down, as the readers of text do."""
-    if pa.types.is_timestamp(moments.type) and moments.type.unit in ("us", "ns"):
-        moments = pc.floor_temporal(moments.cast(pa.timestamp(moments.type.unit)), 1, "millisecond")
-    return _floats(moments.cast(pa.timestamp("ms"), safe=False).cast(pa.int64()))
 
 
 def _floats(array: Any) -> Column:

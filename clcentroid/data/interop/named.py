@@ -1,7 +1,7 @@
 """The columns of any library's table, with their names. Nothing is converted here."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,31 +23,32 @@ class NamedColumns:
     rows: int
     index: frozenset[str] = frozenset()  # the columns that were a pandas index
     frame: Any = None  # if it is pandas', which can give many columns at once
-    targets: Callable[[], Mapping[int, Attribute]] = dict  # by position, if it is for a model
+    targets: Mapping[int, Attribute] = field(default_factory=dict)  # a model's, by position
     source = "the data"  # what messages call it
 
     @cached_property
     def names(self) -> list[str]:
         return [key if type(key) is str else name_text(key) for key in self.keys]
 
-    @property
-    def kept(self) -> list[int]:
-        """The positions of the columns to train on."""
-        return [place for place, name in enumerate(self.names) if name not in self.index]
+    def renamed(self, names: Sequence[str]) -> "NamedColumns":
+        return replace(self, keys=column_names(names, len(self.keys)))
 
-    @property
-    def has_text_names(self) -> bool:
-        return all(isinstance(key, str) for key in self.keys)
+    def without_index(self, but: Any = None) -> "NamedColumns":
+        """The columns to train on. An index is among them only if it is named."""
+        if not (left_out := self.index - {name_text(but)}):
+            return self
+        kept = [place for place, name in enumerate(self.names) if name not in left_out]
+        targets = {new: self.targets[old] for new, old in enumerate(kept) if old in self.targets}
+        keys = [self.keys[place] for place in kept]
+        return NamedColumns(keys, lambda i: self.column(kept[i]), self.rows, targets=targets)
 
     def numbers(self, places: Iterable[int]) -> dict[int, Column]:
         """Those of these columns that pandas holds as plain numbers. They may share its memory."""
         if self.frame is None:
             return {}
-        kinds = self.frame.dtypes.tolist()
-        plain = sorted(
-            p for p in places if isinstance(kinds[p], np.dtype) and kinds[p].kind in "fiu"
-        )
-        part = self.frame if len(plain) == len(kinds) else self.frame.take(plain, axis=1)
+        is_plain = [isinstance(own, np.dtype) and own.kind in "fiu" for own in self.frame.dtypes]
+        plain = sorted(place for place in places if is_plain[place])
+        part = self.frame if len(plain) == len(is_plain) else self.frame.take(plain, axis=1)
         return dict(zip(plain, part.to_numpy(np.float64).T, strict=True))
 
 
@@ -70,13 +71,18 @@ def named_columns(given: Any) -> NamedColumns | None:
         kinds = given.collect_schema().values() if hasattr(given, "collect_schema") else ()
         if any(map(is_polars_own, kinds)):
             return _of_mapping(given.lazy().collect().to_dict())
-        table = _as_arrow(given)
+        table = _arrow_table(given)
     except MemoryError:
         raise
     except Exception as error:  # each library has its own, for a query that fails
         kind = type(given).__name__
         raise ClcentroidError(f"cannot read a {kind} as a table ({describe(error)})") from error
-    return None if table is None else _of_arrow(table)
+    if table is None:
+        return None
+    table = table.drop_columns([n for n in table.column_names if n.startswith(UNNAMED_INDEX)])
+    index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    named = frozenset(name for name in index if isinstance(name, str))
+    return NamedColumns(table.column_names, table.column, table.num_rows, named)
 
 
 def is_table(given: Any) -> bool:
@@ -113,6 +119,12 @@ def default_names(count: int) -> list[str]:
     return [f"x{number}" for number in range(1, count + 1)]
 
 
+def column_names(names: Sequence[str] | None, count: int) -> list[str]:
+    if names is not None and len(names) != count:
+        raise ClcentroidError(f"{len(names)} names for {count} columns")
+    return default_names(count) if names is None else list(map(name_text, names))
+
+
 def record_of(row: Any) -> Mapping[Any, Any] | None:
     """One row's values by name, if it has names."""
     if isinstance(row, Mapping):
@@ -134,10 +146,9 @@ def name_text(key: Any) -> str:
 
 
 def _is_column(values: Any) -> bool:
-    if isinstance(values, np.ndarray):
-        return not is_table(values)
-    is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
-    return is_arrow or isinstance(values, list | tuple | range) or hasattr(type(values), "dtype")
+    is_sequence = isinstance(values, list | tuple | range | pa.Array | pa.ChunkedArray)
+    has_fields = getattr(getattr(values, "dtype", None), "names", None)
+    return is_sequence or (hasattr(type(values), "dtype") and not has_fields)
 
 
 def _plain(key: Any) -> Any:
@@ -152,12 +163,9 @@ def _of_pandas(frame: Any) -> NamedColumns:
     if not isinstance(frame.shape[0], int):  # Dask's frames only look like it
         frame = frame.compute()
     keys = frame.columns.tolist()
-    by_name = frame.columns.is_unique and all(type(key) is str for key in keys)  # that is faster
-
-    def column(place: int) -> Any:
-        return frame[keys[place]] if by_name else frame.iloc[:, place]
-
-    return NamedColumns(keys, column, len(frame), frame=frame)
+    if frame.columns.is_unique and all(type(key) is str for key in keys):  # by name is faster
+        return NamedColumns(keys, lambda place: frame[keys[place]], len(frame), frame=frame)
+    return NamedColumns(keys, lambda place: frame.iloc[:, place], len(frame), frame=frame)
 
 
 def _of_mapping(columns: Mapping[Any, Any]) -> NamedColumns:
@@ -190,31 +198,21 @@ def _of_records(rows: Sequence[Any]) -> NamedColumns | None:
     return NamedColumns(keys, lambda i: [record.get(keys[i]) for record in records], len(rows))
 
 
-def _as_arrow(given: Any) -> pa.Table | None:
-    if isinstance(given, pa.Table):
-        return given
-    if isinstance(given, pa.Array | pa.ChunkedArray):
-        return None
+def _arrow_table(given: Any) -> pa.Table | None:
+    if isinstance(given, pa.Table | pa.Array | pa.ChunkedArray):
+        return given if isinstance(given, pa.Table) else None
     if hasattr(given, "__arrow_c_stream__"):
-        if len(getattr(given, "shape", ())) == 1:  # a series
-            return None
-        return pa.RecordBatchReader.from_stream(given).read_all()
+        is_series = len(getattr(given, "shape", ())) == 1
+        return None if is_series else pa.RecordBatchReader.from_stream(given).read_all()
     for method in _TO_ARROW:
         if hasattr(given, method):
-            return _as_arrow(getattr(given, method)())
+            return _arrow_table(getattr(given, method)())
     import narwhals.stable.v2 as narwhals
 
     frame = narwhals.from_native(given, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame | narwhals.DataFrame):
         return frame.lazy().collect().to_arrow()
     return None
-
-
-def _of_arrow(table: pa.Table) -> NamedColumns:
-    table = table.drop_columns([n for n in table.column_names if n.startswith(UNNAMED_INDEX)])
-    index = (table.schema.pandas_metadata or {}).get("index_columns", ())
-    named = frozenset(name for name in index if isinstance(name, str))
-    return NamedColumns(table.column_names, table.column, table.num_rows, named)
 
 
 def is_polars_own(kind: Any) -> bool:

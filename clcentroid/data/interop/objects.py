@@ -12,12 +12,9 @@ from clcentroid.data.columns.values import format_column
 from clcentroid.display import Cell, html_table
 from clcentroid.errors import ClcentroidError, describe, needs_extra, quoted
 
-_TYPES: dict[str, Any] = dict.fromkeys(["NUMERIC", "REAL", "INTEGER"], "numeric")
-_TYPES["STRING"] = "string"
-_ROW_BYTES = 200  # of its dictionaries
-
-_MOST_ROWS, _ROWS_AT_EACH_END = 20, 5
-_MOST_COLUMNS = 20
+_TYPES: Any = {"NUMERIC": "numeric", "REAL": "numeric", "INTEGER": "numeric", "STRING": "string"}
+_ROW_BYTES = 200  # of a sparse row's dictionary
+_MOST_SHOWN, _ROWS_AT_EACH_END = 20, 5  # rows or columns in HTML, and the rows of a longer table
 _GAP = -1  # among positions, for those that are left out
 
 
@@ -29,58 +26,29 @@ def dictionary_columns(dictionary: Mapping[str, Any]) -> tuple[list[Attribute], 
             else Attribute(name, "nominal", tuple(map(str, kind)))
             for name, kind in dictionary["attributes"]
         ]
-        columns = _columns(attributes, dictionary["data"])
+        return attributes, _columns(attributes, dictionary["data"])
     except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise ClcentroidError(
-            f"this is not a dictionary of liac-arff ({describe(error)})"
-        ) from error
-    return attributes, columns
+        cause = describe(error)
+        raise ClcentroidError(f"this is not a dictionary of liac-arff ({cause})") from error
 
 
-def to_dictionary(
-    relation: str, attributes: Sequence[Attribute], columns: Sequence[Column]
-) -> dict[str, Any]:
-    declared, values = [], []
-    for attribute, column in zip(attributes, columns, strict=True):
-        kind: Any = "STRING"
-        if attribute.type == "relational":
-            raise ClcentroidError(
-                f"liac-arff has no relational attributes: {quoted(attribute.name)}"
-            )
-        if attribute.type == "numeric":
-            kind, column = "NUMERIC", np.where(np.isnan(column), np.array(None), column)
-        elif attribute.is_nominal:
-            kind, column = list(attribute.values), labels_of(attribute, column)
-        else:  # it has no dates either
-            column = format_column(attribute, column).to_numpy(zero_copy_only=False)
-        declared.append((attribute.name, kind))
-        values.append(column)
-    rows = np.column_stack(values).tolist()
-    return {"description": "", "relation": relation, "attributes": declared, "data": rows}
-
-
-def _columns(attributes: Sequence[Attribute], rows: Any) -> Sequence[Column]:
-    """From lists, from a dictionary for each row, or from (values, rows, columns)."""
-    rows = _as_dictionaries(*rows) if isinstance(rows, tuple) else list(rows)
-    width = len(attributes)
+def _columns(attributes: Sequence[Attribute], data: Any) -> Sequence[Column]:
+    """From a list or a dictionary for each row, or from (values, rows, columns)."""
+    if isinstance(data, tuple):
+        count = max(data[1], default=-1) + 1
+        limits.check_memory(count * _ROW_BYTES, f"{count:,} rows", "check the rows' numbers")
+        rows: list[Any] = [{} for _ in range(count)]
+        for value, row, index in zip(*data, strict=True):
+            rows[row][index] = value
+    else:
+        rows = list(data)
     if rows and isinstance(rows[0], Mapping):
         stored = [{i: _stored(attributes[i], value) for i, value in row.items()} for row in rows]
         return columns_of_rows(attributes, stored)
-    matrix = np.array(rows, object) if rows else np.empty((0, width), object)
-    if matrix.shape != (len(rows), width):
-        raise ValueError(f"every row needs {width} values")
+    matrix = np.array(rows, object) if rows else np.empty((0, len(attributes)), object)
+    if matrix.shape != (len(rows), len(attributes)):
+        raise ValueError(f"every row needs {len(attributes)} values")
     return list(map(_column, attributes, matrix.T))
-
-
-def _as_dictionaries(
-    values: Sequence[Any], numbers: Sequence[int], indices: Sequence[int]
-) -> list[dict[int, Any]]:
-    count = max(numbers, default=-1) + 1
-    limits.check_memory(count * _ROW_BYTES, f"{count:,} rows", "check the rows' numbers")
-    rows: list[dict[int, Any]] = [{} for _ in range(count)]
-    for value, number, index in zip(values, numbers, indices, strict=True):
-        rows[number][index] = value
-    return rows
 
 
 def _column(attribute: Attribute, values: Column) -> Column:
@@ -93,12 +61,30 @@ def _column(attribute: Attribute, values: Column) -> Column:
 def _stored(attribute: Attribute, value: Any) -> Any:
     if value is None or not attribute.is_nominal:
         return value
-    if value in attribute.codes:
-        return attribute.codes[value]
     # With encode_nominal, liac-arff gives a label's index in its place.
-    if isinstance(value, str) or value not in range(attribute.num_values):
+    if (code := attribute.codes.get(value, value)) not in range(attribute.num_values):
         raise ClcentroidError(f"{value!r} is not a declared label of {quoted(attribute.name)}")
-    return int(value)
+    return int(code)
+
+
+def to_dictionary(
+    relation: str, attributes: Sequence[Attribute], columns: Sequence[Column]
+) -> dict[str, Any]:
+    kinds, values = zip(*map(_declared, attributes, columns), strict=True)
+    declared = [(attribute.name, kind) for attribute, kind in zip(attributes, kinds, strict=True)]
+    rows = np.column_stack(values).tolist()
+    return {"description": "", "relation": relation, "attributes": declared, "data": rows}
+
+
+def _declared(attribute: Attribute, column: Column) -> tuple[Any, Column]:
+    """The type and the values for liac-arff, which takes dates only as text."""
+    if attribute.type == "relational":
+        raise ClcentroidError(f"liac-arff has no relational attributes: {quoted(attribute.name)}")
+    if attribute.type == "numeric":
+        return "NUMERIC", np.where(np.isnan(column), np.array(None), column)
+    if attribute.is_nominal:
+        return list(attribute.values), labels_of(attribute, column)
+    return "STRING", format_column(attribute, column).to_numpy(zero_copy_only=False)
 
 
 def pandas() -> Any:
@@ -109,51 +95,44 @@ def pandas() -> Any:
 
 
 def frame_of(attributes: Sequence[Attribute], columns: Sequence[Column]) -> Any:
-    pd = pandas()
-
-    def series(attribute: Attribute, column: Column) -> Any:
+    pd, series = pandas(), {}
+    for attribute, column in zip(attributes, columns, strict=True):
         if attribute.is_nominal:
-            return pd.Categorical.from_codes(column.copy(), attribute.values)
-        if attribute.type == "date":
-            return column.round().astype("datetime64[ms]")
-        return column
-
-    pairs = zip(attributes, columns, strict=True)
-    return pd.DataFrame({attribute.name: series(attribute, column) for attribute, column in pairs})
-
-
-def shown_rows(count: int) -> list[int]:
-    if count <= _MOST_ROWS:
-        return list(range(count))
-    return [*range(_ROWS_AT_EACH_END), *range(count - _ROWS_AT_EACH_END, count)]
+            column = pd.Categorical.from_codes(
+                column.copy(), attribute.values, attribute.is_ordered
+            )
+        elif attribute.type == "date":
+            column = column.round().astype("datetime64[ms]")
+        series[attribute.name] = column
+    return pd.DataFrame(series)
 
 
-def rows_html(
-    caption: str,
-    attributes: Sequence[Attribute],
-    columns: Sequence[Column],
-    weights: Column,
-    rows: Sequence[int],
-) -> str:
-    """`columns` and `weights` hold only the `rows`, which are positions in the whole table."""
-    places = list(range(len(attributes)))
-    if len(places) > _MOST_COLUMNS:
-        places[_MOST_COLUMNS // 2 : -_MOST_COLUMNS // 2] = [_GAP]
-    heading = ["", *("…" if place == _GAP else attributes[place].name for place in places)]
-    cells: list[Sequence[Cell]] = [list(map(str, rows))]
-    cells += [["…"] * len(rows) if p == _GAP else _texts(attributes[p], columns[p]) for p in places]
-    if (weights != 1).any():
-        heading, cells = [*heading, "(weight)"], [*cells, weights.tolist()]
-    lines: list[Sequence[Cell]] = list(zip(*cells, strict=True))
-    if rows and rows[-1] >= len(rows):
-        lines.insert(_ROWS_AT_EACH_END, ["…"] * len(heading))
+def table_html(table: Any) -> str:
+    """Of `Instances`: its first and last rows and columns."""
+    caption = f"{table.relationname}: {len(table):,} rows, {table.num_attributes:,} attributes"
+    if table.class_index is not None:
+        caption += f"; the class is {table.class_attribute.name}"
+    rows = _ends(len(table), _ROWS_AT_EACH_END)
+    part = table[np.array([row for row in rows if row != _GAP], np.intp)]
+    columns: list[Sequence[Cell]] = [["", *(str(row) for row in rows if row != _GAP)]]
+    for place in _ends(table.num_attributes, _MOST_SHOWN // 2):
+        own, gap = table.attributes[place], ["…"] * (len(part) + 1)
+        columns.append(gap if place == _GAP else [own.name, *_texts(own, part.columns[place])])
+    if (part.weights != 1).any():
+        columns.append(["(weight)", *part.weights.tolist()])
+    heading, *lines = zip(*columns, strict=True)
+    if _GAP in rows:
+        lines.insert(_ROWS_AT_EACH_END, ("…",) * len(heading))
     return html_table(heading, lines, caption, left=1)
+
+
+def _ends(count: int, each: int) -> Sequence[int]:
+    is_short = count <= _MOST_SHOWN
+    return range(count) if is_short else [*range(each), _GAP, *range(count - each, count)]
 
 
 def _texts(attribute: Attribute, column: Column) -> list[str]:
     if attribute.type == "numeric":  # whole numbers in full, as they may be codes
-        return [
-            "?" if np.isnan(value) else f"{value:.{17 if value.is_integer() else 6}g}"
-            for value in column.tolist()
-        ]
+        texts = (f"{value:.{17 if value.is_integer() else 6}g}" for value in column.tolist())
+        return ["?" if text == "nan" else text for text in texts]
     return list(format_column(attribute, column).fill_null("?").to_pylist())

@@ -11,11 +11,11 @@ from zlib import crc32
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, Mask, members, sum_by
+from clcentroid.arrays import Floats, Ints, members, sum_by
 from clcentroid.data.columns.attribute import as_floats
 from clcentroid.data.columns.sparse_columns import SparseColumns
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import dense_columns
+from clcentroid.data.table.sparse import dense_columns, is_sparse
 from clcentroid.data.table.splits import UNKNOWN_TIME, RowKeys
 from clcentroid.threads import map_ahead, side_by_side, threads_for
 
@@ -64,7 +64,7 @@ def without_copies(data: Instances) -> Instances:
 
 def _differ_in_two_numbers(data: Instances) -> bool:
     """Measurements that never repeat show at little cost that no row is even nearly a copy."""
-    columns = (data.columns[index] for index in _telling(data))
+    columns = (data.columns[index] for index in _compared(data))
     fine = (own for own in columns if own.dtype.kind == "f" and not _repeats(own[:_GLANCE_ROWS]))
     return [_repeats(own) or np.isnan(own).any() for own in islice(fine, 2)] == [False, False]
 
@@ -84,7 +84,7 @@ def _earliest(keys: RowKeys, owners: Ints) -> RowKeys:
 
 def fingerprints(data: Instances) -> Ints:
     """A hash of each row's values and class, but not of its identifier."""
-    hashes = (own for own, _ in _hashed_columns(data, _telling(data)))
+    hashes = (own for own, _ in _hashed_columns(data, _compared(data)))
     return sum(hashes, _hashed(as_floats(data.classes), -1))
 
 
@@ -104,7 +104,7 @@ def _copies(data: Instances, firsts: Ints, counts: Ints) -> Ints:
     """For each set of equal rows, given by its first: how many of them make one observation."""
     classes = np.unique(data.classes[firsts], return_inverse=True)[1]
     strata = classes * data.class_attribute.is_nominal
-    alike, expected = _by_chance(data[firsts], _telling(data), counts)
+    alike, expected = _by_chance(data[firsts], _compared(data), counts)
     # One of many different numbers under the same attributes is unlikely to come twice.
     shares = np.maximum((_totals(classes, counts) - counts) / len(data), 1 / (classes.max() + 1))
     expected = np.where(alike > counts, alike, expected)
@@ -121,12 +121,11 @@ def _copies(data: Instances, firsts: Ints, counts: Ints) -> Ints:
 
 
 def _are_recurring(rows: Instances, counts: Ints) -> bool:
-    """A few named things, such as products, that each come often and will come again."""
+    """A few things with names or words, such as products, that come often and will come again."""
     if len(counts) > _FEW_THINGS or counts.mean() < _OFTEN or np.gcd.reduce(counts) > 1:
         return False
     labels = (rows.columns[i] for i in dense_columns(rows) if rows.attributes[i].is_nominal)
-    has_words = isinstance(rows.columns, SparseColumns)
-    return has_words or any(len(np.unique(own)) > _NAMED * len(rows) for own in labels)
+    return is_sparse(rows) or any(len(np.unique(own)) > _NAMED * len(rows) for own in labels)
 
 
 def _by_chance(rows: Instances, attributes: list[int], counts: Ints) -> tuple[Floats, Floats]:
@@ -142,9 +141,8 @@ def _by_chance(rows: Instances, attributes: list[int], counts: Ints) -> tuple[Fl
         is_coarse = has_labels or len(hashes) - _repeats(hashes) <= _FEW_VALUES
         return hashes, _totals(hashes, counts) - counts * (not is_coarse)
 
-    columns = map_ahead(
-        with_others, _hashed_columns(rows, attributes), threads_for(len(attributes), len(rows))
-    )
+    threads = threads_for(len(attributes), len(rows))
+    columns = map_ahead(with_others, _hashed_columns(rows, attributes), threads)
     for number, (hashes, others) in enumerate(columns):
         if (pattern := crc32(others.tobytes())) not in seen:  # as a code and its name say the same
             seen.add(pattern)
@@ -161,12 +159,11 @@ def _by_chance(rows: Instances, attributes: list[int], counts: Ints) -> tuple[Fl
     return _totals(whole, counts), expected
 
 
-def _telling(data: Instances) -> list[int]:
+def _compared(data: Instances) -> list[int]:
     """The dense attributes but for identifiers: labels or whole numbers that never repeat."""
 
     def is_identifier(values: Floats) -> bool:
-        is_whole: Mask = np.floor(values) == values
-        return bool(is_whole.all()) and not _repeats(values)
+        return np.array_equal(np.floor(values), values) and not _repeats(values)
 
     return [
         index
@@ -209,21 +206,18 @@ def _near_copies(data: Instances) -> Ints | None:
     """A number for each row, shared by rows that are copies but for one attribute, such as the
     day of an export. None if there are few such rows.
     """
-    attributes, prints = _telling(data), fingerprints(data)
+    attributes, prints = _compared(data), fingerprints(data)
     step = np.uint64(len(data) * len(attributes) // _SEARCHED_CELLS + 1)
 
     def repeats(keys: Ints) -> int:
         # Copies are in the sample together, or not at all.
         return int(step) * _repeats(keys[keys <= np.iinfo(np.uint64).max // step])
 
-    keys = (
-        prints - hashes for hashes, _ in islice(_hashed_columns(data, attributes), len(attributes))
-    )
-    found = list(map(repeats, keys))
+    dense = islice(_hashed_columns(data, attributes), len(attributes))
+    found = [repeats(prints - hashes) for hashes, _ in dense]
     if max(found, default=0) - repeats(prints) < _FEW_COPIES * len(data):
         return None
-    odd = attributes[int(np.argmax(found))]
-    rest = data.select([index for index in range(data.num_attributes) if index != odd])
+    rest = data.without([attributes[int(np.argmax(found))]])
     firsts, prints = originals(rest), fingerprints(rest)
     # Rows of one subject also share most attributes, but now and then differ in their class.
     unlabelled = prints - _hashed(as_floats(data.classes), -1)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.columns.conversion import distinct_texts
 from clcentroid.data.columns.spelled_dates import certain_moments
@@ -78,10 +77,18 @@ def with_keys(
     data: Instances, kind: Kind, attribute: Attribute, column: Column, least: int = 2
 ) -> Instances:
     check_key_type(kind, attribute)
-    values = _groups(attribute, column) if kind == "group" else _times(attribute, column)
-    table = copy.copy(data)
-    table.row_keys = RowKeys(kind, attribute.name, values)
-    check_keys(table.row_keys, int(is_missing(column).sum()), len(data), data.source, least)
+    table, has_none = copy.copy(data), is_missing(column)
+    if kind == "group":  # numbered as they first occur, so that their type changes no fold
+        values = distinct_texts(attribute, column)[1] if attribute.type == "string" else column
+        _, firsts, members = np.unique(values, return_index=True, return_inverse=True)
+        keys = np.where(has_none, np.arange(len(column)), firsts[members])
+    else:
+        if not attribute.is_numeric:
+            texts, places = distinct_texts(attribute, column)
+            column = np.append(in_time(texts, attribute.name), np.nan)[places]
+        keys = np.where(np.isnan(column), UNKNOWN_TIME, np.unique(column, return_inverse=True)[1])
+    table.row_keys = RowKeys(kind, attribute.name, keys)
+    check_keys(table.row_keys, int(has_none.sum()), len(data), data.source, least)
     return table
 
 
@@ -107,28 +114,12 @@ def check_keys(keys: RowKeys, missing: int, rows: int, source: str, least: int =
         )
 
 
-def _groups(attribute: Attribute, column: Column) -> Ints:
-    """Numbered as they first occur, so that the folds do not depend on the attribute's type."""
-    values = distinct_texts(attribute, column)[1] if attribute.type == "string" else column
-    _, firsts, members = np.unique(values, return_index=True, return_inverse=True)
-    return np.where(is_missing(column), np.arange(len(column)), firsts[members])
-
-
-def _times(attribute: Attribute, column: Column) -> Ints:
-    if not attribute.is_numeric:
-        texts, places = distinct_texts(attribute, column)
-        column = np.append(in_time(texts, attribute.name), np.nan)[places]
-    return np.where(np.isnan(column), UNKNOWN_TIME, np.unique(column, return_inverse=True)[1])
-
-
 def in_time(texts: list[str], name: str) -> Column:
     """Labels have a sure order only as numbers, as dates, or if spelled alike from the year on."""
     if None not in (numbers := list(map(to_number, texts))):
         # Doubles alone would merge long whole numbers.
-        exact = [
-            int(t) if re.fullmatch(r"-?\d{1,40}", t) else n
-            for t, n in zip(texts, numbers, strict=True)
-        ]
+        pairs = zip(texts, numbers, strict=True)
+        exact = [int(text) if re.fullmatch(r"-?\d{1,40}", text) else near for text, near in pairs]
         ranks = np.unique(np.array(exact, object), return_inverse=True)[1]
         return np.where(np.isnan(np.array(numbers, np.float64)), np.nan, ranks)
     if not np.isnan(moments := certain_moments(pa.array(texts, pa.string()))).any():

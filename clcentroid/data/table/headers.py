@@ -13,13 +13,12 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import attributes_where, is_sparse, rebuilt
+from clcentroid.data.table.names import unused_name
+from clcentroid.data.table.sparse import attributes_where, is_sparse, rebuilt, replaced
 
 LEAST_ROWS = 5  # from which anything is described, or it would describe a person
 
-_OTHER = "(other)"
 _WIDE = 500  # attributes
-
 _MARGIN = 0.5  # from the finite values to a bound, in multiples of their range
 
 
@@ -40,9 +39,7 @@ def with_labels(
         elif len(used[index]) < own.num_values:
             labels, other = [own.values[code] for code in used[index]], own.other
             if other is None and index in pooled:
-                other = _OTHER
-                while other in own.codes:
-                    other += "'"
+                other = unused_name("(other)", own.codes)
             labels += [other] if other is not None and other not in labels else []
             attributes[index] = replace(own, values=tuple(labels), other=other)
     table = Instances(attributes, class_index=header.class_index, relationname=header.relationname)
@@ -73,13 +70,9 @@ def recoded(data: Instances, header: Instances) -> Instances:
 
 def infinite_predictors(data: Instances) -> list[int]:
     if is_sparse(data):
-        infinite = attributes_where(data, np.isinf)
-    else:  # labels are skipped, for speed
-        columns = enumerate(data.columns)
-        infinite = [
-            i for i, own in columns if own.dtype.kind == "f" and np.count_nonzero(np.isinf(own))
-        ]
-    return [index for index in infinite if index != data.class_index]
+        return [index for index in attributes_where(data, np.isinf) if index != data.class_index]
+    numeric = (index for index in data.predictors if data.columns[index].dtype.kind == "f")
+    return [index for index in numeric if np.count_nonzero(np.isinf(data.columns[index]))]
 
 
 def extremes(column: Floats) -> Floats:
@@ -93,22 +86,18 @@ def bounded(data: Instances, values: Mapping[int, Floats] | None = None) -> Inst
     """To train on. `values` has some attributes' values in all rows, if `data` is only a part."""
     if values is None:
         values = {index: data.columns[index] for index in infinite_predictors(data)}
-    if values:
-        pairs = enumerate(data.attributes)
-        parts = ((_with_bounds(a, values[i]) if i in values else a, i) for i, a in pairs)
-        data = rebuilt(data, parts, data.class_index)
-    return clipped(data)
+    parts = {i: (_with_bounds(data.attributes[i], own), i) for i, own in values.items()}
+    return clipped(replaced(data, parts))
 
 
 def clipped(data: Instances) -> Instances:
     """Within the bounds that its attributes have."""
-    found = {
-        index: np.clip(data.columns[index], a.lower_bound, a.upper_bound)
-        for index, a in enumerate(data.attributes)
-        if a.lower_bound is not None or a.upper_bound is not None
+    parts = {
+        index: (own, np.clip(data.columns[index], own.lower_bound, own.upper_bound))
+        for index, own in enumerate(data.attributes)
+        if own.lower_bound is not None or own.upper_bound is not None
     }
-    parts = ((a, found.get(index, index)) for index, a in enumerate(data.attributes))
-    return rebuilt(data, parts, data.class_index) if found else data
+    return replaced(data, parts)
 
 
 def _with_bounds(attribute: Attribute, values: Floats) -> Attribute:

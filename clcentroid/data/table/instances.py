@@ -17,15 +17,9 @@ from clcentroid.data import limits
 from clcentroid.data.columns.attribute import MISSING_VALUES, Attribute, Column, is_missing
 from clcentroid.data.columns.sparse_columns import SparseColumns, fits_matrix, nominal_mask
 from clcentroid.data.columns.values import format_column
-from clcentroid.data.interop.named import named_columns
-from clcentroid.data.interop.objects import (
-    dictionary_columns,
-    frame_of,
-    rows_html,
-    shown_rows,
-    to_dictionary,
-)
-from clcentroid.data.table.contents import Contents, contents_of
+from clcentroid.data.interop import objects
+from clcentroid.data.interop.named import array_columns, named_columns
+from clcentroid.data.table.contents import Contents, dense_contents, sparse_contents
 from clcentroid.data.table.names import Names, find_attribute, from_start
 from clcentroid.data.table.splits import RowKeys
 from clcentroid.errors import ClcentroidError, listed, quoted
@@ -34,20 +28,12 @@ from clcentroid.threads import side_by_side
 Rows = slice | Sequence[int] | Ints | Mask
 
 
-def check_names(names: Sequence[str]) -> None:
-    if not names:
-        raise ClcentroidError("a table needs at least one attribute")
-    if len(set(names)) < len(names):
-        repeated = Counter(names).most_common(1)[0][0]
-        raise ClcentroidError(f"two attributes are named {quoted(repeated)}")
-
-
-def checked_column(attribute: Attribute, values: ArrayLike) -> Column:
-    storage, is_nominal = MISSING_VALUES[attribute.type].dtype, attribute.type == "nominal"
+def _checked_column(attribute: Attribute, values: ArrayLike) -> Column:
+    missing, is_nominal = MISSING_VALUES[attribute.type], attribute.type == "nominal"
     try:
-        if np.ma.is_masked(values):
-            values = np.where(np.ma.getmask(values), MISSING_VALUES[attribute.type], values)
-        column = np.asarray(values, None if is_nominal else storage)
+        if isinstance(values, np.ma.MaskedArray):
+            values = np.where(values.mask, missing, values)
+        column = np.asarray(values, None if is_nominal else missing.dtype)
     except (TypeError, ValueError) as error:
         raise ClcentroidError(f"attribute {quoted(attribute.name)}: {error}") from error
     if column.ndim != 1:
@@ -55,7 +41,7 @@ def checked_column(attribute: Attribute, values: ArrayLike) -> Column:
     elif is_nominal and column.size and not _are_codes(column, attribute):
         need = "the indices of its labels, or -1 for missing"
     else:
-        return read_only(column.astype(storage, copy=False))
+        return read_only(column.astype(missing.dtype, copy=False))
     raise ClcentroidError(f"attribute {quoted(attribute.name)} needs {need}")
 
 
@@ -63,23 +49,20 @@ def _are_codes(column: Column, attribute: Attribute) -> bool:
     return column.dtype.kind in "iu" and -1 <= column.min() <= column.max() < attribute.num_values
 
 
-def checked_sparse(attributes: Sequence[Attribute], columns: SparseColumns) -> SparseColumns:
+def _checked_sparse(attributes: Sequence[Attribute], columns: SparseColumns) -> SparseColumns:
     """The matrix is our own work, but a caller may have given it to other attributes."""
-    dense = {i: checked_column(attributes[i], column) for i, column in columns.dense.items()}
-    is_nominal = nominal_mask(attributes)
-    is_wrong = (is_nominal != columns.is_nominal) | ~np.array(list(map(fits_matrix, attributes)))
-    is_wrong[list(dense)] = False
-    if is_nominal.sum() > is_nominal[list(dense)].sum():
-        sizes = np.array([attribute.num_values for attribute in attributes])
-        places, values = columns.matrix.indices, columns.matrix.data
-        is_wrong[places[is_nominal[places] & (values >= sizes[places])]] = True
-    for index in np.flatnonzero(is_wrong).tolist():  # converted or refused, as any column is
-        dense[index] = checked_column(attributes[index], columns[index])
-    matrix = columns.matrix
-    if is_wrong.any():
+    matrix, is_nominal, held = columns.matrix, nominal_mask(attributes), list(columns.dense)
+    is_unfit = (is_nominal != columns.is_nominal) | ~np.array(list(map(fits_matrix, attributes)))
+    is_unfit[held] = False
+    if np.delete(is_nominal, held).any():
+        sizes, places = np.array([attribute.num_values for attribute in attributes]), matrix.indices
+        is_unfit[places[is_nominal[places] & (matrix.data >= sizes[places])]] = True
+    if unfit := np.flatnonzero(is_unfit).tolist():  # converted or refused, as any column is
         matrix = matrix.copy()
-        matrix.data[is_wrong[matrix.indices]] = 0
+        matrix.data[is_unfit[matrix.indices]] = 0
         matrix.eliminate_zeros()
+    given = {**columns.dense, **{index: columns[index] for index in unfit}}
+    dense = {index: _checked_column(attributes[index], own) for index, own in given.items()}
     return SparseColumns(matrix, is_nominal, dense)
 
 
@@ -129,17 +112,20 @@ class Instances:
         self.attributes = tuple(attributes)
         self.relationname = relationname
         self.source = "the data"  # what messages call this table: its file, when it has one
-        check_names(self.attribute_names())
-        if columns is None:
-            columns = [()] * len(self.attributes)
-        if len(columns) != len(self.attributes):
-            raise ClcentroidError(f"{len(columns)} columns for {len(self.attributes)} attributes")
+        if not (names := self.attribute_names()):
+            raise ClcentroidError("a table needs at least one attribute")
+        if len(set(names)) < len(names):
+            repeated = Counter(names).most_common(1)[0][0]
+            raise ClcentroidError(f"two attributes are named {quoted(repeated)}")
+        columns = [()] * len(names) if columns is None else columns
+        if len(columns) != len(names):
+            raise ClcentroidError(f"{len(columns)} columns for {len(names)} attributes")
         self.columns: Sequence[Column]
         if isinstance(columns, SparseColumns):
-            self.columns = checked_sparse(self.attributes, columns)
+            self.columns = _checked_sparse(self.attributes, columns)
             lengths = sorted({columns.matrix.shape[0], *map(len, columns.dense.values())})
         else:
-            self.columns = tuple(map(checked_column, self.attributes, columns))
+            self.columns = tuple(map(_checked_column, self.attributes, columns))
             lengths = sorted({len(column) for column in self.columns})
         if len(lengths) > 1:
             raise ClcentroidError(f"columns differ in length: {lengths[0]} and {lengths[-1]} rows")
@@ -162,7 +148,13 @@ class Instances:
         `numeric_class` says whether whole numbers in `y` are numbers or labels, if they do not.
         The attributes in `text` are trained on as bags of words.
         """
-        return _table_of(contents_of(X, numeric_class, text, y=y, names=names), weights)
+        if hasattr(X, "tocsr"):
+            if _each_of(text):
+                raise ClcentroidError("a sparse matrix holds no text")
+            return _table_of(sparse_contents(X, names, y, numeric_class), weights)
+        given = (named_columns(X) or array_columns(X)).without_index()
+        given = given if names is None else given.renamed(names)
+        return _table_of(dense_contents(given, None, y, numeric_class, _each_of(text)), weights)
 
     @staticmethod
     def from_frame(
@@ -180,17 +172,15 @@ class Instances:
         The columns in `text` are trained on as bags of words.
         """
         if (named := named_columns(frame)) is None:
-            raise ClcentroidError(
-                "from_frame needs a DataFrame or another table with named columns, "
-                f"not {type(frame).__name__}"
-            )
-        contents = contents_of(named, numeric_class, text, class_attribute=class_attribute)
-        return _table_of(contents, weights)
+            needed = "a DataFrame or another table with named columns"
+            raise ClcentroidError(f"from_frame needs {needed}, not {type(frame).__name__}")
+        rows, texts = named.without_index(class_attribute), _each_of(text)
+        return _table_of(dense_contents(rows, class_attribute, None, numeric_class, texts), weights)
 
     @staticmethod
     def from_arff_dict(dictionary: Mapping[str, Any]) -> Instances:
         """What liac-arff's `load` returns, dense or sparse, with labels or their indices."""
-        attributes, columns = dictionary_columns(dictionary)
+        attributes, columns = objects.dictionary_columns(dictionary)
         return Instances(attributes, columns, relationname=dictionary.get("relation", "data"))
 
     def to_arff_dict(self) -> dict[str, Any]:
@@ -198,12 +188,12 @@ class Instances:
         if (self.weights != 1).any():
             raise ClcentroidError("liac-arff's dictionaries cannot hold row weights")
         self._check_fits_dense(bytes_per_value=56)
-        return to_dictionary(self.relationname, self.attributes, self.columns)
+        return objects.to_dictionary(self.relationname, self.attributes, self.columns)
 
     def to_frame(self) -> Any:
         """A pandas frame, with categories for nominal attributes. It holds no row weights."""
         self._check_fits_dense(bytes_per_value=16)
-        return frame_of(self.attributes, self.columns)
+        return objects.frame_of(self.attributes, self.columns)
 
     @property
     def num_instances(self) -> int:
@@ -279,27 +269,21 @@ class Instances:
         self, attributes: Sequence[Attribute], columns: Sequence[Column], class_index: int | None
     ) -> Instances:
         """The same rows and weights, described by other attributes."""
-        table = Instances(
-            attributes,
-            columns,
-            weights=self.weights,
-            class_index=class_index,
-            relationname=self.relationname,
-        )
-        table.source, table.row_keys = self.source, self.row_keys
-        table.remainders, table._given_names = self.remainders, self._given_names
+        table = Instances(attributes, columns, weights=self.weights, class_index=class_index)
+        table.relationname, table.source = self.relationname, self.source
+        table.row_keys, table.remainders = self.row_keys, self.remainders
+        table._given_names = self._given_names
         return table
 
     def select(self, indices: Sequence[int]) -> Instances:
         """Only these attributes, in this order."""
         kept = list(indices)
-        table = self.with_columns(
-            [self.attributes[index] for index in kept],
-            self.columns.of_columns(kept)
-            if isinstance(self.columns, SparseColumns)
-            else [self.columns[index] for index in kept],
-            kept.index(self.class_index) if self.class_index in kept else None,
-        )
+        if isinstance(self.columns, SparseColumns):
+            columns: Sequence[Column] = self.columns.of_columns(kept)
+        else:
+            columns = [self.columns[index] for index in kept]
+        class_index = kept.index(self.class_index) if self.class_index in kept else None
+        table = self.with_columns([self.attributes[index] for index in kept], columns, class_index)
         table._given_names = ()
         return table
 
@@ -320,9 +304,8 @@ class Instances:
         target = self.class_attribute
         code = target.index_of(wanted) if isinstance(wanted, str) else wanted
         if not 0 <= code < target.num_values:
-            raise ClcentroidError(
-                f"there is no class {wanted!r}; there are {listed(target.values)}"
-            )
+            known = listed(target.values)
+            raise ClcentroidError(f"there is no class {wanted!r}; there are {known}")
         return code
 
     def __len__(self) -> int:
@@ -336,20 +319,18 @@ class Instances:
         if isinstance(rows, int | np.integer):
             return Instance(self[[int(rows)]])
         try:
-            if isinstance(self.columns, SparseColumns):
-                positions = np.arange(len(self))[rows]
-                table = self._with_rows(self.columns.of_rows(positions), self.weights[rows])
-            else:
-                weights = self.weights[rows]
-                copied = 0 if isinstance(rows, slice) else len(weights)
-                columns = side_by_side(itemgetter(rows), self.columns, copied)
-                table = self._with_rows(list(columns), weights)
+            if (weights := self.weights[rows]).ndim != 1:
+                raise IndexError("give a slice, a mask or a list of positions")
         except IndexError as error:
             is_column = isinstance(rows, str | tuple)
             hint = "; for a column, use values(name)" if is_column else f" ({error})"
             raise _RowError(f"these are not rows of a table of {len(self)}{hint}") from None
-        if self.row_keys:
-            table.row_keys = self.row_keys[rows]
+        if isinstance(self.columns, SparseColumns):
+            table = self._with_rows(self.columns.of_rows(np.arange(len(self))[rows]), weights)
+        else:
+            cells = 0 if isinstance(rows, slice) else len(weights)  # that each column copies
+            table = self._with_rows([*side_by_side(itemgetter(rows), self.columns, cells)], weights)
+        table.row_keys = self.row_keys and self.row_keys[rows]
         table.remainders = {name: own[rows] for name, own in self.remainders.items()}
         return table
 
@@ -361,11 +342,7 @@ class Instances:
         return f"<Instances {self.relationname!r}: {size}>"
 
     def _repr_html_(self) -> str:
-        caption = f"{self.relationname}: {len(self):,} rows, {self.num_attributes:,} attributes"
-        if self.class_index is not None:
-            caption += f"; the class is {self.class_attribute.name}"
-        part = self[np.array(rows := shown_rows(len(self)), np.intp)]
-        return rows_html(caption, self.attributes, part.columns, part.weights, rows)
+        return objects.table_html(self)
 
     def _with_rows(self, columns: Sequence[Column], weights: NDArray[np.float64]) -> Instances:
         """Other rows under this header, for values that have passed the checks already."""
@@ -389,6 +366,10 @@ class Instances:
         if self.class_index is None:
             raise ClcentroidError(f"{self.source} has no class attribute")
         return self.class_index
+
+
+def _each_of(names: Any) -> list[str | int]:
+    return [] if names is None else [names] if np.isscalar(names) else list(names)
 
 
 def _table_of(contents: Contents, weights: ArrayLike | None) -> Instances:

@@ -1,6 +1,6 @@
 """Making one table of the blocks of a file, whose labels may differ."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,38 +13,35 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import dense_columns, is_sparse, sparse_matrix, sparse_table
 from clcentroid.threads import map_ahead
 
+_LONG = 50_000  # rows, from which threads pay
+
 
 def concatenate(blocks: Sequence[Instances]) -> Instances:
-    first = blocks[0]
-    blocks = [block for block in blocks if len(block)] or [first]
-    if 2 * sum(len(block) for block in blocks if is_sparse(block)) > sum(map(len, blocks)):
-        return _with_remainders(_sparse(first.header(), blocks), blocks)
-    limits.check_cells(sum(map(len, blocks)), first.num_attributes, first.source)
-
-    def joined(index: int) -> Pair:
-        pairs = [(block.attributes[index], block.columns[index]) for block in blocks]
-        attribute = _common_attribute(pairs)
-        return attribute, _joined([_recoded(*pair, attribute) for pair in pairs])
-
-    # Threads pay only for long columns.
-    each = map_ahead if sum(map(len, blocks)) > 50_000 else map
-    attributes, columns = zip(*each(joined, range(first.num_attributes)), strict=True)
-    header = first.header()
-    if attributes != first.attributes:
-        header = header.with_columns(attributes, [c[:0] for c in columns], first.class_index)
-    weights = np.concatenate([block.weights for block in blocks])
-    return _with_remainders(header._with_rows(columns, weights), blocks)
-
-
-def _with_remainders(joined: Instances, blocks: Sequence[Instances]) -> Instances:
-    joined.remainders = {
+    header, rows = blocks[0].header(), sum(map(len, blocks))
+    blocks = [block for block in blocks if len(block)] or blocks[:1]
+    if 2 * sum(len(block) for block in blocks if is_sparse(block)) > rows:
+        columns = _sparse_columns(header, blocks)
+    else:
+        limits.check_cells(rows, header.num_attributes, header.source)
+        each = map_ahead if rows > _LONG else map
+        attributes, columns = zip(*each(_joined, _by_attribute(blocks)), strict=True)
+        if attributes != header.attributes:
+            header = header.with_columns(attributes, [c[:0] for c in columns], header.class_index)
+    table = header._with_rows(columns, np.concatenate([block.weights for block in blocks]))
+    table.remainders = {
         name: np.concatenate([one.remainders.get(name, np.zeros(len(one))) for one in blocks])
         for name in {name for block in blocks for name in block.remainders}
     }
-    return joined
+    return table
 
 
-def _sparse(header: Instances, blocks: Sequence[Instances]) -> Instances:
+def common_header(header: Instances, block: Instances) -> Instances:
+    """`header`, with any labels that `block` adds."""
+    attributes = list(map(_common_attribute, _by_attribute([header, block])))
+    return Instances(attributes, class_index=header.class_index, relationname=header.relationname)
+
+
+def _sparse_columns(header: Instances, blocks: Sequence[Instances]) -> Sequence[Column]:
     """Only ARFF has sparse blocks, and it declares the labels of all."""
     from scipy.sparse import vstack
 
@@ -52,15 +49,11 @@ def _sparse(header: Instances, blocks: Sequence[Instances]) -> Instances:
     dense = {index: np.concatenate([block.columns[index] for block in blocks]) for index in held}
     others = np.delete(np.arange(header.num_attributes), list(held))
     matrix = vstack([sparse_matrix(block, others) for block in blocks], format="csr")
-    columns = sparse_table(header.attributes, dense, matrix).columns
-    return header._with_rows(columns, np.concatenate([block.weights for block in blocks]))
+    return sparse_table(header.attributes, dense, matrix).columns
 
 
-def common_header(header: Instances, block: Instances) -> Instances:
-    """`header`, with any labels that `block` adds."""
-    pairs = (zip(table.attributes, table.columns, strict=True) for table in (header, block))
-    attributes = list(map(_common_attribute, zip(*pairs, strict=True)))
-    return Instances(attributes, class_index=header.class_index, relationname=header.relationname)
+def _by_attribute(blocks: Sequence[Instances]) -> Iterator[Sequence[Pair]]:
+    return zip(*(zip(one.attributes, one.columns, strict=True) for one in blocks), strict=True)
 
 
 def _common_attribute(pairs: Sequence[Pair]) -> Attribute:
@@ -75,17 +68,17 @@ def _common_attribute(pairs: Sequence[Pair]) -> Attribute:
     return Attribute(first.name, "nominal", tuple(sorted(labels, key=label_order)))
 
 
-def _joined(parts: list[Column]) -> Column:
-    """In pyarrow's memory, which parsing has just released. Fresh memory is slow to touch."""
+def _joined(pairs: Sequence[Pair]) -> Pair:
+    common, parts = _common_attribute(pairs), []
+    for attribute, column in pairs:
+        if attribute is common or attribute == common:
+            parts.append(column)
+        elif attribute.is_nominal and common.is_nominal:
+            parts.append(new_codes(attribute, common).take(column))
+        else:
+            parts.append(missing_column(common, len(column)))
     if parts[0].dtype == object:
-        return np.concatenate(parts)
+        return common, np.concatenate(parts)
+    # In pyarrow's memory, which parsing has just released. Fresh memory is slow to touch.
     buffer = pa.allocate_buffer(sum(part.nbytes for part in parts))
-    return np.concatenate(parts, out=np.frombuffer(buffer, parts[0].dtype))
-
-
-def _recoded(attribute: Attribute, column: Column, common: Attribute) -> Column:
-    if attribute is common or attribute == common:
-        return column
-    if not (attribute.is_nominal and common.is_nominal):
-        return missing_column(common, len(column))
-    return new_codes(attribute, common).take(column)
+    return common, np.concatenate(parts, out=np.frombuffer(buffer, parts[0].dtype))

@@ -1,7 +1,8 @@
 """Finding the attributes that a user means by names or positions."""
 
-from collections.abc import Hashable, Sequence
-from numbers import Integral
+from collections.abc import Collection, Hashable, Sequence
+
+import numpy as np
 
 from clcentroid.data.columns.conversion import name_positions
 from clcentroid.data.interop.named import name_text
@@ -19,18 +20,16 @@ def find_attribute(names: Sequence[str], wanted: Hashable, source: str = "the da
 
     A whole number is a name only where it cannot be a position, as 2024 seldom can.
     """
-    is_typed = isinstance(wanted, TypedPosition)
-    name = name_text(wanted + 1 if isinstance(wanted, TypedPosition) else wanted)
-    if isinstance(wanted, Integral):
-        position = int(wanted)
-        if name not in names or -len(names) <= position < len(names):
-            position = from_start(position, len(names), source)
-            if name in names and names[position] != name and position == wanted and not is_typed:
-                log.warning(
-                    f"{source}: {name} is taken for a position, that of {quoted(names[position])}; "
-                    f"for the attribute of that name, give {name!r}"
-                )
-            return position
+    count, name = len(names), name_text(wanted + 1 if isinstance(wanted, TypedPosition) else wanted)
+    if isinstance(wanted, int | np.integer) and (name not in names or -count <= wanted < count):
+        position = from_start(int(wanted), count, source)
+        is_ambiguous = name in names and names[position] != name and position == wanted
+        if is_ambiguous and not isinstance(wanted, TypedPosition):
+            log.warning(
+                f"{source}: {name} is taken for a position, that of {quoted(names[position])}; "
+                f"for the attribute of that name, give {name!r}"
+            )
+        return position
     if name not in names:
         hint = suggestion(name, names) or f"; it has {listed(names)}"
         raise ClcentroidError(f"{source} has no attribute {quoted(name)}{hint}")
@@ -47,6 +46,10 @@ def from_start(position: int, count: int, source: str) -> int:
     if not -count <= position < count:
         raise ClcentroidError(f"{source} has only {count} attributes")
     return int(position) % count
+
+
+def unused_name(name: str, taken: Collection[str], mark: str = "'") -> str:
+    return unused_name(name + mark, taken, mark) if name in taken else name
 
 
 def position_or_name(word: str) -> str | int:

@@ -5,9 +5,9 @@ A nominal value counts as its label's index. A missing value is NaN, and so not 
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats, Ints, Mask
 from clcentroid.data import limits
@@ -27,22 +27,21 @@ Part = tuple[Attribute, int | Column]  # with its values, or with their position
 LABEL_BYTES = 150  # a short text, and its places in the attribute's tuple and dictionary
 
 
+def assembled(
+    attributes: Sequence[Attribute], dense: Mapping[int, Column], *pieces: tuple[Matrix, Ints]
+) -> SparseColumns:
+    """From `dense` columns by their positions, and matrices with the positions of theirs."""
+    first, *others = (moved(matrix, places, len(attributes)) for matrix, places in pieces)
+    whole = as_matrix(sum(others, first)) if others else first
+    return SparseColumns(whole, nominal_mask(attributes), dense)
+
+
 def sparse_table(
-    attributes: Sequence[Attribute],
-    dense: Mapping[int, Column],
-    matrix: Matrix,
-    *,
-    weights: ArrayLike | None = None,
-    class_index: int | None = -1,
-    relationname: str = "data",
+    attributes: Sequence[Attribute], dense: Mapping[int, Column], matrix: Matrix, **options: Any
 ) -> Instances:
-    """`dense` has some columns by their positions, and `matrix` all the others, in order."""
+    """`matrix` has, in order, the columns that `dense` lacks. `options` are for `Instances`."""
     places = np.delete(np.arange(len(attributes)), list(dense))
-    whole = moved(matrix.tocsr(), places, len(attributes))
-    columns = SparseColumns(whole, nominal_mask(attributes), dense)
-    return Instances(
-        attributes, columns, weights=weights, class_index=class_index, relationname=relationname
-    )
+    return Instances(attributes, assembled(attributes, dense, (matrix.tocsr(), places)), **options)
 
 
 def rebuilt(data: Instances, parts: Iterable[Part], class_index: int | None) -> Instances:
@@ -65,18 +64,20 @@ def rebuilt(data: Instances, parts: Iterable[Part], class_index: int | None) -> 
             limits.check_cells(rows, len(dense), f"{data.source}, once converted")
     old, places = data.columns.of_columns(list(kept.values())), np.array(list(kept), np.intp)
     dense |= {int(places[index]): column for index, column in old.dense.items()}
-    matrix = moved(old.matrix, places, len(attributes))
-    if compressed:
-        new = _compressed(compressed.values(), rows)
-        matrix = as_matrix(matrix + moved(new, np.array(list(compressed)), len(attributes)))
-    columns = SparseColumns(matrix, nominal_mask(attributes), dense)
+    new = [(_compressed(compressed.values(), rows), np.array([*compressed]))] if compressed else []
+    columns = assembled(attributes, dense, (old.matrix, places), *new)
     return data.with_columns(attributes, columns, class_index)
+
+
+def replaced(data: Instances, parts: Mapping[int, Part]) -> Instances:
+    """The same table, but for the parts at these positions."""
+    every = (parts.get(index, (own, index)) for index, own in enumerate(data.attributes))
+    return rebuilt(data, every, data.class_index) if parts else data
 
 
 def with_column(data: Instances, index: int, column: Column) -> Instances:
     """The same table with other values for one attribute."""
-    parts = ((a, column if i == index else i) for i, a in enumerate(data.attributes))
-    return rebuilt(data, parts, data.class_index)
+    return replaced(data, {index: (data.attributes[index], column)})
 
 
 def is_sparse(data: Instances) -> bool:
@@ -121,17 +122,13 @@ def nonzero_counts(data: Instances) -> Ints:
 def sparse_matrix(data: Instances, attributes: Sequence[int] | Ints) -> Matrix:
     """Rows × these numeric or nominal attributes, as a new matrix with sorted indices."""
     indices = np.asarray(attributes, np.intp)
-    if not isinstance(data.columns, SparseColumns):
-        return _of_dense(data, indices)
-    columns = data.columns.of_columns(indices)
-    if not columns.dense:
-        return columns.matrix
-    places = np.array(list(columns.dense))
-    others = moved(_of_dense(data, indices[places]), places, len(indices))
-    return as_matrix(columns.matrix + others)
-
-
-def _of_dense(data: Instances, indices: Ints) -> Matrix:
+    if isinstance(data.columns, SparseColumns):
+        columns = data.columns.of_columns(indices)
+        if not columns.dense:
+            return columns.matrix
+        places = np.array(list(columns.dense))
+        others = _compressed(map(_entries, map(data.values, indices[places].tolist())), len(data))
+        return as_matrix(columns.matrix + moved(others, places, len(indices)))
     return _compressed(map(_entries, map(data.values, indices.tolist())), len(data))
 
 

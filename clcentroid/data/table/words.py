@@ -1,15 +1,14 @@
 """Free text as bags of words: what a word is, and which words become attributes.
 
-A stored model relies on the rule for words, so that must not change.
-
-A model's header lists those words as numeric attributes, so it is the model's vocabulary too.
+A stored model relies on the rule for words, so that must not change. Its header lists its words
+as numeric attributes, and so is its vocabulary too.
 """
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import chain, starmap
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -17,18 +16,12 @@ import pyarrow.compute as pc
 
 from clcentroid.arrays import Ints, offsets
 from clcentroid.data.columns.attribute import Attribute, Column
-from clcentroid.data.columns.conversion import text_attribute
-from clcentroid.data.columns.sparse_columns import (
-    Matrix,
-    SparseColumns,
-    as_matrix,
-    moved,
-    nominal_mask,
-)
+from clcentroid.data.columns.conversion import distinct_texts, text_attribute
+from clcentroid.data.columns.sparse_columns import Matrix, as_matrix
 from clcentroid.data.columns.values import TextArray, format_column, map_distinct
 from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import Part, dense_columns, rebuilt, sparse_matrix
+from clcentroid.data.table.sparse import assembled, dense_columns, replaced, sparse_matrix
 
 LENGTH = "(words)"  # stands for the number of all words, and cannot be one itself
 MOST_WORDS = 50_000  # in one attribute's vocabulary
@@ -42,9 +35,14 @@ _MANY_LABELS = 200
 _ASCII_WORD = re.compile("[a-z0-9]+")
 
 
-def vocabulary(attribute: Attribute, column: Column) -> list[Attribute]:
+def _vocabulary(attribute: Attribute, column: Column) -> list[Attribute]:
     """An attribute for the length, and one for each word of two rows or more, commonest first."""
-    tables = [_rows_by_word(format_column(attribute, part)) for part in _parts(column)]
+    tables = []
+    for texts in _parts(attribute, column):
+        rows, codes, words = _words(texts)
+        present = as_matrix((np.ones(len(rows)), (rows, codes)), (len(texts), len(words)))
+        counts = np.bincount(present.indices, minlength=len(words))
+        tables.append(pa.table({"word": words, "rows": counts}))
     table = pa.concat_tables(tables).group_by("word").aggregate([("rows", "sum")])
     is_short = pc.utf8_length(pc.field("word")) <= _LONGEST_WORD
     table = table.filter(is_short & (pc.field("rows_sum") > 1))
@@ -53,18 +51,25 @@ def vocabulary(attribute: Attribute, column: Column) -> list[Attribute]:
     return [Attribute(f"{name}:{word}", text=name) for word in (LENGTH, *kept.to_pylist())]
 
 
-def word_counts(attribute: Attribute, column: Column, wanted: Sequence[Attribute]) -> Matrix:
-    """Rows × `wanted`, which come from `vocabulary`. A missing text has a missing length."""
+def _word_counts(attribute: Attribute, column: Column, wanted: Sequence[Attribute]) -> Matrix:
+    """Rows × `wanted`, which come from `_vocabulary`. A missing text has a missing length."""
     from scipy.sparse import vstack
 
-    known = pa.array([one.name.removeprefix(f"{one.text}:") for one in wanted])
-    return as_matrix(
-        vstack([_counts(format_column(attribute, part), known) for part in _parts(column)])
-    )
+    known, matrices = pa.array([one.name.removeprefix(f"{one.text}:") for one in wanted]), []
+    for texts in _parts(attribute, column):
+        rows, codes, words = _words(texts)
+        places, count = pc.index_in(words, known).fill_null(-1).to_numpy()[codes], len(texts)
+        cells = [(np.ones(len(rows))[places >= 0], rows[places >= 0], places[places >= 0])]
+        if (place := known.index(LENGTH).as_py()) >= 0:
+            lengths = np.where(texts.is_null(), np.nan, np.bincount(rows, minlength=count))
+            cells.append((lengths, np.arange(count), np.full(count, place)))
+        values, *indices = map(np.concatenate, zip(*cells, strict=True))
+        matrices.append(as_matrix((values, tuple(indices)), (count, len(known))))
+    return vstack(matrices, format="csr")
 
 
 def words_of(text: str) -> list[str]:
-    """Those that `word_counts` finds in one text."""
+    """Those that are counted in one text."""
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     _, codes, words = _words(pa.array([text]))
@@ -84,32 +89,16 @@ def looks_like_text(attribute: Attribute, rows: int, strings: Column | None = No
     return bool(len(spelled) and spelled.mean() >= _LEAST_LENGTH)
 
 
-def _parts(column: Column) -> list[Column]:
+def _parts(attribute: Attribute, column: Column) -> Iterator[TextArray]:
     """Words in the making take many times the memory of their text."""
-    return np.array_split(column, len(column) // _ROWS_AT_ONCE + 1)
-
-
-def _rows_by_word(texts: TextArray) -> pa.Table:
-    rows, codes, words = _words(texts)
-    present = as_matrix((np.ones(len(rows)), (rows, codes)), (len(texts), len(words)))
-    return pa.table({"word": words, "rows": np.bincount(present.indices, minlength=len(words))})
-
-
-def _counts(texts: TextArray, known: TextArray) -> Matrix:
-    rows, codes, words = _words(texts)
-    places, count = pc.index_in(words, known).fill_null(-1).to_numpy()[codes], len(texts)
-    cells = [(np.ones(len(rows))[places >= 0], rows[places >= 0], places[places >= 0])]
-    if (place := known.index(LENGTH).as_py()) >= 0:
-        lengths = np.where(texts.is_null(), np.nan, np.bincount(rows, minlength=count))
-        cells.append((lengths, np.arange(count), np.full(count, place)))
-    values, *indices = map(np.concatenate, zip(*cells, strict=True))
-    return as_matrix((values, tuple(indices)), (count, len(known)))
+    for part in np.array_split(column, len(column) // _ROWS_AT_ONCE + 1):
+        yield format_column(attribute, part)
 
 
 def _words(texts: TextArray) -> tuple[Ints, Ints, TextArray]:
     """The row and the code of every word, and the word for each code."""
     if pc.string_is_ascii(texts).false_count:
-        texts = map_distinct(_folded, texts)
+        texts = map_distinct(lambda text: unicodedata.normalize("NFKC", text).casefold(), texts)
         texts = pc.replace_substring_regex(texts, r"\p{Han}", r" \0 ")  # written without blanks
     # Blanks are much quicker to find than letters, and leave few distinct pieces to look into.
     pieces = pc.ascii_split_whitespace(texts)
@@ -123,10 +112,6 @@ def _words(texts: TextArray) -> tuple[Ints, Ints, TextArray]:
     return rows[is_word], codes[is_word], words.dictionary
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
 def has_text(data: Instances) -> bool:
     return any(attribute.is_text for attribute in data.attributes)
 
@@ -134,20 +119,14 @@ def has_text(data: Instances) -> bool:
 def with_words_of(data: Instances, training: Instances) -> Instances:
     """All of `data`, with the vocabularies that its `training` rows alone give."""
     texts = {i: attribute for i, attribute in enumerate(data.attributes) if attribute.is_text}
-
-    def numbered(index: int, attribute: Attribute) -> Part:
-        if index not in texts:
-            return attribute, index
-        distinct = format_column(attribute, training.columns[index]).dictionary_encode()
-        numbers = tuple(map(str, range(len(distinct.dictionary))))
-        return Attribute(attribute.name, "nominal", numbers), distinct.indices.fill_null(
-            -1
-        ).to_numpy()
-
-    # Copies of a row must not make its words look shared.
-    table = rebuilt(training, starmap(numbered, enumerate(data.attributes)), data.class_index)
-    rows = np.unique(originals(table))
-    bags = {i: vocabulary(text, training.columns[i][rows]) for i, text in texts.items()}
+    # Copies of a row must not make its words look shared. To find them, texts count as labels.
+    labelled = {}
+    for index, text in texts.items():
+        distinct, codes = distinct_texts(text, training.columns[index])
+        numbers = tuple(map(str, range(len(distinct))))
+        labelled[index] = Attribute(text.name, "nominal", numbers), codes
+    rows = np.unique(originals(replaced(training, labelled)))
+    bags = {i: _vocabulary(text, training.columns[i][rows]) for i, text in texts.items()}
     return with_words(data, bags)
 
 
@@ -155,16 +134,14 @@ def with_words(data: Instances, bags: Mapping[int, Sequence[Attribute]]) -> Inst
     """Each bag of words takes the place of the attribute at its position."""
     groups = [bags.get(index, (attribute,)) for index, attribute in enumerate(data.attributes)]
     attributes, firsts = list(chain(*groups)), offsets(list(map(len, groups)))
-    dense = {index: column for index, column in dense_columns(data).items() if index not in bags}
-    held = np.delete(np.arange(data.num_attributes), [*dense, *bags])
-    matrix = moved(sparse_matrix(data, held), firsts[held], len(attributes))
+    dense = {int(firsts[i]): own for i, own in dense_columns(data).items() if i not in bags}
+    held = np.delete(np.arange(data.num_attributes), [*dense_columns(data), *bags])
+    pieces = [(sparse_matrix(data, held), firsts[held])]
     for index, words in bags.items():
-        counts = word_counts(data.attributes[index], data.columns[index], words)
-        matrix = matrix + moved(counts, firsts[index] + np.arange(len(words)), len(attributes))
-    dense = {int(firsts[index]): column for index, column in dense.items()}
-    columns = SparseColumns(as_matrix(matrix), nominal_mask(attributes), dense)
+        counts = _word_counts(data.attributes[index], data.columns[index], words)
+        pieces.append((counts, firsts[index] + np.arange(len(words))))
     target = None if data.class_index is None else int(firsts[data.class_index])
-    return data.with_columns(attributes, columns, target)
+    return data.with_columns(attributes, assembled(attributes, dense, *pieces), target)
 
 
 def bags_of(header: Instances) -> dict[str, list[Attribute]]:
