@@ -21,7 +21,7 @@ from clcentroid.core.training import capabilities_of as capabilities_of
 from clcentroid.data.columns.attribute import MISSING_CODE
 from clcentroid.data.table.instances import Instance, Instances
 from clcentroid.data.table.joining import concatenate
-from clcentroid.data.table.matching import one_row, rows_to_predict
+from clcentroid.data.table.matching import one_row, rows_to_predict, table_for
 from clcentroid.data.table.words import input_header
 from clcentroid.defaults import none_means_default
 from clcentroid.display import html_lines, html_paragraph, shortened
@@ -158,6 +158,7 @@ class Classifier(Trainable):
     def _for_rows(
         self, method: Callable[[Instances], Answer], data: Instances, join: Any = np.concatenate
     ) -> Answer:
+        data = table_for(data, self.header, with_class=False)  # a stream can be read only once
         matched = self._matched(data)
         with limited(self.run.jobs):
             answers = list(map(method, parts_to_predict(matched, self.capabilities)))

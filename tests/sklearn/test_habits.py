@@ -162,3 +162,23 @@ def test_a_table_takes_masked_values_for_missing_ones():
     table = Instances([Attribute("x"), Attribute("y", "nominal", ("a", "b"))], [masked, masked])
     assert np.isnan(table.to_numpy()[1]).all()
     assert np.isnan(Instances.from_arrays(X[:3], masked).to_numpy()[1, -1])
+
+
+def test_an_update_takes_its_labels_from_y_even_if_x_has_a_column_of_that_name():
+    y = pd.Series(Y, name="y")
+    estimator = CooperativeClassifier(**FAST).fit(FRAME, y).partial_fit(FRAME.assign(y=7), y)
+    assert estimator.model_.header.class_attribute.values == ("0", "1")
+    assert estimator.score(FRAME, y) > 0.9
+
+
+def test_an_update_with_an_exposure_learns_from_a_column_that_was_empty():
+    estimator = CooperativeRegressor(**FAST, loss="poisson")
+    estimator.fit(FRAME.assign(b=np.nan), Y, exposure=2).partial_fit(FRAME, Y, exposure=2)
+    low, high = estimator.predict(pd.DataFrame({"a": 0, "b": [-1, 1], "c": 0}))
+    assert low < high
+
+
+def test_a_scorecard_takes_any_label_that_equals_a_class():
+    estimator = CooperativeClassifier(**FAST).fit(FRAME, Y * 1.0)
+    whole, exact, other = (str(estimator.scorecard(label)) for label in (0, 0.0, 1))
+    assert whole == exact != other

@@ -98,9 +98,8 @@ def frame_of(attributes: Sequence[Attribute], columns: Sequence[Column]) -> Any:
     pd, series = pandas(), {}
     for attribute, column in zip(attributes, columns, strict=True):
         if attribute.is_nominal:
-            column = pd.Categorical.from_codes(
-                column.copy(), attribute.values, attribute.is_ordered
-            )
+            kind = pd.CategoricalDtype(attribute.values, attribute.is_ordered)
+            column = pd.Categorical.from_codes(column.copy(), dtype=kind)
         elif attribute.type == "date":
             column = column.round().astype("datetime64[ms]")
         series[attribute.name] = column

@@ -368,7 +368,7 @@ class Instances:
         return self.class_index
 
 
-def _each_of(names: Any) -> list[str | int]:
+def _each_of(names: Any) -> list[Any]:
     return [] if names is None else [names] if np.isscalar(names) else list(names)
 
 

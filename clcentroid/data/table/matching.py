@@ -86,13 +86,15 @@ def table_for(given: Any, *headers: Instances, with_class: bool = True) -> Insta
     if hasattr(type(given), "tocsr"):
         return Instances.from_arrays(given, names=input_names(headers[0]))
     named = meant_for(_named_for(given, headers[0]), *headers, with_class=with_class)
-    numbers = named.numbers(place for place, own in named.targets.items() if own.type == "numeric")
-    unread = np.broadcast_to(np.nan, named.rows)
+    plain = (p for p, own in named.targets.items() if own.type == "numeric" and not own.spelling)
+    numbers, unread = named.numbers(plain), np.broadcast_to(np.nan, named.rows)
 
     def read(place: int, name: str) -> Pair:
-        if place in named.targets and place not in numbers:
-            return convert_for(named.targets[place], name, named.column(place))
-        return Attribute(name), numbers.get(place, unread)
+        if (target := named.targets.get(place)) is None:
+            return Attribute(name), unread
+        if place not in numbers:
+            return convert_for(target, name, named.column(place))
+        return target if target.name == name else Attribute(name), numbers[place]
 
     pairs = list(starmap(read, enumerate(named.names)))
     return Instances([a for a, _ in pairs], [column for _, column in pairs], class_index=None)

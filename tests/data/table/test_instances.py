@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import cells
+from scipy.sparse import csr_array
 
 from clcentroid import Attribute, ClcentroidError, Instances
 from clcentroid.data.table.names import attribute_range
@@ -41,6 +42,15 @@ def test_from_frame():
     assert data.columns[4][0] == 86_400_000
 
 
+def test_an_ordered_category_comes_back_ordered():
+    frame = pd.DataFrame({"size": pd.Categorical(["s", "l"], ["s", "l"], ordered=True)})
+    pd.testing.assert_frame_equal(Instances.from_frame(frame, None).to_frame(), frame)
+
+
+def test_text_may_be_chosen_by_one_of_numpy_s_numbers():
+    assert Instances.from_arrays([[1, "so good"]], text=np.int64(1)).attribute(1).is_text
+
+
 def test_durations_are_seconds_and_bins_are_labels():
     frame = pd.DataFrame({
         "wait": pd.to_timedelta([1.5, None], "min"),
@@ -62,6 +72,8 @@ def test_durations_are_seconds_and_bins_are_labels():
         (lambda: Instances.from_arrays([[1]], [0], weights=[-1]), "not negative"),
         (lambda: Instances([Attribute("c", "nominal", ("a",))], [[1]]), "indices of its labels"),
         (lambda: Instances([Attribute("x")]).with_class("y"), "no attribute 'y'"),
+        (lambda: Instances.from_arrays([[1], [2]])[np.array([[0, 1]])], "not rows of a table"),
+        (lambda: Instances.from_arrays(csr_array([[1]]), text=0), "holds no text"),
     ],
 )
 def test_refusals(make, message):

@@ -208,3 +208,12 @@ def test_infinity_gets_a_notice(table, model, caplog):
     model.predict(table(X.assign(height=[-np.inf, *HEIGHT[1:]])))
     assert len(caplog.messages) == 1
     assert "infinite values of 'height'" in caplog.text
+
+
+@pytest.mark.parametrize("table", [np.array, TABLES["Arrow reader"]], ids=["array", "stream"])
+def test_shifted_rows_get_their_notice_where_a_column_is_not_watched(table, caplog):
+    rows = pd.DataFrame({"width": np.linspace(0, 1, 200), "empty": np.nan})
+    model = clcentroid.create("cooperative", effort="fast", max_centroids=0)
+    model.build_classifier(rows.assign(shape=np.where(rows.width > 0.5, "wide", "narrow")))
+    assert set(model.predict(table(rows.assign(width=rows.width + 50)))) == {"wide"}
+    assert "differs from the training rows" in caplog.text
