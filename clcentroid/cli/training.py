@@ -82,7 +82,8 @@ def edit_command(arguments: Arguments) -> None:
     wanted: dict[str, Any] = {}
     if source is not None:
         wanted |= changed_shapes(shapes, source, reading(arguments, model.header))
-    wanted |= {names[i]: 0 for i in attribute_range(arguments.get(REMOVE, "0"), names, path)}
+    for index in attribute_range(arguments.get(REMOVE, "0"), names, path):
+        wanted |= dict.fromkeys(shapes.family(index), 0)  # a date goes with its parts
     if not wanted:
         raise ClcentroidError(f"the given shapes are those that {path} has already")
     rows = flags.rows_for(model.header, arguments, KEPT)

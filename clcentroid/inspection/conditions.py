@@ -1,10 +1,11 @@
 """Describing groups of training rows: a typical row of each, and what tells it from all others.
 
-`attracting` has each row's group, as views × rows. The rows must be in random order.
+`attracting` has each row's group, as views × rows. The rows must be in random order. `sparse` are
+the attributes that are mostly 0.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.inspection.segments import Segments
-from clcentroid.inspection.traits import COMPARED, LISTED, TRAITS, Conditions
+from clcentroid.inspection.traits import COMPARED, LISTED, TRAITS, Conditions, most_relevant
 
 _TYPICAL_ROWS = (25, 400)  # the least and the most of a group's rows that describe it
 _TYPICAL_CELLS = 150_000
@@ -76,18 +77,23 @@ def typical_rows(
     groups, rows = attracting.ravel(), np.tile(np.arange(len(data)), len(attracting))
     weights, outcomes = data.weights[rows], data.classes[rows]
     is_small = np.bincount(groups, minlength=count) < LEAST_ROWS
-    small = np.flatnonzero(is_small)
-    near: Ints = np.empty((0, LEAST_ROWS), np.intp)
+    small, near = np.flatnonzero(is_small), np.empty((0, LEAST_ROWS), np.intp)
     values = np.full((count, data.num_attributes), np.nan)
-    if len(small):
-        nearest = _neighbours(data, attracting, small, classes, distances)
+    if len(small):  # its own rows come first, then the nearest of its class, and then any
+        some = np.nonzero(np.isin(attracting, small))[1]
+        some = np.union1d(some, sample_of(data, _NEARBY_ROWS)[0])
+        gaps = distances(some)[small]
+        far = np.ptp(gaps) + 1
+        gaps += 2 * far * (attracting[:, None, some] != small[:, None]).all(axis=0)
+        if classes is not None:
+            gaps += far * (classes[small, None] != data.classes[some])
+        nearest = some[gaps.argsort(kind="stable")[:, : 2 * LEAST_ROWS]]
         # Where one of the few lacks a value, it is taken from twice as many.
         for near in nearest, np.sort(nearest[:, :LEAST_ROWS]):
             pairs = np.arange(len(small)).repeat(near.shape[1]), near.ravel()
             found = _summaries(data, *pairs, np.ones(near.size), sparse, 0)
-            values[small] = np.where(
-                np.isnan(found) | (len(data) < LEAST_ROWS), values[small], found
-            )
+            is_told = ~np.isnan(found) & (len(data) >= LEAST_ROWS)
+            values[small] = np.where(is_told, found, values[small])
     if not is_small.all():
         values[~is_small] = typical_values(data, attracting, ~is_small, sparse)
     if classes is not None:
@@ -101,25 +107,6 @@ def typical_rows(
             np.append(weights[is_own], np.ones(near.size)),
         )
     return values, np.column_stack([sum_by(groups, weights, count), second])
-
-
-def _neighbours(
-    data: Instances,
-    attracting: Ints,
-    small: Ints,
-    classes: Ints | None,
-    distances: Callable[[Ints], Floats],
-) -> Ints:
-    """For each small group: its rows, and the nearest others, those of its class first."""
-    nearby = sample_of(data, _NEARBY_ROWS)[0]
-    rows = np.union1d(np.nonzero(np.isin(attracting, small))[1], nearby)
-    found = distances(rows)[small]
-    far = np.ptp(found) + 1
-    found += 2 * far * (attracting[:, None, rows] != small[:, None]).all(axis=0)
-    if classes is not None:
-        found += far * (classes[small, None] != data.classes[rows])
-    nearest: Ints = rows[found.argsort(kind="stable")[:, : 2 * LEAST_ROWS]]
-    return nearest
 
 
 def typical_values(data: Instances, attracting: Ints, is_wanted: Mask, sparse: Ints) -> Floats:
@@ -206,94 +193,75 @@ def _medians(numbers: Floats, groups: Ints, weights: Floats) -> Floats:
     return np.where(known >= 0.5 - 1e-9, medians, np.nan)
 
 
-class _Tests(NamedTuple):
-    """Of one attribute, each a set of its bins."""
-
-    bins: Ints  # of each row; the last is for missing values
-    within: Floats  # bins × tests
-    bounds: Floats  # 2 × tests
-
-
-class _Found(NamedTuple):
-    """For each segment, one condition on each of some attributes."""
-
-    attributes: Ints
-    gaps: Floats  # segments × attributes
-    fields: Floats  # 4 × segments × attributes: the two bounds, and the two shares
-
-
 def found_conditions(
     segments: Segments, data: Instances, attracting: Ints, sparse: Ints
 ) -> Conditions:
     """They go to the segments that are shown first, if those have enough rows."""
+    from scipy.sparse import csr_array, vstack
+
     leading, relevance = segments.leading, segments.emphasis
     wanted = np.append(leading, segments.order[~np.isin(segments.order, leading)])
     sizes = np.bincount(attracting.ravel(), minlength=len(segments))
-    chosen = wanted[np.minimum(sizes, len(data) - sizes)[wanted] >= LEAST_ROWS][:_MOST_SEGMENTS]
-    places = np.full(len(sizes), -1)
-    places[chosen] = range(len(chosen))
-    groups = _Groups(places[attracting], data.weights / data.weights.max(), len(chosen))
+    sizes = np.minimum(sizes, len(data) - sizes)  # of its rows or of the others, if those are fewer
+    chosen, weights = wanted[sizes[wanted] >= LEAST_ROWS], data.weights / data.weights.max()
+    chosen, rows = chosen[:_MOST_SEGMENTS], np.tile(np.arange(len(data)), len(attracting))
+    owning = csr_array((weights[rows], (attracting.ravel(), rows)), (len(segments), len(data)))
+    owning = vstack([owning[chosen], csr_array(weights[None])], "csr")  # all rows come last
 
-    ranked = np.argsort(-relevance, kind="stable")[: np.count_nonzero(relevance > 0)]
+    ranked = most_relevant(relevance)
     is_word = np.array([data.attributes[index].text is not None for index in ranked], bool)
     is_sparse = is_word | np.isin(ranked, sparse)
-    found = [groups.of_dense(data, index) for index in ranked[~is_sparse][:MOST_DENSE]]
-    found.append(groups.of_sparse(data, ranked[is_sparse][:COMPARED]))
-    attributes, gaps, fields = (np.concatenate(part, -1) for part in zip(*found, strict=True))
-    by_chance = 1 / np.sqrt(np.minimum(sizes, len(data) - sizes)[chosen, None])
-    merits = np.where(gaps > np.maximum(by_chance, _LEAST_GAP), gaps, 0)
+    dense, words = ranked[~is_sparse][:MOST_DENSE], np.sort(ranked[is_sparse][:COMPARED])
+    found = [_best_test(owning, data.attributes[i], data.values(i)) for i in dense.tolist()]
+    # A sparse attribute has one test: whether it is 0, or has its first label.
+    here, elsewhere = _shares(owning, (owning @ sparse_matrix(data, words).astype(bool)).toarray())
+    gaps = np.maximum(here - elsewhere, (elsewhere - here) / 2)  # presence says more
+    fields = np.dstack([*found, [gaps, 0 * here, 0 * here, 1 - here, 1 - elsewhere]])
+
+    attributes, by_chance = np.append(dense, words), 1 / np.sqrt(sizes[chosen, None])
+    merits = np.where(fields[0] > np.maximum(by_chance, _LEAST_GAP), fields[0], 0)
     merits *= relevance[attributes] ** 0.25
     best = np.argsort(-merits, axis=1, kind="stable")[:, :TRAITS]
-    rows, ranks = np.nonzero(np.take_along_axis(merits, best, axis=1))
-    bounds, shares = np.split(fields[:, rows, best[rows, ranks]], 2)
+    owners, ranks = np.nonzero(np.take_along_axis(merits, best, axis=1))
+    bounds, shares = np.split(fields[1:, owners, best[owners, ranks]], 2)
     is_partial = np.abs(shares - 0.5) < 0.5 - 1e-9  # only then may it not read as none, or all
     percents = np.rint(100 * np.where(is_partial, shares.clip(0.01, 0.99), shares)).astype(int)
-    return Conditions(chosen[rows], attributes[best[rows, ranks]], bounds, percents)
+    return Conditions(chosen[owners], attributes[best[owners, ranks]], bounds, percents)
 
 
-class _Groups:
-    def __init__(self, places: Ints, weights: Floats, count: int) -> None:
-        self._count, self._all_weights = count, weights
-        self._places, self._rows = places[places >= 0], np.nonzero(places >= 0)[1]
-        self._weights = weights[self._rows]
-        self._sizes = sum_by(self._places, self._weights, count)[:, None]
+def _best_test(owning: Any, attribute: Attribute, values: Floats) -> Floats:
+    """5 × segments: its merit, its two bounds, and the shares that meet it here and elsewhere."""
+    from scipy.sparse import eye_array
 
-    def of_dense(self, data: Instances, index: int) -> _Found:
-        attribute, values = data.attributes[index], data.values(int(index))
-        tests = _of_labels if attribute.is_nominal else _of_numbers
-        bins, within, bounds = tests(attribute, values)
-        size = len(within)
-        own = sum_by(self._places * size + bins[self._rows], self._weights, self._count * size)
-        totals = sum_by(bins, self._all_weights, size)
-        here, elsewhere = self._shares(own.reshape(-1, size) @ within, totals @ within)
-        gaps, is_range = here - elsewhere, bounds[0] < bounds[1]
-        # Of a few labels, naming one that it has reads better than "is not No".
-        is_plain = is_range | (0 < attribute.num_values <= LISTED) & ~np.isnan(bounds[0])
-        gaps = np.where(is_plain, gaps, np.maximum(gaps, -gaps - _NEGATION))
-        gaps -= _SECOND_BOUND * (is_range & np.isfinite(bounds).all(axis=0))
-        best = np.arange(self._count), gaps.round(9).argmax(axis=1)
-        fields = np.vstack([bounds[:, best[1]], here[best], elsewhere[best]])
-        return _Found(np.array([index]), gaps[best][:, None], fields[..., None])
+    # Each test is a set of bins: `within` is bins × tests. The last of either is to be missing.
+    if attribute.is_nominal:
+        bins, common = label_bins(attribute, values)
+        within, bounds = np.eye(len(common) + 2)[:, 1:-1], np.array([common, common])
+    else:
+        bins, edges, distinct = number_bins(attribute, values)
+        pairs, places = np.array(np.triu_indices(len(edges), 1)), np.arange(len(edges))[:, None]
+        pairs = pairs[:, pairs[1] - pairs[0] < len(edges) - 1]  # but for the whole range
+        within, bounds = (pairs[0] <= places) & (places < pairs[1]), edges[pairs]
+        if len(distinct) <= len(_LEVELS):  # then a single bin is a single value
+            bounds = np.where(pairs[1] - pairs[0] == 1, distinct[pairs[0]], bounds)
+    masses = (owning @ eye_array(len(within), format="csr")[bins]).toarray()
+    here, elsewhere = _shares(owning, np.hstack([masses @ within, masses[:, -1:]]))
+    bounds = np.hstack([bounds, [[np.nan], [np.nan]]])
+    gaps, is_range = here - elsewhere, bounds[0] < bounds[1]
+    # Of a few labels, naming one that it has reads better than "is not No".
+    is_plain = is_range | (0 < attribute.num_values <= LISTED) & ~np.isnan(bounds[0])
+    gaps = np.where(is_plain, gaps, np.maximum(gaps, -gaps - _NEGATION))
+    gaps -= _SECOND_BOUND * (is_range & np.isfinite(bounds).all(axis=0))
+    best = np.arange(len(gaps)), gaps.round(9).argmax(axis=1)
+    return np.vstack([gaps[best], bounds[:, best[1]], here[best], elsewhere[best]])
 
-    def of_sparse(self, data: Instances, attributes: Ints) -> _Found:
-        """Whether each is 0, or has its first label."""
-        if not len(attributes):
-            return _Found(attributes, np.empty((self._count, 0)), np.empty((4, self._count, 0)))
-        from scipy.sparse import csr_array
 
-        attributes = np.sort(attributes)
-        is_present = sparse_matrix(data, attributes).astype(bool)
-        owning = csr_array((self._weights, (self._places, self._rows)), (self._count, len(data)))
-        own, totals = (owning @ is_present).toarray(), self._all_weights @ is_present
-        here, elsewhere = self._shares(own, np.asarray(totals))
-        gaps = np.maximum(here - elsewhere, (elsewhere - here) / 2)  # presence says more
-        return _Found(attributes, gaps, np.array([0 * here, 0 * here, 1 - here, 1 - elsewhere]))
-
-    def _shares(self, own: Floats, totals: Floats) -> tuple[Floats, Floats]:
-        """Segments × tests: of the segment's weight, and of the other rows'."""
-        here = own / self._sizes.clip(min=1e-300)
-        elsewhere = (totals - own) / (self._all_weights.sum() - self._sizes).clip(min=1e-300)
-        return here.clip(0, 1), elsewhere.clip(0, 1)
+def _shares(owning: Any, masses: Floats) -> tuple[Floats, Floats]:
+    """Segments × tests: of the segment's weight, and of the other rows'."""
+    sizes = owning.sum(axis=1)[:, None]
+    here = masses[:-1] / sizes[:-1].clip(min=1e-300)
+    elsewhere = (masses[-1] - masses[:-1]) / (sizes[-1] - sizes[:-1]).clip(min=1e-300)
+    return here.clip(0, 1), elsewhere.clip(0, 1)
 
 
 def label_bins(attribute: Attribute, values: Floats) -> tuple[Ints, Ints]:
@@ -319,23 +287,6 @@ def number_bins(attribute: Attribute, values: Floats) -> tuple[Ints, Floats, Flo
     below = (cuts[:, None] < values).sum(axis=0, dtype=np.uint8)  # quicker than a search
     bins = np.where(np.isnan(values), len(cuts) + 1, below).astype(np.intp)
     return bins, np.concatenate([[-np.inf], cuts, [np.inf]]), distinct
-
-
-def _of_labels(attribute: Attribute, values: Floats) -> _Tests:
-    bins, common = label_bins(attribute, values)
-    return _Tests(bins, np.eye(len(common) + 2)[:, 1:], np.tile(np.append(common, np.nan), (2, 1)))
-
-
-def _of_numbers(attribute: Attribute, values: Floats) -> _Tests:
-    bins, edges, distinct = number_bins(attribute, values)
-    pairs = np.array(np.triu_indices(len(edges), 1))
-    pairs = pairs[:, pairs[1] - pairs[0] < len(edges) - 1]  # but for the whole range
-    numbers = np.arange(len(edges))[:, None]
-    within = np.hstack([(pairs[0] <= numbers) & (numbers < pairs[1]), numbers == len(edges) - 1])
-    bounds = edges[pairs]
-    if len(distinct) <= len(_LEVELS):
-        bounds = np.where(pairs[1] - pairs[0] == 1, distinct[pairs[0]], bounds)
-    return _Tests(bins, within * 1.0, np.hstack([bounds, [[np.nan], [np.nan]]]))
 
 
 def _rounded(cuts: Floats) -> Floats:

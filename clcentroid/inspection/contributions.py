@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.legendre import leggauss
 
 from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
@@ -19,16 +20,11 @@ from clcentroid.scoring.losses import exposures
 from clcentroid.scoring.model import Closeness, Description, Sum, View
 
 _NODES = 4  # of the Gauss-Legendre rule along the line: within about 1% of the integral
-_RULE = [
-    (float(node + 1) / 2, float(weight) / 2)
-    for node, weight in zip(*np.polynomial.legendre.leggauss(_NODES), strict=True)
-]
+_RULE = [((t + 1) / 2, w / 2) for t, w in np.transpose(leggauss(_NODES)).tolist()]  # from 0 to 1
 _CELLS_AT_ONCE = 1 << 17  # few enough to stay in the cache
-_MOST_ROWS_AT_ONCE = 2048
-
 _MEAN_ROWS = (100, 1000)  # the least and the most
 _MEAN_CELLS = 2e5  # rows × the model's size
-_BLOCK_ROWS, _BLOCK_CELLS = 1024, 1 << 19  # few enough to stay in the cache
+_BLOCK_ROWS, _BLOCK_CELLS = 1024, 1 << 19  # the latter are rows × (parts + 4 × prototypes)
 _FARTHEST = 1 + Closeness.FARTHEST / 8
 _NEVER = -1000.0  # the score of a class that training lacked, whose softmax is exactly 0
 _CANCELLED = 0.2  # of a row's shapes in size: so much of the interactions' parts may cancel out
@@ -60,17 +56,16 @@ class _Attribution:
 
     def parts(self, positions: Positions) -> Floats:
         """Rows × outputs × `attributes`. With `base`, they add up to the outputs."""
-        shape = len(positions), len(self.base), len(self.attributes)
-        parts = np.zeros(shape, np.float32)
-        widest = max((len(view.owners) for view in self._model.views), default=1)
-        step = int(np.clip(_CELLS_AT_ONCE // widest, 64, _MOST_ROWS_AT_ONCE))
-        for rows in _slices(len(positions), step):
-            block, own = positions[rows], parts[rows]
-            gradients = self.gradients(block)
-            if len(self.dense):
-                own[:, :, : len(self.dense)] = self.dense_parts(block.dense, gradients)
-            if block.entries is not None:
-                self._fill_sparse_parts(block, gradients, own[:, :, len(self.dense) :])
+        gradients, count = self.gradients(positions), len(self.dense)
+        parts = np.zeros((len(positions), len(self.base), len(self.attributes)), np.float32)
+        if count:
+            parts[:, :, :count] = self.dense_parts(positions.dense, gradients)
+        if positions.entries is not None:
+            entries, lines = positions.entries.tocoo(), self._table[self._model.starts[-1] :]
+            for some in _slices(entries.nnz, _CELLS_AT_ONCE // gradients[0].size):
+                rows, slots = entries.row[some], entries.col[some]
+                vectors = lines[slots] * entries.data[some, None]
+                parts[rows, :, count + slots] = np.einsum("ec,eco->eo", vectors, gradients[rows])
         return parts
 
     def gradients(self, positions: Positions) -> Floats:
@@ -94,14 +89,6 @@ class _Attribution:
         products *= design.data.reshape(*slots.shape, 1).astype(np.float32)
         sums: Floats = self._summing @ products.swapaxes(0, 1).reshape(slots.shape[1], -1)
         return sums.reshape(len(self.dense), len(slots), -1).transpose(1, 2, 0)
-
-    def _fill_sparse_parts(self, positions: Positions, gradients: Floats, parts: Floats) -> None:
-        assert positions.entries is not None
-        entries, lines = positions.entries.tocoo(), self._table[self._model.starts[-1] :]
-        for some in _slices(entries.nnz, _CELLS_AT_ONCE // gradients[0].size):
-            rows, slots = entries.coords[0][some], entries.coords[1][some]
-            vectors = lines[slots] * entries.data[some, None]
-            parts[rows, :, slots] = np.einsum("ec,eco->eo", vectors, gradients[rows])
 
 
 def _mean_gradient(view: View, points: Floats) -> Floats:
@@ -184,46 +171,42 @@ def contributions(
     """
     model, link, labels = description.scores, description.link, description.classes
     assert isinstance(model, Sum)
-    if isinstance(link, Number):
-        parts, totals = np.empty((len(data), 1, len(data.predictors) + 1)), link.numbers(scores)
-        sizes = exposures(data, link.exposure)[:, None]
-        for rows, centred in _centred_parts(model, means, shapes, data, True):
-            amounts = _through(link, centred) * sizes[rows, None]
-            parts[rows] = _completed(amounts, totals[rows, None] * sizes[rows])
-        return parts
-    totals = (_mixing(model, False) @ scores).T
-    parts = np.zeros((len(data), data.num_classes, len(data.predictors) + 1))
+    mixing = _mixing(model, isinstance(link, Number))
+    totals = link.numbers(scores)[:, None] if isinstance(link, Number) else (mixing @ scores).T
+    sizes = exposures(data, description.exposure)[:, None, None]
+    parts = np.zeros((len(data), data.class_attribute.num_values or 1, len(data.predictors) + 1))
     parts[:, :, -1] = _NEVER
-    for rows, centred in _centred_parts(model, means, shapes, data, False):
-        whole = _completed(centred, totals[rows])
-        parts[rows, labels] = np.hstack([0 - whole, whole]) if len(labels) == 2 else whole
+    for rows, centred in _centred_parts(model, mixing, means, shapes, data):
+        if isinstance(link, Number):
+            parts[rows] = sizes[rows] * _completed(_through(link, centred), totals[rows])
+        else:
+            whole = _completed(centred, totals[rows])
+            parts[rows, labels] = np.hstack([0 - whole, whole]) if len(labels) == 2 else whole
     return parts
 
 
 def _centred_parts(
-    model: Sum, means: Floats, shapes: ShapeParts | None, data: Instances, is_numeric: bool
+    model: Sum, mixing: Floats, means: Floats, shapes: ShapeParts | None, data: Instances
 ) -> Iterator[tuple[slice, Floats]]:
     """Some rows at a time: rows × outputs × (predictors + 1), the base value last."""
-    attribution = _Attribution(model, _mixing(model, is_numeric))
-    shape = len(attribution.base), len(data.predictors) + 1
-    places = np.searchsorted(data.predictors, attribution.attributes)
+    attribution, shape = _Attribution(model, mixing), (len(mixing), len(data.predictors) + 1)
+    places, done = np.searchsorted(data.predictors, attribution.attributes), 0
     base = attribution.base + means.sum(axis=1, dtype=np.float64)
     if shapes:
         additive = Sum.of_views(model.inputs, shapes.lines, [], 0 * base, model.sparse)
         of_shapes = _Attribution(additive, np.eye(len(base)))
-    step, done = int(np.clip(_BLOCK_CELLS // np.prod(shape), 1, _BLOCK_ROWS)), 0
+    step = min(_BLOCK_CELLS // (shape[0] * shape[1] + 4 * len(model.owners)), _BLOCK_ROWS)
     for positions in model.positions(data):
-        for first in range(0, len(positions), step):
-            found = attribution.parts(positions[first : first + step])
+        for rows in _slices(len(positions), step):
+            found = attribution.parts(positions[rows])
             found[:, :, : means.shape[1]] -= means
             if shapes:
-                effects = of_shapes.parts(positions[first : first + step])
+                effects = of_shapes.parts(positions[rows])
                 effects[:, :, : means.shape[1]] -= shapes.means
                 found = _steadied(found, effects)
             centred = np.zeros((len(found), *shape))
             centred[:, :, places], centred[:, :, -1] = found, base
-            yield slice(done, done + len(found)), centred
-            done += len(found)
+            yield slice(done, done := done + len(found)), centred
 
 
 def _steadied(parts: Floats, effects: Floats) -> Floats:

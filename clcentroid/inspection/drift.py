@@ -20,18 +20,17 @@ from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import table_for
 from clcentroid.errors import ClcentroidError, is_silenced, listed, log, quoted
 from clcentroid.inspection.profile import Distribution, Profile, watched_cells
-from clcentroid.inspection.wording import MISSING, value_text
+from clcentroid.inspection.wording import MISSING, range_texts, value_text
 
 _RARE = 0.051  # the most of the values that such a range holds
 _NO_RANGE = (np.inf, np.inf, 1.0)
-_KINDS = 5  # below and above all values; the two tails; and around zero
-
 _SAMPLE_ROWS = 512
 _LEAST_ROWS = 10  # fewer may well be about one customer, or one hour
 _DEVIATIONS = 4.0  # the allowance for chance
 # The least changes of a share that count beyond that allowance, as Cohen's h.
-_MORE_MISSING = _NEVER_SEEN = 0.4
-_SELDOM_SEEN = 1.0
+_NEVER_SEEN, _SELDOM_SEEN = 0.4, 1.0
+# For the kinds of ranges: below and above all values; the two tails; and around zero.
+_LEAST_CHANGES = np.array([_NEVER_SEEN] * 2 + [_SELDOM_SEEN] * 3)[:, None]
 _MOST_DESCRIBED = 8
 _LARGEST = np.finfo(np.float64).max
 _BINS, _COMMON_LABEL, _MOST_CELLS = 10, 0.01, 10**7
@@ -43,7 +42,7 @@ class _RareRanges(NamedTuple):
     """Of all numeric attributes at once, since every batch of predictions is checked."""
 
     places: Ints  # among the profile's watched attributes
-    skips_zeros: Mask  # zero is the same in any unit, so where it is common it is left out
+    skips_zeros: Mask
     rows: Floats  # that count
     lows: Floats  # kinds × attributes; the ends are not part of a range
     highs: Floats
@@ -58,42 +57,38 @@ def _rare_ranges(profile: Profile) -> _RareRanges:
         facts, ranges = [], []
         for place, own in enumerate(map(profile.of, profile.watched.tolist())):
             if own.attribute.is_numeric and not own.is_empty:
-                zeros = own.at[own.values == 0].sum()
-                skips_zeros = _RARE < zeros < 1 - 1e-7 and len(own.values) > 1
-                rows = profile.rows * (1 - own.missing) * (1 - zeros * skips_zeros)
-                facts.append((place, skips_zeros, rows))
-                ranges.append(_ranges(_without_zeros(own) if skips_zeros else own))
-        places, skips, counts = np.reshape(facts, (-1, 3)).T
-        table = np.reshape(ranges, (-1, _KINDS, 3)).T
-        _KNOWN[profile] = _RareRanges(places.astype(np.intp), skips > 0, counts, *table)
+                own, zeros = _without_common_zeros(own)
+                facts.append((place, zeros, profile.rows * (1 - own.missing) * (1 - zeros)))
+                ranges.append(_ranges(own))
+        places, skipped, counts = np.reshape(facts, (-1, 3)).T
+        table = np.reshape(ranges, (-1, len(_LEAST_CHANGES), 3)).T
+        _KNOWN[profile] = _RareRanges(places.astype(np.intp), skipped > 0, counts, *table)
     return _KNOWN[profile]
 
 
-def _without_zeros(own: Distribution) -> Distribution:
+def _without_common_zeros(own: Distribution) -> tuple[Distribution, float]:
+    """And the share that was left out. Zero is the same in any unit, so it would hide a change."""
     kept = own.values != 0
-    zeros = own.at[~kept].sum()
+    if not (_RARE < (zeros := own.at[~kept].sum()) < 1 - 1e-7 and kept.any()):
+        return own, 0
     below = (own.below - zeros * (own.values > 0))[kept] / (1 - zeros)
-    return replace(own, values=own.values[kept], below=below, at=own.at[kept] / (1 - zeros))
+    return replace(own, values=own.values[kept], below=below, at=own.at[kept] / (1 - zeros)), zeros
 
 
 def _ranges(own: Distribution) -> list[tuple[float, float, float]]:
+    """One of each kind: its ends, and its share."""
     values, above = own.values, 1 - own.below - own.at
     lower = [(-np.inf, values[i], own.below[i]) for i in np.flatnonzero(own.below <= _RARE)]
     upper = [(values[i], np.inf, above[i]) for i in np.flatnonzero(above <= _RARE)[::-1]]
     if own.attribute.type == "date":  # time goes on
         upper = []
-    lower, upper = lower or [_NO_RANGE], upper or [_NO_RANGE]
-    return [lower[0], upper[0], lower[-1], upper[-1], _around_zero(own)]
-
-
-def _around_zero(own: Distribution) -> tuple[float, float, float]:
-    """In a larger unit, values of both signs shrink to there."""
-    if own.values[0] < 0 < own.values[-1]:
-        sizes = np.abs(own.values).max() / 2.0 ** np.arange(1, 40)
+    inner = []
+    if values[0] < 0 < values[-1]:  # in a larger unit, they would all shrink towards zero
+        sizes = np.abs(values).max() / 2.0 ** np.arange(1, 40)
         shares = own.ranks(sizes) - own.ranks(-sizes)
-        for place in np.flatnonzero(shares <= _RARE)[:1]:
-            return -sizes[place], sizes[place], shares[place]
-    return _NO_RANGE
+        inner = [(-sizes[i], sizes[i], shares[i]) for i in np.flatnonzero(shares <= _RARE)]
+    lower, upper, inner = (found or [_NO_RANGE] for found in (lower, upper, inner))
+    return [lower[0], upper[0], lower[-1], upper[-1], inner[0]]
 
 
 class Watch:
@@ -135,9 +130,8 @@ class Watch:
 
     def give_notice(self) -> None:
         if shifts := self.shifts():
-            names = list(shifts)
-            parts = [f"{quoted(name)} {shifts[name]}" for name in names[:_MOST_DESCRIBED]]
-            if rest := names[_MOST_DESCRIBED:]:
+            parts = [f"{quoted(name)} {words}" for name, words in shifts.items()][:_MOST_DESCRIBED]
+            if rest := list(shifts)[_MOST_DESCRIBED:]:
                 parts.append(f"also {listed(rest, 30)}")
             message = "%s differs from the training rows, so predictions may be wrong: %s"
             log.warning(message, self._source, "; ".join(parts))
@@ -198,22 +192,13 @@ def _label_bins(own: Distribution, codes: Floats) -> tuple[list[str], Floats, In
 
 def _number_bins(own: Distribution, numbers: Floats) -> tuple[list[str], Floats, Ints]:
     """Likewise. They end at the values nearest to the deciles, where the shares are exact."""
-    cuts = np.column_stack([np.nextafter(own.values, -np.inf), own.values]).ravel()
-    shares = np.column_stack([own.below, own.below + own.at]).ravel()
-    kept = np.arange(len(cuts))  # a constant keeps a bin on either side
-    if len(own.values) > 1:
-        levels, inner = np.arange(1, _BINS) / _BINS, shares[1:-1]
-        kept = np.unique(np.abs(inner - levels[:, None]).argmin(axis=1)) + 1
-    texts = [value_text(own.attribute, own.values[place // 2], 6) for place in kept]
-    starts = ["", *(f"{'over' if p % 2 else 'from'} {t}" for p, t in zip(kept, texts, strict=True))]
-    ends = [*(f"{'up to' if p % 2 else 'below'} {t}" for p, t in zip(kept, texts, strict=True)), ""]
-    names = [
-        end.removeprefix("up to ")
-        if start[5:] == end[6:]
-        else ", ".join(filter(None, (start, end)))
-        for start, end in zip(starts, ends, strict=True)
-    ]
-    return names, np.diff(shares[kept], prepend=0, append=1), np.searchsorted(cuts[kept], numbers)
+    if len(own.values) == 1:  # a constant keeps a bin on either side
+        text, bins = value_text(own.attribute, own.values[0], 6), 1 + (numbers > own.values)
+        return [f"below {text}", text, f"over {text}"], np.eye(3)[1], bins * (numbers >= own.values)
+    shares, levels = (own.below + own.at)[:-1], np.arange(1, _BINS) / _BINS
+    kept = sorted({np.abs(shares - level).argmin() for level in levels if len(shares)})
+    edges, shares = own.values[kept], np.r_[0, shares[kept], 1]
+    return range_texts(own.attribute, edges, 6), np.diff(shares), np.searchsorted(edges, numbers)
 
 
 def _is_clear(then: Any, rows_then: Any, now: Any, rows_now: Any, least: Any) -> Mask:
@@ -226,7 +211,7 @@ def _is_clear(then: Any, rows_then: Any, now: Any, rows_now: Any, least: Any) ->
 
 def _more_missing(profile: Profile, cells: Floats) -> Shifts:
     then, now = profile.missing[profile.watched] / profile.rows, np.isnan(cells).mean(axis=1)
-    for place in np.flatnonzero(_is_clear(then, profile.rows, now, cells.shape[1], _MORE_MISSING)):
+    for place in np.flatnonzero(_is_clear(then, profile.rows, now, cells.shape[1], _NEVER_SEEN)):
         yield int(place), f"is missing in {now[place]:.0%} of rows, {_against(then[place])}"
 
 
@@ -255,32 +240,21 @@ def _other_numbers(profile: Profile, cells: Floats) -> Shifts:
     counts = np.count_nonzero(numbers == numbers, axis=1)
     is_within = (numbers > ranges.lows[..., None]) & (numbers < ranges.highs[..., None])
     now = np.count_nonzero(is_within, axis=2) / np.maximum(counts, 1)
-    least = np.where(np.arange(_KINDS) < 2, _NEVER_SEEN, _SELDOM_SEEN)[:, None]  # see _KINDS
-    is_clear = _is_clear(ranges.shares, ranges.rows, now, counts, least)
+    is_clear = _is_clear(ranges.shares, ranges.rows, now, counts, _LEAST_CHANGES)
     kinds = np.where(is_clear, now - 2 * ranges.shares, -np.inf).argmax(axis=0)
     for line in np.flatnonzero(is_clear.any(axis=0)).tolist():
-        at = kinds[line], line
-        yield ranges.places[line], _described(profile, ranges, at, now[at], numbers[line])
-
-
-def _described(
-    profile: Profile, ranges: _RareRanges, at: tuple[int, int], share: float, numbers: Floats
-) -> str:
-    own, subject = profile.of(int(profile.watched[ranges.places[at[1]]])), "values"
-    if ranges.skips_zeros[at[1]]:
-        own, subject = _without_zeros(own), "non-zero values"
-    attribute, low, high = own.attribute, ranges.lows[at], ranges.highs[at]
-    if np.isinf(low) or np.isinf(high):
-        side, bound = ("below", high) if np.isinf(low) else ("above", low)
-        where = f"{side} {_text(attribute, bound)}"
-    else:
-        where = f"within {_text(attribute, high)} of zero"
-    words = f"has {share:.0%} of its {subject} {where}, {_against(ranges.shares[at])}"
-    if share <= 0.5 or attribute.type == "date":
-        return words
-    now = _text(attribute, float(np.nanquantile(numbers, 0.5, method="lower")))
-    then = _text(attribute, float(own.quantiles(0.5)))
-    return f"{words} (median {now}, was {then}: other units?)"
+        at, place = (kinds[line], line), ranges.places[line]
+        own, zeros = _without_common_zeros(profile.of(int(profile.watched[place])))
+        attribute, low, high = own.attribute, ranges.lows[at], ranges.highs[at]
+        bound = _text(attribute, low if np.isinf(high) else high)
+        side = "above" if np.isinf(high) else "below" if np.isinf(low) else ""
+        where = f"{side} {bound}" if side else f"within {bound} of zero"
+        subject = "non-zero values" if zeros else "values"
+        words = f"has {now[at]:.0%} of its {subject} {where}, {_against(ranges.shares[at])}"
+        if now[at] > 0.5 and attribute.type != "date":
+            median = _text(attribute, np.nanquantile(numbers[line], 0.5, method="lower"))
+            words += f" (median {median}, was {_text(attribute, own.quantiles(0.5))}: other units?)"
+        yield place, words
 
 
 def _against(share: float) -> str:
@@ -288,7 +262,7 @@ def _against(share: float) -> str:
     return f"against {words} in training"
 
 
-def _text(attribute: Attribute, value: float) -> str:
+def _text(attribute: Attribute, value: Any) -> str:
     if attribute.type == "date":
         return str(format_column(attribute, np.array([value]))[0])
     return f"{value:.8g}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -6,7 +6,6 @@ values. With `is_training`, a sign judges a row as if it had been left out. `cel
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +28,7 @@ _TIED = 0.8  # the least correlation
 _LEAST_VARIANCE = 2.0**-10
 _LEAST_LABEL_VARIANCE = 2.0**-6  # or one uncommon label would outweigh all else
 
-_ROUNDS = 3  # of k-means
+_ROUNDS, _GRID = 3, 128  # of k-means, and its steps along an axis
 _PRIOR_ROWS = 8.0  # a cluster's variances are shrunk as if by so many rows of the usual ones
 _WIDENING = 2.0  # of the variances, so that the density has no dips between clusters
 _HALF_ROWS = 2048  # the most that make the clusters; as many others set the scale
@@ -42,7 +41,6 @@ _STEPS = 28  # of a tail, as stored
 _LEVELS = np.concatenate([np.linspace(1, 0.2, 11), np.geomspace(0.15, 3e-4, _STEPS - 12), [0]])
 _FARTHEST = 1e6  # in training ranges
 _NEVER = 1e-3  # of a row: the mass of what even a row that was left out never had
-_AT_ONCE = 16  # attributes
 _FEW_WORDS = 3.0  # are added to a text's length, since a short one says little
 _CELLS_AT_ONCE = 1 << 18
 # How fast the surprise grows beyond all training rows: for each of the signs, and for their sum.
@@ -76,41 +74,23 @@ class Axes:
         axes = Axes(profile, attributes, labels, np.empty((3, 0), np.int32))
         return replace(axes, ties=_ties(axes.points(cells[:, :256]) * (labels < 0)))
 
-    def __len__(self) -> int:
-        return len(self.labels) + len(self.ties.T)
-
     def points(self, cells: Floats) -> Floats:
         """Rows × axes, from `watched_cells`. A missing number lies at the median."""
         lines = cells[np.searchsorted(self.profile.watched, self.attributes)]
         has_gaps = np.isnan(lines[self.ties[:2]]).any(axis=0)
-        for line, label, own in zip(lines, self.labels, self._distributions, strict=True):
+        for line, label, index in zip(lines, self.labels, self.attributes.tolist(), strict=True):
             if label >= 0:
                 line[:] = _LABEL_SIZE * (line == label)
             else:
-                line[:] = _placed(line, own)
+                line[:] = _placed(line, own := self.profile.of(index))
                 line[np.isnan(line)] = np.interp(0.5, own.below + own.at / 2, _places(own))
         return np.vstack([lines, np.where(has_gaps, 1, self._tied(lines))]).T
-
-    def drawn_values(self, points: Floats, random: np.random.Generator) -> dict[int, Floats]:
-        """Of each attribute, at these points. A label's axis gives its chance; NaN is no label."""
-        values = {}
-        for index in np.unique(self.attributes).tolist():
-            axes, own = np.flatnonzero(self.attributes == index), self.profile.of(index)
-            if own.attribute.is_nominal:
-                ends = (points[:, axes] / _LABEL_SIZE).cumsum(axis=1)
-                others = np.setdiff1d(own.values, self.labels[axes])
-                labels = np.append(self.labels[axes], others[0] if len(others) == 1 else np.nan)
-                values[index] = labels[(ends < random.random((len(ends), 1))).sum(axis=1)]
-            else:
-                ranks = np.interp(points[:, axes[0]], _places(own), own.below + own.at / 2)
-                values[index] = own.quantiles(ranks)
-        return values
 
     def under(self, profile: Profile, points: Floats) -> tuple["Axes", Floats]:
         """The same axes as a later profile scales them, and the points on those."""
         labels, lines = self.labels.copy(), points.T[: len(self.labels)].copy()
-        for axis, old in enumerate(self._distributions):
-            new = profile.of(int(self.attributes[axis]))
+        for axis, index in enumerate(self.attributes.tolist()):
+            old, new = self.profile.of(index), profile.of(index)
             if labels[axis] >= 0:
                 labels[axis] = new.attribute.codes[old.attribute.values[labels[axis]]]
             else:
@@ -118,21 +98,11 @@ class Axes:
         axes = replace(self, profile=profile, labels=labels)
         return axes, np.vstack([lines, self._tied(lines)]).T
 
-    @property
-    def least_variances(self) -> Floats:
-        is_label = np.pad(self.labels >= 0, (0, self.ties.shape[1]))
-        return np.where(is_label, _LEAST_LABEL_VARIANCE, _LEAST_VARIANCE)
-
     def _tied(self, lines: Floats) -> Floats:
         """From 0 to 2."""
         first, second, falls = self.ties
         tied: Floats = 1 + lines[first] - np.abs(falls[:, None] - lines[second])
         return tied
-
-    @cached_property
-    def _distributions(self) -> list[Distribution]:
-        known = {index: self.profile.of(index) for index in set(self.attributes.tolist())}
-        return [known[index] for index in self.attributes.tolist()]
 
 
 def _places(own: Distribution) -> Floats:
@@ -180,11 +150,12 @@ class Clusters(NamedTuple):
         from scipy.sparse import csc_array
 
         points, size = np.ascontiguousarray(self.means), len(self.masses)
-        means, rounded = points[:count], _on_grid(points)
+        # Products of whole numbers are exact, so every processor finds the same clusters.
+        means, rounded = points[:count], np.rint(_GRID * points).astype(np.float32)
         # What was a cluster already has had its shrinking.
         counts = np.where(self.variances.any(axis=1), self.masses, 1)
         for _ in range(_ROUNDS):
-            centres = _on_grid(means)
+            centres = np.rint(_GRID * means).astype(np.float32)
             gaps = rounded @ (-2 * centres.T)
             gaps += (centres**2).sum(axis=1)
             sizes = sum_by(gaps.argmin(axis=1), counts, len(centres))
@@ -200,20 +171,14 @@ class Clusters(NamedTuple):
         return Clusters(means, np.maximum(variances, least_variances), masses)
 
 
-def _on_grid(points: Floats) -> Floats:
-    """Whole numbers, whose products are exact: every processor finds the same clusters."""
-    return np.rint(128 * points).astype(np.float32)
-
-
 class Tail(NamedTuple):
     values: Floats  # rising, in single precision
     surprises: Floats  # minus the log of the share of rows that reach each
 
     @staticmethod
-    def of(values: Floats, masses: Floats) -> "Tail":
-        distinct, places = np.unique(values.astype(np.float32), return_inverse=True)
-        reaching = np.bincount(places, masses)[::-1].cumsum()[::-1]
-        return _thinned(distinct, reaching / reaching[0])
+    def thinned(values: Floats, shares: Floats) -> "Tail":
+        kept = np.searchsorted(-shares, -_LEVELS).clip(max=len(values) - 1)
+        return Tail(values[kept], -np.log(shares[kept].clip(1e-30, 1)).astype(np.float32))
 
     def surprise(self, values: Floats, slope: float) -> Floats:
         """Beyond the greatest value, it grows at `slope`."""
@@ -221,17 +186,6 @@ class Tail(NamedTuple):
         beyond = (values - self.values[-1]).clip(min=0)
         surprises: Floats = np.interp(values, self.values, self.surprises) + slope * beyond
         return surprises
-
-    def mixed(self, other: "Tail", other_share: float, slope: float) -> "Tail":
-        values = np.union1d(self.values, other.values)
-        shares = [np.exp(-tail.surprise(values, slope)) for tail in (self, other)]
-        weights = max(1 - other_share, 0), other_share
-        return _thinned(values, np.average(shares, axis=0, weights=weights))
-
-
-def _thinned(values: Floats, shares: Floats) -> Tail:
-    kept = np.searchsorted(-shares, -_LEVELS).clip(max=len(values) - 1)
-    return Tail(values[kept], -np.log(shares[kept].clip(1e-30, 1)).astype(np.float32))
 
 
 def _rare_labels(profile: Profile, cells: Floats, is_training: bool = False) -> Floats:
@@ -257,31 +211,16 @@ def _rare_labels(profile: Profile, cells: Floats, is_training: bool = False) -> 
 
 def _extreme_numbers(profile: Profile, cells: Floats, is_training: bool = False) -> Floats:
     """How far a number lies outside the training range, as log(1 + so many ranges)."""
-    watched, attributes = profile.watched, profile.header.attributes
-    has_numbers = np.array([attributes[index].type == "numeric" for index in watched], bool)
-    places = np.flatnonzero(has_numbers & (profile.sizes[watched] > 0))
-    signs: Floats = np.zeros(cells.shape[1])
-    for part in (places[first : first + _AT_ONCE] for first in range(0, len(places), _AT_ONCE)):
-        numbers = cells[part] / 2  # halves cannot overflow
-        if is_training:
-            for side in (numbers, -numbers):
-                np.fmax.at(signs, *_leads(side))
-        else:
-            ends = profile.starts[watched[part], None], profile.starts[watched[part] + 1, None] - 1
-            low, high = (profile.values[end] / 2 for end in ends)
-            beyond = _in_ranges(np.fmax(low - numbers, numbers - high), high - low)
-            np.fmax(signs, np.fmax.reduce(beyond), out=signs)
-    return signs
-
-
-def _leads(numbers: Floats) -> tuple[Ints, Floats]:
-    """For each line, the row with its greatest number, and how far that lies beyond the others."""
-    known, lines = np.where(np.isnan(numbers), -np.inf, numbers), np.arange(len(numbers))
-    first = known[lines, rows := known.argmax(axis=1)]
-    known[lines, rows] = -np.inf
-    second, least = known.max(axis=1), np.fmin.reduce(numbers, axis=1)
-    with np.errstate(invalid="ignore"):
-        return rows, _in_ranges(first - second, second - least)
+    ranges = np.zeros(cells.shape[1])
+    for index, numbers in zip(profile.watched.tolist(), cells, strict=True):
+        known = profile.values[profile.starts[index] : profile.starts[index + 1]]
+        if is_training:  # only the two outermost rows would change the range
+            known = np.sort(numbers[~np.isnan(numbers)])[1:-1]
+        if profile.header.attributes[index].type == "numeric" and len(known):
+            low, high, halves = known[0] / 2, known[-1] / 2, numbers / 2  # which cannot overflow
+            with np.errstate(all="ignore"):
+                np.fmax(ranges, np.fmax(low - halves, halves - high) / (high - low), out=ranges)
+    return np.asarray(np.log1p(ranges.clip(max=_FARTHEST)))
 
 
 def _unknown_words(profile: Profile, data: Instances, is_training: bool = False) -> Floats:
@@ -296,12 +235,6 @@ def _unknown_words(profile: Profile, data: Instances, is_training: bool = False)
     is_known = ~is_length & (profile.rows - profile.zeros[indices] > 2.5 * is_training)
     length, known = totals @ (is_length * 1.0), totals @ (is_known * 1.0)
     signs: Floats = (length - known).clip(min=0) / (length + _FEW_WORDS)
-    return signs
-
-
-def _in_ranges(beyond: Floats, ranges: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        signs: Floats = np.log1p((beyond / ranges).clip(0, _FARTHEST))
     return signs
 
 
@@ -330,9 +263,21 @@ class NoveltyReference:
         """Made-up rows like the training rows, by attribute. NaN stands for any other label."""
         means, variances, masses = self.clusters
         chosen = random.choice(len(masses), count, p=masses.astype(float) / masses.sum(dtype=float))
-        is_number = np.pad(self.axes.labels < 0, (0, self.axes.ties.shape[1]))
+        attributes, labels = self.axes.attributes, self.axes.labels
+        is_number = np.pad(labels < 0, (0, self.axes.ties.shape[1]))
         points = random.normal(means[chosen], np.sqrt(variances[chosen]) * is_number)
-        return self.axes.drawn_values(points, random)
+        values = {}
+        for index in np.unique(attributes).tolist():
+            axes, own = np.flatnonzero(attributes == index), self.axes.profile.of(index)
+            if own.attribute.is_nominal:  # a label's axis gives its chance
+                ends = (points[:, axes] / _LABEL_SIZE).cumsum(axis=1)
+                others = np.setdiff1d(own.values, labels[axes])
+                known = np.append(labels[axes], others[0] if len(others) == 1 else np.nan)
+                values[index] = known[(ends < random.random((count, 1))).sum(axis=1)]
+            else:
+                ranks = np.interp(points[:, axes[0]], _places(own), own.below + own.at / 2)
+                values[index] = own.quantiles(ranks)
+        return values
 
     def added_to(self, state: State) -> State:
         arrays = {
@@ -372,9 +317,15 @@ def novelty_reference(
     signs = [distances, _rare_labels(profile, cells, is_training=True), extremes]
     signs.append(_unknown_words(profile, rows, is_training=earlier is None))
 
-    def tail(number: int, values: Floats) -> Tail:
-        own = Tail.of(values, masses)
-        return own.mixed(earlier.tails[number], old_share, _SLOPES[number]) if earlier else own
+    def tail(number: int, sign: Floats) -> Tail:
+        values, places = np.unique(sign.astype(np.float32), return_inverse=True)
+        reaching = np.bincount(places, masses)[::-1].cumsum()[::-1]
+        own = Tail.thinned(values, reaching / reaching[0])
+        if earlier is None:
+            return own
+        values = np.union1d(own.values, (other := earlier.tails[number]).values)
+        now, then = (np.exp(-one.surprise(values, _SLOPES[number])) for one in (own, other))
+        return Tail.thinned(values, now + min(old_share, 1) * (then - now))
 
     tails = [tail(number, sign) for number, sign in enumerate(signs)]
     return NoveltyReference(axes, clusters, [*tails, tail(-1, _together(tails, signs))])
@@ -385,9 +336,8 @@ def stored_reference(state: State, profile: Profile | None) -> NoveltyReference 
         return None
     attributes, labels = state.indices("novelty axes", 2, None, least=-1, below=2**31)
     ties = state.indices("novelty ties", 3, None, below=len(labels))
-    axes = Axes(profile, attributes, labels, ties)
-    masses = state.numbers("novelty masses", None)
-    codes = state.indices("novelty clusters", 2, len(masses), len(axes), below=128)
+    axes, masses = Axes(profile, attributes, labels, ties), state.numbers("novelty masses", None)
+    codes = state.indices("novelty clusters", 2, len(masses), len(labels) + len(ties.T), below=128)
     tails = state.numbers("novelty tails", len(_SLOPES), 2, _STEPS)
     if (
         not (np.isin(attributes, profile.watched).all() and profile.sizes[attributes].all())
@@ -403,7 +353,8 @@ def _held_out(
     axes: Axes, points: Floats, masses: Floats, old: Clusters | None, old_share: float
 ) -> tuple[Clusters, Floats]:
     """The clusters of half of the points, and each point's distance to those of the other half."""
-    most = int(np.clip(_MOST_MEANS // max(len(axes), 1), *_CLUSTERS))
+    most = int(np.clip(_MOST_MEANS // max(points.shape[1], 1), *_CLUSTERS))
+    is_label = np.pad(axes.labels >= 0, (0, axes.ties.shape[1]))
 
     def clusters_of(half: slice) -> Clusters:
         own, scale = points[half], masses.sum() / masses[half].sum()
@@ -416,10 +367,9 @@ def _held_out(
             scale = old_share * axes.profile.rows / old.masses.sum()
             kept = old._replace(masses=old.masses * max(scale, 1e-12))
             pairs = zip(found, kept, strict=True)
-            parts = [np.concatenate([a[:count], b[heaviest], a[count:]]) for a, b in pairs]
-            found = Clusters(*parts)
+            found = Clusters(*(np.r_[a[:count], b[heaviest], a[count:]] for a, b in pairs))
             count = min(count + len(heaviest), most)
-        reduced = found.reduced(count, axes.least_variances)
+        reduced = found.reduced(count, np.where(is_label, _LEAST_LABEL_VARIANCE, _LEAST_VARIANCE))
         return _of_bytes(_as_bytes(reduced), reduced.masses.clip(min=1e-30).astype(np.float32))
 
     first, second = slice((len(points) + 1) // 2), slice(len(points) // 2, None)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,10 +13,11 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.sparse import is_sparse, sparse_matrix
 from clcentroid.data.table.words import input_header
+from clcentroid.inspection.traits import check_labels
 from clcentroid.scoring.state import State
 
 _WATCHED = (100, 1000)  # the least and the most attributes of a table that has more
-_MOSTLY = 0.95
+_MOSTLY = 0.95  # of the rows; an attribute that is 0 in so many is the first to be left out
 _LEAST_GAP = 1e-308
 
 
@@ -103,16 +103,14 @@ class Profile:
     def with_attribute(self, shares: Floats, missing: float) -> "Profile":
         """A further one, with these shares of 0, 1, 2 and so on. The header is left as it is."""
         values = np.flatnonzero(shares)
-        added: Any = (
-            len(values),
-            values,
-            self.rows * shares[values],
-            0 * values,
-            self.rows * missing,
+        return replace(
+            self,
+            sizes=np.append(self.sizes, len(values)),
+            values=np.append(self.values, values),
+            at=np.append(self.at, self.rows * shares[values]),
+            between=np.append(self.between, 0 * values),
+            missing=np.append(self.missing, self.rows * missing),
         )
-        arrays = self.sizes, self.values, self.at, self.between, self.missing
-        joined: list[Any] = [np.append(a, b) for a, b in zip(arrays, added, strict=True)]
-        return Profile(self.header, self.rows, self.weight, *joined)
 
     @cached_property
     def starts(self) -> Ints:
@@ -166,15 +164,9 @@ def stored_profile(state: State, header: Instances) -> Profile | None:
     at, between, missing = np.split(masses, [count, 2 * count])
     rows, weight = int(state.positive("training rows")), state.positive("training weight")
     profile = Profile(header, rows, weight, sizes, values, at, between, missing)
-
-    labels = np.array([a.num_values if a.is_nominal else -1 for a in header.attributes])
-    bounds = labels[profile.owners]
-    if (
-        not rows
-        or (masses < 0).any()
-        or ((values[1:] <= values[:-1]) & (np.diff(profile.owners) == 0)).any()
-        or ((bounds >= 0) & ((values < 0) | (values >= bounds))).any()
-    ):
+    check_labels(header, profile.owners, values, "a value of the profile")
+    is_out_of_order = (values[1:] <= values[:-1]) & (np.diff(profile.owners) == 0)
+    if not rows or (masses < 0).any() or is_out_of_order.any():
         raise ValueError("the profile does not fit the attributes")
     return profile
 

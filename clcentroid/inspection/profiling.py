@@ -1,17 +1,17 @@
 """Making the profile of a table, and one profile of several."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, sum_by
-from clcentroid.data.columns.attribute import Column
+from clcentroid.data.columns.attribute import Column, is_missing
 from clcentroid.data.columns.sparse_columns import SparseColumns, nominal_mask
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import dense_columns, nonzero_counts
 from clcentroid.inspection.profile import Profile
-from clcentroid.threads import map_ahead, side_by_side, threads_for
+from clcentroid.threads import side_by_side
 
 _TAIL = np.array([0.001, 0.01, 0.025])
 _LEVELS = np.concatenate([_TAIL, np.arange(1, 20) / 20, 1 - _TAIL[::-1]])
@@ -19,31 +19,49 @@ _WIDE, _RARELY = 2000, 0.01  # attributes, and a share of rows that are not 0
 _CELLS_AT_ONCE = 1 << 16
 _SPREAD = (np.arange(8) + 0.5) / 8  # where the mass between two values is taken to lie
 
+_Points = tuple[Ints, Floats, Floats, Floats]  # `owners`, `values`, `at` and `between` of a profile
+
 
 class _Sample(NamedTuple):
-    """Weighted values of some attributes."""
+    """Weighted known values of some attributes."""
 
     owners: Ints
     values: Floats
     masses: Floats
 
 
-class _Points(NamedTuple):
-    owners: Ints
-    values: Floats
-    at: Floats
-    between: Floats
-
-
 def profile_of(data: Instances) -> Profile:
     """Its attributes must be numeric or nominal, and it must have a row with a weight above 0."""
     if not data.weights.all():
         data = data[data.weights > 0]
-    scaled = data.weights / data.weights.max()
-    masses, missing = scaled / scaled.mean(), np.zeros(data.num_attributes)
-    is_nominal = nominal_mask(data.attributes)
-    samples, threads = _samples(data, masses, missing), threads_for(data.num_attributes, len(data))
-    parts = list(map_ahead(lambda sample: _thinned(sample, is_nominal), samples, threads))
+    scaled, count = data.weights / data.weights.max(), data.num_attributes
+    masses, missing = scaled / scaled.mean(), np.zeros(count)
+    is_nominal, is_rough = nominal_mask(data.attributes), np.zeros(count, bool)
+    if count > _WIDE:  # the exact values of its rare numbers would swell the file
+        is_rough[[i for i in data.predictors if data.attributes[i].type == "numeric"]] = True
+        is_rough &= nonzero_counts(data) < _RARELY * len(data)
+    dense, step = sorted(dense_columns(data).items()), _CELLS_AT_ONCE // len(data) + 1
+
+    def points_from(first: int) -> _Points:
+        samples = []
+        for index, column in dense[first : first + step]:
+            missing[index] = masses[is_missing(column)].sum()
+            values, own = _sorted(_rough(column) if is_rough[index] else column, masses)
+            samples.append(_Sample(np.full(len(values), index, np.int32), values, own))
+        return _thinned(_joined(samples), is_nominal)
+
+    parts = list(side_by_side(points_from, range(0, len(dense), step), len(data)))
+    if isinstance(data.columns, SparseColumns):
+        entries = data.columns.matrix.tocoo()
+        own, is_known = masses[entries.row], ~np.isnan(entries.data)
+        missing += sum_by(entries.col[~is_known], own[~is_known], count)
+        has_zeros = np.bincount(entries.col, minlength=count) < len(data)
+        has_zeros[list(data.columns.dense)] = False
+        rest = (len(data) - sum_by(entries.col, own, count)[has_zeros]).clip(min=0)
+        zeros = _Sample(np.flatnonzero(has_zeros), np.zeros(len(rest)), rest)
+        values = np.where(is_rough[entries.col], _rough(entries.data), entries.data)
+        others = _Sample(entries.col[is_known], values[is_known], own[is_known])
+        parts.append(_thinned(_in_order([zeros, others]), is_nominal))
     weight = float(data.weights.max()) * float(scaled.sum())
     return _profile(data.header(), len(data), weight, parts, missing)
 
@@ -57,9 +75,9 @@ def merged(profiles: Sequence[Profile]) -> Profile:
     shares = weights / weights.max()
     factors = rows * shares / shares.sum() / [profile.rows for profile in profiles]
     pairs = list(zip(profiles, factors, strict=True))
-    sample = _joined([_sample_of(profile, header, factor) for profile, factor in pairs])
+    sample = _in_order([_sample_of(profile, header, factor) for profile, factor in pairs])
     missing = np.sum([profile.missing * factor for profile, factor in pairs], axis=0)
-    points = _thinned(_in_order(sample), nominal_mask(header.attributes))
+    points = _thinned(sample, nominal_mask(header.attributes))
     return _profile(header, rows, sum(weights.tolist()), [points], missing)
 
 
@@ -74,43 +92,6 @@ def _profile(
     return Profile(header, rows, weight, sizes, values[order], at, between, missing)
 
 
-def _samples(data: Instances, masses: Floats, missing: Floats) -> Iterator[_Sample]:
-    """In order of attribute and value. Adds the masses of missing values to `missing`."""
-    is_even, is_rough = bool((masses == 1).all()), _rough_attributes(data)
-    dense, step = sorted(dense_columns(data).items()), _CELLS_AT_ONCE // len(data) + 1
-
-    def sample_from(first: int) -> _Sample:
-        samples = []
-        for index, column in dense[first : first + step]:
-            values, own, missing[index] = _sorted_column(
-                _rough(column) if is_rough[index] else column, masses, is_even
-            )
-            samples.append(_Sample(np.full(len(values), index, np.int32), values, own))
-        return _joined(samples)
-
-    yield from side_by_side(sample_from, range(0, len(dense), step), len(data))
-    if isinstance(data.columns, SparseColumns):
-        entries, count = data.columns.matrix.tocoo(), data.num_attributes
-        own, is_known = masses[entries.row], ~np.isnan(entries.data)
-        missing += sum_by(entries.col[~is_known], own[~is_known], count)
-        has_zeros = np.bincount(entries.col, minlength=count) < len(data)
-        values = np.where(is_rough[entries.col], _rough(entries.data), entries.data)
-        has_zeros[list(data.columns.dense)] = False
-        rest = (len(data) - sum_by(entries.col, own, count)[has_zeros]).clip(min=0)
-        zeros = _Sample(np.flatnonzero(has_zeros), np.zeros(len(rest)), rest)
-        others = _Sample(entries.col[is_known], values[is_known], own[is_known])
-        yield _in_order(_joined([zeros, others]))
-
-
-def _rough_attributes(data: Instances) -> Mask:
-    """The rare numeric predictors of a wide table, whose exact values would swell the file."""
-    is_rough = np.zeros(data.num_attributes, bool)
-    if data.num_attributes > _WIDE:
-        is_rough[[i for i in data.predictors if data.attributes[i].type == "numeric"]] = True
-        is_rough &= nonzero_counts(data) < _RARELY * len(data)
-    return is_rough
-
-
 def _rough(values: Floats) -> Floats:
     """Rounded up to four bits."""
     fractions, exponents = np.frexp(values)
@@ -119,26 +100,26 @@ def _rough(values: Floats) -> Floats:
     return np.where(np.isinf(rough), values, rough)
 
 
-def _sorted_column(column: Column, masses: Floats, is_even: bool) -> tuple[Floats, Floats, float]:
-    """The known values, their masses, and the mass of the others."""
+def _sorted(column: Column, masses: Floats) -> tuple[Floats, Floats]:
+    """The known values, and their masses."""
     if column.dtype.kind != "f":
-        totals = sum_by(column + 1, masses)
-        codes = np.flatnonzero(totals[1:])
-        return codes * 1.0, totals[1:][codes], totals[0]
-    if is_even:
-        values = np.sort(column)
-    else:
-        order = column.argsort()
-        values, masses = column[order], masses[order]
+        totals = sum_by(column + 1, masses)[1:]
+        return np.flatnonzero(totals) * 1.0, totals[totals > 0]
+    values = np.sort(column)  # NaN comes last
+    if (masses != 1).any():
+        masses = masses[column.argsort()]
     known = np.searchsorted(values, np.nan)
-    return values[:known], masses[:known], masses[known:].sum()
+    return values[:known], masses[:known]
 
 
 def _thinned(sample: _Sample, is_nominal: Mask) -> _Points:
-    """Keeps every label and, of numbers, the ends, those at `_LEVELS`, and the next after 0."""
+    """Keeps every label and, of numbers, the ends, those at `_LEVELS`, and the next after 0.
+
+    The sample must be in order of attribute and value.
+    """
     owners, values, masses = sample
     if not len(values):
-        return _Points(owners, values, masses, masses)
+        return owners, values, masses, masses
     is_first = np.append(True, owners[1:] != owners[:-1])
     runs = np.flatnonzero(is_first | np.append(True, values[1:] != values[:-1]))
     at = np.add.reduceat(masses, runs)
@@ -153,7 +134,7 @@ def _thinned(sample: _Sample, is_nominal: Mask) -> _Points:
     is_kept[1:] |= is_kept[:-1] & (values[runs[:-1]] == 0)
     kept = np.flatnonzero(is_kept)
     between = np.append(0, ends[kept[1:] - 1] - ends[kept[:-1]])
-    return _Points(owners[runs[kept]], values[runs[kept]], at[kept], between)
+    return owners[runs[kept]], values[runs[kept]], at[kept], between
 
 
 def _sample_of(profile: Profile, header: Instances, factor: float) -> _Sample:
@@ -164,13 +145,11 @@ def _sample_of(profile: Profile, header: Instances, factor: float) -> _Sample:
         if old.values != new.values:
             own = values[slice(*profile.starts[index : index + 2])]
             own[:] = [new.codes[old.values[int(code)]] for code in own]
-    wide = np.flatnonzero(profile.between)
-    inner = np.outer(values[wide - 1], 1 - _SPREAD) + np.outer(values[wide], _SPREAD)
-    spread = _Sample(
-        profile.owners[wide].repeat(len(_SPREAD)),
-        inner.clip(values[wide - 1, None], values[wide, None]).ravel(),
-        profile.between[wide].repeat(len(_SPREAD)) * factor / len(_SPREAD),
-    )
+    wide, count = np.flatnonzero(profile.between), len(_SPREAD)
+    low, high = values[wide - 1, None], values[wide, None]
+    inner = (low * (1 - _SPREAD) + high * _SPREAD).clip(low, high).ravel()
+    masses = profile.between[wide].repeat(count) * factor / count
+    spread = _Sample(profile.owners[wide].repeat(count), inner, masses)
     return _joined([_Sample(profile.owners, values, profile.at * factor), spread])
 
 
@@ -178,8 +157,9 @@ def _joined(samples: list[_Sample]) -> _Sample:
     return _Sample(*map(np.concatenate, zip(*samples, strict=True)))
 
 
-def _in_order(sample: _Sample) -> _Sample:
-    order = sample.values.argsort()
-    owners = sample.owners[order]  # narrow ones are sorted much faster
-    order = order[owners.astype(np.min_scalar_type(owners.max(initial=0))).argsort(kind="stable")]
-    return _Sample(sample.owners[order], sample.values[order], sample.masses[order])
+def _in_order(samples: list[_Sample]) -> _Sample:
+    owners, values, masses = _joined(samples)
+    order = values.argsort()
+    narrow = owners[order].astype(np.min_scalar_type(owners.max(initial=0)))  # is sorted by radix
+    order = order[narrow.argsort(kind="stable")]
+    return _Sample(owners[order], values[order], masses[order])

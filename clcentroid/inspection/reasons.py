@@ -7,9 +7,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from clcentroid.arrays import Floats, Ints, Mask
+from clcentroid.arrays import Ints, Mask
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.table.instances import Instances, result_table
@@ -68,41 +67,30 @@ def reasons(
 ) -> Instances:
     """reason_1, value_1, contribution_1 and so on, as `Cooperative.reasons` describes them."""
     (code, rule), header = check_reasons(model, count, label, threshold, adverse), model.header
-    classes: Ints | None = None if code is None else np.full(len(data), code)
-    if rule is not None and code is None:
-        with silenced("shifts"):
-            classes = rule.decide(model.distributions_for_instances(data))
-    places, amounts = _strongest(model, data, min(count, len(header.predictors)), classes, adverse)
-    attributes = np.array(header.predictors, np.intp)[places]
-    is_reason = amounts != 0
+    count = min(count, len(header.predictors))
+    places, amounts = np.zeros((len(data), count), np.intp), np.zeros((len(data), count))
+    step = _CELLS_AT_ONCE // header.num_attributes // (header.class_attribute.num_values or 1) + 1
+    for first in range(0, len(data), step):
+        rows = slice(first, first + step)
+        classes: Ints | int | None = code
+        with silenced("shifts"):  # they would be told for each block
+            parts = model.contributions(data[rows])
+            if rule is not None and code is None:
+                classes = rule.decide(model.distributions_for_instances(data[rows]))
+        outputs = parts.sum(axis=2).argmax(axis=1) if classes is None else classes
+        own = parts[np.arange(len(parts)), outputs, :-1].clip(min=0 if adverse else -np.inf)
+        places[rows] = np.argsort(-np.abs(own), axis=1, kind="stable")[:, :count]
+        amounts[rows] = np.take_along_axis(own, places[rows], axis=1)
+    attributes, is_reason = np.array(header.predictors, np.intp)[places], amounts != 0
     names = np.array([*header.attribute_names(), None], object)[np.where(is_reason, attributes, -1)]
     values = _own_values(model, data, attributes, is_reason)
     amounts = np.where(is_reason, np.char.mod(f"%.{_DIGITS}g", amounts).astype(float), np.nan)
     columns: dict[Attribute, Column] = {}
-    for rank in range(places.shape[1]):
+    for rank in range(count):
         columns[Attribute(f"reason_{rank + 1}", "string")] = names[:, rank]
         columns[Attribute(f"value_{rank + 1}", "string")] = values[:, rank]
         columns[Attribute(f"contribution_{rank + 1}")] = amounts[:, rank]
     return result_table("reasons", columns)
-
-
-@silenced("shifts")  # they would be told for each block
-def _strongest(
-    model: Any, data: Instances, count: int, classes: Ints | None, adverse: bool
-) -> tuple[Ints, Floats]:
-    """Rows × count: positions among the predictors, and their contributions."""
-    header = model.header
-    cells = header.num_attributes * max(header.class_attribute.num_values, 1)  # of each row
-    step = max(_CELLS_AT_ONCE // cells, 1)
-    places, amounts = np.zeros((len(data), count), np.intp), np.zeros((len(data), count))
-    for first in range(0, len(data), step):
-        rows = slice(first, first + step)
-        parts = model.contributions(data[rows])
-        outputs = parts.sum(axis=2).argmax(axis=1) if classes is None else classes[rows]
-        own = parts[np.arange(len(parts)), outputs, :-1].clip(min=0 if adverse else -np.inf)
-        places[rows] = np.argsort(-np.abs(own), axis=1, kind="stable")[:, :count]
-        amounts[rows] = np.take_along_axis(own, places[rows], axis=1)
-    return places, amounts
 
 
 def _own_values(model: Any, data: Instances, attributes: Ints, is_wanted: Mask) -> Column:
@@ -114,7 +102,7 @@ def _own_values(model: Any, data: Instances, attributes: Ints, is_wanted: Mask) 
     for index in used:
         table, place = (data, found[index]) if found[index] >= 0 else (matched, index)
         rows, ranks = np.nonzero(is_wanted & (attributes == index))
-        texts: pa.Array = format_column(table.attributes[place], table.columns[place][rows])
+        texts = format_column(table.attributes[place], table.columns[place][rows])
         values[rows, ranks] = texts.to_numpy(zero_copy_only=False)
     return values
 

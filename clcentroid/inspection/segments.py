@@ -14,19 +14,9 @@ from clcentroid.arrays import Floats, Ints, members, ratio, sum_by
 from clcentroid.data.columns.attribute import MISSING_CODE
 from clcentroid.data.interop.objects import pandas
 from clcentroid.data.table.instances import Instances
-from clcentroid.display import shortened
-from clcentroid.inspection import wording
+from clcentroid.inspection import traits, wording
 from clcentroid.inspection.profile import Profile
-from clcentroid.inspection.traits import (
-    Condition,
-    Conditions,
-    Rule,
-    Trait,
-    contrasts,
-    rule_values,
-    stored_conditions,
-    stored_rule,
-)
+from clcentroid.inspection.traits import Conditions, Contrast, Rule, Trait
 from clcentroid.scoring.state import State
 
 _MOST_WHOLE = 64  # segments of a view that is shown whole
@@ -51,7 +41,7 @@ class Segment(NamedTuple):
 
     def usual_traits(self) -> list[Trait]:
         """Those that hold for most of its rows, where there is no room for their shares."""
-        return [one for one in self.traits if not isinstance(one, Condition) or one.here > 0.5]
+        return [t for t in self.traits if isinstance(t, Contrast) or (t.shares or [1])[0] > 0.5]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +63,7 @@ class Segments:
     are_positions: bool = False  # whether `values` are a swarm's, and say nothing of the rows
     label: int | None = None  # of two classes, the one of interest, unless it is the rarer
     exposure: str = ""  # the attribute, per unit of which a number is given
+    predate_edits: bool = False  # whether a shape was edited after the rows were shared out
 
     def __len__(self) -> int:
         return len(self.values)
@@ -80,28 +71,30 @@ class Segments:
     def __getitem__(self, index: int) -> Segment:
         """By its number less 1."""
         target, outcome = self.header.class_attribute, self.outcomes[index]
-        words = wording.value_text(target, outcome)
-        segment = Segment(int(index) + 1, "", "", words, self._traits(index))
-        if self.cover is None:
-            return segment
-        weight, second = self.cover[index]
-        share = wording.share_text(self.shares[index], 1)
-        segment = segment._replace(share=share, rows=wording.count_text(weight))
-        if not weight:
-            return segment
-        if target.is_numeric:
-            return segment._replace(outcome=wording.spread_text(outcome, second))
-        if self.overall is None:
-            return segment._replace(outcome=wording.share_of_label(second / weight, words))
-        code = int(outcome) if self.interest is None else self.interest
-        rate, base = float(self.rates[index]), float(self.overall[code])
-        note = f"{wording.share_text(base, _decimals(base))} of all"
+        words, number = wording.value_text(target, outcome), int(index) + 1
         if self.rules is not None:
-            note = f"{rate / base:.1f}×" if base else ""
-        elif self.interest is not None:
-            note = f"predicts {words}"
-        said = wording.share_of_label(rate, wording.value_text(target, code), _decimals(base))
-        return segment._replace(outcome=said, note=note, rate=rate, base_rate=base)
+            found: list[Trait] = list(self.rules[index])
+        else:
+            found = self.conditions.of(index, self.header) if self.conditions else []
+            found = found if found or self.overall is not None else self._contrasts[index]
+        if self.cover is None:
+            return Segment(number, "", "", words, found)
+        (weight, second), note, rate, base = self.cover[index], "", np.nan, np.nan
+        if weight and target.is_numeric:
+            words = wording.spread_text(outcome, second)
+        elif weight and self.overall is None:
+            words = wording.share_of_label(second / weight, words)
+        elif weight and self.overall is not None:
+            code = int(outcome) if self.interest is None else self.interest
+            rate, base = float(self.rates[index]), float(self.overall[code])
+            note = f"{wording.share_text(base, _decimals(base))} of all"
+            if self.rules is not None:
+                note = f"{rate / base:.1f}×" if base else ""
+            elif self.interest is not None:
+                note = f"predicts {words}"
+            words = wording.share_of_label(rate, wording.value_text(target, code), _decimals(base))
+        sizes = wording.share_text(self.shares[index], 1), wording.count_text(weight)
+        return Segment(number, *sizes, words, found, note, rate, base)
 
     def about(self, label: int | None) -> "Segments":
         """With the rates and the order of this one of two classes. They keep their numbers."""
@@ -191,32 +184,23 @@ class Segments:
                 outcome = wording.share_of_label(shares.max(), label)
         return Segment(0, wording.share_text(1, 1), wording.count_text(total), outcome, [])
 
-    def typical_row(self, prototype: int) -> list[tuple[str, str]]:
-        """Names and values, the most relevant attribute first."""
-        pairs = [(self.header.attributes[i], self.values[prototype, i]) for i in self._ranked]
-        return [(shortened(a.name), wording.value_text(a, x)) for a, x in pairs if not a.is_empty]
-
     def typical_rows(self) -> Instances:
         """`values` as a table, in which each row has its segment's weight."""
-        header = self.header
+        attributes, index = self.header.attributes, self.header.class_index
         columns = [
             np.nan_to_num(values, nan=MISSING_CODE).astype(np.int32) if a.is_nominal else values
-            for a, values in zip(header.attributes, self.values.T, strict=True)
+            for a, values in zip(attributes, self.values.T, strict=True)
         ]
         return Instances(
-            header.attributes,
-            columns,
-            weights=self.weights,
-            class_index=header.class_index,
-            relationname="prototypes",
+            attributes, columns, weights=self.weights, class_index=index, relationname="prototypes"
         )
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """In the order of `show --all`."""
-        attributes, target = self.header.attributes, self.header.class_attribute
-        kept, leading, dicts = sorted(self._ranked[:_MOST_VALUES]), set(self.leading), []
+        target, leading, dicts = self.header.class_attribute, set(self.leading), []
+        kept = {i: self.header.attributes[i] for i in sorted(self.ranked[:_MOST_VALUES])}
         for index in self.order.tolist():
-            segment = self[index]
+            segment, values = self[index], self.values[index]
             weight, second = (np.nan, np.nan) if self.cover is None else self.cover[index]
             figures = {"rows": weight, "share": self.shares[index] + 0 * weight}
             if target.is_nominal:
@@ -225,18 +209,14 @@ class Segments:
                 figures["deviation"] = second if weight else np.nan
             if target.is_nominal and self.overall is not None:
                 figures |= {"rate": segment.rate, "base_rate": segment.base_rate}
-            dicts.append({
-                self._key: index + 1,
-                "view": int(self.views[index]) + 1,
-                "leading": index in leading,
-                "outcome": wording.plain_value(target, self.outcomes[index]),
-                **{name: float(x) if np.isfinite(x) else None for name, x in figures.items()},
-                "traits": [trait.to_dict() for trait in segment.traits],
-                "values": {
-                    attributes[i].name: wording.plain_value(attributes[i], self.values[index, i])
-                    for i in kept
-                },
-            })  # fmt: skip
+            row: dict[str, Any] = {self._key: index + 1, "view": int(self.views[index]) + 1}
+            row |= {"before_edits": True} if self.predate_edits else {}
+            row["leading"] = index in leading
+            row["outcome"] = wording.plain_value(target, self.outcomes[index])
+            row |= {name: float(x) if np.isfinite(x) else None for name, x in figures.items()}
+            row["traits"] = [trait.to_dict() for trait in segment.traits]
+            row["values"] = {a.name: wording.plain_value(a, values[i]) for i, a in kept.items()}
+            dicts.append(row)
         return dicts
 
     def to_frame(self) -> Any:
@@ -252,7 +232,7 @@ class Segments:
         arrays = {"values": self.values.T, "cover": self.cover, "overall": self.overall}
         own = {f"segment {name}": array for name, array in arrays.items() if array is not None}
         own |= self.conditions.arrays() if self.conditions else {}
-        rules = [rule_values(rule, self.header) for rule in self.rules or []]
+        rules = [[traits.clause_values(c, self.header) for c in rule] for rule in self.rules or []]
         values = state.values | ({"segment rules": rules} if rules else {})
         return replace(state, values=values, arrays=state.arrays | own)
 
@@ -260,26 +240,21 @@ class Segments:
     def _key(self) -> str:
         return "prototype" if self.rules is None else "segment"
 
-    def _traits(self, index: int) -> list[Trait]:
-        if self.rules is not None:
-            return list(self.rules[index])
-        traits = self.conditions.of(index, self.header) if self.conditions else []
-        return traits if traits or self.overall is not None else self._contrasts[index]
-
     def _by_size(self, view: int) -> Ints:
         own = np.flatnonzero(self.views == view)
         return own[np.argsort(-self.weights[own], kind="stable")]
 
     @cached_property
-    def _ranked(self) -> list[int]:
+    def ranked(self) -> list[int]:
+        """The predictors, the most relevant first."""
         return sorted(self.header.predictors, key=lambda index: -self.emphasis[index])
 
     @cached_property
     def _contrasts(self) -> dict[int, list[Trait]]:
         found: dict[int, list[Trait]] = {}
         for own in map(self.of_view, self.view_order):
-            traits = contrasts(self.header, self.values[own], self.weights[own], self.emphasis)
-            found |= zip(own.tolist(), traits, strict=True)
+            each = traits.contrasts(self.header, self.values[own], self.weights[own], self.emphasis)
+            found |= zip(own.tolist(), each, strict=True)
         return found
 
     def _leading(self, view: int) -> Ints:
@@ -335,8 +310,8 @@ def stored_segments(state: State, header: Instances, emphasis: Floats) -> Segmen
     views, overall = np.zeros(len(cover), np.intp), stored_overall(state, "segment overall", header)
     found = Segments(header, values, views, cover, emphasis, overall=overall)
     if "segment rules" not in state.values:
-        return replace(found, conditions=stored_conditions(state, header))
-    rules = [stored_rule(rule, header) for rule in state.values["segment rules"]]
+        return replace(found, conditions=traits.stored_conditions(state, header))
+    rules = [[traits.stored_clause(c, header) for c in r] for r in state.values["segment rules"]]
     if len(rules) != len(values):
         raise ValueError("the rules do not fit the segments")
     return replace(found, rules=rules)
@@ -344,10 +319,9 @@ def stored_segments(state: State, header: Instances, emphasis: Floats) -> Segmen
 
 def stored_values(state: State, name: str, header: Instances, count: int | None) -> Floats:
     values = state.numbers(name, header.num_attributes, count, gaps=True).T
-    labels = np.array([a.num_values if a.is_nominal else np.inf for a in header.attributes])
-    is_wrong = (values >= labels).any() or (values[:, labels < np.inf] < 0).any()
-    if is_wrong or np.isnan(values[:, header.class_index]).any():
-        raise ValueError("a prototype's description is out of range")
+    traits.check_labels(header, np.arange(header.num_attributes), values, "a typical value")
+    if np.isnan(values[:, header.class_index]).any():
+        raise ValueError("a prototype has no outcome")
     return values
 
 

@@ -16,7 +16,8 @@ from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.inspection.profile import Profile
-from clcentroid.inspection.wording import MISSING, value_text
+from clcentroid.inspection.traits import check_labels
+from clcentroid.inspection.wording import MISSING, range_texts
 from clcentroid.scoring.dates import WHOLE, Source, with_parts
 from clcentroid.scoring.inputs import Curve, SparseInputs, design_matrix, line_starts
 from clcentroid.scoring.links import Number
@@ -57,20 +58,13 @@ class ShapeRecord:
     edits: tuple[Edit, ...] = ()
 
     def added_to(self, state: State) -> State:
-        nothing = Tally(np.empty(0, np.float32), self.of_views[:0], self.of_views[:0])
-        tallies = (self.tallies[index] for index in sorted(self.tallies))
-        shares, margins, means = map(np.concatenate, zip(nothing, *tallies, strict=True))
-        arrays = {
-            "shapes of views": self.of_views,
-            "shape rest": self.rest,
-            "shape shares": shares,
-            "shape margins": margins,
-            "shape means": means,
-            "pairs": self.pairs.astype(np.int32),
-            "pair marks": self.marks,
-            "pair cells": self.cells,
-            "pair strengths": self.strengths,
-        }
+        tallies = [self.tallies[index] for index in sorted(self.tallies)]
+        tallies = tallies or [Tally(np.empty(0), self.of_views[:0], self.of_views[:0])]
+        shares, margins, means = map(np.concatenate, zip(*tallies, strict=True))
+        arrays = {"shapes of views": self.of_views, "shape rest": self.rest}
+        arrays |= {"shape shares": shares, "shape margins": margins, "shape means": means}
+        arrays |= {"pairs": self.pairs.astype(np.int32), "pair marks": self.marks}
+        arrays |= {"pair cells": self.cells, "pair strengths": self.strengths}
         values = {"explained": self.explained, "noise": self.noise, "edits": self.edits}
         return replace(state, values=state.values | values, arrays=state.arrays | arrays)
 
@@ -91,10 +85,9 @@ def stored_record(state: State, model: Sum, profile: Profile | None) -> ShapeRec
         raise ValueError("a shape's band or shares are wrong")
     pairs = state.indices("pairs", None, 2, below=header.num_attributes)
     marks = state.numbers("pair marks", len(pairs), 2, BINS - 1, gaps=True)
-    for index, own in zip(pairs.ravel().tolist(), marks.reshape(-1, BINS - 1), strict=True):
-        labels = header.attributes[index].num_values
-        if index == header.class_index or (labels and ((own < 0) | (own >= labels)).any()):
-            raise ValueError("a pair does not fit its attributes")
+    check_labels(header, pairs.ravel(), marks.reshape(-1, BINS - 1).T, "a pair's bin")
+    if header.class_index in pairs:
+        raise ValueError("a pair has the class in it")
     return ShapeRecord(
         state.numbers("shapes of views", len(model.table), count),
         state.numbers("shape rest", count),
@@ -122,6 +115,11 @@ def line_effects(model: Sum, of_views: Floats) -> Floats:
 
 def just_after(edges: Floats) -> Floats:
     return edges + np.maximum(np.abs(np.spacing(edges)), _LEAST_GAP)
+
+
+def are_jumps(values: Floats) -> Mask:
+    """For each of a shape's values but the last, whether the shape jumps just after it."""
+    return values[1:] <= just_after(values[:-1])
 
 
 def shape_values(model: Sum, profile: Profile, index: int) -> Column:
@@ -164,21 +162,6 @@ def summed_lines(model: Sum, lines: Floats, index: int, values: Column) -> Float
             design = design_matrix(one.locate(values)[:, None], line_starts([one]))
             total += design @ lines[first : first + one.lines]
     return total
-
-
-def bins_of(attribute: Attribute, marks: Floats, column: Column) -> Ints:
-    if attribute.is_numeric:
-        return np.where(np.isnan(column), BINS - 1, np.searchsorted(marks, column))
-    is_own: Mask = column[:, None] == marks
-    return np.where(is_own.any(axis=1), is_own.argmax(axis=1), BINS - 1)
-
-
-def range_texts(attribute: Attribute, edges: Floats, digits: int = 4) -> list[str]:
-    """Each range includes its upper edge."""
-    others = np.append(edges[1:], edges[-2:-1] if len(edges) > 1 else 0)
-    texts = [value_text(attribute, a, digits, b) for a, b in zip(edges, others, strict=False)]
-    inner = [f"over {low} up to {high}" for low, high in pairwise(texts)]
-    return [f"up to {texts[0]}", *inner, f"over {texts[-1]}"] if texts else ["any value"]
 
 
 class Shape(NamedTuple):
@@ -305,10 +288,9 @@ class Shapes(Mapping[str, Instances]):
             index = header.index_of(name)
         except ClcentroidError as error:
             raise _NoShapeError(str(error).replace(header.source, "the model")) from None
+        attribute = header.attributes[index]
         if index == header.class_index:
-            raise _NoShapeError(
-                f"{quoted(header.class_attribute.name)} is the class, and has no shape"
-            )
+            raise _NoShapeError(f"{quoted(attribute.name)} is the class, and has no shape")
         values = shape_values(self.model, self.profile, index)
         effects = self.unit * summed_lines(self.model, self._lines, index, values)
         if tally := self.record.tallies.get(index):
@@ -319,7 +301,7 @@ class Shapes(Mapping[str, Instances]):
             known = np.diff(own.below + own.at, prepend=0) * (1 - own.missing)
             shares = known @ placed(values, own.values.astype(values.dtype))
             shares[-1], margins, centre = own.missing, effects * np.nan, np.zeros(effects.shape[1])
-        return Shape(header.attributes[index], values, effects - centre, margins, shares, centre)
+        return Shape(attribute, values, effects - centre, margins, shares, centre)
 
     def is_beyond_chance(self, name: str) -> bool:
         """Whether the shape is, given all others as they are. Its band allows for those to vary."""
@@ -348,19 +330,17 @@ class Shapes(Mapping[str, Instances]):
         """
         header, record = self.description.header, self.record
         wanted, pairs = [header.index_of(first), header.index_of(second)], record.pairs.tolist()
-        if is_turned := wanted not in pairs:
-            if wanted[::-1] not in pairs:
-                raise ClcentroidError(
-                    f"{quoted(first)} and {quoted(second)} are not among the model's interactions"
-                )
-            wanted.reverse()
-        cells = record.cells[number := pairs.index(wanted)].astype(np.float64)
+        if wanted not in pairs and wanted[::-1] not in pairs:
+            names = f"{quoted(first)} and {quoted(second)}"
+            raise ClcentroidError(f"{names} are not among the model's interactions")
+        sides = (0, 1) if wanted in pairs else (1, 0)
+        number = pairs.index([wanted[side] for side in sides])
+        cells = record.cells[number].astype(np.float64)
         places, axes = np.nonzero(~np.isnan(cells[..., 1])), {}
-        for name, side in zip(("first", "second"), (1, 0) if is_turned else (0, 1), strict=True):
-            used, marks = np.unique(places[side]), record.marks[number, side]
-            texts = _bin_texts(header.attributes[wanted[side]], marks[~np.isnan(marks)])
-            axis = Attribute(name, "nominal", tuple(texts[place] for place in used))
-            axes[axis] = np.searchsorted(used, places[side])
+        for name, index, side in zip(("first", "second"), wanted, sides, strict=True):
+            used, codes = np.unique(places[side], return_inverse=True)
+            texts = _bin_texts(header.attributes[index], record.marks[number, side])
+            axes[Attribute(name, "nominal", tuple(texts[place] for place in used))] = codes
         figures = self._columns(effect=self.unit * cells[places][:, 1:])
         return result_table("interaction", {**axes, **figures, "share": cells[places][:, 0]})
 
@@ -382,6 +362,7 @@ class _NoShapeError(ClcentroidError, KeyError):
 
 
 def _bin_texts(attribute: Attribute, marks: Floats) -> dict[int, str]:
+    marks = marks[~np.isnan(marks)]
     texts, last = range_texts(attribute, marks) if attribute.is_numeric else [], MISSING
     if attribute.is_nominal:
         texts = [attribute.values[int(code)] for code in marks]

@@ -2,25 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import permutations, zip_longest
+from itertools import zip_longest
 
 import numpy as np
 
+from clcentroid import display
 from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import as_floats
 from clcentroid.data.table.headers import LEAST_ROWS
-from clcentroid.display import (
-    fitted_lines,
-    heading,
-    html_paragraph,
-    html_table,
-    shortened,
-    terminal_width,
-    wrapped,
-)
-from clcentroid.inspection.segments import Segment, Segments
+from clcentroid.display import fitted_lines, heading, shortened, terminal_width, wrapped
+from clcentroid.inspection.segments import Segments
 from clcentroid.inspection.shapes import Shape, Shapes
-from clcentroid.inspection.traits import Condition, Contrast
+from clcentroid.inspection.traits import Clause, Contrast
 from clcentroid.inspection.trees import Rules
 from clcentroid.inspection.wording import counted, number_text, share_text, value_text
 from clcentroid.scoring.links import Number
@@ -31,6 +24,7 @@ _RELEVANT = 12  # attributes
 _PAIRS = 3
 _CROWD = 12  # segments, beyond which each shows a trait less
 _SHAPES, _MINOR = 8, 0.05  # the latter is a share of the largest one's size
+_BEFORE_EDITS = "The rows were shared among the prototypes before the model was edited."
 _POSITIONS = (
     '"Here" and "elsewhere" give where the swarm put its centroid, and the other centroids. That '
     "may be far from any row. Train again to have the segments described by their rows."
@@ -46,7 +40,7 @@ def model_text(
 ) -> str:
     width = terminal_width()
     kind = "Shapes and prototypes" if segments.has_shapes else "Nearest-centroid model"
-    count = len(_of_prototypes(segments))
+    count = len(segments if segments.prototypes is None else segments.prototypes)
     lines = heading(f"{kind if count else 'Shapes alone'} ({name})", width)
     if shapes is not None:
         lines += prose(f"{makeup(segments)} {shapes_key(shapes)}", width)
@@ -77,22 +71,18 @@ def model_html(
 ) -> str:
     shown = segments.leading
     titles, *rows = table_rows(segments, shown, is_brief=True)
-    html = html_paragraph(f"{makeup(segments)} {_about_segments(segments)}".strip())
+    html = display.html_paragraph(f"{makeup(segments)} {_about_segments(segments)}".strip())
     if shapes is not None:
-        html += html_paragraph(f"{shapes_key(shapes)} {edits_text(shapes)}")
+        html += display.html_paragraph(f"{shapes_key(shapes)} {edits_text(shapes)}")
         for names, *lines in _shape_tables(shapes):
-            html += html_table(names, lines, left=1)
+            html += display.html_table(names, lines, left=1)
     if rows:
-        html += html_table(titles, rows, left=len(titles) - 2 * (segments.rules is None))
-        html += html_paragraph(f"{key(segments, shown)} {the_rest(segments, shown)}")
+        html += display.html_table(titles, rows, left=len(titles) - 2 * (segments.rules is None))
+        html += display.html_paragraph(f"{key(segments, shown)} {the_rest(segments, shown)}")
     if relevance is not None:
         shares = [(name, f"{share:.1%}") for name, share in leading_shares(relevance)]
-        html += html_table(["attribute", "relevance"], shares, left=1)
+        html += display.html_table(["attribute", "relevance"], shares, left=1)
     return html
-
-
-def _of_prototypes(segments: Segments) -> Segments:
-    return segments if segments.prototypes is None else segments.prototypes
 
 
 def _prototype_lines(prototypes: Segments, is_whole: bool, width: int) -> list[str]:
@@ -101,6 +91,7 @@ def _prototype_lines(prototypes: Segments, is_whole: bool, width: int) -> list[s
     text = "predict --explain names a row's segment, and the nearest of these prototypes."
     if others := len(prototypes) - len(prototypes.leading):
         text += f" The {'last' if is_whole else 'other'} {others:,} are in views that it skips."
+    text += f" {_BEFORE_EDITS}" if prototypes.predate_edits else ""
     rows = [["prototype", "share", shortened(target.name, 24), "most of its rows have"]]
     for index in prototypes.order if is_whole else prototypes.leading:
         usual = [trait.cells()[0] for trait in prototypes[index].usual_traits()[:2]]
@@ -116,9 +107,11 @@ def segment_text(segments: Segments, prototype: int) -> str:
         title += f", in view {segments.views[prototype] + 1}"
     lines = [*heading(title, width), *_table(table_rows(segments, [prototype]), width), ""]
     lines += prose(key(segments, [prototype]), width)
-    values = fitted_lines(segments.typical_row(prototype), "<<", width)
+    attributes, values = segments.header.attributes, segments.values[prototype]
+    pairs = [(attributes[i], values[i]) for i in segments.ranked if not attributes[i].is_empty]
+    rows = [(shortened(one.name), value_text(one, x)) for one, x in pairs]
     title = "Its centroid's position" if segments.are_positions else "Its typical row"
-    return "\n".join([*lines, title, *values, ""])
+    return "\n".join([*lines, title, *fitted_lines(rows, "<<", width), ""])
 
 
 def rules_text(rules: Rules, is_whole: bool = False) -> str:
@@ -157,20 +150,20 @@ def effect_unit(shapes: Shapes, output: int | None = None) -> str:
 
 
 def shapes_key(shapes: Shapes) -> str:
-    text = f"Effects are in {effect_unit(shapes)}"
-    if len(shapes.labels) < 2:
-        text += f", and the base value is {number_text(shapes.base)}"
-    target, exposure = shapes.description.header.class_attribute, shapes.description.exposure
-    per = "" if exposure is None else shapes.description.header.attributes[exposure].name
-    per = per and f" per unit of {shortened(per)}"
+    header, exposure = shapes.description.header, shapes.description.exposure
+    text, size = f"Effects are in {effect_unit(shapes)}", "a standard deviation"
     if shapes.multiplies:
-        base = number_text(math.exp(shapes.base))
-        text = f"Each shape is a factor on the base value of {shortened(target.name)}, {base}"
-    text += per
+        target, base = shortened(header.class_attribute.name), number_text(math.exp(shapes.base))
+        text = f"Each shape is a factor on the base value of {target}, {base}"
+        size += " of the factor's logarithm"
+    elif len(shapes.labels) < 2:
+        text += f", and the base value is {number_text(shapes.base)}"
+    if exposure is not None:
+        text += f" per unit of {shortened(header.attributes[exposure].name)}"
     if shapes.model.views:
+        said = "Before the edits, the shapes accounted" if shapes.edits else "The shapes account"
         share = share_text(min(shapes.explained, 0.9999), 1)
-        text += f". The shapes account for {share} of the variance of the model's scores"
-    size = "a standard deviation" + " of the factor's logarithm" * shapes.multiplies
+        text += f". {said} for {share} of the variance of the model's scores"
     return f"{text}. A size is {size} over the training rows."
 
 
@@ -184,11 +177,14 @@ def _shape_tables(shapes: Shapes, is_whole: bool = False) -> list[list[list[str]
         least = _MINOR * found[0].sizes.max()
         found = [own for own in found[:_SHAPES] if own.sizes.max() >= least]
         pairs = [pair for pair in pairs[:_PAIRS] if pair[2] >= least]
+    lines = [["shape", "class", "size", "lowest", "at", "highest", "at"]]
+    lines += [_shape_row(shapes, own, found[0].sizes.max()) for own in found]
+    lines = lines if len(shapes.labels) > 1 else [line[:1] + line[2:] for line in lines]
     rows = [["interaction", "size", "of the prototypes' part"]] + [
         [f"{shortened(first)} with {shortened(second)}", number_text(size, 2), share_text(share)]
         for first, second, size, share in pairs
     ]
-    return [table for table in (_shape_rows(shapes, found), rows) if table[1:]]
+    return [table for table in (lines, rows) if table[1:]]
 
 
 def _main_output(shapes: Shapes, shape: Shape) -> int:
@@ -199,34 +195,22 @@ def _main_output(shapes: Shapes, shape: Shape) -> int:
     return int((shape.sizes * np.sqrt(shares[shapes.description.classes])).argmax())
 
 
-def _shape_rows(shapes: Shapes, found: list[Shape]) -> list[list[str]]:
-    """Their extremes are those among values with some rows."""
-    rows = [["shape", "class", "size", "lowest", "at", "highest", "at"]]
-    for own in found:
-        output = _main_output(shapes, own)
-        enough = min(LEAST_ROWS / shapes.profile.rows, own.shares.max())
-        common = np.flatnonzero(own.shares >= 0.999 * enough)
-        effects, values = own.effects[common, output], as_floats(own.values)
-        if not (shapes.profile.of(own.attribute.name).values % 1).any():  # no value is on a jump
-            is_after = np.diff(values / 2, prepend=-np.inf) < 5e-4  # halves cannot overflow
-            values = np.where(is_after, np.ceil(values), np.floor(values))
-        ends = [effects.argmin(), effects.argmax()]
-        label = shortened(shapes.labels[output], 24) if shapes.labels else ""
-        size = _effect(own.sizes[output], found[0], "")
-        rows.append([shortened(own.attribute.name), label, size])
-        for row, (value, other) in zip(ends, permutations(values[common][ends]), strict=True):
-            text = value_text(own.attribute, value, beside=np.nan_to_num(other))
-            factor = f"x{math.exp(effects[row]):#.3g}".rstrip(".") if shapes.multiplies else ""
-            rows[-1] += [factor or _effect(effects[row], found[0]), text]
-    return rows if len(shapes.labels) > 1 else [row[:1] + row[2:] for row in rows]
-
-
-def _effect(effect: float, largest: Shape, sign: str = "+") -> str:
-    """With the decimals that give the largest shape's size two or three digits."""
-    size = largest.sizes.max()
-    if not 1e-5 < size < 1e12:
-        return f"{effect:{sign}.2e}"
-    return f"{effect:{sign}z,.{max(1 - math.floor(math.log10(size / 2)), 0)}f}"
+def _shape_row(shapes: Shapes, shape: Shape, largest: float) -> list[str]:
+    """Its extremes are among values with some rows. The `largest` size gets two or three digits."""
+    form = f"z,.{max(1 - math.floor(math.log10(largest) - math.log10(2)), 0)}f"
+    form, output = form if 1e-5 < largest < 1e12 else ".2e", _main_output(shapes, shape)
+    is_common = shape.shares >= 0.999 * min(LEAST_ROWS / shapes.profile.rows, shape.shares.max())
+    effects, values = shape.effects[is_common, output], as_floats(shape.values)
+    if not (shapes.profile.of(shape.attribute.name).values % 1).any():  # no value is on a jump
+        is_after = np.diff(values / 2, prepend=-np.inf) < 5e-4  # halves cannot overflow
+        values = np.where(is_after, np.ceil(values), np.floor(values))
+    ends, label = [effects.argmin(), effects.argmax()], (shapes.labels or [""])[output]
+    row = [shortened(shape.attribute.name), shortened(label, 24), format(shape.sizes[output], form)]
+    places = values[is_common][ends]
+    for end, value, other in zip(effects[ends], places, places[::-1], strict=True):
+        row.append(f"x{math.exp(end):#.3g}".rstrip(".") if shapes.multiplies else f"{end:+{form}}")
+        row.append(value_text(shape.attribute, value, beside=np.nan_to_num(other)))
+    return row
 
 
 def edits_text(shapes: Shapes) -> str:
@@ -236,12 +220,12 @@ def edits_text(shapes: Shapes) -> str:
         still = ", but the prototypes still use it" * shapes.in_prototypes(name)
         size = f"a change of size {number_text(change, 2)}"
         sentences.append(f"The shape of {shortened(name)} was {done} ({size}){still}.")
-    return " ".join(sentences + ["The segments are those from before."] * bool(sentences))
+    return " ".join(sentences)
 
 
 def makeup(segments: Segments) -> str:
     text = "The model adds up a base value and a shape for each attribute: the effect of its value."
-    if not (count := len(_of_prototypes(segments))):
+    if not (count := len(segments if segments.prototypes is None else segments.prototypes)):
         return f"{text} It has no prototypes, so no attribute changes the shape of another."
     prototypes = counted(count, "prototype")
     return f"{text} Its {prototypes} add what attributes do only together." * segments.has_shapes
@@ -253,12 +237,6 @@ def _about_segments(segments: Segments) -> str:
     text = "A segment is the group of training rows around one prototype (centroid)."
     if segments.rules is not None:
         text = "A segment is the training rows that meet a rule. The rules sum up the predictions."
-    if segments.has_shapes:
-        is_nominal = segments.header.class_attribute.is_nominal and segments.rules is None
-        if is_nominal and len(np.unique(segments.outcomes)) == len(segments):
-            text += " Each class has one, so its segment is the rows that are predicted to have it."
-            if not segments.weights.all():
-                text += " A rare class may have no such rows; reasons say what makes it likelier."
     if (views := len(segments.view_order)) > 1:
         text += (
             f" The model has {views} views, which decide together, and each splits all rows in its"
@@ -277,18 +255,16 @@ def table_rows(
     rows = [["#", "share", "rows", target, apart, "here", "elsewhere"]]
     if has_rules := segments.rules is not None:
         rows[0][4:] = "lift" * segments.header.class_attribute.is_nominal, "rule"
-    listed: list[Segment | None] = [*(segments[index] for index in shown), segments.all_rows()]
-    for segment in filter(None, listed):
+    most = 2 if is_brief and len(shown) > _CROWD else None
+    for segment in filter(None, [*(segments[index] for index in shown), segments.all_rows()]):
         figures = [str(segment.number or "all"), segment.share, segment.rows, segment.outcome]
-        traits = segment.traits[: 2 if is_brief and len(shown) > _CROWD else None]
-        right: list[Sequence[str]] = [trait.cells() for trait in traits]
-        left = [figures, *[["", "", "", segment.note]] * bool(segment.note)]
+        right = [list(trait.cells()) for trait in segment.traits[:most]]
+        left = [figures, ["", "", "", segment.note]] if segment.note else [figures]
         if has_rules:
             left = [[*figures, segment.note]]
-            right = [["and " * bool(place) + cells[0]] for place, cells in enumerate(right)]
-        for own, cells in zip_longest(left, right, fillvalue=()):
-            row = [*(own or [""] * len(left[0])), *cells]
-            rows.append(row + [""] * (len(rows[0]) - len(row)))
+            right = [[f"and {words}" if n else words] for n, (words, *_) in enumerate(right)]
+        for own, cells in zip_longest(left, right):
+            rows.append([*(own or [""] * len(left[0])), *(cells or [""] * (1 if has_rules else 3))])
     if not rows[0][4]:
         return [row[:4] + row[5:] for row in rows]
     return [row[:1] + row[3:] for row in rows] if segments.cover is None else rows
@@ -315,14 +291,14 @@ def key(segments: Segments, shown: Ints | Sequence[int], outcome: str = "") -> s
         what = "a segment's class, and how many of its rows really have it"
         sentences.append(f"{outcome} gives {what}.")
     meanings = {
-        Condition: "how many of its rows, and of all other rows, meet the condition",
+        Clause: "how many of its rows, and of all other rows, meet the condition",
         Contrast: "the value of its prototype, and what is usual for the others",
     }
     if segments.are_positions:
         sentences.append(_POSITIONS)
-    elif said := [meaning for kind, meaning in meanings.items() if kind in kinds]:
+    elif segments.rules is None and (said := [meanings[k] for k in meanings if k in kinds]):
         sentences.append(f'"Here" and "elsewhere" give {"; or else ".join(said)}.')
-    return " ".join(sentences)
+    return " ".join([*sentences, _BEFORE_EDITS] if segments.predate_edits else sentences)
 
 
 def the_rest(segments: Segments, shown: Ints | Sequence[int]) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -72,6 +72,14 @@ class Node(NamedTuple):
     hidden: int  # the rules that it stands for, unless it is one or they are shown
 
 
+class _Branch(NamedTuple):
+    """What sends a row on to a node. Those of siblings sort as the nodes do."""
+
+    attribute: int
+    relation: int
+    value: float
+
+
 @dataclass(frozen=True, eq=False)
 class Rules:
     """A rule for each leaf that training rows reached, the largest first."""
@@ -88,8 +96,7 @@ class Rules:
         return len(self._leaves)
 
     def __getitem__(self, place: int) -> Rule:
-        node = self._leaves[place]
-        return self._rule([node], self._conditions(self._path(node)))
+        return self._rule([node := self._leaves[place]], self._paths[node])
 
     @cached_property
     def leading(self) -> list[int]:
@@ -103,7 +110,7 @@ class Rules:
     def tests(self, shown: Sequence[int] | None = None) -> list[BaseTest]:
         """The bases that these rules ask, or all; first the one that most rows meet."""
         leaves = self._leaves if shown is None else self._leaves[list(shown)]
-        asked = {self._tested(node) for leaf in leaves for node in self._path(leaf)}
+        asked = {branch.attribute for leaf in leaves for branch in self._paths[leaf]}
         return [self._test(index) for index in self._names if index in asked]
 
     def introduction(self) -> str:
@@ -149,25 +156,26 @@ class Rules:
 
     def outline(self, most: int = 30) -> list[Node]:
         """About so many of the largest nodes, depth first. Smaller branches are folded into one."""
-        kept = set(np.argsort(-self._weights, kind="stable")[:most].tolist())
-        below = np.isin(range(len(self._weights)), self._leaves) * 1
+        kept, parents = np.argsort(-self._weights, kind="stable")[:most], self.tree.parents
+        below = np.isin(range(len(parents)), self._leaves) * 1  # how many rules
         for level in reversed(self.tree.levels[1:]):
-            np.add.at(below, self._parents[level], below[level])
+            np.add.at(below, parents[level], below[level])
         outline: list[Node] = []
-        waiting = [([0], 0, 0)]
+        waiting = [([0], 0)]
         while waiting:
-            nodes, parent, depth = waiting.pop()
-            words = self._conditions(nodes[:depth]) if len(nodes) == 1 else []
-            children = [n for n in self._children(nodes[0]) if below[n] and len(nodes) == 1]
-            groups = [[child] for child in children if child in kept]
-            if groups and (rest := [child for child in children if child not in kept]):
-                groups.append(rest)
+            nodes, parent = waiting.pop()
+            path, groups = self._paths[nodes[0]], []
+            rule = self._rule(nodes, path[-1:])
             if len(nodes) > 1:
-                words = [f"{self._subject(self._tested(nodes[0]))}: {len(nodes)} other labels"]
-            is_folded = not groups and bool(children or len(nodes) > 1)
-            waiting += [(group, len(outline), depth + 1) for group in reversed(groups)]
-            hidden = int(below[nodes].sum()) * is_folded
-            outline.append(Node(parent, depth, self._rule(nodes, words), hidden))
+                words = f"{self._subject(path[-1].attribute)}: {len(nodes)} other labels"
+                rule = rule._replace(conditions=[words])
+            else:
+                children = [int(n) for n in np.flatnonzero(below * (parents == nodes[0])) if n]
+                if groups := [[child] for child in children if child in kept]:
+                    groups += filter(None, [[child for child in children if child not in kept]])
+            is_folded = not groups and (len(nodes) > 1 or self.tree.child_counts[nodes[0]] > 0)
+            waiting += [(group, len(outline)) for group in reversed(groups)]
+            outline.append(Node(parent, len(path), rule, int(below[nodes].sum() * is_folded)))
         return outline
 
     def to_dict(self) -> dict[str, Any]:
@@ -181,28 +189,30 @@ class Rules:
 
     def indented(self) -> str:
         """As Weka prints it."""
-        lines = [
-            f"{'|   ' * depth}{self._name(self._parents[node])} {self._branch(node)}"
-            + (f": {self._leaf(node)}" if not self._children(node) else "")
-            for node, depth in self._walk()
-        ]
-        body = "\n" + "\n".join(map(printable, lines)) if lines else printable(f": {self._leaf(0)}")
+        lines = []
+        for node in self._depth_first[1:]:
+            *above, branch = self._paths[node]
+            name = self.header.attributes[branch.attribute].name
+            leaf = "" if self.tree.child_counts[node] else f": {self._weka_leaf(node)}"
+            lines.append(printable(f"{'|   ' * len(above)}{name} {self._weka_test(branch)}{leaf}"))
+        body = "\n" + "\n".join(lines) if lines else printable(f": {self._weka_leaf(0)}")
         leaves = f"Number of Leaves  : \t{np.count_nonzero(self.tree.child_counts == 0)}"
         size = f"Size of the tree : \t{len(self.counts)}"
         return f"{self.title}\n{'-' * 18}\n{body}\n\n{leaves}\n\n{size}\n"
 
     def dot(self) -> str:
         """As Weka's -g prints it, in the language of Graphviz."""
-        numbers = {0: 0}
-        lines = ["digraph J48Tree {", self._dot_node(0, 0)]
-        for node, _ in self._walk():
-            number = numbers[node] = len(numbers)
-            label = _dot_text(self._branch(node))
-            lines.append(f'N{numbers[self._parents[node]]}->N{number} [label="{label}"]')
-            lines.append(self._dot_node(node, number))
+        parents, lines = np.argsort(self._depth_first)[self.tree.parents], ["digraph J48Tree {"]
+        for number, node in enumerate(self._depth_first):
+            if node:
+                test = _dot_text(self._weka_test(self._paths[node][-1]))
+                lines.append(f'N{parents[node]}->N{number} [label="{test}"]')
+            if self.tree.child_counts[node]:
+                text, style = self.header.attributes[self.tree.attributes_tested[node]].name, ""
+            else:
+                text, style = self._weka_leaf(node), "shape=box style=filled "
+            lines.append(f'N{number} [label="{_dot_text(text)}" {style}]')
         return "\n".join([*lines, "}", ""])
-
-    # The nodes
 
     @cached_property
     def _weights(self) -> Floats:
@@ -216,69 +226,39 @@ class Rules:
         return leaves[np.argsort(-self._weights[leaves], kind="stable")]
 
     @cached_property
-    def _parents(self) -> Ints:
-        return self.tree.parents
+    def _paths(self) -> list[list[_Branch]]:
+        """From the root down to each node."""
+        parents, paths = self.tree.parents, [list[_Branch]()]
+        columns = parents, self.tree.attributes_tested[parents], *self.tree.branches(self.header)
+        for parent, *branch in zip(*(column[1:].tolist() for column in columns), strict=True):
+            paths.append([*paths[parent], _Branch(*branch)])
+        return paths
 
     @cached_property
-    def _firsts(self) -> Ints:
-        return self.tree.first_children
+    def _depth_first(self) -> list[int]:
+        return sorted(range(len(self._paths)), key=self._paths.__getitem__)
 
-    @cached_property
-    def _branches(self) -> list[tuple[int, float]]:
-        return list(zip(*(part.tolist() for part in self.tree.branches(self.header)), strict=True))
-
-    def _children(self, node: int) -> range:
-        return range(self._firsts[node], self._firsts[node] + self.tree.child_counts[node])
-
-    def _tested(self, node: int) -> int:
-        """The attribute that sends a row on to it."""
-        return int(self.tree.attributes_tested[self._parents[node]])
-
-    def _path(self, node: int) -> list[int]:
-        """The nodes from below the root down to this one."""
-        path = []
-        while node:
-            path.append(node)
-            node = self._parents[node]
-        return path[::-1]
-
-    def _walk(self) -> Iterator[tuple[int, int]]:
-        """All nodes but the root, depth first, with their depths from 0."""
-        waiting = [(0, -1)]
-        while waiting:
-            node, depth = waiting.pop()
-            if node:
-                yield node, depth
-            waiting += [(child, depth + 1) for child in reversed(self._children(node))]
-
-    # Plain words
-
-    def _rule(self, nodes: Sequence[int], conditions: list[str]) -> Rule:
+    def _rule(self, nodes: Sequence[int], path: Sequence[_Branch]) -> Rule:
         counts = self.counts[list(nodes)].sum(axis=0)
         label, rows = self.labels[nodes[0]] if len(nodes) == 1 else counts.argmax(), counts.sum()
         figures = map(float, (rows, ratio(rows, self._weights[0]), ratio(counts[label], rows)))
-        return Rule(conditions, self.header.class_attribute.values[label], *figures)
+        return Rule(self._conditions(path), self.header.class_attribute.values[label], *figures)
 
-    def _conditions(self, path: Sequence[int]) -> list[str]:
-        """Without those that a later one implies."""
-        found: dict[int, list[tuple[int, float]]] = {}
-        for node in path:
-            found.setdefault(self._tested(node), []).append(self._branches[node])
-        return [words for index, own in found.items() for words in self._words(index, own)]
-
-    def _words(self, index: int, branches: list[tuple[int, float]]) -> list[str]:
-        attribute = self.header.attributes[index]
-        if attribute.is_nominal:
-            own = [branch for branch in branches if branch[0] == _IS] or branches
+    def _conditions(self, path: Sequence[_Branch]) -> list[str]:
+        """Without those that another one implies."""
+        words = []
+        for index in dict.fromkeys(branch.attribute for branch in path):
+            attribute, own = self.header.attributes[index], [b for b in path if b[0] == index]
+            if attribute.is_numeric:
+                low = max([b.value for b in own if b.relation == _ABOVE], default=-np.inf)
+                high = min([b.value for b in own if b.relation == _AT_MOST], default=np.inf)
+                words.append(Clause(attribute, low, high).text)
+                continue
             verbs = ("says", "does not say") if index in self._names else ("is", "is not")
-            return [
-                f"{self._subject(index)} {verbs[relation == _IS_NOT]} "
-                + shortened(attribute.values[int(label)], 40)
-                for relation, label in own
-            ]
-        low = max([value for relation, value in branches if relation == _ABOVE], default=-np.inf)
-        high = min([value for relation, value in branches if relation == _AT_MOST], default=np.inf)
-        return [Clause(attribute, low, high).cells()[0]]
+            for _, relation, label in [b for b in own if b.relation == _IS] or own:
+                value = shortened(attribute.values[int(label)], 40)
+                words.append(f"{self._subject(index)} {verbs[relation == _IS_NOT]} {value}")
+        return words
 
     def _subject(self, index: int) -> str:
         return self._names.get(index) or shortened(self.header.attributes[index].name)
@@ -289,8 +269,9 @@ class Rules:
         count = self.header.num_attributes
         found: dict[int, list[int]] = {i: [] for i in range(count - len(self.bases), count)}
         for node in range(1, len(self.counts) if found else 0):
-            if (index := self._tested(node)) in found and self._weights[node]:
-                found[index] += [node] * (index not in map(self._tested, self._path(node)[:-1]))
+            *earlier, index = (branch.attribute for branch in self._paths[node])
+            if index in found and index not in earlier and self._weights[node]:
+                found[index].append(node)
         return found
 
     @cached_property
@@ -303,44 +284,32 @@ class Rules:
         base, nodes = self.bases[index - self.header.num_attributes], self._asking[index]
         # Of two classes, all tests give the rate of the same, whichever is rarer in their own rows.
         segments = base.segments and base.segments.about(int(self.counts[0].argmin()))
-        conditions = [self._words(i, [(_IS, label)])[0] for i, label in base.conditions]
+        where = " and ".join(self._conditions([_Branch(i, _IS, x) for i, x in base.conditions]))
         count = f"{every.rows} " if segments and (every := segments.all_rows()) else ""
-        where = " and ".join(conditions)
         rows = f"the {count}rows where {where}" if where else f"all {count}rows"
         asked = share_text(self._rule(nodes, []).share)
         text = f"It was trained on {rows}. The tree uses it for {asked} of all rows"
-        text += ", whether or not they are of that kind." if conditions else "."
+        text += ", whether or not they are of that kind." if where else "."
         answers = [
-            self._rule([n for n in nodes if self._branches[n] == one], self._words(index, [one]))
-            for one in sorted({self._branches[node] for node in nodes})
+            self._rule([node for node in nodes if self._paths[node][-1] == one], [one])
+            for one in sorted({self._paths[node][-1] for node in nodes})
         ]
         name = self.header.attributes[index].name
         return BaseTest(self._names[index], name, text, answers, segments)
 
-    # Weka's words
-
-    def _name(self, node: int) -> str:
-        return self.header.attributes[int(self.tree.attributes_tested[node])].name
-
-    def _branch(self, node: int) -> str:
-        relation, value = self._branches[node]
-        if relation in (_AT_MOST, _ABOVE):
-            text = java_text(value) if self.has_full_thresholds else trimmed(value, 6)
+    def _weka_test(self, branch: _Branch) -> str:
+        if (attribute := self.header.attributes[branch.attribute]).is_nominal:
+            text = attribute.values[int(branch.value)]
         else:
-            text = self.header.attributes[self._tested(node)].values[int(value)]
-        return f"{('<=', '>', '=', '!=')[relation]} {text}"
+            text = java_text(branch.value) if self.has_full_thresholds else trimmed(branch.value, 6)
+        return f"{('<=', '>', '=', '!=')[branch.relation]} {text}"
 
-    def _leaf(self, node: int) -> str:
+    def _weka_leaf(self, node: int) -> str:
         counts, label = self.counts[node], self.labels[node]
         errors = counts.sum() - counts[label]
         weights = [counts.sum(), errors] if errors > _NO_ROWS else [counts.sum()]
         shown = "/".join(java_text(math.floor(weight * 100 + 0.5) / 100) for weight in weights)
         return f"{self.header.class_attribute.values[label]} ({shown})"
-
-    def _dot_node(self, node: int, number: int) -> str:
-        if not self._children(node):
-            return f'N{number} [label="{_dot_text(self._leaf(node))}" shape=box style=filled ]'
-        return f'N{number} [label="{_dot_text(self._name(node))}" ]'
 
 
 def _letters(place: int) -> str:

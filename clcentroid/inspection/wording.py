@@ -1,9 +1,11 @@
 """Numbers and values as a layman reads them."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
+from clcentroid.arrays import Floats
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.dates import date_pattern
 from clcentroid.display import shortened
@@ -61,6 +63,14 @@ def value_text(attribute: Attribute, value: float, digits: int = 4, beside: floa
     if attribute.type == "date":
         text = text.removesuffix(".000").removesuffix("T00:00:00")
     return shortened(text, 40)
+
+
+def range_texts(attribute: Attribute, edges: Floats, digits: int = 4) -> list[str]:
+    """Each range includes its upper edge."""
+    others = np.append(edges[1:], edges[-2:-1] if len(edges) > 1 else 0)
+    texts = [value_text(attribute, a, digits, b) for a, b in zip(edges, others, strict=False)]
+    inner = [f"over {low} up to {high}" for low, high in pairwise(texts)]
+    return [f"up to {texts[0]}", *inner, f"over {texts[-1]}"] if texts else ["any value"]
 
 
 def plain_value(attribute: Attribute, value: float) -> float | str | None:

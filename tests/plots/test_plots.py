@@ -10,7 +10,7 @@ from plots.pictures import evaluated, notes, scattered, svg_texts
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Evaluation, Instances, plots
 from clcentroid.inspection.segments import Segment
-from clcentroid.inspection.traits import Condition
+from clcentroid.inspection.traits import Clause
 from clcentroid.plots.canvas import class_colours
 from clcentroid.plots.rows import label
 
@@ -273,8 +273,8 @@ def test_mistakes_are_explained_and_touch_no_file(cli, iris, line, cause):
 
 
 def test_a_legend_names_no_condition_that_most_rows_fail():
-    rare = Condition(Attribute("smoker", "nominal", ["no", "yes"]), 1, 1, False, 0.39, 0)
-    common = Condition(Attribute("age"), 44, np.inf, False, 0.71, 0.06)
+    rare = Clause(Attribute("smoker", "nominal", ["no", "yes"]), codes=(1,), shares=(0.39, 0))
+    common = Clause(Attribute("age"), 44, shares=(0.71, 0.06))
     assert label(Segment(2, "", "", "high", [rare, common])) == "#2: high\nage over 44"
 
 

@@ -42,7 +42,7 @@ from clcentroid.models.cooperative.labels import eval_rows, new_rows, under_head
 from clcentroid.models.cooperative.measuring import with_shapes
 from clcentroid.models.cooperative.monotone import MonotoneOption, directions_of
 from clcentroid.models.cooperative.predictor import ERROR_LINK, description_of
-from clcentroid.models.cooperative.segmenting import rule_segments
+from clcentroid.models.cooperative.segmenting import edited_segments, rule_segments
 from clcentroid.models.cooperative.trained import TrainedModel
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
 from clcentroid.models.cooperative.training.learner import learn_classes, learned
@@ -148,6 +148,7 @@ class Cooperative(TrainedModel):
         """Replace a shape by 0, by a dict of values and effects, or by a table like its own.
 
         The training rows' mean prediction is kept by an estimate, or that of `data` exactly.
+        The segments by rules are dropped, unless `data` are the training rows with their classes.
         """
         with _UPDATING.setdefault(self, Lock()):
             shapes, old = self.shapes(), self._predictor
@@ -158,7 +159,8 @@ class Cooperative(TrainedModel):
             twin = snapshot(self)
             twin._predictor = new if data is None else with_total_of(old, new, self._matched(data))
             twin._check_size("with this shape", "give it fewer rows")
-            self._predictor = twin._predictor
+            segments = self._profile and edited_segments(twin._predictor, self._profile, data)
+            vars(self).update(_predictor=twin._predictor, _segments=segments)
         if shapes.in_prototypes(name):
             log.warning(
                 "the prototypes use %s too, so it still changes predictions beyond its shape; "

@@ -22,17 +22,7 @@ from clcentroid.data.io.options import LoadOptions
 from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.errors import ClcentroidError, listed, log, quoted, suggestion
-from clcentroid.inspection.shapes import (
-    Edit,
-    Shape,
-    Shapes,
-    Tally,
-    just_after,
-    line_effects,
-    placed,
-    shape_values,
-    summed_lines,
-)
+from clcentroid.inspection.shapes import Edit, Shape, Shapes, Tally, are_jumps, just_after, placed
 from clcentroid.models.cooperative.predictor import Predictor
 from clcentroid.models.cooperative.training.targets import expectation, matching_offsets
 from clcentroid.scoring.batch import resolution_of
@@ -58,16 +48,17 @@ def edited(
     values, effects = _wanted(shapes, before, given)
     if before.attribute.is_numeric:  # the old corners stay, as they hold the shares of the rows
         known = before.values[:-1]
-        is_jump = np.append(False, known[1:] <= just_after(known[:-1]))
+        is_jump = np.append(False, are_jumps(known))
         finer = np.union1d(values, known[~(is_jump | np.roll(is_jump, -1))])
         values, effects = finer, placed(values, finer) @ effects
     change = (placed(values, before.values) @ effects - before.effects) / unit
     source, part = shapes.source(index)  # a date's part keeps an input, or it would lose its name
     model, of_views = _with_shape(old, record.of_views, index, values, effects / unit, bool(part))
     model = replace(model, table=model.table.astype(np.float16 if is_compact else np.float32))
-    values = shape_values(model, shapes.profile, index)
-    rises = np.diff(summed_lines(model, line_effects(model, 0 * of_views), index, values)[:-1, 0])
-    if (direction * rises < -1e-6).any():
+    additive = replace(record, of_views=0 * of_views, tallies={})
+    description = replace(shapes.description, scores=model)
+    after = replace(shapes, description=description, record=additive).of(index)
+    if (direction * np.diff(after.effects[:-1, 0]) < -1e-6 * unit).any():
         also = ", by at least what the prototypes add to it" * shapes.in_prototypes(name)
         way = "rise" if direction > 0 else "fall"
         raise ClcentroidError(f"{quoted(name)} is monotone, so its shape may only {way}{also}")
@@ -76,7 +67,7 @@ def edited(
     means = record.tallies.get(index, Tally(before.shares, unknown, unknown)).means
     offsets, means = _keeping_the_total(predictor, before.shares, means, change, record.noise)
     model = replace(model, biases=old.biases + _as_scores(before.centre / unit, old) + offsets)
-    moving, size = placed(values, before.values).T, _size(before.shares, change)
+    moving, size = placed(after.values, before.values).T, _size(before.shares, change)
     shares = moving @ before.shares
     means = moving @ (before.shares[:, None] * means) / np.where(shares, shares, np.nan)[:, None]
     tally = Tally(shares.astype(np.float32), *np.array([means * np.nan, means], np.float16))
@@ -137,9 +128,8 @@ def _with_shape(
 ) -> tuple[Sum, Floats]:
     """And the prototypes' share in its shapes."""
     width = sum(view.width for view in model.views)
-    table = np.pad(
-        model.table.astype(float), ((0, 0), (0, width + model.count - model.table.shape[1]))
-    )
+    lacking = width + model.count - model.table.shape[1]  # if it has no additive term
+    table = np.pad(model.table.astype(float), ((0, 0), (0, lacking)))
     *blocks, sparse = np.split(np.hstack([table, of_views]), model.starts[1:])
     parts = []
     for one, block in zip(model.inputs, blocks, strict=True):
@@ -157,7 +147,7 @@ def _inputs(index: int, values: Column, effects: Floats) -> Iterator[tuple[Input
     """With their lines. A number gets a curve without the jumps, and steps that make those."""
     edges, lines = None, effects
     if values.dtype.kind == "f":
-        known, is_jump = values[:-1], values[1:-1] <= just_after(values[:-2])
+        known, is_jump = values[:-1], are_jumps(values[:-1])
         steps = np.vstack([effects[:1], np.diff(effects[:-1], axis=0) * is_jump[:, None]]).cumsum(0)
         edges, is_knot = known[:-1][is_jump], np.append(True, ~is_jump)
         lines = np.vstack([steps[np.append(True, is_jump)], effects[-1:]])
@@ -170,14 +160,12 @@ def _keeping_the_total(
     predictor: Predictor, shares: Floats, means: Floats, change: Floats, noise: float
 ) -> tuple[Floats, Floats]:
     """Offsets for the scores, and the new `means`. The rows of a value stand in for its rows."""
-    model = predictor.model
-    link = predictor.scaling
-    is_known = ~np.isnan(means[:, 0]) & (shares > 0)
+    model, is_known = predictor.model, ~np.isnan(means[:, 0]) & (shares > 0)
     if not is_known.any():  # a plain number's total has been kept by centring the shape
         return np.zeros(model.count), means
     usual = np.average(means[is_known], 0, shares[is_known])
     means = np.where(is_known[:, None], means, usual).clip(1e-6)
-    if link:
+    if predictor.scaling:
         factors = means * np.exp(change.clip(-30, 30))
         ratio = (shares @ means) / (shares @ factors)
         return _as_scores(np.log(ratio), model), factors * ratio
@@ -297,9 +285,7 @@ def changed_shapes(shapes: Shapes, path: str, options: LoadOptions) -> dict[str,
     names, found = ["attribute", "value", *shapes.column_names("effect")], {}
     places = name_positions(names, table.attribute_names())
     if min(places) < 0:
-        raise ClcentroidError(
-            f"{table.source} needs the columns {listed(names)}, as show --shapes gives them"
-        )
+        raise ClcentroidError(f"{path} needs the columns {listed(names)}, as in show --shapes")
     if shapes.multiplies and (place := name_positions(["factor"], table.attribute_names())[0]) >= 0:
         names, places = [*names, "factor"], [*places, place]
     owners, values, *effects = (table.columns[i] for i in places)
@@ -319,9 +305,8 @@ def changed_shapes(shapes: Shapes, path: str, options: LoadOptions) -> dict[str,
     for place in dict.fromkeys(owners.tolist()):
         rows = owners == place
         if place == len(shapes):
-            if not np.allclose(
-                np.transpose(effects)[rows, : np.size(shapes.base)], shapes.base, 1e-4
-            ):
+            base = np.transpose(effects)[rows, : np.size(shapes.base)]
+            if not np.allclose(base, shapes.base, 1e-4):
                 log.warning("the base value is not read, as it follows from keeping the total")
             continue
         before = shapes.of(shapes.names[place])

@@ -13,9 +13,9 @@ from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import rows_to_predict
 from clcentroid.display import fitted_lines, heading, shortened, terminal_width
 from clcentroid.errors import ClcentroidError, quoted
-from clcentroid.inspection.shapes import Shape, Shapes, range_texts
+from clcentroid.inspection.shapes import Shape, Shapes
 from clcentroid.inspection.text import edits_text, prose
-from clcentroid.inspection.wording import MISSING, number_text, share_text
+from clcentroid.inspection.wording import MISSING, number_text, range_texts, share_text
 from clcentroid.scoring.dates import with_parts
 from clcentroid.scoring.inputs import Lookup
 from clcentroid.scoring.thresholds import sought_class
@@ -116,10 +116,8 @@ def scorecard(
         )
     if model.sparse:
         raise ClcentroidError("a scorecard cannot show words, or other sparse attributes")
-    if (
-        not all(isinstance(one, Real) and abs(one) < 1e9 for one in settings)
-        or min(settings[1:]) <= 0
-    ):
+    are_numbers = all(isinstance(one, Real) and abs(one) < 1e9 for one in settings)
+    if not are_numbers or min(settings[1:]) <= 0:
         raise ClcentroidError(
             "a scorecard needs a number as its base score, and numbers above 0 as its base odds, "
             "its points to double them, and its ranges"

@@ -78,12 +78,12 @@ class TrainedModel(Classifier):
     @on_snapshot
     def segments(self) -> Segments:
         """The groups of training rows that `show` lists: by rules, or around the prototypes."""
-        header = self.header
+        header, record = self.header, self._predictor.shapes
         segments = self._predictor.summary.segments(header, self._profile)
+        segments = replace(segments, predate_edits=bool(record and record.edits))
         if self._segments:
             segments = replace(self._segments, prototypes=segments)
-        has_shapes, exposure = self._predictor.shapes is not None, getattr(self, "exposure", "")
-        return replace(segments, has_shapes=has_shapes, exposure=exposure)
+        return replace(segments, has_shapes=bool(record), exposure=getattr(self, "exposure", ""))
 
     @on_snapshot
     def relevance(self) -> dict[str, float]:

@@ -89,6 +89,13 @@ def test_shapes_add_up_to_the_date_s_contribution_also_after_an_edit():
     assert f"The shape of {WEEKDAY} was removed" in " ".join(str(edited).split())
 
 
+def test_a_date_is_removed_with_its_parts(cli):
+    growing().save("model")
+    cli("edit", "-l", "model", "--remove", "day", "-d", "edited")
+    later = sales("1970-01-01", 60)
+    assert not clcentroid.load_model("edited").contributions(later)[:, 0, 0].any()
+
+
 def test_with_time_a_trend_goes_on_damped_and_intervals_widen():
     model, later = growing(), sales("1970-01-01", 365, growth=20)
     assert error(model, later) < 6  # a level forecast would have 12

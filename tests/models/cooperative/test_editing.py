@@ -128,13 +128,38 @@ def test_a_removed_attribute_has_no_say_and_the_total_is_kept(kind):
     np.testing.assert_allclose(effects_at(model.shapes(), data, "debt"), others)
     assert [edit.attribute for edit in model.shapes().edits] == ["sex", "price"]
     assert "The shape of sex was removed" in " ".join(str(model).split())
-    assert "The segments are those from before." in " ".join(str(model).split())
+    assert not len(model.segments())
     assert model.relevance()["sex"] == 0
     assert not model.contributions(data)[:, :, [1, 2]].any()
     assert_adds_up(model, data[:50])
     if data.class_attribute.is_numeric:
         low, high = model.predict_interval(data, 0.9).T
         assert 0.8 < ((low <= data.classes) & (data.classes <= high)).mean() < 0.96
+
+
+def test_the_segments_follow_an_edit_if_it_has_the_training_rows(cli):
+    model, data = case("two")
+    assert "sex is" in "".join(model.segments().to_frame().traits)
+    model.save("m")
+    clcentroid.save(data, "rows.arff")
+    cli("edit", "-l", "m", "--remove", "sex", "-t", "rows.arff", "-d", "new")
+    for one in clcentroid.load_model("new"), case("two")[0].set_shape("sex", 0, data.to_frame()):
+        segments, named = one.segments().to_frame(), one.explain(data).values("segment")
+        assert "sex" not in "".join(segments.traits)
+        assert np.bincount(named.astype(int))[1:].tolist() == segments.rows.tolist()
+    for rows in data[:100], data.to_frame().drop(columns="y"):
+        assert not len(model.set_shape("sex", 0, rows).segments())
+
+
+def test_what_an_edit_cannot_renew_is_said_to_be_from_before(cli):
+    model = case("prototypes")[0]
+    assert not any("before_edits" in one for one in model.segments().to_dicts())
+    model.set_shape("sex", 0).save("m")
+    assert all(one["before_edits"] for one in model.segments().to_dicts())
+    assert "segment" not in model.explain(table("prototypes")).attribute_names()
+    for text in cli("show", "m", "--segment", 1).out, model._repr_html_(), str(model):
+        assert "before the model was edited" in " ".join(text.split())
+    assert "Before the edits, the shapes accounted for" in " ".join(text.split())
 
 
 def test_the_total_of_given_rows_is_kept_exactly():
