@@ -38,7 +38,8 @@ _MOST_EVIDENCE = 1e9  # with more, as for a number without noise, rounding would
 _VAGUE = 3.0  # the prior's standard deviation of a shape's level and slope
 _ROUGHNESS = np.geomspace(0.02, 50, 7)
 
-_PAIR_ROWS, _PAIR_ATTRIBUTES, _PAIRS = 4000, 16, 8
+_PAIR_ROWS, _PAIR_ATTRIBUTES = 4000, 16
+_PAIRS, _CANDIDATES = 8, 30  # the latter are the best at first, among which all others are sought
 _CELL_ROWS = 15  # on average, at least
 _LEAST_SHARE = 0.01  # of a pair, in what the prototypes add
 
@@ -208,10 +209,11 @@ def _joint_variances(found: list[_Found], slopes: Floats, curvatures: Floats) ->
         factors = curvatures[rows, output] / chances[rows]
         scale, effect = min(_MOST_EVIDENCE / (factors.sum() + 1e-9), 1), effects[:, output]
         gram = scale * (transposed @ (design * factors[:, None])).toarray()
-        pull, prior = scale * pulls[:, output], np.zeros_like(gram)
+        pull, prior, system = scale * pulls[:, output], np.zeros_like(gram), np.eye(len(gram))
         for own, span in zip(priors, spans, strict=True):
             prior[span, span] = _likeliest(own, gram[span, span], effect[span], pull[span])
-        covariance = np.linalg.solve(np.eye(len(gram)) + prior @ gram, prior)
+            system[span] += prior[span, span] @ gram[span]
+        covariance = np.linalg.solve(system, prior)
         errors, variances = covariance @ (gram @ effect + pull) - effect, np.empty(len(gram))
         for shape, span in zip(found, spans, strict=True):
             centring = np.eye(len(shape.values)) - shape.shares
@@ -273,8 +275,9 @@ def _pairs(
         sums = [sum_by(own, shares * leading, BINS**2) for own in cells.values()]
         mass = np.array([masses[pair] for pair in cells])
         by_chance = np.count_nonzero(mass, axis=1) * (shares**2 @ leading**2)
-        a, b = pair = [*cells][((mass * _pure(sums, mass) ** 2).sum(axis=1) - by_chance).argmax()]
-        own, mass = cells.pop(pair), masses[pair]
+        gains, pairs = (mass * _pure(sums, mass) ** 2).sum(axis=1) - by_chance, list(cells)
+        (a, b), *others = (pairs[n] for n in np.argsort(-gains, kind="stable")[:_CANDIDATES])
+        own, mass, cells = cells[a, b], masses[a, b], {pair: cells[pair] for pair in others}
         grid = _pure([sum_by(own, shares * output, BINS**2) for output in rest.T], mass).T
         size = (mass @ grid**2).sum()
         if size - np.count_nonzero(mass) * (shares**2 @ rest**2).sum() < _LEAST_SHARE * total:
@@ -282,13 +285,13 @@ def _pairs(
         rest, grid = rest - grid[own], np.column_stack([mass, grid])
         grid[np.bincount(own, minlength=BINS**2) < LEAST_ROWS] = np.nan
         strength = (size / rest.shape[1]) ** 0.5, size / total
-        found.append((pair, [binned[a][0], binned[b][0]], grid, strength))
+        found.append(((a, b), [binned[a][0], binned[b][0]], grid, strength))
     found.sort(key=lambda pair: -pair[3][1])
     sizes = (2,), (2, BINS - 1), (BINS, BINS, 1 + rest.shape[1]), (2,)
-    pairs, marks, grids, strengths = (
+    both, marks, grids, strengths = (
         np.reshape([pair[field] for pair in found], (-1, *size)) for field, size in enumerate(sizes)
     )
-    return pairs.astype(np.intp), marks, in_half_precision(grids), in_half_precision(strengths)
+    return both.astype(np.intp), marks, in_half_precision(grids), in_half_precision(strengths)
 
 
 def _binned(attribute: Attribute, column: Column, count: int) -> tuple[Floats, Ints]:

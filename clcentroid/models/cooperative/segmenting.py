@@ -7,7 +7,7 @@ are then counted on the actual classes.
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,13 @@ _DENIAL = re.compile(r"(no?|non|none|not|nein|never|false|unknown)(?![a-z])", re
 
 _Split = tuple[int, Clause, Clause]  # an attribute, and the clauses for its two sides
 _Path = dict[int, list[Clause]]  # by attribute
+
+
+class _Leaf(NamedTuple):
+    path: _Path
+    rows: Ints
+    sums: Floats  # 3 × splits, over the first side of each: the rows, their weight, and their error
+    gains: Floats  # of each split, as a share of the variance
 
 
 def rule_segments(predictor: Predictor, data: Instances, weight: float) -> Segments:
@@ -114,24 +121,26 @@ def _leaves(data: Instances, splits: list[_Split], outcomes: Floats) -> list[_Pa
     figures = np.array([np.ones(len(data)), weights, weights * errors])
     variance, enough = errors**2 @ weights, np.clip(len(data) // 20, LEAST_ROWS, _ENOUGH_ROWS)
 
-    def leaf(rows: Ints, path: _Path) -> tuple[float, int, Ints, _Path]:
-        """With the share of the variance that its best split explains, and that split."""
-        counts, masses, sums = figures[:, rows] @ is_first[rows]
-        _, mass, total = figures[:, rows].sum(axis=1)
-        is_fit = np.minimum(counts, len(rows) - counts) >= enough
+    def leaf(path: _Path, rows: Ints, sums: Floats) -> _Leaf:
+        count, mass, error = figures[:, rows].sum(axis=1)
+        is_fit = np.minimum(sums[0], count - sums[0]) >= enough
         is_fit &= len(path) < _MOST_CLAUSES or np.isin(attributes, list(path))
-        spreads = (masses * (1 - masses / mass) * (variance + 1e-10)).clip(min=1e-300)
-        gains = (np.where(is_fit, sums - total * masses / mass, 0) ** 2 / spreads).round(9)
-        return gains.max(), gains.argmax(), rows, path
+        spreads = (sums[1] * (1 - sums[1] / mass) * (variance + 1e-10)).clip(min=1e-300)
+        gains = np.where(is_fit, sums[2] - error * sums[1] / mass, 0) ** 2 / spreads
+        return _Leaf(path, rows, sums, gains.round(9))
 
-    leaves = [leaf(np.arange(len(data)), {})]
-    while len(leaves) < _MOST_SEGMENTS and max(gains := [own[0] for own in leaves]) > _LEAST_GAIN:
-        _, best, rows, path = leaves.pop(np.argmax(gains))
-        index, *clauses = splits[best]
-        for clause, is_own in zip(clauses, (True, False), strict=True):
-            longer = path | {index: [*path.get(index, []), clause]}
-            leaves.append(leaf(rows[is_first[rows, best] == is_own], longer))
-    return [path for *_, path in leaves]
+    leaves = [leaf({}, np.arange(len(data)), figures @ is_first)]
+    while len(leaves) < _MOST_SEGMENTS:
+        if max(best := [own.gains.max() for own in leaves]) <= _LEAST_GAIN:
+            break
+        path, rows, sums, gains = leaves.pop(np.argmax(best))
+        (index, *clauses), is_own = splits[gains.argmax()], is_first[rows, gains.argmax()]
+        sides = zip(clauses, (rows[is_own], rows[~is_own]), strict=True)
+        (small, few), (large, many) = sorted(sides, key=lambda side: len(side[1]))
+        part = figures[:, few] @ is_first[few]
+        for clause, some, own_sums in (small, few, part), (large, many, sums - part):
+            leaves.append(leaf(path | {index: [*path.get(index, []), clause]}, some, own_sums))
+    return [own.path for own in leaves]
 
 
 def _joined(clauses: list[Clause], gaps: tuple[int, ...]) -> Clause:
@@ -142,10 +151,10 @@ def _joined(clauses: list[Clause], gaps: tuple[int, ...]) -> Clause:
         low, high = max(one.low for one in clauses), min(one.high for one in clauses)
         bounds = (low, high) if low < high else (0.0, 0.0)  # which leaves only missing values
         return Clause(attribute, *bounds, gaps if all(one.codes for one in clauses) else ())
-    codes = np.array([*range(attribute.num_values), *gaps])
+    codes = np.append(np.arange(attribute.num_values), gaps).astype(np.intp)
     is_allowed = np.all([one.holds(codes) for one in clauses], axis=0)
     own, others = tuple(codes[is_allowed].tolist()), tuple(codes[~is_allowed].tolist())
-    is_double = any(code >= 0 and _DENIAL.match(attribute.values[code]) for code in others)
+    is_double = any(c >= 0 and _DENIAL.match(attribute.values[c]) for c in others[:LISTED])
     if len(own) > max(len(others), LISTED * is_double):
         return Clause(attribute, codes=others, is_negated=True)
     return Clause(attribute, codes=own)
