@@ -1,23 +1,20 @@
 """Refusing a description that does not hold together, since a plugin may have written it."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed
 from clcentroid.scoring.dates import PARTS, part_attribute
 from clcentroid.scoring.inputs import ABSENT, Curve, Input
-from clcentroid.scoring.links import Number, Power, Shares, Softmax
+from clcentroid.scoring.links import Link, Number
 from clcentroid.scoring.model import Description, Largest, Sum, Term, Tree
 
 _PREDICTING = {"_distributions", "_classify", "_predict_numbers"}
-_ARRAYS = (
-    "knots", "positions", "edges", "owners", "prototypes", "table", "biases",
-    "child_counts", "attributes_tested", "values", "shares", "scores",
-)  # fmt: skip
 
 
 def checked_description(model: Any) -> Description:
@@ -43,7 +40,7 @@ def checked_description(model: Any) -> Description:
         )
     description: Description = model.export_description()
     try:
-        check_description(description)
+        _check(description)
     except ValueError as fault:
         raise ClcentroidError(f"the description of {name} is wrong: {fault}") from None
     if isinstance(tree := description.scores, Tree) and not tree.tested:
@@ -51,21 +48,22 @@ def checked_description(model: Any) -> Description:
     return description
 
 
-def check_description(description: Description) -> None:
+def _check(description: Description) -> None:
     """Raises a ValueError that names the fault."""
     _need(isinstance(description, Description), "it is not a Description")
     header, scores, link = description.header, description.scores, description.link
     _need(isinstance(scores, Sum | Tree), "the scores are neither a Sum nor a Tree")
-    _need(isinstance(link, Shares | Softmax | Power | Number), "the link is of an unknown kind")
+    _need(isinstance(link, Link), "the link is of an unknown kind")
     parts = [*scores.inputs, *scores.terms] if isinstance(scores, Sum) else []
-    for step in scores, *parts:
-        for name, value in getattr(step, "__dict__", {}).items():
-            if name in _ARRAYS and not (name == "edges" and value is None):
-                _need(isinstance(value, np.ndarray), f"the {name} must be a NumPy array")
     _need(all(isinstance(one, Input | Term) for one in parts), "a step is of an unknown kind")
+    for step in scores, *parts:
+        for field in fields(step):
+            if field.type in (Floats, Ints, Floats | None):
+                is_array = isinstance(value := getattr(step, field.name), np.ndarray)
+                _need(is_array or value is field.default, f"the {field.name} must be a NumPy array")
     bases = scores.bases if isinstance(scores, Tree) else []
     for base in bases:
-        check_description(base)
+        _check(base)
         _need(base.header.attributes == header.attributes, "a base has another header")
         _need(not isinstance(base.link, Number), "a base predicts a number")
     _need(set(scores.attributes) <= set(header.predictors), "an attribute is not a predictor")

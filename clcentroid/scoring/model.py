@@ -181,10 +181,6 @@ class Sum:
         return replace(self, inputs=inputs, sparse=sparse)
 
     @property
-    def first_lines(self) -> list[int]:
-        return [int(first) for first in offsets([one.lines for one in self.inputs])]
-
-    @property
     def first_coordinates(self) -> list[int]:
         return [int(first) for first in offsets([term.width for term in self.terms])]
 

@@ -244,6 +244,7 @@ def state_of(predictor: Predictor) -> State:
 
 def _model_arrays(model: Sum) -> dict[str, NDArray[Any]]:
     views, arrays = model.views, _input_arrays(model.inputs)
+    prototypes = [np.empty(0, np.float16), *(view.prototypes for view in views)]
     if model.sparse:
         arrays |= {"sparse": model.sparse.attributes.astype(np.int32), "units": model.sparse.units}
     if model.date_parts:
@@ -252,9 +253,7 @@ def _model_arrays(model: Sum) -> dict[str, NDArray[Any]]:
         "table": model.table,
         "views": np.array([view.prototypes.shape for view in views], np.int32).reshape(-1, 2),
         "gains": np.array([view.gain for view in views]),
-        "prototypes": np.concatenate(
-            [np.empty(0, np.float16), *(v.prototypes for v in views)], None
-        ),
+        "prototypes": np.concatenate(prototypes, axis=None),
         "classes": model.owners.astype(np.int32),
         "biases": model.biases,
     }
