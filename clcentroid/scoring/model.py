@@ -234,9 +234,6 @@ class Sum:
             else:
                 yield np.ascontiguousarray((some.design(self.starts) @ self._doubles).T)
 
-    def points_of(self, data: Instances) -> Iterator[Floats]:
-        return (points for block in self.positions(data) for points in self.points(block))
-
     def part(self, attribute: int, positions: Positions) -> Floats:
         """What a dense attribute adds to the points. In an additive term, that is its shape."""
         own = [number for number, one in enumerate(self.inputs) if one.attribute == attribute]

@@ -184,46 +184,38 @@ class Predictor:
             raise ClcentroidError(
                 "this model has no prototypes to explain by, as max_centroids is 0; ask for reasons"
             )
-        find = self._winners_and_rivals if self.scaling is None else self._most_alike
         views = slice(None)
         if self.summary.overall is not None:  # only the view that `show` lists
             views = slice(first := self.summary.segments(data).view_order[0], first + 1)
-        found = np.hstack([_of_best_view(find(own)[views]) for own in self.model.points_of(data)])
+        blocks = (own for block in self.model.positions(data) for own in self.model.points(block))
+        found = np.hstack([self._nearest(points, views) for points in blocks])
         if self.scaling is None:
             return explanation_table(found, self.labels[self.model.owners], data.class_attribute)
         columns = {"prototype": found[0] + 1, "distance": np.sqrt(found[1]).round(4)}
         return result_table("explanation", columns)
 
-    def _winners_and_rivals(self, points: Floats) -> Floats:
-        """For each view: how much it favours the predicted class over the next, their nearest
-        prototypes, and the squared distances to those.
+    def _nearest(self, points: Floats, views: slice) -> Floats:
+        """The nearest prototypes of the best two classes, and then the squared distances to them,
+        in the view that most favours the best. For a number, there is one prototype, from the view
+        where its rows' numbers are most alike.
         """
-        model, rows, found = self.model, np.arange(points.shape[1]), []
+        model, rows, by_view = self.model, np.arange(points.shape[1]), []
         scores = model.scores_at(points)
         if self.version1:  # which went by distance alone
             scores = scores - model.biases[:, None]
         pair = np.argsort(-scores, axis=0, kind="stable")[[0, min(1, len(scores) - 1)]]
-        for (view, own), first in zip(model.by_view(points), model.first_prototypes, strict=True):
-            (winners, near), (rivals, far) = (view.nearest(own, classes) for classes in pair)
-            lead = np.subtract(*view.scores(own)[pair, rows])
-            found.append([lead, first + winners, first + rivals, near, far])
-        return np.array(found)
-
-    def _most_alike(self, points: Floats) -> Floats:
-        """For each view's nearest prototype: how alike its rows' numbers are, its own number, and
-        the squared distance.
-        """
-        model, found = self.model, []
-        for (view, own), first in zip(model.by_view(points), model.first_prototypes, strict=True):
-            nearest, distances = view.nearest(own)
-            found.append([-self.summary.cover[first + nearest, 1], first + nearest, distances])
-        return np.array(found)
-
-
-def _of_best_view(found: Floats) -> Floats:
-    """From views × fields × rows, the other fields of the view whose first field is largest."""
-    best: Floats = found[found[:, 0].argmax(axis=0), 1:, np.arange(found.shape[2])].T
-    return best
+        each = list(zip(model.by_view(points), model.first_prototypes, strict=True))
+        for (view, own), first in each[views]:
+            if self.scaling is None:
+                (winners, near), (rivals, far) = (view.nearest(own, classes) for classes in pair)
+                lead = np.subtract(*view.scores(own)[pair, rows])
+                by_view.append([lead, first + winners, first + rivals, near, far])
+            else:
+                nearest, near = view.nearest(own)
+                by_view.append([-self.summary.cover[first + nearest, 1], first + nearest, near])
+        found = np.array(by_view)
+        best: Floats = found[found[:, 0].argmax(axis=0), 1:, rows].T
+        return best
 
 
 def state_of(predictor: Predictor) -> State:
@@ -289,9 +281,15 @@ def stored_predictor(state: State, header: Instances) -> Predictor:
         scaling, errors = _stored_scaling(state, header), _stored_errors(state, header)
     model = _stored_model(state, header, 2 if labels is None else len(labels))
     means = state.numbers("mean parts", *mean_parts_shape(model))
-    summary = _stored_summary(state, header, model.view_numbers)
-    description = description_of(header, model, scaling, labels)
-    return Predictor(description, summary, means, errors)
+    summary = PrototypeSummary(
+        values=stored_values(state, "typical", header, len(model.owners)),
+        views=model.view_numbers,
+        cover=state.numbers("cover", len(model.owners), 2),
+        relevance=state.numbers("relevance", header.num_attributes),
+        conditions=stored_conditions(state, header),
+        overall=stored_overall(state, "overall", header),
+    )
+    return Predictor(description_of(header, model, scaling, labels), summary, means, errors)
 
 
 def _stored_scaling(state: State, header: Instances) -> Number:
@@ -373,11 +371,3 @@ def _stored_sparse_inputs(state: State, header: Instances) -> SparseInputs | Non
     if header.class_index in attributes or (units <= 0).any():
         raise ValueError("a sparse input does not fit its attribute")
     return SparseInputs(attributes, units)
-
-
-def _stored_summary(state: State, header: Instances, views: Ints) -> PrototypeSummary:
-    attributes, count = header.num_attributes, len(views)
-    values = stored_values(state, "typical", header, count)
-    cover, relevance = state.numbers("cover", count, 2), state.numbers("relevance", attributes)
-    conditions, overall = stored_conditions(state, header), stored_overall(state, "overall", header)
-    return PrototypeSummary(values, views, cover, relevance, conditions, overall)

@@ -21,7 +21,7 @@ _LEAST_DISTANCE = 1e-5
 
 
 class _Coded(NamedTuple):
-    """One attribute."""
+    """One attribute, read from centroids whose first coordinates are its own."""
 
     inputs: list[Input]
     codes: Floats  # the inputs' lines × the attribute's lines of the map
@@ -37,11 +37,17 @@ def converted(state: State, header: Instances) -> Predictor:
 
     inputs, lines, used, first = [], [np.empty((0, mapping.shape[1]))], [], 0
     for index in header.predictors:
-        if coded := _coded(state, header, index, centroids[:, first:]):
-            inputs += coded.inputs
-            lines.append(coded.codes @ mapping[first : (first := first + coded.codes.shape[1])])
-            values[:, index] = coded.typical
-            used.append(index)
+        attribute = header.attributes[index]
+        if attribute.is_numeric and f"knots {index}" in state.arrays:
+            coded = _coded_number(state, index, centroids[:, first:])
+        elif attribute.is_nominal and f"table {index}" in state.arrays:
+            coded = _coded_label(state, index, attribute.num_values, centroids[:, first:])
+        else:
+            continue
+        inputs += coded.inputs
+        lines.append(coded.codes @ mapping[first : (first := first + coded.codes.shape[1])])
+        values[:, index] = coded.typical
+        used.append(index)
     if first != len(mapping):
         raise ValueError("the map does not fit the attributes")
 
@@ -61,16 +67,6 @@ def converted(state: State, header: Instances) -> Predictor:
     return Predictor(description, summary, np.empty((0, 0)), version1=state)
 
 
-def _coded(state: State, header: Instances, index: int, centroids: Floats) -> _Coded | None:
-    """The attribute's own coordinates come first in `centroids`."""
-    attribute = header.attributes[index]
-    if attribute.is_numeric and f"knots {index}" in state.arrays:
-        return _coded_number(state, index, centroids)
-    if attribute.is_nominal and f"table {index}" in state.arrays:
-        return _coded_label(state, index, attribute.num_values, centroids)
-    return None
-
-
 def _coded_number(state: State, index: int, centroids: Floats) -> _Coded:
     """A rising broken line. Where missing values were common, they have a second code."""
     knots, heights = state.numbers(f"knots {index}", 2, None).astype(np.float64)
@@ -88,8 +84,7 @@ def _coded_label(state: State, index: int, labels: int, centroids: Floats) -> _C
     """The last line of codes serves for a missing or unseen label."""
     codes = state.numbers(f"table {index}", None, labels + 1).T.astype(np.float64)
     shown = state.indices(f"shown {index}", None, least=MISSING_CODE, below=labels)
-    distances = (codes[shown] ** 2).sum(axis=1) - 2 * centroids[:, : codes.shape[1]] @ codes[
-        shown
-    ].T
+    own = centroids[:, : codes.shape[1]]
+    distances = (codes[shown] ** 2).sum(axis=1) - 2 * own @ codes[shown].T
     lookup = Lookup(index, labels + 1, np.arange(labels + 1.0))
     return _Coded([lookup], codes, shown[distances.argmin(axis=1)] * 1.0)

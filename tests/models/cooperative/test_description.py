@@ -122,7 +122,7 @@ def test_both_distances_are_those_to_the_named_prototypes(board_model, board):
     """Worked out from the documented steps, with none of the code that predicts."""
     reasons, model = board_model.explain(board), board_model.export_description().scores
     points = np.zeros((len(board), model.table.shape[1]))
-    for one, first in zip(model.inputs, model.first_lines, strict=True):
+    for one, first in zip(model.inputs, model.starts[:-1], strict=True):
         values, lines = board.columns[one.attribute], model.table[first : first + one.lines]
         if isinstance(one, Curve):
             positions = np.interp(values, one.knots, range(one.lines))
