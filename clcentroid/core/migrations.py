@@ -69,6 +69,7 @@ MOVED = {
     "data.attribute": "clcentroid",
     "data.instances": "clcentroid.data.table.instances",
     "data.table.row_keys": "clcentroid.data.table.splits",
+    "evaluation.experiments.runs": "clcentroid.evaluation.experiments.comparison",
     "evaluation.numeric_scores": "clcentroid.evaluation.scores",
 }
 # Classes, and classifiers' fields.

@@ -2,20 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import partialmethod
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clcentroid.arrays import Floats, Ints, ratio, sum_by
-from clcentroid.core.capabilities import (
-    Capabilities,
-    labelled_rows,
-    require_class,
-    require_nominal_class,
-    require_numeric_class,
-    with_settled_class,
-)
+from clcentroid.core import capabilities
+from clcentroid.core.capabilities import Capabilities, require_nominal_class, with_settled_class
 from clcentroid.core.classifier import Classifier, capabilities_of
 from clcentroid.core.composite import Prefitted, as_classifier, is_estimator
 from clcentroid.core.options import key_of
@@ -29,33 +24,16 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import as_table, table_for, with_class_of
 from clcentroid.defaults import none_means_default
 from clcentroid.display import html_paragraph
-from clcentroid.errors import ClcentroidError, quoted, require, silenced, suggestion_or_choices
-from clcentroid.evaluation import reports
-from clcentroid.evaluation.decisions import class_decisions, number_decisions
+from clcentroid.errors import ClcentroidError, quoted, require, silenced
+from clcentroid.evaluation import decisions, groups, reports, scores
 from clcentroid.evaluation.folds import Fold, folds_of, split_of
-from clcentroid.evaluation.groups import column_of, group_table
-from clcentroid.evaluation.scores import (
-    AnyPredictions,
-    Decisions,
-    NumericPredictions,
-    NumericScores,
-    Predictions,
-    Scores,
-    class_column,
-    class_places,
-    nothing_to_score,
-    require_scorable,
-    scored_rows,
-    weighted_mean,
-)
+from clcentroid.evaluation.scores import AnyPredictions, NumericPredictions, NumericScores, Scores
 from clcentroid.files import PathLike
 from clcentroid.scoring.thresholds import GivenThreshold, Threshold, sought_class, threshold_for
 
-_REQUIRE = {"nominal": require_nominal_class, "numeric": require_numeric_class}
-
 
 class _Total:
-    """A read-only number: the scores' attribute of the same name. It may need a `kind` of class."""
+    """A read-only number: the scores' measure of the same name. It may need a `kind` of class."""
 
     def __init__(self, kind: str | None = None) -> None:
         self.kind = kind
@@ -66,22 +44,14 @@ class _Total:
     def __get__(self, evaluation: "Evaluation | None", owner: type) -> float:
         if evaluation is None:
             return self  # type: ignore[return-value]
-        if self.kind:
-            _REQUIRE[self.kind](evaluation.header, self.name)
-        return float(getattr(evaluation._scores(), self.name))
-
-
-def _per_class(measure: str) -> Callable[["Evaluation", int | str], float]:
-    def method(self: "Evaluation", class_index: int | str) -> float:
-        """For one class against the rest, given by index or label. NaN if undefined."""
-        values = self._nominal_scores(measure).by_class[measure]
-        return float(values[self.header.class_code(class_index)])
-
-    return method
+        if self.kind == "numeric":
+            capabilities.require_numeric_class(evaluation.header, self.name)
+        found = evaluation._nominal(self.name) if self.kind == "nominal" else evaluation._scores()
+        return float(getattr(found, self.name))
 
 
 def _weighted(measure: str) -> Any:
-    return property(lambda self: self._nominal_scores(f"weighted_{measure}").weighted(measure))
+    return property(lambda self: self._nominal(f"weighted_{measure}").weighted(measure))
 
 
 class Evaluation:
@@ -93,6 +63,7 @@ class Evaluation:
     A classifier to test is one of ours, or any of scikit-learn's.
     """
 
+    # Older pickles lack these.
     _threshold: Threshold | None = None
     _loss_sums: tuple[dict[str, tuple[float, float]], ...] = ()  # of each test
     _rows = 0  # of the table that was last tested or split
@@ -104,17 +75,15 @@ class Evaluation:
         cost_matrix: ArrayLike | PathLike | None = None,
         threshold: GivenThreshold | Threshold | None = None,
     ) -> None:
-        require_class(data := as_table(data, "the data"))
+        capabilities.require_class(data := as_table(data, "the data"))
         if cost_matrix is not None or threshold is not None:
             data = with_settled_class(data, Capabilities())
-        elif data.class_attribute.is_guessed:
-            self._unsettled = data
-        self.header, self.cost_matrix = data.header(), None
+        self._unsettled = data if data.class_attribute.is_guessed else None
+        self.header, self._prior, self.cost_matrix = data.header(), _prior(data), None
         if cost_matrix is not None:
             require_nominal_class(data, "a cost matrix")
             self.cost_matrix = checked_costs(cost_matrix, data.num_classes)
         self._threshold = None if threshold is None else threshold_for(self.header, threshold)
-        self._prior = _prior(data)
         self.folds: list[Any] = []  # the predictions for each test set, in the order of testing
         self._cached: Scores | NumericScores | None = None
 
@@ -132,8 +101,8 @@ class Evaluation:
             require(classifier, Classifier, "the model to test")
             self._settle_class(_only(classifier.header.class_attribute.is_numeric))
             data = table_for(data, classifier.header, self.header)
-        if not any(map(scored_rows, self.folds)):
-            require_scorable(data, self.header, may_lack_classes=True)
+        if not any(scores.is_scored(fold).any() for fold in self.folds):
+            scores.require_scorable(data, self.header, may_lack_classes=True)
         self._predict(classifier, data)
         return np.array(self.folds[-1].predicted)
 
@@ -153,8 +122,8 @@ class Evaluation:
         With `group`, an attribute, each group's rows are in one fold. With `time`, each fold is
         predicted from earlier rows only. A classifier's own option `group` or `time` does the same.
         """
-        classifier, data = self._prepared(classifier, data, key_attribute(group, time))
-        self._run(classifier, data, folds_of(data, num_folds, seed))
+        key = key_attribute(group, time)
+        self._validate(classifier, data, key, lambda table: folds_of(table, num_folds, seed))
 
     def evaluate_train_test_split(
         self,
@@ -170,8 +139,8 @@ class Evaluation:
 
         With `group`, an attribute, those are whole groups, and with `time` the earliest rows.
         """
-        classifier, data = self._prepared(classifier, data, key_attribute(group, time))
-        self._run(classifier, data, [split_of(data, percentage, seed)])
+        key = key_attribute(group, time)
+        self._validate(classifier, data, key, lambda table: [split_of(table, percentage, seed)])
 
     num_instances = _Total()
     correct = _Total("nominal")
@@ -194,14 +163,18 @@ class Evaluation:
     sf_prior_entropy = _Total("nominal")
     sf_scheme_entropy = _Total("nominal")
 
-    true_positive_rate = _per_class("true_positive_rate")
-    false_positive_rate = _per_class("false_positive_rate")
-    precision = _per_class("precision")
-    recall = _per_class("recall")
-    f_measure = _per_class("f_measure")
-    matthews_correlation_coefficient = _per_class("matthews_correlation")
-    area_under_roc = _per_class("area_under_roc")
-    area_under_prc = _per_class("area_under_prc")
+    def _of_class(self, measure: str, class_index: int | str) -> float:
+        """For one class against the rest, given by index or label. NaN if undefined."""
+        return float(self._nominal(measure).by_class[measure][self.header.class_code(class_index)])
+
+    true_positive_rate = partialmethod(_of_class, "true_positive_rate")
+    false_positive_rate = partialmethod(_of_class, "false_positive_rate")
+    precision = partialmethod(_of_class, "precision")
+    recall = partialmethod(_of_class, "recall")
+    f_measure = partialmethod(_of_class, "f_measure")
+    matthews_correlation_coefficient = partialmethod(_of_class, "matthews_correlation")
+    area_under_roc = partialmethod(_of_class, "area_under_roc")
+    area_under_prc = partialmethod(_of_class, "area_under_prc")
 
     weighted_true_positive_rate = _weighted("true_positive_rate")
     weighted_false_positive_rate = _weighted("false_positive_rate")
@@ -218,14 +191,14 @@ class Evaluation:
         and for each quantile Q `coverage_Q`. Empty for other losses.
         """
         self._scores()
-        tests = self._loss_sums if len(self._loss_sums) == len(self.folds) else ()
-        names = [name for name in (tests or [{}])[0] if all(name in own for own in tests)]
+        tests = self._loss_sums if len(self._loss_sums) == len(self.folds) else ({},)
+        names = [name for name in tests[0] if all(name in own for own in tests)]
         return {name: float(ratio(*np.sum([own[name] for own in tests], 0))) for name in names}
 
     @property
     def confusion_matrix(self) -> Floats:
         """Row = actual class, column = predicted class."""
-        return self._nominal_scores("a confusion matrix").confusion_matrix.copy()
+        return self._nominal("a confusion matrix").confusion_matrix.copy()
 
     @property
     def predictions(self) -> AnyPredictions:
@@ -237,11 +210,11 @@ class Evaluation:
         arrays = map(np.concatenate, zip(*self.folds, strict=True))
         if self.header.class_attribute.is_numeric:
             return NumericPredictions._make(arrays)
-        return Decisions.of(Predictions._make(arrays), self._threshold)
+        return scores.Predictions._make(arrays).decided_by(self._threshold)
 
     def threshold_curve(self, class_index: int | str = 0) -> Instances:
-        scores = self._nominal_scores("a threshold curve")
-        return scores.curve(self.header.class_code(class_index)).table()
+        labelled = self._nominal("a threshold curve").labelled
+        return decisions.threshold_curve(labelled, self.header.class_code(class_index))
 
     def decision_table(
         self, label: int | str | None = None, by: str | None = None, at: ArrayLike | None = None
@@ -256,9 +229,10 @@ class Evaluation:
             raise ClcentroidError(f"by must be 'threshold' or 'share', not {by!r}")
         if by == "threshold" or label is not None:
             require_nominal_class(self.header, "a decision by label or threshold")
-        if isinstance(pooled := self._scored_predictions(), NumericPredictions):
-            return number_decisions(pooled, at)
-        return class_decisions(pooled, self._sought(label), self.cost_matrix, by or "threshold", at)
+        if isinstance(pooled := self._pooled(), NumericPredictions):
+            return decisions.number_decisions(pooled, at)
+        code = self._sought(label)
+        return decisions.class_decisions(pooled, code, self.cost_matrix, by or "threshold", at)
 
     def group_table(self, data: Any, by: str | int, label: int | str | None = None) -> Instances:
         """Quality, calibration and the rate of flags for each group, with intervals of 95%.
@@ -266,7 +240,7 @@ class Evaluation:
         `data` has the tested rows in their order, and `by` is its attribute that forms the groups.
         The flagged class is as in `decision_table`, but more than two classes need none.
         """
-        pooled, pair = self._scored_predictions(), column_of(data, by, self.header)
+        pooled, pair = self._pooled(), groups.column_of(data, by, self.header)
         if label is not None:
             require_nominal_class(self.header, "a label")
         if pooled.rows.max() >= (rows := len(pair[1])) or rows != (self._rows or rows):
@@ -274,14 +248,14 @@ class Evaluation:
         if np.bincount(pooled.rows).max() > 1:
             raise ClcentroidError("groups need an evaluation that has run a single test")
         has_flags = label is not None or self._threshold or self.header.num_classes == 2
-        return group_table(pooled, self._sought(label) if has_flags else None, pair)
+        return groups.group_table(pooled, self._sought(label) if has_flags else None, *pair)
 
     def summary(self, title: str = "", complexity: bool = False) -> str:
         return f"{title}\n{reports.summary(self._scores(), complexity, self.loss_measures)}"
 
     def class_details(self, title: str = "=== Detailed Accuracy By Class ===\n") -> str:
-        scores = self._nominal_scores("the table by class")
-        return f"{title}\n{reports.class_details(scores, self.header.class_attribute.values)}"
+        labels = self.header.class_attribute.values
+        return f"{title}\n{reports.class_details(self._nominal('the table by class'), labels)}"
 
     def matrix(self, title: str = "=== Confusion Matrix ===\n") -> str:
         labels = self.header.class_attribute.values
@@ -289,31 +263,29 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Every measure as JSON values, with None for what is undefined."""
-        scores, target = self._scores(), self.header.class_attribute
+        found, target = self._scores(), self.header.class_attribute
         results: dict[str, Any] = {
-            name: json_number(getattr(scores, name))
+            name: json_number(getattr(found, name))
             for name, total in vars(Evaluation).items()
             if isinstance(total, _Total) and total.kind in (None, target.type)
         }
         del results["error_rate"]  # it repeats another
-        if isinstance(scores, NumericScores):
+        if isinstance(found, NumericScores):
             return results | {name: json_number(own) for name, own in self.loss_measures.items()}
-        by_class = scores.by_class
         return results | {
             "labels": list(target.values),
-            "confusion_matrix": scores.confusion_matrix.tolist(),
+            "confusion_matrix": found.confusion_matrix.tolist(),
             "by_class": {
-                label: {name: json_number(values[index]) for name, values in by_class.items()}
-                for index, label in enumerate(target.values)
+                label: {name: json_number(own[code]) for name, own in found.by_class.items()}
+                for code, label in enumerate(target.values)
             },
-            "weighted_average": {name: json_number(scores.weighted(name)) for name in by_class},
+            "weighted_average": {n: json_number(found.weighted(n)) for n in found.by_class},
         }
 
     def to_frame(self, part: str = "measures") -> Any:
         """As a pandas frame: "measures", "classes", "confusion", "decisions" or "predictions"."""
-        if part not in (parts := ("measures", "classes", "confusion", "decisions", "predictions")):
-            hint = suggestion_or_choices(str(part), parts)
-            raise ClcentroidError(f"an evaluation has no part {part!r}{hint}")
+        parts = "measures", "classes", "confusion", "decisions", "predictions"
+        reports.check_choice(part, parts, "part")
         if part == "decisions":
             return self.decision_table().to_frame()
         if part == "predictions":
@@ -325,8 +297,7 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         title = f"Evaluation of {quoted(self.header.class_attribute.name)}"
-        if self._threshold:
-            title += f", with {self._threshold.text(self.header)}"
+        title += f", with {self._threshold.text(self.header)}" if self._threshold else ""
         try:
             return reports.results_html(self.to_dict(), title)
         except ClcentroidError as error:
@@ -337,88 +308,80 @@ class Evaluation:
         vars(self).update(fields, _cached=None)
 
     def _sought(self, label: int | str | None) -> int:
-        naming = f"label={self.header.class_attribute.values[0]!r}"
         if label is None and self._threshold:
             label = self._threshold.code
-        return sought_class(self.header, label, naming)
+        return sought_class(self.header, label, f"label={self.header.class_attribute.values[0]!r}")
 
     def _settle_class(self, able: Capabilities) -> None:
         if self._unsettled is not None:
             data, self._unsettled = with_settled_class(self._unsettled, able), None
             self.header, self._prior = data.header(), _prior(data)
 
-    def _prepared(
-        self, given: Any, data: Instances, key: KeyAttribute | None
-    ) -> tuple[Classifier, Instances]:
-        """The classifier to copy, and the data with this evaluation's class and its row keys."""
-        classifier = as_classifier(given) if is_estimator(given) else given
-        require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
-        self._settle_class(capabilities_of(classifier))
-        data = with_class_of(data, self.header, "the data")
-        kind = _only(self.header.class_attribute.is_numeric)
-        require_class(data := with_settled_class(data, kind))
-        return classifier, keyed(data, key or key_of(classifier))
-
     def _predict(self, classifier: Classifier, data: Instances) -> None:
         """`test_model`, whatever the rows' classes are."""
         if not len(data):
             raise ClcentroidError(f"{data.source} has no rows to test on")
-        self._record(data, [self._test(classifier, data, np.arange(len(data)), self._prior)])
+        self.folds.append(self._test(classifier, data, np.arange(len(data)), self._prior))
+        self._rows, self._cached = len(data), None
 
-    def _run(self, classifier: Classifier, data: Instances, folds: list[Fold]) -> None:
-        tested, labelled = np.concatenate([test for _, test in folds]), labelled_rows(data)
+    def _validate(
+        self, given: Any, data: Instances, key: KeyAttribute | None, cut: Callable[..., list[Fold]]
+    ) -> None:
+        """Train and test a copy of the classifier on each fold that `cut` makes of the data."""
+        classifier = as_classifier(given) if is_estimator(given) else given
+        require(classifier, Classifier, "the classifier, as clcentroid.create gives it,")
+        self._settle_class(capabilities_of(classifier))
+        kind = _only(self.header.class_attribute.is_numeric)
+        data = with_settled_class(with_class_of(data, self.header, "the data"), kind)
+        capabilities.require_class(data)
+        folds = cut(data := keyed(data, key or key_of(classifier)))
+        tested = np.concatenate([test for _, test in folds])
+        labelled = capabilities.labelled_rows(data)
         if len(labelled) and not np.isin(tested, labelled).any():  # with none, training says so
-            raise nothing_to_score(f"no row that is held out of {data.source}")
+            raise scores.nothing_to_score(f"no row that is held out of {data.source}")
         warn_about_leaks(data)
         models = build_in_jobs(classifier, data, [train for train, _ in folds])
-        classes = class_column(data, self.header)
+        classes = scores.class_column(data, self.header)
         with silenced():  # some of the rows that are held out always differ from the others
-            self._record(data, [
+            self.folds += [
                 self._test(model, data[test], test, _prior(classes[train]))
                 for model, (train, test) in zip(models, folds, strict=True)
-            ])  # fmt: skip
+            ]
+        self._rows, self._cached = len(data), None
 
-    def _test(
-        self, model: Classifier, data: Instances, rows: Ints, prior: Floats
-    ) -> AnyPredictions:
+    def _test(self, model: Classifier, data: Instances, rows: Ints, prior: Floats) -> Any:
         ours, theirs = self.header.class_attribute, model.header.class_attribute
         if ours.type != theirs.type:
             raise ClcentroidError(
                 f"the model's class is {theirs.type}, but this evaluation's is {ours.type}; "
                 "load the data with like=model.header"
             )
-        actual = class_column(data, self.header).classes
-        if ours.is_numeric:
-            priors = np.broadcast_to(prior, len(data))
-            numbers = model.classify_instances(data)
-            if isinstance(model, HasLoss):
-                self._loss_sums += (model.loss_sums(data, actual),)
-            return NumericPredictions(rows, actual, numbers, data.weights, priors)
-        distributions = np.zeros((len(data), ours.num_values))
-        distributions[:, class_places(theirs, ours)] = model.distributions_for_instances(data)
-        priors = np.broadcast_to(prior, distributions.shape)
-        predictions = Predictions(rows, actual, distributions, data.weights, priors)
-        return Decisions.of(predictions, self._threshold)
+        actual, weights = scores.class_column(data, self.header).classes, data.weights
+        if ours.is_nominal:
+            said = scores.distributions_of(model, data, self.header)
+            priors = np.broadcast_to(prior, said.shape)
+            found = scores.Predictions(rows, actual, said, weights, priors)
+            return found.decided_by(self._threshold)
+        said = model.classify_instances(data)
+        if isinstance(model, HasLoss):
+            self._loss_sums += (model.loss_sums(data, actual),)
+        return NumericPredictions(rows, actual, said, weights, np.broadcast_to(prior, len(data)))
 
-    def _record(self, data: Instances, folds: list[AnyPredictions]) -> None:
-        self.folds += folds
-        self._rows, self._cached = len(data), None
-
-    def _scored_predictions(self) -> AnyPredictions:
-        if not scored_rows(pooled := self.folds[0] if len(self.folds) == 1 else self.predictions):
-            raise nothing_to_score("no tested row")
+    def _pooled(self) -> AnyPredictions:
+        pooled = self.folds[0] if len(self.folds) == 1 else self.predictions
+        if not scores.is_scored(pooled).any():
+            raise scores.nothing_to_score("no tested row")
         return pooled
 
     def _scores(self) -> Scores | NumericScores:
         if self._cached is None:
-            pooled = self._scored_predictions()
-            if isinstance(pooled, NumericPredictions):
+            if isinstance(pooled := self._pooled(), NumericPredictions):
                 self._cached = NumericScores(pooled)
             else:
                 self._cached = Scores(pooled, self.cost_matrix)
         return self._cached
 
-    def _nominal_scores(self, purpose: str) -> Scores:
+    def _nominal(self, purpose: str) -> Scores:
         require_nominal_class(self.header, purpose)
         return cast(Scores, self._scores())
 
@@ -431,11 +394,9 @@ def _prior(data: Instances) -> Floats:
     """What a model without attributes would say: the classes' shares, or the mean."""
     known = ~is_missing(data.classes)
     if data.class_attribute.is_numeric:
-        return np.array([weighted_mean(data.classes[known], data.weights[known])])
-    if not len(data):
-        return np.full(data.num_classes, np.nan)
-    counts: Floats = sum_by(data.classes[known], data.weights[known], data.num_classes) + 1.0
-    return counts / float(counts.sum())
+        return np.array([scores.weighted_mean(data.classes[known], data.weights[known])])
+    counts = sum_by(data.classes[known], data.weights[known], data.num_classes) + 1.0
+    return ratio(counts, counts.sum() if len(data) else 0)
 
 
 def json_number(value: float) -> float | None:

@@ -1,10 +1,9 @@
 """Weka's folds and splits, row for row, for a given seed; and those by group or by time."""
 
 import math
-from typing import Any
+from numbers import Real
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clcentroid.arrays import Ints
 from clcentroid.data.columns.attribute import Column
@@ -20,10 +19,9 @@ class JavaRandom:
     """The stream of java.util.Random, many draws at a time."""
 
     def __init__(self, seed: int) -> None:
-        require(seed, int | np.integer, "the seed")
         self._state = (int(seed) ^ _MULTIPLIER) & _MASK
 
-    def below(self, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+    def below(self, bounds: Ints) -> Ints:
         """What nextInt gives for each bound in turn."""
         # After k steps the state is a^k s + c (1 + a + ... + a^(k-1)), and uint64 wraps as needed.
         powers = np.full(min(len(bounds), 1 << 14), _MULTIPLIER, np.uint64).cumprod()
@@ -51,9 +49,9 @@ class JavaRandom:
 def folds_of(data: Instances, count: int, seed: int) -> list[Fold]:
     """By time, the rows are cut into `count` + 1 spans, and each but the first is a test set."""
     require(count, int | np.integer, "the number of folds")
+    require(seed, int | np.integer, "the seed")
     if not (keys := data.row_keys):
         return cross_validation_folds(data.classes, count, seed)
-    require(seed, int | np.integer, "the seed")
     first = int(keys.kind == "time")
     if count < 2:
         raise ClcentroidError(f"cross-validation needs at least 2 folds, not {count}")
@@ -72,12 +70,9 @@ def split_of(data: Instances, percentage: float, seed: int | None) -> Fold:
     """Weka's split is not stratified, and without a seed keeps the order of the rows. One by group
     or time comes as near to the percentage as keeps those whole.
     """
-    if not 0 < percentage < 100:
-        raise ClcentroidError(
-            f"a split's percentage must be above 0 and below 100, not {percentage:g}"
-        )
+    check_percentage(percentage)
+    require(seed, int | np.integer | None, "the seed")
     if (rows := len(data)) and (keys := data.row_keys):
-        require(seed, int | np.integer | None, "the seed")
         return keys.split(percentage / 100, strata_of(data), None if seed is None else int(seed))
     order = np.arange(rows) if seed is None else JavaRandom(seed).shuffled(np.arange(rows))
     size = math.floor(rows * percentage / 100 + 0.5)
@@ -85,6 +80,11 @@ def split_of(data: Instances, percentage: float, seed: int | None) -> Fold:
         part = "test" if size else "training"
         raise ClcentroidError(f"splitting {rows} rows at {percentage:g}% leaves no {part} rows")
     return order[:size], order[size:]
+
+
+def check_percentage(given: float) -> None:
+    if not (isinstance(given, Real) and 0 < float(given) < 100):
+        raise ClcentroidError(f"a split's percentage must be above 0 and below 100, not {given!r}")
 
 
 def strata_of(data: Instances) -> Ints:
@@ -102,7 +102,11 @@ def cross_validation_folds(classes: Column, count: int, seed: int) -> list[Fold]
     if classes.dtype.kind == "f":
         tests = np.array_split(rows, count)
     else:
-        rows = _grouped_by_class(rows, classes)
+        start = 0
+        while start < len(rows):  # gather each class by swapping, which no sort would reproduce
+            members = start + np.flatnonzero(classes[rows[start:]] == classes[rows[start]])
+            rows = _swapped(rows, start + np.arange(len(members)), members)
+            start += len(members)
         tests = [rows[fold::count] for fold in range(count)]
     return [
         (random.shuffled(np.concatenate(tests[:fold] + tests[fold + 1 :])), tests[fold])
@@ -110,16 +114,7 @@ def cross_validation_folds(classes: Column, count: int, seed: int) -> list[Fold]
     ]
 
 
-def _grouped_by_class(rows: Ints, classes: Ints) -> Ints:
-    start = 0
-    while start < len(rows):  # gather by swapping, which a stable sort would not reproduce
-        members = start + np.flatnonzero(classes[rows[start:]] == classes[rows[start]])
-        rows = _swapped(rows, start + np.arange(len(members)), members)
-        start += len(members)
-    return rows
-
-
-def _swapped(rows: Ints, these: NDArray[Any], those: NDArray[Any]) -> Ints:
+def _swapped(rows: Ints, these: Ints, those: Ints) -> Ints:
     """Each swap depends on those before it, so this cannot be one array operation."""
     items = rows.tolist()
     for this, that in zip(these.tolist(), those.tolist(), strict=True):

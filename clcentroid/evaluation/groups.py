@@ -13,12 +13,7 @@ from clcentroid.data.interop.named import named_columns
 from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.names import find_as_spelled
 from clcentroid.errors import ClcentroidError, quoted
-from clcentroid.evaluation.scores import (
-    AnyPredictions,
-    NumericPredictions,
-    ThresholdCurve,
-    unit_of,
-)
+from clcentroid.evaluation.scores import AnyPredictions, curve_areas, is_scored, unit_of
 
 _DEVIATIONS = 1.96
 _FEW_NUMBERS, _RANGES, _MOST_LABELS = 12, 5, 50
@@ -57,10 +52,8 @@ class Groups:
 
     def area_under_roc(self, scores: Floats, is_hit: Mask) -> Floats:
         """With Newcombe's form of Hanley and McNeil's variance, which also holds near 1."""
-        areas = np.array([
-            ThresholdCurve(scores[own], is_hit[own], self.weights[own]).roc_area
-            for own in self.codes == np.arange(self.count)[:, None]
-        ])  # fmt: skip
+        masks = (self.codes == code for code in range(self.count))
+        areas = np.array([curve_areas(scores[m], is_hit[m], self.weights[m])[0] for m in masks])
         hits, others = self.among(is_hit).sizes, self.among(~is_hit).sizes
         overlap = (1 - areas) / (2 - areas) + areas / (1 + areas)
         return _wilson(areas, hits * others / (1 + ((hits + others) / 2 - 1) * overlap))
@@ -93,20 +86,21 @@ def column_of(data: Any, name: str | int, header: Instances) -> Pair:
     return Attribute(attribute.name, "string"), np.where(is_known, labels_of(known, codes), texts)
 
 
-def group_table(pooled: AnyPredictions, code: int | None, by: Pair) -> Instances:
+def group_table(
+    pooled: AnyPredictions, code: int | None, attribute: Attribute, column: Column
+) -> Instances:
     """A row for each group, and a last for all. `code` is the class that is flagged, if any."""
-    attribute, column = by
-    is_counted = ~is_missing(pooled.actual) & (pooled.weights > 0)
-    if isinstance(pooled, NumericPredictions):
-        is_counted &= ~np.isnan(pooled.predicted)
-    names, codes = _grouped(attribute, column[pooled.rows[is_counted]])
-    weights = pooled.weights[is_counted]
-    given = pooled.actual, pooled.predicted, pooled.distributions
-    arrays: list[Column] = [one[is_counted] for one in given]
-    each, whole = (
-        _measures(groups, code, *arrays)
-        for groups in (Groups(codes, weights, len(names)), Groups(0 * codes, weights))
-    )
+    counts = is_scored(pooled) & ~np.isnan(pooled.predicted)
+    column, weights = column[pooled.rows[counts]], pooled.weights[counts]
+    is_known = ~is_missing(column)
+    names, known = (_ranges if attribute.is_numeric else _labels)(attribute, column[is_known])
+    codes = np.full(len(column), len(names))
+    codes[is_known] = known
+    names += [] if is_known.all() else ["(missing)"]
+
+    arrays = pooled.actual[counts], pooled.predicted[counts], pooled.distributions[counts]
+    each = _measures(Groups(codes, weights, len(names)), code, *arrays)
+    whole = _measures(Groups(0 * codes, weights), code, *arrays)
     columns: dict[str, Column] = {"rows": np.append(sum_by(codes, weights), weights.sum())}
     for name in each:
         parts = np.hstack([each[name], whole[name]])
@@ -150,16 +144,8 @@ def _measures(
     }
 
 
-def _grouped(attribute: Attribute, column: Column) -> tuple[list[str], Ints]:
-    """The groups' names, and each row's group."""
-    is_known = ~is_missing(column)
-    names, known = (_ranges if attribute.is_numeric else _labels)(attribute, column[is_known])
-    codes = np.full(len(column), len(names))
-    codes[is_known] = known
-    return names + ["(missing)"] * (not is_known.all()), codes
-
-
 def _labels(attribute: Attribute, column: Column) -> tuple[list[str], Ints]:
+    """The groups' names, and each row's group."""
     texts, places = distinct_texts(attribute, column)
     kept = np.argsort(-np.bincount(places), kind="stable")[:_MOST_LABELS].tolist()
     kept.sort(key=lambda place: label_order(texts[place]))

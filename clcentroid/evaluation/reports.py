@@ -1,7 +1,7 @@
 """An evaluation's results: as Weka prints them, character for character; as frames; as HTML."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from clcentroid.data.columns.values import aligned, fixed, trimmed
 from clcentroid.data.interop.objects import frame_of, pandas
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import aligned_lines, html_table, shortened
-from clcentroid.errors import printable
+from clcentroid.errors import ClcentroidError, listed, printable, quoted, suggestion
 from clcentroid.evaluation.scores import AnyPredictions, NumericScores, Scores
 
 Results = Mapping[str, Any]  # what Evaluation.to_dict gives
@@ -23,44 +23,54 @@ _COLUMNS = {
 }  # fmt: skip
 
 
+def check_choice(name: str, known: Collection[str], kind: str) -> None:
+    if name not in known:
+        hint = suggestion(str(name), known) or f"; there are {listed(list(known), 20)}"
+        raise ClcentroidError(f"there is no {kind} {quoted(str(name))}{hint}")
+
+
 def summary(scores: Scores | NumericScores, complexity: bool, of_loss: Results) -> str:
+    lines = []
+
+    def add(title: str, value: float, rest: str = "") -> None:
+        lines.append(f"{title:35}{aligned(value, 12, 4)}{rest}")
+
+    def add_count(title: str, weight: float) -> None:
+        add(title, weight, f"     {aligned(scores.per_row(100 * weight), 12, 4)} %")
+
     if isinstance(scores, NumericScores):
-        lines = [_line("Correlation coefficient", scores.correlation_coefficient)]
+        add("Correlation coefficient", scores.correlation_coefficient)
     else:
-        lines = list(_nominal_lines(scores, complexity))
-    lines.append(_line("Mean absolute error", scores.mean_absolute_error))
-    lines.append(_line("Root mean squared error", scores.root_mean_squared_error))
+        add_count("Correctly Classified Instances", scores.correct)
+        add_count("Incorrectly Classified Instances", scores.incorrect)
+        add("Kappa statistic", scores.kappa)
+        if not math.isnan(scores.total_cost):
+            add("Total Cost", scores.total_cost)
+            add("Average Cost", scores.avg_cost)
+        if complexity:
+            prior, scheme = scores.sf_prior_entropy, scores.sf_scheme_entropy
+            add("K&B Relative Info Score", float(ratio(100 * scores.kb_information, prior)), " %")
+            for title, bits in (
+                ("K&B Information Score", scores.kb_information),
+                ("Class complexity | order 0", prior),
+                ("Class complexity | scheme", scheme),
+                ("Complexity improvement     (Sf)", prior - scheme),
+            ):
+                each = aligned(float(ratio(bits, scores.answered)), 12, 4)
+                add(title, bits, f" bits{each} bits/instance")
+    add("Mean absolute error", scores.mean_absolute_error)
+    add("Root mean squared error", scores.root_mean_squared_error)
     if scores.has_prior:
-        lines.append(_line("Relative absolute error", scores.relative_absolute_error, " %"))
-        lines.append(_line("Root relative squared error", scores.root_relative_squared_error, " %"))
-    lines += [_line(name.replace("_", " ").capitalize(), own) for name, own in of_loss.items()]
+        add("Relative absolute error", scores.relative_absolute_error, " %")
+        add("Root relative squared error", scores.root_relative_squared_error, " %")
+    for name, value in of_loss.items():
+        add(_words(name).capitalize(), value)
     if scores.unclassified > 0:
-        lines.append(_count_line("UnClassified Instances", scores.unclassified, scores))
-    lines.append(_line("Total Number of Instances", scores.num_instances))
+        add_count("UnClassified Instances", scores.unclassified)
+    add("Total Number of Instances", scores.num_instances)
     if scores.missing_class > 0:
-        lines.append(_line("Ignored Class Unknown Instances".ljust(43), scores.missing_class))
+        add("Ignored Class Unknown Instances".ljust(43), scores.missing_class)
     return _text(lines)
-
-
-def _nominal_lines(scores: Scores, complexity: bool) -> Iterator[str]:
-    def bits(title: str, total: float) -> str:
-        each = aligned(float(ratio(total, scores.answered)), 12, 4)
-        return _line(title, total, f" bits{each} bits/instance")
-
-    yield _count_line("Correctly Classified Instances", scores.correct, scores)
-    yield _count_line("Incorrectly Classified Instances", scores.incorrect, scores)
-    yield _line("Kappa statistic", scores.kappa)
-    if not math.isnan(scores.total_cost):
-        yield _line("Total Cost", scores.total_cost)
-        yield _line("Average Cost", scores.avg_cost)
-    if complexity:
-        prior_entropy = scores.sf_prior_entropy
-        relative = float(ratio(100 * scores.kb_information, prior_entropy))
-        yield _line("K&B Relative Info Score", relative, " %")
-        yield bits("K&B Information Score", scores.kb_information)
-        yield bits("Class complexity | order 0", prior_entropy)
-        yield bits("Class complexity | scheme", scores.sf_scheme_entropy)
-        yield bits("Complexity improvement     (Sf)", prior_entropy - scores.sf_scheme_entropy)
 
 
 def class_details(scores: Scores, labels: Sequence[str]) -> str:
@@ -94,14 +104,6 @@ def cost_matrix(costs: Floats) -> str:
     return _text(_rows(costs, _magnitude(sizes, 4 if decimals else 1), decimals))
 
 
-def _line(title: str, value: float, rest: str = "") -> str:
-    return f"{title:35}{aligned(value, 12, 4)}{rest}"
-
-
-def _count_line(title: str, weight: float, scores: Scores | NumericScores) -> str:
-    return _line(title, weight, f"     {aligned(scores.percent(weight), 12, 4)} %")
-
-
 def _text(lines: Sequence[str]) -> str:
     return "".join(printable(line) + "\n" for line in lines)
 
@@ -131,7 +133,7 @@ def decisions(title: str, table: Instances) -> str:
     if names[0] == "threshold":  # in full, as these are to be typed in
         for row, threshold in zip(rows, table.values(0), strict=True):
             row[0] = f"{threshold:.15g}"
-    heading = [name.replace("_", " ").capitalize() for name in names]
+    heading = [_words(name).capitalize() for name in names]
     return "\n".join([f"=== {printable(title)} ===", "", *aligned_lines([heading, *rows]), ""])
 
 

@@ -1,6 +1,7 @@
 import csv
 import shutil
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 import clcentroid
 from clcentroid import ClcentroidError, Evaluation, Instances
 from clcentroid.data.table.splits import stratified_split
-from clcentroid.evaluation.experiments.comparison import Comparison
-from clcentroid.evaluation.experiments.runs import Result
+from clcentroid.evaluation.experiments.comparison import Comparison, Result
 from clcentroid.evaluation.folds import cross_validation_folds
 
 COMPARE = ["compare", "j48", "naive-bayes -D", "-t", IRIS, PENGUINS, "--runs", "3", "--no-store"]
@@ -141,7 +141,8 @@ def test_a_store_of_format_1_opens_and_grows(cli, fits, iris):
     [("PRAGMA user_version = 2", "upgrade clcentroid"), ("CREATE TABLE t (x)", "another program")],
 )
 def test_other_databases_are_left_alone(iris, statement, message):
-    sqlite3.connect("runs.db", isolation_level=None).execute(statement)
+    with closing(sqlite3.connect("runs.db", isolation_level=None)) as database:
+        database.execute(statement)
     before = Path("runs.db").read_bytes()
     with pytest.raises(ClcentroidError, match=message):
         clcentroid.compare(["j48"], [iris], store="runs.db")

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Evaluation, Instances
 from clcentroid.data.table.groups import key_attribute, keyed
-from clcentroid.evaluation.experiments.runs import Split
 from clcentroid.evaluation.experiments.store import run_key
 from clcentroid.evaluation.folds import folds_of, split_of
 from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
@@ -260,7 +259,7 @@ def test_a_store_keeps_plain_and_grouped_runs_apart():
 
 def test_unset_options_are_no_part_of_a_stored_run_s_key():
     plain, grouped = (
-        json.loads(run_key("", clcentroid.create("cooperative", group=group), Split(1)))
+        json.loads(run_key({"classifier": clcentroid.create("cooperative", group=group)}))
         for group in (None, "patient")
     )
     assert {"group", "time"}.isdisjoint(plain["classifier"]["options"])

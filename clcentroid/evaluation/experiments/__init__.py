@@ -1,1 +1,1 @@
-"""Weka's Experimenter: `compare` makes the `runs`, keeps a `store`, and gives a `comparison`."""
+"""Weka's Experimenter: `compare` makes the runs, keeps a `store`, and gives a `comparison`."""

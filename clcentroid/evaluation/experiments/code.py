@@ -1,103 +1,106 @@
-"""Digests of the code that a run depends on, so that no edit can leave its stored scores in use."""
+"""A digest of the code that a run depends on, so that no edit leaves its stored scores in use."""
 
 import dis
-import hashlib
-import io
-import pickle
 import re
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from importlib.util import find_spec
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+from joblib.hashing import NumpyHasher
 
 from clcentroid.core.classifier import Classifier
 from clcentroid.files import file_digest, own_digest, source_files
 
 _IMPORT = re.compile(rb"^\s*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
-_WRAPPED = "__func__", "fget", "func", "__wrapped__"  # by descriptors and decorators
-_PLAIN = int, float, str, tuple
-_COVERED = {"clcentroid", *sys.stdlib_module_names}
+_COVERED = {"clcentroid", "joblib", *sys.stdlib_module_names}
 
 
 def code_digest(model: Classifier) -> str:
-    """Of our Python and kernels, and of all other code in the model and its options."""
-    facts = own_digest(), sorted(_OtherCode(model).facts)
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+    """Of our Python and kernels, and of the model's class and options with all their code."""
+    hasher = _Hasher()
+    hasher.dump([own_digest(), model])
+    return str(hasher.hash(sorted(hasher.packages.items())))[:24]
 
 
-class _OtherCode:
-    """Packages count by their files. The user's own classes and functions also count as they are in
+class _Hasher(NumpyHasher):  # type: ignore[misc]
+    """Pickles a value to hash it, and so reaches all that it holds, such as a pipeline's steps.
+
+    Packages count by their files. The user's own classes and functions also count as they are in
     memory, because they may be from a notebook, or from a file that has been edited since.
     """
 
-    def __init__(self, model: Classifier) -> None:
-        self.facts: set[str] = set()
-        self._seen: set[object] = {"__main__", *_COVERED}
-        self._add_value(model)
+    def __init__(self) -> None:
+        super().__init__("sha256")
+        self.packages: dict[str, list[str]] = {}
+        self._seen: dict[object, int] = {}
 
-    def _add_value(self, value: object) -> None:
-        def visit(part: Any) -> str | None:
-            is_code = isinstance(part, type | FunctionType | ModuleType)
-            self._add_code(part if is_code else type(part))
-            if is_classifier := isinstance(part, Classifier):
-                self._add_value(part.options)
-            return "" if is_code or is_classifier else None
+    def save(self, part: Any) -> None:
+        if isinstance(part, Classifier):
+            part = type(part), part.options
+        elif isinstance(part, type | FunctionType):
+            part = self._seen.get(part) or self._facts(part)
+        elif isinstance(part, ModuleType):
+            self._add_package(part := part.__name__)
+        elif isinstance(part, CodeType):
+            part = part.co_code, part.co_names, part.co_consts
+        elif isinstance(part, staticmethod | classmethod | property | cached_property):
+            part = [getattr(part, name, None) for name in ("__func__", "fget", "func")]
+        elif hasattr(part, "cache_info"):
+            part = part.__wrapped__
+        try:
+            super().save(set(part) if isinstance(part, frozenset) else part)
+        except Exception:  # whatever cannot be pickled, such as an open file
+            super().save(type(part))
 
-        class Visitor(pickle.Pickler):  # reaches all that a value holds, such as a pipeline's steps
-            persistent_id = staticmethod(visit)
-
-        with suppress(Exception):  # whatever cannot be pickled, such as an open file
-            Visitor(io.BytesIO()).dump(value)
-
-    def _add_code(self, code: type | FunctionType | ModuleType) -> None:
-        if code in self._seen:
-            return
-        self._seen.add(code)
-        module = code.__name__ if isinstance(code, ModuleType) else str(code.__module__)
-        self._add_package(package := module.partition(".")[0])
-        if isinstance(code, ModuleType):
-            return
-        for base in getattr(code, "__bases__", ()):
-            self._add_code(base)
-        file = None if module == "__main__" else getattr(sys.modules.get(module), "__file__", None)
-        # `type(name, bases, members)` credits a subclass of an abstract class to the module abc.
-        is_dynamic = module in ("abc", "types") and not hasattr(sys.modules[module], code.__name__)
-        if file and _is_installed(Path(file)) and package not in _COVERED:
-            self._add_imports(Path(file))
-        elif package not in _COVERED or is_dynamic:
-            for name, member in self._members(code).items():
-                self._add_value([getattr(member, inner, None) for inner in _WRAPPED])
-                self._add_value(member)
-                # Lists and the like may be a module's working state. Its file shows how they began.
-                if not file or isinstance(member, _PLAIN):
-                    with suppress(Exception):
-                        self.facts.add(f"{code.__qualname__} {name} {value_digest(member)}")
-
-    def _members(self, code: type | FunctionType) -> dict[str, Any]:
-        """A class's attributes, or what a function takes from outside itself."""
+    def _facts(self, code: type | FunctionType) -> list[object]:
+        self._seen[code] = len(self._seen) + 1
+        self._add_package(name := str(code.__module__))
+        facts: list[object] = [name, code.__qualname__, getattr(code, "__bases__", ())]
+        file = None if name == "__main__" else getattr(sys.modules.get(name), "__file__", None)
+        with suppress(AttributeError, KeyError):  # it was made at run time, and has no name
+            if attrgetter(code.__qualname__)(sys.modules[name]) is code:
+                if name.partition(".")[0] in _COVERED:
+                    return facts
+                if file and _is_installed(Path(file)):
+                    self._add_imports(Path(file))
+                    return facts
         if isinstance(code, type):
-            return {k: v for k, v in vars(code).items() if k[:2] != "__" or callable(v)}
-        members: dict[str, Any] = {"defaults": (code.__defaults__, code.__kwdefaults__)}
-        self.facts.add(f"{code.__qualname__} {_bytecode(code)}")
-        for part in _nested(code.__code__):
-            members |= {k: code.__globals__[k] for k in part.co_names if k in code.__globals__}
-            for step in dis.get_instructions(part):
-                if step.opname == "IMPORT_NAME":
-                    self._add_package(step.argval.partition(".")[0])
-        return members | _closure(code)
+            members = {k: own for k, own in vars(code).items() if k[:2] != "__" or callable(own)}
+        else:
+            facts += code.__code__, code.__defaults__, code.__kwdefaults__
+            members = self._used(code, code.__code__)
+        # Lists and the like may be a module's working state. Its file shows how they began.
+        is_state = {k for k, own in members.items() if file and isinstance(own, list | dict | set)}
+        return [*facts, {name: own for name, own in members.items() if name not in is_state}]
 
-    def _add_package(self, name: str) -> None:
-        if name in self._seen:
+    def _used(self, function: FunctionType, code: CodeType) -> dict[str, Any]:
+        """What some code of a function takes from outside it. Its imports are added as well."""
+        used = {k: function.__globals__[k] for k in code.co_names if k in function.__globals__}
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME":
+                self._add_package(step.argval)
+            elif isinstance(step.argval, CodeType):
+                used |= self._used(function, step.argval)
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
+            with suppress(ValueError):  # it is not yet bound
+                used[name] = cell.cell_contents
+        return used
+
+    def _add_package(self, module: str) -> None:
+        if (name := module.partition(".")[0]) in (*self.packages, "__main__") or name in _COVERED:
             return
-        self._seen.add(name)
+        self.packages[name] = []
         with suppress(ImportError, ValueError):
             spec = find_spec(name)
             for root in (spec.submodule_search_locations or [str(spec.origin)]) if spec else []:
-                files = source_files(Path(root))
-                self.facts.add(repr([name, *map(file_digest, files)]))
+                self.packages[name] += map(file_digest, files := source_files(Path(root)))
                 for file in [] if _is_installed(Path(root)) else files:
                     self._add_imports(file)
 
@@ -106,48 +109,6 @@ class _OtherCode:
             for one, several in _IMPORT.findall(file.read_bytes()):
                 for name in re.findall(rb"(?:^|,) *(\w+)", one or several):
                     self._add_package(name.decode())
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _bytecode(function: FunctionType) -> str:
-    """Without what differs between processes: addresses, and the order within sets."""
-    parts = []
-    for code in _nested(function.__code__):
-        plain = (one for one in code.co_consts if not isinstance(one, CodeType))
-        constants = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in plain]
-        parts.append((code.co_code, code.co_names, constants))
-    return repr(parts)
-
-
-def value_digest(value: object) -> str:
-    """Like `joblib.hash`, but also of lambdas and local classes, which cannot be pickled."""
-    from joblib.hashing import NumpyHasher  # late, as `show` loads this module for every model
-
-    class Hasher(NumpyHasher):  # type: ignore[misc]
-        def save(self, part: object) -> None:
-            if isinstance(part, FunctionType):
-                held = *_closure(part).values(), *(part.__defaults__ or ())
-                plain = [one for one in held if isinstance(one, _PLAIN)]
-                part = part.__module__, part.__qualname__, _bytecode(part), plain
-            elif isinstance(part, type) and "<locals>" in part.__qualname__:
-                part = repr(part)
-            super().save(part)
-
-    return str(Hasher().hash(value))
-
-
-def _closure(function: FunctionType) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # it is not yet bound
-            found[name] = cell.cell_contents
-    return found
 
 
 def _is_installed(path: Path) -> bool:

@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, astuple
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -17,64 +17,64 @@ from clcentroid.core import catalogue
 from clcentroid.core.capabilities import is_usable
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import key_options
-from clcentroid.data import limits
-from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.errors import ClcentroidError
-from clcentroid.evaluation.experiments.code import value_digest
-from clcentroid.evaluation.experiments.comparison import Comparison
-from clcentroid.evaluation.experiments.runs import Measures, Result, Split
+from clcentroid.evaluation.experiments.comparison import Comparison, Result, table_of
 from clcentroid.files import PathLike
 
 VERSION = 1
 _APPLICATION = int.from_bytes(b"clce")
 _COLUMNS = "key TEXT PRIMARY KEY, data TEXT, classifier TEXT, run INT, fold INT, measures TEXT"
+_CELLS_AT_ONCE = 1 << 26
 _version = cache(version)
 
 
 def data_digest(data: Instances) -> str:
     """Of all that a classifier can see, whatever the file's name or format."""
-    digest = hashlib.sha256(f"{data.class_index} {len(data)}".encode())
-    is_huge = len(data) * data.num_attributes > limits.CELLS  # so it is sparse, and zeros are many
-    usable = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
-    for index, attribute in enumerate(data.attributes):
-        digest.update(json.dumps([attribute.name, attribute.type, attribute.values]).encode())
-        if is_usable(attribute) and not is_huge:
-            digest.update(_as_bytes(data.columns[index]))
-        elif attribute.is_text:
-            digest.update(json.dumps(data.columns[index].tolist()).encode())
-    if is_huge:
-        matrix = sparse_matrix(data, usable)
-        for part in (matrix.indptr, matrix.indices, matrix.data):
-            digest.update(_as_bytes(part))
+    declared = [(one.name, one.type, one.values) for one in data.attributes]
+    texts = [data.columns[i].tolist() for i, one in enumerate(data.attributes) if one.is_text]
+    keys = data.row_keys and (data.row_keys.kind, data.row_keys.values.tolist())
+    digest = hashlib.sha256(json.dumps([data.class_index, declared, texts, keys]).encode())
     digest.update(data.weights.astype("<f8").data)
-    if keys := data.row_keys:
-        digest.update(keys.kind.encode())
-        digest.update(_as_bytes(keys.values))
+    usable = [index for index, attribute in enumerate(data.attributes) if is_usable(attribute)]
+    step = max(_CELLS_AT_ONCE // len(data), 1)
+    for first in range(0, len(usable), step):
+        matrix = sparse_matrix(data, usable[first : first + step])
+        for part in matrix.indptr, matrix.indices, matrix.data:
+            digest.update(np.where(np.isnan(part), np.nan, part).astype("<f8").data)  # one NaN
     return digest.hexdigest()
 
 
-def _as_bytes(values: Column) -> memoryview:
-    return np.where(np.isnan(values), np.nan, values).astype("<f8").data  # one NaN
+def run_key(facts: dict[str, Any]) -> str:
+    """From all that a run's scores depend on."""
+    return json.dumps(facts | {"version": _version("clcentroid")}, sort_keys=True, default=_as_json)
 
 
-def run_key(digest: str, model: Classifier, split: Split, **conditions: object) -> str:
-    """`conditions` are whatever else the scores depend on."""
-    facts = {"data": digest, "classifier": model, "split": asdict(split), **conditions}
-    facts["version"] = _version("clcentroid")
-    return json.dumps(facts, sort_keys=True, default=_as_json)
+def _as_json(value: Any) -> Any:
+    if not isinstance(value, Classifier):  # such as an estimator, which the code's digest covers
+        return type(value).__name__
+    package = catalogue.provider(value.name)
+    unset = [name for name in key_options(type(value)) if not getattr(value, name)]
+    options = {name: option for name, option in value.options.items() if name not in unset}
+    return {"name": value.name, "version": package and _version(package), "options": options}
 
 
 @contextmanager
 def opened(path: PathLike | None, writes: bool = False) -> Iterator[sqlite3.Connection]:
     """Without a path, one in memory. Each statement is a transaction, so a kill spoils no run."""
     try:
-        store = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
-        with closing(store):
+        with closing(sqlite3.connect(path or ":memory:", 60, isolation_level=None)) as store:
             if writes:
                 store.execute("BEGIN IMMEDIATE")  # a read-only file should show before training
-            _check_format(store, path)
+            ((application, found, tables),) = store.execute(
+                "SELECT *, (SELECT count(*) FROM sqlite_master) "
+                "FROM pragma_application_id, pragma_user_version"
+            )
+            if tables and application != _APPLICATION:
+                raise ClcentroidError(f"{path} is a database of another program")
+            if found > VERSION:
+                raise ClcentroidError(f"{path} has format version {found}; upgrade clcentroid")
             if writes:
                 store.execute(f"CREATE TABLE IF NOT EXISTS runs ({_COLUMNS})")
                 store.execute(f"PRAGMA application_id = {_APPLICATION}")
@@ -85,13 +85,14 @@ def opened(path: PathLike | None, writes: bool = False) -> Iterator[sqlite3.Conn
         raise ClcentroidError(f"cannot use {path} as a store: {error}") from error
 
 
-def stored_measures(store: sqlite3.Connection, key: str) -> Measures | None:
-    rows = store.execute("SELECT measures FROM runs WHERE key = ?", [key])
-    return next((json.loads(text) for (text,) in rows.fetchall()), None)
+def recalled(store: sqlite3.Connection, key: str, run: Result) -> Result:
+    """The run with its stored measures, if there are any."""
+    rows = store.execute("SELECT measures FROM runs WHERE key = ?", [key]).fetchall()
+    return replace(run, measures=json.loads(rows[0][0])) if rows else run
 
 
-def keep(store: sqlite3.Connection, key: str, result: Result) -> None:
-    row = key, *astuple(result)[:4], json.dumps(result.measures)
+def keep(store: sqlite3.Connection, key: str, run: Result) -> None:
+    row = key, run.data, run.classifier, run.run, run.fold, json.dumps(run.measures)
     store.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
@@ -104,35 +105,7 @@ def is_store(path: PathLike) -> bool:
 def stored_runs(path: PathLike) -> Instances:
     """Every run, of whatever version, under the names that it first had."""
     with opened(path) as store:
-        rows = store.execute("SELECT * FROM runs ORDER BY rowid").fetchall()
-        results = [
-            Result(data, name, run, fold, json.loads(measures))
-            for _, data, name, run, fold, measures in rows
-        ]
-    if not results:
-        raise ClcentroidError(f"{path} holds no runs")
-    table = Comparison(results).to_instances()
-    keys = np.array([key for key, *_ in rows], object)
-    return table.with_columns(
-        [*table.attributes, Attribute("key", "string")], [*table.columns, keys], None
-    )
-
-
-def _check_format(database: sqlite3.Connection, path: PathLike | None) -> None:
-    queries = "PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master"
-    application, stored_version, tables = (database.execute(q).fetchone()[0] for q in queries)
-    if tables and application != _APPLICATION:
-        raise ClcentroidError(f"{path} is a database of another program")
-    if stored_version > VERSION:
-        raise ClcentroidError(
-            f"{path} has format version {stored_version}; upgrade clcentroid to read it"
-        )
-
-
-def _as_json(value: Any) -> Any:
-    if not isinstance(value, Classifier):
-        return value_digest(value)
-    package = catalogue.provider(value.name)
-    unset = [name for name in key_options(type(value)) if not getattr(value, name)]
-    options = {name: option for name, option in value.options.items() if name not in unset}
-    return {"name": value.name, "version": package and _version(package), "options": options}
+        if not (rows := store.execute("SELECT * FROM runs ORDER BY rowid").fetchall()):
+            raise ClcentroidError(f"{path} holds no runs")
+        runs = Comparison(Result(*row[1:5], json.loads(row[5])) for row in rows)
+    return table_of([run | {"key": row[0]} for run, row in zip(runs._records(), rows, strict=True)])

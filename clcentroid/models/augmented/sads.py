@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, child_seed
+from clcentroid.arrays import Floats, child_seed
 from clcentroid.core.capabilities import labelled_rows
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.composite import BaseOption, Composite
@@ -70,42 +70,34 @@ class Sads(Composite, TreeClassifier):
         numeric = data.select(kept)
         subsets = self._subsets(data[labelled]) if numeric.predictors else []
         subsets = [subset._replace(rows=labelled[subset.rows]) for subset in subsets]
+        models = [] if self.cross_fit else self._train(numeric, subsets)
+        predictions = [model.classify_instances(numeric) for model in models]
         if self.cross_fit:
-            models, predictions = [], self._cross_fitted(numeric, subsets)
-        else:
-            models = self._train(numeric, subsets)
-            predictions = [model.classify_instances(numeric) for model in models]
+            predictions = self._cross_fitted(numeric, subsets)
         self._conditions = [subset.conditions for subset in subsets]
-        j48 = self._new_j48().build_classifier(augmented := self._augmented(data, predictions))
-        grown, places = j48._get_state(), map(augmented.index_of, j48.header.attribute_names())
+        tree = self._grown(self._augmented(data, predictions))
 
         # Keep only the added attributes that the tree tests, and number them anew.
-        tested, original = grown.arrays["attributes"], data.num_attributes
-        is_test = grown.arrays["tests"] != LEAF
-        tested[is_test] = np.array(list(places))[tested[is_test]]
-        is_added = is_test & (tested >= original)
-        used, numbers = np.unique(tested[is_added] - original, return_inverse=True)
-        tested[is_added] = original + numbers
-        self._conditions = [self._conditions[index] for index in used]
-        needed = {*tested[is_test & ~is_added].tolist(), *dict(chain(*self._conditions))}
-        self._header = with_attributes(self.header, needed)
-        self._restore_j48(grown)
-        if self.cross_fit:
-            self._base_models = self._train(numeric, [subsets[index] for index in used])
-        else:
-            self._base_models = [models[index] for index in used]
-        for model, index in zip(self._base_models, used, strict=True):
-            model._describe_rows(numeric[subsets[index].rows])
+        is_added = tree.attributes >= data.num_attributes
+        tested = tree.attributes[(tree.tests != LEAF) & ~is_added].tolist()
+        used, numbers = np.unique(
+            tree.attributes[is_added] - data.num_attributes, return_inverse=True
+        )
+        tree.attributes[is_added] = data.num_attributes + numbers
+        subsets = [subsets[index] for index in used]
+        self._conditions = [subset.conditions for subset in subsets]
+        self._header = with_attributes(self.header, {*tested, *dict(chain(*self._conditions))})
+        self._new_j48()._tree = tree
+        self._base_models = [models[i] for i in used] if models else self._train(numeric, subsets)
+        for model, subset in zip(self._base_models, subsets, strict=True):
+            model._describe_rows(numeric[subset.rows])
 
     def _train(
-        self, numeric: Instances, subsets: Sequence[Subset], *identity: str | int
+        self, numeric: Instances, subsets: list[Subset], *fold: str | int
     ) -> list[Classifier]:
         if not subsets:
             return []
-        seeds = [
-            child_seed(self.seed, "subset", *np.ravel(s.conditions).tolist(), *identity)
-            for s in subsets
-        ]
+        seeds = [child_seed(self.seed, "subset", *chain(*own.conditions), *fold) for own in subsets]
         base, row_sets = self._new_base(), [subset.rows for subset in subsets]
         # One with a profile can only be described as it is trained.
         return base.build_many(numeric, row_sets, seeds, describe=isinstance(base, HasProfile))
@@ -120,7 +112,7 @@ class Sads(Composite, TreeClassifier):
         folds = folds[originals(numeric)]
         predictions = [missing_column(numeric.class_attribute, len(numeric)) for _ in subsets]
         for fold in np.unique(folds).tolist():
-            held_out: Ints = np.flatnonzero(folds == fold)
+            held_out = np.flatnonzero(folds == fold)
             rests = [Subset(conditions, rows[folds[rows] != fold]) for conditions, rows in subsets]
             able = [index for index, rest in enumerate(rests) if len(rest.rows)]
             models = self._train(numeric, [rests[index] for index in able], "fold", fold)
@@ -129,12 +121,10 @@ class Sads(Composite, TreeClassifier):
         return predictions
 
     def _new_j48(self) -> J48:
-        return J48(**{name: getattr(self, name) for name in declared_options(J48)})
-
-    def _restore_j48(self, state: State) -> None:
-        header = Instances(self._tree_attributes(), class_index=self.header.class_index)
-        self._j48 = self._new_j48()
-        self._j48._restore(header, state)
+        """Without its nodes as yet."""
+        self._j48 = J48(**{name: getattr(self, name) for name in declared_options(J48)})
+        self._j48._header = Instances(self._tree_attributes(), class_index=self.header.class_index)
+        return self._j48
 
     def _augmented(self, data: Instances, predictions: Sequence[Column]) -> Instances:
         columns = [*data.columns, *predictions]
@@ -201,7 +191,7 @@ class Sads(Composite, TreeClassifier):
             raise ValueError("a condition does not fit the attributes")
         self._base_models = [state.children[str(number)] for number in range(len(self._conditions))]
         self._check_children(state)
-        self._restore_j48(state)
+        self._new_j48()._set_state(state)
 
 
 class Mads(Sads):

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,11 +16,8 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.display import aligned_table
 from clcentroid.scoring.state import State
 
-Shape = tuple[int, int]  # labels, classes
-
 _LEAST_LIKELIHOOD = 1e-75
 _DEFAULT_PRECISION = 0.01  # of an attribute with one value
-
 _ROWS_AT_ONCE = 1 << 14
 
 
@@ -60,12 +56,7 @@ class Counts:
     counts: Floats  # labels × classes, each begun at 1
     cuts: Floats
 
-    @staticmethod
-    def fit(codes: Ints, classes: Ints, weights: Floats, shape: Shape, cuts: Floats) -> "Counts":
-        counts = sum_by(codes * shape[1] + classes, weights, shape[0] * shape[1])
-        return Counts(counts.reshape(shape) + 1, cuts)
-
-    def log_likelihoods(self, column: Column, classes: Ints) -> tuple[Floats, Ints]:
+    def log_likelihoods(self, column: Column, classes: Ints, exact: bool) -> tuple[Floats, Ints]:
         """A table with a column for each of `classes`, and each row's place in it, or -1."""
         if column.dtype.kind == "f":
             column = np.where(np.isnan(column), -1, np.searchsorted(self.cuts, column))
@@ -94,9 +85,7 @@ class Normal:
         deviations = np.maximum(np.sqrt(variances), 1 / 6)
         return Normal(means * precision, deviations * precision, np.array([precision]))
 
-    def log_likelihoods(
-        self, column: Column, classes: Ints, exact_tails: bool
-    ) -> tuple[Floats, Ints]:
+    def log_likelihoods(self, column: Column, classes: Ints, exact: bool) -> tuple[Floats, Ints]:
         from scipy.special import ndtr
 
         with np.errstate(over="ignore"):
@@ -110,14 +99,11 @@ class Normal:
             steps, places[known] = np.unique(steps, return_inverse=True)
         offsets = steps[:, None] - self.means[classes] / self.precision
         spreads = self.deviations[classes] / self.precision
-        if exact_tails:
+        if exact:
             return -0.5 * (offsets / spreads) ** 2 - np.log(spreads), places
         # Like Weka's, this difference vanishes far above the mean, where the floor takes over.
         shares = ndtr((offsets + 0.5) / spreads) - ndtr((offsets - 0.5) / spreads)
         return np.log(np.maximum(shares, _LEAST_LIKELIHOOD)), places
-
-
-Estimator = Counts | Normal
 
 
 class NaiveBayes(Classifier):
@@ -129,22 +115,27 @@ class NaiveBayes(Classifier):
     exact_tails = Option(False, "use the normal density however far out a value lies, unlike Weka")
 
     _sizes: Floats  # the weight of each class
-    _estimators: dict[int, Estimator]
+    _estimators: dict[int, Counts | Normal]
 
     def _fit(self, data: Instances) -> None:
         self._sizes = sum_by(data.classes, data.weights, data.num_classes)
         self._estimators = {index: self._estimator(data, index) for index in data.predictors}
 
-    def _estimator(self, data: Instances, index: int) -> Estimator:
+    def _estimator(self, data: Instances, index: int) -> Counts | Normal:
         attribute, known = data.attributes[index], ~is_missing(data.columns[index])
-        column, rows = data.columns[index][known], (data.classes[known], data.weights[known])
-        if attribute.is_nominal:
-            return Counts.fit(column, *rows, (attribute.num_values, data.num_classes), np.empty(0))
-        if not self.discretize:
-            return Normal.fit(column, *rows, data.num_classes)
-        cuts = cut_points(column, *rows)
-        shape = len(cuts) + 1, data.num_classes
-        return Counts.fit(np.searchsorted(cuts, column), *rows, shape, cuts)
+        column, classes, weights = (
+            data.columns[index][known],
+            data.classes[known],
+            data.weights[known],
+        )
+        cuts, labels, width = np.empty(0), attribute.num_values, data.num_classes
+        if attribute.is_numeric:
+            if not self.discretize:
+                return Normal.fit(column, classes, weights, width)
+            cuts = cut_points(column, classes, weights)
+            column, labels = np.searchsorted(cuts, column), len(cuts) + 1
+        counts = sum_by(column * width + classes, weights, labels * width)
+        return Counts(counts.reshape(labels, width) + 1, cuts)
 
     def _distributions(self, data: Instances) -> Floats:
         # Classes without training rows are all alike, so one of them stands for the rest.
@@ -155,10 +146,7 @@ class NaiveBayes(Classifier):
             block = slice(first, first + _ROWS_AT_ONCE)
             for index, estimator in self._estimators.items():
                 column = data.columns[index][block]
-                if isinstance(estimator, Normal):
-                    table, places = estimator.log_likelihoods(column, classes, self.exact_tails)
-                else:
-                    table, places = estimator.log_likelihoods(column, classes)
+                table, places = estimator.log_likelihoods(column, classes, self.exact_tails)
                 scores[block] += np.vstack([table, np.zeros(len(classes))]).take(places, axis=0)
         odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))[:, columns]
         odds /= odds.sum(axis=1, keepdims=True)
@@ -170,22 +158,18 @@ class NaiveBayes(Classifier):
 
     def _describe(self) -> str:
         figures = [("prior", self._priors)]
-        for index in self._estimators:
-            name = self.header.attributes[index].name
-            figures += [(f"{name} {what}", numbers) for what, numbers in self._figures(index)]
-        lines = [["", *self.header.class_attribute.values]]
-        lines += [[title, *(f"{n:.4g}" for n in numbers)] for title, numbers in figures]
-        return aligned_table("Naive Bayes", lines)
-
-    def _figures(self, index: int) -> Iterator[tuple[str, Floats]]:
-        estimator, attribute = self._estimators[index], self.header.attributes[index]
-        if isinstance(estimator, Normal):
-            return iter([("mean", estimator.means), ("deviation", estimator.deviations)])
-        names = [f"= {label}" for label in attribute.values]
-        if attribute.is_numeric:
-            bounds = [-np.inf, *estimator.cuts, np.inf]
-            names = [f"in ({low:g}, {high:g}]" for low, high in pairwise(bounds)]
-        return zip(names, estimator.counts / estimator.counts.sum(axis=0), strict=True)
+        for index, own in self._estimators.items():
+            attribute = self.header.attributes[index]
+            if isinstance(own, Normal):
+                names, table = ["mean", "deviation"], np.array([own.means, own.deviations])
+            else:
+                spans = pairwise([-np.inf, *own.cuts, np.inf] if attribute.is_numeric else [])
+                names = [f"in ({low:g}, {high:g}]" for low, high in spans]
+                names += [f"= {label}" for label in attribute.values]
+                table = own.counts / own.counts.sum(axis=0)
+            figures += zip([f"{attribute.name} {name}" for name in names], table, strict=True)
+        lines = [[title, *(f"{n:.4g}" for n in numbers)] for title, numbers in figures]
+        return aligned_table("Naive Bayes", [["", *self.header.class_attribute.values], *lines])
 
     def _get_state(self) -> State:
         arrays: dict[str, Floats] = {}
@@ -197,7 +181,7 @@ class NaiveBayes(Classifier):
         self._sizes = state.numbers("sizes", self.header.num_classes)
         self._estimators = {index: self._stored(state, index) for index in self.header.predictors}
 
-    def _stored(self, state: State, index: int) -> Estimator:
+    def _stored(self, state: State, index: int) -> Counts | Normal:
         attribute, classes = self.header.attributes[index], self.header.num_classes
         if attribute.is_numeric and f"means {index}" in state.arrays:
             means = state.numbers(f"means {index}", classes)
@@ -205,7 +189,6 @@ class NaiveBayes(Classifier):
             return Normal(means, deviations, state.numbers(f"precision {index}", 1))
         cuts = state.numbers(f"cuts {index}", None)
         labels = attribute.num_values if attribute.is_nominal else len(cuts) + 1
-        counts = state.numbers(f"counts {index}", labels, classes)
-        if (counts < 1).any():
+        if ((counts := state.numbers(f"counts {index}", labels, classes)) < 1).any():
             raise ValueError("a count is below 1")
         return Counts(counts, cuts)

@@ -2,12 +2,14 @@
 
 import math
 import sys
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, child_seed
+from clcentroid.arrays import Floats, Ints, Mask, child_seed
 from clcentroid.core.capabilities import Capabilities, labelled_rows
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.composite import BaseOption, Composite
@@ -20,21 +22,24 @@ from clcentroid.data.table.splits import stratified_split
 from clcentroid.display import progress_bar
 from clcentroid.errors import log
 from clcentroid.inspection.trees import Rules
-from clcentroid.models.psbml.evolution import (
-    NEIGHBOURHOODS,
-    Choice,
-    Epoch,
-    Evolution,
-    Grid,
-    best_rows,
-    trained,
-)
+from clcentroid.models.psbml import evolution
+from clcentroid.models.psbml.evolution import NEIGHBOURHOODS, Epoch, Fit, Grid
 from clcentroid.scoring import Description
 from clcentroid.scoring.checks import checked_description
 from clcentroid.scoring.one_row import own_description
 from clcentroid.scoring.state import State
 
 _NODE_ROWS = 10  # the fewest that make a node worth having
+
+
+class _Trial(NamedTuple):
+    """An epoch's distinct rows, and their model if one was trained."""
+
+    epoch: int
+    rows: Ints
+    model: Classifier | None = None
+    validation_error: float = math.nan
+    overall_error: float = math.nan  # on every row, held out or not
 
 
 class Psbml(Composite):
@@ -91,55 +96,114 @@ class Psbml(Composite):
         self.base.check_drawable()
 
     def _fit(self, data: Instances) -> None:
-        every = labelled_rows(data)
-        self._history = []
-        self._hard_rows, self._epoch, model = self._choose(data, every)
-        rows = self._hard_rows if self.keep else every
-        self._model = model or trained(self._new_base(), data, rows, self.seed)
-        if model:  # a trial, which has not described its rows
-            model._describe_rows(data[self._hard_rows])
+        every, self._history = labelled_rows(data), []
+        choice = self._shrink(data, every) if self.keep else self._boost(data, every)
+        self._epoch, self._hard_rows = choice.epoch, choice.rows
+        if choice.model:
+            self._model = choice.model
+            self._model._describe_rows(data[choice.rows])
+        else:
+            base, rows = self._new_base(), choice.rows if self.keep else every
+            with evolution.naming_failures(base, " on the final rows"):
+                (self._model,) = base.build_many(data, [rows], [self.seed])
         self._header = self._model.header  # which has only the labels in use
 
-    def _choose(self, data: Instances, every: Ints) -> Choice:
-        rows, held_out, size = every, every[:0], round(self.keep * len(data))
-        if not self.keep:
-            seed = child_seed(self.seed, "split")
-            if data.row_keys:
-                parts = data.row_keys[every].split(1 - self.validation, data.classes[every], seed)
-            else:
-                parts = stratified_split(data.classes[every], self.validation, seed)
-            firsts = originals(data[every])  # a copy goes where its original does
-            rows, held_out = (every[np.isin(firsts, part)] for part in parts)
-        side = self._fitting_side(len(rows))
-        if side < 2 or not (self.keep or len(held_out)):
-            return Choice(best_rows(data, every, size, self.seed) if self.keep else every)
+    def _boost(self, data: Instances, every: Ints) -> _Trial:
+        """The hard rows, with their model if that is better than the one of all rows.
 
-        grid = Grid(rows, data.classes, side, self.neighborhood, child_seed(self.seed, "deal"))
-        base = for_worker(self._new_base(), self.run)
+        A tenth of the rows is a noisy judge among many epochs. So the error on all rows, most of
+        which a late model has not seen either, nominates one, and the held-out rows confirm it.
+        """
+        seed, classes = child_seed(self.seed, "split"), data.classes[every]
+        if data.row_keys:
+            parts = data.row_keys[every].split(1 - self.validation, classes, seed)
+        else:
+            parts = stratified_split(classes, self.validation, seed)
+        firsts = originals(data[every])  # a copy goes where its original does
+        is_dealt, is_held_out = (np.isin(firsts, part) for part in parts)
+        if not ((grid := self._dealt(data, every[is_dealt])) and is_held_out.any()):
+            return _Trial(0, every)
+        with closing(self._trials(data, grid, every, is_held_out)) as trials:
+            start, validated = next(trials), next(trials)
+            overall, idle = validated, 0
+            for now in trials:
+                gains = now.validation_error < validated.validation_error
+                idle = 0 if gains or now.overall_error < overall.overall_error else idle + 1
+                # Of equals, the later one has fewer rows.
+                validated = min(now, validated, key=lambda trial: trial.validation_error)
+                overall = min(now, overall, key=lambda trial: trial.overall_error)
+                if 0 < self.patience <= idle:
+                    break
+        confirmed = overall.validation_error < start.validation_error
+        is_better = confirmed and overall.overall_error < start.overall_error
+        return overall if is_better else _Trial(0, validated.rows)
+
+    def _shrink(self, data: Instances, every: Ints) -> _Trial:
+        """The rows that survive longest, then those with most copies, and then some by lot. The
+        best row of every class comes first.
+        """
+        last_epochs, copies = np.zeros((2, len(data)))
+        if grid := self._dealt(data, every):
+            for epoch, rows, *_ in self._trials(data, grid, every, None):
+                last_epochs[rows], copies[rows] = epoch, np.bincount(grid.slots)[rows]
+        lots = np.random.default_rng(child_seed(self.seed, "ties")).random(len(every))
+        ranked = every[np.lexsort((lots, -copies[every], -last_epochs[every]))]
+        leaders = np.unique(data.classes[ranked], return_index=True)[1]
+        more = max(round(self.keep * len(data)) - len(leaders), 0)
+        kept = np.append(ranked[leaders], np.delete(ranked, leaders)[:more])
+        return _Trial(int(last_epochs.max()), np.sort(kept))
+
+    def _dealt(self, data: Instances, rows: Ints) -> Grid | None:
+        side = min(self.grid, math.isqrt(len(rows) // _NODE_ROWS))
+        if side < self.grid:
+            alone = f"{self.base.name} is trained alone"
+            remedy = f"the grid shrinks to {side} × {side}" if side > 1 else alone
+            log.warning("too few rows for a grid of %d nodes, so %s", self.grid**2, remedy)
+        seed = child_seed(self.seed, "deal")
+        return Grid(rows, data.classes, side, self.neighborhood, seed) if side > 1 else None
+
+    def _trials(
+        self, data: Instances, grid: Grid, every: Ints, is_held_out: Mask | None
+    ) -> Generator[_Trial, None, None]:
+        """Each epoch. If rows are held out, its model trains beside the nodes that lead on."""
+        base, weights = for_worker(self._new_base(), self.run), data.weights[every]
         with (
             runner_for(self.run, base.uses_device) as runner,
             progress_bar(self.run.progress, self.name, " epochs", self.epochs) as bar,
         ):
-
-            def report(now: Epoch) -> None:
-                self._history.append(now)
-                error = "" if self.keep else f", error {now.validation_error:.2%}"
-                bar.set_postfix_str(f"{now.distinct_rows} rows{error}", refresh=False)
-                bar.update(now.epoch > 0)
-
-            evolution = Evolution(
-                data, every, grid, base, self.replacement, self.epochs, self.seed, runner, report
-            )
-            return evolution.shrink(size) if self.keep else evolution.boost(held_out, self.patience)
-
-    def _fitting_side(self, rows: int) -> int:
-        side = min(self.grid, math.isqrt(rows // _NODE_ROWS))
-        if side < self.grid:
-            remedy = f"the grid shrinks to {side} × {side}"
-            if side < 2:
-                remedy = f"{self.base.name} is trained alone"
-            log.warning("too few rows for a grid of %d nodes, so %s", self.grid**2, remedy)
-        return side
+            for epoch in range(self.epochs + 1):
+                now, fits = _Trial(epoch, evolution.distinct(grid.slots)), []
+                if is_held_out is not None:
+                    place, seed = (
+                        f"the hard rows of epoch {epoch}",
+                        child_seed(self.seed, "hard", epoch),
+                    )
+                    fits.append(Fit(place, now.rows, seed, every, is_node=False))
+                is_last = epoch == self.epochs or len(now.rows) <= round(self.keep * len(data))
+                judged = grid.rows_to_judge()
+                for node, rows in enumerate([] if is_last else grid.node_rows()):
+                    seed = child_seed(self.seed, "node", epoch, node)
+                    fits.append(
+                        Fit(f"node {node + 1} in epoch {epoch + 1}", rows, seed, judged[node])
+                    )
+                results, status = (
+                    evolution.run_fits(base, data, fits, runner),
+                    f"{len(now.rows)} rows",
+                )
+                if is_held_out is not None:
+                    model, predicted = results.pop(0)
+                    wrong = predicted != data.classes[every]
+                    error = float(np.average(wrong[is_held_out], weights=weights[is_held_out]))
+                    now = _Trial(epoch, now.rows, model, error, np.average(wrong, weights=weights))
+                    status += f", error {error:.2%}"
+                self._history.append(Epoch(epoch, len(now.rows), now.validation_error))
+                bar.set_postfix_str(status, refresh=False)
+                bar.update(epoch > 0)
+                yield now
+                if is_last:
+                    return
+                random = np.random.default_rng(child_seed(self.seed, "select", epoch))
+                grid.select(grid.hardness(judged, results), self.replacement, random)
 
     def _distributions(self, data: Instances) -> Floats:
         return self._model.distributions_for_instances(data)

@@ -1,59 +1,33 @@
 """What `single` and `stepwise` share: the swarm's options, the model, and training in batches."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import fields, replace
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.arrays import Floats, Ints, child_seed, sum_by
 from clcentroid.core.capabilities import Capabilities
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import Option
 from clcentroid.data.table.headers import recoded
 from clcentroid.data.table.instances import Instances
+from clcentroid.display import progress_bar
 from clcentroid.errors import ClcentroidError
-from clcentroid.inspection.conditions import (
-    found_conditions,
-    overall_outcome,
-    sample_of,
-    typical_rows,
-)
+from clcentroid.inspection import conditions
 from clcentroid.inspection.segments import Segments, stored_segments
 from clcentroid.inspection.text import model_text
-from clcentroid.models.swarm.nearest import (
-    class_gaps,
-    distance_blocks,
-    explanation,
-    gaps_and_nearest,
-    scoring_sum,
-    stored_classes,
-)
-from clcentroid.opencl.pso.problem import RowSet, SwarmSettings
+from clcentroid.models.swarm import nearest
+from clcentroid.opencl.pso.problem import RowSet, Search, SearchResult, SwarmSettings
 from clcentroid.scoring import Description, Shares, Softmax, Sum
 from clcentroid.scoring.encoding import Encoder
 from clcentroid.scoring.links import fit_temperature, probabilities
 from clcentroid.scoring.state import State
 
-if TYPE_CHECKING:
-    from clcentroid.opencl.pso.swarm import Swarms
+Course = Generator[Search, SearchResult, None]  # a fit's searches; it is sent each one's result
 
 _CELLS_AT_ONCE = 1 << 24  # encoded values of the fits that are in memory together
 _DESCRIBED_ROWS, _DESCRIBED_CELLS = (1500, 8000), 2e7  # the least and the most; × the model's size
-
-
-@dataclass
-class SwarmFit:
-    """One model in training. Its rows' classes are renumbered to those that occur."""
-
-    rows: RowSet
-    seed: int
-    centroids: NDArray[np.float32]
-    classes: NDArray[np.intp]  # of each centroid, sorted
-    history: list[Any]  # for a search to fill
 
 
 class SwarmClassifier(Classifier):
@@ -97,7 +71,7 @@ class SwarmClassifier(Classifier):
         if not self._centroids.size:
             return Description(header, Sum.constant(self._priors), Shares(), self._labels)
         model = self._centroids, self._classes, self._temperature
-        scores = scoring_sum(self._encoder, header, *model)
+        scores = nearest.scoring_sum(self._encoder, header, *model)
         return Description(header, scores, Softmax(), self._labels)
 
     def segments(self) -> Segments:
@@ -118,88 +92,103 @@ class SwarmClassifier(Classifier):
         """A swarm may put a centroid far from any row, so its position describes nothing."""
         size = int(np.clip(_DESCRIBED_CELLS / (self._centroids.size + 1), *_DESCRIBED_ROWS))
         shuffled = data[np.random.default_rng(0).permutation(len(data))]
-        sample = recoded(sample_of(shuffled, size)[1], self.header)
-        blocks = distance_blocks(self._encoder.encode(sample), self._centroids)
+        sample = recoded(conditions.sample_of(shuffled, size)[1], self.header)
+        blocks = nearest.distance_blocks(self._encoder.encode(sample), self._centroids)
         distances, classes = np.vstack(list(blocks)).T, self._labels[self._classes]
-        nearest, sparse = distances.argmin(axis=0)[None], np.empty(0, np.intp)
+        winners, sparse, count = distances.argmin(axis=0)[None], np.empty(0, np.intp), len(classes)
         if not self._centroids.size:  # every row gets the commonest class
-            nearest[:] = self._priors.argmax()
-        count = len(classes)
-        values, _ = typical_rows(sample, nearest, count, classes, lambda r: distances[:, r], sparse)
+            winners[:] = self._priors.argmax()
+        values, _ = conditions.typical_rows(
+            sample, winners, count, classes, lambda rows: distances[:, rows], sparse
+        )
         figures = values, np.zeros(count, np.intp), self._cover, self._spreads()
-        found = Segments(self.header, *figures, overall=overall_outcome(data))
-        self._segments = replace(found, conditions=found_conditions(found, sample, nearest, sparse))
-
-    def _search(self, fits: Sequence[SwarmFit]) -> None:
-        """Replace each fit's centroids, which start as one unplaced centroid per class."""
-        raise NotImplementedError
+        found = Segments(self.header, *figures, overall=conditions.overall_outcome(data))
+        rules = conditions.found_conditions(found, sample, winners, sparse)
+        self._segments = replace(found, conditions=rules)
 
     def _check_options(self) -> None:
         for name in ("velocity", "position"):
             if getattr(self, f"{name}_min") >= getattr(self, f"{name}_max"):
                 raise ClcentroidError(f"option {name}_min must be below {name}_max")
 
-    def _open_swarms(self, row_sets: Sequence[RowSet]) -> Swarms:
+    def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
+        waiting, cells = [], 0
+        for model, table in zip(models, tables, strict=True):
+            rows = model._start(table)
+            if len(model._labels) > 1 and rows.points.size:
+                waiting.append((model, rows))
+                cells += rows.points.size
+            if waiting and (cells > _CELLS_AT_ONCE or model is models[-1]):
+                self._search(waiting)
+                waiting, cells = [], 0
+
+    def _start(self, data: Instances) -> RowSet:
+        """Set up the model that stands if one class, or no attribute, leaves nothing to search."""
+        encoder = Encoder.fit(data)
+        self._labels, classes = np.unique(data.classes, return_inverse=True)
+        self._priors = np.bincount(classes, data.weights) / data.weights.sum()
+        self._classes, self._temperature = np.arange(len(self._labels)), 1.0
+        self._centroids = np.tile(encoder.means.astype(np.float32), (len(self._labels), 1))
+        rows = RowSet(encoder.encode(data, np.float32), classes, data.weights)
+        self._count_cover(rows, np.full(len(data), self._priors.argmax()))
+        self._encoder, self._header = encoder.with_header(self.header)
+        return rows
+
+    def _search(self, fits: Sequence[tuple[Self, RowSet]]) -> None:
+        """Take the models through their courses side by side, so that they share launches."""
         # Imported late, so that a saved model predicts where OpenCL is absent.
         from clcentroid.opencl.pso.swarm import Swarms
         from clcentroid.opencl.runtime.selection import open_device
 
         shared = self.options.keys() & {field.name for field in fields(SwarmSettings)}
         settings = SwarmSettings(
-            ring=self.topology == "ring", **{name: getattr(self, name) for name in shared}
+            ring=self.topology == "ring", **{n: self.options[n] for n in shared}
         )
-        cells = sum(own.points.size * (int(own.classes.max()) + 1) for own in row_sets)
-        return Swarms(
-            open_device(self.run.device, "pso", self.particles * cells), settings, row_sets
-        )
+        parts = [model._split(rows) for model, rows in fits]
+        cells = sum(own.points.size * (int(own.classes.max()) + 1) for own, _ in parts)
+        device = open_device(self.run.device, "pso", self.particles * cells)
+        swarms, searches = Swarms(device, settings, [training for training, _ in parts]), {}
+        with progress_bar(self.run.progress, self.name, "it") as bar:
+            for number, (model, _) in enumerate(fits):
+                unplaced = np.full(model._centroids.shape, np.nan, np.float32)
+                first = Search(number, model._classes, unplaced, child_seed(model.seed, "swarm", 0))
+                course = model._course(first, *parts[number], bar.set_postfix_str)
+                searches[course] = next(course)
+            while searches:
+                if len(fits) > 1:
+                    bar.set_postfix_str(f"{len(searches)} fits left")
+                bar.reset(len(searches) * self.iterations)
+                results = swarms.run(list(searches.values()), bar.update)
+                for course, found in zip(list(searches), results, strict=True):
+                    try:
+                        searches[course] = course.send(found)
+                    except StopIteration:
+                        del searches[course]
+        for model, rows in fits:
+            gaps, winners = nearest.gaps_and_winners(rows.points, model._centroids, model._classes)
+            model._temperature = fit_temperature(gaps, rows.classes, rows.weights).value
+            model._count_cover(rows, winners)
 
-    def _fit_many(self, models: Sequence[Self], tables: Iterator[Instances]) -> None:
-        waiting: list[tuple[Self, SwarmFit]] = []
-        cells = 0
-        for model, table in zip(models, tables, strict=True):
-            fit = model._start(table)
-            if len(fit.classes) > 1 and fit.centroids.size:
-                waiting.append((model, fit))
-                cells += fit.rows.points.size
-            if waiting and (cells > _CELLS_AT_ONCE or model is models[-1]):
-                self._search([fit for _, fit in waiting])
-                for trained, fit in waiting:
-                    trained._finish(fit)
-                waiting, cells = [], 0
+    def _split(self, rows: RowSet) -> tuple[RowSet, RowSet]:
+        """The rows that the swarms see, and those that judge what they find."""
+        return rows, rows
 
-    def _start(self, data: Instances) -> SwarmFit:
-        """Set up the model that stands if one class, or no attribute, leaves nothing to search."""
-        self._encoder = Encoder.fit(data)
-        self._labels, classes = np.unique(data.classes, return_inverse=True)
-        self._priors = np.bincount(classes, data.weights) / data.weights.sum()
-        self._classes = np.arange(len(self._labels))
-        self._centroids = np.tile(self._encoder.means.astype(np.float32), (len(self._labels), 1))
-        self._temperature = 1.0
-        rows = RowSet(self._encoder.encode(data, np.float32), classes, data.weights)
-        self._cover = self._cover_of(rows, np.full(len(data), self._priors.argmax()))
-        self._encoder, self._header = self._encoder.with_header(self.header)
-        unplaced = np.full(self._centroids.shape, np.nan, np.float32)
-        return SwarmFit(rows, self.seed, unplaced, np.arange(len(self._labels)), history=[])
+    def _course(
+        self, search: Search, training: RowSet, held_out: RowSet, report: Callable[[str], object]
+    ) -> Course:
+        """Set the centroids and their classes. `search` has one unplaced centroid per class."""
+        self._centroids = (yield search).centroids
 
-    def _finish(self, fit: SwarmFit) -> None:
-        self._centroids, self._classes = fit.centroids, fit.classes
-        gaps, nearest = gaps_and_nearest(fit.rows.points, fit.centroids, fit.classes)
-        self._temperature = fit_temperature(gaps, fit.rows.classes, fit.rows.weights).value
-        self._cover = self._cover_of(fit.rows, nearest)
-
-    def _cover_of(self, rows: RowSet, nearest: Ints) -> Floats:
-        own = rows.weights * (self._classes[nearest] == rows.classes)
-        return np.column_stack(
-            [sum_by(nearest, w, len(self._classes)) for w in (rows.weights, own)]
-        )
+    def _count_cover(self, rows: RowSet, winners: Ints) -> None:
+        parts = rows.weights, rows.weights * (self._classes[winners] == rows.classes)
+        self._cover = np.column_stack([sum_by(winners, own, len(self._classes)) for own in parts])
 
     def _distributions(self, data: Instances) -> Floats:
-        distributions = np.zeros((len(data), data.num_classes))
+        distributions, shares = np.zeros((len(data), data.num_classes)), self._priors
         if self._centroids.size:
-            gaps = class_gaps(self._encoder.encode(data), self._centroids, self._classes)
-            distributions[:, self._labels] = probabilities(gaps, self._temperature)
-        else:
-            distributions[:, self._labels] = self._priors
+            gaps = nearest.class_gaps(self._encoder.encode(data), self._centroids, self._classes)
+            shares = probabilities(gaps, self._temperature)
+        distributions[:, self._labels] = shares
         return distributions
 
     def _scoring_model(self) -> Description:
@@ -212,12 +201,11 @@ class SwarmClassifier(Classifier):
         return model_text(self.name, self.segments(), None)
 
     def _explain(self, data: Instances) -> Instances:
-        blocks = distance_blocks(self._encoder.encode(data), self._centroids)
-        return explanation(blocks, self._labels[self._classes], data.class_attribute)
+        blocks = nearest.distance_blocks(self._encoder.encode(data), self._centroids)
+        return nearest.explanation(blocks, self._labels[self._classes], data.class_attribute)
 
     def _get_state(self) -> State:
-        arrays = self._encoder.arrays()
-        arrays |= {"labels": self._labels, "priors": self._priors}
+        arrays = self._encoder.arrays() | {"labels": self._labels, "priors": self._priors}
         arrays |= {"centroids": self._centroids, "classes": self._classes}
         arrays |= {} if self._cover is None else {"cover": self._cover}
         state = State({"temperature": self._temperature}, arrays)
@@ -225,7 +213,7 @@ class SwarmClassifier(Classifier):
 
     def _set_state(self, state: State) -> None:
         self._encoder = Encoder.from_state(state, self.header)
-        self._labels, self._classes = stored_classes(state, self.header.num_classes)
+        self._labels, self._classes = nearest.stored_classes(state, self.header.num_classes)
         self._priors = state.numbers("priors", len(self._labels))
         self._centroids = state.numbers("centroids", len(self._classes), len(self._encoder.means))
         self._temperature = state.positive("temperature")

@@ -25,37 +25,27 @@ def class_gaps(points: Floats, centroids: Floats, classes: Ints) -> Floats:
     """Rows × classes: how much further, in squared distance, each class's nearest centroid is
     than the nearest of all. `classes` is sorted and numbered from 0 without gaps.
     """
-    nearest = class_minima(distance_blocks(points, centroids), classes)
-    if len(far := np.flatnonzero(nearest[:, 0] > _FAR)):
+    blocks = distance_blocks(points, centroids)
+    least = np.vstack([np.empty((0, classes[-1] + 1)), *(_minima(b, classes) for b in blocks)])
+    exact, far = centroids.astype(np.float64), np.flatnonzero(least[:, 0] > _FAR)
+    for rows in np.array_split(far, len(far) * len(exact) // _BLOCK_CELLS + 1) if len(far) else ():
         # Leave out the point's own square, whose rounding would drown the gaps.
-        exact = centroids.astype(np.float64)
-        blocks = np.array_split(points[far], len(far) * len(exact) // _BLOCK_CELLS + 1)
-        nearest[far] = class_minima(
-            ((exact**2).sum(axis=1) - 2 * np.einsum("ri,ci->rc", block, exact) for block in blocks),
-            classes,
-        )
-    gaps: Floats = nearest - nearest.min(axis=1, keepdims=True)
+        products = np.einsum("ri,ci->rc", points[rows], exact)
+        least[rows] = _minima((exact**2).sum(axis=1) - 2 * products, classes)
+    gaps: Floats = least - least.min(axis=1, keepdims=True)
     return gaps
 
 
-def gaps_and_nearest(points: Floats, centroids: Floats, classes: Ints) -> tuple[Floats, Ints]:
-    """`class_gaps`, and in the same pass each row's nearest centroid."""
-    nearest = []
-
-    def blocks() -> Iterator[Floats]:
-        for block in distance_blocks(points, centroids):
-            nearest.append(block.argmin(axis=1))
-            yield block
-
-    minima = class_minima(blocks(), classes)
-    return minima - minima.min(axis=1, keepdims=True), np.concatenate(nearest)
+def gaps_and_winners(points: Floats, centroids: Floats, classes: Ints) -> tuple[Floats, Ints]:
+    """For training rows: `class_gaps`, and in the same pass each row's nearest centroid."""
+    parts = [(_minima(b, classes), b.argmin(axis=1)) for b in distance_blocks(points, centroids)]
+    least, winners = map(np.concatenate, zip(*parts, strict=True))
+    return least - least.min(axis=1, keepdims=True), winners
 
 
-def class_minima(blocks: Iterable[Floats], classes: Ints) -> Floats:
-    """From blocks of rows × centroids, each class's least distance: rows × classes."""
-    starts = np.flatnonzero(np.diff(classes, prepend=-1))
-    minima = [np.minimum.reduceat(block, starts, axis=1) for block in blocks]
-    return np.concatenate([np.empty((0, len(starts))), *minima])
+def _minima(distances: Floats, classes: Ints) -> Floats:
+    """From rows × centroids, each class's least distance: rows × classes."""
+    return np.minimum.reduceat(distances, np.flatnonzero(np.diff(classes, prepend=-1)), axis=1)
 
 
 def distance_blocks(points: Floats, centroids: Floats) -> Iterator[Floats]:
@@ -106,26 +96,22 @@ def explanation_table(found: Floats, classes: Ints, target: Attribute) -> Instan
 def scoring_sum(
     encoder: Encoder, header: Instances, centroids: Floats, classes: Ints, temperature: float
 ) -> Sum:
-    inputs, lines = zip(*_inputs(encoder, header, centroids.astype(np.float64).T), strict=True)
-    table = np.vstack(lines) / temperature
-    return Sum(inputs, table, [Largest(classes)], np.zeros(classes[-1] + 1))
-
-
-def _inputs(
-    encoder: Encoder, header: Instances, coordinates: Floats
-) -> Iterator[tuple[Curve | Lookup, Floats]]:
+    inputs: list[Curve | Lookup] = []
+    lines, coordinates = [], centroids.astype(np.float64).T
     for index, span in encoder.spans().items():
-        own, means = coordinates[span], encoder.means[span]
+        attribute, own, means = header.attributes[index], coordinates[span], encoder.means[span]
         squares = (own**2).sum(axis=0)
-        if header.attributes[index].is_nominal:
-            positions = np.full(header.attributes[index].num_values + 1, float(len(own)))
+        if attribute.is_nominal:
+            positions = np.full(attribute.num_values + 1, float(len(own)))
             positions[encoder.labels[span]] = range(len(own))
-            lines = 2 * np.vstack([own, means @ own]) - squares
-            yield Lookup(index, len(lines), positions), lines
+            inputs.append(Lookup(index, len(own) + 1, positions))
+            lines.append(2 * np.vstack([own, means @ own]) - squares)
         else:
-            attribute, knots = header.attributes[index], encoder.ranges[index]
+            knots = encoder.ranges[index]
             bounds = np.array([attribute.lower_bound, attribute.upper_bound], np.float64)
             places = (bounds / 2 - knots[0] / 2) / np.diff(knots / 2)
             low, high = np.where(np.isnan(bounds), (-FAR, FAR), places).clip(-FAR, FAR).tolist()
-            curve = Curve(index, knots, float(means[0]), (low, high))
-            yield curve, np.vstack([-squares, 2 * own - squares])
+            inputs.append(Curve(index, knots, float(means[0]), (low, high)))
+            lines.append(np.vstack([-squares, 2 * own - squares]))
+    table = np.vstack(lines) / temperature
+    return Sum(tuple(inputs), table, [Largest(classes)], np.zeros(classes[-1] + 1))

@@ -1,94 +1,142 @@
-"""Growing a full tree, and then collapsing and pruning it."""
+"""Growing a full tree and pruning it, by sending the training rows through it."""
 
-from collections.abc import Iterator
 from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.arrays import Floats, Ints, members, sum_by
+from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.table.instances import Instances
-from clcentroid.models.tree.splits import Split, Splitter
-from clcentroid.models.tree.tree import EPSILON, LEAF, Flow, Tree, joined
+from clcentroid.data.table.sparse import check_room_to_train
+from clcentroid.models.tree.splits import Splitter
+from clcentroid.models.tree.tree import EPSILON, LEAF, ONE_LABEL, THRESHOLD, Tree
 
 _SLACK = 0.1 + EPSILON  # the simpler tree wins unless its estimate is worse by more than this
 
 
-class Rows:
-    """The training rows, and their division among a node's children."""
+class _Flow(NamedTuple):
+    """Parts of rows at nodes. A row that misses a tested value is in several places at once."""
 
-    def __init__(self, data: Instances, values: Floats) -> None:
-        self.values, self.classes, self.class_count = values, data.classes, data.num_classes
+    rows: Ints
+    nodes: Ints
+    weights: Floats
+
+    def where(self, kept: Any) -> "_Flow":
+        return _Flow(self.rows[kept], self.nodes[kept], self.weights[kept])
+
+
+def _joined(*flows: _Flow) -> _Flow:
+    return _Flow._make(map(np.concatenate, zip(*flows, strict=True)))
+
+
+class Grower:
+    def __init__(self, data: Instances) -> None:
+        check_room_to_train(data, 12 * len(data) * data.num_attributes)  # each value, and its rank
+        self.values = np.empty((data.num_attributes, len(data)))  # float32 would move thresholds
+        for line, column in zip(self.values, data.columns, strict=True):
+            line[:] = np.where(is_missing(column), np.nan, column)
+        self._classes, self._class_count = data.classes, data.num_classes
         known = np.flatnonzero(data.classes >= 0)
-        self.at_root = Flow(known, np.zeros(len(known), np.intp), data.weights[known])
+        self._at_root = _Flow(known, 0 * known, data.weights[known])
 
-    def counts(self, flow: Flow) -> Floats:
-        return sum_by(self.classes[flow.rows], flow.weights, self.class_count)
+    def grow(self, splitter: Splitter) -> Tree:
+        attributes, firsts, fans = np.zeros((3, 1), np.intp)
+        counts, tests = (
+            self._counts(self._at_root, self._at_root.nodes, 1),
+            np.full(1, LEAF, np.int8),
+        )
+        tree = Tree(tests, attributes, np.zeros(1), firsts, fans, np.ones(1), counts)
+        size, waiting = 1, [(0, self._at_root)]
+        while waiting:
+            node, flow = waiting.pop()
+            if split := splitter.best(flow.rows, flow.weights, tree.counts[node]):
+                tree.tests[node], tree.attributes[node], tree.values[node], branches = split
+                tree.first_children[node], tree.child_counts[node] = size, branches
+                size += branches
+                while size > len(tree.tests):  # twice the room, filled with empty leaves
+                    tree = Tree(*(np.append(a, np.zeros_like(a), 0) for a in vars(tree).values()))
+                waiting += self._divide(tree, node, flow)
+        return tree.compacted()
 
-    def divide(self, tree: Tree, node: int, flow: Flow) -> Iterator[tuple[int, Flow]]:
+    def prune(self, tree: Tree, confidence: float, raising: bool) -> Tree:
+        """Children first: keep a node, make it a leaf, or put its heaviest child in its place."""
+        estimates = np.zeros(len(tree.tests))  # of each finished subtree
+        waiting = [(0, self._at_root, False)] if tree.tests[0] != LEAF else []
+        while waiting:
+            node, flow, children_done = waiting.pop()
+            children = tree.children(node)
+            if not children_done:
+                waiting.append((node, flow, True))
+                parts = self._divide(tree, node, flow)
+                waiting += [(own, part, False) for own, part in parts if tree.tests[own] != LEAF]
+                estimates[children] = estimated_errors(tree.counts[children], confidence)
+                continue
+
+            as_leaf = estimated_errors(tree.counts[node, None], confidence)[0]
+            as_subtree, as_child = estimates[children].sum(), np.inf
+            sizes = tree.counts[children].sum(axis=1)
+            heaviest = children[sizes >= sizes.max() - EPSILON][-1]
+            if raising and tree.tests[heaviest] != LEAF:
+                through = flow._replace(nodes=np.full(len(flow.rows), heaviest))
+                as_child = estimated_errors(self._leaf_counts(tree, through), confidence).sum()
+
+            if as_leaf < min(as_subtree, as_child) + _SLACK:
+                tree.tests[node], estimates[node] = LEAF, as_leaf
+            elif as_child < as_subtree + _SLACK:
+                for name in ("tests", "attributes", "values", "first_children", "child_counts"):
+                    getattr(tree, name)[node] = getattr(tree, name)[heaviest]
+                waiting.append((node, flow, False))
+            else:
+                estimates[node] = as_subtree
+        return tree.compacted()
+
+    def _counts(self, flow: _Flow, places: Ints, count: int) -> Floats:
+        """Places × classes."""
+        cells = places * self._class_count + self._classes[flow.rows]
+        return sum_by(cells, flow.weights, count * self._class_count).reshape(count, -1)
+
+    def _divide(self, tree: Tree, node: int, flow: _Flow) -> list[tuple[int, _Flow]]:
         """Each child with its rows, after setting the children's counts and shares from them."""
-        children = tree.children(node)
-        span = slice(children.start, children.stop)
-        moved = tree.step(self.values, flow)
-        branches = moved.nodes - children.start
-        cells = branches * self.class_count + self.classes[moved.rows]
-        counts = sum_by(cells, moved.weights, len(children) * self.class_count)
-        tree.counts[span] = counts.reshape(len(children), -1)
+        children, moved = tree.children(node), self._step(tree, flow)
+        branches = moved.nodes - children[0]
+        tree.counts[children] = self._counts(moved, branches, len(children))
         sizes = sum_by(branches, moved.weights, len(children))
-        tree.shares[span] = np.where(sizes > EPSILON, sizes / flow.weights.sum(), 0)
+        tree.shares[children] = np.where(sizes > EPSILON, sizes / flow.weights.sum(), 0)
+        parts = np.split(np.argsort(branches, kind="stable"), np.bincount(branches).cumsum()[:-1])
+        return [(children[n], moved.where(part)) for n, part in enumerate(parts) if len(part)]
 
-        order: Ints = np.argsort(branches, kind="stable")
-        ends = np.bincount(branches, minlength=len(children)).cumsum().tolist()
-        for child, start, end in zip(children, [0, *ends], ends, strict=False):
-            if end > start:
-                yield child, moved.where(order[start:end])
+    def _leaf_counts(self, tree: Tree, flow: _Flow) -> Floats:
+        """Of each leaf that some of these parts reach."""
+        arrivals = []
+        while len(flow.rows):
+            if (arrived := tree.tests[flow.nodes] == LEAF).any():
+                arrivals.append(flow.where(arrived))
+                flow = flow.where(~arrived)
+            flow = self._step(tree, flow)
+        leaves, places = np.unique((ends := _joined(*arrivals)).nodes, return_inverse=True)
+        return self._counts(ends, places, len(leaves))
 
+    def _step(self, tree: Tree, flow: _Flow) -> _Flow:
+        """Move parts on to the children. Missing values are shared out as the known ones are."""
+        tested = self.values[tree.attributes[flow.nodes], flow.rows]
+        tests, limits = tree.tests[flow.nodes], tree.values[flow.nodes]
+        by_label = np.where(tests == ONE_LABEL, tested != limits, tested)
+        branches = np.where(tests == THRESHOLD, tested > limits, by_label)
+        if not (unknown := np.isnan(tested)).any():
+            return flow._replace(nodes=tree.first_children[flow.nodes] + branches.astype(np.intp))
 
-def grow(rows: Rows, splitter: Splitter) -> Tree:
-    tree, size = _leaves(1, rows.class_count), 1
-    tree.counts[0] = rows.counts(rows.at_root)
-    waiting = [(0, rows.at_root)]
-    while waiting:
-        node, flow = waiting.pop()
-        if split := splitter.best(flow.rows, flow.weights, tree.counts[node]):
-            if size + split.branches > len(tree.tests):
-                tree = _extended(tree, size + split.branches)
-            _set_test(tree, node, split, first_child=size)
-            size += split.branches
-            waiting += rows.divide(tree, node, flow)
-    return tree.compacted()
-
-
-def _set_test(tree: Tree, node: int, split: Split, first_child: int) -> None:
-    tree.tests[node], tree.attributes[node], tree.values[node], tree.child_counts[node] = split
-    tree.first_children[node] = first_child
-
-
-def _leaves(count: int, classes: int) -> Tree:
-    return Tree(
-        tests=np.full(count, LEAF, np.int8),
-        attributes=np.zeros(count, np.intp),
-        values=np.zeros(count),
-        first_children=np.zeros(count, np.intp),
-        child_counts=np.zeros(count, np.intp),
-        shares=np.ones(count),
-        counts=np.zeros((count, classes)),
-    )
-
-
-def _extended(tree: Tree, count: int) -> Tree:
-    spare = _leaves(count, tree.counts.shape[1])
-    return Tree(*map(np.concatenate, zip(vars(tree).values(), vars(spare).values(), strict=True)))
-
-
-def collapse(tree: Tree) -> Tree:
-    """Replace by a leaf each subtree that makes no fewer training errors than the leaf would."""
-    as_leaf = tree.counts.sum(axis=1) - tree.counts.max(axis=1)
-    as_subtree = np.where(tree.tests == LEAF, as_leaf, 0).tolist()
-    for node, parent in reversed(list(enumerate(tree.parents().tolist()))[1:]):
-        as_subtree[parent] += as_subtree[node]
-    for node in np.flatnonzero(as_subtree >= as_leaf - 1e-3).tolist():
-        tree.make_leaf(node)
-    return tree.compacted()
+        known, lost = flow.where(~unknown), flow.where(unknown)
+        known_children = tree.first_children[known.nodes] + branches[~unknown].astype(np.intp)
+        origins, branches = members(tree.child_counts[lost.nodes])
+        copies = lost.where(origins)
+        children = tree.first_children[copies.nodes] + branches
+        reached = sum_by(known_children, known.weights, len(tree.tests))
+        totals = sum_by(known.nodes, known.weights, len(tree.tests))[copies.nodes]
+        even = 1 / tree.child_counts[copies.nodes]
+        shares = np.where(totals > EPSILON, reached[children] / np.maximum(totals, EPSILON), even)
+        shared = _Flow(copies.rows, children, copies.weights * shares)
+        return _joined(known._replace(nodes=known_children), shared.where(shares > EPSILON))
 
 
 def estimated_errors(counts: Floats, confidence: float) -> Floats:
@@ -109,46 +157,3 @@ def estimated_errors(counts: Floats, confidence: float) -> Floats:
     without_errors = n * (1 - confidence ** (1 / n))
     extra = np.where(errors < 1, without_errors + errors * (extra - without_errors), extra)
     return np.where(sizes < EPSILON, 0, errors + extra)
-
-
-def prune(tree: Tree, rows: Rows, confidence: float, raising: bool) -> Tree:
-    """Children first: keep a node, make it a leaf, or put its heaviest child in its place."""
-    estimates = np.zeros(len(tree.tests))  # of each finished subtree
-    waiting = [(0, rows.at_root, False)] if tree.tests[0] != LEAF else []
-    while waiting:
-        node, flow, children_done = waiting.pop()
-        children = slice(tree.children(node).start, tree.children(node).stop)
-        if not children_done:
-            waiting.append((node, flow, True))
-            parts = list(rows.divide(tree, node, flow))
-            waiting += [(child, part, False) for child, part in parts if tree.tests[child] != LEAF]
-            estimates[children] = estimated_errors(tree.counts[children], confidence)
-            continue
-
-        as_leaf = estimated_errors(tree.counts[node, None], confidence)[0]
-        as_subtree = estimates[children].sum()
-        sizes = tree.counts[children].sum(axis=1)
-        heaviest = children.start + int(np.flatnonzero(sizes >= sizes.max() - EPSILON)[-1])
-        as_child = np.inf
-        if raising and tree.tests[heaviest] != LEAF:
-            as_child = _estimate_through(tree, heaviest, rows, flow, confidence)
-
-        if as_leaf < min(as_subtree, as_child) + _SLACK:
-            tree.make_leaf(node)
-            estimates[node] = as_leaf
-        elif as_child < as_subtree + _SLACK:
-            tree.raise_child(node, heaviest)
-            waiting.append((node, flow, False))
-        else:
-            estimates[node] = as_subtree
-    return tree.compacted()
-
-
-def _estimate_through(tree: Tree, child: int, rows: Rows, flow: Flow, confidence: float) -> float:
-    """The estimate if all of a node's rows went through one child."""
-    start = flow._replace(nodes=np.full(len(flow.rows), child))
-    ends = joined(tree.arrivals(rows.values, start))
-    leaves, places = np.unique(ends.nodes, return_inverse=True)
-    cells = places * rows.class_count + rows.classes[ends.rows]
-    counts = sum_by(cells, ends.weights, len(leaves) * rows.class_count)
-    return float(estimated_errors(counts.reshape(len(leaves), -1), confidence).sum())

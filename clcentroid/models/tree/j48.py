@@ -8,13 +8,12 @@ from clcentroid.core.classifier import Classifier
 from clcentroid.core.options import Option
 from clcentroid.data.table.headers import with_attributes
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import check_room_to_train
 from clcentroid.data.table.words import LENGTH
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.inspection.trees import Rules
-from clcentroid.models.tree.growing import Rows, collapse, grow, prune
+from clcentroid.models.tree.growing import Grower
 from clcentroid.models.tree.splits import Splitter
-from clcentroid.models.tree.tree import LEAF, Tree, value_matrix
+from clcentroid.models.tree.tree import LEAF, Tree
 from clcentroid.scoring import Description, Shares
 from clcentroid.scoring.batch import BatchPredictor
 from clcentroid.scoring.state import State
@@ -51,6 +50,13 @@ class TreeClassifier(Classifier):
         if self.confidence > 0.5:
             log.warning("with a confidence above 0.5, pruning goes by training errors alone")
 
+    def _grown(self, data: Instances) -> Tree:
+        grower = Grower(data)
+        options = self.min_instances, self.binary_splits, self.mdl_correction
+        tree = grower.grow(Splitter(data, grower.values, *options))
+        tree = tree.collapsed() if self.collapse else tree
+        return tree if self.unpruned else grower.prune(tree, self.confidence, self.subtree_raising)
+
 
 class J48(TreeClassifier):
     """A C4.5 decision tree, the same as Weka's J48."""
@@ -67,23 +73,12 @@ class J48(TreeClassifier):
         return self._scoring_model()
 
     def _scoring_model(self) -> Description:
-        header = self.header
+        header = self.header  # which refuses an untrained model
         return Description(header, self._tree.for_scoring(self.laplace), Shares())
 
     def _fit(self, data: Instances) -> None:
-        check_room_to_train(data, 12 * len(data) * data.num_attributes)  # each value, and its rank
-        values = value_matrix(data)
-        rows = Rows(data, values)
-        splits = Splitter(data, values, self.min_instances, self.binary_splits, self.mdl_correction)
-        self._tree = grow(rows, splits)
-        if self.collapse:
-            self._tree = collapse(self._tree)
-        if not self.unpruned:
-            self._tree = prune(self._tree, rows, self.confidence, self.subtree_raising)
-        self._keep_only_tested()
-
-    def _keep_only_tested(self) -> None:
-        """Of the labels and words. A text keeps its length, by which it is known."""
+        """Only the tested labels and words stay, and the length by which a text is known."""
+        self._tree = self._grown(data)
         is_test, header = self._tree.tests != LEAF, self.header
         tested = set(self._tree.attributes[is_test].tolist())
         kept = [
@@ -111,18 +106,4 @@ class J48(TreeClassifier):
         return State(arrays={k: v for k, v in vars(self._tree).items() if k != "first_children"})
 
     def _set_state(self, state: State) -> None:
-        attributes = self.header.attributes
-        tests = state.indices("tests", None, below=4)
-        size = len(tests)
-        fans = state.indices("child_counts", size, below=size)
-        tree = Tree(
-            tests,
-            state.indices("attributes", size, below=len(attributes)),
-            state.numbers("values", size),
-            1 + fans.cumsum() - fans,
-            fans,
-            state.numbers("shares", size),
-            state.numbers("counts", size, self.header.num_classes),
-        )
-        tree.check(attributes)
-        self._tree = tree
+        self._tree = Tree.from_state(state, self.header)

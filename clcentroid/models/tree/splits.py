@@ -4,10 +4,9 @@ All attributes are scored together. Every distinct value has a bin, and a table 
 weights in the node's bins gives every possible branch by cumulative sums.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clcentroid.arrays import Floats, Ints, Mask, sum_by, total_entropy, xlogx
 from clcentroid.data.table.instances import Instances
@@ -16,12 +15,7 @@ from clcentroid.models.tree.tree import EACH_LABEL, EPSILON, ONE_LABEL, THRESHOL
 _LEAST_GAP = 1e-5  # no cut between closer values
 _TABLE_CELLS = 1 << 21
 
-
-class Split(NamedTuple):
-    test: int
-    attribute: int
-    value: float
-    branches: int
+Split = tuple[int, int, float, int]  # the kind of test, its attribute and value, and its branches
 
 
 class _Table(NamedTuple):
@@ -35,43 +29,29 @@ class _Table(NamedTuple):
     total: float
 
 
-class _Scores(NamedTuple):
-    """One entry per attribute."""
-
-    valid: Mask
-    gains: Floats
-    ratios: Floats
-    values: Floats
-
-
 class Splitter:
     def __init__(
         self, data: Instances, values: Floats, min_weight: int, binary: bool, mdl: bool
     ) -> None:
         self._data, self._min_weight, self._binary, self._mdl = data, min_weight, binary, mdl
-        self._numeric = [index for index in data.predictors if data.attributes[index].is_numeric]
-        self._nominal = [index for index in data.predictors if data.attributes[index].is_nominal]
-        predictors = self._numeric + self._nominal
-        self._column_order = np.argsort(predictors)
+        self._numeric = sum(data.attributes[index].is_numeric for index in data.predictors)
+        self._predictors = sorted(data.predictors, key=lambda i: data.attributes[i].is_nominal)
+        self._column_order = np.argsort(self._predictors)
 
-        levels: list[Floats] = []
-        self._first_bins = [0]
+        levels, self._first_bins = [], [0]
         self._bins = np.empty((len(data.predictors), len(data)), np.int32)
-        for bins, index in zip(self._bins, predictors, strict=True):
+        for bins, index in zip(self._bins, self._predictors, strict=True):
             _, firsts, ranks = np.unique(values[index], return_index=True, return_inverse=True)
-            distinct = values[index, firsts]  # of 0 and -0, Weka prints the first
             bins[:] = ranks + self._first_bins[-1]
-            levels.append(distinct)
-            self._first_bins.append(self._first_bins[-1] + len(distinct))
+            levels.append(values[index, firsts])  # of 0 and -0, Weka prints the first
+            self._first_bins.append(self._first_bins[-1] + len(firsts))
         self._bin_values = np.concatenate([[], *levels])
         self._bin_owners = np.repeat(np.arange(len(levels)), np.diff(self._first_bins))
 
         # A nominal attribute with nearly a label per row would spoil the average gain.
-        label_counts = np.array([data.attributes[index].num_values for index in predictors])
+        label_counts = np.array([data.attributes[index].num_values for index in self._predictors])
         self._in_average = label_counts < 0.3 * len(data) - EPSILON
-        self._in_average[: len(self._numeric)] = True
-        if not self._in_average.any():
-            self._in_average[:] = True
+        self._in_average |= not self._in_average.any()
 
     def best(self, rows: Ints, weights: Floats, counts: Floats) -> Split | None:
         total = counts.sum()
@@ -81,37 +61,33 @@ class Splitter:
         present = np.flatnonzero(counts)
         classes = np.searchsorted(present, self._data.classes[rows]).clip(max=len(present) - 1)
         step = max(_TABLE_CELLS // (len(rows) * len(present)), 1)
-        parts = [
-            score(self._table(first, min(first + step, end), rows, classes, weights, total))
-            for score, start, end in (
-                (self._score_numeric, 0, len(self._numeric)),
-                (self._score_nominal, len(self._numeric), len(self._bins)),
-            )
-            for first in range(start, end, step)
-        ]
-        return self._select(_Scores(*map(np.concatenate, zip(*parts, strict=True))))
+        # For each attribute: the gain, ratio and value of its best test. NaN if none is valid.
+        scores = np.full((len(self._bins), 3), np.nan)
+        for score, start, end in (
+            (self._score_numeric, 0, self._numeric),
+            (self._score_nominal, self._numeric, len(self._bins)),
+        ):
+            for first in range(start, end, step):
+                table = self._table(first, min(first + step, end), rows, classes, weights, total)
+                score(table, scores[first : first + len(table.known)])
+        return self._select(*scores.T)
 
-    def _select(self, scores: _Scores) -> Split | None:
-        averaged = scores.gains[scores.valid & self._in_average]
-        if not len(averaged):
+    def _select(self, gains: Floats, ratios: Floats, values: Floats) -> Split | None:
+        if not len(averaged := gains[~np.isnan(gains) & self._in_average]):
             return None
-        competes = scores.valid & (scores.gains >= averaged.mean() - 1e-3)
-        winner, best_ratio = None, 0.0
+        competes, winner, best_ratio = gains >= averaged.mean() - 1e-3, None, 0.0
         for position in self._column_order[competes[self._column_order]].tolist():
-            if scores.ratios[position] > best_ratio + EPSILON:
-                winner, best_ratio = position, scores.ratios[position]
+            if ratios[position] > best_ratio + EPSILON:
+                winner, best_ratio = position, ratios[position]
         if winner is None:
             return None
-
-        value = scores.values[winner]
-        if winner < len(self._numeric):  # lower the threshold to a value that occurs in training
+        index, value = self._predictors[winner], values[winner]
+        if winner < self._numeric:  # lower the threshold to a value that occurs in training
             levels = self._bin_values[self._first_bins[winner] : self._first_bins[winner + 1]]
-            threshold = levels[np.searchsorted(levels, value, "right") - 1]
-            return Split(THRESHOLD, self._numeric[winner], threshold, 2)
-        index = self._nominal[winner - len(self._numeric)]
+            return THRESHOLD, index, levels[np.searchsorted(levels, value, "right") - 1], 2
         if self._binary:
-            return Split(ONE_LABEL, index, value, 2)
-        return Split(EACH_LABEL, index, 0, self._data.attributes[index].num_values)
+            return ONE_LABEL, index, value, 2
+        return EACH_LABEL, index, 0, self._data.attributes[index].num_values
 
     def _table(
         self, first: int, end: int, rows: Ints, classes: Ints, weights: Floats, total: float
@@ -136,7 +112,7 @@ class Splitter:
         known_rows = np.add.reduceat(sizes * is_known, starts)
         return _Table(bins, owners, table, known, known_rows, total)
 
-    def _score_numeric(self, table: _Table) -> _Scores:
+    def _score_numeric(self, table: _Table, scores: Floats) -> None:
         known = table.known.sum(axis=1)
         least = 0.1 * known / self._data.num_classes
         is_small = least < self._min_weight + EPSILON
@@ -158,9 +134,11 @@ class Splitter:
         middle = lower / 2 + upper / 2
         ratios = _ratios(gains, sides[best], known[found], table.total)
         thresholds = np.where(middle == upper, lower, middle)
-        return _spread(len(known), found, gains >= EPSILON, gains, ratios, thresholds)
+        scores[found] = np.column_stack(
+            [np.where(gains < EPSILON, np.nan, gains), ratios, thresholds]
+        )
 
-    def _score_nominal(self, table: _Table) -> _Scores:
+    def _score_nominal(self, table: _Table, scores: Floats) -> None:
         known, owners = table.known.sum(axis=1), table.owners
         if self._binary:
             least = np.full(len(known), self._min_weight)
@@ -168,16 +146,15 @@ class Splitter:
             ratios = _ratios(gains, sides, known[owners[valid]], table.total)
             found, best = _first_best(ratios, owners[valid])
             labels = self._bin_values[table.bins[valid][best]]
-            scores = _spread(len(known), found, True, gains[best], ratios[best], labels)
-            scores.valid[owners[valid]] = True  # even without gain, it counts in the average
-            return scores
-
-        sizes = table.weights.sum(axis=1)
-        saved_bits = total_entropy(table.known) - sum_by(owners, total_entropy(table.weights))
-        gains = _gains(saved_bits, known, table.total)
-        ratios = _ratios(gains, sum_by(owners, xlogx(sizes)), known, table.total)
-        valid = sum_by(owners, sizes > self._min_weight - EPSILON) >= 2
-        return _Scores(valid, gains, ratios, np.zeros(len(known)))
+            scores[owners[valid]] = 0  # even without gain, it counts in the average
+            scores[found] = np.column_stack([gains[best], ratios[best], labels])
+        else:
+            sizes = table.weights.sum(axis=1)
+            saved_bits = total_entropy(table.known) - sum_by(owners, total_entropy(table.weights))
+            gains = _gains(saved_bits, known, table.total)
+            scores[:, 1] = _ratios(gains, sum_by(owners, xlogx(sizes)), known, table.total)
+            valid = sum_by(owners, sizes > self._min_weight - EPSILON) >= 2
+            scores[valid, 0] = gains[valid]
 
 
 def _two_way(
@@ -214,13 +191,6 @@ def _first_best(scores: Floats, owners: Ints) -> tuple[Ints, Ints]:
             winners[owners[position]] = position
     found = np.flatnonzero(winners >= 0)
     return found, winners[found]
-
-
-def _spread(size: int, found: Ints, *columns: NDArray[Any] | bool) -> _Scores:
-    scores = _Scores(np.zeros(size, bool), np.zeros(size), np.zeros(size), np.zeros(size))
-    for whole, part in zip(scores, columns, strict=True):
-        whole[found] = part
-    return scores
 
 
 def _gains(saved_bits: Floats, known: Floats, total: float) -> Floats:

@@ -1,34 +1,16 @@
-"""A tree in flat arrays, and sending rows through it. Nothing here recurses."""
+"""A tree in flat arrays. Nothing here or in `growing` recurses, so a tree may be of any depth."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clcentroid import scoring
-from clcentroid.arrays import Floats, Ints, members, sum_by
-from clcentroid.data.columns.attribute import Attribute, is_missing
+from clcentroid.arrays import Floats, Ints, offsets
 from clcentroid.data.table.instances import Instances
+from clcentroid.scoring.state import State
 
 EPSILON = 1e-6  # C4.5's tolerance: smaller differences count as none
 LEAF, THRESHOLD, EACH_LABEL, ONE_LABEL = range(4)
-
-
-class Flow(NamedTuple):
-    """Parts of rows at nodes. A row that misses a tested value is in several places at once."""
-
-    rows: Ints
-    nodes: Ints
-    weights: Floats
-
-    def where(self, kept: NDArray[Any]) -> "Flow":
-        return Flow(self.rows[kept], self.nodes[kept], self.weights[kept])
-
-
-def joined(flows: Iterable[Flow]) -> Flow:
-    return Flow._make(map(np.concatenate, zip(*flows, strict=True)))
 
 
 @dataclass
@@ -43,15 +25,26 @@ class Tree:
     shares: Floats  # of the parent's rows whose tested value is known
     counts: Floats  # nodes × classes: training weight
 
-    def children(self, node: int) -> range:
-        return range(self.first_children[node], self.first_children[node] + self.child_counts[node])
+    @staticmethod
+    def from_state(state: State, header: Instances) -> "Tree":
+        """Refuses arrays that are not a compact tree over the header's attributes."""
+        size = len(tests := state.indices("tests", None, below=4))
+        attributes = state.indices("attributes", size, below=header.num_attributes)
+        fans = state.indices("child_counts", size, below=size)
+        values, shares = state.numbers("values", size), state.numbers("shares", size)
+        counts = state.numbers("counts", size, header.num_classes)
+        tree = Tree(tests, attributes, values, 1 + offsets(fans), fans, shares, counts)
+        labels = np.array([attribute.num_values for attribute in header.attributes])[attributes]
+        is_tree = fans.sum() + 1 == size and (tree.parents() < np.arange(size))[1:].all()
+        if not (is_tree and (fans == np.choose(tests, [0, 2, labels, 2])).all()):
+            raise ValueError("the nodes do not form a tree")
+        fits = np.choose(tests, [True, labels == 0, labels > 0, (values >= 0) & (values < labels)])
+        if not (fits.all() and (counts >= 0).all() and (shares >= 0).all()):
+            raise ValueError("a node does not fit its attribute")
+        return tree
 
-    def make_leaf(self, node: int) -> None:
-        self.tests[node], self.child_counts[node] = LEAF, 0
-
-    def raise_child(self, node: int, child: int) -> None:
-        for name in ("tests", "attributes", "values", "first_children", "child_counts"):
-            getattr(self, name)[node] = getattr(self, name)[child]
+    def children(self, node: int) -> Ints:
+        return self.first_children[node] + np.arange(self.child_counts[node])
 
     def parents(self) -> Ints:
         """Of a compact tree. The root is its own parent."""
@@ -61,60 +54,21 @@ class Tree:
         """Without the nodes that pruning cut off, and numbered level by level."""
         order = [0]
         for node in order:
-            order += self.children(node)
-        tree = Tree(*(getattr(self, field.name)[order] for field in fields(self)))
-        tree.first_children = 1 + tree.child_counts.cumsum() - tree.child_counts
-        tree.attributes[tree.tests == LEAF], tree.values[tree.tests == LEAF] = 0, 0
+            order += self.children(node).tolist() if self.tests[node] != LEAF else []
+        tree = Tree(*(array[order] for array in vars(self).values()))
+        for array in tree.attributes, tree.values, tree.child_counts:
+            array[tree.tests == LEAF] = 0
+        tree.first_children = 1 + offsets(tree.child_counts)
         return tree
 
-    def check(self, attributes: Sequence[Attribute]) -> None:
-        """Refuse arrays from a file that are not a compact tree over these attributes."""
-        nodes = np.arange(len(self.tests))
-        labels = np.array([attribute.num_values for attribute in attributes])[self.attributes]
-        fans = np.choose(self.tests, [0, 2, labels, 2])
-        is_tree = self.child_counts.sum() + 1 == len(nodes) and (self.parents() < nodes)[1:].all()
-        if not (is_tree and (fans == self.child_counts).all()):
-            raise ValueError("the nodes do not form a tree")
-        is_label = (self.values >= 0) & (self.values < labels)
-        fits = np.choose(self.tests, [True, labels == 0, labels > 0, is_label])
-        if not (fits.all() and (self.counts >= 0).all() and (self.shares >= 0).all()):
-            raise ValueError("a node does not fit its attribute")
-
-    def step(self, values: Floats, flow: Flow) -> Flow:
-        """Move parts that are at tests to the children. `values` is attributes × rows.
-
-        Missing values are shared out as these rows' known values are.
-        """
-        nodes = flow.nodes
-        tested = values[self.attributes[nodes], flow.rows]
-        tests, limits = self.tests[nodes], self.values[nodes]
-        by_label = np.where(tests == ONE_LABEL, tested != limits, tested)
-        branches = np.where(tests == THRESHOLD, tested > limits, by_label)
-        unknown = np.isnan(tested)
-        if not unknown.any():
-            return flow._replace(nodes=self.first_children[nodes] + branches.astype(np.intp))
-
-        known, lost = flow.where(~unknown), flow.where(unknown)
-        known_children = self.first_children[known.nodes] + branches[~unknown].astype(np.intp)
-        origins, branches = members(self.child_counts[lost.nodes])
-        copies = lost.where(origins)
-        children = self.first_children[copies.nodes] + branches
-        reached = sum_by(known_children, known.weights, len(self.tests))
-        totals = sum_by(known.nodes, known.weights, len(self.tests))[copies.nodes]
-        even = 1 / self.child_counts[copies.nodes]
-        shares = np.where(totals > EPSILON, reached[children] / np.maximum(totals, EPSILON), even)
-        shared = Flow(copies.rows, children, copies.weights * shares)
-        kept = shared.where(shares > EPSILON)
-        return joined([known._replace(nodes=known_children), kept])
-
-    def arrivals(self, values: Floats, flow: Flow) -> Iterator[Flow]:
-        """The parts that reach leaves, level by level."""
-        while len(flow.rows):
-            arrived = self.tests[flow.nodes] == LEAF
-            if arrived.any():
-                yield flow.where(arrived)
-                flow = flow.where(~arrived)
-            flow = self.step(values, flow)
+    def collapsed(self) -> "Tree":
+        """With a leaf for each subtree that makes no fewer training errors than a leaf would."""
+        as_leaf = self.counts.sum(axis=1) - self.counts.max(axis=1)
+        as_subtree = np.where(self.tests == LEAF, as_leaf, 0).tolist()
+        for node, parent in reversed(list(enumerate(self.parents().tolist()))[1:]):
+            as_subtree[parent] += as_subtree[node]
+        self.tests[as_subtree >= as_leaf - 1e-3] = LEAF
+        return self.compacted()
 
     def for_scoring(self, laplace: bool) -> scoring.Tree:
         counts = self._answering_counts() + laplace
@@ -132,12 +86,3 @@ class Tree:
         """Each node's counts; for a leaf that no training row reached, its parent's."""
         is_empty = self.counts.sum(axis=1, keepdims=True) <= EPSILON
         return np.where(is_empty, self.counts[self.parents()], self.counts)
-
-
-def value_matrix(data: Instances) -> Floats:
-    """Attributes × rows, NaN where missing. Tests need doubles: float32 would move thresholds."""
-    values = np.empty((data.num_attributes, len(data)))
-    for row, column in zip(values, data.columns, strict=True):
-        row[:] = column
-        row[is_missing(column)] = np.nan
-    return values

@@ -14,7 +14,7 @@ class SwarmSettings:
     particles: int
     iterations: int
     ring: bool  # otherwise every particle follows the best of the whole swarm
-    inertia: float
+    inertia: float  # this and the other floats are the kernels' struct Parameters, in its order
     cognitive: float
     social: float
     velocity_min: float
@@ -30,6 +30,9 @@ class RowSet(NamedTuple):
     points: NDArray[np.float32]  # rows × attributes
     classes: Ints
     weights: NDArray[np.float64]
+
+    def where(self, rows: Ints) -> "RowSet":
+        return RowSet(self.points[rows], self.classes[rows], self.weights[rows])
 
 
 class Search(NamedTuple):

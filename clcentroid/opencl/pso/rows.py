@@ -1,12 +1,12 @@
 """Row sets on a device, laid out as kernels/pso/layout.cl describes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clcentroid.arrays import Ints, offsets
+from clcentroid.arrays import Ints, members, offsets
 from clcentroid.opencl.pso.problem import RowSet
 from clcentroid.opencl.runtime.bindings import cl
 from clcentroid.opencl.runtime.context import Context
@@ -20,41 +20,66 @@ Points = NDArray[np.float32]
 Counts = NDArray[np.uint32]
 
 
-class Tiles(NamedTuple):
-    points: NDArray[np.float32]
-    weights: NDArray[np.uint32]
-    classes: NDArray[np.uint32]
-    centre: NDArray[np.float32]
-    weight_unit: float
+class Shard(NamedTuple):
+    """The tiles that one set of buffers holds, counted through all row sets."""
+
+    buffers: list[cl.Buffer]  # points, weights, classes
+    start: int
+    stop: int
 
 
-def make_tiles(rows: RowSet, plan: Plan, shortcuts: bool) -> Tiles:
-    # Scores are differences of large terms unless the rows lie around the origin.
-    centre = rows.points.mean(axis=0, dtype=np.float64).astype(np.float32)
-    weights, unit = fixed_point(rows.weights)
-    points, classes = rows.points - centre, rows.classes
-    priority = np.zeros(len(points))
+class DeviceRows:
+    def __init__(self, context: Context, row_sets: Sequence[RowSet], shortcuts: bool) -> None:
+        # Scores are differences of large terms unless the rows lie around the origin.
+        centres = [own.points.mean(axis=0, dtype=np.float64).astype(np.float32) for own in row_sets]
+        tiled, self.weight_units = [], []
+        for rows, centre in zip(row_sets, centres, strict=True):
+            counts, unit = fixed_point(rows.weights)
+            tiled.append(
+                _tiles(rows.points - centre, rows.classes, counts, context.plan, shortcuts)
+            )
+            self.weight_units.append(unit)
+        self.tile_counts = np.array([len(points) for points, _, _ in tiled])
+        self.first_centres = offsets(widths := list(map(len, centres)))
+        tile_rows = context.plan.tile_rows
+        self.first_points = np.append(0, np.repeat(widths, self.tile_counts).cumsum() * tile_rows)
+        self.size = sum(array.nbytes for arrays in tiled for array in arrays)
+        context.check_room(self.size)
+        self.centres = context.upload(concatenated(centres))
+
+        points, weights, classes = map(concatenated, zip(*tiled, strict=True))
+        firsts, start, self.shards = self.first_points, 0, list[Shard]()
+        while start < len(firsts) - 1:
+            fitting = np.searchsorted(firsts, firsts[start] + context.largest_buffer // 4, "right")
+            stop = max(int(fitting) - 1, start + 1)  # if not even one fits, uploading it says so
+            span = slice(start * tile_rows, stop * tile_rows)
+            parts = points[firsts[start] : firsts[stop]], weights[span], classes[span]
+            self.shards.append(Shard(list(map(context.upload, parts)), start, stop))
+            start = stop
+
+
+def _tiles(
+    points: Points, classes: Ints, weights: Counts, plan: Plan, shortcuts: bool
+) -> tuple[Points, Counts, Counts]:
+    """The points, weights and classes, tile by tile."""
     if shortcuts and len(points) >= _FEW_ROWS:
         points, classes, weights = _deduplicated(points, classes, weights)
-    if shortcuts:
-        priority = _priority(points, classes, weights)
+    priority = _priority(points, classes, weights) if shortcuts else np.zeros(len(points))
 
     # Rows that may share a tile are of one kind.
     kinds = classes * (plan.shape != "vector" or classes.max() > 1)
     order, tile_rows = np.lexsort((-priority, kinds)), plan.tile_rows
     sizes = np.bincount(kinds)
     tile_counts = -(-sizes // tile_rows)
-    places = np.arange(len(order)) + np.repeat(
-        offsets(tile_counts) * tile_rows - offsets(sizes), sizes
-    )
-    tiles, lanes = np.divmod(places, tile_rows)
+    owners, numbers = members(sizes)
+    tiles, lanes = np.divmod(offsets(tile_counts)[owners] * tile_rows + numbers, tile_rows)
     tiles = np.argsort(np.argsort(-np.bincount(tiles, priority[order]), kind="stable"))[tiles]
 
-    tile_points = np.zeros((tile_counts.sum(), len(centre), tile_rows), np.float32)
+    tile_points = np.zeros((tile_counts.sum(), points.shape[1], tile_rows), np.float32)
     tile_points[tiles, :, lanes] = _taken(points, order)
     tile_weights, tile_classes = np.zeros((2, len(tile_points), tile_rows), np.uint32)
     tile_weights[tiles, lanes], tile_classes[tiles, lanes] = weights[order], classes[order]
-    return Tiles(tile_points, tile_weights, tile_classes, centre, unit)
+    return tile_points, tile_weights, tile_classes
 
 
 def _taken(points: Points, rows: Ints) -> Points:
@@ -76,15 +101,10 @@ def _deduplicated(points: Points, classes: Ints, weights: Counts) -> tuple[Point
     later = 1 + np.flatnonzero(np.diff(hashes[order]) == 0)
     rows, before = order[later], order[later - 1]
     is_first = np.ones(len(order), bool)
-    is_first[later] = (points[rows] != points[before]).any(axis=1) | (
-        classes[rows] != classes[before]
-    )
-    firsts = np.flatnonzero(is_first)
-    return (
-        _taken(points, order[firsts]),
-        classes[order[firsts]],
-        np.add.reduceat(weights[order], firsts, dtype=np.uint32),
-    )
+    differs = (points[rows] != points[before]).any(axis=1)
+    is_first[later] = differs | (classes[rows] != classes[before])
+    totals = np.add.reduceat(weights[order], np.flatnonzero(is_first), dtype=np.uint32)
+    return _taken(points, order[is_first]), classes[order[is_first]], totals
 
 
 def _priority(points: Points, classes: Ints, weights: Counts) -> NDArray[np.float64]:
@@ -96,9 +116,8 @@ def _priority(points: Points, classes: Ints, weights: Counts) -> NDArray[np.floa
     spread = (np.einsum("rd,rd->", points, points) - sizes @ (means**2).sum(axis=1)) / len(points)
     biases = (means**2).sum(axis=1) - spread / 2 * np.log(sizes)
     # einsum, because BLAS's threads would spin on after a product and slow the kernels.
-    scores = biases.astype(np.float32) - np.einsum(
-        "rd,cd->rc", points, 2 * means.astype(np.float32)
-    )
+    scores = np.einsum("rd,cd->rc", points, -2 * means.astype(np.float32))
+    scores += biases.astype(np.float32)
     own = np.arange(len(points)), classes
     margins, scores[own] = scores[own], np.inf
     ranks = np.empty(len(points))
@@ -114,53 +133,6 @@ def fixed_point(weights: NDArray[np.float64]) -> tuple[NDArray[np.uint32], float
     exponent = int(np.frexp(weights.sum() / _TOTAL_WEIGHT)[1])
     whole = np.maximum(np.rint(np.ldexp(weights, -exponent)), weights > 0)
     return whole.astype(np.uint32), 2.0**exponent
-
-
-class Shard(NamedTuple):
-    """Some tiles of some row sets. The arrays have an entry for every row set."""
-
-    buffers: tuple[cl.Buffer, cl.Buffer, cl.Buffer]  # points, weights, classes
-    starts: Ints  # it holds a row set's tiles from start up to stop
-    stops: Ints
-    first_points: Ints  # where they begin in the buffers
-    first_tiles: Ints
-
-
-class DeviceRows:
-    def __init__(self, context: Context, row_sets: Sequence[RowSet], shortcuts: bool) -> None:
-        tiled = [make_tiles(rows, context.plan, shortcuts) for rows in row_sets]
-        self.size = sum(t.points.nbytes + t.weights.nbytes + t.classes.nbytes for t in tiled)
-        context.check_room(self.size)
-        self.weight_units = [tiles.weight_unit for tiles in tiled]
-        self.tile_counts = np.array([len(tiles.classes) for tiles in tiled])
-        self.tile_points = np.array([tiles.points[0].size for tiles in tiled])
-        self.first_centres = offsets([tiles.centre.size for tiles in tiled])
-        self.centres = context.upload(concatenated([tiles.centre for tiles in tiled]))
-        self.shards = [
-            self._shard(context, tiled, starts, stops)
-            for starts, stops in self._cuts(context.largest_buffer // 4)
-        ]
-
-    def _cuts(self, most_points: int) -> Iterator[tuple[Ints, Ints]]:
-        """For each shard, the tiles of each row set that it begins and ends with."""
-        starts = np.zeros_like(self.tile_counts)
-        while (left := self.tile_counts - starts).any():
-            room = most_points - offsets(left * self.tile_points)
-            taken = np.clip(room // self.tile_points, 0, left)
-            if not taken.any():  # not even one tile fits, which uploading it will report
-                taken[left.nonzero()[0][0]] = 1
-            yield starts, starts + taken
-            starts = starts + taken
-
-    def _shard(self, context: Context, tiled: list[Tiles], starts: Ints, stops: Ints) -> Shard:
-        parts = [
-            (tiles.points[start:stop], tiles.weights[start:stop], tiles.classes[start:stop])
-            for tiles, start, stop in zip(tiled, starts, stops, strict=True)
-        ]
-        points, weights, classes = map(context.upload, map(concatenated, zip(*parts, strict=True)))
-        counts = stops - starts
-        firsts = offsets(counts * self.tile_points), offsets(counts)
-        return Shard((points, weights, classes), starts, stops, *firsts)
 
 
 def concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:

@@ -9,8 +9,7 @@ from scipy.stats import chisquare
 from clcentroid import ClcentroidError
 from clcentroid.models.swarm.nearest import class_gaps
 from clcentroid.opencl.pso import known_answer, swarm
-from clcentroid.opencl.pso.batch import Batch
-from clcentroid.opencl.pso.iterations import StagedIteration, whole_launches
+from clcentroid.opencl.pso.iterations import Batch, StagedIteration
 from clcentroid.opencl.pso.problem import RowSet
 from clcentroid.opencl.pso.rows import DeviceRows, fixed_point
 from clcentroid.opencl.pso.swarm import Swarms
@@ -136,13 +135,13 @@ def test_the_shortcuts_skip_work_and_change_nothing(context, monkeypatch, ring):
 
     device_rows = DeviceRows(context, [rows], shortcuts=True)
     assert device_rows.tile_counts[0] * eager.tile_rows < 200
-    iteration = StagedIteration(batch := Batch(context, device_rows, settings, [search]))
+    iteration = StagedIteration(Batch(context, device_rows, settings, [search]))
     iteration(0)
     iteration.move(1)
     iteration.compute_coefficients()
     iteration.count_errors()
     partial = context.download(iteration.errors, np.uint32)[:70] * device_rows.weight_units[0]
-    blocks = context.download(batch.position, np.float32).reshape(-1, 4, 3, 16)[:, :, 1:]
+    blocks = context.download(iteration.position, np.float32).reshape(-1, 4, 3, 16)[:, :, 1:]
     positions = blocks.transpose(0, 3, 1, 2).reshape(-1, 4, 2)[:70]
     whole = reference.error_weights(rows, search.classes, positions)
     assert (partial <= whole).all()
@@ -174,7 +173,7 @@ def test_small_searches_go_whole_in_short_launches_beside_a_large_one(context, m
         assert_found(found, reference.run_swarm(SETTINGS, row_sets[search.row_set], search))
     assert sum(reports) == len(searches) * SETTINGS.iterations
     if context.plan.whole_search_rows:
-        launches = whole_launches(context, swarms._rows, SETTINGS, searches)
+        launches = swarms._whole_launches(searches)
         assert len(launches) > 1
         assert sorted(np.concatenate(launches)) == list(range(1, len(searches)))
 
@@ -235,7 +234,7 @@ def test_a_speed_that_decays_is_never_denormal(context):
     iteration = StagedIteration(batch)
     for step in range(6):
         iteration(step)
-    speeds = context.download(batch.velocity, np.float32).reshape(-1, 2, 16)[:, 1]
+    speeds = context.download(iteration.velocity, np.float32).reshape(-1, 2, 16)[:, 1]
     np.testing.assert_array_equal(speeds, -(2.0**-40))
 
 

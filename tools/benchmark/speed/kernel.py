@@ -7,8 +7,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from clcentroid import Instances
-from clcentroid.opencl.pso.batch import Batch
-from clcentroid.opencl.pso.iterations import StagedIteration
+from clcentroid.opencl.pso.iterations import Batch, StagedIteration
 from clcentroid.opencl.pso.problem import RowSet, Search, SwarmSettings
 from clcentroid.opencl.pso.rows import DeviceRows
 from clcentroid.opencl.runtime.context import Context
