@@ -8,7 +8,8 @@ from clcentroid.core.flags import Arguments, Flag, classifier_from
 from clcentroid.data.io.saving import save, writer_for
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.evaluation.experiments.compare import compare, names_of_files
-from clcentroid.evaluation.experiments.comparison import check_choice, check_report
+from clcentroid.evaluation.experiments.comparison import check_report
+from clcentroid.evaluation.reports import check_choice
 from clcentroid.files import atomic_write, cache_folder
 
 DATA = Flag("-t --train", "FILE...", "the data sets, as ARFF, CSV or Parquet", takes_many=True)

@@ -55,7 +55,7 @@ MOVED = {
     "classifiers.profile.novelty": "clcentroid.inspection.novelty",
     "classifiers.profile.profile": "clcentroid.inspection.profile",
     "classifiers.profile.tails": "clcentroid.inspection.novelty",
-    "classifiers.psbml.evolution": "clcentroid.models.psbml.evolution",
+    "classifiers.psbml.evolution": "clcentroid.models.psbml.psbml",
     "classifiers.psbml.psbml": "clcentroid.models.psbml.psbml",
     "classifiers.segments.segments": "clcentroid.inspection.segments",
     "classifiers.segments.traits": "clcentroid.inspection.traits",

@@ -74,7 +74,7 @@ _Some = TypeVar("_Some", Predictions, NumericPredictions)
 
 def rows_where(mask: Mask, predictions: _Some) -> _Some:
     """Without a copy if that is all of them: with many classes, the arrays are large."""
-    return predictions if mask.all() else predictions._make(array[mask] for array in predictions)
+    return predictions if mask.all() else type(predictions)._make(own[mask] for own in predictions)
 
 
 def is_scored(predictions: AnyPredictions) -> Mask:

@@ -6,7 +6,7 @@ from helpers import PENGUINS, TINY, Majority, accuracy
 
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
-from clcentroid.models.augmented.subsets import find_subsets
+from clcentroid.models.augmented.sads import find_subsets
 from clcentroid.opencl.pso.swarm import Swarms
 
 QUICK = {"base__particles": 100, "base__iterations": 40, "base__overstep": 3}

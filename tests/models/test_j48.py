@@ -10,7 +10,7 @@ from helpers import IRIS, loaded
 import clcentroid
 from clcentroid import ClcentroidError, Instances
 from clcentroid.models.tree import splits
-from clcentroid.models.tree.growing import estimated_errors
+from clcentroid.models.tree.tree import estimated_errors
 
 
 def tree(data, **options):

@@ -8,7 +8,7 @@ import clcentroid
 from clcentroid import ClcentroidError, Instances
 from clcentroid.core.parallel.jobs import task_runner
 from clcentroid.core.parallel.runner import Task
-from clcentroid.models.psbml.evolution import Grid, neighbours
+from clcentroid.models.psbml.psbml import Grid, neighbours
 from clcentroid.opencl.pso.swarm import Swarms
 from tools.benchmark.papers.radius import Radius, circle, radii
 

@@ -26,7 +26,7 @@ from clcentroid.files import PathLike
 VERSION = 1
 _APPLICATION = int.from_bytes(b"clce")
 _COLUMNS = "key TEXT PRIMARY KEY, data TEXT, classifier TEXT, run INT, fold INT, measures TEXT"
-_CELLS_AT_ONCE = 1 << 26
+_CELLS_AT_ONCE = 1 << 23
 _version = cache(version)
 
 
@@ -105,7 +105,9 @@ def is_store(path: PathLike) -> bool:
 def stored_runs(path: PathLike) -> Instances:
     """Every run, of whatever version, under the names that it first had."""
     with opened(path) as store:
-        if not (rows := store.execute("SELECT * FROM runs ORDER BY rowid").fetchall()):
-            raise ClcentroidError(f"{path} holds no runs")
-        runs = Comparison(Result(*row[1:5], json.loads(row[5])) for row in rows)
-    return table_of([run | {"key": row[0]} for run, row in zip(runs._records(), rows, strict=True)])
+        rows = store.execute("SELECT * FROM runs ORDER BY rowid").fetchall()
+        runs = [replace(Result(*row[1:5]), measures=json.loads(row[5])) for row in rows]
+    if not runs:
+        raise ClcentroidError(f"{path} holds no runs")
+    records = zip(Comparison(runs)._records(), rows, strict=True)
+    return table_of([record | {"key": row[0]} for record, row in records])

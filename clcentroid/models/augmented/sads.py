@@ -1,13 +1,13 @@
 """The classifiers `sads` and `mads`: trees that may ask base classifiers for their predictions."""
 
-from collections.abc import Sequence
+from collections import deque
 from dataclasses import replace
 from itertools import chain
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from clcentroid.arrays import Floats, child_seed
+from clcentroid.arrays import Floats, Ints, child_seed
 from clcentroid.core.capabilities import labelled_rows
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.composite import BaseOption, Composite
@@ -21,14 +21,23 @@ from clcentroid.data.table.splits import stratified_folds
 from clcentroid.display import printable
 from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.trees import Base, Rules
-from clcentroid.models.augmented.subsets import Conditions, Subset, find_subsets
 from clcentroid.models.tree.j48 import J48, TreeClassifier
-from clcentroid.models.tree.tree import LEAF
+from clcentroid.models.tree.splits import LEAF
 from clcentroid.scoring import Description, Tree
 from clcentroid.scoring.batch import BatchPredictor
 from clcentroid.scoring.checks import checked_description
 from clcentroid.scoring.one_row import own_description
 from clcentroid.scoring.state import State
+
+Conditions = tuple[tuple[int, int], ...]  # (attribute, label) pairs
+
+_ROWS_TO_COUNT = 20_000_000  # work spent on an exact count for the refusal
+_GROUPING_COST = 2_000  # of one grouping however small, in rows
+
+
+class Subset(NamedTuple):
+    conditions: Conditions  # as few as describe it
+    rows: Ints
 
 
 class Sads(Composite, TreeClassifier):
@@ -71,19 +80,17 @@ class Sads(Composite, TreeClassifier):
         subsets = self._subsets(data[labelled]) if numeric.predictors else []
         subsets = [subset._replace(rows=labelled[subset.rows]) for subset in subsets]
         models = [] if self.cross_fit else self._train(numeric, subsets)
-        predictions = [model.classify_instances(numeric) for model in models]
+        predictions: list[Column] = [model.classify_instances(numeric) for model in models]
         if self.cross_fit:
             predictions = self._cross_fitted(numeric, subsets)
         self._conditions = [subset.conditions for subset in subsets]
         tree = self._grown(self._augmented(data, predictions))
 
         # Keep only the added attributes that the tree tests, and number them anew.
-        is_added = tree.attributes >= data.num_attributes
+        is_added = tree.attributes >= (original := data.num_attributes)
         tested = tree.attributes[(tree.tests != LEAF) & ~is_added].tolist()
-        used, numbers = np.unique(
-            tree.attributes[is_added] - data.num_attributes, return_inverse=True
-        )
-        tree.attributes[is_added] = data.num_attributes + numbers
+        used, numbers = np.unique(tree.attributes[is_added] - original, return_inverse=True)
+        tree.attributes[is_added] = original + numbers
         subsets = [subsets[index] for index in used]
         self._conditions = [subset.conditions for subset in subsets]
         self._header = with_attributes(self.header, {*tested, *dict(chain(*self._conditions))})
@@ -92,32 +99,28 @@ class Sads(Composite, TreeClassifier):
         for model, subset in zip(self._base_models, subsets, strict=True):
             model._describe_rows(numeric[subset.rows])
 
-    def _train(
-        self, numeric: Instances, subsets: list[Subset], *fold: str | int
-    ) -> list[Classifier]:
-        if not subsets:
-            return []
+    def _train(self, data: Instances, subsets: list[Subset], *fold: str | int) -> list[Classifier]:
         seeds = [child_seed(self.seed, "subset", *chain(*own.conditions), *fold) for own in subsets]
         base, row_sets = self._new_base(), [subset.rows for subset in subsets]
         # One with a profile can only be described as it is trained.
-        return base.build_many(numeric, row_sets, seeds, describe=isinstance(base, HasProfile))
+        describe = isinstance(base, HasProfile)
+        return base.build_many(data, row_sets, seeds, describe) if subsets else []
 
-    def _cross_fitted(self, numeric: Instances, subsets: Sequence[Subset]) -> list[Column]:
+    def _cross_fitted(self, numeric: Instances, subsets: list[Subset]) -> list[Column]:
         """Each row's prediction by a model that was not trained on it; missing if there is none."""
         seed = child_seed(self.seed, "folds")
         if numeric.row_keys:
             folds = numeric.row_keys.parts(self.cross_fit, numeric.classes, seed)
         else:
             folds = stratified_folds(numeric.classes, self.cross_fit, seed)
-        folds = folds[originals(numeric)]
+        folds = folds[originals(numeric)]  # a copy goes where its original does
         predictions = [missing_column(numeric.class_attribute, len(numeric)) for _ in subsets]
         for fold in np.unique(folds).tolist():
-            held_out = np.flatnonzero(folds == fold)
             rests = [Subset(conditions, rows[folds[rows] != fold]) for conditions, rows in subsets]
             able = [index for index, rest in enumerate(rests) if len(rest.rows)]
             models = self._train(numeric, [rests[index] for index in able], "fold", fold)
             for index, model in zip(able, models, strict=True):
-                predictions[index][held_out] = model.classify_instances(numeric[held_out])
+                predictions[index][folds == fold] = model.classify_instances(numeric[folds == fold])
         return predictions
 
     def _new_j48(self) -> J48:
@@ -126,11 +129,11 @@ class Sads(Composite, TreeClassifier):
         self._j48._header = Instances(self._tree_attributes(), class_index=self.header.class_index)
         return self._j48
 
-    def _augmented(self, data: Instances, predictions: Sequence[Column]) -> Instances:
+    def _augmented(self, data: Instances, predictions: list[Column]) -> Instances:
         columns = [*data.columns, *predictions]
         return data.with_columns(self._tree_attributes(), columns, data.class_index)
 
-    def _tree_attributes(self) -> Sequence[Attribute]:
+    def _tree_attributes(self) -> list[Attribute]:
         attributes, taken = list(self.header.attributes), set(self.header.attribute_names())
         for conditions in self._conditions:
             parts = [f"{attributes[i].name}={attributes[i].values[k]}" for i, k in conditions]
@@ -146,7 +149,7 @@ class Sads(Composite, TreeClassifier):
         bases = list(filter(None, map(own_description, self._base_models)))
         return self._tree_over(bases) if len(bases) == len(self._base_models) else None
 
-    def _tree_over(self, bases: Sequence[Description]) -> Description:
+    def _tree_over(self, bases: list[Description]) -> Description:
         header, plain = self.header, self._j48._scoring_model()
         tree = cast(Tree, plain.scores)
         is_added = tree.attributes_tested >= header.num_attributes
@@ -206,3 +209,48 @@ class Mads(Sads):
     def _subsets(self, data: Instances) -> list[Subset]:
         depth = self.max_conditions or data.num_attributes
         return find_subsets(data, self.min_subset, depth, self.max_models)
+
+
+def find_subsets(
+    data: Instances, min_rows: int, max_conditions: int, max_count: int
+) -> list[Subset]:
+    """All rows first, then every other distinct set of at least `min_rows` rows and two classes.
+
+    Combinations of attributes are visited from the smallest up. Each groups the rows by their
+    labels. Only groups that are large enough, of mixed classes and new are refined further, so the
+    Cartesian product of all labels is never made.
+    """
+    nominal = [index for index in data.predictors if data.attributes[index].is_nominal]
+    # Equal row sets have equal sums of these, and different ones all but never.
+    hashes, one_group = np.random.default_rng(0).random(len(data)), np.zeros(len(data), np.intp)
+    first_depths = {(len(data), np.bincount(one_group, hashes)[0]): 0}  # of each distinct set
+    subsets, work = [Subset((), np.arange(len(data)))], 0
+    # Each combination of attributes, the rows that it still has, and their groups.
+    waiting = deque[tuple[list[int], Ints, Ints]]([([], subsets[0].rows, one_group)])
+    while waiting and (len(first_depths) <= max_count or work <= _ROWS_TO_COUNT):
+        earlier, earlier_rows, earlier_groups = waiting.popleft()
+        for index in (i for i in nominal if i > max(earlier, default=-1)):
+            attributes, labels = [*earlier, index], data.columns[index][earlier_rows]
+            rows, depth = earlier_rows[labels >= 0], len(attributes)
+            keys = (earlier_groups * data.attributes[index].num_values + labels)[labels >= 0]
+            _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+            sizes, sums = np.bincount(groups), np.bincount(groups, hashes[rows])
+            differs = data.classes[rows] != data.classes[rows[firsts]][groups]
+            is_kept = (np.bincount(groups, differs) > 0) & (sizes >= min_rows)
+            for group in np.flatnonzero(is_kept).tolist():
+                identity = int(sizes[group]), sums[group]
+                if identity not in first_depths and len(subsets) < max_count:
+                    pairs = [(i, int(data.columns[i][rows[firsts[group]]])) for i in attributes]
+                    subsets.append(Subset(tuple(pairs), rows[groups == group]))
+                # Whatever refines a set that fewer conditions describe is found from those.
+                is_kept[group] = first_depths.setdefault(identity, depth) == depth
+            work += len(rows) + _GROUPING_COST
+            if depth < max_conditions and (kept := is_kept[groups]).any():
+                waiting.append((attributes, rows[kept], groups[kept]))
+    if len(first_depths) > max_count:
+        count = f"{'at least ' if waiting else ''}{len(first_depths):,}"
+        raise ClcentroidError(
+            f"mads would train a model for each of {count} subsets, and --max-models is "
+            f"{max_count:,}; raise --min-subset or lower --max-conditions to get fewer, or use sads"
+        )
+    return subsets

@@ -122,13 +122,10 @@ class NaiveBayes(Classifier):
         self._estimators = {index: self._estimator(data, index) for index in data.predictors}
 
     def _estimator(self, data: Instances, index: int) -> Counts | Normal:
-        attribute, known = data.attributes[index], ~is_missing(data.columns[index])
-        column, classes, weights = (
-            data.columns[index][known],
-            data.classes[known],
-            data.weights[known],
-        )
-        cuts, labels, width = np.empty(0), attribute.num_values, data.num_classes
+        attribute, known = data.attributes[index], ~is_missing(column := data.columns[index])
+        column, classes, weights = column[known], data.classes[known], data.weights[known]
+        labels, width = attribute.num_values, data.num_classes
+        cuts: Floats = np.empty(0)
         if attribute.is_numeric:
             if not self.discretize:
                 return Normal.fit(column, classes, weights, width)

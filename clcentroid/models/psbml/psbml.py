@@ -1,35 +1,61 @@
-"""The classifier `psbml`."""
+"""The classifier `psbml`: rows on a torus of nodes, and their selection epoch by epoch."""
 
 import math
 import sys
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, child_seed
 from clcentroid.core.capabilities import Capabilities, labelled_rows
-from clcentroid.core.classifier import Classifier
+from clcentroid.core.classifier import Classifier, top_classes
 from clcentroid.core.composite import BaseOption, Composite
 from clcentroid.core.options import Option
 from clcentroid.core.parallel.jobs import for_worker, runner_for
+from clcentroid.core.parallel.runner import Runner, Task
 from clcentroid.core.protocols import rules_of
 from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.splits import stratified_split
+from clcentroid.data.table.splits import stratified_folds, stratified_split
 from clcentroid.display import progress_bar
-from clcentroid.errors import log
+from clcentroid.errors import ClcentroidError, describe, log, silenced
 from clcentroid.inspection.trees import Rules
-from clcentroid.models.psbml import evolution
-from clcentroid.models.psbml.evolution import NEIGHBOURHOODS, Epoch, Fit, Grid
 from clcentroid.scoring import Description
 from clcentroid.scoring.checks import checked_description
 from clcentroid.scoring.one_row import own_description
 from clcentroid.scoring.state import State
 
+_NEAR = list(product(range(-2, 3), repeat=2))
+NEIGHBOURHOODS = {
+    "L5": [(x, y) for x, y in _NEAR if abs(x) + abs(y) <= 1],
+    "L9": [(x, y) for x, y in _NEAR if x * y == 0],
+    "C9": [(x, y) for x, y in _NEAR if max(abs(x), abs(y)) <= 1],
+    "C13": [(x, y) for x, y in _NEAR if abs(x) + abs(y) <= 2],
+}
+_LEAST_CLASS_ROWS = 5  # distinct rows of each class that always survive
 _NODE_ROWS = 10  # the fewest that make a node worth having
+
+
+class Epoch(NamedTuple):
+    """Epoch 0 is the start. The error is NaN where no rows were held out."""
+
+    epoch: int
+    distinct_rows: int
+    validation_error: float
+
+
+class _Fit(NamedTuple):
+    """Train on some rows, and predict others."""
+
+    place: str  # for a message, such as "node 3 in epoch 2"
+    rows: Ints
+    seed: int
+    test_rows: Ints
+    is_node: bool = True  # it gives its confidences, and any other its model and its classes
 
 
 class _Trial(NamedTuple):
@@ -40,6 +66,72 @@ class _Trial(NamedTuple):
     model: Classifier | None = None
     validation_error: float = math.nan
     overall_error: float = math.nan  # on every row, held out or not
+
+
+def neighbours(side: int, neighbourhood: str) -> list[list[int]]:
+    """Each node's neighbours, without itself, and once each where a small torus wraps onto them."""
+    offsets, result = NEIGHBOURHOODS[neighbourhood], []
+    for x, y in product(range(side), repeat=2):
+        near = {(x + dx) % side * side + (y + dy) % side for dx, dy in offsets}
+        result.append(sorted(near - {x * side + y}))
+    return result
+
+
+class Grid:
+    """Each node has a fixed number of slots, and each slot holds the number of a row."""
+
+    def __init__(self, rows: Ints, classes: Ints, side: int, neighbourhood: str, seed: int) -> None:
+        nodes = stratified_folds(classes[rows], side * side, seed)
+        self.slots = rows[np.argsort(nodes, kind="stable")]
+        self._spans = np.split(np.arange(len(rows)), np.bincount(nodes).cumsum()[:-1])
+        self._neighbours, self._classes = neighbours(side, neighbourhood), classes
+        self._least_rows = np.minimum(np.bincount(classes[rows]), _LEAST_CLASS_ROWS)
+
+    def node_rows(self) -> list[Ints]:
+        return [self.slots[span] for span in self._spans]
+
+    def rows_to_judge(self) -> list[Ints]:
+        """For each node, the distinct rows of its neighbours, ascending."""
+        return [_distinct(self.slots[self._slots_of(nodes)]) for nodes in self._neighbours]
+
+    def hardness(self, judged: Sequence[Ints], confidences: Sequence[Floats]) -> Floats:
+        """Each slot's weight, from what the nodes' models said of `rows_to_judge`."""
+        least, said = np.full(len(self.slots), np.inf), np.empty(len(self._classes))
+        for nodes, rows, confidence in zip(self._neighbours, judged, confidences, strict=True):
+            said[rows] = confidence
+            slots = self._slots_of(nodes)
+            least[slots] = np.minimum(least[slots], said[self.slots[slots]])
+        weights = np.ones(len(least))
+        for span in self._spans:
+            if spread := np.ptp(least[span]):
+                weights[span] = (least[span].max() - least[span]) / spread
+        return weights
+
+    def select(self, weights: Floats, replacement: float, random: np.random.Generator) -> None:
+        """Refill some slots from each node's and its neighbours' rows, all nodes at once."""
+        refilled = self.slots.copy()
+        for node, span in enumerate(self._spans):
+            pool = self._slots_of([node, *self._neighbours[node]])
+            emptied = span[random.random(len(span)) < replacement]
+            chances = weights[pool] / weights[pool].sum()
+            refilled[emptied] = self.slots[random.choice(pool, len(emptied), p=chances)]
+
+        # Undoing a refill may take a row from another class, so this may need several rounds.
+        while (dying := self._class_sizes(refilled) < self._least_rows).any():
+            lost = np.flatnonzero(~np.isin(self.slots, refilled) & dying[self._classes[self.slots]])
+            _, one_per_class = np.unique(self._classes[self.slots[lost]], return_index=True)
+            refilled[lost[one_per_class]] = self.slots[lost[one_per_class]]
+        self.slots = refilled
+
+    def _class_sizes(self, slots: Ints) -> Ints:
+        return np.bincount(self._classes[_distinct(slots)], minlength=len(self._least_rows))
+
+    def _slots_of(self, nodes: Sequence[int]) -> Ints:
+        return np.concatenate([self._spans[node] for node in nodes])
+
+
+def _distinct(rows: Ints) -> Ints:
+    return np.flatnonzero(np.bincount(rows))
 
 
 class Psbml(Composite):
@@ -57,10 +149,7 @@ class Psbml(Composite):
     patience = Option(15, "epochs without gain before it stops; 0: never stop early", minimum=0)
     validation = Option(0.1, "share of the rows held out to judge each epoch", above=0, below=1)
     keep = Option(
-        0.0,
-        "keep this share of the rows, instead of the best epoch's; 0: off",
-        minimum=0,
-        maximum=1,
+        0.0, "keep this share of the rows, not the best epoch's; 0: off", minimum=0, maximum=1
     )
 
     _model: Classifier
@@ -104,7 +193,7 @@ class Psbml(Composite):
             self._model._describe_rows(data[choice.rows])
         else:
             base, rows = self._new_base(), choice.rows if self.keep else every
-            with evolution.naming_failures(base, " on the final rows"):
+            with _naming_failures(base, " on the final rows"):
                 (self._model,) = base.build_many(data, [rows], [self.seed])
         self._header = self._model.header  # which has only the labels in use
 
@@ -172,24 +261,18 @@ class Psbml(Composite):
             progress_bar(self.run.progress, self.name, " epochs", self.epochs) as bar,
         ):
             for epoch in range(self.epochs + 1):
-                now, fits = _Trial(epoch, evolution.distinct(grid.slots)), []
+                now, fits = _Trial(epoch, _distinct(grid.slots)), []
                 if is_held_out is not None:
-                    place, seed = (
-                        f"the hard rows of epoch {epoch}",
-                        child_seed(self.seed, "hard", epoch),
-                    )
-                    fits.append(Fit(place, now.rows, seed, every, is_node=False))
+                    seed = child_seed(self.seed, "hard", epoch)
+                    place = f"the hard rows of epoch {epoch}"
+                    fits.append(_Fit(place, now.rows, seed, every, is_node=False))
                 is_last = epoch == self.epochs or len(now.rows) <= round(self.keep * len(data))
                 judged = grid.rows_to_judge()
                 for node, rows in enumerate([] if is_last else grid.node_rows()):
                     seed = child_seed(self.seed, "node", epoch, node)
-                    fits.append(
-                        Fit(f"node {node + 1} in epoch {epoch + 1}", rows, seed, judged[node])
-                    )
-                results, status = (
-                    evolution.run_fits(base, data, fits, runner),
-                    f"{len(now.rows)} rows",
-                )
+                    place = f"node {node + 1} in epoch {epoch + 1}"
+                    fits.append(_Fit(place, rows, seed, judged[node]))
+                results, status = _run_fits(base, data, fits, runner), f"{len(now.rows)} rows"
                 if is_held_out is not None:
                     model, predicted = results.pop(0)
                     wrong = predicted != data.classes[every]
@@ -238,3 +321,32 @@ class Psbml(Composite):
         self._hard_rows = state.indices("hard_rows", None, below=sys.maxsize)
         history = state.numbers("history", None, 3, gaps=True).tolist()
         self._history = [Epoch(int(epoch), int(rows), error) for epoch, rows, error in history]
+
+
+def _run_fits(base: Classifier, data: Instances, fits: list[_Fit], runner: Runner) -> list[Any]:
+    """Fits that use a device share launches, in one batch for each worker."""
+    size = -(-len(fits) // runner.width) if base.uses_device and fits else 1
+    batches = [fits[first : first + size] for first in range(0, len(fits), size)]
+    tasks = [Task(_results, data, (base, batch), base.uses_device) for batch in batches]
+    return [result for results in runner.results(tasks) for result in results]
+
+
+@silenced()
+def _results(data: Instances, base: Classifier, fits: Sequence[_Fit]) -> list[Any]:
+    row_sets, seeds, results = [fit.rows for fit in fits], [fit.seed for fit in fits], []
+    with _naming_failures(base, f" on {fits[0].place}" if len(fits) == 1 else ""):
+        models = base.build_many(data, row_sets, seeds, describe=False)
+        for model, fit in zip(models, fits, strict=True):
+            shares = model.distributions_for_instances(data[fit.test_rows])
+            if not ((confidences := shares.max(axis=1)) >= 0).all():
+                raise ClcentroidError("it gave probabilities that are not numbers")
+            results.append(confidences if fit.is_node else (model, top_classes(shares)))
+    return results
+
+
+@contextmanager
+def _naming_failures(base: Classifier, place: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise ClcentroidError(f"the base {base.name} failed{place}: {describe(error)}") from error

@@ -74,6 +74,8 @@ class SwarmClassifier(Classifier):
         scores = nearest.scoring_sum(self._encoder, header, *model)
         return Description(header, scores, Softmax(), self._labels)
 
+    _scoring_model = export_description
+
     def segments(self) -> Segments:
         """The groups of training rows around the centroids, as `show` describes them."""
         if self._segments:
@@ -141,9 +143,8 @@ class SwarmClassifier(Classifier):
         from clcentroid.opencl.runtime.selection import open_device
 
         shared = self.options.keys() & {field.name for field in fields(SwarmSettings)}
-        settings = SwarmSettings(
-            ring=self.topology == "ring", **{n: self.options[n] for n in shared}
-        )
+        given = {name: self.options[name] for name in shared}
+        settings = SwarmSettings(ring=self.topology == "ring", **given)
         parts = [model._split(rows) for model, rows in fits]
         cells = sum(own.points.size * (int(own.classes.max()) + 1) for own, _ in parts)
         device = open_device(self.run.device, "pso", self.particles * cells)
@@ -190,9 +191,6 @@ class SwarmClassifier(Classifier):
             shares = probabilities(gaps, self._temperature)
         distributions[:, self._labels] = shares
         return distributions
-
-    def _scoring_model(self) -> Description:
-        return self.export_description()
 
     def _measures(self) -> dict[str, float]:
         return {"centroids": len(self._centroids)}

@@ -45,9 +45,8 @@ class Stepwise(SwarmClassifier):
         return super()._start(data)
 
     def _split(self, rows: RowSet) -> tuple[RowSet, RowSet]:
-        kept, held_out = stratified_split(
-            rows.classes, self.validation, child_seed(self.seed, "split")
-        )
+        seed = child_seed(self.seed, "split")
+        kept, held_out = stratified_split(rows.classes, self.validation, seed)
         judges = rows.where(held_out) if len(held_out) else rows  # one row per class leaves none
         return rows.where(kept), judges
 
@@ -57,11 +56,9 @@ class Stepwise(SwarmClassifier):
         least_error, idle_steps, whole = np.inf, 0, held_out.weights.sum()
         for step in count(1):
             centroids, training_error = yield search
-            nearest = [
-                block.argmin(axis=1) for block in distance_blocks(held_out.points, centroids)
-            ]
-            is_wrong = search.classes[np.concatenate(nearest)] != held_out.classes
-            error = held_out.weights[is_wrong].sum()
+            blocks = distance_blocks(held_out.points, centroids)
+            nearest = np.concatenate([block.argmin(axis=1) for block in blocks])
+            error = held_out.weights[search.classes[nearest] != held_out.classes].sum()
             shares = np.round([training_error / training.weights.sum(), error / whole], 6).tolist()
             self._history.append(Step(len(centroids), shares[0], shares[1], False))
             idle_steps += 1

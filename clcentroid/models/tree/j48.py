@@ -11,9 +11,8 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.words import LENGTH
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.inspection.trees import Rules
-from clcentroid.models.tree.growing import Grower
-from clcentroid.models.tree.splits import Splitter
-from clcentroid.models.tree.tree import LEAF, Tree
+from clcentroid.models.tree.splits import LEAF, Splitter
+from clcentroid.models.tree.tree import Grower, Tree
 from clcentroid.scoring import Description, Shares
 from clcentroid.scoring.batch import BatchPredictor
 from clcentroid.scoring.state import State
@@ -70,11 +69,10 @@ class J48(TreeClassifier):
         return Rules(header, *nodes, title, has_full_thresholds=self.binary_splits)
 
     def export_description(self) -> Description:
-        return self._scoring_model()
-
-    def _scoring_model(self) -> Description:
         header = self.header  # which refuses an untrained model
         return Description(header, self._tree.for_scoring(self.laplace), Shares())
+
+    _scoring_model = export_description
 
     def _fit(self, data: Instances) -> None:
         """Only the tested labels and words stay, and the length by which a text is known."""

@@ -10,8 +10,9 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, sum_by, total_entropy, xlogx
 from clcentroid.data.table.instances import Instances
-from clcentroid.models.tree.tree import EACH_LABEL, EPSILON, ONE_LABEL, THRESHOLD
 
+EPSILON = 1e-6  # C4.5's tolerance: smaller differences count as none
+LEAF, THRESHOLD, EACH_LABEL, ONE_LABEL = range(4)  # the kinds of test
 _LEAST_GAP = 1e-5  # no cut between closer values
 _TABLE_CELLS = 1 << 21
 
@@ -95,7 +96,7 @@ class Splitter:
         cells = self._bins[first:end].take(rows, axis=1)
         low, high = self._first_bins[first], self._first_bins[end]
         if high - low <= 4 * cells.size:  # counting beats sorting
-            sizes = np.bincount((cells - low).ravel(), minlength=high - low)
+            sizes = np.bincount((cells - low).ravel())
             bins, places = low + np.flatnonzero(sizes), ((sizes > 0).cumsum() - 1)[cells - low]
             sizes = sizes[bins - low]
         else:
@@ -108,15 +109,13 @@ class Splitter:
         is_known = ~np.isnan(self._bin_values[bins])
         table[~is_known] = 0
         starts = np.searchsorted(owners, np.arange(end - first))
-        known = np.add.reduceat(table, starts)
-        known_rows = np.add.reduceat(sizes * is_known, starts)
+        known, known_rows = (np.add.reduceat(own, starts) for own in (table, sizes * is_known))
         return _Table(bins, owners, table, known, known_rows, total)
 
     def _score_numeric(self, table: _Table, scores: Floats) -> None:
         known = table.known.sum(axis=1)
         least = 0.1 * known / self._data.num_classes
-        is_small = least < self._min_weight + EPSILON
-        least = np.where(is_small, self._min_weight, np.minimum(least, 25))
+        least = np.where(least < self._min_weight + EPSILON, self._min_weight, least.clip(max=25))
         least[table.known_rows < 2 * least - EPSILON] = np.inf
 
         values, owners = self._bin_values[table.bins], table.owners
@@ -134,9 +133,8 @@ class Splitter:
         middle = lower / 2 + upper / 2
         ratios = _ratios(gains, sides[best], known[found], table.total)
         thresholds = np.where(middle == upper, lower, middle)
-        scores[found] = np.column_stack(
-            [np.where(gains < EPSILON, np.nan, gains), ratios, thresholds]
-        )
+        gains[gains < EPSILON] = np.nan
+        scores[found] = np.column_stack([gains, ratios, thresholds])
 
     def _score_nominal(self, table: _Table, scores: Floats) -> None:
         known, owners = table.known.sum(axis=1), table.owners

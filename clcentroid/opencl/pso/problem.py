@@ -39,7 +39,7 @@ class Search(NamedTuple):
     """One run of one swarm."""
 
     row_set: int
-    classes: NDArray[np.intp]  # of each centroid: sorted, and every class at least once
+    classes: Ints  # of each centroid: sorted, and every class at least once
     start: NDArray[np.float32]  # centroids × attributes, in every particle; NaN for random
     seed: int  # 64 bits
 

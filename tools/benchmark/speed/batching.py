@@ -10,7 +10,7 @@ import numpy as np
 
 import clcentroid
 from clcentroid import Classifier, Instances
-from clcentroid.models.augmented.subsets import find_subsets
+from clcentroid.models.augmented.sads import find_subsets
 from tools.benchmark.common import (
     Setup,
     first_split,
