@@ -24,7 +24,7 @@ _COLUMNS = {
 
 
 def check_choice(name: str, known: Collection[str], kind: str) -> None:
-    if name not in known:
+    if name not in list(known):
         hint = suggestion(str(name), known) or f"; there are {listed(list(known), 20)}"
         raise ClcentroidError(f"there is no {kind} {quoted(str(name))}{hint}")
 

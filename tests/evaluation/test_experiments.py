@@ -194,3 +194,51 @@ def test_paths_are_read_with_the_encoding():
         clcentroid.compare("j48", path, runs=1)
     comparison = clcentroid.compare("j48", path, runs=1, encoding="windows-1252")
     assert comparison.scores("sizes", "j48").tolist() == [100]
+
+
+def test_numpy_s_whole_numbers_give_the_same_runs_and_store(cli, iris):
+    plain = clcentroid.compare("j48", iris, runs=2, seed=3)
+    given = clcentroid.compare("j48", iris, runs=np.int64(2), seed=np.int64(3), store="runs.db")
+    assert given.to_instances().values("run").tolist() == [1, 2]
+    assert given.report(measures=np.array(["kappa"])) == plain.report(measures="kappa")
+    stored = csv.DictReader(cli("show", "runs.db").out.splitlines())
+    assert [row["run"] for row in stored] == ["1", "2"]
+
+
+def test_arguments_of_the_wrong_kind(iris):
+    comparison, j48 = made_up(a=[1, 2]), clcentroid.create("j48")
+    assert comparison.report("csv", measures=[]) == comparison.report("csv")
+    with pytest.raises(ClcentroidError, match="above 0 and below 100, not '66'"):
+        clcentroid.compare("j48", iris, percentage="66")
+    with pytest.raises(ClcentroidError, match="above 0 and below 100, not '66'"):
+        Evaluation(iris).evaluate_train_test_split(j48, iris, "66")
+    with pytest.raises(ClcentroidError, match="significance must be above 0 and below 1"):
+        comparison.report(significance="5%")
+    with pytest.raises(ClcentroidError, match="a dictionary gives them names"):
+        clcentroid.compare("j48", [iris.to_frame()] * 2)
+
+
+def test_the_store_is_closed_whatever_happens(cli, iris, monkeypatch):
+    """Windows cannot remove a file that is open."""
+    opened, connect = [], sqlite3.connect
+
+    def watched(*arguments, **keywords):
+        opened.append(connect(*arguments, **keywords))
+        return opened[-1]
+
+    class Interrupted(Majority):
+        def _fit(self, data):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    for _ in range(2):
+        clcentroid.compare("j48", iris, runs=1, store="runs.db")
+    assert cli("show", "runs.db").status == 0
+    with pytest.raises(KeyboardInterrupt):
+        clcentroid.compare(Interrupted(), iris, store="runs.db")
+    with pytest.raises(ClcentroidError, match="not a database"):
+        clcentroid.compare("j48", iris, store=written("no database\n" * 99, "notes.txt"))
+    assert len(opened) == 5
+    for connection in opened:
+        with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+            connection.cursor()

@@ -143,3 +143,8 @@ def test_a_device_that_rounds_differently_has_runs_of_its_own(is_reused, monkeyp
     assert [is_reused(model), is_reused("j48"), is_reused(model)] == [False, False, True]
     monkeypatch.setattr(selection.check(selection.choose(None, "pso"), "pso"), "is_exact", False)
     assert [is_reused(model), is_reused("j48"), is_reused(model)] == [False, True, True]
+
+
+def test_an_estimator_s_parameters_count(is_reused):
+    trees = (DecisionTreeClassifier(max_depth=depth) for depth in (1, 2, 1))
+    assert list(map(is_reused, trees)) == [False, False, True]

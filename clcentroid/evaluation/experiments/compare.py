@@ -99,6 +99,7 @@ def compare(
     tables = _tables(data_sets, key_attribute(group, time), models.values(), encoding)
     is_timed = any(data.row_keys and data.row_keys.kind == "time" for data in tables.values())
     splits = _splits((1 if is_timed else 10) if runs is None else runs, folds, percentage, seed)
+    # Without a store nothing is recalled, so the keys can do without the costly digests.
     conditions = {name: _conditions(m, settings) if store else {} for name, m in models.items()}
     planned = []
     for data_name, data in tables.items():
@@ -114,10 +115,11 @@ def compare(
                 log.warning(notice, extra={"topic": "a classifier's own validation"})
             in_worker = for_worker(with_named_columns(model, data), settings)
             for split in splits:
-                seeded = in_worker.make_copy(seed=model.seed + split.seed - seed)
+                number = split.seed - splits[0].seed
+                seeded = in_worker.make_copy(seed=model.seed + number)
                 facts = {"data": digest, "classifier": seeded, "split": asdict(split)}
                 task = Task(_measure, splitter, (seeded, split), model.uses_device)
-                place = Result(data_name, name, split.seed - seed + 1, split.fold + 1)
+                place = Result(data_name, name, number + 1, split.fold + 1)
                 planned.append((place, stores.run_key(facts | conditions[name]), task))
     return Comparison(_results(planned, store, settings), is_timed)
 
@@ -256,5 +258,6 @@ def _entries(given: Any, kind: str) -> list[tuple[str, Any]]:
 def _by_name(pairs: list[tuple[str, Any]], kind: str) -> dict[str, Any]:
     name, count = Counter(name for name, _ in pairs).most_common(1)[0]
     if count > 1:
-        raise ClcentroidError(f"two {kind} are both named {quoted(name)}")
+        hint = "; in Python, a dictionary gives them names"
+        raise ClcentroidError(f"two {kind} are both named {quoted(name)}{hint}")
     return dict(pairs)

@@ -184,7 +184,7 @@ class Comparison:
     ) -> list[Record]:
         """A cell for each measure, data set and classifier. Its keys are the columns of the CSV."""
         usual, cells = [*self._main_measures, "training_seconds", "model_bytes"], []
-        measures = dict.fromkeys([given] if isinstance(given, str) else given or usual)
+        measures = dict.fromkeys(np.ravel([] if given is None else given).tolist() or usual)
         for measure, data, name in product(measures, self.data_sets, self.classifiers):
             scores = self.scores(data, name, measure)
             known = scores[~np.isnan(scores)]
@@ -224,8 +224,8 @@ class Comparison:
 def check_report(format: str, test: str, significance: float) -> None:
     check_choice(format, [*_FORMATS, "csv"], "format")
     check_choice(test, TESTS, "test")
-    if not 0 < significance < 1:
-        raise ClcentroidError(f"the significance must be above 0 and below 1, not {significance:g}")
+    if not (isinstance(significance, float) and 0 < significance < 1):
+        raise ClcentroidError(f"the significance must be above 0 and below 1, not {significance!r}")
 
 
 def table_of(records: list[Record]) -> Instances:
