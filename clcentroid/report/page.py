@@ -1,6 +1,8 @@
-"""Gathers the sections that a model and its test rows can fill, and renders them."""
+"""Gathers the figures that a model and its test rows give. The templates put them into words."""
 
+import math
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -8,31 +10,43 @@ import jinja2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.flags import words_of
 from clcentroid.core.protocols import HasSegments, rules_of
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import Names
+from clcentroid.data.table.words import input_header
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, require, silenced
+from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.inspection import text, wording
 from clcentroid.inspection.drift import drift_table
 from clcentroid.inspection.segments import Segments
 from clcentroid.models.cooperative.monotone import promises
-from clcentroid.report.charts import rate_text
-from clcentroid.report.effects import importance
+from clcentroid.report import charts
+from clcentroid.report.curves import importance
+from clcentroid.report.effects import effects
 from clcentroid.report.mistakes import mistakes
-from clcentroid.report.panels import effects
-from clcentroid.report.quality import Cell, Table, quality
-from clcentroid.report.subject import Section, Subject, subject_of
+from clcentroid.report.quality import quality
+from clcentroid.report.subject import Section, Subject, Tested, records
 from clcentroid.scoring.blas import one_blas_thread
-from clcentroid.scoring.thresholds import GivenThreshold
+from clcentroid.scoring.thresholds import GivenThreshold, Threshold, sought_class, threshold_for
 
 _MORE_SEGMENTS = 60
 _RARE_BAR = 4  # times the highest rate is a full bar, unless that is over 100%
-_DRIFTS, _DRIFT_WORDS, _MOST_DRIFTS = (0.1, 0.25), ("stable", "moderate", "large"), 30
-_TEXT_LINES = 300
+_DRIFTS = 0.1, 0.25  # from which a stability index is moderate, and large
+_FILTERS = {
+    "amount": charts.amount_text,
+    "counted": wording.counted,
+    "factor": charts.factor_text,
+    "name": shortened,
+    "number": wording.number_text,
+    "rate": charts.rate_text,
+    "rows": wording.count_text,
+    "share": wording.share_text,
+}
 
 
 def html(
@@ -50,10 +64,24 @@ def html(
     `cost_matrix` is as in `Evaluation`, and adds each threshold's cost. `threshold` decides the
     predicted class. `by` names attributes of `test`, for whose groups the results are given too.
     """
+    require(model, Classifier, "the model (of an estimator, its model_)")
+    header, inputs = model.header, input_header(model.header)
+    names = [] if by is None else [by] if isinstance(by, str | int) else list(by)
+    given = {"cost matrix": cost_matrix, "threshold": threshold, "table by group": names or None}
+    if test is None and (needs := [name for name, value in given.items() if value is not None]):
+        raise ClcentroidError(f"a {needs[0]} needs test rows; give -T (in Python, test)")
+    focus = _named_class(header, label, has_default=threshold is None)
+    rule = None if threshold is None else threshold_for(header, threshold, focus)
+    focus = rule.code if rule and focus is None else focus
+
     with one_blas_thread():  # more only get in each other's way on such small blocks of rows
-        subject = subject_of(model, test, label, cost_matrix, threshold, by)
-        sections = _sections(subject)
-    return _template().render(sections, subject=subject)
+        tested, groups = None, []
+        if test is not None:
+            tested = Tested(model, test, Evaluation(inputs, cost_matrix, rule))
+            groups = [tested.evaluation.group_table(test, name, focus) for name in names]
+        sections = _sections(Subject(model, focus, tested), rule)
+    sections["groups"] = {table.relationname: records(table) for table in groups}
+    return _template().render(sections, inputs=len(inputs.predictors), threshold=rule)
 
 
 def save(model: Classifier, path: PathLike, test: Any = None, **options: Any) -> None:
@@ -70,88 +98,62 @@ def check_name(path: PathLike) -> None:
         raise ClcentroidError(f"cannot write {path}: a report's name must end in .html")
 
 
+def _named_class(header: Instances, label: int | str | None, has_default: bool) -> int | None:
+    if label is None and not (has_default and header.class_attribute.num_values == 2):
+        return None
+    require_nominal_class(header, "a report about one label")
+    first = header.class_attribute.values[0]
+    naming = f"--label {shlex.quote(shortened(first))} (in Python, label={first[:60]!r})"
+    return sought_class(header, label, naming)
+
+
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("clcentroid.report"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(share=wording.share_text, counted=wording.counted, name=shortened)
-    environment.filters.update(rows=wording.count_text, rate=rate_text)
-    return environment.get_template("report.html")
+    loader = jinja2.PackageLoader("clcentroid.report")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters.update(_FILTERS)
+    pages.tests["finite"], pages.globals["value_text"] = math.isfinite, wording.value_text
+    return pages.get_template("report.html")
 
 
 @silenced("shifts", "labels")  # testing has told of them
-def _sections(subject: Subject) -> dict[str, Any]:
-    model, shares = subject.model, importance(subject)
+def _sections(subject: Subject, threshold: Threshold | None) -> Section:
+    model, tested, shares = subject.model, subject.tested, importance(subject)
     segments = model.segments() if isinstance(model, HasSegments) else None
-    sections: dict[str, Any] = {
+    rules = rules_of(model)
+    sections = {
+        "subject": subject,
         "importance": shares and text.leading_shares(shares),
         "promises": promises(model),
         "effects": effects(subject, shares),
-        "segments": _segments(subject, segments) if segments else None,
-        "about": _about(model, segments),
+        "segments": segments and _segments(segments.about(subject.focus)),
+        "command": " ".join(words_of(model)),
+        "makeup": "" if segments is None else text.makeup(segments),
+        "rules": rules,
+        "lines": [] if rules is not None or segments else str(model).splitlines(),
     }
-    if tested := subject.tested:
-        sections |= quality(subject, tested)
-        sections["mistakes"] = mistakes(subject, tested, list(shares))
-        if subject.profile:
-            sections["drift"] = _drift(subject, drift_table(subject.profile, tested.data))
+    if tested:
+        sections |= quality(subject, tested, threshold)
+        sections["mistakes"] = mistakes(subject, tested, threshold, list(shares))
+    if tested and subject.profile:
+        sections["drift"] = drift = records(drift_table(subject.profile, tested.data))
+        for row in drift:
+            row["level"] = np.searchsorted(_DRIFTS, row["psi"], side="right")
+            row["has_moved"] = row["level"] and row["psi"] > row["chance"]
     return sections
 
 
-def _segments(subject: Subject, segments: Segments) -> Section:
-    segments = segments.about(subject.focus)
+def _segments(segments: Segments) -> Section:
+    """Those of the leading view that have rows."""
     view = [i for i in segments.of_view(segments.view_order[0]).tolist() if segments.weights[i]]
     leading = [index for index in view if index in segments.leading]
-    more = [index for index in view if index not in leading][:_MORE_SEGMENTS]
-    if segments.overall is None or segments.cover is None:
-        order = "The largest come first." * (segments.cover is not None)
-    elif subject.target.is_numeric or segments.interest is not None:
-        order = "They run from the highest outcome to the lowest."
-    else:
-        order = "They are listed class by class, the purest first."
-    shown = [segments[index] for index in leading + more]
+    indices = leading + [index for index in view if index not in leading][:_MORE_SEGMENTS]
+    shown = [segments[index] for index in indices]
     highest = max((x for one in shown for x in (one.rate, one.base_rate) if x > 0), default=1)
-    has_lift = segments.rules is not None and segments.interest is not None  # the cards say it all
     return {
+        "all": segments,
         "shown": shown,
         "leading": len(leading),
-        "are_rules": segments.rules is not None,
-        "all_rows": segments.all_rows(),
-        "order": order,
         "full": min(_RARE_BAR * highest, 1),  # the rate that fills a bar
-        "key": "" if has_lift else text.key(segments, leading + more, "The blue badge"),
-        "rest": text.the_rest(segments, leading + more),
-    }
-
-
-def _drift(subject: Subject, table: Instances) -> Section:
-    rows: list[list[str | Cell]] = []
-    moved = []
-    for name, index, chance, where, then, now in zip(*table.columns, strict=True):
-        level = int(np.searchsorted(_DRIFTS, index, side="right")) * bool(index > chance)
-        word = "could be chance" if _DRIFTS[0] <= index <= chance else _DRIFT_WORDS[level]
-        moved += [shortened(name)] * (level > 0)
-        if len(rows) < _MOST_DRIFTS:
-            shares = f"{rate_text(then)} of rows, now {rate_text(now)}"
-            change = Cell(shortened(subject.ungrouped(name, where), 50), shares)
-            rows.append([shortened(name), Cell(f"{index:.3f}", word, level > 0), change])
-    heading = ["Attribute", "Index", "Largest change"]
-    return {"table": Table("", "", heading, rows), "moved": moved, "count": len(table)}
-
-
-def _about(model: Classifier, segments: Segments | None) -> Section:
-    rules = rules_of(model)
-    lines = [] if rules is not None or segments else str(model).splitlines()
-    if len(lines) > _TEXT_LINES:
-        lines[_TEXT_LINES:] = [f"… and {len(lines) - _TEXT_LINES:,} more lines"]
-    sizes = model.measures().items()
-    return {
-        "command": " ".join(words_of(model)),
-        "makeup": "" if segments is None else text.makeup(segments),
-        "size": ", ".join(f"{name.replace('_', ' ')}: {size:,g}" for name, size in sizes),
-        "text": "\n".join(lines),
-        "rules": rules,
+        "key": text.key(segments, indices, "The blue badge"),
+        "rest": text.the_rest(segments, indices),
     }
