@@ -80,7 +80,7 @@ def plot_command(arguments: Arguments) -> None:
 
     from clcentroid import plots  # late, so that the help needs no matplotlib
     from clcentroid.plots.canvas import image_format
-    from clcentroid.plots.rows import check_class_for
+    from clcentroid.plots.results import check_class_for
 
     image_format(output)
     model = load_model(path)

@@ -1,14 +1,13 @@
-"""A model attribute by attribute: its leading prototypes, its shapes, and its interactions."""
+"""A model attribute by attribute: its leading segments, its shapes, and its interactions."""
 
 import textwrap
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from clcentroid.arrays import Floats, Mask
@@ -19,34 +18,24 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError
 from clcentroid.inspection.profile import Distribution
-from clcentroid.inspection.segments import Segment
 from clcentroid.inspection.shapes import Shape
 from clcentroid.inspection.text import effect_unit
-from clcentroid.inspection.wording import MISSING, value_text
-from clcentroid.plots import canvas
-from clcentroid.plots.rows import (
-    chosen_attributes,
-    label,
-    rows_like,
-    segments_of,
-    selection_note,
-    trained_header,
-)
+from clcentroid.inspection.wording import MISSING, share_text, value_text
+from clcentroid.plots import canvas, rows
 
 _MOST_ATTRIBUTES = 30
-_MOST_LINES = 5
 _CELL, _LETTERS = 0.8, 13  # a table's cell: its inches, and the letters in each of its two lines
-_DASHES = "-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1))
-_UPRIGHT: dict[str, Any] = {"rotation": 90, "size": 8, "ha": "right", "va": "top"}
 _MOST_MARKS = 12  # labels along one attribute
-_MOST_SHAPES, _MOST_LABELS, _MOST_PAIRS = 9, 15, 3
+_MOST_SHAPES, _MOST_LABELS, _MOST_PAIRS, _BARS = 9, 15, 3, 24
+_NOTABLE = 0.01  # the share of missing numbers from which their effect is drawn
 
 
 class _Scale(NamedTuple):
     """One attribute, with its range laid from 0 to 1."""
 
     attribute: Attribute
-    heights: Floats  # of each prototype; NaN where it has no value
+    values: Floats  # of each segment
+    heights: Floats  # of those; NaN where it has no value
     marks: dict[float, str]  # texts by height
 
 
@@ -54,7 +43,7 @@ def profiles(
     model: Classifier,
     data: Instances | None = None,
     *,
-    attributes: Sequence[str | int] | None = None,
+    attributes: rows.Chosen = None,
     ax: Axes | None = None,
 ) -> Figure:
     """A line across the attributes for each segment that `show` lists; a shaded table for many.
@@ -62,58 +51,54 @@ def profiles(
     Each attribute spans the range of `data`, or without that the prototypes' own.
     A numeric class comes last, like another attribute.
     """
-    header = trained_header(model)
-    target = header.class_attribute
-    if (segments := segments_of(model)) is None:
+    header, target = rows.trained_header(model), model.header.class_attribute
+    if (segments := rows.segments_of(model)) is None:
         others = "cooperative with max_centroids above 0, single and stepwise"
         raise ClcentroidError(f"{model.name} has no prototypes; {others} have")
     leading = segments.leading[segments.weights[segments.leading] > 0]
     shown, values = [segments[one] for one in leading], segments.values[leading]
-    rows = header if data is None else rows_like(header, data)
-    if attributes is None:
-        indices, note = _leading_attributes(model)
-    else:
-        indices, note = chosen_attributes(header, attributes), ""
-    indices = indices + [header.index_of(target.name)] * target.is_numeric
-    scales = [_scale(header.attributes[i], values[:, i], rows.values(i)) for i in indices]
+    table = header if data is None else rows.rows_like(header, data)
+    indices, note = _profiled_attributes(model, attributes)
+    indices += [header.index_of(target.name)] * target.is_numeric
+    scales = [_scale(header.attributes[i], values[:, i], table.values(i)) for i in indices]
+    # Segments × attributes: those that `show` names, where the typical value bears it out.
+    named = [{trait.attribute.name for trait in segment.usual_traits()} for segment in shown]
+    is_apart = np.array([[scale.attribute.name in own for scale in scales] for own in named])
+
     names = canvas.plain_names([scale.attribute.name for scale in scales])
-
-    below, notes = 0.7 * canvas.inches(names), [selection_note(segments), note]
+    labels, below = list(map(rows.label, shown)), 0.7 * canvas.inches(names)
     span = f"spans the range of the {'prototypes' if data is None else 'data'}"
-    if len(shown) <= _MOST_LINES:
+    if len(shown) <= len(canvas.DASHES):
         ax = canvas.axes(ax, max(6.4, 1.5 + 0.5 * len(names)), 4.6 + below)
-        _draw_lines(ax, target, segments.outcomes[leading], shown, scales)
-        notes.append(f"Each attribute {span}. Large dots set a segment apart")
+        _draw_lines(ax, scales, is_apart, labels, target, segments.outcomes[leading])
+        key = f"Each attribute {span}. Large dots set a segment apart"
     else:
-        width = 1 + canvas.inches(list(map(label, shown))) + max(_CELL * len(names), 4.5)
-        ax = canvas.axes(ax, width, 1.4 + 0.36 * len(shown) + below)
-        _draw_table(ax, values[:, indices], shown, scales)
-        notes.append(f"Shades darken as an attribute {span}. Frames set a segment apart")
+        width = 1 + canvas.inches(labels) + max(_CELL * len(names), 4.5)
+        _draw_table(ax := canvas.axes(ax, width, 1.4 + 0.36 * len(shown) + below), scales, is_apart)
+        ax.set_yticks(range(len(shown)), labels, fontsize=8)
+        key = f"Shades darken as an attribute {span}. Frames set a segment apart"
     canvas.label_ticks(ax.xaxis, names, slanted=True)
-    return canvas.finished(
-        ax, f"Typical values of the segments of {canvas.plain(model.name)}", *notes
-    )
+    title = f"Typical values of the segments of {canvas.plain(model.name)}"
+    return canvas.finished(ax, title, rows.selection_note(segments), note, key)
 
 
-def _leading_attributes(model: Classifier) -> tuple[list[int], str]:
-    """And a note on how they were chosen."""
+def _profiled_attributes(model: Classifier, chosen: rows.Chosen) -> tuple[list[int], str]:
+    """And a note on those that are left out."""
+    if chosen is not None:
+        return rows.positions(model.header, chosen), ""
     every = model.header.predictors
-    indices, note, which = every[:_MOST_ATTRIBUTES], "", "first {}"
+    indices, which = every[:_MOST_ATTRIBUTES], "first {}"
     if isinstance(model, HasRelevance):
-        shares = model.relevance()
-        used = [name for name, share in shares.items() if share] or list(shares)
-        indices = list(map(model.header.index_of, used[:_MOST_ATTRIBUTES]))
-        note, which = "Most relevant first", "{} most relevant"
-    if len(indices) < len(every):
-        note = f"The {which.format(len(indices))} of {len(every)} attributes"
-    return indices, note
+        used = [name for name, share in model.relevance().items() if share] or every
+        indices, which = rows.positions(model.header, used[:_MOST_ATTRIBUTES]), "{} most relevant"
+    note = f"The {which.format(len(indices))} of {len(every)} attributes"
+    return indices, note if len(indices) < len(every) else ""
 
 
 def _scale(attribute: Attribute, values: Floats, others: Floats) -> _Scale:
-    known = np.unique(np.concatenate([values, others]))
-    known = known[~np.isnan(known)]
-    if not len(known):
-        return _Scale(attribute, values, {})
+    known = np.union1d(values, others)
+    if not len(known := known[np.isfinite(known)]) or attribute.is_empty:
+        return _Scale(attribute, values, values, {})
     if attribute.is_nominal:
         if len(known) > _MOST_MARKS:
             known = np.unique(np.nan_to_num(values, nan=known[0]))
@@ -121,137 +106,132 @@ def _scale(attribute: Attribute, values: Floats, others: Floats) -> _Scale:
     else:
         known = np.unique(known[[0, -1]])
         texts = [value_text(attribute, a, 3, b) for a, b in zip(known, known[::-1], strict=True)]
-        if attribute.type == "date":
-            texts = [canvas.plain(text[:10]) for text in texts]
+        texts = [text[:10] if attribute.type == "date" else text for text in texts]
     levels = np.linspace(0, 1, len(known)) if len(known) > 1 else np.array([0.5])
     heights = np.where(np.isnan(values), np.nan, np.interp(values / 2, known / 2, levels))
-    return _Scale(attribute, heights, dict(zip(levels.tolist(), texts, strict=True)))
-
-
-def _apart(shown: list[Segment], scales: list[_Scale]) -> Mask:
-    """Segments × attributes: those that `show` names, where the typical value bears it out."""
-    named = [{trait.attribute.name for trait in segment.usual_traits()} for segment in shown]
-    return np.array([[scale.attribute.name in own for scale in scales] for own in named])
+    return _Scale(attribute, values, heights, dict(zip(levels, texts, strict=True)))
 
 
 def _draw_lines(
-    ax: Axes, target: Attribute, outcomes: Floats, shown: list[Segment], scales: list[_Scale]
+    ax: Axes, scales: list[_Scale], is_apart: Mask, labels: list[str], of: Attribute, said: Floats
 ) -> None:
-    colours = canvas.colours_for(ax, target, outcomes)(outcomes)
-    heights = np.column_stack([scale.heights for scale in scales])
-    gap = -0.16  # the height of a missing value
-    placed = np.nan_to_num(heights, nan=gap)
-    entries: canvas.Entries = []
-    for place, segment in enumerate(shown):
-        alike = place if target.is_numeric else (outcomes[:place] == outcomes[place]).sum()
-        (line,) = ax.plot(placed[place], "o", ms=3, ls=_DASHES[alike], c=colours[place], alpha=0.8)
-        entries.append((line, label(segment)))
-    canvas.legend(ax, entries, canvas.plain(target.name))
-    owners, places = np.nonzero(_apart(shown, scales))
-    ax.scatter(places, placed[owners, places], s=80, c=colours[owners], alpha=0.8, linewidths=0)
+    """`said` is each segment's outcome, `of` the class."""
+    colours, gap, entries = canvas.colours_for(ax, of, said)(said), -0.16, {}
+    heights = np.nan_to_num([scale.heights for scale in scales], nan=gap).T
+    for place, label in enumerate(labels):
+        dashes = canvas.DASHES[place if of.is_numeric else (said[:place] == said[place]).sum()]
+        entries[ax.plot(heights[place], ".", ls=dashes, c=colours[place], alpha=0.8)[0]] = label
+    canvas.legend(ax, entries, canvas.plain(of.name))
+    owners, places = np.nonzero(is_apart)
+    ax.scatter(places, heights[is_apart], s=80, c=colours[owners], alpha=0.8, linewidths=0)
+    ax.vlines(range(len(scales)), 0, 1, color="0.75", linewidth=0.8, zorder=1)
     for place, scale in enumerate(scales):
-        ax.plot([place, place], [0, 1], color="0.75", linewidth=0.8, zorder=1)
         for height, text in scale.marks.items():
             canvas.write(ax, text, (place, height), (0, -11 if height == 0 else 5), size=7.5)
-    has_gaps = bool(np.isnan(heights).any())
-    ax.set_yticks([gap] * has_gaps, ["missing"] * has_gaps)
+    has_gaps = bool((heights == gap).any())
+    ax.set_yticks([gap] * has_gaps, [MISSING] * has_gaps)
     ax.set(xlim=(-0.5, len(scales) - 0.5), ylim=(gap * has_gaps - 0.08, 1.08))
     ax.spines[["left", "right", "top"]].set_visible(False)
 
 
-def _draw_table(ax: Axes, values: Floats, shown: list[Segment], scales: list[_Scale]) -> None:
-    """A label has no order, so it gets no shade."""
+def _draw_table(ax: Axes, scales: list[_Scale], is_apart: Mask) -> None:
     heights = np.column_stack([scale.heights for scale in scales])
-    heights[:, [scale.attribute.is_nominal for scale in scales]] = np.nan
+    heights[:, [scale.attribute.is_nominal for scale in scales]] = np.nan  # labels have no order
     shades = colormaps["Blues"].with_extremes(bad="0.96")
-    across, down = np.arange(len(scales) + 1) - 0.5, np.arange(len(shown) + 1) - 0.5
+    down, across = (np.arange(count + 1) - 0.5 for count in heights.shape)
     ax.pcolormesh(across, down, heights, cmap=shades, vmin=-0.05, vmax=1.1, edgecolors="white")
-    for (row, column), is_apart in np.ndenumerate(_apart(shown, scales)):
-        text = value_text(scales[column].attribute, float(values[row, column]))
-        lines = textwrap.wrap(shortened(text, 2 * _LETTERS), _LETTERS, max_lines=2, placeholder="…")
-        text, ink = "\n".join(lines), "white" if heights[row, column] > 0.6 else "black"
+    for (row, column), height in np.ndenumerate(heights):
+        text = value_text(scales[column].attribute, scales[column].values[row])
+        text = textwrap.fill(shortened(text, 2 * _LETTERS), _LETTERS, max_lines=2, placeholder="…")
+        ink = "white" if height > 0.6 else "black"
         ax.text(column, row, text, ha="center", va="center", size=7, color=ink, parse_math=False)
-        if is_apart:
-            corner = column - 0.46, row - 0.44
-            ax.add_patch(Rectangle(corner, 0.92, 0.88, fill=False, ec="darkorange", lw=1.6))
+    for row, column in np.argwhere(is_apart) - [0.44, 0.46]:
+        ax.add_patch(Rectangle((column, row), 0.92, 0.88, fill=False, ec="darkorange", lw=1.6))
     ax.invert_yaxis()
-    ax.set_yticks(range(len(shown)), list(map(label, shown)), fontsize=8)
     ax.spines[:].set_visible(False)
 
 
-def shapes(
-    model: Classifier, *, attributes: Sequence[str | int] | None = None, ax: Axes | None = None
-) -> Figure:
+def shapes(model: Classifier, *, attributes: rows.Chosen = None, ax: Axes | None = None) -> Figure:
     """The shapes of these attributes, or of the most relevant, on one scale. Each has its band,
     and in grey the shares of the training rows. `ax` takes only the first.
     """
-    trained_header(model)
+    rows.trained_header(model)
     found = required_shapes(model)
     wanted = found.names[:_MOST_SHAPES] if attributes is None else attributes
-    shown = [found.of(index) for index in chosen_attributes(found.description.header, wanted)]
+    shown = list(map(found.of, rows.positions(found.description.header, wanted)))
     colours = canvas.class_colours(shown[0].effects.shape[1])
-    panels = canvas.panels(ax, len(shown), 4.2, 3.2)
-    for panel, shape in zip(panels, shown, strict=False):
-        panel.sharey(panels[0])
-        _draw_shape(panel, shape, found.profile.of(shape.attribute.name), colours)
-        is_edited = shape.attribute.name in dict(found.edits)
-        panel.set_title(
-            canvas.plain(shape.attribute.name, 40) + " (edited)" * is_edited, loc="left"
-        )
+    panels = canvas.panels(ax, len(shown), *((3.0, 2.9) if shown[1:] else (6.4, 4.4)))
     effects = np.concatenate([shape.effects for shape in shown[: len(panels)]], axis=None)
-    low, high = canvas.limits_around(effects)  # a wide band would flatten them all
-    panels[0].set_ylim(low - (high - low) / 8, high + (high - low) / 8)
-    for panel in panels[::3]:
-        panel.set_ylabel(canvas.plain(effect_unit(found), 44))
-    if len(colours) > 1:
-        marks = [Rectangle((0, 0), 1, 1, color=colour) for colour in colours]
-        canvas.legend(panels[0], list(zip(marks, canvas.plain_names(found.labels), strict=True)))
-    return panels[0].figure.figure
-
-
-def _draw_shape(ax: Axes, shape: Shape, spread: Distribution, colours: Floats) -> None:
-    """Labels and the missing value are dots, and numbers a line."""
-    attribute, values, effects, margins, shares, _ = shape
-    dots = np.flatnonzero(shares[-1:]) + len(values) - 1
-    if attribute.is_nominal:
-        common = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), _MOST_LABELS)]
-        dots, places = np.sort(common), np.arange(len(common)) * 1.0
-        names = canvas.plain_names([(*attribute.values, MISSING)[row] for row in dots], 16)
-        canvas.label_ticks(ax.xaxis, names, slanted=sum(map(len, names)) > 32)
-        ax.set_xlabel(canvas.count_note(len(dots), int((shares > 0).sum()), "labels"), size=8)
-        middles, heights, width = places, shares[dots], 0.8
-    else:
-        known = values[:-1] / (unit := canvas.DAY if attribute.type == "date" else 1)
-        ends = spread.quantiles([0.005, 0.995]) / unit
-        if has_tails := len(known) > _MOST_LABELS and 0 < np.ptp(ends / 2) < np.ptp(known / 4):
-            low, high = (value_text(attribute, end) for end in values[[0, -2]])
-            ax.set_xlabel(f"Cut short: in all, it runs from {low} to {high}", size=8)
-        for own, reach, colour in zip(effects[:-1].T, margins[:-1].T, colours, strict=True):
-            ax.plot(known, own, color=colour)
-            ax.fill_between(known, own - reach, own + reach, color=colour, alpha=0.2, linewidth=0)
-        # The rows of a shape lie at quantiles, so its shares are spread out before they are binned.
-        edges = np.linspace(*canvas.limits_around(ends if has_tails else known), 31)
-        between = np.concatenate([known[:1], known[:-1] / 2 + known[1:] / 2, known[-1:]])
-        heights = np.diff(np.interp(edges, between, np.append(0, shares[:-1].cumsum())))
-        # Then they are all the values that there are. A date has few knots in any case.
-        if len(known) <= _MOST_LABELS and attribute.type != "date":
-            heights = np.histogram(known, edges, weights=shares[:-1])[0]
-        width, places = edges[1] - edges[0], np.repeat(1.1 * edges[-1] - 0.1 * edges[0], len(dots))
-        middles = np.append(edges[:-1] + width / 2, places)
-        heights = np.append(heights, shares[dots])
-        ax.set_xlim(edges[0], max([edges[-1], *(places + width)]))
-        if attribute.type == "date":
-            canvas.date_ticks(ax.xaxis)
+    low, high = canvas.limits_around(effects)  # wide bands would flatten all shapes
+    for panel, shape in zip(panels, shown, strict=False):
+        name = shape.attribute.name
+        if shape.attribute.is_nominal:
+            _draw_labels(panel, shape, colours)
         else:
-            ax.xaxis.set_major_locator(MaxNLocator(5, integer=not (known % 1).any()))
-        for place in places:
-            ax.text(place, 0.98, MISSING, transform=ax.get_xaxis_transform(), **_UPRIGHT)
+            _draw_curve(panel, shape, found.profile.of(name), colours)
+        panel.axhline(0, color="0.6", linewidth=0.6, zorder=1)
+        panel.set_title(canvas.plain(name) + " (edited)" * (name in dict(found.edits)), loc="left")
+        panel.set(ylim=(low - (high - low) / 4, high + (high - low) / 8))
+        panel.spines[["right", "top"]].set_visible(False)
+    figure, unit = panels[0].figure, canvas.plain(f"effect, in {effect_unit(found)}", 44)
+    if ax is None:
+        figure.supylabel(unit, size=10)
+        key = "Bands and whiskers are 95% intervals. Grey bars show where the training rows lie."
+        figure.supxlabel(key, size=9, color="0.3")
+    else:
+        ax.set_ylabel(unit)
+    if len(colours) > 1:
+        names = zip(colours, canvas.plain_names(found.labels), strict=True)
+        canvas.legend(panels[0], {Patch(color=colour): name for colour, name in names})
+    return figure.figure
+
+
+def _draw_labels(ax: Axes, shape: Shape, colours: Floats) -> None:
+    count = np.count_nonzero(shape.shares)
+    common = np.sort(np.argsort(-shape.shares, kind="stable")[: min(count, _MOST_LABELS)])
     for number, colour in enumerate(colours):
-        shifted = places + ((number + 0.5) / len(colours) - 0.5) * width / 2
-        ax.errorbar(shifted, effects[dots, number], margins[dots, number], fmt="o", ms=4, c=colour)
-    heights = 0.2 * heights / heights.max()
-    ax.bar(middles, heights, width, color="0.85", zorder=0, transform=ax.get_xaxis_transform())
-    ax.axhline(0, color="0.6", linewidth=0.6, zorder=1)
+        places = np.arange(len(common)) + ((number + 0.5) / len(colours) - 0.5) / 2
+        effects, margins = shape.effects[common, number], shape.margins[common, number]
+        ax.errorbar(places, effects, margins, fmt="o", ms=5, color=colour)
+    _draw_shares(ax, np.arange(len(common) + 1) - 0.5, shape.shares[common])
+    names = canvas.plain_names([(*shape.attribute.values, MISSING)[row] for row in common], 16)
+    canvas.label_ticks(ax.xaxis, names, slanted=len(names) * canvas.inches(names) > 2.4)
+    ax.set_xlabel(canvas.count_note(len(common), int(count), "labels"), size=8)
+
+
+def _draw_curve(ax: Axes, shape: Shape, spread: Distribution, colours: Floats) -> None:
+    attribute, values, notes = shape.attribute, shape.values[:-1] * 1.0, []
+    unit = canvas.DAY if attribute.type == "date" else 1
+    for own, reach, colour in zip(shape.effects.T, shape.margins.T, colours, strict=True):
+        ax.plot(values / unit, own[:-1], color=colour, linewidth=2)
+        low, high = (own - reach)[:-1], (own + reach)[:-1]
+        ax.fill_between(values / unit, low, high, color=colour, alpha=0.15, linewidth=0)
+        if spread.missing >= _NOTABLE:
+            ax.axhline(own[-1], color=colour, ls="--", linewidth=1)
+            notes = [f"Dashed: {MISSING}, in {share_text(spread.missing)} of the rows"]
+    ends = spread.quantiles([0.005, 0.995])
+    if len(values) > _MOST_LABELS and 0 < np.ptp(ends / 2) < np.ptp(values / 4):
+        least, most = (value_text(attribute, end) for end in values[[0, -1]])
+        notes.append(f"Cut short: it runs from {least} to {most}")
+    else:
+        ends = values[[0, -1]]
+    edges = np.linspace(*canvas.limits_around(ends), _BARS + 1)
+    are_whole = not (spread.values % 1).any()
+    if are_whole and 0 < np.ptp(ends / 2) < 100:  # each bar gets as many numbers
+        step = np.ceil(np.ptp(ends) / _BARS)
+        edges = np.arange(np.ceil(ends[0]) - 0.5, ends[1] + step, step)
+    _draw_shares(ax, edges / unit, np.nan_to_num(np.diff(spread.ranks(edges))))
+    ax.xaxis.set_major_locator(MaxNLocator(4, integer=are_whole))
+    if attribute.type == "date":
+        canvas.date_ticks(ax.xaxis)
+    ax.set_xlabel("\n".join(notes), size=8)
+
+
+def _draw_shares(ax: Axes, edges: Floats, shares: Floats) -> None:
+    heights, place = 0.14 * shares / (shares.max() or 1), ax.get_xaxis_transform()
+    widths = np.diff(edges)
+    ax.bar(edges[1:] - widths / 2, heights, 0.9 * widths, color="0.82", zorder=0, transform=place)
+    ax.set_xlim(edges[0], edges[-1])
 
 
 def interactions(model: Classifier, *, ax: Axes | None = None) -> Figure:
@@ -259,7 +239,7 @@ def interactions(model: Classifier, *, ax: Axes | None = None) -> Figure:
 
     Of more than two classes, the one that it changes most is shown. `ax` takes only the first pair.
     """
-    trained_header(model)
+    rows.trained_header(model)
     found = required_shapes(model)
     if not len(pairs := found.interactions()[:_MOST_PAIRS]):
         why = "no pair of attributes stands out" if found.model.views else "it has no prototypes"

@@ -5,14 +5,13 @@ import math
 import os
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
@@ -22,27 +21,30 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
-from clcentroid.arrays import Floats, Mask
+from clcentroid.arrays import Floats
 from clcentroid.data.columns.attribute import Attribute, Column
 from clcentroid.errors import ClcentroidError, log, require
 from clcentroid.files import PathLike, atomic_write
 
 DISTINCT_COLOURS = 10  # beyond these, colour alone no longer tells classes apart
+DASHES = "-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1))
 DAY = 86_400_000  # matplotlib counts days from 1970, and we milliseconds
 _DARK_GREY = (0.2, 0.2, 0.2)  # of what is missing
-_LEGEND_ROWS = 23
-_LEGEND_ENTRIES = 63
+_LEGEND_ROWS, _LEGEND_ENTRIES = 23, 63
 _MOST_TICKS = 60
 _INCHES_PER_LETTER = 0.075
-
 _DOTS_PER_INCH = 150
 _MISSING_GLYPH = "Glyph "  # how matplotlib's warning begins
 
-Entries = list[tuple[Artist, str]]  # of a legend
 Colours = Callable[[Any], Floats]  # of classes or numbers: red, green and blue along a new axis
 
 
-class _OwnFigure(Figure):
+class OwnFigure(Figure):
+    """One that may grow, so that a legend need not cover the picture."""
+
+    def widen(self, inches: float) -> None:
+        self.set_figwidth(self.get_figwidth() + inches)
+
     def _repr_png_(self) -> bytes:
         """Notebooks show figures by themselves only once pyplot has been used."""
         stream = io.BytesIO()
@@ -50,26 +52,19 @@ class _OwnFigure(Figure):
         return stream.getvalue()
 
 
-def axes(ax: Axes | None, width: float = 6.4, height: float = 5.2) -> Axes:
-    """The caller's axes, or else those of a new figure of this size in inches."""
-    if ax is None:
-        return _OwnFigure((width, height), layout="constrained").add_subplot()
-    require(ax, Axes, "ax")
-    return ax
-
-
 def panels(ax: Axes | None, count: int, width: float, height: float) -> list[Axes]:
-    """Of this size each, three in a row. The caller's axes are a single one."""
+    """The caller's axes alone, or else those of a new figure, each of so many inches."""
     if ax is not None:
-        return [axes(ax)]
-    rows, columns = math.ceil(count / 3), min(count, 3)
-    figure = _OwnFigure((width * columns, height * rows), layout="constrained")
+        require(ax, Axes, "ax")
+        return [ax]
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    figure = OwnFigure((width * columns, height * rows), layout="constrained")
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
-def has_room_beside(ax: Axes) -> bool:
-    """Whether the figure is ours to widen, so that a legend need not cover the picture."""
-    return isinstance(ax.figure, _OwnFigure)
+def axes(ax: Axes | None, width: float = 6.4, height: float = 5.2) -> Axes:
+    return panels(ax, 1, width, height)[0]
 
 
 def finished(ax: Axes, title: str, *notes: str) -> Figure:
@@ -78,16 +73,8 @@ def finished(ax: Axes, title: str, *notes: str) -> Figure:
     ax.set_title(title, loc="left", pad=6 + 10.5 * len(lines))
     ax.yaxis.get_offset_text().set_horizontalalignment("right")  # "1e6" would run into the notes
     if lines:
-        ax.annotate(
-            "\n".join(lines),
-            (0, 1),
-            (0, 4),
-            xycoords="axes fraction",
-            textcoords="offset points",
-            va="bottom",
-            fontsize=8,
-            color="0.3",
-        )
+        style: dict[str, Any] = {"ha": "left", "va": "bottom", "size": 8, "color": "0.3"}
+        write(ax, "\n".join(lines), (0, 1), (0, 4), xycoords=ax.transAxes, path_effects=[], **style)
     return ax.figure.figure  # the axes may be in a subfigure
 
 
@@ -110,9 +97,7 @@ def count_note(shown: int, total: int, noun: str) -> str:
     return f"{shown:,} of {total:,} {noun} are shown" if shown < total else ""
 
 
-def write(
-    ax: Axes, text: str, at: tuple[float, float], offset: tuple[int, int] = (0, 0), **style: Any
-) -> None:
+def write(ax: Axes, text: str, at: Any, offset: Any = (0, 0), **style: Any) -> None:
     """With a white halo, so that it can be read on anything. `offset` is in points."""
     style = {"ha": "center", "path_effects": [withStroke(linewidth=2.5, foreground="w")], **style}
     ax.annotate(text, at, offset, textcoords="offset points", **style)
@@ -128,8 +113,7 @@ def without_outliers(values: Floats, known: Floats, percent: float) -> Floats:
     """An outlier lies beyond the inner range of `known` by more than that range's width."""
     low, high = np.nanpercentile(known, [percent, 100 - percent], method="nearest")
     reach = high - low or np.inf
-    is_near: Mask = (low - reach <= values) & (values <= high + reach)
-    return values[is_near]
+    return np.extract((low - reach <= values) & (values <= high + reach), values)
 
 
 def inches(texts: Sequence[str]) -> float:
@@ -144,8 +128,7 @@ def class_colours(count: int, drawn: ArrayLike = ()) -> Floats:
     order = np.arange(count)
     if count > DISTINCT_COLOURS:
         order = np.argsort(~np.isin(order, drawn), kind="stable").argsort()
-    colours: Floats = palette[order % len(palette)]
-    return colours
+    return palette.take(order, axis=0, mode="wrap")
 
 
 def colours_for(ax: Axes, target: Attribute, drawn: Column) -> Colours:
@@ -162,8 +145,8 @@ def colours_for(ax: Axes, target: Attribute, drawn: Column) -> Colours:
     shades = colormaps["viridis"].with_extremes(bad=_DARK_GREY)
     scale = ScalarMappable(Normalize(*limits_around(near)), shades)
     ax.figure.colorbar(scale, ax=ax, shrink=0.8, label=plain(target.name), extend=extend)
-    if isinstance(figure := ax.figure, _OwnFigure):
-        figure.set_figwidth(figure.get_figwidth() + 1)
+    if isinstance(ax.figure, OwnFigure):
+        ax.figure.widen(1)
     return lambda numbers: np.asarray(shades(scale.norm(numbers)))[..., :3]
 
 
@@ -177,35 +160,29 @@ def label_ticks(axis: Axis, names: Sequence[str], slanted: bool = False) -> None
 
 
 def date_ticks(axis: Axis) -> None:
-    locator = AutoDateLocator()  # type: ignore[no-untyped-call]
-    axis.set_major_locator(locator)
+    axis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
     axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
-def legend(ax: Axes, entries: Entries, title: str | None = None, inside: Any = "best") -> None:
-    """Beside a figure of our own, which grows to make room; within the caller's axes."""
+def legend(ax: Axes, entries: Mapping[Any, str], title: str | None = None) -> None:
+    """Of some artists' names: beside a figure of our own, or within the caller's axes."""
     if len(entries) > _LEGEND_ENTRIES:
         title = f"{title} (first {_LEGEND_ENTRIES})"
-    handles, names = zip(*entries[:_LEGEND_ENTRIES], strict=True)
-    lines = sum(1 + 0.6 * name.count("\n") for name in names)
-    columns = math.ceil(lines / _LEGEND_ROWS)
-    # matplotlib drops entries whose label begins with "_", so the texts are set afterwards.
-    blanks = ["-"] * len(names)
+    handles, names = list(entries)[:_LEGEND_ENTRIES], list(entries.values())[:_LEGEND_ENTRIES]
+    columns = math.ceil(sum(1 + 0.6 * name.count("\n") for name in names) / _LEGEND_ROWS)
     style: dict[str, Any] = {"title": title, "ncols": columns, "fontsize": 9, "alignment": "left"}
-    if isinstance(figure := ax.figure, _OwnFigure):
-        box = figure.legend(handles, blanks, loc="outside right center", frameon=False, **style)
-        width = max(columns * (0.7 + inches(names)), inches([title or ""]))
-        figure.set_figwidth(figure.get_figwidth() + width)
-    else:
-        box = ax.legend(handles, blanks, loc=inside, **style)
+    if isinstance(owner := ax.figure, OwnFigure):
+        style |= {"loc": "outside right center", "frameon": False}
+        owner.widen(max(columns * (0.7 + inches(names)), inches([title or ""])))
+    # matplotlib drops entries whose label begins with "_", so the texts are set afterwards.
+    box = (owner if "loc" in style else ax).legend(handles, ["-"] * len(names), **style)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set_text(name)
 
 
 def image_format(path: PathLike) -> str:
     require(path, str | os.PathLike, "the picture's file")
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".png", ".svg"):
+    if (suffix := Path(path).suffix.lower()) not in (".png", ".svg"):
         raise ClcentroidError(f"cannot write {path}: a picture's name must end in .png or .svg")
     return suffix[1:]
 

@@ -5,17 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from clcentroid.arrays import Floats
-from clcentroid.core.capabilities import require_nominal_class, require_numeric_class
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.protocols import HasPrototypes, HasSegments, HasViews
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match, places_of, table_for
 from clcentroid.data.table.names import find_attribute
-from clcentroid.data.table.sparse import attributes_where, rebuilt
 from clcentroid.errors import ClcentroidError, quoted, require
 from clcentroid.inspection.segments import Segment, Segments
-from clcentroid.plots import canvas
+from clcentroid.plots.canvas import plain
+
+Chosen = Sequence[str | int] | None  # attributes, by name or by position from 0
 
 
 def trained_header(model: Classifier) -> Instances:
@@ -25,57 +24,29 @@ def trained_header(model: Classifier) -> Instances:
     return model.header
 
 
-def check_class_for(picture: str, header: Instances) -> None:
-    """Refuse a picture of results that is for the other kind of class."""
-    if picture in ("confusion", "roc"):
-        require_nominal_class(header, f"plot {picture}", "; plot predicted or residuals instead")
-    elif picture in ("predicted", "residuals"):
-        require_numeric_class(header, f"plot {picture}", "; plot confusion or roc instead")
-
-
 def rows_like(header: Instances, data: Instances) -> Instances:
-    """`data` under a model's attributes, unweighted. It need not have the class."""
-    data = table_for(data, header)
-    if not len(data):
+    """`data` under a model's attributes. It need not have the class."""
+    if not len(data := table_for(data, header)):
         raise ClcentroidError(f"{data.source} has no rows to plot")
-    header = _with_labels_of(data, header)
-    has_class = places_of(Instances([header.class_attribute]), data.attribute_names()) != [-1]
-    matched = match(data, header, range(header.num_attributes) if has_class else header.predictors)
-    infinite = set(attributes_where(matched, np.isinf))
-    parts = (
-        (attribute, _finite(matched.columns[index]) if index in infinite else index)
-        for index, attribute in enumerate(header.attributes)
-    )
-    columns = rebuilt(matched, parts, header.class_index).columns
-    rows = Instances(header.attributes, columns, class_index=header.class_index)
-    rows.source = data.source
-    return rows
+    attributes, places = list(header.attributes), places_of(header, data.attribute_names())
+    for index, place in enumerate(places):
+        # A model keeps no labels of an attribute that it does not use, but a picture may show it.
+        if attributes[index].is_empty and place >= 0 and data.attributes[place].is_nominal:
+            attributes[index] = replace(data.attributes[place], name=attributes[index].name)
+    has_class = places[header.index_of(header.class_attribute.name)] >= 0
+    wanted = range(header.num_attributes) if has_class else header.predictors
+    return match(data, Instances(attributes, class_index=header.class_index), wanted)
 
 
-def chosen_attributes(header: Instances, attributes: Sequence[str | int]) -> list[int]:
-    """The positions of attributes given by name, or by position from 0."""
+def positions(header: Instances, attributes: Sequence[str | int]) -> list[int]:
     wanted = [attributes] if isinstance(attributes, str) else attributes
     indices = [find_attribute(header.attribute_names(), each, "the model") for each in wanted]
     if header.class_index in indices:
-        raise ClcentroidError(
-            f"{quoted(header.class_attribute.name)} is the class; choose other attributes"
-        )
+        name = quoted(header.class_attribute.name)
+        raise ClcentroidError(f"{name} is the class; choose other attributes")
     if not indices or len(set(indices)) < len(indices):
         raise ClcentroidError("name at least one attribute, and each only once")
     return indices
-
-
-def _with_labels_of(data: Instances, header: Instances) -> Instances:
-    """A model keeps no labels of an attribute that it does not use, but a picture may show it."""
-    attributes = list(header.attributes)
-    for index, place in enumerate(places_of(header, data.attribute_names())):
-        if attributes[index].is_empty and place >= 0 and data.attributes[place].is_nominal:
-            attributes[index] = replace(data.attributes[place], name=attributes[index].name)
-    return Instances(attributes, class_index=header.class_index)
-
-
-def _finite(numbers: Floats) -> Floats:
-    return np.where(np.isinf(numbers), np.nan, numbers)
 
 
 def segments_of(model: Classifier) -> Segments | None:
@@ -85,22 +56,19 @@ def segments_of(model: Classifier) -> Segments | None:
     if not isinstance(model, HasPrototypes) or not len(values := model.prototypes().to_numpy()):
         return None
     views = model.prototype_views() - 1 if isinstance(model, HasViews) else np.zeros(len(values))
-    emphasis = np.zeros(model.header.num_attributes)
-    return Segments(model.header, values, views.astype(np.intp), None, emphasis)
+    return Segments(model.header, values, views.astype(np.intp), None, np.zeros(values.shape[1]))
 
 
 def label(segment: Segment) -> str:
     share = f"{segment.share} of rows, " if segment.share else ""
-    lines = [f"#{segment.number}: {share}{canvas.plain(segment.outcome, 24)}"]
-    lines += [canvas.plain(trait.cells()[0], 40) for trait in segment.usual_traits()[:1]]
-    return "\n".join(lines)
+    conditions = [plain(trait.cells()[0], 40) for trait in segment.usual_traits()[:1]]
+    return "\n".join([f"#{segment.number}: {share}{plain(segment.outcome, 24)}", *conditions])
 
 
-def selection_note(segments: Segments) -> str:
+def selection_note(segments: Segments | None) -> str:
     """Which ones are numbered, unless all are."""
-    if len(segments.leading) == len(segments):
+    if segments is None or len(segments.leading) == len(segments):
         return ""
     note = f"Numbered: the {len(segments.leading)} leading segments of {len(segments):,}"
-    if (views := len(segments.view_order)) > 1:
-        note += f", from view {segments.view_order[0] + 1} of {views}"
-    return note
+    views = segments.view_order
+    return f"{note}, from view {views[0] + 1} of {len(views)}" if len(views) > 1 else note

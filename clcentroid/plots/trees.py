@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from clcentroid.arrays import offsets
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.protocols import rules_of
 from clcentroid.errors import ClcentroidError, require
@@ -25,10 +24,10 @@ def tree(model: Classifier, *, ax: Axes | None = None) -> Figure:
     if (rules := rules_of(model)) is None:
         raise ClcentroidError(f"{model.name} has no tree to draw; j48, sads and mads have")
     nodes, target = rules.outline(), rules.header.class_attribute
-    texts, depths = list(map(_text, nodes)), np.array([node.depth for node in nodes])
-    widths = np.zeros(depths.max() + 1)
-    np.maximum.at(widths, depths, [canvas.inches([text]) + _GAP for text in texts])
-    lefts, downs = offsets(np.ceil(100 * widths).astype(int))[depths] / 100, _downs(nodes, texts)
+    texts, widths = list(map(_text, nodes)), np.zeros(max(node.depth for node in nodes) + 1)
+    for node, text in zip(nodes, texts, strict=True):
+        widths[node.depth] = max(widths[node.depth], canvas.inches([text]) + _GAP)
+    lefts, downs = [widths[: node.depth].sum() for node in nodes], _downs(nodes, texts)
 
     shown = " ".join(f"{words} " for node in nodes for words in node.rule.conditions)
     tests = [test for test in rules.tests() if f"{test.name} " in shown]
