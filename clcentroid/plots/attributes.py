@@ -141,7 +141,7 @@ def _draw_table(ax: Axes, scales: list[_Scale], is_apart: Mask) -> None:
     down, across = (np.arange(count + 1) - 0.5 for count in heights.shape)
     ax.pcolormesh(across, down, heights, cmap=shades, vmin=-0.05, vmax=1.1, edgecolors="white")
     for (row, column), height in np.ndenumerate(heights):
-        text = value_text(scales[column].attribute, scales[column].values[row])
+        text = value_text(scales[column].attribute, float(scales[column].values[row]))
         text = textwrap.fill(shortened(text, 2 * _LETTERS), _LETTERS, max_lines=2, placeholder="…")
         ink = "white" if height > 0.6 else "black"
         ax.text(column, row, text, ha="center", va="center", size=7, color=ink, parse_math=False)
@@ -160,7 +160,7 @@ def shapes(model: Classifier, *, attributes: rows.Chosen = None, ax: Axes | None
     wanted = found.names[:_MOST_SHAPES] if attributes is None else attributes
     shown = list(map(found.of, rows.positions(found.description.header, wanted)))
     colours = canvas.class_colours(shown[0].effects.shape[1])
-    panels = canvas.panels(ax, len(shown), *((3.0, 2.9) if shown[1:] else (6.4, 4.4)))
+    panels = canvas.panels(ax, len(shown), *((3.0, 3.2) if shown[1:] else (6.4, 4.4)))
     effects = np.concatenate([shape.effects for shape in shown[: len(panels)]], axis=None)
     low, high = canvas.limits_around(effects)  # wide bands would flatten all shapes
     for panel, shape in zip(panels, shown, strict=False):
@@ -175,6 +175,8 @@ def shapes(model: Classifier, *, attributes: rows.Chosen = None, ax: Axes | None
         panel.spines[["right", "top"]].set_visible(False)
     figure, unit = panels[0].figure, canvas.plain(f"effect, in {effect_unit(found)}", 44)
     if ax is None:
+        for panel in panels:
+            panel.tick_params(labelleft=panel.get_position().x0 == panels[0].get_position().x0)
         figure.supylabel(unit, size=10)
         key = "Bands and whiskers are 95% intervals. Grey bars show where the training rows lie."
         figure.supxlabel(key, size=9, color="0.3")

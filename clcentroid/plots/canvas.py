@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 
 from clcentroid.arrays import Floats
 from clcentroid.data.columns.attribute import Attribute, Column
+from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, log, require
 from clcentroid.files import PathLike, atomic_write
 
@@ -80,10 +81,7 @@ def finished(ax: Axes, title: str, *notes: str) -> Figure:
 
 def plain(text: str, most: int = 28) -> str:
     """A user's text on one short line, in which "$" starts no formula."""
-    line = "".join(letter if letter.isprintable() else " " for letter in text)
-    if len(line) > most:
-        line = f"{line[: most // 2]}…{line[most // 2 + 1 - most :]}"
-    return line.replace("$", r"\$") if line.strip() else f"'{line}'"
+    return shortened(text, most).replace("$", r"\$")
 
 
 def plain_names(texts: Sequence[str], most: int = 28) -> list[str]:

@@ -79,7 +79,8 @@ def regions(
         entries = _draw_classes(ax, points, sample.classes, colours, names, drawn)
     else:  # one colour scale serves all, so a row stands out as far as the prediction misses it
         size, edge = (20, 0.5) if len(points) <= _MANY_ROWS else (8, 0.2)
-        ax.scatter(*points.T, s=size, c=colours(sample.classes), ec="white", lw=edge, zorder=2.1)
+        x, y = points.T
+        ax.scatter(x, y, size, colours(sample.classes), edgecolors="white", lw=edge, zorder=2.1)
         entries = {_key("o", "white", mec="black"): "rows"}
     if len(stars):
         entries |= _draw_stars(ax, centroids, colours(stars.classes), numbered)
@@ -114,7 +115,7 @@ def _key(marker: str, colour: Any, **style: Any) -> Line2D:
     return Line2D([], [], ls="", marker=marker, color=colour, **style)
 
 
-def _draw_borders(ax: Axes, sides: list[Floats], cells: Column, names: list[str]) -> None:
+def _draw_borders(ax: Axes, sides: list[Any], cells: Column, names: list[str]) -> None:
     """With `names`, where colours are too many to tell the regions apart."""
     for code in np.unique(cells)[1:]:  # the first one's border is drawn by its neighbours
         ax.contour(*sides, cells == code, [0.5], colors="0.35", linewidths=0.6)
@@ -141,13 +142,13 @@ def _draw_stars(
     ax: Axes, centroids: Floats, colours: Floats, numbered: dict[int, Segment]
 ) -> dict[Line2D, str]:
     are_few, is_numbered = len(numbered) <= _MOST_LISTED, np.isin(range(len(colours)), [*numbered])
-    sizes = np.where(is_numbered, 260 if are_few else 130, 50)
-    ax.scatter(*centroids.T, s=sizes, c=colours, marker="*", ec="k", lw=sizes / 280, zorder=2.2)
+    sizes, (x, y) = np.where(is_numbered, 260 if are_few else 130, 50), centroids.T
+    ax.scatter(x, y, sizes, colours, marker="*", edgecolors="black", lw=sizes / 280, zorder=2.2)
     spots, size = ax.transLimits.transform(centroids[[*numbered]]), 9 if are_few else 7
     for rank, (place, segment) in enumerate(numbered.items()):
         crowd = (np.abs(spots[:rank] - spots[rank]) < [0.08, 0.04]).all(axis=1).sum()
         text, offset = f"#{segment.number}", _CORNERS[crowd % len(_CORNERS)]
-        canvas.write(ax, text, tuple(centroids[place]), offset, va="center", size=size, weight=700)
+        canvas.write(ax, text, (x[place], y[place]), offset, va="center", size=size, weight=700)
     listed = [(colours[place], rows.label(segment)) for place, segment in numbered.items()]
     if not (are_few and isinstance(ax.figure, canvas.OwnFigure)):
         listed = [(np.ones(3), "segments")]

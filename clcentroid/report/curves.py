@@ -108,8 +108,8 @@ def _partial_dependence(subject: Subject, rows: Instances, distribution: Distrib
     elif len(values) > _STEPS and not subject.is_code(attribute.name):
         with np.errstate(invalid="ignore"):
             wanted = distribution.quantiles(np.linspace(_TAIL, 1 - _TAIL, _STEPS))
-        # Even steps too, so that a long tail has points.
-        wanted = np.append(wanted, 2 * np.linspace(*drawn_range(values, distribution) / 2, 12))
+        low, high = drawn_range(values, distribution) / 2  # halves cannot overflow
+        wanted = np.append(wanted, 2 * np.linspace(low, high, _STEPS // 2))  # for a long tail
         values = np.unique(values.take(np.searchsorted(values, wanted), mode="clip"))
     points, means = np.append(values, np.nan) if distribution.missing else values, []
     step = _ANSWERS_AT_ONCE // (len(rows) * (subject.target.num_values or 1)) + 1

@@ -77,9 +77,6 @@ class Panel:
         self.effects = np.array([curve.at(values, output) for output in self.outputs])
         self.margins = np.array([curve.at(values, output, True) for output in self.outputs])
 
-    def text(self, value: float, beside: float = 0) -> str:
-        return self.subject.value_text(self.attribute, value, beside)
-
 
 class Observed:
     """The test rows, in bins of an attribute. A last bin has the rows that are in none."""
@@ -115,7 +112,7 @@ def effects(subject: Subject, shares: dict[str, float]) -> Section | None:
     scale = _scale(subject, np.hstack([one.effects[:, one.is_solid].ravel() for one in panels]))
     cards = []
     for panel in panels:
-        observed = subject.tested and Observed(panel, subject.tested)
+        observed = Observed(panel, subject.tested) if subject.tested else None
         card = {"panel": panel, "observed": observed, **_summary(panel, scale)}
         card |= _chart(panel, scale, observed) if panel.shares is None else _list(panel)
         cards.append(card | {"contrast": observed and _contrast(panel, scale, observed, found)})
@@ -170,16 +167,19 @@ def _summary(panel: Panel, scale: Scale) -> Section:
         has_all = panel.curve.distribution.at.sum() > 0.98
         values = panel.occurring if has_all else np.append(panel.occurring, knots)
     effects, margins = (panel.curve.at(values, panel.outputs[0], one) for one in (False, True))
-    heights, ends = effects[ends := [effects.argmax(), effects.argmin()]], values[ends]
-    gap = np.ptp(_log_odds(heights) if scale.kind == "probability" else heights)
+    ends, is_ratio = [effects.argmax(), effects.argmin()], scale.kind not in ("amount", "number")
+    gap = np.ptp(_log_odds(effects[ends]) if scale.kind == "probability" else effects[ends])
     verdict = "clear"
-    if gap < (_SLIGHT * scale.span if scale.kind in ("amount", "number") else _SLIGHT_RATIO):
+    if gap < (_SLIGHT_RATIO if is_ratio else _SLIGHT * scale.span):
         verdict = "slight"
     elif shapes is not None and (effects - margins).max() <= (effects + margins).min():
         verdict = "shared" if shapes.is_beyond_chance(name) else "doubtful"
     pairs = [] if shapes is None else zip(*shapes.interactions()[:_PAIRS].columns[:2], strict=True)
     partners = [other for pair in pairs if name in pair for other in pair if other != name]
-    return {"ends": ends, "heights": heights, "gap": gap, "verdict": verdict, "partners": partners}
+    # Beyond a gap of 7, the ratio rests on a probability of about 0 or 1.
+    ratio = charts.factor_text(gap) if is_ratio and gap < 7 else ""
+    extremes = values[ends], effects[ends]
+    return {"extremes": extremes, "ratio": ratio, "verdict": verdict, "partners": partners}
 
 
 def _contrast(panel: Panel, scale: Scale, observed: Observed, every: list[Curve]) -> Section | None:

@@ -16,10 +16,8 @@ from clcentroid.core.flags import words_of
 from clcentroid.core.protocols import HasSegments, rules_of
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import Names
-from clcentroid.data.table.words import input_header
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, require, silenced
-from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.inspection import text, wording
 from clcentroid.inspection.drift import drift_table
@@ -28,25 +26,14 @@ from clcentroid.models.cooperative.monotone import promises
 from clcentroid.report import charts
 from clcentroid.report.curves import importance
 from clcentroid.report.effects import effects
-from clcentroid.report.mistakes import mistakes
 from clcentroid.report.quality import quality
 from clcentroid.report.subject import Section, Subject, Tested, records
 from clcentroid.scoring.blas import one_blas_thread
-from clcentroid.scoring.thresholds import GivenThreshold, Threshold, sought_class, threshold_for
+from clcentroid.scoring.thresholds import GivenThreshold, sought_class, threshold_for
 
 _MORE_SEGMENTS = 60
 _RARE_BAR = 4  # times the highest rate is a full bar, unless that is over 100%
 _DRIFTS = 0.1, 0.25  # from which a stability index is moderate, and large
-_FILTERS = {
-    "amount": charts.amount_text,
-    "counted": wording.counted,
-    "factor": charts.factor_text,
-    "name": shortened,
-    "number": wording.number_text,
-    "rate": charts.rate_text,
-    "rows": wording.count_text,
-    "share": wording.share_text,
-}
 
 
 def html(
@@ -65,23 +52,21 @@ def html(
     predicted class. `by` names attributes of `test`, for whose groups the results are given too.
     """
     require(model, Classifier, "the model (of an estimator, its model_)")
-    header, inputs = model.header, input_header(model.header)
     names = [] if by is None else [by] if isinstance(by, str | int) else list(by)
     given = {"cost matrix": cost_matrix, "threshold": threshold, "table by group": names or None}
     if test is None and (needs := [name for name, value in given.items() if value is not None]):
         raise ClcentroidError(f"a {needs[0]} needs test rows; give -T (in Python, test)")
-    focus = _named_class(header, label, has_default=threshold is None)
-    rule = None if threshold is None else threshold_for(header, threshold, focus)
+    focus = _named_class(model.header, label, has_default=threshold is None)
+    rule = None if threshold is None else threshold_for(model.header, threshold, focus)
     focus = rule.code if rule and focus is None else focus
 
     with one_blas_thread():  # more only get in each other's way on such small blocks of rows
         tested, groups = None, []
         if test is not None:
-            tested = Tested(model, test, Evaluation(inputs, cost_matrix, rule))
+            tested = Tested(model, test, cost_matrix, rule)
             groups = [tested.evaluation.group_table(test, name, focus) for name in names]
-        sections = _sections(Subject(model, focus, tested), rule)
-    sections["groups"] = {table.relationname: records(table) for table in groups}
-    return _template().render(sections, inputs=len(inputs.predictors), threshold=rule)
+        sections = _sections(Subject(model, focus, tested))
+    return _template().render(sections, groups={own.relationname: records(own) for own in groups})
 
 
 def save(model: Classifier, path: PathLike, test: Any = None, **options: Any) -> None:
@@ -110,17 +95,19 @@ def _named_class(header: Instances, label: int | str | None, has_default: bool) 
 def _template() -> jinja2.Template:
     loader = jinja2.PackageLoader("clcentroid.report")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters.update(_FILTERS)
+    pages.filters.update(name=shortened, counted=wording.counted, rows=wording.count_text)
+    pages.filters.update(number=wording.number_text, share=wording.share_text)
+    pages.filters.update(amount=charts.amount_text, rate=charts.rate_text)
     pages.tests["finite"], pages.globals["value_text"] = math.isfinite, wording.value_text
     return pages.get_template("report.html")
 
 
 @silenced("shifts", "labels")  # testing has told of them
-def _sections(subject: Subject, threshold: Threshold | None) -> Section:
+def _sections(subject: Subject) -> Section:
     model, tested, shares = subject.model, subject.tested, importance(subject)
     segments = model.segments() if isinstance(model, HasSegments) else None
     rules = rules_of(model)
-    sections = {
+    sections: Section = {
         "subject": subject,
         "importance": shares and text.leading_shares(shares),
         "promises": promises(model),
@@ -132,8 +119,7 @@ def _sections(subject: Subject, threshold: Threshold | None) -> Section:
         "lines": [] if rules is not None or segments else str(model).splitlines(),
     }
     if tested:
-        sections |= quality(subject, tested, threshold)
-        sections["mistakes"] = mistakes(subject, tested, threshold, list(shares))
+        sections |= quality(subject, tested, list(shares))
     if tested and subject.profile:
         sections["drift"] = drift = records(drift_table(subject.profile, tested.data))
         for row in drift:

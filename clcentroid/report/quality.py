@@ -1,5 +1,5 @@
 """What test rows say of a model: its measures beside those of a blind guess, whether its
-probabilities, numbers and intervals come true, and what follows from acting on them.
+predictions come true, what follows from acting on them, and where it errs.
 
 A measure with an interval is three numbers: the estimate, and the interval's ends.
 """
@@ -8,11 +8,12 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, ratio
 from clcentroid.core.classifier import Classifier, gives_intervals
+from clcentroid.errors import ClcentroidError
 from clcentroid.evaluation.groups import Groups
 from clcentroid.evaluation.scores import unit_of
+from clcentroid.inspection.reasons import reasons
 from clcentroid.report.charts import Chart, number_axis, share_axis
 from clcentroid.report.subject import Section, Subject, Tested, records
-from clcentroid.scoring.thresholds import Threshold
 
 _FEW_ROWS = 20  # that differ from the commonest outcome
 _STRICTER = 1.3  # than an interval of 95%, so that chance passes about once in 200 times
@@ -23,11 +24,13 @@ _DOTS, _INTERVAL_ROWS = 1000, 20_000
 _COVERAGES = 0.5, 0.8, 0.9, 0.95
 _LOW_THRESHOLDS = 0.02, 0.01, 0.005, 0.002  # for a rare class
 _CONFIDENCES = 0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99
+_MOST_ROWS, _REASONS = 9, 3  # of the mistakes
 
 
-def quality(subject: Subject, tested: Tested, threshold: Threshold | None) -> Section:
+def quality(subject: Subject, tested: Tested, important: list[str]) -> Section:
     others = len(tested.rows) - np.unique_counts(tested.actual).counts.max()
-    sections: Section = {"are_too_few": others < _FEW_ROWS}
+    mistakes = _mistakes(subject, tested, important)
+    sections: Section = {"are_too_few": others < _FEW_ROWS, "mistakes": mistakes}
     if subject.target.is_numeric:
         sections["measures"] = _number_measures(tested)
         sections["calibration"] = _number_calibration(subject.model, tested)
@@ -35,7 +38,7 @@ def quality(subject: Subject, tested: Tested, threshold: Threshold | None) -> Se
     sections["measures"] = _class_measures(tested, subject.focus)
     sections["calibration"] = _class_calibration(tested, subject.focus)
     if subject.focus is not None:
-        sections["by_threshold"] = _by_threshold(tested, subject.focus, threshold)
+        sections["by_threshold"] = _by_threshold(tested, subject.focus)
         sections["by_share"] = records(tested.evaluation.decision_table(subject.focus, "share"))
     elif subject.target.num_values > 1:
         sections["by_confidence"] = _by_confidence(tested)
@@ -147,13 +150,13 @@ def _joined(bins: Ints) -> Ints:
     return groups[bins]
 
 
-def _by_threshold(tested: Tested, focus: int, chosen: Threshold | None) -> list[Section]:
+def _by_threshold(tested: Tested, focus: int) -> list[Section]:
     """Of the thresholds that flag no row, only the lowest."""
     evaluation, highest = tested.evaluation, tested.distributions[:, focus].max()
     count = evaluation.confusion_matrix[focus].sum()
     usual = evaluation.decision_table(focus).values("threshold")
     rare = [one for one in _LOW_THRESHOLDS if count < 5 * one * evaluation.num_instances]
-    every = np.unique([*usual, *rare, *([chosen.probability] if chosen else [])])
+    every = np.unique([*usual, *rare, tested.threshold.probability if tested.threshold else 0.5])
     at = every[: np.searchsorted(every, highest, side="right") + 1]
     rows = records(evaluation.decision_table(focus, "threshold", at[::-1]))
     if evaluation.cost_matrix is None:  # taking another class for a third is no error here
@@ -170,3 +173,47 @@ def _by_confidence(tested: Tested) -> list[tuple[float, float, float]]:
             accuracy = tested.together.among(is_sure).average(is_right)[0]
             found.append((least, tested.mean(is_sure), accuracy))
     return found
+
+
+def _mistakes(subject: Subject, tested: Tested, important: list[str]) -> Section:
+    """For the place of each of the worst rows, some attributes: their names, their values, and
+    their contributions if the model gives any.
+    """
+    if not len(worst := _worst(subject, tested)):
+        return {"rows": {}}
+    data, found = tested.data[tested.rows[worst]], {}
+    try:
+        columns = reasons(subject.model, data, _REASONS, threshold=tested.threshold).columns
+        cells = np.column_stack(columns).reshape(len(worst), -1, 3).tolist()
+    except ClcentroidError:  # this classifier, or a model of the first release, gives none
+        cells = [[(name, None, 0) for name in important[:_REASONS]]] * len(worst)
+    for place, row in zip(worst.tolist(), cells, strict=True):
+        found[place] = [
+            (name, _value(subject, tested, place, name, given), amount)
+            for name, given, amount in row
+            if np.isfinite(amount)
+        ]
+    largest = max((abs(amount) for row in found.values() for *_, amount in row), default=0)
+    return {"rows": found, "largest": largest}
+
+
+def _worst(subject: Subject, tested: Tested) -> Ints:
+    actual, predicted, focus = tested.actual, tested.predicted, subject.focus
+    sizes = np.abs(predicted / 2 - actual / 2)
+    if subject.target.is_nominal:
+        matters = focus is None or (predicted == focus) | (actual == focus)
+        sizes = tested.confidences * (predicted != actual) * matters
+    worst = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    if focus is not None:  # missed and false ones in turn, or all would be of the rarer class
+        is_missed = actual[worst] == focus
+        ranks = np.where(is_missed, is_missed.cumsum(), (~is_missed).cumsum())
+        worst = worst[ranks.argsort(kind="stable")]
+    return worst[:_MOST_ROWS]
+
+
+def _value(subject: Subject, tested: Tested, place: int, name: str, given: str | None) -> str:
+    """A label stays as it was `given`, since the model may not know it."""
+    attribute = tested.matched.attribute_by_name(name)
+    if given is not None and attribute.type != "numeric":
+        return given
+    return subject.value_text(attribute, tested.matched.values(name)[place])

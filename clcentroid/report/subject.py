@@ -15,6 +15,7 @@ from clcentroid.data.columns.conversion import Doubts, converted
 from clcentroid.data.table.duplicates import checksum
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import places_of, rows_to_predict, table_for
+from clcentroid.data.table.words import input_header
 from clcentroid.errors import ClcentroidError, listed, silenced
 from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.groups import Groups
@@ -24,6 +25,7 @@ from clcentroid.inspection.profile import Distribution, Profile
 from clcentroid.inspection.profiling import profile_of
 from clcentroid.inspection.wording import value_text
 from clcentroid.scoring.dates import with_parts
+from clcentroid.scoring.thresholds import Threshold
 
 _COMPARED = 100  # attributes, to recognise the training rows
 _PROFILED_ROWS = 5000
@@ -36,9 +38,10 @@ Section = dict[str, Any]  # what the template needs for one part of the page
 class Tested:
     """The arrays are for the rows that count: those with a class, a weight and an answer."""
 
-    def __init__(self, model: Classifier, test: Any, evaluation: Evaluation) -> None:
+    def __init__(self, model: Classifier, test: Any, costs: Any, rule: Threshold | None) -> None:
         self.data = data = table_for(test, model.header)
-        self.evaluation, self.file = evaluation, Path(data.source).name  # its folders are private
+        self.evaluation = evaluation = Evaluation(input_header(model.header), costs, rule)
+        self.threshold, self.file = rule, Path(data.source).name  # its folders are private
         require_scorable(data, evaluation.header)
         evaluation.test_model(model, data)
         (found,) = evaluation.folds
@@ -56,9 +59,7 @@ class Tested:
         self.matched = with_parts(matched[rows], () if shapes is None else shapes.date_parts)
         self.seems_trained_on = _are_training_rows(model, matched[is_scored])
         (watch := Watch(training_profile(model), model)).add(data)
-        self.shifts = watch.shifts()
-        unknown = _unknown_labels(data, evaluation.header)
-        self.unknown = {name: own for name, own in unknown.items() if name not in self.shifts}
+        self.shifts, self.unknown = watch.shifts(), _unknown_labels(data, evaluation.header)
 
     def mean(self, values: Any) -> float:
         return weighted_mean(values * 1.0, self.weights)
@@ -85,6 +86,7 @@ class Subject:
         self.model, self.focus, self.tested = model, focus, tested
         self.target = model.header.class_attribute
         self.profile, self.shapes = training_profile(model), shapes_of(model)
+        self.inputs = len(input_header(model.header).predictors)
         self.values_of = cache(self._values_of)
 
     @cached_property

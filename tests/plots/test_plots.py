@@ -149,10 +149,8 @@ def test_odd_labels_appear_as_they_are(kind, odd):
     options = {"attributes": ["_when", "kind"]} if kind == "regions" else {}
     plots.save(getattr(plots, kind)(*arguments, **options), "odd.svg")
     texts = svg_texts("odd.svg")
-    as_in_show = (
-        (r"a\x01b", "#4: ", "#5: ") if kind == "profiles" else ("a b", "tail #4", "tail #5")
-    )
-    for part in ("$5 to $10", "_hidden", *as_in_show):
+    numbered = ("#4: ", "#5: ") if kind == "profiles" else ("tail #4", "tail #5")
+    for part in ("$5 to $10", "_hidden", r"a\x01b", *numbered):
         assert any(part in text for text in texts), part
     assert max(len(text) for text in texts if "long" in text) < 45
 
