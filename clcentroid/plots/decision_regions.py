@@ -143,7 +143,7 @@ def _draw_stars(
 ) -> dict[Line2D, str]:
     are_few, is_numbered = len(numbered) <= _MOST_LISTED, np.isin(range(len(colours)), [*numbered])
     sizes, (x, y) = np.where(is_numbered, 260 if are_few else 130, 50), centroids.T
-    ax.scatter(x, y, sizes, colours, marker="*", edgecolors="black", lw=sizes / 280, zorder=2.2)
+    ax.scatter(x, y, sizes, colours, marker="*", edgecolors="black", lw=[*sizes / 280], zorder=2.2)
     spots, size = ax.transLimits.transform(centroids[[*numbered]]), 9 if are_few else 7
     for rank, (place, segment) in enumerate(numbered.items()):
         crowd = (np.abs(spots[:rank] - spots[rank]) < [0.08, 0.04]).all(axis=1).sum()

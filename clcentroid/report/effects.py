@@ -177,7 +177,7 @@ def _summary(panel: Panel, scale: Scale) -> Section:
     pairs = [] if shapes is None else zip(*shapes.interactions()[:_PAIRS].columns[:2], strict=True)
     partners = [other for pair in pairs if name in pair for other in pair if other != name]
     # Beyond a gap of 7, the ratio rests on a probability of about 0 or 1.
-    ratio = charts.factor_text(gap) if is_ratio and gap < 7 else ""
+    ratio = charts.factor_text(float(gap)) if is_ratio and gap < 7 else ""
     extremes = values[ends], effects[ends]
     return {"extremes": extremes, "ratio": ratio, "verdict": verdict, "partners": partners}
 
