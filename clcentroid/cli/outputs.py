@@ -81,20 +81,21 @@ def plot_command(arguments: Arguments) -> None:
     from clcentroid import plots  # late, so that the help needs no matplotlib
     from clcentroid.plots.canvas import image_format
     from clcentroid.plots.results import check_class_for
+    from clcentroid.plots.rows import header_to_read
 
     image_format(output)
     model = load_model(path)
     check_class_for(kind, model.header)
-    data = flags.rows_for(model.header, arguments, DRAWN if DRAWN in arguments else VALIDATED)
+    draw, header = getattr(plots, kind), model.header
+    if AXES in arguments:
+        chosen = attribute_range(arguments[AXES], header.attribute_names(), path)
+        draw, header = partial(draw, attributes=chosen), header_to_read(header, chosen)
+    data = flags.rows_for(header, arguments, DRAWN if DRAWN in arguments else VALIDATED)
     given: list[Any] = [model]
     if data is not None:
         given = [_evaluation(model, data, arguments)] if kind in _OF_RESULTS else [model, data]
     elif kind in ("regions", *_OF_RESULTS):
         raise ClcentroidError(f"plot {kind} needs rows: give -T FILE or -t FILE")
-    draw = getattr(plots, kind)
-    if AXES in arguments:
-        names = model.header.attribute_names()
-        draw = partial(draw, attributes=attribute_range(arguments[AXES], names, path))
     plots.save(draw(*given), output)
 
 

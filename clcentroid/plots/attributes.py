@@ -160,7 +160,7 @@ def shapes(model: Classifier, *, attributes: rows.Chosen = None, ax: Axes | None
     wanted = found.names[:_MOST_SHAPES] if attributes is None else attributes
     shown = list(map(found.of, rows.positions(found.description.header, wanted)))
     colours = canvas.class_colours(shown[0].effects.shape[1])
-    panels = canvas.panels(ax, len(shown), *((3.0, 3.2) if shown[1:] else (6.4, 4.4)))
+    panels = canvas.panels(ax, len(shown), *((3.0, 3.0) if shown[1:] else (6.4, 4.4)))
     effects = np.concatenate([shape.effects for shape in shown[: len(panels)]], axis=None)
     low, high = canvas.limits_around(effects)  # wide bands would flatten all shapes
     for panel, shape in zip(panels, shown, strict=False):

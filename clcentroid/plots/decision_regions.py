@@ -45,10 +45,10 @@ def regions(
     `attributes` gives the two axes. Without it, more than two attributes are projected.
     """
     header, random = rows.trained_header(model), np.random.default_rng(0)
-    target, data = header.class_attribute, rows.rows_like(header, data)
+    chosen = [] if attributes is None else rows.positions(header, attributes)
+    target, data = header.class_attribute, rows.rows_like(header, data, chosen)
     sample = data[np.sort(random.permutation(len(data))[:_MOST_ROWS])]
     predicted = model.classify_instances(sample)
-    chosen = [] if attributes is None else rows.positions(header, attributes)
     plane = Plane(model, sample, chosen, predicted)
     stars, numbered = _stars(model, segments := rows.segments_of(model))
     points, centroids = plane.locate(sample), plane.locate(stars)
@@ -143,7 +143,7 @@ def _draw_stars(
 ) -> dict[Line2D, str]:
     are_few, is_numbered = len(numbered) <= _MOST_LISTED, np.isin(range(len(colours)), [*numbered])
     sizes, (x, y) = np.where(is_numbered, 260 if are_few else 130, 50), centroids.T
-    ax.scatter(x, y, sizes, colours, marker="*", edgecolors="black", lw=[*sizes / 280], zorder=2.2)
+    ax.scatter(x, y, sizes, colours, marker="*", edgecolors="black", lw=0.7, zorder=2.2)
     spots, size = ax.transLimits.transform(centroids[[*numbered]]), 9 if are_few else 7
     for rank, (place, segment) in enumerate(numbered.items()):
         crowd = (np.abs(spots[:rank] - spots[rank]) < [0.08, 0.04]).all(axis=1).sum()
@@ -179,9 +179,8 @@ class Plane:
             raise ClcentroidError(f"regions has two axes, and cannot show {len(chosen)} attributes")
         self._model, self._kept = model, _varied_attributes(model, data, chosen)
         self._left_out, table = data.num_attributes - len(self._kept), self._dense(data)
-        self._chosen = list(map(self._kept.index, chosen))
-        if not chosen and len(table.predictors) <= 2:
-            self._chosen = table.predictors
+        used = [index for index in table.predictors if not table.attributes[index].is_empty]
+        self._chosen = list(map(self._kept.index, chosen)) if chosen or len(used) > 2 else used
         self.axes = [table.attributes[index] for index in self._chosen]
         if empty := [one.name for one in self.axes if np.isnan(table.values(one.name)).all()]:
             raise ClcentroidError(f"attribute {quoted(empty[0])} has no values to plot")

@@ -1,12 +1,13 @@
 """The rows, attributes and segments that a picture of a model shows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.protocols import HasPrototypes, HasSegments, HasViews
+from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.conversion import distinct_texts
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match, places_of, table_for
 from clcentroid.data.table.names import find_attribute
@@ -24,15 +25,22 @@ def trained_header(model: Classifier) -> Instances:
     return model.header
 
 
-def rows_like(header: Instances, data: Instances) -> Instances:
+def header_to_read(header: Instances, shown: Sequence[int]) -> Instances:
+    """A model keeps no labels of an attribute that it does not use. One that is `shown` is text."""
+    pairs = enumerate(header.attributes)
+    attributes = [Attribute(a.name, "string") if i in shown and a.is_empty else a for i, a in pairs]
+    return Instances(attributes, class_index=header.class_index)
+
+
+def rows_like(header: Instances, data: Instances, shown: Sequence[int] = ()) -> Instances:
     """`data` under a model's attributes. It need not have the class."""
-    if not len(data := table_for(data, header)):
+    if not len(data := table_for(data, header_to_read(header, shown))):
         raise ClcentroidError(f"{data.source} has no rows to plot")
     attributes, places = list(header.attributes), places_of(header, data.attribute_names())
-    for index, place in enumerate(places):
-        # A model keeps no labels of an attribute that it does not use, but a picture may show it.
-        if attributes[index].is_empty and place >= 0 and data.attributes[place].is_nominal:
-            attributes[index] = replace(data.attributes[place], name=attributes[index].name)
+    for index in shown:
+        if attributes[index].is_empty and (place := places[index]) >= 0:
+            labels = distinct_texts(data.attributes[place], data.columns[place])[0]
+            attributes[index] = Attribute(attributes[index].name, "nominal", tuple(labels))
     has_class = places[header.index_of(header.class_attribute.name)] >= 0
     wanted = range(header.num_attributes) if has_class else header.predictors
     return match(data, Instances(attributes, class_index=header.class_index), wanted)

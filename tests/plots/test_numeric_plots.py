@@ -113,6 +113,9 @@ def test_cooperative_with_gaps_in_its_prototypes():
     prototypes = model.build_classifier(data).segments().typical_rows()
     assert np.isnan(prototypes.values(2)).any()
     assert len(scattered(plots.regions(model, data).axes[0])[1]) == len(prototypes)
+    figure = plots.regions(model, data, attributes=[0, 2])
+    assert "centroids are shown" in notes(figure)
+    plots.save(figure, "a.png")
     ax = plots.profiles(model, data).axes[0]
     assert "missing" in [text.get_text() for text in [*ax.get_yticklabels(), *ax.texts]]
     assert "a constant's" in plots.history(model).axes[0].get_ylabel()

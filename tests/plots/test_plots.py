@@ -289,3 +289,29 @@ def test_profiles_leave_out_unused_attributes(iris):
     )
     figure = plots.profiles(trained("cooperative", data, effort="fast", epochs=5))
     assert [text.get_text() for text in figure.axes[0].get_xticklabels()] == ["width"]
+
+
+def test_regions_can_show_labels_that_the_model_does_not_use(cli):
+    lines = [f"{x},{'pqrs'[x % 4]},0,{x < 20}" for x in range(40)]
+    data = clcentroid.load(written("\n".join(["x,c,z,y", *lines]), "rows.csv"))
+    (model := trained("j48", data)).save("m.model")
+    assert not model.header.attributes[1].values
+    for table in data, data.to_frame():
+        ax = plots.regions(model, table, attributes=["x", "c"]).axes[0]
+        assert [text.get_text() for text in ax.get_yticklabels()] == list("pqrs")
+    words = "plot regions -l m.model -T rows.csv --attributes x,c --output a.svg"
+    assert cli(*words.split()).status == 0
+    assert set("pqrs") <= set(svg_texts("a.svg"))
+
+
+def test_a_shape_s_bars_are_the_rows_and_its_missing_value_a_line():
+    random = np.random.default_rng(0)
+    x = np.where(random.random(400) < 0.2, np.nan, random.random(400))
+    data = Instances.from_arrays(x[:, None], np.nan_to_num(x, nan=2), numeric_class=True)
+    model = trained("cooperative", data, effort="fast", epochs=20, max_centroids=0)
+    ax = plots.shapes(model).axes[0]
+    heights = np.array([bar.get_height() for bar in ax.patches])[1:-1]
+    assert heights.min() > heights.max() / 4  # no gaps, however few the knots
+    (dashed,) = (line for line in ax.lines if line.get_linestyle() == "--")
+    assert dashed.get_ydata()[0] == model.shapes()["x1"].values("effect")[-1]
+    assert f"missing, in {np.isnan(x).mean():.0%} of the rows" in ax.get_xlabel()

@@ -231,6 +231,10 @@ def test_a_flat_effect_of_an_attribute_that_others_tell_is_explained(houses):
     text = words(card(report.html(Parts().build_classifier(table), table), "living"))
     assert "no effect of its own. Yet the actual price is" in text
     assert "go with it, above all above" in text
+    is_rare = np.arange(len(table)) < 5  # too few to say what is usual for them
+    rare = table.assign(living=is_rare * 1, above=table.above + 900 * is_rare)
+    rare["price"] = 2 * (rare.above + rare.basement)
+    assert "Yet the" not in card(report.html(Parts().build_classifier(rare), rare), "living")
 
 
 def test_a_model_of_shuffled_targets_is_called_a_blind_guess(page, loans):
