@@ -26,8 +26,6 @@ from clcentroid.data.columns.values import (
 from clcentroid.data.interop.named import is_polars_own
 from clcentroid.errors import ClcentroidError, describe, listed, log, needs_extra, quoted
 
-Pairs = list[Pair]
-
 MOST_NUMBER_LABELS = 20  # ratings such as 3.5 are classes, but prices are not
 
 _SPANS = ("interval", "period")  # of pandas, as pd.cut and to_period make them

@@ -139,19 +139,14 @@ def one_row(given: Any) -> Any:
 def rows_to_predict(given: Any, header: Instances) -> Instances:
     """The rows under a model's attributes, with the class hidden. They may share their memory."""
     matched = clipped(match(table_for(given, header, with_class=False), header, header.predictors))
-    warn_about_infinity(matched)
-    return matched
-
-
-def warn_about_infinity(data: Instances) -> None:
-    """Only a model that was trained on it has a bound for it, and knows what it means."""
-    if infinite := infinite_predictors(data):
-        names = listed([data.attributes[index].name for index in infinite], 4)
+    # Only a model that was trained on infinity has a bound for it, and knows what it means.
+    if infinite := [matched.attributes[index].name for index in infinite_predictors(matched)]:
         log.warning(
-            f"{data.source}: there are infinite values of {names}, "
+            f"{matched.source}: there are infinite values of {listed(infinite, 4)}, "
             "so those rows' predictions may mean little",
-            extra={"topic": f"infinite values in {data.source}"},
+            extra={"topic": f"infinite values in {matched.source}"},
         )
+    return matched
 
 
 def match(data: Instances, header: Instances, wanted: Collection[int]) -> Instances:

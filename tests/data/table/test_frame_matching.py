@@ -6,7 +6,7 @@ import pytest
 from helpers import assert_same_table
 
 from clcentroid import ClcentroidError, Instances
-from clcentroid.data.table.matching import match, rows_to_predict, warn_about_infinity
+from clcentroid.data.table.matching import rows_to_predict
 
 FRAME = pd.DataFrame(
     {
@@ -41,8 +41,7 @@ BAD_FRAMES = {
 
 @pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES.keys())
 def test_it_equals_matching_the_frame_s_table(frame, caplog):
-    expected = match(Instances.from_frame(frame, None), HEADER, HEADER.predictors)
-    warn_about_infinity(expected)
+    expected = rows_to_predict(Instances.from_frame(frame, None), HEADER)
     warnings = caplog.messages
     assert_same_table(rows_to_predict(frame, HEADER), expected)
     assert caplog.messages == 2 * warnings
