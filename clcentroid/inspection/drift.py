@@ -155,7 +155,7 @@ def drift_table(profile: Profile, given: Any) -> Instances:
     from scipy.special import chdtri
 
     watched = profile.watched.tolist()  # words are not among them
-    data = table_for(given, profile.header.select(watched) if watched else profile.header)
+    data = table_for(given, profile.header, with_class=False)
     if not len(rows := np.flatnonzero(data.weights)):
         raise ClcentroidError(f"{data.source} has no rows to compare")
     rows = np.random.default_rng(0).permutation(rows)[: _MOST_CELLS // (len(watched) or 1)]

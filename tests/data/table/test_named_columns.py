@@ -217,3 +217,4 @@ def test_shifted_rows_get_their_notice_where_a_column_is_not_watched(table, capl
     model.build_classifier(rows.assign(shape=np.where(rows.width > 0.5, "wide", "narrow")))
     assert set(model.predict(table(rows.assign(width=rows.width + 50)))) == {"wide"}
     assert "differs from the training rows" in caplog.text
+    assert cells(model.drift(table(rows))) == cells(model.drift(rows))
