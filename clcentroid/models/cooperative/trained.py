@@ -130,6 +130,7 @@ class TrainedModel(Classifier):
         """For each attribute, the population stability index of these rows against training."""
         if (profile := self.training_profile()) is None:
             raise ClcentroidError("this model's file holds nothing to tell drift by; train again")
+        data = table_for(data, self.header, with_class=False)  # a stream can be read only once
         with silenced():
             self._matched(data)  # which says what the rows lack
         return drift_table(profile, data)
