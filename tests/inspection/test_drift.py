@@ -131,6 +131,15 @@ def test_the_stability_index_follows_its_formula():
     assert drift(model, old.replace({"job": {"a": "c"}})).psi["job"] > 5
 
 
+def test_a_constant_may_drift_either_way():
+    frame = pd.DataFrame({"x": np.linspace(0, 1, 50), "fee": 3.0, "y": [*"ab"] * 25})
+    model = clcentroid.create("cooperative", effort="fast", epochs=2).build_classifier(frame)
+    assert drift(model, frame).psi["fee"] == 0
+    for fee, words in (2, "below 3"), (4, "over 3"):
+        fees = np.where(frame.x < 0.5, fee, 3)
+        assert drift(model, frame.assign(fee=fees)).bin["fee"] == words
+
+
 def test_chance_alone_seldom_exceeds_its_bound(model, customers):
     tables = pd.concat([drift(model, customers(60, seed)) for seed in range(1, 41)])
     assert (tables.psi > 0.1).mean() > 0.2  # the usual rule, which does not suit so few rows

@@ -161,6 +161,15 @@ def test_the_segments_of_a_rare_class_go_by_its_rate_and_find_its_causes(claims)
     assert other[0].rate == pytest.approx(1 - rates.iloc[0])
 
 
+def test_a_rule_names_a_few_labels_that_go_together():
+    random = np.random.default_rng(0)
+    town = random.choice([*"abcdefghij"], 900)
+    frame = pd.DataFrame({"town": town, "y": random.normal(5 * np.isin(town, [*"beh"]), 0.1)})
+    model = clcentroid.create("cooperative", effort="fast", max_centroids=0).build_classifier(frame)
+    traits = model.segments().to_frame().traits.tolist()
+    assert traits == ["town is b, e or h", "town is neither b, e nor h"]
+
+
 def test_rules_fit_a_narrow_terminal(monkeypatch, claims):
     monkeypatch.setenv("COLUMNS", "45")
     first, text = claims[0].segments()[0], str(claims[0])
