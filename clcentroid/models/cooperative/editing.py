@@ -85,21 +85,30 @@ def edited(
         link = replace(link, resolution=resolution_of(model))
         errors = errors._replace(quantiles=errors.quantiles * (1 + size**2 / record.noise) ** 0.5)
         record = replace(record, noise=record.noise + size**2)
-    # Relevance grows with the square of an effect. That through the prototypes stays.
-    relevance, own = predictor.summary.relevance.copy(), before.effects / unit
-    joint = (record.strengths[(record.pairs == index).any(axis=1), 0].astype(float) ** 2).sum()
-    others = (shapes.of(one) for one in shapes.family(source) if one != name)
-    joint += sum(_size(one.shares, one.effects / unit) ** 2 for one in others)
-    now, earlier = (_size(before.shares, one) ** 2 + joint for one in (own + change, own))
-    relevance[source] *= now / (earlier or 1)
+    relevance = _relevance(predictor.summary.relevance, shapes, index, change)
+    description = replace(predictor.description, scores=model, link=link)
+    predictor = replace(predictor, summary=replace(predictor.summary, relevance=relevance))
     return replace(
-        predictor,
-        description=replace(predictor.description, scores=model, link=link),
-        summary=replace(predictor.summary, relevance=(relevance / (relevance.sum() or 1)).round(6)),
-        mean_parts=kept.T,
-        errors=errors,
-        shapes=record,
+        predictor, description=description, mean_parts=kept.T, errors=errors, shapes=record
     )
+
+
+def _relevance(earlier: Floats, shapes: Shapes, index: int, change: Floats) -> Floats:
+    """It grows with the square of an effect. That through the prototypes stays."""
+
+    def square(name: str | int, change: Floats | int = 0) -> float:
+        own = shapes.of(name)
+        return _size(own.shares, own.effects / (shapes.unit or 1) + change) ** 2
+
+    source, record, relevance = shapes.source(index)[0], shapes.record, earlier.copy()
+    joint = (record.strengths[(record.pairs == index).any(axis=1), 0].astype(float) ** 2).sum()
+    then = joint + sum(map(square, shapes.family(source)))
+    now = max(then - square(index) + square(index, change), 0)
+    if then and relevance[source]:
+        relevance[source] *= now / then
+    else:  # it had no say, so the others set the scale
+        relevance[source] = now / (sum(map(square, shapes.model.attributes)) or 1)
+    return np.round(relevance / (relevance.sum() or 1), 6)
 
 
 def with_total_of(old: Predictor, new: Predictor, rows: Instances) -> Predictor:

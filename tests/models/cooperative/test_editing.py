@@ -162,6 +162,13 @@ def test_what_an_edit_cannot_renew_is_said_to_be_from_before(cli):
     assert "Before the edits, the shapes accounted for" in " ".join(text.split())
 
 
+def test_a_shape_that_is_put_back_is_relevant_again():
+    model = case("number")[0]
+    shape, share = model.shapes()["sex"], model.relevance()["sex"]
+    model.set_shape("sex", 0).set_shape("sex", shape)
+    assert model.relevance()["sex"] == pytest.approx(share, rel=0.2)
+
+
 def test_the_total_of_given_rows_is_kept_exactly():
     model, data = case("two")
     men = data[data.columns[2] == 1]
