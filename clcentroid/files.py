@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -24,7 +25,7 @@ _LOADED_AT = time.time()  # files that are newer may differ from the running cod
 _SUFFIXES = (".py", ".cl", ".so", ".pyd")
 _LARGEST_READ = 1 << 22  # bytes; a larger file is a compiled library, and is told by its size
 
-_partial_files: set[Path] = set()
+_partial_files: dict[Path, BinaryIO] = {}
 
 
 def bundled_folder(name: str) -> Path:
@@ -46,9 +47,10 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = Path(os.path.realpath(path))  # write through a link rather than replace it
-        _partial_files.add(partial := _partial_name(target))
+        partial = _partial_name(target)
         try:
             with partial.open("xb") as stream:
+                _partial_files[partial] = stream
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -57,11 +59,17 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-            _partial_files.remove(partial)
+            _partial_files.pop(partial, None)
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise ClcentroidError(f"cannot write {path}: {describe(error)}") from error
+        raise _cannot_write(path, error) from error
+
+
+def _cannot_write(path: PathLike, error: OSError) -> ClcentroidError:
+    is_held = sys.platform == "win32" and isinstance(error, PermissionError) and Path(path).exists()
+    advice = "; close it, if another program has it open" if is_held else ""
+    return ClcentroidError(f"cannot write {path}: {describe(error)}{advice}")
 
 
 @contextmanager
@@ -98,7 +106,9 @@ class TemporaryFile(tempfile.SpooledTemporaryFile[bytes]):
 
 def remove_partial_files() -> None:
     """For a process that must end in the middle of an `atomic_write`."""
-    for partial in list(_partial_files):
+    for partial, stream in list(_partial_files.items()):
+        if sys.platform == "win32":  # it removes no file that is open
+            stream.close()
         partial.unlink(missing_ok=True)
 
 
@@ -127,11 +137,12 @@ def _check_writable(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
                 raise ClcentroidError(f"will not write over {path}, a part of the input folder")
             if not os.access(target, os.W_OK):
                 raise ClcentroidError(f"cannot write {path}: it is read-only")
+            target.open("ab").close()  # Excel, for one, keeps others from the files that it shows
         trial = _partial_name(target)
         trial.touch(exist_ok=False)
         trial.unlink()
     except OSError as error:
-        raise ClcentroidError(f"cannot write {path}: {describe(error)}") from error
+        raise _cannot_write(path, error) from error
 
 
 def _is_part_of(file: Path, folder: Path) -> bool:

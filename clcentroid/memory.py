@@ -53,7 +53,11 @@ def size_text(size: float) -> str:
 def memory_limit() -> int:
     """The bytes that this process can have at most, by the machine, its container and ulimit."""
     limits = [sys.maxsize, *_container_limits()]
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        import psutil
+
+        limits.append(psutil.virtual_memory().total)
+    else:
         import resource
 
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))

@@ -8,7 +8,7 @@ from clcentroid.core.flags import Arguments, Flag
 from clcentroid.core.training import capabilities_of
 from clcentroid.errors import ClcentroidError
 
-INSTALL = Flag("--install-driver", None, "first download PoCL, the driver for CPUs (Linux x86-64)")
+INSTALL = Flag("--install-driver", None, "first download PoCL, the driver for CPUs")
 TUNE = Flag("--tune", None, "time the swarms' kernels with other tiles, and keep the fastest")
 
 

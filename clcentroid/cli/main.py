@@ -1,5 +1,6 @@
 """The `clcentroid` command: finds the verb, and turns failures into short messages."""
 
+import errno
 import io
 import logging
 import os
@@ -70,8 +71,11 @@ class _Printable:
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale
+    # Windows would write to files and pipes in an old code page, which lacks most letters.
+    is_legacy = sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8" if is_legacy else None, errors="backslashreplace")
     try:
         with _notices_to_stderr(), stopping_on_signals(), redirect_stdout(_Printable(sys.stdout)):
             _dispatch(list(sys.argv[1:] if words is None else words))
@@ -86,7 +90,8 @@ def main(words: Sequence[str] | None = None) -> int:
         return _fail(str(stop), stop.status)
     except OSError as error:  # our files report for themselves, so this is standard output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails again
-        return 141 if isinstance(error, BrokenPipeError) else _fail(describe(error))
+        is_closed = error.errno in (errno.EPIPE, errno.EINVAL)  # Windows says the latter
+        return 141 if is_closed else _fail(describe(error))
     return 0
 
 

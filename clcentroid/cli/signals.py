@@ -12,6 +12,7 @@ from clcentroid import _end_at_once
 from clcentroid.files import remove_partial_files
 
 _PATIENCE = 0.5  # seconds
+_STOPPING = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"  # Windows has the last in place of SIGHUP
 
 
 class Stopped(BaseException):
@@ -28,9 +29,8 @@ def stopping_on_signals() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
     usual = signal.SIG_DFL, signal.default_int_handler, _end_at_once  # nohup's choice stands
-    numbers = [n for n in map(signal.Signals.__getitem__, names) if signal.getsignal(n) in usual]
+    numbers = [n for n in signal.Signals if n.name in _STOPPING and signal.getsignal(n) in usual]
     is_answered, (receiver, sender) = threading.Event(), socket.socketpair()
     stops: list[Stopped] = []
     usual_hook = sys.unraisablehook

@@ -48,7 +48,7 @@ def take_pipes() -> tuple[BinaryIO, BinaryIO]:
 
 def take_children_along() -> None:
     """However this process ends, even by SIGKILL, its workers and device checks end too."""
-    if sys.platform == "win32":
+    if sys.platform == "win32":  # there, workers watch this process, and checks have a time limit
         return
     if os.getpgrp() != os.getpid():
         os.setsid()

@@ -2,6 +2,8 @@
 
 import argparse
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 from clcentroid import ClcentroidError
@@ -41,7 +43,8 @@ def main() -> None:
     java = ["java", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", str(arguments.weka_jar)]
     manager = [*java, "weka.core.WekaPackageManager", "-offline"]
     print(f"Built {arguments.output}. To install it:")
-    print(shlex.join([*manager, "-install-package", str(arguments.output)]))
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    print(join([*manager, "-install-package", str(arguments.output)]))
 
 
 if __name__ == "__main__":

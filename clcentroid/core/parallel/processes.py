@@ -126,9 +126,8 @@ def _prepare_worker(parent: int, folder: str, devices: Devices) -> None:
         os.environ.update(devices[_claim_number(folder) % len(devices)])
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # signals are left to the parent
-    if os.name == "posix":  # elsewhere a process never learns of a new parent
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        threading.Thread(target=_exit_with, args=(parent, folder), daemon=True).start()
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_exit_with, args=(parent, folder), daemon=True).start()
 
 
 def _claim_number(folder: str) -> int:
@@ -143,7 +142,13 @@ def _claim_number(folder: str) -> int:
 
 def _exit_with(parent: int, folder: str) -> None:
     """If the parent is killed, tidy up for it."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
+    if sys.platform == "win32":  # where a process never learns of a new parent
+        import psutil
+
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.2)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)

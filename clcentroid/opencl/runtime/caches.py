@@ -8,10 +8,7 @@ list of checksums that later processes compare before they let PoCL load it.
 import hashlib
 import json
 import os
-import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -81,15 +78,3 @@ def is_intact(build: str) -> bool:
 
 def _checksum(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Processes take turns where the system allows. The lock ends with a process that is killed."""
-    with ExitStack() as undo:
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):
-                fcntl.flock(undo.enter_context(path.open("a")), fcntl.LOCK_EX)
-        yield

@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
 from importlib import resources
 from pathlib import Path
@@ -13,13 +13,7 @@ from typing import Any
 
 from clcentroid.errors import ClcentroidError, describe, quoted
 from clcentroid.files import atomic_write, cache_folder
-from clcentroid.opencl.runtime.caches import (
-    is_intact,
-    locked,
-    publish_builds,
-    staging_folder,
-    writable,
-)
+from clcentroid.opencl.runtime.caches import is_intact, publish_builds, staging_folder, writable
 from clcentroid.opencl.runtime.context import family_source
 from clcentroid.opencl.runtime.discovery import Device
 from clcentroid.opencl.runtime.drivers import pocl_advice
@@ -53,13 +47,21 @@ def check(device: Device, family: str, afresh: bool = False) -> CheckResult:
     key = device, family, shapes_for(device)
     if afresh or key not in _results:
         record = writable(cache_folder()) / f"device-{_version(*key)}.json"
-        with locked(record.with_suffix(".lock")):  # of several processes, only the first checks
-            result = None if afresh else _remembered(record)
-            if result is None:
-                result = _try_shapes(*key)
-                _remember(result, record)
-        _results[key] = result
+        _results[key] = (None if afresh else _remembered(record)) or _in_turn(key, record, afresh)
     return _results[key]
+
+
+def _in_turn(key: tuple[Device, str, tuple[str, ...]], record: Path, afresh: bool) -> CheckResult:
+    """Of several processes, only the first checks. A killed one gives up its lock."""
+    from filelock import FileLock
+
+    with ExitStack() as undo:
+        with suppress(OSError, NotImplementedError):  # some file systems have no locks
+            undo.enter_context(FileLock(record.with_suffix(".lock")))
+        if afresh or (result := _remembered(record)) is None:
+            result = _try_shapes(*key)
+            _remember(result, record)
+    return result
 
 
 def _version(device: Device, family: str, shapes: tuple[str, ...]) -> str:

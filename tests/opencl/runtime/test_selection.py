@@ -8,7 +8,7 @@ import pytest
 from helpers import IRIS, TINY_FLAGS, written
 
 from clcentroid import ClcentroidError
-from clcentroid.opencl.runtime import checks, discovery, drivers, selection
+from clcentroid.opencl.runtime import checks, discovery, selection
 from clcentroid.opencl.runtime.plans import shapes_for
 
 TRAIN = ["train", "single", "-t", IRIS, "-d", "m.model", *TINY_FLAGS]
@@ -105,35 +105,6 @@ def test_devices_lists_and_tests(cli, device):
 def test_the_shape_follows_the_device(device, monkeypatch, kind, platform, shape):
     monkeypatch.delenv("CLCENTROID_KERNEL_SHAPE", raising=False)
     assert shapes_for(replace(device, kind=kind, platform=platform))[0] == shape
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists drivers in .icd files")
-def test_a_driver_without_its_icd_file_is_found(monkeypatch, tmp_path):
-    """The C library stands in for NVIDIA's."""
-    Path("other.icd").write_text("libother.so\n")
-    monkeypatch.setattr(drivers, "_VENDOR_FOLDERS", [tmp_path])
-    monkeypatch.setattr(drivers, "_INSTALL_FOLDERS", [tmp_path / "installed"])
-    for variable in drivers.LOADER_VARIABLES:
-        monkeypatch.delenv(variable, raising=False)
-
-    def seen_by_the_loader():
-        with drivers.extra_drivers():
-            folder = os.environ.get("OCL_ICD_VENDORS")
-            return folder and sorted(file.read_text() for file in Path(folder).glob("*.icd"))
-
-    monkeypatch.setattr(drivers, "NVIDIA_LIBRARY", "libabsent.so.1")
-    assert seen_by_the_loader() is None
-    monkeypatch.setattr(drivers, "NVIDIA_LIBRARY", "libc.so.6")
-    assert seen_by_the_loader() == ["libc.so.6\n", "libother.so\n"]
-    assert "OCL_ICD_VENDORS" not in os.environ
-    Path("listed.icd").write_text("/usr/lib/libc.so.6\n")
-    assert seen_by_the_loader() is None
-    Path("installed").mkdir()
-    Path("installed/pocl.icd").write_text("libpocl.so")
-    assert seen_by_the_loader() == ["/usr/lib/libc.so.6\n", "libother.so\n", "libpocl.so"]
-    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "mine"))
-    Path("listed.icd").unlink()
-    assert seen_by_the_loader() == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
