@@ -62,6 +62,10 @@ def assert_as_recorded(thing, file):
             assert words_by_segment(text) == words_by_segment(in_todays_words(recorded))
         elif isinstance(recorded, str):
             assert answers[question] == recorded, question
+        elif question == "contributions":
+            # Single precision, whose last bits depend on the processor, in the release too.
+            rounding = np.finfo(np.float32).eps * np.abs(recorded)[..., :-1].max()
+            np.testing.assert_allclose(answers[question], recorded, 1e-7, max(rounding, 1e-8))
         else:
             np.testing.assert_allclose(answers[question], recorded, 1e-7, 1e-8, err_msg=question)
 
