@@ -16,7 +16,7 @@ from clcentroid.core.flags import Arguments, Flag, parse, split
 from clcentroid.data.columns import values
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import quote, to_number, trimmed
-from clcentroid.data.io.csv.writer import text_fields
+from clcentroid.data.io.saving import text_fields
 from clcentroid.data.io.verbatim import CopiedColumns
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import attribute_range

@@ -139,6 +139,13 @@ def test_large_row_groups_are_read_a_few_columns_at_a_time(monkeypatch):
     assert [call.args[1:3] for call in by_strips.mock_calls] == [(n, strips) for n in range(3)]
 
 
+def test_line_ends_and_encodings_do_not_change_the_blocks():
+    content = sorted_frame().to_csv(index=False, lineterminator="\n")
+    plain = blocks_of(written(content.encode(), "t.csv"))
+    other = blocks_of(written(content.replace("\n", "\r\n").encode("utf-16"), "t.csv"))
+    np.testing.assert_array_equal(concatenate(plain).to_numpy(), concatenate(other).to_numpy())
+
+
 def test_rows_without_a_class_or_weight_and_strings_are_left_out():
     header = "@relation r\n@attribute row real\n@attribute s string\n@attribute c {a,b}\n@data\n"
     rows = "".join(f"{n},w,{'ab?'[n % 3]},{{{n % 4}}}\n" for n in range(ROWS))

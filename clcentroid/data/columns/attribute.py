@@ -26,7 +26,6 @@ MISSING_VALUES = {
     "string": np.array(None),
     "relational": np.array(None),
 }
-
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -79,10 +78,8 @@ class Attribute:
             if not (bound is None or (isinstance(bound, float) and self.is_numeric)):
                 raise ClcentroidError(f"attribute {quoted(self.name)} cannot be bound by {bound!r}")
         if len(self.codes) < len(self.values):
-            repeated = Counter(self.values).most_common(1)[0][0]
-            raise ClcentroidError(
-                f"attribute {quoted(self.name)} declares the label {quoted(repeated)} twice"
-            )
+            label = quoted(Counter(self.values).most_common(1)[0][0])
+            raise ClcentroidError(f"attribute {quoted(self.name)} declares the label {label} twice")
 
     @property
     def is_numeric(self) -> bool:
@@ -119,13 +116,6 @@ class Attribute:
         return {label: code for code, label in enumerate(self.values)}
 
 
-@dataclass(frozen=True)
-class Verbatim(Attribute):
-    """A string that is written just as it was read. ARFF may declare it as another type."""
-
-    declared: Attribute | None = None
-
-
 Pair = tuple[Attribute, Column]
 
 
@@ -148,5 +138,4 @@ def as_floats(column: Column) -> NDArray[np.float64]:
 
 def labels_of(attribute: Attribute, codes: Column) -> NDArray[np.object_]:
     """The label for each code, None for a missing one."""
-    labels: NDArray[np.object_] = np.array([*attribute.values, None], object)[codes]
-    return labels
+    return np.array([*attribute.values, None], object).take(codes)

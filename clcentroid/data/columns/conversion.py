@@ -6,22 +6,16 @@ The rule works on one character at a time, so that an exported model can follow 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import partial
+from typing import Any, Final
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcentroid.data.columns.attribute import (
-    MISSING_CODE,
-    Attribute,
-    Column,
-    is_missing,
-    missing_column,
-)
+from clcentroid.data.columns.attribute import Attribute, Column, Pair, is_missing, missing_column
 from clcentroid.data.columns.numbers import decimal_mark, plain_numbers
 from clcentroid.data.columns.spelled_dates import certain_moments, parse_dates
 from clcentroid.data.columns.values import bare_values, format_column, parse_value, to_number
@@ -31,12 +25,13 @@ Key = Callable[[str], Hashable]  # equal for texts that mean the same; None wher
 
 MARKS = dict(zip("‘’“”„‐‑–—−", '\'\'"""-----', strict=True))
 
-_TRUTHS = {"true": 1.0, "false": 0.0}
+_TRUTHS: dict[Hashable, float] = {"true": 1.0, "false": 0.0, 1: 1.0, 0: 0.0}
 _ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
 # Narrower than a number in a numeric column, since 01, 1e5 and 3d may well be codes.
 _PLAIN_NUMBER = re.compile(
     r"[-+]?((0|[1-9]\d*)(\.\d*)?([eE][-+]0{1,3})?|[1-9](\.\d*)?[eE][-+]\d{1,3})", re.ASCII
 )
+_MAY_BE_DATE = re.compile(r"\d{4}|\d[-/.:]\d|\d[- ][A-Za-z]{3}")
 _PLAIN_MARKS = str.maketrans(MARKS)
 
 
@@ -52,10 +47,8 @@ def plain_character(character: str) -> str:
     """Any blank is a space, quotes and dashes are straight, and letters have their usual width."""
     if character.isspace():
         return " "
-    has_other_width = "\uff01" <= character <= "\uff9f"
-    return MARKS.get(character) or unicodedata.normalize(
-        "NFKD" if has_other_width else "NFD", character
-    )
+    form: Final = "NFKD" if "\uff01" <= character <= "\uff9f" else "NFD"
+    return MARKS.get(character) or unicodedata.normalize(form, character)
 
 
 def without_stop(text: str) -> str:
@@ -80,35 +73,26 @@ def label_positions(
         # If yes comes first, 0 and 1 could be the labels' indices, and mean the opposite.
         keys.append(_answer if _answer(known[0]) else _answer_or_bit)
     positions = _positions(labels, known, keys)
-    if MISSING_CODE not in positions or are_numbers or not any(map(_may_be_date, labels)):
+    if -1 not in positions or are_numbers or not any(map(_MAY_BE_DATE.search, labels)):
         return positions
-    return _completed(positions, _moments(labels), partial(_moments, known))
+    return _completed(positions, list(_moments(labels)), _moments(known))
 
 
-def moment_positions(moments: Sequence[float], known: Sequence[str]) -> list[int]:
-    """Of the only label that is each date, or is a period that begins with it, or else -1."""
-    starts = [f"{label}-01" if re.fullmatch(r"[12]\d{3}", label) else label for label in known]
-    return _completed([MISSING_CODE] * len(moments), moments, partial(_moments, starts))
-
-
-def loose_positions(labels: Sequence[str], known: Sequence[str]) -> list[int]:
+def _loose_positions(labels: Sequence[str], known: Sequence[str]) -> list[int]:
     """Of the label that differs only in case or a final full stop, or else -1.
 
     Among several, it is the only one that differs in just one of those ways.
     """
-    plain = list(map(plain_text, known))
-    groups = defaultdict(list)
+    plain, groups = list(map(plain_text, known)), defaultdict(list)
     for place, label in enumerate(plain):
         groups[without_stop(label).casefold()].append(place)
 
     def position(label: str) -> int:
         stem, lower = without_stop(label), label.casefold()
-        places = groups.get(stem.casefold(), []) if stem else []
-        if len(places) > 1:
-            places = [
-                p for p in places if without_stop(plain[p]) == stem or plain[p].casefold() == lower
-            ]
-        return places[0] if len(places) == 1 else MISSING_CODE
+        own = groups.get(stem.casefold(), []) if stem else []
+        if len(own) > 1:
+            own = [p for p in own if without_stop(plain[p]) == stem or plain[p].casefold() == lower]
+        return own[0] if len(own) == 1 else -1
 
     return [position(plain_text(label)) for label in labels]
 
@@ -132,25 +116,23 @@ def truth_values(labels: Sequence[str]) -> list[float] | None:
 
 def _positions(texts: Sequence[str], known: Sequence[str], keys: Iterable[Key]) -> list[int]:
     exact = {text: position for position, text in enumerate(known)}
-    positions = [exact.get(text, MISSING_CODE) for text in texts]
+    positions = [exact.get(text, -1) for text in texts]
     for key in keys:
-        if MISSING_CODE in positions:
+        if -1 in positions:
             own = [key(t) if p < 0 else None for t, p in zip(texts, positions, strict=True)]
-            positions = _completed(positions, own, partial(map, key, known))
+            positions = _completed(positions, own, map(key, known))
     return positions
 
 
-def _completed(
-    positions: list[int], keys: Sequence[Hashable], known_keys: Callable[[], Iterable[Hashable]]
-) -> list[int]:
+def _completed(positions: list[int], keys: Sequence[Any], known_keys: Iterable[Any]) -> list[int]:
     """Where there is no position yet, that of the only equal key."""
     if all(key is None for key in keys):
         return positions
-    only: dict[Hashable, int] = {None: MISSING_CODE}
-    for place, key in enumerate(known_keys()):
-        only[key] = MISSING_CODE if key in only else place
+    only: dict[Hashable, int] = {None: -1}
+    for place, key in enumerate(known_keys):
+        only[key] = -1 if key in only else place
     pairs = zip(positions, keys, strict=True)
-    return [only.get(key, MISSING_CODE) if position < 0 else position for position, key in pairs]
+    return [only.get(key, -1) if position < 0 else position for position, key in pairs]
 
 
 def _words(name: str) -> str:
@@ -184,9 +166,7 @@ def _rounded_number(text: str) -> float | None:
 def _truth(text: str) -> float | None:
     """Python, R, databases and spreadsheets each write these in their own way."""
     number = _exact_number(text)
-    if number is None:
-        return _TRUTHS.get(plain_text(text).casefold())
-    return float(number) if number in (0, 1) else None
+    return _TRUTHS.get(plain_text(text).casefold() if number is None else number)
 
 
 def _answer(text: str) -> int | None:
@@ -197,13 +177,9 @@ def _answer_or_bit(text: str) -> float | None:
     return _ANSWERS.get(plain_text(text).casefold(), _truth(text))
 
 
-def _may_be_date(text: str) -> bool:
-    return bool(re.search(r"\d{4}|\d[-/.:]\d|\d[- ][A-Za-z]{3}", text))
-
-
-def _moments(texts: Sequence[str]) -> list[float | None]:
+def _moments(texts: Iterable[str]) -> Iterator[float | None]:
     moments = certain_moments(pa.array(map(_typed, texts), pa.string()))
-    return [None if np.isnan(moment) else moment for moment in moments.tolist()]
+    yield from (None if np.isnan(moment) else moment for moment in moments.tolist())
 
 
 @dataclass
@@ -230,12 +206,13 @@ def converted(
     values = missing_column(target, len(texts) + 1)
     if target.is_nominal:
         values[:-1] = _codes(given, texts, target, doubts or Doubts())
-    elif target.type == "date":
-        values[:-1] = _dates(given, texts, target)
     elif target.type == "numeric":
         values[:-1] = _numbers(texts, target)
+    elif target.type != "date" or (given.type == "numeric" and {*map(len, texts)} != {8}):
+        # As a date, a number other than 20240131 could count anything, from any day on.
+        values[:-1] = [parse_value(target, text) for text in texts]
     else:
-        values[:-1] = texts
+        values[:-1] = parse_dates(bare_values(pa.array(texts, pa.string())), target)
     return values.take(places)
 
 
@@ -252,19 +229,14 @@ def _codes(given: Attribute, texts: list[str], target: Attribute, doubts: Doubts
             raise ClcentroidError(f"it needs labels such as {listed(known, 3)}")
     elif given.type == "date":
         moments = [float(parse_value(given, texts[place])) for place in left]
-        codes[left] = moment_positions(moments, known)
+        # A period, such as a year, stands for its first moment.
+        starts = (f"{label}-01" if re.fullmatch(r"[12]\d{3}", label) else label for label in known)
+        codes[left] = _completed([-1] * len(left), moments, _moments(starts))
     else:
-        codes[left] = loose_positions([texts[place] for place in left], known)
+        codes[left] = _loose_positions([texts[place] for place in left], known)
         doubts.guessed |= {texts[place]: known[codes[place]] for place in left if codes[place] >= 0}
     doubts.unknown += [texts[place] for place in left if codes[place] < 0]
     return np.where((codes < 0) & np.array(list(map(bool, texts))), target.other_code, codes)
-
-
-def _dates(given: Attribute, texts: list[str], target: Attribute) -> Column:
-    """A number other than 20240131 could count anything, from any day on."""
-    if given.type == "numeric" and any(len(text) != 8 for text in texts):
-        return np.array([parse_value(target, text) for text in texts])
-    return parse_dates(bare_values(pa.array(texts, pa.string())), target)
 
 
 def _numbers(texts: list[str], target: Attribute) -> list[float]:
@@ -291,10 +263,9 @@ def distinct_texts(attribute: Attribute, column: Column) -> tuple[list[str], Col
     return distinct.dictionary.to_pylist(), distinct.indices.fill_null(-1).to_numpy()
 
 
-def as_text(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
-    if attribute.type != "string":
-        column = format_column(attribute, column).to_numpy(zero_copy_only=False)
-    return text_attribute(attribute.name), column
+def as_text(attribute: Attribute, column: Column) -> Pair:
+    texts = column if attribute.type == "string" else np.asarray(format_column(attribute, column))
+    return text_attribute(attribute.name), texts
 
 
 def text_attribute(name: str) -> Attribute:

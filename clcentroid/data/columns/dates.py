@@ -3,9 +3,12 @@
 A date without a zone is taken as UTC, so a file gives the same numbers on every machine.
 """
 
+import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from typing import Any
 
 from clcentroid.errors import ClcentroidError, quoted
 
@@ -40,25 +43,18 @@ class DatePattern:
         self._pieces = [piece if piece[0] == "'" else piece.translate(meant) for piece in pieces]
         self.pattern = "".join(self._pieces)  # as Java must be told it
         self._fields = [piece for piece in self._pieces if _is_field(piece)]
-        for field in self._fields:
-            if field[0] not in _NUMBERS + _ZONES + "Ea":
-                raise ClcentroidError(
-                    f"the date format {quoted(pattern)} has the unsupported letter {field[0]!r}"
-                )
-        following = [*self._pieces[1:], " "]
-        self._expression = re.compile(
-            "".join(map(_expression, self._pieces, following)), re.ASCII | re.IGNORECASE
-        )
+        if odd := [field[0] for field in self._fields if field[0] not in _NUMBERS + _ZONES + "Ea"]:
+            cause = f"the date format {quoted(pattern)} has the unsupported letter {odd[0]!r}"
+            raise ClcentroidError(cause)
+        expression = "".join(map(_expression, self._pieces, [*self._pieces[1:], " "]))
+        self._expression = re.compile(expression, re.ASCII | re.IGNORECASE)
 
     def parse(self, text: str) -> float:
         """Milliseconds from the start of 1970."""
-        match = self._expression.fullmatch(text.strip())
-        try:
-            if match:
+        if match := self._expression.fullmatch(text.strip()):
+            with suppress(ValueError, OverflowError):
                 fields = dict(map(_read_field, self._fields, match.groups()))
                 return (_moment(fields) - _EPOCH) / _MILLISECOND
-        except (ValueError, OverflowError, KeyError):
-            pass
         raise ClcentroidError(f"{quoted(text)} is not a date of the form {quoted(self.pattern)}")
 
     def format(self, milliseconds: float) -> str:
@@ -94,18 +90,22 @@ def _expression(piece: str, following: str) -> str:
     return r"([AP]M)" if piece[0] == "a" else r"([A-Z]{3,9})"
 
 
-def _read_field(field: str, text: str) -> tuple[str, int]:
+def _read_field(field: str, text: str) -> tuple[str, Any]:
     letter = field[0]
     if letter == "y" and len(field) <= 2 and len(text) == 2:
         return "y", full_year(text)
     if _is_number(field):
         return letter, int(text)
     if letter in _ZONES:
-        return "z", zone_minutes(text.upper())
+        return "z", zone_minutes(text)
     if letter == "a":
         return "a", 12 * (text.upper() == "PM")
-    names = MONTHS if letter == "M" else WEEKDAYS
-    return letter, [name.startswith(text.title()) for name in names].index(True) + 1
+    return letter, number_of(text, MONTHS if letter == "M" else WEEKDAYS)
+
+
+def number_of(start: str, names: tuple[str, ...]) -> int:
+    """From 1, of the name that begins so."""
+    return [name.startswith(start.title()) for name in names].index(True) + 1
 
 
 def full_year(text: str) -> int:
@@ -113,10 +113,10 @@ def full_year(text: str) -> int:
     return int(text) + (0 if len(text) > 2 else 2000 if int(text) < 69 else 1900)
 
 
-def zone_minutes(text: str) -> int:
-    offset = re.search(r"([+-])(\d\d??):?(\d\d)?$", text)
-    if not offset:
-        return 60 * _ZONE_HOURS[text]
+def zone_minutes(zone: str) -> float:
+    """East of Greenwich, or NaN for an unknown name."""
+    if not (offset := re.search(r"([+-])(\d\d??):?(\d\d)?$", zone)):
+        return 60 * _ZONE_HOURS.get(zone.upper() or "Z", math.nan)
     return int(offset[1] + "1") * (60 * int(offset[2]) + int(offset[3] or 0))
 
 

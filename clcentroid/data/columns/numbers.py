@@ -23,6 +23,14 @@ UNIT = (
 )
 
 _THOUSANDS = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}
+# Numbers that show their decimal mark: by the digits after it, by those before it, or by having
+# the other mark twice.
+DECIMAL_PROOFS = {
+    mark: rf"^[^\d.,]*(\d*\{mark}(\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)"
+    rf"|(0?|\d{{4,}}|\d{{1,3}}({_THOUSANDS[mark]}\d{{3}})+)\{mark}\d+"
+    rf"|\d{{1,3}}(\{other}\d{{3}}){{2,}})[^\d.,]*$"
+    for mark, other in (".,", ",.")
+}
 _SAMPLE = 200  # values that nearly always show the decimal mark
 _WITH_UNIT = re.compile(rf"[-+(]?({CURRENCY}).*|.*[\d)-]\s?({UNIT})[-)]?")
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
@@ -32,7 +40,7 @@ _MODULUS = 1e15
 
 def parsed_floats(texts: TextArray) -> Column | None:
     try:
-        return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        return np.asarray(texts.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
 
@@ -62,14 +70,9 @@ def decimal_mark(texts: TextArray) -> str | None:
     """The one that some value proves. "1,250" proves nothing."""
     if len(texts) > _SAMPLE and (early := decimal_mark(texts[:_SAMPLE])):
         return early
-    marked, marks = having(texts, "[.,]"), ""
-    for mark, other in (".,", ",.") if len(marked) else ():
-        proofs = (
-            rf"\d*\{mark}(\d{{1,2}}|\d{{4,}}|\d+[eE][-+]?\d+)|\d{{1,3}}(\{other}\d{{3}}){{2,}}"
-            rf"|(0?|\d{{4,}}|\d{{1,3}}({_THOUSANDS[mark]}\d{{3}})+)\{mark}\d+"
-        )
-        marks += mark * bool(len(having(marked, rf"^[^\d.,]*({proofs})[^\d.,]*$")))
-    return marks if len(marks) == 1 else None
+    marked = having(texts, "[.,]")
+    marks = [mark for mark, proof in DECIMAL_PROOFS.items() if marked and having(marked, proof)]
+    return marks[0] if len(marks) == 1 else None
 
 
 def plain_numbers(texts: TextArray, decimal: str | None) -> TextArray:
@@ -77,10 +80,8 @@ def plain_numbers(texts: TextArray, decimal: str | None) -> TextArray:
     if pc.ends_with(texts, ")").true_count or pc.ends_with(texts, "-").true_count:
         texts = pc.replace_substring_regex(texts, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
     marks = _THOUSANDS[decimal] if decimal else r"['’\pZ]"
-    is_grouped = pc.match_substring_regex(
-        texts, rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+(\{decimal or '.'}\d*)?$"
-    )
-    if is_grouped.true_count:
+    grouped = rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+(\{decimal or '.'}\d*)?$"
+    if (is_grouped := pc.match_substring_regex(texts, grouped)).true_count:
         texts = pc.if_else(is_grouped, pc.replace_substring_regex(texts, marks, ""), texts)
     return with_point(texts, decimal)
 
@@ -97,11 +98,10 @@ def with_point(texts: TextArray, decimal: str | None) -> TextArray:
 def remainders_of(column: Column, values: Any) -> Column:
     """How much each of an Arrow array's numbers, or texts, exceeds its double in `column`."""
     last = pc.struct_field(pc.extract_regex(values.cast(pa.string()), _LAST_DIGITS), "last")
-    digits = np.copysign(last.cast(pa.float64()).to_numpy(zero_copy_only=False), column)
+    digits = np.copysign(np.asarray(last.cast(pa.float64())), column)
     with np.errstate(invalid="ignore"):  # for infinity
         differences = np.nan_to_num(digits - np.fmod(column, _MODULUS))
-    remainders: Column = differences - _MODULUS * np.round(differences / _MODULUS)
-    return remainders
+    return np.asarray(differences - _MODULUS * np.round(differences / _MODULUS))
 
 
 def exact_texts(attribute: Attribute, column: Column, remainders: Column | None) -> TextArray:
@@ -111,9 +111,8 @@ def exact_texts(attribute: Attribute, column: Column, remainders: Column | None)
         return texts
     is_long = np.isfinite(column) & (np.abs(column) >= LONG)
     is_short = (column == np.floor(column)) & (np.abs(column) < LONG)
-    texts = pc.if_else(
-        is_short, pa.array(np.where(is_short, column, 0).astype(np.int64)).cast(pa.string()), texts
-    )
+    wholes = pa.array(np.where(is_short, column, 0).astype(np.int64))
+    texts = pc.if_else(is_short, wholes.cast(pa.string()), texts)
     if remainders is None or not is_long.any():
         return texts
     pairs, places = np.unique((column + 1j * remainders)[is_long], return_inverse=True)

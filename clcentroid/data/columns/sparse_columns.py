@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Matrix: TypeAlias = "csr_array[np.float64, tuple[int, int]]"
+_OMITTED = {"date": 0, "string": ""}  # by a sparse row; a relational value is then missing
 
 
 def as_matrix(entries: Any, shape: tuple[int, int] | None = None) -> Matrix:
@@ -62,9 +63,6 @@ class SparseColumns(Sequence[Column]):
         column = self.dense[index].view() if index in self.dense else self._made_dense(index)
         column.flags.writeable = False
         return column
-
-    def __iter__(self) -> Iterator[Column]:
-        return map(self.__getitem__, range(len(self)))
 
     def __reduce__(self) -> Any:
         return SparseColumns, (self.matrix, self.is_nominal, self.dense)  # not the cache
@@ -121,15 +119,10 @@ def columns_of_cells(
     kept = ~is_dense[indices]
     entries = values[kept].astype(np.float64), (rows[kept], indices[kept])
     matrix = as_matrix(entries, shape=(count, len(attributes)))
-    dense = {i: _omitted_column(attributes[i], count) for i in np.flatnonzero(is_dense).tolist()}
+    dense = {i: missing_column(attributes[i], count) for i in np.flatnonzero(is_dense).tolist()}
+    for index, column in dense.items():
+        if (kind := attributes[index].type) in _OMITTED:
+            column[:] = _OMITTED[kind]
     for row, index, value in zip(rows[~kept], indices[~kept], values[~kept], strict=True):
         dense[index][row] = missing_column(attributes[index], 1)[0] if value is None else value
     return SparseColumns(matrix, nominal_mask(attributes), dense)
-
-
-def _omitted_column(attribute: Attribute, rows: int) -> Column:
-    """What a sparse row leaves out is zero or empty text, where the type has such a value."""
-    column = missing_column(attribute, rows)
-    if attribute.is_numeric or attribute.type == "string":
-        column[:] = 0 if attribute.is_numeric else ""
-    return column

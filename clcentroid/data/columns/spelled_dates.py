@@ -4,8 +4,8 @@ A text is cut into its day and its clock. Days repeat, so each distinct one is r
 order of day, month and year. The clocks are read all at once.
 """
 
-import contextlib
 import re
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 
@@ -14,22 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcentroid.arrays import Floats
+from clcentroid.data.columns import dates
 from clcentroid.data.columns.attribute import DEFAULT_DATE_FORMAT, Attribute, Column
-from clcentroid.data.columns.dates import (
-    MILLISECOND_FORMAT,
-    MONTHS,
-    date_pattern,
-    full_year,
-    zone_minutes,
-)
 from clcentroid.data.columns.values import TextArray, spread
 from clcentroid.errors import ClcentroidError, log, quoted
 
 ORDERS = ("dmy", "mdy", "ymd")
-ORDER_ADVICE = (
-    "--date-order dmy, mdy or ymd (in Python, date_order of clcentroid.load, or timestamps)"
-)
 
+_ADVICE = "--date-order dmy, mdy or ymd (in Python, date_order of clcentroid.load, or timestamps)"
 _DAY = 86_400_000  # milliseconds
 _SERIAL_1970 = 25_569  # spreadsheets count days from the end of 1899
 _FEW_YEARS = 20  # a last field with more values than this may well be the day
@@ -73,38 +65,35 @@ def parse_dates(texts: TextArray, target: Attribute, order: str | None = None) -
     Where day and month could be swapped, `order` decides; or else the texts that can be read in
     only one way; or else, with a notice, the order that `target` was trained with.
     """
-    is_iso = target.date_format in (MILLISECOND_FORMAT, DEFAULT_DATE_FORMAT, "yyyy-MM-dd")
+    is_iso = target.date_format in (dates.MILLISECOND_FORMAT, DEFAULT_DATE_FORMAT, "yyyy-MM-dd")
     if is_iso and (moments := _as_iso(texts)) is not None:
         return moments
     encoded, usual = texts.dictionary_encode(), _usual_order(target)
     distinct = encoded.dictionary
     if not is_iso and (usual is None or order in (None, usual)):
-        with contextlib.suppress(ClcentroidError):
+        with suppress(ClcentroidError):
             return spread(np.array([*_as_declared(distinct, target), np.nan]), encoded)
     readings = _readings(distinct, numbers_too=True)
     orders = [order] if order else _likely_orders(distinct, readings, target)
     chosen = usual if usual in orders else orders[0]
     moments = readings[ORDERS.index(chosen)]
     for place in np.flatnonzero(np.isnan(moments)).tolist():
-        text = distinct[place].as_py()
-        if not np.isnan(readings[:, place]).all():
-            cause = f"{quoted(text)} is not a date in the order {chosen}"
-            raise DateError(cause, texts.index(text).as_py())
-        try:
-            moments[place] = date_pattern(target.date_format).parse(text)
-        except ClcentroidError:
-            raise DateError(f"{quoted(text)} is not a date", texts.index(text).as_py()) from None
+        is_in_other_order, text = np.isfinite(readings[:, place]).any(), distinct[place].as_py()
+        if not is_in_other_order:
+            with suppress(ClcentroidError):
+                moments[place] = dates.date_pattern(target.date_format).parse(text)
+                continue
+        how = f" in the order {chosen}" if is_in_other_order else ""
+        raise DateError(f"{quoted(text)} is not a date{how}", texts.index(text).as_py())
     others = readings[[ORDERS.index(other) for other in orders]]
     if (differs := (np.abs(others - moments) > 0).any(axis=0)).any():
         text = distinct[differs.argmax()].as_py()
         doubt = f"day and month cannot be told apart in dates such as {quoted(text)}"
         if usual not in orders:
-            raise DateError(f"{doubt}; give {ORDER_ADVICE}", texts.index(text).as_py())
-        log.warning(
-            f"{quoted(target.name)}: {doubt}, so they are read as in training ({usual}); "
-            f"otherwise give {ORDER_ADVICE}",
-            extra={"topic": f"the order of {target.name}"},
-        )
+            raise DateError(f"{doubt}; give {_ADVICE}", texts.index(text).as_py())
+        notice = f"{quoted(target.name)}: {doubt}, so they are read as in training ({usual})"
+        topic = f"the order of {target.name}"
+        log.warning(f"{notice}; otherwise give {_ADVICE}", extra={"topic": topic})
     return spread(np.append(moments, np.nan), encoded)
 
 
@@ -118,8 +107,6 @@ def date_orders(texts: TextArray, target: Attribute | None = None) -> list[str]:
 
 def certain_moments(texts: TextArray) -> Floats:
     """The milliseconds of each text, or NaN where it is no date or could be several."""
-    if not len(texts):
-        return np.empty(0)
     readings = _readings(texts)
     likely = readings[list(map(ORDERS.index, _likely_orders(texts, readings, None)))]
     return np.where((likely == likely[0]).all(axis=0), likely[0], np.nan)
@@ -132,17 +119,16 @@ def are_mostly_dates(texts: TextArray) -> bool:
 
 def _as_iso(texts: TextArray) -> Column | None:
     for zone in (None, "UTC"):
-        with contextlib.suppress(pa.ArrowInvalid):
+        with suppress(pa.ArrowInvalid):
             texts[:1].cast(kind := pa.timestamp("us", zone))  # each failure is slow
-            ticks = texts.cast(kind).cast(pa.int64())
-            micro: Column = ticks.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            return micro // 1000
+            ticks = texts.cast(kind).cast(pa.int64()).cast(pa.float64(), safe=False)
+            return np.asarray(ticks) // 1000
     return None
 
 
 def _as_declared(texts: TextArray, target: Attribute) -> list[float]:
     """Java's patterns are lenient: to yyyy, "21" is the year 21."""
-    pattern, moments = date_pattern(target.date_format), []
+    pattern, moments = dates.date_pattern(target.date_format), []
     for text in texts.to_pylist():
         moments.append(pattern.parse(text))
         if moments[-1] < _midnight("1000", "1", "1") and pattern.format(moments[-1]) != text:
@@ -175,42 +161,30 @@ def _likely_orders(texts: TextArray, readings: Floats, target: Attribute | None)
 def _readings(texts: TextArray, numbers_too: bool = False) -> Floats:
     """Orders × texts: the milliseconds, or NaN."""
     days, clocks = texts, np.zeros(len(texts))
-    if (timed := np.flatnonzero(pc.match_substring(texts, ":"))).size:
-        parts = pc.extract_regex(texts.take(timed), _CLOCK)
+    if (is_timed := pc.match_substring(texts, ":")).true_count:
+        parts = pc.extract_regex(texts.filter(is_timed), _CLOCK)
         fields = dict(zip((field.name for field in parts.type), parts.flatten(), strict=True))
-        clocks[timed] = _clocks(fields)
+        clocks[np.flatnonzero(is_timed)] = _clocks(fields)
         own = pc.binary_join_element_wise(fields["day"], fields["year"], "").fill_null("?")
         own = pc.if_else(pc.equal(own, ""), "1970-01-01", own)  # a time of day alone
-        days = pc.replace_with_mask(texts, pc.match_substring(texts, ":"), own.cast(texts.type))
+        days = pc.replace_with_mask(texts, is_timed, own.cast(texts.type))
     encoded = days.dictionary_encode()
     midnights = [_day(text, numbers_too) for text in encoded.dictionary.to_pylist()]
-    readings: Floats = np.reshape(midnights, (-1, len(ORDERS)))[encoded.indices.to_numpy()].T
-    return readings + clocks
+    return np.reshape(midnights, (-1, len(ORDERS))).take(np.asarray(encoded.indices), 0).T + clocks
 
 
 def _clocks(fields: dict[str, TextArray]) -> Floats:
     """Milliseconds from midnight in UTC."""
-    hour, minute, second = (
-        pc.utf8_lpad(pc.replace_substring(fields[name], ",", "."), 1, "0")
-        .cast(pa.float64())
-        .to_numpy(zero_copy_only=False)
-        for name in ("hour", "minute", "second")
-    )
+    digits = (pc.replace_substring(fields[name], ",", ".") for name in ("hour", "minute", "second"))
+    hour, minute, second = (np.asarray(pc.utf8_lpad(own, 1, "0").cast("double")) for own in digits)
     half = pc.ascii_lower(fields["half"]).fill_null("")
     is_am, is_pm = (np.asarray(pc.equal(half, letter)) for letter in "ap")
     is_valid = (hour < np.where(is_am | is_pm, 13, 24)) & (minute < 60) & (second < 61)
     hour = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
     zones = fields["zone"].dictionary_encode()
-    offsets = spread(np.array([*map(_offset, zones.dictionary.to_pylist()), np.nan]), zones)
-    clocks = 60_000 * (60 * hour + minute - offsets) + np.round(second * 1e6) // 1000
+    minutes = np.array([*map(dates.zone_minutes, zones.dictionary.to_pylist()), np.nan])
+    clocks = 60_000 * (60 * hour + minute - spread(minutes, zones)) + np.round(second * 1e6) // 1000
     return np.where(is_valid, clocks, np.nan)
-
-
-def _offset(zone: str) -> float:
-    try:
-        return zone_minutes(zone.upper() or "Z")
-    except KeyError:
-        return np.nan
 
 
 @lru_cache(maxsize=1 << 14)  # every block of a file has much the same days
@@ -233,9 +207,8 @@ def _day(text: str, numbers_too: bool) -> tuple[float, ...]:
 
 def _midnight(year: str, month: str, day: str) -> float:
     try:
-        if month.isalpha():
-            month = str([name.startswith(month.title()) for name in MONTHS].index(True) + 1)
-        when = date(full_year(year), int(month), int(day))
+        number = dates.number_of(month, dates.MONTHS) if month.isalpha() else int(month)
+        when = date(dates.full_year(year), number, int(day))
     except ValueError:
         return np.nan
     return float((when - date(1970, 1, 1)).days * _DAY) if len(year) > 1 else np.nan

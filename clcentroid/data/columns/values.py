@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import lru_cache
 from typing import Any
@@ -38,50 +38,42 @@ NO_NUMBER = frozenset(
     for word in (*MISSING, *_ALSO_LABELS)
     for case in (str, str.lower, str.upper, str.capitalize)
 )
-
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
 def to_number(text: str) -> float | None:
     """The number that `text` spells, or None."""
-    match = _NUMBER.fullmatch(text)
-    return float(match[1] or match[2]) if match else None
+    return float(match[1] or match[2]) if (match := _NUMBER.fullmatch(text)) else None
 
 
 def parse_value(attribute: Attribute, text: str) -> float | int | str:
     """The stored form of one value that is not missing."""
     if attribute.is_nominal:
         if text not in attribute.codes:
-            raise ClcentroidError(
-                f"{quoted(text)} is not a declared label of {quoted(attribute.name)}"
-                f"{suggestion(text, attribute.values)}; "
-                f"declared: {listed(attribute.values) or 'none'}"
-            )
+            cause = f"{quoted(text)} is not a declared label of {quoted(attribute.name)}"
+            hint, labels = suggestion(text, attribute.values), listed(attribute.values) or "none"
+            raise ClcentroidError(f"{cause}{hint}; declared: {labels}")
         return attribute.codes[text]
     if attribute.type == "date":
         return date_pattern(attribute.date_format).parse(text)
-    if attribute.type == "numeric":
-        number = to_number(text)
-        if number is None:
-            raise ClcentroidError(f"{quoted(attribute.name)} needs a number, not {quoted(text)}")
-        return number
-    return text
+    if attribute.type != "numeric":
+        return text
+    if (number := to_number(text)) is None:
+        raise ClcentroidError(f"{quoted(attribute.name)} needs a number, not {quoted(text)}")
+    return number
 
 
 def spread(values: Column, encoded: Any) -> Column:
     """For each row of a dictionary array, its entry in `values`; for a null, the last."""
-    indices = encoded.indices
-    if indices.null_count:
+    if (indices := encoded.indices).null_count:
         indices = indices.cast(pa.int32()).fill_null(-1)
-    column: Column = values.take(indices.to_numpy())
-    return column
+    return values.take(np.asarray(indices))
 
 
 def map_distinct(function: Callable[[str], str], texts: TextArray) -> TextArray:
     """`function` of every text, called once for each distinct one."""
-    encoded = texts.dictionary_encode()
-    results = pa.array(map(function, encoded.dictionary.to_pylist()), pa.string())
-    return results.take(encoded.indices)
+    distinct = (encoded := texts.dictionary_encode()).dictionary.to_pylist()
+    return pa.array(map(function, distinct), pa.string()).take(encoded.indices)
 
 
 def having(texts: TextArray, pattern: str) -> TextArray:
@@ -113,14 +105,7 @@ def escape(text: str) -> str:
     return text.translate(_ESCAPED)
 
 
-def arff_rows(
-    attributes: Sequence[Attribute], columns: Sequence[Column], weights: Column
-) -> TextArray:
-    """One line, without its end, for each row."""
-    return with_weights(list(map(arff_fields, attributes, columns)), weights)
-
-
-def with_weights(fields: list[TextArray], weights: Column) -> TextArray:
+def arff_rows(fields: list[TextArray], weights: Column) -> TextArray:
     """Each row's fields joined by commas, and then its weight unless that is 1."""
     if (weights != 1).any():
         texts = pa.array(weights, mask=weights == 1).cast(pa.string())
@@ -141,12 +126,13 @@ def _bag_text(bag: Any) -> str | None:
     """A relational value is a table, which is written as ARFF rows in any file."""
     if bag is None:
         return None
-    return "\n".join(arff_rows(bag.attributes, bag.columns, bag.weights).to_pylist())
+    fields = list(map(arff_fields, bag.attributes, bag.columns))
+    return "\n".join(arff_rows(fields, bag.weights).to_pylist())
 
 
 def nulled(texts: TextArray, missing: frozenset[str]) -> TextArray:
-    is_missing = pc.is_in(texts, _as_array(missing))
-    return pc.if_else(is_missing, None, texts) if is_missing.true_count else texts
+    is_null = pc.is_in(texts, _as_array(missing))
+    return pc.if_else(is_null, None, texts) if is_null.true_count else texts
 
 
 def bare_values(texts: TextArray) -> TextArray:
@@ -169,8 +155,7 @@ def trimmed(value: float, decimals: int) -> str:
 
 def aligned(value: float, width: int, decimals: int) -> str:
     """`trimmed`, padded so that the points of a column line up."""
-    text = trimmed(value, decimals)
-    whole, point, fraction = text.partition(".")
+    whole, point, fraction = (text := trimmed(value, decimals)).partition(".")
     after = decimals + 1 if decimals else 0
     if len(whole) > width - after:
         return text

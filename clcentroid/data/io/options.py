@@ -1,7 +1,8 @@
-"""What the user says about a file: its class, its columns' types, and those to ignore."""
+"""What the user says about a file: its layout, its class, its columns' types, what to ignore."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import NamedTuple
 
 from clcentroid.data.checks import with_empty_marked
@@ -13,9 +14,11 @@ from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.names import attribute_range, find_as_spelled
 from clcentroid.data.table.words import input_header
 from clcentroid.defaults import fill_defaults
-from clcentroid.errors import ClcentroidError, quoted
+from clcentroid.errors import ClcentroidError, quoted, require
 
 Attributes = str | Sequence[str | int]  # a range such as "1,3-5,age"; or names and positions from 0
+
+_SEPARATORS = [mark for mark in map(chr, range(1, 128)) if mark not in '"\r\n']
 
 
 class LateCodesError(ClcentroidError):
@@ -45,10 +48,10 @@ class LoadOptions:
     ignore: Attributes = ()
     nominal: Attributes = ()
     numeric: Attributes = ()
+    text: Attributes = ()
     separator: str | None = None
     decimal: str | None = None
     header_line: int | None = None
-    text: Attributes = ()
     date_order: str | None = None
     encoding: str | None = None
     copied: CopiedColumns | None = None
@@ -56,26 +59,22 @@ class LoadOptions:
 
     def __post_init__(self) -> None:
         fill_defaults(self)
-        if self.date_order not in (None, *ORDERS):
-            raise ClcentroidError(
-                f"the order of dates must be dmy, mdy or ymd, not {self.date_order!r}"
-            )
-        if self.decimal not in (None, ".", ","):
-            raise ClcentroidError(f"the decimal mark must be . or , not {self.decimal!r}")
+        require(self.like, Instances | None, "like, such as a model's header,")
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
-        if (mark := self.separator) is not None and not (
-            len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
-        ):
+        if (mark := self.separator) not in (None, *_SEPARATORS):
             raise ClcentroidError(f"the separator must be one character or tab, not {mark!r}")
-        if self.header_line is not None and self.header_line < 0:
-            raise ClcentroidError(f"the header's line must be 0 or more, not {self.header_line}")
+        if (order := self.date_order) not in (None, *ORDERS):
+            raise ClcentroidError(f"the order of dates must be dmy, mdy or ymd, not {order!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ClcentroidError(f"the decimal mark must be . or , not {self.decimal!r}")
+        if not isinstance(line := self.header_line or 0, int | Integral) or line < 0:
+            raise ClcentroidError(f"the header's line must be 0 or more, not {line!r}")
         try:
             "a".encode("utf-8" if self.encoding is None else self.encoding)
         except (LookupError, TypeError, ValueError):
-            raise ClcentroidError(
-                f"unknown encoding {self.encoding!r}; give one such as windows-1252 or shift_jis"
-            ) from None
+            advice = "give one such as windows-1252 or shift_jis"
+            raise ClcentroidError(f"unknown encoding {self.encoding!r}; {advice}") from None
 
     def model_attributes(self, names: Sequence[str]) -> dict[int, Attribute]:
         """By the position in `names` that stands for each."""
@@ -87,44 +86,31 @@ class LoadOptions:
 
     def roles(self, names: Sequence[str], source: str, usual_class: int | None = None) -> Roles:
         """Unless it is named, the class is `usual_class`, or the last attribute not ignored."""
-        ignored, nominal, numeric, text = (
-            _positions(wanted, names, source)
-            for wanted in (self.ignore, self.nominal, self.numeric, self.text)
-        )
-        if both := nominal & numeric:
-            raise ClcentroidError(f"{quoted(names[min(both)])} cannot be both nominal and numeric")
-        if both := text & (nominal | numeric):
-            raise ClcentroidError(
-                f"{quoted(names[min(both)])} cannot be both text and another type"
-            )
-        kept = [index for index in range(len(names)) if index not in ignored]
-        if not kept:
+
+        def positions(wanted: Attributes) -> set[int]:
+            if isinstance(wanted, str):
+                return set(attribute_range(wanted, names, source))
+            several = wanted if isinstance(wanted, Iterable) else [wanted]
+            return {find_as_spelled(names, one, source) for one in several}
+
+        ignored, text = positions(self.ignore), positions(self.text)
+        nominal, numeric = positions(self.nominal), positions(self.numeric)
+        if both := (nominal & numeric) | (text & (nominal | numeric)):
+            kinds = "text and another type" if min(both) in text else "nominal and numeric"
+            raise ClcentroidError(f"{quoted(names[min(both)])} cannot be both {kinds}")
+        if not (kept := [index for index in range(len(names)) if index not in ignored]):
             raise ClcentroidError(f"every attribute of {source} is ignored")
+        target, like = usual_class if usual_class in kept else kept[-1], self.like
         if self.class_attribute is not None:
-            class_index = find_as_spelled(names, self.class_attribute, source)
-        elif (target := self._model_class()) in names:
-            class_index = names.index(str(target))
-        else:
-            class_index = usual_class if usual_class in kept else kept[-1]
-        if class_index in ignored:
-            raise ClcentroidError(f"the class {quoted(names[class_index])} cannot be ignored")
-        if class_index in text:
-            raise ClcentroidError(
-                f"the class {quoted(names[class_index])} cannot be text; "
-                "choose another with -c (in Python, class_attribute)"
-            )
-        return Roles(class_index, ignored, nominal, numeric, text)
+            target = find_as_spelled(names, self.class_attribute, source)
+        elif like is not None and like.class_index is not None:
+            target = names.index(own) if (own := like.class_attribute.name) in names else target
+        if target in ignored | text:
+            cause = f"the class {quoted(names[target])} cannot be"
+            role = "ignored" if target in ignored else "text"
+            advice = "choose another with -c (in Python, class_attribute)"
+            raise ClcentroidError(f"{cause} {role}; {advice}")
+        return Roles(target, ignored, nominal, numeric, text)
 
     def roles_in(self, data: Instances) -> Roles:
         return self.roles(data.attribute_names(), data.source, data.class_index)
-
-    def _model_class(self) -> str | None:
-        if self.like is None or self.like.class_index is None:
-            return None
-        return self.like.class_attribute.name
-
-
-def _positions(wanted: Attributes, names: Sequence[str], source: str) -> set[int]:
-    if isinstance(wanted, str):
-        return set(attribute_range(wanted, names, source))
-    return {find_as_spelled(names, one, source) for one in wanted}

@@ -18,10 +18,11 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 
-from clcentroid.arrays import Floats, Ints, members
+from clcentroid.arrays import Floats, Ints
 from clcentroid.data.checks import with_empty_marked
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, is_missing
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, Pair, is_missing
 from clcentroid.data.columns.numbers import exact_texts
+from clcentroid.data.columns.values import spread
 from clcentroid.data.interop.classes import guessed_class
 from clcentroid.data.interop.frames import as_labels, label_order
 from clcentroid.data.io.loading import OpenTable, retyped, warn_about_labels
@@ -38,7 +39,6 @@ OWN_BYTES = 384 << 20  # the interpreter, its libraries and the OpenCL driver
 LEAST_BYTES = 512 << 20
 MOST_BLOCK_ROWS = 100_000
 _COPIES = 8  # training takes up to so many times the size of its table
-
 _MANY_CLASSES = 1000  # a class that looks numeric with so many values is settled at once
 _WIDE, _LEAST_DENSITY = 2000, 0.05
 _BUCKETS = 1 << 18  # of groups, which may be too many to count singly
@@ -70,58 +70,33 @@ class Budget:
         return max(min(self.table_bytes // (8 * (attributes + 1)), MOST_BLOCK_ROWS), 1)
 
 
-class RowFile:
-    """`width` doubles to a row."""
+class RowFile(TemporaryFile):
+    """Rows of `width` doubles: the values, then the key if there is one, and then the weight."""
 
     def __init__(self, width: int) -> None:
-        self.width, self._row_bytes = width, 8 * width
-        self._lock = threading.Lock()
-        with writing_temporary_files():
-            self.folder = tempfile.gettempdir()
-        self._file = TemporaryFile()
+        super().__init__()
+        self.width, self._lock = width, threading.Lock()
 
-    def close(self) -> None:
-        self._file.close()
-
-    def check_free_space(self, more_rows: int) -> None:
-        with writing_temporary_files():
-            needed, free = more_rows * self._row_bytes, shutil.disk_usage(self.folder).free
-        if needed > free:
-            raise ClcentroidError(
-                f"the temporary file of rows takes about {size_text(needed)} more in "
-                f"{self.folder}, which has {size_text(free)} free; {TEMPORARY_ADVICE}"
-            )
-
-    def write(self, first: int, rows: Floats) -> None:
+    def write_rows(self, start: int, rows: Floats) -> None:
         with self._lock:
-            self._file.seek(first * self._row_bytes)
-            self._file.write(np.ascontiguousarray(rows, np.float64).data)
+            self.seek(8 * self.width * start)
+            self.write(np.ascontiguousarray(rows, np.float64).data)
 
-    def read(self, starts: Iterable[int], counts: Sequence[int]) -> Floats:
-        """Some stretches of rows, joined."""
-        rows, done = np.empty((sum(counts), self.width)), 0
+    def read_rows(self, start: int, end: int) -> Floats:
         with self._lock, writing_temporary_files():
-            for start, count in zip(starts, counts, strict=True):
-                if count:
-                    self._file.seek(start * self._row_bytes)
-                    self._file.readinto(rows[done : done + count].data)
-                    done += count
+            self.seek(8 * self.width * start)
+            self.readinto(rows := np.empty((end - start, self.width)))
         return rows
 
 
-def _rows_of(columns: Sequence[Column], weights: Floats) -> Floats:
-    """Each row's values, and then its weight. A label is its index."""
-    return np.array([*columns, weights], np.float64).T
+def _codes(column: Floats) -> Column:
+    return np.nan_to_num(column, nan=MISSING_CODE).astype(np.int32)
 
 
 def _table_of(rows: Floats, header: Instances) -> Instances:
-    """Undoes `_rows_of`. Any column between the header's and the weights is left out."""
     *columns, weights = np.ascontiguousarray(rows.T)
-    del columns[header.num_attributes :]
-    for index, attribute in enumerate(header.attributes):
-        if attribute.is_nominal:
-            columns[index] = np.nan_to_num(columns[index], nan=MISSING_CODE).astype(np.int32)
-    return header._with_rows(columns, weights)
+    pairs = zip(header.attributes, columns, strict=False)  # which leaves out the key
+    return header._with_rows([_codes(c) if own.is_nominal else c for own, c in pairs], weights)
 
 
 def _keys_in(rows: Floats) -> Ints:
@@ -136,12 +111,10 @@ class Spool:
     def __init__(self, table: OpenTable, budget: Budget, key: KeyAttribute | None) -> None:
         self._table, self._budget, first = table, budget, table.first_header()
         self._roles = roles = table.options.roles_in(first)
-        self._class = roles.class_index
-        self._class_is_open = (
-            table.is_inferred
-            and self._class not in roles.nominal | roles.numeric
-            and first.attributes[self._class].type in ("numeric", "nominal")
-        )
+        self._class, self._source, self._run_starts = roles.class_index, first.source, [0]
+        is_typed = not table.is_inferred or self._class in roles.nominal | roles.numeric
+        may_be_either = first.attributes[self._class].type in ("numeric", "nominal")
+        self._class_is_open = may_be_either and not is_typed
         if self._class_is_open:  # until its type is settled it is labels, which lose nothing
             roles.nominal.add(self._class)
         self._whole_header = retyped(first, roles)
@@ -149,11 +122,10 @@ class Spool:
         if self.keys and self.keys.kind == "group":
             roles.ignored.add(self.keys.index)
         self._tallies = {
-            index: _ColumnTally(attribute)
+            index: _Tally(attribute)
             for index, attribute in enumerate(self._whole_header.attributes)
             if index not in roles.ignored and (attribute.is_numeric or attribute.is_nominal)
         }
-        self._run_starts = [0]
         self.file = RowFile(len(self._tallies) + bool(key) + 1)
 
     def __len__(self) -> int:
@@ -164,12 +136,19 @@ class Spool:
 
     def fill(self, report: Callable[[int], object]) -> None:
         """`report` is told how many more rows have been read."""
-        source, size = self._whole_header.source, size_text(self._budget.total)
-        cause = f"{source} is too large to train on at once in {size}"
-        log.info("%s, so its rows go through a temporary file in %s", cause, self.file.folder)
+        with writing_temporary_files():
+            folder, size = tempfile.gettempdir(), size_text(self._budget.total)
+        cause = f"{self._source} is too large to train on at once in {size}"
+        log.info("%s, so its rows go through a temporary file in %s", cause, folder)
         for run in _runs(self._table.blocks(), self._budget.table_bytes // 2):
-            expected = self._table.expected_rows(len(self) + len(run))
-            self.file.check_free_space(expected - len(self))
+            more_rows = self._table.expected_rows(len(self) + len(run)) - len(self)
+            with writing_temporary_files():
+                needed, free = 8 * self.file.width * more_rows, shutil.disk_usage(folder).free
+            if needed > free:
+                raise ClcentroidError(
+                    f"the temporary file of rows takes about {size_text(needed)} more in "
+                    f"{folder}, which has {size_text(free)} free; {TEMPORARY_ADVICE}"
+                )
             self._add(retyped(run, self._roles))
             report(len(run))
         self._settle()
@@ -178,65 +157,55 @@ class Spool:
     def runs(self) -> Iterator[tuple[int, Instances]]:
         """Each with the position of its first row, and only numeric and nominal attributes."""
         header = self._whole_header.select(list(self._tallies))
-        for number, start in enumerate(self._run_starts[:-1]):
-            rows = self.file.read([start], [self._run_starts[number + 1] - start])
+        for start, end in pairwise(self._run_starts):
+            rows = self.file.read_rows(start, end)
             for place, tally in enumerate(self._tallies.values()):
-                if tally.meanings is not None and number < tally.coded_runs:
-                    codes = np.nan_to_num(rows[:, place], nan=MISSING_CODE).astype(np.intp)
-                    rows[:, place] = tally.meanings.take(codes)
+                if start < tally.coded_rows:
+                    rows[:, place] = tally.meanings.take(_codes(rows[:, place]))
             run = _table_of(rows, header)
             run.row_keys = self.keys.of(rows[:, -2], start) if self.keys else None
             yield start, run
 
     def _add(self, run: Instances) -> None:
-        columns = [s.add(run.attributes[i], run.columns[i]) for i, s in self._tallies.items()]
+        columns = [own.add(run.attributes[i], run.columns[i]) for i, own in self._tallies.items()]
         columns += [self.keys.add_run(run)] if self.keys else []
-        self.file.write(len(self), _rows_of(columns, run.weights))
+        self.file.write_rows(len(self), np.array([*columns, run.weights]).T)
         self._run_starts.append(len(self) + len(run))
-        if self._class_is_open and len(self._tallies[self._class].codes) > _MANY_CLASSES:
-            self._settle_class(only_as_numeric=True)
-        if not self._labels_fit():
-            raise self._too_many_labels()
+        target = self._tallies.get(self._class)
+        if target and self._class_is_open and len(target.codes) > _MANY_CLASSES:
+            attribute, meanings = guessed_class(*target.labels(), repeats=target.counts)
+            # Later rows may show whole numbers to be codes, so they stay labels while those fit.
+            if attribute.is_numeric and (not attribute.is_guessed or self._excess_labels()):
+                target.settle(attribute, meanings)
+                self._roles.nominal.remove(self._class)
+                self._roles.numeric.add(self._class)  # for the runs that are still to come
+                self._class_is_open = False
+        if cause := self._excess_labels():
+            raise ClcentroidError(f"{self._source}: {cause}")
 
-    def _settle_class(self, only_as_numeric: bool) -> None:
-        tally = self._tallies[self._class]
-        attribute, meanings = guessed_class(*tally.labels(), repeats=tally.counts)
-        # Later rows may show whole numbers to be codes, so they stay labels while those fit.
-        is_sure = attribute.is_numeric and not (attribute.is_guessed and self._labels_fit())
-        if is_sure or not only_as_numeric:
-            tally.settle(attribute, meanings)
-            self._roles.nominal.remove(self._class)
-            self._roles.numeric.add(self._class)  # for any runs that are still to come
-            self._class_is_open = False
-
-    def _label_counts(self) -> dict[int, int]:
+    def _excess_labels(self) -> str | None:
+        """If the labels do not fit in memory, the cause and the remedy."""
         tallies = self._tallies | ({self.keys.index: self.keys} if self.keys else {})
-        return {index: len(tally.codes) for index, tally in tallies.items()}
-
-    def _labels_fit(self) -> bool:
-        return sum(self._label_counts().values()) * LABEL_BYTES <= self._budget.table_bytes
-
-    def _too_many_labels(self) -> ClcentroidError:
-        index, count = max(self._label_counts().items(), key=lambda item: item[1])
-        name = self._whole_header.attributes[index].name
+        counts = {index: len(tally.codes) for index, tally in tallies.items()}
+        if sum(counts.values()) * LABEL_BYTES <= self._budget.table_bytes:
+            return None
+        name = tallies[index := max(counts, key=counts.__getitem__)].attribute.name
         advice = "if it is an identifier, give --ignore"
         if self.keys and index == self.keys.index:
             advice = "give the times as dates or numbers"
         if index == self._class:
             word = name if name.isidentifier() and name not in ("first", "last") else index + 1
             advice = f"--numeric {word} (in Python, numeric=[{quoted(name)}]) makes it a regression"
-        return ClcentroidError(
-            f"{self._whole_header.source}: {quoted(name)} has {count:,} labels or more, "
-            f"too many for {size_text(self._budget.total)} of memory; {advice}"
-        )
+        cause = f"{quoted(name)} has {counts[index]:,} labels or more"
+        return f"{cause}, too many for {size_text(self._budget.total)} of memory; {advice}"
 
     def _settle(self) -> None:
-        if self._class_is_open:
-            self._settle_class(only_as_numeric=False)
         header, tallies = self._whole_header, self._tallies
         attributes = list(header.attributes)
         for index, tally in tallies.items():
-            if tally.meanings is None and tally.attribute.is_nominal:
+            if index == self._class and self._class_is_open:
+                tally.settle(*guessed_class(*tally.labels(), repeats=tally.counts))
+            elif tally.attribute.is_nominal:
                 tally.settle(*tally.labels())
             attributes[index] = tally.attribute
         whole = Instances(attributes, class_index=self._class, relationname=header.relationname)
@@ -247,26 +216,24 @@ class Spool:
         self.header = with_empty_marked(whole, empty).without(self._roles.ignored)
 
 
-class _ColumnTally:
+class _Tally:
     """What the runs show of one column. On disk, its labels are numbered as they first come."""
 
+    meanings: Floats  # of the codes in the first `coded_rows`, once the attribute is settled
+
     def __init__(self, attribute: Attribute) -> None:
-        self.attribute = attribute
-        self.present = 0  # values that are not missing
+        self.attribute, self._runs_agree = attribute, True
+        self.rows = self.coded_rows = self.present = 0  # the last counts values not missing
         self.codes: dict[str, int] = {}
         self.counts = np.zeros(0, np.intp)  # of each code's rows
-        self.meanings: Floats | None = None  # of each code, once the attribute is settled
-        self.coded_runs = 0  # any later ones hold numbers
-        self._runs, self._runs_agree = 0, True
 
     def add(self, attribute: Attribute, column: Column) -> Floats:
         """The column as it goes to disk. A run without any value has no say in the type."""
         present = len(column) - int(np.count_nonzero(is_missing(column)))
-        self._runs_agree &= not self._runs or attribute == self.attribute
-        if not self._runs or (present and not self.present):
+        self._runs_agree &= not self.rows or attribute == self.attribute
+        if not self.rows or (present and not self.present):
             self.attribute = attribute
-        self.present += present
-        self._runs += 1
+        self.rows, self.present = self.rows + len(column), self.present + present
         if not attribute.is_nominal:
             return column
         codes = [self.codes.setdefault(label, len(self.codes)) for label in attribute.values]
@@ -274,7 +241,7 @@ class _ColumnTally:
         self.counts[codes] += np.bincount(column[column >= 0], minlength=len(codes))
         return np.array([*codes, np.nan]).take(column)
 
-    def labels(self) -> tuple[Attribute, Column]:
+    def labels(self) -> Pair:
         """The attribute as `concatenate` would make it, and the index of each code's label."""
         attribute = self.attribute
         if not self._runs_agree:
@@ -284,10 +251,10 @@ class _ColumnTally:
 
     def settle(self, attribute: Attribute, meanings: Column) -> None:
         self.attribute, self.meanings = attribute, np.append(meanings, np.nan)
-        self.coded_runs, self.codes = self._runs, {}
+        self.coded_rows, self.codes = self.rows, {}
 
 
-class _KeyTally(_ColumnTally):
+class _KeyTally(_Tally):
     """Groups or times as numbers that mean the same in every run."""
 
     def __init__(self, key: KeyAttribute, header: Instances) -> None:
@@ -296,16 +263,13 @@ class _KeyTally(_ColumnTally):
         check_key_type(self.kind, self.attribute)
 
     def add_run(self, run: Instances) -> Floats:
-        attribute, column = run.attributes[self.index], run.columns[self.index]
+        pair = (attribute := run.attributes[self.index]), run.columns[self.index]
         if self.kind == "time":
-            pair = as_labels(attribute, column) if attribute.type == "string" else None
-            return self.add(*pair or (attribute, column))
+            return self.add(*(as_labels(*pair) if attribute.type == "string" else pair))
         # A hash needs no list of the groups. Two that share one merely stay together.
-        texts = exact_texts(attribute, column, run.remainders.get(attribute.name))
-        distinct = texts.dictionary_encode()
-        hashes = [crc32(text.encode()) for text in distinct.dictionary.to_pylist()]
-        column = np.array([*hashes, np.nan]).take(distinct.indices.fill_null(-1).to_numpy())
-        return self.add(Attribute(attribute.name), column)
+        texts = exact_texts(*pair, run.remainders.get(attribute.name)).dictionary_encode()
+        hashes = [crc32(text.encode()) for text in texts.dictionary.to_pylist()]
+        return self.add(Attribute(attribute.name), spread(np.array([*hashes, np.nan]), texts))
 
     def of(self, column: Floats, before: int) -> RowKeys:
         """From what `add_run` returned, once all runs are added."""
@@ -313,8 +277,7 @@ class _KeyTally(_ColumnTally):
             own = (1 << 32) + before + np.arange(len(column))
             values = np.where(np.isnan(column), own, column).astype(np.intp)
         else:
-            if self.attribute.is_nominal:
-                column = self._times.take(np.nan_to_num(column, nan=-1).astype(np.intp))
+            column = self._times.take(_codes(column)) if self.attribute.is_nominal else column
             bits = np.abs(column).view(np.int64) >> 2  # they are in the order of the numbers
             values = (1 << 61) + np.where(column < 0, -bits, bits)
             values[np.isnan(column)] = UNKNOWN_TIME
@@ -328,24 +291,18 @@ class _KeyTally(_ColumnTally):
         return times
 
 
-def _check_density(block: Instances) -> None:
-    """The file holds zeros too, and a block of such rows would be too short to learn from."""
-    width = block.num_attributes
-    if width > _WIDE and stored_values(block) < _LEAST_DENSITY * width * len(block):
-        raise NotEnoughMemoryError(
-            f"{block.source} does not fit, and sparse rows of {width:,} attributes cannot be "
-            "read in blocks; allow more memory, or use fewer rows"
-        )
-
-
 def _runs(blocks: Iterable[Instances], most_bytes: int) -> Iterator[Instances]:
     """The reader's blocks, joined or cut to about this size when dense."""
-    held: list[Instances] = []
-    size = 0
+    held, size = list[Instances](), 0
     for block in blocks:
-        _check_density(block)
-        row_bytes = 8 * (block.num_attributes + 1)
-        step = max(most_bytes // row_bytes, 1)
+        # The file holds zeros too, so a block of such rows would be too short to learn from.
+        width = block.num_attributes
+        if width > _WIDE and stored_values(block) < _LEAST_DENSITY * width * len(block):
+            raise NotEnoughMemoryError(
+                f"{block.source} does not fit, and sparse rows of {width:,} attributes cannot be "
+                "read in blocks; allow more memory, or use fewer rows"
+            )
+        step = max(most_bytes // (row_bytes := 8 * (width + 1)), 1)
         for first in range(0, len(block), step):
             held.append(part := block if len(block) <= step else block[first : first + step])
             size += max(len(part) * row_bytes, table_bytes(part))
@@ -369,12 +326,11 @@ class DiskBlocks(Sequence[Instances]):
         self.header, self._file, self._seed = header, file, seed
         starts, classes = [0], np.empty(0, np.int32)
         for number, run in enumerate(runs):
-            order = np.random.default_rng([seed, 0, number]).permutation(len(run))
-            columns = list(run.columns)
+            order, columns = self._shuffled(len(run), 0, number), list(run.columns)
             if run.row_keys:
                 self._keys = run.row_keys[order[:0]]
                 columns.append(run.row_keys.values.view(np.float64))
-            file.write(starts[-1], _rows_of(columns, run.weights)[order])
+            file.write_rows(starts[-1], np.array([*columns, run.weights]).T[order])
             starts.append(starts[-1] + len(run))
             if header.class_attribute.is_nominal:
                 classes = np.union1d(classes, run.classes)
@@ -394,55 +350,42 @@ class DiskBlocks(Sequence[Instances]):
             part = copy.copy(self)
             part._numbers = self._numbers[index]
             return part
-        number = self._numbers[index]
-        rows = self._read(number)
-        rows = rows[np.random.default_rng([self._seed, 1, number]).permutation(len(rows))]
-        block = _table_of(rows, self.header)
+        rows = self._shares(number := self._numbers[index], self._file.read_rows)
+        block = _table_of(rows := rows[self._shuffled(len(rows), 1, number)], self.header)
         block.row_keys = self._keys and replace(self._keys, values=_keys_in(rows))
         return block
 
+    def _shuffled(self, count: int, *purpose: int) -> Ints:
+        return np.random.default_rng([self._seed, *purpose]).permutation(count)
+
+    def _shares(self, number: int, of_span: Callable[[int, int], Column]) -> Column:
+        """`of_span` of a block's share of each run, joined. Rows are as if dealt in turn."""
+        if self._cuts is not None:
+            cuts = self._cuts[:, number : number + 2].T
+        else:
+            rounds, rest = np.divmod(self._run_starts, self._count)
+            cuts = np.diff([rounds * n + np.minimum(rest, n) for n in (number, number + 1)])
+        return np.concatenate(list(map(of_span, *(self._run_starts[:-1] + cuts).tolist())))
+
     def _keep_groups_together(self) -> None:
         """Sorts each run by its groups' blocks. Large groups stay spread over all of them."""
-        spans = list(pairwise(self._run_starts.tolist()))
-        runs = (self._file.read([start], [end - start]) for start, end in spans)
-        sizes = np.zeros(_BUCKETS, np.intp)
-        for rows in runs:
-            np.add.at(sizes, _keys_in(rows) % _BUCKETS, 1)
+        spans, sizes = list(pairwise(self._run_starts.tolist())), np.zeros(_BUCKETS, np.intp)
+        for start, end in spans:
+            np.add.at(sizes, _keys_in(self._file.read_rows(start, end)) % _BUCKETS, 1)
         is_large = sizes * LEAST_GROUPS * self._count > self.rows
-        order = np.random.default_rng([self._seed, 3]).permutation(_BUCKETS)
-        ends = (sizes * ~is_large)[order].cumsum()
+        ends = (sizes * ~is_large)[order := self._shuffled(_BUCKETS, 3)].cumsum()
         owners = (ends * self._count // (ends[-1] + 1))[np.argsort(order)]
         self._cuts = np.zeros((len(spans), self._count + 1), np.int32)
         for cuts, (start, end) in zip(self._cuts, spans, strict=True):
-            rows = self._file.read([start], [end - start])
-            buckets = _keys_in(rows) % _BUCKETS
+            buckets = _keys_in(rows := self._file.read_rows(start, end)) % _BUCKETS
             own = np.where(is_large[buckets], np.arange(start, end) % self._count, owners[buckets])
-            self._file.write(start, rows[np.argsort(own, kind="stable")])
+            self._file.write_rows(start, rows[np.argsort(own, kind="stable")])
             cuts[1:] = np.bincount(own, minlength=self._count).cumsum()
-
-    def _shares(self, number: int) -> tuple[Ints, Ints]:
-        """Where a block's share of each run starts, and its size: as if rows were dealt in turn."""
-        if self._cuts is not None:
-            starts, ends = self._cuts[:, number : number + 2].T
-            return self._run_starts[:-1] + starts, ends - starts
-        rounds, rest = np.divmod(self._run_starts, self._count)
-        before = np.diff(rounds * number + np.minimum(rest, number))
-        return self._run_starts[:-1] + before, np.diff(rounds + (rest > number))
-
-    def _read(self, number: int) -> Floats:
-        starts, sizes = self._shares(number)
-        return self._file.read(starts.tolist(), sizes.tolist())
-
-    def _places(self, number: int) -> Ints:
-        """Of a block's rows, in the file."""
-        starts, sizes = self._shares(number)
-        runs, within = members(sizes)
-        return starts[runs] + within
 
     def _bring_forward(self, classes: Ints) -> None:
         """A row of each class that the first block lacks trades places with one it can spare."""
-        column = self.header.class_index
-        own = self._read(0)[:, column]
+        file, column = self._file, self.header.class_index
+        own = self._shares(0, file.read_rows)[:, column]
         if len(classes) > len(own):
             raise ClcentroidError(
                 f"{self.header.source}: the class {quoted(self.header.class_attribute.name)} has "
@@ -450,14 +393,14 @@ class DiskBlocks(Sequence[Instances]):
                 "memory, or give --numeric if they are numbers"
             )
         present, firsts = np.unique(own, return_index=True)
-        lacking, spare = np.setdiff1d(classes, present), np.delete(self._places(0), firsts)
-        spare_places = iter(np.random.default_rng([self._seed, 2]).permutation(spare).tolist())
+        spare = np.delete(self._shares(0, np.arange), firsts)
+        lacking, spares = np.setdiff1d(classes, present), iter(spare[self._shuffled(len(spare), 2)])
         for number in range(1, self._count):
             if not len(lacking):
                 break
-            rows = self._read(number)
+            rows, places = self._shares(number, file.read_rows), self._shares(number, np.arange)
             found, _, where = np.intersect1d(lacking, rows[:, column], return_indices=True)
-            for place, row in zip(self._places(number)[where].tolist(), rows[where], strict=True):
-                self._file.write(place, self._file.read([other := next(spare_places)], [1]))
-                self._file.write(other, row)
+            for place, row, other in zip(places[where], rows[where], spares, strict=False):
+                file.write_rows(place, file.read_rows(other, other + 1))
+                file.write_rows(other, row)
             lacking = np.setdiff1d(lacking, found)

@@ -6,10 +6,8 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
@@ -35,13 +33,9 @@ _OTHER_FORMATS = {
     b"BZh91AY": "compressed with bzip2; unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
 }
-_BYTE_ORDER_MARKS = {  # UTF-32's first, as one of them begins with one of UTF-16's
-    codecs.BOM_UTF32_LE: "UTF-32-LE",
-    codecs.BOM_UTF32_BE: "UTF-32-BE",
-    codecs.BOM_UTF16_LE: "UTF-16-LE",
-    codecs.BOM_UTF16_BE: "UTF-16-BE",
-    codecs.BOM_UTF8: "UTF-8",
-}
+# UTF-32's come first, as one of them begins with one of UTF-16's.
+_UNICODE = "UTF-32-LE", "UTF-32-BE", "UTF-16-LE", "UTF-16-BE", "UTF-8"
+_BYTE_ORDER_MARKS = {"\ufeff".encode(encoding): encoding for encoding in _UNICODE}
 # What cannot be decoded stays invalid, as a lone surrogate, until its line and place are known.
 codecs.register_error("clcentroid-invalid", lambda error: ("\ud800", cast(Any, error).end))
 
@@ -54,105 +48,94 @@ class Block(NamedTuple):
     lines: int  # how many line ends it has
 
     def from_line(self, line: int) -> "Block":
-        skipped = min(line - self.line, self.lines)
-        rest = self.text.split(b"\n", skipped)[-1] if line - self.line == skipped else b""
-        return Block(rest, line, self.lines - skipped)
+        skipped = line - self.line
+        rest = b"".join(self.text.split(b"\n", skipped)[skipped:])
+        return Block(rest, line, max(self.lines - skipped, 0))
 
 
 def source_name(path: PathLike) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-@contextmanager
-def open_input(path: PathLike) -> Iterator[io.BufferedReader]:
-    if path == STANDARD_INPUT:
-        if sys.stdin is None or sys.stdin.isatty():
-            raise ClcentroidError("no data is piped to standard input")
-        yield cast(io.BufferedReader, sys.stdin.buffer)
-        return
-    with _reporting(str(path)):
-        file = Path(path).open("rb")  # noqa: SIM115 - the caller's errors are not about this file
-    with file:
-        yield file
+def open_input(path: PathLike) -> AbstractContextManager[io.BufferedReader]:
+    if path != STANDARD_INPUT:
+        with _reporting(str(path)):
+            return Path(path).open("rb")
+    if sys.stdin is None or sys.stdin.isatty():
+        raise ClcentroidError("no data is piped to standard input")
+    return nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
 
 
 def read_text(path: PathLike) -> str:
-    """A file of numbers and comments, in which no encoding matters. Invalid bytes become U+FFFD."""
+    """A file of numbers and comments, in which no encoding matters."""
     with open_input(path) as file:
-        blocks = TextFile(file, source_name(path)).blocks()
-        return "".join(block.text.decode(errors="replace") for block in blocks)
+        return "".join(TextFile(file, source_name(path)).chunks())
 
 
-class TextFile:
+class TextFile(io.TextIOWrapper):
     """In the encoding of its byte-order mark, or else in `encoding`, or else in UTF-8."""
 
     def __init__(self, file: io.BufferedReader, source: str, encoding: str | None = None) -> None:
-        self._source = source
         with _reporting(source):
-            stream = _BoundedGzip(file, source) if file.peek(2)[:2] == _GZIP_MAGIC else file
-            start = stream.read(BLOCK_BYTES)
-        for magic, kind in _OTHER_FORMATS.items():
-            if start.startswith(magic):
-                raise ClcentroidError(f"{source} is {kind}")
-        self._mark = next(filter(start.startswith, _BYTE_ORDER_MARKS), b"")
-        self._encoding = _BYTE_ORDER_MARKS.get(self._mark) or encoding or "UTF-8"
-        codec = codecs.lookup(self._encoding).name
-        if codec in ("utf-16", "utf-32"):
-            raise ClcentroidError(
-                f"{source} has no byte-order mark; give the encoding {codec}-le or {codec}-be"
-            )
-        if start[:4].count(0) >= 2 and not codec.startswith(("utf-16", "utf-32")):
-            raise ClcentroidError(
-                f"{source} is not text, or is UTF-16 without a byte-order mark; "
-                f"if so, give --encoding utf-16-le or utf-16-be {_IN_PYTHON}"
-            )
-        rest = iter(partial(stream.read, BLOCK_BYTES), b"")
-        self._chunks: Iterator[bytes] = chain([start.removeprefix(self._mark)], rest)
-        if codec != "utf-8":
-            texts = codecs.iterdecode(self._chunks, codec, "clcentroid-invalid")
-            self._chunks = (text.encode(errors="surrogatepass") for text in texts)
+            stream = _BoundedGzip(file, source) if file.peek(2).startswith(_GZIP_MAGIC) else file
+            head = stream.peek(8)
+            if magic := next(filter(head.startswith, _OTHER_FORMATS), None):
+                raise ClcentroidError(f"{source} is {_OTHER_FORMATS[magic]}")
+            mark = stream.read(len(next(filter(head.startswith, _BYTE_ORDER_MARKS), b"")))
+            encoding = _BYTE_ORDER_MARKS.get(mark) or encoding or "UTF-8"
+            if head[:4].count(0) >= 2 and not codecs.lookup(encoding).name.endswith(("le", "be")):
+                raise ClcentroidError(
+                    f"{source} is not text, or is UTF-16 without a byte-order mark; "
+                    f"if so, give --encoding utf-16-le or utf-16-be {_IN_PYTHON}"
+                )
+            super().__init__(stream, encoding, "clcentroid-invalid")
+            self.source, self._has_mark, self.start = source, bool(mark), self.read(BLOCK_BYTES)
 
-    def blocks(self) -> Iterator[Block]:
-        """They may hold invalid bytes until they are `checked`."""
-        rest, line = b"", 1
-        with _reporting(self._source):
-            for more in self._chunks:
-                # A last \r may be half of a line end.
-                end = max(more.rfind(b"\n"), more.rfind(b"\r", 0, -1)) + 1
-                if end:
-                    yield (block := _block(b"".join([rest, memoryview(more)[:end]]), line))
-                    rest, line = b"", line + block.lines
-                rest += more[end:]
-                if len(rest) > limits.LINE_BYTES:
-                    cause = f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB"
-                    raise located(self._source, line, cause)
-        if rest:
-            yield _block(rest, line)
+    def close(self) -> None:
+        """That is left to whoever opened the file, as it may be standard input."""
 
-    def checked(self, block: Block, commented: re.Pattern[bytes] | None = None) -> Block:
+    def chunks(self) -> Iterator[str]:
+        chunk = self.start
+        with _reporting(self.source):
+            while chunk:
+                yield chunk
+                chunk = self.read(BLOCK_BYTES)
+
+    def blocks(self, commented: re.Pattern[str] | None = None) -> Iterator[Block]:
         """`commented` matches a line with a comment, and its group what must be valid of that."""
+        rest, line = "", 1
+        for chunk in self.chunks():
+            if end := chunk.rfind("\n") + 1:
+                yield (block := self._block(rest + chunk[:end], line, commented))
+                rest, line = "", line + block.lines
+            rest += chunk[end:]
+            if len(rest) > limits.LINE_BYTES:
+                cause = f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB"
+                raise located(self.source, line, cause)
+        if rest:
+            yield self._block(rest, line, commented)
+
+    def _block(self, text: str, line: int, commented: re.Pattern[str] | None) -> Block:
         try:
-            if not block.text.isascii():
-                block.text.decode()
-        except UnicodeDecodeError as error:
+            data = text.encode()
+        except UnicodeEncodeError as error:
             if commented:
-                return self.checked(block._replace(text=commented.sub(rb"\1", block.text)))
-            line = block.line + block.text.count(b"\n", 0, error.start)
+                return self._block(commented.sub(r"\1", text), line, None)
             remedy = f"give the file's encoding, such as --encoding windows-1252 {_IN_PYTHON}"
-            if self._mark:
+            if self._has_mark:
                 remedy = "the file's byte-order mark declares that, and overrules --encoding"
-            cause = f"the text is not valid {self._encoding}; {remedy}"
-            raise located(self._source, line, cause) from None
-        return block
+            cause = f"the text is not valid {self.encoding}; {remedy}"
+            raise located(self.source, line + text.count("\n", 0, error.start), cause) from None
+        is_end = np.frombuffer(data, np.uint8) == ord("\n")  # faster than bytes.count
+        return Block(data, line, int(np.count_nonzero(is_end)))
 
 
-def tall_blocks(blocks: Iterable[Block], columns: int, reader_bytes: float) -> Iterator[Block]:
+def tall_blocks(blocks: Iterator[Block], columns: int, reader_bytes: float) -> Iterator[Block]:
     """Joined where rows are long. Each column of each block has a fixed cost, so with blocks of
     one size the time would grow with the square of the columns.
     """
     lines = min(columns // 8, _TALL_LINES)
     most_bytes = min(reader_bytes / 8, _MOST_TALL_BYTES)  # several are parsed at once
-    blocks = iter(blocks)
     for block in blocks:
         texts, count, size = [block.text], block.lines, len(block.text)
         while count < lines and size < most_bytes and (more := next(blocks, None)):
@@ -165,30 +148,14 @@ def split_columns(text: bytes, types: Sequence[Any], **dialect: Any) -> list[Any
     """With pyarrow's reader; None if that refuses the text. A number written as ? is null."""
     if text.startswith(codecs.BOM_UTF8):  # pyarrow would drop it
         return None
-    schema = {str(index): kind for index, kind in enumerate(types)}
+    csv, schema = pyarrow.csv, {str(index): kind for index, kind in enumerate(types)}
+    reading = csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=[*schema])
+    converting = csv.ConvertOptions(column_types=schema, null_values=["?", " ?"], check_utf8=False)
     try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(text),
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(text) + 1, column_names=list(schema)
-            ),
-            pyarrow.csv.ParseOptions(**dialect),
-            pyarrow.csv.ConvertOptions(
-                column_types=schema, null_values=["?", " ?"], check_utf8=False
-            ),
-        )
+        table = csv.read_csv(pa.py_buffer(text), reading, csv.ParseOptions(**dialect), converting)
     except pa.ArrowException:
         return None
     return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-
-
-def _block(text: bytes, line: int) -> Block:
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    # Faster than bytes.count, and in parts so that no fresh memory is touched.
-    codes, step = np.frombuffer(text, np.uint8), 1 << 16
-    parts = (codes[at : at + step] for at in range(0, len(text), step))
-    return Block(text, line, sum(int(np.count_nonzero(part == ord("\n"))) for part in parts))
 
 
 class _BoundedGzip(gzip.GzipFile):
@@ -201,13 +168,11 @@ class _BoundedGzip(gzip.GzipFile):
 
         super().__init__(fileobj=SimpleNamespace(read=counted), mode="rb")
 
-    def read(self, size: int | None = -1) -> bytes:
-        data = super().read(size)
+    def read1(self, size: int = -1) -> bytes:
+        data = self.read(size)
         if self.tell() > max(limits.FREE_EXPANSION_BYTES, limits.EXPANSION * self._packed_bytes):
-            raise ClcentroidError(
-                f"{self._source} expands over {limits.EXPANSION} times, which is the limit; "
-                "if it is sound, unpack it first"
-            )
+            cause = f"{self._source} expands over {limits.EXPANSION} times, which is the limit"
+            raise ClcentroidError(f"{cause}; if it is sound, unpack it first")
         return data
 
 

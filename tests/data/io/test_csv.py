@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 import clcentroid
 from clcentroid import Attribute, ClcentroidError, Instances
 from clcentroid.data.columns.values import to_number
-from clcentroid.data.io.csv.layout import Layout, _cut_any, _cut_regular
+from clcentroid.data.io.csv.layout import Layout
 from clcentroid.data.io.text import Block
+
+LAYOUT = Layout("data", ",", ["p", "q"], 1)
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -36,6 +38,8 @@ def test_types_are_inferred_and_whole_numbers_can_be_classes(separator):
         "x,c\n1.5,a\nx,c\n2,b\n",
         "x,c\n1.5,a,\n2,b,\n",
         "\ufeffx\tc\n1,5\ta\n2\tb\n",
+        "\ufeffx,c\r\n1.5,a\r\n\ufeffx,c\r\n2,b\r\n\x1a",
+        '"x",c\n1.5,a\n\ufeff"x",c\n2,b\x1a',
         "```csv\nx,c\n1.5,a\n2,b\n```\n",
     ],
 )
@@ -108,6 +112,23 @@ def test_numbers(text, options, numbers):
     np.testing.assert_array_equal(loaded(text, "data.csv", **options).columns[0], numbers)
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"header_line": "2"}, "the header's line must be 0 or more, not '2'"),
+        ({"separator": 5}, "the separator must be one character"),
+        ({"like": "m.model"}, "such as a model's header, must be Instances"),
+    ],
+)
+def test_options_of_a_wrong_type(options, message):
+    with pytest.raises(ClcentroidError, match=message):
+        loaded("x,c\n1,a\n", "data.csv", **options)
+
+
+def test_one_position_needs_no_list():
+    assert cells(loaded("id,x,c\n7,1,a\n", "data.csv", ignore=0)) == [["1", "a"]]
+
+
 def test_types_can_be_given():
     text = "id,zip,land,c\n1,01,NA,1\n2,2,DE,2\n"
     data = loaded(text, "data.csv", ignore=["id"], nominal="2-3", numeric=[-1])
@@ -151,6 +172,7 @@ def test_row_names_are_carried_but_not_trained_on(header):
     [
         ("k,c\nYes,a\nyes,b\n", "differ only in spelling, and count as different: 'Yes', 'yes'"),
         ("k,c\nyes,a\nyes.,b\n", "differ only in spelling"),
+        ("x,land\n1,NA\n2,DE\n", "NA counts as missing in 'land'"),
         ("k,c\nNA,a\nDE,b\n", "NA counts as missing in 'k'; --nominal"),
         ("k,c\n" + "".join(f"id{n},a\n" for n in range(60)), "give --ignore"),
         ("k,x,c\nu,1,a\nTotal,1,\n", "line 3: this row of totals is left out"),
@@ -202,15 +224,15 @@ def test_labels_stay_text_and_read_back(label, field):
     st.lists(st.sampled_from(["a", " ", ",", ",", '"', '""', "\n", "1"]), max_size=9).map("".join)
 )
 def test_both_ways_of_cutting_agree(text):
-    block, layout = Block(f"{text}\n".encode(), 2, text.count("\n") + 1), Layout(",", ["p", "q"], 1)
-    if regular := _cut_regular(block, layout):
+    block = Block(f"{text}\n".encode(), 2, text.count("\n") + 1)
+    if regular := LAYOUT.cut_regular(block):
         rows = [
             [
                 row
                 for row in zip(*(c.to_pylist() for c in way.columns), way.lines, strict=True)
                 if any(row[:2])
             ]
-            for way in (regular, _cut_any(block, layout, "data"))
+            for way in (regular, LAYOUT.cut_any(block))
         ]
         assert rows[0] == rows[1]
 
@@ -218,6 +240,6 @@ def test_both_ways_of_cutting_agree(text):
 @pytest.mark.parametrize("end", ["", "\n"])
 def test_pyarrow_cuts_cells_of_several_lines(end):
     text = f'1,"a\n\nb"\n\n"c\n",d\n3,e{end}'
-    cells = _cut_regular(Block(text.encode(), 2, text.count("\n")), Layout(",", ["p", "q"], 1))
+    cells = LAYOUT.cut_regular(Block(text.encode(), 2, text.count("\n")))
     assert cells.lines.tolist() == [2, 5, 6, 8]
     assert cells.columns[1].to_pylist() == ["a\n\nb", "", "d", "e"]

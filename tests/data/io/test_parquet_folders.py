@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from contextlib import closing
@@ -52,6 +53,24 @@ def test_parts_that_disagree(columns, message):
     part("2.parquet", **columns)
     with pytest.raises(ClcentroidError, match=message):
         clcentroid.load("t")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_a_link_to_a_subfolder_adds_no_rows():
+    part("year=2024/0.parquet", x=[1], k=["a"])
+    Path("t/latest").symlink_to("year=2024")
+    Path("t/year=2024/up").symlink_to("..")
+    assert cells(clcentroid.load("t")) == [["1", "a", "2024"]]
+
+
+def test_a_pipe_that_claims_to_be_seekable_as_on_windows(monkeypatch):
+    class Pipe(io.BytesIO):
+        def seek(self, *_):
+            return 0
+
+    content = pd.DataFrame({"x": [1], "k": ["a"]}).to_parquet()
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(Pipe(content), 16)))
+    assert cells(clcentroid.load("-")) == [["1", "a"]]
 
 
 def test_a_damaged_part_is_not_skipped():

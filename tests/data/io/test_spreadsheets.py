@@ -189,6 +189,12 @@ def test_totals_of_every_column_are_left_out():
     assert len(loaded("k,x,y\nu,1,2\nv,3,4\nTotal,4,6\n", "data.csv")) == 2
 
 
+@pytest.mark.parametrize(("rows", "empty_rows"), [(32, 0), (30, 200)])
+def test_totals_are_found_wherever_a_block_ends(small_blocks, rows, empty_rows):
+    text = "k,x,y\n" + "u,1,2\n" * rows + "Total,4,6\n" + ",,\n" * empty_rows
+    assert cells(loaded(text, "data.csv")) == [["u", "1", "2"]] * rows
+
+
 @pytest.mark.parametrize("names", ["ORDER_ID,NETMASS (KG),C", "Order Id,Net Mass （kg）,C"])
 def test_options_and_models_find_names_in_other_spellings(names):
     options = {"ignore": "order_id", "numeric": ["netMass (kg)"], "class_attribute": "c"}

@@ -1,1 +1,1 @@
-"""Weka's ARFF format: `reader` and `writer` are the ways in and out."""
+"""Reading Weka's ARFF format: `reader` is the way in."""

@@ -1,1 +1,1 @@
-"""CSV and TSV: `reader` and `writer` are the ways in and out."""
+"""Reading CSV and TSV: `reader` is the way in."""

@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, compress, dropwhile, islice, pairwise
+from statistics import multimode
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -16,10 +16,11 @@ import pyarrow.compute as pc
 from clcentroid.arrays import Ints, Mask, offsets
 from clcentroid.data import limits
 from clcentroid.data.columns.values import MISSING, NO_NUMBER, TextArray
-from clcentroid.data.io.csv.writer import without_guards
 from clcentroid.data.io.options import LoadOptions
+from clcentroid.data.io.saving import without_guards
 from clcentroid.data.io.text import Block, split_columns
 from clcentroid.errors import ClcentroidError, located, log, quoted
+from clcentroid.threads import map_ahead
 
 _SEPARATORS = "\t;|,"  # between equals the comma loses, as it may be a decimal mark
 _SAMPLE_ROWS, _HEAD_ROWS = 100, 10
@@ -27,14 +28,14 @@ PLAIN_NUMBER = re.compile(r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$")
 _VALUE = re.compile(r"\W*\d")  # how a number or a date begins
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
 _NOTE = re.compile(r"(?s)#\s.*|#|sep=.?|```\w*")
-_LEFT_OUT = (
-    "%s, line %d: this row of types or units is left out; for a header, give --header-line %d"
-)
 _ANNOTATION = re.compile(
     r"(?i)discrete|continuous|nominal|categorical|numeric|number|real|double|str(ing)?|text|factor"
     r"|(int|float)(eger|\d*)|bool(ean)?|date|time|object|class|label|target|meta|ignore|[<(\[]\D*[>)\]]"
 )
-_FENCE = re.compile(rb"(?<![^\n])```\s*\Z")  # ends a table that was copied from Markdown
+_UNNAMED = "column {} needs a name of its own"
+# Files that were joined on Windows leave byte-order marks, and a final Ctrl-Z. A fence ends a table
+# that was copied from Markdown.
+_DEBRIS = re.compile(rb"\n(?:\xef\xbb\xbf|```\s*\Z)")
 
 # Patterns of rows, in which a comma stands for the separator. Quotes stand only around whole
 # cells; or have only padding beside them; or are still open at the end.
@@ -48,17 +49,6 @@ class Record(NamedTuple):
     line: int  # on which it begins
     last_line: int
     cells: list[str]
-
-
-class Layout(NamedTuple):
-    separator: str
-    names: list[str]  # empty for a column without one
-    last_line: int  # before the rows; 0 without a header
-    has_row_names: bool = False  # in a first column without a name
-
-    def attribute_names(self) -> list[str]:
-        """Empty for a column that is left out."""
-        return ["row name", *self.names[1:]] if self.has_row_names else self.names
 
 
 class Stack:
@@ -96,6 +86,98 @@ class Cells(NamedTuple):
         return Cells([column.take(kept) for column in self.columns], self.lines[kept])
 
 
+class Layout(NamedTuple):
+    source: str
+    separator: str
+    names: list[str]  # empty for a column without one
+    last_line: int  # before the rows; 0 without a header
+    has_row_names: bool = False  # in a first column without a name
+
+    def attribute_names(self) -> list[str]:
+        """Empty for a column that is left out."""
+        return ["row name", *self.names[1:]] if self.has_row_names else self.names
+
+    def whole_rows(self, first: Block, blocks: Iterator[Block]) -> Iterator[Block]:
+        """The blocks below the header, joined where a quoted cell spans two."""
+        held = first.from_line(self.last_line + 1)
+        for block in chain(blocks, [None]):
+            if b'"' in held.text and self._matches(held.text, _UNCLOSED):
+                if block is None or len(held.text) > limits.LINE_BYTES:
+                    text = held.text.decode() + "x"  # so that the open cell is not empty
+                    *_, last = _records(text, self.separator, self.source, held.line)
+                    raise located(self.source, last.line, "a quote is opened and never closed")
+                held = Block(held.text + block.text, held.line, held.lines + block.lines)
+            else:
+                yield held
+                held = block or held
+
+    def cells(self, blocks: Iterator[Block]) -> Iterator[Cells]:
+        """The named columns, without empty rows, repeats of the header and a last row of totals."""
+        last, earlier_rows = next(unread := map_ahead(self._cut, blocks)), 0
+        for cells in filter(lambda cells: len(cells.lines), unread):
+            yield self._named(*last)
+            last, earlier_rows = cells, earlier_rows + len(last.lines)
+        columns, lines = last
+        if earlier_rows + len(lines) > 1:
+            label, *others = (column[-1].as_py() for column in columns)
+            is_alone = _TOTAL.fullmatch(label) and columns[0][:-1].index(label).as_py() < 0
+            if is_alone and others and ("" in others or all(map(_VALUE.match, others))):
+                log.warning("%s, line %d: this row of totals is left out", self.source, lines[-1])
+                columns, lines = [column[:-1] for column in columns], lines[:-1]
+        yield self._named(columns, lines)
+
+    def _named(self, columns: list[TextArray], lines: Ints) -> Cells:
+        for index, name in enumerate(names := self.attribute_names()):
+            if not name and (row := pc.index(pc.not_equal(columns[index], ""), True).as_py()) >= 0:
+                raise located(self.source, lines[row], _UNNAMED.format(index + 1))
+        return Cells(list(compress(columns, names)), lines)
+
+    def _cut(self, block: Block) -> Cells:
+        if any(byte in block.text for byte in b"\xef\x1a`"):  # which is much faster to ask
+            text = _DEBRIS.sub(b"\n", b"\n" + block.text.removesuffix(b"\x1a"))[1:]
+            block = block._replace(text=text)
+        cells = self.cut_regular(block) or self.cut_any(block)
+        cells = cells.without_rows_like([""] * len(self.names))
+        return cells.without_rows_like(self.names) if self.last_line else cells
+
+    def cut_regular(self, block: Block) -> Cells | None:
+        """With pyarrow, if every row has all its cells and quotes stand only around whole ones."""
+        text, separator = block.text, self.separator
+        if separator == " " or (b'"' in text and not self._matches(text, _REGULAR)):
+            return None
+        dialect = {"delimiter": separator, "newlines_in_values": True, "ignore_empty_lines": False}
+        if (columns := split_columns(text, [pa.string()] * len(self.names), **dialect)) is None:
+            return None
+        stack, heights = Stack(columns), np.ones(len(columns[0]), np.intp)  # of the rows, in lines
+        if len(heights) < block.lines + (not text.endswith(b"\n")):
+            heights += sum(stack.split(pc.count_substring(stack.texts, "\n").to_numpy()))
+        columns = stack.split(pc.utf8_trim_whitespace(stack.texts))
+        return Cells(columns, block.line + offsets(heights))
+
+    def cut_any(self, block: Block) -> Cells:
+        text, width = block.text.decode(), len(self.names)
+        rows, lines = [*_records(text, self.separator, self.source, block.line)], text.split("\n")
+        for line, last_line, cells in rows:
+            whole = lines[line - block.line : last_line - block.line + 1]
+            if len(whole) > 1 and not self._matches("\n".join(whole).encode(), _PADDED):
+                raise located(self.source, line, "a quote is opened and not closed in its cell")
+            while len(cells) > width and not cells[-1]:
+                cells.pop()
+            if len(cells) > width or any(self.names[len(cells) :]):
+                hint = "if that is not the separator, give --separator"
+                if len(cells) > width:
+                    hint = "a value that holds the separator needs double quotes"
+                cause = f"the row has {len(cells)} values for {width} columns"
+                raise located(self.source, line, f"{cause}, split at {self.separator!r}; {hint}")
+            cells += [""] * (width - len(cells))
+        columns = [pa.array([row.cells[i] for row in rows], pa.string()) for i in range(width)]
+        return Cells(columns, np.array([row.line for row in rows], np.intp))
+
+    def _matches(self, text: bytes, pattern: str) -> bool:
+        pattern = pattern.replace(",", rf"\x{ord(self.separator):02x}")
+        return bool(pc.match_substring_regex(pa.array([text], pa.binary()), pattern)[0].as_py())
+
+
 def guess_layout(text: str, source: str, options: LoadOptions) -> Layout:
     """From the first block of a file."""
     marks = options.separator or _SEPARATORS
@@ -106,7 +188,7 @@ def guess_layout(text: str, source: str, options: LoadOptions) -> Layout:
     if options.separator is None and _usual_width(sample) == 1 and _has_blanks_between(text):
         return guess_layout(text, source, replace(options, separator=" "))
     if options.header_line == 0:
-        return Layout(separator, [f"x{n + 1}" for n in range(len(sample[0].cells))], 0)
+        return Layout(source, separator, [f"x{n + 1}" for n in range(len(sample[0].cells))], 0)
 
     line = options.header_line or _guess_header(sample, source).line
     rows = dropwhile(lambda row: row.line < line, _records(text, separator, source))
@@ -115,15 +197,15 @@ def guess_layout(text: str, source: str, options: LoadOptions) -> Layout:
     last, below = header, list(islice(rows, _SAMPLE_ROWS))
     while len(below) > 1 and _is_annotation(below[0].cells, below[1:]):
         last = below.pop(0)
-        log.warning(_LEFT_OUT, source, last.line, last.line)
+        notice = "this row of types or units is left out; for a header, give --header-line"
+        log.warning("%s, line %d: %s %d", source, last.line, notice, last.line)
     names, firsts = _checked_names(header, below, source), {row.cells[0] for row in below}
     has_row_names = not names[0] and any(firsts) and len(firsts) == len(below)
-    return Layout(separator, names, last.last_line, has_row_names)
+    return Layout(source, separator, names, last.last_line, has_row_names)
 
 
 def _usual_width(sample: list[Record]) -> int:
-    widths = Counter(len(record.cells) for record in sample)
-    return max(widths, key=lambda width: (widths[width], width), default=1)
+    return max(multimode(len(record.cells) for record in sample), default=1)
 
 
 def _fit(sample: list[Record]) -> tuple[int, int]:
@@ -205,7 +287,7 @@ def _checked_names(header: Record, below: list[Record], source: str) -> list[str
     first_places: dict[str, int] = {}
     for index, name in enumerate(names):
         if name and first_places.setdefault(name, index) != index:
-            cause = f"column {index + 1} needs a name of its own, as {quoted(name)} is taken"
+            cause = f"{_UNNAMED.format(index + 1)}, as {quoted(name)} is taken"
             raise located(source, header.line, cause)
     return names
 
@@ -222,79 +304,3 @@ def _records(text: str, separator: str, source: str, first_line: int = 1) -> Ite
             line = first_line + reader.line_num
     except csv.Error as error:
         raise located(source, line, error) from None
-
-
-def whole_rows(blocks: Iterator[Block], layout: Layout, source: str) -> Iterator[Block]:
-    """The blocks, joined where a quoted cell spans two."""
-    held = next(blocks).from_line(layout.last_line + 1)
-    for block in chain(blocks, [None]):
-        if b'"' in held.text and _matches(held.text, _UNCLOSED, layout.separator):
-            if block is None or len(held.text) > limits.LINE_BYTES:
-                *_, last = _records(held.text.decode() + "x", layout.separator, source, held.line)
-                raise located(source, last.line, "a quote is opened and never closed")
-            held = Block(held.text + block.text, held.line, held.lines + block.lines)
-        elif block is None:
-            text = _FENCE.sub(b"", held.text) if b"```" in held.text else held.text
-            yield held._replace(text=text)
-        else:
-            yield held
-            held = block
-
-
-def data_cells(block: Block, layout: Layout, source: str, is_last: bool) -> Cells:
-    """The named columns, without empty rows, repeats of the header and a last row of totals."""
-    cells = _cut_regular(block, layout) or _cut_any(block, layout, source)
-    cells = cells.without_rows_like([""] * len(layout.names))
-    columns, lines = cells.without_rows_like(layout.names) if layout.last_line else cells
-    if is_last and len(lines) > 1:
-        label, *others = (column[-1].as_py() for column in columns)
-        is_alone = _TOTAL.fullmatch(label) and columns[0][:-1].index(label).as_py() < 0
-        if is_alone and others and ("" in others or all(map(_VALUE.match, others))):
-            log.warning("%s, line %d: this row of totals is left out", source, lines[-1])
-            columns, lines = [column[:-1] for column in columns], lines[:-1]
-    for index, name in enumerate(names := layout.attribute_names()):
-        if not name and (row := pc.index(pc.not_equal(columns[index], ""), True).as_py()) >= 0:
-            raise located(source, lines[row], f"column {index + 1} needs a name of its own")
-    return Cells(list(compress(columns, names)), lines)
-
-
-def _cut_regular(block: Block, layout: Layout) -> Cells | None:
-    """With pyarrow, if every row has all its cells and quotes stand only around whole ones."""
-    text, separator = block.text, layout.separator
-    if separator == " " or (b'"' in text and not _matches(text, _REGULAR, separator)):
-        return None
-    dialect = {"delimiter": separator, "newlines_in_values": True, "ignore_empty_lines": False}
-    if (columns := split_columns(text, [pa.string()] * len(layout.names), **dialect)) is None:
-        return None
-    stack = Stack(columns)
-    heights = np.ones(len(columns[0]), np.intp)  # the lines that each row takes
-    if len(heights) < block.lines + (not text.endswith(b"\n")):
-        heights += sum(stack.split(pc.count_substring(stack.texts, "\n").to_numpy()))
-    return Cells(stack.split(pc.utf8_trim_whitespace(stack.texts)), block.line + offsets(heights))
-
-
-def _cut_any(block: Block, layout: Layout, source: str) -> Cells:
-    text, width = block.text.decode(), len(layout.names)
-    rows, lines = list(_records(text, layout.separator, source, block.line)), text.split("\n")
-    for line, last_line, cells in rows:
-        if last_line > line:
-            whole = "\n".join(lines[line - block.line : last_line - block.line + 1])
-            if not _matches(whole.encode(), _PADDED, layout.separator):
-                raise located(source, line, "a quote is opened and not closed in its cell")
-        while len(cells) > width and not cells[-1]:
-            cells.pop()
-        if len(cells) < width and not any(layout.names[len(cells) :]):
-            cells += [""] * (width - len(cells))
-        if len(cells) != width:
-            hint = "; if that is not the separator, give --separator"
-            if len(cells) > width:
-                hint = "; a value that holds the separator needs double quotes"
-            cause = f"the row has {len(cells)} values for {width} columns"
-            raise located(source, line, f"{cause}, split at {quoted(layout.separator)}{hint}")
-    columns = [pa.array([row.cells[index] for row in rows], pa.string()) for index in range(width)]
-    return Cells(columns, np.array([row.line for row in rows], np.intp))
-
-
-def _matches(text: bytes, pattern: str, separator: str) -> bool:
-    pattern = pattern.replace(",", rf"\x{ord(separator):02x}")
-    return bool(pc.match_substring_regex(pa.array([text], pa.binary()), pattern)[0].as_py())
