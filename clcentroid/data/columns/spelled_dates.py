@@ -122,7 +122,7 @@ def _as_iso(texts: TextArray) -> Column | None:
         with suppress(pa.ArrowInvalid):
             texts[:1].cast(kind := pa.timestamp("us", zone))  # each failure is slow
             ticks = texts.cast(kind).cast(pa.int64()).cast(pa.float64(), safe=False)
-            return np.asarray(ticks) // 1000
+            return np.asarray(ticks, np.float64) // 1000
     return None
 
 
@@ -170,7 +170,8 @@ def _readings(texts: TextArray, numbers_too: bool = False) -> Floats:
         days = pc.replace_with_mask(texts, is_timed, own.cast(texts.type))
     encoded = days.dictionary_encode()
     midnights = [_day(text, numbers_too) for text in encoded.dictionary.to_pylist()]
-    return np.reshape(midnights, (-1, len(ORDERS))).take(np.asarray(encoded.indices), 0).T + clocks
+    readings: Floats = np.reshape(midnights, (-1, len(ORDERS)))[np.asarray(encoded.indices)].T
+    return readings + clocks
 
 
 def _clocks(fields: dict[str, TextArray]) -> Floats:

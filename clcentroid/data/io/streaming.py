@@ -85,7 +85,7 @@ class RowFile(TemporaryFile):
     def read_rows(self, start: int, end: int) -> Floats:
         with self._lock, writing_temporary_files():
             self.seek(8 * self.width * start)
-            self.readinto(rows := np.empty((end - start, self.width)))
+            self.readinto((rows := np.empty((end - start, self.width))).data)
         return rows
 
 
