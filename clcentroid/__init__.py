@@ -51,29 +51,25 @@ if TYPE_CHECKING:
     from clcentroid.evaluation.experiments.compare import compare as compare
     from clcentroid.scoring.state import State as State
 
-_MODULES = {
-    "Attribute": "data.columns.attribute",
-    "BaseOption": "core.composite",
-    "Capabilities": "core.capabilities",
-    "Classifier": "core.classifier",
-    "ClcentroidError": "errors",
-    "Composite": "core.composite",
-    "Evaluation": "evaluation.evaluation",
-    "Instances": "data.table.instances",
-    "Option": "core.options",
-    "State": "scoring.state",
-    "available": "core.registry",
-    "check_classifier": "core.conformance",
-    "child_seed": "arrays",
-    "compare": "evaluation.experiments.compare",
-    "create": "core.registry",
-    "load": "data.io.loading",
-    "load_example": "data.io.loading",
-    "load_model": "core.registry",
-    "register": "core.registry",
-    "save": "data.io.saving",
+_NAMES = {
+    "arrays": ["child_seed"],
+    "core.capabilities": ["Capabilities"],
+    "core.classifier": ["Classifier"],
+    "core.composite": ["BaseOption", "Composite"],
+    "core.conformance": ["check_classifier"],
+    "core.options": ["Option"],
+    "core.registry": ["available", "create", "load_model", "register"],
+    "data.columns.attribute": ["Attribute"],
+    "data.io.loading": ["load", "load_example"],
+    "data.io.saving": ["save"],
+    "data.table.instances": ["Instances"],
+    "errors": ["ClcentroidError"],
+    "evaluation.evaluation": ["Evaluation"],
+    "evaluation.experiments.compare": ["compare"],
+    "scoring.state": ["State"],
 }
-__all__ = list(_MODULES)
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_MODULES)
 
 forward_moved_modules()
 

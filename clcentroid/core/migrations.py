@@ -16,50 +16,31 @@ Fields = dict[str, Any]
 
 STATE = "classifier state"  # in a pickle's fields, what `_set_state` is to get
 
-# For each of our modules that is gone, the one that has its classes now.
+# For each of our modules or folders that is gone, the module that has its classes now.
+# The longest name that fits counts.
 MOVED = {
-    "classifiers.augmented.mads": "clcentroid.models.augmented.sads",
-    "classifiers.augmented.sads": "clcentroid.models.augmented.sads",
+    "classifiers": "clcentroid",
+    "classifiers.augmented": "clcentroid.models.augmented.sads",
     "classifiers.base": "clcentroid.core.options",
-    "classifiers.bayes.estimators": "clcentroid.models.baselines.naive_bayes",
-    "classifiers.bayes.naive_bayes": "clcentroid.models.baselines.naive_bayes",
-    "classifiers.capabilities": "clcentroid",
+    "classifiers.bayes": "clcentroid.models.baselines.naive_bayes",
     "classifiers.centroid.single": "clcentroid.models.swarm.single",
     "classifiers.centroid.stepwise": "clcentroid.models.swarm.stepwise",
     "classifiers.common.encoding": "clcentroid.scoring.encoding",
-    "classifiers.composite": "clcentroid",
-    "classifiers.contract.base": "clcentroid",
-    "classifiers.contract.capabilities": "clcentroid",
+    "classifiers.contract": "clcentroid",
     "classifiers.contract.configuration": "clcentroid.core.options",
     "classifiers.contract.options": "clcentroid.core.options",
     "classifiers.contract.thresholds": "clcentroid.scoring.thresholds",
-    "classifiers.cooperative.calibration": __name__,
-    "classifiers.cooperative.coding": __name__,
+    "classifiers.cooperative": __name__,
     "classifiers.cooperative.cooperative": "clcentroid.models.cooperative.cooperative",
-    "classifiers.cooperative.encoding.inputs": __name__,
     "classifiers.cooperative.encoding.sparse": "clcentroid.scoring.inputs",
-    "classifiers.cooperative.history": __name__,
-    "classifiers.cooperative.model": __name__,
-    "classifiers.cooperative.prediction.predictor": __name__,
-    "classifiers.cooperative.prediction.scoring": __name__,
     "classifiers.cooperative.prediction.summary": "clcentroid.models.cooperative.predictor",
-    "classifiers.cooperative.prediction.version1": __name__,
-    "classifiers.cooperative.prediction.views": __name__,
     "classifiers.description": "clcentroid.scoring",
-    "classifiers.description.steps": "clcentroid.scoring",
     "classifiers.external.wrapped": "clcentroid.core.composite",
-    "classifiers.options": "clcentroid",
-    "classifiers.persistence.state": "clcentroid",
-    "classifiers.profile.axes": "clcentroid.inspection.novelty",
-    "classifiers.profile.clusters": "clcentroid.inspection.novelty",
-    "classifiers.profile.novelty": "clcentroid.inspection.novelty",
+    "classifiers.profile": "clcentroid.inspection.novelty",
     "classifiers.profile.profile": "clcentroid.inspection.profile",
-    "classifiers.profile.tails": "clcentroid.inspection.novelty",
-    "classifiers.psbml.evolution": "clcentroid.models.psbml.psbml",
-    "classifiers.psbml.psbml": "clcentroid.models.psbml.psbml",
+    "classifiers.psbml": "clcentroid.models.psbml.psbml",
     "classifiers.segments.segments": "clcentroid.inspection.segments",
     "classifiers.segments.traits": "clcentroid.inspection.traits",
-    "classifiers.state": "clcentroid",
     "classifiers.svm": "clcentroid.models.baselines.svm",
     "classifiers.trees.j48": "clcentroid.models.tree.j48",
     "classifiers.trees.tree": "clcentroid.models.tree.tree",
@@ -80,7 +61,7 @@ class _MovedModules:
     """The last of Python's module finders, so it is asked only for what no file provides."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        if not any(f"clcentroid.{old}.".startswith(f"{name}.") for old in MOVED):
+        if not (_home(name) or any(f"clcentroid.{old}".startswith(f"{name}.") for old in MOVED)):
             return None
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
@@ -88,8 +69,13 @@ class _MovedModules:
         return None  # an ordinary, empty module
 
     def exec_module(self, module: ModuleType) -> None:
-        if home := MOVED.get(module.__name__.removeprefix("clcentroid.")):
+        if home := _home(module.__name__):
             vars(module)["__getattr__"] = partial(_moved_class, home)
+
+
+def _home(module: str) -> str | None:
+    fitting = [old for old in MOVED if f"{module}.".startswith(f"clcentroid.{old}.")]
+    return MOVED[max(fitting, key=len)] if fitting else None
 
 
 def _moved_class(home: str, name: str) -> Any:

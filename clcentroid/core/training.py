@@ -11,6 +11,7 @@ from clcentroid.arrays import Floats, child_seed
 from clcentroid.core import capabilities as checks
 from clcentroid.core.capabilities import Capabilities, training_rows, with_settled_class
 from clcentroid.core.options import Configurable, Option, key_of, set_key, with_named_columns
+from clcentroid.core.protocols import offers
 from clcentroid.data.checks import point_out_sentinels, warn_about_leaks
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.io.loading import opened, without_ignored
@@ -175,7 +176,7 @@ def _train(
             warn_about_leaks(usable)
         with silenced():
             classifier._fit_many(models, tables)
-    if not hasattr(classifier, "training_profile"):
+    if not offers(classifier, "training_profile"):
         for model, rows in zip(models, row_sets, strict=True):
             table = training_rows(usable[rows], Capabilities())
             model._checksum = checksum(table, model.header)

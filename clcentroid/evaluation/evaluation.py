@@ -15,7 +15,7 @@ from clcentroid.core.classifier import Classifier, capabilities_of
 from clcentroid.core.composite import Prefitted, as_classifier, is_estimator
 from clcentroid.core.options import key_of
 from clcentroid.core.parallel.jobs import build_in_jobs
-from clcentroid.core.protocols import HasLoss
+from clcentroid.core.protocols import offers
 from clcentroid.data.checks import warn_about_leaks
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.costs import cost_matrix as checked_costs
@@ -363,7 +363,7 @@ class Evaluation:
             found = scores.Predictions(rows, actual, said, weights, priors)
             return found.decided_by(self._threshold)
         said = model.classify_instances(data)
-        if isinstance(model, HasLoss):
+        if offers(model, "loss_sums"):
             self._loss_sums += (model.loss_sums(data, actual),)
         return NumericPredictions(rows, actual, said, weights, np.broadcast_to(prior, len(data)))
 

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from clcentroid.arrays import Floats, Mask
 from clcentroid.core.classifier import Classifier
-from clcentroid.core.protocols import HasRelevance, required_shapes
+from clcentroid.core.protocols import offers, required_shapes
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
@@ -88,7 +88,7 @@ def _profiled_attributes(model: Classifier, chosen: rows.Chosen) -> tuple[list[i
         return rows.positions(model.header, chosen), ""
     every = model.header.predictors
     indices, which = every[:_MOST_ATTRIBUTES], "first {}"
-    if isinstance(model, HasRelevance):
+    if offers(model, "relevance"):
         used = [name for name, share in model.relevance().items() if share] or every
         indices, which = rows.positions(model.header, used[:_MOST_ATTRIBUTES]), "{} most relevant"
     note = f"The {which.format(len(indices))} of {len(every)} attributes"

@@ -10,7 +10,7 @@ from scipy.ndimage import distance_transform_edt
 
 from clcentroid.arrays import Floats, Mask
 from clcentroid.core.classifier import Classifier
-from clcentroid.core.protocols import HasPrototypes, HasRelevance
+from clcentroid.core.protocols import offers, relevance_of
 from clcentroid.data.columns.attribute import Attribute, Column, is_missing
 from clcentroid.data.columns.sparse_columns import as_matrix
 from clcentroid.data.table.instances import Instances
@@ -92,7 +92,7 @@ def regions(
 
 def _stars(model: Classifier, segments: Segments | None) -> tuple[Instances, dict[int, Segment]]:
     """The prototypes to draw, and the leading segments by their positions among those."""
-    if segments is None or not isinstance(model, HasPrototypes):
+    if segments is None or not offers(model, "prototypes"):
         return model.header, {}
     drawn = np.arange(len(segments)) if len(segments) <= _MOST_STARS else np.sort(segments.leading)
     numbered = {int(np.searchsorted(drawn, one)): segments[one] for one in segments.leading}
@@ -257,7 +257,7 @@ def _varied_attributes(model: Classifier, data: Instances, axes: list[int]) -> l
     """With the class. Of many that are mostly 0, only the most relevant, or else the commonest."""
     counts = nonzero_counts(data)
     rare = [index for index in data.predictors if 4 * counts[index] < len(data)]
-    shares = model.relevance() if isinstance(model, HasRelevance) else {}
+    shares = relevance_of(model) or {}
     rare.sort(key=lambda index: (-shares.get(data.attributes[index].name, 0), -counts[index]))
     left_out = set(rare[_RARE_KEPT:]) - set(axes) if len(rare) > _MANY_RARE else set()
     return [index for index in range(data.num_attributes) if index not in left_out]

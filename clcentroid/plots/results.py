@@ -8,7 +8,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from clcentroid.arrays import Floats, ratio
 from clcentroid.core.capabilities import require_nominal_class, require_numeric_class
 from clcentroid.core.classifier import Classifier
-from clcentroid.core.protocols import HasHistory
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import trimmed
 from clcentroid.data.table.instances import Instances
@@ -128,7 +127,7 @@ def _dot(ax: Axes, across: Floats, up: Floats) -> None:
 def history(model: Classifier, *, ax: Axes | None = None) -> Figure:
     """The held-out error at each size of `cooperative` or `stepwise`, or each epoch of `psbml`."""
     require(model, Classifier, "the model (of an estimator, its model_)")
-    if not isinstance(model, HasHistory):
+    if not hasattr(model, "history"):
         others = "cooperative, stepwise and psbml do"
         raise ClcentroidError(f"{model.name} keeps no training history; {others}")
     if not (records := model.history):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clcentroid.core.classifier import Classifier
-from clcentroid.core.protocols import HasPrototypes, HasSegments, HasViews
+from clcentroid.core.protocols import offers
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.conversion import distinct_texts
 from clcentroid.data.table.instances import Instances
@@ -59,12 +59,12 @@ def positions(header: Instances, attributes: Sequence[str | int]) -> list[int]:
 
 def segments_of(model: Classifier) -> Segments | None:
     """A plugin's prototypes make segments of unknown size."""
-    if isinstance(model, HasSegments):
+    if offers(model, "segments"):
         return model.segments() or None
-    if not isinstance(model, HasPrototypes) or not len(values := model.prototypes().to_numpy()):
+    if not offers(model, "prototypes") or not len(values := model.prototypes().to_numpy()):
         return None
-    views = model.prototype_views() - 1 if isinstance(model, HasViews) else np.zeros(len(values))
-    return Segments(model.header, values, views.astype(np.intp), None, np.zeros(values.shape[1]))
+    views = model.prototype_views() if offers(model, "prototype_views") else np.ones(len(values))
+    return Segments(model.header, values, views.astype(int) - 1, None, np.zeros(values.shape[1]))
 
 
 def label(segment: Segment) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.core.protocols import HasPrototypes, HasRelevance
+from clcentroid.core.protocols import offers, relevance_of
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import with_column
@@ -42,8 +42,7 @@ class Curve(NamedTuple):
 def importance(subject: Subject) -> dict[str, float]:
     """The model's own relevance, or else how much shuffling each attribute changes predictions."""
     model, header = subject.model, subject.model.header
-    if isinstance(model, HasRelevance):
-        shares = model.relevance()
+    if (shares := relevance_of(model)) is not None:
         return shares if any(shares.values()) else {}
     if subject.tested is None or len(header.predictors) > _MOST_SHUFFLED:
         return {}
@@ -72,7 +71,7 @@ def curves(subject: Subject, shares: dict[str, float]) -> tuple[list[Curve], int
         return [_shape(subject, shapes, own) for own in varied], 0
     if subject.tested:
         rows = subject.tested.sample(count)
-    elif isinstance(subject.model, HasPrototypes) and len(known := subject.model.prototypes()):
+    elif offers(subject.model, "prototypes") and len(known := subject.model.prototypes()):
         rows = _made_up_rows(known, varied, count)
     else:
         return [], 0

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.flags import words_of
-from clcentroid.core.protocols import HasSegments, rules_of
+from clcentroid.core.protocols import rules_of, segments_of
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.names import Names
 from clcentroid.display import shortened
@@ -105,8 +105,7 @@ def _template() -> jinja2.Template:
 @silenced("shifts", "labels")  # testing has told of them
 def _sections(subject: Subject) -> Section:
     model, tested, shares = subject.model, subject.tested, importance(subject)
-    segments = model.segments() if isinstance(model, HasSegments) else None
-    rules = rules_of(model)
+    segments, rules = segments_of(model), rules_of(model)
     sections: Section = {
         "subject": subject,
         "importance": shares and text.leading_shares(shares),

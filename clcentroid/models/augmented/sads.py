@@ -12,7 +12,7 @@ from clcentroid.core.capabilities import labelled_rows
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.composite import BaseOption, Composite
 from clcentroid.core.options import Option, declared_options
-from clcentroid.core.protocols import HasProfile, HasSegments
+from clcentroid.core.protocols import offers, segments_of
 from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.headers import with_attributes
@@ -56,7 +56,7 @@ class Sads(Composite, TreeClassifier):
         """The tree as rules with their support, and what each base model that it tests does."""
         self._require_trained()
         bases = [
-            Base(one.name, conditions, one.segments() if isinstance(one, HasSegments) else None)
+            Base(one.name, conditions, segments_of(one))
             for one, conditions in zip(self._base_models, self._conditions, strict=True)
         ]
         return replace(self._j48.rules(), bases=bases)
@@ -103,7 +103,7 @@ class Sads(Composite, TreeClassifier):
         seeds = [child_seed(self.seed, "subset", *chain(*own.conditions), *fold) for own in subsets]
         base, row_sets = self._new_base(), [subset.rows for subset in subsets]
         # One with a profile can only be described as it is trained.
-        describe = isinstance(base, HasProfile)
+        describe = offers(base, "training_profile")
         return base.build_many(data, row_sets, seeds, describe) if subsets else []
 
     def _cross_fitted(self, numeric: Instances, subsets: list[Subset]) -> list[Column]:
