@@ -223,7 +223,8 @@ class _Tally:
 
     def __init__(self, attribute: Attribute) -> None:
         self.attribute, self._runs_agree = attribute, True
-        self.rows = self.coded_rows = self.present = 0  # the last counts values not missing
+        self.rows = self.coded_rows = 0
+        self.present = 0  # values that are not missing
         self.codes: dict[str, int] = {}
         self.counts = np.zeros(0, np.intp)  # of each code's rows
 
@@ -263,7 +264,7 @@ class _KeyTally(_Tally):
         check_key_type(self.kind, self.attribute)
 
     def add_run(self, run: Instances) -> Floats:
-        pair = (attribute := run.attributes[self.index]), run.columns[self.index]
+        attribute, _ = pair = run.attributes[self.index], run.columns[self.index]
         if self.kind == "time":
             return self.add(*(as_labels(*pair) if attribute.type == "string" else pair))
         # A hash needs no list of the groups. Two that share one merely stay together.

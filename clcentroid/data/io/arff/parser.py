@@ -23,10 +23,14 @@ from clcentroid.errors import ClcentroidError, located, quoted
 class Mark(Enum):
     """Tokens with a meaning of their own. The same characters in quotes are plain text."""
 
-    COMMA, OPEN, CLOSE, MISSING, COMMENT = ",", "{", "}", "?", "%"
+    COMMA = ","
+    OPEN = "{"
+    CLOSE = "}"
+    MISSING = "?"
+    COMMENT = "%"
 
     def __str__(self) -> str:
-        return str(self.value)
+        return self.value
 
 
 Token = str | Mark
@@ -166,10 +170,11 @@ def parse_lines(
                 cells = dict(enumerate(_dense_cells(words, tokens, len(attributes))))
             rows.append({i: parse_token(attributes[i], token) for i, token in cells.items()})
         except ClcentroidError as error:
+            if not source:
+                raise
             is_unfinished = offset == len(lines) - 1
             hint = "; the file looks cut off, as its last line has no end" if is_unfinished else ""
-            placed = located(source, first_line + offset, f"{error}{hint}")
-            raise placed if source else error from None
+            raise located(source, first_line + offset, f"{error}{hint}") from None
     if is_sparse:
         return Instances(attributes, columns_of_rows(attributes, rows), weights=weights)
     columns = [column_of(own, [row[i] for row in rows]) for i, own in enumerate(attributes)]

@@ -48,7 +48,8 @@ def read_arff(
     file: TextFile, copied: CopiedColumns | None, reader_bytes: float
 ) -> Iterator[Instances]:
     """A table without rows, and then the rows."""
-    header, rest = parser.read_header(blocks := file.blocks(parser.COMMENTED), file.source)
+    blocks = file.blocks(parser.COMMENTED)
+    header, rest = parser.read_header(blocks, file.source)
     header.source = file.source
     if copied:
         copied.is_of_arff = True
@@ -82,7 +83,8 @@ def _parse_with_texts(
             return rows
         return parser.parse_lines(block.text.decode(), attributes, header.source, block.line)
 
-    table = header._with_rows((rows := parsed()).columns, rows.weights)
+    rows = parsed()
+    table = header._with_rows(rows.columns, rows.weights)
     places = [i for i in (copied.places(table) if copied else ()) if attributes[i].is_numeric]
     long = attributes_where(table, lambda values: abs(values) >= LONG)
     for place in (as_text := {*places, *long}):
@@ -109,8 +111,8 @@ def parse_bulk(text: bytes, attributes: Sequence[Attribute]) -> Instances | None
 
 def _regular_forms(text: bytes) -> Iterator[bytes]:
     """Dense rows without comment lines, and then with commas only between their values."""
-    yield (text := _replaced(text, _COMMENT_LINE, "") if b"%" in text else text)
-    plainer = text
+    text = plainer = _replaced(text, _COMMENT_LINE, "") if b"%" in text else text
+    yield text
     for _ in range(_MOST_QUOTED_COMMAS):
         before, plainer = plainer, _replaced(plainer, _QUOTED_COMMA, r"\1\\054")
         if len(plainer) == len(before):

@@ -33,8 +33,7 @@ _ANNOTATION = re.compile(
     r"|(int|float)(eger|\d*)|bool(ean)?|date|time|object|class|label|target|meta|ignore|[<(\[]\D*[>)\]]"
 )
 _UNNAMED = "column {} needs a name of its own"
-# Files that were joined on Windows leave byte-order marks, and a final Ctrl-Z. A fence ends a table
-# that was copied from Markdown.
+# The byte-order marks of files that were joined, and the fence below a table copied from Markdown.
 _DEBRIS = re.compile(rb"\n(?:\xef\xbb\xbf|```\s*\Z)")
 
 # Patterns of rows, in which a comma stands for the separator. Quotes stand only around whole
@@ -99,21 +98,19 @@ class Layout(NamedTuple):
 
     def whole_rows(self, first: Block, blocks: Iterator[Block]) -> Iterator[Block]:
         """The blocks below the header, joined where a quoted cell spans two."""
-        held = first.from_line(self.last_line + 1)
-        for block in chain(blocks, [None]):
-            if b'"' in held.text and self._matches(held.text, _UNCLOSED):
-                if block is None or len(held.text) > limits.LINE_BYTES:
-                    text = held.text.decode() + "x"  # so that the open cell is not empty
-                    *_, last = _records(text, self.separator, self.source, held.line)
+        for block in chain([first.from_line(self.last_line + 1)], blocks):
+            while b'"' in block.text and self._matches(block.text, _UNCLOSED):
+                if len(block.text) > limits.LINE_BYTES or (more := next(blocks, None)) is None:
+                    text = block.text.decode() + "x"  # so that the open cell is not empty
+                    *_, last = _records(text, self.separator, self.source, block.line)
                     raise located(self.source, last.line, "a quote is opened and never closed")
-                held = Block(held.text + block.text, held.line, held.lines + block.lines)
-            else:
-                yield held
-                held = block or held
+                block = Block(block.text + more.text, block.line, block.lines + more.lines)
+            yield block
 
     def cells(self, blocks: Iterator[Block]) -> Iterator[Cells]:
         """The named columns, without empty rows, repeats of the header and a last row of totals."""
-        last, earlier_rows = next(unread := map_ahead(self._cut, blocks)), 0
+        unread = map_ahead(self._cut, blocks)
+        last, earlier_rows = next(unread), 0
         for cells in filter(lambda cells: len(cells.lines), unread):
             yield self._named(*last)
             last, earlier_rows = cells, earlier_rows + len(last.lines)
@@ -133,9 +130,9 @@ class Layout(NamedTuple):
         return Cells(list(compress(columns, names)), lines)
 
     def _cut(self, block: Block) -> Cells:
-        if any(byte in block.text for byte in b"\xef\x1a`"):  # which is much faster to ask
-            text = _DEBRIS.sub(b"\n", b"\n" + block.text.removesuffix(b"\x1a"))[1:]
-            block = block._replace(text=text)
+        if any(byte in block.text for byte in b"\xef\x1a`"):  # much faster than the expression
+            text = block.text.removesuffix(b"\x1a")  # Ctrl-Z, which Windows' `copy` appends
+            block = block._replace(text=_DEBRIS.sub(b"\n", b"\n" + text)[1:])
         cells = self.cut_regular(block) or self.cut_any(block)
         cells = cells.without_rows_like([""] * len(self.names))
         return cells.without_rows_like(self.names) if self.last_line else cells

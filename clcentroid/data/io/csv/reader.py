@@ -50,11 +50,12 @@ _ADVICE = "; correct it, or give --nominal or --ignore for this column"
 
 def read_csv(file: TextFile, options: LoadOptions, reader_bytes: float) -> Iterator[Instances]:
     """One table or more. Each has only the labels that occur in it."""
-    first = next(blocks := file.blocks())
-    layout = guess_layout(first.text.decode(), file.source, options)
+    blocks = file.blocks()
+    layout = guess_layout((first := next(blocks)).text.decode(), file.source, options)
     blocks = tall_blocks(layout.whole_rows(first, blocks), len(layout.names), reader_bytes)
-    blocks_ahead = _BLOCKS_AHEAD // max(len((first := next(blocks)).text) // BLOCK_BYTES, 1)
-    held = deque([next(unread := layout.cells(chain([first], blocks)))])
+    unread = layout.cells(chain([tall := next(blocks)], blocks))
+    blocks_ahead = _BLOCKS_AHEAD // max(len(tall.text) // BLOCK_BYTES, 1)
+    held = deque([next(unread)])
 
     def ahead() -> Iterable[Cells]:
         held.extend(islice(unread, max(blocks_ahead - len(held), 0)))
@@ -243,7 +244,8 @@ def _guess_types(readers: Sequence[_ColumnReader], cells: Cells, class_index: in
     is_doubtful[has_text] |= words.has(_MORE_THAN_A_LABEL)
     may_be_namibia = stack.any(pc.equal(stack.texts, "NA")) & has_text
     for place in np.flatnonzero(stack.any(nulled(stack.texts, MISSING).is_valid())):
-        reader, texts = readers[index := indices[place]], cells.columns[index]
+        index = indices[place]
+        reader, texts = readers[index], cells.columns[index]
         reader.kind, reader.is_guessed = "numeric" if has_number[place] else "nominal", True
         if index == class_index or is_doubtful[place]:
             reader.guess_type(texts, index == class_index)
