@@ -9,11 +9,10 @@ from clcentroid.errors import needs_extra
 with needs_extra("plot", "plotting"):
     import matplotlib as _matplotlib  # noqa: F401
 
-from clcentroid.plots.attributes import interactions, profiles, shapes
 from clcentroid.plots.canvas import save
 from clcentroid.plots.decision_regions import regions
 from clcentroid.plots.results import confusion, history, loss, predicted, residuals, roc
-from clcentroid.plots.trees import tree
+from clcentroid.plots.structure import interactions, profiles, shapes, tree
 
 __all__ = [
     "confusion",

@@ -11,7 +11,6 @@ from clcentroid.evaluation.groups import Groups, even_bins
 from clcentroid.inspection.shapes import Shapes
 from clcentroid.inspection.wording import number_text
 from clcentroid.report import charts
-from clcentroid.report.charts import Axis, Chart
 from clcentroid.report.curves import Curve, curves, drawn_range, shape_outputs
 from clcentroid.report.subject import Section, Subject, Tested, records
 
@@ -28,7 +27,7 @@ class Scale(NamedTuple):
     """
 
     kind: str
-    axis: Axis  # which all panels share
+    axis: charts.Axis  # which all panels share
 
     @property
     def span(self) -> float:
@@ -89,8 +88,8 @@ class Observed:
             ordered = np.sort(column[is_listed := np.isfinite(column)])
             counts = np.unique_counts(ordered).counts
             most = int(np.clip(len(ordered) // (2 * _ENOUGH_ROWS), 2, _BINS))
-            sizes = np.bincount(even_bins(counts, most).repeat(counts))
-            ends = (sizes := counts if len(counts) <= _BINS else sizes).cumsum()
+            bins = even_bins(counts, most) if len(counts) > _BINS else np.arange(len(counts))
+            ends = (sizes := np.bincount(bins.repeat(counts))).cumsum()
             lows, self.points, highs = ordered[[ends - sizes, ends - 1 - sizes // 2, ends - 1]]
         self.bins: Ints = np.where(is_listed, np.searchsorted(highs, column), len(highs))
         self.ends = np.column_stack([lows, highs])
@@ -128,10 +127,9 @@ def effects(subject: Subject, shares: dict[str, float]) -> Section | None:
 
 def _scale(subject: Subject, drawn: Floats) -> Scale:
     is_nominal = subject.target.is_nominal
-    if subject.shapes is None and is_nominal:
-        return Scale("probability", charts.share_axis(drawn))
     if subject.shapes is None:
-        return Scale("number", charts.number_axis(drawn))
+        axis = charts.share_axis if is_nominal else charts.number_axis
+        return Scale("probability" if is_nominal else "number", axis(drawn))
     if is_nominal or subject.shapes.multiplies:
         return Scale("odds" if is_nominal else "factor", charts.factor_axis(np.append(drawn, 0)))
     return Scale("amount", charts.number_axis(np.append(drawn, 0)))
@@ -216,15 +214,10 @@ def _list(panel: Panel) -> Section:
 
 def _chart(panel: Panel, scale: Scale, observed: Observed | None) -> Section:
     xs, are_whole = panel.values, not (panel.occurring % 1).any()
-    edges = 2 * np.linspace(xs[0] / 2, xs[-1] / 2, _BARS + 1)
-    if are_whole and (half := xs[-1] / 2 - xs[0] / 2) < 100:  # each bar gets as many numbers
-        step = np.ceil(2 * half / _BARS) or 1
-        edges = np.arange(xs[0] - 0.5, xs[-1] + step, step)
+    bars = panel.curve.distribution.histogram(xs[0], xs[-1], _BARS)
     is_date = panel.attribute.type == "date"
-    across = charts.date_axis(xs) if is_date else charts.number_axis(edges, are_whole)
-    outer = np.nextafter(edges, np.where(edges == edges[0], -np.inf, np.inf))
-    bars = edges, np.nan_to_num(np.diff(panel.curve.distribution.ranks(outer)))
-    found: Section = {"chart": Chart(across, scale.axis), "bars": bars}
+    across = charts.date_axis(xs) if is_date else charts.number_axis(bars[0], are_whole)
+    found: Section = {"chart": charts.Chart(across, scale.axis), "bars": bars}
 
     whole, drawn = panel.curve.effects[:-1, panel.outputs[0]], panel.effects[0]
     beyond = np.maximum(whole - drawn.max(), drawn.min() - whole)
@@ -234,7 +227,7 @@ def _chart(panel: Panel, scale: Scale, observed: Observed | None) -> Section:
         axis = charts.share_axis if panel.subject.target.is_nominal else charts.number_axis
         up = axis(np.append(observed.actual[:, 0, kept], observed.predicted[:, kept]))
         ticks = list(up.ticks.items())[:: 1 + (len(up.ticks) > 4)]  # the chart is low
-        found["low_chart"] = Chart(across, up._replace(ticks=dict(ticks)))
+        found["low_chart"] = charts.Chart(across, up._replace(ticks=dict(ticks)))
         found["points"] = np.where(kept, observed.points, np.nan)
     return found
 

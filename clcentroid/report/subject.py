@@ -21,7 +21,7 @@ from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.groups import Groups
 from clcentroid.evaluation.scores import require_scorable, weighted_mean
 from clcentroid.inspection.drift import Watch
-from clcentroid.inspection.profile import Distribution, Profile
+from clcentroid.inspection.profile import Distribution
 from clcentroid.inspection.profiling import profile_of
 from clcentroid.inspection.wording import value_text
 from clcentroid.scoring.dates import with_parts
@@ -88,13 +88,10 @@ class Subject:
         self.profile, self.shapes = training_profile(model), shapes_of(model)
         self.inputs = len(input_header(model.header).predictors)
         self.values_of = cache(self._values_of)
-
-    @cached_property
-    def reference(self) -> Profile | None:
-        """Of the training rows, or else of the test rows."""
-        if self.profile or not self.tested:
-            return self.profile if self.shapes is None else self.shapes.profile
-        return profile_of(self.tested.sample(_PROFILED_ROWS))
+        # Of the training rows, with the parts of their dates, or else of the test rows.
+        self.reference = self.profile if self.shapes is None else self.shapes.profile
+        if tested and not self.profile:
+            self.reference = profile_of(tested.sample(_PROFILED_ROWS))
 
     def _values_of(self, name: str) -> Floats:
         """Those of an attribute that are known to occur, in rising order."""

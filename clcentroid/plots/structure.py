@@ -1,4 +1,4 @@
-"""A model attribute by attribute: its leading segments, its shapes, and its interactions."""
+"""What a model is made of: its leading segments, its shapes and interactions, or its tree."""
 
 import textwrap
 from typing import NamedTuple
@@ -12,15 +12,16 @@ from matplotlib.ticker import MaxNLocator
 
 from clcentroid.arrays import Floats, Mask
 from clcentroid.core.classifier import Classifier
-from clcentroid.core.protocols import offers, required_shapes
+from clcentroid.core.protocols import offers, required_shapes, rules_of
 from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.table.instances import Instances
 from clcentroid.display import shortened
-from clcentroid.errors import ClcentroidError
+from clcentroid.errors import ClcentroidError, require
 from clcentroid.inspection.profile import Distribution
 from clcentroid.inspection.shapes import Shape
 from clcentroid.inspection.text import effect_unit
-from clcentroid.inspection.wording import MISSING, share_text, value_text
+from clcentroid.inspection.trees import Node
+from clcentroid.inspection.wording import MISSING, count_text, counted, share_text, value_text
 from clcentroid.plots import canvas, rows
 
 _MOST_ATTRIBUTES = 30
@@ -28,6 +29,8 @@ _CELL, _LETTERS = 0.8, 13  # a table's cell: its inches, and the letters in each
 _MOST_MARKS = 12  # labels along one attribute
 _MOST_SHAPES, _MOST_LABELS, _MOST_PAIRS, _BARS = 9, 15, 3, 24
 _NOTABLE = 0.01  # the share of missing numbers from which their effect is drawn
+_WRAP, _MOST_TESTS = 30, 12  # of a tree: the letters on a box's line, and the tests that are named
+_LINE, _GAP = 0.15, 0.45  # inches: of a box's line, and between the boxes' columns
 
 
 class _Scale(NamedTuple):
@@ -217,13 +220,9 @@ def _draw_curve(ax: Axes, shape: Shape, spread: Distribution, colours: Floats) -
         notes.append(f"Cut short: it runs from {least} to {most}")
     else:
         ends = values[[0, -1]]
-    edges = np.linspace(*canvas.limits_around(ends), _BARS + 1)
-    are_whole = not (spread.values % 1).any()
-    if are_whole and 0 < np.ptp(ends / 2) < 100:  # each bar gets as many numbers
-        step = np.ceil(np.ptp(ends) / _BARS)
-        edges = np.arange(np.ceil(ends[0]) - 0.5, ends[1] + step, step)
-    _draw_shares(ax, edges / unit, np.nan_to_num(np.diff(spread.ranks(edges))))
-    ax.xaxis.set_major_locator(MaxNLocator(4, integer=are_whole))
+    edges, shares = spread.histogram(ends[0], ends[1], _BARS)
+    _draw_shares(ax, edges / unit, shares)
+    ax.xaxis.set_major_locator(MaxNLocator(4, integer=not (spread.values % 1).any()))
     if attribute.type == "date":
         canvas.date_ticks(ax.xaxis)
     ax.set_xlabel("\n".join(notes), size=8)
@@ -233,7 +232,7 @@ def _draw_shares(ax: Axes, edges: Floats, shares: Floats) -> None:
     heights, place = 0.14 * shares / (shares.max() or 1), ax.get_xaxis_transform()
     widths = np.diff(edges)
     ax.bar(edges[1:] - widths / 2, heights, 0.9 * widths, color="0.82", zorder=0, transform=place)
-    ax.set_xlim(edges[0], edges[-1])
+    ax.set_xlim(canvas.limits_around(edges))
 
 
 def interactions(model: Classifier, *, ax: Axes | None = None) -> Figure:
@@ -261,3 +260,57 @@ def interactions(model: Classifier, *, ax: Axes | None = None) -> Figure:
         panel.set(xlabel=canvas.plain(first), ylabel=canvas.plain(second))
         panel.set_title(f"{share:.0%} of what the prototypes add", loc="left", size=10)
     return panels[0].figure.figure
+
+
+def tree(model: Classifier, *, ax: Axes | None = None) -> Figure:
+    """From the root on the left to the rules. Colours are classes, and lines as wide as shares."""
+    require(model, Classifier, "the model")
+    if (rules := rules_of(model)) is None:
+        raise ClcentroidError(f"{model.name} has no tree to draw; j48, sads and mads have")
+    nodes, target = rules.outline(), rules.header.class_attribute
+    texts, widths = list(map(_node_text, nodes)), np.zeros(max(node.depth for node in nodes) + 1)
+    for node, text in zip(nodes, texts, strict=True):
+        widths[node.depth] = max(widths[node.depth], canvas.inches([text]) + _GAP)
+    lefts, downs = [widths[: node.depth].sum() for node in nodes], _downs(nodes, texts)
+
+    shown = " ".join(f"{words} " for node in nodes for words in node.rule.conditions)
+    tests = [test for test in rules.tests() if f"{test.name} " in shown]
+    notes = [f"{test.name}: {canvas.plain(test.attribute, 90)}" for test in tests[:_MOST_TESTS]]
+    notes.append(canvas.count_note(len(notes), len(tests), "tests' names"))
+    width, height = max(widths.sum(), canvas.inches(notes), 4), max(downs) + 0.4
+    ax = canvas.axes(ax, width + 0.2, height + 0.5 + _LINE * len(notes))
+    codes = [target.codes[node.rule.label] for node in nodes]
+    colours, parents = canvas.class_colours(target.num_values, codes), {n.parent for n in nodes}
+    for place, (node, text) in enumerate(zip(nodes, texts, strict=True)):
+        if place:
+            bend, start = lefts[place] - _GAP / 2, downs[node.parent]
+            path = [lefts[node.parent], bend, bend, lefts[place]], [start] * 2 + [downs[place]] * 2
+            ax.plot(*path, color="0.7", linewidth=0.6 + 6 * node.rule.share, solid_capstyle="butt")
+        colour, is_end = colours[codes[place]], place not in parents
+        box = {"boxstyle": "round,pad=0.35", "linestyle": "--" if node.hidden else "-"}
+        style = box | {"facecolor": 1 - (1 - colour) * (0.35 if is_end else 0.08), "ec": colour}
+        ax.text(lefts[place], downs[place], text, fontsize=8, va="center", bbox=style)
+    ax.set(xlim=(-0.1, width), ylim=(height, 0))
+    ax.set_axis_off()
+    title = f"{model.name}: {counted(len(rules), 'rule')} for {canvas.plain(target.name)}"
+    return canvas.finished(ax, title, *notes)
+
+
+def _node_text(node: Node) -> str:
+    rule, count = node.rule, count_text(node.rule.rows)
+    lines = textwrap.wrap(" and ".join(rule.conditions) or "all", _WRAP, break_long_words=False)
+    lines.append(f"{count} row{'s' * (count != '1')}, {rule.outcome}")
+    lines += [f"{counted(node.hidden, 'rule')}, not drawn"] * bool(node.hidden)
+    return "\n".join(canvas.plain(line, 3 * _WRAP) for line in lines)
+
+
+def _downs(nodes: list[Node], texts: list[str]) -> list[float]:
+    """From the top. The ends lie one under the other, and any other box amid its children."""
+    children: list[list[int]] = [[] for _ in nodes]
+    for place, node in enumerate(nodes[1:], 1):
+        children[node.parent].append(place)
+    step = _LINE * (max(text.count("\n") for text in texts) + 1.7)
+    downs = (step * (np.cumsum([not own for own in children]) - 0.5)).tolist()
+    for place, own in reversed(list(enumerate(children))):
+        downs[place] = (downs[own[0]] + downs[own[-1]]) / 2 if own else downs[place]
+    return list(downs)
