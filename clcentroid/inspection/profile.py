@@ -77,7 +77,7 @@ class Distribution:
     def histogram(self, low: float, high: float, bars: int) -> tuple[Floats, Floats]:
         """The edges and the shares of at most so many bars. They share out whole numbers evenly."""
         edges = 2 * np.linspace(low / 2, high / 2, bars + 1)
-        if not (self.values % 1).any() and abs(high) < 1e15 and high - low < 200:
+        if (self.values == self.values.round()).all() and abs(high) < 1e15 and high - low < 200:
             step = np.ceil((high - low + 1) / bars)
             edges = np.arange(np.ceil(low) - 0.5, high + step, step)
         outer = np.nextafter(edges, np.where(edges == edges[0], -np.inf, np.inf))

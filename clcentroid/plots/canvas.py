@@ -58,8 +58,7 @@ def panels(ax: Axes | None, count: int, width: float, height: float) -> list[Axe
     if ax is not None:
         require(ax, Axes, "ax")
         return [ax]
-    columns = 2 if count == 4 else min(count, 3)
-    rows = math.ceil(count / columns)
+    rows, columns = math.ceil(count / 3), min(count, 3)
     figure = OwnFigure((width * columns, height * rows), layout="constrained")
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
@@ -158,7 +157,8 @@ def label_ticks(axis: Axis, names: Sequence[str], slanted: bool = False) -> None
 
 
 def date_ticks(axis: Axis) -> None:
-    axis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
+    locator = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
+    axis.set_major_locator(locator)
     axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
