@@ -94,7 +94,7 @@ class Sads(Composite, TreeClassifier):
         subsets = [subsets[index] for index in used]
         self._conditions = [subset.conditions for subset in subsets]
         self._header = with_attributes(self.header, {*tested, *dict(chain(*self._conditions))})
-        self._new_j48()._tree = tree
+        self._reset_j48()._tree = tree
         self._base_models = [models[i] for i in used] if models else self._train(numeric, subsets)
         for model, subset in zip(self._base_models, subsets, strict=True):
             model._describe_rows(numeric[subset.rows])
@@ -123,8 +123,8 @@ class Sads(Composite, TreeClassifier):
                 predictions[index][folds == fold] = model.classify_instances(numeric[folds == fold])
         return predictions
 
-    def _new_j48(self) -> J48:
-        """Without its nodes as yet."""
+    def _reset_j48(self) -> J48:
+        """A new one over the present attributes, which is yet to be given its nodes."""
         self._j48 = J48(**{name: getattr(self, name) for name in declared_options(J48)})
         self._j48._header = Instances(self._tree_attributes(), class_index=self.header.class_index)
         return self._j48
@@ -150,7 +150,7 @@ class Sads(Composite, TreeClassifier):
         return self._tree_over(bases) if len(bases) == len(self._base_models) else None
 
     def _tree_over(self, bases: list[Description]) -> Description:
-        header, plain = self.header, self._j48._scoring_model()
+        header, plain = self.header, self._j48.export_description()
         tree = cast(Tree, plain.scores)
         is_added = tree.attributes_tested >= header.num_attributes
         tested = tree.attributes_tested - is_added * plain.header.num_attributes
@@ -194,7 +194,7 @@ class Sads(Composite, TreeClassifier):
             raise ValueError("a condition does not fit the attributes")
         self._base_models = [state.children[str(number)] for number in range(len(self._conditions))]
         self._check_children(state)
-        self._new_j48()._set_state(state)
+        self._reset_j48()._set_state(state)
 
 
 class Mads(Sads):
