@@ -38,7 +38,7 @@ class Swarms:
                 results |= zip(numbers.tolist(), found, strict=True)
                 advance(len(numbers) * self._settings.iterations)
             if others := {n: search for n, search in enumerate(searches) if n not in results}:
-                results |= zip(others, self._halving(list(others.values()), advance), strict=True)
+                results |= zip(others, self._staged(list(others.values()), advance), strict=True)
         return [results[number] for number in range(len(searches))]
 
     def _batch(self, searches: Sequence[Search]) -> Batch:
@@ -64,19 +64,22 @@ class Swarms:
         done = work[small].cumsum() * settings.iterations // (context.units * plan.launch_products)
         return np.split(small, np.flatnonzero(np.diff(done)) + 1) if len(small) else []
 
-    def _halving(self, searches: Sequence[Search], advance: Advance) -> list[SearchResult]:
-        """In one batch if it fits, and else in halves. Less memory may be free than there is."""
-        context, plan, half = self._context, self._context.plan, len(searches) // 2
-        size = STATE_BYTES * state_floats(searches, plan.slots(self._settings.particles)).sum()
+    def _staged(self, searches: Sequence[Search], advance: Advance) -> list[SearchResult]:
+        """As many at a time as there is room for."""
+        context, plan = self._context, self._context.plan
+        sizes = STATE_BYTES * state_floats(searches, plan.slots(self._settings.particles))
         free = (context.memory - self._rows.size) // 4
-        try:
-            if not half or size <= min(plan.batch_bytes, free, context.largest_buffer):
+        room, results = min(plan.batch_bytes, free, context.largest_buffer), list[SearchResult]()
+        while (done := len(results)) < len(searches):
+            part = slice(done, done + max(int(np.sum(sizes[done:].cumsum() <= room)), 1))
+            try:
                 with context.in_use():
-                    return self._iterated(self._batch(searches), advance)
-        except NoRoomOnDeviceError:
-            if not half:
-                raise
-        return self._halving(searches[:half], advance) + self._halving(searches[half:], advance)
+                    results += self._iterated(self._batch(searches[part]), advance)
+            except NoRoomOnDeviceError:  # less memory may be free than the device has
+                if len(sizes[part]) == 1:
+                    raise
+                room = sizes[part].sum() // 2
+        return results
 
     def _iterated(self, batch: Batch, advance: Advance) -> list[SearchResult]:
         iterate, stride = StagedIteration(batch), max(_PRODUCTS_AHEAD // batch.products, 1)
