@@ -4,11 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from helpers import ROOT
 
+import clcentroid
+
+FOR_PREDICTING = ROOT / "tools" / "predict-requirements.txt"
 FIND_BUNDLED_FILES = """
 import clcentroid
 from clcentroid.opencl.runtime.context import family_source
@@ -61,3 +65,31 @@ def test_it_runs_outside_and_inside_the_checkout(source):
     assert sum(actual == predicted for _, actual, predicted, _ in rows) > 530
     inside = run(Path("venv/bin/python").absolute(), "-c", FIND_BUNDLED_FILES, cwd=ROOT)
     assert inside.endswith(" 150 True\n")
+
+
+def test_predicting_asks_for_the_same_versions_as_a_plain_install():
+    plain = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    assert set(FOR_PREDICTING.read_text("utf-8").splitlines()[1:]) < set(plain)
+
+
+@pytest.mark.slow
+def test_a_server_predicts_without_opencl_or_the_driver_s_downloader(cli, penguins):
+    run(sys.executable, "-m", "venv", "venv")
+    run("venv/bin/pip", "install", "--no-compile", "-r", FOR_PREDICTING)
+    run("venv/bin/pip", "install", "--no-compile", "--no-deps", git_url())
+    installed = run("venv/bin/pip", "freeze").lower()
+    assert not [name for name in ("pyopencl", "pocl", "rattler") if name in installed]
+
+    clcentroid.save(penguins, "p.parquet")
+    clcentroid.save(penguins, "p.csv")
+    for name in clcentroid.available():
+        clcentroid.create(name).build_classifier(penguins).save(f"{name}.model")
+        words = ["predict", "-l", f"{name}.model", "-T", "p.parquet"]
+        assert run("venv/bin/clcentroid", *words) == cli(*words).out
+    words = ["predict", "-l", "cooperative.model", "-T", "p.csv", "--reasons", "2", "--novelty"]
+    assert run("venv/bin/clcentroid", *words) == cli(*words).out
+
+    train = ["venv/bin/clcentroid", "train", "cooperative", "-t", "p.csv", "-d", "m.model"]
+    refusal = subprocess.run(train, capture_output=True, text=True)
+    assert refusal.returncode == 2
+    assert "training needs pyopencl" in refusal.stderr
