@@ -88,9 +88,7 @@ def relabelled(model: Sum, old: Instances, new: Instances) -> Sum:
         if not isinstance(one, Lookup) or before.values == after.values:
             return one
         unknown, codes = _unknown_place(one, before), before.codes
-        places = [
-            one.positions[codes[label]] if label in codes else unknown for label in after.values
-        ]
+        places = [one.positions[codes[own]] if own in codes else unknown for own in after.values]
         return replace(one, positions=np.append(places, one.positions[-1]), unknown=unknown)
 
     return replace(model, inputs=list(map(changed, model.inputs)))
@@ -115,10 +113,8 @@ def _relabelled_summary(
             bounds = found.bounds.copy()
             bounds[:, is_own] = _recoded(bounds[:, is_own], codes)
             is_gone = np.isnan(bounds[0]) & (~np.isnan(found.bounds[0]) | after.is_empty)
-            kept = ~(is_own & is_gone)
-            found = Conditions(
-                found.owners[kept], found.attributes[kept], bounds[:, kept], found.percents[:, kept]
-            )
+            parts = found.owners, found.attributes, bounds, found.percents
+            found = Conditions(*(part[..., ~(is_own & is_gone)] for part in parts))
     return replace(summary, values=values, conditions=found)
 
 
@@ -175,18 +171,15 @@ def _widened_header(header: Instances, data: Instances) -> Instances:
         if place < 0 or not (known.is_nominal or known.is_empty):
             continue
         given, column = data.attributes[place], data.columns[place]
+        shared = tuple(label for label in given.values if label in known.codes)
         if known.is_empty:
             if (given.is_nominal or given.is_numeric) and not is_missing(column).all():
                 attributes[index] = replace(given, name=known.name, is_guessed=False)
-        elif index == header.class_index and _has_in_order(given.values, known.values):
+        elif index == header.class_index and shared == known.values:
             attributes[index] = replace(known, values=given.values)
         elif unknown := _unknown_labels(given, column, known):
             attributes[index] = replace(known, values=(*known.values, *unknown), is_ordered=False)
     return Instances(attributes, class_index=header.class_index, relationname=header.relationname)
-
-
-def _has_in_order(labels: tuple[str, ...], known: tuple[str, ...]) -> bool:
-    return tuple(label for label in labels if label in known) == known
 
 
 def _unknown_labels(given: Attribute, column: Column, known: Attribute) -> list[str]:

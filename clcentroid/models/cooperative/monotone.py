@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -38,38 +38,36 @@ class MonotoneOption(ColumnsOption):
 
     def validate(self, value: Any) -> str:
         if value is None or isinstance(value, str):
-            pairs: Iterable[tuple[Any, Any]] = named_values(value or "")
-        elif isinstance(value, Mapping) or hasattr(value, "items"):  # a pandas Series too
-            pairs = ((f"[{k}]" if isinstance(k, Integral) else k, v) for k, v in value.items())
-        elif isinstance(value, Iterable):
-            pairs = ((None, direction) for direction in value)
-        else:
-            raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
-        return _text(pairs)
+            return _text(named_values(value or ""))
+        if hasattr(value, "items"):  # a mapping, or a pandas Series
+            return _text((f"[{k}]" if isinstance(k, Integral) else k, v) for k, v in value.items())
+        if isinstance(value, Iterable):
+            return _text((None, direction) for direction in value)
+        raise ClcentroidError(f"option {self.name} must be {self.allowed}, not {value!r}")
 
     def by_names(self, value: str, data: Instances) -> str:
-        pairs, columns = named_values(value), data.given_names()
-        names = [name for name, _ in pairs if name is not None]
-        if pairs and not names:
-            names = _listed_columns(len(pairs), data)
-        elif len(names) == len(pairs):
-            names = [_column_name(name, columns) for name in names]
-        if len(names) < len(pairs) or names == [name for name, _ in pairs]:
-            return value
+        columns, target = data.given_names(), data.class_attribute.name
+        others = [name for name in columns if name != target]
+        used = [a.name for a in data.attributes if a.name != target and (is_usable(a) or a.is_text)]
+        # The length of a list tells whether it skips the class, and the other unused columns.
+        pairs = _named(value, columns, [others, columns, used])
         # A column that is not trained on may have the direction 0.
-        signs = (sign for _, sign in pairs)
-        return _text(pair for pair in zip(names, signs, strict=True) if _SIGNS[pair[1]])
+        return value if pairs == named_values(value) else _text(p for p in pairs if _SIGNS[p[1]])
 
 
-def _listed_columns(count: int, data: Instances) -> list[str]:
-    """The length of a list tells whether it skips the class, and the other unused columns."""
-    columns, target = data.given_names(), data.class_attribute.name
-    others = [name for name in columns if name != target]
-    used = [a.name for a in data.attributes if a.name != target and (is_usable(a) or a.is_text)]
-    for names in others, columns, used:
-        if len(names) == count:
-            return names
-    raise _needs_names(len(others))
+def _named(option: str, columns: list[str], listings: list[list[str]]) -> list[tuple[str, str]]:
+    """Names and directions. Positions count the `columns`, and a list stands for a listing."""
+    pairs = named_values(option)
+    named = [(_column_name(name, columns), sign) for name, sign in pairs if name is not None]
+    if len(named) == len(pairs):
+        return named
+    for names in listings:
+        if len(names) == len(pairs) and not named:
+            return [(name, sign) for name, (_, sign) in zip(names, pairs, strict=True)]
+    raise ClcentroidError(
+        "monotone needs a name for each direction, such as debt=+,income=-, or else a "
+        f"direction for each of the {len(listings[0])} attributes"
+    )
 
 
 def _column_name(name: str, columns: list[str]) -> str:
@@ -82,13 +80,6 @@ def _column_name(name: str, columns: list[str]) -> str:
             f"monotone has the position {number[1]}, but the last column is {len(columns) - 1}"
         )
     return columns[int(number[1])]
-
-
-def _needs_names(count: int) -> ClcentroidError:
-    return ClcentroidError(
-        "monotone needs a name for each direction, such as debt=+,income=-, or else a "
-        f"direction for each of the {count} attributes"
-    )
 
 
 def directions_of(option: str, header: Instances) -> dict[int, int]:
@@ -108,14 +99,18 @@ def directions_of(option: str, header: Instances) -> dict[int, int]:
 
 def _directions(option: str, header: Instances) -> dict[int, int]:
     """A position that is left is that of an earlier release's model, which counted predictors."""
-    pairs, directions = named_values(option), dict[int, int]()
-    indices = [_index(name, header) for name, _ in pairs if name is not None]
-    if len(indices) < len(pairs):
-        if indices or len(pairs) != len(header.predictors):
-            raise _needs_names(len(header.predictors))
-        indices = header.predictors
-    for index, (_, sign) in zip(indices, pairs, strict=True):
-        attribute = header.attributes[index]
+    names = [header.attributes[index].name.strip() for index in header.predictors]
+    known, directions = dict(zip(names, header.predictors, strict=True)), dict[int, int]()
+    for name, sign in _named(option, names, [names]):
+        if name not in known and name in (header.class_attribute.name, *bags_of(header)):
+            role = f"{quoted(name)} is {'free text' if name in bags_of(header) else 'the class'}"
+            raise ClcentroidError(f"monotone needs a numeric attribute, but {role}")
+        if name not in known:
+            raise ClcentroidError(
+                f"monotone names {quoted(name)}, but no attribute of that name is trained on"
+                f"{suggestion(name, known)}"
+            )
+        attribute = header.attributes[index := known[name]]
         if directions.setdefault(index, _SIGNS[sign]) != _SIGNS[sign]:
             raise ClcentroidError(f"monotone gives {quoted(attribute.name)} two directions")
         if _SIGNS[sign] and not _order(attribute):
@@ -142,20 +137,18 @@ def _order(attribute: Attribute) -> int:
 
 def promises(model: Classifier) -> list[str]:
     """A sentence for each direction that a trained model is bound to."""
-    options = declared_options(type(model)).items()
-    own = [getattr(model, name) for name, one in options if isinstance(one, MonotoneOption)]
+    if not isinstance(option := declared_options(type(model)).get("monotone"), MonotoneOption):
+        return []
     header, target = model.header, model.header.class_attribute
-    directions = _directions(",".join(own), header)
+    directions = _directions(getattr(model, option.name), header)
     outcome = f"the predicted {shortened(target.name)}"
     if target.is_nominal:
         outcome = f'the probability of "{shortened(target.values[-1])}"'
     sentences = []
     for direction, wrong in (1, "falls"), (-1, "rises"):
-        names = [
-            shortened(header.attributes[i].name) for i, d in directions.items() if d == direction
-        ]
-        if names:
-            sentences.append(f"As {' or '.join(names)} rises, {outcome} never {wrong}.")
+        if own := [header.attributes[i].name for i in directions if directions[i] == direction]:
+            names = " or ".join(map(shortened, own))
+            sentences.append(f"As {names} rises, {outcome} never {wrong}.")
     return sentences
 
 
@@ -174,19 +167,3 @@ def _item(name: Any, direction: Any) -> str:
         )
     sign = "0+-"[_SIGNS[sign]]
     return sign if name is None else f"{str(name).strip()}={sign}"
-
-
-def _index(name: str, header: Instances) -> int:
-    known = {header.attributes[index].name.strip(): index for index in header.predictors}
-    if name not in known and (number := re.fullmatch(r"\[(\d+)\]", name)):
-        known = dict(zip(map(str, range(len(known))), header.predictors, strict=False)) | known
-        name = number[1]
-    if name in known:
-        return known[name]
-    if name == header.class_attribute.name or name in bags_of(header):
-        role = "free text" if name in bags_of(header) else "the class"
-        raise ClcentroidError(f"monotone needs a numeric attribute, but {quoted(name)} is {role}")
-    raise ClcentroidError(
-        f"monotone names {quoted(name)}, but no attribute of that name is trained on"
-        f"{suggestion(name, known)}"
-    )

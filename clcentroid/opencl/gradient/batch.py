@@ -22,6 +22,12 @@ _MOST_SCRATCH = 1 << 24  # floats, for the groups that score rows
 _LARGEST_GRADIENT = 8.0  # of a row's point, unless the targets are larger still
 _CLIPPED_GRADIENT = 4096.0  # or one vast target would make the unit too coarse for all others
 
+# For each step, until they settle: the correction of Adam's rates for its start from zero, and the
+# pace at which the mean parameters follow.
+_STEPS = np.arange(1, 1001)
+_CORRECTIONS = np.sqrt(1 - 0.99**_STEPS) / (1 - 0.9**_STEPS)
+_SCHEDULE = np.column_stack([_CORRECTIONS, np.maximum(4 / (_STEPS + 3), 0.01)]).astype(np.float32)
+
 
 def rounded_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
@@ -33,9 +39,8 @@ def _fit_type() -> np.dtype[Any]:
     source = re.sub(r"//.*", "", family_source("gradient"))
     (body,) = re.findall(r"typedef struct \{([^}]*)\} Fit;", source)
     lines = re.findall(r"(uint|float) ([^;]+);", body)
-    return np.dtype(
-        [(name.strip(), f"{kind}32") for kind, names in lines for name in names.split(",")]
-    )
+    fields = [(name.strip(), f"{kind}32") for kind, names in lines for name in names.split(",")]
+    return np.dtype(fields)
 
 
 class _Arena:
@@ -53,6 +58,11 @@ class _Arena:
         self.size += rounded_up(max(size, 0 if content is None else content.size), BLOCK)
         return offset
 
+    def share(self, content: NDArray[Any]) -> int:
+        """Fits often have the same rows, or the same order, which then lie there once."""
+        known = (offset for offset, own in self._contents if own is content)
+        return self.add(content) if (offset := next(known, None)) is None else offset
+
     def uploaded(self, context: Context) -> cl.Buffer:
         array = context.zeros(self.size + BLOCK, self._dtype)  # a vector may read past the end
         for offset, content in self._contents:
@@ -69,14 +79,7 @@ class Batch:
     ) -> None:
         self._context, self.fits = context, fits
         rows, state, results, scratch = (_Arena(np.float32) for _ in range(4))
-        indices, placed = _Arena(np.uint32), dict[tuple[int, str], int]()
-
-        def shared(arena: _Arena, array: NDArray[Any] | None, name: str) -> int:
-            """Fits often have the same rows, or the same order."""
-            if (id(array), name) not in placed:
-                placed[id(array), name] = arena.add(array)
-            return placed[id(array), name]
-
+        indices = _Arena(np.uint32)
         self.fields = [_settings(fit) for fit in fits]
         self.tile = SHARD if context.plan.lanes > 1 else BLOCK  # rows that a group takes at a time
         own_size = self.tile * max(f["work_lines"] for f in self.fields)
@@ -84,8 +87,14 @@ class Batch:
         self.groups = min(context.groups, max(_MOST_SCRATCH // own_size, context.units), room)
         scratch.add(size=self.groups * own_size)
         for fit, f in zip(fits, self.fields, strict=True):
-            f |= {name: shared(rows, own, name) for name, own in _numbers(fit.rows).items()}
-            f |= {name: shared(indices, own, name) for name, own in _indices(fit).items()}
+            for name in "positions", "targets", "ramps", "frequencies":
+                f[name] = rows.share(getattr(fit.rows, name))
+            if (entries := fit.rows.entries) is not None:
+                f["entry_values"] = rows.share(entries.data)
+                f["entry_starts"] = indices.share(entries.indptr)
+                f["entry_slots"] = indices.share(entries.indices)
+            f["order"] = indices.share(fit.order) if fit.steps else 0
+            f["input_starts"] = indices.share(fit.rows.starts)
             f["held_out"] = indices.add(fit.held_out)
             f["class_starts"] = indices.add(fit.classes.searchsorted(np.arange(f["classes"] + 1)))
             f["gains"] = rows.add(np.broadcast_to(fit.gain, f["views"]))
@@ -106,23 +115,26 @@ class Batch:
         self._results: cl.Buffer = earlier._results if earlier else results.uploaded(context)
         self.arguments = (
             context.upload(np.array(records, _fit_type())),
-            *(rows.uploaded(context), indices.uploaded(context), self._state, self._results),
-            *(context.allocate(scratch.size, np.float32), own_size),
+            rows.uploaded(context),
+            indices.uploaded(context),
+            self._state,
+            self._results,
+            context.allocate(scratch.size, np.float32),
+            own_size,
+            context.upload(_SCHEDULE),
+            len(_SCHEDULE),
         )
 
     def tasks(self, number: int) -> dict[str, int]:
-        """The longest list of tasks in each of a step's later phases; see phases.cl."""
+        """About the tasks of a step's later phases. Any count is safe, as the kernels loop."""
         f, lanes = self.fields[number], self._context.plan.lanes
         spans = -(-f["dense"] // _SPAN) + (f["dense"] < f["inputs"])
         if lanes > 1:
             return {"spread_update": spans * f["width"] // lanes}
-        columns = f["views"] * f["rank"] + f["is_additive"] * f["classes"]
-        coordinates = f["views"] * f["per_view"] * f["rank"]
-        return {
-            "spread_sums": spans * f["batch"] * columns
-            + -(-f["batch"] // SHARD) * coordinates // 4,
-            "spread_update": f["inputs"] * columns + coordinates,
-        }
+        table, prototypes, _ = self.fits[number].start
+        columns, shards = table.shape[1], -(-f["batch"] // SHARD)
+        sums = spans * f["batch"] * columns + shards * prototypes.size // 4
+        return {"spread_sums": sums, "spread_update": f["inputs"] * columns + prototypes.size}
 
     def results(self, numbers: Sequence[int]) -> dict[int, Checkpoint]:
         """In one read. The scores are those that the last scoring pass left."""
@@ -148,18 +160,6 @@ class Batch:
             return Checkpoint(scores[:, : len(fit.held_out)], partial(parameters, f, fit))
 
         return {number: checkpoint(self.fields[number], self.fits[number]) for number in numbers}
-
-
-def _numbers(rows: Rows) -> dict[str, NDArray[Any] | None]:
-    named = {name: getattr(rows, name) for name in ("positions", "targets", "ramps", "frequencies")}
-    return named | {"entry_values": None if rows.entries is None else rows.entries.data}
-
-
-def _indices(fit: Fit) -> dict[str, NDArray[Any] | None]:
-    named = {"order": fit.order if fit.steps else None, "input_starts": fit.rows.starts}
-    if (entries := fit.rows.entries) is not None:
-        named |= {"entry_starts": entries.indptr, "entry_slots": entries.indices}
-    return named
 
 
 def _in_strips(table: Floats) -> Floats:
@@ -199,7 +199,7 @@ def _blocks(name: str, **lines: int) -> dict[str, int]:
 def _settings(fit: Fit) -> dict[str, Any]:
     views, per_view, rank = fit.start.prototypes.shape
     rows, batch, classes = fit.rows, fit.order.shape[1], len(fit.start.biases)
-    (count, dense), width = rows.positions.shape, rounded_up(fit.start.table.shape[1], BLOCK)
+    (count, dense), width = rows.positions.shape, fit.width
     # The sum over a step's rows must fit 32 bits, and one row's part 23.
     most_units, largest = min(2**31 // batch, 2**22) - 1, _LARGEST_GRADIENT
     if fit.steps and fit.loss in ("squared", "tweedie"):

@@ -92,13 +92,14 @@ class Fit:
         lines = 2 * rows.positions.shape[1]
         lines += 0 if rows.entries is None else rows.entries.nnz // len(rows.targets)
         logarithms = 16 * (views + 1) * len(self.start.biases)
-        return int(lines * self._width + views * count * (rank + 8) + logarithms)
+        return int(lines * self.width + views * count * (rank + 8) + logarithms)
 
     @cached_property
     def step_products(self) -> int:
         batch, slots = len(self.order[0]), len(self.start.table)
-        return 3 * batch * self.row_products + 25 * slots * self._width
+        return 3 * batch * self.row_products + 25 * slots * self.width
 
     @property
-    def _width(self) -> int:
+    def width(self) -> int:
+        """Of the table on the device."""
         return -(-int(self.start.table.shape[1]) // 16) * 16

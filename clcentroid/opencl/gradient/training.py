@@ -2,8 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,21 +57,21 @@ def scores(context: Context, fits: Sequence[Fit]) -> list[Floats]:
         return [one.scores for one in run.checkpoints(list(range(len(fits)))).values()]
 
 
+@dataclass
 class _Run:
     """Chooses the launches, which never changes a result. See kernels/gradient/steps.cl."""
 
-    def __init__(self, context: Context, batch: Batch) -> None:
-        self._context, self.batch = context, batch
-        self._schedule = context.upload(schedule()), len(schedule())
+    context: Context
+    batch: Batch
 
     def checkpoints(self, active: list[int]) -> dict[int, Checkpoint]:
         batch = self.batch
         tiles = -(-max(len(batch.fits[number].held_out) for number in active) // batch.tile)
         work = batch.tile * sum(batch.fits[number].row_products for number in active)
-        stride = max(self._context.plan.unit_products * self._context.units // work, 1)
+        stride = max(self.context.plan.unit_products * self.context.units // work, 1)
         for first in range(0, tiles, stride):
             if first:
-                self._context.finish()
+                self.context.finish()
             count = min(stride, tiles - first)
             groups = min(count * len(active), batch.groups)
             self._launcher("spread_rows", groups, self._arguments(active, 1))(0, 0, count, first, 0)
@@ -80,7 +79,7 @@ class _Run:
 
     def steps(self, active: list[int], first: int, end: int, must_stop: Callable[[], bool]) -> int:
         """Take the fits from step `first` to `end`, and return the step that they reached."""
-        context, fits, begun = self._context, self.batch.fits, first
+        context, fits, begun = self.context, self.batch.fits, first
         while first < end:
             if first > begun:
                 context.finish()
@@ -103,7 +102,7 @@ class _Run:
         return first
 
     def _spread(self, active: list[int], steps: range) -> None:
-        batch, group = self.batch, self._context.plan.group
+        batch, group = self.batch, self.context.plan.group
         tiles = -(-max(batch.fits[number].order.shape[1] for number in active) // batch.tile)
         phases: dict[str, tuple[int, ...]] = {"spread_rows": (tiles, 0, 1)}
         for name in batch.tasks(active[0]):
@@ -119,25 +118,11 @@ class _Run:
             launch(queue, step, *own)
 
     def _arguments(self, active: list[int], launches: int) -> tuple[object, ...]:
-        upload = self._context.upload
-        listed = upload(np.array(active, np.uint32)), len(active)
-        return (
-            *self.batch.arguments,
-            *self._schedule,
-            *listed,
-            upload(np.zeros(launches, np.uint32)),
-        )
+        """With a queue of jobs for each launch."""
+        listed = self.context.upload(np.array(active, np.uint32))
+        queues = self.context.upload(np.zeros(launches, np.uint32))
+        return *self.batch.arguments, listed, len(active), queues
 
     def _launcher(self, name: str, groups: int, arguments: Sequence[object]) -> Launch:
-        context = self._context
-        return context.launcher(f"gradient.{name}", groups * context.plan.group, *arguments)
-
-
-@cache
-def schedule() -> Floats:
-    """For each step, until they settle: the correction of Adam's rates for its start from zero,
-    and the pace at which the mean parameters follow.
-    """
-    done = np.arange(1, 1001)
-    correction = np.sqrt(1 - 0.99**done) / (1 - 0.9**done)
-    return np.column_stack([correction, np.maximum(4 / (done + 3), 0.01)]).astype(np.float32)
+        items = groups * self.context.plan.group
+        return self.context.launcher(f"gradient.{name}", items, *arguments)

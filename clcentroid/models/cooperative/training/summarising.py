@@ -114,8 +114,7 @@ def relevance(
         costs[model.attributes] = _shuffling_costs(model, positions, targets, sampling)
     if model.sparse is not None:
         costs[model.sparse.attributes] = _sparse_costs(model, positions, targets)
-    shares: Floats = (costs.clip(min=0) / (costs.clip(min=0).sum() or 1)).round(6)
-    return shares
+    return np.round(costs.clip(min=0) / (costs.clip(min=0).sum() or 1), 6)
 
 
 def _shuffling_costs(model: Sum, positions: Positions, targets: Targets, sampling: float) -> Floats:
@@ -136,8 +135,7 @@ def _shuffling_costs(model: Sum, positions: Positions, targets: Targets, samplin
     else:
         parts = (model.part(attribute, positions) for attribute in attributes)
         shuffled = np.stack([model.scores_at(points + own[:, others] - own) for own in parts], 1)
-    costs: Floats = _divergence(scores[:, None], shuffled, targets.loss) @ weights
-    return costs
+    return _divergence(scores[:, None], shuffled, targets.loss) @ weights
 
 
 def _sparse_costs(model: Sum, positions: Positions, targets: Targets) -> Floats:
@@ -159,13 +157,12 @@ def _sparse_costs(model: Sum, positions: Positions, targets: Targets) -> Floats:
 
 
 def _divergence(scores: Floats, other: Floats, loss: str) -> Floats:
+    from scipy.special import log_softmax
+
     if loss != "log":
-        squares: Floats = (np.diff(scores - other, axis=0)[0]) ** 2
-        return squares
-    gaps = [s - s.max(axis=0) for s in (scores, other)]
-    logs, other_logs = (gap - np.log(np.exp(gap).sum(axis=0)) for gap in gaps)
-    divergence: Floats = (np.exp(logs) * (logs - other_logs)).sum(axis=0)
-    return divergence
+        return np.asarray(np.diff(scores - other, axis=0)[0] ** 2)
+    logs, other_logs = log_softmax(scores, axis=0), log_softmax(other, axis=0)
+    return np.asarray((np.exp(logs) * (logs - other_logs)).sum(axis=0))
 
 
 def _only(model: Sum, kept: Ints) -> Sum:

@@ -195,12 +195,11 @@ def with_totals(
 
     if len(blocks) == 1 or (blocks.are_in_memory and not options.clock.limit):
         kept = list(scored(blocks if len(blocks) == 1 else blocks.tables()))
-        offsets = matching_offsets(lambda: kept, wanted, scaling)
-    else:  # the first part gives a start from which one pass over all is usually enough
-        kept = [next(scored([first]))]
-        offsets = matching_offsets(lambda: kept, wanted, scaling)
-        offsets = matching_offsets(lambda: scored(blocks), wanted, scaling, offsets, _NEAR)
-    return shifted(model, offsets)
+        return shifted(model, matching_offsets(lambda: kept, wanted, scaling))
+    # The first part gives a start from which one pass over all is usually enough.
+    kept = [next(scored([first]))]
+    start = matching_offsets(lambda: kept, wanted, scaling)
+    return shifted(model, matching_offsets(lambda: scored(blocks), wanted, scaling, start))
 
 
 def matching_offsets(
@@ -208,9 +207,9 @@ def matching_offsets(
     wanted: Floats,
     scaling: Number | None,
     start: Floats | None = None,
-    near: float = _EXACT,
 ) -> Floats:
-    """What to add to each class's score, by Newton's method."""
+    """What to add to each class's score, by Newton's method. A `start` is taken to be close."""
+    near = _EXACT if start is None else _NEAR
     offsets = np.zeros(2 if scaling else len(wanted)) if start is None else start.copy()
     free, reach, last = offsets[-len(wanted) :], _LONGEST_STEP, np.zeros(len(wanted))
     sizes = np.minimum(np.abs(wanted), scaling.unit if scaling else 1)
