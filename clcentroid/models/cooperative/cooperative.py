@@ -273,6 +273,7 @@ class Cooperative(TrainedModel):
 
     def _fit_blocks(self, blocks: Sequence[Instances]) -> None:
         first = self._keep_used_labels(self._learn(blocks, self._options()))
+        self._check_size("at its smallest", "allow more")
         self._profile = merged([profile_of(recoded(block, self.header)) for block in blocks])
         if self._is_described:
             relevance = self._predictor.summary.relevance
@@ -339,12 +340,15 @@ class Cooperative(TrainedModel):
     def _options(self) -> Options:
         effort = EFFORTS[self.effort]
         plain = "map", "epochs", "swarm_iterations", "max_centroids", "max_bytes", "seed"
+        monotone = directions_of(self.monotone, self.header)
+        if (exposure := self.header.index_of(self.exposure) if self.exposure else None) in monotone:
+            raise ClcentroidError("monotone cannot name the exposure, which multiplies the rate")
         return Options(
             effort=effort if self.max_centroids else effort.for_shapes_alone(),
             clock=Clock(self.time_limit),
             device=self.run.device,
-            monotone=directions_of(self.monotone, self.header),
+            monotone=monotone,
             loss=self._loss,
-            exposure=self.header.index_of(self.exposure) if self.exposure else None,
+            exposure=exposure,
             **{name: getattr(self, name) for name in (*plain, *_FOR_CLASSES)},
         )

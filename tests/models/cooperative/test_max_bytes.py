@@ -54,6 +54,11 @@ def test_too_few_bytes_are_refused_with_a_number_that_works(penguins):
     assert size(trained(penguins, effort="fast", max_bytes=least)) <= least < 300
 
 
+def test_a_model_without_attributes_keeps_the_limit_too(iris):
+    with pytest.raises(ClcentroidError, match="at its smallest the model would take"):
+        trained(iris[:50], max_bytes=2)
+
+
 def test_an_update_keeps_the_limit_or_is_refused(iris):
     model = trained(iris[:100:2], effort="fast", max_bytes=220)
     assert size(model.update(iris[1:100:2])) <= 220

@@ -97,3 +97,9 @@ def test_ordered_categories_also_after_saving_and_updating():
         model.update(frame.assign(level="new"))
     with pytest.raises(ClcentroidError, match="cannot order the labels of 'level'"):
         trained(frame.assign(level=levels.as_unordered()), {"level": -1})
+
+
+def test_the_exposure_takes_no_direction():
+    """It is no input, so the promise would not be kept."""
+    with pytest.raises(ClcentroidError, match="cannot name the exposure"):
+        trained(FRAME.assign(extra=FRAME.extra + 1), "extra=-", exposure="extra")
