@@ -57,6 +57,11 @@ class Fold:
     def epoch_steps(self) -> float:
         return max(len(self.training) / self.batch_size, _LEAST_EPOCH)
 
+    @property
+    def most_rank(self) -> int:
+        """Of a view that starts on the axes."""
+        return -(-(self._is_monotone + int(self._axes.shape[1])) // 4) * 4
+
     def steps_for(self, usual: float) -> int:
         """The fold's steps that do as much as so many of the usual width."""
         return round(usual / float(max(self.batch_size / USUAL_BATCH, 1) ** _STEP_SAVING))
@@ -206,7 +211,7 @@ class Fold:
         """Axes × a multiple of 4. Where there are too many to keep, the class means lead."""
         count, first = self._axes.shape[1], int(self._is_monotone)
         if first + count <= rank:
-            return np.eye(count, -(-(first + count) // 4) * 4, first)
+            return np.eye(count, self.most_rank, first)
         return np.pad(self._components[:, : rank - first], ((0, 0), (first, 0)))
 
     @cached_property

@@ -2,42 +2,31 @@
 relevant attributes are tried, each with the models that fit beside it.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar, cast
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
 import numpy as np
 
-from clcentroid.arrays import Floats, Ints
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError
 from clcentroid.export.c.constants import constants
-from clcentroid.models.cooperative.encoding import (
-    CODE_FOLDS,
-    Granularity,
-    InputEncoder,
-)
+from clcentroid.models.cooperative.encoding import Granularity
 from clcentroid.models.cooperative.labels import relabelled, used_header
-from clcentroid.models.cooperative.screening import coded_columns
 from clcentroid.models.cooperative.training.folds import Folds, Task
-from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.recipes import SHAPES, Recipe
 from clcentroid.models.cooperative.training.summarising import relevance
-from clcentroid.models.cooperative.training.targets import Targets
-from clcentroid.scoring import Description, Number, Softmax
-from clcentroid.scoring.inputs import Input, Lookup, locate
-from clcentroid.scoring.model import Closeness, Sum
-
-Result = TypeVar("Result", bound=Any)
+from clcentroid.scoring import Closeness, Description, Number, Softmax, Sum
+from clcentroid.scoring.inputs import Input, locate
 
 # Encodings, each with the number of coordinates for which its table should have room.
-_LADDER = [
-    (Granularity(), 24),
-    (Granularity(knots=16, has_number_codes=False), 16),
-    (Granularity(knots=8, labels=32, has_number_codes=False), 12),
-    (Granularity(knots=3, labels=16, has_number_codes=False), 8),
-    (Granularity(knots=1, labels=6, has_number_codes=False), 4),
-]
+_LADDER = {
+    Granularity(): 24,
+    Granularity(knots=16, has_number_codes=False): 16,
+    Granularity(knots=8, labels=32, has_number_codes=False): 12,
+    Granularity(knots=3, labels=16, has_number_codes=False): 8,
+    (_PLAINEST := Granularity(knots=1, labels=6, has_number_codes=False)): 4,
+}
 _ENCODING_SHARE = 0.7  # of the bytes, which leaves the rest for prototypes
 _LEAST_RELEVANCE = 0.9  # in the attributes that fit, unless the encoding is the plainest
 _NEGLIGIBLE = 0.002  # the share of the relevance that is left out in any case
@@ -47,199 +36,124 @@ _TABLE_SHARE = 0.6  # of the bytes, the most that a view's coordinates may take 
 _ADDITIVE_SHARE = 0.3
 
 
-@dataclass(frozen=True)
-class _Budget:
-    """The bytes that a model's table and prototypes may take."""
-
-    bytes: int
-    slots: int
-    axes: int  # a view that starts on the axes has no more coordinates than these
-    classes: int
-    needs_additive_term: bool
-
-    def taken_by(self, recipe: Recipe) -> int:
-        views = recipe.views * self._view_bytes(recipe) if recipe.size else 0
-        return self._additive_bytes * recipe.is_additive + views
-
-    def fitted(self, recipe: Recipe) -> Recipe:
-        """With fewer views, coordinates and prototypes, down to 1, 4 and one for each class."""
-        if self.taken_by(recipe) <= self.bytes or not recipe.size:
-            return recipe
-        if self._additive_bytes > _ADDITIVE_SHARE * self.bytes and not self.needs_additive_term:
-            recipe = replace(recipe, is_additive=False)
-        left = self.bytes - self._additive_bytes * recipe.is_additive
-        views = min(max(left // self._view_bytes(recipe), 1), recipe.views)
-        if views * self._view_bytes(recipe) > left:
-            per_coordinate = _CELL_BYTES * max(self.slots / _TABLE_SHARE, self.slots + self.classes)
-            left -= self._view_overhead
-            rank = min(max(int(left / per_coordinate) // 4 * 4, 4), self._rank(recipe))
-            count = max(left // (_CELL_BYTES * rank) - self.slots, self.classes)
-            recipe = replace(recipe, rank=rank, prototypes=min(count, recipe.prototypes))
-        return replace(recipe, views=views)
-
+class _Trained(Protocol):
     @property
-    def _additive_bytes(self) -> int:
-        return self.classes * (_CELL_BYTES * self.slots + 2)
-
+    def model(self) -> Sum: ...
     @property
-    def _view_overhead(self) -> int:
-        """Its gain, and the number of each class's prototypes."""
-        return 8 + 2 * self.classes
-
-    def _view_bytes(self, recipe: Recipe) -> int:
-        return (
-            _CELL_BYTES * self._rank(recipe) * (self.slots + recipe.prototypes)
-            + self._view_overhead
-        )
-
-    def _rank(self, recipe: Recipe) -> int:
-        return min(recipe.rank, -(-self.axes // 4) * 4) if recipe.on_axes else recipe.rank
+    def loss(self) -> float: ...
 
 
-class _Plan(NamedTuple):
-    granularity: Granularity
-    attributes: list[int]
-    budget: _Budget
+Result = TypeVar("Result", bound=_Trained)
 
 
-def within_size(found: Any, task: Task, attempt: Callable[..., Result]) -> Result:
-    """`found` if it fits. `attempt` trains another, with recipes that a function cuts down."""
-    data, targets, options, usual = task.data, task.targets, task.options, found.model
-    planner = _Planner(data, targets, options)
-    if not options.max_bytes or (not usual.sparse and planner.size(usual) <= options.max_bytes):
-        return cast(Result, found)
-    best, least = None, np.inf
-    positions = locate(usual.inputs, usual.sparse, data)
-    shares = relevance(usual, positions, targets, data.num_attributes, 1)
-    for granularity, attributes, budget in planner.plans(shares):
-        while planner.is_usable(budget):
-            plain = min(granularity, task.granularity)
-            folds = Folds(replace(task, attributes=attributes, granularity=plain))
-            result = attempt(folds, budget.fitted)
-            if (excess := planner.size(result.model) - options.max_bytes) <= 0:
-                break
-            # An encoding, or a column's type in C, may take a little more than was planned.
-            budget = replace(budget, bytes=budget.bytes - max(excess, budget.bytes // 8))
-        else:
+def within_size(
+    usual: Result, task: Task, attempt: Callable[[Folds, Callable[[Recipe], Recipe]], Result]
+) -> Result:
+    """`usual` if it fits. `attempt` trains another, with recipes that a function cuts down."""
+    data, options, limit = task.data, task.options, task.options.max_bytes
+    if not limit or (not (model := usual.model).sparse and _size(model, task) <= limit):
+        return usual
+    positions = locate(model.inputs, model.sparse, data)
+    shares = relevance(model, positions, task.targets, data.num_attributes, 1)
+    ranked = sorted({*data.predictors} - {options.exposure}, key=lambda i: (-shares[i], i))
+    count = 1 + np.searchsorted(shares[ranked].cumsum(), 1 - _NEGLIGIBLE)
+    ranked, tried = ranked[: min(count, _MOST_ATTRIBUTES)], []
+    best: Result | None = None
+    for granularity, width in _LADDER.items():
+        # The task's own may forbid number codes.
+        plain = replace(task, attributes=ranked, granularity=min(granularity, task.granularity))
+        inputs = Folds(plain, 1).whole.encoding.inputs
+        budgets = {i: _Budget([one for one in inputs if one.attribute == i], task) for i in ranked}
+        budgets = {index: own for index, own in budgets.items() if own.slots} or budgets
+        chosen = _affordable(budgets, width, task)
+        cheapest = max(budgets, key=lambda index: budgets[index].spare)
+        if granularity != _PLAINEST and shares[chosen].sum() < _LEAST_RELEVANCE:
             continue
-        if result.loss >= least:
+        folds = Folds(replace(plain, attributes=chosen or [cheapest]))
+        budget = _Budget(folds.whole.encoding.inputs, task, folds.whole.most_rank)
+        if budget.spare < 0 or (budget.bytes, budget.slots) in tried:
+            continue
+        tried.append((budget.bytes, budget.slots))
+        found = attempt(folds, budget.cut)
+        if best and found.loss >= best.loss:
             break
-        best, least = result, result.loss
+        best = found
         if options.clock.is_late(1):
             break
     if best is None:
         raise ClcentroidError(
-            f"max_bytes is {options.max_bytes:,}, too little for even one attribute and a "
-            f"prototype of each class; allow at least {planner.least_bytes(shares):,}"
+            f"max_bytes is {limit:,}, too little for even one attribute and a prototype of each "
+            f"class; allow at least {limit - budgets[cheapest].spare:,}"
         )
     return best
 
 
-class _Planner:
-    def __init__(self, data: Instances, targets: Targets, options: Options) -> None:
-        self._data, self._targets, self._options = data, targets, options
-        self._classes = len(targets.prior)
+class _Budget:
+    """The bytes that are left for the table and the prototypes of a model with these inputs."""
 
-    def size(self, model: Sum) -> int:
-        """Of the constants in its C export, at most."""
-        labels = np.unique(self._data.classes) if self._targets.loss == "log" else None
-        link = Number() if labels is None else Softmax()
-        # The model of a number's errors may keep labels that this one does not use.
-        pairs = zip(
-            self._data.attributes, used_header([model], self._data, {}).attributes, strict=True
-        )
-        attributes = [
-            own
-            if used.other is None or own.other
-            else replace(used, values=(*own.values, used.other))
-            for own, used in pairs
-        ]
-        header = Instances(attributes, class_index=self._data.class_index)
-        scores = relabelled(model, self._data, header).simplified()
-        arrays = constants(Description(header, scores, link, labels, is_compact=True))
-        # These are not final yet, so they may need the widest type.
-        widened = [arrays.pop(name) for name in ("biases", "scaling") if name in arrays]
-        return sum(a.nbytes for a in arrays.values()) + sum(8 * a.size for a in widened)
-
-    def plans(self, relevance: Floats) -> Iterator[_Plan]:
-        ranked, known = self._ranked(relevance), []
-        for granularity, width in _LADDER:
-            inputs = self._inputs(ranked, granularity)
-            chosen = self._affordable(inputs, width)
-            if granularity == _LADDER[-1][0] and not chosen:
-                chosen = [min(inputs, key=lambda index: self._least_size(inputs[index]))]
-            elif granularity != _LADDER[-1][0] and relevance[chosen].sum() < _LEAST_RELEVANCE:
-                continue
-            budget = self._budget([one for index in chosen for one in inputs[index]])
-            if budget not in known:
-                known.append(budget)
-                yield _Plan(granularity, sorted(chosen), budget)
-
-    def is_usable(self, budget: _Budget) -> bool:
-        return self._least_taken(budget) <= budget.bytes
-
-    def least_bytes(self, relevance: Floats) -> int:
-        inputs = self._inputs(self._ranked(relevance), _LADDER[-1][0])
-        return min(map(self._least_size, inputs.values()))
-
-    def _ranked(self, relevance: Floats) -> Ints:
-        predictors = np.array(self._data.predictors)
-        ranked = predictors[np.argsort(-relevance[predictors], kind="stable")]
-        count = 1 + np.searchsorted(relevance[ranked].cumsum(), 1 - _NEGLIGIBLE)
-        return ranked[: min(count, _MOST_ATTRIBUTES)]
-
-    def _inputs(self, attributes: Ints, granularity: Granularity) -> dict[int, list[Input]]:
-        """Of each attribute, in their order."""
-        targets, everyone = self._targets, np.arange(len(self._data))
-        encoder = InputEncoder(
-            targets.signals,
-            targets.weights,
-            code_folds=everyone % CODE_FOLDS,
-            monotone=self._options.monotone,
-            granularity=granularity,
-        )
-        inputs: dict[int, list[Input]] = {int(index): [] for index in attributes}
-        for one in encoder.encode(
-            list(coded_columns(self._data, list(inputs))), targets.values
-        ).inputs:
-            inputs[one.attribute].append(one)
-        return {index: own for index, own in inputs.items() if own} or inputs
-
-    def _affordable(self, inputs: dict[int, list[Input]], width: int) -> list[int]:
-        """The first attributes that fit, but for any that is too large."""
-        fixed = self._overhead([])
-        free = self._options.max_bytes - self._least_size([])
-        left, chosen = min(_ENCODING_SHARE * (self._options.max_bytes - fixed), free), []
-        width += self._classes * bool(self._options.monotone)
-        for index, own in inputs.items():
-            cost = self._overhead(own) - fixed + _CELL_BYTES * width * sum(one.lines for one in own)
-            if cost <= left:
-                left -= cost
-                chosen.append(index)
-        return chosen
-
-    def _budget(self, inputs: list[Input]) -> _Budget:
-        has_labels = [isinstance(one, Lookup) and not (one.positions % 1).any() for one in inputs]
-        axes = sum(
-            one.lines if is_labels and one.lines > 2 else 1
-            for one, is_labels in zip(inputs, has_labels, strict=True)
-        )
-        is_monotone = bool(self._options.monotone)
-        left, slots = self._options.max_bytes - self._overhead(inputs), sum(i.lines for i in inputs)
-        return _Budget(left, slots, axes + is_monotone, self._classes, is_monotone)
-
-    def _overhead(self, inputs: list[Input]) -> int:
-        """All that a model of these inputs takes but its table and views."""
-        table = np.empty((sum(one.lines for one in inputs), 0))
+    def __init__(self, inputs: Sequence[Input], task: Task, axes: int = 4) -> None:
+        """A view that starts on the axes has no more coordinates than `axes`."""
+        self._axes, self._classes, options = axes, len(task.targets.prior), task.options
+        self._needs_additive_term = bool(options.monotone or not options.max_centroids)
+        self.slots = sum(one.lines for one in inputs)
         view = Closeness(np.empty((self._classes, 0)), np.arange(self._classes), 0.0)
-        return self.size(Sum.of_views(inputs, table, [view], np.zeros(self._classes)))
+        hollow = Sum.of_views(inputs, np.empty((self.slots, 0)), [view], np.zeros(self._classes))
+        self.bytes = options.max_bytes - _size(hollow, task)
+        least = replace(SHAPES, prototypes=self._classes, gain=min(options.max_centroids, 1))
+        # Beside the smallest model.
+        self.spare = self.bytes - self._taken(replace(least, is_additive=self._needs_additive_term))
 
-    def _least_size(self, inputs: list[Input]) -> int:
-        return self._overhead(inputs) + self._least_taken(self._budget(inputs))
+    def cut(self, recipe: Recipe) -> Recipe:
+        """With fewer views, coordinates and prototypes, down to 1, 4 and one for each class."""
+        if recipe.on_axes:
+            recipe = replace(recipe, rank=min(recipe.rank, self._axes))
+        while self._taken(recipe) > self.bytes:
+            additive, is_least = self._taken(replace(recipe, gain=0)), recipe.size == self._classes
+            is_wide = _CELL_BYTES * recipe.rank * self.slots / _TABLE_SHARE > self.bytes - additive
+            is_costly = additive > _ADDITIVE_SHARE * self.bytes or (is_least and recipe.rank == 4)
+            if is_costly and additive and not self._needs_additive_term:
+                recipe = replace(recipe, is_additive=False)
+            elif recipe.views > 1:
+                recipe = replace(recipe, views=recipe.views - 1)
+            elif recipe.rank > 4 and (is_wide or is_least):
+                recipe = replace(recipe, rank=recipe.rank - 4)
+            else:
+                recipe = replace(recipe, prototypes=recipe.prototypes - 1)
+        return recipe
 
-    def _least_taken(self, budget: _Budget) -> int:
-        gain = float(bool(self._options.max_centroids))
-        is_additive = budget.needs_additive_term or not gain
-        return budget.taken_by(
-            replace(SHAPES, prototypes=self._classes, gain=gain, is_additive=is_additive)
-        )
+    def _taken(self, recipe: Recipe) -> int:
+        """A term also has its gain, and the number of each class's prototypes."""
+        additive = self._classes * (_CELL_BYTES * self.slots + 2)
+        view = _CELL_BYTES * recipe.rank * (self.slots + recipe.prototypes) + 8 + 2 * self._classes
+        return additive * recipe.is_additive + recipe.views * view * bool(recipe.gain)
+
+
+def _affordable(budgets: dict[int, _Budget], width: int, task: Task) -> list[int]:
+    """The first attributes that fit with a table of this width, but for any that is too large."""
+    empty, chosen = _Budget([], task), []
+    left = min(_ENCODING_SHARE * empty.bytes, empty.spare)
+    width += len(task.targets.prior) * bool(task.options.monotone)
+    for index, own in budgets.items():
+        if (cost := empty.bytes - own.bytes + _CELL_BYTES * width * own.slots) <= left:
+            left -= cost
+            chosen.append(index)
+    return chosen
+
+
+def _size(model: Sum, task: Task) -> int:
+    """Of the constants in its C export, at most."""
+    data = task.data
+    labels = np.unique(data.classes) if task.targets.loss == "log" else None
+    # The model of a number's errors may keep labels that this one does not use.
+    pairs = zip(data.attributes, used_header([model], data, {}).attributes, strict=True)
+    attributes = [
+        own if used.other is None or own.other else replace(used, values=(*own.values, used.other))
+        for own, used in pairs
+    ]
+    header = Instances(attributes, class_index=data.class_index)
+    scores = relabelled(model, data, header).simplified()
+    link = Number() if labels is None else Softmax()
+    arrays = constants(Description(header, scores, link, labels, is_compact=True))
+    # These are not final yet, so they may need the widest type.
+    widened = [arrays.pop(name) for name in ("biases", "scaling") if name in arrays]
+    return sum(own.nbytes for own in arrays.values()) + sum(8 * own.size for own in widened)
