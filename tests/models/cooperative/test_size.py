@@ -7,9 +7,8 @@ from models.cooperative.common import chessboard, chosen_stage, size, trained
 
 import clcentroid
 from clcentroid import Instances
-from clcentroid.models.cooperative.training.options import Clock, Options
 from clcentroid.models.cooperative.training.recipes import EFFORTS, Recipe
-from clcentroid.models.cooperative.training.summarising import needed_prototypes, with_summary
+from clcentroid.models.cooperative.training.summarising import needed_prototypes, pruned
 from clcentroid.models.cooperative.training.targets import Targets
 from clcentroid.scoring import Closeness, Curve, Sum
 from clcentroid.scoring.inputs import Positions
@@ -91,7 +90,5 @@ def test_no_prototype_is_dropped_for_lack_of_rows_in_a_sample(random):
     view = Closeness(3.0 * order[:, None], classes[order])
     curve = Curve(0, np.array([0.0, 2100]))
     model = Sum.of_views([curve], curve.knots[:, None], [view], np.zeros(2))
-    options = Options(EFFORTS["normal"], "full", 1, 0, 1000, Clock(), 1, None)
     targets = Targets.of_classes(data.classes, data.weights)
-    pruned, _ = with_summary(model, data, next(model.positions(data)), targets, 1, options)
-    assert len(pruned.owners) == 700
+    assert len(pruned(model, data, next(model.positions(data)), targets).owners) == 700

@@ -22,7 +22,7 @@ from clcentroid.models.cooperative.training.initialisation import Fold
 from clcentroid.models.cooperative.training.options import Options
 from clcentroid.models.cooperative.training.recipes import RESTRICTED, Recipe
 from clcentroid.models.cooperative.training.size_limit import within_size
-from clcentroid.models.cooperative.training.summarising import with_summary
+from clcentroid.models.cooperative.training.summarising import pruned, with_summary
 from clcentroid.models.cooperative.training.targets import Targets, lifts_of, shifted, with_totals
 from clcentroid.scoring.inputs import Positions
 from clcentroid.scoring.model import Closeness, Sum
@@ -46,7 +46,8 @@ def learned(task: Task) -> Learned:
     if folds.whole.is_trivial:
         return _constant(task.targets, options)
     if not options.learns_curves:
-        return within_size(_restricted(folds), task, _restricted)
+        found = within_size(_restricted(folds), task, _restricted)
+        return found._replace(model=pruned(found.model, task.data, found.positions, task.targets))
 
     options.report("training the committee")
     members = committee.trained_committee(folds, options)
@@ -57,7 +58,8 @@ def learned(task: Task) -> Learned:
         options.report("training on all rows")
         student = trained_on_all(student, members, task, task.blocks)
 
-    model, positions = student.model, student.fold.encoding.positions
+    positions = student.fold.encoding.positions
+    model = pruned(student.model, task.data, positions, task.targets)
     rows, scores = committee.held_out(members.folds), members.held_out_scores
     if options.eval_set is not None:
         rows, scores = members.folds[0].held_out, model.scores_of(options.eval_set)
@@ -122,23 +124,17 @@ def learn_classes(
 
     found = learner(task := Task(data, targets_of, options, later))
     model = shifted(found.model, -np.log(lifts))
-    targets = Targets.of_classes(classes, data.weights * objective.class_weights[classes])
-
-    # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
-    is_calibrated = costs is None and options.objective == "accuracy"
-    is_sampled = len(blocks) > 1  # then the summary is too rough to be worth a pass over all rows
-    totals = sum(sum_by(own.classes, own.weights, own.num_classes) for own in blocks.tables())
-    shares = np.take(totals, labels) / np.sum(totals)
-    if is_calibrated and not is_sampled:
-        model = with_totals(model, blocks, shares, None, options)
+    if costs is None and options.objective == "accuracy":
+        # Calibrated probabilities already make the fewest errors, so accuracy needs no swarm.
+        totals = sum(sum_by(own.classes, own.weights, own.num_classes) for own in blocks.tables())
+        model = with_totals(model, blocks, np.take(totals, labels) / np.sum(totals), None, options)
     elif wanted is not None:  # training has narrowed their range, which the biases undo
         model = shifted(model, np.log(wanted[labels] / objective.class_weights).round(6))
-    elif options.swarm_iterations and not is_calibrated:
+    elif options.swarm_iterations:
         scores = found.held_out_scores - np.log(lifts)[:, None]
         held_out = task.with_eval_set[found.held_out]
         model = shifted(model, objective.offsets(scores, held_out, options))
+    targets = Targets.of_classes(classes, data.weights * objective.class_weights[classes])
     model, summary = with_summary(model, data, found.positions, targets, len(blocks), options)
-    if is_calibrated and (is_sampled or len(model.owners) < len(found.model.owners)):
-        model = with_totals(model, blocks, shares, None, options)
     means = mean_parts(model, False, found.positions, data.weights)
     return Predictor(description_of(data, model, None, labels), summary, means), found

@@ -33,6 +33,17 @@ _PRUNING_ROWS = 4000
 _MOST_LOSS = 1.001  # times that with all prototypes
 
 
+def pruned(model: Sum, data: Instances, positions: Positions, targets: Targets) -> Sum:
+    """Without the prototypes that attract no row, as far as the loss allows."""
+    if not model.views:
+        return model
+    _, positions, targets = _sampled(model, data, positions, targets)
+    is_idle = ~np.isin(np.arange(len(model.owners)), attraction(model, positions, targets))
+    if not is_idle.any():
+        return model
+    return _only(model, np.flatnonzero(needed_prototypes(model, is_idle, positions, targets)))
+
+
 def with_summary(
     model: Sum,
     data: Instances,
@@ -51,15 +62,8 @@ def with_summary(
         return model, PrototypeSummary(*nothing, shares, overall=overall)
 
     labels = np.unique(data.classes) if targets.loss == "log" else None
-    size = int(np.clip(_DESCRIBED_CELLS / (count + len(model.inputs)), *_DESCRIBED_ROWS))
-    rows, sample = sample_of(data, max(size, _ROWS_PER_PROTOTYPE * count // len(model.views)))
-    positions, targets = positions[rows], targets[rows]
-    targets = replace(targets, weights=targets.weights * (sample.weights / data.weights[rows]))
+    sample, positions, targets = _sampled(model, data, positions, targets)
     attracting = attraction(model, positions, targets)
-    if (is_idle := np.bincount(attracting.ravel(), minlength=count) == 0).any():
-        is_needed = needed_prototypes(model, is_idle, positions, targets)
-        model, count = _only(model, np.flatnonzero(is_needed)), is_needed.sum()
-        attracting = (is_needed.cumsum() - 1)[attracting]
     weights = sum_by(attracting.ravel(), np.tile(sample.weights, len(model.views)), count)
     order = np.lexsort((-weights, model.owners, model.view_numbers))
     model, attracting = _only(model, order), np.argsort(order)[attracting]
@@ -76,6 +80,16 @@ def with_summary(
     summary = PrototypeSummary(values, model.view_numbers, cover, shares, overall=overall)
     conditions = found_conditions(summary.segments(data.header()), sample, attracting, sparse)
     return model, replace(summary, conditions=conditions).scaled(blocks, labels is not None)
+
+
+def _sampled(
+    model: Sum, data: Instances, positions: Positions, targets: Targets
+) -> tuple[Instances, Positions, Targets]:
+    count = len(model.owners)
+    size = int(np.clip(_DESCRIBED_CELLS / (count + len(model.inputs)), *_DESCRIBED_ROWS))
+    rows, sample = sample_of(data, max(size, _ROWS_PER_PROTOTYPE * count // len(model.views)))
+    weights = targets.weights[rows] * (sample.weights / data.weights[rows])
+    return sample, positions[rows], replace(targets[rows], weights=weights)
 
 
 def needed_prototypes(model: Sum, is_idle: Mask, positions: Positions, targets: Targets) -> Mask:
