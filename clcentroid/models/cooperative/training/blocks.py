@@ -18,7 +18,7 @@ from clcentroid.models.cooperative.training.options import Clock
 _ROWS = (1000, 200_000)  # the least and the most to which a table is cut down
 _MOST_CELLS = 1 << 25
 _CELLS_PER_SECOND = 750_000  # of the time limit, so that encoding leaves time for training
-RARE = 0.01  # of the rows
+_RARE = 0.01  # of the rows
 _MOST_SHARED = 0.25  # of a block, the most rare rows that are put into every block
 _ENOUGH_COMMON = (5000, 100)  # rows of the commonest class: in all, and for each other row
 
@@ -110,7 +110,7 @@ class ShuffledBlocks(Sequence[Instances]):
         numbers, size = range(self._count), max(self._table(0).num_classes, 2)
         counts = sum(np.bincount(self._strata(self._table(n)), minlength=size) for n in numbers)
         order = np.argsort(counts, kind="stable")
-        self._is_rare = np.less(counts, RARE * np.sum(counts))
+        self._is_rare = np.less(counts, _RARE * np.sum(counts))
         self._is_rare[order[np.sort(counts).cumsum() > _MOST_SHARED * len(self._parts[0])]] = False
         if np.dot(counts, self._is_rare):
             parts = [own[self._is_rare[self._strata(own)]] for own in map(self._table, numbers)]

@@ -17,7 +17,7 @@ from clcentroid.data.table.duplicates import fingerprints
 from clcentroid.models.cooperative.encoding import Encoding, by_row
 from clcentroid.models.cooperative.predictor import Stage
 from clcentroid.models.cooperative.training import recipes
-from clcentroid.models.cooperative.training.blocks import RARE, ShuffledBlocks
+from clcentroid.models.cooperative.training.blocks import ShuffledBlocks
 from clcentroid.models.cooperative.training.committee import Committee, held_out, held_out_targets
 from clcentroid.models.cooperative.training.folds import Task, holding_eval_set
 from clcentroid.models.cooperative.training.initialisation import USUAL_BATCH, Fold, drawn_batches
@@ -226,11 +226,9 @@ def trained_on_all(
     # A committee that had to be tempered has learned noise, so its penalty was too weak.
     recipe = replace(student.recipe, penalty=leader.recipe.penalty / min(trust, 1) ** 2 / count)
     fit = fold.fit(recipe, round(turns * fold.epoch_steps), student.parameters)
-    # The twin will do, if it lacks only a few rows, and none of the newest or of a rare class.
-    is_rare = np.bincount(fold.targets.classes).min() < RARE * len(fold.training)
-    is_alone = len(rows) < _FEW * count * len(fold.training)
-    is_alone = (is_alone and not (committee.is_refitted or is_rare)) or options.eval_set is not None
-    encoded = _block_encoder(fold, np.isin(fold.training, rows), task, blocks)
+    is_held = np.isin(fold.training, rows)
+    is_alone = bool(is_held.mean() < _FEW * count)  # the twin will do, if it lacks only a few rows
+    encoded = _block_encoder(fold, is_held, task, blocks)
 
     def on_block(turn: int) -> list[Fit]:
         own, weights, is_hidden = encoded(turn % count)
