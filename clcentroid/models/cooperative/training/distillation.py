@@ -22,7 +22,7 @@ from clcentroid.models.cooperative.training.committee import Committee, held_out
 from clcentroid.models.cooperative.training.folds import Task, holding_eval_set
 from clcentroid.models.cooperative.training.initialisation import USUAL_BATCH, Fold, drawn_batches
 from clcentroid.models.cooperative.training.recipes import Recipe
-from clcentroid.opencl.gradient.problem import Checkpoint, Fit, Parameters, Rates, Rows
+from clcentroid.opencl.gradient.problem import Checkpoint, Fit, Parameters, Rows
 from clcentroid.scoring.dates import PARTS
 from clcentroid.scoring.inputs import Input
 from clcentroid.scoring.model import Closeness, Sum
@@ -33,8 +33,6 @@ _SYNTHETIC_ROWS = (0.5, 40)  # the least and the most for each real one
 _MOST_CELLS = 1 << 23  # rows × inputs, or rows × classes
 _JUDGED_ROWS = 2000
 _CHECKPOINTS = (1 / 16, 1 / 5, 1 / 2)  # shares of the steps
-# Factors on the usual rates, which targets without noise allow.
-_HASTE = Rates(slope=1.7, curve=1.2, label=1.7, scale=0.8, prototype=1.7, bias=1.7)
 _SPARSE_RATE = 0.05  # of the usual: their lines start right, and steps would mostly add noise
 _HOPELESS = 5  # times the tolerance: a gap that no more steps will close, if gains have slowed
 _FEW = 0.04  # of the rows
@@ -193,11 +191,11 @@ class Teacher:
         order = drawn_batches(self._sample.weights, 2, fold.batch_size, seed)
         steps = min(fold.steps_for(options.effort.student_steps), options.epochs * len(order))
         loss = "squared" if targets.loss == "quantile" else targets.loss  # the quantiles are known
-        haste = _HASTE if rows.entries is None else _HASTE._replace(label=_SPARSE_RATE)
+        pace = 1 if rows.entries is None else _SPARSE_RATE
         fits = []
         for student in students:
             fit = fold.fit(student.recipe, steps, student.parameters, order)
-            rates = Rates(*np.multiply(fit.rates, haste))
+            rates = fit.rates._replace(label=pace * fit.rates.label)
             fits.append(replace(fit, rows=rows, loss=loss, held_out=judged, rates=rates))
         checkpoints = [math.ceil(share * steps) for share in _CHECKPOINTS]
         options.train(fits, _TIME_SHARE, monitor=monitor, checkpoints=checkpoints)
