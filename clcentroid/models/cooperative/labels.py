@@ -113,7 +113,7 @@ def _relabelled_summary(
             bounds = found.bounds.copy()
             bounds[:, is_own] = _recoded(bounds[:, is_own], codes)
             is_gone = np.isnan(bounds[0]) & (~np.isnan(found.bounds[0]) | after.is_empty)
-            parts = found.owners, found.attributes, bounds, found.percents
+            parts: Any = found.owners, found.attributes, bounds, found.percents
             found = Conditions(*(part[..., ~(is_own & is_gone)] for part in parts))
     return replace(summary, values=values, conditions=found)
 

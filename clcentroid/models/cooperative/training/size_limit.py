@@ -56,7 +56,7 @@ def within_size(
     positions = locate(model.inputs, model.sparse, data)
     shares = relevance(model, positions, task.targets, data.num_attributes, 1)
     ranked = sorted({*data.predictors} - {options.exposure}, key=lambda i: (-shares[i], i))
-    count = 1 + np.searchsorted(shares[ranked].cumsum(), 1 - _NEGLIGIBLE)
+    count = 1 + int(np.searchsorted(shares[ranked].cumsum(), 1 - _NEGLIGIBLE))
     ranked, tried = ranked[: min(count, _MOST_ATTRIBUTES)], []
     best: Result | None = None
     for granularity, width in _LADDER.items():

@@ -128,7 +128,7 @@ def relevance(
         costs[model.attributes] = _shuffling_costs(model, positions, targets, sampling)
     if model.sparse is not None:
         costs[model.sparse.attributes] = _sparse_costs(model, positions, targets)
-    return np.round(costs.clip(min=0) / (costs.clip(min=0).sum() or 1), 6)
+    return np.asarray(costs.clip(min=0) / (costs.clip(min=0).sum() or 1)).round(6)
 
 
 def _shuffling_costs(model: Sum, positions: Positions, targets: Targets, sampling: float) -> Floats:
