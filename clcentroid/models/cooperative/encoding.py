@@ -105,10 +105,8 @@ class TargetCode(NamedTuple):
         cells, line = groups * CODE_FOLDS + folds, self.signal[training] * weights
         sums = sum_by(groups, line, self.size)
         totals = sum_by(groups, weights, self.size) + _PRIOR_ROWS
-        of_rows = (sums[groups] - sum_by(cells, line)[cells]) / (
-            totals[groups] - sum_by(cells, weights)[cells]
-        )
-        return sums / totals * is_known, of_rows
+        others = sums[groups] - sum_by(cells, line)[cells]
+        return sums / totals * is_known, others / (totals[groups] - sum_by(cells, weights)[cells])
 
     def evidence(self, folds: Ints) -> float:
         """The standard errors by which it predicts the signal."""
