@@ -98,7 +98,8 @@ typedef struct {
 #define EACH(i, count) UNROLLED for (uint i = 0; i < (count); i++)
 
 // A GPU waits for each load, unless the loop is unrolled so that it can ask for several at once.
-#if LANES == 16
+// PoCL 7's compiler crashes on such loops in a kernel with barriers.
+#if LANES == 16 || FORBIDS_UNROLLING
 #define AHEAD ROLLED
 #else
 #define AHEAD _Pragma("unroll 8")
