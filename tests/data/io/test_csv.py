@@ -243,3 +243,12 @@ def test_pyarrow_cuts_cells_of_several_lines(end):
     cells = LAYOUT.cut_regular(Block(text.encode(), 2, text.count("\n")))
     assert cells.lines.tolist() == [2, 5, 6, 8]
     assert cells.columns[1].to_pylist() == ["a\n\nb", "", "d", "e"]
+
+
+@pytest.mark.parametrize("last", ["2,5\t3", "2\t3,5"])
+def test_a_late_decimal_comma_puts_earlier_points_in_doubt(last):
+    text = "x\ty\tc\n7\t1\ta\n1.250\t1\ta\n" + f"7\t1\t{'a' * 100}\n" * 12_000
+    with pytest.raises(ClcentroidError, match=r"line 3: 'x' has '1.250'.*comma.*--decimal"):
+        loaded(f"{text}{last}\tb\n", "data.csv")
+    assert loaded(f"{text}{last}\tb\n", "data.csv", decimal=",").values("x")[1] == 1250
+    assert loaded(f"{text}{last.replace(',', '.')}\tb\n", "data.csv").values("x")[1] == 1.25

@@ -45,6 +45,7 @@ _DATE_LIKE = r"\pN{4}|\pN\PN+\pN\PN*\pN|\pN\pN\PN+\pN"  # no date has fewer digi
 _MORE_THAN_A_LABEL = rf"{_NUMBER_LIKE}|(?i:^[-+]?(inf|infinity|nan(\(.*)?)$)|{_DATE_LIKE}"
 _COUNTRY = "^[A-Z]{2}$"
 _AMBIGUOUS = r"^[^\d.]*[1-9]\d{0,2}\.\d{3}\D*$"
+_ASK_FOR_MARK = "say which mark is the decimal one, with --decimal . or --decimal ,"
 _ADVICE = "; correct it, or give --nominal or --ignore for this column"
 
 
@@ -89,6 +90,7 @@ class _ColumnReader:
     is_guessed: bool = False  # whether its values decided the kind
     missing: frozenset[str] = MISSING  # in a nominal column
     point_is_ambiguous: bool = False  # whether "1.250" needs proof, as "1,250" always does
+    unproved: tuple[int, str] | None = None  # the line and text of the first such value
     has_dates: bool = False  # once their order has been looked for
     unit: str | None = None  # once a value has shown one
     is_plain: bool = True  # whether its numbers have had nothing but digits and a decimal mark
@@ -139,10 +141,9 @@ class _ColumnReader:
             raise located(self.source, lines[error.row], cause) from None
 
     def _numbers(self, texts: TextArray, lines: Ints) -> Column:
-        if self.decimal is None and self.point_is_ambiguous:
-            ambiguous = pc.match_substring_regex(texts, _AMBIGUOUS)
-            if (row := pc.index(ambiguous, True).as_py()) >= 0:
-                raise located(self.source, lines[row], self._refusal(texts[row].as_py()))
+        if self.point_is_ambiguous and self.unproved and not self.decimal:
+            line, text = self.unproved
+            raise located(self.source, line, self._refusal(text))
         plain = numbers.with_point(texts, self.decimal)
         if self.is_plain and (column := numbers.parsed_floats(plain)) is not None:
             return column
@@ -181,7 +182,7 @@ class _ColumnReader:
         if unit and unit != self.unit and not self.point_is_ambiguous:
             return f"{cause}; a unit must be the same on every value of a column"
         if re.fullmatch(r"[-+(]?\d*([.,]\d+)+[-)]?", bare[0].as_py()):
-            return f"{cause}; say which mark is the decimal one, with --decimal . or --decimal ,"
+            return f"{cause}; {_ASK_FOR_MARK}"
         if self.known and spelled_dates.are_mostly_dates(pa.array([text])):
             return f"{cause}; the model was trained on numbers in this column, and not on dates"
         return cause if self.known else cause + _ADVICE
@@ -274,7 +275,7 @@ def _guess_decimal_marks(readers: Sequence[_ColumnReader], cells: Cells, separat
     for rows in slice(_SAMPLE), slice(None):  # as `decimal_mark` does, for many columns at once
         indices = [index for index in unmarked if not readers[index].decimal]
         stack = Stack([cells.columns[index][rows] for index in indices])
-        if stack.has("[.,]").any():
+        if has_marks := stack.has("[.,]").any():
             has_point, has_comma = map(stack.has, numbers.DECIMAL_PROOFS.values())
             for place in np.flatnonzero(has_point != has_comma):
                 readers[indices[place]].decimal = "." if has_point[place] else ","
@@ -282,6 +283,14 @@ def _guess_decimal_marks(readers: Sequence[_ColumnReader], cells: Cells, separat
     for reader in map(readers.__getitem__, unmarked):
         reader.decimal = reader.decimal or (next(iter(marks)) if len(marks) == 1 else None)
         reader.point_is_ambiguous = separator == ";" or len(marks) > 1
+        if reader.unproved and reader.decimal != "." and "," in marks:
+            line, text = reader.unproved
+            cause = f"{quoted(reader.name)} has {quoted(text)}, but later rows have a decimal comma"
+            raise located(reader.source, line, f"{cause}; {_ASK_FOR_MARK}")
+    for index in compress(indices, stack.has(_AMBIGUOUS)) if has_marks else ():
+        if not (readers[index].decimal or readers[index].unproved):
+            row = pc.index(pc.match_substring_regex(cells.columns[index], _AMBIGUOUS), True).as_py()
+            readers[index].unproved = cells.lines[row], cells.columns[index][row].as_py()
 
 
 def _guess_date_orders(
