@@ -26,7 +26,7 @@ from clcentroid.errors import ClcentroidError, silenced
 from clcentroid.files import PathLike
 from clcentroid.inspection.reasons import reasons, shap_explanation
 from clcentroid.sklearn import tables
-from clcentroid.sklearn.parameters import as_input_errors
+from clcentroid.sklearn.parameters import as_input_errors, as_parameters
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -164,7 +164,8 @@ class _Adapter(tables.Trainable):
         if type(model) is not cls._classifier or target.is_nominal != issubclass(cls, Estimator):
             held = f"{model.name} with a {target.type} class"
             raise ClcentroidError(f"{path} holds {held}, which is no {cls.__name__}")
-        parameters = {"text": [*bags_of(model.header)] or None} | model.options
+        parameters = {"text": [*bags_of(model.header)] or None}
+        parameters |= as_parameters(cls._classifier, model.options)
         parameters |= {"exposure": ""} if notes.get("exposure") else {}
         own = cls(**{"random_state": parameters.pop("seed")} | parameters)
         own.model_, own._group_column = model, notes.get("group")

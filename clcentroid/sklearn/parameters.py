@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.composite import BaseOption, Composite, as_classifier, is_estimator
-from clcentroid.core.options import CostsOption, Option, declared_options
+from clcentroid.core.options import CostsOption, LevelsOption, Option, declared_options
 from clcentroid.core.registry import classifier_class, create
 from clcentroid.errors import ClcentroidError
 
@@ -113,8 +113,19 @@ def _own_options(classifier: type[Classifier]) -> dict[str, Option[Any]]:
     return {name: option for name, option in declared_options(classifier).items() if name != "seed"}
 
 
+def as_parameters(classifier: type[Classifier], options: dict[str, Any]) -> dict[str, Any]:
+    """A classifier keeps the levels of quantiles as text, and an estimator as numbers."""
+    for name, option in _own_options(classifier).items():
+        if isinstance(option, LevelsOption):
+            levels = [float(level) for level in options[name].split(",")]
+            options = options | {name: levels if levels[1:] else levels[0]}
+    return options
+
+
 def _defaults(classifier: type[Classifier]) -> dict[str, Any]:
-    own = {name: option.default for name, option in _own_options(classifier).items()}
+    own = as_parameters(
+        classifier, {name: o.default for name, o in _own_options(classifier).items()}
+    )
     return own | {name: default for name, (default, _) in _GENERAL.items() if name not in own}
 
 
@@ -136,8 +147,9 @@ def _constructor(classifier: type[Classifier]) -> Callable[..., None]:
 
 def _documentation(classifier: type[Classifier], has_classes: bool) -> str:
     lines = [classifier.summary(), "", "Parameters", "----------"]
+    defaults = _defaults(classifier)
     for name, option in _own_options(classifier).items():
-        lines += [f"{name} : {_allowed(option)}, default={option.default!r}", f"    {option.help}"]
+        lines += [f"{name} : {_allowed(option)}, default={defaults[name]!r}", f"    {option.help}"]
     for name, (default, text) in _GENERAL.items():
         lines += [f"{name} : default={default!r}", f"    {text}"]
     lines += ["", "Attributes", "----------"]

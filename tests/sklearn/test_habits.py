@@ -182,3 +182,10 @@ def test_a_scorecard_takes_any_label_that_equals_a_class():
     estimator = CooperativeClassifier(**FAST).fit(FRAME, Y * 1.0)
     whole, exact, other = (str(estimator.scorecard(label)) for label in (0, 0.0, 1))
     assert whole == exact != other
+
+
+@pytest.mark.parametrize("quantile", [0.9, [0.1, 0.5, 0.9]], ids=str)
+def test_a_loaded_estimator_has_its_quantiles_as_numbers(quantile):
+    CooperativeRegressor(**FAST, loss="quantile", quantile=quantile).fit(X, X[:, 0]).save("m.model")
+    assert CooperativeRegressor.load("m.model").quantile == quantile
+    assert CooperativeRegressor().quantile == 0.5
