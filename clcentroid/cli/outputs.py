@@ -9,6 +9,7 @@ from clcentroid.cli.command import DEVICE, JOBS, QUIET, SCHEDULER, Output, comma
 from clcentroid.cli.flags import BY, COSTS, CSV_FLAGS, FOLDS, LOAD, SEED, THRESHOLD
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.flags import Arguments, Flag
+from clcentroid.core.protocols import required_shapes
 from clcentroid.core.registry import load_model
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
@@ -29,7 +30,7 @@ LABEL = Flag("--label", "LABEL", "the class of effects and thresholds (default: 
 IMAGE = Output("--output", "FILE", "write to this .png or .svg file")
 DRAWN = Flag("-T --test", "FILE", "the rows to draw; for a picture of results, to test on")
 VALIDATED = Flag("-t --train", "FILE", "like -T, but a picture of results cross-validates on them")
-AXES = Flag("--attributes", "RANGE", "those to show, such as 1,3 or length,width (default: all)")
+AXES = Flag("--attributes", "RANGE", "those to show, such as 1,3 or length,width, in that order")
 
 _VALIDATING = [FOLDS, SEED, JOBS, SCHEDULER, DEVICE]
 _OF_RESULTS = "confusion", "roc", "predicted", "residuals"
@@ -88,7 +89,8 @@ def plot_command(arguments: Arguments) -> None:
     check_class_for(kind, model.header)
     draw, header = getattr(plots, kind), model.header
     if AXES in arguments:
-        chosen = attribute_range(arguments[AXES], header.attribute_names(), path)
+        named = required_shapes(model).description.header if kind == "shapes" else header
+        chosen = attribute_range(arguments[AXES], named.attribute_names(), path, sort=False)
         draw, header = partial(draw, attributes=chosen), header_to_read(header, chosen)
     data = flags.rows_for(header, arguments, DRAWN if DRAWN in arguments else VALIDATED)
     given: list[Any] = [model]

@@ -13,6 +13,7 @@ from clcentroid.data.table.matching import match, places_of, table_for
 from clcentroid.data.table.names import find_attribute
 from clcentroid.errors import ClcentroidError, quoted, require
 from clcentroid.inspection.segments import Segment, Segments
+from clcentroid.inspection.traits import Clause
 from clcentroid.plots.canvas import plain
 
 Chosen = Sequence[str | int] | None  # attributes, by name or by position from 0
@@ -68,8 +69,11 @@ def segments_of(model: Classifier) -> Segments | None:
 
 
 def label(segment: Segment) -> str:
+    """With its whole rule, or else with what describes it best."""
     share = f"{segment.share} of rows, " if segment.share else ""
-    conditions = [plain(trait.cells()[0], 40) for trait in segment.usual_traits()[:1]]
+    is_rule = all(isinstance(trait, Clause) and not trait.shares for trait in segment.traits)
+    traits = segment.traits if is_rule else segment.usual_traits()[:1]
+    conditions = ["and " * bool(n) + plain(trait.cells()[0], 40) for n, trait in enumerate(traits)]
     return "\n".join([f"#{segment.number}: {share}{plain(segment.outcome, 24)}", *conditions])
 
 

@@ -77,7 +77,8 @@ def profiles(
         key = f"Each attribute {span}. Large dots set a segment apart"
     else:
         width = 1 + canvas.inches(labels) + max(_CELL * len(names), 4.5)
-        _draw_table(ax := canvas.axes(ax, width, 1.4 + 0.36 * len(shown) + below), scales, is_apart)
+        tall = 0.22 + 0.14 * max(label.count("\n") for label in labels)
+        _draw_table(ax := canvas.axes(ax, width, 1.4 + tall * len(shown) + below), scales, is_apart)
         ax.set_yticks(range(len(shown)), labels, fontsize=8)
         key = f"Shades darken as an attribute {span}. Frames set a segment apart"
     canvas.label_ticks(ax.xaxis, names, slanted=True)

@@ -315,3 +315,18 @@ def test_a_shape_s_bars_are_the_rows_and_its_missing_value_a_line():
     (dashed,) = (line for line in ax.lines if line.get_linestyle() == "--")
     assert dashed.get_ydata()[0] == model.shapes()["x1"].values("effect")[-1]
     assert f"missing, in {np.isnan(x).mean():.0%} of the rows" in ax.get_xlabel()
+
+
+def test_a_legend_names_a_whole_rule():
+    rule = [Clause(Attribute("age"), 44), Clause(Attribute("debt"), 3)]
+    assert label(Segment(2, "", "", "high", rule)) == "#2: high\nage over 44\nand debt over 3"
+
+
+def test_the_command_draws_shapes_and_a_date_s_parts_in_the_order_given(cli):
+    days = np.arange(400)
+    lines = [f"{np.datetime64('2020-01-01') + n},{n % 5},{n % 7 + n % 5 + 0.5}" for n in days]
+    data = clcentroid.load(written("\n".join(["sold,size,y", *lines]), "rows.csv"))
+    trained("cooperative", data, effort="fast", max_centroids=0, epochs=5).save("m.model")
+    for names in ["sold (weekday)", "size", "sold"], ["size", "sold"]:
+        cli("plot", "shapes", "-l", "m.model", "--attributes", ",".join(names), "--output", "a.svg")
+        assert [text for text in svg_texts("a.svg") if text in names] == names

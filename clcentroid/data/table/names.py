@@ -61,21 +61,21 @@ def position_or_name(word: str) -> str | int:
     return {"first": TypedPosition(0), "last": -1}.get(word, word)
 
 
-def attribute_range(text: str, names: Sequence[str], source: str) -> list[int]:
-    """The ascending positions in a list such as "1,3-5,age,7-last". "0" is none."""
+def attribute_range(text: str, names: Sequence[str], source: str, sort: bool = True) -> list[int]:
+    """The positions in a list such as "1,3-5,age,7-last", each once. "0" is none."""
 
     def position(word: str) -> int:
         return find_as_spelled(names, position_or_name(word.strip()), source)
 
     if text == "0":
         return []
-    chosen: set[int] = set()
+    chosen: list[int] = []
     for part in [text] if text in names else text.split(","):
         first, dash, last = part.partition("-")
         if part in names or not dash:
-            chosen.add(position(part))
+            chosen.append(position(part))
         elif position(first) <= position(last):
-            chosen.update(range(position(first), position(last) + 1))
+            chosen.extend(range(position(first), position(last) + 1))
         else:
             raise ClcentroidError(f"the range {quoted(part)} runs backwards")
-    return sorted(chosen)
+    return list(dict.fromkeys(sorted(chosen) if sort else chosen))
