@@ -22,8 +22,7 @@ def sum_by(groups: Ints, values: NDArray[Any], count: int = 0) -> Floats:
 
 def ratio(part: Floats | float, whole: Floats | float) -> Floats:
     """NaN where `whole` is 0."""
-    quotient: Floats = np.divide(part, np.where(whole == 0, np.nan, whole))
-    return quotient
+    return np.divide(part, np.where(whole == 0, np.nan, whole))
 
 
 def in_half_precision(numbers: Floats) -> Floats:
@@ -49,8 +48,7 @@ def child_seed(seed: int, *identity: str | int) -> int:
 
 
 def xlogx(weights: Floats) -> Floats:
-    products: Floats = weights * np.log2(np.where(weights < _NOTHING, 1, weights))
-    return products
+    return weights * np.log2(np.where(weights < _NOTHING, 1, weights))
 
 
 def total_entropy(weights: Floats) -> Floats:

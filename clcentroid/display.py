@@ -36,6 +36,11 @@ def shortened(text: str, most: int = 60) -> str:
     return f"{line[:half]}…{line[1 - half :]}"
 
 
+def letters(index: int) -> str:
+    """a to z, then aa, ab and so on."""
+    return (letters(index // 26 - 1) if index >= 26 else "") + chr(ord("a") + index % 26)
+
+
 def width_of(text: str) -> int:
     """In a terminal's columns."""
     return len(text) if text.isascii() else sum(map(_character_width, text))

@@ -85,9 +85,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" (did you mean {quoted(by_folded[nearest[0]])}?)" if nearest else ""
 
 
-def suggestion_or_choices(word: str, known: Collection[str]) -> str:
-    """For the few names that are our own: the nearest, or else all of them."""
-    return suggestion(word, known) or f"; there are {', '.join(known)}"
+def require_choice(word: str, known: Collection[str], kind: str) -> None:
+    """For the few names that are our own. The message has the nearest, or else all of them."""
+    if word not in known:
+        hint = suggestion(word, known) or f"; there are {', '.join(known)}"
+        raise ClcentroidError(f"unknown {kind} {quoted(word)}{hint}")
 
 
 def describe(error: BaseException) -> str:

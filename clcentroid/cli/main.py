@@ -18,8 +18,7 @@ from clcentroid.errors import (
     log,
     notice_handler,
     printable,
-    quoted,
-    suggestion_or_choices,
+    require_choice,
 )
 from clcentroid.memory import NotEnoughMemoryError
 
@@ -105,11 +104,9 @@ def _dispatch(words: list[str]) -> None:
         from importlib.metadata import version
 
         print(f"clcentroid {version('clcentroid')}")
-    elif verb in VERBS:
-        command_of(verb)(words[1:], VERBS[verb][1])
     else:
-        hint = suggestion_or_choices(verb, VERBS)
-        raise ClcentroidError(f"unknown command {quoted(verb)}{hint}")
+        require_choice(verb, VERBS, "command")
+        command_of(verb)(words[1:], VERBS[verb][1])
 
 
 def command_of(verb: str) -> Any:

@@ -15,7 +15,7 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.matching import match
 from clcentroid.data.table.names import attribute_range
 from clcentroid.data.table.words import input_header
-from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
+from clcentroid.errors import ClcentroidError, require_choice
 
 OUTPUT = Output("--output", "FILE", "the file to write")
 FORMAT = Flag("--format", "FORMAT", "onnx, sql or c (default: as the file's name ends)")
@@ -105,10 +105,7 @@ def _picture(arguments: Arguments) -> str:
     """Its name. Flags that do not go with it are refused."""
     if not arguments.names:
         raise ClcentroidError(f"name a picture: {', '.join(_PICTURES)}")
-    kind = arguments.names[0].lower()
-    if kind not in _PICTURES:
-        hint = suggestion_or_choices(kind, _PICTURES)
-        raise ClcentroidError(f"unknown picture {quoted(arguments.names[0])}{hint}")
+    require_choice(kind := arguments.names[0].lower(), _PICTURES, "picture")
     for flag in arguments.among(DRAWN, VALIDATED, AXES, *_VALIDATING):
         if flag not in _PICTURES[kind]:
             raise ClcentroidError(f"plot {kind} has no use for {flag.name}")

@@ -23,8 +23,8 @@ from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import places_of
 from clcentroid.data.table.names import attribute_range
 from clcentroid.errors import ClcentroidError, silenced
+from clcentroid.inspection.contributions import check_reasons, reasons
 from clcentroid.inspection.drift import Watch
-from clcentroid.inspection.reasons import check_reasons, reasons
 from clcentroid.scoring.thresholds import threshold_for
 
 DATA = Flag("-T --test", "FILE", "the rows to predict, as ARFF, CSV or Parquet; -: standard input")

@@ -9,12 +9,12 @@ import numpy as np
 from clcentroid.arrays import Ints
 from clcentroid.data import limits
 from clcentroid.data.checks import point_out_dates, point_out_sentinels, with_empty_marked
-from clcentroid.data.columns.attribute import Attribute, Column, is_missing
+from clcentroid.data.columns.attribute import Attribute, Column, is_missing, require_type
 from clcentroid.data.columns.values import format_column
 from clcentroid.data.interop.classes import class_column, quantity_of
 from clcentroid.data.interop.frames import as_labels
 from clcentroid.data.table.instances import Instances
-from clcentroid.data.table.sparse import attributes_where, is_sparse, made_dense, rebuilt
+from clcentroid.data.table.sparse import attributes_where, is_sparse, made_dense, replaced
 from clcentroid.data.table.words import looks_like_text
 from clcentroid.errors import ClcentroidError, is_first_notice, listed, log, quoted, require
 
@@ -59,9 +59,7 @@ def with_settled_class(data: Instances, *able: Capabilities) -> Instances:
     if data.class_index is None or not data.class_attribute.is_guessed:
         return data
     kinds = any(one.nominal_class for one in able), any(one.numeric_class for one in able)
-    target = _settled_class(data, *kinds)
-    parts = (target if i == data.class_index else (a, i) for i, a in enumerate(data.attributes))
-    return rebuilt(data, parts, data.class_index)
+    return replaced(data, {data.class_index: _settled_class(data, *kinds)})
 
 
 def _settled_class(data: Instances, labels: bool, numbers: bool) -> tuple[Attribute, Column]:
@@ -192,19 +190,10 @@ def _refuse_infinite_class(data: Instances, before: int = 0) -> None:
         raise ClcentroidError(f"{data.source}: cannot use the infinite value of {place}")
 
 
-def require_nominal_class(data: Instances, name: str = "this", advice: str = "") -> None:
+def require_nominal_class(data: Instances, name: str) -> None:
     """For what has no meaning in a regression. `name` says what that is."""
     require_class(data)
-    if (target := data.class_attribute).is_numeric:
-        fault = f"{quoted(target.name)} is numeric"
-        raise ClcentroidError(f"{name} needs a nominal class, but {fault}{advice}")
-
-
-def require_numeric_class(data: Instances, name: str, advice: str = "") -> None:
-    """For what has a meaning only in a regression. `name` says what that is."""
-    if (target := data.class_attribute).is_nominal:
-        fault = f"{quoted(target.name)} is nominal"
-        raise ClcentroidError(f"{name} needs a numeric class, but {fault}{advice}")
+    require_type(data.class_attribute, "nominal", name)
 
 
 def warn_about_class(data: Instances, missing: int = 0, rows: int = 0) -> None:

@@ -18,14 +18,14 @@ from clcentroid.core.options import bases
 from clcentroid.core.protocols import relevance_of, segments_of, shapes_of, training_profile
 from clcentroid.core.training import Trainable
 from clcentroid.core.training import capabilities_of as capabilities_of
-from clcentroid.data.columns.attribute import MISSING_CODE
+from clcentroid.data.columns.attribute import MISSING_CODE, require_type
 from clcentroid.data.table.instances import Instance, Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.matching import one_row, rows_to_predict, table_for
 from clcentroid.data.table.words import input_header
 from clcentroid.defaults import none_means_default
 from clcentroid.display import html_lines, html_paragraph, shortened
-from clcentroid.errors import ClcentroidError, quoted
+from clcentroid.errors import ClcentroidError
 from clcentroid.files import PathLike, atomic_write
 from clcentroid.inspection.drift import notice_shifts
 from clcentroid.inspection.text import model_html
@@ -310,9 +310,7 @@ def gives_intervals(classifier: type[Classifier]) -> bool:
 
 def check_intervals(model: Classifier, coverage: float) -> None:
     """Refuse, before any data is read, intervals that the model cannot give."""
-    if (target := model.header.class_attribute).is_nominal:
-        name = quoted(target.name)
-        raise ClcentroidError(f"prediction intervals need a numeric class, but {name} is nominal")
+    require_type(model.header.class_attribute, "numeric", "a prediction interval")
     if not gives_intervals(type(model)):
         raise ClcentroidError(f"{model.name} gives no prediction intervals")
     if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):

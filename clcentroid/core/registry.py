@@ -16,7 +16,7 @@ from clcentroid.core.model_file import Json, UnusableFileError
 from clcentroid.core.options import declared_options
 from clcentroid.data.columns.dates import date_pattern
 from clcentroid.data.table.instances import Instances
-from clcentroid.errors import ClcentroidError, describe, log, quoted, require, suggestion_or_choices
+from clcentroid.errors import ClcentroidError, describe, log, quoted, require, require_choice
 from clcentroid.files import PathLike
 from clcentroid.scoring.state import State
 
@@ -63,10 +63,8 @@ def register(name: str, classifier: type[Classifier]) -> None:
 
 
 def classifier_class(name: str) -> type[Classifier]:
-    if not isinstance(name, str) or name.lower() not in catalogue.known_names():
-        hint = suggestion_or_choices(str(name), catalogue.known_names())
-        raise ClcentroidError(f"unknown classifier {quoted(str(name))}{hint}")
-    return catalogue.registered.get(name.lower()) or _load(catalogue.installed()[name.lower()])
+    require_choice(name := str(name).lower(), catalogue.known_names(), "classifier")
+    return catalogue.registered.get(name) or _load(catalogue.installed()[name])
 
 
 @cache

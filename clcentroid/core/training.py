@@ -19,7 +19,7 @@ from clcentroid.data.io.options import LoadOptions
 from clcentroid.data.io.streaming import Budget, DiskBlocks, Spool
 from clcentroid.data.table.duplicates import checksum
 from clcentroid.data.table.groups import check_keys, keyed
-from clcentroid.data.table.headers import bounded, clipped, extremes, infinite_predictors
+from clcentroid.data.table.headers import bounded, extremes, infinite_predictors
 from clcentroid.data.table.instances import Instances, Rows
 from clcentroid.data.table.matching import as_table
 from clcentroid.data.table.words import has_text, with_words_of
@@ -231,14 +231,6 @@ def train_on_file(
     return len(spool)
 
 
-class _ClippedBlocks(DiskBlocks):
-    """The bounds are known only once all rows are written."""
-
-    def __getitem__(self, index: Any) -> Any:
-        found = super().__getitem__(index)
-        return clipped(found) if isinstance(found, Instances) else found
-
-
 def _training_blocks(model: Trainable, spool: Spool, budget: Budget) -> DiskBlocks:
     """They take the place of the spool's rows in its file."""
     able, name = capabilities_of(model), model.name
@@ -262,7 +254,7 @@ def _training_blocks(model: Trainable, spool: Spool, budget: Budget) -> DiskBloc
         checks.warn_about_class(header, missing, len(spool))
 
     most_rows, seed = budget.block_rows(header.num_attributes), child_seed(model.seed, "blocks")
-    blocks = _ClippedBlocks(labelled_runs(), header, spool.file, most_rows, seed)
+    blocks = DiskBlocks(labelled_runs(), header, spool.file, most_rows, seed)
     checks.check_row_counts(len(spool), blocks.rows, header.source)
     if spool.keys and (keys := blocks[0].row_keys):
         check_keys(keys, len(spool) - spool.keys.present, len(spool), header.source)

@@ -17,7 +17,7 @@ from clcentroid.core.options import key_of
 from clcentroid.core.parallel.jobs import build_in_jobs
 from clcentroid.core.protocols import offers
 from clcentroid.data.checks import warn_about_leaks
-from clcentroid.data.columns.attribute import is_missing
+from clcentroid.data.columns.attribute import is_missing, require_type
 from clcentroid.data.costs import cost_matrix as checked_costs
 from clcentroid.data.table.groups import KeyAttribute, key_attribute, keyed
 from clcentroid.data.table.instances import Instances
@@ -45,7 +45,7 @@ class _Total:
         if evaluation is None:
             return self  # type: ignore[return-value]
         if self.kind == "numeric":
-            capabilities.require_numeric_class(evaluation.header, self.name)
+            require_type(evaluation.header.class_attribute, "numeric", self.name)
         found = evaluation._nominal(self.name) if self.kind == "nominal" else evaluation._scores()
         return float(getattr(found, self.name))
 

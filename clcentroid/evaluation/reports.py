@@ -11,7 +11,7 @@ from clcentroid.data.columns.attribute import Attribute
 from clcentroid.data.columns.values import aligned, fixed, trimmed
 from clcentroid.data.interop.objects import frame_of, pandas
 from clcentroid.data.table.instances import Instances
-from clcentroid.display import aligned_lines, html_table, shortened
+from clcentroid.display import aligned_lines, html_table, letters, shortened
 from clcentroid.errors import ClcentroidError, listed, printable, quoted, suggestion
 from clcentroid.evaluation.scores import AnyPredictions, NumericScores, Scores
 
@@ -90,10 +90,10 @@ def confusion_matrix(matrix: Floats, labels: Sequence[str]) -> str:
     decimals = 2 if (matrix - np.rint(matrix) >= 0.01).any() else 0
     fraction = 3 if decimals else 0
     width = 1 + max(_magnitude(matrix, fraction), int(math.log(len(labels), 26)))
-    letters = list(map(_letters, range(len(labels))))
-    heads = "".join(f" {_last(name, width - fraction)}{' ' * fraction}" for name in letters)
+    names = list(map(letters, range(len(labels))))
+    heads = "".join(f" {_last(name, width - fraction)}{' ' * fraction}" for name in names)
     lines = [f"{heads}   <-- classified as"]
-    for cells, name, label in zip(_rows(matrix, width, decimals), letters, labels, strict=True):
+    for cells, name, label in zip(_rows(matrix, width, decimals), names, labels, strict=True):
         lines.append(f"{cells} | {_last(name, width)} = {label}")
     return _text(lines)
 
@@ -116,11 +116,6 @@ def _rows(matrix: Floats, width: int, decimals: int) -> list[str]:
 
 def _magnitude(matrix: Floats, extra: int) -> int:
     return max(int(math.log10(matrix.max()) + extra), 0) if matrix.max() > 0 else 0
-
-
-def _letters(index: int) -> str:
-    """a to z, then aa, ab and so on."""
-    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("a") + index % 26)
 
 
 def _last(text: str, width: int) -> str:

@@ -4,7 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from clcentroid.errors import ClcentroidError, needs_extra, quoted, require, suggestion_or_choices
+from clcentroid.errors import ClcentroidError, needs_extra, require, require_choice
 from clcentroid.export.c.source import c_source
 from clcentroid.export.job import Job
 from clcentroid.export.sql.query import sql_query
@@ -48,9 +48,7 @@ def _format_of(path: PathLike, format: str | None, options: dict[str, str]) -> s
                 "or give --format (in Python, format)"
             )
     require(format, str, "the format")
-    if format not in _FORMATS:
-        hint = suggestion_or_choices(format, _FORMATS)
-        raise ClcentroidError(f"unknown export format {quoted(format)}{hint}")
+    require_choice(format, _FORMATS, "export format")
     for name, value in options.items():
         require(value, str, f"the {name}")
         if (own := _OPTION_FORMATS[name]) != format:

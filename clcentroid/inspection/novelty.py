@@ -17,8 +17,8 @@ from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.data.table.words import LENGTH
 from clcentroid.inspection.profile import Distribution, Profile, are_apart, watched_cells
-from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.state import State
+from clcentroid.threads import one_blas_thread
 
 _MOST_AXES = 128
 _OWN_LABELS = 8  # the commonest labels of an attribute get an axis each
@@ -256,8 +256,7 @@ class NoveltyReference:
                 distances = self.clusters.distances(self.axes.points(cells))
                 labels, numbers = _rare_labels(profile, cells), _extreme_numbers(profile, cells)
                 parts.append(_together(self.tails, [distances, labels, numbers, words[rows]]))
-        shares: Floats = -np.expm1(-self.tails[-1].surprise(np.concatenate(parts), _SLOPES[-1]))
-        return shares
+        return -np.expm1(-self.tails[-1].surprise(np.concatenate(parts), _SLOPES[-1]))
 
     def drawn_values(self, count: int, random: np.random.Generator) -> dict[int, Floats]:
         """Made-up rows like the training rows, by attribute. NaN stands for any other label."""
@@ -389,8 +388,7 @@ def _together(tails: list[Tail], signs: list[Floats]) -> Floats:
 
 def _as_bytes(clusters: Clusters) -> Floats:
     codes = [clusters.means * _MEAN_STEPS, -np.log2(clusters.variances) * _VARIANCE_STEPS]
-    rounded: Floats = np.rint(codes).clip(0, 127).astype(np.int8)
-    return rounded
+    return np.rint(codes).clip(0, 127).astype(np.int8)
 
 
 def _of_bytes(codes: Floats, masses: Floats) -> Clusters:

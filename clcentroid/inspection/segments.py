@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, members, ratio, sum_by
-from clcentroid.data.columns.attribute import MISSING_CODE
+from clcentroid.data.columns.attribute import from_floats
 from clcentroid.data.interop.objects import pandas
 from clcentroid.data.table.instances import Instances
 from clcentroid.inspection import traits, wording
@@ -187,10 +187,7 @@ class Segments:
     def typical_rows(self) -> Instances:
         """`values` as a table, in which each row has its segment's weight."""
         attributes, index = self.header.attributes, self.header.class_index
-        columns = [
-            np.nan_to_num(values, nan=MISSING_CODE).astype(np.int32) if a.is_nominal else values
-            for a, values in zip(attributes, self.values.T, strict=True)
-        ]
+        columns = list(map(from_floats, attributes, self.values.T))
         return Instances(
             attributes, columns, weights=self.weights, class_index=index, relationname="prototypes"
         )

@@ -14,6 +14,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, Mask
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.table.instances import Instances, result_table
+from clcentroid.data.table.names import unused_name
 from clcentroid.errors import ClcentroidError, quoted
 from clcentroid.inspection.profile import Profile
 from clcentroid.inspection.traits import check_labels
@@ -369,7 +370,5 @@ def _bin_texts(attribute: Attribute, marks: Floats) -> dict[int, str]:
         last = "all others" if len(marks) < attribute.num_values else MISSING
     found: dict[int, str] = {}
     for place, text in [*enumerate(texts), (BINS - 1, last)]:
-        while text in found.values():  # a label may be "missing" too
-            text += "'"
-        found[place] = text
+        found[place] = unused_name(text, found.values())  # a label may be "missing" too
     return found

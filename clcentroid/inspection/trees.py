@@ -12,7 +12,7 @@ import numpy as np
 from clcentroid.arrays import Floats, Ints, ratio
 from clcentroid.data.columns.values import escape, java_text, trimmed
 from clcentroid.data.table.instances import Instances
-from clcentroid.display import printable, shortened
+from clcentroid.display import letters, printable, shortened
 from clcentroid.inspection.segments import Segments
 from clcentroid.inspection.traits import Clause
 from clcentroid.inspection.wording import count_text, counted, share_of_label, share_text
@@ -278,7 +278,7 @@ class Rules:
     def _names(self) -> dict[int, str]:
         asking = self._asking
         order = sorted(asking, key=lambda index: -round(self._weights[asking[index]].sum(), 6))
-        return {index: f"test {_letters(place)}" for place, index in enumerate(order)}
+        return {index: f"test {letters(place).upper()}" for place, index in enumerate(order)}
 
     def _test(self, index: int) -> BaseTest:
         base, nodes = self.bases[index - self.header.num_attributes], self._asking[index]
@@ -310,11 +310,6 @@ class Rules:
         weights = [counts.sum(), errors] if errors > _NO_ROWS else [counts.sum()]
         shown = "/".join(java_text(math.floor(weight * 100 + 0.5) / 100) for weight in weights)
         return f"{self.header.class_attribute.values[label]} ({shown})"
-
-
-def _letters(place: int) -> str:
-    """A to Z, then AA."""
-    return (_letters(place // 26 - 1) if place >= 26 else "") + chr(ord("A") + place % 26)
 
 
 def _dot_text(text: str) -> str:

@@ -6,9 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from clcentroid.arrays import Floats, ratio
-from clcentroid.core.capabilities import require_nominal_class, require_numeric_class
 from clcentroid.core.classifier import Classifier
-from clcentroid.data.columns.attribute import Attribute
+from clcentroid.data.columns.attribute import Attribute, require_type
 from clcentroid.data.columns.values import trimmed
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, require
@@ -24,10 +23,11 @@ _WHY_NONE = "its data left nothing to learn, or an earlier version saved it"
 
 def check_class_for(picture: str, header: Instances) -> None:
     """Refuse a picture of results that is for the other kind of class."""
+    target, subject = header.class_attribute, f"plot {picture}"
     if picture in ("confusion", "roc"):
-        require_nominal_class(header, f"plot {picture}", "; plot predicted or residuals instead")
+        require_type(target, "nominal", subject, "; plot predicted or residuals instead")
     elif picture in ("predicted", "residuals"):
-        require_numeric_class(header, f"plot {picture}", "; plot confusion or roc instead")
+        require_type(target, "numeric", subject, "; plot confusion or roc instead")
 
 
 def _target(evaluation: Evaluation, picture: str) -> Attribute:

@@ -14,7 +14,7 @@ from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.flags import words_of
 from clcentroid.core.protocols import rules_of, segments_of
-from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.instances import Instances, records
 from clcentroid.data.table.names import Names
 from clcentroid.display import shortened
 from clcentroid.errors import ClcentroidError, require, silenced
@@ -24,12 +24,11 @@ from clcentroid.inspection.drift import drift_table
 from clcentroid.inspection.segments import Segments
 from clcentroid.models.cooperative.monotone import promises
 from clcentroid.report import charts
-from clcentroid.report.curves import importance
-from clcentroid.report.effects import effects
+from clcentroid.report.effects import effects, importance
 from clcentroid.report.quality import quality
-from clcentroid.report.subject import Section, Subject, Tested, records
-from clcentroid.scoring.blas import one_blas_thread
+from clcentroid.report.subject import Section, Subject, Tested
 from clcentroid.scoring.thresholds import GivenThreshold, sought_class, threshold_for
+from clcentroid.threads import one_blas_thread
 
 _MORE_SEGMENTS = 60
 _RARE_BAR = 4  # times the highest rate is a full bar, unless that is over 100%

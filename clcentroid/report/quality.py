@@ -8,12 +8,13 @@ import numpy as np
 
 from clcentroid.arrays import Floats, Ints, ratio
 from clcentroid.core.classifier import Classifier, gives_intervals
+from clcentroid.data.table.instances import records
 from clcentroid.errors import ClcentroidError
 from clcentroid.evaluation.groups import Groups
 from clcentroid.evaluation.scores import unit_of
-from clcentroid.inspection.reasons import reasons
+from clcentroid.inspection.contributions import reasons
 from clcentroid.report.charts import Chart, number_axis, share_axis
-from clcentroid.report.subject import Section, Subject, Tested, records
+from clcentroid.report.subject import Section, Subject, Tested
 
 _FEW_ROWS = 20  # that differ from the commonest outcome
 _STRICTER = 1.3  # than an interval of 95%, so that chance passes about once in 200 times

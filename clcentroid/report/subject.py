@@ -21,8 +21,7 @@ from clcentroid.evaluation.evaluation import Evaluation
 from clcentroid.evaluation.groups import Groups
 from clcentroid.evaluation.scores import require_scorable, weighted_mean
 from clcentroid.inspection.drift import Watch
-from clcentroid.inspection.profile import Distribution
-from clcentroid.inspection.profiling import profile_of
+from clcentroid.inspection.profile import Distribution, profile_of
 from clcentroid.inspection.wording import value_text
 from clcentroid.scoring.dates import with_parts
 from clcentroid.scoring.thresholds import Threshold
@@ -119,11 +118,6 @@ class Subject:
     def ungrouped(self, name: str, text: str) -> str:
         """Words about an attribute, without commas in its numbers if they are codes."""
         return re.sub(r"(?<=\d),(?=\d)", "", text) if self.is_code(name) else text
-
-
-def records(table: Instances) -> list[Section]:
-    names = table.attribute_names()
-    return [dict(zip(names, row, strict=True)) for row in zip(*table.columns, strict=True)]
 
 
 def _unknown_labels(data: Instances, header: Instances) -> dict[str, tuple[float, str]]:

@@ -14,13 +14,12 @@ from clcentroid.data.columns.attribute import Column, as_floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.opencl.scoring import scores as engine
-from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.dates import part_of
 from clcentroid.scoring.inputs import Curve, Input
 from clcentroid.scoring.links import Number, rounded
 from clcentroid.scoring.losses import exposures
 from clcentroid.scoring.model import Closeness, Description, Sum, Tree
-from clcentroid.threads import thread_count
+from clcentroid.threads import one_blas_thread, thread_count
 
 if TYPE_CHECKING:
     from clcentroid.opencl.runtime.context import Context

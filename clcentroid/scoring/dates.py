@@ -1,6 +1,7 @@
 """The parts of a date that an input may read in its place. All are in UTC."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column
 from clcentroid.data.columns.dates import WEEKDAYS
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.names import unused_name
 from clcentroid.data.table.sparse import rebuilt
 
 DAY = 86_400_000.0  # milliseconds
@@ -54,8 +56,7 @@ def with_parts(data: Instances, sources: Sequence[Source]) -> Instances:
     added: dict[str, tuple[Attribute, Column]] = {}
     for index, part in sources:
         own = part_attribute(data.attributes[index], part)
-        while own.name in (*data.attribute_names(), *added):
-            own = Attribute(own.name + "'", own.type, own.values)
-        added[own.name] = own, part_of(data.columns[index], part)
+        name = unused_name(own.name, [*data.attribute_names(), *added])
+        added[name] = replace(own, name=name), part_of(data.columns[index], part)
     kept = zip(data.attributes, range(data.num_attributes), strict=True)
     return rebuilt(data, [*kept, *added.values()], data.class_index) if added else data

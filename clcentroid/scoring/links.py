@@ -6,7 +6,7 @@ A class's probability is in proportion to its `odds`, given the row's `top` scor
 
 from dataclasses import dataclass
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -92,11 +92,6 @@ def rounded(scores: Floats, resolution: float) -> Floats:
     return np.rint(scores / resolution) * resolution if resolution else scores
 
 
-class Temperature(NamedTuple):
-    value: float
-    loss: float
-
-
 def probabilities(gaps: Floats, temperature: float) -> Floats:
     """A softmax of how far each class lies behind the best. The first gap of 0 is always first."""
     # The cap keeps a gap that is tiny beside the temperature from rounding to a tie.
@@ -105,7 +100,7 @@ def probabilities(gaps: Floats, temperature: float) -> Floats:
     return shares
 
 
-def fit_temperature(gaps: Floats, classes: Ints, weights: Floats) -> Temperature:
+def fit_temperature(gaps: Floats, classes: Ints, weights: Floats) -> float:
     """The temperature of least log loss.
 
     The targets are smoothed by one row's worth, or separable data would drive it to zero.
@@ -127,5 +122,4 @@ def fit_temperature(gaps: Floats, classes: Ints, weights: Floats) -> Temperature
     grid = np.arange(*_LOG_TEMPERATURES, 4.0)
     near = grid[np.argmin(list(map(loss, grid)))]
     best = minimize_scalar(loss, bounds=(near - 4, near + 4), options={"xatol": 1e-3})
-    # Further digits would differ between machines.
-    return Temperature(float(f"{np.exp(best.x):.3g}"), round(float(best.fun), 6))
+    return float(f"{np.exp(best.x):.3g}")  # further digits would differ between machines

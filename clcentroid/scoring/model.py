@@ -85,8 +85,7 @@ class Prototypes:
     @cached_property
     def members(self) -> Floats:
         """Scores × prototypes: 1 for a score's own."""
-        marks: Floats = np.equal.outer(np.arange(self.owners[-1] + 1), self.owners) * 1.0
-        return marks
+        return np.equal.outer(np.arange(self.owners[-1] + 1), self.owners) * 1.0
 
     @cached_property
     def _slopes(self) -> Floats:
@@ -98,8 +97,7 @@ class Nearest(Prototypes):
 
     def scores(self, points: Floats) -> Floats:
         least = np.minimum.reduceat(self.distances(points), offsets(np.bincount(self.owners)))
-        scores: Floats = -self.gain * np.maximum(least, 0)
-        return scores
+        return -self.gain * np.maximum(least, 0)
 
 
 class Closeness(Prototypes):
@@ -119,8 +117,7 @@ class Closeness(Prototypes):
         return closeness
 
     def scores(self, points: Floats) -> Floats:
-        scores: Floats = self.gain * np.log(self.members @ self.closeness(points))
-        return scores
+        return self.gain * np.log(self.members @ self.closeness(points))
 
 
 View = Nearest | Closeness

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
+from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, require_type
 from clcentroid.data.columns.values import to_number
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, listed, log, quoted
@@ -44,10 +44,7 @@ def threshold_for(
     """One that names no class is for the `default` class, or else for the second of two."""
     if isinstance(given, Threshold):
         return given
-    if not (target := header.class_attribute).is_nominal:
-        raise ClcentroidError(
-            f"a threshold needs a nominal class, but {quoted(target.name)} is numeric"
-        )
+    require_type(target := header.class_attribute, "nominal", "a threshold")
     label, probability = _label_and_probability(given)
     is_number = isinstance(probability, Real) and not isinstance(probability, bool)
     if not (is_number and 0 <= probability <= 1):  # type: ignore[operator]

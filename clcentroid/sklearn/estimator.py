@@ -24,7 +24,7 @@ from clcentroid.data.table.matching import one_row
 from clcentroid.data.table.words import bags_of
 from clcentroid.errors import ClcentroidError, silenced
 from clcentroid.files import PathLike
-from clcentroid.inspection.reasons import reasons, shap_explanation
+from clcentroid.inspection.contributions import reasons, shap_explanation
 from clcentroid.sklearn import tables
 from clcentroid.sklearn.parameters import as_input_errors, as_parameters
 

@@ -28,7 +28,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, missing_column
+from clcentroid.data.columns.attribute import (
+    Attribute,
+    Column,
+    from_floats,
+    missing_column,
+)
 from clcentroid.data.table.instances import Instances
 
 VERSION = 1  # raise it, here and in Wire.java, if an installed package would misunderstand a change
@@ -126,8 +131,5 @@ def _columns(blocks: list[bytes], count: int) -> Floats:
 
 
 def _stored(attribute: Attribute, values: Floats) -> Column:
-    if attribute.is_numeric:
-        return values
-    if attribute.is_nominal:
-        return np.where(np.isnan(values), MISSING_CODE, values).astype(np.int32)
-    return missing_column(attribute, len(values))  # no classifier is given strings or relations
+    is_carried = attribute.type in ("string", "relational")  # no classifier is given those
+    return missing_column(attribute, len(values)) if is_carried else from_floats(attribute, values)

@@ -118,7 +118,7 @@ def test_refusals(cli):
     cli(*predict, "m.model", "-distribution").refused("-distribution needs a nominal class")
     cli(*predict, "m.model", "--interval", 90).refused("such as 0.9")
     cli("train", "j48", "-t", IRIS, "-d", "j48.model")
-    cli(*predict, "j48.model", "--interval", 0.9).refused("need a numeric class")
+    cli(*predict, "j48.model", "--interval", 0.9).refused("needs a numeric class")
     for verb in "evaluate", "compare":
         cli(verb, "j48", "-t", DIABETES).refused("use cooperative")
     cli("reduce", "-t", DIABETES, "-W", "cooperative").refused("psbml needs a nominal one")

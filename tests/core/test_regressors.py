@@ -94,7 +94,7 @@ class Plain(Linear):
 def test_models_without_intervals(iris):
     with pytest.raises(ClcentroidError, match="not trained yet"):
         Linear().predict_interval(LINE)
-    with pytest.raises(ClcentroidError, match="need a numeric class, but 'species' is nominal"):
+    with pytest.raises(ClcentroidError, match="needs a numeric class, but 'species' is nominal"):
         Majority().build_classifier(iris).predict_interval(iris)
     with pytest.raises(ClcentroidError, match="Plain gives no prediction intervals"):
         Plain().build_classifier(LINE).predict_interval(LINE)

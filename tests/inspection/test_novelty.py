@@ -12,7 +12,7 @@ from clcentroid import Attribute, ClcentroidError, Instances
 from clcentroid.data.table.matching import match
 from clcentroid.data.table.words import with_words_of
 from clcentroid.inspection.novelty import novelty_reference
-from clcentroid.inspection.profiling import merged, profile_of
+from clcentroid.inspection.profile import merged, profile_of
 from clcentroid.sklearn import CooperativeRegressor, J48Classifier
 
 SAVED = ROOT / "tests/models/saved"

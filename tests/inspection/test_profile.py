@@ -8,7 +8,7 @@ from scipy.sparse import random_array
 import clcentroid
 from clcentroid import Attribute, Instances
 from clcentroid.data.table.sparse import made_dense
-from clcentroid.inspection.profiling import merged, profile_of
+from clcentroid.inspection.profile import merged, profile_of
 
 LEVELS = np.linspace(0, 1, 41)
 

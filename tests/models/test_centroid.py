@@ -101,7 +101,7 @@ def test_the_temperature_is_recovered():
     random = np.random.default_rng(0)
     gaps = np.column_stack([np.zeros(20_000), random.exponential(0.02, 20_000)])
     classes = (random.random(20_000) < probabilities(gaps, 0.01)[:, 1]).astype(int)
-    assert fit_temperature(gaps, classes, np.ones(20_000)).value == pytest.approx(0.01, rel=0.05)
+    assert fit_temperature(gaps, classes, np.ones(20_000)) == pytest.approx(0.01, rel=0.05)
 
 
 def test_the_top_probability_is_the_nearest_class_however_close():

@@ -127,13 +127,26 @@ def missing_column(attribute: Attribute, rows: int) -> Column:
 def is_missing(column: Column) -> Mask:
     if column.dtype == object:
         return np.fromiter((value is None for value in column), bool, len(column))
-    missing: Mask = np.isnan(column) if column.dtype.kind == "f" else column < 0
-    return missing
+    return np.isnan(column) if column.dtype.kind == "f" else column < 0
 
 
 def as_floats(column: Column) -> NDArray[np.float64]:
     """Numbers as they are, and labels' indices as numbers, with NaN for a missing one."""
     return column if column.dtype == np.float64 else np.where(column < 0, np.nan, column)
+
+
+def from_floats(attribute: Attribute, values: Column) -> Column:
+    """The reverse of `as_floats`."""
+    if attribute.is_nominal:
+        return np.nan_to_num(values, nan=MISSING_CODE).astype(np.int32)
+    return values
+
+
+def require_type(target: Attribute, kind: str, subject: str, advice: str = "") -> None:
+    """For a `subject` that has a meaning only with a class of this kind."""
+    if target.is_nominal != (kind == "nominal"):
+        fault = f"{quoted(target.name)} is {target.type}"
+        raise ClcentroidError(f"{subject} needs a {kind} class, but {fault}{advice}")
 
 
 def labels_of(attribute: Attribute, codes: Column) -> NDArray[np.object_]:

@@ -27,6 +27,7 @@ from clcentroid.data.interop.classes import guessed_class
 from clcentroid.data.interop.frames import as_labels, label_order
 from clcentroid.data.io.loading import OpenTable, retyped, warn_about_labels
 from clcentroid.data.table.groups import KeyAttribute, check_key_type, in_time
+from clcentroid.data.table.headers import clipped
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import LABEL_BYTES, stored_values, table_bytes
@@ -354,7 +355,7 @@ class DiskBlocks(Sequence[Instances]):
         rows = self._shares(number := self._numbers[index], self._file.read_rows)
         block = _table_of(rows := rows[self._shuffled(len(rows), 1, number)], self.header)
         block.row_keys = self._keys and replace(self._keys, values=_keys_in(rows))
-        return block
+        return clipped(block)  # the header gets its bounds only once all rows are written
 
     def _shuffled(self, count: int, *purpose: int) -> Ints:
         return np.random.default_rng([self._seed, *purpose]).permutation(count)

@@ -19,7 +19,7 @@ from clcentroid.data.columns.values import TextArray, format_column, having, spr
 from clcentroid.data.interop.frames import nominal_column
 from clcentroid.data.table.instances import Instances, Rows
 from clcentroid.data.table.names import attribute_range
-from clcentroid.data.table.sparse import is_sparse, rebuilt
+from clcentroid.data.table.sparse import is_sparse, replaced
 from clcentroid.errors import ClcentroidError
 
 PLAIN_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -63,20 +63,20 @@ class CopiedColumns:
     def as_csv(self, data: Instances, rows: Rows = slice(None)) -> Instances:
         """`data`, the rows read since the last call, with their texts in place of their values."""
         data, texts = self._taken(data, rows)
-        return _replaced(data, {i: _verbatim(data.attributes[i], texts[i]) for i in texts})
+        return replaced(data, {i: _verbatim(data.attributes[i], texts[i]) for i in texts})
 
     def as_arff(self, data: Instances, rows: Rows = slice(None)) -> Instances:
         """Likewise, but each keeps its type if ARFF can read its texts as that."""
         data, texts = self._taken(data, rows)
         free = set(attribute_range(self._untyped, data.attribute_names(), data.source))
-        return _replaced(data, {i: self._in_arff(data, i, texts[i], i in free) for i in texts})
+        return replaced(data, {i: self._in_arff(data, i, texts[i], i in free) for i in texts})
 
     def as_listed(self, data: Instances) -> Instances:
         """For Weka's listing, which shows ARFF's values as Weka does, apart from identifiers."""
         table = self.as_arff(data)
         declared = (own.declared if isinstance(own, Verbatim) else None for own in table.attributes)
         places = [i for i, own in enumerate(declared) if self.is_of_arff and own and own.is_numeric]
-        return _replaced(table, {i: (data.attributes[i], data.columns[i]) for i in places})
+        return replaced(table, {i: (data.attributes[i], data.columns[i]) for i in places})
 
     def _taken(self, data: Instances, rows: Rows) -> tuple[Instances, dict[int, TextArray]]:
         blocks, self.blocks = self.blocks, []
@@ -125,8 +125,3 @@ def _declaration(attribute: Attribute, column: Column, texts: TextArray) -> Attr
 
 def _verbatim(attribute: Attribute, texts: TextArray, declared: Attribute | None = None) -> Pair:
     return Verbatim(attribute.name, "string", declared=declared), np.asarray(texts)
-
-
-def _replaced(data: Instances, pairs: Mapping[int, Pair]) -> Instances:
-    parts = (pairs.get(index, (own, index)) for index, own in enumerate(data.attributes))
-    return rebuilt(data, parts, data.class_index) if pairs else data

@@ -413,3 +413,8 @@ def result_table(name: str, columns: Mapping[Any, Any], texts: Sequence[str] = (
     known = {text: Attribute(text, "string") for text in texts}
     own = [known.get(one, Attribute(one)) if isinstance(one, str) else one for one in columns]
     return Instances(own, list(columns.values()), class_index=None, relationname=name)
+
+
+def records(table: Instances) -> list[dict[str, Any]]:
+    names = table.attribute_names()
+    return [dict(zip(names, row, strict=True)) for row in zip(*table.columns, strict=True)]

@@ -9,7 +9,7 @@ import numpy as np
 from clcentroid.data.columns.attribute import MISSING_CODE, Attribute
 from clcentroid.data.columns.conversion import converted
 from clcentroid.data.columns.values import to_number
-from clcentroid.errors import ClcentroidError, quoted, suggestion_or_choices
+from clcentroid.errors import ClcentroidError, quoted, require_choice
 from clcentroid.export import spellings
 from clcentroid.export.job import Job
 from clcentroid.export.spellings import BLANKS, WIDE, WIDE_SHIFT, Key, Tables
@@ -29,9 +29,7 @@ _DECIDED = "L"  # before a label's index. No folded text has a capital
 
 
 def sql_query(job: Job, dialect: str = "sqlite", table: str = "data") -> str:
-    if dialect not in DIALECTS:
-        hint = suggestion_or_choices(dialect, DIALECTS)
-        raise ClcentroidError(f"unknown SQL dialect {quoted(dialect)}{hint}")
+    require_choice(dialect, DIALECTS, "SQL dialect")
     database, source = DIALECTS[dialect], _table_name(table)
     names = ["predicted", *(f"p_{label}" for label in job.header.class_attribute.values)]
     names += dict(job.quantiles)

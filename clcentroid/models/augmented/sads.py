@@ -17,6 +17,7 @@ from clcentroid.data.columns.attribute import Attribute, Column, missing_column
 from clcentroid.data.table.duplicates import originals
 from clcentroid.data.table.headers import with_attributes
 from clcentroid.data.table.instances import Instances
+from clcentroid.data.table.names import unused_name
 from clcentroid.data.table.splits import stratified_folds
 from clcentroid.display import printable
 from clcentroid.errors import ClcentroidError
@@ -138,9 +139,7 @@ class Sads(Composite, TreeClassifier):
         for conditions in self._conditions:
             parts = [f"{attributes[i].name}={attributes[i].values[k]}" for i, k in conditions]
             name = f"{self.base.name}[{', '.join(parts) or 'all rows'}]"
-            while name in taken:
-                name += "'"
-            taken.add(name)
+            taken.add(name := unused_name(name, taken))
             attributes.append(replace(self.header.class_attribute, name=name))
         return attributes
 

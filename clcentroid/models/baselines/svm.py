@@ -37,7 +37,7 @@ class Svm(Classifier):
         self._encoder, self._header = self._encoder.with_header(self.header)
         if points.size and len(self._labels) > 1:
             self._planes = self._solve(points, classes, data.weights)
-            self._temperature = fit_temperature(self._gaps(points), classes, data.weights).value
+            self._temperature = fit_temperature(self._gaps(points), classes, data.weights)
         else:  # the class shares
             self._planes = np.zeros((points.shape[1] + 1, len(self._labels)))
             self._planes[-1] = np.log(sum_by(classes, data.weights))

@@ -34,8 +34,7 @@ from clcentroid.display import progress_bar
 from clcentroid.errors import ClcentroidError, NoRoomOnDeviceError, log, quoted
 from clcentroid.export.c.constants import constant_bytes
 from clcentroid.inspection.novelty import novelty_reference
-from clcentroid.inspection.profile import Profile
-from clcentroid.inspection.profiling import merged, profile_of
+from clcentroid.inspection.profile import Profile, merged, profile_of
 from clcentroid.memory import reporting_lack_of_memory
 from clcentroid.models.cooperative.editing import edited, with_total_of
 from clcentroid.models.cooperative.labels import eval_rows, new_rows, under_header, used_header
@@ -52,9 +51,8 @@ from clcentroid.models.cooperative.training.regression import learn_numbers
 from clcentroid.models.cooperative.training.swarms import OBJECTIVES
 from clcentroid.models.cooperative.update import Update
 from clcentroid.scoring import Description
-from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.losses import POISSON, Loss, check_amounts, exposures
-from clcentroid.threads import limited
+from clcentroid.threads import limited, one_blas_thread
 
 _UPDATING: WeakKeyDictionary[Classifier, Lock] = WeakKeyDictionary()
 _FOR_CLASSES = "objective", "cost_matrix", "class_weight"

@@ -256,8 +256,7 @@ def _lone_variances(shape: _Found, curvatures: Floats) -> Floats:
         steps = np.append(0, (are_jumps(values) | np.isnan(values[1:])).cumsum())
     evidence = np.column_stack([sum_by(steps, own)[steps] for own in curvatures.T @ shape.design])
     spread = shape.shares @ (shape.effects - shape.shares @ shape.effects) ** 2
-    variances: Floats = 1 / (evidence + 1 / (spread + 0.01))
-    return variances
+    return 1 / (evidence + 1 / (spread + 0.01))
 
 
 def _pairs(

@@ -214,8 +214,7 @@ class Predictor:
                 nearest, near = view.nearest(own)
                 by_view.append([-self.summary.cover[first + nearest, 1], first + nearest, near])
         found = np.array(by_view)
-        best: Floats = found[found[:, 0].argmax(axis=0), 1:, rows].T
-        return best
+        return found[found[:, 0].argmax(axis=0), 1:, rows].T
 
 
 def state_of(predictor: Predictor) -> State:

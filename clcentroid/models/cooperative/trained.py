@@ -15,11 +15,10 @@ from clcentroid.data.table.instances import Instances, result_table
 from clcentroid.data.table.matching import table_for
 from clcentroid.defaults import none_means_default
 from clcentroid.errors import ClcentroidError, silenced
-from clcentroid.inspection.contributions import contributions
+from clcentroid.inspection.contributions import contributions, reasons, shap_explanation
 from clcentroid.inspection.drift import drift_table
 from clcentroid.inspection.novelty import NoveltyReference, stored_reference
 from clcentroid.inspection.profile import Profile, stored_profile
-from clcentroid.inspection.reasons import reasons, shap_explanation
 from clcentroid.inspection.segments import Segments, stored_segments
 from clcentroid.inspection.shapes import Shapes, stored_record
 from clcentroid.inspection.text import model_text
@@ -35,9 +34,9 @@ from clcentroid.models.cooperative.predictor import (
 from clcentroid.models.cooperative.scorecard import Scorecard, scorecard
 from clcentroid.models.cooperative.version1 import converted
 from clcentroid.scoring import Description
-from clcentroid.scoring.blas import one_blas_thread
 from clcentroid.scoring.state import State
 from clcentroid.scoring.thresholds import GivenThreshold
+from clcentroid.threads import one_blas_thread
 
 _BYTES_PER_CONTRIBUTION = 16  # with the copy that joins the parts of a table
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, Mask, in_half_precision, sum_by
-from clcentroid.data.columns.attribute import MISSING_CODE, Column, as_floats
+from clcentroid.data.columns.attribute import Column, as_floats, from_floats
 from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
@@ -179,9 +179,7 @@ def synthetic_rows(
             column = np.where(is_clustered & ~np.isnan(clustered[index]), clustered[index], column)
             column[is_clustered & (gaps < own.missing)] = np.nan
         varied = _near(as_floats(new.columns[index][sources]), own, _JITTER[1], column, random)
-        columns[index] = column = np.where(keeps < kept, varied, column)
-        if new.attributes[index].is_nominal:
-            columns[index] = np.nan_to_num(column, nan=MISSING_CODE).astype(np.int32)
+        columns[index] = from_floats(new.attributes[index], np.where(keeps < kept, varied, column))
     if len(dense) == new.num_attributes:
         return Instances(new.attributes, list(columns.values()), class_index=new.class_index)
 

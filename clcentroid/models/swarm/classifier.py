@@ -167,7 +167,7 @@ class SwarmClassifier(Classifier):
                         del searches[course]
         for model, rows in fits:
             gaps, winners = nearest.gaps_and_winners(rows.points, model._centroids, model._classes)
-            model._temperature = fit_temperature(gaps, rows.classes, rows.weights).value
+            model._temperature = fit_temperature(gaps, rows.classes, rows.weights)
             model._count_cover(rows, winners)
 
     def _split(self, rows: RowSet) -> tuple[RowSet, RowSet]:

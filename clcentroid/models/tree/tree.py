@@ -11,7 +11,7 @@ import numpy as np
 
 from clcentroid import scoring
 from clcentroid.arrays import Floats, Ints, members, offsets, sum_by
-from clcentroid.data.columns.attribute import is_missing
+from clcentroid.data.columns.attribute import as_floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.sparse import check_room_to_train
 from clcentroid.models.tree.splits import EACH_LABEL, EPSILON, LEAF, ONE_LABEL, THRESHOLD, Splitter
@@ -115,17 +115,15 @@ class Grower:
         check_room_to_train(data, 12 * len(data) * data.num_attributes)  # each value, and its rank
         self.values = np.empty((data.num_attributes, len(data)))  # float32 would move thresholds
         for line, column in zip(self.values, data.columns, strict=True):
-            line[:] = np.where(is_missing(column), np.nan, column)
+            line[:] = as_floats(column)
         self._classes, self._class_count = data.classes, data.num_classes
         known = np.flatnonzero(data.classes >= 0)
         self._at_root = _Flow(known, 0 * known, data.weights[known])
 
     def grow(self, splitter: Splitter) -> Tree:
         attributes, firsts, fans = np.zeros((3, 1), np.intp)
-        counts, tests = (
-            self._counts(self._at_root, self._at_root.nodes, 1),
-            np.full(1, LEAF, np.int8),
-        )
+        counts = self._counts(self._at_root, self._at_root.nodes, 1)
+        tests = np.full(1, LEAF, np.int8)
         tree = Tree(tests, attributes, np.zeros(1), firsts, fans, np.ones(1), counts)
         size, waiting = 1, [(0, self._at_root)]
         while waiting:
