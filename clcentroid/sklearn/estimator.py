@@ -164,7 +164,7 @@ class _Adapter(tables.Trainable):
         if type(model) is not cls._classifier or target.is_nominal != issubclass(cls, Estimator):
             held = f"{model.name} with a {target.type} class"
             raise ClcentroidError(f"{path} holds {held}, which is no {cls.__name__}")
-        parameters = {"text": [*bags_of(model.header)] or None}
+        parameters: dict[str, Any] = {"text": [*bags_of(model.header)] or None}
         parameters |= as_parameters(cls._classifier, model.options)
         parameters |= {"exposure": ""} if notes.get("exposure") else {}
         own = cls(**{"random_state": parameters.pop("seed")} | parameters)

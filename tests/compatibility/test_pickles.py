@@ -27,7 +27,7 @@ EXPECTED = json.loads(FILES.pop("expected.json"))
 NEWER_OPTIONS = (
     ", 'effort': 'normal'|, 'loss': 'squared'|, 'text': None|, 'max_bytes': 0"
     "|, '(monotone|group|time|exposure)': ''|'class_weight': '', |, 'power': 1.5"
-    "|, 'quantile': '0.5'"
+    "|, 'quantile': ('0.5'|0.5)"  # a classifier's, or an estimator's
 )
 
 
