@@ -19,6 +19,7 @@ from tools.benchmark.quality.everyday import own_loss
 
 CATBOOST = "CatBoost", "default"
 PEERS = {"LightGBM": ("LightGBM", "default"), "EBM": ("ExplainableBM", "default")}
+_LEAST_DRAWN = 0.55  # one far lower ratio would squeeze the rest together
 
 
 def run(setup: Setup) -> None:
@@ -75,11 +76,13 @@ def _draw(ratios: dict[str, np.ndarray], folder: Path) -> None:
         axes.scatter(ratios[name], row + spread, 22, colour, alpha=0.5, linewidths=0)
         axes.vlines(mean, row - 0.25, row + 0.25, colour, linewidth=3)
         axes.text(mean, row + 0.28, f"{mean:.2f}", color=colour, ha="center", weight="bold")
-    low, high = np.min([*ratios.values()]), np.max([*ratios.values()])
+        if beyond := [f"{ratio:.2f}" for ratio in np.sort(ratios[name]) if ratio < _LEAST_DRAWN]:
+            axes.text(_LEAST_DRAWN, row + 0.28, f" ← also {', '.join(beyond)}", color=colour)
+    axes.text(1, -0.48, " CatBoost", color="0.3", va="bottom")
     axes.set_xscale("log")
-    axes.set_xticks(ticks := [0.125, 0.25, 0.5, 0.7, 1, 1.5, 2, 4], map(str, ticks))
+    axes.set_xticks(ticks := [0.6, 0.8, 1, 1.25, 1.5, 2, 3], map(str, ticks))
     axes.set_yticks(range(len(methods)), methods)
-    axes.set(xlim=(low / 1.05, high * 1.05), ylim=(-0.5, len(methods) - 0.4))
+    axes.set(xlim=(_LEAST_DRAWN, 1.05 * np.max([*ratios.values()])), ylim=(-0.5, row + 0.6))
     axes.set_xlabel("Error over CatBoost's; lower is better. Dots: tables. Bars: geometric means")
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
