@@ -125,7 +125,7 @@ def test_the_plain_estimate_is_optimistic_and_the_keyed_one_honest(method, data,
 
 
 def test_inner_validation_by_group_is_honest():
-    data, new = patients(100, 8, drift=1e-6), patients(300, 1, seed=1).select([1, 2, 3, 4])
+    data, new = patients(100, 16, drift=1e-6), patients(300, 1, seed=1).select([1, 2, 3, 4])
     plain, grouped = (
         clcentroid.create("cooperative", effort="fast", **options).build_classifier(data)
         for options in ({}, {"group": "patient"})
