@@ -1,7 +1,11 @@
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import clcentroid
 from clcentroid import Capabilities, Classifier, Option, State
@@ -15,6 +19,14 @@ DIABETES = EXAMPLES / "diabetes.arff"
 
 TINY = {"particles": 20, "iterations": 10}
 TINY_FLAGS = ["--particles", "20", "--iterations", "10"]
+
+not_on_windows = pytest.mark.skipif(sys.platform == "win32", reason="needs what only POSIX has")
+
+
+def gcc(*words):
+    if sys.platform != "linux" and not shutil.which("gcc"):
+        pytest.skip("needs gcc")
+    return subprocess.check_output(["gcc", *words], text=True)
 
 
 def written(text, name="data.arff"):

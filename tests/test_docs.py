@@ -96,7 +96,7 @@ def runnable_pages():
 @pytest.mark.parametrize("page", list(runnable_pages()))
 def test_examples(page, run_block):
     shown = page.read_text("utf-8")
-    Path("arff_data").symlink_to(EXAMPLES)
+    shutil.copytree(EXAMPLES, "arff_data")
     for name, content in NAMED_FILE.findall(shown):
         Path(name).write_text(content, "utf-8")
 

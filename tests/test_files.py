@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import written
+from helpers import not_on_windows, written
 
 from clcentroid import ClcentroidError
 from clcentroid.files import atomic_write
@@ -28,6 +28,7 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(failure, seen):
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("out", "old")]
 
 
+@not_on_windows
 def test_links_and_permissions_survive():
     Path(written("old", "real")).chmod(0o600)
     Path("link").symlink_to("real")
@@ -37,6 +38,7 @@ def test_links_and_permissions_survive():
     assert (Path("real").read_text(), Path("real").stat().st_mode & 0o777) == ("new", 0o600)
 
 
+@not_on_windows
 def test_a_pipe_is_written_to_not_replaced():
     os.mkfifo("pipe")
     reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)

@@ -1,5 +1,4 @@
 import io
-import resource
 import tempfile
 from contextlib import closing, contextmanager
 
@@ -13,6 +12,8 @@ from clcentroid.core.parallel.processes import Processes
 from clcentroid.core.parallel.runner import Task
 from clcentroid.data.io.saving import write_arff
 from clcentroid.data.io.streaming import Budget
+
+resource = pytest.importorskip("resource")
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 4)), columns=[*"abcd"])
 

@@ -80,7 +80,7 @@ def test_a_server_predicts_without_opencl_or_the_driver_s_downloader(cli, pengui
     installed = run("venv/bin/pip", "freeze").lower()
     assert not [name for name in ("pyopencl", "pocl", "rattler") if name in installed]
 
-    clcentroid.save(penguins, "p.parquet")
+    penguins.to_frame().to_parquet("p.parquet")
     clcentroid.save(penguins, "p.csv")
     for name in clcentroid.available():
         clcentroid.create(name).build_classifier(penguins).save(f"{name}.model")

@@ -5,7 +5,7 @@ import io
 import re
 
 import pytest
-from helpers import TINY_FLAGS, written
+from helpers import TINY_FLAGS, not_on_windows, written
 
 from clcentroid.cli import main
 from clcentroid.errors import ClcentroidError, log
@@ -68,6 +68,7 @@ def test_the_other_forms_of_a_report(cli, flags):
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "latex"])
+@not_on_windows
 def test_experiments(cli, form):
     written("x,c\n" + "1,a\n2,b\n" * 9, "d\x1b\x9b.csv")
     assert_harmless(cli("compare", "j48", "-t", "d\x1b\x9b.csv", "--no-store", "--format", form))

@@ -155,9 +155,11 @@ def observed(name, thing):
         return _of_estimator(thing, rows if "text" in name else _split(rows)[0])
     if name.startswith("evaluation"):
         table = thing.to_frame("predictions")
-        return {"summary": thing.summary(), "predictions": table.round(8).to_csv()}
+        predictions = table.round(8).to_csv(lineterminator="\n")
+        return {"summary": thing.summary(), "predictions": predictions}
     if name.startswith("instances"):
-        return {"rows": thing.to_frame().to_csv(), "weights": thing.weights.tolist()}
+        rows = thing.to_frame().to_csv(lineterminator="\n")
+        return {"rows": rows, "weights": thing.weights.tolist()}
     if name.startswith("history"):
         return {"stages": [list(map(float, stage)) for stage in thing]}
     if name.startswith("segments"):

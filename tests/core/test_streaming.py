@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -241,7 +242,7 @@ def test_what_the_command_refuses(cli, monkeypatch):
     assert not Path("m.model").exists()
 
 
-@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs Linux's /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
 def test_the_temporary_file_has_no_name_and_is_closed_after_an_interruption(monkeypatch, tmp_path):
     def open_files():
         paths = map(os.path.realpath, Path("/proc/self/fd").iterdir())

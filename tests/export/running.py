@@ -3,7 +3,6 @@
 import ctypes
 import itertools
 import sqlite3
-import subprocess
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -14,8 +13,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pyarrow as pa
+from helpers import gcc
 
-STRICT_C = ["gcc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+STRICT_C = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 
 _EPOCH = datetime(1970, 1, 1)
 _numbers = itertools.count()
@@ -41,8 +41,7 @@ def raw_values(rows, name):
 def compiled(model, flags=("-O0",), **options):
     name = f"model{next(_numbers)}"  # a library of the same name would not be loaded again
     model.export(f"{name}.c", **options)
-    command = [*STRICT_C, *flags, "-shared", "-fPIC", f"{name}.c", "-o", f"{name}.so", "-lm"]
-    subprocess.run(command, check=True)
+    gcc(*STRICT_C, *flags, "-shared", "-fPIC", f"{name}.c", "-o", f"{name}.so", "-lm")
     return ctypes.CDLL(str(Path(f"{name}.so").resolve()))
 
 

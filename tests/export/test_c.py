@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from export.cases import assert_agrees, case, described
 from export.running import STRICT_C, run_c
+from helpers import gcc
 
 from clcentroid import Attribute, Instances
 from clcentroid.export.c.constants import COORDINATES, constant_bytes, constants
@@ -27,7 +28,7 @@ from clcentroid.scoring import Curve, Largest, Number, Softmax, Sum
 def test_the_stated_size_is_that_of_the_compiled_constants(name):
     model, _ = case(name)
     model.export("model.c")
-    subprocess.run([*STRICT_C, "-c", "model.c"], check=True)
+    gcc(*STRICT_C, "-c", "model.c")
     symbols = subprocess.check_output(["nm", "-S", "model.o"], text=True)
     sizes = re.findall(r"^\w+ (\w+) [^tT] ", symbols, re.M)
     size = constant_bytes(model.export_description())

@@ -11,7 +11,7 @@ import onnx
 import pytest
 from export.cases import HOSTILE, case, described
 from export.running import STRICT_C
-from helpers import ROOT
+from helpers import ROOT, gcc
 from sklearn.exceptions import NotFittedError
 
 import clcentroid
@@ -166,7 +166,7 @@ def test_two_models_link_into_one_program():
         int one_predict(const double *, double *), two_predict(const double *, double *);
         int main(void) { double x = 1e9; return 7 + one_predict(&x, 0) + two_predict(&x, 0); }
     """)
-    subprocess.run([*STRICT_C, "-O2", "main.c", "one.c", "two.c", "-lm"], check=True)
+    gcc(*STRICT_C, "-O2", "main.c", "one.c", "two.c", "-lm")
     assert subprocess.run("./a.out").returncode == 7
 
 

@@ -116,8 +116,10 @@ def _work_on_file(index: int, task: Task) -> tuple[int, Reply]:
 
 @cache
 def _mapped(path: Path) -> object:
-    """Every process maps the same arrays, rather than copying them."""
-    return joblib.load(path, mmap_mode="r")
+    """Every process maps the same arrays, rather than copying them. But Windows removes no file
+    that is mapped, so there the rows would stay on the disk.
+    """
+    return joblib.load(path, mmap_mode=None if sys.platform == "win32" else "r")
 
 
 def _prepare_worker(parent: int, folder: str, devices: Devices) -> None:

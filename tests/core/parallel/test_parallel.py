@@ -263,7 +263,8 @@ def test_a_killed_command_resumes(process, monkeypatch, tmp_path):
     )
     wait_for(lambda: stored() > 3)
     family = [first, *first.children(recursive=True)]
-    assert not any(member.net_connections() for member in family)
+    if sys.platform != "win32":  # whose pair of sockets, for signals, counts as a connection
+        assert not any(member.net_connections() for member in family)
     assert list(tmp_path.glob("clcentroid-*"))
     first.kill()
     first.wait()
