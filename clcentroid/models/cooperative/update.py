@@ -78,8 +78,9 @@ class Update:
         has_room = not options.max_bytes or teacher.table.shape == self._old.model.table.shape
         if len(teacher.table) and has_room and not self._needs_fit:
             tuned = self._fine_tuned(teacher, data, targets, options)
-            is_enough = self._is_sample and teacher.sparse  # most of what words tell adds up
-            if self._is_few or is_enough or options.clock.is_late(0.5):
+            # Synthetic rows cannot cover so many attributes, and a new fit would forget too much.
+            is_wide = teacher.sparse or len(teacher.attributes) > self._is_new(data).sum()
+            if self._is_few or (self._is_sample and is_wide) or options.clock.is_late(0.5):
                 return tuned
 
         def taught(rows: Instances) -> Targets:

@@ -11,6 +11,7 @@ from scipy.sparse import random_array
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances
+from clcentroid.models.cooperative import update
 from clcentroid.sklearn import CooperativeClassifier, CooperativeRegressor, J48Classifier
 
 
@@ -40,6 +41,16 @@ def test_ten_parts_come_close_to_one_fit_on_all():
     weights, views = model.prototypes().weights, model.prototype_views()
     np.testing.assert_allclose(np.bincount(views, weights)[1:], 6000)
     assert_usable(model, unseen[:50])
+
+
+def test_fewer_rows_than_attributes_correct_a_model_and_do_not_replace_it(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(1340, 60))
+    data = Instances.from_arrays(x, x.sum(axis=1) > 0)
+    model = trained(data[:300], effort="fast")
+    before = log_loss(model, data[340:])
+    monkeypatch.setattr(update, "learned", lambda task: pytest.fail("a new fit was started"))
+    model.update(data[300:340])
+    assert log_loss(model, data[340:]) < 1.02 * before
 
 
 @pytest.mark.slow
