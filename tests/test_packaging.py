@@ -54,7 +54,10 @@ def test_it_runs_outside_and_inside_the_checkout(source):
         "-c",
         "import clcentroid as c; c.save(c.load_example('wdbc'), 'w.arff.gz')",
     )
-    run("venv/bin/clcentroid", "train", "stepwise", "-t", "w.arff.gz", "-d", "m.model")
+    train = ["venv/bin/clcentroid", "train", "stepwise", "-t", "w.arff.gz", "-d", "m.model"]
+    if "--install-driver" in subprocess.run(train, capture_output=True, text=True).stderr:
+        run("venv/bin/clcentroid", "devices", "--install-driver")  # as on AMD's Zen 5
+        run(*train)
     rows = [
         line.split(",")
         for line in run(

@@ -41,7 +41,10 @@ def main() -> int:
             if not quick:
                 _benchmark(device)
         except ClcentroidError as error:
-            faults.append(f"device {device.number}: {error}")
+            if device.is_superseded:
+                print(f"- replaced by the downloaded driver, as {error}")
+            else:
+                faults.append(f"device {device.number}: {error}")
     if not found.devices:
         faults.append(f"there is no device: {driver_advice()}")
     if any(digests != models[0] for digests in models):

@@ -9,7 +9,7 @@ from typing import Any
 from clcentroid.errors import ClcentroidError
 from clcentroid.opencl.runtime.bindings import cl, environment
 from clcentroid.opencl.runtime.caches import pocl_cache
-from clcentroid.opencl.runtime.drivers import extra_drivers
+from clcentroid.opencl.runtime.drivers import extra_drivers, installed_pocl
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Device:
     @property
     def is_pocl(self) -> bool:
         return self.platform.startswith("Portable Computing Language")
+
+    @property
+    def is_superseded(self) -> bool:
+        """The PoCL that came with the install, once a newer one was downloaded."""
+        return "PoCL 3.0" in self.platform and bool(installed_pocl())
 
 
 @dataclass(frozen=True)

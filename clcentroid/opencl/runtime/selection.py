@@ -10,7 +10,7 @@ from clcentroid.errors import ClcentroidError, log, quoted
 from clcentroid.opencl.runtime.checks import check
 from clcentroid.opencl.runtime.context import Context
 from clcentroid.opencl.runtime.discovery import Device, inventory, with_cores
-from clcentroid.opencl.runtime.drivers import driver_advice, installed_pocl
+from clcentroid.opencl.runtime.drivers import driver_advice
 from clcentroid.opencl.runtime.families import TRAINING_FAMILIES
 from clcentroid.opencl.runtime.plans import plan_for
 from clcentroid.threads import thread_count
@@ -156,8 +156,8 @@ def _candidates(wanted: str | int | None) -> list[Device]:
 
 def _rank(device: Device) -> tuple[int, bool, bool]:
     # A card with its own memory usually outruns the graphics built into a processor.
-    is_superseded = "PoCL 3.0" in device.platform and bool(installed_pocl())
-    return _PREFERENCE.index(device.kind), bool(device.handle.host_unified_memory), is_superseded
+    is_built_in = bool(device.handle.host_unified_memory)
+    return _PREFERENCE.index(device.kind), is_built_in, device.is_superseded
 
 
 def _matches(device: Device, wanted: str) -> bool:
