@@ -26,7 +26,9 @@ _owed: dict[int, dict[Any, int]] = {}  # by thread and library: the count of thr
 
 def core_count() -> int:
     """Those that this process may run on."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def cores_for(jobs: int) -> int:
