@@ -89,8 +89,8 @@ def main(words: Sequence[str] | None = None) -> int:
         return _fail(str(stop), stop.status)
     except OSError as error:  # our files report for themselves, so this is standard output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails again
-        is_closed = error.errno in (errno.EPIPE, errno.EINVAL)  # Windows says the latter
-        return 141 if is_closed else _fail(describe(error))
+        closed_pipe = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
+        return 141 if error.errno in (errno.EPIPE, closed_pipe) else _fail(describe(error))
     return 0
 
 
