@@ -11,7 +11,7 @@ from clcentroid import ClcentroidError
 from clcentroid.core.parallel.processes import Processes
 from clcentroid.core.parallel.runner import Task
 from clcentroid.data.io.saving import write_arff
-from clcentroid.data.io.streaming import Budget
+from clcentroid.data.io.streaming.storage import Budget
 
 resource = pytest.importorskip("resource")
 

@@ -6,7 +6,8 @@ from helpers import Majority
 import clcentroid
 from clcentroid import ClcentroidError, memory
 from clcentroid.data import limits
-from clcentroid.data.io import loading, parquet, streaming
+from clcentroid.data.io import loading, parquet
+from clcentroid.data.io.streaming import storage
 
 
 @pytest.mark.parametrize(
@@ -36,8 +37,8 @@ def test_a_container_is_limited_by_its_parents(tmp_path):
 
 
 def test_a_budget_keeps_to_the_machine(monkeypatch, caplog):
-    monkeypatch.setattr(streaming, "memory_limit", lambda: 1 << 30)
-    assert streaming.Budget.of("8G") == streaming.Budget.of("1G")
+    monkeypatch.setattr(storage, "memory_limit", lambda: 1 << 30)
+    assert storage.Budget.of("8G") == storage.Budget.of("1G")
     assert caplog.messages == ["there is only 1 GB of memory, so training keeps to that"]
 
 

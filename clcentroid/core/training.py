@@ -16,7 +16,9 @@ from clcentroid.data.checks import point_out_sentinels, warn_about_leaks
 from clcentroid.data.columns.attribute import is_missing
 from clcentroid.data.io.loading import opened, without_ignored
 from clcentroid.data.io.options import LoadOptions
-from clcentroid.data.io.streaming import Budget, DiskBlocks, Spool
+from clcentroid.data.io.streaming.blocks import DiskBlocks
+from clcentroid.data.io.streaming.spool import Spool
+from clcentroid.data.io.streaming.storage import Budget
 from clcentroid.data.table.duplicates import checksum
 from clcentroid.data.table.groups import check_keys, keyed
 from clcentroid.data.table.headers import bounded, extremes, infinite_predictors

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -16,9 +17,8 @@ from helpers import IRIS, Majority, accuracy, file_bytes, written
 import clcentroid
 from clcentroid import Capabilities, ClcentroidError, Instances
 from clcentroid.core.options import KeyOption
-from clcentroid.data.io import parquet, streaming, text
-from clcentroid.data.io import parquet as parquet_batches
-from clcentroid.data.io.streaming import Budget
+from clcentroid.data.io import parquet, text
+from clcentroid.data.io.streaming.storage import Budget
 from clcentroid.data.table.joining import concatenate
 from clcentroid.models.cooperative.training import committee
 
@@ -132,9 +132,9 @@ def test_options_for_reading(name):
 def test_large_row_groups_are_read_a_few_columns_at_a_time(monkeypatch):
     frame = sorted_frame().astype({"kind": "category"}).rename(columns={"x": "kind.x"})
     frame.to_parquet("t.parquet", index=False, row_group_size=2500)
-    monkeypatch.setattr(parquet_batches, "_COLUMN_BYTES", 13_000)
-    by_strips = Mock(wraps=parquet_batches._by_strips)
-    monkeypatch.setattr(parquet_batches, "_by_strips", by_strips)
+    monkeypatch.setattr(parquet, "_COLUMN_BYTES", 13_000)
+    by_strips = Mock(wraps=parquet._by_strips)
+    monkeypatch.setattr(parquet, "_by_strips", by_strips)
     assert_holds_the_loaded_rows("t.parquet")
     strips = [["row", "kind.x", "kind"], ["class"]]
     assert [call.args[1:3] for call in by_strips.mock_calls] == [(n, strips) for n in range(3)]
@@ -237,7 +237,7 @@ def test_what_the_command_refuses(cli, monkeypatch):
     cli("train", "j48", *words, "1G").refused("j48 cannot train on it in blocks", "cooperative")
     cli("train", "cooperative", *words, "much").refused("a size such as 1G", "much")
     cli("train", "cooperative", *words, "1000").refused("at least", "not 1000 bytes")
-    monkeypatch.setattr(streaming.shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
     cli("train", "cooperative", *words, "1G").refused("free", "set TMPDIR")
     assert not Path("m.model").exists()
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from clcentroid import ClcentroidError
-from clcentroid.data.io.streaming import Budget
+from clcentroid.data.io.streaming.storage import Budget
 from clcentroid.models.cooperative.cooperative import Cooperative
 
 RANDOM = np.random.default_rng(0)

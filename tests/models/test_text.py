@@ -183,7 +183,7 @@ def test_refusals(cli, monkeypatch):
     cli(*train, "--text", "reveiw").refused("no attribute 'reveiw'", "did you mean 'review'")
     cli(*train, "--text", "verdict").refused("the class 'verdict' cannot be text", "-c")
     cli(*train, "--text", "review", "--nominal", "1").refused("both text and another type")
-    monkeypatch.setattr("clcentroid.data.io.streaming.Budget.table_bytes", 100)
+    monkeypatch.setattr("clcentroid.data.io.streaming.storage.Budget.table_bytes", 100)
     cli(*train, "--text", "review", "--memory", "1G").refused("text cannot be trained on in blocks")
     with pytest.raises(ClcentroidError, match="the class 'verdict' cannot be text"):
         Instances.from_frame(reviews(), text=-1)

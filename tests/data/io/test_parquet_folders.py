@@ -13,7 +13,8 @@ import clcentroid
 from clcentroid import ClcentroidError
 from clcentroid.data.io.loading import opened
 from clcentroid.data.io.options import LoadOptions
-from clcentroid.data.io.streaming import OWN_BYTES, Budget, Spool
+from clcentroid.data.io.streaming.spool import Spool
+from clcentroid.data.io.streaming.storage import OWN_BYTES, Budget
 from clcentroid.data.table.joining import concatenate
 
 

@@ -9,7 +9,7 @@ from helpers import IRIS, file_bytes
 
 import clcentroid
 from clcentroid import ClcentroidError, Instances, plots
-from clcentroid.data.io.streaming import Budget
+from clcentroid.data.io.streaming.storage import Budget
 
 FAST = {"effort": "fast", "max_centroids": 0}
 

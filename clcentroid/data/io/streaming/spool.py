@@ -1,107 +1,36 @@
-"""Tables larger than memory. docs/methods/readers.md describes the two passes.
+"""The first pass: the rows go to disk, and what they show settles the header."""
 
-Each run of rows is shuffled by itself. A block takes its share of every run, and is shuffled when
-it is read. So it is a random sample even of a sorted file, and no row is written a third time.
-"""
-
-import copy
 import shutil
 import tempfile
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress, pairwise
-from typing import Any
 from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
 
-from clcentroid.arrays import Floats, Ints
+from clcentroid.arrays import Floats
 from clcentroid.data.checks import with_empty_marked
-from clcentroid.data.columns.attribute import MISSING_CODE, Attribute, Column, Pair, is_missing
+from clcentroid.data.columns.attribute import Attribute, Column, Pair, is_missing
 from clcentroid.data.columns.numbers import exact_texts
 from clcentroid.data.columns.values import spread
 from clcentroid.data.interop.classes import guessed_class
 from clcentroid.data.interop.frames import as_labels, label_order
 from clcentroid.data.io.loading import OpenTable, retyped, warn_about_labels
+from clcentroid.data.io.streaming.storage import Budget, RowFile, codes_of, table_of
 from clcentroid.data.table.groups import KeyAttribute, check_key_type, in_time
-from clcentroid.data.table.headers import clipped
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate
 from clcentroid.data.table.sparse import LABEL_BYTES, stored_values, table_bytes
-from clcentroid.data.table.splits import LEAST_GROUPS, UNKNOWN_TIME, RowKeys
+from clcentroid.data.table.splits import UNKNOWN_TIME, RowKeys
 from clcentroid.errors import ClcentroidError, log, quoted
-from clcentroid.files import TEMPORARY_ADVICE, TemporaryFile, writing_temporary_files
-from clcentroid.memory import NotEnoughMemoryError, memory_limit, size_in_bytes, size_text
+from clcentroid.files import TEMPORARY_ADVICE, writing_temporary_files
+from clcentroid.memory import NotEnoughMemoryError, size_text
 
-OWN_BYTES = 384 << 20  # the interpreter, its libraries and the OpenCL driver
-LEAST_BYTES = 512 << 20
-MOST_BLOCK_ROWS = 100_000
-_COPIES = 8  # training takes up to so many times the size of its table
 _MANY_CLASSES = 1000  # a class that looks numeric with so many values is settled at once
 _WIDE, _LEAST_DENSITY = 2000, 0.05
-_BUCKETS = 1 << 18  # of groups, which may be too many to count singly
-
-
-@dataclass(frozen=True)
-class Budget:
-    """It does not go by what is free, so that the same size gives the same model."""
-
-    total: int
-
-    @staticmethod
-    def of(memory: str | int) -> "Budget":
-        if (total := size_in_bytes(memory)) < LEAST_BYTES:
-            raise ClcentroidError(
-                f"memory must be at least {size_text(LEAST_BYTES)}, not {size_text(total)}, as the "
-                f"program itself takes up to {size_text(OWN_BYTES)}; give a size such as 1G"
-            )
-        if total > (limit := max(memory_limit(), LEAST_BYTES)):
-            log.warning("there is only %s of memory, so training keeps to that", size_text(limit))
-        return Budget(min(total, limit))
-
-    @property
-    def table_bytes(self) -> int:
-        """The most that a table may take to be trained on at once."""
-        return (self.total - OWN_BYTES) // _COPIES
-
-    def block_rows(self, attributes: int) -> int:
-        return max(min(self.table_bytes // (8 * (attributes + 1)), MOST_BLOCK_ROWS), 1)
-
-
-class RowFile(TemporaryFile):
-    """Rows of `width` doubles: the values, then the key if there is one, and then the weight."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.width, self._lock = width, threading.Lock()
-
-    def write_rows(self, start: int, rows: Floats) -> None:
-        with self._lock:
-            self.seek(8 * self.width * start)
-            self.write(np.ascontiguousarray(rows, np.float64).data)
-
-    def read_rows(self, start: int, end: int) -> Floats:
-        with self._lock, writing_temporary_files():
-            self.seek(8 * self.width * start)
-            self.readinto((rows := np.empty((end - start, self.width))).data)
-        return rows
-
-
-def _codes(column: Floats) -> Column:
-    return np.nan_to_num(column, nan=MISSING_CODE).astype(np.int32)
-
-
-def _table_of(rows: Floats, header: Instances) -> Instances:
-    *columns, weights = np.ascontiguousarray(rows.T)
-    pairs = zip(header.attributes, columns, strict=False)  # which leaves out the key
-    return header._with_rows([_codes(c) if own.is_nominal else c for own, c in pairs], weights)
-
-
-def _keys_in(rows: Floats) -> Ints:
-    return rows[:, -2].copy().view(np.int64)
 
 
 class Spool:
@@ -162,8 +91,8 @@ class Spool:
             rows = self.file.read_rows(start, end)
             for place, tally in enumerate(self._tallies.values()):
                 if start < tally.coded_rows:
-                    rows[:, place] = tally.meanings.take(_codes(rows[:, place]))
-            run = _table_of(rows, header)
+                    rows[:, place] = tally.meanings.take(codes_of(rows[:, place]))
+            run = table_of(rows, header)
             run.row_keys = self.keys.of(rows[:, -2], start) if self.keys else None
             yield start, run
 
@@ -279,7 +208,7 @@ class _KeyTally(_Tally):
             own = (1 << 32) + before + np.arange(len(column))
             values = np.where(np.isnan(column), own, column).astype(np.intp)
         else:
-            column = self._times.take(_codes(column)) if self.attribute.is_nominal else column
+            column = self._times.take(codes_of(column)) if self.attribute.is_nominal else column
             bits = np.abs(column).view(np.int64) >> 2  # they are in the order of the numbers
             values = (1 << 61) + np.where(column < 0, -bits, bits)
             values[np.isnan(column)] = UNKNOWN_TIME
@@ -313,96 +242,3 @@ def _runs(blocks: Iterable[Instances], most_bytes: int) -> Iterator[Instances]:
                 yield run
     if held:
         yield concatenate(held)
-
-
-class DiskBlocks(Sequence[Instances]):
-    """Tables with one header and about one size, read on demand. The first has every class."""
-
-    _keys: RowKeys | None = None  # without values: those lie before the weights, bit for bit
-    _cuts: Ints | None = None  # with groups, runs × blocks + 1: where each block's share starts
-
-    def __init__(
-        self, runs: Iterable[Instances], header: Instances, file: RowFile, most_rows: int, seed: int
-    ) -> None:
-        """`runs` may come from `file` itself, since no row is written beyond those read."""
-        self.header, self._file, self._seed = header, file, seed
-        starts, classes = [0], np.empty(0, np.int32)
-        for number, run in enumerate(runs):
-            order, columns = self._shuffled(len(run), 0, number), list(run.columns)
-            if run.row_keys:
-                self._keys = run.row_keys[order[:0]]
-                columns.append(run.row_keys.values.view(np.float64))
-            file.write_rows(starts[-1], np.array([*columns, run.weights]).T[order])
-            starts.append(starts[-1] + len(run))
-            if header.class_attribute.is_nominal:
-                classes = np.union1d(classes, run.classes)
-        self.rows, self._run_starts = starts[-1], np.array(starts)
-        self._count = -(-self.rows // most_rows)
-        self._numbers = range(self._count)
-        if self._keys and self._keys.kind == "group" and self._count > 1:
-            self._keep_groups_together()
-        if len(classes):
-            self._bring_forward(classes)
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            part = copy.copy(self)
-            part._numbers = self._numbers[index]
-            return part
-        rows = self._shares(number := self._numbers[index], self._file.read_rows)
-        block = _table_of(rows := rows[self._shuffled(len(rows), 1, number)], self.header)
-        block.row_keys = self._keys and replace(self._keys, values=_keys_in(rows))
-        return clipped(block)  # the header gets its bounds only once all rows are written
-
-    def _shuffled(self, count: int, *purpose: int) -> Ints:
-        return np.random.default_rng([self._seed, *purpose]).permutation(count)
-
-    def _shares(self, number: int, of_span: Callable[[int, int], Column]) -> Column:
-        """`of_span` of a block's share of each run, joined. Rows are as if dealt in turn."""
-        if self._cuts is not None:
-            cuts = self._cuts[:, number : number + 2].T
-        else:
-            rounds, rest = np.divmod(self._run_starts, self._count)
-            cuts = np.diff([rounds * n + np.minimum(rest, n) for n in (number, number + 1)])
-        return np.concatenate(list(map(of_span, *(self._run_starts[:-1] + cuts).tolist())))
-
-    def _keep_groups_together(self) -> None:
-        """Sorts each run by its groups' blocks. Large groups stay spread over all of them."""
-        spans, sizes = list(pairwise(self._run_starts.tolist())), np.zeros(_BUCKETS, np.intp)
-        for start, end in spans:
-            np.add.at(sizes, _keys_in(self._file.read_rows(start, end)) % _BUCKETS, 1)
-        is_large = sizes * LEAST_GROUPS * self._count > self.rows
-        ends = (sizes * ~is_large)[order := self._shuffled(_BUCKETS, 3)].cumsum()
-        owners = (ends * self._count // (ends[-1] + 1))[np.argsort(order)]
-        self._cuts = np.zeros((len(spans), self._count + 1), np.int32)
-        for cuts, (start, end) in zip(self._cuts, spans, strict=True):
-            buckets = _keys_in(rows := self._file.read_rows(start, end)) % _BUCKETS
-            own = np.where(is_large[buckets], np.arange(start, end) % self._count, owners[buckets])
-            self._file.write_rows(start, rows[np.argsort(own, kind="stable")])
-            cuts[1:] = np.bincount(own, minlength=self._count).cumsum()
-
-    def _bring_forward(self, classes: Ints) -> None:
-        """A row of each class that the first block lacks trades places with one it can spare."""
-        file, column = self._file, self.header.class_index
-        own = self._shares(0, file.read_rows)[:, column]
-        if len(classes) > len(own):
-            raise ClcentroidError(
-                f"{self.header.source}: the class {quoted(self.header.class_attribute.name)} has "
-                f"{len(classes):,} labels, but a block has only {len(own):,} rows; allow more "
-                "memory, or give --numeric if they are numbers"
-            )
-        present, firsts = np.unique(own, return_index=True)
-        spare = np.delete(self._shares(0, np.arange), firsts)
-        lacking, spares = np.setdiff1d(classes, present), iter(spare[self._shuffled(len(spare), 2)])
-        for number in range(1, self._count):
-            if not len(lacking):
-                break
-            rows, places = self._shares(number, file.read_rows), self._shares(number, np.arange)
-            found, _, where = np.intersect1d(lacking, rows[:, column], return_indices=True)
-            for place, row, other in zip(places[where], rows[where], spares, strict=False):
-                file.write_rows(place, file.read_rows(other, other + 1))
-                file.write_rows(other, row)
-            lacking = np.setdiff1d(lacking, found)

@@ -1,0 +1,1 @@
+"""Tables larger than memory. docs/methods/readers.md describes the two passes."""
