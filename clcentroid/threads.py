@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
 from itertools import islice
-from threading import Lock, get_ident
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,9 +17,6 @@ _MOST_AHEAD = 8  # items in hand
 _LEAST_CELLS = 12_000  # with fewer in each array, threads would mostly wait for the interpreter
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
-
-_lock = Lock()
-_owed: dict[int, dict[Any, int]] = {}  # by thread and library: the count of threads to put back
 
 
 def core_count() -> int:
@@ -55,7 +50,7 @@ def map_ahead(
     function: Callable[[Item], Result], items: Iterable[Item], most: int = _MOST_AHEAD
 ) -> Iterator[Result]:
     """Like `map`, with a few items in hand at once. Errors come in the order of the items."""
-    return _in_threads(function, items, most)
+    return _in_threads(function, items, most)  # which the benchmark `phases` replaces
 
 
 def _in_threads(
@@ -92,36 +87,3 @@ def side_by_side(
     function: Callable[[Item], Result], items: Sequence[Item], cells: int
 ) -> Iterator[Result]:
     return map_ahead(function, items, threads_for(len(items), cells))
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS's threads spin on after each product, on the cores that a CPU driver's threads need.
-    Threads may enter and leave in any order.
-
-    Some libraries have a count for each thread. Others have one for all, so a later thread finds
-    it limited already, and inherits the task of putting it back.
-    """
-    if (thread := get_ident()) in _owed:
-        yield
-        return
-    try:
-        with _lock:
-            _owed[thread] = {library: library.get_num_threads() or 1 for library in _libraries()}
-            for library in _libraries():
-                library.set_num_threads(1)
-        yield
-    finally:
-        with _lock:
-            for library, count in _owed.pop(thread, {}).items():
-                if heirs := [other for other in _owed.values() if other[library] == 1]:
-                    heirs[0][library] = count
-                else:
-                    library.set_num_threads(count)
-
-
-@cache
-def _libraries() -> list[Any]:
-    from threadpoolctl import ThreadpoolController
-
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)

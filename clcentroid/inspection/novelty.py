@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, sum_by
+from clcentroid.blas import one_blas_thread
 from clcentroid.data.columns.attribute import MISSING_CODE
 from clcentroid.data.table.headers import LEAST_ROWS
 from clcentroid.data.table.instances import Instances
@@ -18,7 +19,6 @@ from clcentroid.data.table.sparse import sparse_matrix
 from clcentroid.data.table.words import LENGTH
 from clcentroid.inspection.profile import Distribution, Profile, are_apart, watched_cells
 from clcentroid.scoring.state import State
-from clcentroid.threads import one_blas_thread
 
 _MOST_AXES = 128
 _OWN_LABELS = 8  # the commonest labels of an attribute get an axis each

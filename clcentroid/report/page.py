@@ -10,6 +10,7 @@ import jinja2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from clcentroid.blas import one_blas_thread
 from clcentroid.core.capabilities import require_nominal_class
 from clcentroid.core.classifier import Classifier
 from clcentroid.core.flags import words_of
@@ -28,7 +29,6 @@ from clcentroid.report.effects import effects, importance
 from clcentroid.report.quality import quality
 from clcentroid.report.subject import Section, Subject, Tested
 from clcentroid.scoring.thresholds import GivenThreshold, sought_class, threshold_for
-from clcentroid.threads import one_blas_thread
 
 _MORE_SEGMENTS = 60
 _RARE_BAR = 4  # times the highest rate is a full bar, unless that is over 100%

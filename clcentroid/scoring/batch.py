@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints, members, offsets
+from clcentroid.blas import one_blas_thread
 from clcentroid.data.columns.attribute import Column, as_floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
@@ -19,7 +20,7 @@ from clcentroid.scoring.inputs import Curve, Input
 from clcentroid.scoring.links import Number, rounded
 from clcentroid.scoring.losses import exposures
 from clcentroid.scoring.model import Closeness, Description, Sum, Tree
-from clcentroid.threads import one_blas_thread, thread_count
+from clcentroid.threads import thread_count
 
 if TYPE_CHECKING:
     from clcentroid.opencl.runtime.context import Context

@@ -7,13 +7,13 @@ import pytest
 from threadpoolctl import ThreadpoolController
 
 import clcentroid
-from clcentroid import threads
+from clcentroid import blas
 
 
 @pytest.fixture
 def counts():
     """Of the libraries that clcentroid limits, which start at 3 threads."""
-    libraries = threads._libraries()
+    libraries = blas._libraries()
     with ThreadpoolController().limit(limits=3, user_api="blas"):
         yield lambda: {library.get_num_threads() for library in libraries}
 
@@ -21,7 +21,7 @@ def counts():
 def overlap(look):
     """Two threads enter, and leave in the same order. What each sees after each of the steps."""
     with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
-        limits = {thread: threads.one_blas_thread() for thread in (first, second)}
+        limits = {thread: blas.one_blas_thread() for thread in (first, second)}
         steps = [(thread, limit.__enter__) for thread, limit in limits.items()]
         steps += [(t, lambda t=t: limits[t].__exit__(None, None, None)) for t in limits]
         for thread, step in steps:
@@ -49,13 +49,13 @@ class ForEachThread(Shared, threading.local):
 )
 def test_a_thread_has_the_limit_until_it_leaves(monkeypatch, kind, seen):
     library = kind()
-    monkeypatch.setattr(threads, "_libraries", lambda: [library])
+    monkeypatch.setattr(blas, "_libraries", lambda: [library])
     assert list(overlap(library.get_num_threads)) == seen
 
 
 def test_an_error_lifts_the_limit(counts):
     def fail():
-        with threads.one_blas_thread(), threads.one_blas_thread():
+        with blas.one_blas_thread(), blas.one_blas_thread():
             raise KeyError(counts())
 
     with pytest.raises(KeyError, match=r"\{1\}"):

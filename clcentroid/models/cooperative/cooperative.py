@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from clcentroid.arrays import Floats, child_seed
+from clcentroid.blas import one_blas_thread
 from clcentroid.core.capabilities import Capabilities
 from clcentroid.core.classifier import Classifier, on_snapshot, snapshot
 from clcentroid.core.options import (
@@ -52,7 +53,7 @@ from clcentroid.models.cooperative.training.swarms import OBJECTIVES
 from clcentroid.models.cooperative.update import Update
 from clcentroid.scoring import Description
 from clcentroid.scoring.losses import POISSON, Loss, check_amounts, exposures
-from clcentroid.threads import limited, one_blas_thread
+from clcentroid.threads import limited
 
 _UPDATING: WeakKeyDictionary[Classifier, Lock] = WeakKeyDictionary()
 _FOR_CLASSES = "objective", "cost_matrix", "class_weight"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from clcentroid.arrays import Floats, Ints
+from clcentroid.blas import one_blas_thread
 from clcentroid.core.classifier import Classifier, on_snapshot
 from clcentroid.core.protocols import shapes_of
 from clcentroid.data import limits
@@ -36,7 +37,6 @@ from clcentroid.models.cooperative.version1 import converted
 from clcentroid.scoring import Description
 from clcentroid.scoring.state import State
 from clcentroid.scoring.thresholds import GivenThreshold
-from clcentroid.threads import one_blas_thread
 
 _BYTES_PER_CONTRIBUTION = 16  # with the copy that joins the parts of a table
 
