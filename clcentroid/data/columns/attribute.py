@@ -137,9 +137,11 @@ def as_floats(column: Column) -> NDArray[np.float64]:
 
 def from_floats(attribute: Attribute, values: Column) -> Column:
     """The reverse of `as_floats`."""
-    if attribute.is_nominal:
-        return np.nan_to_num(values, nan=MISSING_CODE).astype(np.int32)
-    return values
+    return codes_of(values) if attribute.is_nominal else values
+
+
+def codes_of(floats: Column) -> Column:
+    return np.nan_to_num(floats, nan=MISSING_CODE).astype(np.int32)
 
 
 def require_type(target: Attribute, kind: str, subject: str, advice: str = "") -> None:

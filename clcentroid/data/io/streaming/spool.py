@@ -13,13 +13,13 @@ import pyarrow as pa
 
 from clcentroid.arrays import Floats
 from clcentroid.data.checks import with_empty_marked
-from clcentroid.data.columns.attribute import Attribute, Column, Pair, is_missing
+from clcentroid.data.columns.attribute import Attribute, Column, Pair, codes_of, is_missing
 from clcentroid.data.columns.numbers import exact_texts
 from clcentroid.data.columns.values import spread
 from clcentroid.data.interop.classes import guessed_class
 from clcentroid.data.interop.frames import as_labels, label_order
 from clcentroid.data.io.loading import OpenTable, retyped, warn_about_labels
-from clcentroid.data.io.streaming.storage import Budget, RowFile, codes_of, table_of
+from clcentroid.data.io.streaming.storage import Budget, RowFile, table_of
 from clcentroid.data.table.groups import KeyAttribute, check_key_type, in_time
 from clcentroid.data.table.instances import Instances
 from clcentroid.data.table.joining import concatenate

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clcentroid.arrays import Floats
-from clcentroid.data.columns.attribute import MISSING_CODE, Column
+from clcentroid.data.columns.attribute import from_floats
 from clcentroid.data.table.instances import Instances
 from clcentroid.errors import ClcentroidError, log
 from clcentroid.files import TemporaryFile, writing_temporary_files
@@ -63,11 +63,7 @@ class RowFile(TemporaryFile):
         return rows
 
 
-def codes_of(column: Floats) -> Column:
-    return np.nan_to_num(column, nan=MISSING_CODE).astype(np.int32)
-
-
 def table_of(rows: Floats, header: Instances) -> Instances:
     *columns, weights = np.ascontiguousarray(rows.T)
     pairs = zip(header.attributes, columns, strict=False)  # which leaves out the key
-    return header._with_rows([codes_of(c) if own.is_nominal else c for own, c in pairs], weights)
+    return header._with_rows([from_floats(own, column) for own, column in pairs], weights)
